@@ -1,0 +1,80 @@
+//! Facts that follow from a module's instructions. No pass sets them by hand.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::ir::spirv::{Capability, Op, StorageClass};
+use crate::ir::{Id, Instruction, InstructionExt, Module, Operand, Type};
+use crate::{Flags, Result};
+
+/// Adds the capabilities, extensions and interface variables that the code now needs.
+pub(crate) fn recompute(module: &mut Module) -> Result<()> {
+    add_capabilities(module)?;
+    add_extensions(module);
+    add_interfaces(module)
+}
+
+pub(crate) fn flags(module: &Module) -> Flags {
+    Flags {
+        spirv_version: format!("{}.{}", module.version.0, module.version.1),
+        capabilities: module.declared_capabilities().map(|capability| format!("{capability:?}")).collect(),
+        extensions: module.extensions.iter().filter_map(|inst| inst.text(0)).map(str::to_owned).collect(),
+    }
+}
+
+fn add_capabilities(module: &mut Module) -> Result<()> {
+    let mut needed = narrow_arithmetic(module)?;
+    module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
+    let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, vec![capability.into()]);
+    module.capabilities.extend(needed.into_iter().map(declare));
+    Ok(())
+}
+
+/// The storage capabilities allow 8- and 16-bit values only in loads, stores and conversions.
+/// Passing one to a function, or naming its zero, takes the full capability.
+fn narrow_arithmetic(module: &Module) -> Result<BTreeSet<Capability>> {
+    let mut pending: Vec<Id> = Vec::new();
+    for inst in module.globals() {
+        match inst.op() {
+            Op::TypeFunction => pending.extend(inst.ids()),
+            Op::ConstantNull => pending.extend(inst.result_type),
+            _ => {}
+        }
+    }
+    let mut needed = BTreeSet::new();
+    let mut seen = HashSet::new();
+    while let Some(ty) = pending.pop() {
+        match module.ty(ty)? {
+            _ if !seen.insert(ty) => {}
+            Type::Int { width: 8, .. } => needed.extend([Capability::Int8]),
+            Type::Int { width: 16, .. } => needed.extend([Capability::Int16]),
+            Type::Float { width: 16 } => needed.extend([Capability::Float16]),
+            Type::Vector { component: inner, .. }
+            | Type::Matrix { column: inner, .. }
+            | Type::Array { element: inner, .. } => pending.push(inner),
+            Type::Struct { members } => pending.extend(members),
+            _ => {}
+        }
+    }
+    Ok(needed)
+}
+
+fn add_extensions(module: &mut Module) {
+    const STORAGE_CLASS: &str = "SPV_KHR_storage_buffer_storage_class";
+    let needed = module.version < (1, 3) && module.variables().any(|(_, class)| class == StorageClass::StorageBuffer);
+    if needed && !module.extensions.iter().any(|inst| inst.text(0) == Some(STORAGE_CLASS)) {
+        module.extensions.push(Instruction::new(Op::Extension, None, None, vec![STORAGE_CLASS.into()]));
+    }
+}
+
+fn add_interfaces(module: &mut Module) -> Result<()> {
+    for (position, entry) in module.entries().collect::<Vec<_>>().into_iter().enumerate() {
+        for variable in module.variables_used_by(entry.function) {
+            let (class, _) = module.pointee(variable)?;
+            let is_listed_kind = module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
+            if is_listed_kind && !entry.interface.contains(&variable) {
+                module.entry_points[position].operands.push(Operand::IdRef(variable));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! Words to [`Module`] and back. rspirv's own loader refuses modules that compilers emit.
+
+use std::collections::HashSet;
+
+use rspirv::binary::{Assemble, Consumer, ParseAction, parse_words};
+use rspirv::dr::ModuleHeader;
+
+use super::spirv::{MAGIC_NUMBER, Op};
+use super::{Function, Id, Instruction, InstructionExt, Module, Operand, malformed};
+use crate::{Error, Result};
+
+const HEADER_WORDS: usize = 5;
+/// The largest id bound that SPIR-V requires every consumer to accept.
+const MAX_BOUND: Id = 0x3f_ffff;
+
+/// The words of a `.spv` file, in either byte order.
+pub fn words_from_bytes(bytes: &[u8]) -> Result<Vec<u32>> {
+    let (chunks, rest) = bytes.as_chunks::<4>();
+    let read = match chunks.first() {
+        Some(&magic) if u32::from_le_bytes(magic) == MAGIC_NUMBER => u32::from_le_bytes,
+        Some(&magic) if u32::from_be_bytes(magic) == MAGIC_NUMBER => u32::from_be_bytes,
+        _ => return Err(malformed("it does not start with SPIR-V's magic number")),
+    };
+    if !rest.is_empty() {
+        return Err(malformed("its size is not a multiple of 4 bytes"));
+    }
+    Ok(chunks.iter().copied().map(read).collect())
+}
+
+impl Module {
+    pub fn parse(words: &[u32]) -> Result<Self> {
+        let Some(&[_, _, generator, bound, _]) = words.first_chunk::<HEADER_WORDS>() else {
+            return Err(malformed("it is shorter than a header"));
+        };
+        if bound > MAX_BOUND {
+            return Err(Error::Limit(format!("the module's id bound is {bound}; the limit is {MAX_BOUND}")));
+        }
+        let (words, specialized) = unwrap_spec_constant_ops(words)?;
+        let module = Self { generator, bound, ..Self::default() };
+        let mut loader = Loader { module, specialized, open: None, defined: HashSet::new(), error: None };
+        let parsed = parse_words(words, &mut loader);
+        if let Some(error) = loader.error {
+            return Err(error);
+        }
+        parsed.map_err(|error| malformed(error.to_string()))?;
+        if loader.open.is_some() {
+            return Err(malformed("it ends inside a function"));
+        }
+        Ok(loader.module)
+    }
+
+    pub fn assemble(&self) -> Vec<u32> {
+        let version = u32::from_be_bytes([0, self.version.0, self.version.1, 0]);
+        let mut words = vec![MAGIC_NUMBER, version, self.generator, self.bound, 0];
+        let end = Instruction::new(Op::FunctionEnd, None, None, vec![]);
+        let sections = [
+            &self.capabilities,
+            &self.extensions,
+            &self.imports,
+            &self.memory_model,
+            &self.entry_points,
+            &self.execution_modes,
+            &self.sources,
+            &self.names,
+            &self.processes,
+            &self.annotations,
+            &self.globals,
+        ];
+        let functions = self.all_functions().flat_map(|function| {
+            [&function.header].into_iter().chain(&function.parameters).chain(&function.body).chain([&end])
+        });
+        for inst in sections.into_iter().flatten().chain(functions).chain(&self.trailer) {
+            inst.assemble_into(&mut words);
+        }
+        words
+    }
+}
+
+/// rspirv cannot parse an `OpSpecConstantOp` whose operation takes a list, so each is shown to it
+/// as the bare operation. Returns the result ids to wrap again.
+fn unwrap_spec_constant_ops(words: &[u32]) -> Result<(Vec<u32>, HashSet<Id>)> {
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    let mut output = Vec::with_capacity(words.len());
+    output.extend(header);
+    let mut specialized = HashSet::new();
+    while let Some(&first) = rest.first() {
+        let length = first >> 16;
+        let Some((inst, next)) = rest.split_at_checked(length as usize).filter(|_| length > 0) else {
+            return Err(malformed(format!("the instruction at word {} is cut short", words.len() - rest.len())));
+        };
+        match inst {
+            _ if first & 0xffff != Op::SpecConstantOp as u32 => output.extend(inst),
+            [_, ty, id, op @ ..=0xffff, operands @ ..] if *op != Op::SpecConstantOp as u32 => {
+                specialized.insert(*id);
+                output.extend([(length - 1) << 16 | op, *ty, *id]);
+                output.extend(operands);
+            }
+            _ => return Err(malformed("an OpSpecConstantOp has no operation")),
+        }
+        rest = next;
+    }
+    Ok((output, specialized))
+}
+
+struct Loader {
+    module: Module,
+    specialized: HashSet<Id>,
+    open: Option<Function>,
+    defined: HashSet<Id>,
+    error: Option<Error>,
+}
+
+impl Loader {
+    fn place(&mut self, mut inst: Instruction) -> Result<()> {
+        if let Some(id) = inst.result_id {
+            if id == 0 || id >= self.module.bound || self.defined.contains(&id) {
+                return Err(malformed(format!("%{id} is defined twice or lies outside the id bound")));
+            }
+            if self.specialized.contains(&id) {
+                inst.operands.insert(0, Operand::LiteralSpecConstantOpInteger(inst.op()));
+                inst = Instruction::new(Op::SpecConstantOp, inst.result_type, inst.result_id, inst.operands);
+            }
+            // This rules out cycles, so that walks over types end.
+            if inst.op().is_type() && inst.op() != Op::TypePointer {
+                self.require_defined_operands(&inst)?;
+            }
+            self.defined.insert(id);
+        }
+        self.module.note_result(&inst);
+        match (self.open.take(), inst.op()) {
+            (Some(function), Op::FunctionEnd) => self.module.functions.push(function),
+            (Some(mut function), op) => {
+                match op {
+                    Op::FunctionParameter => function.parameters.push(inst),
+                    Op::Line | Op::NoLine if function.body.is_empty() => {}
+                    _ => function.body.push(inst),
+                }
+                self.open = Some(function);
+            }
+            (None, Op::Function) => {
+                let id = inst.result_id.unwrap_or(0);
+                self.open = Some(Function { id, header: inst, parameters: vec![], body: vec![] });
+            }
+            (None, _) => self.place_global(inst)?,
+        }
+        Ok(())
+    }
+
+    fn require_defined_operands(&self, inst: &Instruction) -> Result<()> {
+        let is_forward_pointer = |id: Id| {
+            self.module.globals.iter().any(|inst| inst.op() == Op::TypeForwardPointer && inst.id(0) == id)
+        };
+        match inst.ids().find(|&id| !self.defined.contains(&id) && !is_forward_pointer(id)) {
+            Some(id) => Err(malformed(format!("a type uses %{id} before it is defined"))),
+            None => Ok(()),
+        }
+    }
+
+    fn place_global(&mut self, inst: Instruction) -> Result<()> {
+        let module = &mut self.module;
+        match inst.op() {
+            Op::Capability => module.capabilities.push(inst),
+            Op::Extension => module.extensions.push(inst),
+            Op::ExtInstImport => module.imports.push(inst),
+            Op::MemoryModel => module.memory_model.push(inst),
+            Op::EntryPoint => module.entry_points.push(inst),
+            Op::ExecutionMode | Op::ExecutionModeId => module.execution_modes.push(inst),
+            Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => module.sources.push(inst),
+            Op::Name | Op::MemberName => module.add_name(inst),
+            Op::ModuleProcessed => module.processes.push(inst),
+            Op::DecorationGroup | Op::GroupDecorate | Op::GroupMemberDecorate => module.apply_decoration_group(inst),
+            op if op.is_annotation() => module.add_annotation(inst),
+            _ if module.functions.is_empty() => module.add_global(inst),
+            Op::Line | Op::NoLine => {}
+            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => module.trailer.push(inst),
+            op => return Err(malformed(format!("Op{op:?} stands outside any function"))),
+        }
+        Ok(())
+    }
+}
+
+impl Consumer for Loader {
+    fn initialize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn finalize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn consume_header(&mut self, header: ModuleHeader) -> ParseAction {
+        self.module.version = header.version();
+        ParseAction::Continue
+    }
+
+    fn consume_instruction(&mut self, inst: Instruction) -> ParseAction {
+        self.error = self.place(inst).err();
+        if self.error.is_some() { ParseAction::Stop } else { ParseAction::Continue }
+    }
+}

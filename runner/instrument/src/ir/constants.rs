@@ -1,0 +1,123 @@
+//! The values of integer and boolean constants, which give array lengths and workgroup sizes.
+
+use super::spirv::Op;
+use super::{Id, Instruction, InstructionExt, Module, Operand, Type};
+
+impl Module {
+    /// The components of a constant, with specialization constants at their present values.
+    pub fn components(&self, id: Id) -> Option<&[u64]> {
+        self.index.values.get(&id).map(Vec::as_slice)
+    }
+
+    /// The bits of a scalar constant, with specialization constants at their present values.
+    pub fn value(&self, id: Id) -> Option<u64> {
+        match self.components(id)? {
+            [value] => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer constant that no specialization can change.
+    pub(crate) fn fixed_value(&self, id: Id) -> Option<i128> {
+        let inst = self.global(id).filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantNull))?;
+        match self.ty(inst.result_type?).ok()? {
+            Type::Int { width, signed: true } => Some(sign_extend(self.value(id)?, width).into()),
+            _ => Some(self.value(id)?.into()),
+        }
+    }
+
+    /// The width and the number of components of an integer or boolean type.
+    fn shape(&self, ty: Id) -> Option<(u32, usize)> {
+        match self.ty(ty).ok()? {
+            Type::Bool => Some((1, 1)),
+            Type::Int { width: width @ 1..=64, .. } => Some((width, 1)),
+            Type::Vector { component, count: count @ ..=16 } => Some((self.shape(component)?.0, count as usize)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn evaluate(&self, inst: &Instruction) -> Option<Vec<u64>> {
+        let (width, count) = self.shape(inst.result_type?)?;
+        let values = match (inst.op(), inst.operands.first()) {
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => vec![1],
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, _) => vec![0; count],
+            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit32(bits))) => vec![u64::from(*bits)],
+            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit64(bits))) => vec![*bits],
+            (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
+                inst.ids().map(|id| self.value(id)).collect::<Option<_>>()?
+            }
+            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => self.operate(*op, inst, count)?,
+            _ => return None,
+        };
+        Some(values.into_iter().map(|value| value & (u64::MAX >> (64 - width))).collect())
+    }
+
+    fn operate(&self, op: Op, inst: &Instruction, count: usize) -> Option<Vec<u64>> {
+        let inputs: Vec<&[u64]> = inst.ids().map(|id| self.components(id)).collect::<Option<_>>()?;
+        let (width, _) = self.shape(self.type_of(inst.id(1)).ok()?)?;
+        let picks = (0..inst.operands.len()).filter_map(|operand| inst.literal(operand)).map(|pick| pick as usize);
+        match op {
+            Op::CompositeExtract | Op::VectorShuffle => {
+                let joined = inputs.concat();
+                picks.map(|pick| joined.get(pick).copied()).collect()
+            }
+            Op::CompositeInsert => {
+                let mut vector = inputs.get(1)?.to_vec();
+                *vector.get_mut(picks.last()?)? = *inputs.first()?.first()?;
+                Some(vector)
+            }
+            _ => (0..count)
+                .map(|lane| {
+                    let input = |which: usize| inputs.get(which).and_then(|all| all.get(lane).or(all.first()));
+                    scalar_operation(op, [0, 1, 2].map(|which| input(which).copied().unwrap_or(0)), width)
+                })
+                .collect(),
+        }
+    }
+}
+
+fn sign_extend(bits: u64, width: u32) -> i64 {
+    let unused = 64 - width.clamp(1, 64);
+    (bits << unused).cast_signed() >> unused
+}
+
+fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
+    let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
+    let shift = || u32::try_from(b).ok().filter(|&shift| shift < width);
+    Some(match op {
+        Op::UConvert => a,
+        Op::SConvert => signed_a.cast_unsigned(),
+        Op::SNegate => a.wrapping_neg(),
+        Op::Not | Op::LogicalNot => !a,
+        Op::IAdd => a.wrapping_add(b),
+        Op::ISub => a.wrapping_sub(b),
+        Op::IMul => a.wrapping_mul(b),
+        Op::UDiv => a.checked_div(b)?,
+        Op::UMod => a.checked_rem(b)?,
+        Op::SDiv => signed_a.checked_div(signed_b)?.cast_unsigned(),
+        Op::SRem => signed_a.checked_rem(signed_b)?.cast_unsigned(),
+        Op::SMod => match signed_a.checked_rem(signed_b)? {
+            rest if rest != 0 && (rest < 0) != (signed_b < 0) => (rest + signed_b).cast_unsigned(),
+            rest => rest.cast_unsigned(),
+        },
+        Op::ShiftLeftLogical => a << shift()?,
+        Op::ShiftRightLogical => a >> shift()?,
+        Op::ShiftRightArithmetic => (signed_a >> shift()?).cast_unsigned(),
+        Op::BitwiseOr | Op::LogicalOr => a | b,
+        Op::BitwiseAnd | Op::LogicalAnd => a & b,
+        Op::BitwiseXor => a ^ b,
+        Op::Select if a != 0 => b,
+        Op::Select => c,
+        Op::IEqual | Op::LogicalEqual => (a == b).into(),
+        Op::INotEqual | Op::LogicalNotEqual => (a != b).into(),
+        Op::ULessThan => (a < b).into(),
+        Op::ULessThanEqual => (a <= b).into(),
+        Op::UGreaterThan => (a > b).into(),
+        Op::UGreaterThanEqual => (a >= b).into(),
+        Op::SLessThan => (signed_a < signed_b).into(),
+        Op::SLessThanEqual => (signed_a <= signed_b).into(),
+        Op::SGreaterThan => (signed_a > signed_b).into(),
+        Op::SGreaterThanEqual => (signed_a >= signed_b).into(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,194 @@
+//! Adding to a module's global sections. Types and constants that it already has are reused.
+
+use rspirv::binary::Assemble;
+
+use super::spirv::{Decoration, Op, StorageClass};
+use super::{Id, Instruction, InstructionExt, Module, Operand};
+use crate::Slot;
+
+/// Structs and arrays carry layout decorations, so two that look alike are not interchangeable.
+fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<Vec<u32>> {
+    let reusable = matches!(
+        op,
+        Op::TypeVoid
+            | Op::TypeBool
+            | Op::TypeInt
+            | Op::TypeFloat
+            | Op::TypeVector
+            | Op::TypePointer
+            | Op::TypeFunction
+            | Op::TypeSampler
+            | Op::Constant
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::ConstantNull
+            | Op::ConstantComposite
+    );
+    reusable.then(|| {
+        let mut key = vec![op as u32, ty.unwrap_or(0)];
+        operands.iter().for_each(|operand| operand.assemble_into(&mut key));
+        key
+    })
+}
+
+impl Module {
+    pub fn fresh_id(&mut self) -> Id {
+        self.bound += 1;
+        self.bound - 1
+    }
+
+    pub(crate) fn note_result(&mut self, inst: &Instruction) {
+        if let (Some(id), Some(ty)) = (inst.result_id, inst.result_type) {
+            self.index.result_types.insert(id, ty);
+        }
+    }
+
+    pub(super) fn add_global(&mut self, inst: Instruction) {
+        if let Some(id) = inst.result_id {
+            self.index.globals.insert(id, self.globals.len());
+            if let Some(key) = reuse_key(inst.op(), inst.result_type, &inst.operands) {
+                self.index.reusable.entry(key).or_insert(id);
+            }
+            if let Some(value) = self.evaluate(&inst) {
+                self.index.values.insert(id, value);
+            }
+        }
+        self.globals.push(inst);
+    }
+
+    pub(super) fn add_name(&mut self, inst: Instruction) {
+        if let Some(name) = inst.text(inst.operands.len().saturating_sub(1)) {
+            self.index.names.insert((inst.id(0), inst.literal(1)), name.to_owned());
+        }
+        self.names.push(inst);
+    }
+
+    pub(crate) fn add_annotation(&mut self, inst: Instruction) {
+        self.index.annotations.entry(inst.id(0)).or_default().push(self.annotations.len());
+        self.annotations.push(inst);
+    }
+
+    /// Gives a group's decorations to each of its targets, so that nothing else meets groups.
+    pub(super) fn apply_decoration_group(&mut self, inst: Instruction) {
+        if inst.op() == Op::DecorationGroup {
+            return self.annotations.push(inst);
+        }
+        let (op, target_operands) =
+            if inst.op() == Op::GroupDecorate { (Op::Decorate, 1) } else { (Op::MemberDecorate, 2) };
+        let decorations: Vec<_> = self.annotations_of(inst.id(0)).map(|inst| inst.operands[1..].to_vec()).collect();
+        for target in inst.operands[1..].chunks(target_operands) {
+            for decoration in &decorations {
+                self.add_annotation(Instruction::new(op, None, None, [target, decoration].concat()));
+            }
+        }
+    }
+
+    /// Declares a type, a constant or a variable, or finds an equal one that may be shared.
+    pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        if let Some(&id) = reuse_key(op, ty, &operands).and_then(|key| self.index.reusable.get(&key)) {
+            return id;
+        }
+        let id = self.fresh_id();
+        let inst = Instruction::new(op, ty, Some(id), operands);
+        self.note_result(&inst);
+        self.add_global(inst);
+        id
+    }
+
+    pub fn decorate(&mut self, id: Id, decoration: Decoration, arguments: &[Operand]) {
+        let operands = [&[Operand::IdRef(id), decoration.into()], arguments].concat();
+        self.add_annotation(Instruction::new(Op::Decorate, None, None, operands));
+    }
+
+    /// Gives `to` the decorations and the name of `from`.
+    pub(crate) fn copy_annotations(&mut self, from: Id, to: Id) {
+        for mut inst in self.annotations_of(from).cloned().collect::<Vec<_>>() {
+            inst.operands[0] = Operand::IdRef(to);
+            self.add_annotation(inst);
+        }
+        if let Some(name) = self.name(from, None).map(str::to_owned) {
+            self.set_name(to, &name);
+        }
+    }
+
+    pub fn set_name(&mut self, id: Id, name: &str) {
+        self.add_name(Instruction::new(Op::Name, None, None, vec![Operand::IdRef(id), name.into()]));
+    }
+
+    pub fn set_slot(&mut self, variable: Id, slot: Slot) {
+        for (decoration, value) in [(Decoration::DescriptorSet, slot.set), (Decoration::Binding, slot.binding)] {
+            let mut positions = self.index.annotations.get(&variable).into_iter().flatten().copied();
+            match positions.find(|&at| self.annotations[at].operands.get(1) == Some(&decoration.into())) {
+                Some(position) => self.annotations[position].operands[2] = value.into(),
+                None => self.decorate(variable, decoration, &[value.into()]),
+            }
+        }
+    }
+
+    pub(crate) fn void_type(&mut self) -> Id {
+        self.declare(Op::TypeVoid, None, vec![])
+    }
+
+    pub(crate) fn bool_type(&mut self) -> Id {
+        self.declare(Op::TypeBool, None, vec![])
+    }
+
+    pub(crate) fn int_type(&mut self, width: u32, signed: bool) -> Id {
+        self.declare(Op::TypeInt, None, vec![width.into(), u32::from(signed).into()])
+    }
+
+    pub(crate) fn uint_type(&mut self) -> Id {
+        self.int_type(32, false)
+    }
+
+    pub(crate) fn vector_type(&mut self, component: Id, count: u32) -> Id {
+        self.declare(Op::TypeVector, None, vec![Operand::IdRef(component), count.into()])
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.declare(Op::TypePointer, None, vec![class.into(), Operand::IdRef(pointee)])
+    }
+
+    pub(crate) fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
+        let operands = [result].iter().chain(parameters).map(|&id| Operand::IdRef(id)).collect();
+        self.declare(Op::TypeFunction, None, operands)
+    }
+
+    pub fn uint(&mut self, value: u32) -> Id {
+        let ty = self.uint_type();
+        self.declare(Op::Constant, Some(ty), vec![value.into()])
+    }
+
+    pub(crate) fn zero(&mut self, ty: Id) -> Id {
+        match self.global(ty).map(|inst| (inst.op(), inst.literal(0))) {
+            Some((Op::TypeInt | Op::TypeFloat, Some(32))) => self.declare(Op::Constant, Some(ty), vec![0u32.into()]),
+            _ => self.declare(Op::ConstantNull, Some(ty), vec![]),
+        }
+    }
+
+    pub fn variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
+        let ty = self.pointer_type(class, pointee);
+        let operands = [class.into()].into_iter().chain(initializer.map(Operand::IdRef)).collect();
+        self.declare(Op::Variable, Some(ty), operands)
+    }
+
+    /// Changes the value that a scalar specialization constant takes.
+    pub fn specialize(&mut self, constant: Id, bits: u64) {
+        let Some(&position) = self.index.globals.get(&constant) else { return };
+        let inst = &self.globals[position];
+        let (op, operands) = match inst.operands.first() {
+            Some(Operand::LiteralBit64(_)) => (Op::SpecConstant, vec![Operand::LiteralBit64(bits)]),
+            Some(_) => (Op::SpecConstant, vec![Operand::LiteralBit32(bits as u32)]),
+            None if bits == 0 => (Op::SpecConstantFalse, vec![]),
+            None => (Op::SpecConstantTrue, vec![]),
+        };
+        self.globals[position] = Instruction::new(op, inst.result_type, inst.result_id, operands);
+        for later in position..self.globals.len() {
+            let Some(id) = self.globals[later].result_id else { continue };
+            match self.evaluate(&self.globals[later]) {
+                Some(value) => self.index.values.insert(id, value),
+                None => self.index.values.remove(&id),
+            };
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Source locations and source text, from `OpLine` and from non-semantic debug information.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::spirv::Op;
+use super::{Id, Instruction, InstructionExt, Module};
+use crate::Location;
+
+const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.100";
+const DEBUG_SOURCE: u32 = 35;
+const DEBUG_SOURCE_CONTINUED: u32 = 102;
+const DEBUG_LINE: u32 = 103;
+const DEBUG_NO_LINE: u32 = 104;
+
+/// Follows a function's instructions and knows the line of the latest.
+pub(crate) struct LineTracker {
+    strings: HashMap<Id, String>,
+    /// The file's string, the line and the column.
+    current: Option<(Id, u32, u32)>,
+}
+
+impl LineTracker {
+    pub fn new(module: &Module) -> Self {
+        let strings = module.strings().map(|(id, text)| (id, text.to_owned())).collect();
+        Self { strings, current: None }
+    }
+
+    pub fn advance(&mut self, module: &Module, inst: &Instruction) {
+        let constant = |operand| module.value(inst.id(operand)).unwrap_or(0) as u32;
+        let literal = |operand| inst.literal(operand).unwrap_or(0);
+        self.current = match (inst.op(), module.debug_instruction(inst)) {
+            // A line ends with its block: the block before it in the file may be unrelated.
+            (Op::Label | Op::NoLine, _) | (_, Some(DEBUG_NO_LINE)) => None,
+            (Op::Line, _) => Some((inst.id(0), literal(1), literal(2))),
+            (_, Some(DEBUG_LINE)) => module.global(inst.id(2)).map(|source| (source.id(2), constant(3), constant(5))),
+            _ => self.current,
+        };
+    }
+
+    pub fn location(&self) -> Option<Location> {
+        let (file, line, column) = self.current.filter(|&(_, line, _)| line > 0)?;
+        Some(Location { file: self.strings.get(&file)?.clone(), line, column })
+    }
+}
+
+impl Module {
+    fn strings(&self) -> impl Iterator<Item = (Id, &str)> {
+        self.sources.iter().filter_map(|inst| Some((inst.result_id?, inst.text(0)?)))
+    }
+
+    fn debug_instruction(&self, inst: &Instruction) -> Option<u32> {
+        self.instruction_set(inst).filter(|&set| set == DEBUG_INFO).and(inst.literal(1))
+    }
+
+    pub(crate) fn is_line_marker(&self, inst: &Instruction) -> bool {
+        matches!(inst.op(), Op::Line | Op::NoLine)
+            || matches!(self.debug_instruction(inst), Some(DEBUG_LINE | DEBUG_NO_LINE))
+    }
+
+    pub fn has_lines(&self) -> bool {
+        self.functions.iter().flat_map(|function| &function.body).any(|inst| self.is_line_marker(inst))
+    }
+
+    /// The source texts that the compiler embedded, by file name.
+    pub fn embedded_sources(&self) -> BTreeMap<String, String> {
+        let strings: HashMap<Id, &str> = self.strings().collect();
+        let string = |id: Id| strings.get(&id).copied();
+        let mut texts: Vec<(&str, String)> = Vec::new();
+        for inst in self.sources.iter().chain(&self.globals) {
+            let (file, text) = match (inst.op(), self.debug_instruction(inst)) {
+                (Op::Source, _) => (string(inst.id(2)), inst.text(3)),
+                (Op::SourceContinued, _) => (None, inst.text(0)),
+                (_, Some(DEBUG_SOURCE)) => (string(inst.id(2)), string(inst.id(3))),
+                (_, Some(DEBUG_SOURCE_CONTINUED)) => (None, string(inst.id(2))),
+                _ => continue,
+            };
+            match (file, text, texts.last_mut()) {
+                (Some(file), Some(text), _) => texts.push((file, without_glslang_preamble(text).to_owned())),
+                (None, Some(text), Some((_, begun))) => begun.push_str(text),
+                _ => {}
+            }
+        }
+        texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(file, text)| (file.to_owned(), text)).collect()
+    }
+}
+
+/// For SPIR-V 1.0 glslang lists its options above the text, where they would shift every line.
+fn without_glslang_preamble(text: &str) -> &str {
+    match text.split_once("#line 1\n") {
+        Some((preamble, source)) if preamble.starts_with("// OpModuleProcessed") => source,
+        _ => text,
+    }
+}

@@ -1,0 +1,224 @@
+//! A SPIR-V module in memory, indexed for the questions that passes and reflection ask.
+//!
+//! Shared with `shadecheck-runner`; not part of the supported interface.
+
+#![allow(missing_docs)]
+
+mod binary;
+mod calls;
+mod constants;
+mod declare;
+mod emit;
+mod lines;
+mod pointer;
+mod types;
+
+use std::collections::HashMap;
+
+pub use rspirv::dr::{Instruction, Operand};
+pub use rspirv::spirv;
+use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
+
+pub use binary::words_from_bytes;
+pub(crate) use emit::Emitter;
+pub(crate) use lines::LineTracker;
+pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
+pub use types::Type;
+
+use crate::{Error, Result, Slot};
+
+pub type Id = spirv::Word;
+
+/// A module's sections, in the order of the binary form.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub version: (u8, u8),
+    /// Kept because drivers choose workarounds by it.
+    generator: u32,
+    bound: Id,
+    pub capabilities: Vec<Instruction>,
+    pub extensions: Vec<Instruction>,
+    pub imports: Vec<Instruction>,
+    pub memory_model: Vec<Instruction>,
+    pub entry_points: Vec<Instruction>,
+    pub execution_modes: Vec<Instruction>,
+    pub sources: Vec<Instruction>,
+    names: Vec<Instruction>,
+    processes: Vec<Instruction>,
+    annotations: Vec<Instruction>,
+    /// Types, constants and global variables. Only ever appended to, so that `index` holds.
+    globals: Vec<Instruction>,
+    pub functions: Vec<Function>,
+    /// Functions that passes made. Later passes do not look inside them.
+    pub(crate) generated: Vec<Function>,
+    /// Non-semantic instructions that stood between or after functions.
+    trailer: Vec<Instruction>,
+    index: Index,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Index {
+    globals: HashMap<Id, usize>,
+    result_types: HashMap<Id, Id>,
+    annotations: HashMap<Id, Vec<usize>>,
+    names: HashMap<(Id, Option<u32>), String>,
+    /// Types and constants that may be shared, by their words without the result id.
+    reusable: HashMap<Vec<u32>, Id>,
+    /// The components of integer and boolean constants.
+    values: HashMap<Id, Vec<u64>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub id: Id,
+    /// The `OpFunction`.
+    pub header: Instruction,
+    pub parameters: Vec<Instruction>,
+    /// Every block, each starting with its `OpLabel`.
+    pub body: Vec<Instruction>,
+}
+
+impl Function {
+    /// Where code that must run first goes: variables have to open the first block.
+    pub(crate) fn start_of_code(&self) -> usize {
+        let last_variable = self.body.iter().rposition(|inst| inst.op() == Op::Variable);
+        (last_variable.unwrap_or(0) + 1).min(self.body.len())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct EntryPoint {
+    pub model: ExecutionModel,
+    pub function: Id,
+    pub name: String,
+    pub interface: Vec<Id>,
+}
+
+/// Operand access that does not panic. A missing id reads as 0, which nothing defines.
+pub trait InstructionExt {
+    fn op(&self) -> Op;
+    fn id(&self, operand: usize) -> Id;
+    fn literal(&self, operand: usize) -> Option<u32>;
+    fn text(&self, operand: usize) -> Option<&str>;
+    fn ids(&self) -> impl Iterator<Item = Id>;
+}
+
+impl InstructionExt for Instruction {
+    fn op(&self) -> Op {
+        self.class.opcode
+    }
+
+    fn id(&self, operand: usize) -> Id {
+        self.operands.get(operand).and_then(Operand::id_ref_any).unwrap_or(0)
+    }
+
+    fn literal(&self, operand: usize) -> Option<u32> {
+        match self.operands.get(operand)? {
+            Operand::LiteralBit32(value) | Operand::LiteralExtInstInteger(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    fn text(&self, operand: usize) -> Option<&str> {
+        match self.operands.get(operand)? {
+            Operand::LiteralString(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    fn ids(&self) -> impl Iterator<Item = Id> {
+        self.operands.iter().filter_map(Operand::id_ref_any)
+    }
+}
+
+pub(crate) fn malformed(message: impl Into<String>) -> Error {
+    Error::Malformed(message.into())
+}
+
+impl Module {
+    pub fn globals(&self) -> &[Instruction] {
+        &self.globals
+    }
+
+    pub fn global(&self, id: Id) -> Option<&Instruction> {
+        self.index.globals.get(&id).map(|&position| &self.globals[position])
+    }
+
+    pub fn type_of(&self, id: Id) -> Result<Id> {
+        self.index.result_types.get(&id).copied().ok_or_else(|| malformed(format!("%{id} is not a value")))
+    }
+
+    /// Global variables with their storage classes.
+    pub fn variables(&self) -> impl Iterator<Item = (Id, StorageClass)> {
+        self.globals.iter().filter_map(|inst| match (inst.op(), inst.operands.first()) {
+            (Op::Variable, Some(Operand::StorageClass(class))) => Some((inst.result_id?, *class)),
+            _ => None,
+        })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = EntryPoint> {
+        self.entry_points.iter().filter_map(|inst| match inst.operands.first()? {
+            Operand::ExecutionModel(model) => Some(EntryPoint {
+                model: *model,
+                function: inst.id(1),
+                name: inst.text(2)?.to_owned(),
+                interface: inst.ids().skip(1).collect(),
+            }),
+            _ => None,
+        })
+    }
+
+    pub fn declared_capabilities(&self) -> impl Iterator<Item = Capability> {
+        self.capabilities.iter().filter_map(|inst| match inst.operands.first() {
+            Some(Operand::Capability(capability)) => Some(*capability),
+            _ => None,
+        })
+    }
+
+    /// The name of the instruction set that an `OpExtInst` belongs to.
+    pub fn instruction_set(&self, inst: &Instruction) -> Option<&str> {
+        let is_its_set = |import: &&Instruction| inst.op() == Op::ExtInst && import.result_id == Some(inst.id(0));
+        self.imports.iter().find(is_its_set)?.text(0)
+    }
+
+    /// Whether `inst` only describes the source to a debugger.
+    pub(crate) fn is_debug_info(&self, inst: &Instruction) -> bool {
+        self.instruction_set(inst).is_some_and(|set| set.contains("DebugInfo"))
+    }
+
+    /// The name of `id`, or of one of its members. Compilers give anonymous blocks an empty one.
+    pub fn name(&self, id: Id, member: Option<u32>) -> Option<&str> {
+        self.index.names.get(&(id, member)).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn annotations_of(&self, id: Id) -> impl Iterator<Item = &Instruction> {
+        self.index.annotations.get(&id).into_iter().flatten().map(|&position| &self.annotations[position])
+    }
+
+    /// The arguments of a decoration on `id`, or on one of its members.
+    pub fn decoration(&self, id: Id, member: Option<u32>, wanted: Decoration) -> Option<&[Operand]> {
+        self.annotations_of(id).find_map(|inst| match (member, inst.operands.get(1..)?) {
+            (None, [Operand::Decoration(found), arguments @ ..]) if *found == wanted => Some(arguments),
+            (Some(member), [Operand::LiteralBit32(index), Operand::Decoration(found), arguments @ ..])
+                if *index == member && *found == wanted =>
+            {
+                Some(arguments)
+            }
+            _ => None,
+        })
+    }
+
+    pub fn decoration_value(&self, id: Id, member: Option<u32>, wanted: Decoration) -> Option<u32> {
+        match self.decoration(id, member, wanted)? {
+            [Operand::LiteralBit32(value)] => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn slot(&self, variable: Id) -> Option<Slot> {
+        Some(Slot {
+            set: self.decoration_value(variable, None, Decoration::DescriptorSet).unwrap_or(0),
+            binding: self.decoration_value(variable, None, Decoration::Binding)?,
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! A pointer as a root and the steps taken from it, however many instructions built it.
+
+use std::collections::HashMap;
+
+use super::spirv::{Decoration, Op, StorageClass};
+use super::{Function, Id, Instruction, InstructionExt, Module, Type, malformed};
+use crate::Result;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pointer {
+    pub root: Id,
+    /// Whether the root is a variable or a parameter, not a pointer that was computed or loaded.
+    pub root_is_declared: bool,
+    pub class: StorageClass,
+    pub steps: Vec<Step>,
+    /// The pointer's own type.
+    pub ty: Id,
+    /// Whether any link of the chain is marked `NonUniform`.
+    pub non_uniform: bool,
+}
+
+impl Pointer {
+    /// The operands of one access chain that gives the same pointer.
+    pub fn parts(&self) -> impl Iterator<Item = Id> {
+        [self.root].into_iter().chain(self.steps.iter().map(|step| step.index))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub index: Id,
+    pub bound: Bound,
+}
+
+/// What a step's index has to stay below.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bound {
+    /// Nothing: it picks a struct's member.
+    Member,
+    /// The size of a vector or a matrix.
+    Count(u32),
+    /// The constant that gives an array's length.
+    Constant(Id),
+    /// The length of the runtime-sized array that is this far into its block.
+    Runtime { offset: u32, stride: u32 },
+    /// The number of descriptors bound.
+    Descriptors,
+    /// Something that only the implementation knows.
+    Unknown,
+}
+
+impl Step {
+    /// Whether the index is in range whatever is bound and however the module is specialized.
+    pub fn is_always_in_range(&self, module: &Module) -> bool {
+        let length = match self.bound {
+            Bound::Member => return true,
+            Bound::Count(count) => Some(count.into()),
+            Bound::Constant(length) => module.fixed_value(length),
+            Bound::Runtime { .. } | Bound::Descriptors | Bound::Unknown => None,
+        };
+        module.fixed_value(self.index).zip(length).is_some_and(|(index, length)| (0..length).contains(&index))
+    }
+}
+
+/// The instructions of one function that give pointers.
+pub(crate) struct Pointers(HashMap<Id, Instruction>);
+
+impl Pointers {
+    pub fn of(module: &Module, function: &Function) -> Self {
+        let instructions = function.parameters.iter().chain(&function.body);
+        let pointers = instructions.filter_map(|inst| Some((inst.result_id.filter(|&id| module.is_pointer(id))?, inst)));
+        Self(pointers.map(|(id, inst)| (id, inst.clone())).collect())
+    }
+
+    /// Whether `inst` only derives one pointer from another, without touching memory.
+    pub fn is_link(inst: &Instruction) -> bool {
+        matches!(inst.op(), Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject)
+    }
+
+    pub fn resolve(&self, module: &Module, id: Id) -> Result<Pointer> {
+        let mut links = Vec::new();
+        let mut root = id;
+        let mut non_uniform = false;
+        while let Some(link) = self.0.get(&root).filter(|inst| Self::is_link(inst)) {
+            if links.len() == self.0.len() {
+                return Err(malformed(format!("the pointer %{id} is derived from itself")));
+            }
+            non_uniform |= module.decoration(root, None, Decoration::NonUniform).is_some();
+            links.push(link);
+            root = link.id(0);
+        }
+        let definition = self.0.get(&root).or(module.global(root));
+        let root_is_declared = definition.is_some_and(|inst| matches!(inst.op(), Op::Variable | Op::FunctionParameter));
+        let (class, mut ty) = module.pointee(root)?;
+        let holds_descriptors = module.slot(root).is_some() || class == StorageClass::UniformConstant;
+        let mut offset = 0;
+        let mut steps = Vec::new();
+        for index in links.iter().rev().flat_map(|link| link.ids().skip(1)) {
+            let (bound, inner) = match module.ty(ty)? {
+                Type::Struct { members } => {
+                    let member = module.value(index).and_then(|member| u32::try_from(member).ok());
+                    let inner = member.and_then(|member| members.get(member as usize));
+                    offset = module.decoration_value(ty, member, Decoration::Offset).unwrap_or(0);
+                    (Bound::Member, *inner.ok_or_else(|| malformed(format!("%{id} picks no member of its struct")))?)
+                }
+                Type::Vector { component: inner, count } | Type::Matrix { column: inner, count } => {
+                    (Bound::Count(count), inner)
+                }
+                Type::Array { element, .. } if holds_descriptors && steps.is_empty() => (Bound::Descriptors, element),
+                Type::Array { element, length: Some(length) } => (Bound::Constant(length), element),
+                Type::Array { element, length: None } => match module.decoration_value(ty, None, Decoration::ArrayStride) {
+                    Some(stride) if holds_descriptors => (Bound::Runtime { offset, stride }, element),
+                    _ => (Bound::Unknown, element),
+                },
+                Type::Opaque(_) => (Bound::Unknown, module.global(ty).map_or(0, |inst| inst.id(0))),
+                _ => return Err(malformed(format!("%{id} indexes something that has no parts"))),
+            };
+            steps.push(Step { index, bound });
+            ty = inner;
+        }
+        Ok(Pointer { root, root_is_declared, class, steps, ty: module.type_of(id)?, non_uniform })
+    }
+}

@@ -1,0 +1,85 @@
+//! Adds run-time checks to a SPIR-V module, and decodes what they record.
+//!
+//! [`instrument`] returns the checked module and a [`SiteTable`]. The host fills one storage
+//! buffer from [`SiteTable::initial_words`], binds it, runs the shader and hands the buffer's
+//! contents to [`SiteTable::decode`].
+
+mod check;
+mod derive;
+#[doc(hidden)]
+pub mod ir;
+mod passes;
+mod recorder;
+mod records;
+mod site;
+
+use std::collections::BTreeSet;
+
+pub use check::{Access, Check};
+pub use records::{Detail, Launch, Record, Witness};
+pub use site::{Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
+
+/// Why a module could not be instrumented, or its records not decoded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input is not a well-formed SPIR-V module.
+    #[error("malformed SPIR-V: {0}")]
+    Malformed(String),
+    /// The module is larger than the instrumenter accepts.
+    #[error("{0}")]
+    Limit(String),
+    /// The observer of [`instrument_observed`] refused what a pass produced.
+    #[error("the module is invalid after the pass `{pass}`: {message}")]
+    BrokenByPass {
+        /// The pass that ran last.
+        pass: &'static str,
+        /// What the observer said.
+        message: String,
+    },
+    /// The record buffer holds something that no instrumented shader writes.
+    #[error("the record buffer is damaged: {0}")]
+    DamagedRecords(&'static str),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// What to check.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The checks to insert.
+    pub checks: BTreeSet<Check>,
+    /// Limits the work to the code that entry points of this name reach.
+    pub entry: Option<String>,
+}
+
+impl Options {
+    /// Inserts `checks` into every entry point.
+    pub fn new(checks: BTreeSet<Check>) -> Self {
+        Self { checks, entry: None }
+    }
+}
+
+/// A checked module.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Instrumented {
+    /// The module. With no site in the table, this is the input word for word.
+    pub words: Vec<u32>,
+    /// What was checked, and where the records go.
+    pub table: SiteTable,
+}
+
+/// Sees a pass's name and, if the pass changed it, the module as it would be returned now.
+pub type Observer<'a> = dyn FnMut(&'static str, Option<&[u32]>) -> std::result::Result<(), String> + 'a;
+
+/// Inserts the checks that `options` names.
+pub fn instrument(words: &[u32], options: &Options) -> Result<Instrumented> {
+    passes::run(words, options, None)
+}
+
+/// Like [`instrument`], but shows the module to `observer` after each pass, to trace or validate.
+pub fn instrument_observed(words: &[u32], options: &Options, observer: &mut Observer) -> Result<Instrumented> {
+    passes::run(words, options, Some(observer))
+}

@@ -1,0 +1,71 @@
+//! Comparing indices with lengths in shader code, and reporting the first that is out of range.
+
+use crate::Result;
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id, Type};
+use crate::recorder::{Recorder, SiteId};
+
+/// One index compared with one length.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison {
+    pub in_range: Id,
+    site: SiteId,
+    /// The index's low and high words, whether it is signed, and the length.
+    detail: [Id; 4],
+}
+
+impl Comparison {
+    /// `index` is an integer of any type; `length` is a 32-bit unsigned one.
+    pub fn new(code: &mut Emitter, site: SiteId, index: Id, length: Id) -> Result<Self> {
+        let low = code.low_word(index)?;
+        let ty = code.module.type_of(index)?;
+        let signed = matches!(code.module.ty(ty)?, Type::Int { signed: true, .. });
+        let zero = code.uint(0);
+        let high = match code.module.ty(ty)? {
+            Type::Int { width: 64, .. } => {
+                let half = code.uint(32);
+                let shifted = code.value(Op::ShiftRightLogical, ty, &[index, half]);
+                code.low_word(shifted)?
+            }
+            _ if signed => {
+                let (sign_bit, ones) = (code.uint(1 << 31), code.uint(u32::MAX));
+                let negative = code.test(Op::UGreaterThanEqual, &[low, sign_bit]);
+                code.word(Op::Select, &[negative, ones, zero])
+            }
+            _ => zero,
+        };
+        let mut in_range = code.test(Op::ULessThan, &[low, length]);
+        if high != zero {
+            let fits_a_word = code.test(Op::IEqual, &[high, zero]);
+            in_range = code.test(Op::LogicalAnd, &[in_range, fits_a_word]);
+        }
+        Ok(Self { in_range, site, detail: [low, high, code.uint(signed.into()), length] })
+    }
+}
+
+/// Runs `access` if every comparison holds. Otherwise reports the first that does not, and gives
+/// `fallback` in place of the access's result.
+pub(super) fn guard(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    comparisons: &[Comparison],
+    fallback: Option<Id>,
+    access: impl FnOnce(&mut Emitter) -> Result<Option<Id>>,
+) -> Result<Option<Id>> {
+    let Some((last, earlier)) = comparisons.split_last() else { return access(code) };
+    let all_hold = earlier.iter().fold(last.in_range, |all, one| code.test(Op::LogicalAnd, &[all, one.in_range]));
+    let mut report = |code: &mut Emitter| {
+        let words = |code: &mut Emitter, one: &Comparison| [&[one.site.constant(code)], &one.detail[..]].concat();
+        let mut chosen = words(code, last);
+        for comparison in earlier.iter().rev() {
+            for (own, later) in words(code, comparison).into_iter().zip(&mut chosen) {
+                if own != *later {
+                    *later = code.word(Op::Select, &[comparison.in_range, *later, own]);
+                }
+            }
+        }
+        recorder.report(code, chosen[0], &chosen[1..])?;
+        Ok(fallback)
+    };
+    code.if_else(all_hold, |code| access(code), |code| report(code))
+}

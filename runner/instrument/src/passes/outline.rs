@@ -1,0 +1,67 @@
+//! Moving one instruction into a function of its own, where it can be branched around without
+//! splitting the shader's blocks.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::ir::spirv::{Decoration, Op};
+use crate::ir::{Emitter, Id, Instruction, Operand, Pointer, Type};
+
+/// The generated function's view of the caller's values.
+pub(super) struct Inside(HashMap<Id, Id>);
+
+impl Inside {
+    pub fn get(&self, outer: Id) -> Id {
+        self.0.get(&outer).copied().unwrap_or(outer)
+    }
+
+    /// Builds `pointer` again, since the result of an access chain cannot be an argument.
+    pub fn rebuild(&mut self, code: &mut Emitter, outer: Id, pointer: &Pointer) {
+        let parts: Vec<Id> = pointer.parts().map(|id| self.get(id)).collect();
+        let chain = code.value(Op::AccessChain, pointer.ty, &parts);
+        if pointer.non_uniform {
+            code.module.decorate(chain, Decoration::NonUniform, &[]);
+        }
+        self.0.insert(outer, chain);
+    }
+
+    /// Emits a copy of `inst` that works on the function's values, and gives its result.
+    pub fn repeat(&self, code: &mut Emitter, inst: &Instruction) -> Option<Id> {
+        let mut copy = inst.clone();
+        copy.operands.iter_mut().filter_map(Operand::id_ref_any_mut).for_each(|id| *id = self.get(*id));
+        if let Some(outer) = inst.result_id {
+            let inner = code.module.fresh_id();
+            code.module.copy_annotations(outer, inner);
+            copy.result_id = Some(inner);
+        }
+        let result = copy.result_id;
+        code.push(copy);
+        result
+    }
+}
+
+/// Replaces `inst` with a call to a function made by `body`, which can use the values `needed`.
+pub(super) fn outline(
+    code: &mut Emitter,
+    inst: &Instruction,
+    needed: impl IntoIterator<Item = Id>,
+    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+) -> Result<()> {
+    let (mut arguments, mut types) = (Vec::new(), Vec::new());
+    for id in needed {
+        // What has no type, such as an instruction set, is global too.
+        if let (None, Ok(ty), false) = (code.module.global(id), code.module.type_of(id), arguments.contains(&id)) {
+            arguments.push(id);
+            types.push(ty);
+        }
+    }
+    let result_type = inst.result_type.unwrap_or_else(|| code.module.void_type());
+    let function = code.function(result_type, &types, |code, parameters| {
+        let result = body(code, &mut Inside(arguments.iter().copied().zip(parameters.iter().copied()).collect()))?;
+        Ok(if code.module.ty(result_type)? == Type::Void { None } else { result })
+    })?;
+    let result = inst.result_id.unwrap_or_else(|| code.module.fresh_id());
+    let operands = [function].into_iter().chain(arguments).map(Operand::IdRef).collect();
+    code.push(Instruction::new(Op::FunctionCall, Some(result_type), Some(result), operands));
+    Ok(())
+}

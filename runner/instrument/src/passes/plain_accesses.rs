@@ -1,0 +1,46 @@
+//! Turns instructions that reach memory in passing into loads and stores, so that checks see
+//! one access at a time: a copy faults on either side alone, and `modf` has a result to keep.
+
+use super::{Progress, Work, walk};
+use crate::Result;
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Instruction, InstructionExt, Operand};
+
+const MODF: u32 = 35;
+const FREXP: u32 = 51;
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    walk::rewrite(work, |code, _, place| {
+        let inst = place.inst;
+        match (inst.op(), code.module.instruction_set(inst), inst.literal(1)) {
+            (Op::CopyMemory, ..) => split_copy(code, inst)?,
+            (_, Some("GLSL.std.450"), Some(MODF | FREXP)) => store_through_scratch(code, inst)?,
+            _ => return Ok(Progress::Unchanged),
+        }
+        Ok(Progress::Changed)
+    })
+}
+
+fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
+    // One set of memory operands applies to both sides; a second is the source's.
+    let memory = &copy.operands[2..];
+    let second = memory.iter().rposition(|operand| matches!(operand, Operand::MemoryAccess(_))).unwrap_or(0);
+    let (writing, reading) = if second == 0 { (memory, memory) } else { memory.split_at(second) };
+    let (_, ty) = code.module.pointee(copy.id(1))?;
+    let value = code.value_with(Op::Load, ty, [&copy.operands[1..2], reading].concat());
+    let operands = [&[Operand::IdRef(copy.id(0)), Operand::IdRef(value)], writing].concat();
+    code.push(Instruction::new(Op::Store, None, None, operands));
+    Ok(())
+}
+
+fn store_through_scratch(code: &mut Emitter, inst: &Instruction) -> Result<()> {
+    let target = inst.id(3);
+    let (_, ty) = code.module.pointee(target)?;
+    let scratch = code.local_variable(ty);
+    let mut redirected = inst.clone();
+    redirected.operands[3] = Operand::IdRef(scratch);
+    code.push(redirected);
+    let value = code.load(scratch)?;
+    code.effect(Op::Store, &[target, value]);
+    Ok(())
+}

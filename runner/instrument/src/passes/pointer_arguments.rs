@@ -1,0 +1,145 @@
+//! Moves the making of a pointer argument into the callee.
+//!
+//! `f(&table[i])` hides from `f` both the variable and the index. The call goes instead to a copy
+//! of `f` that takes `i` and builds the pointer itself, so that each access is checked, and
+//! reported, where it happens.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Progress, Work};
+use crate::ir::spirv::{Decoration, Op};
+use crate::ir::{Emitter, Function, Id, Instruction, InstructionExt, Module, Operand, Pointers, malformed};
+use crate::{Error, Result};
+
+/// Copies can multiply at each level of calls.
+const MAX_COPIES: usize = 10_000;
+
+/// A root or an index: the callee can name a global itself, and is handed anything else.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Global(Id),
+    Passed { ty: Id },
+}
+
+/// How a copy of the callee rebuilds one pointer parameter.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Recipe {
+    parts: Vec<Part>,
+    non_uniform: bool,
+}
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    let module = &mut work.module;
+    let mut positions: HashMap<Id, usize> = module.functions.iter().map(|function| function.id).zip(0..).collect();
+    let mut copies: HashMap<(Id, Vec<Option<Recipe>>), Id> = HashMap::new();
+    let mut pending: Vec<Id> = work.entries.iter().map(|entry| entry.function).collect();
+    let mut seen = HashSet::new();
+    let position_of = |positions: &HashMap<Id, usize>, id: Id| {
+        positions.get(&id).copied().ok_or_else(|| malformed(format!("%{id} is not a function")))
+    };
+    while let Some(caller) = pending.pop() {
+        if !seen.insert(caller) {
+            continue;
+        }
+        let caller = position_of(&positions, caller)?;
+        let pointers = Pointers::of(module, &module.functions[caller]);
+        for at in 0..module.functions[caller].body.len() {
+            let call = &module.functions[caller].body[at];
+            if call.op() != Op::FunctionCall {
+                continue;
+            }
+            let (recipes, arguments) = take_apart(module, &pointers, call)?;
+            let key = (call.id(0), recipes);
+            if key.1.iter().all(Option::is_none) {
+                pending.push(key.0);
+                continue;
+            }
+            if !copies.contains_key(&key) {
+                if copies.len() == MAX_COPIES {
+                    return Err(Error::Limit(format!("pointer arguments take over {MAX_COPIES} different forms")));
+                }
+                let callee = module.functions[position_of(&positions, key.0)?].clone();
+                let copy = copy_with_recipes(module, callee, &key.1)?;
+                positions.insert(copy.id, module.functions.len());
+                copies.insert(key.clone(), copy.id);
+                pending.push(copy.id);
+                module.functions.push(copy);
+            }
+            let operands = [copies[&key]].into_iter().chain(arguments);
+            module.functions[caller].body[at].operands = operands.map(Operand::IdRef).collect();
+        }
+    }
+    Ok(if copies.is_empty() { Progress::Unchanged } else { Progress::Changed })
+}
+
+/// A recipe for each argument that needs one, and what the call passes then.
+fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Result<(Vec<Option<Recipe>>, Vec<Id>)> {
+    let (mut recipes, mut arguments) = (Vec::new(), Vec::new());
+    for argument in call.ids().skip(1) {
+        let pointer = module.is_pointer(argument).then(|| pointers.resolve(module, argument)).transpose()?;
+        let hides_something = |root: Id, steps: usize| steps > 0 || module.global(root).is_some();
+        let Some(pointer) = pointer.filter(|it| it.root_is_declared && hides_something(it.root, it.steps.len())) else {
+            recipes.push(None);
+            arguments.push(argument);
+            continue;
+        };
+        let mut parts = Vec::new();
+        for id in pointer.parts() {
+            if module.global(id).is_some() {
+                parts.push(Part::Global(id));
+            } else {
+                parts.push(Part::Passed { ty: module.type_of(id)? });
+                arguments.push(id);
+            }
+        }
+        recipes.push(Some(Recipe { parts, non_uniform: pointer.non_uniform }));
+    }
+    Ok((recipes, arguments))
+}
+
+fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Option<Recipe>]) -> Result<Function> {
+    // Debug information may only describe declared pointers, and only one body for a function.
+    function.body.retain(|inst| !module.is_debug_info(inst) || module.is_line_marker(inst));
+    let mut renamed: HashMap<Id, Id> = HashMap::new();
+    let (mut parameters, mut prologue) = (Vec::new(), Vec::new());
+    for (parameter, recipe) in std::mem::take(&mut function.parameters).into_iter().zip(recipes) {
+        let (old, ty) = (parameter.result_id.unwrap_or(0), parameter.result_type.unwrap_or(0));
+        let mut code = Emitter::new(module);
+        let mut obtain = |part: &Part| match *part {
+            Part::Global(id) => id,
+            Part::Passed { ty } => code.value(Op::FunctionParameter, ty, &[]),
+        };
+        let ids: Vec<Id> = match recipe {
+            Some(recipe) => recipe.parts.iter().map(obtain).collect(),
+            None => vec![obtain(&Part::Passed { ty })],
+        };
+        parameters.append(&mut code.code);
+        let new = if let [whole] = ids[..] { whole } else { code.value(Op::AccessChain, ty, &ids) };
+        prologue.append(&mut code.code);
+        match recipe {
+            None => module.copy_annotations(old, new),
+            Some(recipe) if recipe.non_uniform && ids.len() > 1 => module.decorate(new, Decoration::NonUniform, &[]),
+            Some(_) => {}
+        }
+        renamed.insert(old, new);
+    }
+    for old in function.body.iter().filter_map(|inst| inst.result_id).chain([function.id]) {
+        let new = module.fresh_id();
+        module.copy_annotations(old, new);
+        renamed.insert(old, new);
+    }
+    for inst in function.body.iter_mut().chain([&mut function.header]) {
+        for id in inst.operands.iter_mut().filter_map(Operand::id_ref_any_mut).chain(&mut inst.result_id) {
+            *id = renamed.get(id).copied().unwrap_or(*id);
+        }
+        module.note_result(inst);
+    }
+    let types: Vec<Id> = parameters.iter().filter_map(|parameter| parameter.result_type).collect();
+    let signature = module.function_type(module.type_of(function.id)?, &types);
+    function.header.operands[1] = Operand::IdRef(signature);
+    function.id = renamed[&function.id];
+    function.parameters = parameters;
+    let start = function.start_of_code();
+    function.body.splice(start..start, prologue);
+    Ok(function)
+}
