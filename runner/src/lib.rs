@@ -1,1 +1,29 @@
-//! x
+//! Runs one shadecheck case on one device and returns a verdict. Prints nothing.
+//!
+//! Drivers crash and hang, so call [`run`] in a process that can be lost. The `shadecheck` crate
+//! does that, and is the supported way in; this crate's interface follows its needs.
+
+mod case;
+mod data;
+mod files;
+mod gpu;
+mod options;
+mod plan;
+mod run;
+mod shader;
+mod skeleton;
+mod source;
+mod standalone;
+mod suite;
+mod verdict;
+
+pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
+pub use files::{absolute, shortened, write_atomically};
+pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
+pub use options::Options;
+pub use run::{Heading, Progress, run};
+pub use shader::{Optimize, Tool, ToolStatus};
+pub use skeleton::skeleton;
+pub use standalone::{ModuleReport, instrument_file};
+pub use suite::{SETTINGS_FILE, Test};
+pub use verdict::{Failure, Finding, Gap, Outcome, Run, Symptom, Unchecked, Verdict};

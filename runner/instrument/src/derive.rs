@@ -70,7 +70,8 @@ fn add_interfaces(module: &mut Module) -> Result<()> {
     for (position, entry) in module.entries().collect::<Vec<_>>().into_iter().enumerate() {
         for variable in module.variables_used_by(entry.function) {
             let (class, _) = module.pointee(variable)?;
-            let is_listed_kind = module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
+            let is_listed_kind =
+                module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
             if is_listed_kind && !entry.interface.contains(&variable) {
                 module.entry_points[position].operands.push(Operand::IdRef(variable));
             }

@@ -16,7 +16,7 @@ mod site;
 use std::collections::BTreeSet;
 
 pub use check::{Access, Check};
-pub use records::{Detail, Launch, Record, Witness};
+pub use records::{BufferLayout, Detail, Launch, Record, Witness};
 pub use site::{Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
 
 /// Why a module could not be instrumented, or its records not decoded.

@@ -3,6 +3,10 @@
 //! After a header, each site has three counters. Details go to a bounded stream, which an
 //! invocation appends to only when it is the lowest to have faulted at that site so far.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
 use crate::{Check, Error, Input, Result, SiteTable, Slot};
 
 /// Header word: where the next stream entry goes.
@@ -28,6 +32,20 @@ pub(crate) const SITE_WORDS: u32 = 3;
 const ENTRY_HEAD: usize = 3;
 /// Stream space beyond one entry a site, which is what a replay needs.
 const SPARE_STREAM_WORDS: usize = 4096;
+
+/// The meaning of the record buffer's words, for a host that does not use this crate.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct BufferLayout {
+    /// The first words of the buffer.
+    pub header: &'static [&'static str],
+    /// The words from each site's `word` on.
+    pub site: &'static [&'static str],
+    /// The first words of an entry in the stream.
+    pub entry: &'static [&'static str],
+    /// The words that follow them, for each check that has a site.
+    pub details: BTreeMap<Check, &'static [&'static str]>,
+}
 
 /// What the host knows about one run of the module.
 #[derive(Clone, Copy)]
@@ -77,10 +95,14 @@ pub enum Detail {
 }
 
 impl Detail {
-    fn words(kind: Check) -> usize {
+    fn fields(kind: Check) -> &'static [&'static str] {
         match kind {
-            Check::OutOfBounds => 4,
+            Check::OutOfBounds => &["index-low", "index-high", "index-is-signed", "length"],
         }
+    }
+
+    fn words(kind: Check) -> usize {
+        Self::fields(kind).len()
     }
 
     fn decode(kind: Check, words: &[u32]) -> Self {
@@ -95,6 +117,16 @@ impl Detail {
 }
 
 impl SiteTable {
+    /// Names each word of the record buffer.
+    pub fn layout(&self) -> BufferLayout {
+        BufferLayout {
+            header: &["cursor", "stream-end", "width", "height"],
+            site: &["count-low", "count-high", "best-rank"],
+            entry: &["site-word", "rank", "sequence"],
+            details: self.sites.iter().map(|site| (site.kind, Detail::fields(site.kind))).collect(),
+        }
+    }
+
     /// The contents that the record buffer must have before a run.
     pub fn initial_words(&self, launch: Launch) -> Vec<u32> {
         let mut words = vec![0; self.fixed_words.max(HEADER_WORDS) as usize];

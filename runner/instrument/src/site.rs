@@ -84,6 +84,13 @@ pub struct Flags {
     pub extensions: Vec<String>,
 }
 
+impl Flags {
+    /// The flags of any module.
+    pub fn of(words: &[u32]) -> Result<Self, crate::Error> {
+        Ok(crate::derive::flags(&crate::ir::Module::parse(words)?))
+    }
+}
+
 /// What was checked in a module, and the layout of its record buffer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -147,9 +147,8 @@ impl Loader {
     }
 
     fn require_defined_operands(&self, inst: &Instruction) -> Result<()> {
-        let is_forward_pointer = |id: Id| {
-            self.module.globals.iter().any(|inst| inst.op() == Op::TypeForwardPointer && inst.id(0) == id)
-        };
+        let is_forward_pointer =
+            |id: Id| self.module.globals.iter().any(|inst| inst.op() == Op::TypeForwardPointer && inst.id(0) == id);
         match inst.ids().find(|&id| !self.defined.contains(&id) && !is_forward_pointer(id)) {
             Some(id) => Err(malformed(format!("a type uses %{id} before it is defined"))),
             None => Ok(()),

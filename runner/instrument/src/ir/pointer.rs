@@ -68,7 +68,8 @@ pub(crate) struct Pointers(HashMap<Id, Instruction>);
 impl Pointers {
     pub fn of(module: &Module, function: &Function) -> Self {
         let instructions = function.parameters.iter().chain(&function.body);
-        let pointers = instructions.filter_map(|inst| Some((inst.result_id.filter(|&id| module.is_pointer(id))?, inst)));
+        let pointers =
+            instructions.filter_map(|inst| Some((inst.result_id.filter(|&id| module.is_pointer(id))?, inst)));
         Self(pointers.map(|(id, inst)| (id, inst.clone())).collect())
     }
 
@@ -108,10 +109,12 @@ impl Pointers {
                 }
                 Type::Array { element, .. } if holds_descriptors && steps.is_empty() => (Bound::Descriptors, element),
                 Type::Array { element, length: Some(length) } => (Bound::Constant(length), element),
-                Type::Array { element, length: None } => match module.decoration_value(ty, None, Decoration::ArrayStride) {
-                    Some(stride) if holds_descriptors => (Bound::Runtime { offset, stride }, element),
-                    _ => (Bound::Unknown, element),
-                },
+                Type::Array { element, length: None } => {
+                    match module.decoration_value(ty, None, Decoration::ArrayStride) {
+                        Some(stride) if holds_descriptors => (Bound::Runtime { offset, stride }, element),
+                        _ => (Bound::Unknown, element),
+                    }
+                }
                 Type::Opaque(_) => (Bound::Unknown, module.global(ty).map_or(0, |inst| inst.id(0))),
                 _ => return Err(malformed(format!("%{id} indexes something that has no parts"))),
             };

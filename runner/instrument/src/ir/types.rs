@@ -8,14 +8,33 @@ use crate::Result;
 pub enum Type {
     Void,
     Bool,
-    Int { width: u32, signed: bool },
-    Float { width: u32 },
-    Vector { component: Id, count: u32 },
-    Matrix { column: Id, count: u32 },
+    Int {
+        width: u32,
+        signed: bool,
+    },
+    Float {
+        width: u32,
+    },
+    Vector {
+        component: Id,
+        count: u32,
+    },
+    Matrix {
+        column: Id,
+        count: u32,
+    },
     /// `length` is the id of a constant; a runtime-sized array has none.
-    Array { element: Id, length: Option<Id> },
-    Struct { members: Vec<Id> },
-    Pointer { class: StorageClass, pointee: Id },
+    Array {
+        element: Id,
+        length: Option<Id>,
+    },
+    Struct {
+        members: Vec<Id>,
+    },
+    Pointer {
+        class: StorageClass,
+        pointee: Id,
+    },
     /// Images, samplers and whatever else has no parts.
     Opaque(Op),
 }

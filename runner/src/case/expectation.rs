@@ -1,0 +1,79 @@
+//! `expect.TARGET`: a reference, and how closely to match it.
+
+use std::path::{Path, PathBuf};
+
+use super::buffer::scalar;
+use super::document::{Parsed, Value};
+use super::path;
+use super::target::Target;
+use crate::data::Scalar;
+use crate::source::At;
+use crate::verdict::{Rule, Tolerance};
+
+const KEYS: &[&str] =
+    &["equals", "all", "same_as", "unchanged", "file", "golden", "within", "unordered", "bits", "type"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct ExpectationSpec {
+    pub target: Target,
+    pub reference: ReferenceSpec,
+    pub rule: Rule,
+    pub scalar: Option<Scalar>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ReferenceSpec {
+    Equals(Value),
+    All(Value),
+    SameAs(Target),
+    Unchanged,
+    File(At<PathBuf>),
+    Golden,
+}
+
+impl ExpectationSpec {
+    pub fn parse(target: &At<String>, value: &Value, folder: &Path) -> Parsed<Self> {
+        if !value.is_table() {
+            return Err(value.problem(format!("expected a table such as `{} = {{ equals = ... }}`", target.value)));
+        }
+        let fields = value.fields(KEYS)?;
+        let reference = match fields.exactly_one(&KEYS[..6])? {
+            ("equals", value) => ReferenceSpec::Equals(value.clone()),
+            ("all", value) => ReferenceSpec::All(value.clone()),
+            ("same_as", value) => ReferenceSpec::SameAs(Target::parse(&value.text()?)?),
+            ("unchanged", value) => value.only_true().map(|()| ReferenceSpec::Unchanged)?,
+            ("file", value) => ReferenceSpec::File(path(value, folder)?),
+            (_, value) => value.only_true().map(|()| ReferenceSpec::Golden)?,
+        };
+        let within = fields.read("within", tolerance)?;
+        let bits = fields.flag("bits")?;
+        if bits {
+            fields.at_most_one(&["bits", "within"])?;
+        }
+        // Turning a zero's sign or a NaN's payload is a change.
+        let bits = bits || (matches!(reference, ReferenceSpec::Unchanged) && within.is_none());
+        Ok(Self {
+            target: Target::parse(target)?,
+            reference,
+            rule: Rule { within, bits, unordered: fields.flag("unordered")? },
+            scalar: fields.read("type", scalar)?,
+        })
+    }
+}
+
+fn tolerance(value: &Value) -> Parsed<Tolerance> {
+    let fields = value.fields(&["ulp", "abs", "rel"])?;
+    let bound = |value: &Value| match value.number()? {
+        bound if bound >= 0.0 => Ok(bound),
+        _ => Err(value.problem("a tolerance cannot be negative")),
+    };
+    let tolerance = Tolerance {
+        ulp: fields.read("ulp", Value::u64)?,
+        abs: fields.read("abs", bound)?,
+        rel: fields.read("rel", bound)?,
+    };
+    if tolerance == Tolerance::default() {
+        return Err(value.problem("`within` needs `ulp`, `abs` or `rel`"));
+    }
+    Ok(tolerance)
+}

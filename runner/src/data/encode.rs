@@ -1,0 +1,172 @@
+//! A case's lists and tables, written into bytes by a layout.
+
+use super::{Layout, Member, Sequence, Shape};
+use crate::case::document::{Parsed, Value};
+use crate::source::{Problem, quoted_list};
+
+/// Reference values, laid out like their target.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Expected {
+    pub bytes: Vec<u8>,
+    /// Whether the scalar at each offset is left out. Empty when none is.
+    ignored: Vec<bool>,
+}
+
+impl Expected {
+    pub fn exactly(bytes: Vec<u8>) -> Self {
+        Self { bytes, ignored: Vec::new() }
+    }
+
+    /// Runs `encode`, which may leave scalars out, and refuses a result that compares nothing.
+    pub fn encode(layout: &Layout, value: &Value, encode: impl FnOnce(&mut Encoder) -> Parsed<()>) -> Parsed<Self> {
+        let (mut bytes, mut ignored) = (vec![0; layout.extent()], Vec::new());
+        encode(&mut Encoder { bytes: &mut bytes, ignored: Some(&mut ignored) })?;
+        let expected = Self { bytes, ignored };
+        let mut compares_something = expected.compares_everything();
+        if !compares_something {
+            layout.for_each_scalar(0, &mut |offset, _| compares_something |= expected.compares(offset));
+        }
+        if compares_something { Ok(expected) } else { Err(value.problem("this expectation compares nothing")) }
+    }
+
+    pub fn compares(&self, offset: usize) -> bool {
+        self.ignored.get(offset) != Some(&true)
+    }
+
+    pub fn compares_everything(&self) -> bool {
+        self.ignored.is_empty()
+    }
+}
+
+pub(crate) struct Encoder<'a> {
+    bytes: &'a mut [u8],
+    /// Present for a reference, where `"any"` is allowed.
+    ignored: Option<&'a mut Vec<bool>>,
+}
+
+/// Whether `value` spells out the table of a struct whose only member is `member`.
+fn names_member(value: &Value, member: &Member) -> bool {
+    let Ok(entries) = value.entries() else { return false };
+    let inner_is_table = matches!(member.layout, Layout::Struct { .. });
+    !inner_is_table || matches!(entries, [(key, inner)] if key.value == member.name && inner.is_table())
+}
+
+/// The part of `value` that gives the elements of `layout`'s runtime-sized array.
+pub(crate) fn runtime_len_of<'a>(layout: &Layout, value: &'a Value) -> Option<&'a Value> {
+    match layout {
+        Layout::Sequence(Sequence { shape: Shape::RuntimeArray, .. }) => Some(value),
+        Layout::Struct { members, .. } => {
+            let last = members.last()?;
+            let inner = match (layout.only_member(), value.entries()) {
+                (Some(only), _) if !names_member(value, only) => value,
+                (_, Ok(entries)) => &entries.iter().find(|entry| entry.0.value == last.name)?.1,
+                (_, Err(_)) => value.list().ok()?.get(members.len() - 1)?,
+            };
+            runtime_len_of(&last.layout, inner)
+        }
+        _ => None,
+    }
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self { bytes, ignored: None }
+    }
+
+    /// Writes a whole resource or target, where a struct of one member may stand as that member.
+    pub fn whole(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
+        match layout.only_member() {
+            Some(only) if !names_member(value, only) => self.whole(&only.layout, offset + only.offset, value),
+            _ => self.value(layout, offset, value),
+        }
+    }
+
+    /// Writes one number to every scalar, or one list or table to every element.
+    pub fn repeated(&mut self, layout: &Layout, value: &Value) -> Parsed<()> {
+        let is_number = !value.is_list() && !value.is_table();
+        match layout.main_sequence() {
+            _ if is_number => self.every_scalar(layout, 0, value),
+            Some((offset, sequence)) if !matches!(*sequence.element, Layout::Scalar(_)) || sequence.is_array() => {
+                self.leave_out_before(layout, offset);
+                (0..sequence.len).try_for_each(|i| self.value(&sequence.element, offset + i * sequence.stride, value))
+            }
+            _ => self.whole(layout, 0, value),
+        }
+    }
+
+    fn every_scalar(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
+        match layout {
+            Layout::Scalar(_) => self.value(layout, offset, value),
+            Layout::Struct { members, .. } => {
+                members.iter().try_for_each(|member| self.every_scalar(&member.layout, offset + member.offset, value))
+            }
+            Layout::Sequence(it) => match *it.element {
+                Layout::Scalar(scalar) if !value.is_text("any") => {
+                    let bits = scalar.parse(value)?;
+                    (0..it.len).for_each(|i| scalar.write(self.bytes, offset + i * it.stride, bits));
+                    Ok(())
+                }
+                _ => (0..it.len).try_for_each(|i| self.every_scalar(&it.element, offset + i * it.stride, value)),
+            },
+        }
+    }
+
+    pub fn value(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
+        match layout {
+            _ if value.is_text("any") && self.ignored.is_some() => self.leave_out(layout, offset),
+            Layout::Scalar(scalar) => scalar.write(self.bytes, offset, scalar.parse(value)?),
+            Layout::Sequence(sequence) => {
+                let what = if sequence.shape == Shape::Matrix { "columns" } else { "values" };
+                for (i, item) in list_of(value, sequence.len, what)?.iter().enumerate() {
+                    self.value(&sequence.element, offset + i * sequence.stride, item)?;
+                }
+            }
+            // Members that the module does not name are numbered, and may be listed in order.
+            Layout::Struct { members, .. } if value.is_list() && members.first().is_some_and(|it| it.name == "0") => {
+                for (member, item) in members.iter().zip(list_of(value, members.len(), "members")?) {
+                    self.value(&member.layout, offset + member.offset, item)?;
+                }
+            }
+            Layout::Struct { members, .. } => self.table(members, offset, value)?,
+        }
+        Ok(())
+    }
+
+    fn table(&mut self, members: &[Member], offset: usize, value: &Value) -> Parsed<()> {
+        let names = || members.iter().map(|member| &member.name);
+        let entries = value.entries().map_err(|_| value.expected(&format!("a table of {}", quoted_list(names()))))?;
+        if let Some((key, _)) = entries.iter().find(|(key, _)| !names().any(|name| *name == key.value)) {
+            return Err(Problem::unknown(&key.span, "member", &key.value, names()));
+        }
+        for member in members {
+            match entries.iter().find(|entry| entry.0.value == member.name) {
+                Some((_, value)) => self.value(&member.layout, offset + member.offset, value)?,
+                None => self.leave_out(&member.layout, offset + member.offset),
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_out(&mut self, layout: &Layout, offset: usize) {
+        if let Some(ignored) = &mut self.ignored {
+            ignored.resize(self.bytes.len(), false);
+            layout.for_each_scalar(offset, &mut |at, _| ignored[at] = true);
+        }
+    }
+
+    /// Leaves out the header that precedes an array at `end`.
+    fn leave_out_before(&mut self, layout: &Layout, end: usize) {
+        if end > 0 {
+            self.leave_out(&layout.clone().with_runtime_len(0), 0);
+            self.ignored.iter_mut().for_each(|ignored| ignored.truncate(end));
+        }
+    }
+}
+
+fn list_of<'a>(value: &'a Value, len: usize, what: &str) -> Parsed<&'a [Value]> {
+    let items = value.list().map_err(|_| value.expected(&format!("a list of {len} {what}")))?;
+    if items.len() == len {
+        return Ok(items);
+    }
+    Err(value.problem(format!("wrong length: expected {len} {what}, found {}", items.len())))
+}

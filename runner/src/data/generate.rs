@@ -1,0 +1,108 @@
+//! Contents made by rule. The results are part of the case format, and must never change.
+
+use super::{Encoder, Layout, Number, Scalar};
+use crate::case::document::{Parsed, Value};
+use crate::source::At;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Generator {
+    Fill(Value),
+    Series { start: Option<Value>, step: Option<Value> },
+    Random { seed: u64, min: Option<Value>, max: Option<Value> },
+}
+
+impl At<Generator> {
+    pub fn write(&self, layout: &Layout, bytes: &mut [u8]) -> Parsed<()> {
+        match &self.value {
+            Generator::Fill(value) => Encoder::new(bytes).repeated(layout, value),
+            Generator::Series { start, step } => {
+                let parameters = |scalar| Ok([wide(start, scalar, 0)?, wide(step, scalar, 1)?]);
+                self.each_scalar(layout, bytes, parameters, |nth, parameters| match parameters {
+                    [Number::Integer(start), Number::Integer(step)] => {
+                        Number::Integer(step.saturating_mul(nth.into()).saturating_add(start))
+                    }
+                    [start, step] => Number::Float(as_float(start) + nth as f64 * as_float(step)),
+                })
+            }
+            Generator::Random { seed, min, max } => {
+                let parameters = |scalar| self.random_bounds(scalar, min, max);
+                self.each_scalar(layout, bytes, parameters, |nth, bounds| random(split_mix(*seed, nth), bounds))
+            }
+        }
+    }
+
+    fn random_bounds(&self, scalar: Scalar, min: &Option<Value>, max: &Option<Value>) -> Parsed<[Number; 2]> {
+        let (least, greatest) = if scalar.is_float() { (0, 1) } else { scalar.range() };
+        let bounds = [wide(min, scalar, least)?, wide(max, scalar, greatest)?];
+        let in_order = match bounds {
+            [Number::Integer(min), Number::Integer(max)] => min <= max,
+            [min, max] => as_float(min) <= as_float(max),
+        };
+        if !in_order || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
+            return Err(self.problem(format!("`min` and `max` must be in order, and fit in {}", scalar.name())));
+        }
+        Ok(bounds)
+    }
+
+    /// Gives the scalars their values in order. Parameters are read once for each type.
+    fn each_scalar(
+        &self,
+        layout: &Layout,
+        bytes: &mut [u8],
+        parameters: impl Fn(Scalar) -> Parsed<[Number; 2]>,
+        value: impl Fn(u64, [Number; 2]) -> Number,
+    ) -> Parsed<()> {
+        let by_type: Vec<_> = Scalar::ALL.iter().map(|&scalar| parameters(scalar)).collect();
+        let (mut nth, mut result) = (0, Ok(()));
+        layout.for_each_scalar(0, &mut |offset, scalar| {
+            if result.is_ok() {
+                result = by_type[scalar as usize].clone().and_then(|parameters| {
+                    let overflow = || self.problem(format!("value {nth} does not fit in {}", scalar.name()));
+                    scalar.write(bytes, offset, scalar.bits(value(nth, parameters)).ok_or_else(overflow)?);
+                    Ok(())
+                });
+            }
+            nth += 1;
+        });
+        result
+    }
+}
+
+/// A parameter in the widest type of `scalar`'s kind: a step may be negative for an unsigned type.
+fn wide(value: &Option<Value>, scalar: Scalar, default: i128) -> Parsed<Number> {
+    match value {
+        Some(value) if scalar.is_float() => value.number().map(Number::Float),
+        Some(value) => value.integer(i64::MIN.into()..=i128::from(u64::MAX)).map(Number::Integer),
+        None if scalar.is_float() => Ok(Number::Float(default as f64)),
+        None => Ok(Number::Integer(default)),
+    }
+}
+
+fn as_float(number: Number) -> f64 {
+    match number {
+        Number::Integer(value) => value as f64,
+        Number::Float(value) => value,
+    }
+}
+
+/// Output `nth`, counted from 0, of SplitMix64.
+fn split_mix(seed: u64, nth: u64) -> u64 {
+    let mut z = seed.wrapping_add((nth + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    z ^ (z >> 31)
+}
+
+fn random(draw: u64, bounds: [Number; 2]) -> Number {
+    match bounds {
+        [Number::Integer(min), Number::Integer(max)] => {
+            let choices = (max - min).cast_unsigned() + 1;
+            Number::Integer(min + ((u128::from(draw) * choices) >> 64).cast_signed())
+        }
+        [min, max] => {
+            let (min, max) = (as_float(min), as_float(max));
+            let fraction = (draw >> 11) as f64 / (1u64 << 53) as f64;
+            Number::Float((min * (1.0 - fraction) + max * fraction).clamp(min, max))
+        }
+    }
+}

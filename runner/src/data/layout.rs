@@ -1,0 +1,192 @@
+//! Where the scalars of a type lie in memory.
+
+use super::Scalar;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    Scalar(Scalar),
+    Sequence(Sequence),
+    /// `size` includes any padding at the end.
+    Struct {
+        members: Vec<Member>,
+        size: usize,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub name: String,
+    pub offset: usize,
+    pub layout: Layout,
+}
+
+/// An array, a vector, or a matrix as its columns. A row-major matrix has the two strides swapped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Sequence {
+    pub shape: Shape,
+    pub element: Box<Layout>,
+    pub len: usize,
+    pub stride: usize,
+    /// The index of the first element, where this is a range of a longer sequence.
+    pub first: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Array,
+    /// An array as long as its buffer allows. Reflection gives it no elements.
+    RuntimeArray,
+    /// Some elements of another sequence.
+    Range,
+    Vector,
+    Matrix,
+}
+
+impl Sequence {
+    pub fn is_array(&self) -> bool {
+        matches!(self.shape, Shape::Array | Shape::RuntimeArray | Shape::Range)
+    }
+}
+
+impl Layout {
+    pub fn sequence(shape: Shape, element: Self, len: usize, stride: usize) -> Self {
+        Self::Sequence(Sequence { shape, element: Box::new(element), len, stride, first: 0 })
+    }
+
+    pub fn vector(scalar: Scalar, len: usize) -> Self {
+        Self::sequence(Shape::Vector, Self::Scalar(scalar), len, scalar.size())
+    }
+
+    /// A tightly packed array with no elements yet.
+    pub fn packed(scalar: Scalar) -> Self {
+        Self::sequence(Shape::RuntimeArray, Self::Scalar(scalar), 0, scalar.size())
+    }
+
+    /// The bytes up to the end of the last scalar.
+    pub fn extent(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.size(),
+            Self::Sequence(Sequence { len: 0, .. }) => 0,
+            Self::Sequence(it) => (it.len - 1).saturating_mul(it.stride).saturating_add(it.element.extent()),
+            Self::Struct { members, .. } => {
+                members.iter().map(|member| member.offset.saturating_add(member.layout.extent())).max().unwrap_or(0)
+            }
+        }
+    }
+
+    /// The bytes taken, with the padding at the end.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.size(),
+            Self::Sequence(it) => it.len.saturating_mul(it.stride).max(self.extent()),
+            Self::Struct { members, size } => {
+                let ends = members.iter().map(|member| member.offset.saturating_add(member.layout.size()));
+                // Padding behind a runtime-sized array would pass for more elements.
+                ends.max().unwrap_or(0).max(if self.runtime_array().is_some() { 0 } else { *size })
+            }
+        }
+    }
+
+    pub fn scalar_count(&self) -> usize {
+        match self {
+            Self::Scalar(_) => 1,
+            Self::Sequence(it) => it.len.saturating_mul(it.element.scalar_count()),
+            Self::Struct { members, .. } => members.iter().map(|member| member.layout.scalar_count()).sum(),
+        }
+    }
+
+    /// Visits each scalar in the order in which a case writes them.
+    pub fn for_each_scalar(&self, offset: usize, visit: &mut impl FnMut(usize, Scalar)) {
+        match self {
+            Self::Scalar(scalar) => visit(offset, *scalar),
+            Self::Sequence(it) => (0..it.len).for_each(|i| it.element.for_each_scalar(offset + i * it.stride, visit)),
+            Self::Struct { members, .. } => {
+                members.iter().for_each(|member| member.layout.for_each_scalar(offset + member.offset, visit));
+            }
+        }
+    }
+
+    /// The offset and type of each scalar.
+    pub fn scalars(&self) -> Vec<(usize, Scalar)> {
+        let mut scalars = Vec::new();
+        self.for_each_scalar(0, &mut |offset, scalar| scalars.push((offset, scalar)));
+        scalars
+    }
+
+    /// The way to the `nth` scalar, such as `[9].position.y`.
+    pub fn path_to(&self, mut nth: usize) -> String {
+        match self {
+            Self::Scalar(_) => String::new(),
+            Self::Sequence(it) => {
+                let each = it.element.scalar_count().max(1);
+                let (index, rest) = (it.first + nth / each, it.element.path_to(nth % each));
+                match ["x", "y", "z", "w"].get(index) {
+                    Some(component) if it.shape == Shape::Vector => format!(".{component}"),
+                    _ => format!("[{index}]{rest}"),
+                }
+            }
+            Self::Struct { members, .. } => {
+                for member in members {
+                    match nth.checked_sub(member.layout.scalar_count()) {
+                        Some(later) => nth = later,
+                        None => return format!(".{}{}", member.name, member.layout.path_to(nth)),
+                    }
+                }
+                String::new()
+            }
+        }
+    }
+
+    pub fn only_member(&self) -> Option<&Member> {
+        match self {
+            Self::Struct { members, .. } if members.len() == 1 => members.first(),
+            _ => None,
+        }
+    }
+
+    /// What is inside any structs of one member, and its offset.
+    pub fn unwrapped(&self) -> (usize, &Self) {
+        self.only_member().map_or((0, self), |member| {
+            let (offset, inner) = member.layout.unwrapped();
+            (member.offset + offset, inner)
+        })
+    }
+
+    /// The runtime-sized array at the end, and its offset.
+    pub fn runtime_array(&self) -> Option<(usize, &Sequence)> {
+        match self {
+            Self::Sequence(it) if it.shape == Shape::RuntimeArray => Some((0, it)),
+            Self::Struct { members, .. } => {
+                let last = members.last()?;
+                last.layout.runtime_array().map(|(offset, array)| (last.offset + offset, array))
+            }
+            _ => None,
+        }
+    }
+
+    /// The sequence that ranges, `fill` and `all` mean: the whole, or the array behind a header.
+    pub fn main_sequence(&self) -> Option<(usize, &Sequence)> {
+        match self.unwrapped() {
+            (offset, Self::Sequence(sequence)) => Some((offset, sequence)),
+            _ => self.runtime_array(),
+        }
+    }
+
+    pub fn with_runtime_len(mut self, len: usize) -> Self {
+        let mut last = Some(&mut self);
+        while let Some(layout) = last.take() {
+            match layout {
+                Self::Sequence(it) if it.shape == Shape::RuntimeArray => it.len = len,
+                Self::Struct { members, .. } => last = members.last_mut().map(|member| &mut member.layout),
+                _ => {}
+            }
+        }
+        self
+    }
+
+    /// With as many elements as `size` bytes hold.
+    pub fn fitted_to(&self, size: usize) -> Self {
+        let len = self.runtime_array().map_or(0, |(offset, array)| size.saturating_sub(offset) / array.stride.max(1));
+        self.clone().with_runtime_len(len)
+    }
+}

@@ -1,0 +1,160 @@
+//! Whether an adapter can run something, and if not, what it lacks.
+
+use naga::valid::Capabilities;
+use wgpu::Features;
+
+use super::{Backend, Bound, Gpu, Program, StageCode};
+use crate::plan::{Action, Buffer, PlannedStep};
+use crate::shader::{BufferKind, Code, Feature, Need, module_from_spirv};
+use crate::source::quoted_list;
+
+/// The reason for a skip.
+type Admission = Result<(), String>;
+
+/// Any one of these will do.
+fn provided_by(feature: Feature) -> Features {
+    match feature {
+        Feature::F16 => Features::SHADER_F16,
+        Feature::F64 => Features::SHADER_F64,
+        // wgpu enables 8-bit integers wherever the driver has them, but cannot be asked.
+        Feature::I8 | Feature::I16 => Features::SHADER_I16,
+        Feature::I64 => Features::SHADER_INT64,
+        Feature::Storage16 => Features::SHADER_F16 | Features::SHADER_I16,
+        Feature::I64Atomics => Features::SHADER_INT64_ATOMIC_ALL_OPS,
+        Feature::F32Atomics => Features::SHADER_FLOAT32_ATOMIC,
+        Feature::Subgroups => Features::SUBGROUP,
+        Feature::SubgroupBarrier => Features::SUBGROUP_BARRIER,
+        Feature::PushConstants => Features::IMMEDIATES,
+        Feature::DescriptorArrays => Features::TEXTURE_BINDING_ARRAY,
+        Feature::NonUniformIndexing => Features::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING,
+    }
+}
+
+fn lacking(names: impl IntoIterator<Item = impl AsRef<str>>) -> Admission {
+    let names = quoted_list(names);
+    if names.is_empty() { Ok(()) } else { Err(format!("the adapter lacks {names}")) }
+}
+
+/// Our name for one of naga's capabilities, or else its own in the same style.
+fn capability_name(name: &str, capability: Capabilities) -> String {
+    let provides = |feature: &&Feature| {
+        let features = provided_by(**feature);
+        let gives = wgpu_naga_bridge::features_to_naga_capabilities(features, wgpu::DownlevelFlags::empty());
+        ![Feature::I8, Feature::Storage16].contains(feature) && gives.contains(capability)
+    };
+    Feature::ALL.iter().find(provides).map_or_else(|| name.to_lowercase().replace('_', "-"), |it| it.name().to_owned())
+}
+
+fn at_most(what: &str, needed: impl Into<u64>, limit: impl Into<u64>) -> Admission {
+    let (needed, limit) = (needed.into(), limit.into());
+    if needed <= limit { Ok(()) } else { Err(format!("the adapter allows {limit} {what}, and this takes {needed}")) }
+}
+
+impl Gpu {
+    pub(crate) fn takes_spirv(&self) -> bool {
+        self.adapter.backend == Backend::Vulkan && self.features.contains(Features::PASSTHROUGH_SHADERS)
+    }
+
+    pub(crate) fn max_groups(&self) -> u32 {
+        self.limits.max_bind_groups
+    }
+
+    pub(crate) fn admit_features(&self, features: impl IntoIterator<Item = Feature>) -> Admission {
+        let missing = features.into_iter().filter(|&feature| !self.features.intersects(provided_by(feature)));
+        lacking(missing.map(Feature::name).collect::<std::collections::BTreeSet<_>>())
+    }
+
+    pub(crate) fn admit_buffers(&self, buffers: &[Buffer]) -> Admission {
+        buffers
+            .iter()
+            .try_for_each(|buffer| at_most("bytes in a buffer", buffer.padded_size, self.limits.max_buffer_size))
+    }
+
+    pub(crate) fn admit_workgroup_counts(&self, counts: [u32; 3]) -> Admission {
+        counts.iter().try_for_each(|&count| {
+            at_most("workgroups along an axis", count, self.limits.max_compute_workgroups_per_dimension)
+        })
+    }
+
+    /// What does not depend on how the step's code is lowered.
+    pub(crate) fn admit_step(&self, step: &PlannedStep) -> Admission {
+        let limits = &self.limits;
+        if let Action::Dispatch(counts) = step.action {
+            self.admit_workgroup_counts(counts)?;
+        }
+        if !step.push.is_empty() {
+            self.admit_features([Feature::PushConstants])?;
+            at_most("bytes of push constants", step.push.len() as u64, limits.max_immediate_size)?;
+        }
+        for interface in step.stages.iter().map(|stage| &stage.kernel.interface) {
+            let [x, y, z] = interface.workgroup_size;
+            let invocations = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
+            at_most("invocations in a workgroup", invocations, limits.max_compute_invocations_per_workgroup)?;
+            at_most("invocations along a workgroup's x", x, limits.max_compute_workgroup_size_x)?;
+            at_most("invocations along a workgroup's y", y, limits.max_compute_workgroup_size_y)?;
+            at_most("invocations along a workgroup's z", z, limits.max_compute_workgroup_size_z)?;
+            at_most("bytes of workgroup memory", interface.workgroup_bytes, limits.max_compute_workgroup_storage_size)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn admit_program(&self, program: &Program, bound: &[Bound]) -> Admission {
+        let limits = &self.limits;
+        at_most("bind groups", program.group_count(), limits.max_bind_groups)?;
+        for stage in &program.stages {
+            self.admit_code(stage)?;
+            let count = |is_uniform: bool| {
+                let own = program.entries.iter().filter(|entry| entry.stages.contains(&stage.stage));
+                own.filter(|entry| (entry.kind == BufferKind::Uniform) == is_uniform).count() as u64
+            };
+            at_most("uniform buffers in a stage", count(true), limits.max_uniform_buffers_per_shader_stage)?;
+            at_most("storage buffers in a stage", count(false), limits.max_storage_buffers_per_shader_stage)?;
+        }
+        for (entry, bound) in program.entries.iter().zip(bound) {
+            let Bound::Buffer(range) = bound else { continue };
+            let (kind, size, alignment) = match entry.kind {
+                BufferKind::Uniform => {
+                    ("uniform", limits.max_uniform_buffer_binding_size, limits.min_uniform_buffer_offset_alignment)
+                }
+                _ => ("storage", limits.max_storage_buffer_binding_size, limits.min_storage_buffer_offset_alignment),
+            };
+            at_most(&format!("bytes in a {kind} binding"), range.padded_size, size)?;
+            if !range.offset.is_multiple_of(alignment.into()) {
+                return Err(format!(
+                    "the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {}",
+                    range.offset
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn admit_code(&self, stage: &StageCode) -> Admission {
+        let available = wgpu_naga_bridge::features_to_naga_capabilities(self.features, self.downlevel);
+        let words = match &stage.code {
+            Code::Naga { shader, .. } => {
+                return lacking(
+                    shader.missing_capabilities(available).iter_names().map(|(name, it)| capability_name(name, it)),
+                );
+            }
+            Code::Spirv(words) => words,
+        };
+        let mut features = Vec::new();
+        for capability in Code::capabilities(words) {
+            match Need::of(capability) {
+                Need::Nothing => {}
+                Need::Feature(feature) => features.push(feature),
+                Need::NotEnabled => {
+                    return Err(format!("the shader needs the capability `{capability:?}`, which wgpu does not enable"));
+                }
+            }
+        }
+        self.admit_features(features)?;
+        if !self.takes_spirv() {
+            let backend = self.adapter.backend.name();
+            module_from_spirv(words, available)
+                .map_err(|error| format!("naga cannot translate this SPIR-V for {backend}: {error}"))?;
+        }
+        Ok(())
+    }
+}

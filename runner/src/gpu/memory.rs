@@ -1,0 +1,98 @@
+//! The resources of one run on the device, and copies to and from them.
+
+use std::ops::Range;
+
+use wgpu::BufferUsages;
+
+use super::Gpu;
+use crate::data::poisoned;
+use crate::plan::{Buffer, BufferId};
+use crate::verdict::Failure;
+
+/// Large copies go in pieces, so that staging does not double a buffer's cost in memory.
+const PIECE_BYTES: usize = 8 << 20;
+
+pub(crate) struct Memory<'a> {
+    pub(super) gpu: &'a Gpu,
+    pub(super) buffers: Vec<wgpu::Buffer>,
+}
+
+impl<'a> Memory<'a> {
+    /// Every resource with its first contents.
+    pub fn new(gpu: &'a Gpu, buffers: &[Buffer]) -> Result<Self, Failure> {
+        let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::VERTEX | BufferUsages::INDEX;
+        let upload = |buffer: &Buffer| gpu.upload(&buffer.name, &buffer.bytes, buffer.padded_size, usage);
+        let buffers = gpu.guarded("filling the buffers", || buffers.iter().map(upload).collect())?;
+        Ok(Self { gpu, buffers })
+    }
+
+    pub fn read(&self, buffer: BufferId, range: Range<usize>) -> Result<Vec<u8>, Failure> {
+        self.gpu.guarded("reading a buffer back", || self.gpu.download(&self.buffers[buffer.0], range))
+    }
+}
+
+impl Gpu {
+    /// A buffer of `size` bytes, a multiple of 4, that starts with `bytes`. The rest is poison.
+    pub(super) fn upload(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        size: u64,
+        usage: BufferUsages,
+    ) -> Result<wgpu::Buffer, String> {
+        let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some(name),
+            size,
+            usage,
+            mapped_at_creation: false,
+        });
+        let (words, rest) = bytes.split_at(bytes.len() / 4 * 4);
+        for (index, piece) in words.chunks(PIECE_BYTES).enumerate() {
+            if index > 0 {
+                self.finish(self.device.create_command_encoder(&Default::default()))?;
+            }
+            self.queue.write_buffer(&buffer, (index * PIECE_BYTES) as u64, piece);
+        }
+        let mut tail = poisoned(size as usize - words.len());
+        if !tail.is_empty() {
+            tail[..rest.len()].copy_from_slice(rest);
+            self.queue.write_buffer(&buffer, words.len() as u64, &tail);
+        }
+        Ok(buffer)
+    }
+
+    pub(super) fn download(&self, buffer: &wgpu::Buffer, range: Range<usize>) -> Result<Vec<u8>, String> {
+        let (start, end) = (range.start / 4 * 4, range.end.next_multiple_of(4));
+        let staging = self.staging((end - start).min(PIECE_BYTES) as u64);
+        let mut bytes = Vec::with_capacity(range.len());
+        for from in (start..end).step_by(PIECE_BYTES) {
+            let to = end.min(from + PIECE_BYTES);
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            encoder.copy_buffer_to_buffer(buffer, from as u64, &staging, 0, (to - from) as u64);
+            let wanted = range.start.max(from) - from..range.end.min(to) - from;
+            self.finish_and_view(encoder, &staging, |piece| bytes.extend_from_slice(&piece[wanted]))?;
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn staging(&self, size: u64) -> wgpu::Buffer {
+        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    }
+
+    /// Runs commands that fill `staging`, and shows its contents to `view`.
+    pub(super) fn finish_and_view(
+        &self,
+        encoder: wgpu::CommandEncoder,
+        staging: &wgpu::Buffer,
+        view: impl FnOnce(&[u8]),
+    ) -> Result<(), String> {
+        // A mapping that fails leaves no range to get, which is where it is noticed.
+        encoder.map_buffer_on_submit(staging, wgpu::MapMode::Read, .., |_| {});
+        self.finish(encoder)?;
+        view(&staging.get_mapped_range(..).map_err(|error| error.to_string())?);
+        staging.unmap();
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! The only code that touches wgpu.
+
+mod adapter;
+mod admit;
+mod memory;
+mod pipeline;
+mod program;
+mod submit;
+
+use std::sync::{Arc, OnceLock};
+
+pub use self::adapter::{Adapter, AdapterChoice, Backend};
+pub(crate) use self::memory::Memory;
+pub(crate) use self::pipeline::Pipelines;
+pub(crate) use self::program::{Bound, Entry, Program, StageCode};
+pub(crate) use self::submit::Work;
+use crate::verdict::{Failure, Symptom};
+
+/// An open device, which is kept from one case to the next.
+pub struct Gpu {
+    adapter: Adapter,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    features: wgpu::Features,
+    downlevel: wgpu::DownlevelFlags,
+    limits: wgpu::Limits,
+    lost: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    /// Opens the best adapter that fits `choice`, with all that it offers.
+    pub fn open(choice: &AdapterChoice) -> Result<Self, String> {
+        let adapter = choice.pick()?;
+        // Mappable primary buffers would move storage to other memory than an application's.
+        let features =
+            adapter.features() - wgpu::Features::all_experimental_mask() - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+        let limits = adapter.limits();
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: features,
+            required_limits: limits.clone(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let described = Adapter::describe(&adapter.get_info());
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| format!("cannot open {}: {error}", described.name))?;
+        let lost = Arc::new(OnceLock::new());
+        let note = Arc::clone(&lost);
+        device.set_device_lost_callback(move |_, message| _ = note.set(message));
+        let downlevel = adapter.get_downlevel_capabilities().flags;
+        Ok(Self { adapter: described, device, queue, features, downlevel, limits, lost })
+    }
+
+    /// The adapter that was opened.
+    pub fn adapter(&self) -> &Adapter {
+        &self.adapter
+    }
+
+    /// Runs `work`, turning whatever wgpu reports meanwhile into a failure that names `doing`.
+    fn guarded<T>(&self, doing: &str, work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let scopes = [Validation, OutOfMemory, Internal].map(|filter| self.device.push_error_scope(filter));
+        let result = work();
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        let result = errors.first().map_or(result, |error| Err(error.to_string()));
+        match self.lost.get() {
+            Some(message) => {
+                Err(Failure::new(Symptom::DeviceLost, format!("the device was lost while {doing}\n{message}")))
+            }
+            None => result.map_err(|message| {
+                Failure::new(Symptom::Pipeline, format!("an error while {doing}\n{}", message.trim_end()))
+            }),
+        }
+    }
+
+    /// Submits commands and waits for them. The parent process owns the deadline.
+    fn finish(&self, encoder: wgpu::CommandEncoder) -> Result<(), String> {
+        self.queue.submit([encoder.finish()]);
+        self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,43 @@
+//! A step's code and bindings in the form that wgpu takes.
+
+use shadecheck_instrument::Slot;
+
+use crate::plan::BufferRange;
+use crate::shader::{BufferKind, Code, Stage};
+
+/// All that a pipeline is made from. Steps with equal programs share one.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Program {
+    pub stages: Vec<StageCode>,
+    pub entries: Vec<Entry>,
+    pub push_bytes: u32,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct StageCode {
+    pub stage: Stage,
+    pub entry: String,
+    pub code: Code,
+}
+
+/// One binding of a pipeline's layout.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub slot: Slot,
+    pub stages: Vec<Stage>,
+    pub kind: BufferKind,
+}
+
+/// What an [`Entry`] refers to in one step.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Bound {
+    Buffer(BufferRange),
+    /// The record buffer of the stage at this position.
+    Records(usize),
+}
+
+impl Program {
+    pub fn group_count(&self) -> u32 {
+        self.entries.iter().map(|entry| entry.slot.set.saturating_add(1)).max().unwrap_or(0)
+    }
+}

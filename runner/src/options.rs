@@ -1,0 +1,32 @@
+//! What a whole run asks of each case.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use shadecheck_instrument::Check;
+
+use crate::Optimize;
+
+/// Settings that come from outside a case. Each one that is given overrides the case's own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Options {
+    /// The checks to run.
+    pub checks: Option<BTreeSet<Check>>,
+    /// What `spirv-opt` does.
+    pub optimize: Option<Optimize>,
+    /// The time that one run may take.
+    pub timeout: Option<Duration>,
+    /// How often to run.
+    pub repeat: Option<u32>,
+    /// Writes golden files where they are missing or differ.
+    pub bless: bool,
+    /// Validates the module after each pass of the instrumenter.
+    pub trace: bool,
+    /// Where compiled shaders are kept.
+    pub cache: Option<PathBuf>,
+    /// Where tools' files go, in place of the system's temporary folder.
+    pub scratch: Option<PathBuf>,
+}

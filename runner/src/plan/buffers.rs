@@ -1,0 +1,187 @@
+//! Each buffer's layout, size and first contents.
+
+use std::rc::Rc;
+
+use super::bindings::Wire;
+use super::{BufferId, BufferRange};
+use crate::case::Case;
+use crate::case::buffer::BufferSpec;
+use crate::case::document::Parsed;
+use crate::case::expectation::ReferenceSpec;
+use crate::case::step::ActionSpec;
+use crate::data::{Encoder, Layout, Scalar, poisoned, runtime_len_of};
+use crate::shader::{Kernel, Resource, ResourceKind};
+use crate::source::{Problem, read_bytes};
+
+/// The most that all of a case's buffers may hold together.
+pub(crate) const MAX_RESOURCE_BYTES: usize = 2 << 30;
+
+pub(crate) struct Buffer {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// What the device must allocate for every binding to fit.
+    pub padded_size: u64,
+    /// How expectations view it: by its `type`, or as the latest step to bind all of it did.
+    pub(super) layout: Layout,
+    has_own_type: bool,
+}
+
+impl Buffer {
+    pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
+        self.padded_size = self.padded_size.max(range.offset + range.padded_size);
+        let whole = layout.map(|layout| layout.fitted_to(self.bytes.len()));
+        // A view that leaves values out would let `all` and `unchanged` overlook them.
+        let covers_all = |layout: &Layout| range.offset == 0 && layout.size() >= self.layout.extent();
+        if let Some(layout) = whole.filter(|layout| !self.has_own_type && covers_all(layout)) {
+            self.layout = layout;
+        }
+    }
+}
+
+pub(super) fn fill(case: &Case, kernels: &[Vec<Rc<Kernel>>], wired: &[Vec<Vec<Wire>>]) -> Parsed<Vec<Buffer>> {
+    let users = Users { case, kernels, wires: wired.iter().flatten().flatten().collect() };
+    let layouts = (0..case.buffers.len()).map(|id| users.layout(BufferId(id))).collect::<Parsed<Vec<_>>>()?;
+    let mut total = 0_usize;
+    for (spec, layout) in case.buffers.iter().zip(&layouts) {
+        total = total.saturating_add(size(spec, layout)?);
+        if total > MAX_RESOURCE_BYTES {
+            let span = spec.len.as_ref().map_or(&spec.name.span, |len| &len.span);
+            return Err(Problem::new(
+                span,
+                format!("a case's buffers may hold {} GiB together", MAX_RESOURCE_BYTES >> 30),
+            ));
+        }
+    }
+    let buffer = |(spec, layout): (&BufferSpec, Layout)| {
+        let bytes = contents(spec, &layout)?;
+        let padded_size = (bytes.len() as u64).max(1).next_multiple_of(4);
+        Ok(Buffer { name: spec.name.value.clone(), bytes, padded_size, layout, has_own_type: spec.scalar.is_some() })
+    };
+    case.buffers.iter().zip(layouts).map(buffer).collect()
+}
+
+/// Everything that can tell what a buffer holds.
+struct Users<'a> {
+    case: &'a Case,
+    kernels: &'a [Vec<Rc<Kernel>>],
+    wires: Vec<&'a Wire>,
+}
+
+impl Users<'_> {
+    /// The layout, with its runtime-sized array as long as the case makes it.
+    fn layout(&self, id: BufferId) -> Parsed<Layout> {
+        let spec = &self.case.buffers[id.0];
+        let reflected = self.reflected(id).or_else(|| self.compared_with(id).find_map(|other| self.reflected(other)));
+        let Some(reflected) =
+            reflected.or_else(|| self.is_only_observed(id).then(|| Err("no shader uses it".to_owned())))
+        else {
+            let names =
+                self.kernels.iter().flatten().flat_map(|kernel| &kernel.interface.resources).map(Resource::label);
+            return Err(Problem::unknown(&spec.name.span, "shader variable", &spec.name.value, names));
+        };
+        match (spec.scalar, reflected) {
+            (Some(scalar), reflected) => {
+                let fixed = reflected.ok().filter(|layout| layout.runtime_array().is_none());
+                with_length(spec, Layout::packed(scalar), fixed.map(|layout| layout.size().div_ceil(scalar.size())))
+            }
+            (None, Ok(layout)) => with_length(spec, layout, self.is_indirect(id).then_some(3)),
+            (None, Err(why)) => Err(spec.name.problem(format!("this buffer needs a `type`: {why}"))),
+        }
+    }
+
+    fn reflected(&self, id: BufferId) -> Option<Result<Layout, String>> {
+        let name = &self.case.buffers[id.0].name.value;
+        let wire = self
+            .wires
+            .iter()
+            .filter(|wire| wire.buffer == id)
+            .min_by_key(|wire| wire.spec.offset > 0 || wire.spec.size.is_some());
+        // An entry point may leave a variable unused in one variant and use it in another.
+        let mut declared = self.kernels.iter().zip(&self.case.steps).flat_map(|(kernels, step)| {
+            let bound_as =
+                step.binds.iter().filter(|(_, spec)| spec.resource.value == *name).map(|(variable, _)| &variable.value);
+            let keys: Vec<&String> = bound_as.chain([name]).collect();
+            let resources = kernels.iter().flat_map(|kernel| &kernel.interface.resources);
+            resources.filter(move |resource| keys.iter().any(|key| resource.answers_to(key)))
+        });
+        match wire.map(|wire| &wire.resource).or_else(|| declared.next()).map(|resource| &resource.kind) {
+            Some(ResourceKind::Buffer { layout, .. }) => Some(layout.clone()),
+            _ => self.is_indirect(id).then(|| Ok(Layout::packed(Scalar::U32))),
+        }
+    }
+
+    fn is_indirect(&self, id: BufferId) -> bool {
+        let name = &self.case.buffers[id.0].name.value;
+        let mut actions = self.case.steps.iter().map(|step| &step.action);
+        actions.any(|action| matches!(action, ActionSpec::DispatchIndirect { buffer, .. } if buffer.value == *name))
+    }
+
+    /// The targets that have this buffer as their `same_as`.
+    fn compared_with(&self, id: BufferId) -> impl Iterator<Item = BufferId> {
+        let name = &self.case.buffers[id.0].name.value;
+        let expectations = self.case.steps.iter().flat_map(|step| &step.expectations);
+        let users = expectations
+            .filter(move |it| matches!(&it.reference, ReferenceSpec::SameAs(other) if other.resource.value == *name));
+        users.filter_map(|it| BufferId::named(self.case, &it.target.resource).ok())
+    }
+
+    /// Whether it is a `same_as` for a buffer that has no layout from a shader either.
+    fn is_only_observed(&self, id: BufferId) -> bool {
+        self.compared_with(id).next().is_some()
+    }
+}
+
+fn file_size(spec: &BufferSpec) -> Parsed<Option<usize>> {
+    let Some(file) = &spec.file else { return Ok(None) };
+    let metadata = file.value.metadata().map_err(|error| file.unreadable(error))?;
+    Ok(Some(metadata.len().try_into().unwrap_or(usize::MAX)))
+}
+
+fn with_length(spec: &BufferSpec, layout: Layout, default: Option<usize>) -> Parsed<Layout> {
+    let stated = spec.len.as_ref().map(|len| usize::try_from(len.value).unwrap_or(usize::MAX));
+    let Some((start, array)) = layout.runtime_array() else {
+        let fixed = layout.main_sequence().filter(|(_, it)| it.is_array()).map(|(_, it)| it.len);
+        return match &spec.len {
+            Some(len) if stated != fixed => {
+                let size = fixed
+                    .map_or_else(|| "no runtime-sized array".to_owned(), |fixed| format!("a fixed length of {fixed}"));
+                Err(len.problem(format!("the shader gives this buffer {size}; leave `len` out, or give a `type`")))
+            }
+            _ => Ok(layout),
+        };
+    };
+    let listed =
+        spec.data.as_ref().and_then(|data| runtime_len_of(&layout, data)).map(|list| list.list()).transpose()?;
+    let in_file = file_size(spec)?.map(|size| size.saturating_sub(start) / array.stride.max(1));
+    let len = stated.or(listed.map(<[_]>::len)).or(in_file).or(default);
+    let missing = || spec.name.problem("this buffer has a runtime-sized array; give its `len`, or its `data`");
+    Ok(layout.clone().with_runtime_len(len.ok_or_else(missing)?))
+}
+
+fn size(spec: &BufferSpec, layout: &Layout) -> Parsed<usize> {
+    match (&spec.file, file_size(spec)?) {
+        (Some(file), Some(size)) if !(layout.extent()..=layout.size()).contains(&size) => {
+            Err(file.problem(format!("this file has {size} bytes, where the buffer's layout takes {}", layout.size())))
+        }
+        _ => Ok(layout.size()),
+    }
+}
+
+fn contents(spec: &BufferSpec, layout: &Layout) -> Parsed<Vec<u8>> {
+    let mut bytes = poisoned(layout.size());
+    if let Some(file) = &spec.file {
+        let read = read_bytes(&file.value, bytes.len() as u64).map_err(|error| file.unreadable(error))?;
+        bytes.iter_mut().zip(read).for_each(|(byte, read)| *byte = read);
+    }
+    if let Some(generator) = &spec.generator {
+        // Beside a header in `data`, it fills only the array.
+        match layout.runtime_array().filter(|_| spec.data.is_some()) {
+            Some((start, array)) => generator.write(&Layout::Sequence(array.clone()), &mut bytes[start..])?,
+            None => generator.write(layout, &mut bytes)?,
+        }
+    }
+    if let Some(data) = &spec.data {
+        Encoder::new(&mut bytes).whole(layout, 0, data)?;
+    }
+    Ok(bytes)
+}

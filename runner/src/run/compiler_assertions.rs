@@ -1,0 +1,97 @@
+//! `rejected` and `output`: what a case asserts of a compiler, with no device involved.
+
+use super::Context;
+use crate::Optimize;
+use crate::case::shader::{OutputSpec, ShaderSpec};
+use crate::plan::Library;
+use crate::shader::{Stage, listing};
+use crate::source::{At, Source};
+use crate::verdict::{Failure, Stop, Symptom};
+
+/// How many lines of a difference a failure shows.
+const SHOWN_LINES: usize = 60;
+
+pub(super) fn judge(
+    spec: &ShaderSpec,
+    level: Optimize,
+    library: &mut Library,
+    context: &mut Context,
+) -> Result<(), Stop> {
+    if let Some(wanted) = &spec.rejected {
+        let compiled = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), true);
+        return require_rejection(compiled.err(), wanted, context.source);
+    }
+    for output in &spec.outputs {
+        let kernels = library.kernels_to_list(spec)?;
+        let listings = kernels.iter().map(|kernel| listing(kernel, output.listing, level, context.tools));
+        let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
+        listings.dedup();
+        let text = listings.join("\n");
+        let subject = format!("the {} of `{}`", output.name.value, spec.name.value);
+        search(output, &text, &subject, context.source)?;
+        if output.golden {
+            let path = context.goldens.path(&[&spec.name.value, &output.name.value]);
+            let judge = |bytes| {
+                let golden = Source::from_bytes(&path, bytes)
+                    .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", path.display())))?;
+                require_same_text(&golden, &text, &subject)
+            };
+            context.goldens.check(&path, judge, || Ok(text.clone().into_bytes()))?;
+        }
+    }
+    Ok(())
+}
+
+fn require_rejection(stop: Option<Stop>, wanted: &At<String>, case: &Source) -> Result<(), Stop> {
+    let message = match stop {
+        Some(Stop::Rejected { said, .. }) if said.contains(&wanted.value) => return Ok(()),
+        Some(Stop::Rejected { compiler, shown, .. }) => {
+            format!("{compiler} rejected the shader, but in other words\n{}", shown.trim_end())
+        }
+        Some(other) => return Err(other),
+        None => "the shader compiled, but must be rejected".to_owned(),
+    };
+    Err(Failure::new(Symptom::Compile, format!("{message}\n{}", case.excerpt(&wanted.span))).into())
+}
+
+fn search(output: &OutputSpec, text: &str, subject: &str, case: &Source) -> Result<(), Failure> {
+    let failed = |message: String, at: &At<String>| {
+        Err(Failure::new(Symptom::Mismatch, format!("{message}\n{}", case.excerpt(&at.span))))
+    };
+    if let Some(wanted) = output.contains.iter().find(|wanted| !text.contains(&wanted.value)) {
+        let likeness = |line: &&str| (strsim::sorensen_dice(line.trim(), &wanted.value) * 1e6) as u32;
+        let nearest = text.lines().max_by_key(likeness).unwrap_or_default().trim();
+        return failed(
+            format!("{subject} does not contain `{}`\nthe most similar line is: {nearest}", wanted.value),
+            wanted,
+        );
+    }
+    for unwanted in &output.lacks {
+        if let Some(start) = text.find(&unwanted.value) {
+            let number = text[..start].matches('\n').count();
+            let line = text.lines().nth(number).unwrap_or_default().trim();
+            return failed(
+                format!("{subject} contains `{}`\non its line {}: {line}", unwanted.value, number + 1),
+                unwanted,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn require_same_text(golden: &Source, text: &str, subject: &str) -> Result<(), Failure> {
+    // Editors add and remove the last line's end.
+    let [old, new] = [&*golden.text, text].map(|text| format!("{}\n", text.trim_end()));
+    if old == new {
+        return Ok(());
+    }
+    let path = golden.path.display().to_string();
+    let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().header(&path, "now").to_string();
+    let mut failure = Failure::new(Symptom::Mismatch, format!("{subject} differs from its golden file"));
+    diff.lines().take(SHOWN_LINES).for_each(|line| failure.note(line));
+    if let Some(more @ 1..) = diff.lines().count().checked_sub(SHOWN_LINES) {
+        failure.note(&format!("and {more} more lines"));
+    }
+    failure.note("if the change is meant, run with --bless");
+    Err(failure)
+}

@@ -1,0 +1,113 @@
+//! One test from its file to its verdict.
+
+mod compiler_assertions;
+mod execute;
+mod expect;
+mod link;
+mod prepare;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use self::execute::Executor;
+use self::prepare::Prepared;
+use crate::case::Case;
+use crate::gpu::{Gpu, Pipelines};
+use crate::plan::{Library, Plan};
+use crate::shader::Toolbox;
+use crate::source::Source;
+use crate::suite::Settings;
+use crate::verdict::{Failure, Goldens, Outcome, Run, Stop, Symptom, Verdict};
+use crate::{Optimize, Options, Test};
+
+/// What a supervisor has to know of a case in order to report it even if it never ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Heading {
+    /// The case's `about`.
+    pub about: Option<String>,
+    /// The case's `bug`.
+    pub bug: Option<String>,
+    /// The time that compiling, and each run, may take.
+    pub timeout: Duration,
+    /// The level in force.
+    pub optimize: Optimize,
+}
+
+/// How far a test has come.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Progress {
+    /// The case has been read, and its shaders are being compiled.
+    Compiling(Heading),
+    /// A run begins, with a time limit of its own.
+    Running(Run),
+    /// A step of that run begins, counted from 1.
+    Step(usize),
+}
+
+/// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
+pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Progress)) -> Verdict {
+    let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
+    let read = || Ok((Rc::new(Source::read(&test.path).map_err(unreadable)?), Settings::find(&test.path)?));
+    let mut verdict = Verdict::default();
+    match read() {
+        Ok((source, settings)) => {
+            let tools = Toolbox::new(&settings, options);
+            let goldens = Goldens::new(&settings.expected_folder(&test.root), test, options.bless);
+            let context = Context { source: &source, gpu, tools: &tools, goldens, progress, verdict: &mut verdict };
+            if let Err(stop) = context.run(test) {
+                verdict.outcome = stop.into_outcome(&source);
+            }
+            verdict.tools = tools.versions();
+        }
+        Err(failure) => verdict.outcome = Outcome::Fail(failure),
+    }
+    verdict
+}
+
+/// What the phases of one test share.
+struct Context<'a> {
+    source: &'a Rc<Source>,
+    gpu: &'a Gpu,
+    tools: &'a Toolbox<'a>,
+    goldens: Goldens,
+    progress: &'a mut dyn FnMut(Progress),
+    verdict: &'a mut Verdict,
+}
+
+impl Context<'_> {
+    fn run(mut self, test: &Test) -> Result<(), Stop> {
+        let mut case = Case::parse(self.source, test.variant.as_deref())?;
+        let own_checks = case.checks.clone();
+        case.override_with(self.tools.options);
+        let Case { about, bug, timeout, optimize, .. } = &case;
+        (self.progress)(Progress::Compiling(Heading {
+            about: about.clone(),
+            bug: bug.clone(),
+            timeout: *timeout,
+            optimize: *optimize,
+        }));
+
+        let mut library = Library::new(&case, self.source, self.tools);
+        for shader in &case.shaders {
+            compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
+        }
+        let plan = Plan::new(&case, &mut library)?;
+        if !plan.steps.is_empty() {
+            let prepared = Prepared::new(&case, &own_checks, &plan, &mut self)?;
+            let mut executor = Executor { plan: &plan, pipelines: Pipelines::default(), context: &mut self };
+            for round in 1..=case.repeat {
+                executor.run_both_ways(&prepared).map_err(|mut failure| {
+                    if case.repeat > 1 {
+                        failure.note(&format!("this was repeat {round} of {}", case.repeat));
+                    }
+                    failure
+                })?;
+            }
+        }
+        self.verdict.blessed = self.goldens.save()?;
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! Each step's plain and checked form, or the reason why the adapter cannot run it.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use shadecheck_instrument::Check;
+
+use super::Context;
+use super::link::{Linked, Linker, StageInput};
+use crate::case::Case;
+use crate::plan::{Plan, PlannedStep};
+use crate::shader::{Checked, Code, Kernel};
+use crate::verdict::{Gap, Stop, Unchecked};
+use crate::{Optimize, Tool};
+
+pub(super) struct Prepared {
+    pub plain: Vec<Linked>,
+    /// Absent when it would be the same as the plain run.
+    pub checked: Option<Vec<Linked>>,
+}
+
+impl Prepared {
+    /// `own_checks` are those that the case asks for, before any option.
+    pub fn new(case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan, context: &mut Context) -> Result<Self, Stop> {
+        let gpu = context.gpu;
+        gpu.admit_features(case.requires.iter().copied())
+            .and_then(|()| gpu.admit_buffers(&plan.buffers))
+            .map_err(Stop::Skip)?;
+        if context.tools.options.trace {
+            context.tools.find(Tool::SpirvVal)?;
+        }
+        let off = Check::defaults()
+            .into_iter()
+            .chain(own_checks.iter().copied())
+            .filter(|check| !case.checks.contains(check));
+        let mut preparer = Preparer {
+            case,
+            linker: Linker::new(case.optimize, gpu, context.tools),
+            instrumented: Vec::new(),
+            context,
+        };
+        off.for_each(|check| preparer.note(check, Gap::SwitchedOff, "it is switched off"));
+        let plain = plan.steps.iter().map(|step| preparer.plain(step)).collect::<Result<Vec<_>, _>>()?;
+        let checked = plan.steps.iter().map(|step| preparer.checked(step)).collect::<Result<Vec<_>, _>>()?;
+        let lists_records = case.steps.iter().any(|step| !step.records.is_empty());
+        if !lists_records && checked.iter().all(Option::is_none) {
+            return Ok(Self { plain, checked: None });
+        }
+        let checked = checked.into_iter().zip(&plain).map(|(checked, plain)| checked.unwrap_or_else(|| plain.clone()));
+        Ok(Self { checked: Some(checked.collect()), plain })
+    }
+}
+
+struct Preparer<'a, 'b> {
+    case: &'a Case,
+    context: &'a mut Context<'b>,
+    linker: Linker<'b>,
+    instrumented: Vec<(Rc<Kernel>, BTreeSet<Check>, Rc<Checked>)>,
+}
+
+impl Preparer<'_, '_> {
+    fn note(&mut self, check: Check, cause: Gap, reason: &str) {
+        let unchecked = Unchecked { check, cause, reason: reason.to_owned() };
+        if !self.context.verdict.unchecked.contains(&unchecked) {
+            self.context.verdict.unchecked.push(unchecked);
+        }
+    }
+
+    fn plain_input(&self, kernel: &Kernel) -> Result<StageInput, Stop> {
+        Ok(StageInput::Plain(match self.case.optimize {
+            Optimize::None => kernel.plain(),
+            _ => Code::Spirv(kernel.plain_spirv()?),
+        }))
+    }
+
+    fn plain(&mut self, step: &PlannedStep) -> Result<Linked, Stop> {
+        self.context.gpu.admit_step(step).map_err(Stop::Skip)?;
+        let inputs = step.stages.iter().map(|stage| self.plain_input(&stage.kernel)).collect::<Result<_, _>>()?;
+        self.linker.link(step, inputs)
+    }
+
+    /// The step with as many of the checks as the adapter can run, if that leaves anything to check.
+    fn checked(&mut self, step: &PlannedStep) -> Result<Option<Linked>, Stop> {
+        let mut running = self.case.checks.clone();
+        let mut reasons = Vec::new();
+        let linked = match self.link_with(step, &running) {
+            Err(Stop::Skip(_)) => {
+                running.clear();
+                let mut best = None;
+                for &check in &self.case.checks {
+                    match self.link_with(step, &running.iter().copied().chain([check]).collect()) {
+                        Ok(linked) => (best, _) = (linked, running.insert(check)),
+                        Err(Stop::Skip(reason)) => reasons.push((check, reason)),
+                        Err(stop) => return Err(stop),
+                    }
+                }
+                best
+            }
+            linked => linked?,
+        };
+        reasons.iter().for_each(|(check, reason)| self.note(*check, Gap::Adapter, reason));
+        if let Some(record) = step.spec.records.iter().find(|record| !running.contains(&record.kind)) {
+            let reason = reasons.iter().find(|it| it.0 == record.kind).map_or("it is switched off", |it| &it.1);
+            return Err(Stop::Skip(format!(
+                "the case lists a record of `{}`, and that check cannot run: {reason}",
+                record.kind
+            )));
+        }
+        Ok(linked)
+    }
+
+    fn link_with(&mut self, step: &PlannedStep, checks: &BTreeSet<Check>) -> Result<Option<Linked>, Stop> {
+        if checks.is_empty() {
+            return Ok(None);
+        }
+        let mut inputs = Vec::new();
+        for kernel in step.stages.iter().map(|stage| &stage.kernel) {
+            let checked = self.instrument(kernel, checks)?;
+            inputs.push(if checked.table.sites.is_empty() {
+                self.plain_input(kernel)?
+            } else {
+                StageInput::Checked(checked)
+            });
+        }
+        inputs
+            .iter()
+            .any(|input| matches!(input, StageInput::Checked(_)))
+            .then(|| self.linker.link(step, inputs))
+            .transpose()
+    }
+
+    fn instrument(&mut self, kernel: &Rc<Kernel>, checks: &BTreeSet<Check>) -> Result<Rc<Checked>, Stop> {
+        if let Some((.., checked)) = self.instrumented.iter().find(|it| Rc::ptr_eq(&it.0, kernel) && it.1 == *checks) {
+            return Ok(checked.clone());
+        }
+        let checked = Rc::new(kernel.checked(checks, self.context.tools)?);
+        for site in &checked.table.unchecked {
+            let place =
+                site.location.as_ref().map_or_else(|| site.instruction.clone(), |it| format!("line {}", it.line));
+            self.note(site.kind, Gap::Shader, &format!("at {place} of `{}`, {}", kernel.shader.name, site.reason));
+        }
+        self.instrumented.push((kernel.clone(), checks.clone(), checked.clone()));
+        Ok(checked)
+    }
+}

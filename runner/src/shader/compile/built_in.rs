@@ -1,0 +1,98 @@
+//! The command lines of glslang, slangc and dxc.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::Request;
+use super::cache::{Entry, Inputs};
+use super::messages::failure;
+use crate::case::shader::Origin;
+use crate::shader::spirv::read_module;
+use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
+use crate::verdict::Stop;
+
+pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
+    let (program, version) = tools.find(compiler)?;
+    let (folder, include) = (request.case_folder()?, request.include_folders()?);
+    let text = sources.main.as_ref().map_or("", |main| &main.text);
+    let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();
+    arguments.extend(request.defines().map(|define| format!("-D{define}").into()));
+    arguments.extend(include.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
+    arguments.extend(request.spec.build.args.iter().map(Into::into));
+
+    let input = request.input(tools)?;
+    let file = matches!(request.spec.origin, Origin::File(_)).then_some(&*input);
+    let (output_flag, dependencies_flag) = match compiler {
+        Tool::Glslang => ("-o", Some("--depfile")),
+        Tool::Slangc => ("-o", Some("-depfile")),
+        _ => ("-Fo", None),
+    };
+    // Without a list of the files that it read, a compiler's output cannot safely be kept.
+    let cache = tools.options.cache.as_deref().filter(|_| dependencies_flag.is_some());
+    let inputs = Inputs { program: &program, version: &version, arguments: &arguments, folder: &folder, file, text };
+    let entry = cache.and_then(|cache| Entry::new(cache, &inputs));
+    if let Some(words) = entry.as_ref().and_then(Entry::load) {
+        return Ok(words);
+    }
+
+    let (output, dependencies) = (tools.vacant("compiled.spv")?, tools.vacant("dependencies.txt")?);
+    let mut files: Vec<PathBuf> = vec![input.clone(), output_flag.into(), output.clone()];
+    files.extend(
+        dependencies_flag.filter(|_| entry.is_some()).into_iter().flat_map(|flag| [flag.into(), dependencies.clone()]),
+    );
+    let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
+    let said = tool::run(&program, all_arguments, &folder)?;
+    if !said.succeeded {
+        return Err(failure(compiler.name(), &said.text, &input, sources));
+    }
+    let words = read_module(&output, compiler.name())?;
+    if let Some(entry) = entry {
+        entry.store(&inputs, &dependencies, tools.scratch()?, &words);
+    }
+    Ok(words)
+}
+
+fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
+    let Request { spec, stage, entry, with_lines, .. } = request;
+    let user_sets = |prefix: &str| spec.build.args.iter().any(|arg| arg.starts_with(prefix));
+    let mut arguments: Vec<&str> = Vec::new();
+    // A default is left out where the case gives its own, since not every tool lets the later win.
+    let mut default = |prefix: &str, words: &[&'static str]| {
+        if !user_sets(prefix) {
+            arguments.extend(words);
+        }
+    };
+    match compiler {
+        Tool::Glslang => {
+            default("--target-env", &["--target-env", "vulkan1.1"]);
+            default("-g", if with_lines { &["-g"] } else { &[] });
+            arguments.extend(["-V", "--quiet", "-S", stage.extension()]);
+            if spec.language == Some(Language::Hlsl) {
+                arguments.extend(["-D", "--auto-map-bindings", "-e", entry.unwrap_or("main")]);
+            }
+        }
+        Tool::Slangc => {
+            // `optimize` chooses the optimizer's level, and not every slangc comes with its own.
+            default("-O", &["-O0"]);
+            default("-g", if with_lines { &["-g1"] } else { &[] });
+            arguments.extend(["-target", "spirv", "-fvk-use-entrypoint-name"]);
+            let marks_its_entries =
+                text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));
+            if entry.is_some() || !marks_its_entries {
+                arguments.extend(["-entry", entry.unwrap_or("main"), "-stage", stage.name()]);
+            }
+        }
+        _ => {
+            default("-fspv-target-env", &["-fspv-target-env=vulkan1.1"]);
+            default("-fspv-debug", if with_lines { &["-fspv-debug=file", "-fspv-debug=line"] } else { &[] });
+            let profile: &[&str] = match stage {
+                Stage::Compute => &["-T", "cs_6_2"],
+                Stage::Vertex => &["-T", "vs_6_2"],
+                Stage::Fragment => &["-T", "ps_6_2"],
+            };
+            default("-T", profile);
+            arguments.extend(["-spirv", "-E", entry.unwrap_or("main")]);
+        }
+    }
+    arguments.into_iter().map(str::to_owned).collect()
+}

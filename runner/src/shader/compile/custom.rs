@@ -1,0 +1,64 @@
+//! Compilers from `shadecheck.toml`: chains of commands, each reading what the last one wrote.
+
+use std::path::Path;
+
+use super::Request;
+use super::messages::failure;
+use crate::shader::spirv::read_module;
+use crate::shader::{Sources, Toolbox, tool};
+use crate::suite::program_path;
+use crate::verdict::Stop;
+
+pub(super) fn run(
+    name: &str,
+    commands: &[Vec<String>],
+    request: Request,
+    sources: &Sources,
+    tools: &Toolbox,
+) -> Result<Vec<u32>, Stop> {
+    let folder = &tools.settings.folder;
+    let source = request.input(tools)?;
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let places_args = commands.iter().flatten().any(|word| word.contains("{args}"));
+    let mut input = source.clone();
+    for (number, command) in commands.iter().enumerate() {
+        let output = tools.vacant(&format!("command-{number}.spv"))?;
+        let values = [
+            ("{input}", vec![text(&input)]),
+            ("{output}", vec![text(&output)]),
+            ("{stage}", vec![request.stage.name().to_owned()]),
+            ("{entry}", vec![request.entry.unwrap_or("main").to_owned()]),
+            ("{args}", request.spec.build.args.clone()),
+            ("{defines}", request.defines().collect()),
+            ("{include}", request.include_folders()?.iter().map(|folder| text(folder)).collect()),
+        ];
+        let mut arguments: Vec<String> = command[1..].iter().flat_map(|word| expand(word, &values)).collect();
+        if number == 0 && !places_args {
+            arguments.extend(request.spec.build.args.iter().cloned());
+        }
+        let missing = |_| {
+            Stop::Skip(format!("{}, which the compiler `{name}` in shadecheck.toml runs, was not found", command[0]))
+        };
+        let program = which::which(program_path(folder, &command[0])).map_err(missing)?;
+        let said = tool::run(&program, arguments, folder)?;
+        if !said.succeeded {
+            return Err(failure(name, &said.text, &source, sources));
+        }
+        if command.iter().any(|word| word.contains("{output}")) {
+            input = output;
+        }
+    }
+    Ok(read_module(&input, name)?)
+}
+
+/// One word for each value of the placeholders in `word`. Values are never searched for more.
+fn expand(word: &str, values: &[(&str, Vec<String>)]) -> Vec<String> {
+    let found =
+        values.iter().filter_map(|(placeholder, values)| Some((word.find(placeholder)?, placeholder.len(), values)));
+    let Some((start, length, replacements)) = found.min_by_key(|found| found.0) else { return vec![word.to_owned()] };
+    let endings = expand(&word[start + length..], values);
+    replacements
+        .iter()
+        .flat_map(|value| endings.iter().map(move |end| format!("{}{value}{end}", &word[..start])))
+        .collect()
+}

@@ -1,0 +1,66 @@
+//! What a compiler said when it failed, with its lines turned into the user's.
+
+use std::path::Path;
+
+use shadecheck_instrument::Location;
+
+use crate::shader::Sources;
+use crate::verdict::{Failure, Stop, Symptom};
+
+/// How glslang, slangc and dxc announce a bug of their own while exiting as for any error.
+const INTERNAL_ERRORS: &[&str] =
+    &["INTERNAL ERROR", "internal error", "[E99997]", "[E99998]", "[E99999]", "Internal compiler error"];
+
+/// `input` is the path that the compiler was given.
+pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Sources) -> Stop {
+    let own_words = without_quoted_source(text, sources);
+    let (mut shown, mut said, mut first_line) = (String::new(), String::new(), None);
+    let input = input.to_string_lossy();
+    let file = sources.main.as_ref().map_or_else(|| input.to_string(), |main| main.path.display().to_string());
+    for (nth, piece) in own_words.split(&*input).enumerate() {
+        // A path is no part of the message: `rejected` must not match the file's name.
+        said.push_str(piece);
+        if nth > 0 {
+            shown.push_str(&file);
+        }
+        match line_reference(piece).filter(|_| nth > 0) {
+            Some((opening, line, rest)) => {
+                shown.push_str(&format!("{opening}{}{rest}", sources.file_line(line as usize)));
+                first_line = first_line.or(Some(line));
+            }
+            None => shown.push_str(piece),
+        }
+    }
+    if let Some(line) = first_line {
+        let excerpt = sources.line(&Location { file: sources.main_name().into(), line, column: 0 }).excerpt;
+        shown = format!("{shown}\n{excerpt}");
+    }
+    if INTERNAL_ERRORS.iter().any(|sign| said.contains(sign)) {
+        return Failure::new(Symptom::Crash, format!("{compiler} stopped with an internal error\n{shown}")).into();
+    }
+    Stop::Rejected { compiler: compiler.to_owned(), said, shown }
+}
+
+/// Splits `:12: text` or `(12): text` around the number.
+fn line_reference(after_path: &str) -> Option<(&str, u32, &str)> {
+    let (opening, rest) = after_path.split_at_checked(1).filter(|(opening, _)| [":", "("].contains(opening))?;
+    let (digits, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(rest.len()));
+    Some((opening, digits.parse().ok()?, rest))
+}
+
+/// Drops the compiler's copy of the source, whose numbers are not the case file's and whose text
+/// must not satisfy `rejected`. The labels under its carets stay.
+fn without_quoted_source(text: &str, sources: &Sources) -> String {
+    let source = sources.main.as_ref().map_or("", |main| &main.text);
+    let own_words = |line: &str| match line.split_once('|') {
+        Some((gutter, _)) if gutter.trim().parse::<u32>().is_ok() => None,
+        Some((gutter, marks)) if gutter.trim().is_empty() => {
+            let label = marks.trim_start_matches([' ', '^', '-', '~', '|']);
+            (!label.is_empty()).then(|| format!("  {label}"))
+        }
+        _ if line.chars().all(|letter| " ^~-'".contains(letter)) => None,
+        _ if source.lines().any(|own| own.trim() == line.trim()) => None,
+        _ => Some(line.to_owned()),
+    };
+    text.lines().filter_map(own_words).collect::<Vec<_>>().join("\n")
+}

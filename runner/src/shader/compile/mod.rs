@@ -1,0 +1,198 @@
+//! Choosing a shader's compiler and running it. No other is ever tried in its place: the bug
+//! that a case pins is often the compiler's.
+
+mod built_in;
+mod cache;
+mod custom;
+mod messages;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use shadecheck_instrument::ir::words_from_bytes;
+
+use super::sources::INLINE_STEM;
+use super::spirv::{assemble, require_valid};
+use super::{Form, Language, NagaShader, Shader, Sources, SpirvShader, Stage, Tool, Toolbox};
+use crate::case::shader::{Origin, ShaderSpec};
+use crate::source::{At, MAX_FILE_BYTES, Problem, Source, read_bytes};
+use crate::verdict::{Failure, Stop, Symptom};
+
+pub(crate) const BUILT_IN_COMPILERS: &[&str] = &["naga", "glslang", "slangc", "dxc"];
+
+/// A shader to compile, and what it is wanted for.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub case: &'a Rc<Source>,
+    pub spec: &'a ShaderSpec,
+    /// For sources that cannot say it themselves.
+    pub stage: Stage,
+    pub entry: Option<&'a str>,
+    /// Debug information holds the source text, which an assertion on the output must not match.
+    pub with_lines: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Compiler<'a> {
+    Naga,
+    Assembler,
+    /// A `.spv` file.
+    Nothing,
+    BuiltIn(Tool),
+    Custom(&'a str, &'a [Vec<String>]),
+}
+
+pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
+    let spec = request.spec;
+    let compiler = choose(spec, tools)?;
+    refuse_unused_settings(spec, compiler)?;
+    let mut sources = read_sources(request)?;
+    let main = sources.main.clone();
+    let text = main.as_ref().map_or("", |main| &main.text);
+    let form = match (compiler, &spec.origin) {
+        (Compiler::Naga, _) if spec.language == Some(Language::Wgsl) => {
+            Form::Naga(Rc::new(NagaShader::from_wgsl(text, &sources)?))
+        }
+        (Compiler::Naga, _) => {
+            Form::Naga(Rc::new(NagaShader::from_glsl(text, request.stage, &spec.build.defines, &sources)?))
+        }
+        (Compiler::Assembler, _) => Form::Spirv(Box::new(assemble(text, &spec.build.args, &sources, tools)?)),
+        (Compiler::BuiltIn(tool), _) => produced(tool.name(), &built_in::run(tool, request, &sources, tools)?, tools)?,
+        (Compiler::Custom(name, commands), _) => {
+            produced(name, &custom::run(name, commands, request, &sources, tools)?, tools)?
+        }
+        (Compiler::Nothing, Origin::File(file)) => binary(file, tools)?,
+        (Compiler::Nothing, Origin::Inline(text)) => {
+            return Err(text.problem("a binary module cannot be inline").into());
+        }
+    };
+    if let Form::Spirv(shader) = &form {
+        sources.embedded = shader.embedded_sources();
+    }
+    Ok(Shader { name: spec.name.value.clone(), sources, form })
+}
+
+fn choose<'a>(spec: &'a ShaderSpec, tools: &Toolbox<'a>) -> Result<Compiler<'a>, Problem> {
+    use Language::{Glsl, Hlsl, Slang, Spv, Spvasm, Wgsl};
+    let Some(name) = &spec.build.compiler else {
+        return match (spec.language, &spec.origin) {
+            (Some(Wgsl), _) => Ok(Compiler::Naga),
+            (Some(Glsl), _) => Ok(Compiler::BuiltIn(Tool::Glslang)),
+            (Some(Hlsl | Slang), _) => Ok(Compiler::BuiltIn(Tool::Slangc)),
+            (Some(Spvasm), _) => Ok(Compiler::Assembler),
+            (Some(Spv), _) => Ok(Compiler::Nothing),
+            (None, origin) => Err(Problem::new(
+                origin.span(),
+                "the language is not known from this name; use .wgsl, .comp, .vert, .frag, .glsl, .hlsl, .slang, \
+                 .spvasm or .spv, or name a `compiler` from shadecheck.toml",
+            )),
+        };
+    };
+    let custom = &tools.settings.compilers;
+    match (name.value.as_str(), spec.language) {
+        ("naga", Some(Wgsl | Glsl)) => Ok(Compiler::Naga),
+        ("glslang", Some(Glsl | Hlsl)) => Ok(Compiler::BuiltIn(Tool::Glslang)),
+        ("slangc", Some(Slang | Hlsl | Glsl)) => Ok(Compiler::BuiltIn(Tool::Slangc)),
+        ("dxc", Some(Hlsl)) => Ok(Compiler::BuiltIn(Tool::Dxc)),
+        (built_in, _) if BUILT_IN_COMPILERS.contains(&built_in) => {
+            Err(name.problem(format!("{built_in} does not compile the language of the shader `{}`", spec.name.value)))
+        }
+        (other, _) => custom.get(other).map(|commands| Compiler::Custom(other, commands)).ok_or_else(|| {
+            let known = BUILT_IN_COMPILERS.iter().copied().chain(custom.keys().map(String::as_str));
+            Problem::unknown(&name.span, "compiler", other, known)
+        }),
+    }
+}
+
+/// A setting that had no effect would make two variants test the same thing.
+fn refuse_unused_settings(spec: &ShaderSpec, compiler: Compiler) -> Result<(), Problem> {
+    let build = &spec.build;
+    let given = [
+        ("args", !build.args.is_empty()),
+        ("defines", !build.defines.is_empty()),
+        ("include", !build.include.is_empty()),
+    ];
+    let takes = |key: &str| match compiler {
+        Compiler::Naga => key == "defines" && spec.language == Some(Language::Glsl),
+        Compiler::Assembler => key == "args",
+        Compiler::Nothing => false,
+        Compiler::BuiltIn(_) => true,
+        Compiler::Custom(_, commands) => {
+            key == "args" || commands.iter().flatten().any(|word| word.contains(&format!("{{{key}}}")))
+        }
+    };
+    if let Some((key, _)) = given.into_iter().find(|&(key, is_given)| is_given && !takes(key)) {
+        return Err(spec.name.problem(format!("this shader's compiler takes no `{key}`")));
+    }
+    match build.include.iter().find(|folder| !folder.value.is_dir()) {
+        Some(folder) => Err(folder.problem(format!("there is no folder {}", folder.value.display()))),
+        None => Ok(()),
+    }
+}
+
+fn read_sources(request: Request) -> Result<Sources, Problem> {
+    match (&request.spec.origin, request.spec.language) {
+        (Origin::Inline(text), _) => Ok(Sources::inline(request.case, text)),
+        // A custom compiler may take anything, such as a crate's folder.
+        (Origin::File(file), None | Some(Language::Spv)) => {
+            std::fs::metadata(&file.value).map_err(|error| file.unreadable(error))?;
+            Ok(Sources::of_file(&file.value, None))
+        }
+        (Origin::File(file), _) => {
+            Ok(Sources::of_file(&file.value, Some(Source::read(&file.value).map_err(|error| file.unreadable(error))?)))
+        }
+    }
+}
+
+fn binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Form, Stop> {
+    let bytes = read_bytes(&file.value, MAX_FILE_BYTES).map_err(|error| file.unreadable(error))?;
+    let rejected = |said: String| Stop::Rejected {
+        compiler: "spirv-val".into(),
+        shown: format!("{}: {said}", file.value.display()),
+        said,
+    };
+    let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
+    require_valid(&words, tools)?.map_err(rejected)?;
+    Ok(Form::Spirv(Box::new(SpirvShader::new(&words)?)))
+}
+
+/// An invalid module from a compiler is that compiler's bug, not a rejection of the shader.
+fn produced(compiler: &str, words: &[u32], tools: &Toolbox) -> Result<Form, Stop> {
+    let invalid = |message| Failure::new(Symptom::Compile, format!("{compiler} made invalid SPIR-V\n{message}"));
+    require_valid(words, tools)?.map_err(invalid)?;
+    Ok(Form::Spirv(Box::new(SpirvShader::new(words)?)))
+}
+
+impl Request<'_> {
+    /// The shader as a file that a program can open from any folder.
+    fn input(self, tools: &Toolbox) -> Result<PathBuf, Failure> {
+        match &self.spec.origin {
+            Origin::File(file) => absolute(&file.value),
+            Origin::Inline(text) => {
+                let extension = match self.spec.language {
+                    Some(Language::Glsl) => self.stage.extension(),
+                    language => language.map_or("", Language::extension),
+                };
+                tools.write(&format!("{INLINE_STEM}.{extension}"), text.value.as_bytes())
+            }
+        }
+    }
+
+    fn case_folder(self) -> Result<PathBuf, Failure> {
+        absolute(self.case.path.parent().unwrap_or(Path::new("")))
+    }
+
+    /// The include folders. An inline shader also finds what stands beside its case.
+    fn include_folders(self) -> Result<Vec<PathBuf>, Failure> {
+        let beside = matches!(self.spec.origin, Origin::Inline(_)).then(|| self.case_folder());
+        beside.into_iter().chain(self.spec.build.include.iter().map(|folder| absolute(&folder.value))).collect()
+    }
+
+    fn defines(self) -> impl Iterator<Item = String> {
+        self.spec.build.defines.iter().map(|(name, value)| format!("{name}={value}"))
+    }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Failure> {
+    std::path::absolute(Path::new(".").join(path)).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
+}

@@ -1,0 +1,119 @@
+//! What an entry point needs from its host, whatever language it came from.
+
+use shadecheck_instrument::Slot;
+
+use crate::data::{Layout, Member, Number, Scalar};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Interface {
+    /// Every resource that the module declares.
+    pub resources: Vec<Resource>,
+    /// Always a struct.
+    pub push: Option<Layout>,
+    pub workgroup_size: [u32; 3],
+    pub workgroup_bytes: u64,
+}
+
+impl Interface {
+    pub fn used(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|resource| resource.used)
+    }
+
+    /// Adds a variable. Several may share a slot, to view one buffer as different types.
+    pub(super) fn add(&mut self, mut resource: Resource) {
+        let Some(known) = self.resources.iter_mut().find(|it| it.slot == resource.slot && it.used && resource.used)
+        else {
+            return self.resources.push(resource);
+        };
+        known.names.append(&mut resource.names);
+        if let (
+            ResourceKind::Buffer { kind, length_is_read, .. },
+            ResourceKind::Buffer { kind: other, length_is_read: also, .. },
+        ) = (&mut known.kind, resource.kind)
+        {
+            *kind = other.max(*kind);
+            *length_is_read |= also;
+        }
+    }
+
+    /// Sets the push constants. A lone value becomes the only member of a struct, under its name.
+    pub(super) fn set_push(&mut self, name: Option<&str>, layout: Layout) {
+        self.push = Some(match layout {
+            Layout::Struct { .. } => layout,
+            _ => {
+                let name = name.unwrap_or("0").to_owned();
+                Layout::Struct { size: layout.size(), members: vec![Member { name, offset: 0, layout }] }
+            }
+        });
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Resource {
+    /// The variable's name, its block's and its only member's: those that it has, in that order.
+    pub names: Vec<String>,
+    pub slot: Slot,
+    /// Whether the entry point uses it.
+    pub used: bool,
+    pub kind: ResourceKind,
+}
+
+impl Resource {
+    /// Its first name, or failing that `SET.BINDING`.
+    pub fn label(&self) -> String {
+        self.names.first().cloned().unwrap_or_else(|| self.slot_name())
+    }
+
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.names.iter().any(|own| own == name) || self.slot_name() == name
+    }
+
+    pub fn slot_name(&self) -> String {
+        format!("{}.{}", self.slot.set, self.slot.binding)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ResourceKind {
+    Buffer {
+        kind: BufferKind,
+        /// Or why there is none, in which case the buffer needs a `type`.
+        layout: Result<Layout, String>,
+        /// The smallest binding that wgpu accepts for it.
+        min_binding: usize,
+        /// Whether the shader asks for the length of its runtime-sized array.
+        length_is_read: bool,
+    },
+    /// Says what it is, such as "a texel buffer".
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum BufferKind {
+    Uniform,
+    ReadOnly,
+    ReadWrite,
+}
+
+/// A WGSL override or a specialization constant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Constant {
+    pub name: Option<String>,
+    pub id: Option<u32>,
+    /// Absent for a boolean.
+    pub scalar: Option<Scalar>,
+    pub has_default: bool,
+}
+
+impl Constant {
+    /// The constant with the value 1, or true.
+    pub fn with_one(self) -> (Self, u64) {
+        let bits = self.scalar.and_then(|scalar| scalar.bits(Number::Integer(1)));
+        (self, bits.unwrap_or(1))
+    }
+
+    /// The keys that a case can set it by.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        self.name.clone().into_iter().chain(self.id.map(|id| id.to_string()))
+    }
+}

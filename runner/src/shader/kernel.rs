@@ -1,0 +1,115 @@
+//! One entry point with its constants set, as plain and as checked code.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use shadecheck_instrument::ir::spirv::{Capability, Op};
+use shadecheck_instrument::{Check, Error, SiteTable, Slot};
+
+use super::naga::{Lowering, Specialized};
+use super::{Constant, Form, Interface, NagaShader, Shader, Stage, Toolbox, validate_pass};
+use crate::verdict::{Failure, Stop, Symptom};
+
+pub(crate) struct Kernel {
+    pub shader: Rc<Shader>,
+    pub stage: Stage,
+    pub entry: String,
+    pub interface: Interface,
+    form: KernelForm,
+}
+
+enum KernelForm {
+    Naga { shader: Rc<NagaShader>, specialized: Box<Specialized> },
+    Spirv { plain: Vec<u32>, with_lines: Vec<u32> },
+}
+
+/// What goes to wgpu.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Code {
+    /// wgpu compiles it, as it does an application's shader. `moved` has any slots to change first.
+    Naga {
+        shader: Rc<NagaShader>,
+        constants: Vec<(String, f64)>,
+        moved: Vec<(Slot, Slot)>,
+    },
+    Spirv(Vec<u32>),
+}
+
+/// An entry point with checks inserted, if it has anything to check.
+pub(crate) struct Checked {
+    pub words: Vec<u32>,
+    pub table: SiteTable,
+    /// Uniform buffers that this code reads as storage buffers.
+    pub as_storage: Vec<Slot>,
+}
+
+impl Kernel {
+    pub fn new(shader: Rc<Shader>, stage: Stage, entry: String, constants: &[(Constant, u64)]) -> Result<Self, Stop> {
+        let (interface, form) = match &shader.form {
+            Form::Naga(naga) => {
+                let specialized = Box::new(naga.specialize(stage, &entry, constants, &shader.sources)?);
+                (naga.reflect(stage, &entry, &specialized), KernelForm::Naga { shader: naga.clone(), specialized })
+            }
+            Form::Spirv(spirv) => {
+                let (plain, with_lines) = spirv.specialize(constants)?;
+                let interface = super::spirv::reflect(&with_lines, stage, &entry)?;
+                (interface, KernelForm::Spirv { plain: plain.assemble(), with_lines: with_lines.assemble() })
+            }
+        };
+        Ok(Self { shader, stage, entry, interface, form })
+    }
+
+    /// The code as an application would hand it to wgpu.
+    pub fn plain(&self) -> Code {
+        match &self.form {
+            KernelForm::Naga { shader, specialized } => {
+                Code::Naga { shader: shader.clone(), constants: specialized.constants.clone(), moved: Vec::new() }
+            }
+            KernelForm::Spirv { plain, .. } => Code::Spirv(plain.clone()),
+        }
+    }
+
+    /// The code as SPIR-V with no checks, for tools to work on.
+    pub fn plain_spirv(&self) -> Result<Vec<u32>, Stop> {
+        match &self.form {
+            KernelForm::Naga { specialized, .. } => Ok(specialized.to_spirv(Lowering::AsWgpuDoes)?.0),
+            KernelForm::Spirv { plain, .. } => Ok(plain.clone()),
+        }
+    }
+
+    pub fn checked(&self, checks: &BTreeSet<Check>, tools: &Toolbox) -> Result<Checked, Stop> {
+        let (words, as_storage) = match &self.form {
+            KernelForm::Naga { shader, specialized } => {
+                let name = self.shader.sources.main_name();
+                specialized.to_spirv(Lowering::ToBeChecked { checks, name, text: &shader.text })?
+            }
+            KernelForm::Spirv { with_lines, .. } => (with_lines.clone(), Vec::new()),
+        };
+        let mut options = shadecheck_instrument::Options::new(checks.clone());
+        options.entry = Some(self.entry.clone());
+        let instrumented = if tools.options.trace {
+            let mut validate = validate_pass(tools, &words)?;
+            let mut observer = |_, module: Option<&[u32]>| module.map_or(Ok(()), &mut validate);
+            shadecheck_instrument::instrument_observed(&words, &options, &mut observer)?
+        } else {
+            shadecheck_instrument::instrument(&words, &options)?
+        };
+        Ok(Checked { words: instrumented.words, table: instrumented.table, as_storage })
+    }
+}
+
+impl Code {
+    /// The capabilities that SPIR-V code declares.
+    pub fn capabilities(words: &[u32]) -> impl Iterator<Item = Capability> {
+        // They stand straight after the header, in two words each.
+        let (pairs, _) = words.get(5..).unwrap_or_default().as_chunks::<2>();
+        let declarations = pairs.iter().take_while(|pair| pair[0] == 2 << 16 | Op::Capability as u32);
+        declarations.filter_map(|pair| Capability::from_u32(pair[1]))
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Failure::new(Symptom::Compile, error.to_string()).into()
+    }
+}

@@ -1,0 +1,123 @@
+//! From a shader's source to code that a device can run, and what that code needs bound.
+
+mod compile;
+mod interface;
+mod kernel;
+mod listing;
+mod naga;
+mod needs;
+mod sources;
+mod spirv;
+mod tool;
+
+pub(crate) use self::compile::{BUILT_IN_COMPILERS, Request, compile};
+pub(crate) use self::interface::{BufferKind, Constant, Interface, Resource, ResourceKind};
+pub(crate) use self::kernel::{Checked, Code, Kernel};
+pub(crate) use self::listing::listing;
+pub(crate) use self::naga::{NagaShader, module_from_spirv};
+pub(crate) use self::needs::{Feature, Need};
+pub(crate) use self::sources::{SourceLine, Sources};
+pub(crate) use self::spirv::{SpirvShader, link, optimize, validate_pass};
+pub(crate) use self::tool::Toolbox;
+pub use self::tool::{Tool, ToolStatus};
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Stage {
+    Compute,
+    Vertex,
+    Fragment,
+}
+
+impl Stage {
+    pub const ALL: &[Self] = &[Self::Compute, Self::Vertex, Self::Fragment];
+
+    pub fn name(self) -> &'static str {
+        ["compute", "vertex", "fragment"][self as usize]
+    }
+
+    /// The extension of a GLSL file for this stage.
+    pub fn extension(self) -> &'static str {
+        &self.name()[..4]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Wgsl,
+    Glsl,
+    Hlsl,
+    Slang,
+    Spvasm,
+    Spv,
+}
+
+impl Language {
+    pub const ALL: &[Self] = &[Self::Wgsl, Self::Glsl, Self::Hlsl, Self::Slang, Self::Spvasm, Self::Spv];
+
+    pub fn extension(self) -> &'static str {
+        ["wgsl", "glsl", "hlsl", "slang", "spvasm", "spv"][self as usize]
+    }
+
+    pub fn from_extension(extension: &str) -> Option<Self> {
+        let is_stage = Stage::ALL.iter().any(|stage| stage.extension() == extension);
+        Self::ALL.iter().copied().find(|it| it.extension() == extension).or(is_stage.then_some(Self::Glsl))
+    }
+}
+
+/// What `spirv-opt` does to a module. One setting holds for all its entry points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Optimize {
+    /// It is not run.
+    #[default]
+    None,
+    /// `spirv-opt -O`.
+    Performance,
+    /// `spirv-opt -Os`.
+    Size,
+}
+
+impl Optimize {
+    /// Every level.
+    pub const ALL: &[Self] = &[Self::None, Self::Performance, Self::Size];
+
+    /// The name used in cases, options and results.
+    pub fn name(self) -> &'static str {
+        ["none", "performance", "size"][self as usize]
+    }
+}
+
+/// A compiled shader.
+pub(crate) struct Shader {
+    pub name: String,
+    pub sources: Sources,
+    form: Form,
+}
+
+enum Form {
+    Naga(Rc<NagaShader>),
+    Spirv(Box<SpirvShader>),
+}
+
+impl Shader {
+    /// The names of the entry points of `stage`.
+    pub fn entries(&self, stage: Stage) -> Vec<String> {
+        match &self.form {
+            Form::Naga(shader) => shader.entries(stage),
+            Form::Spirv(shader) => shader.entries(stage),
+        }
+    }
+
+    /// The overrides or specialization constants.
+    pub fn constants(&self) -> Vec<Constant> {
+        match &self.form {
+            Form::Naga(shader) => shader.constants(),
+            Form::Spirv(shader) => shader.constants(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! An entry point's interface, from naga's IR.
+
+use naga::valid::GlobalUse;
+use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, StorageAccess, Type, TypeInner};
+use shadecheck_instrument::Slot;
+
+use super::{NagaShader, Specialized};
+use crate::data::{Layout, Member, Scalar, Shape};
+use crate::shader::{BufferKind, Interface, Resource, ResourceKind, Stage};
+
+impl NagaShader {
+    pub(in crate::shader) fn reflect(&self, stage: Stage, entry: &str, specialized: &Specialized) -> Interface {
+        let module = &self.module;
+        let is_entry = |it: &naga::EntryPoint| it.stage == stage.into() && it.name == entry;
+        let mut interface = specialized.workgroup(is_entry);
+        let uses = module.entry_points.iter().position(is_entry).map(|index| self.info.get_entry_point(index));
+        for (handle, variable) in module.global_variables.iter() {
+            let usage = uses.map_or(GlobalUse::empty(), |uses| uses[handle]);
+            if let Some(binding) = variable.binding {
+                interface.add(Resource {
+                    names: names(module, variable),
+                    slot: Slot { set: binding.group, binding: binding.binding },
+                    used: !usage.is_empty(),
+                    kind: resource_kind(module, variable, usage),
+                });
+            } else if let (AddressSpace::Immediate, false, Ok(layout)) =
+                (variable.space, usage.is_empty(), layout(module, variable.ty))
+            {
+                interface.set_push(variable.name.as_deref(), layout);
+            }
+        }
+        interface
+    }
+}
+
+impl Specialized {
+    /// The facts that depend on overrides.
+    fn workgroup(&self, is_entry: impl Fn(&naga::EntryPoint) -> bool) -> Interface {
+        let Some(index) = self.module.entry_points.iter().position(is_entry) else { return Interface::default() };
+        let uses = self.info.get_entry_point(index);
+        let variables = self.module.global_variables.iter();
+        let shared = variables.filter(|(handle, it)| it.space == AddressSpace::WorkGroup && !uses[*handle].is_empty());
+        Interface {
+            workgroup_size: self.module.entry_points[index].workgroup_size,
+            workgroup_bytes: shared
+                .map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx())))
+                .sum(),
+            ..Interface::default()
+        }
+    }
+}
+
+fn names(module: &Module, variable: &GlobalVariable) -> Vec<String> {
+    let ty = &module.types[variable.ty];
+    let (block, only_member) = match &ty.inner {
+        TypeInner::Struct { members, .. } => (ty.name.as_ref(), members.first().filter(|_| members.len() == 1)),
+        _ => (None, None),
+    };
+    [variable.name.as_ref(), block, only_member.and_then(|member| member.name.as_ref())]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect()
+}
+
+fn resource_kind(module: &Module, variable: &GlobalVariable, usage: GlobalUse) -> ResourceKind {
+    let inner = &module.types[variable.ty].inner;
+    let kind = match (variable.space, inner) {
+        (_, TypeInner::BindingArray { .. }) => return ResourceKind::Unsupported("an array of descriptors"),
+        (AddressSpace::Uniform, _) => BufferKind::Uniform,
+        (AddressSpace::Storage { access }, _) if access.contains(StorageAccess::STORE) => BufferKind::ReadWrite,
+        (AddressSpace::Storage { .. }, _) => BufferKind::ReadOnly,
+        _ => return ResourceKind::Unsupported("not a buffer"),
+    };
+    ResourceKind::Buffer {
+        kind,
+        layout: layout(module, variable.ty),
+        min_binding: inner.size(module.to_ctx()) as usize,
+        length_is_read: usage.contains(GlobalUse::QUERY),
+    }
+}
+
+pub(super) fn scalar(scalar: naga::Scalar) -> Option<Scalar> {
+    match scalar.kind {
+        ScalarKind::Sint | ScalarKind::Uint => Scalar::integer(scalar.width.into(), scalar.kind == ScalarKind::Sint),
+        ScalarKind::Float => Scalar::float(scalar.width.into()),
+        _ => None,
+    }
+}
+
+fn layout(module: &Module, ty: Handle<Type>) -> Result<Layout, String> {
+    let no_layout = || "it holds a type that has no layout in memory".to_owned();
+    let scalar = |it| scalar(it).ok_or_else(no_layout);
+    Ok(match module.types[ty].inner {
+        TypeInner::Scalar(it) | TypeInner::Atomic(it) => Layout::Scalar(scalar(it)?),
+        TypeInner::Vector { size, scalar: it } => Layout::vector(scalar(it)?, size as usize),
+        TypeInner::Matrix { columns, rows, scalar: it } => {
+            let stride = (rows as usize).next_power_of_two() * usize::from(it.width);
+            Layout::sequence(Shape::Matrix, Layout::vector(scalar(it)?, rows as usize), columns as usize, stride)
+        }
+        TypeInner::Array { base, size: ArraySize::Constant(len), stride } => {
+            Layout::sequence(Shape::Array, layout(module, base)?, len.get() as usize, stride as usize)
+        }
+        TypeInner::Array { base, size: ArraySize::Dynamic, stride } => {
+            Layout::sequence(Shape::RuntimeArray, layout(module, base)?, 0, stride as usize)
+        }
+        TypeInner::Struct { ref members, span } => {
+            let member = |(index, it): (usize, &naga::StructMember)| {
+                let name = it.name.clone().unwrap_or_else(|| index.to_string());
+                Ok::<_, String>(Member { name, offset: it.offset as usize, layout: layout(module, it.ty)? })
+            };
+            Layout::Struct {
+                members: members.iter().enumerate().map(member).collect::<Result<_, _>>()?,
+                size: span as usize,
+            }
+        }
+        _ => return Err(no_layout()),
+    })
+}

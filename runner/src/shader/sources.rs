@@ -1,0 +1,141 @@
+//! From the file and line that a compiler names to the text that the user wrote.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use shadecheck_instrument::Location;
+
+use crate::shortened;
+use crate::source::{At, Source, Span};
+
+/// What an inline shader's file is called, before its extension, when a compiler needs one.
+pub(super) const INLINE_STEM: &str = "shadecheck-inline";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sources {
+    /// The shader's own text. A binary has none.
+    pub main: Option<Rc<Source>>,
+    /// For an inline shader, the case and the number of its lines before the shader's first.
+    inline_in: Option<(Rc<Source>, usize)>,
+    /// Where the relative names in debug information start from.
+    folder: PathBuf,
+    /// The texts in the module's debug information, by name.
+    pub embedded: BTreeMap<String, String>,
+}
+
+/// A line of a shader, ready to be matched and shown.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceLine {
+    pub file: PathBuf,
+    /// Absent when the file cannot be had.
+    pub text: Option<String>,
+    pub excerpt: String,
+}
+
+impl SourceLine {
+    /// Whether the file's path ends as `name` does, once that has left its case's folder.
+    pub fn is_in(&self, name: &str) -> bool {
+        let ending: PathBuf = Path::new(name).iter().filter(|part| *part != "." && *part != "..").collect();
+        crate::absolute(&self.file).is_ok_and(|file| file.ends_with(ending))
+    }
+}
+
+impl Sources {
+    pub fn of_file(path: &Path, text: Option<Source>) -> Self {
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        Self { main: text.map(Rc::new), inline_in: None, folder, embedded: BTreeMap::new() }
+    }
+
+    pub fn inline(case: &Rc<Source>, text: &At<String>) -> Self {
+        // TOML drops a line end that comes straight after the opening quotes.
+        let starts_below = case.text.get(text.span.start + 3..).is_some_and(|rest| rest.starts_with('\n'));
+        let lines_before = case.line_of(text.span.start) - 1 + usize::from(starts_below);
+        let own = Source { path: case.path.clone(), text: text.value.clone() };
+        Self { inline_in: Some((case.clone(), lines_before)), ..Self::of_file(&case.path, Some(own)) }
+    }
+
+    /// The name that stands for the main text in debug information that we write ourselves.
+    pub fn main_name(&self) -> &'static str {
+        INLINE_STEM
+    }
+
+    fn is_main(&self, name: &str) -> bool {
+        let is_same_file = |main: &Rc<Source>| {
+            self.inline_in.is_none()
+                && crate::absolute(&main.path).ok() == crate::absolute(&self.folder.join(name)).ok()
+        };
+        Path::new(name).file_stem().is_some_and(|stem| stem == INLINE_STEM)
+            || self.main.as_ref().is_some_and(is_same_file)
+    }
+
+    fn source_named(&self, name: &str) -> Result<Rc<Source>, PathBuf> {
+        if let Some(main) = self.main.as_ref().filter(|_| self.is_main(name)) {
+            return Ok(main.clone());
+        }
+        let path = shortened(&self.folder.join(name));
+        match self.embedded.get(name) {
+            Some(text) => Ok(Rc::new(Source { path, text: text.replace("\r\n", "\n") })),
+            None => Source::read(&path).map(Rc::new).map_err(|_| path),
+        }
+    }
+
+    pub fn line(&self, location: &Location) -> SourceLine {
+        let source = self.source_named(&location.file);
+        let file = source.as_ref().map_or_else(Clone::clone, |source| source.path.clone());
+        let Some((source, line)) =
+            source.ok().and_then(|it| it.line_span(location.line as usize).map(|line| (it, line)))
+        else {
+            return SourceLine { excerpt: format!(" --> {}:{}", file.display(), location.line), file, text: None };
+        };
+        let text = &source.text[line.clone()];
+        let marked = marked_part(text, location.column);
+        let span = line.start + marked.start..line.start + marked.end;
+        let excerpt = if self.is_main(&location.file) { self.excerpt(&span) } else { source.excerpt(&span) };
+        SourceLine { file, text: Some(text.to_owned()), excerpt }
+    }
+
+    /// Shows a span of the main text, in the case file if that is where it stands.
+    pub fn excerpt(&self, span: &Span) -> String {
+        let Some(main) = &self.main else { return String::new() };
+        let in_case = || {
+            let (case, lines_before) = self.inline_in.as_ref()?;
+            let line = main.line_of(span.start);
+            let (own, outer) = (main.line_span(line)?, case.line_span(line + lines_before)?);
+            // Escapes can make the shader's text differ from the file's.
+            let start = outer.start + case.text[outer].find(&main.text[own.clone()])? + span.start - own.start;
+            Some(case.excerpt(&(start..start + span.end.min(own.end).saturating_sub(span.start))))
+        };
+        in_case().unwrap_or_else(|| match &self.inline_in {
+            Some((case, _)) => {
+                Source { path: format!("the shader in {}", case.path.display()).into(), text: main.text.clone() }
+                    .excerpt(span)
+            }
+            None => main.excerpt(span),
+        })
+    }
+
+    /// The number, in the file that holds it, of a line of the main text.
+    pub fn file_line(&self, line: usize) -> usize {
+        line + self.inline_in.as_ref().map_or(0, |inline| inline.1)
+    }
+}
+
+/// The expression such as `dst[id.x].y` that starts at `column`, or with no column the whole line.
+fn marked_part(line: &str, column: u32) -> Span {
+    let indent = line.len() - line.trim_start().len();
+    let Some(start) = (column as usize).checked_sub(1).filter(|&start| start < line.len()) else {
+        return indent..line.trim_end().len().max(indent);
+    };
+    let start = line.floor_char_boundary(start);
+    let mut depth = 0;
+    let ends_it = |&(at, letter): &(usize, char)| {
+        match letter {
+            '[' | '(' => depth += 1,
+            ']' | ')' if depth > 0 => depth -= 1,
+            _ => return !(depth > 0 || letter.is_alphanumeric() || "_.".contains(letter) || at == 0),
+        }
+        false
+    };
+    start..line[start..].char_indices().find(ends_it).map_or(line.len(), |(at, _)| start + at)
+}

@@ -1,0 +1,146 @@
+//! SPIR-V assembly: its version, and its own lines and names as the module's debug information.
+
+use shadecheck_instrument::Location;
+use shadecheck_instrument::ir::spirv::Op;
+use shadecheck_instrument::ir::{Instruction, InstructionExt, Module, Operand};
+
+use super::{SpirvShader, read_module, require_valid};
+use crate::shader::{Sources, Tool, Toolbox};
+use crate::verdict::Stop;
+
+/// One instruction of the text.
+struct Statement<'a> {
+    opcode: &'a str,
+    /// Without its `%`.
+    result: Option<&'a str>,
+    line: u32,
+}
+
+pub(in crate::shader) fn assemble(
+    text: &str,
+    args: &[String],
+    sources: &Sources,
+    tools: &Toolbox,
+) -> Result<SpirvShader, Stop> {
+    tools.write("shader.spvasm", text.as_bytes())?;
+    let path = tools.vacant("shader.spv")?;
+    let own = ["--preserve-numeric-ids", "shader.spvasm", "-o", "shader.spv"];
+    let output = tools.run(Tool::SpirvAs, &args.iter().map(String::as_str).chain(own).collect::<Vec<_>>())?;
+    let statements = statements(text);
+    let rejection = |tool: Tool, said: String, line: Option<u32>| {
+        let location = line.map(|line| Location { file: sources.main_name().into(), line, column: 0 });
+        let excerpt = location.map(|location| sources.line(&location).excerpt).unwrap_or_default();
+        Stop::Rejected { compiler: tool.name().into(), shown: format!("{said}\n{excerpt}"), said }
+    };
+    if !output.succeeded {
+        let line = number_after("error: ", &output.text);
+        return Err(rejection(Tool::SpirvAs, output.text, line));
+    }
+    let mut words = read_module(&path, "spirv-as")?;
+    let mut objections = Vec::new();
+    for version in versions(text, args, words[1]) {
+        words[1] = version;
+        match require_valid(&words, tools)? {
+            Ok(()) => return Ok(annotated(SpirvShader::new(&words)?, &statements, sources.main_name())),
+            Err(objection) => objections.push(objection),
+        }
+    }
+    // The validator counts instructions. It gets furthest under the version that was meant.
+    let position = |objection: &String| number_after("error: line ", objection);
+    let objection = objections.into_iter().rev().max_by_key(position).unwrap_or_default();
+    let line = position(&objection).and_then(|nth| statements.get((nth as usize).checked_sub(1)?)).map(|it| it.line);
+    Err(rejection(Tool::SpirvVal, objection, line))
+}
+
+/// The header words to try: the version that `args` or a disassembler's comment gives, or else
+/// one on each side of 1.4's change of rules, and the latest.
+fn versions(text: &str, args: &[String], assembled: u32) -> Vec<u32> {
+    let word = |minor: u8| u32::from_be_bytes([0, 1, minor, 0]);
+    let stated = text.lines().find_map(|line| line.trim().strip_prefix("; Version: 1.")?.parse().ok());
+    match stated {
+        _ if args.iter().any(|arg| arg.starts_with("--target-env")) => vec![assembled],
+        Some(minor) => vec![word(minor)],
+        None => [3, 5, 6].map(word).to_vec(),
+    }
+}
+
+fn number_after(prefix: &str, text: &str) -> Option<u32> {
+    text.split_once(prefix)?.1.split(':').next()?.parse().ok()
+}
+
+fn statements(text: &str) -> Vec<Statement<'_>> {
+    let (mut statements, mut earlier) = (Vec::new(), ["", ""]);
+    let (mut rest, mut line) = (text, 1);
+    while let Some(first) = rest.chars().next() {
+        let mut escaped = false;
+        let closes_string = |letter: char| {
+            let closes = !escaped && letter == '"';
+            escaped = !escaped && letter == '\\';
+            closes
+        };
+        let length = match first {
+            ';' => rest.find('\n'),
+            '"' => rest[1..].find(closes_string).map(|end| end + 2),
+            _ if first.is_whitespace() => Some(first.len_utf8()),
+            _ => rest.find(|letter: char| letter.is_whitespace() || letter == ';'),
+        };
+        let token;
+        (token, rest) = rest.split_at(length.unwrap_or(rest.len()));
+        if let Some(opcode) = token.strip_prefix("Op").filter(|name| name.starts_with(char::is_uppercase)) {
+            let result = earlier[0].strip_prefix('%').filter(|_| earlier[1] == "=");
+            statements.push(Statement { opcode, result, line });
+        }
+        if first != ';' && !first.is_whitespace() {
+            earlier = [earlier[1], token];
+        }
+        line += token.matches('\n').count() as u32;
+    }
+    statements
+}
+
+fn annotated(mut shader: SpirvShader, statements: &[Statement], file: &str) -> SpirvShader {
+    let first_function = statements.iter().position(|it| it.opcode == "Function").unwrap_or(statements.len());
+    let (globals, functions) = statements.split_at(first_function);
+    name_globals(&mut shader.with_lines, globals);
+    if !shader.with_lines.has_lines() {
+        add_lines(&mut shader.with_lines, functions, file);
+    }
+    shader
+}
+
+/// Lets a case say `dst` for `%dst` where there is no `OpName`.
+fn name_globals(module: &mut Module, statements: &[Statement]) {
+    for op in [Op::Variable, Op::TypeStruct, Op::SpecConstant, Op::SpecConstantTrue, Op::SpecConstantFalse] {
+        let ids: Vec<_> =
+            module.globals().iter().filter(|inst| inst.op() == op).filter_map(|inst| inst.result_id).collect();
+        let opcode = format!("{op:?}");
+        let names = statements.iter().filter(|it| it.opcode == opcode).filter_map(|it| it.result);
+        for (id, name) in ids.into_iter().zip(names) {
+            if module.name(id, None).is_none() && name.parse::<u32>().is_err() {
+                module.set_name(id, name);
+            }
+        }
+    }
+}
+
+fn add_lines(module: &mut Module, statements: &[Statement], file: &str) {
+    let string = module.fresh_id();
+    module.sources.insert(0, Instruction::new(Op::String, None, Some(string), vec![file.into()]));
+    let bodies = statements.split(|it| it.opcode == "FunctionEnd");
+    for (function, statements) in module.functions.iter_mut().zip(bodies) {
+        let statements = statements.iter().skip_while(|it| it.opcode != "Label");
+        // Lines are of no use if the text has instructions that were not recognised, as with `!17`.
+        if statements.clone().count() != function.body.len() {
+            continue;
+        }
+        for (inst, statement) in std::mem::take(&mut function.body).into_iter().zip(statements) {
+            let follows_merge =
+                function.body.last().is_some_and(|last| matches!(last.op(), Op::LoopMerge | Op::SelectionMerge));
+            if inst.op() != Op::Label && !follows_merge {
+                let operands = vec![Operand::IdRef(string), statement.line.into(), 0u32.into()];
+                function.body.push(Instruction::new(Op::Line, None, None, operands));
+            }
+            function.body.push(inst);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Shaders that arrive as SPIR-V, and the few edits that wgpu makes necessary.
+
+mod assembly;
+mod programs;
+mod reflect;
+
+use shadecheck_instrument::Slot;
+use shadecheck_instrument::ir::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
+use shadecheck_instrument::ir::{Id, Instruction, InstructionExt, Module, Operand};
+
+pub(super) use self::assembly::assemble;
+pub(crate) use self::programs::{optimize, validate_pass};
+pub(super) use self::programs::{read_module, require_valid};
+pub(super) use self::reflect::reflect;
+use super::{Constant, Stage};
+use crate::verdict::{Failure, Stop, Symptom};
+
+pub(crate) struct SpirvShader {
+    plain: Module,
+    /// The same module, with lines and names added if it is assembly that has none.
+    with_lines: Module,
+}
+
+fn execution_model(stage: Stage) -> ExecutionModel {
+    match stage {
+        Stage::Compute => ExecutionModel::GLCompute,
+        Stage::Vertex => ExecutionModel::Vertex,
+        Stage::Fragment => ExecutionModel::Fragment,
+    }
+}
+
+impl SpirvShader {
+    /// `words` must have been validated.
+    pub(super) fn new(words: &[u32]) -> Result<Self, Stop> {
+        let plain = Module::parse(words)?;
+        Ok(Self { with_lines: plain.clone(), plain })
+    }
+
+    pub(super) fn embedded_sources(&self) -> std::collections::BTreeMap<String, String> {
+        self.plain.embedded_sources()
+    }
+
+    pub(super) fn entries(&self, stage: Stage) -> Vec<String> {
+        self.plain.entries().filter(|entry| entry.model == execution_model(stage)).map(|entry| entry.name).collect()
+    }
+
+    pub(super) fn constants(&self) -> Vec<Constant> {
+        self.constants_by_id().map(|(_, constant)| constant).collect()
+    }
+
+    fn constants_by_id(&self) -> impl Iterator<Item = (Id, Constant)> {
+        let module = &self.with_lines;
+        module.globals().iter().filter_map(move |inst| {
+            let id = inst.result_id?;
+            let constant = Constant {
+                id: Some(module.decoration_value(id, None, Decoration::SpecId)?),
+                name: module.name(id, None).map(str::to_owned),
+                scalar: reflect::scalar(module, inst.result_type?),
+                has_default: true,
+            };
+            Some((id, constant))
+        })
+    }
+
+    /// Both modules with the constants set, which wgpu cannot do for SPIR-V that it passes through.
+    pub(super) fn specialize(&self, values: &[(Constant, u64)]) -> Result<(Module, Module), Stop> {
+        let specialized = |module: &Module| {
+            let mut module = module.clone();
+            for (id, constant) in self.constants_by_id() {
+                // Several constants may share one id, and then all take its value.
+                if let Some((_, bits)) = values.iter().find(|(given, _)| given.id == constant.id) {
+                    module.specialize(id, literal_bits(&constant, *bits));
+                }
+            }
+            lower_local_size_id(&mut module).map(|()| module)
+        };
+        Ok((specialized(&self.plain)?, specialized(&self.with_lines)?))
+    }
+}
+
+/// A literal of a narrow signed type is extended by its sign.
+fn literal_bits(constant: &Constant, bits: u64) -> u64 {
+    match constant.scalar.filter(|scalar| scalar.is_signed()) {
+        Some(scalar) => scalar.rank(bits) as u64,
+        None => bits,
+    }
+}
+
+/// wgpu does not enable the Vulkan feature that `LocalSizeId` needs.
+fn lower_local_size_id(module: &mut Module) -> Result<(), Failure> {
+    for at in 0..module.execution_modes.len() {
+        let mode = &module.execution_modes[at];
+        if mode.operands.get(1) != Some(&ExecutionMode::LocalSizeId.into()) {
+            continue;
+        }
+        let sizes = mode.ids().skip(1).map(|id| Some(Operand::LiteralBit32(module.value(id)?.try_into().ok()?)));
+        let operands = [Some(mode.operands[0].clone()), Some(ExecutionMode::LocalSize.into())].into_iter().chain(sizes);
+        let unknown = || Failure::new(Symptom::Compile, "the workgroup size cannot be worked out from the constants");
+        let operands = operands.collect::<Option<_>>().ok_or_else(unknown)?;
+        module.execution_modes[at] = Instruction::new(Op::ExecutionMode, None, None, operands);
+    }
+    Ok(())
+}
+
+/// Changes each slot in `moved` to the one beside it. wgpu numbers a group's bindings from 0
+/// with no gaps, and does not tell passed-through SPIR-V.
+pub(crate) fn link(words: &[u32], moved: &[(Slot, Slot)]) -> Result<Vec<u32>, Stop> {
+    let mut module = Module::parse(words)?;
+    let slots: Vec<(Id, Slot)> = module.variables().filter_map(|(id, _)| Some((id, module.slot(id)?))).collect();
+    for (variable, slot) in slots {
+        // What the entry point does not use may keep its slot: Vulkan ignores it.
+        if let Some(&(_, to)) = moved.iter().find(|(from, _)| *from == slot) {
+            module.set_slot(variable, to);
+        }
+    }
+    Ok(module.assemble())
+}

@@ -1,0 +1,168 @@
+//! Finding and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use tempfile::TempDir;
+
+use crate::Options;
+use crate::suite::Settings;
+use crate::verdict::{Failure, Stop, Symptom};
+
+/// A program that shadecheck knows how to call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Tool {
+    Glslang,
+    Slangc,
+    Dxc,
+    SpirvAs,
+    SpirvDis,
+    SpirvOpt,
+    SpirvVal,
+}
+
+/// Whether a tool can be used.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum ToolStatus {
+    Found { path: PathBuf, version: String },
+    Missing { advice: String },
+}
+
+impl Tool {
+    /// Every tool.
+    pub const ALL: &[Self] =
+        &[Self::Glslang, Self::Slangc, Self::Dxc, Self::SpirvAs, Self::SpirvDis, Self::SpirvOpt, Self::SpirvVal];
+
+    /// The program's name, which is also its key in `shadecheck.toml`.
+    pub fn name(self) -> &'static str {
+        ["glslang", "slangc", "dxc", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val"][self as usize]
+    }
+
+    /// Looks for the tool as a case in `folder` would.
+    pub fn status(self, folder: &Path) -> Result<ToolStatus, Failure> {
+        Ok(match self.locate(&Settings::find(folder)?) {
+            Ok(path) => ToolStatus::Found { version: self.version(&path), path },
+            Err(advice) => ToolStatus::Missing { advice },
+        })
+    }
+
+    fn locate(self, settings: &Settings) -> Result<PathBuf, String> {
+        let name = self.name();
+        if let Some(path) = settings.tools.get(&self) {
+            let missing = |_| format!("{name} is not at {}, where shadecheck.toml puts it", path.display());
+            return which::which(path).map_err(missing);
+        }
+        let older_name = (self == Self::Glslang).then_some("glslangValidator");
+        let source = match self {
+            Self::Glslang => "the package glslang-tools (Debian, Ubuntu) or glslang (conda-forge)",
+            Self::Slangc => "a release of github.com/shader-slang/slang, or the Vulkan SDK",
+            Self::Dxc => "a release of github.com/microsoft/DirectXShaderCompiler, or the Vulkan SDK",
+            _ => "the package spirv-tools (Debian, Ubuntu, conda-forge)",
+        };
+        let found = [name].into_iter().chain(older_name).find_map(|name| which::which(name).ok());
+        found.ok_or_else(|| format!("{name} is not on PATH; install {source}"))
+    }
+
+    /// The first line of what the program says of its version. Each is asked once in a process.
+    fn version(self, path: &Path) -> String {
+        static KNOWN: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
+        let ask = || {
+            let flag = if self == Self::Slangc { "-v" } else { "--version" };
+            let said = run(path, [flag], Path::new(".")).ok().filter(|output| output.succeeded);
+            said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
+        };
+        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()).or_insert_with(ask).clone()
+    }
+}
+
+/// What a program that ended by itself left.
+pub(crate) struct Output {
+    pub succeeded: bool,
+    /// Standard output, then standard error.
+    pub text: String,
+}
+
+/// Runs a program in `folder`. It is a failure if it cannot start or if it crashes.
+pub(super) fn run(
+    program: &Path,
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    folder: &Path,
+) -> Result<Output, Failure> {
+    let name = program.file_name().unwrap_or_default().display();
+    let output = Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| Failure::new(Symptom::Invalid, format!("cannot run {name}: {error}")))?;
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
+    // A shell script reports its child's signal as 128 plus the number; Windows has negative codes.
+    if output.status.code().is_none_or(|code| matches!(code, 129..=159 | ..-1)) {
+        return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)));
+    }
+    Ok(Output { succeeded: output.status.success(), text })
+}
+
+/// The tools of one test, and a folder for their files.
+pub(crate) struct Toolbox<'a> {
+    pub settings: &'a Settings,
+    pub options: &'a Options,
+    scratch: OnceCell<TempDir>,
+    used: RefCell<BTreeMap<String, String>>,
+}
+
+impl<'a> Toolbox<'a> {
+    pub fn new(settings: &'a Settings, options: &'a Options) -> Self {
+        Self { settings, options, scratch: OnceCell::new(), used: RefCell::default() }
+    }
+
+    /// The versions of the tools that were used, by name.
+    pub fn versions(&self) -> BTreeMap<String, String> {
+        self.used.borrow().clone()
+    }
+
+    /// A tool's path and version. Without the tool, the test is skipped.
+    pub fn find(&self, tool: Tool) -> Result<(PathBuf, String), Stop> {
+        let path = std::path::absolute(tool.locate(self.settings).map_err(Stop::Skip)?).map_err(scratch_failure)?;
+        let version = tool.version(&path);
+        self.used.borrow_mut().insert(tool.name().to_owned(), version.clone());
+        Ok((path, version))
+    }
+
+    /// Runs a tool in the scratch folder.
+    pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Output, Stop> {
+        Ok(run(&self.find(tool)?.0, arguments, self.scratch()?)?)
+    }
+
+    pub fn scratch(&self) -> Result<&Path, Failure> {
+        if let Some(folder) = self.scratch.get() {
+            return Ok(folder.path());
+        }
+        let parent = self.options.scratch.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = TempDir::with_prefix_in("shadecheck-", parent).map_err(scratch_failure)?;
+        Ok(self.scratch.get_or_init(|| folder).path())
+    }
+
+    /// Writes a file in the scratch folder.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf, Failure> {
+        let path = self.scratch()?.join(name);
+        std::fs::write(&path, bytes).map_err(scratch_failure)?;
+        Ok(path)
+    }
+
+    /// A path in the scratch folder with no file at it, so that an old output cannot pass for new.
+    pub fn vacant(&self, name: &str) -> Result<PathBuf, Failure> {
+        let path = self.scratch()?.join(name);
+        if path.exists() {
+            std::fs::remove_file(&path).map_err(scratch_failure)?;
+        }
+        Ok(path)
+    }
+}
+
+fn scratch_failure(error: std::io::Error) -> Failure {
+    Failure::new(Symptom::Invalid, format!("cannot use the temporary folder: {error}"))
+}

@@ -1,0 +1,112 @@
+//! Comparing a target's values with their reference, and saying how they differ.
+
+use super::Rule;
+use super::unordered::unpaired;
+use crate::data::{Expected, Layout, Scalar, is_poison, to_toml};
+
+/// How many differing values a failure lists.
+const SHOWN: usize = 8;
+
+/// One target beside its reference. Both start at the target's first byte.
+pub(crate) struct Comparison<'a> {
+    /// The path of the target, which those of its values start with.
+    pub name: &'a str,
+    pub layout: &'a Layout,
+    /// Where `layout` starts in both.
+    pub start: usize,
+    pub rule: &'a Rule,
+    pub expected: &'a Expected,
+    pub actual: &'a [u8],
+    /// Where the target starts in its resource, which gives the phase of the poison.
+    pub offset: usize,
+}
+
+/// How a target differs from its reference.
+pub(crate) struct Difference {
+    /// Such as `1 of 128 values differs`.
+    pub summary: String,
+    pub details: Vec<String>,
+}
+
+/// Whether every value of a target, which starts at `offset` in its resource, is still poison.
+pub(crate) fn is_never_written(layout: &Layout, bytes: &[u8], offset: usize) -> bool {
+    let mut all = true;
+    layout.for_each_scalar(0, &mut |at, scalar| all = all && is_poison(&bytes[at..at + scalar.size()], offset + at));
+    all
+}
+
+impl Comparison<'_> {
+    pub fn difference(&self) -> Option<Difference> {
+        if self.expected.bytes == self.actual {
+            return None;
+        }
+        match self.layout.main_sequence().filter(|_| self.rule.unordered) {
+            Some((start, _)) => self.in_order(self.start + start).or_else(|| self.in_any_order()),
+            None => self.in_order(usize::MAX),
+        }
+    }
+
+    /// Compares the values that lie before `end`.
+    fn in_order(&self, end: usize) -> Option<Difference> {
+        let (mut nth, mut compared, mut differing, mut rows) = (0, 0, 0, Vec::new());
+        self.layout.for_each_scalar(self.start, &mut |at, scalar| {
+            if at < end && self.expected.compares(at) {
+                compared += 1;
+                if !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at)) {
+                    differing += 1;
+                    if rows.len() < SHOWN {
+                        rows.push((format!("{}{}", self.name, self.layout.path_to(nth)), self.describe(at, scalar)));
+                    }
+                }
+            }
+            nth += 1;
+        });
+        let width = rows.iter().map(|(path, _)| path.chars().count()).max()?;
+        let mut details: Vec<String> = rows.iter().map(|(path, text)| format!("{path:width$}   {text}")).collect();
+        details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
+        let (noun, verb) =
+            (if compared == 1 { "value" } else { "values" }, if differing == 1 { "differs" } else { "differ" });
+        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details })
+    }
+
+    fn describe(&self, at: usize, scalar: Scalar) -> String {
+        let (expected, actual) = (scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at));
+        let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
+        let remark = if self.is_poison(at, scalar) {
+            Some("never written".to_owned())
+        } else {
+            self.rule.describe_distance(scalar, expected, actual)
+        };
+        let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
+        format!("expected {}{}, got {}{remark}", both(expected), self.rule.describe(), both(actual))
+    }
+
+    /// A byte or two can equal the poison by chance, so all of their word that is in view must.
+    fn is_poison(&self, at: usize, scalar: Scalar) -> bool {
+        let start = at.saturating_sub((self.offset + at) % 4);
+        let end = (start + scalar.size().max(4)).clamp(at + scalar.size(), self.actual.len());
+        is_poison(&self.actual[start..end], self.offset + start)
+    }
+
+    fn in_any_order(&self) -> Option<Difference> {
+        let (start, sequence) = self.layout.main_sequence()?;
+        let start = self.start + start;
+        let (missing, surplus) = unpaired(self, start, sequence);
+        let place = |index: usize| start + index * sequence.stride;
+        let mut details = Vec::new();
+        for &index in missing.iter().take(SHOWN) {
+            let value = to_toml(&sequence.element, &self.expected.bytes, place(index));
+            details.push(format!("nothing in {} is {value}{}", self.name, self.rule.describe()));
+        }
+        for &index in surplus.iter().take(SHOWN) {
+            let is_unwritten =
+                is_never_written(&sequence.element, &self.actual[place(index)..], self.offset + place(index));
+            let remark = if is_unwritten { "never written" } else { "not expected" };
+            let value = to_toml(&sequence.element, self.actual, place(index));
+            details.push(format!("{}[{}] is {value}: {remark}", self.name, sequence.first + index));
+        }
+        let verb = if missing.len() == 1 { "is" } else { "are" };
+        let summary = format!("{} of {} unordered elements {verb} missing", missing.len(), sequence.len);
+        (!missing.is_empty()).then_some(Difference { summary, details })
+    }
+}

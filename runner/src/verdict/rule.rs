@@ -1,0 +1,133 @@
+//! When one value counts as another.
+
+use crate::data::{Number, Scalar};
+
+/// Exact by default, except that any two NaNs match, and so do the two zeros.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rule {
+    pub within: Option<Tolerance>,
+    pub bits: bool,
+    pub unordered: bool,
+}
+
+/// Any one bound suffices. NaNs and infinities are within none of any other value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Tolerance {
+    pub ulp: Option<u64>,
+    pub abs: Option<f64>,
+    pub rel: Option<f64>,
+}
+
+/// How far a value is from the expected one.
+struct Distance {
+    steps: u128,
+    abs: f64,
+    expected_magnitude: f64,
+}
+
+fn distance(scalar: Scalar, expected: u64, actual: u64) -> Option<Distance> {
+    let steps = scalar.rank(expected).abs_diff(scalar.rank(actual));
+    match (scalar.number(expected), scalar.number(actual)) {
+        (Number::Float(expected), Number::Float(actual)) => (expected.is_finite() && actual.is_finite())
+            .then(|| Distance { steps, abs: (expected - actual).abs(), expected_magnitude: expected.abs() }),
+        _ => Some(Distance { steps, abs: steps as f64, expected_magnitude: scalar.rank(expected).abs() as f64 }),
+    }
+}
+
+impl Rule {
+    pub fn matches(&self, scalar: Scalar, expected: u64, actual: u64) -> bool {
+        let is_near = |within: &Tolerance| {
+            distance(scalar, expected, actual).is_some_and(|it| {
+                within.ulp.is_some_and(|ulp| it.steps <= ulp.into())
+                    || within.abs.is_some_and(|abs| it.abs <= abs)
+                    || within.rel.is_some_and(|rel| it.abs <= rel * it.expected_magnitude)
+            })
+        };
+        expected == actual
+            || self.key(scalar, expected) == self.key(scalar, actual)
+            || self.within.as_ref().is_some_and(is_near)
+    }
+
+    /// Orders values by size, and is equal for two that match with no tolerance.
+    pub fn key(&self, scalar: Scalar, bits: u64) -> i128 {
+        match scalar.number(bits) {
+            _ if self.bits => bits.into(),
+            Number::Float(value) if value.is_nan() => i128::MAX,
+            _ => scalar.rank(bits),
+        }
+    }
+
+    /// Such as ` within 2 ulp or 0.001`.
+    pub fn describe(&self) -> String {
+        let Some(Tolerance { ulp, abs, rel }) = &self.within else {
+            return if self.bits { " bit for bit" } else { "" }.to_owned();
+        };
+        let bounds = [
+            ulp.map(|ulp| format!("{ulp} ulp")),
+            abs.map(|abs| format!("{abs:?}")),
+            rel.map(|rel| format!("{rel:?} relative")),
+        ];
+        format!(" within {}", bounds.into_iter().flatten().collect::<Vec<_>>().join(" or "))
+    }
+
+    /// The distance between two values, in the terms of the tolerance.
+    pub fn describe_distance(&self, scalar: Scalar, expected: u64, actual: u64) -> Option<String> {
+        let Distance { steps, abs, expected_magnitude } =
+            distance(scalar, expected, actual).filter(|it| it.steps > 0)?;
+        if !scalar.is_float() {
+            return Some(format!("off by {steps}"));
+        }
+        let within = self.within.clone().unwrap_or_default();
+        let mut terms = vec![format!("{steps} ulp")];
+        terms.extend(within.abs.map(|_| format!("off by {abs:.3e}")));
+        terms.extend(within.rel.map(|_| format!("{:.3e} relative", abs / expected_magnitude)));
+        Some(terms.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(within: Option<Tolerance>, expected: f32, actual: f32) -> bool {
+        Rule { within, ..Rule::default() }.matches(Scalar::F32, expected.to_bits().into(), actual.to_bits().into())
+    }
+
+    #[test]
+    fn zeros_and_nans_match_their_own_kind_unless_bits_are_compared() {
+        assert!(matches(None, 0.0, -0.0));
+        assert!(matches(None, f32::NAN, -f32::NAN));
+        assert!(!matches(None, 1.0, 1f32.next_up()));
+        assert!(!Rule { bits: true, ..Rule::default() }.matches(Scalar::F32, 0, 1 << 31));
+    }
+
+    #[test]
+    fn no_tolerance_reaches_a_nan_or_an_infinity() {
+        let huge = Some(Tolerance { ulp: Some(u64::MAX), abs: Some(f64::MAX), rel: Some(f64::MAX) });
+        for (a, b) in [(1.0, f32::NAN), (f32::MAX, f32::INFINITY), (f32::INFINITY, f32::NEG_INFINITY)] {
+            assert!(!matches(huge.clone(), a, b) && !matches(huge.clone(), b, a));
+        }
+    }
+
+    #[test]
+    fn ulps_are_counted_across_zero() {
+        let ulp = |ulp| Some(Tolerance { ulp: Some(ulp), ..Tolerance::default() });
+        assert!(matches(ulp(2), 0f32.next_up(), 0f32.next_down()));
+        assert!(!matches(ulp(1), 0f32.next_up(), 0f32.next_down()));
+    }
+
+    #[test]
+    fn rel_is_relative_to_the_expected_value() {
+        let half = Some(Tolerance { rel: Some(0.5), ..Tolerance::default() });
+        assert!(matches(half.clone(), 2.0, 1.0));
+        assert!(!matches(half, 1.0, 2.0));
+    }
+
+    #[test]
+    fn integers_do_not_wrap_or_lose_their_low_bits() {
+        let one = Rule { within: Some(Tolerance { abs: Some(1.0), ..Tolerance::default() }), ..Rule::default() };
+        assert!(!one.matches(Scalar::U32, 0, u32::MAX.into()));
+        assert!(one.matches(Scalar::I32, 0, u32::MAX.into()));
+        assert!(!one.matches(Scalar::U64, u64::MAX, u64::MAX - 2));
+    }
+}
