@@ -1,0 +1,92 @@
+//! A suite as a libtest harness.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use clap::Parser;
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use shadecheck_runner::Test;
+
+use crate::discover::{discover, select};
+use crate::options::RunOptions;
+use crate::results::{Status, TestResult};
+use crate::session::Session;
+use crate::{interrupt, report};
+
+/// libtest's own status for failed tests.
+const FAILED: i32 = 101;
+
+#[derive(Parser)]
+struct Environment {
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+/// Started by the first test that runs, so that listing loads no driver.
+struct Shared {
+    options: RunOptions,
+    session: OnceLock<Result<Session, String>>,
+}
+
+pub fn run(folder: &Path) -> ! {
+    let mut arguments = Arguments::from_args();
+    let options = Environment::parse_from(["SHADECHECK_*"]).options;
+    arguments.test_threads = arguments.test_threads.or(Some(options.jobs()));
+    let is_filtered =
+        arguments.filter.is_some() || !arguments.skip.is_empty() || arguments.ignored || !options.filter.is_empty();
+    let shared = Arc::new(Shared { options, session: OnceLock::new() });
+    let on_interrupt = Arc::clone(&shared);
+    interrupt::watch(move || {
+        _ = on_interrupt.finish(true);
+        std::process::exit(FAILED)
+    });
+    let conclusion = libtest_mimic::run(&arguments, trials(folder, &shared));
+    if let Err(message) = shared.finish(is_filtered) {
+        eprintln!("error: {message}");
+        std::process::exit(FAILED)
+    }
+    conclusion.exit()
+}
+
+fn trials(folder: &Path, shared: &Arc<Shared>) -> Vec<Trial> {
+    let none = || format!("there is no case in {}", folder.display());
+    let found = discover(&[folder.to_owned()]).and_then(|tests| if tests.is_empty() { Err(none()) } else { Ok(tests) });
+    let trial = |test: Test| {
+        let shared = Arc::clone(shared);
+        Trial::ignorable_test(test.name(), move || shared.run(&test))
+    };
+    match found {
+        Ok(tests) => select(tests, &shared.options.filter, shared.options.shard).into_iter().map(trial).collect(),
+        Err(message) => vec![Trial::test("shadecheck", move || Err(message.into()))],
+    }
+}
+
+impl Shared {
+    fn run(&self, test: &Test) -> Result<Completion, Failed> {
+        let session = self.session.get_or_init(|| Session::start(&self.options, 1)).as_ref()?;
+        let results: Vec<TestResult> =
+            session.supervisors.iter().map(|supervisor| session.run(test, supervisor)).collect();
+        let describe = |result: &TestResult| report::describe(result, results.len() > 1);
+        let bad: Vec<String> = results.iter().filter(|result| result.is_bad()).map(describe).collect();
+        if !bad.is_empty() {
+            return Err(bad.join("\n").into());
+        }
+        if results.iter().all(|result| result.status == Status::Skip) {
+            return Ok(Completion::ignored_with(report::printable(&results[0].message)));
+        }
+        let is_worth_a_word = |result: &&TestResult| {
+            result.status == Status::Flaky || !result.gaps.is_empty() || !result.blessed.is_empty()
+        };
+        results.iter().filter(is_worth_a_word).for_each(|result| eprintln!("{}", describe(result)));
+        Ok(Completion::Completed)
+    }
+
+    fn finish(&self, may_skip_all: bool) -> Result<(), String> {
+        let Some(Ok(session)) = self.session.get() else { return Ok(()) };
+        let (results, written) = session.finish();
+        if results.ran_nothing() && !may_skip_all {
+            return Err("every test was skipped".to_owned());
+        }
+        written
+    }
+}

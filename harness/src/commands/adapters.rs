@@ -1,0 +1,64 @@
+//! `shadecheck adapters`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Args;
+use shadecheck_runner::{AdapterChoice, Backend, Tool, ToolStatus};
+
+use super::say;
+use crate::options::{DeviceOptions, RunOptions};
+use crate::report::printable;
+use crate::session::launches;
+use crate::worker::Launch;
+
+const ADVICE: &str = "no adapter was found
+Install your GPU's Vulkan driver. With no GPU, Mesa's lavapipe runs on the CPU:
+  Debian, Ubuntu   apt-get install mesa-vulkan-drivers libvulkan1
+  Fedora           dnf install mesa-vulkan-drivers vulkan-loader
+  conda-forge      mesa-lavapipe
+If VK_DRIVER_FILES is set, only the drivers that it names are loaded.";
+
+#[derive(Args)]
+pub struct Adapters {
+    #[command(flatten)]
+    device: DeviceOptions,
+}
+
+impl Adapters {
+    pub fn run(self) -> Result<ExitCode, String> {
+        let mut launches = launches(&RunOptions { device: self.device, ..RunOptions::default() })?;
+        if let Some(any) = launches.first().filter(|launch| launch.choice.backend.is_none()) {
+            launches.push(Launch {
+                choice: AdapterChoice { backend: Some(Backend::Gl), ..any.choice.clone() },
+                ..any.clone()
+            });
+        }
+        say("adapters, best first:");
+        let found: usize = launches.iter().map(list_adapters).sum();
+        say("tools:");
+        for &tool in Tool::ALL {
+            let status = match tool.status(Path::new(".")).map_err(|failure| failure.message)? {
+                ToolStatus::Found { path, version } => format!("{version} ({})", path.display()),
+                ToolStatus::Missing { advice } => format!("missing: {advice}"),
+            };
+            say(printable(&format!("  {:10} {status}", tool.name())));
+        }
+        if found == 0 { Err(ADVICE.to_owned()) } else { Ok(ExitCode::SUCCESS) }
+    }
+}
+
+fn list_adapters(launch: &Launch) -> usize {
+    let adapters = launch.adapters().unwrap_or_else(|message| {
+        say(printable(&format!("  {message}")));
+        Vec::new()
+    });
+    for adapter in &adapters {
+        let (driver, version, vendor, backend) =
+            (&adapter.driver, &adapter.version, &adapter.vendor, adapter.backend.name());
+        let only = if adapter.backend == Backend::Gl { " (used only with --backend gl)" } else { "" };
+        let keys = format!("driver = {driver:?}, version = {version:?}, vendor = {vendor:?}, backend = {backend:?}");
+        say(printable(&format!("  {adapter}{only}\n    {keys}")));
+    }
+    adapters.len()
+}

@@ -1,0 +1,89 @@
+//! `shadecheck run`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use shadecheck_runner::Test;
+
+use super::say;
+use crate::discover::{discover, select};
+use crate::options::RunOptions;
+use crate::results::{Results, Status, TestResult};
+use crate::session::Session;
+use crate::supervisor::Supervisor;
+use crate::{interrupt, report};
+
+#[derive(Args)]
+pub struct Run {
+    /// Case files, or folders of them
+    #[arg(default_value = "cases", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode, String> {
+        let began = Instant::now();
+        let found = discover(&self.paths)?;
+        let total = found.len();
+        let tests = select(found, &self.options.filter, self.options.shard);
+        interrupt::watch(|| {});
+        let jobs = self.options.jobs().min(tests.len());
+        let session = Session::start(&self.options, jobs)?;
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")
+            .map_err(|error| error.to_string())?;
+        let bar = ProgressBar::new((tests.len() * session.supervisors.len()) as u64).with_style(style);
+        for supervisor in &session.supervisors {
+            bar.suspend(|| say(format!("adapter: {}", report::printable(&supervisor.adapter.to_string()))));
+            run_all(&tests, jobs, &session, supervisor, &bar);
+            supervisor.dismiss();
+        }
+        bar.finish_and_clear();
+        let (results, written) = session.finish();
+        conclude(&results, began);
+        written?;
+        match total {
+            _ if results.tests.iter().any(TestResult::is_bad) => Ok(ExitCode::FAILURE),
+            _ if !results.ran_nothing() => Ok(ExitCode::SUCCESS),
+            0 => Err("no case was found".to_owned()),
+            _ if tests.is_empty() => Err(format!("none of the {total} tests fits --filter and --shard")),
+            _ => Err("every test was skipped".to_owned()),
+        }
+    }
+}
+
+fn run_all(tests: &[Test], jobs: usize, session: &Session, supervisor: &Supervisor, bar: &ProgressBar) {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        while let Some(test) = tests.get(next.fetch_add(1, Ordering::Relaxed)) {
+            bar.set_message(report::printable(&test.name()));
+            let result = session.run(test, supervisor);
+            let text = report::describe(&result, session.supervisors.len() > 1);
+            // The bar already shows passes, and what was not run is summed up at the end.
+            let is_news = result.status != Status::Pass || text.contains('\n') || bar.is_hidden();
+            if is_news && result.status != Status::NotRun {
+                bar.suspend(|| say(if result.rerun.is_empty() { text } else { text + "\n" }));
+            }
+            bar.inc(1);
+        }
+    };
+    std::thread::scope(|scope| (0..jobs).for_each(|_| _ = scope.spawn(work)));
+}
+
+fn conclude(results: &Results, began: Instant) {
+    if let Some(first) = results.tests.iter().find(|test| test.status == Status::NotRun) {
+        say(format!("NOT RUN {} tests: {}", results.count(Status::NotRun), report::details(first)));
+    }
+    let mut failed: Vec<&str> =
+        results.tests.iter().filter(|test| test.status == Status::Fail).map(|test| &*test.name).collect();
+    failed.dedup();
+    if !failed.is_empty() && results.tests.len() > 1 {
+        say(format!("failed:\n  {}", report::printable(&failed.join("\n  "))));
+    }
+    say(format!("{} in {:.2} s", report::summary(results), began.elapsed().as_secs_f64()));
+}

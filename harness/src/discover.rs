@@ -1,0 +1,102 @@
+//! Finding the tests under some paths, and choosing among them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use shadecheck_runner::{SETTINGS_FILE, Test, absolute};
+use walkdir::{DirEntry, WalkDir};
+
+/// The tests in `paths`, which are case files or folders, in order of their names.
+pub fn discover(paths: &[PathBuf]) -> Result<Vec<Test>, String> {
+    let mut by_name = BTreeMap::new();
+    for path in paths {
+        let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
+        let is_folder = path.metadata().map_err(unreadable)?.is_dir();
+        let (files, folder) =
+            if is_folder { (files_in(path, is_case)?, &**path) } else { (vec![path.clone()], parent(path)) };
+        for file in files {
+            for test in Test::all_in(&file, folder).map_err(unreadable)? {
+                let known = by_name.entry(test.name()).or_insert_with(|| test.clone());
+                if absolute(&known.path).ok() != absolute(&test.path).ok() {
+                    let (first, second) = (known.path.display(), test.path.display());
+                    return Err(format!(
+                        "{first} and {second} are both named `{}`; run a folder that holds both",
+                        test.name()
+                    ));
+                }
+            }
+        }
+    }
+    Ok(by_name.into_values().collect())
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+fn is_case(path: &Path) -> bool {
+    let is_other_toml = [SETTINGS_FILE, "Cargo.toml"].iter().any(|name| path.ends_with(name));
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) && !is_other_toml
+}
+
+/// The files below `folder` that are `wanted`, outside `target` and whatever starts with a dot.
+pub fn files_in(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, String> {
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_skipped =
+        |entry: &DirEntry| is_hidden(entry.path()) || (entry.file_type().is_dir() && entry.file_name() == "target");
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) => files.push(entry.into_path()),
+            // What a loop of links leads to has been seen.
+            Err(error) if error.loop_ancestor().is_some() => {}
+            // A broken link to a case is a test that fails, not one that is missing.
+            Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
+                Some(link) => files.extend((!is_hidden(link)).then(|| link.to_owned())),
+                None => return Err(error.to_string()),
+            },
+        }
+    }
+    files.retain(|file| wanted(file));
+    Ok(files)
+}
+
+pub fn select(mut tests: Vec<Test>, filters: &[String], shard: Option<Shard>) -> Vec<Test> {
+    tests.retain(|test| {
+        let name = test.name();
+        (filters.is_empty() || filters.iter().any(|filter| name.contains(filter)))
+            && shard.is_none_or(|shard| shard.holds(&name))
+    });
+    tests
+}
+
+/// One of several parts of a suite.
+#[derive(Clone, Copy, Debug)]
+pub struct Shard {
+    /// Counted from 1.
+    index: u64,
+    count: u64,
+}
+
+impl Shard {
+    /// By the upper half of the name's 64-bit FNV-1a hash, mixed once, so adding a test moves no other.
+    fn holds(self, name: &str) -> bool {
+        let hash = name
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % self.count + 1 == self.index
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let shard = numbers.map(|(index, count)| Self { index, count }).filter(|it| (1..=it.count).contains(&it.index));
+        shard.ok_or("write it like 2/4, counting from 1")
+    }
+}

@@ -1,0 +1,5 @@
+//! The `shadecheck` command.
+
+fn main() -> std::process::ExitCode {
+    shadecheck::command_line()
+}

@@ -1,0 +1,178 @@
+//! The options of a run. Each is a flag of `shadecheck run` and a `SHADECHECK_` variable.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::FalseyValueParser;
+use shadecheck_instrument::Check;
+use shadecheck_runner::{AdapterChoice, Backend, MAX_REPEAT, MAX_TIMEOUT_SECONDS, Optimize, Options};
+
+use crate::discover::Shard;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct RunOptions {
+    /// Run only the tests whose name contains TEXT; may be repeated
+    #[arg(long, env = "SHADECHECK_FILTER", value_name = "TEXT")]
+    pub filter: Vec<String>,
+    /// Run part I of N; a test's part depends only on its name
+    #[arg(long, env = "SHADECHECK_SHARD", value_name = "I/N")]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub device: DeviceOptions,
+    #[command(flatten)]
+    pub case: CaseOptions,
+    /// How many tests run at once [default: the number of cores, at most 8]
+    #[arg(long, short, env = "SHADECHECK_JOBS", value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Run a failed test up to N more times; one that then passes is flaky
+    #[arg(long, env = "SHADECHECK_RETRIES", value_name = "N", default_value_t = 0)]
+    pub retries: u16,
+    /// Fail a test that is skipped, or that has a check which the adapter cannot run
+    #[arg(long, env = "SHADECHECK_NO_SKIPS", value_parser = FalseyValueParser::new())]
+    pub no_skips: bool,
+    /// Write golden files that are missing or differ
+    #[arg(long, env = "SHADECHECK_BLESS", value_parser = FalseyValueParser::new())]
+    pub bless: bool,
+    /// Keep compiled shaders in FOLDER between runs, and leave the driver's cache on
+    #[arg(long, env = "SHADECHECK_CACHE", value_name = "FOLDER")]
+    pub cache: Option<PathBuf>,
+    /// Write the results as JSON
+    #[arg(long, env = "SHADECHECK_JSON", value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write the results as JUnit XML
+    #[arg(long, env = "SHADECHECK_JUNIT", value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+/// Where tests run.
+#[derive(Args, Clone, Debug, Default)]
+pub struct DeviceOptions {
+    /// Use the adapter whose name, or whose driver's, contains TEXT
+    #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
+    pub adapter: Option<String>,
+    /// vulkan, metal, dx12 or gl
+    #[arg(long, env = "SHADECHECK_BACKEND", value_name = "NAME", value_parser = backend)]
+    pub backend: Option<Backend>,
+    /// Load this Vulkan driver; repeat it to run on each [env: SHADECHECK_DRIVER, a list like PATH]
+    #[arg(long, value_name = "ICD.json")]
+    pub driver: Vec<PathBuf>,
+}
+
+/// What overrides a case's own keys.
+#[derive(Args, Clone, Debug, Default)]
+pub struct CaseOptions {
+    /// The checks to run, separated by commas; also `none`, `default` and `all`
+    #[arg(long, env = "SHADECHECK_CHECKS", value_name = "LIST", value_parser = checks)]
+    pub checks: Option<BTreeSet<Check>>,
+    /// none, performance or size
+    #[arg(long, env = "SHADECHECK_OPTIMIZE", value_name = "LEVEL", value_parser = optimize)]
+    pub optimize: Option<Optimize>,
+    /// The time that compiling, and each run, may take
+    #[arg(long, env = "SHADECHECK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Run each test N times; every run must pass
+    #[arg(long, env = "SHADECHECK_REPEAT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_REPEAT)))]
+    pub repeat: Option<u32>,
+    /// Validate each module after each pass of the instrumenter
+    #[arg(long, env = "SHADECHECK_TRACE", value_parser = FalseyValueParser::new())]
+    pub trace: bool,
+}
+
+/// More would mostly queue for the one GPU, and each holds a device's memory.
+const MAX_DEFAULT_JOBS: usize = 8;
+
+impl RunOptions {
+    pub fn jobs(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_JOBS));
+        self.jobs.map_or_else(cores, NonZeroUsize::get)
+    }
+
+    /// The flags that it takes to get one test's result again, but for the driver.
+    pub fn flags_to_repeat(&self) -> Vec<String> {
+        let CaseOptions { checks, optimize, timeout, repeat, trace } = &self.case;
+        let list = |checks: &BTreeSet<Check>| match checks.iter().map(|check| check.name()).collect::<Vec<_>>() {
+            names if names.is_empty() => "none".to_owned(),
+            names => names.join(","),
+        };
+        let valued = [
+            ("--adapter", self.device.adapter.clone()),
+            ("--backend", self.device.backend.map(|it| it.name().to_owned())),
+            ("--checks", checks.as_ref().map(list)),
+            ("--optimize", optimize.map(|it| it.name().to_owned())),
+            ("--timeout", timeout.map(|it| it.as_secs_f64().to_string())),
+            ("--repeat", repeat.map(|it| it.to_string())),
+        ];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        let switches = [("--trace", *trace), ("--no-skips", self.no_skips)];
+        valued.chain(switches.into_iter().filter(|it| it.1).map(|it| it.0.to_owned())).collect()
+    }
+}
+
+impl CaseOptions {
+    pub fn for_runner(&self) -> Options {
+        let mut options = Options::default();
+        let Self { checks, optimize, timeout, repeat, trace } = self.clone();
+        (options.checks, options.optimize, options.timeout, options.repeat, options.trace) =
+            (checks, optimize, timeout, repeat, trace);
+        options
+    }
+}
+
+impl DeviceOptions {
+    pub fn drivers(&self) -> Vec<PathBuf> {
+        match std::env::var_os("SHADECHECK_DRIVER") {
+            Some(list) if self.driver.is_empty() && !list.is_empty() => std::env::split_paths(&list).collect(),
+            _ => self.driver.clone(),
+        }
+    }
+
+    pub fn choice(&self) -> Result<AdapterChoice, String> {
+        let backend = match (self.backend, self.drivers().is_empty()) {
+            (backend, true) => backend,
+            (None | Some(Backend::Vulkan), false) => Some(Backend::Vulkan),
+            (Some(other), false) => {
+                return Err(format!("--driver names a Vulkan driver, so the backend cannot be {}", other.name()));
+            }
+        };
+        Ok(AdapterChoice { backend, name: self.adapter.clone() })
+    }
+}
+
+pub fn one_of<T: Copy>(text: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T, String> {
+    let names = || all.iter().map(|&option| name(option)).collect::<Vec<_>>().join(", ");
+    all.iter()
+        .copied()
+        .find(|&option| name(option) == text)
+        .ok_or_else(|| format!("`{text}` is not one of: {}", names()))
+}
+
+fn backend(text: &str) -> Result<Backend, String> {
+    one_of(&text.to_lowercase(), Backend::ALL, Backend::name)
+}
+
+pub fn optimize(text: &str) -> Result<Optimize, String> {
+    one_of(text, Optimize::ALL, Optimize::name)
+}
+
+pub fn checks(text: &str) -> Result<BTreeSet<Check>, String> {
+    let mut checks = BTreeSet::new();
+    for name in text.split(',').map(str::trim) {
+        match name {
+            "none" => {}
+            "default" => checks.extend(Check::defaults()),
+            "all" => checks.extend(Check::ALL),
+            _ => _ = checks.insert(one_of(name, Check::ALL, Check::name)?),
+        }
+    }
+    Ok(checks)
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| format!("give seconds, above 0 and at most {MAX_TIMEOUT_SECONDS}"))
+}

@@ -1,0 +1,66 @@
+//! Results for a terminal.
+
+use std::fmt::Write;
+
+use crate::results::{Results, Status, TestResult};
+
+/// With control characters spelt out, so that no name or message can drive the terminal.
+pub fn printable(text: &str) -> String {
+    let spelt = |letter: char| {
+        if letter.is_control() && !"\n\t".contains(letter) {
+            letter.escape_default().to_string()
+        } else {
+            letter.to_string()
+        }
+    };
+    text.chars().map(spelt).collect()
+}
+
+/// The status and the name, then whatever there is to say.
+pub fn describe(result: &TestResult, names_adapter: bool) -> String {
+    let label = match result.status {
+        Status::Pass => "PASS",
+        Status::Fail => "FAIL",
+        Status::Skip => "SKIP",
+        Status::KnownFailure => "KNOWN",
+        Status::Flaky => "FLAKY",
+        Status::NotRun => "NOT RUN",
+    };
+    let adapter =
+        if names_adapter { format!(" on {} {}", result.adapter.driver, result.adapter.version) } else { String::new() };
+    let colon = if result.message.is_empty() { "" } else { ": " };
+    format!("{label} {}{}{colon}{}", printable(&result.name).replace('\n', "\\n"), adapter.trim_end(), details(result))
+}
+
+/// The message, with what it takes to act on it. Every line but the first is indented.
+pub fn details(result: &TestResult) -> String {
+    let mut text = result.message.replace('\n', "\n  ");
+    let mut field =
+        |name: &str, value: &str| _ = write!(text, "\n  {name:8} {}", value.trim().replace('\n', "\n           "));
+    for check in &result.gaps {
+        field("unchecked", &format!("{check}: {}", result.unchecked_reasons[check]));
+    }
+    result.blessed.iter().for_each(|path| field("blessed", &path.to_string_lossy()));
+    if !result.rerun.is_empty() {
+        result.about.iter().for_each(|about| field("about", about));
+        result.bug.iter().for_each(|bug| field("bug", bug));
+        field("adapter", &result.adapter.to_string());
+        field("rerun", &result.rerun);
+    }
+    printable(&text)
+}
+
+/// Such as `12 passed, 1 failed`.
+pub fn summary(results: &Results) -> String {
+    let words = [
+        (Status::Pass, "passed"),
+        (Status::Fail, "failed"),
+        (Status::Flaky, "flaky"),
+        (Status::KnownFailure, "known to fail"),
+        (Status::Skip, "skipped"),
+        (Status::NotRun, "not run"),
+    ];
+    let counts = words.into_iter().map(|(status, word)| (results.count(status), status, word));
+    let shown = counts.filter(|&(count, status, _)| count > 0 || status == Status::Pass);
+    shown.map(|(count, _, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,123 @@
+//! The results file, format 1. Fields are only ever added.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use shadecheck_instrument::Check;
+use shadecheck_runner::{Adapter, Failure, Finding, Optimize, Run, Symptom};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Results {
+    pub format: u32,
+    /// The versions of shadecheck and of the tools that the tests used.
+    #[serde(default)]
+    pub tools: BTreeMap<String, String>,
+    pub tests: Vec<TestResult>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Pass,
+    Fail,
+    Skip,
+    KnownFailure,
+    Flaky,
+    NotRun,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TestResult {
+    pub name: String,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<Symptom>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<usize>,
+    pub adapter: Adapter,
+    #[serde(default)]
+    pub records: Vec<Finding>,
+    #[serde(default)]
+    pub unchecked: Vec<Check>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unchecked_reasons: BTreeMap<Check, String>,
+    #[serde(default)]
+    pub optimize: Optimize,
+    #[serde(default)]
+    pub file: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bug: Option<String>,
+    /// The command that runs this test again.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub rerun: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blessed: Vec<PathBuf>,
+    #[serde(default)]
+    pub seconds: f64,
+    /// Checks that were asked for and did not run everywhere.
+    #[serde(skip)]
+    pub gaps: Vec<Check>,
+}
+
+impl TestResult {
+    pub fn not_run(name: String, file: PathBuf, adapter: Adapter) -> Self {
+        Self {
+            name,
+            status: Status::NotRun,
+            symptom: None,
+            message: String::new(),
+            run: None,
+            step: None,
+            adapter,
+            records: Vec::new(),
+            unchecked: Vec::new(),
+            unchecked_reasons: BTreeMap::new(),
+            optimize: Optimize::None,
+            file,
+            about: None,
+            bug: None,
+            rerun: String::new(),
+            blessed: Vec::new(),
+            seconds: 0.0,
+            gaps: Vec::new(),
+        }
+    }
+
+    pub fn set_failure(&mut self, status: Status, failure: Failure) {
+        (self.status, self.symptom, self.run, self.step) = (status, Some(failure.symptom), failure.run, failure.step);
+        self.message = failure.message;
+    }
+
+    pub fn note(&mut self, line: &str) {
+        self.message = format!("{}\n{line}", self.message).trim().to_owned();
+    }
+
+    /// Whether it makes the run fail.
+    pub fn is_bad(&self) -> bool {
+        matches!(self.status, Status::Fail | Status::NotRun)
+    }
+}
+
+impl Results {
+    pub fn new() -> Self {
+        let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
+        Self { format: FORMAT, tools, tests: Vec::new() }
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.tests.iter().filter(|test| test.status == status).count()
+    }
+
+    pub fn ran_nothing(&self) -> bool {
+        self.tests.iter().all(|test| test.status == Status::Skip)
+    }
+}

@@ -1,0 +1,188 @@
+//! One run of a suite: from attempts at each test to its result, and the files of all results.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use shadecheck_runner::{Failure, Gap, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically};
+use tempfile::TempDir;
+
+use crate::discover::parent;
+use crate::options::RunOptions;
+use crate::report;
+use crate::results::{Results, Status, TestResult};
+use crate::supervisor::{Attempt, Supervisor};
+use crate::worker::Launch;
+
+pub struct Session {
+    /// One for each adapter that tests run on.
+    pub supervisors: Vec<Supervisor>,
+    options: RunOptions,
+    for_runner: Options,
+    results: Mutex<Results>,
+    scratch: TempDir,
+}
+
+/// A folder for one run's passing files.
+pub fn scratch_folder() -> Result<TempDir, String> {
+    TempDir::with_prefix("shadecheck-").map_err(|error| format!("cannot make a temporary folder: {error}"))
+}
+
+/// What to load for each adapter that `options` asks for.
+pub fn launches(options: &RunOptions) -> Result<Vec<Launch>, String> {
+    let launch = Launch { choice: options.device.choice()?, driver: None, keeps_driver_cache: options.cache.is_some() };
+    let with_driver = |driver: PathBuf| match driver.is_file() {
+        true => Ok(Launch { driver: Some(driver), ..launch.clone() }),
+        false => Err(format!("there is no driver manifest at {}", driver.display())),
+    };
+    let launches = options.device.drivers().into_iter().map(with_driver).collect::<Result<Vec<_>, _>>()?;
+    Ok(if launches.is_empty() { vec![launch] } else { launches })
+}
+
+impl Session {
+    /// Opens every adapter, with `workers` workers for the first.
+    pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
+        let scratch = scratch_folder()?;
+        let start = |(position, launch): (usize, Launch)| {
+            let named = launch.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
+            Supervisor::start(launch, if position == 0 { workers } else { 1 }, scratch.path())
+                .map_err(|message| named + &message)
+        };
+        let supervisors = launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
+        let mut for_runner = options.case.for_runner();
+        for_runner.bless = options.bless;
+        for_runner.scratch = Some(scratch.path().to_owned());
+        // Even with no cache on disk, a shader that several cases share is compiled once a run.
+        for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
+        Ok(Self { supervisors, options: options.clone(), for_runner, results: Mutex::new(Results::new()), scratch })
+    }
+
+    /// Runs a test on one adapter, and keeps the result.
+    pub fn run(&self, test: &Test, supervisor: &Supervisor) -> TestResult {
+        let began = Instant::now();
+        let mut result = TestResult::not_run(
+            test.name(),
+            test.path.to_string_lossy().into_owned().into(),
+            supervisor.adapter.clone(),
+        );
+        if let Err(reason) = self.judge(test, supervisor, &mut result) {
+            result.note(&reason);
+        }
+        if matches!(result.status, Status::Fail | Status::Flaky) {
+            result.rerun = self.rerun_command(test, supervisor);
+        }
+        result.seconds = (began.elapsed().as_secs_f64() * 1e4).round() / 1e4;
+        self.results.lock().unwrap_or_else(PoisonError::into_inner).tests.push(result.clone());
+        result
+    }
+
+    fn judge(&self, test: &Test, supervisor: &Supervisor, result: &mut TestResult) -> Result<(), String> {
+        if test.path.to_str().is_none() || test.root.to_str().is_none() {
+            result.set_failure(
+                Status::Fail,
+                Failure::new(Symptom::Invalid, "the path of this case is not valid UTF-8; rename it"),
+            );
+            return Ok(());
+        }
+        let mut options = self.for_runner.clone();
+        // The first adapter makes the golden files, and the others are held to them.
+        options.bless &= std::ptr::eq(supervisor, &self.supervisors[0]);
+        let mut attempt = supervisor.attempt(test, &options)?;
+        for _ in 0..self.options.retries {
+            let Some(failure) = attempt.failure().filter(|failure| failure.symptom != Symptom::Invalid).cloned() else {
+                break;
+            };
+            let Ok(retry) = supervisor.attempt(test, &options) else { break };
+            attempt = Attempt { unrepeated: retry.failure().is_none().then_some(failure), ..retry };
+        }
+        self.results.lock().unwrap_or_else(PoisonError::into_inner).tools.append(&mut attempt.verdict.tools);
+        self.conclude(attempt, result);
+        let may_be_the_optimizer = result.status == Status::Fail
+            && result.optimize != Optimize::None
+            && result.symptom != Some(Symptom::Invalid);
+        if may_be_the_optimizer && passes_unoptimized(test, supervisor, options) {
+            result.note(&format!(
+                "only the optimised shader fails: the test passes with optimize = \"none\", and fails with \"{}\"",
+                result.optimize.name()
+            ));
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, attempt: Attempt, result: &mut TestResult) {
+        let Attempt { heading, verdict, unrepeated } = attempt;
+        if let Some(heading) = heading {
+            (result.about, result.bug, result.optimize) =
+                (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
+        }
+        (result.records, result.blessed) = (verdict.records, verdict.blessed);
+        for gap in &verdict.unchecked {
+            result.unchecked_reasons.entry(gap.check).or_insert_with(|| gap.reason.clone());
+            result
+                .gaps
+                .extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
+        }
+        result.unchecked = result.unchecked_reasons.keys().copied().collect();
+        let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
+        let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && self.options.no_skips);
+        match (verdict.outcome, lacking, unrepeated) {
+            (Outcome::Fail(failure), _, earlier) => {
+                result.set_failure(Status::Fail, failure);
+                earlier.iter().for_each(|earlier| {
+                    result.note(&format!("an earlier attempt ended otherwise: {}", earlier.message))
+                });
+            }
+            (Outcome::Skip(reason), ..) if self.options.no_skips => {
+                result.set_failure(Status::Fail, refused(format!("skipped: {reason}")))
+            }
+            (Outcome::Skip(reason), ..) => (result.status, result.message) = (Status::Skip, reason),
+            (Outcome::Pass, Some(gap), _) => {
+                result.set_failure(Status::Fail, refused(format!("`{}` was not checked: {}", gap.check, gap.reason)))
+            }
+            (Outcome::Pass, None, Some(earlier)) => {
+                result.set_failure(Status::Flaky, earlier);
+                result.note("the test passed when it was run again");
+            }
+            (Outcome::Pass, None, None) => result.status = Status::Pass,
+        }
+    }
+
+    fn rerun_command(&self, test: &Test, supervisor: &Supervisor) -> String {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        // A suite with no marked root takes its names, and so its golden files, from the folder given.
+        let keeps_name = Test::root_of(&test.path, parent(&test.path)).is_ok_and(|root| root == test.root);
+        let path = if keeps_name { test.path.clone() } else { Path::new(".").join(shortened(&test.root)) };
+        let mut words = vec!["shadecheck".to_owned(), "run".to_owned(), text(&path)];
+        if test.variant.is_some() || !keeps_name {
+            words.extend(["--filter".to_owned(), test.name()]);
+        }
+        words.extend(supervisor.launch.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
+        words.extend(self.options.flags_to_repeat());
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+    }
+
+    /// Ends the workers and writes the reports. The results come back even if a file fails.
+    pub fn finish(&self) -> (Results, Result<(), String>) {
+        self.supervisors.iter().for_each(Supervisor::dismiss);
+        _ = std::fs::remove_dir_all(self.scratch.path());
+        let mut results =
+            std::mem::replace(&mut *self.results.lock().unwrap_or_else(PoisonError::into_inner), Results::new());
+        // Stable, so that a test's adapters stay in the order in which they were given.
+        results.tests.sort_by(|a, b| a.name.cmp(&b.name));
+        let write = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, String>| {
+            let Some(path) = path else { return Ok(()) };
+            let written =
+                render().and_then(|text| write_atomically(path, text.as_bytes()).map_err(|error| error.to_string()));
+            written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))
+        };
+        let json =
+            write(&self.options.json, &|| serde_json::to_string_pretty(&results).map_err(|error| error.to_string()));
+        let junit = write(&self.options.junit, &|| report::junit(&results));
+        (results, json.and(junit))
+    }
+}
+
+fn passes_unoptimized(test: &Test, supervisor: &Supervisor, mut options: Options) -> bool {
+    (options.optimize, options.bless) = (Some(Optimize::None), false);
+    supervisor.attempt(test, &options).is_ok_and(|attempt| matches!(attempt.verdict.outcome, Outcome::Pass))
+}

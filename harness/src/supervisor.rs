@@ -1,0 +1,211 @@
+//! The workers of one adapter, and finding out whom to blame when one is lost.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+
+use shadecheck_runner::{Adapter, Failure, Heading, Options, Outcome, Progress, Run, Symptom, Test, Verdict};
+
+use crate::interrupt::is_interrupted;
+use crate::worker::{Ending, Launch, Worker};
+
+/// A device that cannot pass this can tell nothing about any test.
+const HEALTH_CHECK: &str = "
+checks = []
+shader.main.wgsl = '@group(0) @binding(0) var<storage, read_write> n: u32; @compute @workgroup_size(1) fn main() { n = 1; }'
+buffer.n = {}
+step = [{ dispatch = [1], expect.n.equals = 1 }]
+";
+
+/// How often a worker may fail to start, one time after another, before the run is given up.
+const STARTS: usize = 3;
+
+pub struct Supervisor {
+    pub launch: Launch,
+    pub adapter: Adapter,
+    idle: Mutex<Vec<Worker>>,
+    /// Shared while a test runs; held alone to run one with the others paused.
+    turn: RwLock<()>,
+    /// Why no more tests can run.
+    broken: OnceLock<String>,
+    health_check: PathBuf,
+}
+
+/// One go at a test.
+pub struct Attempt {
+    /// Absent if the case could not be read.
+    pub heading: Option<Heading>,
+    pub verdict: Verdict,
+    /// A crash or a lost device that came first, and did not repeat.
+    pub unrepeated: Option<Failure>,
+}
+
+impl Attempt {
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.verdict.outcome {
+            Outcome::Fail(failure) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn symptom(&self) -> Option<Symptom> {
+        self.failure().map(|failure| failure.symptom)
+    }
+}
+
+impl Supervisor {
+    /// Starts `workers` workers, and waits for the first. `scratch` is a folder of this run's own.
+    pub fn start(launch: Launch, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
+        let mut idle = (1..workers).map(|_| launch.start()).collect::<Result<Vec<_>, _>>()?;
+        let (first, adapter) = fresh_worker(&launch)?;
+        idle.push(first);
+        let health_check = scratch.join("health-check.toml");
+        Ok(Self {
+            launch,
+            adapter,
+            idle: Mutex::new(idle),
+            turn: RwLock::default(),
+            broken: OnceLock::new(),
+            health_check,
+        })
+    }
+
+    /// Runs a test, and again in a fresh worker if that ended badly: the worker may have been
+    /// harmed by an earlier test, or its device by another worker's. An error says why it was not run.
+    pub fn attempt(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
+        let shared = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let first = self.attempt_in(self.any_worker()?, test, options)?;
+        let mut second = match first.symptom() {
+            Some(Symptom::Crash) => self.attempt_in(self.new_worker()?, test, options)?,
+            Some(Symptom::DeviceLost) => {
+                drop(shared);
+                let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+                self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                let Ok(second) = self.healthy_worker().and_then(|worker| self.attempt_in(worker, test, options)) else {
+                    return Ok(first);
+                };
+                if second.symptom() == Some(Symptom::DeviceLost) {
+                    _ = self.healthy_worker();
+                }
+                second
+            }
+            _ => return Ok(first),
+        };
+        // A worker that died before it had read the case says nothing about the case.
+        if second.symptom() != first.symptom() && first.heading.is_some() {
+            second.unrepeated = first.failure().cloned();
+        }
+        Ok(second)
+    }
+
+    fn attempt_in(&self, mut worker: Worker, test: &Test, options: &Options) -> Result<Attempt, String> {
+        let (mut heading, mut run, mut step) = (None, None, None);
+        let ended = worker.run(test, options, &mut |progress| match progress {
+            Progress::Compiling(read) => heading = Some(read),
+            Progress::Running(begun) => (run, step) = (Some(begun), None),
+            Progress::Step(number) => step = Some(number),
+        });
+        let mut verdict = ended.or_else(|ending| lost(ending, run, step))?;
+        match &mut verdict.outcome {
+            Outcome::Fail(failure)
+                if matches!(
+                    failure.symptom,
+                    Symptom::Crash | Symptom::Timeout | Symptom::DeviceLost | Symptom::Pipeline
+                ) =>
+            {
+                note_output(failure, &worker.take_output());
+            }
+            _ => self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker),
+        }
+        Ok(Attempt { heading, verdict, unrepeated: None })
+    }
+
+    fn any_worker(&self) -> Result<Worker, String> {
+        self.require_usable()?;
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        idle.and_then(|mut worker| (worker.adapter().as_ref() == Ok(&self.adapter)).then_some(worker))
+            .map_or_else(|| self.new_worker(), Ok)
+    }
+
+    fn new_worker(&self) -> Result<Worker, String> {
+        self.require_usable()?;
+        match fresh_worker(&self.launch) {
+            Ok((worker, adapter)) if adapter == self.adapter => Ok(worker),
+            Ok((_, other)) => Err(self.give_up(format!("the adapter is gone, and {other} came in its place"))),
+            Err(message) => Err(self.give_up(message)),
+        }
+    }
+
+    fn healthy_worker(&self) -> Result<Worker, String> {
+        let mut worker = self.new_worker()?;
+        let path = &self.health_check;
+        let tests = std::fs::write(path, HEALTH_CHECK).and_then(|()| Test::all_in(path, crate::discover::parent(path)));
+        let verdict = tests.ok().and_then(|tests| worker.run(tests.first()?, &Options::default(), &mut drop).ok());
+        match verdict.map(|verdict| verdict.outcome) {
+            Some(Outcome::Pass) => Ok(worker),
+            _ => Err(self.give_up("the device was lost, and cannot run a trivial shader since".to_owned())),
+        }
+    }
+
+    fn require_usable(&self) -> Result<(), String> {
+        match self.broken.get() {
+            _ if is_interrupted() => Err(INTERRUPTED.to_owned()),
+            Some(reason) => Err(reason.clone()),
+            None => Ok(()),
+        }
+    }
+
+    fn give_up(&self, reason: String) -> String {
+        self.broken.get_or_init(|| reason).clone()
+    }
+
+    /// Ends the workers that are not running a test.
+    pub fn dismiss(&self) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+}
+
+const INTERRUPTED: &str = "the run was interrupted";
+
+fn fresh_worker(launch: &Launch) -> Result<(Worker, Adapter), String> {
+    let start = |_| launch.start().and_then(|mut worker| worker.adapter().map(|adapter| (worker, adapter)));
+    let mut last = Err(String::new());
+    for result in (0..STARTS).map(start) {
+        last = result;
+        if last.is_ok() || is_interrupted() {
+            break;
+        }
+    }
+    last
+}
+
+/// The verdict on a test whose worker gave none.
+fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict, String> {
+    let phase = match (run, step) {
+        (Some(run), Some(step)) => format!("in step {step} of the {} run", run.name()),
+        (Some(run), None) => format!("as the {} run began", run.name()),
+        (None, _) => "while compiling".to_owned(),
+    };
+    let (mut failure, output) = match ending {
+        Ending::Interrupted => return Err(INTERRUPTED.to_owned()),
+        Ending::Died { status, output } => {
+            let verb = if status.contains("SIGKILL") || status.contains("SIGTERM") { "was killed" } else { "crashed" };
+            (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({status})")), output)
+        }
+        Ending::TimedOut { after, output } => (
+            Failure::new(Symptom::Timeout, format!("timeout: still running after {} s, {phase}", after.as_secs_f64())),
+            output,
+        ),
+    };
+    (failure.run, failure.step) = (run, step);
+    note_output(&mut failure, &output);
+    let mut verdict = Verdict::default();
+    verdict.outcome = Outcome::Fail(failure);
+    Ok(verdict)
+}
+
+fn note_output(failure: &mut Failure, output: &str) {
+    if !output.is_empty() {
+        failure.note("the last output of the worker and its driver:");
+        output.lines().for_each(|line| failure.note(&format!("  {line}")));
+    }
+}

@@ -1,0 +1,221 @@
+//! The parent's side: starting a worker, holding it to a deadline, and learning how it died.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use shadecheck_runner::{Adapter, AdapterChoice, DEFAULT_TIMEOUT, Options, Progress, Test, Verdict};
+
+use super::process::{isolate, kill_with_descendants};
+use super::{Event, FLAG, Request, Task};
+use crate::interrupt::is_interrupted;
+
+/// How much of a worker's latest output is kept.
+const OUTPUT_BYTES: usize = 8 << 10;
+/// How soon an interruption is noticed.
+const POLL: Duration = Duration::from_millis(50);
+
+/// What a worker is to load.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub choice: AdapterChoice,
+    /// A Vulkan driver's manifest, to be the only one loaded.
+    pub driver: Option<PathBuf>,
+    pub keeps_driver_cache: bool,
+}
+
+/// Why a worker gave no answer. It is of no further use.
+#[derive(Debug)]
+pub enum Ending {
+    Died { status: String, output: String },
+    TimedOut { after: Duration, output: String },
+    Interrupted,
+}
+
+pub struct Worker {
+    /// Absent once it has been ended.
+    child: Option<Child>,
+    events: Receiver<Event>,
+    output: Arc<Mutex<VecDeque<u8>>>,
+    /// Disconnects when the output has been read to its end.
+    output_open: Receiver<()>,
+    adapter: Option<Adapter>,
+}
+
+impl Launch {
+    fn command(&self, task: &Task) -> io::Result<Command> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg(FLAG).arg(serde_json::to_string(task)?);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(driver) = &self.driver {
+            let driver = std::path::absolute(driver)?;
+            command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
+            for rival in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
+                command.env_remove(rival);
+            }
+        }
+        if !self.keeps_driver_cache {
+            command.envs([
+                ("MESA_SHADER_CACHE_DISABLE", "true"),
+                ("__GL_SHADER_DISK_CACHE", "0"),
+                ("AMD_VK_USE_PIPELINE_CACHE", "false"),
+            ]);
+        }
+        // Unless it is asked to choose, Mesa's device layer only looks for a display and complains.
+        if ["MESA_VK_DEVICE_SELECT", "DRI_PRIME"].iter().all(|name| std::env::var_os(name).is_none()) {
+            command.env("NODEVICE_SELECT", "1");
+        }
+        isolate(&mut command);
+        Ok(command)
+    }
+
+    /// Starts a worker, which opens its device meanwhile.
+    pub fn start(&self) -> Result<Worker, String> {
+        self.spawn(&Task::RunTests(self.choice.clone()))
+    }
+
+    pub fn adapters(&self) -> Result<Vec<Adapter>, String> {
+        match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event(Instant::now(), DEFAULT_TIMEOUT) {
+            Ok(Event::Adapters(adapters)) => Ok(adapters),
+            Ok(_) => Ok(Vec::new()),
+            Err(ending) => Err(ending.while_opening()),
+        }
+    }
+
+    fn spawn(&self, task: &Task) -> Result<Worker, String> {
+        let mut child = self
+            .command(task)
+            .and_then(|mut it| it.spawn())
+            .map_err(|error| format!("cannot start a worker: {error}"))?;
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("a worker has no pipes")?;
+        let ((event_sender, events), (open, output_open)) = (channel(), channel::<()>());
+        thread::spawn(move || {
+            let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
+            lines.filter_map(|line| serde_json::from_slice(&line).ok()).try_for_each(|event| event_sender.send(event))
+        });
+        let output = Arc::default();
+        let tail = Arc::clone(&output);
+        thread::spawn(move || {
+            keep_tail(stderr, &tail);
+            drop(open);
+        });
+        Ok(Worker { child: Some(child), events, output, output_open, adapter: None })
+    }
+}
+
+fn keep_tail(mut from: impl Read, tail: &Mutex<VecDeque<u8>>) {
+    let mut piece = [0; OUTPUT_BYTES];
+    while let Ok(length @ 1..) = from.read(&mut piece) {
+        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        tail.extend(&piece[..length]);
+        let excess = tail.len().saturating_sub(OUTPUT_BYTES);
+        tail.drain(..excess);
+    }
+}
+
+impl Worker {
+    /// Waits for the device to be open.
+    pub fn adapter(&mut self) -> Result<Adapter, String> {
+        while self.adapter.is_none() {
+            if let Event::Opened(opened) =
+                self.next_event(Instant::now(), DEFAULT_TIMEOUT).map_err(Ending::while_opening)?
+            {
+                self.adapter =
+                    Some(opened.map_err(|message| format!("{message}\n{}", self.end().1).trim_end().to_owned())?);
+            }
+        }
+        self.adapter.clone().ok_or_else(String::new)
+    }
+
+    /// Runs a test. Compiling and each run get the test's time limit anew.
+    pub fn run(
+        &mut self,
+        test: &Test,
+        options: &Options,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Verdict, Ending> {
+        self.take_output();
+        let request =
+            serde_json::to_string(&Request { test: test.clone(), options: options.clone() }).unwrap_or_default();
+        if let Some(input) = self.child.as_mut().and_then(|child| child.stdin.as_mut()) {
+            // A worker that cannot be written to has died, which the wait below finds.
+            _ = input.write_all(format!("{request}\n").as_bytes());
+        }
+        let (mut since, mut limit) = (Instant::now(), DEFAULT_TIMEOUT);
+        loop {
+            match self.next_event(since, limit)? {
+                Event::Done(verdict) => return Ok(*verdict),
+                Event::Progress(news) => {
+                    match &news {
+                        Progress::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
+                        Progress::Running(_) => since = Instant::now(),
+                        Progress::Step(_) => {}
+                    }
+                    progress(news);
+                }
+                Event::Adapters(_) | Event::Opened(_) => {}
+            }
+        }
+    }
+
+    fn next_event(&mut self, since: Instant, limit: Duration) -> Result<Event, Ending> {
+        loop {
+            match self.events.recv_timeout(limit.saturating_sub(since.elapsed()).min(POLL)) {
+                _ if is_interrupted() => return Err(Ending::Interrupted),
+                Ok(event) => return Ok(event),
+                Err(RecvTimeoutError::Timeout) if since.elapsed() < limit => {}
+                Err(RecvTimeoutError::Timeout) => return Err(Ending::TimedOut { after: limit, output: self.end().1 }),
+                Err(RecvTimeoutError::Disconnected) => {
+                    // Its pipes close a moment before its status is settled.
+                    _ = self.output_open.recv_timeout(POLL);
+                    let (status, output) = self.end();
+                    return Err(Ending::Died { status, output });
+                }
+            }
+        }
+    }
+
+    /// What the worker and its driver have printed since this was last asked.
+    pub fn take_output(&mut self) -> String {
+        let bytes: Vec<u8> = self.output.lock().unwrap_or_else(PoisonError::into_inner).drain(..).collect();
+        String::from_utf8_lossy(&bytes).trim().to_owned()
+    }
+
+    /// Ends the process, and gives its status and its last output.
+    fn end(&mut self) -> (String, String) {
+        let status = self.child.take().map(|mut child| {
+            kill_with_descendants(&mut child);
+            // A process that is stuck in a kernel driver outlives even this.
+            let (sender, waited) = channel();
+            thread::spawn(move || sender.send(child.wait()));
+            waited.recv_timeout(Duration::from_secs(5))
+        });
+        _ = self.output_open.recv_timeout(Duration::from_secs(1));
+        let status = status.and_then(|status| status.ok()?.ok());
+        (status.map_or_else(|| "no status".to_owned(), |status| status.to_string()), self.take_output())
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+impl Ending {
+    fn while_opening(self) -> String {
+        let message = match self {
+            Self::Died { status, output } => {
+                format!("the driver crashed while it was being loaded ({status})\n{output}")
+            }
+            Self::TimedOut { after, output } => format!("the driver did not load in {} s\n{output}", after.as_secs()),
+            Self::Interrupted => "interrupted".to_owned(),
+        };
+        message.trim_end().to_owned()
+    }
+}

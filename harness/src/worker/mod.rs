@@ -1,0 +1,36 @@
+//! Worker processes. Drivers crash and hang, so no other process ever loads one.
+//!
+//! A worker is this same program. It reads a [`Request`] a line and answers with [`Event`]s.
+
+mod handle;
+mod process;
+mod serve;
+
+use serde::{Deserialize, Serialize};
+use shadecheck_runner::{Adapter, AdapterChoice, Options, Progress, Test, Verdict};
+
+pub use self::handle::{Ending, Launch, Worker};
+pub use self::serve::serve_if_asked;
+
+/// A worker's first argument. Its second is its [`Task`].
+const FLAG: &str = "--shadecheck-worker";
+
+#[derive(Serialize, Deserialize)]
+enum Task {
+    ListAdapters(AdapterChoice),
+    RunTests(AdapterChoice),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    test: Test,
+    options: Options,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Event {
+    Adapters(Vec<Adapter>),
+    Opened(Result<Adapter, String>),
+    Progress(Progress),
+    Done(Box<Verdict>),
+}

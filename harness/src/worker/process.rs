@@ -1,0 +1,74 @@
+//! Process control: all the code that differs between operating systems.
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+mod system {
+    use std::fs::File;
+    use std::io::{self, Write};
+    use std::os::fd::AsFd;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command};
+
+    /// Makes the process lead a group, so that the compilers that it starts end with it.
+    pub fn isolate(command: &mut Command) {
+        command.process_group(0);
+    }
+
+    /// `child` must not have been waited for, or its id could be another process's by now.
+    pub fn kill_with_descendants(child: &mut Child) {
+        // SAFETY: a system call that takes no pointer.
+        unsafe { libc::killpg(child.id().cast_signed(), libc::SIGKILL) };
+    }
+
+    pub fn exit_with_descendants() -> ! {
+        // SAFETY: system calls that take no pointer. Only a group that this process leads is ended.
+        unsafe {
+            libc::killpg(libc::getpid(), libc::SIGKILL);
+            libc::_exit(1)
+        }
+    }
+
+    /// Takes standard output for the caller alone. What a driver prints goes to standard error.
+    pub fn take_stdout() -> io::Result<impl Write> {
+        let own = io::stdout().as_fd().try_clone_to_owned()?;
+        // SAFETY: both descriptors are open, and nothing holds a buffer for the first.
+        unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
+        Ok(File::from(own))
+    }
+}
+
+#[cfg(not(unix))]
+mod system {
+    use std::io::{self, Write};
+    use std::os::windows::process::CommandExt;
+    use std::process::{Child, Command, Stdio};
+
+    pub fn isolate(command: &mut Command) {
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+    }
+
+    fn kill_tree(id: u32) {
+        _ = Command::new("taskkill")
+            .args(["/F", "/T", "/PID", &id.to_string()])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status();
+    }
+
+    pub fn kill_with_descendants(child: &mut Child) {
+        kill_tree(child.id());
+        _ = child.kill();
+    }
+
+    pub fn exit_with_descendants() -> ! {
+        kill_tree(std::process::id());
+        std::process::abort()
+    }
+
+    pub fn take_stdout() -> io::Result<impl Write> {
+        Ok(io::stdout())
+    }
+}
+
+pub(super) use system::{exit_with_descendants, isolate, kill_with_descendants, take_stdout};

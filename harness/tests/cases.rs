@@ -1,0 +1,5 @@
+//! The project's own suite, run as any user's is.
+
+fn main() {
+    shadecheck::main("../cases");
+}
