@@ -159,7 +159,7 @@ pub(crate) fn module_from_spirv(words: &[u32], capabilities: Capabilities) -> Re
 }
 
 fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Box<WithSpan<ValidationError>>> {
-    Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(Into::into)
+    Validator::new(ValidationFlags::all(), capabilities).validate(module)
 }
 
 fn with_causes(error: &(dyn Error + 'static)) -> String {
