@@ -1,0 +1,123 @@
+//! The real compilers: their errors, and assertions on what they make.
+
+use crate::support::{Row, SEVEN_GLSL, SEVEN_WGSL, Suite, fails, passes, seven_from};
+
+/// The shader's second line, which has the mistake, is the case's fourth.
+fn inline_error(name: &'static str, language: &str, compiler: &str, text: &str) -> Row {
+    let case =
+        format!("{compiler}\nshader.main.{language} = '''\n{text}'''\nstep = [{{ dispatch = [1], completes = true }}]");
+    (name, case, fails("compile").before_any_run().saying(&format!("{name}.toml:4")).saying("mistake"))
+}
+
+#[test]
+fn an_error_in_an_inline_shader_is_at_its_line_of_the_case() {
+    let glsl = "#version 450\nvoid main() { mistake = 1; }";
+    let hlsl = "[numthreads(1, 1, 1)]\nvoid main() { mistake = 1; }";
+    let rows = [
+        inline_error("wgsl", "wgsl", "", "@compute @workgroup_size(1)\nfn main() { mistake = 1; }"),
+        inline_error("glsl", "glsl", "", glsl),
+        inline_error("glsl-naga", "glsl", "shader.main.compiler = 'naga'", glsl),
+        inline_error("hlsl", "hlsl", "", hlsl),
+        inline_error("hlsl-glslang", "hlsl", "shader.main.compiler = 'glslang'", hlsl),
+        inline_error("slang", "slang", "", hlsl),
+        inline_error("spvasm", "spvasm", "", "OpCapability Shader\nOpCapability mistake"),
+    ];
+    Suite::new().judge(&[], &rows).exits(1);
+}
+
+#[test]
+fn errors_and_records_in_a_file_are_at_its_own_line() {
+    let suite = Suite::new();
+    let main = "#version 450
+#extension GL_GOOGLE_include_directive : require
+layout(binding = 0) buffer Out { uint result; };
+#include \"part.glsl\"
+void main() { result = pick(INDEX); }";
+    suite.write("cases/main.comp", main).write("cases/bad.wgsl", "\n\nfn main( {");
+    suite.write("cases/good/part.glsl", "uint pick(uint at) {\n uint all[2] = uint[](6, 7);\n return all[at];\n}\n");
+    suite.write("cases/bad/part.glsl", "\nmistake here;\n");
+    let case =
+        |folder, index| seven_from(&format!("file = 'main.comp', include = ['{folder}'], defines.INDEX = {index}"));
+    let rows = [
+        ("good", case("good", 1), passes()),
+        ("record", case("good", 2), fails("record").saying("part.glsl:3").saying("return all[at];")),
+        ("included-error", case("bad", 1), fails("compile").saying("part.glsl:2")),
+        ("error", seven_from("file = 'bad.wgsl'"), fails("compile").saying("bad.wgsl:3")),
+    ];
+    suite.judge(&[], &rows);
+}
+
+#[test]
+fn rejected_needs_an_error_in_the_compilers_own_words() {
+    let case = |shader: &str, text: &str| format!("shader.main = {{ {shader}, rejected = '{text}' }}");
+    let (wgsl, glsl) = ("wgsl = 'const a = b; // remark'", "glsl = \"#version 450\\nint a = b; // remark\"");
+    let rows = [
+        ("naga", case(wgsl, "no definition in scope"), passes()),
+        ("glslang", case(glsl, "undeclared identifier"), passes()),
+        ("other-words", case(wgsl, "division by zero"), fails("compile").saying("no definition in scope")),
+        ("only-in-the-source", case(wgsl, "remark"), fails("compile")),
+        ("only-in-slang-source", case("slang = 'int f() { return b; } // remark'", "remark"), fails("compile")),
+        ("only-in-the-path", case(glsl, "only-in-the-path"), fails("compile")),
+        ("compiles", case(&format!("wgsl = '{SEVEN_WGSL}'"), "error"), fails("compile").saying("must be rejected")),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn assertions_on_a_compilers_output_tell_right_from_wrong() {
+    let suite = Suite::new();
+    suite.write("cases/seven.wgsl", SEVEN_WGSL).write("cases/seven.comp", format!("{SEVEN_GLSL}// remark\n"));
+    let case = |extension, output| format!("shader.main = {{ file = 'seven.{extension}', output.{output} }}");
+    let rows = [
+        ("spvasm", case("comp", "spvasm = { contains = ['OpStore'], lacks = ['remark'] }"), passes()),
+        ("msl", case("wgsl", "msl.contains = ['kernel void']"), passes()),
+        ("hlsl", case("wgsl", "hlsl.contains = ['numthreads']"), passes()),
+        ("glsl", case("wgsl", "glsl.contains = ['local_size_x']"), passes()),
+        ("contains", case("wgsl", "spvasm.contains = ['OpStore', 'OpFMul']"), fails("mismatch").saying("`OpFMul`")),
+        ("lacks", case("wgsl", "spvasm.lacks = ['OpFMul', 'OpStore']"), fails("mismatch").saying("`OpStore`")),
+    ];
+    suite.judge(&[], &rows);
+}
+
+/// Assembles, but stores a float through a pointer to an integer.
+const INVALID: &str = "OpCapability Shader
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main \"main\"
+OpExecutionMode %main LocalSize 1 1 1
+%void = OpTypeVoid
+%signature = OpTypeFunction %void
+%uint = OpTypeInt 32 0
+%float = OpTypeFloat 32
+%one = OpConstant %float 1
+%pointer = OpTypePointer Function %uint
+%main = OpFunction %void None %signature
+%start = OpLabel
+%local = OpVariable %pointer Function
+OpStore %local %one
+OpReturn
+OpFunctionEnd
+";
+
+#[test]
+fn invalid_spirv_is_stopped_before_any_run() {
+    let suite = Suite::new();
+    suite.write("cases/bad.spvasm", INVALID).write("cases/text.spv", "not a module");
+    suite.settings("compilers.assembler = [['spirv-as', '--target-env', 'spv1.3', '{input}', '-o', '{output}']]");
+    let assemble = ["--target-env", "spv1.3", "cases/bad.spvasm", "-o", "cases/bad.spv"];
+    assert!(suite.program("spirv-as").args(assemble).status().unwrap().success());
+    let case =
+        |keys| format!("checks = []\nshader.main = {{ {keys} }}\nstep = [{{ dispatch = [1], completes = true }}]");
+    let stopped = |cause| fails("compile").before_any_run().saying(cause);
+    let rows = [
+        ("assembly", case("file = 'bad.spvasm'"), stopped("OpStore")),
+        ("binary", case("file = 'bad.spv'"), stopped("OpStore")),
+        ("text", case("file = 'text.spv'"), stopped("magic number")),
+        ("produced", case("file = 'bad.spvasm', compiler = 'assembler'"), stopped("assembler made invalid SPIR-V")),
+        (
+            "produced-is-no-rejection",
+            "shader.main = { file = 'bad.spvasm', compiler = 'assembler', rejected = 'OpStore' }".to_owned(),
+            stopped("invalid SPIR-V"),
+        ),
+    ];
+    suite.judge(&[], &rows);
+}

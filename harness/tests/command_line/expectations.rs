@@ -1,0 +1,129 @@
+//! Each reference and tolerance holds at its bound and fails just outside it.
+
+use crate::support::{Suite, Wanted, copy, fails, passes};
+
+fn differs() -> Wanted {
+    fails("mismatch").with("/step", 1)
+}
+
+const BODIES: &str = "shader.main.wgsl = '''
+struct Body { position: vec3f, mass: u32 }
+@group(0) @binding(0) var<storage, read_write> bodies: array<Body>;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {
+    bodies[id.x] = Body(vec3f(1.0, 2.0, 3.0), id.x);
+}'''
+buffer.bodies.len = 2
+[[step]]
+";
+
+#[test]
+fn a_mismatch_names_the_value_its_bits_and_its_distance() {
+    let one = |expectation| copy("u32", "[1]", expectation);
+    let rows = [
+        (
+            "path",
+            format!("{BODIES}dispatch = [2]\nexpect.bodies.equals = [{{}}, {{ position = [1, 2.0000005, 3] }}]"),
+            differs()
+                .with("/run", "checked")
+                .saying("1 of 3 values differs")
+                .saying("bodies[1].position.y")
+                .saying("(0x40000002), got 2.0 (0x40000000): 2 ulp")
+                .saying("path.toml:10"),
+        ),
+        (
+            "unwritten",
+            format!("{BODIES}dispatch = [1]\nexpect.bodies.equals = [{{ mass = 0 }}, {{ mass = 0 }}]"),
+            differs().saying("bodies[1].mass").saying("never written").not_saying("bodies[0]"),
+        ),
+        ("integer", one("expect.dst.equals = [26]"), differs().saying("26 (0x0000001a)").saying("off by 25")),
+        ("plain", format!("checks = []\n{}", one("expect.dst.all = 2")), differs().with("/run", "plain")),
+        (
+            "second-step",
+            one("expect.dst.all = 1\n[[step]]\ndispatch = [1]\nexpect.dst.all = 2"),
+            fails("mismatch").at("checked", 2).saying("after step 2"),
+        ),
+        ("two-targets", one("expect.dst.all = 2\nexpect.src.all = 3"), differs().saying("dst[0]").saying("src[0]")),
+        (
+            "many",
+            copy("u32", &format!("{:?}", [1; 100]), "expect.dst.all = 0"),
+            differs().saying("100 of 100 values differ").saying("more").not_saying("dst[99]"),
+        ),
+    ];
+    Suite::new().judge(&[], &rows).exits(1).prints("FAIL path").prints("bodies[1].position.y");
+}
+
+#[test]
+fn each_kind_of_reference_tells_right_from_wrong() {
+    let suite = Suite::new();
+    suite.write("cases/right.bin", [1u32, 2, 3].map(u32::to_le_bytes).concat());
+    suite.write("cases/wrong.bin", [1u32, 2, 4].map(u32::to_le_bytes).concat());
+    let case = |expectation| copy("u32", "[1, 2, 3]", expectation);
+    let unwritten = |expectation| case(expectation).replace("dst.len = 3", "dst.len = 5");
+    let rows = [
+        ("equals", case("expect.dst.equals = [1, 2, 3]"), passes()),
+        ("equals-not", case("expect.dst.equals = [1, 2, 4]"), differs().saying("dst[2]")),
+        ("any", case("expect.dst.equals = [1, 'any', 3]"), passes()),
+        ("any-not", case("expect.dst.equals = ['any', 'any', 4]"), differs().saying("dst[2]")),
+        ("all", copy("u32", "[5, 5]", "expect.dst.all = 5"), passes()),
+        ("all-not", copy("u32", "[5, 6]", "expect.dst.all = 5"), differs().saying("dst[1]")),
+        ("part", case("expect.'dst[1..2]'.all = 2"), passes()),
+        ("part-not", case("expect.'dst[1..3]'.all = 2"), differs().saying("dst[2]")),
+        ("same-as", case("expect.dst.same_as = 'src'"), passes()),
+        ("same-as-not", case("expect.'dst[0..2]'.same_as = 'src[1..3]'"), differs().saying("2 of 2")),
+        ("same-as-unwritten", unwritten("expect.'dst[3..4]'.same_as = 'dst[4..5]'"), differs().saying("never written")),
+        ("unchanged", unwritten("expect.'dst[3..5]'.unchanged = true"), passes()),
+        ("unchanged-not", unwritten("expect.'dst[2..5]'.unchanged = true"), differs().saying("dst[2]")),
+        ("unchanged-since-step", case("[[step]]\ndispatch = [3]\nexpect.dst.unchanged = true"), passes()),
+        ("file", case("expect.dst.file = 'right.bin'"), passes()),
+        ("file-not", case("expect.dst.file = 'wrong.bin'"), differs().saying("dst[2]")),
+        ("type", copy("f32", "[1.0]", "expect.dst = { type = 'u32', all = 0x3f800000 }"), passes()),
+        ("type-not", copy("f32", "[1.0]", "expect.dst = { type = 'u32', all = 1 }"), differs()),
+    ];
+    suite.judge(&[], &rows);
+}
+
+#[test]
+fn a_tolerance_holds_at_its_bound_and_no_further() {
+    let case = |actual: &str, keys: &str| copy("f32", &format!("[{actual}]"), &format!("expect.dst = {{ {keys} }}"));
+    let (ulp, abs, rel) = ("all = 1, within.ulp = 2", "all = 1, within.abs = 0.5", "all = 4, within.rel = 0.25");
+    let rows = [
+        ("exact-not", case("'bits:0x3f800001'", "all = 1"), differs().saying("1 ulp")),
+        ("ulp", case("'bits:0x3f800002'", ulp), passes()),
+        ("ulp-not", case("'bits:0x3f800003'", ulp), differs().saying("within 2 ulp").saying("3 ulp")),
+        ("abs", case("1.5", abs), passes()),
+        ("abs-not", case("'bits:0x3fc00001'", abs), differs().saying("within 0.5")),
+        ("rel", case("3", rel), passes()),
+        ("rel-not", case("'bits:0x40a00001'", rel), differs().saying("0.25 relative")),
+        ("one-bound-suffices", case("1.5", "all = 1, within = { ulp = 0, abs = 0.5 }"), passes()),
+        ("zeros", case("-0.0", "all = 0.0"), passes()),
+        ("zeros-as-bits", case("-0.0", "all = 0.0, bits = true"), differs().saying("0x80000000")),
+        ("nan", case("'bits:0xffc00123'", "all = nan"), passes()),
+        ("nan-is-near-nothing", case("nan", "all = 1, within.abs = 1e300"), differs()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn unordered_compares_as_a_multiset() {
+    let case = |data, keys: &str| copy("i32", data, &format!("expect.dst = {{ unordered = true, {keys} }}"));
+    // Both expected pairs are near the first actual one, and only the first is near the second.
+    let pairs = |second: &str| {
+        copy("vec2i", &format!("[[1, 1], {second}]"), "expect.dst.unordered = true\nexpect.dst.within.abs = 1")
+            .replace("len = 4", "len = 2")
+            .replace("dispatch = [4]", "dispatch = [2]\nexpect.dst.equals = [[1, 1], [2, 0]]")
+    };
+    let rows = [
+        ("permuted", case("[3, 1, 2]", "equals = [1, 2, 3]"), passes()),
+        (
+            "other-counts",
+            case("[1, 1, 2]", "equals = [1, 2, 2]"),
+            differs().saying("nothing in dst is 2").saying("is 1: not expected"),
+        ),
+        ("first-fit-is-wrong", case("[2, 0]", "equals = [1, 3], within.abs = 1"), passes()),
+        ("any-must-wait", case("[1, 2]", "equals = ['any', 1]"), passes()),
+        ("one-value-for-two", case("[2, 9]", "equals = [1, 3], within.abs = 1"), differs().saying("is 9")),
+        ("nearest-fit-is-wrong", pairs("[2, 2]"), passes()),
+        ("no-pairing", pairs("[3, 3]"), differs().saying("1 of 2")),
+    ];
+    Suite::new().judge(&[], &rows);
+}

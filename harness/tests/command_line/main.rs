@@ -1,0 +1,18 @@
+//! The `shadecheck` binary as a user runs it. These tests need an adapter, glslang, slangc and SPIRV-Tools.
+
+mod bad_cases;
+#[cfg(unix)]
+mod cache;
+mod commands;
+mod compilers;
+mod expectations;
+mod golden;
+mod outcomes;
+mod records;
+mod reports;
+mod selection;
+#[cfg(unix)]
+mod stand_in_tools;
+mod support;
+#[cfg(unix)]
+mod workers;

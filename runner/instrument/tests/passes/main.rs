@@ -1,0 +1,8 @@
+//! The instrumenter as a host uses it. These tests need SPIRV-Tools, and no adapter.
+
+mod bad_input;
+mod decoding;
+mod derived;
+mod pipeline;
+mod reuse;
+mod support;
