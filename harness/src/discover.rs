@@ -21,7 +21,7 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<Test>, String> {
                 if absolute(&known.path).ok() != absolute(&test.path).ok() {
                     let (first, second) = (known.path.display(), test.path.display());
                     return Err(format!(
-                        "{first} and {second} are both named `{}`; run a folder that holds both",
+                        "{first} and {second} are both named `{}`; rename one, or run each suite on its own",
                         test.name()
                     ));
                 }

@@ -6,11 +6,12 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C, or a request to terminate, sets the flag and calls `then`.
 pub fn watch(then: impl Fn() + Send + 'static) {
-    // Without a handler the process just ends, and its workers follow.
-    _ = ctrlc::set_handler(move || {
+    let handler = move || {
         INTERRUPTED.store(true, Ordering::Relaxed);
         then();
-    });
+    };
+    // Without a handler the process just ends, and its workers follow.
+    crate::worker::respecting_nohup(|| _ = ctrlc::set_handler(handler));
 }
 
 pub fn is_interrupted() -> bool {

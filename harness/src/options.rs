@@ -39,6 +39,9 @@ pub struct RunOptions {
     /// Keep compiled shaders in FOLDER between runs, and leave the driver's cache on
     #[arg(long, env = "SHADECHECK_CACHE", value_name = "FOLDER")]
     pub cache: Option<PathBuf>,
+    /// Where the pictures of a failed comparison go [default: shadecheck in Cargo's target folder]
+    #[arg(long, env = "SHADECHECK_ARTIFACTS", value_name = "FOLDER")]
+    pub artifacts: Option<PathBuf>,
     /// Write the results as JSON
     #[arg(long, env = "SHADECHECK_JSON", value_name = "FILE")]
     pub json: Option<PathBuf>,

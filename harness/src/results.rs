@@ -61,6 +61,8 @@ pub struct TestResult {
     pub rerun: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blessed: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<PathBuf>,
     #[serde(default)]
     pub seconds: f64,
     /// Checks that were asked for and did not run everywhere.
@@ -87,6 +89,7 @@ impl TestResult {
             bug: None,
             rerun: String::new(),
             blessed: Vec::new(),
+            pictures: Vec::new(),
             seconds: 0.0,
             gaps: Vec::new(),
         }
@@ -94,7 +97,7 @@ impl TestResult {
 
     pub fn set_failure(&mut self, status: Status, failure: Failure) {
         (self.status, self.symptom, self.run, self.step) = (status, Some(failure.symptom), failure.run, failure.step);
-        self.message = failure.message;
+        (self.message, self.pictures) = (failure.message, failure.pictures);
     }
 
     pub fn note(&mut self, line: &str) {

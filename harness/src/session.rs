@@ -1,7 +1,7 @@
 //! One run of a suite: from attempts at each test to its result, and the files of all results.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Instant;
 
 use shadecheck_runner::{Failure, Gap, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically};
@@ -20,6 +20,8 @@ pub struct Session {
     options: RunOptions,
     for_runner: Options,
     results: Mutex<Results>,
+    /// Shared while a test runs, so that finishing waits for its result.
+    running: RwLock<()>,
     scratch: TempDir,
 }
 
@@ -42,6 +44,14 @@ pub fn launches(options: &RunOptions) -> Result<Vec<Launch>, String> {
 impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
+        // A run that ends early must not leave an earlier one's reports to be taken for its own.
+        for old in [&options.json, &options.junit]
+            .into_iter()
+            .flatten()
+            .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+        {
+            _ = std::fs::remove_file(old);
+        }
         let scratch = scratch_folder()?;
         let start = |(position, launch): (usize, Launch)| {
             let named = launch.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
@@ -51,15 +61,24 @@ impl Session {
         let supervisors = launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
         let mut for_runner = options.case.for_runner();
         for_runner.bless = options.bless;
+        let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
+        for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
         for_runner.scratch = Some(scratch.path().to_owned());
         // Even with no cache on disk, a shader that several cases share is compiled once a run.
         for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
-        Ok(Self { supervisors, options: options.clone(), for_runner, results: Mutex::new(Results::new()), scratch })
+        Ok(Self {
+            supervisors,
+            options: options.clone(),
+            for_runner,
+            results: Mutex::new(Results::new()),
+            running: RwLock::default(),
+            scratch,
+        })
     }
 
     /// Runs a test on one adapter, and keeps the result.
     pub fn run(&self, test: &Test, supervisor: &Supervisor) -> TestResult {
-        let began = Instant::now();
+        let (began, _running) = (Instant::now(), self.running.read());
         let mut result = TestResult::not_run(
             test.name(),
             test.path.to_string_lossy().into_owned().into(),
@@ -163,6 +182,7 @@ impl Session {
 
     /// Ends the workers and writes the reports. The results come back even if a file fails.
     pub fn finish(&self) -> (Results, Result<(), String>) {
+        let _idle = self.running.write();
         self.supervisors.iter().for_each(Supervisor::dismiss);
         _ = std::fs::remove_dir_all(self.scratch.path());
         let mut results =
@@ -183,6 +203,6 @@ impl Session {
 }
 
 fn passes_unoptimized(test: &Test, supervisor: &Supervisor, mut options: Options) -> bool {
-    (options.optimize, options.bless) = (Some(Optimize::None), false);
+    (options.optimize, options.bless, options.artifacts) = (Some(Optimize::None), false, None);
     supervisor.attempt(test, &options).is_ok_and(|attempt| matches!(attempt.verdict.outcome, Outcome::Pass))
 }

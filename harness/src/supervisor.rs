@@ -189,6 +189,8 @@ fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict
         Ending::Interrupted => return Err(INTERRUPTED.to_owned()),
         Ending::Died { status, output } => {
             let verb = if status.contains("SIGKILL") || status.contains("SIGTERM") { "was killed" } else { "crashed" };
+            let is_nagas = output.lines().any(|line| line.contains("panicked at") && line.contains("naga"));
+            let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
             (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({status})")), output)
         }
         Ending::TimedOut { after, output } => (

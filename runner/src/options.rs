@@ -27,6 +27,8 @@ pub struct Options {
     pub trace: bool,
     /// Where compiled shaders are kept.
     pub cache: Option<PathBuf>,
+    /// Where the pictures of a failed comparison go. Without it there are none.
+    pub artifacts: Option<PathBuf>,
     /// Where tools' files go, in place of the system's temporary folder.
     pub scratch: Option<PathBuf>,
 }

@@ -51,6 +51,29 @@ impl Test {
     }
 }
 
+/// What the paths of one test's files in a folder start with.
+pub(crate) struct Stem(PathBuf);
+
+impl Stem {
+    pub fn new(folder: &Path, test: &Test) -> Self {
+        let variant = test.variant.as_ref().map(|variant| format!("@{variant}")).unwrap_or_default();
+        Self(crate::shortened(&folder.join(format!("{}{variant}", test.case))))
+    }
+
+    /// Adds each of `parts` after a dot.
+    pub fn with(&self, parts: &[impl AsRef<str>]) -> PathBuf {
+        let mut path = self.0.clone().into_os_string();
+        for letter in
+            parts.iter().flat_map(|part| ['.'].into_iter().chain(part.as_ref().chars().filter(|it| *it != ' ')))
+        {
+            // Nothing in a name may lead out of the folder, or be refused by a file system.
+            let is_safe = letter.is_alphanumeric() || "._-[],".contains(letter);
+            path.push(if is_safe { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) });
+        }
+        path.into()
+    }
+}
+
 /// The contents of a `shadecheck.toml`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {

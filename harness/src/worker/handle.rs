@@ -96,7 +96,9 @@ impl Launch {
         let ((event_sender, events), (open, output_open)) = (channel(), channel::<()>());
         thread::spawn(move || {
             let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
-            lines.filter_map(|line| serde_json::from_slice(&line).ok()).try_for_each(|event| event_sender.send(event).ok())
+            lines
+                .filter_map(|line| serde_json::from_slice(&line).ok())
+                .try_for_each(|event| event_sender.send(event).ok())
         });
         let output = Arc::default();
         let tail = Arc::clone(&output);

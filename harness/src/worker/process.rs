@@ -28,6 +28,17 @@ mod system {
         }
     }
 
+    /// Runs `install`, but goes on ignoring a hangup if the process was started so.
+    pub fn respecting_nohup(install: impl FnOnce()) {
+        // SAFETY: ignoring a signal runs no code.
+        let ignore_hangup = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+        let was_ignored = ignore_hangup() == libc::SIG_IGN;
+        install();
+        if was_ignored {
+            ignore_hangup();
+        }
+    }
+
     /// Takes standard output for the caller alone. What a driver prints goes to standard error.
     pub fn take_stdout() -> io::Result<impl Write> {
         let own = io::stdout().as_fd().try_clone_to_owned()?;
@@ -66,9 +77,14 @@ mod system {
         std::process::abort()
     }
 
+    pub fn respecting_nohup(install: impl FnOnce()) {
+        install();
+    }
+
     pub fn take_stdout() -> io::Result<impl Write> {
         Ok(io::stdout())
     }
 }
 
+pub use system::respecting_nohup;
 pub(super) use system::{exit_with_descendants, isolate, kill_with_descendants, take_stdout};

@@ -12,11 +12,18 @@ use serde::{Deserialize, Serialize};
 pub enum Check {
     /// An index outside an array, a vector or a matrix.
     OutOfBounds,
+    /// An index past the descriptors that are bound to an array.
+    DescriptorOutOfBounds,
+    /// A load or a store of a texel that the image does not have.
+    TexelOutOfBounds,
+    /// A descriptor index that differs within a subgroup and is not marked `NonUniform`.
+    NonUniformIndex,
 }
 
 impl Check {
     /// Every check.
-    pub const ALL: &[Self] = &[Self::OutOfBounds];
+    pub const ALL: &[Self] =
+        &[Self::OutOfBounds, Self::DescriptorOutOfBounds, Self::TexelOutOfBounds, Self::NonUniformIndex];
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
@@ -27,6 +34,9 @@ impl Check {
     pub fn name(self) -> &'static str {
         match self {
             Self::OutOfBounds => "out-of-bounds",
+            Self::DescriptorOutOfBounds => "descriptor-out-of-bounds",
+            Self::TexelOutOfBounds => "texel-out-of-bounds",
+            Self::NonUniformIndex => "non-uniform-index",
         }
     }
 }

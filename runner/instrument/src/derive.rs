@@ -6,8 +6,12 @@ use crate::ir::spirv::{Capability, Op, StorageClass};
 use crate::ir::{Id, Instruction, InstructionExt, Module, Operand, Type};
 use crate::{Flags, Result};
 
-/// Adds the capabilities, extensions and interface variables that the code now needs.
+/// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
+    // Before the rest, which depends on the version.
+    if uses(module, Op::GroupNonUniformAllEqual) {
+        module.version = module.version.max((1, 3));
+    }
     add_capabilities(module)?;
     add_extensions(module);
     add_interfaces(module)
@@ -21,8 +25,15 @@ pub(crate) fn flags(module: &Module) -> Flags {
     }
 }
 
+fn uses(module: &Module, op: Op) -> bool {
+    module.all_functions().flat_map(|function| &function.body).any(|inst| inst.op() == op)
+}
+
 fn add_capabilities(module: &mut Module) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
+    if uses(module, Op::GroupNonUniformAllEqual) {
+        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
+    }
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
     let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, vec![capability.into()]);
     module.capabilities.extend(needed.into_iter().map(declare));

@@ -6,17 +6,21 @@
 
 mod check;
 mod derive;
+mod detail;
 #[doc(hidden)]
 pub mod ir;
+#[doc(hidden)]
+pub mod link;
 mod passes;
 mod recorder;
 mod records;
 mod site;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use check::{Access, Check};
-pub use records::{BufferLayout, Detail, Launch, Record, Witness};
+pub use detail::{Detail, Texel};
+pub use records::{BufferLayout, Descriptor, Launch, Record, Witness};
 pub use site::{Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
 
 /// Why a module could not be instrumented, or its records not decoded.
@@ -45,19 +49,21 @@ pub enum Error {
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// What to check.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
     /// The checks to insert.
     pub checks: BTreeSet<Check>,
     /// Limits the work to the code that entry points of this name reach.
     pub entry: Option<String>,
+    /// How many descriptors will be bound to each array, where that is not as many as it declares.
+    pub descriptor_counts: BTreeMap<Slot, u32>,
 }
 
 impl Options {
     /// Inserts `checks` into every entry point.
     pub fn new(checks: BTreeSet<Check>) -> Self {
-        Self { checks, entry: None }
+        Self { checks, entry: None, descriptor_counts: BTreeMap::new() }
     }
 }
 

@@ -22,6 +22,7 @@ impl SiteId {
 pub(crate) struct Recorder {
     pub table: SiteTable,
     variables: Option<Variables>,
+    is_helper: Option<Id>,
     /// Functions that report a fault, by the number of words in its detail.
     reporters: HashMap<usize, Id>,
 }
@@ -49,6 +50,9 @@ impl Recorder {
 
     pub fn add_unchecked(&mut self, kind: Check, place: &Place, reason: &str) {
         let (location, instruction) = (place.location(), place.describe());
+        if !place.wants(kind) {
+            return;
+        }
         self.table.unchecked.push(UncheckedSite { kind, location, instruction, reason: reason.to_owned() });
     }
 
@@ -63,6 +67,22 @@ impl Recorder {
             }
         };
         self.variables(code.module).read(code, word)
+    }
+
+    /// Loads the word at a position that the shader has worked out.
+    pub fn read(&mut self, code: &mut Emitter, word: Id) -> Result<Id> {
+        let pointer = self.variables(code.module).pointer(code, word);
+        code.load(pointer)
+    }
+
+    /// False in a fragment that runs only for its neighbours' derivatives.
+    pub fn is_not_helper(&mut self, code: &mut Emitter) -> Result<Id> {
+        let boolean = code.module.bool_type();
+        let no = code.module.declare(Op::ConstantFalse, Some(boolean), vec![]);
+        let variable =
+            *self.is_helper.get_or_insert_with(|| code.module.variable(StorageClass::Private, boolean, Some(no)));
+        let is_helper = code.load(variable)?;
+        Ok(code.test(Op::LogicalNot, &[is_helper]))
     }
 
     /// Counts a fault at `site`, and keeps `detail` if the fault may be the witness.
@@ -83,6 +103,11 @@ impl Recorder {
             let mut code = Emitter::new(module);
             for (variable, value) in variables.invocation.into_iter().zip(coordinates(&mut code, entry)?) {
                 code.effect(Op::Store, &[variable, value]);
+            }
+            if let (Some(variable), ExecutionModel::Fragment) = (self.is_helper, entry.model) {
+                let boolean = code.module.bool_type();
+                let is_helper = load_built_in(&mut code, entry, BuiltIn::HelperInvocation, boolean)?;
+                code.effect(Op::Store, &[variable, is_helper]);
             }
             let prologue = code.code;
             if let Some(function) = module.functions.iter_mut().find(|function| function.id == entry.function) {

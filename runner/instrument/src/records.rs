@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Check, Error, Input, Result, SiteTable, Slot};
+use crate::{Check, Detail, Error, Input, Result, SiteTable, Slot};
 
 /// Header word: where the next stream entry goes.
 pub(crate) const CURSOR: u32 = 0;
@@ -50,10 +50,45 @@ pub struct BufferLayout {
 /// What the host knows about one run of the module.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    /// Invocations along x and y. The total over all three axes must be below 2^32.
+    /// Invocations along x and y; for a draw, pixels, or vertices and instances. The total over
+    /// all three axes must be below 2^32.
     pub extent: [u32; 2],
-    /// The size in bytes of each buffer bound at a slot.
-    pub bound_sizes: &'a dyn Fn(Slot) -> Vec<u64>,
+    /// What is bound at a slot.
+    pub bound: &'a dyn Fn(Slot) -> Vec<Descriptor>,
+}
+
+/// One bound resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Descriptor {
+    /// A buffer, with the bytes that are bound.
+    Buffer(u64),
+    /// A texture, as its view shows it.
+    Texture {
+        /// The first level's width and height, and its depth or its layers.
+        size: [u32; 3],
+        /// Mip levels.
+        levels: u32,
+        /// Samples in a texel.
+        samples: u32,
+    },
+    /// A sampler.
+    Sampler,
+}
+
+/// The words of one texture in the table of [`Input::TextureSizes`].
+pub(crate) const TEXTURE_WORDS: usize = 5;
+
+impl Descriptor {
+    fn array_length(self, offset: u32, stride: u32) -> u32 {
+        let Self::Buffer(bytes) = self else { return 0 };
+        (bytes.saturating_sub(offset.into()) / u64::from(stride.max(1))).try_into().unwrap_or(u32::MAX)
+    }
+
+    fn texture_words(self) -> [u32; TEXTURE_WORDS] {
+        let Self::Texture { size: [width, height, depth], levels, samples } = self else { return [0; TEXTURE_WORDS] };
+        [width, height, depth, levels, samples]
+    }
 }
 
 /// The faults of one site.
@@ -64,7 +99,8 @@ pub struct Record {
     pub site: usize,
     /// How many executions faulted.
     pub count: u64,
-    /// The lowest invocation that faulted, ordered by z, y, x.
+    /// The lowest invocation that faulted, ordered by z, y, x. A fragment's is its pixel, and a
+    /// vertex's is its index and its instance.
     pub invocation: [u32; 3],
     /// That invocation's first fault here. Absent when the stream overflowed before it:
     /// run again from [`SiteTable::replay_words`].
@@ -79,41 +115,6 @@ pub struct Witness {
     pub sequence: u32,
     /// What went wrong.
     pub detail: Detail,
-}
-
-/// The values involved in a fault.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Detail {
-    /// An index was not below a length.
-    Index {
-        /// Negative only if the index's type is signed.
-        index: i128,
-        /// The number of elements.
-        length: u32,
-    },
-}
-
-impl Detail {
-    fn fields(kind: Check) -> &'static [&'static str] {
-        match kind {
-            Check::OutOfBounds => &["index-low", "index-high", "index-is-signed", "length"],
-        }
-    }
-
-    fn words(kind: Check) -> usize {
-        Self::fields(kind).len()
-    }
-
-    fn decode(kind: Check, words: &[u32]) -> Self {
-        match kind {
-            Check::OutOfBounds => {
-                let bits = u64::from(words[0]) | u64::from(words[1]) << 32;
-                let index = if words[2] == 0 { bits.into() } else { bits.cast_signed().into() };
-                Self::Index { index, length: words[3] }
-            }
-        }
-    }
 }
 
 impl SiteTable {
@@ -131,11 +132,19 @@ impl SiteTable {
     pub fn initial_words(&self, launch: Launch) -> Vec<u32> {
         let mut words = vec![0; self.fixed_words.max(HEADER_WORDS) as usize];
         for &(word, input) in &self.inputs {
+            let end = words.len() as u32;
             words[word as usize] = match input {
                 Input::ArrayLength { slot, offset, stride } => {
-                    let size = (launch.bound_sizes)(slot).first().copied().unwrap_or(0);
-                    let length = size.saturating_sub(offset.into()) / u64::from(stride.max(1));
-                    length.try_into().unwrap_or(u32::MAX)
+                    (launch.bound)(slot).first().map_or(0, |it| it.array_length(offset, stride))
+                }
+                Input::DescriptorCount { slot } => (launch.bound)(slot).len() as u32,
+                Input::ArrayLengths { slot, offset, stride } => {
+                    words.extend((launch.bound)(slot).iter().map(|it| it.array_length(offset, stride)));
+                    end
+                }
+                Input::TextureSizes { slot } => {
+                    words.extend((launch.bound)(slot).iter().flat_map(|it| it.texture_words()));
+                    end
                 }
             };
         }

@@ -70,6 +70,26 @@ pub enum Input {
         /// Bytes from one element to the next.
         stride: u32,
     },
+    /// The position of a table that has such a length for each of an array of buffers.
+    ArrayLengths {
+        /// The array's binding.
+        slot: Slot,
+        /// Bytes before the first element.
+        offset: u32,
+        /// Bytes from one element to the next.
+        stride: u32,
+    },
+    /// The number of descriptors that are bound to an unsized array.
+    DescriptorCount {
+        /// The array's binding.
+        slot: Slot,
+    },
+    /// The position of a table that has five words for each texture bound: width, height, depth
+    /// or layers, levels and samples.
+    TextureSizes {
+        /// The binding.
+        slot: Slot,
+    },
 }
 
 /// Facts about a whole module.

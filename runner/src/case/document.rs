@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -22,7 +24,19 @@ pub(crate) enum Kind {
 }
 
 pub(crate) fn parse(text: &str) -> Parsed<Value> {
-    let syntax = |error: toml::de::Error| Problem::new(&error.span().unwrap_or(0..0), error.message().trim_end());
+    let syntax = |error: toml::de::Error| {
+        let span = error.span().unwrap_or(0..0);
+        let line = text
+            .get(..span.start)
+            .and_then(|before| text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next());
+        let is_invisible = |letter: &char| {
+            !letter.is_ascii() && (letter.is_whitespace() || ('\u{200b}'..='\u{200d}').contains(letter))
+        };
+        let hint = line
+            .and_then(|line| line.chars().find(is_invisible))
+            .map(|it| format!("; this line has the invisible U+{:04X}", u32::from(it)));
+        Problem::new(&span, error.message().trim_end().to_owned() + &hint.unwrap_or_default())
+    };
     let table = DeTable::parse(text).map_err(syntax)?;
     Ok(At { value: convert_table(table.into_inner())?, span: 0..0 })
 }
@@ -151,6 +165,24 @@ impl Value {
     /// The one of `all` that this text names.
     pub fn named<T: Copy>(&self, what: &str, all: &[T], name: fn(T) -> &'static str) -> Parsed<T> {
         self.choice(what, &all.iter().map(|&option| (name(option), option)).collect::<Vec<_>>())
+    }
+
+    /// The value that WebGPU spells as this text.
+    pub fn spelt<T: DeserializeOwned>(&self, what: &str) -> Parsed<T> {
+        let name = self.string()?;
+        T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).map_err(|error| {
+            // serde quotes the name, and then each that it knows.
+            Problem::unknown(&self.span, what, &name, error.to_string().split('`').skip(3).step_by(2))
+        })
+    }
+
+    pub fn numbers(&self) -> Parsed<Vec<f32>> {
+        self.list()?.iter().map(|item| Ok(item.number()? as f32)).collect()
+    }
+
+    /// The items of a list, or else the value as the only one.
+    pub fn one_or_many(&self) -> &[Value] {
+        self.list().unwrap_or(std::slice::from_ref(self))
     }
 
     pub fn list(&self) -> Parsed<&[Value]> {

@@ -36,6 +36,16 @@ impl ExpectationSpec {
         if !value.is_table() {
             return Err(value.problem(format!("expected a table such as `{} = {{ equals = ... }}`", target.value)));
         }
+        if let Some((part, _)) = value
+            .entries()?
+            .iter()
+            .find(|(key, inner)| !KEYS.contains(&&*key.value) && inner.is_table() && inner.fields(KEYS).is_ok())
+        {
+            let (target, member) = (&target.value, &part.value);
+            return Err(part.problem(format!(
+                "unknown key `{member}`; a part of a target goes in quotes: `expect.\"{target}.{member}\"`"
+            )));
+        }
         let fields = value.fields(KEYS)?;
         let reference = match fields.exactly_one(&KEYS[..6])? {
             ("equals", value) => ReferenceSpec::Equals(value.clone()),
@@ -55,7 +65,7 @@ impl ExpectationSpec {
         Ok(Self {
             target: Target::parse(target)?,
             reference,
-            rule: Rule { within, bits, unordered: fields.flag("unordered")? },
+            rule: Rule { within, bits, unordered: fields.flag("unordered")?, spares_integers: false },
             scalar: fields.read("type", scalar)?,
         })
     }

@@ -2,11 +2,15 @@
 
 pub(crate) mod buffer;
 pub(crate) mod document;
+pub(crate) mod draw;
 pub(crate) mod expectation;
+mod fixed_function;
 pub(crate) mod record;
+pub(crate) mod sampler;
 pub(crate) mod shader;
 pub(crate) mod step;
 pub(crate) mod target;
+pub(crate) mod texture;
 mod variant;
 
 use std::collections::BTreeSet;
@@ -17,8 +21,10 @@ use shadecheck_instrument::Check;
 
 use self::buffer::BufferSpec;
 use self::document::{Parsed, Value};
+use self::sampler::SamplerSpec;
 use self::shader::ShaderSpec;
 use self::step::Step;
+use self::texture::TextureSpec;
 pub use self::variant::variant_names;
 use crate::Options;
 use crate::shader::{Feature, Optimize};
@@ -44,6 +50,8 @@ const KEYS: &[&str] = &[
     "repeat",
     "shader",
     "buffer",
+    "texture",
+    "sampler",
     "step",
     "variant",
 ];
@@ -59,6 +67,8 @@ pub(crate) struct Case {
     pub repeat: u32,
     pub shaders: Vec<ShaderSpec>,
     pub buffers: Vec<BufferSpec>,
+    pub textures: Vec<TextureSpec>,
+    pub samplers: Vec<SamplerSpec>,
     pub steps: Vec<Step>,
     /// The variant's constants, which override those of every step.
     pub constants: Vec<(At<String>, Value)>,
@@ -82,6 +92,8 @@ impl Case {
             repeat: fields.read("repeat", |value| value.integer(1..=MAX_REPEAT))?.unwrap_or(1),
             shaders: fields.each_entry("shader", |name, value| ShaderSpec::parse(name, value, folder))?,
             buffers: fields.each_entry("buffer", |name, value| BufferSpec::parse(name, value, folder))?,
+            textures: fields.each_entry("texture", |name, value| TextureSpec::parse(name, value, folder))?,
+            samplers: fields.each_entry("sampler", SamplerSpec::parse)?,
             steps: steps(fields.get("step"), folder)?,
             constants: Vec::new(),
         };

@@ -1,14 +1,18 @@
 //! `[[step.record]]`: a fault that the checked run must find.
 
+use serde_json::{Number, json};
 use shadecheck_instrument::{Access, Check};
 
 use super::check;
-use super::document::{Parsed, Value};
+use super::document::{Fields, Parsed, Value};
 use super::shader::search_text;
 use crate::source::{At, Span};
 
-const KEYS: &[&str] =
-    &["kind", "shader", "file", "at", "line", "access", "count", "invocation", "index", "length", "optional"];
+const SELECTORS: &[&str] = &["kind", "optional", "shader", "file", "at", "line", "access", "count"];
+/// The keys of a witness that hold one integer.
+const NUMBERS: &[&str] = &["vertex", "instance", "index", "length", "mip", "layer", "sample"];
+/// Those that hold one for each axis.
+const VECTORS: &[&str] = &["invocation", "pixel", "coordinate", "size"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct RecordSpec {
@@ -23,14 +27,13 @@ pub(crate) struct RecordSpec {
     pub access: Option<Access>,
     // These are asserted of the selected sites together.
     pub count: Option<u64>,
-    pub invocation: Option<[u32; 3]>,
-    pub index: Option<i128>,
-    pub length: Option<u32>,
+    pub witness: Vec<(&'static str, serde_json::Value)>,
 }
 
 impl RecordSpec {
     pub fn parse(value: &Value) -> Parsed<Self> {
-        let fields = value.fields(KEYS)?;
+        let keys = [SELECTORS, NUMBERS, VECTORS].concat();
+        let fields = value.fields(&keys)?;
         let kind = fields.required("kind")?;
         Ok(Self {
             span: kind.span.clone(),
@@ -42,9 +45,23 @@ impl RecordSpec {
             line: fields.read("line", |value| value.integer(1..=u32::MAX))?,
             access: fields.read("access", |value| value.named("access", Access::ALL, Access::name))?,
             count: fields.read("count", |value| value.integer(1..=u64::MAX))?,
-            invocation: fields.read("invocation", |value| value.u32s(1, 0))?,
-            index: fields.read("index", |value| value.integer(i64::MIN.into()..=i128::from(u64::MAX)))?,
-            length: fields.read("length", Value::u32)?,
+            witness: witness(&fields)?,
         })
     }
+}
+
+fn witness(fields: &Fields) -> Parsed<Vec<(&'static str, serde_json::Value)>> {
+    let number = |value: &Value| Ok(json!(Number::from_i128(value.integer(i64::MIN.into()..=i128::from(u64::MAX))?)));
+    let vector = |key: &str, value: &Value| match key {
+        "invocation" => Ok(json!(value.u32s::<3>(1, 0)?)),
+        "pixel" => Ok(json!(value.u32s::<2>(2, 0)?)),
+        _ if value.one_or_many().is_empty() => Err(value.problem("an empty list asserts nothing")),
+        _ => value.one_or_many().iter().map(number).collect(),
+    };
+    let mut asserted = Vec::new();
+    for &key in NUMBERS.iter().chain(VECTORS) {
+        let read = |value| if NUMBERS.contains(&key) { number(value) } else { vector(key, value) };
+        asserted.extend(fields.read(key, read)?.map(|value| (key, value)));
+    }
+    Ok(asserted)
 }

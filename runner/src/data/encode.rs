@@ -86,6 +86,10 @@ impl<'a> Encoder<'a> {
         let is_number = !value.is_list() && !value.is_table();
         match layout.main_sequence() {
             _ if is_number => self.every_scalar(layout, 0, value),
+            Some((_, Sequence { shape: Shape::Axis, .. })) => {
+                let texel = layout.within_axes();
+                (0..layout.size()).step_by(texel.size()).try_for_each(|offset| self.value(texel, offset, value))
+            }
             Some((offset, sequence)) if !matches!(*sequence.element, Layout::Scalar(_)) || sequence.is_array() => {
                 self.leave_out_before(layout, offset);
                 (0..sequence.len).try_for_each(|i| self.value(&sequence.element, offset + i * sequence.stride, value))
@@ -116,7 +120,13 @@ impl<'a> Encoder<'a> {
             _ if value.is_text("any") && self.ignored.is_some() => self.leave_out(layout, offset),
             Layout::Scalar(scalar) => scalar.write(self.bytes, offset, scalar.parse(value)?),
             Layout::Sequence(sequence) => {
-                let what = if sequence.shape == Shape::Matrix { "columns" } else { "values" };
+                let what = match sequence.shape {
+                    Shape::Matrix => "columns",
+                    Shape::Texel => "channels",
+                    Shape::Axis if *sequence.element == *layout.within_axes() => "texels",
+                    Shape::Axis => "rows or layers",
+                    _ => "values",
+                };
                 for (i, item) in list_of(value, sequence.len, what)?.iter().enumerate() {
                     self.value(&sequence.element, offset + i * sequence.stride, item)?;
                 }

@@ -57,7 +57,8 @@ impl At<Generator> {
         layout.for_each_scalar(0, &mut |offset, scalar| {
             if result.is_ok() {
                 result = by_type[scalar as usize].clone().and_then(|parameters| {
-                    let overflow = || self.problem(format!("value {nth} does not fit in {}", scalar.name()));
+                    let overflow =
+                        || self.problem(format!("the value at position {nth} does not fit in {}", scalar.name()));
                     scalar.write(bytes, offset, scalar.bits(value(nth, parameters)).ok_or_else(overflow)?);
                     Ok(())
                 });

@@ -40,11 +40,15 @@ pub(crate) enum Shape {
     Range,
     Vector,
     Matrix,
+    /// A texture's texels along x, its rows along y, or its layers.
+    Axis,
+    /// A texel's channels.
+    Texel,
 }
 
 impl Sequence {
     pub fn is_array(&self) -> bool {
-        matches!(self.shape, Shape::Array | Shape::RuntimeArray | Shape::Range)
+        matches!(self.shape, Shape::Array | Shape::RuntimeArray | Shape::Range | Shape::Axis)
     }
 }
 
@@ -120,8 +124,11 @@ impl Layout {
             Self::Sequence(it) => {
                 let each = it.element.scalar_count().max(1);
                 let (index, rest) = (it.first + nth / each, it.element.path_to(nth % each));
-                match ["x", "y", "z", "w"].get(index) {
-                    Some(component) if it.shape == Shape::Vector => format!(".{component}"),
+                match (it.shape, rest.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
+                    (Shape::Vector, _) if index < 4 => format!(".{}", ["x", "y", "z", "w"][index]),
+                    (Shape::Texel, _) => format!(".{}", ["r", "g", "b", "a"][index]),
+                    // x comes first, though it is innermost.
+                    (Shape::Axis, Some((inner, channel))) => format!("[{inner}, {index}]{channel}"),
                     _ => format!("[{index}]{rest}"),
                 }
             }
@@ -134,6 +141,22 @@ impl Layout {
                 }
                 String::new()
             }
+        }
+    }
+
+    /// For a texture, one texel.
+    pub fn within_axes(&self) -> &Self {
+        match self {
+            Self::Sequence(it) if it.shape == Shape::Axis => it.element.within_axes(),
+            _ => self,
+        }
+    }
+
+    pub fn holds_floats(&self) -> bool {
+        match self {
+            Self::Scalar(scalar) => scalar.is_float(),
+            Self::Sequence(it) => it.element.holds_floats(),
+            Self::Struct { members, .. } => members.iter().any(|member| member.layout.holds_floats()),
         }
     }
 

@@ -3,13 +3,17 @@
 mod encode;
 mod generate;
 mod layout;
+mod picture;
 mod scalar;
+mod texel;
 mod text;
 
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
 pub(crate) use generate::Generator;
 pub(crate) use layout::{Layout, Member, Sequence, Shape};
+pub(crate) use picture::{Png, fits_png, to_png, to_rgba};
 pub(crate) use scalar::{Number, Scalar};
+pub(crate) use texel::{NumberKind, TexelForm};
 pub(crate) use text::{to_toml, toml_key};
 
 /// What bytes hold until something gives them a value, so that a kernel that never ran cannot
@@ -25,4 +29,12 @@ pub(crate) fn poisoned(size: usize) -> Vec<u8> {
 /// Whether `bytes`, which lie at `offset` in their resource, still hold the poison.
 pub(crate) fn is_poison(bytes: &[u8], offset: usize) -> bool {
     bytes.iter().zip(offset..).all(|(&byte, at)| byte == POISON[at % POISON.len()])
+}
+
+/// The same for the `size` bytes at `at`. A byte or two can equal the poison by chance, so all of
+/// their word that `bytes` holds must.
+pub(crate) fn is_poison_around(bytes: &[u8], at: usize, size: usize, offset: usize) -> bool {
+    let start = at.saturating_sub((offset + at) % POISON.len());
+    let end = (start + size.max(POISON.len())).clamp(at + size, bytes.len());
+    is_poison(&bytes[start..end], offset + start)
 }

@@ -4,12 +4,12 @@ use naga::valid::Capabilities;
 use wgpu::Features;
 
 use super::{Backend, Bound, Gpu, Program, StageCode};
-use crate::plan::{Action, Buffer, PlannedStep};
-use crate::shader::{BufferKind, Code, Feature, Need, module_from_spirv};
+use crate::plan::{Action, PlannedStep, Resources};
+use crate::shader::{Code, Feature, Need, Stage, module_from_spirv};
 use crate::source::quoted_list;
 
 /// The reason for a skip.
-type Admission = Result<(), String>;
+pub(super) type Admission = Result<(), String>;
 
 /// Any one of these will do.
 fn provided_by(feature: Feature) -> Features {
@@ -27,6 +27,11 @@ fn provided_by(feature: Feature) -> Features {
         Feature::PushConstants => Features::IMMEDIATES,
         Feature::DescriptorArrays => Features::TEXTURE_BINDING_ARRAY,
         Feature::NonUniformIndexing => Features::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING,
+        Feature::VertexSubgroups => Features::SUBGROUP_VERTEX,
+        Feature::ClipDistances => Features::CLIP_DISTANCES,
+        Feature::PrimitiveIndex => Features::PRIMITIVE_INDEX,
+        Feature::DrawParameters => Features::SHADER_DRAW_INDEX,
+        Feature::Multiview => Features::MULTIVIEW,
     }
 }
 
@@ -45,7 +50,7 @@ fn capability_name(name: &str, capability: Capabilities) -> String {
     Feature::ALL.iter().find(provides).map_or_else(|| name.to_lowercase().replace('_', "-"), |it| it.name().to_owned())
 }
 
-fn at_most(what: &str, needed: impl Into<u64>, limit: impl Into<u64>) -> Admission {
+pub(super) fn at_most(what: &str, needed: impl Into<u64>, limit: impl Into<u64>) -> Admission {
     let (needed, limit) = (needed.into(), limit.into());
     if needed <= limit { Ok(()) } else { Err(format!("the adapter allows {limit} {what}, and this takes {needed}")) }
 }
@@ -64,12 +69,6 @@ impl Gpu {
         lacking(missing.map(Feature::name).collect::<std::collections::BTreeSet<_>>())
     }
 
-    pub(crate) fn admit_buffers(&self, buffers: &[Buffer]) -> Admission {
-        buffers
-            .iter()
-            .try_for_each(|buffer| at_most("bytes in a buffer", buffer.padded_size, self.limits.max_buffer_size))
-    }
-
     pub(crate) fn admit_workgroup_counts(&self, counts: [u32; 3]) -> Admission {
         counts.iter().try_for_each(|&count| {
             at_most("workgroups along an axis", count, self.limits.max_compute_workgroups_per_dimension)
@@ -77,11 +76,13 @@ impl Gpu {
     }
 
     /// What does not depend on how the step's code is lowered.
-    pub(crate) fn admit_step(&self, step: &PlannedStep) -> Admission {
+    pub(crate) fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
         let limits = &self.limits;
         if let Action::Dispatch(counts) = step.action {
             self.admit_workgroup_counts(counts)?;
         }
+        step.draw().map_or(Ok(()), |draw| self.admit_draw(draw))?;
+        step.bindings().try_for_each(|binding| self.admit_binding(binding.kind, &binding.items, resources))?;
         if !step.push.is_empty() {
             self.admit_features([Feature::PushConstants])?;
             at_most("bytes of push constants", step.push.len() as u64, limits.max_immediate_size)?;
@@ -99,34 +100,8 @@ impl Gpu {
     }
 
     pub(crate) fn admit_program(&self, program: &Program, bound: &[Bound]) -> Admission {
-        let limits = &self.limits;
-        at_most("bind groups", program.group_count(), limits.max_bind_groups)?;
-        for stage in &program.stages {
-            self.admit_code(stage)?;
-            let count = |is_uniform: bool| {
-                let own = program.entries.iter().filter(|entry| entry.stages.contains(&stage.stage));
-                own.filter(|entry| (entry.kind == BufferKind::Uniform) == is_uniform).count() as u64
-            };
-            at_most("uniform buffers in a stage", count(true), limits.max_uniform_buffers_per_shader_stage)?;
-            at_most("storage buffers in a stage", count(false), limits.max_storage_buffers_per_shader_stage)?;
-        }
-        for (entry, bound) in program.entries.iter().zip(bound) {
-            let Bound::Buffer(range) = bound else { continue };
-            let (kind, size, alignment) = match entry.kind {
-                BufferKind::Uniform => {
-                    ("uniform", limits.max_uniform_buffer_binding_size, limits.min_uniform_buffer_offset_alignment)
-                }
-                _ => ("storage", limits.max_storage_buffer_binding_size, limits.min_storage_buffer_offset_alignment),
-            };
-            at_most(&format!("bytes in a {kind} binding"), range.padded_size, size)?;
-            if !range.offset.is_multiple_of(alignment.into()) {
-                return Err(format!(
-                    "the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {}",
-                    range.offset
-                ));
-            }
-        }
-        Ok(())
+        self.admit_layout(program, bound)?;
+        program.stages.iter().try_for_each(|stage| self.admit_code(stage))
     }
 
     fn admit_code(&self, stage: &StageCode) -> Admission {
@@ -143,16 +118,21 @@ impl Gpu {
         for capability in Code::capabilities(words) {
             match Need::of(capability) {
                 Need::Nothing => {}
+                Need::Feature(Feature::Subgroups) if stage.stage == Stage::Vertex => {
+                    features.push(Feature::VertexSubgroups)
+                }
                 Need::Feature(feature) => features.push(feature),
                 Need::NotEnabled => {
-                    return Err(format!("the shader needs the capability `{capability:?}`, which wgpu does not enable"));
+                    return Err(format!(
+                        "the shader needs the capability `{capability:?}`, which wgpu does not enable"
+                    ));
                 }
             }
         }
         self.admit_features(features)?;
         if !self.takes_spirv() {
             let backend = self.adapter.backend.name();
-            module_from_spirv(words, available)
+            module_from_spirv(words, &stage.entry, available)
                 .map_err(|error| format!("naga cannot translate this SPIR-V for {backend}: {error}"))?;
         }
         Ok(())

@@ -6,24 +6,40 @@ use wgpu::BufferUsages;
 
 use super::Gpu;
 use crate::data::poisoned;
-use crate::plan::{Buffer, BufferId};
+use crate::plan::{Buffer, BufferId, Region, Resources, Texture};
 use crate::verdict::Failure;
 
 /// Large copies go in pieces, so that staging does not double a buffer's cost in memory.
-const PIECE_BYTES: usize = 8 << 20;
+pub(super) const PIECE_BYTES: usize = 8 << 20;
 
 pub(crate) struct Memory<'a> {
     pub(super) gpu: &'a Gpu,
+    resources: &'a Resources,
     pub(super) buffers: Vec<wgpu::Buffer>,
+    pub(super) textures: Vec<wgpu::Texture>,
 }
 
 impl<'a> Memory<'a> {
     /// Every resource with its first contents.
-    pub fn new(gpu: &'a Gpu, buffers: &[Buffer]) -> Result<Self, Failure> {
+    pub fn new(gpu: &'a Gpu, resources: &'a Resources) -> Result<Self, Failure> {
         let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::VERTEX | BufferUsages::INDEX;
         let upload = |buffer: &Buffer| gpu.upload(&buffer.name, &buffer.bytes, buffer.padded_size, usage);
-        let buffers = gpu.guarded("filling the buffers", || buffers.iter().map(upload).collect())?;
-        Ok(Self { gpu, buffers })
+        let buffers = gpu.guarded("filling the buffers", || resources.buffers.iter().map(upload).collect())?;
+        let texture =
+            |it: &Texture| gpu.guarded(&format!("filling the texture `{}`", it.name), || Ok(gpu.upload_texture(it)));
+        Ok(Self {
+            gpu,
+            resources,
+            buffers,
+            textures: resources.textures.iter().map(texture).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The texels as a case writes them.
+    pub fn read_region(&self, region: &Region) -> Result<Vec<u8>, Failure> {
+        let (source, texture) = (&self.textures[region.texture.0], &self.resources.textures[region.texture.0]);
+        let doing = format!("reading the texture `{}` back", texture.name);
+        Ok(region.form.to_written(self.gpu.guarded(&doing, || self.gpu.download_region(source, texture, region))?))
     }
 
     pub fn read(&self, buffer: BufferId, range: Range<usize>) -> Result<Vec<u8>, Failure> {

@@ -2,10 +2,16 @@
 
 mod adapter;
 mod admit;
+mod admit_resources;
+mod bind;
+mod blit;
+mod draw;
 mod memory;
 mod pipeline;
 mod program;
 mod submit;
+mod texture;
+pub(crate) mod vocabulary;
 
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +25,7 @@ use crate::verdict::{Failure, Symptom};
 /// An open device, which is kept from one case to the next.
 pub struct Gpu {
     adapter: Adapter,
+    physical: wgpu::Adapter,
     device: wgpu::Device,
     queue: wgpu::Queue,
     features: wgpu::Features,
@@ -48,7 +55,7 @@ impl Gpu {
         let note = Arc::clone(&lost);
         device.set_device_lost_callback(move |_, message| _ = note.set(message));
         let downlevel = adapter.get_downlevel_capabilities().flags;
-        Ok(Self { adapter: described, device, queue, features, downlevel, limits, lost })
+        Ok(Self { adapter: described, physical: adapter, device, queue, features, downlevel, limits, lost })
     }
 
     /// The adapter that was opened.

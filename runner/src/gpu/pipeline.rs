@@ -6,12 +6,31 @@ use std::rc::Rc;
 use naga::valid::Capabilities;
 
 use super::{Entry, Gpu, Program, StageCode};
-use crate::shader::{BufferKind, Code, module_from_spirv};
+use crate::shader::{Code, Stage, module_from_spirv};
 use crate::verdict::Failure;
 
 pub(crate) struct Pipeline {
-    pub(super) compute: wgpu::ComputePipeline,
+    pub(super) kind: PipelineKind,
     pub(super) groups: Vec<wgpu::BindGroupLayout>,
+}
+
+pub(super) enum PipelineKind {
+    Compute(wgpu::ComputePipeline),
+    Render(wgpu::RenderPipeline),
+}
+
+pub(super) struct CompiledStage<'a> {
+    pub stage: Stage,
+    pub entry: &'a str,
+    pub module: wgpu::ShaderModule,
+    /// Those of SPIR-V are set already.
+    constants: Vec<(&'a str, f64)>,
+}
+
+impl CompiledStage<'_> {
+    pub fn options(&self) -> wgpu::PipelineCompilationOptions<'_> {
+        wgpu::PipelineCompilationOptions { constants: &self.constants, zero_initialize_workgroup_memory: true }
+    }
 }
 
 /// The pipelines of one test, each made when a step first needs it.
@@ -42,29 +61,48 @@ impl Gpu {
             bind_group_layouts: &groups.iter().map(Some).collect::<Vec<_>>(),
             immediate_size: program.push_bytes,
         });
-        let stage = &program.stages[0];
-        let constants = constants(stage);
-        let compute = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        let stages = program.stages.iter().map(|stage| self.compile(stage)).collect::<Result<Vec<_>, _>>()?;
+        let kind = match &program.render {
+            Some(state) => PipelineKind::Render(self.render_pipeline(state, &stages, &layout)),
+            None => PipelineKind::Compute(self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: Some(&layout),
+                module: &stages[0].module,
+                entry_point: Some(stages[0].entry),
+                compilation_options: stages[0].options(),
+                cache: None,
+            })),
+        };
+        Ok(Pipeline { kind, groups })
+    }
+
+    fn compile<'a>(&self, stage: &'a StageCode) -> Result<CompiledStage<'a>, String> {
+        let constants = match &stage.code {
+            Code::Naga { constants, .. } => constants.iter().map(|(key, value)| (&**key, *value)).collect(),
+            Code::Spirv(_) => Vec::new(),
+        };
+        Ok(CompiledStage { stage: stage.stage, entry: &stage.entry, module: self.module(stage)?, constants })
+    }
+
+    pub(super) fn wgsl_module(&self, text: &str) -> wgpu::ShaderModule {
+        self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label: None,
-            layout: Some(&layout),
-            module: &self.module(stage)?,
-            entry_point: Some(&stage.entry),
-            compilation_options: compilation_options(stage, &constants),
-            cache: None,
-        });
-        Ok(Pipeline { compute, groups })
+            source: wgpu::ShaderSource::Wgsl(text.into()),
+        })
     }
 
     fn module(&self, stage: &StageCode) -> Result<wgpu::ShaderModule, String> {
         let source = match &stage.code {
             Code::Spirv(words) if self.takes_spirv() => return Ok(self.pass_through(words, &stage.entry)),
             Code::Spirv(words) => {
-                wgpu::ShaderSource::Naga(Cow::Owned(module_from_spirv(words, Capabilities::all())?.0))
+                wgpu::ShaderSource::Naga(Cow::Owned(module_from_spirv(words, &stage.entry, Capabilities::all())?.0))
             }
             Code::Naga { shader, moved, .. } if shader.is_wgsl && moved.is_empty() => {
-                wgpu::ShaderSource::Wgsl(Cow::Borrowed(&shader.text))
+                return Ok(self.wgsl_module(&shader.text));
             }
-            Code::Naga { shader, moved, .. } => wgpu::ShaderSource::Naga(Cow::Owned(shader.with_slots(moved))),
+            Code::Naga { shader, moved, .. } => {
+                wgpu::ShaderSource::Naga(Cow::Owned(shader.with_slots(stage.stage, &stage.entry, moved)))
+            }
         };
         Ok(self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }))
     }
@@ -84,33 +122,14 @@ impl Gpu {
     }
 }
 
-fn constants(stage: &StageCode) -> Vec<(&str, f64)> {
-    match &stage.code {
-        Code::Naga { constants, .. } => constants.iter().map(|(key, value)| (&**key, *value)).collect(),
-        Code::Spirv(_) => Vec::new(),
-    }
-}
-
-fn compilation_options<'a>(stage: &StageCode, constants: &'a [(&'a str, f64)]) -> wgpu::PipelineCompilationOptions<'a> {
-    // SPIR-V that was made from WGSL already does it, and other SPIR-V does not expect it.
-    wgpu::PipelineCompilationOptions {
-        constants,
-        zero_initialize_workgroup_memory: matches!(stage.code, Code::Naga { .. }),
-    }
-}
-
 fn layout_entry(entry: &Entry) -> wgpu::BindGroupLayoutEntry {
-    let ty = match entry.kind {
-        BufferKind::Uniform => wgpu::BufferBindingType::Uniform,
-        kind => wgpu::BufferBindingType::Storage { read_only: kind == BufferKind::ReadOnly },
-    };
     wgpu::BindGroupLayoutEntry {
         binding: entry.slot.binding,
         visibility: entry
             .stages
             .iter()
             .fold(wgpu::ShaderStages::NONE, |all, &stage| all | wgpu_naga_bridge::map_naga_stage(stage.into())),
-        ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
-        count: None,
+        ty: entry.kind,
+        count: entry.count.and_then(std::num::NonZero::new),
     }
 }

@@ -2,8 +2,8 @@
 
 use shadecheck_instrument::Slot;
 
-use crate::plan::BufferRange;
-use crate::shader::{BufferKind, Code, Stage};
+use crate::plan::{Item, RenderState};
+use crate::shader::{Code, Stage};
 
 /// All that a pipeline is made from. Steps with equal programs share one.
 #[derive(Clone, Default, PartialEq)]
@@ -11,6 +11,8 @@ pub(crate) struct Program {
     pub stages: Vec<StageCode>,
     pub entries: Vec<Entry>,
     pub push_bytes: u32,
+    /// Present for a draw.
+    pub render: Option<RenderState>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -25,13 +27,15 @@ pub(crate) struct StageCode {
 pub(crate) struct Entry {
     pub slot: Slot,
     pub stages: Vec<Stage>,
-    pub kind: BufferKind,
+    pub kind: wgpu::BindingType,
+    /// Present for an array.
+    pub count: Option<u32>,
 }
 
 /// What an [`Entry`] refers to in one step.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Bound {
-    Buffer(BufferRange),
+    Items(Vec<Item>),
     /// The record buffer of the stage at this position.
     Records(usize),
 }

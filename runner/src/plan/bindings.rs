@@ -1,34 +1,44 @@
-//! Which of a case's resources each of a shader's variables refers to.
+//! Each variable's descriptors, checked against what the shader declares. wgpu does not do that
+//! for SPIR-V that it passes through, and a driver may crash on a mismatch.
 
 use std::rc::Rc;
 
-use shadecheck_instrument::Slot;
+use shadecheck_instrument::{Descriptor, Slot};
 
-use super::{BoundKernel, Buffer, BufferId};
+use super::resources::sampler_named;
+use super::wiring::Wire;
+use super::{BoundKernel, BufferId, Resources, TextureId, TextureView};
 use crate::case::Case;
-use crate::case::step::{BindSpec, Step};
-use crate::data::Layout;
-use crate::shader::{BufferKind, Kernel, Resource, ResourceKind};
-use crate::source::{Problem, Span, quoted_list, suggestion};
-use crate::verdict::Stop;
-
-/// A variable and the buffer that it is to see, before any size is known.
-pub(super) struct Wire {
-    pub resource: Resource,
-    pub buffer: BufferId,
-    pub spec: BindSpec,
-    /// Whether the step's `bind` says so, not only the names.
-    is_explicit: bool,
-}
+use crate::case::document::Parsed;
+use crate::case::sampler::Sampler;
+use crate::case::step::BindSpec;
+use crate::data::{Layout, NumberKind};
+use crate::gpu::vocabulary::{
+    BindingType, BufferBindingType, SamplerBindingType, StorageTextureAccess, TextureSampleType, TextureUsages,
+    TextureViewDimension as Dimension, spelling,
+};
+use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Kernel, ResourceKind};
+use crate::source::Span;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
     /// The slot that the shader declares.
     pub slot: Slot,
+    /// For the sampler of a combined image sampler, the slot of the two together.
+    pub split_from: Option<Slot>,
     pub label: String,
     pub span: Span,
-    pub kind: BufferKind,
-    pub range: BufferRange,
+    pub kind: BindingType,
+    /// For an array, its length in the layout. Fewer items may be bound.
+    pub count: Option<u32>,
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Item {
+    Buffer(BufferRange),
+    Texture(TextureView),
+    Sampler(Sampler),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,151 +51,290 @@ pub(crate) struct BufferRange {
     pub padded_size: u64,
 }
 
-/// For each kernel, a wire for each variable that it uses.
-pub(super) fn wire(case: &Case, step: &Step, kernels: &[Rc<Kernel>]) -> Result<Vec<Vec<Wire>>, Stop> {
-    let declared = || kernels.iter().flat_map(|kernel| &kernel.interface.resources);
-    for (variable, spec) in &step.binds {
-        if !declared().any(|resource| resource.answers_to(&variable.value)) {
-            let known = declared().flat_map(|resource| resource.names.iter().cloned().chain([resource.slot_name()]));
-            return Err(Problem::unknown(&variable.span, "shader variable", &variable.value, known).into());
-        }
-        BufferId::named(case, &spec.resource)?;
-    }
-    let wire_kernel = |kernel: &Rc<Kernel>| {
-        let wires = kernel
-            .interface
-            .used()
-            .map(|resource| wire_one(case, step, kernel, resource))
-            .collect::<Result<Vec<_>, _>>()?;
-        require_unambiguous(&wires)?;
-        Ok(wires)
-    };
-    kernels.iter().map(wire_kernel).collect()
-}
-
-fn wire_one(case: &Case, step: &Step, kernel: &Kernel, resource: &Resource) -> Result<Wire, Stop> {
-    let label = resource.label();
-    if let ResourceKind::Unsupported(what) = resource.kind {
-        return Err(Stop::Skip(format!("`{label}` is {what}, which cannot be bound")));
-    }
-    // A name that is one variable's own is not also another's block or member.
-    let is_its_name = |name: &str| {
-        let rank = |resource: &Resource| resource.names.iter().position(|own| own == name);
-        resource.answers_to(name)
-            && kernel
-                .interface
-                .resources
-                .iter()
-                .filter_map(rank)
-                .all(|other| rank(resource).is_none_or(|own| own <= other))
-    };
-    let mut explicit = step.binds.iter().filter(|(variable, _)| is_its_name(&variable.value));
-    let by_name = || {
-        let names = resource.names.iter().filter(|name| is_its_name(name));
-        names.filter_map(|name| case.buffers.iter().find(|buffer| buffer.name.value == *name)).next()
-    };
-    let (spec, is_explicit) = match (explicit.next(), explicit.next()) {
-        (Some((first, _)), Some((second, _))) => {
-            return Err(second.problem(format!("this is the same variable as `{}`", first.value)).into());
-        }
-        (Some((_, spec)), None) => (spec.clone(), true),
-        (None, _) => {
-            (BindSpec::whole(by_name().ok_or_else(|| unbound(case, step, kernel, resource))?.name.clone()), false)
-        }
-    };
-    Ok(Wire { resource: resource.clone(), buffer: BufferId::named(case, &spec.resource)?, spec, is_explicit })
-}
-
-/// Points at a buffer that no variable is named like, if there is one: it is likely a typo.
-fn unbound(case: &Case, step: &Step, kernel: &Kernel, resource: &Resource) -> Problem {
-    let (label, shader) = (resource.label(), &kernel.shader.name);
-    let is_claimed = |name: &str| {
-        kernel.interface.resources.iter().any(|resource| resource.answers_to(name))
-            || case.steps.iter().flat_map(|step| &step.binds).any(|(_, spec)| spec.resource.value == name)
-    };
-    let stray = case.buffers.iter().map(|buffer| &buffer.name).filter(|name| !is_claimed(&name.value));
-    match stray.min_by_key(|name| strsim::damerau_levenshtein(&name.value, &label)) {
-        Some(name) if !resource.names.is_empty() => name.problem(format!(
-            "the shader `{shader}` has no variable `{}`, and its `{label}` is bound to nothing; {}",
-            name.value,
-            suggestion(&name.value, &resource.names),
-        )),
-        _ if resource.names.is_empty() => Problem::new(
-            &step.span,
-            format!("the shader `{shader}` uses the binding {label}; add `bind.\"{label}\" = \"BUFFER\"`"),
-        ),
-        _ => Problem::new(
-            &step.span,
-            format!("the shader `{shader}` uses `{label}`; add `buffer.{label}` or `bind.{label}`"),
-        ),
+impl BufferKind {
+    pub fn binding_type(self) -> BindingType {
+        let ty = match self {
+            Self::Uniform => BufferBindingType::Uniform,
+            kind => BufferBindingType::Storage { read_only: kind == Self::ReadOnly },
+        };
+        BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None }
     }
 }
 
-fn require_unambiguous(wires: &[Wire]) -> Result<(), Problem> {
-    for wire in wires.iter().filter(|wire| !wire.is_explicit) {
-        let sharers: Vec<_> = wires.iter().filter(|it| !it.is_explicit && it.buffer == wire.buffer).collect();
-        if sharers.len() > 1 {
-            let labels = quoted_list(sharers.iter().map(|it| it.resource.label()));
-            return Err(wire
-                .spec
-                .resource
-                .problem(format!("this name fits each of {labels}; use their own names, or `bind`")));
+impl Item {
+    /// What the checks hold indices and coordinates to.
+    pub fn descriptor(&self, resources: &Resources) -> Descriptor {
+        match self {
+            Self::Buffer(range) => Descriptor::Buffer(range.size),
+            Self::Sampler(_) => Descriptor::Sampler,
+            Self::Texture(view) => {
+                let texture = &resources.textures[view.texture.0];
+                let [width, height, depth] = texture.level_size(view.levels.start);
+                let depth = if view.dimension == Dimension::D3 { depth } else { view.layers.len() as u32 };
+                Descriptor::Texture {
+                    size: [width, height, depth],
+                    levels: view.levels.len() as u32,
+                    samples: texture.samples,
+                }
+            }
         }
     }
-    Ok(())
 }
 
-/// Sizes each binding, and notes in `buffers` how this step sees them.
+/// Sizes each binding, and notes in `resources` how this step sees them.
 pub(super) fn bind(
-    kernels: Vec<Rc<Kernel>>,
-    wires: Vec<Vec<Wire>>,
-    buffers: &mut [Buffer],
-) -> Result<Vec<BoundKernel>, Problem> {
+    case: &Case,
+    kernels: &[Rc<Kernel>],
+    wires: &[Vec<Wire>],
+    resources: &mut Resources,
+) -> Parsed<Vec<BoundKernel>> {
     let mut stages = Vec::new();
     // Backwards, so that of several variables the first decides how a buffer is viewed.
-    for (kernel, wires) in kernels.into_iter().zip(wires).rev() {
+    for (kernel, wires) in kernels.iter().zip(wires).rev() {
+        let unsized_lists = wires.iter().filter(|wire| wire.resource.array == Some(ArrayLength::Unsized));
+        let unsized_count = unsized_lists.map(|wire| wire.items.len() as u32).max();
         let mut bindings = Vec::new();
         for wire in wires.iter().rev() {
-            let ResourceKind::Buffer { kind, layout, min_binding, length_is_read } = &wire.resource.kind else {
-                continue;
-            };
-            let buffer = &mut buffers[wire.buffer.0];
-            let range = range(wire, buffer, layout.as_ref().ok(), *min_binding, *length_is_read)?;
-            buffer.note_binding(range, layout.as_ref().ok());
-            let (slot, label, span) = (wire.resource.slot, wire.resource.label(), wire.spec.resource.span.clone());
-            bindings.insert(0, Binding { slot, label, span, kind: *kind, range });
+            bindings.splice(0..0, Binder { case, wire, resources }.bindings(unsized_count)?);
         }
-        stages.insert(0, BoundKernel { kernel, bindings });
+        stages.insert(0, BoundKernel { kernel: kernel.clone(), bindings, unsized_count });
     }
     Ok(stages)
 }
 
-fn range(
-    wire: &Wire,
-    buffer: &Buffer,
-    layout: Option<&Layout>,
-    min_binding: usize,
-    length_is_read: bool,
-) -> Result<BufferRange, Problem> {
-    let BindSpec { resource: name, offset, size } = &wire.spec;
-    let (label, whole) = (wire.resource.label(), buffer.bytes.len() as u64);
-    let size = size.unwrap_or(whole.saturating_sub(*offset));
-    if offset.saturating_add(size) > whole {
-        return Err(name.problem(format!("{size} bytes at offset {offset} do not fit in this buffer of {whole} bytes")));
+struct Binder<'a> {
+    case: &'a Case,
+    wire: &'a Wire,
+    resources: &'a mut Resources,
+}
+
+impl Binder<'_> {
+    /// One binding, or two for a combined image sampler.
+    fn bindings(&mut self, unsized_count: Option<u32>) -> Parsed<Vec<Binding>> {
+        let Wire { resource, items, .. } = self.wire;
+        let count = resource
+            .array
+            .and_then(|length| if let ArrayLength::Sized(count) = length { Some(count) } else { unsized_count });
+        if let Some(surplus) = items.get(count.unwrap_or(1) as usize) {
+            return Err(surplus.resource.problem(format!(
+                "`{}` has room for only {}",
+                resource.label(),
+                count.unwrap_or(1)
+            )));
+        }
+        let mut bindings = vec![self.binding(count, Self::item)?];
+        if let Some(Image { usage: ImageUse::Combined { compares }, .. }) = resource.kind.image() {
+            let slot = Slot { set: u32::MAX - resource.slot.set, ..resource.slot };
+            let samplers =
+                self.binding(count, |binder, spec| binder.sampler(spec.sampler.as_ref(), spec, Some(*compares)))?;
+            bindings.push(Binding { slot, split_from: Some(resource.slot), ..samplers });
+        } else if let Some(sampler) = items.iter().find_map(|item| item.sampler.as_ref()) {
+            return Err(sampler.problem(format!("`{}` is not a combined image sampler", resource.label())));
+        }
+        Ok(bindings)
     }
-    let needed = layout.map_or(0, Layout::extent) as u64;
-    if size < needed {
-        return Err(name.problem(format!("`{label}` takes {needed} bytes, but only {size} are bound")));
+
+    fn binding(
+        &mut self,
+        count: Option<u32>,
+        item: impl Fn(&mut Self, &BindSpec) -> Parsed<(BindingType, Item)>,
+    ) -> Parsed<Binding> {
+        let Wire { resource, items: specs, .. } = self.wire;
+        let (mut kind, first) = item(self, &specs[0])?;
+        let mut items = vec![first];
+        for spec in &specs[1..] {
+            let (own, next) = item(self, spec)?;
+            kind = common_type(kind, own)
+                .ok_or_else(|| spec.resource.problem("this is of another kind than those before it in the array"))?;
+            items.push(next);
+        }
+        Ok(Binding {
+            slot: resource.slot,
+            split_from: None,
+            label: resource.label(),
+            span: specs[0].resource.span.clone(),
+            kind,
+            count,
+            items,
+        })
     }
-    let padded_size = size.max(min_binding as u64).max(1).next_multiple_of(4);
-    let length = |size: u64| layout.and_then(|layout| Some(layout.fitted_to(size as usize).runtime_array()?.1.len));
-    if let (true, Some(real), Some(seen)) = (length_is_read, length(size), length(padded_size))
-        && real != seen
-    {
-        let why = "wgpu binds whole words and at least one element";
-        return Err(
-            name.problem(format!("the shader reads the length of `{label}`, and would see {seen}, not {real}: {why}"))
-        );
+
+    fn item(&mut self, spec: &BindSpec) -> Parsed<(BindingType, Item)> {
+        match &self.wire.resource.kind {
+            ResourceKind::Buffer { kind, layout, min_binding, length_is_read } => Ok((
+                kind.binding_type(),
+                Item::Buffer(self.range(spec, layout.as_ref().ok(), *min_binding, *length_is_read)?),
+            )),
+            ResourceKind::Image(image) => self.texture(spec, image),
+            ResourceKind::Sampler { compares } => self.sampler(Some(&spec.resource), spec, *compares),
+            ResourceKind::Unsupported(what) => Err(spec.resource.problem(format!("this cannot be bound as {what}"))),
+        }
     }
-    Ok(BufferRange { buffer: wire.buffer, offset: *offset, size, padded_size })
+
+    fn range(
+        &mut self,
+        spec: &BindSpec,
+        layout: Option<&Layout>,
+        min_binding: usize,
+        length_is_read: bool,
+    ) -> Parsed<BufferRange> {
+        let BindSpec { resource: name, offset, size, .. } = spec;
+        let id = BufferId::named(self.case, name)?;
+        let buffer = &mut self.resources.buffers[id.0];
+        let (label, whole) = (self.wire.resource.label(), buffer.bytes.len() as u64);
+        let size = size.unwrap_or(whole.saturating_sub(*offset));
+        if offset.saturating_add(size) > whole {
+            return Err(
+                name.problem(format!("{size} bytes at offset {offset} do not fit in this buffer of {whole} bytes"))
+            );
+        }
+        let needed = layout.map_or(0, Layout::extent) as u64;
+        if size < needed {
+            return Err(name.problem(format!("`{label}` takes {needed} bytes, but only {size} are bound")));
+        }
+        // Where SPIR-V goes through naga, a block counts with its padding and one element.
+        let as_naga_counts = layout
+            .filter(|_| !length_is_read)
+            .map_or(0, |it| it.clone().with_runtime_len(1).size().next_multiple_of(16));
+        let padded_size = size.max(min_binding.max(as_naga_counts) as u64).max(1).next_multiple_of(4);
+        let length = |size: u64| layout.and_then(|layout| Some(layout.fitted_to(size as usize).runtime_array()?.1.len));
+        if let (true, Some(real), Some(seen)) = (length_is_read, length(size), length(padded_size))
+            && real != seen
+        {
+            let why = "wgpu binds whole words and at least one element";
+            return Err(name.problem(format!(
+                "the shader reads the length of `{label}`, and would see {seen}, not {real}: {why}"
+            )));
+        }
+        let range = BufferRange { buffer: id, offset: *offset, size, padded_size };
+        buffer.note_binding(range, layout);
+        Ok(range)
+    }
+
+    fn sampler(
+        &self,
+        name: Option<&crate::source::At<String>>,
+        spec: &BindSpec,
+        compares: Option<bool>,
+    ) -> Parsed<(BindingType, Item)> {
+        let sampler = name.map_or(Ok(Sampler::DEFAULT), |name| sampler_named(self.case, name))?;
+        if let Some(needed) = compares.filter(|&needed| needed != sampler.compare.is_some()) {
+            let (label, with) = (self.wire.resource.label(), if needed { "with" } else { "without" });
+            return Err(name.unwrap_or(&spec.resource).problem(format!("`{label}` needs a sampler {with} `compare`")));
+        }
+        Ok((BindingType::Sampler(sampler.kind()), Item::Sampler(sampler)))
+    }
+
+    fn texture(&mut self, spec: &BindSpec, image: &Image) -> Parsed<(BindingType, Item)> {
+        let id = TextureId::named(self.case, &spec.resource)?;
+        let texture = &mut self.resources.textures[id.0];
+        let (format, view_dimension) = (texture.form.format, image.dimension);
+        let mut view = texture.view(id, spec, view_dimension, matches!(image.usage, ImageUse::Storage { .. }))?;
+        view.is_stencil = format.has_stencil_aspect() && image.kind == NumberKind::Unsigned;
+        let kind = if view.is_stencil { NumberKind::Unsigned } else { texture.form.kind() };
+        let (is_square, layers) = (texture.size[0] == texture.size[1], view.layers.len());
+        let has_dimension = match (view_dimension, texture.dimension) {
+            (Dimension::D1 | Dimension::D3, own) | (_, own @ (Dimension::D1 | Dimension::D3)) => {
+                own == view_dimension && spec.layer.is_none()
+            }
+            (Dimension::D2, _) => layers == 1,
+            (Dimension::D2Array, _) => true,
+            (Dimension::Cube, _) => is_square && layers == 6,
+            (Dimension::CubeArray, _) => is_square && layers % 6 == 0,
+        };
+        let declared = if let ImageUse::Storage { format, .. } = image.usage { format } else { None };
+        let samples = |many: bool| if many { "multisampled" } else { "not multisampled" }.to_owned();
+        let mismatch = match declared {
+            _ if !has_dimension => Some((spelling(view_dimension), spelling(texture.dimension))),
+            _ if image.is_multisampled != (texture.samples > 1) => {
+                Some((samples(image.is_multisampled), samples(!image.is_multisampled)))
+            }
+            Some(declared) if declared != format => Some((spelling(declared), spelling(format))),
+            _ if image.is_depth && !format.has_depth_aspect() => Some(("a depth texture".to_owned(), spelling(format))),
+            _ if image.kind != kind => Some((format!("read as {}", image.kind.name()), spelling(format))),
+            _ => None,
+        };
+        if let Some((wanted, found)) = mismatch {
+            let (name, label) = (&texture.name, self.wire.resource.label());
+            return Err(spec
+                .resource
+                .problem(format!("the texture `{name}` is {found}, but the shader's `{label}` is {wanted}")));
+        }
+        let sample_type = match kind {
+            _ if image.is_depth => TextureSampleType::Depth,
+            // The adapter may take this back.
+            NumberKind::Float => {
+                TextureSampleType::Float { filterable: texture.samples == 1 && !format.has_depth_aspect() }
+            }
+            NumberKind::Signed => TextureSampleType::Sint,
+            NumberKind::Unsigned => TextureSampleType::Uint,
+        };
+        let (usage, kind) = match image.usage {
+            ImageUse::Storage { access, .. } => {
+                let atomic = if access == StorageTextureAccess::Atomic {
+                    TextureUsages::STORAGE_ATOMIC
+                } else {
+                    TextureUsages::empty()
+                };
+                (
+                    TextureUsages::STORAGE_BINDING | atomic,
+                    BindingType::StorageTexture { access, format, view_dimension },
+                )
+            }
+            _ => (
+                TextureUsages::TEXTURE_BINDING,
+                BindingType::Texture { sample_type, view_dimension, multisampled: image.is_multisampled },
+            ),
+        };
+        texture.usage |= usage;
+        texture.viewed_as.get_or_insert(view_dimension);
+        Ok((kind, Item::Texture(view)))
+    }
+}
+
+/// A type that suits both, for one array.
+fn common_type(a: BindingType, b: BindingType) -> Option<BindingType> {
+    use SamplerBindingType::{Filtering, NonFiltering};
+    match (a, b) {
+        (BindingType::Sampler(Filtering | NonFiltering), BindingType::Sampler(Filtering)) => Some(b),
+        (BindingType::Sampler(Filtering), BindingType::Sampler(NonFiltering)) => Some(a),
+        (
+            BindingType::Texture { sample_type: TextureSampleType::Float { filterable }, .. },
+            BindingType::Texture { .. },
+        ) => Some(if filterable { b } else { a }),
+        _ => (a == b).then_some(a),
+    }
+}
+
+/// wgpu lets a step write a texture only if it uses those texels in no other way.
+pub(super) fn require_exclusive_writes(
+    stages: &[BoundKernel],
+    attachments: &[&TextureView],
+    resources: &Resources,
+) -> Parsed<()> {
+    let views = || {
+        let bindings = stages.iter().flat_map(|stage| &stage.bindings);
+        bindings.flat_map(|it| {
+            it.items.iter().filter_map(move |item| if let Item::Texture(view) = item { Some((it, view)) } else { None })
+        })
+    };
+    let access = |binding: &Binding| {
+        if let BindingType::StorageTexture { access, .. } = binding.kind { Some(access) } else { None }
+    };
+    for (binding, view) in views() {
+        let conflicts =
+            |&(other, its): &(&Binding, &TextureView)| access(other) != access(binding) && its.overlaps(view);
+        let other =
+            access(binding).and_then(|_| views().find(conflicts)).map(|(other, _)| format!("`{}`", other.label));
+        if let Some(other) =
+            other.or_else(|| attachments.iter().any(|it| it.overlaps(view)).then(|| "an attachment".to_owned()))
+        {
+            let (name, label) = (&resources.textures[view.texture.0].name, &binding.label);
+            return Err(crate::source::Problem::new(
+                &binding.span,
+                format!("one step cannot use the texture `{name}` as both `{label}` and {other}"),
+            ));
+        }
+    }
+    Ok(())
 }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::bindings::Wire;
-use super::{BufferId, BufferRange};
+use super::BufferRange;
+use super::draw::attribute_layout;
+use super::wiring::Wire;
 use crate::case::Case;
 use crate::case::buffer::BufferSpec;
 use crate::case::document::Parsed;
@@ -13,8 +14,9 @@ use crate::data::{Encoder, Layout, Scalar, poisoned, runtime_len_of};
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::source::{Problem, read_bytes};
 
-/// The most that all of a case's buffers may hold together.
-pub(crate) const MAX_RESOURCE_BYTES: usize = 2 << 30;
+/// A buffer's position in its case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct BufferId(pub usize);
 
 pub(crate) struct Buffer {
     pub name: String,
@@ -27,6 +29,13 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    pub(super) fn new(spec: &BufferSpec, layout: Layout) -> Parsed<Self> {
+        require_fitting_file(spec, &layout)?;
+        let bytes = contents(spec, &layout)?;
+        let padded_size = (bytes.len() as u64).max(1).next_multiple_of(4);
+        Ok(Self { name: spec.name.value.clone(), bytes, padded_size, layout, has_own_type: spec.scalar.is_some() })
+    }
+
     pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
         self.padded_size = self.padded_size.max(range.offset + range.padded_size);
         let whole = layout.map(|layout| layout.fitted_to(self.bytes.len()));
@@ -38,38 +47,16 @@ impl Buffer {
     }
 }
 
-pub(super) fn fill(case: &Case, kernels: &[Vec<Rc<Kernel>>], wired: &[Vec<Vec<Wire>>]) -> Parsed<Vec<Buffer>> {
-    let users = Users { case, kernels, wires: wired.iter().flatten().flatten().collect() };
-    let layouts = (0..case.buffers.len()).map(|id| users.layout(BufferId(id))).collect::<Parsed<Vec<_>>>()?;
-    let mut total = 0_usize;
-    for (spec, layout) in case.buffers.iter().zip(&layouts) {
-        total = total.saturating_add(size(spec, layout)?);
-        if total > MAX_RESOURCE_BYTES {
-            let span = spec.len.as_ref().map_or(&spec.name.span, |len| &len.span);
-            return Err(Problem::new(
-                span,
-                format!("a case's buffers may hold {} GiB together", MAX_RESOURCE_BYTES >> 30),
-            ));
-        }
-    }
-    let buffer = |(spec, layout): (&BufferSpec, Layout)| {
-        let bytes = contents(spec, &layout)?;
-        let padded_size = (bytes.len() as u64).max(1).next_multiple_of(4);
-        Ok(Buffer { name: spec.name.value.clone(), bytes, padded_size, layout, has_own_type: spec.scalar.is_some() })
-    };
-    case.buffers.iter().zip(layouts).map(buffer).collect()
-}
-
 /// Everything that can tell what a buffer holds.
-struct Users<'a> {
-    case: &'a Case,
-    kernels: &'a [Vec<Rc<Kernel>>],
-    wires: Vec<&'a Wire>,
+pub(super) struct Users<'a> {
+    pub case: &'a Case,
+    pub kernels: &'a [Vec<Rc<Kernel>>],
+    pub wires: Vec<&'a Wire>,
 }
 
 impl Users<'_> {
     /// The layout, with its runtime-sized array as long as the case makes it.
-    fn layout(&self, id: BufferId) -> Parsed<Layout> {
+    pub fn layout(&self, id: BufferId) -> Parsed<Layout> {
         let spec = &self.case.buffers[id.0];
         let reflected = self.reflected(id).or_else(|| self.compared_with(id).find_map(|other| self.reflected(other)));
         let Some(reflected) =
@@ -91,23 +78,39 @@ impl Users<'_> {
 
     fn reflected(&self, id: BufferId) -> Option<Result<Layout, String>> {
         let name = &self.case.buffers[id.0].name.value;
-        let wire = self
-            .wires
-            .iter()
-            .filter(|wire| wire.buffer == id)
-            .min_by_key(|wire| wire.spec.offset > 0 || wire.spec.size.is_some());
+        let items = self.wires.iter().flat_map(|wire| wire.items.iter().map(move |item| (wire, item)));
+        let own = items.filter(|(wire, item)| {
+            item.resource.value == *name && matches!(wire.resource.kind, ResourceKind::Buffer { .. })
+        });
+        let wire = own.min_by_key(|(_, item)| item.offset > 0 || item.size.is_some()).map(|(wire, _)| wire);
         // An entry point may leave a variable unused in one variant and use it in another.
         let mut declared = self.kernels.iter().zip(&self.case.steps).flat_map(|(kernels, step)| {
-            let bound_as =
-                step.binds.iter().filter(|(_, spec)| spec.resource.value == *name).map(|(variable, _)| &variable.value);
+            let bound_as = step
+                .binds
+                .iter()
+                .filter(|(_, items)| items.iter().any(|it| it.resource.value == *name))
+                .map(|(variable, _)| &variable.value);
             let keys: Vec<&String> = bound_as.chain([name]).collect();
             let resources = kernels.iter().flat_map(|kernel| &kernel.interface.resources);
             resources.filter(move |resource| keys.iter().any(|key| resource.answers_to(key)))
         });
         match wire.map(|wire| &wire.resource).or_else(|| declared.next()).map(|resource| &resource.kind) {
             Some(ResourceKind::Buffer { layout, .. }) => Some(layout.clone()),
-            _ => self.is_indirect(id).then(|| Ok(Layout::packed(Scalar::U32))),
+            _ => self.as_fixed_function_input(id),
         }
+    }
+
+    fn as_fixed_function_input(&self, id: BufferId) -> Option<Result<Layout, String>> {
+        let spec = &self.case.buffers[id.0];
+        let draws = || self.case.steps.iter().filter_map(|step| step.draw());
+        if self.is_indirect(id)
+            || draws().filter_map(|draw| draw.index.as_ref()).any(|index| index.value == spec.name.value)
+        {
+            return Some(Ok(Layout::packed(Scalar::U32)));
+        }
+        let attributes: Vec<_> =
+            draws().flat_map(|draw| &draw.attributes).filter(|it| it.buffer.value == spec.name.value).collect();
+        (!attributes.is_empty()).then(|| attribute_layout(&attributes, spec.data.as_ref()))
     }
 
     fn is_indirect(&self, id: BufferId) -> bool {
@@ -158,12 +161,12 @@ fn with_length(spec: &BufferSpec, layout: Layout, default: Option<usize>) -> Par
     Ok(layout.clone().with_runtime_len(len.ok_or_else(missing)?))
 }
 
-fn size(spec: &BufferSpec, layout: &Layout) -> Parsed<usize> {
+fn require_fitting_file(spec: &BufferSpec, layout: &Layout) -> Parsed<()> {
     match (&spec.file, file_size(spec)?) {
         (Some(file), Some(size)) if !(layout.extent()..=layout.size()).contains(&size) => {
             Err(file.problem(format!("this file has {size} bytes, where the buffer's layout takes {}", layout.size())))
         }
-        _ => Ok(layout.size()),
+        _ => Ok(()),
     }
 }
 

@@ -1,15 +1,16 @@
-//! A case's shaders, compiled once each, and the choice among them and their entry points.
+//! A case's shaders and their entry points, compiled once each.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::choice::choose;
 use super::parameters::constants_for;
 use crate::case::Case;
 use crate::case::document::Value;
 use crate::case::shader::ShaderSpec;
 use crate::case::step::Step;
 use crate::shader::{Constant, Kernel, Language, Request, Shader, Stage, Toolbox, compile};
-use crate::source::{At, Problem, Source, Span, quoted_list};
+use crate::source::{At, Problem, Source};
 use crate::verdict::Stop;
 
 /// What sets one compilation of a shader apart from another.
@@ -58,21 +59,15 @@ impl<'a> Library<'a> {
         Ok(shader)
     }
 
-    /// The entry points that a step runs, one for each of `stages`.
-    pub fn kernels(&mut self, step: &Step, stages: &[Stage]) -> Result<Vec<Rc<Kernel>>, Stop> {
-        let mut chosen = Vec::new();
-        for &stage in stages {
-            let spec = self.choose_shader(step.shader.as_ref(), step.entry.as_ref(), stage, &step.span)?;
-            let entry = step.entry.as_ref().or(spec.entry.as_ref());
-            let shader = self.shader(spec, stage, entry.map(|entry| &*entry.value), true)?;
-            chosen.push((choose_entry(&shader, stage, entry, &step.span)?, stage, shader));
-        }
+    /// The entry points that a step runs, in the order of their stages.
+    pub fn kernels(&mut self, step: &Step) -> Result<Vec<Rc<Kernel>>, Stop> {
+        let chosen = choose(step, &self.case.shaders, self)?;
         let known: Vec<String> =
-            chosen.iter().flat_map(|it| it.2.constants()).flat_map(|it| it.keys().collect::<Vec<_>>()).collect();
+            chosen.iter().flat_map(|it| it.shader.constants()).flat_map(|it| it.keys().collect::<Vec<_>>()).collect();
         if let Some((key, _)) = step.constants.iter().find(|(key, _)| !known.contains(&key.value)) {
             return Err(Problem::unknown(&key.span, "constant", &key.value, known).into());
         }
-        chosen.into_iter().map(|(entry, stage, shader)| self.kernel(shader, stage, entry, &step.constants)).collect()
+        chosen.into_iter().map(|it| self.kernel(it.shader, it.stage, it.entry, &step.constants)).collect()
     }
 
     /// The entry points that an assertion on a shader's output is about: all, unless it picks some.
@@ -113,48 +108,6 @@ impl<'a> Library<'a> {
         Ok(kernel)
     }
 
-    fn choose_shader(
-        &mut self,
-        name: Option<&At<String>>,
-        entry: Option<&At<String>>,
-        stage: Stage,
-        step: &Span,
-    ) -> Result<&'a ShaderSpec, Stop> {
-        let all = &self.case.shaders;
-        if let Some(name) = name {
-            let unknown = || Problem::unknown(&name.span, "shader", &name.value, all.iter().map(|it| &it.name.value));
-            let spec = all.iter().find(|spec| spec.name.value == name.value).ok_or_else(unknown)?;
-            return if spec.rejected.is_some() {
-                Err(name.problem("a `rejected` shader cannot run").into())
-            } else {
-                Ok(spec)
-            };
-        }
-        let mut candidates: Vec<&ShaderSpec> = all
-            .iter()
-            .filter(|spec| spec.rejected.is_none() && spec.stage.is_none_or(|given| given == stage))
-            .collect();
-        if candidates.len() > 1 {
-            let mut offering = Vec::new();
-            for spec in candidates {
-                let entries =
-                    self.shader(spec, Stage::Compute, spec.entry.as_ref().map(|it| &*it.value), true)?.entries(stage);
-                offering.extend(entries.iter().any(|it| entry.is_none_or(|entry| entry.value == *it)).then_some(spec));
-            }
-            candidates = offering;
-        }
-        let stage = stage.name();
-        match candidates[..] {
-            [only] => Ok(only),
-            [] => Err(Problem::new(step, format!("the case has no {stage} shader that this step could run")).into()),
-            _ => {
-                let names = quoted_list(candidates.iter().map(|spec| &spec.name.value));
-                Err(Problem::new(step, format!("say with `shader` which {stage} shader this step runs: {names}"))
-                    .into())
-            }
-        }
-    }
-
     /// A shader or a constant that nothing uses is a test that was meant and is not made.
     pub fn require_all_used(&self) -> Result<(), Problem> {
         let shaders = || self.kernels.iter().map(|(kernel, _)| &kernel.shader);
@@ -167,21 +120,6 @@ impl<'a> Library<'a> {
         match self.case.constants.iter().find(|(key, _)| !known.contains(&key.value)) {
             Some((key, _)) => Err(Problem::unknown(&key.span, "constant", &key.value, known)),
             None => Ok(()),
-        }
-    }
-}
-
-fn choose_entry(shader: &Shader, stage: Stage, wanted: Option<&At<String>>, step: &Span) -> Result<String, Problem> {
-    let entries = shader.entries(stage);
-    let what = format!("{} entry point", stage.name());
-    match (wanted, &entries[..]) {
-        (Some(name), _) if entries.contains(&name.value) => Ok(name.value.clone()),
-        (Some(name), _) => Err(Problem::unknown(&name.span, &what, &name.value, entries)),
-        (None, [only]) => Ok(only.clone()),
-        (None, []) => Err(Problem::new(step, format!("the shader `{}` has no {what}", shader.name))),
-        (None, _) if entries.iter().any(|entry| entry == "main") => Ok("main".to_owned()),
-        (None, _) => {
-            Err(Problem::new(step, format!("say with `entry` which {what} this step runs: {}", quoted_list(entries))))
         }
     }
 }

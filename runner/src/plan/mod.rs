@@ -1,26 +1,38 @@
 //! A case joined with its compiled shaders: every name resolved and every value in bytes.
 //! Whatever is wrong with a case is found here, before a device sees any of it.
 
+mod attachments;
 mod bindings;
 mod buffers;
+mod choice;
+mod draw;
 mod expectations;
 mod library;
 mod parameters;
+mod resources;
+mod textures;
+mod view;
+mod wiring;
 
 use std::rc::Rc;
 
-pub(crate) use self::bindings::{Binding, BufferRange};
-pub(crate) use self::buffers::Buffer;
-pub(crate) use self::expectations::{Expectation, Reference, View};
+pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
+pub(crate) use self::bindings::{Binding, BufferRange, Item};
+pub(crate) use self::buffers::{Buffer, BufferId};
+pub(crate) use self::draw::{Attribute, Draw, RenderState};
+pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
+pub(crate) use self::resources::Resources;
+pub(crate) use self::textures::{Texture, TextureId, TextureView};
+pub(crate) use self::view::{Place, Region, View};
 use crate::case::Case;
 use crate::case::step::{ActionSpec, Step};
-use crate::shader::{Kernel, Stage};
-use crate::source::{At, Problem};
+use crate::shader::Kernel;
+use crate::source::Problem;
 use crate::verdict::Stop;
 
 pub(crate) struct Plan<'a> {
-    pub buffers: Vec<Buffer>,
+    pub resources: Resources,
     pub steps: Vec<PlannedStep<'a>>,
 }
 
@@ -37,43 +49,53 @@ pub(crate) struct PlannedStep<'a> {
 pub(crate) struct BoundKernel {
     pub kernel: Rc<Kernel>,
     pub bindings: Vec<Binding>,
+    /// The length that its unsized arrays of descriptors are given, if it has any.
+    pub unsized_count: Option<u32>,
 }
 
-#[derive(Clone, Debug)]
 pub(crate) enum Action {
     Dispatch([u32; 3]),
     DispatchIndirect(BufferRange),
+    Draw(Box<Draw>),
 }
 
-/// A buffer's position in its case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct BufferId(pub usize);
+impl PlannedStep<'_> {
+    pub fn draw(&self) -> Option<&Draw> {
+        if let Action::Draw(draw) = &self.action { Some(draw) } else { None }
+    }
 
-impl BufferId {
-    fn named(case: &Case, name: &At<String>) -> Result<Self, Problem> {
-        let names = || case.buffers.iter().map(|buffer| &buffer.name.value);
-        let unknown = || Problem::unknown(&name.span, "buffer", &name.value, names());
-        names().position(|known| *known == name.value).map(Self).ok_or_else(unknown)
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.stages.iter().flat_map(|stage| &stage.bindings)
     }
 }
 
 impl<'a> Plan<'a> {
     pub fn new(case: &'a Case, library: &mut Library) -> Result<Self, Stop> {
-        let kernels =
-            case.steps.iter().map(|step| library.kernels(step, &[Stage::Compute])).collect::<Result<Vec<_>, _>>()?;
+        let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>()?;
         library.require_all_used()?;
-        let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| bindings::wire(case, step, kernels));
+        let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
-        let mut buffers = buffers::fill(case, &kernels, &wired)?;
+        let users = buffers::Users { case, kernels: &kernels, wires: wired.iter().flatten().flatten().collect() };
+        let mut resources = Resources::new(&users)?;
         let mut steps = Vec::new();
-        for ((spec, kernels), wires) in case.steps.iter().zip(kernels).zip(wired) {
-            require_recordable(spec, &kernels)?;
-            let push = parameters::push_constants(spec, &kernels)?;
-            let stages = bindings::bind(kernels, wires, &mut buffers)?;
-            let expectations = expectations::resolve(case, spec, &buffers)?;
-            steps.push(PlannedStep { spec, action: action(case, spec, &buffers)?, stages, push, expectations });
+        for ((spec, kernels), wires) in case.steps.iter().zip(&kernels).zip(&wired) {
+            require_recordable(spec, kernels)?;
+            let push = parameters::push_constants(spec, kernels)?;
+            let stages = bindings::bind(case, kernels, wires, &mut resources)?;
+            let action = action(case, spec, kernels, &mut resources)?;
+            let step = PlannedStep {
+                spec,
+                action,
+                stages,
+                push,
+                expectations: expectations::resolve(case, spec, &resources)?,
+            };
+            let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
+            bindings::require_exclusive_writes(&step.stages, &attachments, &resources)?;
+            steps.push(step);
         }
-        Ok(Self { buffers, steps })
+        resources.require_used(&users)?;
+        Ok(Self { resources, steps })
     }
 }
 
@@ -90,12 +112,13 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
     }
 }
 
-fn action(case: &Case, step: &Step, buffers: &[Buffer]) -> Result<Action, Problem> {
+fn action(case: &Case, step: &Step, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Result<Action, Problem> {
     match &step.action {
         ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(groups.value)),
+        ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, kernels, resources)?))),
         ActionSpec::DispatchIndirect { buffer: name, offset } => {
             let buffer = BufferId::named(case, name)?;
-            let size = buffers[buffer.0].bytes.len() as u64;
+            let size = resources.buffers[buffer.0].bytes.len() as u64;
             if !offset.is_multiple_of(4) || offset.saturating_add(12) > size {
                 let need = "an indirect dispatch reads 12 bytes at a multiple of 4";
                 return Err(name.problem(format!("{need}; this buffer has {size} bytes, and the offset is {offset}")));

@@ -3,12 +3,12 @@
 use shadecheck_instrument::{Launch, Record, Slot};
 
 use super::expect::{judge_expectations, snapshots};
+use super::grid::Grid;
 use super::link::Linked;
 use super::prepare::Prepared;
 use super::{Context, Progress};
-use crate::data::is_poison;
 use crate::gpu::{Memory, Pipelines, Work};
-use crate::plan::{Action, Plan, PlannedStep};
+use crate::plan::{Plan, PlannedStep};
 use crate::verdict::{Failure, Found, Run, Symptom, judge_records};
 
 pub(super) struct Executor<'a, 'b> {
@@ -49,7 +49,7 @@ impl Executor<'_, '_> {
     fn run(&mut self, run: Run, steps: &[Linked]) -> Result<(), Failure> {
         (self.context.progress)(Progress::Running(run));
         let in_run = |failure| Failure { run: Some(run), ..failure };
-        let memory = Memory::new(self.context.gpu, &self.plan.buffers).map_err(in_run)?;
+        let memory = Memory::new(self.context.gpu, &self.plan.resources).map_err(in_run)?;
         for number in 1..=steps.len() {
             (self.context.progress)(Progress::Step(number));
             self.step(run, &steps[..number], &memory)
@@ -89,7 +89,7 @@ impl Executor<'_, '_> {
     fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Failure> {
         (self.context.progress)(Progress::Running(Run::Checked));
         (self.context.progress)(Progress::Step(steps.len()));
-        let memory = Memory::new(self.context.gpu, &self.plan.buffers)?;
+        let memory = Memory::new(self.context.gpu, &self.plan.resources)?;
         let mut again = Vec::new();
         for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
             again = self.submit(step, linked, &memory, (number == steps.len()).then_some(records))?;
@@ -111,19 +111,17 @@ impl Executor<'_, '_> {
         memory: &Memory,
         replayed: Option<&StageRecords>,
     ) -> Result<StageRecords, Failure> {
-        let workgroups = self.workgroups(step, memory)?;
+        let resources = &self.plan.resources;
+        let grid = Grid::of(step, resources, memory, self.context.gpu)?;
         let mut before = Vec::new();
         for (position, (stage, checked)) in step.stages.iter().zip(&linked.checked).enumerate() {
             let Some(table) = checked.as_ref().map(|checked| &checked.table) else {
                 before.push(Vec::new());
                 continue;
             };
-            let bound_sizes =
-                |slot: Slot| stage.bindings.iter().filter(|it| it.slot == slot).map(|it| it.range.size).collect();
-            let launch = Launch {
-                extent: extent(workgroups, stage.kernel.interface.workgroup_size)?,
-                bound_sizes: &bound_sizes,
-            };
+            let items = |slot: Slot| stage.bindings.iter().filter(move |it| it.slot == slot).flat_map(|it| &it.items);
+            let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
+            let launch = Launch { extent: grid.extent(&stage.kernel)?, bound: &bound };
             before.push(
                 replayed.map_or_else(
                     || table.initial_words(launch),
@@ -131,13 +129,11 @@ impl Executor<'_, '_> {
                 ),
             );
         }
-        let is_indirect = matches!(step.action, Action::DispatchIndirect(_));
         let work = Work {
+            step,
             program: &linked.program,
             bound: &linked.bound,
-            push: &step.push,
-            workgroups,
-            is_indirect,
+            workgroups: grid.workgroups,
             records: &before,
         };
         let after = memory.run(&work, &mut self.pipelines)?;
@@ -147,32 +143,4 @@ impl Executor<'_, '_> {
         });
         decoded.collect::<Result<_, _>>().map_err(|error| Failure::new(Symptom::Record, error.to_string()))
     }
-
-    fn workgroups(&self, step: &PlannedStep, memory: &Memory) -> Result<[u32; 3], Failure> {
-        let range = match step.action {
-            Action::Dispatch(workgroups) => return Ok(workgroups),
-            Action::DispatchIndirect(range) => range,
-        };
-        let bytes = memory.read(range.buffer, range.offset as usize..(range.offset + range.size) as usize)?;
-        let counts: [u32; 3] = bytemuck::pod_read_unaligned(&bytes);
-        let name = &self.plan.buffers[range.buffer.0].name;
-        let refused =
-            |why: String| Failure::new(Symptom::Mismatch, format!("`{name}` asks for {counts:?} workgroups\n{why}"));
-        if bytes.chunks(4).any(|count| is_poison(count, 0)) {
-            return Err(refused("a count was never written".to_owned()));
-        }
-        self.context.gpu.admit_workgroup_counts(counts).map_err(refused)?;
-        Ok(counts)
-    }
-}
-
-/// Invocations along x and y. Records name an invocation in one word.
-fn extent(workgroups: [u32; 3], size: [u32; 3]) -> Result<[u32; 2], Failure> {
-    let [x, y, z] = [0, 1, 2].map(|axis| u128::from(workgroups[axis]) * u128::from(size[axis]));
-    if x.saturating_mul(y).saturating_mul(z) >= u32::MAX.into() {
-        let message =
-            format!("a checked dispatch must have under {} invocations; split it, or set `checks = []`", u32::MAX);
-        return Err(Failure::new(Symptom::Invalid, message));
-    }
-    Ok([x as u32, y as u32])
 }

@@ -1,16 +1,20 @@
 //! Reading a step's targets back and holding them to their references.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
-use super::Context;
-use crate::data::Expected;
+use super::{Context, pictures};
+use crate::data::{Expected, Layout, Png, fits_png, poisoned, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, PlannedStep, Reference, View};
+use crate::plan::{Expectation, Place, PlannedStep, Reference, Region, View};
 use crate::source::Source;
 use crate::verdict::{Comparison, Failure, Symptom, buffer_text, is_never_written};
 
 fn read(view: &View, memory: &Memory) -> Result<Vec<u8>, Failure> {
-    memory.read(view.buffer, view.offset..view.offset + view.layout.extent())
+    match &view.place {
+        Place::Buffer { buffer, offset } => memory.read(*buffer, *offset..offset + view.layout.extent()),
+        Place::Texture(region) => memory.read_region(region),
+    }
 }
 
 /// For each expectation, its target before the step if it is to stay unchanged.
@@ -31,10 +35,16 @@ pub(super) fn judge_expectations(
 ) -> Result<(), Failure> {
     let mut all: Option<Failure> = None;
     for (expectation, before) in step.expectations.iter().zip(before) {
-        let judge = Judge { expectation, number, actual: read(&expectation.view, memory)?, case: context.source };
+        let name = [number.to_string(), expectation.text.clone()];
+        let pictures = context.pictures.as_ref().map(|stem| stem.with(&name));
+        let judge =
+            Judge { expectation, number, actual: read(&expectation.view, memory)?, case: context.source, pictures };
         match (judge.judge(before, memory, context), &mut all) {
             (Err(failure), _) if failure.symptom != Symptom::Mismatch => return Err(failure),
-            (Err(failure), Some(all)) => all.note(&failure.message),
+            (Err(mut failure), Some(all)) => {
+                all.note(&failure.message);
+                all.pictures.append(&mut failure.pictures);
+            }
             (result, all) => *all = all.take().or(result.err()),
         }
     }
@@ -46,6 +56,8 @@ struct Judge<'a> {
     number: usize,
     actual: Vec<u8>,
     case: &'a Source,
+    /// What the paths of any pictures start with.
+    pictures: Option<PathBuf>,
 }
 
 impl Judge<'_> {
@@ -64,44 +76,77 @@ impl Judge<'_> {
     }
 
     fn judge_golden(&self, context: &mut Context) -> Result<(), Failure> {
-        let layout = &self.expectation.view.layout;
-        let path = context.goldens.path(&[&self.number.to_string(), &self.expectation.text, "txt"]);
+        let view = &self.expectation.view;
+        let picture = view.region().filter(|region| fits_png(region.form));
+        let path = context.goldens.path(&[
+            &self.number.to_string(),
+            &self.expectation.text,
+            if picture.is_some() { "png" } else { "txt" },
+        ]);
         let judge = |bytes| {
-            let file = Source::from_bytes(&path, bytes)
-                .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", path.display())))?;
-            self.compare(&buffer_text::read(&file, layout)?, &format!(" from {}", path.display()))
+            self.compare(&read_golden(&path, bytes, &view.layout, picture)?, &format!(" from {}", path.display()))
         };
         let render = || {
-            self.require_written("there is nothing to bless")
-                .map(|()| buffer_text::write(layout, &self.actual).into_bytes())
+            self.require_written("there is nothing to bless")?;
+            let Some(region) = picture else { return Ok(buffer_text::write(&view.layout, &self.actual).into_bytes()) };
+            let pixels = self.actual.chunks(region.form.size()).map(|texel| to_rgba(region.form, texel));
+            to_png(pixels, region.size[0]).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
         };
         context.goldens.check(&path, judge, render)
     }
 
+    /// Where the target starts in the pattern of the poison.
+    fn poison_offset(&self) -> usize {
+        match &self.expectation.view.place {
+            Place::Buffer { offset, .. } => *offset,
+            Place::Texture(region) => region.origin[0] as usize * region.form.size(),
+        }
+    }
+
     fn require_written(&self, so: &str) -> Result<(), Failure> {
         let Expectation { view, text, .. } = self.expectation;
-        if is_never_written(&view.layout, &self.actual, view.offset) {
-            return Err(self.failure(format!("`{text}` was never written by step {}, so {so}", self.number), &[]));
+        let is_blank = match (view.region(), view.layout.runtime_array()) {
+            (Some(region), _) => is_blank(region, &self.actual),
+            // A header may have been given a value.
+            (None, Some((start, array))) if array.len > 0 => {
+                is_never_written(&Layout::Sequence(array.clone()), &self.actual[start..], self.poison_offset() + start)
+            }
+            (None, _) => is_never_written(&view.layout, &self.actual, self.poison_offset()),
+        };
+        if is_blank {
+            Err(self.failure(format!("`{text}` was never written by step {}, so {so}", self.number), &[]))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     fn compare(&self, expected: &Expected, origin: &str) -> Result<(), Failure> {
         let Expectation { view, rule, .. } = self.expectation;
-        let (inner, layout) = view.layout.unwrapped();
+        let (start, layout) = view.compared_layout(rule.unordered);
+        let blank = view.region().map(|region| region.form.to_written(poisoned(4 * region.form.stored_size())));
+        let is_poison = |at: usize, size: usize| match (view.region(), &blank) {
+            (Some(region), Some(blank)) => {
+                let texel = &self.actual[at - at % region.form.size()..][..region.form.size()];
+                region.form.size() >= 4 && blank.starts_with(texel)
+            }
+            _ => crate::data::is_poison_around(&self.actual, at, size, self.poison_offset()),
+        };
         let comparison = Comparison {
             name: &view.name,
-            layout,
-            start: inner,
+            layout: &layout,
+            start,
             rule,
             expected,
             actual: &self.actual,
-            offset: view.offset,
+            is_poison: &is_poison,
         };
-        match comparison.difference() {
-            Some(it) => Err(self.failure(format!("{}{origin} after step {}", it.summary, self.number), &it.details)),
-            None => Ok(()),
+        let Some(difference) = comparison.difference() else { return Ok(()) };
+        let mut failure =
+            self.failure(format!("{}{origin} after step {}", difference.summary, self.number), &difference.details);
+        if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {
+            pictures::write(stem, region, (rule, expected, &self.actual), &mut failure);
         }
+        Err(failure)
     }
 
     fn failure(&self, headline: String, details: &[String]) -> Failure {
@@ -109,6 +154,24 @@ impl Judge<'_> {
         details.iter().for_each(|line| failure.note(line));
         failure.note(&format!(" --> {}:{}", self.case.path.display(), self.case.line_of(self.expectation.span.start)));
         failure
+    }
+}
+
+/// Whether every texel is one of those that the poison makes. A narrow format has several.
+fn is_blank(region: &Region, texels: &[u8]) -> bool {
+    let blank = region.form.to_written(poisoned(4 * region.form.stored_size()));
+    let is_blank = |texel: &[u8]| blank.chunks(texel.len()).any(|it| it == texel);
+    region.form.format.has_color_aspect() && texels.chunks(region.form.size()).all(is_blank)
+}
+
+fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Region>) -> Result<Expected, Failure> {
+    let unfit =
+        |why: String| Failure::new(Symptom::Invalid, format!("the golden file {} will not do: {why}", path.display()));
+    match picture {
+        Some(region) => {
+            Png::open(bytes).and_then(|png| png.texels(region.form, region.size)).map(Expected::exactly).map_err(unfit)
+        }
+        None => buffer_text::read(&Source::from_bytes(path, bytes).map_err(|error| unfit(error.to_string()))?, layout),
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use shadecheck_instrument::Slot;
+use shadecheck_instrument::{Slot, link as edits};
 
 use crate::Optimize;
+use crate::gpu::vocabulary::{BindingType, BufferBindingType};
 use crate::gpu::{Bound, Entry, Gpu, Program, StageCode};
-use crate::plan::{Binding, BoundKernel, PlannedStep};
-use crate::shader::{BufferKind, Checked, Code, Toolbox, link, optimize};
+use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
+use crate::shader::{BufferKind, Checked, Code, Stage, Toolbox, link, optimize};
 use crate::source::Problem;
 use crate::verdict::Stop;
 
@@ -30,110 +31,151 @@ pub(super) struct Linked {
 }
 
 pub(super) struct Linker<'a> {
-    level: Optimize,
-    gpu: &'a Gpu,
-    tools: &'a Toolbox<'a>,
-    optimized: Vec<(Vec<u32>, Vec<u32>)>,
+    pub level: Optimize,
+    pub gpu: &'a Gpu,
+    pub tools: &'a Toolbox<'a>,
+    pub resources: &'a Resources,
+    /// Modules that were optimised, each beside its result.
+    pub optimized: Vec<(Vec<u32>, Vec<u32>)>,
 }
 
-impl<'a> Linker<'a> {
-    pub fn new(level: Optimize, gpu: &'a Gpu, tools: &'a Toolbox<'a>) -> Self {
-        Self { level, gpu, tools, optimized: Vec::new() }
-    }
-
+impl Linker<'_> {
     /// A skip says what the adapter lacks.
     pub fn link(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
         let mut linked = Linked::default();
         linked.program.push_bytes = step.push.len() as u32;
-        // WGSL keeps the slots that an application would give wgpu, if they can be had.
-        let keeps_slots = |(stage, input): (&BoundKernel, &StageInput)| {
-            let fits = |it: &Binding| {
-                it.slot.set + 1 < self.gpu.max_groups() + u32::from(step.stages.len() == 1)
-                    && it.slot.binding <= MAX_KEPT_BINDING
+        linked.program.render = step.draw().map(|draw| draw.state.clone());
+        let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
+        let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);
+        for (stage, input) in step.stages.iter().zip(inputs) {
+            let follows_spirv =
+                self.gpu.takes_spirv() && linked.program.stages.iter().any(|it| matches!(it.code, Code::Spirv(_)));
+            let (code, checked) = match input {
+                // wgpu knows no outputs of a stage that it passes through, and would refuse the next.
+                StageInput::Plain(Code::Naga { .. }) if follows_spirv => {
+                    (Code::Spirv(stage.kernel.plain_spirv()?), None)
+                }
+                StageInput::Plain(code) => (code, None),
+                StageInput::Checked(checked) => (Code::Spirv(checked.words.clone()), Some(checked)),
             };
-            matches!(input, StageInput::Plain(Code::Naga { .. })) && stage.bindings.iter().all(fits)
-        };
-        let kept: Vec<bool> = step.stages.iter().zip(&inputs).map(keeps_slots).collect();
-        let kept_slots = step.stages.iter().zip(&kept).filter(|it| *it.1).flat_map(|(stage, _)| &stage.bindings);
-        let free_set = kept_slots.map(|binding| binding.slot.set + 1).max().unwrap_or(0);
-        for ((stage, input), keeps_slots) in step.stages.iter().zip(inputs).zip(kept) {
-            let code = linked.add_stage(step, stage, input, (!keeps_slots).then_some(free_set))?;
-            let code = self.optimize(code)?;
+            let wanted = self.entries(step, stage, &code, checked.as_deref(), linked.checked.len())?;
+            let moved: Vec<_> =
+                wanted.into_iter().filter_map(|(entry, bound)| linked.place(entry, bound, keeps_slots)).collect();
+            let code = match code {
+                Code::Naga { shader, constants, .. } => Code::Naga { shader, constants, moved },
+                Code::Spirv(words) => Code::Spirv(self.optimize(link(adapted(words, step, stage)?, &moved)?)?),
+            };
             linked.program.stages.push(StageCode {
                 stage: stage.kernel.stage,
                 entry: stage.kernel.entry.clone(),
                 code,
             });
+            linked.checked.push(checked);
         }
         self.gpu.admit_program(&linked.program, &linked.bound).map_err(Stop::Skip)?;
         Ok(linked)
     }
 
-    fn optimize(&mut self, code: Code) -> Result<Code, Stop> {
-        let (Code::Spirv(words), false) = (&code, self.level == Optimize::None) else { return Ok(code) };
-        if let Some((_, optimized)) = self.optimized.iter().find(|known| known.0 == *words) {
-            return Ok(Code::Spirv(optimized.clone()));
+    /// WGSL goes to wgpu as it is written, unless wgpu would refuse its slots.
+    fn can_keep_slots(&self, step: &PlannedStep) -> bool {
+        let is_uniform = |it: &Binding| matches!(it.kind, BindingType::Buffer { ty: BufferBindingType::Uniform, .. });
+        let clash = |a: &Binding, b: &Binding| {
+            let differ = (a.kind, a.count, &a.items) != (b.kind, b.count, &b.items);
+            (a.slot == b.slot && differ)
+                || (a.slot.set == b.slot.set && a.count.is_some() && b.count.is_none() && is_uniform(b))
+        };
+        let fits = |it: &Binding| it.slot.set < self.gpu.max_groups() && it.slot.binding <= MAX_KEPT_BINDING;
+        step.bindings().all(|a| fits(a) && !step.bindings().any(|b| clash(a, b)))
+    }
+
+    /// What a stage needs bound, each in the slot that its code has for it.
+    fn entries(
+        &self,
+        step: &PlannedStep,
+        stage: &BoundKernel,
+        code: &Code,
+        checked: Option<&Checked>,
+        position: usize,
+    ) -> Result<Vec<(Entry, Bound)>, Problem> {
+        let entry = |slot, kind, count| Entry { slot, stages: vec![stage.kernel.stage], kind, count };
+        let mut entries = Vec::new();
+        for binding in &stage.bindings {
+            let kind = match shared_kind(step, binding, code)? {
+                _ if checked.is_some_and(|checked| checked.as_storage.contains(&binding.slot)) => {
+                    BufferKind::ReadOnly.binding_type()
+                }
+                kind => self.gpu.with_known_filtering(kind, &binding.items, self.resources),
+            };
+            entries.push((entry(binding.slot, kind, binding.count), Bound::Items(binding.items.clone())));
+        }
+        let records = checked.and_then(|checked| checked.table.record_buffer);
+        entries.extend(
+            records.map(|slot| (entry(slot, BufferKind::ReadWrite.binding_type(), None), Bound::Records(position))),
+        );
+        Ok(entries)
+    }
+
+    fn optimize(&mut self, words: Vec<u32>) -> Result<Vec<u32>, Stop> {
+        if self.level == Optimize::None {
+            return Ok(words);
+        }
+        if let Some((_, optimized)) = self.optimized.iter().find(|known| known.0 == words) {
+            return Ok(optimized.clone());
         }
         let optimized = optimize(words.clone(), self.level, self.tools)?;
-        self.optimized.push((words.clone(), optimized.clone()));
-        Ok(Code::Spirv(optimized))
+        self.optimized.push((words, optimized.clone()));
+        Ok(optimized)
     }
 }
 
-impl Linked {
-    /// Adds a stage's entries, in `new_set` or else in their own slots, and gives its code.
-    fn add_stage(
-        &mut self,
-        step: &PlannedStep,
-        stage: &BoundKernel,
-        input: StageInput,
-        new_set: Option<u32>,
-    ) -> Result<Code, Stop> {
-        let (code, checked) = match input {
-            StageInput::Plain(code) => (code, None),
-            StageInput::Checked(checked) => (Code::Spirv(checked.words.clone()), Some(checked)),
-        };
-        let mut wanted = Vec::new();
-        for binding in &stage.bindings {
-            let as_storage = checked.as_ref().is_some_and(|checked| checked.as_storage.contains(&binding.slot));
-            let kind = shared_kind(step, binding, &code)?;
-            wanted.push((
-                binding.slot,
-                if as_storage { BufferKind::ReadOnly } else { kind },
-                Bound::Buffer(binding.range),
-            ));
-        }
-        let records = checked.as_ref().and_then(|checked| checked.table.record_buffer);
-        wanted.extend(records.map(|slot| (slot, BufferKind::ReadWrite, Bound::Records(self.checked.len()))));
-        self.checked.push(checked);
+/// With what wgpu has no binding or switch for done in the code.
+fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Result<Vec<u32>, Stop> {
+    let entry = &stage.kernel.entry;
+    let samplers: Vec<(Slot, Slot)> = stage.bindings.iter().filter_map(|it| Some((it.split_from?, it.slot))).collect();
+    if !samplers.is_empty() {
+        words = edits::split_combined_samplers(&words, entry, &samplers)?;
+    }
+    if stage.kernel.interface.resources.iter().any(|it| it.array == Some(crate::shader::ArrayLength::Unsized)) {
+        words = edits::size_descriptor_arrays(&words, stage.unsized_count.unwrap_or(1))?;
+    }
+    if stage.kernel.stage == Stage::Vertex && step.draw().is_some_and(|draw| draw.spec.flip_y) {
+        words = edits::flip_y(&words, entry)?;
+    }
+    Ok(words)
+}
 
-        let mut moved = Vec::new();
-        for (own, kind, bound) in wanted {
-            let next_in = |set| Slot {
-                set,
-                binding: self.program.entries.iter().filter(|entry| entry.slot.set == set).count() as u32,
-            };
-            let slot = new_set.map_or(own, next_in);
-            moved.extend((slot != own).then_some((own, slot)));
-            self.program.entries.push(Entry { slot, stages: vec![stage.kernel.stage], kind });
-            self.bound.push(bound);
+impl Linked {
+    /// Adds an entry, and gives its old and its new slot if they differ.
+    fn place(&mut self, mut entry: Entry, bound: Bound, keeps_slot: bool) -> Option<(Slot, Slot)> {
+        let (own, entries) = (entry.slot, &mut self.program.entries);
+        if !keeps_slot {
+            // A group may not hold both an array of descriptors and a uniform buffer.
+            let set = entry.count.is_some().into();
+            entry.slot = Slot { set, binding: entries.iter().filter(|it| it.slot.set == set).count() as u32 };
         }
-        Ok(match code {
-            Code::Naga { shader, constants, .. } => Code::Naga { shader, constants, moved },
-            Code::Spirv(words) if moved.is_empty() => Code::Spirv(words),
-            Code::Spirv(words) => Code::Spirv(link(&words, &moved)?),
-        })
+        let moved = (entry.slot != own).then_some((own, entry.slot));
+        match entries.iter_mut().find(|known| known.slot == entry.slot) {
+            Some(known) => known.stages.append(&mut entry.stages),
+            None => {
+                entries.push(entry);
+                self.bound.push(bound);
+            }
+        }
+        moved
     }
 }
 
 /// wgpu lets a step write a buffer only if it binds it in no other way.
-fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BufferKind, Problem> {
-    let mut all = step.stages.iter().flat_map(|stage| &stage.bindings);
-    let writer = all.find(|other| other.range.buffer == binding.range.buffer && other.kind == BufferKind::ReadWrite);
-    match (writer, binding.kind, code) {
-        (None, kind, _) | (_, kind @ BufferKind::ReadWrite, _) => Ok(kind),
-        (Some(_), BufferKind::ReadOnly, Code::Spirv(_)) => Ok(BufferKind::ReadWrite),
-        (Some(writer), ..) => Err(Problem::new(
+fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingType, Problem> {
+    let (writable, read_only) = (BufferKind::ReadWrite.binding_type(), BufferKind::ReadOnly.binding_type());
+    let is_shared = |item: &Item, other: &Binding| {
+        other.items.iter().any(|its| matches!((item, its), (Item::Buffer(a), Item::Buffer(b)) if a.buffer == b.buffer))
+    };
+    let mut writers = step.bindings().filter(|other| other.kind == writable && binding.kind != writable);
+    match (writers.find(|other| binding.items.iter().any(|item| is_shared(item, other))), code) {
+        (None, _) => Ok(binding.kind),
+        (Some(_), Code::Spirv(_)) if binding.kind == read_only => Ok(writable),
+        (Some(writer), _) => Err(Problem::new(
             &binding.span,
             format!(
                 "wgpu cannot bind one buffer as both the writable `{}` and the read-only `{}`",

@@ -3,7 +3,9 @@
 mod compiler_assertions;
 mod execute;
 mod expect;
+mod grid;
 mod link;
+mod pictures;
 mod prepare;
 
 use std::rc::Rc;
@@ -18,7 +20,7 @@ use crate::gpu::{Gpu, Pipelines};
 use crate::plan::{Library, Plan};
 use crate::shader::Toolbox;
 use crate::source::Source;
-use crate::suite::Settings;
+use crate::suite::{Settings, Stem};
 use crate::verdict::{Failure, Goldens, Outcome, Run, Stop, Symptom, Verdict};
 use crate::{Optimize, Options, Test};
 
@@ -56,7 +58,11 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
         Ok((source, settings)) => {
             let tools = Toolbox::new(&settings, options);
             let goldens = Goldens::new(&settings.expected_folder(&test.root), test, options.bless);
-            let context = Context { source: &source, gpu, tools: &tools, goldens, progress, verdict: &mut verdict };
+            let driver = format!("{}-{}-{}", gpu.adapter().driver, gpu.adapter().version, gpu.adapter().backend.name());
+            let driver = driver.replace(|letter: char| !letter.is_alphanumeric() && letter != '.', "-");
+            let pictures = options.artifacts.as_ref().map(|folder| Stem::new(&folder.join(driver), test));
+            let context =
+                Context { source: &source, gpu, tools: &tools, goldens, pictures, progress, verdict: &mut verdict };
             if let Err(stop) = context.run(test) {
                 verdict.outcome = stop.into_outcome(&source);
             }
@@ -73,6 +79,7 @@ struct Context<'a> {
     gpu: &'a Gpu,
     tools: &'a Toolbox<'a>,
     goldens: Goldens,
+    pictures: Option<Stem>,
     progress: &'a mut dyn FnMut(Progress),
     verdict: &'a mut Verdict,
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use shadecheck_instrument::Check;
+use shadecheck_instrument::{Check, Options};
 
 use super::Context;
 use super::link::{Linked, Linker, StageInput};
 use crate::case::Case;
-use crate::plan::{Plan, PlannedStep};
-use crate::shader::{Checked, Code, Kernel};
+use crate::plan::{BoundKernel, Plan, PlannedStep};
+use crate::shader::{Checked, Code, Kernel, Stage};
 use crate::verdict::{Gap, Stop, Unchecked};
 use crate::{Optimize, Tool};
 
@@ -24,7 +24,7 @@ impl Prepared {
     pub fn new(case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan, context: &mut Context) -> Result<Self, Stop> {
         let gpu = context.gpu;
         gpu.admit_features(case.requires.iter().copied())
-            .and_then(|()| gpu.admit_buffers(&plan.buffers))
+            .and_then(|()| gpu.admit_resources(&plan.resources))
             .map_err(Stop::Skip)?;
         if context.tools.options.trace {
             context.tools.find(Tool::SpirvVal)?;
@@ -35,7 +35,13 @@ impl Prepared {
             .filter(|check| !case.checks.contains(check));
         let mut preparer = Preparer {
             case,
-            linker: Linker::new(case.optimize, gpu, context.tools),
+            linker: Linker {
+                level: case.optimize,
+                gpu,
+                tools: context.tools,
+                resources: &plan.resources,
+                optimized: Vec::new(),
+            },
             instrumented: Vec::new(),
             context,
         };
@@ -54,8 +60,8 @@ impl Prepared {
 struct Preparer<'a, 'b> {
     case: &'a Case,
     context: &'a mut Context<'b>,
-    linker: Linker<'b>,
-    instrumented: Vec<(Rc<Kernel>, BTreeSet<Check>, Rc<Checked>)>,
+    linker: Linker<'a>,
+    instrumented: Vec<(Rc<Kernel>, Options, Rc<Checked>)>,
 }
 
 impl Preparer<'_, '_> {
@@ -66,16 +72,15 @@ impl Preparer<'_, '_> {
         }
     }
 
-    fn plain_input(&self, kernel: &Kernel) -> Result<StageInput, Stop> {
-        Ok(StageInput::Plain(match self.case.optimize {
-            Optimize::None => kernel.plain(),
-            _ => Code::Spirv(kernel.plain_spirv()?),
-        }))
+    fn plain_input(&self, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
+        let is_flipped = kernel.stage == Stage::Vertex && step.draw().is_some_and(|draw| draw.spec.flip_y);
+        let is_edited = is_flipped || self.case.optimize != Optimize::None;
+        Ok(StageInput::Plain(if is_edited { Code::Spirv(kernel.plain_spirv()?) } else { kernel.plain() }))
     }
 
     fn plain(&mut self, step: &PlannedStep) -> Result<Linked, Stop> {
-        self.context.gpu.admit_step(step).map_err(Stop::Skip)?;
-        let inputs = step.stages.iter().map(|stage| self.plain_input(&stage.kernel)).collect::<Result<_, _>>()?;
+        self.context.gpu.admit_step(step, self.linker.resources).map_err(Stop::Skip)?;
+        let inputs = step.stages.iter().map(|stage| self.plain_input(step, &stage.kernel)).collect::<Result<_, _>>()?;
         self.linker.link(step, inputs)
     }
 
@@ -114,10 +119,14 @@ impl Preparer<'_, '_> {
             return Ok(None);
         }
         let mut inputs = Vec::new();
-        for kernel in step.stages.iter().map(|stage| &stage.kernel) {
-            let checked = self.instrument(kernel, checks)?;
+        for BoundKernel { kernel, bindings, .. } in &step.stages {
+            let mut options = Options::new(checks.clone());
+            options.entry = Some(kernel.entry.clone());
+            options.descriptor_counts =
+                bindings.iter().filter(|it| it.count.is_some()).map(|it| (it.slot, it.items.len() as u32)).collect();
+            let checked = self.instrument(kernel, options)?;
             inputs.push(if checked.table.sites.is_empty() {
-                self.plain_input(kernel)?
+                self.plain_input(step, kernel)?
             } else {
                 StageInput::Checked(checked)
             });
@@ -129,17 +138,17 @@ impl Preparer<'_, '_> {
             .transpose()
     }
 
-    fn instrument(&mut self, kernel: &Rc<Kernel>, checks: &BTreeSet<Check>) -> Result<Rc<Checked>, Stop> {
-        if let Some((.., checked)) = self.instrumented.iter().find(|it| Rc::ptr_eq(&it.0, kernel) && it.1 == *checks) {
+    fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Rc<Checked>, Stop> {
+        if let Some((.., checked)) = self.instrumented.iter().find(|it| Rc::ptr_eq(&it.0, kernel) && it.1 == options) {
             return Ok(checked.clone());
         }
-        let checked = Rc::new(kernel.checked(checks, self.context.tools)?);
+        let checked = Rc::new(kernel.checked(&options, !self.context.gpu.takes_spirv(), self.context.tools)?);
         for site in &checked.table.unchecked {
             let place =
                 site.location.as_ref().map_or_else(|| site.instruction.clone(), |it| format!("line {}", it.line));
             self.note(site.kind, Gap::Shader, &format!("at {place} of `{}`, {}", kernel.shader.name, site.reason));
         }
-        self.instrumented.push((kernel.clone(), checks.clone(), checked.clone()));
+        self.instrumented.push((kernel.clone(), options, checked.clone()));
         Ok(checked)
     }
 }

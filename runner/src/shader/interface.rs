@@ -2,7 +2,8 @@
 
 use shadecheck_instrument::Slot;
 
-use crate::data::{Layout, Member, Number, Scalar};
+use crate::data::{Layout, Member, Number, NumberKind, Scalar};
+use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interface {
@@ -12,6 +13,16 @@ pub(crate) struct Interface {
     pub push: Option<Layout>,
     pub workgroup_size: [u32; 3],
     pub workgroup_bytes: u64,
+    pub inputs: Vec<Varying>,
+    pub outputs: Vec<Varying>,
+}
+
+/// What a vertex or a fragment stage has at one location.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Varying {
+    pub location: u32,
+    pub kind: NumberKind,
+    pub components: u32,
 }
 
 impl Interface {
@@ -21,8 +32,13 @@ impl Interface {
 
     /// Adds a variable. Several may share a slot, to view one buffer as different types.
     pub(super) fn add(&mut self, mut resource: Resource) {
-        let Some(known) = self.resources.iter_mut().find(|it| it.slot == resource.slot && it.used && resource.used)
-        else {
+        let is_storage = |it: &Resource| {
+            it.used && matches!(it.kind, ResourceKind::Buffer { kind, .. } if kind != BufferKind::Uniform)
+        };
+        let is_alias = |it: &&mut Resource| {
+            (it.slot, it.array) == (resource.slot, resource.array) && is_storage(it) && is_storage(&resource)
+        };
+        let Some(known) = self.resources.iter_mut().find(is_alias) else {
             return self.resources.push(resource);
         };
         known.names.append(&mut resource.names);
@@ -56,6 +72,14 @@ pub(crate) struct Resource {
     /// Whether the entry point uses it.
     pub used: bool,
     pub kind: ResourceKind,
+    /// Present for an array of descriptors.
+    pub array: Option<ArrayLength>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ArrayLength {
+    Sized(u32),
+    Unsized,
 }
 
 impl Resource {
@@ -84,8 +108,45 @@ pub(crate) enum ResourceKind {
         /// Whether the shader asks for the length of its runtime-sized array.
         length_is_read: bool,
     },
+    Image(Image),
+    /// SPIR-V does not say whether a sampler compares.
+    Sampler {
+        compares: Option<bool>,
+    },
     /// Says what it is, such as "a texel buffer".
     Unsupported(&'static str),
+}
+
+impl ResourceKind {
+    pub fn image(&self) -> Option<&Image> {
+        if let Self::Image(image) = self { Some(image) } else { None }
+    }
+
+    pub fn is_combined(&self) -> bool {
+        self.image().is_some_and(|image| matches!(image.usage, ImageUse::Combined { .. }))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Image {
+    pub dimension: TextureViewDimension,
+    pub kind: NumberKind,
+    pub is_depth: bool,
+    pub is_multisampled: bool,
+    pub usage: ImageUse,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ImageUse {
+    Sampled,
+    Combined {
+        compares: bool,
+    },
+    /// SPIR-V may leave the format open.
+    Storage {
+        format: Option<TextureFormat>,
+        access: StorageTextureAccess,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,10 +1,9 @@
 //! One entry point with its constants set, as plain and as checked code.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::spirv::{Capability, Op};
-use shadecheck_instrument::{Check, Error, SiteTable, Slot};
+use shadecheck_instrument::{Error, Options, SiteTable, Slot};
 
 use super::naga::{Lowering, Specialized};
 use super::{Constant, Form, Interface, NagaShader, Shader, Stage, Toolbox, validate_pass};
@@ -77,22 +76,25 @@ impl Kernel {
         }
     }
 
-    pub fn checked(&self, checks: &BTreeSet<Check>, tools: &Toolbox) -> Result<Checked, Stop> {
+    pub fn checked(&self, options: &Options, returns_to_naga: bool, tools: &Toolbox) -> Result<Checked, Stop> {
         let (words, as_storage) = match &self.form {
             KernelForm::Naga { shader, specialized } => {
                 let name = self.shader.sources.main_name();
-                specialized.to_spirv(Lowering::ToBeChecked { checks, name, text: &shader.text })?
+                specialized.to_spirv(Lowering::ToBeChecked {
+                    checks: &options.checks,
+                    name,
+                    text: &shader.text,
+                    returns_to_naga,
+                })?
             }
             KernelForm::Spirv { with_lines, .. } => (with_lines.clone(), Vec::new()),
         };
-        let mut options = shadecheck_instrument::Options::new(checks.clone());
-        options.entry = Some(self.entry.clone());
         let instrumented = if tools.options.trace {
             let mut validate = validate_pass(tools, &words)?;
             let mut observer = |_, module: Option<&[u32]>| module.map_or(Ok(()), &mut validate);
-            shadecheck_instrument::instrument_observed(&words, &options, &mut observer)?
+            shadecheck_instrument::instrument_observed(&words, options, &mut observer)?
         } else {
-            shadecheck_instrument::instrument(&words, &options)?
+            shadecheck_instrument::instrument(&words, options)?
         };
         Ok(Checked { words: instrumented.words, table: instrumented.table, as_storage })
     }

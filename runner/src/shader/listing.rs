@@ -18,7 +18,8 @@ pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools:
             (shader.module.clone(), shader.info.clone(), constants)
         }
         _ => {
-            let (module, info) = module_from_spirv(&words()?, naga::valid::Capabilities::all()).map_err(failed)?;
+            let (module, info) =
+                module_from_spirv(&words()?, &kernel.entry, naga::valid::Capabilities::all()).map_err(failed)?;
             (module, info, Vec::new())
         }
     };

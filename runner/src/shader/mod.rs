@@ -11,7 +11,9 @@ mod spirv;
 mod tool;
 
 pub(crate) use self::compile::{BUILT_IN_COMPILERS, Request, compile};
-pub(crate) use self::interface::{BufferKind, Constant, Interface, Resource, ResourceKind};
+pub(crate) use self::interface::{
+    ArrayLength, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
+};
 pub(crate) use self::kernel::{Checked, Code, Kernel};
 pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};

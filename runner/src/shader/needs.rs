@@ -18,9 +18,14 @@ pub(crate) enum Feature {
     PushConstants,
     DescriptorArrays,
     NonUniformIndexing,
+    VertexSubgroups,
+    ClipDistances,
+    PrimitiveIndex,
+    DrawParameters,
+    Multiview,
 }
 
-const NAMES: [(Feature, &str); 13] = [
+const NAMES: [(Feature, &str); 18] = [
     (Feature::F16, "f16"),
     (Feature::F64, "f64"),
     (Feature::I8, "i8"),
@@ -34,6 +39,11 @@ const NAMES: [(Feature, &str); 13] = [
     (Feature::PushConstants, "push-constants"),
     (Feature::DescriptorArrays, "descriptor-arrays"),
     (Feature::NonUniformIndexing, "non-uniform-indexing"),
+    (Feature::VertexSubgroups, "vertex-subgroups"),
+    (Feature::ClipDistances, "clip-distances"),
+    (Feature::PrimitiveIndex, "primitive-index"),
+    (Feature::DrawParameters, "draw-parameters"),
+    (Feature::Multiview, "multiview"),
 ];
 
 impl Feature {
@@ -75,6 +85,10 @@ const ALWAYS: &[Capability] = &[
     Capability::ImageBuffer,
     Capability::InputAttachment,
     Capability::DeviceGroup,
+    Capability::SampleRateShading,
+    Capability::InterpolationFunction,
+    Capability::SampledCubeArray,
+    Capability::ImageCubeArray,
 ];
 
 /// wgpu enables these wherever the driver has them, which Vulkan 1.3 requires, but cannot be asked.
@@ -102,6 +116,19 @@ const BY_FEATURE: &[(Capability, Feature)] = &[
     (Capability::GroupNonUniformShuffle, Feature::Subgroups),
     (Capability::GroupNonUniformShuffleRelative, Feature::Subgroups),
     (Capability::GroupNonUniformQuad, Feature::Subgroups),
+    (Capability::RuntimeDescriptorArray, Feature::DescriptorArrays),
+    (Capability::UniformBufferArrayDynamicIndexing, Feature::DescriptorArrays),
+    (Capability::StorageBufferArrayDynamicIndexing, Feature::DescriptorArrays),
+    (Capability::SampledImageArrayDynamicIndexing, Feature::DescriptorArrays),
+    (Capability::StorageImageArrayDynamicIndexing, Feature::DescriptorArrays),
+    (Capability::ShaderNonUniform, Feature::NonUniformIndexing),
+    (Capability::StorageBufferArrayNonUniformIndexing, Feature::NonUniformIndexing),
+    (Capability::SampledImageArrayNonUniformIndexing, Feature::NonUniformIndexing),
+    (Capability::StorageImageArrayNonUniformIndexing, Feature::NonUniformIndexing),
+    (Capability::ClipDistance, Feature::ClipDistances),
+    (Capability::Geometry, Feature::PrimitiveIndex),
+    (Capability::DrawParameters, Feature::DrawParameters),
+    (Capability::MultiView, Feature::Multiview),
 ];
 
 impl Need {

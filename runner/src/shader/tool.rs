@@ -94,14 +94,17 @@ pub(super) fn run(
     program: &Path,
     arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     folder: &Path,
-) -> Result<Output, Failure> {
+) -> Result<Output, Stop> {
     let name = program.file_name().unwrap_or_default().display();
     let output = Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
     let output = output.map_err(|error| Failure::new(Symptom::Invalid, format!("cannot run {name}: {error}")))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
     // A shell script reports its child's signal as 128 plus the number; Windows has negative codes.
     if output.status.code().is_none_or(|code| matches!(code, 129..=159 | ..-1)) {
-        return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)));
+        return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)).into());
+    }
+    if matches!(output.status.code(), Some(126 | 127)) {
+        return Err(Stop::Skip(format!("{name} could not start a program that it needs\n{text}")));
     }
     Ok(Output { succeeded: output.status.success(), text })
 }
@@ -134,7 +137,7 @@ impl<'a> Toolbox<'a> {
 
     /// Runs a tool in the scratch folder.
     pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Output, Stop> {
-        Ok(run(&self.find(tool)?.0, arguments, self.scratch()?)?)
+        run(&self.find(tool)?.0, arguments, self.scratch()?)
     }
 
     pub fn scratch(&self) -> Result<&Path, Failure> {

@@ -17,8 +17,8 @@ pub(crate) struct Comparison<'a> {
     pub rule: &'a Rule,
     pub expected: &'a Expected,
     pub actual: &'a [u8],
-    /// Where the target starts in its resource, which gives the phase of the poison.
-    pub offset: usize,
+    /// Whether this many bytes at this place in `actual` were never written.
+    pub is_poison: &'a dyn Fn(usize, usize) -> bool,
 }
 
 /// How a target differs from its reference.
@@ -72,7 +72,7 @@ impl Comparison<'_> {
     fn describe(&self, at: usize, scalar: Scalar) -> String {
         let (expected, actual) = (scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at));
         let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
-        let remark = if self.is_poison(at, scalar) {
+        let remark = if (self.is_poison)(at, scalar.size()) {
             Some("never written".to_owned())
         } else {
             self.rule.describe_distance(scalar, expected, actual)
@@ -81,17 +81,10 @@ impl Comparison<'_> {
         format!("expected {}{}, got {}{remark}", both(expected), self.rule.describe(), both(actual))
     }
 
-    /// A byte or two can equal the poison by chance, so all of their word that is in view must.
-    fn is_poison(&self, at: usize, scalar: Scalar) -> bool {
-        let start = at.saturating_sub((self.offset + at) % 4);
-        let end = (start + scalar.size().max(4)).clamp(at + scalar.size(), self.actual.len());
-        is_poison(&self.actual[start..end], self.offset + start)
-    }
-
     fn in_any_order(&self) -> Option<Difference> {
         let (start, sequence) = self.layout.main_sequence()?;
         let start = self.start + start;
-        let (missing, surplus) = unpaired(self, start, sequence);
+        let (missing, surplus) = unpaired(self, start, sequence, SHOWN + 1);
         let place = |index: usize| start + index * sequence.stride;
         let mut details = Vec::new();
         for &index in missing.iter().take(SHOWN) {
@@ -99,14 +92,18 @@ impl Comparison<'_> {
             details.push(format!("nothing in {} is {value}{}", self.name, self.rule.describe()));
         }
         for &index in surplus.iter().take(SHOWN) {
-            let is_unwritten =
-                is_never_written(&sequence.element, &self.actual[place(index)..], self.offset + place(index));
+            let is_unwritten = sequence
+                .element
+                .scalars()
+                .iter()
+                .all(|(at, scalar)| (self.is_poison)(place(index) + at, scalar.size()));
             let remark = if is_unwritten { "never written" } else { "not expected" };
             let value = to_toml(&sequence.element, self.actual, place(index));
             details.push(format!("{}[{}] is {value}: {remark}", self.name, sequence.first + index));
         }
+        let count = if missing.len() > SHOWN { format!("over {SHOWN}") } else { missing.len().to_string() };
         let verb = if missing.len() == 1 { "is" } else { "are" };
-        let summary = format!("{} of {} unordered elements {verb} missing", missing.len(), sequence.len);
+        let summary = format!("{count} of {} unordered elements {verb} missing", sequence.len);
         (!missing.is_empty()).then_some(Difference { summary, details })
     }
 }

@@ -8,12 +8,12 @@ use super::{Failure, Symptom};
 use crate::case::document;
 use crate::data::{Expected, Layout, to_toml, toml_key};
 use crate::source::{MAX_FILE_BYTES, Problem, Source};
-use crate::{Test, shortened, write_atomically};
+use crate::suite::Stem;
+use crate::{Test, write_atomically};
 
 /// The golden files of one test.
 pub(crate) struct Goldens {
-    /// What each file's path starts with.
-    stem: PathBuf,
+    stem: Stem,
     bless: bool,
     /// What the first run made of each file that it may rewrite. Later runs must agree with it.
     settled: BTreeMap<PathBuf, Option<Vec<u8>>>,
@@ -21,19 +21,11 @@ pub(crate) struct Goldens {
 
 impl Goldens {
     pub fn new(folder: &Path, test: &Test, bless: bool) -> Self {
-        let variant = test.variant.as_ref().map(|variant| format!("@{variant}")).unwrap_or_default();
-        Self { stem: shortened(&folder.join(format!("{}{variant}", test.case))), bless, settled: BTreeMap::new() }
+        Self { stem: Stem::new(folder, test), bless, settled: BTreeMap::new() }
     }
 
-    /// The test's own name, then each of `parts` after a dot.
     pub fn path(&self, parts: &[&str]) -> PathBuf {
-        let mut path = self.stem.clone().into_os_string();
-        for letter in parts.iter().flat_map(|part| ['.'].into_iter().chain(part.chars().filter(|it| *it != ' '))) {
-            // Nothing in a name may lead out of the folder, or be refused by a file system.
-            let is_safe = letter.is_alphanumeric() || "._-[],".contains(letter);
-            path.push(if is_safe { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) });
-        }
-        path.into()
+        self.stem.with(parts)
     }
 
     /// Judges a result against a file, or under `--bless` takes it as the file's new contents.

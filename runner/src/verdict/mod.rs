@@ -84,12 +84,14 @@ pub struct Failure {
     pub run: Option<Run>,
     /// The step that failed, counted from 1.
     pub step: Option<usize>,
+    /// For each texture that differs: what was expected, what came, and the difference.
+    pub pictures: Vec<PathBuf>,
 }
 
 impl Failure {
     /// A failure that belongs to no run or step.
     pub fn new(symptom: Symptom, message: impl Into<String>) -> Self {
-        Self { symptom, message: message.into(), run: None, step: None }
+        Self { symptom, message: message.into(), run: None, step: None, pictures: Vec::new() }
     }
 
     /// Adds a line to the message.

@@ -1,6 +1,6 @@
 //! Comparing what a step recorded with what its case lists.
 
-use std::fmt::Debug;
+use serde_json::Value;
 
 use super::{Failure, Found, Symptom};
 use crate::case::record::RecordSpec;
@@ -51,17 +51,19 @@ fn selects(spec: &RecordSpec, found: &Found) -> bool {
 }
 
 fn differences(spec: &RecordSpec, found: &Found) -> Vec<String> {
-    fn field<T: PartialEq + Debug>(name: &str, listed: Option<T>, actual: Option<T>) -> Option<String> {
-        let listed = listed.filter(|listed| Some(listed) != actual.as_ref())?;
-        let actual = actual.map_or_else(|| "none".to_owned(), |actual| format!("{actual:?}"));
-        Some(format!("`{name}` is {actual}, but the case lists {listed:?}"))
-    }
     let finding = &found.finding;
-    let all = [
-        field("count", spec.count, Some(finding.count)),
-        field("invocation", spec.invocation, finding.invocation),
-        field("index", spec.index, finding.index.as_ref().and_then(serde_json::Number::as_i128)),
-        field("length", spec.length, finding.length),
-    ];
-    all.into_iter().flatten().collect()
+    let count = spec.count.map(|count| ("count", count.into(), Some(finding.count.into())));
+    let witness = spec.witness.iter().map(|(key, listed)| (*key, listed.clone(), finding.witness.get(*key).cloned()));
+    let differs = |(_, listed, actual): &(&str, Value, Option<Value>)| match (listed, actual) {
+        // A layer may be listed on its own, or not at all.
+        (Value::Array(listed), Some(Value::Array(actual))) if finding.witness.contains_key("layer") => {
+            !actual.starts_with(listed) || listed.len() + 1 < actual.len()
+        }
+        _ => Some(listed) != actual.as_ref(),
+    };
+    let text = |value: Value| value.to_string().replace(',', ", ");
+    let describe = |(key, listed, actual): (&str, Value, Option<Value>)| {
+        format!("`{key}` is {}, but the case lists {}", actual.map_or_else(|| "none".to_owned(), text), text(listed))
+    };
+    count.into_iter().chain(witness).filter(differs).map(describe).collect()
 }

@@ -8,6 +8,8 @@ pub(crate) struct Rule {
     pub within: Option<Tolerance>,
     pub bits: bool,
     pub unordered: bool,
+    /// Where a target also holds floats, the tolerance is meant for them.
+    pub spares_integers: bool,
 }
 
 /// Any one bound suffices. NaNs and infinities are within none of any other value.
@@ -45,7 +47,7 @@ impl Rule {
         };
         expected == actual
             || self.key(scalar, expected) == self.key(scalar, actual)
-            || self.within.as_ref().is_some_and(is_near)
+            || self.within.as_ref().filter(|_| scalar.is_float() || !self.spares_integers).is_some_and(is_near)
     }
 
     /// Orders values by size, and is equal for two that match with no tolerance.

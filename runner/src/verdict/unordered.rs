@@ -8,8 +8,14 @@ use std::collections::VecDeque;
 use super::Comparison;
 use crate::data::{Scalar, Sequence};
 
-/// The indices of the expected elements and of the actual ones that have no partner.
-pub(super) fn unpaired(comparison: &Comparison, start: usize, sequence: &Sequence) -> (Vec<usize>, Vec<usize>) {
+/// The indices of the expected elements and of the actual ones that have no partner. The
+/// search ends at `enough` of the former, since each can take long.
+pub(super) fn unpaired(
+    comparison: &Comparison,
+    start: usize,
+    sequence: &Sequence,
+    enough: usize,
+) -> (Vec<usize>, Vec<usize>) {
     let elements = Elements { comparison, start, stride: sequence.stride, scalars: sequence.element.scalars() };
     let mut pairs = Pairs { of_expected: vec![None; sequence.len], of_actual: vec![None; sequence.len] };
     // An element that is all "any" takes whatever is left.
@@ -20,6 +26,9 @@ pub(super) fn unpaired(comparison: &Comparison, start: usize, sequence: &Sequenc
     for index in demanding {
         if pairs.of_expected[index].is_none() && !(is_ambiguous && pairs.make_room_for(index, &elements)) {
             missing.push(index);
+        }
+        if missing.len() == enough {
+            break;
         }
     }
     (missing, (0..sequence.len).filter(|&index| pairs.of_actual[index].is_none()).collect())

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rspirv::binary::{Assemble, Consumer, ParseAction, parse_words};
 use rspirv::dr::ModuleHeader;
 
-use super::spirv::{MAGIC_NUMBER, Op};
+use super::spirv::{Capability, MAGIC_NUMBER, Op};
 use super::{Function, Id, Instruction, InstructionExt, Module, Operand, malformed};
 use crate::{Error, Result};
 
@@ -47,6 +47,51 @@ impl Module {
             return Err(malformed("it ends inside a function"));
         }
         Ok(loader.module)
+    }
+
+    /// A length has to stand before its array, so this breaks the index and ends the module.
+    pub(crate) fn assemble_with_sized_descriptor_arrays(mut self, count: u32) -> Result<Vec<u32>> {
+        let bound = self.variables().filter(|&(id, _)| self.slot(id).is_some());
+        let types = bound.map(|(id, _)| Ok(self.pointee(id)?.1)).collect::<Result<HashSet<Id>>>()?;
+        let first = [self.uint_type(), self.uint(count)];
+        for inst in &mut self.globals {
+            if inst.op() == Op::TypeRuntimeArray && inst.result_id.is_some_and(|id| types.contains(&id)) {
+                *inst = Instruction::new(
+                    Op::TypeArray,
+                    None,
+                    inst.result_id,
+                    vec![Operand::IdRef(inst.id(0)), Operand::IdRef(first[1])],
+                );
+            }
+        }
+        self.globals.sort_by_key(|inst| first.iter().position(|&id| inst.result_id == Some(id)).unwrap_or(first.len()));
+        self.capabilities.retain(|inst| inst.operands != [Capability::RuntimeDescriptorArray.into()]);
+        // The capability that was dropped implied this one.
+        if !self.declared_capabilities().any(|capability| capability == Capability::Shader) {
+            self.capabilities.push(Instruction::new(Op::Capability, None, None, vec![Capability::Shader.into()]));
+        }
+        Ok(self.assemble())
+    }
+
+    pub(crate) fn assemble_without_debug_info(mut self) -> Vec<u32> {
+        let is_debug_set = |import: &Instruction| import.text(0).is_some_and(|set| set.starts_with("NonSemantic."));
+        let sets: HashSet<Id> =
+            self.imports.extract_if(.., |import| is_debug_set(import)).filter_map(|import| import.result_id).collect();
+        let is_kept = |inst: &Instruction| match inst.op() {
+            Op::Line | Op::NoLine => false,
+            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => !sets.contains(&inst.id(0)),
+            _ => true,
+        };
+        self.extensions.retain(|inst| {
+            !matches!(inst.text(0), Some("SPV_KHR_non_semantic_info" | "SPV_KHR_relaxed_extended_instruction"))
+        });
+        [&mut self.sources, &mut self.processes, &mut self.trailer].into_iter().for_each(Vec::clear);
+        self.functions
+            .iter_mut()
+            .map(|function| &mut function.body)
+            .chain([&mut self.globals])
+            .for_each(|code| code.retain(is_kept));
+        self.assemble()
     }
 
     pub fn assemble(&self) -> Vec<u32> {

@@ -1,6 +1,6 @@
 //! The values of integer and boolean constants, which give array lengths and workgroup sizes.
 
-use super::spirv::Op;
+use super::spirv::{Decoration, Op};
 use super::{Id, Instruction, InstructionExt, Module, Operand, Type};
 
 impl Module {
@@ -24,6 +24,29 @@ impl Module {
             Type::Int { width, signed: true } => Some(sign_extend(self.value(id)?, width).into()),
             _ => Some(self.value(id)?.into()),
         }
+    }
+
+    /// Makes specialization constants ordinary, at their present values. Leaves the index stale.
+    pub(crate) fn freeze_constants(&mut self) {
+        let frozen = |inst: &Instruction| {
+            let scalar = || Some((inst.result_id.and_then(|id| self.value(id))?, self.shape(inst.result_type?)?.0));
+            let (op, operands) = match (inst.op(), scalar()) {
+                (Op::SpecConstant, _) => (Op::Constant, inst.operands.clone()),
+                (Op::SpecConstantComposite, _) => (Op::ConstantComposite, inst.operands.clone()),
+                (Op::SpecConstantTrue | Op::SpecConstantFalse | Op::SpecConstantOp, Some((value, width))) => {
+                    match (width, value) {
+                        (1, 0) => (Op::ConstantFalse, vec![]),
+                        (1, _) => (Op::ConstantTrue, vec![]),
+                        (64, _) => (Op::Constant, vec![Operand::LiteralBit64(value)]),
+                        _ => (Op::Constant, vec![Operand::LiteralBit32(value as u32)]),
+                    }
+                }
+                _ => return inst.clone(),
+            };
+            Instruction::new(op, inst.result_type, inst.result_id, operands)
+        };
+        self.globals = self.globals.iter().map(frozen).collect();
+        self.annotations.retain(|inst| inst.operands.get(1) != Some(&Decoration::SpecId.into()));
     }
 
     /// The width and the number of components of an integer or boolean type.
@@ -55,7 +78,7 @@ impl Module {
     fn operate(&self, op: Op, inst: &Instruction, count: usize) -> Option<Vec<u64>> {
         let inputs: Vec<&[u64]> = inst.ids().map(|id| self.components(id)).collect::<Option<_>>()?;
         let (width, _) = self.shape(self.type_of(inst.id(1)).ok()?)?;
-        let picks = (0..inst.operands.len()).filter_map(|operand| inst.literal(operand)).map(|pick| pick as usize);
+        let mut picks = (0..inst.operands.len()).filter_map(|operand| inst.literal(operand)).map(|pick| pick as usize);
         match op {
             Op::CompositeExtract | Op::VectorShuffle => {
                 let joined = inputs.concat();
@@ -63,7 +86,7 @@ impl Module {
             }
             Op::CompositeInsert => {
                 let mut vector = inputs.get(1)?.to_vec();
-                *vector.get_mut(picks.last()?)? = *inputs.first()?.first()?;
+                *vector.get_mut(picks.next_back()?)? = *inputs.first()?.first()?;
                 Some(vector)
             }
             _ => (0..count)

@@ -45,13 +45,13 @@ impl Module {
 
     pub(super) fn add_global(&mut self, inst: Instruction) {
         if let Some(id) = inst.result_id {
-            self.index.globals.insert(id, self.globals.len());
             if let Some(key) = reuse_key(inst.op(), inst.result_type, &inst.operands) {
                 self.index.reusable.entry(key).or_insert(id);
             }
             if let Some(value) = self.evaluate(&inst) {
                 self.index.values.insert(id, value);
             }
+            self.index.globals.insert(id, self.globals.len());
         }
         self.globals.push(inst);
     }

@@ -1,7 +1,7 @@
 //! Writing instructions and small functions.
 
-use super::spirv::{FunctionControl, Op, SelectionControl, StorageClass};
-use super::{Function, Id, Instruction, Module, Operand, Type, malformed};
+use super::spirv::{Decoration, FunctionControl, Op, SelectionControl, StorageClass};
+use super::{Function, Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::Result;
 
 /// Collects instructions, declaring in `module` what they need.
@@ -84,6 +84,23 @@ impl<'a> Emitter<'a> {
     pub fn load(&mut self, pointer: Id) -> Result<Id> {
         let (_, ty) = self.module.pointee(pointer)?;
         Ok(self.value(Op::Load, ty, &[pointer]))
+    }
+
+    /// A pointer like `pointer`, from `parts`.
+    pub fn chain(&mut self, pointer: &Pointer, parts: &[Id]) -> Id {
+        if let [whole] = parts {
+            return *whole;
+        }
+        let chain = self.value(Op::AccessChain, pointer.ty, parts);
+        self.mark_like(pointer, chain)
+    }
+
+    /// Marks `id` as `NonUniform` if `pointer` is.
+    pub fn mark_like(&mut self, pointer: &Pointer, id: Id) -> Id {
+        if pointer.non_uniform && !self.module.is_non_uniform(id) {
+            self.module.decorate(id, Decoration::NonUniform, &[]);
+        }
+        id
     }
 
     pub fn component(&mut self, vector: Id, which: u32) -> Result<Id> {

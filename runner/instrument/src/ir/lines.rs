@@ -6,7 +6,8 @@ use super::spirv::Op;
 use super::{Id, Instruction, InstructionExt, Module};
 use crate::Location;
 
-const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.100";
+/// Its version follows.
+const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
 const DEBUG_LINE: u32 = 103;
@@ -49,7 +50,7 @@ impl Module {
     }
 
     fn debug_instruction(&self, inst: &Instruction) -> Option<u32> {
-        self.instruction_set(inst).filter(|&set| set == DEBUG_INFO).and(inst.literal(1))
+        self.instruction_set(inst).filter(|set| set.starts_with(DEBUG_INFO)).and(inst.literal(1))
     }
 
     pub(crate) fn is_line_marker(&self, inst: &Instruction) -> bool {

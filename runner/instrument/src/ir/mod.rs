@@ -9,6 +9,7 @@ mod calls;
 mod constants;
 mod declare;
 mod emit;
+mod handle;
 mod lines;
 mod pointer;
 mod types;

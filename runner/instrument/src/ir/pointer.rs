@@ -15,7 +15,7 @@ pub(crate) struct Pointer {
     pub steps: Vec<Step>,
     /// The pointer's own type.
     pub ty: Id,
-    /// Whether any link of the chain is marked `NonUniform`.
+    /// Whether any link of the chain, or its descriptor index, is marked `NonUniform`.
     pub non_uniform: bool,
 }
 
@@ -50,7 +50,7 @@ pub(crate) enum Bound {
 }
 
 impl Step {
-    /// Whether the index is in range whatever is bound and however the module is specialized.
+    /// Whether an index into memory is in range whatever is bound and however the module is specialized.
     pub fn is_always_in_range(&self, module: &Module) -> bool {
         let length = match self.bound {
             Bound::Member => return true,
@@ -62,15 +62,20 @@ impl Step {
     }
 }
 
-/// The instructions of one function that give pointers.
+/// The instructions of one function that give pointers or handles.
 pub(crate) struct Pointers(HashMap<Id, Instruction>);
 
 impl Pointers {
     pub fn of(module: &Module, function: &Function) -> Self {
         let instructions = function.parameters.iter().chain(&function.body);
-        let pointers =
-            instructions.filter_map(|inst| Some((inst.result_id.filter(|&id| module.is_pointer(id))?, inst)));
+        let pointers = instructions.filter_map(|inst| {
+            Some((inst.result_id.filter(|&id| module.is_pointer(id) || module.is_handle(id))?, inst))
+        });
         Self(pointers.map(|(id, inst)| (id, inst.clone())).collect())
+    }
+
+    pub fn definition(&self, id: Id) -> Option<&Instruction> {
+        self.0.get(&id)
     }
 
     /// Whether `inst` only derives one pointer from another, without touching memory.
@@ -86,7 +91,7 @@ impl Pointers {
             if links.len() == self.0.len() {
                 return Err(malformed(format!("the pointer %{id} is derived from itself")));
             }
-            non_uniform |= module.decoration(root, None, Decoration::NonUniform).is_some();
+            non_uniform |= module.is_non_uniform(root);
             links.push(link);
             root = link.id(0);
         }
@@ -118,6 +123,7 @@ impl Pointers {
                 Type::Opaque(_) => (Bound::Unknown, module.global(ty).map_or(0, |inst| inst.id(0))),
                 _ => return Err(malformed(format!("%{id} indexes something that has no parts"))),
             };
+            non_uniform |= bound == Bound::Descriptors && module.is_non_uniform(index);
             steps.push(Step { index, bound });
             ty = inner;
         }

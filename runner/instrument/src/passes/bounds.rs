@@ -1,5 +1,7 @@
 //! Comparing indices with lengths in shader code, and reporting the first that is out of range.
 
+use std::cell::RefCell;
+
 use crate::Result;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Type};
@@ -50,11 +52,12 @@ pub(super) fn guard(
     recorder: &mut Recorder,
     comparisons: &[Comparison],
     fallback: Option<Id>,
-    access: impl FnOnce(&mut Emitter) -> Result<Option<Id>>,
+    access: impl FnOnce(&mut Emitter, &mut Recorder) -> Result<Option<Id>>,
 ) -> Result<Option<Id>> {
-    let Some((last, earlier)) = comparisons.split_last() else { return access(code) };
+    let Some((last, earlier)) = comparisons.split_last() else { return access(code, recorder) };
     let all_hold = earlier.iter().fold(last.in_range, |all, one| code.test(Op::LogicalAnd, &[all, one.in_range]));
-    let mut report = |code: &mut Emitter| {
+    let recorder = RefCell::new(recorder);
+    let report = |code: &mut Emitter| {
         let words = |code: &mut Emitter, one: &Comparison| [&[one.site.constant(code)], &one.detail[..]].concat();
         let mut chosen = words(code, last);
         for comparison in earlier.iter().rev() {
@@ -64,8 +67,8 @@ pub(super) fn guard(
                 }
             }
         }
-        recorder.report(code, chosen[0], &chosen[1..])?;
+        recorder.borrow_mut().report(code, chosen[0], &chosen[1..])?;
         Ok(fallback)
     };
-    code.if_else(all_hold, |code| access(code), |code| report(code))
+    code.if_else(all_hold, |code| access(code, &mut recorder.borrow_mut()), |code| report(code))
 }

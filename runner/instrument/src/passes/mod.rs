@@ -1,11 +1,15 @@
 //! The pipeline: which passes run, in which order, and what follows them.
 
 mod bounds;
-mod out_of_bounds;
+mod descriptors;
+mod image_bounds;
+mod memory_bounds;
+mod non_uniform_index;
 mod outline;
 mod plain_accesses;
-mod pointer_arguments;
-mod walk;
+pub(crate) mod pointer_arguments;
+mod texels;
+pub(crate) mod walk;
 
 pub(crate) use walk::Place;
 
@@ -29,21 +33,38 @@ struct Pass {
 }
 
 const PASSES: &[Pass] = &[
-    Pass { name: "plain-accesses", serves: &[Check::OutOfBounds], run: plain_accesses::run },
-    Pass { name: "pointer-arguments", serves: &[Check::OutOfBounds], run: pointer_arguments::run },
-    Pass { name: "out-of-bounds", serves: &[Check::OutOfBounds], run: out_of_bounds::run },
+    Pass { name: "plain-accesses", serves: Check::ALL, run: plain_accesses::run },
+    Pass { name: "pointer-arguments", serves: Check::ALL, run: pointer_arguments::run },
+    Pass { name: "non-uniform-index", serves: &[Check::NonUniformIndex], run: non_uniform_index::run },
+    // These move instructions into generated functions, where no later pass would see them.
+    Pass {
+        name: "image-bounds",
+        serves: &[Check::DescriptorOutOfBounds, Check::TexelOutOfBounds],
+        run: image_bounds::run,
+    },
+    Pass {
+        name: "out-of-bounds",
+        serves: &[Check::OutOfBounds, Check::DescriptorOutOfBounds],
+        run: memory_bounds::run,
+    },
 ];
 
 /// A module on its way through the passes.
 #[derive(Clone)]
-pub(crate) struct Work {
-    module: Module,
+pub(crate) struct Work<'a> {
+    pub module: Module,
+    options: &'a Options,
     recorder: Recorder,
     /// The entry points whose code is checked.
     entries: Vec<EntryPoint>,
 }
 
-impl Work {
+impl<'a> Work<'a> {
+    pub fn new(module: Module, options: &'a Options) -> Self {
+        let is_wanted = |entry: &EntryPoint| options.entry.as_ref().is_none_or(|name| *name == entry.name);
+        Self { entries: module.entries().filter(is_wanted).collect(), module, options, recorder: Recorder::default() }
+    }
+
     fn finish(mut self) -> Result<Instrumented> {
         self.recorder.identify_invocations(&mut self.module, &self.entries)?;
         derive::recompute(&mut self.module)?;
@@ -55,9 +76,7 @@ impl Work {
 pub(crate) fn run(words: &[u32], options: &Options, mut observer: Option<&mut Observer>) -> Result<Instrumented> {
     let module = Module::parse(words)?;
     let original_flags = derive::flags(&module);
-    let is_wanted = |entry: &EntryPoint| options.entry.as_ref().is_none_or(|name| *name == entry.name);
-    let entries = module.entries().filter(is_wanted).collect();
-    let mut work = Work { module, recorder: Recorder::default(), entries };
+    let mut work = Work::new(module, options);
     for pass in PASSES.iter().filter(|pass| pass.serves.iter().any(|check| options.checks.contains(check))) {
         let progress = (pass.run)(&mut work)?;
         if let Some(observer) = &mut observer {

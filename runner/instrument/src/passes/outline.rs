@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use crate::Result;
-use crate::ir::spirv::{Decoration, Op};
-use crate::ir::{Emitter, Id, Instruction, Operand, Pointer, Type};
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id, Instruction, InstructionExt, Operand, Pointer, Pointers, Type, malformed};
 
 /// The generated function's view of the caller's values.
 pub(super) struct Inside(HashMap<Id, Id>);
@@ -18,11 +18,23 @@ impl Inside {
     /// Builds `pointer` again, since the result of an access chain cannot be an argument.
     pub fn rebuild(&mut self, code: &mut Emitter, outer: Id, pointer: &Pointer) {
         let parts: Vec<Id> = pointer.parts().map(|id| self.get(id)).collect();
-        let chain = code.value(Op::AccessChain, pointer.ty, &parts);
-        if pointer.non_uniform {
-            code.module.decorate(chain, Decoration::NonUniform, &[]);
+        self.0.insert(outer, code.chain(pointer, &parts));
+    }
+
+    /// Makes a handle or a texel pointer again from its descriptors, so that their marks hold.
+    pub fn rebuild_handle(&mut self, code: &mut Emitter, pointers: &Pointers, outer: Id) -> Result<()> {
+        let inst = pointers.definition(outer).ok_or_else(|| malformed(format!("%{outer} has no definition")))?;
+        let mut marked = None;
+        if code.module.is_pointer(inst.id(0)) {
+            let pointer = pointers.resolve(code.module, inst.id(0))?;
+            self.rebuild(code, inst.id(0), &pointer);
+            marked = Some(pointer);
+        } else {
+            inst.ids().try_for_each(|id| self.rebuild_handle(code, pointers, id))?;
         }
-        self.0.insert(outer, chain);
+        let inner = self.repeat(code, inst).unwrap_or(outer);
+        self.0.insert(outer, marked.map_or(inner, |pointer| code.mark_like(&pointer, inner)));
+        Ok(())
     }
 
     /// Emits a copy of `inst` that works on the function's values, and gives its result.
@@ -38,6 +50,16 @@ impl Inside {
         code.push(copy);
         result
     }
+}
+
+/// Emits a call to a function made by `body`, which can use the values `needed` and gives nothing.
+pub(super) fn observe(
+    code: &mut Emitter,
+    needed: impl IntoIterator<Item = Id>,
+    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<()>,
+) -> Result<()> {
+    let nothing = Instruction::new(Op::Nop, None, None, vec![]);
+    outline(code, &nothing, needed, |code, inside| body(code, inside).map(|()| None))
 }
 
 /// Replaces `inst` with a call to a function made by `body`, which can use the values `needed`.

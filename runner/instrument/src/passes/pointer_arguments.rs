@@ -2,13 +2,15 @@
 //!
 //! `f(&table[i])` hides from `f` both the variable and the index. The call goes instead to a copy
 //! of `f` that takes `i` and builds the pointer itself, so that each access is checked, and
-//! reported, where it happens.
+//! reported, where it happens. An image or a sampler that is passed by value is treated likewise.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{Progress, Work};
-use crate::ir::spirv::{Decoration, Op};
-use crate::ir::{Emitter, Function, Id, Instruction, InstructionExt, Module, Operand, Pointers, malformed};
+use crate::ir::spirv::{Decoration, Op, StorageClass};
+use crate::ir::{
+    Emitter, Function, Id, Instruction, InstructionExt, Module, Operand, Pointer, Pointers, Type, malformed,
+};
 use crate::{Error, Result};
 
 /// Copies can multiply at each level of calls.
@@ -26,9 +28,11 @@ enum Part {
 struct Recipe {
     parts: Vec<Part>,
     non_uniform: bool,
+    /// Whether the parameter is not the pointer, but the image or sampler that is loaded from it.
+    loads: bool,
 }
 
-pub(super) fn run(work: &mut Work) -> Result<Progress> {
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let module = &mut work.module;
     let mut positions: HashMap<Id, usize> = module.functions.iter().map(|function| function.id).zip(0..).collect();
     let mut copies: HashMap<(Id, Vec<Option<Recipe>>), Id> = HashMap::new();
@@ -76,7 +80,18 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
 fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Result<(Vec<Option<Recipe>>, Vec<Id>)> {
     let (mut recipes, mut arguments) = (Vec::new(), Vec::new());
     for argument in call.ids().skip(1) {
-        let pointer = module.is_pointer(argument).then(|| pointers.resolve(module, argument)).transpose()?;
+        let handle = pointers.definition(argument).filter(|_| module.is_handle(argument));
+        let loads = handle.is_some_and(|inst| matches!(inst.op(), Op::Load | Op::CopyObject));
+        let pointer = match loads {
+            true => pointers.descriptors(module, argument)?.filter(|all| all.len() == 1).and_then(|mut all| all.pop()),
+            false => module.is_pointer(argument).then(|| pointers.resolve(module, argument)).transpose()?,
+        };
+        // An image that was taken out of a combination is not what its descriptor holds.
+        let is_as_loaded = |it: &Pointer| {
+            !loads
+                || matches!(module.ty(it.ty), Ok(Type::Pointer { pointee, .. }) if module.type_of(argument).ok() == Some(pointee))
+        };
+        let pointer = pointer.filter(is_as_loaded);
         let hides_something = |root: Id, steps: usize| steps > 0 || module.global(root).is_some();
         let Some(pointer) = pointer.filter(|it| it.root_is_declared && hides_something(it.root, it.steps.len())) else {
             recipes.push(None);
@@ -92,7 +107,7 @@ fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Resul
                 arguments.push(id);
             }
         }
-        recipes.push(Some(Recipe { parts, non_uniform: pointer.non_uniform }));
+        recipes.push(Some(Recipe { parts, non_uniform: pointer.non_uniform, loads }));
     }
     Ok((recipes, arguments))
 }
@@ -114,11 +129,19 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
             None => vec![obtain(&Part::Passed { ty })],
         };
         parameters.append(&mut code.code);
-        let new = if let [whole] = ids[..] { whole } else { code.value(Op::AccessChain, ty, &ids) };
+        let loads = recipe.as_ref().is_some_and(|recipe| recipe.loads);
+        let pointer_type = if loads { code.module.pointer_type(StorageClass::UniformConstant, ty) } else { ty };
+        let mut new = if let [whole] = ids[..] { whole } else { code.value(Op::AccessChain, pointer_type, &ids) };
+        if loads {
+            new = code.value(Op::Load, ty, &[new]);
+        }
+        let made: Vec<Id> = code.code.iter().filter_map(|inst| inst.result_id).collect();
         prologue.append(&mut code.code);
         match recipe {
             None => module.copy_annotations(old, new),
-            Some(recipe) if recipe.non_uniform && ids.len() > 1 => module.decorate(new, Decoration::NonUniform, &[]),
+            Some(recipe) if recipe.non_uniform => {
+                made.into_iter().for_each(|id| module.decorate(id, Decoration::NonUniform, &[]))
+            }
             Some(_) => {}
         }
         renamed.insert(old, new);

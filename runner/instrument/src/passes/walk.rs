@@ -5,17 +5,22 @@ use std::collections::HashSet;
 use super::{Progress, Work};
 use crate::ir::{Emitter, Id, Instruction, InstructionExt, LineTracker, Pointers};
 use crate::recorder::Recorder;
-use crate::{Location, Result};
+use crate::{Check, Location, Options, Result};
 
 /// One instruction of the shader, with its surroundings.
 pub(crate) struct Place<'a> {
     pub inst: &'a Instruction,
     pub pointers: &'a Pointers,
+    pub options: &'a Options,
     lines: &'a LineTracker,
     function_name: &'a str,
 }
 
 impl Place<'_> {
+    pub fn wants(&self, check: Check) -> bool {
+        self.options.checks.contains(&check)
+    }
+
     pub fn location(&self) -> Option<Location> {
         self.lines.location()
     }
@@ -31,11 +36,11 @@ impl Place<'_> {
 
 /// Shows `visit` each instruction that the checked entry points reach. Where it answers
 /// [`Progress::Changed`], the code that it emitted takes the instruction's place.
-pub(super) fn rewrite(
+pub(crate) fn rewrite(
     work: &mut Work,
     mut visit: impl FnMut(&mut Emitter, &mut Recorder, &Place) -> Result<Progress>,
 ) -> Result<Progress> {
-    let Work { module, recorder, entries } = work;
+    let Work { module, recorder, entries, options } = work;
     let reached = module.reachable(entries.iter().map(|entry| entry.function));
     let reached: HashSet<Id> = reached.into_iter().map(|function| function.id).collect();
     let mut lines = LineTracker::new(module);
@@ -51,7 +56,8 @@ pub(super) fn rewrite(
         let mut code = Emitter::new(module);
         for inst in body {
             lines.advance(code.module, &inst);
-            let place = Place { inst: &inst, pointers: &pointers, lines: &lines, function_name: &function_name };
+            let place =
+                Place { inst: &inst, pointers: &pointers, options, lines: &lines, function_name: &function_name };
             match visit(&mut code, recorder, &place)? {
                 Progress::Changed => progress = Progress::Changed,
                 Progress::Unchanged => code.code.push(inst),

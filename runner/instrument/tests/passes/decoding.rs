@@ -21,7 +21,8 @@ fn position(names: &[&str], name: &str) -> usize {
 impl Buffer {
     fn new() -> Self {
         let table = STORE.checked().table;
-        let before = table.initial_words(Launch { extent: [8, 4], bound_sizes: &|_| vec![44] });
+        let before = table
+            .initial_words(Launch { extent: [8, 4], bound: &|_| vec![shadecheck_instrument::Descriptor::Buffer(44)] });
         Self { table, after: before.clone(), before }
     }
 

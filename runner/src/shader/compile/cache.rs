@@ -40,6 +40,9 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 fn file_digest(path: &Path) -> Option<String> {
+    if path.is_dir() {
+        return Some(path.canonicalize().ok()?.to_string_lossy().into_owned());
+    }
     Some(blake3::Hasher::new().update_reader(std::fs::File::open(path).ok()?).ok()?.finalize().to_string())
 }
 
@@ -52,10 +55,33 @@ fn program_digest(path: &Path) -> Option<String> {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(identity).or_insert_with(|| file_digest(path)).clone()
 }
 
+/// slangc is a small launcher, and the compiler is in the libraries beside it.
+fn slang_libraries(program: &Path) -> Vec<Option<String>> {
+    let program = program.canonicalize().unwrap_or_default();
+    let folders = program.parent().into_iter().flat_map(|folder| [folder.to_owned(), folder.join("../lib")]);
+    let is_library = |path: &PathBuf| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().trim_start_matches("lib").starts_with("slang-compiler"))
+    };
+    let libraries: BTreeSet<PathBuf> = folders
+        .flat_map(|folder| entries(&folder))
+        .filter(is_library)
+        .filter_map(|it| it.canonicalize().ok())
+        .collect();
+    libraries.iter().map(|library| program_digest(library)).collect()
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
 impl Entry {
     pub fn new(cache: &Path, inputs: &Inputs) -> Option<Self> {
         let Inputs { program, version, arguments, folder, file, text } = inputs;
-        let key = format!("{:?}", (program_digest(program)?, version, arguments, folder, file, text));
+        let key = format!(
+            "{:?}",
+            (program_digest(program)?, slang_libraries(program), version, arguments, folder, file, text)
+        );
         Some(Self { path: cache.join("shaders").join(digest(key.as_bytes())), began: SystemTime::now() })
     }
 
@@ -92,7 +118,9 @@ fn rivals(read: &[PathBuf], inputs: &Inputs) -> BTreeSet<PathBuf> {
     let searched: BTreeSet<PathBuf> =
         given.filter(|path| path.is_dir()).chain(beside).chain([inputs.folder.into()]).collect();
     let names = read.iter().flat_map(|path| searched.iter().filter_map(|folder| path.strip_prefix(folder).ok()));
-    names.flat_map(|name| searched.iter().map(move |folder| folder.join(name))).collect()
+    // slangc lists where a link led, and the link may lead elsewhere by now.
+    let links = searched.iter().flat_map(|folder| entries(folder)).filter(|path| path.is_symlink());
+    names.flat_map(|name| searched.iter().map(move |folder| folder.join(name))).chain(links).collect()
 }
 
 /// The files after the colon of a Makefile rule.

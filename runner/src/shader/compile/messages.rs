@@ -7,9 +7,19 @@ use shadecheck_instrument::Location;
 use crate::shader::Sources;
 use crate::verdict::{Failure, Stop, Symptom};
 
-/// How glslang, slangc and dxc announce a bug of their own while exiting as for any error.
-const INTERNAL_ERRORS: &[&str] =
-    &["INTERNAL ERROR", "internal error", "[E99997]", "[E99998]", "[E99999]", "Internal compiler error"];
+/// How a line starts when a compiler announces a bug of its own, and exits as for any error.
+const INTERNAL_ERRORS: &[&str] = &[
+    "INTERNAL ERROR",
+    "internal error",
+    "error: internal compiler error",
+    "Internal compiler error",
+    "error[E9999",
+    "fatal error[E9999",
+    "note[E9999",
+    "thread '",
+];
+/// How one refuses its command line, which says nothing of the shader.
+const USAGE_ERRORS: &[&str] = &["use -h for usage", "unknown command-line option", "Unknown argument"];
 
 /// `input` is the path that the compiler was given.
 pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Sources) -> Stop {
@@ -18,7 +28,7 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
     let input = input.to_string_lossy();
     let file = sources.main.as_ref().map_or_else(|| input.to_string(), |main| main.path.display().to_string());
     for (nth, piece) in own_words.split(&*input).enumerate() {
-        // A path is no part of the message: `rejected` must not match the file's name.
+        // A path is no part of the message: `rejected` must not match a file's name.
         said.push_str(piece);
         if nth > 0 {
             shown.push_str(&file);
@@ -35,10 +45,25 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
         let excerpt = sources.line(&Location { file: sources.main_name().into(), line, column: 0 }).excerpt;
         shown = format!("{shown}\n{excerpt}");
     }
-    if INTERNAL_ERRORS.iter().any(|sign| said.contains(sign)) {
+    let said = without_paths(&said);
+    if USAGE_ERRORS.iter().any(|sign| said.contains(sign)) {
+        return Failure::new(Symptom::Invalid, format!("{compiler} refused its arguments\n{shown}")).into();
+    }
+    let starts = said
+        .lines()
+        .map(|line| line.trim_start_matches(|letter: char| " :()".contains(letter) || letter.is_ascii_digit()));
+    if starts.into_iter().any(|line| INTERNAL_ERRORS.iter().any(|sign| line.starts_with(sign))) {
         return Failure::new(Symptom::Crash, format!("{compiler} stopped with an internal error\n{shown}")).into();
     }
     Stop::Rejected { compiler: compiler.to_owned(), said, shown }
+}
+
+/// Without the paths of included files either.
+fn without_paths(text: &str) -> String {
+    let is_path = |word: &str| {
+        Path::new(word.trim_start_matches(['\'', '"'])).is_absolute() && word.matches(['/', '\\']).count() > 1
+    };
+    text.split_inclusive(char::is_whitespace).filter(|word| !is_path(word)).collect()
 }
 
 /// Splits `:12: text` or `(12): text` around the number.

@@ -20,6 +20,8 @@ pub(in crate::shader) enum Lowering<'a> {
         checks: &'a BTreeSet<Check>,
         name: &'a str,
         text: &'a str,
+        /// Then wgpu zeroes workgroup memory, which naga could not read back where it has atomics.
+        returns_to_naga: bool,
     },
 }
 
@@ -46,7 +48,7 @@ impl Specialized {
 fn options(lowering: Lowering) -> spv::Options {
     let (checks, debug_info) = match lowering {
         Lowering::AsWgpuDoes => (None, None),
-        Lowering::ToBeChecked { checks, name, text } => (
+        Lowering::ToBeChecked { checks, name, text, .. } => (
             Some(checks),
             Some(spv::DebugInfo { source_code: text, file_name: name, language: spv::SourceLanguage::WGSL }),
         ),
@@ -64,10 +66,13 @@ fn options(lowering: Lowering) -> spv::Options {
         bounds_check_policies: BoundsCheckPolicies {
             index: unless_checked(Check::OutOfBounds),
             buffer: unless_checked(Check::OutOfBounds),
-            image_load: BoundsCheckPolicy::Restrict,
+            image_load: unless_checked(Check::TexelOutOfBounds),
             binding_array: BoundsCheckPolicy::Unchecked,
         },
-        zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
+        zero_initialize_workgroup_memory: match lowering {
+            Lowering::ToBeChecked { returns_to_naga: true, .. } => spv::ZeroInitializeWorkgroupMemoryMode::None,
+            _ => spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
+        },
         force_loop_bounding: true,
         ray_query_initialization_tracking: true,
         trace_ray_argument_validation: true,

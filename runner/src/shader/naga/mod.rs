@@ -91,9 +91,10 @@ impl NagaShader {
         available.complement().iter().filter(|&one| !is_accepted(Capabilities::all() - one)).collect()
     }
 
-    /// The module with each slot in `moved` changed to the one beside it.
-    pub fn with_slots(&self, moved: &[(Slot, Slot)]) -> Module {
+    /// The module with one entry point, and each slot in `moved` changed to the one beside it.
+    pub fn with_slots(&self, stage: Stage, entry: &str, moved: &[(Slot, Slot)]) -> Module {
         let mut module = self.module.clone();
+        module.entry_points.retain(|it| it.stage == stage.into() && it.name == entry);
         for binding in module.global_variables.iter_mut().filter_map(|(_, variable)| variable.binding.as_mut()) {
             if let Some((_, to)) =
                 moved.iter().find(|(from, _)| (from.set, from.binding) == (binding.group, binding.binding))
@@ -150,10 +151,15 @@ impl NagaShader {
 }
 
 /// Reads SPIR-V as wgpu's other backends have to.
-pub(crate) fn module_from_spirv(words: &[u32], capabilities: Capabilities) -> Result<(Module, ModuleInfo), String> {
+pub(crate) fn module_from_spirv(
+    words: &[u32],
+    entry: &str,
+    capabilities: Capabilities,
+) -> Result<(Module, ModuleInfo), String> {
     let options =
         spv::Options { adjust_coordinate_space: false, strict_capabilities: true, block_ctx_dump_prefix: None };
-    let module = spv::Frontend::new(words.iter().copied(), &options).parse().map_err(|error| with_causes(&error))?;
+    let words = shadecheck_instrument::link::for_naga(words, entry).map_err(|error| error.to_string())?;
+    let module = spv::Frontend::new(words.into_iter(), &options).parse().map_err(|error| with_causes(&error))?;
     let info = validate(&module, capabilities).map_err(|error| with_causes(error.as_inner()))?;
     Ok((module, info))
 }

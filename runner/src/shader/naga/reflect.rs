@@ -1,12 +1,16 @@
 //! An entry point's interface, from naga's IR.
 
 use naga::valid::GlobalUse;
-use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, ScalarKind, StorageAccess, Type, TypeInner};
+use naga::{
+    AddressSpace, ArraySize, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ScalarKind, StorageAccess,
+    Type, TypeInner,
+};
 use shadecheck_instrument::Slot;
 
 use super::{NagaShader, Specialized};
-use crate::data::{Layout, Member, Scalar, Shape};
-use crate::shader::{BufferKind, Interface, Resource, ResourceKind, Stage};
+use crate::data::{Layout, Member, NumberKind, Scalar, Shape, TexelForm};
+use crate::gpu::vocabulary::{StorageTextureAccess, TextureViewDimension as Dimension};
+use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Stage, Varying};
 
 impl NagaShader {
     pub(in crate::shader) fn reflect(&self, stage: Stage, entry: &str, specialized: &Specialized) -> Interface {
@@ -17,7 +21,16 @@ impl NagaShader {
         for (handle, variable) in module.global_variables.iter() {
             let usage = uses.map_or(GlobalUse::empty(), |uses| uses[handle]);
             if let Some(binding) = variable.binding {
+                let (ty, array) = match module.types[variable.ty].inner {
+                    TypeInner::BindingArray { base, size: ArraySize::Constant(count) } => {
+                        (base, Some(ArrayLength::Sized(count.get())))
+                    }
+                    TypeInner::BindingArray { base, .. } => (base, Some(ArrayLength::Unsized)),
+                    _ => (variable.ty, None),
+                };
+                let variable = &GlobalVariable { ty, ..variable.clone() };
                 interface.add(Resource {
+                    array,
                     names: names(module, variable),
                     slot: Slot { set: binding.group, binding: binding.binding },
                     used: !usage.is_empty(),
@@ -29,8 +42,72 @@ impl NagaShader {
                 interface.set_push(variable.name.as_deref(), layout);
             }
         }
+        for function in module.entry_points.iter().filter(|it| is_entry(it)).map(|it| &it.function) {
+            function
+                .arguments
+                .iter()
+                .for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), &mut interface.inputs));
+            function
+                .result
+                .iter()
+                .for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), &mut interface.outputs));
+        }
         interface
     }
+}
+
+fn add_varyings(module: &Module, ty: Handle<Type>, binding: Option<&naga::Binding>, all: &mut Vec<Varying>) {
+    match (&module.types[ty].inner, binding) {
+        (TypeInner::Struct { members, .. }, None) => {
+            members.iter().for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), all))
+        }
+        (inner, Some(&naga::Binding::Location { location, .. })) => {
+            let kind = inner.scalar_kind().map_or(NumberKind::Float, number_kind);
+            all.push(Varying { location, kind, components: inner.components().unwrap_or(1) });
+        }
+        _ => {}
+    }
+}
+
+fn number_kind(kind: ScalarKind) -> NumberKind {
+    match kind {
+        ScalarKind::Sint => NumberKind::Signed,
+        ScalarKind::Uint => NumberKind::Unsigned,
+        _ => NumberKind::Float,
+    }
+}
+
+fn image(dim: ImageDimension, is_arrayed: bool, class: ImageClass) -> ResourceKind {
+    let dimension = match (dim, is_arrayed) {
+        (ImageDimension::D1, _) => Dimension::D1,
+        (ImageDimension::D2, false) => Dimension::D2,
+        (ImageDimension::D2, true) => Dimension::D2Array,
+        (ImageDimension::D3, _) => Dimension::D3,
+        (ImageDimension::Cube, false) => Dimension::Cube,
+        (ImageDimension::Cube, true) => Dimension::CubeArray,
+    };
+    let (kind, is_multisampled, usage) = match class {
+        ImageClass::Sampled { kind, multi } => (number_kind(kind), multi, ImageUse::Sampled),
+        ImageClass::Depth { multi } => (NumberKind::Float, multi, ImageUse::Sampled),
+        ImageClass::Storage { format, access } => {
+            let access = match (access.contains(StorageAccess::LOAD), access.contains(StorageAccess::STORE)) {
+                _ if access.contains(StorageAccess::ATOMIC) => StorageTextureAccess::Atomic,
+                (true, true) => StorageTextureAccess::ReadWrite,
+                (true, false) => StorageTextureAccess::ReadOnly,
+                (false, _) => StorageTextureAccess::WriteOnly,
+            };
+            let format = wgpu_naga_bridge::map_storage_format_from_naga(format);
+            (TexelForm::of(format).kind(), false, ImageUse::Storage { format: Some(format), access })
+        }
+        ImageClass::External => return ResourceKind::Unsupported("an external texture"),
+    };
+    ResourceKind::Image(Image {
+        dimension,
+        kind,
+        is_depth: matches!(class, ImageClass::Depth { .. }),
+        is_multisampled,
+        usage,
+    })
 }
 
 impl Specialized {
@@ -66,11 +143,12 @@ fn names(module: &Module, variable: &GlobalVariable) -> Vec<String> {
 fn resource_kind(module: &Module, variable: &GlobalVariable, usage: GlobalUse) -> ResourceKind {
     let inner = &module.types[variable.ty].inner;
     let kind = match (variable.space, inner) {
-        (_, TypeInner::BindingArray { .. }) => return ResourceKind::Unsupported("an array of descriptors"),
+        (_, &TypeInner::Image { dim, arrayed, class }) => return image(dim, arrayed, class),
+        (_, &TypeInner::Sampler { comparison }) => return ResourceKind::Sampler { compares: Some(comparison) },
         (AddressSpace::Uniform, _) => BufferKind::Uniform,
         (AddressSpace::Storage { access }, _) if access.contains(StorageAccess::STORE) => BufferKind::ReadWrite,
         (AddressSpace::Storage { .. }, _) => BufferKind::ReadOnly,
-        _ => return ResourceKind::Unsupported("not a buffer"),
+        _ => return ResourceKind::Unsupported("neither a buffer, a texture nor a sampler"),
     };
     ResourceKind::Buffer {
         kind,

@@ -1,6 +1,7 @@
 //! Shaders that arrive as SPIR-V, and the few edits that wgpu makes necessary.
 
 mod assembly;
+mod images;
 mod programs;
 mod reflect;
 
@@ -104,8 +105,11 @@ fn lower_local_size_id(module: &mut Module) -> Result<(), Failure> {
 
 /// Changes each slot in `moved` to the one beside it. wgpu numbers a group's bindings from 0
 /// with no gaps, and does not tell passed-through SPIR-V.
-pub(crate) fn link(words: &[u32], moved: &[(Slot, Slot)]) -> Result<Vec<u32>, Stop> {
-    let mut module = Module::parse(words)?;
+pub(crate) fn link(words: Vec<u32>, moved: &[(Slot, Slot)]) -> Result<Vec<u32>, Stop> {
+    if moved.is_empty() {
+        return Ok(words);
+    }
+    let mut module = Module::parse(&words)?;
     let slots: Vec<(Id, Slot)> = module.variables().filter_map(|(id, _)| Some((id, module.slot(id)?))).collect();
     for (variable, slot) in slots {
         // What the entry point does not use may keep its slot: Vulkan ignores it.

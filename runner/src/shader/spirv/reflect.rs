@@ -6,8 +6,9 @@ use shadecheck_instrument::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, S
 use shadecheck_instrument::ir::{EntryPoint, Id, InstructionExt, Module, Operand, Type};
 
 use super::execution_model;
+use super::images::{add_varyings, handle_kind};
 use crate::data::{Layout, Member, Scalar, Shape};
-use crate::shader::{BufferKind, Interface, Resource, ResourceKind, Stage};
+use crate::shader::{ArrayLength, BufferKind, Interface, Resource, ResourceKind, Stage};
 use crate::verdict::{Failure, Stop, Symptom};
 
 pub(in crate::shader) fn reflect(module: &Module, stage: Stage, name: &str) -> Result<Interface, Stop> {
@@ -25,13 +26,29 @@ pub(in crate::shader) fn reflect(module: &Module, stage: Stage, name: &str) -> R
     for (variable, class) in module.variables() {
         let (_, ty) = module.pointee(variable)?;
         match (class, module.slot(variable)) {
-            (_, Some(slot)) => interface.add(Resource {
-                names: names(module, variable, ty)?,
-                slot,
-                used: used.contains(&variable),
-                kind: resource_kind(module, variable, class, ty, measured.contains(&ty))?,
-            }),
+            (_, Some(slot)) => {
+                let (ty, array) = match module.ty(ty)? {
+                    Type::Array { element, length: None } => (element, Some(ArrayLength::Unsized)),
+                    Type::Array { element, length: Some(length) } => {
+                        let length = array_length(module, length).map_err(failed)?;
+                        (element, Some(ArrayLength::Sized(length.try_into().unwrap_or(u32::MAX))))
+                    }
+                    _ => (ty, None),
+                };
+                let kind = resource_kind(module, variable, class, ty, measured.contains(&ty))?;
+                interface.add(Resource {
+                    names: names(module, variable, ty)?,
+                    slot,
+                    used: used.contains(&variable),
+                    kind,
+                    array,
+                });
+            }
+            (StorageClass::Output, _) if entry.interface.contains(&variable) => {
+                add_varyings(module, variable, ty, &mut interface.outputs)
+            }
             _ if !used.contains(&variable) => {}
+            (StorageClass::Input, _) => add_varyings(module, variable, ty, &mut interface.inputs),
             (StorageClass::PushConstant, _) => {
                 let layout = layout(module, ty, None).map_err(|why| failed(format!("in the push constants, {why}")))?;
                 interface.set_push(module.name(variable, None), layout);
@@ -85,8 +102,7 @@ fn resource_kind(
 ) -> Result<ResourceKind, Stop> {
     let members = match module.ty(ty)? {
         Type::Struct { members } => members.len() as u32,
-        Type::Array { .. } => return Ok(ResourceKind::Unsupported("an array of descriptors")),
-        _ => return Ok(ResourceKind::Unsupported("not a buffer")),
+        _ => return Ok(handle_kind(module, variable, ty)),
     };
     let has = |id, member, decoration| module.decoration(id, member, decoration).is_some();
     let kind = if class == StorageClass::Uniform && !has(ty, None, Decoration::BufferBlock) {

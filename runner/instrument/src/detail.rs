@@ -1,0 +1,89 @@
+//! What each check tells of a fault, and the words in which it does.
+
+use crate::Check;
+
+/// The values involved in a fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// An index was not below a length.
+    Index {
+        /// Negative only if the index's type is signed.
+        index: i128,
+        /// The number of elements.
+        length: u32,
+    },
+    /// An image has no such texel.
+    Texel(Texel),
+    /// This invocation's descriptor index, which others of its subgroup did not share.
+    Divergent {
+        /// The index's low word.
+        index: u32,
+    },
+}
+
+/// A texel that was named, beside what its image has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Texel {
+    /// One number for each axis, with any offset added.
+    pub coordinate: Vec<i32>,
+    /// The size of the level, or of the first if there is no such level.
+    pub size: Vec<u32>,
+    /// Whether the last axis counts layers.
+    pub is_layered: bool,
+    /// The mip level, and how many there are.
+    pub level: (i32, u32),
+    /// The sample, and how many there are.
+    pub sample: (i32, u32),
+}
+
+impl Detail {
+    pub(crate) fn fields(kind: Check) -> &'static [&'static str] {
+        match kind {
+            Check::OutOfBounds | Check::DescriptorOutOfBounds => {
+                &["index-low", "index-high", "index-is-signed", "length"]
+            }
+            Check::TexelOutOfBounds => &[
+                "axes",
+                "is-layered",
+                "x",
+                "y",
+                "z",
+                "width",
+                "height",
+                "depth",
+                "level",
+                "levels",
+                "sample",
+                "samples",
+            ],
+            Check::NonUniformIndex => &["index"],
+        }
+    }
+
+    pub(crate) fn words(kind: Check) -> usize {
+        Self::fields(kind).len()
+    }
+
+    pub(crate) fn decode(kind: Check, words: &[u32]) -> Self {
+        match kind {
+            Check::OutOfBounds | Check::DescriptorOutOfBounds => {
+                let bits = u64::from(words[0]) | u64::from(words[1]) << 32;
+                let index = if words[2] == 0 { bits.into() } else { bits.cast_signed().into() };
+                Self::Index { index, length: words[3] }
+            }
+            Check::TexelOutOfBounds => {
+                let axes = words[0].min(3) as usize;
+                Self::Texel(Texel {
+                    coordinate: words[2..2 + axes].iter().map(|word| word.cast_signed()).collect(),
+                    size: words[5..5 + axes].to_vec(),
+                    is_layered: words[1] != 0,
+                    level: (words[8].cast_signed(), words[9]),
+                    sample: (words[10].cast_signed(), words[11]),
+                })
+            }
+            Check::NonUniformIndex => Self::Divergent { index: words[0] },
+        }
+    }
+}

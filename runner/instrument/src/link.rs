@@ -1,0 +1,177 @@
+//! Edits that let a module run on a host with fewer kinds of binding than Vulkan has.
+//!
+//! Shared with `shadecheck-runner`; not part of the supported interface.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
+use crate::{Error, Options, Result, Slot, derive};
+
+/// Makes two variables of each combined image sampler that `entry` uses. The image keeps the
+/// slot, and the sampler gets the one that stands beside it in `samplers`.
+pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Slot)]) -> Result<Vec<u32>> {
+    let mut options = Options::new(BTreeSet::new());
+    options.entry = Some(entry.to_owned());
+    let mut work = Work::new(Module::parse(words)?, &options);
+    _ = pointer_arguments::run(&mut work)?;
+    let mut halves = HashMap::new();
+    for (variable, _) in work.module.variables().collect::<Vec<_>>() {
+        if let Some(&(own, sampler)) = samplers.iter().find(|(own, _)| work.module.slot(variable) == Some(*own)) {
+            halves.extend(Halves::declare(&mut work.module, variable, [own, sampler])?.map(|it| (variable, it)));
+        }
+    }
+    _ = walk::rewrite(&mut work, |code, _, place| split_uses(code, place, &halves))?;
+    let Work { mut module, .. } = work;
+    for entry_point in &mut module.entry_points {
+        let is_its_own = entry_point.text(2) == Some(entry);
+        entry_point
+            .operands
+            .retain(|operand| !(is_its_own && operand.id_ref_any().is_some_and(|id| halves.contains_key(&id))));
+    }
+    derive::recompute(&mut module)?;
+    Ok(module.assemble())
+}
+
+/// The image's and the sampler's variable and type.
+struct Halves([(Id, Id); 2]);
+
+impl Halves {
+    fn declare(module: &mut Module, variable: Id, slots: [Slot; 2]) -> Result<Option<Self>> {
+        let (_, whole) = module.pointee(variable)?;
+        let (combined, length) = match module.ty(whole)? {
+            Type::Array { element, length } => (element, Some(length)),
+            _ => (whole, None),
+        };
+        let Some(image) = module.global(combined).filter(|it| it.op() == Op::TypeSampledImage).map(|it| it.id(0))
+        else {
+            return Ok(None);
+        };
+        let sampler = module.declare(Op::TypeSampler, None, vec![]);
+        Ok(Some(Self([(image, slots[0]), (sampler, slots[1])].map(|(ty, slot)| {
+            let held = match length {
+                None => ty,
+                Some(None) => module.declare(Op::TypeRuntimeArray, None, vec![Operand::IdRef(ty)]),
+                Some(Some(length)) => {
+                    module.declare(Op::TypeArray, None, vec![Operand::IdRef(ty), Operand::IdRef(length)])
+                }
+            };
+            let half = module.variable(StorageClass::UniformConstant, held, None);
+            module.set_slot(half, slot);
+            (half, ty)
+        }))))
+    }
+
+    fn load(&self, code: &mut Emitter, pointer: &Pointer, half: usize) -> Id {
+        let (root, ty) = self.0[half];
+        let pointer =
+            Pointer { root, ty: code.module.pointer_type(StorageClass::UniformConstant, ty), ..pointer.clone() };
+        let chain = code.chain(&pointer, &pointer.parts().collect::<Vec<_>>());
+        let value = code.value(Op::Load, ty, &[chain]);
+        code.mark_like(&pointer, value)
+    }
+}
+
+/// A combination must be made in the block that uses it, so each use gets its own.
+fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -> Result<Progress> {
+    let inst = place.inst;
+    let source = |module: &Module, id: Id| -> Result<Option<Pointer>> {
+        let pointer = match module.value_type(id) {
+            Ok(Type::Pointer { .. }) => Some(place.pointers.resolve(module, id)?),
+            Ok(Type::Opaque(Op::TypeSampledImage)) => {
+                place.pointers.descriptors(module, id)?.and_then(|all| all.into_iter().next())
+            }
+            _ => None,
+        };
+        Ok(pointer.filter(|pointer| halves.contains_key(&pointer.root)))
+    };
+    if let Some(id) = inst.result_id
+        && source(code.module, id)?.is_some()
+    {
+        // The id has to stay defined for its names and decorations.
+        let (uint, zero) = (code.module.uint_type(), code.uint(0));
+        code.code.push(Instruction::new(Op::CopyObject, Some(uint), Some(id), vec![Operand::IdRef(zero)]));
+        return Ok(Progress::Changed);
+    }
+    let mut used = inst.clone();
+    for id in used.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+        let Some(pointer) = source(code.module, *id)?.filter(|_| !code.module.is_debug_info(inst)) else { continue };
+        if !code.module.is_handle(*id) || !inst.class.opname.starts_with("Image") {
+            return Err(Error::Limit(format!(
+                "a combined image sampler cannot be split where it is used by {}",
+                place.describe()
+            )));
+        }
+        let image = halves[&pointer.root].load(code, &pointer, 0);
+        if inst.op() == Op::Image {
+            code.push(Instruction::new(Op::CopyObject, inst.result_type, inst.result_id, vec![Operand::IdRef(image)]));
+            return Ok(Progress::Changed);
+        }
+        let (sampler, ty) = (halves[&pointer.root].load(code, &pointer, 1), code.module.type_of(*id)?);
+        let combined = code.value(Op::SampledImage, ty, &[image, sampler]);
+        *id = code.mark_like(&pointer, combined);
+    }
+    code.push(used);
+    Ok(Progress::Changed)
+}
+
+/// Makes the vertex entry point `entry` negate its position's y as it returns.
+pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
+    let mut module = Module::parse(words)?;
+    let is_it = |it: &crate::ir::EntryPoint| it.name == entry && it.model == crate::ir::spirv::ExecutionModel::Vertex;
+    let entry = module.entries().find(is_it).ok_or_else(|| malformed("the vertex entry point is missing"))?;
+    let Some(path) = entry.interface.iter().find_map(|&variable| path_to_position(&module, variable)) else {
+        return Ok(words.to_vec());
+    };
+    let position = module
+        .functions
+        .iter()
+        .position(|it| it.id == entry.function)
+        .ok_or_else(|| malformed("an entry point has no body"))?;
+    let body = std::mem::take(&mut module.functions[position].body);
+    let mut code = Emitter::new(&mut module);
+    for inst in body {
+        if inst.op() == Op::Return {
+            let float = code.module.declare(Op::TypeFloat, None, vec![32u32.into()]);
+            let ty = code.module.pointer_type(StorageClass::Output, float);
+            let indices: Vec<Id> = path.1.into_iter().chain([1]).map(|index| code.uint(index)).collect();
+            let pointer = code.value(Op::AccessChain, ty, &[&[path.0], &indices[..]].concat());
+            let y = code.load(pointer)?;
+            let flipped = code.value(Op::FNegate, float, &[y]);
+            code.effect(Op::Store, &[pointer, flipped]);
+        }
+        code.code.push(inst);
+    }
+    module.functions[position].body = code.into_body();
+    Ok(module.assemble())
+}
+
+/// The variable, and the member if the position is one of a block's.
+fn path_to_position(module: &Module, variable: Id) -> Option<(Id, Option<u32>)> {
+    let is_position =
+        |id, member| module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(BuiltIn::Position)]);
+    let (_, ty) = module.pointee(variable).ok()?;
+    match module.ty(ty).ok()? {
+        Type::Struct { members } => {
+            (0..members.len() as u32).find(|&at| is_position(ty, Some(at))).map(|at| (variable, Some(at)))
+        }
+        _ => is_position(variable, None).then_some((variable, None)),
+    }
+}
+
+/// Gives every unsized array of descriptors the length `count`.
+pub fn size_descriptor_arrays(words: &[u32], count: u32) -> Result<Vec<u32>> {
+    Module::parse(words)?.assemble_with_sized_descriptor_arrays(count)
+}
+
+/// Only what naga's reader takes: one entry point, no debug information, and constants in place
+/// of specialization constants.
+pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
+    let mut module = Module::parse(words)?;
+    module.entry_points.retain(|inst| inst.text(2) == Some(entry));
+    let kept: Vec<Id> = module.entries().map(|it| it.function).collect();
+    module.execution_modes.retain(|mode| kept.contains(&mode.id(0)));
+    module.freeze_constants();
+    Ok(module.assemble_without_debug_info())
+}

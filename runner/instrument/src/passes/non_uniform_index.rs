@@ -1,0 +1,60 @@
+//! Checks that a descriptor index which is not marked `NonUniform` is the same in all of a
+//! subgroup's invocations that use it.
+
+use super::outline::observe;
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{Op, Scope, StorageClass};
+use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Pointers};
+use crate::recorder::Recorder;
+use crate::{Check, Result};
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    walk::rewrite(work, |code, recorder, place| {
+        let is_unmarked = |pointer: &Pointer| !pointer.non_uniform;
+        let pointers = used_pointers(code.module, place)?;
+        let indices =
+            pointers.iter().filter(|it| is_unmarked(it)).filter_map(Pointer::descriptor_step).map(|step| step.index);
+        let mut indices: Vec<Id> = indices.filter(|&index| code.module.global(index).is_none()).collect();
+        indices.dedup();
+        if indices.is_empty() {
+            return Ok(Progress::Unchanged);
+        }
+        code.push(place.inst.clone());
+        indices.into_iter().try_for_each(|index| vote(code, recorder, place, index)).map(|()| Progress::Changed)
+    })
+}
+
+/// The pointers through which the instruction reaches a resource.
+fn used_pointers(module: &Module, place: &Place) -> Result<Vec<Pointer>> {
+    let inst = place.inst;
+    let only_prepares =
+        Pointers::is_link(inst) || Pointers::makes_handle(module, inst) || inst.op() == Op::ImageTexelPointer;
+    if only_prepares
+        || inst.op() == Op::FunctionCall
+        || matches!(inst.op(), Op::ReturnValue | Op::Phi)
+        || module.is_debug_info(inst)
+    {
+        return Ok(Vec::new());
+    }
+    let mut pointers = place.pointers.descriptors_used_by(module, inst)?.unwrap_or_default();
+    for id in inst.ids().filter(|&id| module.is_pointer(id)) {
+        let mut pointer = place.pointers.resolve(module, id)?;
+        pointer.non_uniform |= inst.op() == Op::Load && inst.result_id.is_some_and(|id| module.is_non_uniform(id));
+        pointers.extend((pointer.class != StorageClass::UniformConstant).then_some(pointer));
+    }
+    Ok(pointers)
+}
+
+fn vote(code: &mut Emitter, recorder: &mut Recorder, place: &Place, index: Id) -> Result<()> {
+    let site = recorder.add_site(Check::NonUniformIndex, None, place);
+    observe(code, [index], |code, inside| {
+        // On some drivers helper lanes vote, with indices that no pixel uses.
+        let is_real = recorder.is_not_helper(code)?;
+        code.when(is_real, |code| {
+            let (scope, index) = (code.uint(Scope::Subgroup as u32), code.low_word(inside.get(index))?);
+            let agree = code.test(Op::GroupNonUniformAllEqual, &[scope, index]);
+            let (differ, site) = (code.test(Op::LogicalNot, &[agree]), site.constant(code));
+            code.when(differ, |code| recorder.report(code, site, &[index]))
+        })
+    })
+}

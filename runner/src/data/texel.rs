@@ -1,0 +1,268 @@
+//! Texels as a case writes them, and as a device stores them.
+//!
+//! A case sees channels in RGBA order, each a scalar of its own: stored integers for normalised
+//! formats, and 32-bit floats for depth and for packed floats.
+
+use super::{Layout, Number, Scalar, Shape};
+use crate::gpu::vocabulary::{TextureFormat, spelling};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TexelForm {
+    pub format: TextureFormat,
+    pub scalar: Scalar,
+    pub channels: usize,
+}
+
+/// What a shader reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NumberKind {
+    Float,
+    Signed,
+    Unsigned,
+}
+
+impl NumberKind {
+    /// From the name of a texture or a vertex format.
+    pub fn of_format(name: &str) -> Self {
+        match (name.contains("sint"), name.contains("uint") || name == "stencil8") {
+            (true, _) => Self::Signed,
+            (_, true) => Self::Unsigned,
+            _ => Self::Float,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["floats", "signed integers", "unsigned integers"][self as usize]
+    }
+}
+
+const TEN_TEN_TEN_TWO: [u32; 4] = [10, 10, 10, 2];
+/// The mantissa bits of each channel of `rg11b10ufloat`. All have a half's five exponent bits.
+const SMALL_MANTISSAS: [u32; 3] = [6, 6, 5];
+
+impl TexelForm {
+    /// For a format with both depth and stencil, the depth.
+    pub fn of(format: TextureFormat) -> Self {
+        use TextureFormat::{Rg11b10Ufloat, Rgb9e5Ufloat, Rgb10a2Uint, Rgb10a2Unorm};
+        let name = spelling(format);
+        let channels = if format.is_depth_stencil_format() { 1 } else { format.components().into() };
+        let bytes = format.block_copy_size(None).unwrap_or(4) as usize / channels;
+        let scalar = match format {
+            Rgb10a2Uint | Rgb10a2Unorm => Some(Scalar::U16),
+            Rg11b10Ufloat | Rgb9e5Ufloat => None,
+            _ if format.has_depth_aspect() => None,
+            _ if name.ends_with("float") => Scalar::float(bytes),
+            _ => Scalar::integer(bytes, name.contains("sint") || name.contains("snorm")),
+        };
+        Self { format, scalar: scalar.unwrap_or(Scalar::F32), channels }
+    }
+
+    pub fn kind(self) -> NumberKind {
+        NumberKind::of_format(&spelling(self.format))
+    }
+
+    pub fn size(self) -> usize {
+        self.channels * self.scalar.size()
+    }
+
+    /// Depth is moved to and from a device as 32-bit floats.
+    pub fn stored_size(self) -> usize {
+        if self.is_packed() { 4 } else { self.size() }
+    }
+
+    fn is_packed(self) -> bool {
+        use TextureFormat::{Rg11b10Ufloat, Rgb9e5Ufloat, Rgb10a2Uint, Rgb10a2Unorm};
+        matches!(self.format, Rg11b10Ufloat | Rgb9e5Ufloat | Rgb10a2Uint | Rgb10a2Unorm)
+    }
+
+    pub fn layout(self) -> Layout {
+        let channel = Layout::Scalar(self.scalar);
+        if self.channels == 1 {
+            channel
+        } else {
+            Layout::sequence(Shape::Texel, channel, self.channels, self.scalar.size())
+        }
+    }
+
+    /// Texels side by side, along each of `axes` in turn: its first coordinate and its length.
+    pub fn grid(self, axes: impl IntoIterator<Item = (u32, u32)>) -> Layout {
+        axes.into_iter().fold(self.layout(), |inner, (first, len)| {
+            let (element, stride) = (Box::new(inner.clone()), inner.size());
+            Layout::Sequence(super::Sequence {
+                shape: Shape::Axis,
+                element,
+                len: len as usize,
+                stride,
+                first: first as usize,
+            })
+        })
+    }
+
+    /// The distance between the values of a depth format that is not stored as floats.
+    pub fn depth_step(self) -> Option<f64> {
+        match self.format {
+            TextureFormat::Depth16Unorm => Some(1.0 / 65_535.0),
+            // Reading it as a float rounds once more.
+            TextureFormat::Depth24Plus | TextureFormat::Depth24PlusStencil8 => Some(2.0 / 16_777_215.0),
+            _ => None,
+        }
+    }
+
+    pub fn values(self, texel: &[u8]) -> impl Iterator<Item = f64> {
+        (0..self.channels).map(move |channel| {
+            match self.scalar.number(self.scalar.read(texel, channel * self.scalar.size())) {
+                Number::Integer(value) => value as f64,
+                Number::Float(value) => value,
+            }
+        })
+    }
+
+    /// The stored integer that stands for 1, in a normalised format.
+    pub fn unit(self, channel: usize) -> Option<f64> {
+        match self.format {
+            TextureFormat::Rgb10a2Unorm => Some(f64::from((1 << TEN_TEN_TEN_TWO[channel]) - 1)),
+            _ => (self.kind() == NumberKind::Float && !self.scalar.is_float()).then(|| self.scalar.range().1 as f64),
+        }
+    }
+
+    /// What a shader would write in order to store `texel`.
+    pub fn shader_values(self, texel: &[u8]) -> [f64; 4] {
+        let mut values = [0.0; 4];
+        for (channel, value) in self.values(texel).enumerate() {
+            let value = value / self.unit(channel).unwrap_or(1.0);
+            values[channel] = match value {
+                _ if !self.format.has_srgb_suffix() || channel == 3 => value,
+                ..=0.04045 => value / 12.92,
+                _ => ((value + 0.055) / 1.055).powf(2.4),
+            };
+        }
+        values
+    }
+
+    pub fn to_stored(self, mut texels: Vec<u8>) -> Result<Vec<u8>, String> {
+        if self.format.has_depth_aspect()
+            && texels.chunks(4).flat_map(|it| self.values(it)).any(|it| !(0.0..=1.0).contains(&it))
+        {
+            return Err("a depth lies between 0 and 1".to_owned());
+        }
+        if !self.is_packed() {
+            self.swap_red_and_blue(&mut texels);
+            return Ok(texels);
+        }
+        let unfit = |texel: &[u8]| {
+            format!("{:?} does not fit in {}", self.values(texel).collect::<Vec<_>>(), spelling(self.format))
+        };
+        let words = texels
+            .chunks(self.size())
+            .map(|texel| self.pack(&self.values(texel).collect::<Vec<_>>()).ok_or_else(|| unfit(texel)));
+        Ok(words.collect::<Result<Vec<u32>, _>>()?.into_iter().flat_map(u32::to_le_bytes).collect())
+    }
+
+    pub fn to_written(self, mut stored: Vec<u8>) -> Vec<u8> {
+        if !self.is_packed() {
+            self.swap_red_and_blue(&mut stored);
+            return stored;
+        }
+        let channels = stored.as_chunks::<4>().0.iter().flat_map(|&word| self.unpack(u32::from_le_bytes(word)));
+        channels.flat_map(|bits| bits.to_le_bytes().into_iter().take(self.scalar.size())).collect()
+    }
+
+    fn swap_red_and_blue(self, texels: &mut [u8]) {
+        if self.format.remove_srgb_suffix() == TextureFormat::Bgra8Unorm {
+            texels.chunks_exact_mut(4).for_each(|texel| texel.swap(0, 2));
+        }
+    }
+
+    fn pack(self, values: &[f64]) -> Option<u32> {
+        let fields: Vec<(u32, u32)> = match self.format {
+            TextureFormat::Rg11b10Ufloat => values
+                .iter()
+                .zip(SMALL_MANTISSAS)
+                .map(|(&value, bits)| Some((small_float(value, bits)?, bits + 5)))
+                .collect::<Option<_>>()?,
+            TextureFormat::Rgb9e5Ufloat => {
+                let mantissas =
+                    |exponent: i32| values.iter().map(move |value| (value * 2f64.powi(24 - exponent)).round());
+                let exponent =
+                    (0..32).find(|&exponent| mantissas(exponent).all(|mantissa| (0.0..512.0).contains(&mantissa)));
+                let exponent = exponent.filter(|_| values.iter().all(|&value| value >= 0.0))?;
+                mantissas(exponent).map(|mantissa| (mantissa as u32, 9)).chain([(exponent as u32, 5)]).collect()
+            }
+            _ => values.iter().map(|&value| value as u32).zip(TEN_TEN_TEN_TWO).collect(),
+        };
+        fields
+            .into_iter()
+            .rev()
+            .try_fold(0, |word, (field, width)| (field >> width == 0).then_some(word << width | field))
+    }
+
+    /// The bits of each channel's scalar.
+    fn unpack(self, mut word: u32) -> Vec<u32> {
+        let scale = 2f32.powi((word >> 27).cast_signed() - 24);
+        let mut take = |width: u32| {
+            let field = word & ((1 << width) - 1);
+            word >>= width;
+            field
+        };
+        match self.format {
+            TextureFormat::Rg11b10Ufloat => SMALL_MANTISSAS
+                .map(|bits| half::f16::from_bits((take(bits + 5) << (10 - bits)) as u16).to_f32().to_bits())
+                .into(),
+            TextureFormat::Rgb9e5Ufloat => [9; 3].map(|width| (take(width) as f32 * scale).to_bits()).into(),
+            _ => TEN_TEN_TEN_TWO.map(take).into(),
+        }
+    }
+}
+
+/// The nearest unsigned float with five exponent bits and `mantissa` more.
+fn small_float(value: f64, mantissa: u32) -> Option<u32> {
+    let infinity = 31 << mantissa;
+    match value {
+        _ if value.is_nan() => Some(infinity | 1),
+        f64::INFINITY => Some(infinity),
+        ..0.0 => None,
+        _ => {
+            let exponent = value.log2().floor().clamp(-14.0, 16.0) as i32;
+            let steps = (value * 2f64.powi(mantissa.cast_signed() - exponent)).round_ties_even() as u32;
+            Some((((exponent + 14) as u32) << mantissa).saturating_add(steps)).filter(|&bits| bits < infinity)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(format: TextureFormat, values: [f32; 3]) -> Result<u32, String> {
+        let bytes = TexelForm::of(format).to_stored(bytemuck::cast_slice(&values).to_vec())?;
+        Ok(bytemuck::pod_read_unaligned(&bytes))
+    }
+
+    #[test]
+    fn packed_floats_have_the_bits_that_vulkan_specifies() {
+        assert_eq!(stored(TextureFormat::Rg11b10Ufloat, [1.0, 2.0, 0.5]), Ok(15 << 6 | 16 << 17 | 14 << 27));
+        assert_eq!(stored(TextureFormat::Rgb9e5Ufloat, [1.0, 0.5, 0.0]), Ok(256 | 128 << 9 | 16 << 27));
+    }
+
+    #[test]
+    fn a_value_that_a_packed_format_cannot_hold_is_refused() {
+        for format in [TextureFormat::Rg11b10Ufloat, TextureFormat::Rgb9e5Ufloat] {
+            assert!(stored(format, [-1.0, 0.0, 0.0]).is_err());
+            assert!(stored(format, [0.0, 1e6, 0.0]).is_err());
+        }
+        assert!(
+            TexelForm::of(TextureFormat::Rgb10a2Unorm)
+                .to_stored(bytemuck::cast_slice(&[0u16, 0, 0, 4]).to_vec())
+                .is_err()
+        );
+    }
+
+    #[test]
+    fn every_finite_small_float_survives_the_round_trip() {
+        let form = TexelForm::of(TextureFormat::Rg11b10Ufloat);
+        for bits in 0..31u32 << 6 {
+            let word = (bits | bits << 11 | (bits >> 1) << 22).to_le_bytes().to_vec();
+            assert_eq!(form.to_stored(form.to_written(word.clone())), Ok(word));
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Whether an adapter can make a case's resources, and bind and draw to them as it asks.
+
+use wgpu::{
+    BindingType, BufferBindingType, Features, StorageTextureAccess, TextureFormatFeatureFlags as Flags, TextureUsages,
+};
+
+use super::admit::{Admission, at_most};
+use super::texture::full_usage;
+use super::vocabulary::{TextureViewDimension as Dimension, spelling};
+use super::{Bound, Entry, Gpu, Program};
+use crate::plan::{Draw, Item, Resources, Texture};
+use crate::shader::{Feature, Stage};
+
+impl Gpu {
+    fn admit_wgpu_features(&self, needed: Features, what: &str) -> Admission {
+        let missing =
+            (needed - self.features).iter_names().next().map(|(name, _)| name.to_lowercase().replace('_', "-"));
+        missing.map_or(Ok(()), |name| Err(format!("the adapter lacks `{name}`, for {what}")))
+    }
+
+    pub(crate) fn admit_resources(&self, resources: &Resources) -> Admission {
+        resources
+            .buffers
+            .iter()
+            .try_for_each(|it| at_most("bytes in a buffer", it.padded_size, self.limits.max_buffer_size))?;
+        resources.textures.iter().try_for_each(|it| {
+            self.admit_texture(it).map_err(|reason| format!("{reason}: see the texture `{}`", it.name))
+        })
+    }
+
+    fn admit_texture(&self, texture: &Texture) -> Admission {
+        let (limits, format, [width, height, depth]) = (&self.limits, texture.form.format, texture.size);
+        match texture.dimension {
+            Dimension::D1 => at_most("texels along a side", width, limits.max_texture_dimension_1d),
+            Dimension::D3 => {
+                at_most("texels along a side", width.max(height).max(depth), limits.max_texture_dimension_3d)
+            }
+            _ => at_most("texels along a side", width.max(height), limits.max_texture_dimension_2d),
+        }?;
+        at_most("layers", texture.layers(), limits.max_texture_array_layers)?;
+        self.admit_wgpu_features(format.required_features(), &spelling(format))?;
+        let features = self.format_features(format);
+        let missing = full_usage(texture) - features.allowed_usages;
+        let what = match missing {
+            _ if missing.contains(TextureUsages::RENDER_ATTACHMENT) => "rendering to".to_owned(),
+            _ if missing.intersects(TextureUsages::STORAGE_BINDING | TextureUsages::STORAGE_ATOMIC) => {
+                "such storage textures of".to_owned()
+            }
+            _ if !missing.is_empty() => "textures of".to_owned(),
+            _ if !features.flags.sample_count_supported(texture.samples) => format!("{} samples of", texture.samples),
+            _ => return Ok(()),
+        };
+        Err(format!("the adapter lacks {what} {}", spelling(format)))
+    }
+
+    pub(crate) fn admit_binding(&self, kind: BindingType, items: &[Item], resources: &Resources) -> Admission {
+        for item in items {
+            match item {
+                Item::Sampler(sampler) if sampler.address.contains(&wgpu::AddressMode::ClampToBorder) => {
+                    self.admit_wgpu_features(Features::ADDRESS_MODE_CLAMP_TO_BORDER, "a sampler's border")?;
+                }
+                Item::Texture(view) => {
+                    let texture = &resources.textures[view.texture.0];
+                    let lacks =
+                        |what: &str| Err(format!("the adapter lacks {what}: see the texture `{}`", texture.name));
+                    let needed = match kind {
+                        BindingType::StorageTexture { access: StorageTextureAccess::ReadWrite, .. } => {
+                            Flags::STORAGE_READ_WRITE
+                        }
+                        BindingType::StorageTexture { access: StorageTextureAccess::ReadOnly, .. } => {
+                            Flags::STORAGE_READ_ONLY
+                        }
+                        _ => Flags::empty(),
+                    };
+                    if !self.format_features(texture.form.format).flags.contains(needed) {
+                        return lacks(&format!("storage reads of {}", spelling(texture.form.format)));
+                    }
+                    if !self.has_any_view()
+                        && (texture.viewed_as != Some(view.dimension) || view.layers != (0..texture.layers()))
+                    {
+                        return lacks("views of one layer, or of a second dimension");
+                    }
+                }
+                Item::Buffer(range) => {
+                    let limits = &self.limits;
+                    let (kind, size, alignment) = match kind {
+                        BindingType::Buffer { ty: BufferBindingType::Uniform, .. } => (
+                            "uniform",
+                            limits.max_uniform_buffer_binding_size,
+                            limits.min_uniform_buffer_offset_alignment,
+                        ),
+                        _ => (
+                            "storage",
+                            limits.max_storage_buffer_binding_size,
+                            limits.min_storage_buffer_offset_alignment,
+                        ),
+                    };
+                    at_most(&format!("bytes in a {kind} binding"), range.padded_size, size)?;
+                    if !range.offset.is_multiple_of(alignment.into()) {
+                        return Err(format!(
+                            "the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {}",
+                            range.offset
+                        ));
+                    }
+                }
+                Item::Sampler(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// `kind`, made unfilterable if any of the textures is.
+    pub(crate) fn with_known_filtering(
+        &self,
+        mut kind: BindingType,
+        items: &[Item],
+        resources: &Resources,
+    ) -> BindingType {
+        if let BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable }, .. } = &mut kind {
+            let can_filter = |view: &crate::plan::TextureView| {
+                self.format_features(resources.textures[view.texture.0].form.format).flags.contains(Flags::FILTERABLE)
+            };
+            *filterable &= items.iter().all(|item| !matches!(item, Item::Texture(view) if !can_filter(view)));
+        }
+        kind
+    }
+
+    pub(super) fn admit_draw(&self, draw: &Draw) -> Admission {
+        let (state, limits) = (&draw.state, &self.limits);
+        at_most("colour attachments", state.targets.len() as u64, limits.max_color_attachments)?;
+        at_most(
+            "attributes",
+            state.attributes.len() as u64,
+            limits.max_vertex_buffers.min(limits.max_vertex_attributes),
+        )?;
+        at_most(
+            "pixels along a side",
+            draw.attachments.size[0].max(draw.attachments.size[1]),
+            limits.max_texture_dimension_2d,
+        )?;
+        let mode = match state.primitive.polygon_mode {
+            wgpu::PolygonMode::Fill => Features::empty(),
+            wgpu::PolygonMode::Line => Features::POLYGON_MODE_LINE,
+            wgpu::PolygonMode::Point => Features::POLYGON_MODE_POINT,
+        };
+        self.admit_wgpu_features(
+            if state.primitive.unclipped_depth { mode | Features::DEPTH_CLIP_CONTROL } else { mode },
+            "this draw",
+        )?;
+        for (target, spec) in state.targets.iter().zip(&draw.spec.colors) {
+            let needed = [
+                (target.blend.is_some(), Flags::BLENDABLE, "blending"),
+                (spec.resolve.is_some(), Flags::MULTISAMPLE_RESOLVE, "resolving"),
+            ];
+            if let Some((.., what)) = needed
+                .into_iter()
+                .find(|&(asked, flag, _)| asked && !self.format_features(target.format).flags.contains(flag))
+            {
+                return Err(format!(
+                    "the adapter lacks {what} of {}: see the texture `{}`",
+                    spelling(target.format),
+                    spec.target.resource.value
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn admit_layout(&self, program: &Program, bound: &[Bound]) -> Admission {
+        let limits = &self.limits;
+        at_most("bind groups", program.group_count(), limits.max_bind_groups)?;
+        program
+            .entries
+            .iter()
+            .zip(bound)
+            .try_for_each(|(entry, bound)| self.admit_entry(entry, matches!(bound, Bound::Records(_))))?;
+        for stage in program.stages.iter().map(|it| it.stage) {
+            let own = || program.entries.iter().filter(|entry| entry.stages.contains(&stage));
+            let class = |entry: &Entry| match entry.kind {
+                BindingType::Sampler(_) if entry.count.is_some() => {
+                    ("samplers in arrays", limits.max_binding_array_sampler_elements_per_shader_stage)
+                }
+                _ if entry.count.is_some() => {
+                    ("descriptors in arrays", limits.max_binding_array_elements_per_shader_stage)
+                }
+                BindingType::Buffer { ty: BufferBindingType::Uniform, .. } => {
+                    ("uniform buffers", limits.max_uniform_buffers_per_shader_stage)
+                }
+                BindingType::Buffer { .. } => ("storage buffers", limits.max_storage_buffers_per_shader_stage),
+                BindingType::StorageTexture { .. } => {
+                    ("storage textures", limits.max_storage_textures_per_shader_stage)
+                }
+                BindingType::Sampler(_) => ("samplers", limits.max_samplers_per_shader_stage),
+                _ => ("textures", limits.max_sampled_textures_per_shader_stage),
+            };
+            for (what, limit) in own().map(class) {
+                let count: u64 =
+                    own().filter(|entry| class(entry).0 == what).map(|entry| u64::from(entry.count.unwrap_or(1))).sum();
+                at_most(&format!("{what} in a stage"), count, limit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn admit_entry(&self, entry: &Entry, is_for_records: bool) -> Admission {
+        let (array, writes) = match entry.kind {
+            BindingType::Buffer { ty: BufferBindingType::Uniform, .. } => (Features::BUFFER_BINDING_ARRAY, false),
+            BindingType::Buffer { ty: BufferBindingType::Storage { read_only }, .. } => {
+                (Features::BUFFER_BINDING_ARRAY | Features::STORAGE_RESOURCE_BINDING_ARRAY, !read_only)
+            }
+            BindingType::StorageTexture { access, .. } => {
+                (Features::STORAGE_RESOURCE_BINDING_ARRAY, access != StorageTextureAccess::ReadOnly)
+            }
+            _ => (Features::empty(), false),
+        };
+        if entry.count.is_some() {
+            self.admit_features([Feature::DescriptorArrays])?;
+            self.admit_wgpu_features(array, "an array of descriptors")?;
+        }
+        if writes && entry.stages.contains(&Stage::Vertex) {
+            self.admit_wgpu_features(
+                Features::VERTEX_WRITABLE_STORAGE,
+                if is_for_records { "its records" } else { "this vertex shader" },
+            )?;
+        }
+        if writes
+            && entry.stages.contains(&Stage::Fragment)
+            && !self.downlevel.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE)
+        {
+            return Err("the adapter lacks `fragment-writable-storage`".to_owned());
+        }
+        Ok(())
+    }
+}

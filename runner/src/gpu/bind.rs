@@ -1,0 +1,96 @@
+//! Bind groups.
+
+use wgpu::BindingResource;
+
+use super::{Bound, Entry, Memory, texture};
+use crate::case::sampler::Sampler;
+use crate::plan::Item;
+
+/// The descriptors of one entry. Only one of the lists has any.
+#[derive(Default)]
+struct Descriptors<'a> {
+    buffers: Vec<wgpu::BufferBinding<'a>>,
+    views: Vec<wgpu::TextureView>,
+    samplers: Vec<wgpu::Sampler>,
+}
+
+/// A list that is shorter than its array is filled up with its first item.
+fn padded<T: Clone>(items: impl IntoIterator<Item = T>, entry: &Entry) -> Vec<T> {
+    let mut items: Vec<T> = items.into_iter().collect();
+    if let Some(first) = items.first().cloned() {
+        items.resize(entry.count.unwrap_or(1) as usize, first);
+    }
+    items
+}
+
+impl Memory<'_> {
+    pub(super) fn bind_group(
+        &self,
+        entries: &[(&Entry, &Bound)],
+        layout: &wgpu::BindGroupLayout,
+        records: &[Option<wgpu::Buffer>],
+    ) -> wgpu::BindGroup {
+        let owned: Vec<_> = entries.iter().map(|(entry, bound)| (*entry, self.descriptors(bound, records))).collect();
+        let lists = owned.iter().map(|(entry, it)| {
+            (entry, padded(it.buffers.clone(), entry), padded(&it.views, entry), padded(&it.samplers, entry))
+        });
+        let lists: Vec<_> = lists.collect();
+        let entries = lists.iter().map(|(entry, buffers, views, samplers)| {
+            let resource = match (entry.count, &buffers[..], &views[..], &samplers[..]) {
+                (None, [buffer], ..) => BindingResource::Buffer(buffer.clone()),
+                (None, _, [view], _) => BindingResource::TextureView(view),
+                (None, .., [sampler]) => BindingResource::Sampler(sampler),
+                (_, [_, ..], ..) => BindingResource::BufferArray(buffers),
+                (_, _, [_, ..], _) => BindingResource::TextureViewArray(views),
+                _ => BindingResource::SamplerArray(samplers),
+            };
+            wgpu::BindGroupEntry { binding: entry.slot.binding, resource }
+        });
+        self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries.collect::<Vec<_>>(),
+        })
+    }
+
+    fn descriptors<'a>(&'a self, bound: &Bound, records: &'a [Option<wgpu::Buffer>]) -> Descriptors<'a> {
+        let mut all = Descriptors::default();
+        match bound {
+            Bound::Records(stage) => {
+                all.buffers.extend(records[*stage].as_ref().map(wgpu::Buffer::as_entire_buffer_binding))
+            }
+            Bound::Items(items) => items.iter().for_each(|item| match item {
+                Item::Buffer(range) => {
+                    let size = range.padded_size.try_into().ok();
+                    all.buffers.push(wgpu::BufferBinding {
+                        buffer: &self.buffers[range.buffer.0],
+                        offset: range.offset,
+                        size,
+                    });
+                }
+                Item::Texture(view) => all.views.push(texture::view(&self.textures[view.texture.0], view, false)),
+                Item::Sampler(sampler) => all.samplers.push(self.sampler(sampler)),
+            }),
+        }
+        all
+    }
+
+    fn sampler(&self, sampler: &Sampler) -> wgpu::Sampler {
+        let Sampler { filters: [mag_filter, min_filter, between_levels], address, border, lod, compare } = *sampler;
+        let is_linear = between_levels == wgpu::FilterMode::Linear;
+        self.gpu.device.create_sampler(&wgpu::SamplerDescriptor {
+            label: None,
+            address_mode_u: address[0],
+            address_mode_v: address[1],
+            address_mode_w: address[2],
+            mag_filter,
+            min_filter,
+            mipmap_filter: if is_linear { wgpu::MipmapFilterMode::Linear } else { wgpu::MipmapFilterMode::Nearest },
+            lod_min_clamp: lod[0],
+            lod_max_clamp: lod[1],
+            compare,
+            anisotropy_clamp: 1,
+            border_color: address.contains(&wgpu::AddressMode::ClampToBorder).then_some(border),
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Render pipelines and passes.
+
+use wgpu::{LoadOp, Operations, StoreOp, TextureFormat, TextureUsages};
+
+use super::blit::{FULLSCREEN, unconditional_depth};
+use super::pipeline::CompiledStage;
+use super::{Gpu, Memory, texture};
+use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, RenderState, TextureView};
+use crate::shader::Stage;
+
+/// wgpu wants an attachment, so a draw that has none gets a depth buffer that it does not use.
+const STAND_IN: TextureFormat = TextureFormat::Depth16Unorm;
+
+/// Each attribute has a vertex buffer of its own, bound from here.
+fn binding_start(attribute: &Attribute) -> u64 {
+    attribute.offset / 4 * 4
+}
+
+fn operations<V>(clear: Option<V>) -> Operations<V> {
+    Operations { load: clear.map_or(LoadOp::Load, LoadOp::Clear), store: StoreOp::Store }
+}
+
+impl Gpu {
+    pub(super) fn render_pipeline(
+        &self,
+        state: &RenderState,
+        stages: &[CompiledStage],
+        layout: &wgpu::PipelineLayout,
+    ) -> wgpu::RenderPipeline {
+        let attribute = |it: &Attribute| {
+            [wgpu::VertexAttribute {
+                format: it.format,
+                offset: it.offset - binding_start(it),
+                shader_location: it.location,
+            }]
+        };
+        let attributes: Vec<_> = state.attributes.iter().map(attribute).collect();
+        let buffers = state.attributes.iter().zip(&attributes);
+        let buffers: Vec<_> = buffers
+            .map(|(it, attributes)| {
+                Some(wgpu::VertexBufferLayout { array_stride: it.stride, step_mode: it.step, attributes })
+            })
+            .collect();
+        let targets: Vec<_> = state.targets.iter().cloned().map(Some).collect();
+        let of = |stage| stages.iter().find(|it| it.stage == stage);
+        let supplied;
+        let vertex = match of(Stage::Vertex) {
+            Some(it) => wgpu::VertexState {
+                module: &it.module,
+                entry_point: Some(it.entry),
+                compilation_options: it.options(),
+                buffers: &buffers,
+            },
+            None => {
+                supplied = self.wgsl_module(FULLSCREEN);
+                wgpu::VertexState {
+                    module: &supplied,
+                    entry_point: None,
+                    compilation_options: Default::default(),
+                    buffers: &[],
+                }
+            }
+        };
+        let fragment = of(Stage::Fragment).map(|it| wgpu::FragmentState {
+            module: &it.module,
+            entry_point: Some(it.entry),
+            compilation_options: it.options(),
+            targets: &targets,
+        });
+        self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+            label: None,
+            layout: Some(layout),
+            vertex,
+            primitive: state.primitive,
+            depth_stencil: state
+                .depth_stencil
+                .clone()
+                .or_else(|| targets.is_empty().then(|| unconditional_depth(STAND_IN, false))),
+            multisample: wgpu::MultisampleState { count: state.samples, ..Default::default() },
+            fragment,
+            multiview_mask: None,
+            cache: None,
+        })
+    }
+}
+
+impl Memory<'_> {
+    /// `bind` sets the pipeline and its resources.
+    pub(super) fn encode_draw(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        draw: &Draw,
+        bind: impl FnOnce(&mut wgpu::RenderPass),
+    ) {
+        let Draw { spec, attachments, .. } = draw;
+        let view = |it: &TextureView| texture::view(&self.textures[it.texture.0], it, true);
+        let views: Vec<_> =
+            attachments.colors.iter().map(|it| (view(&it.view), it.resolve.as_ref().map(view))).collect();
+        let colors =
+            attachments.colors.iter().zip(&views).map(|(ColorAttachment { view: own, clear, .. }, (view, resolve))| {
+                let depth_slice = (own.dimension == wgpu::TextureViewDimension::D3).then_some(own.layers.start);
+                let ops = operations(clear.map(|[r, g, b, a]| wgpu::Color { r, g, b, a }));
+                Some(wgpu::RenderPassColorAttachment { view, depth_slice, resolve_target: resolve.as_ref(), ops })
+            });
+        let depth = match &attachments.depth {
+            Some(DepthAttachment { view: own, clear_depth, clear_stencil }) => {
+                Some((view(own), *clear_depth, clear_stencil.map(u32::from)))
+            }
+            None => views.is_empty().then(|| {
+                let stand_in = self.gpu.scratch_texture(STAND_IN, attachments.size, TextureUsages::RENDER_ATTACHMENT);
+                (stand_in.create_view(&Default::default()), Some(1.0), None)
+            }),
+        };
+        let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            color_attachments: &colors.collect::<Vec<_>>(),
+            depth_stencil_attachment: depth.as_ref().map(|(view, depth, stencil)| {
+                wgpu::RenderPassDepthStencilAttachment {
+                    view,
+                    depth_ops: view.texture().format().has_depth_aspect().then(|| operations(*depth)),
+                    stencil_ops: view.texture().format().has_stencil_aspect().then(|| operations(*stencil)),
+                }
+            }),
+            ..Default::default()
+        });
+        bind(&mut pass);
+        if let Some([x, y, width, height, near, far]) = spec.viewport {
+            pass.set_viewport(x, y, width, height, near, far);
+        }
+        if let Some([x, y, width, height]) = spec.scissor.as_ref().map(|scissor| scissor.value) {
+            pass.set_scissor_rect(x, y, width, height);
+        }
+        let [r, g, b, a] = spec.blend_constant;
+        pass.set_blend_constant(wgpu::Color { r, g, b, a });
+        pass.set_stencil_reference(spec.stencil.as_ref().map_or(0, |stencil| stencil.value.reference.into()));
+        for (slot, attribute) in (0..).zip(&draw.state.attributes) {
+            pass.set_vertex_buffer(slot, self.buffers[attribute.buffer.0].slice(binding_start(attribute)..));
+        }
+        match draw.index {
+            Some((buffer, format)) => {
+                pass.set_index_buffer(self.buffers[buffer.0].slice(..), format);
+                pass.draw_indexed(draw.range.clone(), spec.base_vertex, spec.instances.clone());
+            }
+            None => pass.draw(draw.range.clone(), spec.instances.clone()),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Textures on the device: making them, viewing them and reading them back.
+
+use wgpu::{TextureAspect, TextureFormat, TextureFormatFeatureFlags, TextureUsages, TextureViewDimension as Dimension};
+
+use super::Gpu;
+use super::blit::Blit;
+use crate::data::TexelForm;
+use crate::plan::{Region, Texture, TextureView};
+
+/// Depth, stencil and samples cannot be copied to or from a buffer everywhere, so they are drawn.
+fn is_drawn(texture: &Texture) -> bool {
+    texture.samples > 1 || texture.form.format.is_depth_stencil_format()
+}
+
+/// What the steps need of a texture, and what filling and reading it need.
+pub(super) fn full_usage(texture: &Texture) -> TextureUsages {
+    let own = if is_drawn(texture) {
+        TextureUsages::RENDER_ATTACHMENT | TextureUsages::TEXTURE_BINDING
+    } else {
+        TextureUsages::COPY_SRC | TextureUsages::COPY_DST
+    };
+    texture.usage | own
+}
+
+/// The single-sampled colour format that holds the same values.
+fn carrier(form: TexelForm) -> TextureFormat {
+    match form.format {
+        TextureFormat::Stencil8 => TextureFormat::R8Uint,
+        format if format.has_depth_aspect() => TextureFormat::R32Uint,
+        format => format,
+    }
+}
+
+fn extent([width, height, depth_or_array_layers]: [u32; 3]) -> wgpu::Extent3d {
+    wgpu::Extent3d { width, height, depth_or_array_layers }
+}
+
+fn slice(texture: &wgpu::Texture, level: u32, layer: u32, aspect: TextureAspect) -> wgpu::TextureView {
+    texture.create_view(&wgpu::TextureViewDescriptor {
+        dimension: Some(Dimension::D2),
+        aspect,
+        base_mip_level: level,
+        mip_level_count: Some(1),
+        base_array_layer: layer,
+        array_layer_count: Some(1),
+        ..Default::default()
+    })
+}
+
+/// The aspect that a shader sees.
+fn sampled_aspect(format: TextureFormat, is_stencil: bool) -> TextureAspect {
+    match (format.is_combined_depth_stencil_format(), is_stencil) {
+        (false, _) => TextureAspect::All,
+        (true, false) => TextureAspect::DepthOnly,
+        (true, true) => TextureAspect::StencilOnly,
+    }
+}
+
+/// A view for a shader, or with `is_attachment` for a pass.
+pub(super) fn view(texture: &wgpu::Texture, view: &TextureView, is_attachment: bool) -> wgpu::TextureView {
+    let layers = if view.dimension == Dimension::D3 { 0..1 } else { view.layers.clone() };
+    texture.create_view(&wgpu::TextureViewDescriptor {
+        dimension: Some(view.dimension),
+        aspect: if is_attachment { TextureAspect::All } else { sampled_aspect(texture.format(), view.is_stencil) },
+        base_mip_level: view.levels.start,
+        mip_level_count: Some(view.levels.len() as u32),
+        base_array_layer: layers.start,
+        array_layer_count: Some(layers.len() as u32),
+        ..Default::default()
+    })
+}
+
+impl Gpu {
+    pub(super) fn upload_texture(&self, texture: &Texture) -> wgpu::Texture {
+        let made = self.device.create_texture(&wgpu::TextureDescriptor {
+            label: Some(&texture.name),
+            size: extent(texture.size),
+            mip_level_count: texture.mips,
+            sample_count: texture.samples,
+            dimension: texture.dimension.compatible_texture_dimension(),
+            format: texture.form.format,
+            usage: full_usage(texture),
+            texture_binding_view_dimension: texture.viewed_as.filter(|_| !self.has_any_view()),
+            view_formats: &[],
+        });
+        for (level, bytes) in (0..).zip(&texture.levels) {
+            let size @ [width, height, layers] = texture.level_size(level);
+            if !is_drawn(texture) {
+                self.write_level(&made, level, bytes, size);
+                continue;
+            }
+            for (layer, bytes) in (0..).zip(bytes.chunks(bytes.len() / layers as usize)) {
+                let source = self.scratch_texture(
+                    carrier(texture.form),
+                    [width, height],
+                    TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
+                );
+                self.write_level(&source, 0, bytes, [width, height, 1]);
+                let (from, to) =
+                    (slice(&source, 0, 0, TextureAspect::All), slice(&made, level, layer, TextureAspect::All));
+                self.queue.submit([self.blit(&Blit { from: &from, to: &to, stencil: texture.stencil }).finish()]);
+            }
+        }
+        made
+    }
+
+    fn write_level(&self, texture: &wgpu::Texture, mip_level: u32, bytes: &[u8], size @ [_, height, depth]: [u32; 3]) {
+        let bytes_per_row = Some((bytes.len() / (height * depth) as usize) as u32);
+        let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row, rows_per_image: Some(height) };
+        self.queue.write_texture(
+            wgpu::TexelCopyTextureInfo { mip_level, ..texture.as_image_copy() },
+            bytes,
+            layout,
+            extent(size),
+        );
+    }
+
+    pub(super) fn scratch_texture(
+        &self,
+        format: TextureFormat,
+        [width, height]: [u32; 2],
+        usage: TextureUsages,
+    ) -> wgpu::Texture {
+        self.device.create_texture(&wgpu::TextureDescriptor {
+            label: None,
+            size: extent([width, height, 1]),
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format,
+            usage,
+            texture_binding_view_dimension: None,
+            view_formats: &[],
+        })
+    }
+
+    /// The texels as a device stores them, side by side.
+    pub(super) fn download_region(
+        &self,
+        source: &wgpu::Texture,
+        texture: &Texture,
+        region: &Region,
+    ) -> Result<Vec<u8>, String> {
+        let ([x, y, first], [width, height, layers]) = (region.origin, region.size);
+        let row = width as usize * region.form.stored_size();
+        let padded_row = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
+        let rows_at_once = (super::memory::PIECE_BYTES / padded_row).clamp(1, height as usize) as u32;
+        let staging = self.staging(padded_row as u64 * u64::from(rows_at_once));
+        let mut bytes = Vec::with_capacity(row * (height * layers) as usize);
+        for layer in first..first + layers {
+            let copy = is_drawn(texture).then(|| self.copyable(source, texture, region, layer));
+            let (from, mip_level, z) = copy.as_ref().map_or((source, region.level, layer), |copy| (copy, 0, 0));
+            for y in (y..y + height).step_by(rows_at_once as usize) {
+                let rows = rows_at_once.min(region.origin[1] + height - y);
+                let layout = wgpu::TexelCopyBufferLayout {
+                    offset: 0,
+                    bytes_per_row: Some(padded_row as u32),
+                    rows_per_image: None,
+                };
+                let mut encoder = self.device.create_command_encoder(&Default::default());
+                encoder.copy_texture_to_buffer(
+                    wgpu::TexelCopyTextureInfo {
+                        mip_level,
+                        origin: wgpu::Origin3d { x, y, z },
+                        ..from.as_image_copy()
+                    },
+                    wgpu::TexelCopyBufferInfo { buffer: &staging, layout },
+                    extent([width, rows, 1]),
+                );
+                let keep = |piece: &[u8]| {
+                    piece.chunks(padded_row).take(rows as usize).for_each(|it| bytes.extend_from_slice(&it[..row]))
+                };
+                self.finish_and_view(encoder, &staging, keep)?;
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// One layer in a texture that can be copied: resolved if its format can be, or else its first sample.
+    fn copyable(&self, source: &wgpu::Texture, texture: &Texture, region: &Region, layer: u32) -> wgpu::Texture {
+        let ([width, height, _], format) = (texture.level_size(region.level), source.format());
+        let copy = self.scratch_texture(
+            carrier(region.form),
+            [width, height],
+            TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC,
+        );
+        let from =
+            slice(source, region.level, layer, sampled_aspect(format, region.form.format == TextureFormat::Stencil8));
+        let blit = Blit { from: &from, to: &slice(&copy, 0, 0, TextureAspect::All), stencil: 0 };
+        let can_resolve = format.has_color_aspect()
+            && texture.form.kind() == crate::data::NumberKind::Float
+            && self.format_features(format).flags.contains(TextureFormatFeatureFlags::MULTISAMPLE_RESOLVE);
+        self.queue.submit([if can_resolve { self.resolve(&blit) } else { self.blit(&blit) }.finish()]);
+        copy
+    }
+
+    /// OpenGL fixes a texture's dimension when it is made.
+    pub(super) fn has_any_view(&self) -> bool {
+        self.downlevel.contains(wgpu::DownlevelFlags::ARBITRARY_BINDING_VIEW_DIMENSIONS)
+    }
+
+    pub(super) fn format_features(&self, format: TextureFormat) -> wgpu::TextureFormatFeatures {
+        let is_own = self.features.contains(wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES)
+            || !self.downlevel.contains(wgpu::DownlevelFlags::WEBGPU_TEXTURE_FORMAT_SUPPORT);
+        if is_own {
+            self.physical.get_texture_format_features(format)
+        } else {
+            format.guaranteed_format_features(self.features)
+        }
+    }
+}

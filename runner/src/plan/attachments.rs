@@ -1,0 +1,200 @@
+//! What a draw writes to, and what it clears first.
+
+use super::textures::texel;
+use super::{Resources, TextureId, TextureView};
+use crate::case::Case;
+use crate::case::document::{Kind, Parsed, Value};
+use crate::case::draw::DrawSpec;
+use crate::case::step::BindSpec;
+use crate::case::texture::MAX_TEXTURE_SIDE;
+use crate::data::TexelForm;
+use crate::gpu::vocabulary::{
+    ColorTargetState, DepthStencilState, TextureUsages, TextureViewDimension as Dimension, spelling,
+};
+use crate::source::{At, Problem};
+
+pub(crate) struct Attachments {
+    pub colors: Vec<ColorAttachment>,
+    pub depth: Option<DepthAttachment>,
+    pub size: [u32; 2],
+    pub samples: u32,
+}
+
+pub(crate) struct ColorAttachment {
+    pub view: TextureView,
+    pub resolve: Option<TextureView>,
+    pub clear: Option<[f64; 4]>,
+}
+
+pub(crate) struct DepthAttachment {
+    pub view: TextureView,
+    pub clear_depth: Option<f32>,
+    pub clear_stencil: Option<u8>,
+}
+
+impl Attachments {
+    pub(super) fn new(case: &Case, spec: &DrawSpec, resources: &mut Resources) -> Parsed<Self> {
+        let clears = Clears::new(spec)?;
+        let mut finder = Finder { case, resources, first: None, seen: Vec::new() };
+        let mut colors = Vec::new();
+        for color in &spec.colors {
+            let (view, form) = finder.attach(&color.target, Role::Color)?;
+            let resolve =
+                color.resolve.as_ref().map(|it| finder.attach(it, Role::Resolve(form))).transpose()?.map(|it| it.0);
+            let clear = match color.clear.as_ref().or(clears.of(&["color", &color.target.resource.value])) {
+                Some(value) => Some(form.shader_values(&texel(form, value)?)),
+                None => clears.everything.then_some([0.0; 4]),
+            };
+            colors.push(ColorAttachment { view, resolve, clear });
+        }
+        let depth = spec.depth.as_ref().map(|depth| {
+            let (view, form) = finder.attach(&depth.target, Role::Depth)?;
+            let own = depth.clear.as_ref().or(clears.of(&[&depth.target.resource.value]));
+            let (for_depth, for_stencil) = if form.format.has_depth_aspect() { (own, None) } else { (None, own) };
+            let clear_depth = for_depth
+                .or(clears.of(&["depth"]))
+                .map(|value| Ok(form.shader_values(&texel(form, value)?)[0] as f32))
+                .transpose()?;
+            let clear_stencil =
+                for_stencil.or(clears.of(&["stencil"])).map(|value| value.integer(0..=u8::MAX)).transpose()?;
+            let (depth, stencil) = clears.everything.then_some((1.0, 0)).unzip();
+            Ok::<_, Problem>(DepthAttachment {
+                view,
+                clear_depth: clear_depth.or(depth),
+                clear_stencil: clear_stencil.or(stencil),
+            })
+        });
+        let depth = depth.transpose()?;
+        let (size, samples) = match (finder.first, &spec.size) {
+            (Some(_), Some(size)) => {
+                return Err(size.problem("`size` is for a draw with no attachment; see `viewport`"));
+            }
+            (None, Some(size)) if size.value.iter().any(|side| !(1..=MAX_TEXTURE_SIDE).contains(side)) => {
+                return Err(size.problem(format!("a side has 1 to {MAX_TEXTURE_SIDE} pixels")));
+            }
+            (first, size) => first.unwrap_or((size.as_ref().map_or([1, 1], |size| size.value), 1)),
+        };
+        let reaches_outside =
+            |it: &&At<[u32; 4]>| (0..2).any(|axis| it.value[axis].saturating_add(it.value[axis + 2]) > size[axis]);
+        if let Some(scissor) = spec.scissor.as_ref().filter(reaches_outside) {
+            return Err(
+                scissor.problem(format!("this x, y, width and height reach outside the {size:?} pixels drawn to"))
+            );
+        }
+        Ok(Self { colors, depth, size, samples })
+    }
+
+    pub fn views(&self) -> Vec<&TextureView> {
+        let colors = self.colors.iter().flat_map(|color| [&color.view].into_iter().chain(&color.resolve));
+        colors.chain(self.depth.iter().map(|depth| &depth.view)).collect()
+    }
+
+    pub(super) fn targets(&self, spec: &DrawSpec, resources: &Resources) -> Vec<ColorTargetState> {
+        let format = |color: &ColorAttachment| resources.textures[color.view.texture.0].form.format;
+        let colors = self.colors.iter().zip(&spec.colors);
+        colors
+            .map(|(color, spec)| ColorTargetState {
+                format: format(color),
+                blend: spec.blend,
+                write_mask: spec.write_mask,
+            })
+            .collect()
+    }
+
+    pub(super) fn depth_stencil_state(
+        &self,
+        spec: &DrawSpec,
+        resources: &Resources,
+    ) -> Parsed<Option<DepthStencilState>> {
+        let format = self.depth.as_ref().map(|depth| resources.textures[depth.view.texture.0].form.format);
+        if let Some(stencil) =
+            spec.stencil.as_ref().filter(|_| !format.is_some_and(|format| format.has_stencil_aspect()))
+        {
+            return Err(stencil.problem("`stencil` needs a texture with a stencil as the step's `depth`"));
+        }
+        Ok(format.zip(spec.depth.as_ref()).map(|(format, depth)| DepthStencilState {
+            format,
+            depth_write_enabled: format.has_depth_aspect().then_some(depth.write),
+            depth_compare: format.has_depth_aspect().then_some(depth.compare),
+            stencil: spec.stencil.as_ref().map(|it| it.value.state.clone()).unwrap_or_default(),
+            bias: depth.bias,
+        }))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Color,
+    Depth,
+    Resolve(TexelForm),
+}
+
+struct Finder<'a> {
+    case: &'a Case,
+    resources: &'a mut Resources,
+    /// The size and the samples that all attachments must have.
+    first: Option<([u32; 2], u32)>,
+    seen: Vec<TextureView>,
+}
+
+impl Finder<'_> {
+    fn attach(&mut self, spec: &BindSpec, role: Role) -> Parsed<(TextureView, TexelForm)> {
+        let id = TextureId::named(self.case, &spec.resource)?;
+        let texture = &mut self.resources.textures[id.0];
+        let dimension = if texture.dimension == Dimension::D3 { Dimension::D3 } else { Dimension::D2 };
+        let view = texture.view(id, &BindSpec { layer: spec.layer.or(Some(0)), ..spec.clone() }, dimension, true)?;
+        let ([width, height, _], format) = (texture.level_size(view.levels.start), texture.form.format);
+        let (size, samples) = *self.first.get_or_insert(([width, height], texture.samples));
+        let objection = match role {
+            _ if texture.dimension == Dimension::D1 => "a 1d texture cannot be drawn to".to_owned(),
+            _ if format.is_depth_stencil_format() != (role == Role::Depth) => {
+                format!("its format is {}", spelling(format))
+            }
+            _ if size != [width, height] => {
+                format!("it is {width} by {height}, and another attachment is {} by {}", size[0], size[1])
+            }
+            _ if self.seen.iter().any(|other| other.overlaps(&view)) => "it is attached twice".to_owned(),
+            Role::Resolve(from) if from != texture.form || samples == 1 || texture.samples > 1 => {
+                "several samples resolve into one sample of the same format".to_owned()
+            }
+            Role::Color | Role::Depth if samples != texture.samples => {
+                format!("another attachment has `samples = {samples}`")
+            }
+            _ => {
+                texture.usage |= TextureUsages::RENDER_ATTACHMENT;
+                self.seen.push(view.clone());
+                return Ok((view, texture.form));
+            }
+        };
+        Err(spec.resource.problem(format!("the texture `{}` cannot be this attachment: {objection}", texture.name)))
+    }
+}
+
+/// A step's `clear`: `true`, a texel for every colour attachment, or a table.
+struct Clears<'a> {
+    everything: bool,
+    values: Vec<(&'a str, &'a Value)>,
+}
+
+impl<'a> Clears<'a> {
+    fn new(spec: &'a DrawSpec) -> Parsed<Self> {
+        let Some(clear) = &spec.clear else { return Ok(Self { everything: false, values: Vec::new() }) };
+        let mut known: Vec<&str> =
+            spec.colors.iter().flat_map(|color| ["color", &color.target.resource.value]).collect();
+        known.extend(spec.depth.iter().flat_map(|depth| ["depth", "stencil", &depth.target.resource.value]));
+        let values = match &clear.value {
+            Kind::Bool(everything) => return Ok(Self { everything: *everything, values: Vec::new() }),
+            Kind::Table(entries) => match entries.iter().find(|(key, _)| !known.contains(&&*key.value)) {
+                Some((key, _)) => return Err(Problem::unknown(&key.span, "attachment", &key.value, known)),
+                None => entries.iter().map(|(key, value)| (&*key.value, value)).collect(),
+            },
+            _ => vec![(*known.first().ok_or_else(|| clear.problem("this step has no attachment to clear"))?, clear)],
+        };
+        Ok(Self { everything: false, values })
+    }
+
+    /// The value under the last of `keys` to have one.
+    fn of(&self, keys: &[&str]) -> Option<&'a Value> {
+        keys.iter().rev().find_map(|key| self.values.iter().find(|entry| entry.0 == *key)).map(|entry| entry.1)
+    }
+}

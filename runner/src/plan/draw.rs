@@ -1,0 +1,208 @@
+//! A draw with its buffers and attachments found, and checked against its shaders.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::attachments::Attachments;
+use super::{Buffer, BufferId, Resources};
+use crate::case::Case;
+use crate::case::document::Parsed;
+use crate::case::draw::{AttributeSpec, DrawSpec};
+use crate::data::{Layout, NumberKind, Scalar};
+use crate::gpu::vocabulary::{
+    ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, VertexFormat, VertexStepMode, spelling,
+};
+use crate::shader::{Kernel, Stage, Varying};
+use crate::source::Problem;
+
+/// What the full-screen vertex stage gives: `uv`.
+const FULLSCREEN_OUTPUTS: &[Varying] = &[Varying { location: 0, kind: NumberKind::Float, components: 2 }];
+
+/// What a render pipeline is made from, beside its shaders and bindings.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RenderState {
+    pub is_fullscreen: bool,
+    pub attributes: Vec<Attribute>,
+    pub primitive: PrimitiveState,
+    pub depth_stencil: Option<DepthStencilState>,
+    pub samples: u32,
+    pub targets: Vec<ColorTargetState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Attribute {
+    pub location: u32,
+    pub buffer: BufferId,
+    pub format: VertexFormat,
+    pub offset: u64,
+    pub stride: u64,
+    pub step: VertexStepMode,
+}
+
+pub(crate) struct Draw {
+    pub spec: DrawSpec,
+    pub state: RenderState,
+    pub attachments: Attachments,
+    pub index: Option<(BufferId, IndexFormat)>,
+    /// Vertices, or positions in the index buffer.
+    pub range: Range<u32>,
+}
+
+impl Draw {
+    pub(super) fn new(case: &Case, spec: &DrawSpec, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Parsed<Self> {
+        let attachments = Attachments::new(case, spec, resources)?;
+        let (index, range) = indices(case, spec, &resources.buffers)?;
+        let strip_index_format = index.map(|(_, format)| format).filter(|_| spec.primitive.topology.is_strip());
+        let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
+        let state = RenderState {
+            is_fullscreen: spec.is_fullscreen,
+            attributes: spec.attributes.iter().map(|it| attribute(case, spec, it)).collect::<Parsed<_>>()?,
+            primitive: PrimitiveState { strip_index_format, unclipped_depth, ..spec.primitive },
+            depth_stencil: attachments.depth_stencil_state(spec, resources)?,
+            samples: attachments.samples,
+            targets: attachments.targets(spec, resources),
+        };
+        let draw = Self { spec: spec.clone(), state, attachments, index, range };
+        draw.require_matching_stages(kernels)?;
+        let vertices = if index.is_some() { 0 } else { draw.range.end };
+        draw.require_enough_data(vertices, &resources.buffers).map_err(|message| Problem::new(&spec.span, message))?;
+        Ok(draw)
+    }
+
+    /// Whether the attributes have values for this many vertices, and for every instance.
+    pub fn require_enough_data(&self, vertices: u32, buffers: &[Buffer]) -> Result<(), String> {
+        for attribute in &self.state.attributes {
+            let (count, what) = if attribute.step == VertexStepMode::Vertex {
+                (vertices, "vertex")
+            } else {
+                (self.spec.instances.end, "instance")
+            };
+            let (buffer, last) = (&buffers[attribute.buffer.0], u64::from(count.max(1) - 1));
+            let needed = attribute.offset + last * attribute.stride + attribute.format.size();
+            if needed > buffer.bytes.len() as u64 {
+                let (name, size, location) = (&buffer.name, buffer.bytes.len(), attribute.location);
+                return Err(format!(
+                    "location {location} of {what} {last} ends at byte {needed} of `{name}`, which has {size}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn require_matching_stages(&self, kernels: &[Rc<Kernel>]) -> Parsed<()> {
+        let interface = |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| &kernel.interface);
+        let kind_of = |format: String| NumberKind::of_format(&format);
+        let require = |needed: &[Varying], given: &[Varying], reader: &str, giver: &str| {
+            for Varying { location, kind, components } in needed {
+                let what = match given.iter().find(|it| it.location == *location) {
+                    None => "nothing".to_owned(),
+                    Some(it) if it.kind != *kind || it.components < *components => {
+                        format!("{} {}", it.components, it.kind.name())
+                    }
+                    Some(_) => continue,
+                };
+                let message = format!(
+                    "at location {location}, {reader} takes {components} {}, but {giver} gives {what}",
+                    kind.name()
+                );
+                return Err(Problem::new(&self.spec.span, message));
+            }
+            Ok(())
+        };
+        // Missing components of an attribute are filled in.
+        let fed = self.state.attributes.iter().map(|it| Varying {
+            location: it.location,
+            kind: kind_of(spelling(it.format)),
+            components: 4,
+        });
+        let (vertex, fragment) = (interface(Stage::Vertex), interface(Stage::Fragment));
+        require(vertex.map_or(&[], |it| &it.inputs), &fed.collect::<Vec<_>>(), "the vertex shader", "`attributes`")?;
+        let Some(fragment) = fragment else { return Ok(()) };
+        require(
+            &fragment.inputs,
+            vertex.map_or(FULLSCREEN_OUTPUTS, |it| &it.outputs),
+            "the fragment shader",
+            "the vertex stage",
+        )?;
+        for ((location, target), spec) in (0..).zip(&self.state.targets).zip(&self.spec.colors) {
+            let kind = kind_of(spelling(target.format));
+            if !target.write_mask.is_empty() {
+                let reader = format!("the texture `{}`", spec.target.resource.value);
+                let components = target.format.components().into();
+                let written = (u32::BITS - target.write_mask.bits().leading_zeros()).min(components);
+                require(
+                    &[Varying { location, kind, components: written }],
+                    &fragment.outputs,
+                    &reader,
+                    "the fragment shader",
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn attribute(case: &Case, draw: &DrawSpec, spec: &AttributeSpec) -> Parsed<Attribute> {
+    if draw.attributes.iter().filter(|other| other.location.value == spec.location.value).count() > 1 {
+        return Err(spec.location.problem("two attributes have this location"));
+    }
+    let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
+    let packed = sharers.map(|it| u64::from(it.offset) + it.format.size()).max().unwrap_or(0);
+    let (stride, offset, size) = (spec.stride.map_or(packed, u64::from), u64::from(spec.offset), spec.format.size());
+    if !stride.is_multiple_of(4) || !offset.is_multiple_of(size.min(4)) || (1..offset % 4 + size).contains(&stride) {
+        let rule = "the stride must be a multiple of 4 that holds the attribute, and the offset must be aligned";
+        return Err(spec.location.problem(format!("{rule}; they are {stride} and {offset}")));
+    }
+    Ok(Attribute {
+        location: spec.location.value,
+        buffer: BufferId::named(case, &spec.buffer)?,
+        format: spec.format,
+        offset,
+        stride,
+        step: spec.step,
+    })
+}
+
+fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<(BufferId, IndexFormat)>, Range<u32>)> {
+    let Some(name) = &spec.index else { return Ok((None, spec.first..spec.first + spec.count.unwrap_or(0))) };
+    let id = BufferId::named(case, name)?;
+    let buffer = &buffers[id.0];
+    let format = match buffer.layout.main_sequence().map(|(_, sequence)| &*sequence.element) {
+        Some(Layout::Scalar(Scalar::U16)) => IndexFormat::Uint16,
+        Some(Layout::Scalar(Scalar::U32 | Scalar::I32)) => IndexFormat::Uint32,
+        _ => return Err(name.problem("indices are a list of `u32` or `u16`")),
+    };
+    let available = (buffer.bytes.len() / format.byte_size() as usize) as u32;
+    match spec.count.map_or(available, |count| spec.first + count) {
+        end if spec.first <= end && end <= available => Ok((Some((id, format)), spec.first..end)),
+        _ => Err(name.problem(format!("this buffer has only {available} indices"))),
+    }
+}
+
+/// The layout of a buffer that only attributes read: a list of scalars, or of vertices.
+pub(super) fn attribute_layout(
+    attributes: &[&AttributeSpec],
+    data: Option<&crate::case::document::Value>,
+) -> Result<Layout, String> {
+    let scalar_of = |attribute: &&AttributeSpec| {
+        let name = spelling(attribute.format);
+        let bytes = [("64", 8), ("32", 4), ("16", 2), ("8", 1)]
+            .into_iter()
+            .find(|(bits, _)| name.contains(bits))
+            .map_or(4, |it| it.1);
+        if name.starts_with("float") { Scalar::float(bytes) } else { Scalar::integer(bytes, name.starts_with('s')) }
+    };
+    let scalar = attributes
+        .first()
+        .and_then(scalar_of)
+        .filter(|&first| attributes.iter().all(|it| scalar_of(it) == Some(first)));
+    let scalar = scalar.ok_or("its attributes have several types")?;
+    Ok(match data.and_then(|data| data.list().ok()?.first()?.list().ok()) {
+        Some(vertex) => {
+            let element =
+                Layout::sequence(crate::data::Shape::Array, Layout::Scalar(scalar), vertex.len(), scalar.size());
+            Layout::sequence(crate::data::Shape::RuntimeArray, element, 0, vertex.len() * scalar.size())
+        }
+        None => Layout::packed(scalar),
+    })
+}

@@ -1,0 +1,163 @@
+//! All of a case's buffers and textures, found by name and held to one limit.
+
+use super::buffers::Users;
+use super::wiring::Wire;
+use super::{Buffer, BufferId, Texture, TextureId};
+use crate::case::Case;
+use crate::case::document::Parsed;
+use crate::case::expectation::ReferenceSpec;
+use crate::case::sampler::Sampler;
+use crate::gpu::vocabulary::TextureViewDimension;
+use crate::source::{At, Problem, Span};
+
+/// The most that all of a case's buffers and textures may hold together.
+const MAX_BYTES: usize = 2 << 30;
+
+pub(crate) struct Resources {
+    pub buffers: Vec<Buffer>,
+    pub textures: Vec<Texture>,
+}
+
+/// The kinds of resource that a case declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Buffer,
+    Texture,
+    Sampler,
+}
+
+impl Class {
+    pub fn name(self) -> &'static str {
+        ["buffer", "texture", "sampler"][self as usize]
+    }
+
+    pub fn names(self, case: &Case) -> Vec<&At<String>> {
+        match self {
+            Self::Buffer => case.buffers.iter().map(|it| &it.name).collect(),
+            Self::Texture => case.textures.iter().map(|it| &it.name).collect(),
+            Self::Sampler => case.samplers.iter().map(|it| &it.name).collect(),
+        }
+    }
+
+    pub fn position(self, case: &Case, name: &str) -> Option<usize> {
+        self.names(case).iter().position(|known| known.value == name)
+    }
+
+    pub fn find(self, case: &Case, name: &At<String>) -> Parsed<usize> {
+        self.position(case, &name.value).ok_or_else(|| match Self::of(case, &name.value) {
+            Some(other) => {
+                name.problem(format!("`{}` is a {}, where a {} is needed", name.value, other.name(), self.name()))
+            }
+            None => Problem::unknown(&name.span, self.name(), &name.value, self.names(case).iter().map(|it| &it.value)),
+        })
+    }
+
+    pub fn of(case: &Case, name: &str) -> Option<Self> {
+        [Self::Buffer, Self::Texture, Self::Sampler].into_iter().find(|class| class.position(case, name).is_some())
+    }
+}
+
+impl BufferId {
+    pub(super) fn named(case: &Case, name: &At<String>) -> Parsed<Self> {
+        Class::Buffer.find(case, name).map(Self)
+    }
+}
+
+impl TextureId {
+    pub(super) fn named(case: &Case, name: &At<String>) -> Parsed<Self> {
+        Class::Texture.find(case, name).map(Self)
+    }
+}
+
+pub(super) fn sampler_named(case: &Case, name: &At<String>) -> Parsed<Sampler> {
+    Ok(case.samplers[Class::Sampler.find(case, name)?].state)
+}
+
+impl Resources {
+    pub(super) fn new(users: &Users) -> Parsed<Self> {
+        let case = users.case;
+        let mut total = 0_usize;
+        let mut count = |bytes: usize, span: &Span| {
+            total = total.saturating_add(bytes);
+            let refusal = || {
+                Problem::new(span, format!("a case's buffers and textures may hold {} GiB together", MAX_BYTES >> 30))
+            };
+            if total > MAX_BYTES { Err(refusal()) } else { Ok(()) }
+        };
+        let mut layouts = Vec::new();
+        for (id, spec) in case.buffers.iter().enumerate() {
+            let layout = users.layout(BufferId(id))?;
+            count(layout.size(), spec.len.as_ref().map_or(&spec.name.span, |len| &len.span))?;
+            layouts.push(layout);
+        }
+        let mut textures = Vec::new();
+        for spec in &case.textures {
+            if Class::Buffer.position(case, &spec.name.value).is_some() {
+                return Err(spec.name.problem("a buffer has this name too"));
+            }
+            let texture = Texture::shaped(spec, bound_dimension(case, &users.wires, &spec.name.value))?;
+            count(texture.bytes(), &spec.name.span)?;
+            textures.push(texture);
+        }
+        textures.iter_mut().zip(&case.textures).try_for_each(|(texture, spec)| texture.fill(spec))?;
+        let buffers =
+            case.buffers.iter().zip(layouts).map(|(spec, layout)| Buffer::new(spec, layout)).collect::<Parsed<_>>()?;
+        Ok(Self { buffers, textures })
+    }
+
+    /// A texture or a sampler that nothing uses is most likely misnamed.
+    pub(super) fn require_used(&self, users: &Users) -> Parsed<()> {
+        let case = users.case;
+        let specs = || {
+            case.steps
+                .iter()
+                .flat_map(|step| &step.binds)
+                .flat_map(|bind| &bind.1)
+                .chain(users.wires.iter().flat_map(|it| &it.items))
+        };
+        let is_declared = |name: &str| {
+            users
+                .kernels
+                .iter()
+                .flatten()
+                .flat_map(|it| &it.interface.resources)
+                .any(|it| !it.used && it.answers_to(name))
+        };
+        let is_bound = |name: &str| {
+            specs().any(|it| it.resource.value == name || it.sampler.as_ref().is_some_and(|it| it.value == name))
+        };
+        let is_reference = |name: &str| {
+            let mut expectations = case.steps.iter().flat_map(|step| &step.expectations);
+            expectations.any(|it| matches!(&it.reference, ReferenceSpec::SameAs(other) if other.resource.value == name))
+        };
+        let textures = self
+            .textures
+            .iter()
+            .zip(&case.textures)
+            .filter(|(texture, _)| texture.usage.is_empty())
+            .map(|(_, spec)| &spec.name);
+        let mut names = textures.chain(case.samplers.iter().map(|it| &it.name));
+        match names.find(|name| !is_bound(&name.value) && !is_declared(&name.value) && !is_reference(&name.value)) {
+            Some(name) => Err(name.problem(format!(
+                "no step uses `{}`; name it like a variable, or in `bind`, `color` or `depth`",
+                name.value
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Three numbers can be a volume, layers or a cube's faces, and the first use says which.
+fn bound_dimension(case: &Case, wires: &[&Wire], name: &str) -> Option<TextureViewDimension> {
+    let by_shader = wires.iter().find_map(|wire| {
+        let item = wire.items.iter().find(|item| item.resource.value == name)?;
+        wire.resource
+            .kind
+            .image()
+            .map(|image| if item.layer.is_some() { TextureViewDimension::D2Array } else { image.dimension })
+    });
+    let mut attachments = case.steps.iter().filter_map(|step| step.draw()).flat_map(|draw| {
+        draw.colors.iter().map(|color| &color.target).chain(draw.depth.iter().map(|depth| &depth.target))
+    });
+    by_shader.or_else(|| attachments.any(|it| it.resource.value == name).then_some(TextureViewDimension::D2))
+}

@@ -1,0 +1,239 @@
+//! Each texture's shape and first contents, and the parts of one that a step can use.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::case::document::{Parsed, Value};
+use crate::case::step::BindSpec;
+use crate::case::texture::{Contents, MAX_TEXTURE_SIDE, TextureSpec, is_png};
+use crate::data::{Encoder, Png, TexelForm, poisoned};
+use crate::gpu::vocabulary::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
+use crate::source::{At, MAX_FILE_BYTES, read_bytes};
+
+/// A texture's position in its case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TextureId(pub usize);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Texture {
+    pub name: String,
+    pub form: TexelForm,
+    pub dimension: Dimension,
+    /// The third is its depth, or its layers.
+    pub size: [u32; 3],
+    /// How many coordinates a case gives for a texel.
+    pub axes: usize,
+    pub mips: u32,
+    pub samples: u32,
+    /// Each level as a device stores it.
+    pub levels: Vec<Vec<u8>>,
+    pub stencil: u8,
+    /// What the steps do with it.
+    pub usage: TextureUsages,
+    /// The dimension that the first shader to use it gives it.
+    pub viewed_as: Option<Dimension>,
+}
+
+/// Some levels and layers of a texture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TextureView {
+    pub texture: TextureId,
+    pub dimension: Dimension,
+    pub levels: Range<u32>,
+    /// For a 3D attachment, the slice.
+    pub layers: Range<u32>,
+    /// Whether a shader sees the stencil of a texture that also has depth.
+    pub is_stencil: bool,
+}
+
+impl TextureView {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &Range<u32>, b: &Range<u32>| a.start < b.end && b.start < a.end;
+        self.texture == other.texture && meet(&self.levels, &other.levels) && meet(&self.layers, &other.layers)
+    }
+}
+
+impl Texture {
+    /// With no contents yet. `bound_as` is the dimension that a shader gives it, if one does.
+    pub(super) fn shaped(spec: &TextureSpec, bound_as: Option<Dimension>) -> Parsed<Self> {
+        let name = &spec.name;
+        let sides = match (&spec.size, &spec.contents) {
+            (Some(size), _) => size.value.clone(),
+            (None, Some(Contents::File(file))) => open_png(file, &name.value)?.size().to_vec(),
+            (None, _) => Vec::new(),
+        };
+        let side = |axis: usize| sides.get(axis).copied().unwrap_or(1);
+        let dimension = spec.dimension.unwrap_or(match (sides.len(), bound_as) {
+            (1, None | Some(Dimension::D1)) => Dimension::D1,
+            (2, Some(Dimension::D1)) if side(1) == 1 => Dimension::D1,
+            (3, Some(layered @ (Dimension::D2Array | Dimension::Cube | Dimension::CubeArray))) => layered,
+            (3, Some(Dimension::D2) | None) if side(2) == 1 => Dimension::D2,
+            (3, Some(Dimension::D2)) => Dimension::D2Array,
+            (3, _) => Dimension::D3,
+            _ => Dimension::D2,
+        });
+        let is_whole_cube = dimension == Dimension::Cube && sides.len() == 2;
+        let (size, axes) =
+            ([side(0), side(1), if is_whole_cube { 6 } else { side(2) }], sides.len() + usize::from(is_whole_cube));
+        let mips = spec.mips.as_ref().map_or(1, |mips| mips.value);
+        let texture = Self {
+            name: name.value.clone(),
+            form: TexelForm::of(spec.format),
+            dimension,
+            size,
+            axes,
+            mips,
+            samples: spec.samples,
+            levels: Vec::new(),
+            stencil: spec.stencil.as_ref().map_or(0, |stencil| stencil.value),
+            usage: TextureUsages::empty(),
+            viewed_as: None,
+        };
+        match texture.objection(spec) {
+            Some(objection) => Err(name.problem(format!("the texture `{}` cannot be made: {objection}", name.value))),
+            None => Ok(texture),
+        }
+    }
+
+    fn objection(&self, spec: &TextureSpec) -> Option<String> {
+        let ([width, height, depth], format) = (self.size, self.form.format);
+        let is_flat = !matches!(self.dimension, Dimension::D1 | Dimension::D3);
+        let longest =
+            if self.dimension == Dimension::D1 { 1 } else { width.max(height).max(if is_flat { 1 } else { depth }) };
+        let has_shape = match self.dimension {
+            Dimension::D1 => height == 1 && depth == 1,
+            Dimension::D2 => depth == 1,
+            Dimension::Cube => width == height && depth == 6,
+            Dimension::CubeArray => width == height && depth % 6 == 0,
+            Dimension::D2Array | Dimension::D3 => true,
+        };
+        let has_stencil_beside = format.is_combined_depth_stencil_format();
+        let objections = [
+            (width.max(height) > MAX_TEXTURE_SIDE, format!("a side may have {MAX_TEXTURE_SIDE} texels")),
+            (!has_shape, format!("{:?} is no size for the dimension {}", self.size, spelling(self.dimension))),
+            (self.mips > longest.ilog2() + 1, format!("its size leaves room for {} mips", longest.ilog2() + 1)),
+            (
+                self.samples > 1 && (self.dimension != Dimension::D2 || self.mips > 1),
+                "only a 2d texture with one mip has `samples`".into(),
+            ),
+            (format.is_depth_stencil_format() && !is_flat, "depth and stencil cannot be 1d or 3d".into()),
+            (
+                spec.stencil.is_some() && !has_stencil_beside,
+                "`stencil` is for a format with both depth and stencil".into(),
+            ),
+            (
+                spec.levels.iter().any(|(level, _)| level.value >= self.mips),
+                format!("it has no such `mip`, since `mips` is {}", self.mips),
+            ),
+            (
+                format == TextureFormat::Stencil8
+                    && (!spec.levels.is_empty()
+                        || matches!(spec.contents, Some(Contents::Data(_) | Contents::File(_)))),
+                "a stencil can only be given one value, with `fill`".into(),
+            ),
+        ];
+        objections.into_iter().find(|it| it.0).map(|it| it.1)
+    }
+
+    pub fn level_size(&self, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.size.map(|side| (side >> level).max(1));
+        [width, height, if self.dimension == Dimension::D3 { depth } else { self.size[2] }]
+    }
+
+    pub fn layers(&self) -> u32 {
+        if self.dimension == Dimension::D3 { 1 } else { self.size[2] }
+    }
+
+    fn texel_count(&self, level: u32) -> usize {
+        self.level_size(level).iter().map(|&side| side as usize).product()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        (0..self.mips).map(|level| self.texel_count(level) * self.form.size() * self.samples as usize).sum()
+    }
+
+    pub(super) fn fill(&mut self, spec: &TextureSpec) -> Parsed<()> {
+        for level in 0..self.mips {
+            let own = spec.levels.iter().find(|(number, _)| number.value == level).map(|(_, contents)| contents);
+            let shared = spec.contents.as_ref().filter(|contents| level == 0 || matches!(contents, Contents::Fill(_)));
+            self.levels.push(self.level(level, own.or(shared))?);
+        }
+        if self.form.format == TextureFormat::Stencil8 {
+            self.stencil = self.levels[0][0];
+        }
+        Ok(())
+    }
+
+    fn level(&self, level: u32, contents: Option<&Contents>) -> Parsed<Vec<u8>> {
+        let (form, size, count) = (self.form, self.level_size(level), self.texel_count(level));
+        match contents {
+            None if form.format.has_depth_aspect() => Ok(1f32.to_le_bytes().repeat(count)),
+            None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
+            None => Ok(poisoned(count * form.stored_size())),
+            Some(Contents::Fill(value)) => {
+                Ok(form.to_stored(texel(form, value)?).map_err(|why| value.problem(why))?.repeat(count))
+            }
+            Some(Contents::Data(value)) => {
+                let mut bytes = vec![0; count * form.size()];
+                Encoder::new(&mut bytes).value(
+                    &form.grid(size.into_iter().take(self.axes).map(|side| (0, side))),
+                    0,
+                    value,
+                )?;
+                form.to_stored(bytes).map_err(|why| value.problem(why))
+            }
+            Some(Contents::File(file)) => {
+                form.to_stored(read_texels(file, &self.name, form, size)?).map_err(|why| file.problem(why))
+            }
+        }
+    }
+
+    /// The part that `spec` names. With `one_level`, the first stands in for all.
+    pub(super) fn view(
+        &self,
+        id: TextureId,
+        spec: &BindSpec,
+        dimension: Dimension,
+        one_level: bool,
+    ) -> Parsed<TextureView> {
+        let levels = spec.mip.or(one_level.then_some(0)).map_or(0..self.mips, |level| level..level.saturating_add(1));
+        let layers = spec.layer.map_or(0..self.layers(), |layer| layer..layer.saturating_add(1));
+        if levels.end > self.mips || layers.end > self.level_size(levels.start.min(self.mips - 1))[2] {
+            let [_, _, depth] = self.size;
+            return Err(spec
+                .resource
+                .problem(format!("`{}` has no such part: it has {} mips and {depth} layers", self.name, self.mips)));
+        }
+        Ok(TextureView { texture: id, dimension, levels, layers, is_stencil: false })
+    }
+}
+
+/// One texel, as a case writes it.
+pub(super) fn texel(form: TexelForm, value: &Value) -> Parsed<Vec<u8>> {
+    let mut bytes = vec![0; form.size()];
+    Encoder::new(&mut bytes).repeated(&form.layout(), value)?;
+    form.to_stored(bytes.clone()).map(|_| bytes).map_err(|why| value.problem(why))
+}
+
+fn open_png(file: &At<PathBuf>, texture: &str) -> Parsed<Png> {
+    Png::open(read_bytes(&file.value, MAX_FILE_BYTES).map_err(|error| file.unreadable(error))?)
+        .map_err(|why| unusable(file, texture, &why))
+}
+
+fn unusable(file: &At<PathBuf>, texture: &str, why: &str) -> crate::source::Problem {
+    file.problem(format!("{} will not do for the texture `{texture}`: {why}", file.value.display()))
+}
+
+/// The texels in a PNG file, or in a raw one as a device stores them.
+pub(super) fn read_texels(file: &At<PathBuf>, texture: &str, form: TexelForm, size: [u32; 3]) -> Parsed<Vec<u8>> {
+    if is_png(&file.value) {
+        return open_png(file, texture)?.texels(form, size).map_err(|why| unusable(file, texture, &why));
+    }
+    let needed = size.iter().map(|&side| u64::from(side)).product::<u64>() * form.stored_size() as u64;
+    match file.value.metadata().map_err(|error| file.unreadable(error))?.len() {
+        found if found == needed => {
+            Ok(form.to_written(read_bytes(&file.value, needed).map_err(|error| file.unreadable(error))?))
+        }
+        found => Err(unusable(file, texture, &format!("it has {found} bytes, where {needed} are needed"))),
+    }
+}

@@ -1,0 +1,168 @@
+//! Which of a case's resources each of a shader's variables refers to.
+
+use std::rc::Rc;
+
+use super::resources::Class;
+use crate::case::Case;
+use crate::case::step::{BindSpec, Step};
+use crate::data::toml_key;
+use crate::shader::{Kernel, Resource, ResourceKind};
+use crate::source::{At, Problem, quoted_list, suggestion};
+use crate::verdict::Stop;
+
+/// A variable and the names of what it is to see: one, or one for each of an array.
+pub(super) struct Wire {
+    pub resource: Resource,
+    pub items: Vec<BindSpec>,
+    /// Whether the step's `bind` says so, not only the names.
+    is_explicit: bool,
+}
+
+/// For each kernel, a wire for each variable that it uses.
+pub(super) fn wire(case: &Case, step: &Step, kernels: &[Rc<Kernel>]) -> Result<Vec<Vec<Wire>>, Stop> {
+    let declared = || kernels.iter().flat_map(|kernel| &kernel.interface.resources);
+    for (variable, items) in &step.binds {
+        let Some(resource) = declared().find(|resource| resource.answers_to(&variable.value)) else {
+            let known = declared().flat_map(|resource| resource.names.iter().cloned().chain([resource.slot_name()]));
+            return Err(Problem::unknown(&variable.span, "shader variable", &variable.value, known).into());
+        };
+        for item in items.iter().filter(|item| Class::of(case, &item.resource.value).is_none()) {
+            class_for(resource).unwrap_or(Class::Buffer).find(case, &item.resource)?;
+        }
+    }
+    let wire_kernel = |kernel: &Rc<Kernel>| {
+        let wirer = Wirer { case, step, kernel };
+        let wires = kernel.interface.used().map(|resource| wirer.wire(resource)).collect::<Result<Vec<_>, _>>()?;
+        require_unambiguous(&wires)?;
+        Ok(wires)
+    };
+    kernels.iter().map(wire_kernel).collect()
+}
+
+fn class_for(resource: &Resource) -> Result<Class, &'static str> {
+    match resource.kind {
+        ResourceKind::Buffer { .. } => Ok(Class::Buffer),
+        ResourceKind::Image(_) => Ok(Class::Texture),
+        ResourceKind::Sampler { .. } => Ok(Class::Sampler),
+        ResourceKind::Unsupported(what) => Err(what),
+    }
+}
+
+struct Wirer<'a> {
+    case: &'a Case,
+    step: &'a Step,
+    kernel: &'a Kernel,
+}
+
+impl Wirer<'_> {
+    fn wire(&self, resource: &Resource) -> Result<Wire, Stop> {
+        let label = resource.label();
+        let class =
+            class_for(resource).map_err(|what| Stop::Skip(format!("`{label}` is {what}, which wgpu cannot bind")))?;
+        if let Some(other) =
+            self.kernel.interface.used().find(|other| other.slot == resource.slot && other.names != resource.names)
+        {
+            return Err(self.overlap(&self.step.span, resource, &[&label, &other.label()]).into());
+        }
+        let mut explicit = self.step.binds.iter().filter(|(variable, _)| self.is_name_of(resource, &variable.value));
+        let (mut items, is_explicit) = match (explicit.next(), explicit.next()) {
+            (Some((first, _)), Some((second, _))) => {
+                return Err(self.overlap(&second.span, resource, &[&first.value, &second.value]).into());
+            }
+            (Some((_, items)), None) => (items.clone(), true),
+            (None, _) => (vec![BindSpec::whole(self.by_name(resource, class)?.clone())], false),
+        };
+        for item in &mut items {
+            class.find(self.case, &item.resource)?;
+            // A combined image sampler takes the sampler that is named like its texture.
+            if resource.kind.is_combined() && Class::Sampler.position(self.case, &item.resource.value).is_some() {
+                item.sampler.get_or_insert(item.resource.clone());
+            }
+        }
+        Ok(Wire { resource: resource.clone(), items, is_explicit })
+    }
+
+    /// A name that is one variable's own is not also another's block or member.
+    fn is_name_of(&self, resource: &Resource, name: &str) -> bool {
+        let rank = |resource: &Resource| resource.names.iter().position(|own| own == name);
+        let mut others = self.kernel.interface.resources.iter().filter_map(rank);
+        resource.answers_to(name) && others.all(|other| rank(resource).is_none_or(|own| own <= other))
+    }
+
+    fn is_in_a_bind(&self, name: &str) -> bool {
+        self.case
+            .steps
+            .iter()
+            .flat_map(|step| &step.binds)
+            .flat_map(|bind| &bind.1)
+            .any(|item| item.resource.value == name)
+    }
+
+    fn by_name(&self, resource: &Resource, class: Class) -> Result<&At<String>, Problem> {
+        let declared = class.names(self.case);
+        let own = resource.names.iter().filter(|name| self.is_name_of(resource, name));
+        let mut fitting = own.filter_map(|name| declared.iter().copied().find(|it| it.value == *name));
+        let first = fitting.next().ok_or_else(|| self.unbound(resource, class))?;
+        // Otherwise the second would be left out without a word.
+        match fitting.find(|other| other.value != first.value && !self.is_in_a_bind(&other.value)) {
+            Some(second) => Err(self.overlap(&second.span, resource, &[&first.value, &second.value])),
+            None => Ok(first),
+        }
+    }
+
+    fn overlap(&self, span: &crate::source::Span, resource: &Resource, names: &[&str]) -> Problem {
+        let (names, slot, shader) = (quoted_list(names), resource.slot_name(), &self.kernel.shader.name);
+        let advice = "if they are two variables, give each its own; in HLSL `t0`, `u0` and `b0` are all binding 0";
+        Problem::new(span, format!("{names} both name the binding {slot} of the shader `{shader}`\n{advice}"))
+    }
+
+    /// Points at a resource that no variable is named like, if there is one: it is likely a typo.
+    fn unbound(&self, resource: &Resource, class: Class) -> Problem {
+        let (label, shader, kind) = (resource.label(), &self.kernel.shader.name, class.name());
+        let (key, span) = (toml_key(&label), &self.step.span);
+        if let Some(name) =
+            [Class::Buffer, Class::Texture].iter().flat_map(|it| it.names(self.case)).find(|it| it.value == label)
+        {
+            return name.problem(format!("the shader `{shader}` needs `{label}` to be a {kind}"));
+        }
+        if resource.array.is_some() {
+            return Problem::new(
+                span,
+                format!("the shader `{shader}` uses the array `{label}`; list its {kind}s in `bind.{key}`"),
+            );
+        }
+        if key != label {
+            return Problem::new(span, format!("the shader `{shader}` uses {label}; name a {kind} in `bind.{key}`"));
+        }
+        let is_claimed = |name: &str| {
+            self.kernel.interface.resources.iter().any(|it| it.answers_to(name)) || self.is_in_a_bind(name)
+        };
+        let stray = class.names(self.case).into_iter().filter(|name| !is_claimed(&name.value));
+        let distance = |name: &&At<String>| strsim::damerau_levenshtein(&name.value, &label);
+        match stray.min_by_key(distance).filter(|name| class == Class::Buffer || distance(name) <= 2) {
+            Some(name) => name.problem(format!(
+                "the shader `{shader}` has no variable `{}`, and its `{label}` is bound to nothing; {}",
+                name.value,
+                suggestion(&name.value, &resource.names),
+            )),
+            None => Problem::new(
+                span,
+                format!("the shader `{shader}` uses `{label}`; add `{kind}.{label}` or `bind.{label}`"),
+            ),
+        }
+    }
+}
+
+fn require_unambiguous(wires: &[Wire]) -> Result<(), Problem> {
+    let by_name = || wires.iter().filter(|wire| !wire.is_explicit);
+    for wire in by_name() {
+        let sharers: Vec<_> = by_name().filter(|other| other.items[0].resource == wire.items[0].resource).collect();
+        if sharers.len() > 1 {
+            let labels = quoted_list(sharers.iter().map(|it| it.resource.label()));
+            return Err(wire.items[0]
+                .resource
+                .problem(format!("this name fits each of {labels}; use their own names, or `bind`")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! What a SPIR-V module's image types and stage variables ask of their host.
+
+use shadecheck_instrument::ir::spirv::{Decoration, Dim, ImageFormat, Op};
+use shadecheck_instrument::ir::{Id, InstructionExt, Module, Operand, Type};
+
+use crate::data::NumberKind;
+use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension as Dimension};
+use crate::shader::{Image, ImageUse, ResourceKind, Varying};
+
+/// No device has more locations.
+const MAX_LOCATIONS: u32 = 256;
+
+/// `ty` is the type of `variable`, or of its elements.
+pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind {
+    let is_combined = module.global(ty).is_some_and(|it| it.op() == Op::TypeSampledImage);
+    let inner = module.global(ty).and_then(|it| if is_combined { module.global(it.id(0)) } else { Some(it) });
+    let image = match inner {
+        Some(it) if it.op() == Op::TypeSampler => return ResourceKind::Sampler { compares: None },
+        Some(it) if it.op() == Op::TypeImage => it,
+        _ => return ResourceKind::Unsupported("neither a buffer, a texture nor a sampler"),
+    };
+    let is_set = |operand| image.literal(operand) == Some(1);
+    let dimension = match (image.operands.get(1), is_set(3)) {
+        (Some(Operand::Dim(Dim::Dim1D)), false) => Dimension::D1,
+        (Some(Operand::Dim(Dim::Dim2D)), false) => Dimension::D2,
+        (Some(Operand::Dim(Dim::Dim2D)), true) => Dimension::D2Array,
+        (Some(Operand::Dim(Dim::Dim3D)), _) => Dimension::D3,
+        (Some(Operand::Dim(Dim::DimCube)), false) => Dimension::Cube,
+        (Some(Operand::Dim(Dim::DimCube)), true) => Dimension::CubeArray,
+        (Some(Operand::Dim(Dim::DimBuffer)), _) => return ResourceKind::Unsupported("a texel buffer"),
+        (Some(Operand::Dim(Dim::Dim1D)), true) => return ResourceKind::Unsupported("a 1d array texture"),
+        _ => return ResourceKind::Unsupported("an input attachment"),
+    };
+    let has = |decoration| module.decoration(variable, None, decoration).is_some();
+    let usage = match (image.literal(5), image.operands.get(6)) {
+        _ if is_combined => ImageUse::Combined { compares: is_set(2) },
+        (Some(2), _) if is_set(4) || matches!(dimension, Dimension::Cube | Dimension::CubeArray) => {
+            return ResourceKind::Unsupported("a multisampled or cube storage image");
+        }
+        (Some(2), Some(&Operand::ImageFormat(declared))) => ImageUse::Storage {
+            format: storage_format(declared),
+            access: match (has(Decoration::NonReadable), has(Decoration::NonWritable)) {
+                (_, true) => StorageTextureAccess::ReadOnly,
+                (true, false) => StorageTextureAccess::WriteOnly,
+                (false, false) => StorageTextureAccess::ReadWrite,
+            },
+        },
+        _ => ImageUse::Sampled,
+    };
+    ResourceKind::Image(Image {
+        dimension,
+        kind: number_kind(module, image.id(0)),
+        is_depth: is_set(2),
+        is_multisampled: is_set(4),
+        usage,
+    })
+}
+
+fn storage_format(format: ImageFormat) -> Option<TextureFormat> {
+    let name = format!("{format:?}").to_lowercase();
+    let (stem, suffix) = name.split_at(name.rfind(|letter: char| letter.is_ascii_digit())? + 1);
+    let name = match (stem, suffix) {
+        ("r11fg11fb10", _) => "rg11b10ufloat".to_owned(),
+        (_, "f") => format!("{stem}float"),
+        (_, "") => format!("{stem}unorm"),
+        (_, "i") => format!("{stem}sint"),
+        (_, "ui") => format!("{stem}uint"),
+        _ => name,
+    };
+    serde_json::from_value(name.into()).ok()
+}
+
+fn number_kind(module: &Module, scalar: Id) -> NumberKind {
+    match module.ty(scalar) {
+        Ok(Type::Int { signed: true, .. }) => NumberKind::Signed,
+        Ok(Type::Int { signed: false, .. }) => NumberKind::Unsigned,
+        _ => NumberKind::Float,
+    }
+}
+
+/// Adds the locations that an input or an output takes. Built-ins have none.
+pub(super) fn add_varyings(module: &Module, variable: Id, ty: Id, all: &mut Vec<Varying>) {
+    let number = |decoration| module.decoration_value(variable, None, decoration);
+    if number(Decoration::Index).unwrap_or(0) == 0 {
+        add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
+    }
+}
+
+fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u32, all: &mut Vec<Varying>) {
+    let (inner, count) = match module.ty(ty) {
+        Ok(Type::Struct { members }) => {
+            for (at, member) in (0..).zip(members) {
+                *next = module.decoration_value(ty, Some(at), Decoration::Location).or(*next);
+                add_parts(
+                    module,
+                    member,
+                    next,
+                    module.decoration_value(ty, Some(at), Decoration::Component).unwrap_or(0),
+                    all,
+                );
+            }
+            return;
+        }
+        Ok(Type::Matrix { column, count }) => (column, count.into()),
+        Ok(Type::Array { element, length }) => (element, length.and_then(|length| module.value(length)).unwrap_or(0)),
+        leaf => {
+            let (scalar, count) =
+                if let Ok(Type::Vector { component, count }) = leaf { (component, count) } else { (ty, 1) };
+            let Some(location) = next.filter(|&location| location < MAX_LOCATIONS) else { return *next = None };
+            let components = first_component.saturating_add(count);
+            match all.iter_mut().find(|known| known.location == location) {
+                Some(known) => known.components = known.components.max(components),
+                None => all.push(Varying { location, kind: number_kind(module, scalar), components }),
+            }
+            return *next = Some(location + 1);
+        }
+    };
+    for _ in 0..count.min(MAX_LOCATIONS.into()) {
+        if next.is_some() {
+            add_parts(module, inner, next, first_component, all);
+        }
+    }
+}
