@@ -121,3 +121,61 @@ fn invalid_spirv_is_stopped_before_any_run() {
     ];
     suite.judge(&[], &rows);
 }
+
+#[test]
+fn a_usage_error_is_no_rejection() {
+    let case =
+        |source: &str, args: &str| format!("shader.main = {{ {source}, args = [{args}], rejected = 'nonsense' }}");
+    let (glsl, slang) = (format!("glsl = '''{SEVEN_GLSL}'''"), "slang = '[numthreads(1, 1, 1)] void main() {}'");
+    let refused = || fails("invalid").saying("refused its arguments");
+    let rows = [
+        ("glslang-option", case(&glsl, "'--nonsense'"), refused()),
+        ("slangc-option", case(slang, "'-nonsense'"), refused()),
+        ("slangc-value", case(slang, "'-profile', 'nonsense'"), refused()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn the_path_of_an_included_file_does_not_satisfy_rejected() {
+    let suite = Suite::new();
+    suite.write("cases/headers/overflow.h", "int x = ;\n").write("cases/my headers/overflow.h", "int x = ;\n");
+    let case = |language: &str, folder: &str, text: &str| {
+        let opening =
+            if language == "glsl" { "#version 450\n#extension GL_GOOGLE_include_directive : enable\n" } else { "" };
+        let source = format!("{opening}#include \"overflow.h\"\nvoid main() {{}}");
+        format!("shader.main = {{ {language} = {source:?}, include = ['{folder}'], rejected = '{text}' }}")
+    };
+    let other_words = || fails("compile").saying("in other words").saying("overflow.h");
+    let rows = [
+        ("its-error", case("glsl", "headers", "syntax error"), passes()),
+        ("glsl", case("glsl", "headers", "overflow"), other_words()),
+        ("slang", case("slang", "headers", "overflow"), other_words()),
+        ("glsl-with-a-space", case("glsl", "my headers", "overflow"), other_words()),
+        ("slang-with-a-space", case("slang", "my headers", "overflow"), other_words()),
+    ];
+    suite.judge(&[], &rows);
+}
+
+#[test]
+fn two_resources_on_one_hlsl_binding_are_refused() {
+    let case = |compiler: &str, register: &str| {
+        format!(
+            "shader.main.compiler = '{compiler}'
+shader.main.hlsl = '''
+StructuredBuffer<uint> src : register(t0);
+RWStructuredBuffer<uint> dst : register({register});
+[numthreads(1, 1, 1)] void main() {{ dst[0] = src[0]; }}'''
+buffer.src.data = [7]
+buffer.dst.len = 1
+step = [{{ dispatch = [1], expect.dst.all = 7 }}]"
+        )
+    };
+    let refused = || fails("invalid").before_any_run().saying("`src`").saying("`dst`").saying("binding 0.0");
+    let rows = [
+        ("slangc", case("slangc", "u0"), refused()),
+        ("glslang", case("glslang", "u0"), refused()),
+        ("apart", case("slangc", "u1"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}

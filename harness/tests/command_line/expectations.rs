@@ -127,3 +127,44 @@ fn unordered_compares_as_a_multiset() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_tolerance_leaves_integers_exact_beside_floats() {
+    let case = |expectation: &str| {
+        format!(
+            "shader.main.wgsl = '''
+struct Hit {{ id: u32, distance: f32 }}
+@group(0) @binding(0) var<storage, read_write> hit: Hit;
+@compute @workgroup_size(1) fn main() {{ hit = Hit(7, 2.5); }}'''
+buffer.hit = {{}}
+step = [{{ dispatch = [1], expect.{expectation}, within.abs = 1 }} }}]"
+        )
+    };
+    let rows = [
+        ("near-float", case("hit = { equals = { id = 7, distance = 3 }"), passes()),
+        ("near-integer", case("hit = { equals = { id = 8, distance = 2.5 }"), fails("mismatch").saying("hit.id")),
+        ("integer-alone", case("'hit.id' = { equals = 8"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn same_as_refuses_an_unwritten_array_behind_a_written_header() {
+    let case = |more: &str| {
+        format!(
+            "shader.main.wgsl = '''
+struct List {{ count: u32, items: array<u32> }}
+@group(0) @binding(0) var<storage, read_write> a: List;
+@group(0) @binding(1) var<storage, read_write> b: List;
+@compute @workgroup_size(1) fn main() {{ a.count = 1; b.count = 1; {more} }}'''
+buffer.a.len = 2
+buffer.b.len = 2
+step = [{{ dispatch = [1], expect.a.same_as = 'b' }}]"
+        )
+    };
+    let rows = [
+        ("header", case(""), fails("mismatch").saying("never written")),
+        ("header-and-item", case("a.items[0] = 5; b.items[0] = 5;"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}

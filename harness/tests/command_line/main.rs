@@ -1,5 +1,6 @@
 //! The `shadecheck` binary as a user runs it. These tests need an adapter, glslang, slangc and SPIRV-Tools.
 
+mod backends;
 mod bad_cases;
 #[cfg(unix)]
 mod cache;
@@ -14,5 +15,6 @@ mod selection;
 #[cfg(unix)]
 mod stand_in_tools;
 mod support;
+mod textures;
 #[cfg(unix)]
 mod workers;

@@ -85,6 +85,8 @@ fn only_an_ordinary_error_is_a_rejection() {
         ("dies", "echo bad shader >&2; kill -s KILL $$"),
         ("wraps", "echo bad shader >&2; exit 139"),
         ("apologises", "echo internal error: bad shader >&2; exit 1"),
+        ("panics", r#"echo "thread 'main' panicked at src/lib.rs:1:1:" >&2; echo bad shader >&2; exit 101"#),
+        ("lacks-a-program", "echo bad shader >&2; exit 127"),
         ("idles", "echo bad shader"),
     ];
     scripts.iter().for_each(|(name, body)| _ = suite.script(name, body));
@@ -97,6 +99,8 @@ fn only_an_ordinary_error_is_a_rejection() {
         ("dies", rejected("dies"), fails("crash").saying("dies crashed").saying("bad shader")),
         ("wraps", rejected("wraps"), fails("crash")),
         ("apologises", rejected("apologises"), fails("crash")),
+        ("panics", rejected("panics"), fails("crash").saying("panicked")),
+        ("lacks-a-program", rejected("lacks-a-program"), status("skip").saying("could not start a program")),
         ("idles", rejected("idles"), fails("compile").saying("left no module")),
         ("absent", rejected("absent"), status("skip").saying("./absent")),
         ("unwanted-error", wanted("refuses"), fails("compile").saying("bad shader")),

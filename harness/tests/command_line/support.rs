@@ -102,6 +102,8 @@ impl Suite {
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SHADECHECK_")) {
             command.env_remove(name);
         }
+        // The pictures of a failed comparison would go there.
+        command.env_remove("CARGO_TARGET_DIR");
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command
     }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod decoding;
 mod derived;
+mod descriptors;
 mod pipeline;
 mod reuse;
 mod support;

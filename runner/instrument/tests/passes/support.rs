@@ -58,6 +58,25 @@ pub const BUSY: Shader = Shader {
     ..STORE
 };
 
+/// Fetches a texel of `%images[%at]`, an array of two at set 0, binding 1.
+pub const FETCH: Shader = Shader {
+    minor: 0,
+    decorations: "OpDecorate %images DescriptorSet 0\nOpDecorate %images Binding 1",
+    globals: "%uint_2 = OpConstant %uint 2
+        %uvec2 = OpTypeVector %uint 2
+        %uvec4 = OpTypeVector %uint 4
+        %corner = OpConstantNull %uvec2
+        %image = OpTypeImage %uint 2D 0 0 0 1 Unknown
+        %pair = OpTypeArray %image %uint_2
+        %to_pair = OpTypePointer UniformConstant %pair
+        %to_image = OpTypePointer UniformConstant %image
+        %images = OpVariable %to_pair UniformConstant",
+    body: "%chain = OpAccessChain %to_image %images %at
+        %loaded = OpLoad %image %chain
+        %texel = OpImageFetch %uvec4 %loaded %corner Lod %uint_0",
+    ..STORE
+};
+
 impl Shader<'_> {
     pub fn text(self) -> String {
         let Self { minor, capabilities, interface, decorations, globals, body, functions } = self;
@@ -114,7 +133,12 @@ pub fn options() -> Options {
 /// Instruments a module that has something to check, and requires the output to be valid.
 #[track_caller]
 pub fn checked(words: &[u32]) -> Instrumented {
-    let output = instrument(words, &options()).unwrap();
+    checked_with(words, &options())
+}
+
+#[track_caller]
+pub fn checked_with(words: &[u32], options: &Options) -> Instrumented {
+    let output = instrument(words, options).unwrap();
     assert!(!output.table.sites.is_empty());
     if let Err(message) = validate(&output.words) {
         panic!("{message}\n{}", disassemble(&output.words));
