@@ -1,4 +1,4 @@
-//! The names of checks and of accesses.
+//! The names of checks, accesses and operations.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,16 +18,52 @@ pub enum Check {
     TexelOutOfBounds,
     /// A descriptor index that differs within a subgroup and is not marked `NonUniform`.
     NonUniformIndex,
+    /// Two accesses to workgroup memory, one of them a write, that nothing orders.
+    WorkgroupRace,
+    /// A use of a local or a workgroup variable that has no value yet.
+    UninitializedRead,
+    /// A barrier that some of a workgroup come to more often than others.
+    DivergentBarrier,
+    /// A division, a shift or a conversion that has no defined result.
+    UndefinedArithmetic,
+    /// More iterations in one invocation than [`crate::Options::loop_limit`].
+    RunawayLoop,
+    /// An `OpUnreachable` that is reached.
+    Unreachable,
+    /// A race in a storage buffer, within one dispatch.
+    StorageRace,
+    /// An operation that makes a NaN or an infinity of operands that were none.
+    NonFinite,
+    /// A debug printf. It is no fault.
+    Print,
 }
 
 impl Check {
     /// Every check.
-    pub const ALL: &[Self] =
-        &[Self::OutOfBounds, Self::DescriptorOutOfBounds, Self::TexelOutOfBounds, Self::NonUniformIndex];
+    pub const ALL: &[Self] = &[
+        Self::OutOfBounds,
+        Self::DescriptorOutOfBounds,
+        Self::TexelOutOfBounds,
+        Self::NonUniformIndex,
+        Self::WorkgroupRace,
+        Self::UninitializedRead,
+        Self::DivergentBarrier,
+        Self::UndefinedArithmetic,
+        Self::RunawayLoop,
+        Self::Unreachable,
+        Self::StorageRace,
+        Self::NonFinite,
+        Self::Print,
+    ];
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
-        Self::ALL.iter().copied().collect()
+        Self::ALL.iter().copied().filter(|check| !matches!(check, Self::StorageRace | Self::NonFinite)).collect()
+    }
+
+    /// Whether the shader's results mean nothing once this has been recorded.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::RunawayLoop | Self::DivergentBarrier | Self::Unreachable)
     }
 
     /// The name used in cases, options and results.
@@ -37,6 +73,15 @@ impl Check {
             Self::DescriptorOutOfBounds => "descriptor-out-of-bounds",
             Self::TexelOutOfBounds => "texel-out-of-bounds",
             Self::NonUniformIndex => "non-uniform-index",
+            Self::WorkgroupRace => "workgroup-race",
+            Self::UninitializedRead => "uninitialized-read",
+            Self::DivergentBarrier => "divergent-barrier",
+            Self::UndefinedArithmetic => "undefined-arithmetic",
+            Self::RunawayLoop => "runaway-loop",
+            Self::Unreachable => "unreachable",
+            Self::StorageRace => "storage-race",
+            Self::NonFinite => "non-finite",
+            Self::Print => "print",
         }
     }
 }
@@ -71,5 +116,28 @@ impl Access {
             Self::Write => "write",
             Self::Atomic => "atomic",
         }
+    }
+}
+
+/// What an `undefined-arithmetic` site does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Operation {
+    /// An integer division or remainder: by zero, or of the least integer by -1.
+    Divide,
+    /// A shift by the value's width or more.
+    Shift,
+    /// A conversion to an integer that cannot hold the float.
+    Convert,
+}
+
+impl Operation {
+    /// Every operation.
+    pub const ALL: &[Self] = &[Self::Divide, Self::Shift, Self::Convert];
+
+    /// The name used in cases and results.
+    pub fn name(self) -> &'static str {
+        ["divide", "shift", "convert"][self as usize]
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::ir::spirv::{Capability, Op, StorageClass};
+use crate::ir::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 use crate::ir::{Id, Instruction, InstructionExt, Module, Operand, Type};
 use crate::{Flags, Result};
 
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    if uses(module, Op::GroupNonUniformAllEqual) {
+    if uses(module, Op::GroupNonUniformAllEqual) || numbers_subgroups(module) {
         module.version = module.version.max((1, 3));
     }
     add_capabilities(module)?;
@@ -29,11 +29,18 @@ fn uses(module: &Module, op: Op) -> bool {
     module.all_functions().flat_map(|function| &function.body).any(|inst| inst.op() == op)
 }
 
+fn numbers_subgroups(module: &Module) -> bool {
+    module
+        .variables()
+        .any(|(id, _)| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]))
+}
+
 fn add_capabilities(module: &mut Module) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
     if uses(module, Op::GroupNonUniformAllEqual) {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
     }
+    needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
     let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, vec![capability.into()]);
     module.capabilities.extend(needed.into_iter().map(declare));

@@ -20,6 +20,15 @@ pub enum Detail {
         /// The index's low word.
         index: u32,
     },
+    /// Not all of a workgroup came to a barrier equally often.
+    Barrier {
+        /// How many came more often than some other.
+        arrived: u32,
+        /// How many the workgroup has.
+        invocations: u32,
+    },
+    /// The site says it all.
+    None,
 }
 
 /// A texel that was named, beside what its image has.
@@ -59,6 +68,8 @@ impl Detail {
                 "samples",
             ],
             Check::NonUniformIndex => &["index"],
+            Check::WorkgroupRace | Check::StorageRace => &["other-site"],
+            _ => &[],
         }
     }
 
@@ -84,6 +95,7 @@ impl Detail {
                 })
             }
             Check::NonUniformIndex => Self::Divergent { index: words[0] },
+            _ => Self::None,
         }
     }
 }

@@ -1,27 +1,32 @@
 //! Adds run-time checks to a SPIR-V module, and decodes what they record.
 //!
 //! [`instrument`] returns the checked module and a [`SiteTable`]. The host fills one storage
-//! buffer from [`SiteTable::initial_words`], binds it, runs the shader and hands the buffer's
+//! buffer from [`SiteTable::prepare`], binds it, runs the shader and hands the buffer's
 //! contents to [`SiteTable::decode`].
 
 mod check;
 mod derive;
 mod detail;
+mod identity;
 #[doc(hidden)]
 pub mod ir;
+mod launch;
 #[doc(hidden)]
 pub mod link;
 mod passes;
+mod printf;
 mod recorder;
 mod records;
 mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use check::{Access, Check};
+pub use check::{Access, Check, Operation};
 pub use detail::{Detail, Texel};
-pub use records::{BufferLayout, Descriptor, Launch, Record, Witness};
-pub use site::{Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
+pub use launch::{Descriptor, Launch, RecordBuffer};
+pub use printf::{Argument, Format};
+pub use records::{BufferLayout, Message, Record, Witness};
+pub use site::{Counted, Counter, Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
 
 /// Why a module could not be instrumented, or its records not decoded.
 #[derive(Debug, thiserror::Error)]
@@ -58,12 +63,28 @@ pub struct Options {
     pub entry: Option<String>,
     /// How many descriptors will be bound to each array, where that is not as many as it declares.
     pub descriptor_counts: BTreeMap<Slot, u32>,
+    /// The iterations, over all its loops, at which an invocation is stopped.
+    pub loop_limit: u32,
+    /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
+    pub shifts_are_defined: bool,
+    /// Set it if the source language zeroes its variables, as WGSL does.
+    pub variables_start_at_zero: bool,
+    /// Counts the executions of lines and branches too.
+    pub coverage: bool,
 }
 
 impl Options {
     /// Inserts `checks` into every entry point.
     pub fn new(checks: BTreeSet<Check>) -> Self {
-        Self { checks, entry: None, descriptor_counts: BTreeMap::new() }
+        Self {
+            checks,
+            entry: None,
+            descriptor_counts: BTreeMap::new(),
+            loop_limit: 1_000_000,
+            shifts_are_defined: false,
+            variables_start_at_zero: false,
+            coverage: false,
+        }
     }
 }
 
@@ -71,7 +92,7 @@ impl Options {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Instrumented {
-    /// The module. With no site in the table, this is the input word for word.
+    /// The module. With no record buffer in the table, this is the input word for word.
     pub words: Vec<u32>,
     /// What was checked, and where the records go.
     pub table: SiteTable,

@@ -1,4 +1,4 @@
-//! The record buffer as the host sees it: its first contents, and what a run left in it.
+//! The record buffer after a run.
 //!
 //! After a header, each site has three counters. Details go to a bounded stream, which an
 //! invocation appends to only when it is the lowest to have faulted at that site so far.
@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Check, Detail, Error, Input, Result, SiteTable, Slot};
+use crate::launch::volume;
+use crate::{Check, Counter, Detail, Error, Input, RecordBuffer, Result, SiteTable};
 
 /// Header word: where the next stream entry goes.
 pub(crate) const CURSOR: u32 = 0;
@@ -29,9 +30,7 @@ pub(crate) const BEST_RANK: u32 = 2;
 pub(crate) const SITE_WORDS: u32 = 3;
 
 /// A stream entry starts with the site's word, the rank and the fault's number in its invocation.
-const ENTRY_HEAD: usize = 3;
-/// Stream space beyond one entry a site, which is what a replay needs.
-const SPARE_STREAM_WORDS: usize = 4096;
+pub(crate) const ENTRY_HEAD: usize = 3;
 
 /// The meaning of the record buffer's words, for a host that does not use this crate.
 #[derive(Clone, Debug, Serialize)]
@@ -47,50 +46,6 @@ pub struct BufferLayout {
     pub details: BTreeMap<Check, &'static [&'static str]>,
 }
 
-/// What the host knows about one run of the module.
-#[derive(Clone, Copy)]
-pub struct Launch<'a> {
-    /// Invocations along x and y; for a draw, pixels, or vertices and instances. The total over
-    /// all three axes must be below 2^32.
-    pub extent: [u32; 2],
-    /// What is bound at a slot.
-    pub bound: &'a dyn Fn(Slot) -> Vec<Descriptor>,
-}
-
-/// One bound resource.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Descriptor {
-    /// A buffer, with the bytes that are bound.
-    Buffer(u64),
-    /// A texture, as its view shows it.
-    Texture {
-        /// The first level's width and height, and its depth or its layers.
-        size: [u32; 3],
-        /// Mip levels.
-        levels: u32,
-        /// Samples in a texel.
-        samples: u32,
-    },
-    /// A sampler.
-    Sampler,
-}
-
-/// The words of one texture in the table of [`Input::TextureSizes`].
-pub(crate) const TEXTURE_WORDS: usize = 5;
-
-impl Descriptor {
-    fn array_length(self, offset: u32, stride: u32) -> u32 {
-        let Self::Buffer(bytes) = self else { return 0 };
-        (bytes.saturating_sub(offset.into()) / u64::from(stride.max(1))).try_into().unwrap_or(u32::MAX)
-    }
-
-    fn texture_words(self) -> [u32; TEXTURE_WORDS] {
-        let Self::Texture { size: [width, height, depth], levels, samples } = self else { return [0; TEXTURE_WORDS] };
-        [width, height, depth, levels, samples]
-    }
-}
-
 /// The faults of one site.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -103,18 +58,54 @@ pub struct Record {
     /// vertex's is its index and its instance.
     pub invocation: [u32; 3],
     /// That invocation's first fault here. Absent when the stream overflowed before it:
-    /// run again from [`SiteTable::replay_words`].
+    /// run again with [`SiteTable::prepare_replay`].
     pub witness: Option<Witness>,
+    /// For a race, the sites of the other accesses, the witness's first.
+    pub rivals: Vec<usize>,
+    /// For a print, the messages that there was room for, in the order of their invocations.
+    pub messages: Vec<Message>,
 }
 
 /// One fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Witness {
-    /// How many faults the invocation had before this one, at any site.
+    /// How many records the invocation had made before this one, at any site.
     pub sequence: u32,
     /// What went wrong.
     pub detail: Detail,
+}
+
+/// What one execution of a debug printf printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Message {
+    /// The invocation.
+    pub invocation: [u32; 3],
+    /// How many records it had made before.
+    pub sequence: u32,
+    /// The format, filled in.
+    pub text: String,
+}
+
+/// The site, the rank, the sequence number and the rest.
+type Entry<'a> = (usize, u32, u32, &'a [u32]);
+
+fn count_at(words: &[u32], word: u32) -> u64 {
+    let half = |which: u32| words.get((word + which) as usize).copied().map_or(0, u64::from);
+    half(COUNT) | half(CARRY) << 32
+}
+
+fn unflatten(linear: u32, [width, height]: [u32; 2]) -> [u32; 3] {
+    let (width, height) = (width.max(1), height.max(1));
+    [linear % width, linear / width % height, linear / width / height]
+}
+
+impl Counter {
+    /// Its counts, from what was read back.
+    pub fn counts(&self, after: &[u32]) -> impl Iterator<Item = u64> {
+        (0..self.len).map(move |which| count_at(after, self.word + 2 * which))
+    }
 }
 
 impl SiteTable {
@@ -128,91 +119,130 @@ impl SiteTable {
         }
     }
 
-    /// The contents that the record buffer must have before a run.
-    pub fn initial_words(&self, launch: Launch) -> Vec<u32> {
-        let mut words = vec![0; self.fixed_words.max(HEADER_WORDS) as usize];
-        for &(word, input) in &self.inputs {
-            let end = words.len() as u32;
-            words[word as usize] = match input {
-                Input::ArrayLength { slot, offset, stride } => {
-                    (launch.bound)(slot).first().map_or(0, |it| it.array_length(offset, stride))
-                }
-                Input::DescriptorCount { slot } => (launch.bound)(slot).len() as u32,
-                Input::ArrayLengths { slot, offset, stride } => {
-                    words.extend((launch.bound)(slot).iter().map(|it| it.array_length(offset, stride)));
-                    end
-                }
-                Input::TextureSizes { slot } => {
-                    words.extend((launch.bound)(slot).iter().flat_map(|it| it.texture_words()));
-                    end
-                }
-            };
-        }
-        let one_entry_each: usize = self.sites.iter().map(|site| ENTRY_HEAD + Detail::words(site.kind)).sum();
-        words[CURSOR as usize] = words.len() as u32;
-        words.resize(words.len() + one_entry_each + SPARE_STREAM_WORDS, 0);
-        words[STREAM_END as usize] = words.len() as u32;
-        words[WIDTH as usize] = launch.extent[0];
-        words[HEIGHT as usize] = launch.extent[1];
-        words
+    /// The race checks that stopped early, because the shader passed more barriers than a stamp can count.
+    pub fn overrun(&self, after: &[u32]) -> impl Iterator<Item = Check> {
+        self.overruns.iter().filter(|(word, _)| after.get(*word as usize).is_some_and(|&flag| flag != 0)).map(|it| it.1)
     }
 
-    /// First contents under which only the lowest invocations of `earlier` append to the stream,
-    /// so that it cannot overflow if the run repeats itself.
-    pub fn replay_words(&self, launch: Launch, earlier: &[Record]) -> Vec<u32> {
-        let mut words = self.initial_words(launch);
-        let [width, height] = launch.extent;
-        for record in earlier {
-            let [x, y, z] = record.invocation;
-            let linear = z.wrapping_mul(height).wrapping_add(y).wrapping_mul(width).wrapping_add(x);
-            words[(self.sites[record.site].word + BEST_RANK) as usize] = (!linear).saturating_sub(1);
-        }
-        words
-    }
-
-    /// The records in `after`, the buffer's contents once a run that began with `before` is over.
-    pub fn decode(&self, before: &[u32], after: &[u32]) -> Result<Vec<Record>> {
-        let is_untouched = |word: u32| after[word as usize] == before[word as usize];
-        if after.len() != before.len() || after.len() < self.fixed_words.max(HEADER_WORDS) as usize {
+    /// The records in `after`, which is what was read back once a run with `before` was over.
+    pub fn decode(&self, before: &RecordBuffer, after: &[u32]) -> Result<Vec<Record>> {
+        let first = &before.words;
+        if after.len() != first.len() || after.len() < self.fixed_words.max(HEADER_WORDS) as usize {
             return Err(Error::DamagedRecords("it has the wrong size"));
         }
         let mut host_words = [STREAM_END, WIDTH, HEIGHT].into_iter().chain(self.inputs.iter().map(|input| input.0));
-        if !host_words.all(is_untouched) {
+        if !host_words.all(|word| after[word as usize] == first[word as usize]) {
             return Err(Error::DamagedRecords("a word that only the host writes has changed"));
         }
-        let mut witnesses = self.witnesses(before[CURSOR as usize] as usize, after)?;
-        let (width, height) = (after[WIDTH as usize].max(1), after[HEIGHT as usize].max(1));
-        let records = self.sites.iter().enumerate().filter_map(|(index, site)| {
-            let counter = |which: u32| after[(site.word + which) as usize];
-            let count = u64::from(counter(COUNT)) | u64::from(counter(CARRY)) << 32;
-            let linear = !counter(BEST_RANK);
-            (count > 0).then(|| Record {
-                site: index,
-                count,
-                invocation: [linear % width, linear / width % height, linear / width / height],
-                witness: witnesses[index].take(),
-            })
-        });
-        Ok(records.collect())
+        let invocation = |rank: u32| unflatten(!rank, [after[WIDTH as usize], after[HEIGHT as usize]]);
+        let best_rank = |site: usize| after[(self.sites[site].word + BEST_RANK) as usize];
+        let mut records = BTreeMap::new();
+        for (site, count) in self.sites.iter().map(|site| count_at(after, site.word)).enumerate().filter(|it| it.1 > 0)
+        {
+            records.insert(
+                site,
+                Record {
+                    site,
+                    count,
+                    invocation: invocation(best_rank(site)),
+                    witness: None,
+                    rivals: self.rivals(site, after),
+                    messages: Vec::new(),
+                },
+            );
+        }
+        for (site, _, sequence, words) in self
+            .entries(first, after, CURSOR, |site| Detail::words(self.sites[site].kind))?
+            .into_iter()
+            .filter(|it| it.1 == best_rank(it.0))
+        {
+            let Some(record) = records.get_mut(&site) else { continue };
+            record.witness = Some(Witness { sequence, detail: Detail::decode(self.sites[site].kind, words) });
+            let own_rival = words.first().and_then(|&number| self.sites_of(self.sites[site].kind).nth(number as usize));
+            record.rivals.sort_by_key(|&rival| Some(rival) != own_rival);
+        }
+        for &(word, input) in &self.inputs {
+            match (input, first[word as usize]) {
+                (Input::Arrivals { barriers }, start @ 1..) => records.extend(
+                    self.divergences(before, &after[start as usize..], barriers as usize).map(|it| (it.site, it)),
+                ),
+                (Input::Messages, cursor) => {
+                    let mut entries = self.entries(first, after, cursor, |site| {
+                        self.sites[site].format.as_ref().map_or(0, |format| format.words())
+                    })?;
+                    entries.sort_by_key(|&(_, rank, sequence, _)| (!rank, sequence));
+                    for (site, rank, sequence, words) in entries {
+                        let message = self.sites[site].format.as_ref().map(|it| Message {
+                            invocation: invocation(rank),
+                            sequence,
+                            text: it.render(words),
+                        });
+                        records.entry(site).and_modify(|record| record.messages.extend(message));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(records.into_values().collect())
     }
 
-    /// For each site, the stream entry of its best rank.
-    fn witnesses(&self, start: usize, words: &[u32]) -> Result<Vec<Option<Witness>>> {
-        let end = words.len().min(words[CURSOR as usize] as usize);
-        let mut stream = words.get(start..end).ok_or(Error::DamagedRecords("its cursor moved backwards"))?;
-        let mut witnesses = vec![None; self.sites.len()];
+    fn sites_of(&self, kind: Check) -> impl Iterator<Item = usize> {
+        (0..self.sites.len()).filter(move |&site| self.sites[site].kind == kind)
+    }
+
+    fn rivals(&self, site: usize, after: &[u32]) -> Vec<usize> {
+        let Some(mask) = self.sites[site].rivals else { return Vec::new() };
+        let is_set =
+            |number: usize| after.get(mask as usize + number / 32).is_some_and(|word| word >> (number % 32) & 1 == 1);
+        self.sites_of(self.sites[site].kind).enumerate().filter(|it| is_set(it.0)).map(|it| it.1).collect()
+    }
+
+    /// The entries of the stream whose cursor is at `cursor`, with its end in the next word.
+    fn entries<'a>(
+        &self,
+        before: &[u32],
+        after: &'a [u32],
+        cursor: u32,
+        words_of: impl Fn(usize) -> usize,
+    ) -> Result<Vec<Entry<'a>>> {
+        let cursor = cursor as usize;
+        let written = before[cursor] as usize..after[cursor].min(before[cursor + 1]) as usize;
+        let mut stream = after.get(written).ok_or(Error::DamagedRecords("its cursor moved backwards"))?;
+        let mut entries = Vec::new();
         // An entry that did not fit was not written, which leaves zeros.
         while let [site_word @ 1..=u32::MAX, rank, sequence, rest @ ..] = stream {
             let unknown = |_| Error::DamagedRecords("an entry names no site");
-            let index = self.sites.binary_search_by_key(site_word, |site| site.word).map_err(unknown)?;
-            let kind = self.sites[index].kind;
-            let cut = Error::DamagedRecords("an entry is cut short");
-            let (detail, next) = rest.split_at_checked(Detail::words(kind)).ok_or(cut)?;
-            if *rank == words[(site_word + BEST_RANK) as usize] {
-                witnesses[index] = Some(Witness { sequence: *sequence, detail: Detail::decode(kind, detail) });
-            }
-            stream = next;
+            let site = self.sites.binary_search_by_key(site_word, |site| site.word).map_err(unknown)?;
+            let words;
+            (words, stream) =
+                rest.split_at_checked(words_of(site)).ok_or(Error::DamagedRecords("an entry is cut short"))?;
+            entries.push((site, *rank, *sequence, words));
         }
-        Ok(witnesses)
+        Ok(entries)
+    }
+
+    /// An arrival is a fault if some of its workgroup came to that barrier less often.
+    fn divergences(&self, buffer: &RecordBuffer, arrivals: &[u32], barriers: usize) -> impl Iterator<Item = Record> {
+        let (sides, size) = (buffer.workgroup_size, volume(buffer.workgroup_size) as usize);
+        self.sites_of(Check::DivergentBarrier).enumerate().filter_map(move |(number, site)| {
+            let (mut count, mut lowest) = (0, None);
+            for (group, rows) in (0..volume(buffer.workgroups) as u32).zip(arrivals.chunks((size * barriers).max(1))) {
+                let own = || rows.iter().skip(number).step_by(barriers).copied();
+                let least = own().min().unwrap_or(0);
+                let arrived = own().filter(|&times| times > least).count() as u32;
+                count += own().map(|times| u64::from(times - least)).sum::<u64>();
+                let Some(local) = own().position(|times| times > least) else { continue };
+                let (group, local) = (
+                    unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]),
+                    unflatten(local as u32, [sides[0], sides[1]]),
+                );
+                let found = ([2, 1, 0].map(|axis| group[axis] * sides[axis] + local[axis]), arrived);
+                lowest = Some(lowest.map_or(found, |known| found.min(known)));
+            }
+            let ([z, y, x], arrived) = lowest?;
+            let witness =
+                Some(Witness { sequence: u32::MAX, detail: Detail::Barrier { arrived, invocations: size as u32 } });
+            Some(Record { site, count, invocation: [x, y, z], witness, rivals: Vec::new(), messages: Vec::new() })
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Check};
+use crate::{Access, Check, Format, Operation};
 
 /// A descriptor set and a binding in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,12 +32,44 @@ pub struct Site {
     pub kind: Check,
     /// What the instruction does to memory.
     pub access: Option<Access>,
+    /// For `undefined-arithmetic`, what it works out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
     /// Absent when the module has no line for the instruction.
     pub location: Option<Location>,
     /// The instruction and its function, for modules without lines.
     pub instruction: String,
     /// Where the site's counters start in the record buffer, in words.
     pub word: u32,
+    /// For a race, where a mask starts that has a bit for each site of the same check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rivals: Option<u32>,
+    /// For a print, what it prints.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+}
+
+/// Counts of executions, for coverage. Each takes two words, low first.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counter {
+    /// Where the first starts.
+    pub word: u32,
+    /// How many there are.
+    pub len: u32,
+    /// What they count.
+    pub counts: Counted,
+}
+
+/// What a [`Counter`] counts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Counted {
+    /// One block, which has code of these lines.
+    Lines(Vec<Location>),
+    /// Each arm of the branch here: true before false, or a switch's cases and then its default.
+    Arms(Location),
 }
 
 /// An instruction that a check applies to but cannot guard.
@@ -90,6 +122,37 @@ pub enum Input {
         /// The binding.
         slot: Slot,
     },
+    /// The invocations in a workgroup.
+    WorkgroupSize,
+    /// The bits that it takes to number the invocations of a workgroup.
+    LocalBits,
+    /// The bits that it takes to number the workgroups.
+    WorkgroupBits,
+    /// The position of a stream for prints: its cursor, its end, and zeros.
+    Messages,
+    /// The position of a zeroed count for each barrier of each invocation, or 0 to leave the check out.
+    Arrivals {
+        /// The sites of `divergent-barrier`.
+        barriers: u32,
+    },
+    /// The position of zeroed shadow memory for each workgroup, or 0 to leave the check out.
+    Shadow {
+        /// The check that uses it.
+        check: Check,
+        /// How much each workgroup needs.
+        words_per_workgroup: u32,
+        /// For a race check, the bits of a word that are not left to name an invocation.
+        stamp_bits: u32,
+    },
+    /// The position of a table with the position of each bound buffer's zeroed shadow.
+    BufferShadows {
+        /// The binding.
+        slot: Slot,
+        /// The bytes of a buffer that one cell stands for.
+        cell_bytes: u32,
+        /// The words in a cell.
+        cell_words: u32,
+    },
 }
 
 /// Facts about a whole module.
@@ -125,6 +188,12 @@ pub struct SiteTable {
     pub sites: Vec<Site>,
     /// The instructions that could not be checked.
     pub unchecked: Vec<UncheckedSite>,
+    /// The counts of coverage, if it was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub counters: Vec<Counter>,
+    /// For each race check, the word that the shader sets if the check has to stop early.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overruns: Vec<(u32, Check)>,
     /// Facts about the module that was returned.
     pub flags: Flags,
 }

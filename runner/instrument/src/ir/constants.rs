@@ -26,6 +26,13 @@ impl Module {
         }
     }
 
+    /// The components of a constant that no specialization can change.
+    pub(crate) fn fixed_components(&self, id: Id) -> Option<&[u64]> {
+        self.global(id)
+            .filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantComposite))
+            .and(self.components(id))
+    }
+
     /// Makes specialization constants ordinary, at their present values. Leaves the index stale.
     pub(crate) fn freeze_constants(&mut self) {
         let frozen = |inst: &Instruction| {

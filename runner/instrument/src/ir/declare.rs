@@ -22,6 +22,7 @@ fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<Vec<u32>> {
             | Op::ConstantTrue
             | Op::ConstantFalse
             | Op::ConstantNull
+            | Op::Undef
             | Op::ConstantComposite
     );
     reusable.then(|| {

@@ -11,7 +11,7 @@ pub(crate) struct Emitter<'a> {
     /// Variables, which have to open the function.
     locals: Vec<Instruction>,
     /// The open block, inside a generated function.
-    block: Id,
+    pub(super) block: Id,
 }
 
 fn id_operands(ids: &[Id]) -> Vec<Operand> {
@@ -35,6 +35,12 @@ impl<'a> Emitter<'a> {
         let id = self.value_with(Op::Variable, pointer, vec![StorageClass::Function.into()]);
         self.locals.extend(self.code.pop());
         id
+    }
+
+    /// A word for each invocation, which starts as zero.
+    pub fn private_word(&mut self) -> Id {
+        let (uint, zero) = (self.module.uint_type(), self.uint(0));
+        self.module.variable(StorageClass::Private, uint, Some(zero))
     }
 
     pub fn push(&mut self, inst: Instruction) {
@@ -154,7 +160,13 @@ impl<'a> Emitter<'a> {
         Ok(id)
     }
 
-    fn open_block(&mut self, label: Id) {
+    /// Generates a function that takes some words and gives nothing.
+    pub fn procedure(&mut self, words: usize, body: impl FnOnce(&mut Emitter, &[Id]) -> Result<()>) -> Result<Id> {
+        let (void, uint) = (self.module.void_type(), self.module.uint_type());
+        self.function(void, &vec![uint; words], |code, parameters| body(code, parameters).map(|()| None))
+    }
+
+    pub fn open_block(&mut self, label: Id) {
         self.block = label;
         self.push(Instruction::new(Op::Label, None, Some(label), vec![]));
     }

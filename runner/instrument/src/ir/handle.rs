@@ -68,7 +68,6 @@ impl Pointers {
 
     /// The `OpImageTexelPointer` that an atomic instruction works on.
     pub fn texel_pointer(&self, inst: &Instruction) -> Option<&Instruction> {
-        self.definition(inst.id(0))
-            .filter(|it| it.op() == Op::ImageTexelPointer && inst.class.opname.starts_with("Atomic"))
+        self.definition(inst.id(0)).filter(|it| it.op() == Op::ImageTexelPointer && inst.is_atomic())
     }
 }

@@ -18,12 +18,13 @@ pub(crate) struct LineTracker {
     strings: HashMap<Id, String>,
     /// The file's string, the line and the column.
     current: Option<(Id, u32, u32)>,
+    latest: Option<(Id, u32, u32)>,
 }
 
 impl LineTracker {
     pub fn new(module: &Module) -> Self {
         let strings = module.strings().map(|(id, text)| (id, text.to_owned())).collect();
-        Self { strings, current: None }
+        Self { strings, current: None, latest: None }
     }
 
     pub fn advance(&mut self, module: &Module, inst: &Instruction) {
@@ -36,10 +37,25 @@ impl LineTracker {
             (_, Some(DEBUG_LINE)) => module.global(inst.id(2)).map(|source| (source.id(2), constant(3), constant(5))),
             _ => self.current,
         };
+        self.latest = self.current.or(self.latest);
+    }
+
+    /// Forgets the last function's lines.
+    pub fn restart(&mut self) {
+        (self.current, self.latest) = (None, None);
     }
 
     pub fn location(&self) -> Option<Location> {
-        let (file, line, column) = self.current.filter(|&(_, line, _)| line > 0)?;
+        self.resolve(self.current)
+    }
+
+    /// The same, or else the last line before it. Compilers give none to some control flow.
+    pub fn latest_location(&self) -> Option<Location> {
+        self.resolve(self.latest)
+    }
+
+    fn resolve(&self, place: Option<(Id, u32, u32)>) -> Option<Location> {
+        let (file, line, column) = place.filter(|&(_, line, _)| line > 0)?;
         Some(Location { file: self.strings.get(&file)?.clone(), line, column })
     }
 }
@@ -47,6 +63,10 @@ impl LineTracker {
 impl Module {
     fn strings(&self) -> impl Iterator<Item = (Id, &str)> {
         self.sources.iter().filter_map(|inst| Some((inst.result_id?, inst.text(0)?)))
+    }
+
+    pub(crate) fn string(&self, id: Id) -> Option<&str> {
+        self.strings().find(|it| it.0 == id).map(|it| it.1)
     }
 
     fn debug_instruction(&self, inst: &Instruction) -> Option<u32> {

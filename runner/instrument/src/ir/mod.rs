@@ -9,8 +9,10 @@ mod calls;
 mod constants;
 mod declare;
 mod emit;
+mod flow;
 mod handle;
 mod lines;
+mod numbers;
 mod pointer;
 mod types;
 
@@ -22,6 +24,7 @@ use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub use binary::words_from_bytes;
 pub(crate) use emit::Emitter;
+pub(crate) use flow::{Flow, targets};
 pub(crate) use lines::LineTracker;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub use types::Type;
@@ -102,6 +105,7 @@ pub trait InstructionExt {
     fn literal(&self, operand: usize) -> Option<u32>;
     fn text(&self, operand: usize) -> Option<&str>;
     fn ids(&self) -> impl Iterator<Item = Id>;
+    fn is_atomic(&self) -> bool;
 }
 
 impl InstructionExt for Instruction {
@@ -129,6 +133,10 @@ impl InstructionExt for Instruction {
 
     fn ids(&self) -> impl Iterator<Item = Id> {
         self.operands.iter().filter_map(Operand::id_ref_any)
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.class.opname.starts_with("Atomic")
     }
 }
 

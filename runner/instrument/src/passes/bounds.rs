@@ -17,32 +17,31 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    /// `index` is an integer of any type; `length` is a 32-bit unsigned one.
     pub fn new(code: &mut Emitter, site: SiteId, index: Id, length: Id) -> Result<Self> {
-        let low = code.low_word(index)?;
-        let ty = code.module.type_of(index)?;
-        let signed = matches!(code.module.ty(ty)?, Type::Int { signed: true, .. });
-        let zero = code.uint(0);
-        let high = match code.module.ty(ty)? {
-            Type::Int { width: 64, .. } => {
-                let half = code.uint(32);
-                let shifted = code.value(Op::ShiftRightLogical, ty, &[index, half]);
-                code.low_word(shifted)?
-            }
-            _ if signed => {
-                let (sign_bit, ones) = (code.uint(1 << 31), code.uint(u32::MAX));
-                let negative = code.test(Op::UGreaterThanEqual, &[low, sign_bit]);
-                code.word(Op::Select, &[negative, ones, zero])
-            }
-            _ => zero,
-        };
-        let mut in_range = code.test(Op::ULessThan, &[low, length]);
-        if high != zero {
-            let fits_a_word = code.test(Op::IEqual, &[high, zero]);
-            in_range = code.test(Op::LogicalAnd, &[in_range, fits_a_word]);
-        }
-        Ok(Self { in_range, site, detail: [low, high, code.uint(signed.into()), length] })
+        let ([low, high], in_range) = compare(code, index, length)?;
+        let is_signed = matches!(code.module.value_type(index)?, Type::Int { signed: true, .. });
+        Ok(Self { in_range, site, detail: [low, high, code.uint(is_signed.into()), length] })
     }
+}
+
+/// The low and the high word of an integer of any type, and whether it is below the word `length`.
+pub(super) fn compare(code: &mut Emitter, index: Id, length: Id) -> Result<([Id; 2], Id)> {
+    let (low, ty, zero) = (code.low_word(index)?, code.module.type_of(index)?, code.uint(0));
+    let high = match code.module.ty(ty)? {
+        Type::Int { width: 64, .. } => {
+            let half = code.uint(32);
+            let shifted = code.value(Op::ShiftRightLogical, ty, &[index, half]);
+            code.low_word(shifted)?
+        }
+        Type::Int { signed: true, .. } => {
+            let (is_negative, ones) = (code.test_with(Op::UGreaterThanEqual, low, 1 << 31), code.uint(u32::MAX));
+            code.word(Op::Select, &[is_negative, ones, zero])
+        }
+        _ => zero,
+    };
+    let mut tests = vec![code.test(Op::ULessThan, &[low, length])];
+    tests.extend((high != zero).then(|| code.test(Op::IEqual, &[high, zero])));
+    Ok(([low, high], code.all(&tests)))
 }
 
 /// Runs `access` if every comparison holds. Otherwise reports the first that does not, and gives

@@ -102,7 +102,7 @@ fn guardable_access(
         Op::Store => Ok(Access::Write),
         // Only the interpolation functions are left to take a pointer.
         Op::ExtInst if module.instruction_set(inst) == Some("GLSL.std.450") => Ok(Access::Read),
-        _ if inst.class.opname.starts_with("Atomic") => Ok(Access::Atomic),
+        _ if inst.is_atomic() => Ok(Access::Atomic),
         _ => Err("the instruction cannot be skipped by one invocation"),
     }
 }

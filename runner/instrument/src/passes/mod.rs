@@ -1,21 +1,32 @@
 //! The pipeline: which passes run, in which order, and what follows them.
 
+mod arithmetic;
+mod barriers;
 mod bounds;
+mod cells;
+mod coverage;
 mod descriptors;
+mod faults;
 mod image_bounds;
+mod loops;
 mod memory_bounds;
+mod non_finite;
 mod non_uniform_index;
 mod outline;
 mod plain_accesses;
 pub(crate) mod pointer_arguments;
+mod print;
+mod races;
 mod texels;
+mod uninitialized;
+mod unreachable;
 pub(crate) mod walk;
 
 pub(crate) use walk::Place;
 
 use crate::ir::{EntryPoint, Module};
 use crate::recorder::Recorder;
-use crate::{Check, Error, Instrumented, Observer, Options, Result, derive};
+use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, derive};
 
 /// Whether a pass changed the module.
 #[must_use]
@@ -27,15 +38,28 @@ pub(crate) enum Progress {
 
 struct Pass {
     name: &'static str,
-    /// The pass runs if any of these is asked for.
+    /// The pass runs if any of these is asked for, or with none if coverage is.
     serves: &'static [Check],
     run: fn(&mut Work) -> Result<Progress>,
 }
 
 const PASSES: &[Pass] = &[
+    // First, so that the copies of a function share its counts.
+    Pass { name: "coverage", serves: &[], run: coverage::run },
     Pass { name: "plain-accesses", serves: Check::ALL, run: plain_accesses::run },
     Pass { name: "pointer-arguments", serves: Check::ALL, run: pointer_arguments::run },
+    // Before any pass adds arithmetic of its own.
+    Pass { name: "undefined-arithmetic", serves: &[Check::UndefinedArithmetic], run: arithmetic::run },
+    Pass { name: "non-finite", serves: &[Check::NonFinite], run: non_finite::run },
     Pass { name: "non-uniform-index", serves: &[Check::NonUniformIndex], run: non_uniform_index::run },
+    Pass { name: "workgroup-race", serves: &[Check::WorkgroupRace], run: races::in_workgroup_memory },
+    Pass { name: "storage-race", serves: &[Check::StorageRace], run: races::in_storage },
+    // After the races, since it makes barriers order more than the shader's own do.
+    Pass { name: "uninitialized-read", serves: &[Check::UninitializedRead], run: uninitialized::run },
+    Pass { name: "print", serves: &[Check::Print], run: print::run },
+    Pass { name: "divergent-barrier", serves: &[Check::DivergentBarrier], run: barriers::run },
+    Pass { name: "unreachable", serves: &[Check::Unreachable], run: unreachable::run },
+    Pass { name: "runaway-loop", serves: &[Check::RunawayLoop], run: loops::run },
     // These move instructions into generated functions, where no later pass would see them.
     Pass {
         name: "image-bounds",
@@ -66,7 +90,10 @@ impl<'a> Work<'a> {
     }
 
     fn finish(mut self) -> Result<Instrumented> {
-        self.recorder.identify_invocations(&mut self.module, &self.entries)?;
+        let mut done = std::collections::BTreeSet::new();
+        for entry in self.entries.clone().iter().filter(|entry| done.insert(entry.function)) {
+            self.prepend(entry.function, |code, recorder| recorder.identity.note(code, entry))?;
+        }
         derive::recompute(&mut self.module)?;
         self.recorder.table.flags = derive::flags(&self.module);
         Ok(Instrumented { words: self.module.assemble(), table: self.recorder.table })
@@ -77,7 +104,9 @@ pub(crate) fn run(words: &[u32], options: &Options, mut observer: Option<&mut Ob
     let module = Module::parse(words)?;
     let original_flags = derive::flags(&module);
     let mut work = Work::new(module, options);
-    for pass in PASSES.iter().filter(|pass| pass.serves.iter().any(|check| options.checks.contains(check))) {
+    for pass in PASSES.iter().filter(|pass| {
+        pass.serves.iter().any(|check| options.checks.contains(check)) || (pass.serves.is_empty() && options.coverage)
+    }) {
         let progress = (pass.run)(&mut work)?;
         if let Some(observer) = &mut observer {
             let snapshot = (progress == Progress::Changed).then(|| work.clone().finish()).transpose()?;
@@ -85,10 +114,15 @@ pub(crate) fn run(words: &[u32], options: &Options, mut observer: Option<&mut Ob
                 .map_err(|message| Error::BrokenByPass { pass: pass.name, message })?;
         }
     }
-    if work.recorder.table.sites.is_empty() {
-        // What the preparing passes changed served no check.
-        work.recorder.table.flags = original_flags;
-        return Ok(Instrumented { words: words.to_vec(), table: work.recorder.table });
+    let table = &mut work.recorder.table;
+    if table.record_buffer.is_none() || (table.sites.is_empty() && table.counters.is_empty()) {
+        // Whatever the passes changed serves no check.
+        let table = SiteTable {
+            unchecked: std::mem::take(&mut table.unchecked),
+            flags: original_flags,
+            ..SiteTable::default()
+        };
+        return Ok(Instrumented { words: words.to_vec(), table });
     }
     work.finish()
 }

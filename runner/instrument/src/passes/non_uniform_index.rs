@@ -49,7 +49,7 @@ fn vote(code: &mut Emitter, recorder: &mut Recorder, place: &Place, index: Id) -
     let site = recorder.add_site(Check::NonUniformIndex, None, place);
     observe(code, [index], |code, inside| {
         // On some drivers helper lanes vote, with indices that no pixel uses.
-        let is_real = recorder.is_not_helper(code)?;
+        let is_real = recorder.identity.is_not_helper(code)?;
         code.when(is_real, |code| {
             let (scope, index) = (code.uint(Scope::Subgroup as u32), code.low_word(inside.get(index))?);
             let agree = code.test(Op::GroupNonUniformAllEqual, &[scope, index]);

@@ -6,8 +6,8 @@ use super::descriptors::{clamped, slot_of};
 use super::outline::Inside;
 use crate::ir::spirv::{Dim, ImageOperands, Op};
 use crate::ir::{Emitter, Id, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::launch::TEXTURE_WORDS;
 use crate::recorder::Recorder;
-use crate::records::TEXTURE_WORDS;
 use crate::{Access, Check, Input, Result};
 
 /// An instruction that reads or writes one texel.

@@ -1,0 +1,110 @@
+//! Which invocation is running. Each entry point notes that in private variables as it starts,
+//! so that generated functions serve every stage.
+
+use crate::Result;
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, EntryPoint, Id, Operand};
+
+/// The variables that have been asked for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Identity {
+    coordinates: Option<[Id; 3]>,
+    workgroup: Option<[Id; 2]>,
+    subgroup: Option<[Id; 1]>,
+    is_helper: Option<[Id; 1]>,
+}
+
+fn load<const N: usize>(code: &mut Emitter, variables: &mut Option<[Id; N]>) -> Result<[Id; N]> {
+    let mut values = *variables.get_or_insert_with(|| [(); N].map(|()| code.private_word()));
+    for value in &mut values {
+        *value = code.load(*value)?;
+    }
+    Ok(values)
+}
+
+impl Identity {
+    /// The global id, the pixel, or the vertex and the instance.
+    pub fn coordinates(&mut self, code: &mut Emitter) -> Result<[Id; 3]> {
+        load(code, &mut self.coordinates)
+    }
+
+    /// The workgroup's number in its dispatch, and the invocation's in its workgroup.
+    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<[Id; 2]> {
+        load(code, &mut self.workgroup)
+    }
+
+    pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {
+        Ok(load(code, &mut self.subgroup)?[0])
+    }
+
+    /// False in a fragment that runs only for its neighbours' derivatives.
+    pub fn is_not_helper(&mut self, code: &mut Emitter) -> Result<Id> {
+        let [is_helper] = load(code, &mut self.is_helper)?;
+        Ok(code.test_with(Op::IEqual, is_helper, 0))
+    }
+
+    /// Emits what `entry` has to start with. What a stage does not have stays zero.
+    pub fn note(&self, code: &mut Emitter, entry: &EntryPoint) -> Result<()> {
+        let has_workgroups =
+            matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::TaskEXT | ExecutionModel::MeshEXT);
+        let mut stores = Vec::new();
+        if let Some(variables) = self.coordinates {
+            let values = match entry.model {
+                _ if has_workgroups => built_in(code, entry, BuiltIn::GlobalInvocationId)?,
+                ExecutionModel::Vertex => {
+                    [built_in(code, entry, BuiltIn::VertexIndex)?, built_in(code, entry, BuiltIn::InstanceIndex)?]
+                        .concat()
+                }
+                ExecutionModel::Fragment => built_in(code, entry, BuiltIn::FragCoord)?,
+                _ => Vec::new(),
+            };
+            stores.extend(variables.into_iter().zip(values));
+        }
+        if let Some([group, local]) = self.workgroup.filter(|_| has_workgroups) {
+            let (ids, counts) =
+                (built_in(code, entry, BuiltIn::WorkgroupId)?, built_in(code, entry, BuiltIn::NumWorkgroups)?);
+            let zero = code.uint(0);
+            let number = ids.into_iter().zip(counts).rev().fold(zero, |above, (id, count)| {
+                let before = code.word(Op::IMul, &[above, count]);
+                code.word(Op::IAdd, &[before, id])
+            });
+            stores.extend([(group, number), (local, built_in(code, entry, BuiltIn::LocalInvocationIndex)?[0])]);
+        }
+        if let Some([subgroup]) = self.subgroup.filter(|_| has_workgroups) {
+            stores.push((subgroup, built_in(code, entry, BuiltIn::SubgroupId)?[0]));
+        }
+        if let Some([is_helper]) = self.is_helper.filter(|_| entry.model == ExecutionModel::Fragment) {
+            stores.push((is_helper, built_in(code, entry, BuiltIn::HelperInvocation)?[0]));
+        }
+        stores.into_iter().for_each(|(variable, value)| code.effect(Op::Store, &[variable, value]));
+        Ok(())
+    }
+}
+
+/// A built-in as words, from the module's own variable for it or else from a new one.
+fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
+    let module = &mut *code.module;
+    let argument = [Operand::BuiltIn(which)];
+    // The entry point's own comes first: an interface may name a built-in only once.
+    let candidates = entry.interface.iter().copied().chain(module.variables().map(|(id, _)| id));
+    let existing =
+        candidates.into_iter().find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&argument));
+    let variable = existing.unwrap_or_else(|| {
+        let (scalar, count) = match which {
+            BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, vec![32u32.into()]), 4),
+            BuiltIn::HelperInvocation => (module.bool_type(), 1),
+            BuiltIn::GlobalInvocationId | BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => (module.uint_type(), 3),
+            _ => (module.uint_type(), 1),
+        };
+        let ty = if count == 1 { scalar } else { module.vector_type(scalar, count) };
+        let variable = module.variable(StorageClass::Input, ty, None);
+        module.decorate(variable, Decoration::BuiltIn, &argument);
+        variable
+    });
+    let value = code.load(variable)?;
+    let scalars = code.scalars(value)?;
+    if which == BuiltIn::FragCoord {
+        return Ok(scalars.into_iter().take(2).map(|centre| code.word(Op::ConvertFToU, &[centre])).collect());
+    }
+    scalars.into_iter().map(|scalar| Ok(code.words_of(scalar)?[0])).collect()
+}

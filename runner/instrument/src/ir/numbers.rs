@@ -1,0 +1,169 @@
+//! Emitting code that takes numbers apart, and small loops over words.
+
+use super::spirv::{LoopControl, Op};
+use super::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
+use crate::Result;
+
+impl Module {
+    /// What a vector or a matrix is made of, or else the type itself.
+    pub(crate) fn scalar_type(&self, ty: Id) -> Result<Type> {
+        match self.ty(ty)? {
+            Type::Vector { component: inner, .. } | Type::Matrix { column: inner, .. } => self.scalar_type(inner),
+            other => Ok(other),
+        }
+    }
+
+    /// 1 for a value that is not a vector.
+    pub(crate) fn components_of(&self, id: Id) -> usize {
+        if let Ok(Type::Vector { count, .. }) = self.value_type(id) { count as usize } else { 1 }
+    }
+
+    /// A constant of an integer type with the low bits of `value`.
+    pub(crate) fn integer(&mut self, ty: Id, value: i64) -> Result<Id> {
+        let literal = match self.ty(ty)? {
+            Type::Int { width: 64, .. } => Operand::LiteralBit64(value.cast_unsigned()),
+            Type::Int { signed: true, .. } => Operand::LiteralBit32(value as u32),
+            Type::Int { width: width @ 1..=32, .. } => Operand::LiteralBit32(value as u32 & (u32::MAX >> (32 - width))),
+            _ => return Err(malformed(format!("%{ty} is not an integer type"))),
+        };
+        Ok(self.declare(Op::Constant, Some(ty), vec![literal]))
+    }
+
+    pub(crate) fn boolean(&mut self, value: bool) -> Id {
+        let ty = self.bool_type();
+        self.declare(if value { Op::ConstantTrue } else { Op::ConstantFalse }, Some(ty), vec![])
+    }
+}
+
+impl Emitter<'_> {
+    /// The components of a vector or a matrix, or else the value itself.
+    pub fn scalars(&mut self, value: Id) -> Result<Vec<Id>> {
+        match self.module.value_type(value)? {
+            Type::Vector { component: inner, count: count @ 1..=16 }
+            | Type::Matrix { column: inner, count: count @ 1..=16 } => {
+                let mut scalars = Vec::new();
+                for which in 0..count {
+                    let part = self.value_with(Op::CompositeExtract, inner, vec![Operand::IdRef(value), which.into()]);
+                    scalars.extend(self.scalars(part)?);
+                }
+                Ok(scalars)
+            }
+            _ => Ok(vec![value]),
+        }
+    }
+
+    pub fn any(&mut self, booleans: &[Id]) -> Id {
+        let any = booleans.iter().copied().reduce(|any, one| self.test(Op::LogicalOr, &[any, one]));
+        any.unwrap_or_else(|| self.module.boolean(false))
+    }
+
+    pub fn all(&mut self, booleans: &[Id]) -> Id {
+        let all = booleans.iter().copied().reduce(|all, one| self.test(Op::LogicalAnd, &[all, one]));
+        all.unwrap_or_else(|| self.module.boolean(true))
+    }
+
+    /// Applies `op` to a word and a constant.
+    pub fn word_with(&mut self, op: Op, word: Id, constant: u32) -> Id {
+        let constant = self.uint(constant);
+        self.word(op, &[word, constant])
+    }
+
+    /// Compares a word with a constant.
+    pub fn test_with(&mut self, op: Op, word: Id, constant: u32) -> Id {
+        let constant = self.uint(constant);
+        self.test(op, &[word, constant])
+    }
+
+    /// `base + index * stride`.
+    pub fn step(&mut self, base: Id, index: Id, stride: u32) -> Id {
+        let distance = if stride == 1 { index } else { self.word_with(Op::IMul, index, stride) };
+        self.word(Op::IAdd, &[base, distance])
+    }
+
+    /// A half as a 32-bit float, and any other float as it is.
+    pub fn widened(&mut self, float: Id) -> Result<Id> {
+        if self.module.value_type(float)? != (Type::Float { width: 16 }) {
+            return Ok(float);
+        }
+        let ty = self.module.declare(Op::TypeFloat, None, vec![32u32.into()]);
+        Ok(self.value(Op::FConvert, ty, &[float]))
+    }
+
+    /// The words of a scalar, low first. A narrow one is widened to one.
+    pub fn words_of(&mut self, scalar: Id) -> Result<Vec<Id>> {
+        match self.module.value_type(scalar)? {
+            Type::Bool => {
+                let (one, zero) = (self.uint(1), self.uint(0));
+                Ok(vec![self.word(Op::Select, &[scalar, one, zero])])
+            }
+            Type::Int { width: 64, .. } | Type::Float { width: 64 } => {
+                let uint = self.module.uint_type();
+                let pair = self.module.vector_type(uint, 2);
+                let halves = self.value(Op::Bitcast, pair, &[scalar]);
+                self.scalars(halves)
+            }
+            Type::Float { .. } => {
+                let wide = self.widened(scalar)?;
+                Ok(vec![self.word(Op::Bitcast, &[wide])])
+            }
+            _ => Ok(vec![self.low_word(scalar)?]),
+        }
+    }
+
+    /// Whether a float is a NaN, and whether it is not finite. By its bits, since a driver may
+    /// assume that `OpIsNan` is false.
+    pub fn classify(&mut self, float: Id) -> Result<(Id, Id)> {
+        let words = self.words_of(float)?;
+        let infinity = if words.len() == 2 { 0x7ff0_0000 } else { 0x7f80_0000 };
+        let magnitude = self.word_with(Op::BitwiseAnd, words[words.len() - 1], u32::MAX >> 1);
+        Ok((
+            self.test_with(Op::UGreaterThan, magnitude, infinity),
+            self.test_with(Op::UGreaterThanEqual, magnitude, infinity),
+        ))
+    }
+
+    /// Carries a word through `count` rounds of `body`, which gets the round and the word so far.
+    /// Only for generated functions.
+    pub fn fold(&mut self, count: u32, first: Id, mut body: impl FnMut(&mut Self, Id, Id) -> Result<Id>) -> Result<Id> {
+        if count == 1 {
+            let zero = self.uint(0);
+            return body(self, zero, first);
+        }
+        let [header, inside, latch, merge, round, carried] = [(); 6].map(|()| self.module.fresh_id());
+        let (before, uint, zero) = (self.block, self.module.uint_type(), self.uint(0));
+        self.effect(Op::Branch, &[header]);
+        self.open_block(header);
+        let phis = self.code.len();
+        [round, carried].into_iter().for_each(|id| self.push(Instruction::new(Op::Phi, Some(uint), Some(id), vec![])));
+        let more = self.test_with(Op::ULessThan, round, count);
+        self.push(Instruction::new(
+            Op::LoopMerge,
+            None,
+            None,
+            vec![Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::NONE.into()],
+        ));
+        self.effect(Op::BranchConditional, &[more, inside, merge]);
+        self.open_block(inside);
+        let next = body(self, round, carried)?;
+        self.effect(Op::Branch, &[latch]);
+        self.open_block(latch);
+        let next_round = self.plus(round, 1);
+        self.effect(Op::Branch, &[header]);
+        self.open_block(merge);
+        self.code[phis].operands = [zero, before, next_round, latch].map(Operand::IdRef).into();
+        self.code[phis + 1].operands = [first, before, next, latch].map(Operand::IdRef).into();
+        Ok(carried)
+    }
+
+    /// Returns from `function`, with any value if it has a result.
+    pub fn leave(&mut self, function: Id) -> Result<()> {
+        let ty = self.module.type_of(function)?;
+        if self.module.ty(ty)? == Type::Void {
+            self.effect(Op::Return, &[]);
+        } else {
+            let nothing = self.module.declare(Op::Undef, Some(ty), vec![]);
+            self.effect(Op::ReturnValue, &[nothing]);
+        }
+        Ok(())
+    }
+}

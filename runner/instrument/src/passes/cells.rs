@@ -1,0 +1,232 @@
+//! Memory as a row of cells, which is how shadow memory mirrors it.
+//!
+//! A variable with no layout has a cell for each scalar. A buffer has one for every few bytes.
+
+use std::ops::Range;
+
+use super::Place;
+use super::memory_bounds::length;
+use super::outline::Inside;
+use crate::ir::spirv::{Decoration, Op};
+use crate::ir::{Bound, Emitter, Id, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::recorder::Recorder;
+use crate::{Access, Result};
+
+/// An access to more separate runs of cells than this is not followed.
+const MAX_RUNS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grain {
+    Scalars,
+    Bytes(u32),
+}
+
+/// A type at a place in memory. `owner` is the member whose decorations lay a matrix out.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub ty: Id,
+    owner: Option<(Id, u32)>,
+    /// The distance between a vector's components, where it is a column of a row-major matrix.
+    spread: Option<u32>,
+}
+
+impl Part {
+    pub fn whole(ty: Id) -> Self {
+        Self { ty, owner: None, spread: None }
+    }
+}
+
+/// The number of scalars in a type, with specialization constants at their present values.
+pub(super) fn scalar_count(module: &Module, ty: Id) -> Result<u32> {
+    Ok(match module.ty(ty)? {
+        Type::Vector { component: inner, count } | Type::Matrix { column: inner, count } => {
+            scalar_count(module, inner)?.saturating_mul(count)
+        }
+        Type::Array { element, length } => {
+            scalar_count(module, element)?.saturating_mul(present_length(module, length))
+        }
+        Type::Struct { members } => members
+            .into_iter()
+            .try_fold(0_u32, |sum, it| scalar_count(module, it).map(|count| sum.saturating_add(count)))?,
+        _ => 1,
+    })
+}
+
+fn present_length(module: &Module, length: Option<Id>) -> u32 {
+    length.and_then(|length| module.value(length)).map_or(u32::MAX, |length| length.try_into().unwrap_or(u32::MAX))
+}
+
+/// The pointer that a load, a store or an atomic goes through.
+pub(super) fn memory_access(module: &Module, place: &Place) -> Result<Option<(Access, Pointer)>> {
+    let access = match place.inst.op() {
+        Op::Load => Access::Read,
+        Op::Store => Access::Write,
+        _ if place.inst.is_atomic() => Access::Atomic,
+        _ => return Ok(None),
+    };
+    Ok(Some((access, place.pointers.resolve(module, place.inst.id(0))?)))
+}
+
+impl Grain {
+    /// The cells of one scalar.
+    fn width(self, module: &Module, ty: Id) -> Result<u32> {
+        Ok(match (self, module.scalar_type(ty)?) {
+            (Self::Bytes(bytes), Type::Int { width, .. } | Type::Float { width }) => (width / 8 / bytes).max(1),
+            _ => 1,
+        })
+    }
+
+    /// Where a struct's member starts, and the member.
+    fn member(self, module: &Module, part: Part, members: &[Id], member: u32) -> Result<(u32, Part)> {
+        let ty = *members.get(member as usize).ok_or_else(|| malformed("a struct has no such member"))?;
+        let start = match self {
+            Self::Scalars => members[..member as usize]
+                .iter()
+                .try_fold(0_u32, |sum, &it| scalar_count(module, it).map(|count| sum.saturating_add(count)))?,
+            Self::Bytes(bytes) => {
+                module.decoration_value(part.ty, Some(member), Decoration::Offset).unwrap_or(0) / bytes
+            }
+        };
+        Ok((start, Part { ty, owner: Some((part.ty, member)), spread: None }))
+    }
+
+    /// The cells from one element to the next, their number, and an element.
+    fn element(self, module: &Module, part: Part) -> Result<Option<(u32, u32, Part)>> {
+        let shape = module.ty(part.ty)?;
+        let (ty, count) = match shape {
+            Type::Vector { component: inner, count } | Type::Matrix { column: inner, count } => (inner, count),
+            Type::Array { element, length } => (element, present_length(module, length)),
+            _ => return Ok(None),
+        };
+        let inner = Part { ty, spread: None, ..part };
+        let Self::Bytes(bytes) = self else { return Ok(Some((scalar_count(module, ty)?, count, inner))) };
+        let (owner, member) = part.owner.unzip();
+        let owner = owner.unwrap_or(0);
+        let matrix_stride = module.decoration_value(owner, member, Decoration::MatrixStride).unwrap_or(0) / bytes;
+        Ok(Some(match shape {
+            Type::Array { .. } => {
+                (module.decoration_value(part.ty, None, Decoration::ArrayStride).unwrap_or(0) / bytes, count, inner)
+            }
+            Type::Matrix { .. } if module.decoration(owner, member, Decoration::RowMajor).is_some() => {
+                (self.width(module, ty)?, count, Part { spread: Some(matrix_stride), ..inner })
+            }
+            Type::Matrix { .. } => (matrix_stride, count, inner),
+            _ => (part.spread.unwrap_or(self.width(module, ty)?), count, inner),
+        }))
+    }
+
+    /// Where the part of a value that `indices` pick starts, and that part.
+    pub fn pick(self, module: &Module, mut part: Part, indices: impl IntoIterator<Item = u32>) -> Result<(u32, Part)> {
+        let mut start = 0_u32;
+        for index in indices {
+            let offset;
+            (offset, part) = match (module.ty(part.ty)?, self.element(module, part)?) {
+                (Type::Struct { members }, _) => self.member(module, part, &members, index)?,
+                (_, Some((stride, _, inner))) => (stride.saturating_mul(index), inner),
+                _ => return Err(malformed("an index picks a part of a scalar")),
+            };
+            start = start.saturating_add(offset);
+        }
+        Ok((start, part))
+    }
+
+    /// The cells that hold a part's values, without its padding. None if they are too scattered.
+    pub fn runs(self, module: &Module, part: Part) -> Result<Option<Vec<Range<u32>>>> {
+        let count = match (module.ty(part.ty)?, self.element(module, part)?) {
+            _ if self == Self::Scalars => {
+                return Ok(Some(std::iter::once(0..scalar_count(module, part.ty)?).collect()));
+            }
+            (Type::Struct { members }, _) => members.len() as u32,
+            (_, Some((_, count @ ..=0xffff, _))) => count,
+            (_, Some(_)) => return Ok(None),
+            (_, None) => return Ok(Some(std::iter::once(0..self.width(module, part.ty)?).collect())),
+        };
+        self.runs_of(module, part, 0..count)
+    }
+
+    /// The same for some members or elements of a part.
+    fn runs_of(
+        self,
+        module: &Module,
+        part: Part,
+        indices: impl IntoIterator<Item = u32>,
+    ) -> Result<Option<Vec<Range<u32>>>> {
+        let mut all: Vec<Range<u32>> = Vec::new();
+        for index in indices {
+            let (start, inner) = self.pick(module, part, [index])?;
+            let Some(runs) = self.runs(module, inner)?.filter(|_| all.len() <= MAX_RUNS) else { return Ok(None) };
+            for run in runs.into_iter().map(|run| run.start.saturating_add(start)..run.end.saturating_add(start)) {
+                match all.last_mut().filter(|last| last.end == run.start) {
+                    Some(last) => last.end = run.end,
+                    None => all.push(run),
+                }
+            }
+        }
+        Ok(Some(all))
+    }
+
+    /// The runs that the access at `place` means. Compilers load all of a vector to swizzle it.
+    pub fn accessed_runs(self, module: &Module, place: &Place, pointer: &Pointer) -> Result<Option<Vec<Range<u32>>>> {
+        let (_, ty) = module.pointee(pointer.root)?;
+        let members = pointer
+            .steps
+            .iter()
+            .map(|step| if step.bound == Bound::Member { module.value(step.index).unwrap_or(0) as u32 } else { 0 });
+        let (_, part) = self.pick(module, Part::whole(ty), members)?;
+        let Some(loaded) = place.inst.result_id.filter(|_| place.inst.op() == Op::Load) else {
+            return self.runs(module, part);
+        };
+        let picks = |&position: &usize| {
+            let user = &place.scope.body[position];
+            let literals = user
+                .operands
+                .iter()
+                .filter_map(|it| if let Operand::LiteralBit32(index) = it { Some(*index) } else { None });
+            match user.op() {
+                Op::CompositeExtract => Some(literals.take(1).collect()),
+                Op::VectorShuffle if user.id(0) == user.id(1) => {
+                    Some(literals.map(|index| index % module.components_of(loaded) as u32).collect())
+                }
+                _ => None,
+            }
+        };
+        match place.scope.users(module, loaded).iter().map(picks).collect::<Option<Vec<Vec<u32>>>>() {
+            Some(picks) if !picks.is_empty() => {
+                self.runs_of(module, part, picks.concat().into_iter().collect::<std::collections::BTreeSet<_>>())
+            }
+            _ => self.runs(module, part),
+        }
+    }
+
+    /// The first cell that `pointer` points to, within its variable or its buffer, and whether
+    /// all its indices are in range. An access that is not touches no shadow.
+    pub fn locate(
+        self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &Inside),
+        pointer: &Pointer,
+    ) -> Result<(Id, Id)> {
+        let mut part = Part::whole(code.module.pointee(pointer.root)?.1);
+        let (mut cell, mut in_range) = (code.uint(0), Vec::new());
+        for step in &pointer.steps {
+            let element = self.element(code.module, part)?.filter(|_| step.bound != Bound::Member);
+            let Some((stride, count, inner)) = element else {
+                let start;
+                (start, part) = self.pick(code.module, part, [code.module.value(step.index).unwrap_or(0) as u32])?;
+                cell = code.plus(cell, start);
+                continue;
+            };
+            let limit = match step.bound {
+                Bound::Descriptors => super::descriptors::count(code, recorder, place, pointer)?,
+                Bound::Runtime { .. } => length(code, recorder, (place, inside), pointer, step.bound)?,
+                _ => code.uint(count),
+            };
+            let (index, is_below) = super::bounds::compare(code, inside.get(step.index), limit)?;
+            in_range.push(is_below);
+            (cell, part) =
+                (if step.bound == Bound::Descriptors { cell } else { code.step(cell, index[0], stride) }, inner);
+        }
+        Ok((cell, code.all(&in_range)))
+    }
+}

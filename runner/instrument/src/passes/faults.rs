@@ -1,0 +1,154 @@
+//! Faults that belong to a value, and count only if the value does.
+//!
+//! Compilers turn `b != 0 ? a / b : 0` and `is_set && x > 0` into code that works out both sides
+//! and drops one. A fault in a value that can only reach such choices travels with it, lane by
+//! lane, and is recorded after the last.
+
+use std::collections::HashMap;
+
+use super::Place;
+use super::outline::observe;
+use crate::Result;
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module};
+use crate::recorder::{Recorder, SiteId};
+
+/// A value that passes through more instructions than this is taken to be used.
+const MAX_FOLLOWED: usize = 64;
+
+#[derive(Clone)]
+struct Fault {
+    site: SiteId,
+    /// A boolean for each component of the value, or one for all of it.
+    lanes: Vec<Id>,
+}
+
+#[derive(Default)]
+pub(super) struct Faults(HashMap<Id, Vec<Fault>>);
+
+/// Whether `inst` only makes a value of other values.
+fn is_pure(module: &Module, inst: &Instruction) -> bool {
+    let ranges = [Op::VectorExtractDynamic as u32..=Op::Transpose as u32, Op::ConvertFToU as u32..=Op::BitCount as u32];
+    ranges.iter().any(|range| range.contains(&(inst.op() as u32)))
+        || module.instruction_set(inst) == Some("GLSL.std.450")
+}
+
+fn is_by_lane(inst: &Instruction) -> bool {
+    let mixes = Op::VectorTimesMatrix as u32..=Op::Dot as u32;
+    inst.op() as u32 >= Op::ConvertFToU as u32 && !mixes.contains(&(inst.op() as u32))
+}
+
+/// If `inst` may drop its operand `id`: the condition, and the value that it has when it does not.
+fn gate(inst: &Instruction, id: Id) -> Option<(Id, bool)> {
+    match inst.op() {
+        _ if inst.id(0) == id => None,
+        Op::Select if inst.id(1) != inst.id(2) => Some((inst.id(0), inst.id(1) == id)),
+        Op::LogicalAnd => Some((inst.id(0), true)),
+        Op::LogicalOr => Some((inst.id(0), false)),
+        _ => None,
+    }
+}
+
+/// The loads that give back what the store at `position` wrote, if it is its variable's only one.
+fn reloads(module: &Module, place: &Place, position: usize) -> Option<Vec<Id>> {
+    let (scope, flow) = (place.scope, place.scope.flow());
+    let variable = Some(&scope.body[position]).filter(|inst| inst.op() == Op::Store)?.id(0);
+    place.pointers.definition(variable).filter(|inst| inst.op() == Op::Variable)?;
+    let follows = |other: usize| other > position && [0, flow.block_at(other)].contains(&flow.block_at(position));
+    let others = scope.users(module, variable).iter().filter(|&&other| other != position);
+    others
+        .map(|&other| scope.body[other].result_id.filter(|_| scope.body[other].op() == Op::Load && follows(other)))
+        .collect()
+}
+
+fn reaches_only_choices(module: &Module, place: &Place, value: Id) -> bool {
+    let (mut pending, mut has_choice) = (vec![value], false);
+    for _ in 0..MAX_FOLLOWED {
+        let Some(id) = pending.pop() else { return has_choice };
+        for &position in place.scope.users(module, id) {
+            let user = &place.scope.body[position];
+            match user.result_id.filter(|_| is_pure(module, user)) {
+                _ if gate(user, id).is_some() => has_choice = true,
+                Some(result) => pending.push(result),
+                None => match reloads(module, place, position) {
+                    Some(loads) => pending.extend(loads),
+                    None => return false,
+                },
+            }
+        }
+    }
+    false
+}
+
+impl Faults {
+    /// Notes that the instruction at `place` faults in the `lanes` that are true.
+    pub fn raise(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        site: SiteId,
+        lanes: Vec<Id>,
+    ) -> Result<()> {
+        match place
+            .inst
+            .result_id
+            .filter(|&id| is_pure(code.module, place.inst) && reaches_only_choices(code.module, place, id))
+        {
+            Some(result) => self.0.entry(result).or_default().push(Fault { site, lanes }),
+            None => report(code, recorder, &Fault { site, lanes })?,
+        }
+        Ok(())
+    }
+
+    /// The `lanes` of the operand `id` that the instruction at `place` does not drop.
+    pub fn kept(code: &mut Emitter, place: &Place, id: Id, lanes: Vec<Id>) -> Result<Vec<Id>> {
+        let Some((condition, keeps_when)) = gate(place.inst, id) else { return Ok(lanes) };
+        let conditions = code.scalars(condition)?;
+        let kept = (0..lanes.len().max(conditions.len())).map(|lane| {
+            let condition = conditions[lane % conditions.len()];
+            let is_kept = if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) };
+            code.test(Op::LogicalAnd, &[lanes[lane % lanes.len()], is_kept])
+        });
+        Ok(kept.collect())
+    }
+
+    /// Carries faults through the instruction at `place`. Call it for each, before emitting that.
+    pub fn follow(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let inst = place.inst;
+        for id in inst.ids() {
+            for Fault { site, lanes } in self.0.get(&id).cloned().unwrap_or_default() {
+                let Some(result) = inst.result_id.filter(|_| is_pure(code.module, inst)) else {
+                    for load in reloads(code.module, place, place.position).unwrap_or_default() {
+                        self.0.entry(load).or_default().push(Fault { site, lanes: lanes.clone() });
+                    }
+                    continue;
+                };
+                let picked = inst
+                    .literal(1)
+                    .filter(|_| inst.op() == Op::CompositeExtract)
+                    .and_then(|lane| lanes.get(lane as usize));
+                let lanes = match picked {
+                    Some(&lane) => vec![lane],
+                    None if is_by_lane(inst) && code.module.components_of(result) == lanes.len() => lanes,
+                    None => vec![code.any(&lanes)],
+                };
+                if gate(inst, id).is_some() {
+                    let lanes = Self::kept(code, place, id, lanes)?;
+                    self.raise(code, recorder, place, site, lanes)?;
+                } else {
+                    self.0.entry(result).or_default().push(Fault { site, lanes });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn report(code: &mut Emitter, recorder: &mut Recorder, fault: &Fault) -> Result<()> {
+    let happened = code.any(&fault.lanes);
+    observe(code, [happened], |code, inside| {
+        let site = fault.site.constant(code);
+        code.when(inside.get(happened), |code| recorder.report(code, site, &[]))
+    })
+}

@@ -1,0 +1,199 @@
+//! Counts an invocation's iterations over all its loops, and stops it at the limit.
+//!
+//! This is the one pass that splits the shader's blocks. A header keeps its label and its phis,
+//! and is followed by a test that returns. Breaking out instead would let code after the loop
+//! run without the values that the loop defines.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{Op, SelectionControl};
+use crate::ir::{Emitter, Flow, Id, Instruction, InstructionExt, Operand, targets};
+use crate::recorder::{Recorder, SiteId};
+use crate::{Check, Result};
+
+struct Loop {
+    header: usize,
+    merge: usize,
+    /// The block that takes over the header's terminator.
+    tail: Id,
+    /// How often this run of the loop has passed its header: before now, and with now.
+    earlier: Id,
+    trips: Id,
+    site: Option<SiteId>,
+}
+
+#[derive(Default)]
+struct Loops {
+    /// By the label of the header.
+    guarded: HashMap<Id, Loop>,
+    unguardable: HashSet<Id>,
+    /// The headers seen so far whose merge blocks have not been.
+    open: Vec<Id>,
+    /// The invocation's iterations, and whether it has been stopped.
+    state: Option<[Id; 2]>,
+}
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    let mut loops = Loops::default();
+    walk::rewrite(work, |code, recorder, place| {
+        if place.position == 0 {
+            loops.survey(code, place);
+        }
+        let flow = || place.scope.flow();
+        let label = || flow().blocks.get(flow().block_at(place.position)).map_or(0, |block| block.label);
+        match place.inst.op() {
+            Op::Label if loops.guarded.contains_key(&label()) => loops.count_trips(code, place, label()),
+            Op::Phi => {
+                let mut phi = place.inst.clone();
+                phi.operands
+                    .iter_mut()
+                    .skip(1)
+                    .step_by(2)
+                    .filter_map(Operand::id_ref_any_mut)
+                    .for_each(|from| *from = loops.end_of(*from));
+                if phi == *place.inst {
+                    return Ok(Progress::Unchanged);
+                }
+                code.push(phi);
+            }
+            Op::LoopMerge if loops.guarded.contains_key(&label()) => loops.guard(code, recorder, place, label())?,
+            Op::LoopMerge if loops.unguardable.contains(&label()) => {
+                recorder.add_unchecked(Check::RunawayLoop, place, "the loop stands where no return may");
+                return Ok(Progress::Unchanged);
+            }
+            _ => return Ok(Progress::Unchanged),
+        }
+        Ok(Progress::Changed)
+    })
+}
+
+impl Loops {
+    fn survey(&mut self, code: &mut Emitter, place: &Place) {
+        self.open.clear();
+        let body = place.scope.body;
+        let merges: Vec<usize> = (0..body.len()).filter(|&at| body[at].op() == Op::LoopMerge).collect();
+        if merges.is_empty() {
+            return;
+        }
+        let flow = place.scope.flow();
+        let (reachable, mut continuing) = (flow.reached_from(0, &[]), HashSet::new());
+        for at in merges {
+            let header = flow.block_at(at);
+            let (Some(block), Some(merge), Some(latch)) =
+                (flow.blocks.get(header), flow.number(body[at].id(0)), flow.number(body[at].id(1)))
+            else {
+                continue;
+            };
+            let inner = body.get(at + 1).map(targets).unwrap_or_default();
+            let inner: HashSet<_> =
+                inner.into_iter().filter(|&target| !body[at].ids().any(|own| own == target)).collect();
+            let goes_round = block.predecessors.iter().any(|from| *from >= header && reachable.contains(from));
+            if goes_round && (continuing.contains(&header) || inner.len() > 1) {
+                self.unguardable.insert(block.label);
+            } else if goes_round {
+                let [tail, earlier, trips] = [(); 3].map(|()| code.module.fresh_id());
+                self.guarded.insert(block.label, Loop { header, merge, tail, earlier, trips, site: None });
+            }
+            continuing.extend(continue_construct(flow, header, latch, merge));
+        }
+    }
+
+    /// The block that now ends as the one labelled `label` did.
+    fn end_of(&self, label: Id) -> Id {
+        self.guarded.get(&label).map_or(label, |it| it.tail)
+    }
+
+    /// Opens the header with a phi that is 0 on entering the loop, and one more each time round.
+    fn count_trips(&self, code: &mut Emitter, place: &Place, label: Id) {
+        let (own, flow) = (&self.guarded[&label], place.scope.flow());
+        let (uint, zero) = (code.module.uint_type(), code.uint(0));
+        let incoming = flow.blocks[own.header].predecessors.iter().flat_map(|&from| {
+            [if from >= own.header { own.trips } else { zero }, self.end_of(flow.blocks[from].label)]
+                .map(Operand::IdRef)
+        });
+        let phi = Instruction::new(Op::Phi, Some(uint), Some(own.earlier), incoming.collect());
+        code.push(place.inst.clone());
+        code.push(phi);
+    }
+
+    fn guard(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, label: Id) -> Result<()> {
+        let site = recorder.add_site(Check::RunawayLoop, None, place);
+        recorder.site(site).location = place.lines.latest_location();
+        self.guarded.entry(label).and_modify(|own| own.site = Some(site));
+        let own = &self.guarded[&label];
+        self.open.retain(|outer| self.guarded[outer].holds(place.scope.flow(), own.header));
+        let [total, stopped] = *self.state.get_or_insert_with(|| [(); 2].map(|()| code.private_word()));
+
+        let (earlier, uint, one, zero) = (own.earlier, code.module.uint_type(), code.uint(1), code.uint(0));
+        code.push(Instruction::new(
+            Op::IAdd,
+            Some(uint),
+            Some(own.trips),
+            vec![Operand::IdRef(earlier), Operand::IdRef(one)],
+        ));
+        let (went_round, before) = (code.test_with(Op::INotEqual, earlier, 0), code.load(total)?);
+        let amount = code.word(Op::Select, &[went_round, one, zero]);
+        let now = code.word(Op::IAdd, &[before, amount]);
+        code.effect(Op::Store, &[total, now]);
+        let is_over = code.test_with(Op::UGreaterThanEqual, now, place.options.loop_limit);
+
+        let [test, stop, go_on] = [(); 3].map(|()| code.module.fresh_id());
+        let mut merge = place.inst.clone();
+        if merge.id(1) == label {
+            merge.operands[1] = Operand::IdRef(own.tail);
+        }
+        code.push(merge);
+        code.effect(Op::Branch, &[test]);
+        code.open_block(test);
+        code.push(Instruction::new(
+            Op::SelectionMerge,
+            None,
+            None,
+            vec![Operand::IdRef(go_on), SelectionControl::NONE.into()],
+        ));
+        code.effect(Op::BranchConditional, &[is_over, stop, go_on]);
+        code.open_block(stop);
+        self.blame(code, recorder, (site, own.trips), stopped)?;
+        code.leave(place.scope.id)?;
+        code.open_block(go_on);
+        code.effect(Op::Branch, &[own.tail]);
+        code.open_block(own.tail);
+        self.open.push(label);
+        Ok(())
+    }
+
+    /// Records, once an invocation, the one of these nested loops that has gone round most.
+    fn blame(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (site, mut trips): (SiteId, Id),
+        stopped: Id,
+    ) -> Result<()> {
+        let mut blamed = site.constant(code);
+        for outer in self.open.iter().map(|label| &self.guarded[label]) {
+            let (is_longer, its_site) =
+                (code.test(Op::UGreaterThan, &[outer.trips, trips]), outer.site.unwrap_or(site).constant(code));
+            blamed = code.word(Op::Select, &[is_longer, its_site, blamed]);
+            trips = code.word(Op::Select, &[is_longer, outer.trips, trips]);
+        }
+        let (was_stopped, one) = (code.load(stopped)?, code.uint(1));
+        code.effect(Op::Store, &[stopped, one]);
+        let is_first = code.test_with(Op::IEqual, was_stopped, 0);
+        code.when(is_first, |code| recorder.report(code, blamed, &[]))
+    }
+}
+
+impl Loop {
+    fn holds(&self, flow: &Flow, block: usize) -> bool {
+        // The order of blocks rules most out without a search.
+        (block < self.merge || self.merge < self.header)
+            && flow.reached_from(self.header, &[self.merge]).contains(&block)
+    }
+}
+
+/// The blocks from which no return is allowed.
+fn continue_construct(flow: &Flow, header: usize, latch: usize, merge: usize) -> HashSet<usize> {
+    if latch == header { flow.reached_from(header, &[merge]) } else { flow.reached_from(latch, &[header, merge]) }
+}

@@ -1,0 +1,365 @@
+//! Stamps, and whether anything orders the accesses that left two of them.
+//!
+//! From its high bits down, a stamp holds the round, which each workgroup barrier ends; the tick,
+//! which each subgroup barrier advances; the workgroup, for storage; the invocation; and the site.
+//! No stamp is zero, since rounds count from 1.
+
+use crate::ir::spirv::{MemorySemantics, Op, Scope};
+use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module};
+use crate::launch::MAX_RACE_INVOCATIONS;
+use crate::passes::barriers::is_barrier;
+use crate::passes::outline::observe;
+use crate::passes::{Progress, Work};
+use crate::recorder::Recorder;
+use crate::{Check, Input, Result};
+
+const TICK_BITS: u32 = 6;
+
+/// Word of a workgroup's shadow: the round in which one of it last used an atomic.
+const SAW_ATOMIC: u32 = 0;
+/// Word of a workgroup's shadow: the round in which one of it last released.
+const RELEASED: u32 = 1;
+/// Then, if there are subgroup barriers: each invocation's subgroup, and each subgroup's time.
+const SUBGROUP_OF: u32 = 2;
+const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
+
+pub(super) struct Clock {
+    check: Check,
+    memory: MemorySemantics,
+    site_bits: u32,
+    tick_bits: u32,
+    /// A fence on this memory lets any barrier order it, as in `memoryBarrierBuffer(); barrier();`.
+    has_fences: bool,
+    /// Whether an atomic can release what came before it to another that acquires.
+    has_handovers: bool,
+    shadow_words: u32,
+    /// The word that says that the rounds ran out, and the one that says that a buffer was released.
+    words: [u32; 2],
+    state: State,
+}
+
+/// An invocation's own variables.
+struct State {
+    /// Where its workgroup's shadow starts, or zero when the check is not running.
+    shadow: Id,
+    time: Id,
+    who: Id,
+    tick: Id,
+    local_mask: Id,
+    fenced: Id,
+    acquired: Id,
+}
+
+fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
+    let operand = if inst.op() == Op::MemoryBarrier { 1 } else { 2 };
+    MemorySemantics::from_bits_truncate(module.value(inst.id(operand)).unwrap_or(0) as u32)
+}
+
+const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+
+impl Clock {
+    pub fn new(work: &mut Work, check: Check, sites: u32) -> Self {
+        let module = &work.module;
+        let memory = if check == Check::WorkgroupRace {
+            MemorySemantics::WORKGROUP_MEMORY
+        } else {
+            MemorySemantics::UNIFORM_MEMORY
+        };
+        let orders = |inst: &Instruction| semantics(module, inst).contains(memory);
+        let has_fences = work.instructions().any(|inst| inst.op() == Op::MemoryBarrier && orders(inst));
+        let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
+        let fences_storage = check == Check::StorageRace
+            && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
+        let has_handovers =
+            work.instructions().any(|inst| inst.is_atomic() && (has_fences || fences_storage || orders(inst)));
+        let words = [(); 2].map(|()| work.recorder.allocate(1));
+        work.recorder.table.overruns.push((words[0], check));
+        let mut code = Emitter::new(&mut work.module);
+        let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
+        Self {
+            check,
+            memory,
+            site_bits: sites.next_power_of_two().ilog2(),
+            tick_bits: if has_ticks { TICK_BITS } else { 0 },
+            has_fences,
+            has_handovers,
+            shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
+            words,
+            state: State { shadow, time, who, tick, local_mask, fenced, acquired },
+        }
+    }
+
+    /// Makes room in each workgroup's shadow, and gives where it starts.
+    pub fn reserve(&mut self, words: u32) -> u32 {
+        let start = self.shadow_words;
+        self.shadow_words = start.saturating_add(words);
+        start
+    }
+
+    fn is_for_storage(&self) -> bool {
+        self.check == Check::StorageRace
+    }
+
+    pub fn start(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+        let State { shadow, time, who, tick, local_mask, .. } = self.state;
+        // A round takes a bit at least.
+        let stamp_bits = self.site_bits + self.tick_bits + 1;
+        let all = recorder
+            .input(code, Input::Shadow { check: self.check, words_per_workgroup: self.shadow_words, stamp_bits })?;
+        let ([group, local], one) = (recorder.workgroup(code)?, code.uint(1));
+        let (own, has_room) = (code.step(all, group, self.shadow_words), code.test_with(Op::INotEqual, all, 0));
+        let own = code.word(Op::Select, &[has_room, own, all]);
+        let local_bits = recorder.input(code, Input::LocalBits)?;
+        let (mut identity, mut bits) = (local, local_bits);
+        if self.is_for_storage() {
+            let (above, group_bits) =
+                (code.word(Op::ShiftLeftLogical, &[group, local_bits]), recorder.input(code, Input::WorkgroupBits)?);
+            (identity, bits) = (code.word(Op::BitwiseOr, &[above, local]), code.word(Op::IAdd, &[bits, group_bits]));
+        }
+        let (bits, locals) = (code.plus(bits, self.site_bits), code.word(Op::ShiftLeftLogical, &[one, local_bits]));
+        let (one_tick, locals) = (code.word(Op::ShiftLeftLogical, &[one, bits]), code.word_with(Op::ISub, locals, 1));
+        let shifted =
+            [(time, one_tick, self.tick_bits), (who, identity, self.site_bits), (local_mask, locals, self.site_bits)];
+        for (variable, value) in
+            shifted.map(|(variable, value, by)| (variable, code.word_with(Op::ShiftLeftLogical, value, by)))
+        {
+            code.effect(Op::Store, &[variable, value]);
+        }
+        code.effect(Op::Store, &[tick, one_tick]);
+        code.effect(Op::Store, &[shadow, own]);
+        Ok(())
+    }
+
+    /// Where this workgroup's shadow starts, and whether there is one.
+    pub fn shadow(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+        let shadow = code.load(self.state.shadow)?;
+        Ok((shadow, code.test_with(Op::INotEqual, shadow, 0)))
+    }
+
+    pub fn stamp(&self, code: &mut Emitter, site: u32) -> Result<Id> {
+        let parts = [code.load(self.state.time)?, code.load(self.state.who)?];
+        let both = code.word(Op::BitwiseOr, &parts);
+        Ok(code.plus(both, site))
+    }
+
+    pub fn site_of(&self, code: &mut Emitter, stamp: Id) -> Id {
+        code.word_with(Op::BitwiseAnd, stamp, (1 << self.site_bits) - 1)
+    }
+
+    /// A stale stamp can hide a race but not invent one, and within a workgroup caches are shared.
+    pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Result<Id> {
+        if self.is_for_storage() { Ok(recorder.read_atomically(code, word)) } else { recorder.read(code, word) }
+    }
+
+    fn one_round(&self, code: &mut Emitter) -> Result<Id> {
+        let tick = code.load(self.state.tick)?;
+        Ok(code.word_with(Op::ShiftLeftLogical, tick, self.tick_bits))
+    }
+
+    /// The time without its ticks.
+    fn round(&self, code: &mut Emitter) -> Result<Id> {
+        let (one_round, time) = (self.one_round(code)?, code.load(self.state.time)?);
+        let mask = code.word(Op::SNegate, &[one_round]);
+        Ok(code.word(Op::BitwiseAnd, &[time, mask]))
+    }
+
+    /// Whether `old` is from another invocation of this workgroup in this round, and whether it
+    /// is from another workgroup.
+    fn relation(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<[Id; 2]> {
+        let (difference, one_round, local_mask) =
+            (code.word(Op::BitwiseXor, &[old, stamp]), self.one_round(code)?, code.load(self.state.local_mask)?);
+        let locals = code.word(Op::BitwiseAnd, &[difference, local_mask]);
+        let tests = [code.test(Op::ULessThan, &[difference, one_round]), code.test_with(Op::INotEqual, locals, 0)];
+        let is_neighbour = code.all(&tests);
+        if !self.is_for_storage() {
+            return Ok([is_neighbour, code.module.boolean(false)]);
+        }
+        let tick = code.load(self.state.tick)?;
+        let below_time = code.word_with(Op::ISub, tick, 1);
+        let (identity, in_group) =
+            (code.word(Op::BitwiseAnd, &[difference, below_time]), code.plus(local_mask, (1 << self.site_bits) - 1));
+        let tests = [code.test_with(Op::INotEqual, old, 0), code.test(Op::UGreaterThan, &[identity, in_group])];
+        Ok([is_neighbour, code.all(&tests)])
+    }
+
+    /// Whether a pair of stamps would tell a later access more if it held `stamp`.
+    pub fn adds_to(&self, code: &mut Emitter, pair: [Id; 2], stamp: Id) -> Result<Id> {
+        if self.is_for_storage() {
+            return Ok(code.test(Op::INotEqual, &[pair[0], stamp]));
+        }
+        let (tick, differences) =
+            (code.load(self.state.tick)?, pair.map(|old| code.word(Op::BitwiseXor, &[old, stamp])));
+        let [first_is_stale, second_is_stale] =
+            differences.map(|difference| code.test(Op::UGreaterThanEqual, &[difference, tick]));
+        let is_anothers = code.test_with(Op::UGreaterThanEqual, differences[0], 1 << self.site_bits);
+        let has_room = code.all(&[is_anothers, second_is_stale]);
+        Ok(code.any(&[first_is_stale, has_room]))
+    }
+
+    /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
+    pub fn outranks(&self, code: &mut Emitter, old: Id, kept: Id, stamp: Id) -> Result<Id> {
+        let ([is_neighbour, is_foreign], [_, kept_is_foreign]) =
+            (self.relation(code, old, stamp)?, self.relation(code, kept, stamp)?);
+        let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
+        let replaces = code.all(&[is_neighbour, may_replace]);
+        Ok(code.any(&[is_foreign, replaces]))
+    }
+
+    pub fn races(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
+        let [is_neighbour, is_foreign] = self.relation(code, old, stamp)?;
+        let is_unordered = code.any(&[is_neighbour, is_foreign]);
+        if self.tick_bits == 0 && !self.has_handovers {
+            return Ok(is_unordered);
+        }
+        let excuse = |code: &mut Emitter| {
+            let mut excuses = Vec::new();
+            if self.tick_bits > 0 {
+                let tests =
+                    [self.met_in_subgroup(code, recorder, old, stamp)?, code.test(Op::LogicalNot, &[is_foreign])];
+                excuses.push(code.all(&tests));
+            }
+            if self.has_handovers {
+                let ((word, token), acquired) = (self.release_word(code)?, code.load(self.state.acquired)?);
+                let released = recorder.read_atomically(code, word);
+                let tests = [code.test(Op::IEqual, &[released, token]), code.test_with(Op::INotEqual, acquired, 0)];
+                excuses.push(code.all(&tests));
+            }
+            let is_excused = code.any(&excuses);
+            Ok(Some(code.test(Op::LogicalNot, &[is_excused])))
+        };
+        Ok(code.if_else(is_unordered, excuse, |_| Ok(Some(is_unordered)))?.unwrap_or(is_unordered))
+    }
+
+    fn met_in_subgroup(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
+        let ((shadow, _), local_mask, time) =
+            (self.shadow(code)?, code.load(self.state.local_mask)?, code.load(self.state.time)?);
+        let [theirs, own] = [old, stamp].map(|stamp| {
+            let local = code.word(Op::BitwiseAnd, &[stamp, local_mask]);
+            let (local, table) =
+                (code.word_with(Op::ShiftRightLogical, local, self.site_bits), code.plus(shadow, SUBGROUP_OF));
+            let word = code.step(table, local, 1);
+            recorder.read_atomically(code, word)
+        });
+        let later = [code.test(Op::ULessThan, &[old, time]), self.next_tick(code)?.1];
+        let tests = [code.test(Op::IEqual, &[theirs, own]), code.test_with(Op::INotEqual, own, 0), code.any(&later)];
+        Ok(code.all(&tests))
+    }
+
+    /// The time after one more tick, and whether the round has no more. Then the time stays, and
+    /// a subgroup is given the benefit of the doubt.
+    fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+        let (time, tick, one_round) = (code.load(self.state.time)?, code.load(self.state.tick)?, self.one_round(code)?);
+        let next = code.word(Op::IAdd, &[time, tick]);
+        let changed = code.word(Op::BitwiseXor, &[next, time]);
+        let is_last = code.test(Op::UGreaterThanEqual, &[changed, one_round]);
+        Ok((code.word(Op::Select, &[is_last, time, next]), is_last))
+    }
+
+    /// The word that a release writes, and what it writes. A buffer's release lasts.
+    fn release_word(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+        if self.is_for_storage() {
+            return Ok((code.uint(self.words[1]), code.uint(1)));
+        }
+        let (shadow, _) = self.shadow(code)?;
+        Ok((code.plus(shadow, RELEASED), self.round(code)?))
+    }
+
+    fn is_ordering(&self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
+        is_barrier(module, inst, scope) && (self.has_fences || semantics(module, inst).contains(self.memory))
+    }
+
+    /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
+    fn while_running(&self, code: &mut Emitter, body: impl FnOnce(&mut Emitter, Id) -> Result<()>) -> Result<()> {
+        observe(code, [], |code, _| {
+            let (shadow, is_running) = self.shadow(code)?;
+            code.when(is_running, |code| body(code, shadow))
+        })
+    }
+
+    fn subgroup_time_word(code: &mut Emitter, recorder: &mut Recorder, shadow: Id) -> Result<Id> {
+        let (table, subgroup) = (code.plus(shadow, SUBGROUP_TIME), recorder.subgroup(code)?);
+        Ok(code.step(table, subgroup, 1))
+    }
+
+    /// Emits what has to precede `inst`.
+    pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<()> {
+        if self.is_ordering(code.module, inst, Scope::Subgroup) {
+            // Not all of a subgroup need come to each barrier, so those that do take the latest time.
+            self.while_running(code, |code, shadow| {
+                let ([_, local], subgroup, table) =
+                    (recorder.workgroup(code)?, recorder.subgroup(code)?, code.plus(shadow, SUBGROUP_OF));
+                let (word, mark) = (code.step(table, local, 1), code.plus(subgroup, 1));
+                recorder.atomic(code, Op::AtomicExchange, word, mark);
+                let (word, (next, _)) = (Self::subgroup_time_word(code, recorder, shadow)?, self.next_tick(code)?);
+                recorder.update(code, Op::AtomicUMax, word, next)
+            })?;
+        }
+        if !(self.has_handovers && inst.is_atomic()) {
+            return Ok(());
+        }
+        let own = semantics(code.module, inst);
+        self.while_running(code, |code, shadow| {
+            let ((word, token), saw_atomic, fenced) =
+                (self.release_word(code)?, code.plus(shadow, SAW_ATOMIC), code.load(self.state.fenced)?);
+            recorder.atomic(code, Op::AtomicExchange, saw_atomic, token);
+            let releases = own.contains(self.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
+            let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
+            code.when(releases, |code| recorder.update(code, Op::AtomicExchange, word, token))
+        })
+    }
+
+    /// Emits `inst` and what has to follow it, if anything has.
+    pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Progress> {
+        let own = semantics(code.module, inst);
+        let [ends_round, ticks] =
+            [Scope::Workgroup, Scope::Subgroup].map(|scope| self.is_ordering(code.module, inst, scope));
+        let hands_over = self.has_handovers && (own.contains(self.memory) || ends_round);
+        let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
+        let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));
+        if !(ends_round || ticks || acquires || fences) {
+            return Ok(Progress::Unchanged);
+        }
+        code.push(inst.clone());
+        let State { time, fenced, acquired, .. } = self.state;
+        self.while_running(code, |code, shadow| {
+            let one = code.uint(1);
+            if acquires {
+                code.effect(Op::Store, &[acquired, one]);
+            }
+            if fences {
+                let (word, (_, token), before) =
+                    (code.plus(shadow, SAW_ATOMIC), self.release_word(code)?, code.load(acquired)?);
+                let seen = recorder.read_atomically(code, word);
+                let follows_atomic = code.test(Op::IEqual, &[seen, token]);
+                let now = code.word(Op::Select, &[follows_atomic, one, before]);
+                code.effect(Op::Store, &[acquired, now]);
+                code.effect(Op::Store, &[fenced, one]);
+            }
+            if ticks {
+                let word = Self::subgroup_time_word(code, recorder, shadow)?;
+                let latest = recorder.read_atomically(code, word);
+                code.effect(Op::Store, &[time, latest]);
+            }
+            if ends_round { self.end_round(code, recorder) } else { Ok(()) }
+        })?;
+        Ok(Progress::Changed)
+    }
+
+    fn end_round(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+        let State { shadow, time, fenced, acquired, .. } = self.state;
+        let (parts, zero) = ([self.round(code)?, self.one_round(code)?], code.uint(0));
+        let next = code.word(Op::IAdd, &parts);
+        code.effect(Op::Store, &[time, next]);
+        if !self.is_for_storage() {
+            [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
+        }
+        // Starting over would make old stamps look new.
+        let ran_out = code.test_with(Op::IEqual, next, 0);
+        code.when(ran_out, |code| {
+            let (word, one) = (code.uint(self.words[0]), code.uint(1));
+            recorder.atomic(code, Op::AtomicExchange, word, one);
+            code.effect(Op::Store, &[shadow, zero]);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! Finds accesses to one place, from two invocations, that nothing orders.
+//!
+//! Each cell of shadow memory keeps the stamps of its latest accesses, and each access compares
+//! its own with them. So a race is found however the driver happens to schedule the two.
+
+mod clock;
+mod shadow;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::clock::Clock;
+use self::shadow::{CellLayout, Kind};
+use super::cells::{Grain, memory_access, scalar_count};
+use super::descriptors::{clamped, slot_of};
+use super::outline::observe;
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Type};
+use crate::recorder::Recorder;
+use crate::{Access, Check, Input, Result};
+
+/// A stamp has room for the numbers of this many sites.
+const MAX_SITES: u32 = 1 << 11;
+
+pub(super) fn in_workgroup_memory(work: &mut Work) -> Result<Progress> {
+    run(work, Check::WorkgroupRace)
+}
+
+pub(super) fn in_storage(work: &mut Work) -> Result<Progress> {
+    run(work, Check::StorageRace)
+}
+
+/// What the shader does to the memory that a check watches.
+#[derive(Default)]
+struct Survey {
+    /// By variable. Buffers may alias, so they count as one.
+    kinds: BTreeMap<Id, BTreeSet<Kind>>,
+    sites: u32,
+    narrowest_bytes: u32,
+}
+
+struct Detector {
+    check: Check,
+    grain: Grain,
+    sites: u32,
+    /// For each variable that can race, its cells' layout and where they start in a workgroup's shadow.
+    variables: BTreeMap<Id, (CellLayout, u32)>,
+    clock: Clock,
+    next_site: u32,
+}
+
+fn run(work: &mut Work, check: Check) -> Result<Progress> {
+    let survey = survey(work, check)?;
+    if survey.kinds.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let dispatches: BTreeSet<Id> =
+        work.entries.iter().filter(|it| it.model == ExecutionModel::GLCompute).map(|it| it.function).collect();
+    if survey.sites > MAX_SITES || dispatches.is_empty() {
+        let reason = if dispatches.is_empty() {
+            "only dispatches are checked for races"
+        } else {
+            "the shader has over 2,048 such accesses"
+        };
+        return walk::rewrite(work, |code, recorder, place| {
+            watched(code.module, place, check)?.iter().for_each(|_| recorder.add_unchecked(check, place, reason));
+            Ok(Progress::Unchanged)
+        });
+    }
+    let mut clock = Clock::new(work, check, survey.sites);
+    let mut variables = BTreeMap::new();
+    for (&variable, kinds) in &survey.kinds {
+        let layout = CellLayout::new(kinds);
+        let cells = if check == Check::WorkgroupRace {
+            scalar_count(&work.module, work.module.pointee(variable)?.1)?
+        } else {
+            0
+        };
+        variables.insert(variable, (layout.clone(), clock.reserve(cells.saturating_mul(layout.words()))));
+    }
+    let grain = if check == Check::WorkgroupRace { Grain::Scalars } else { Grain::Bytes(survey.narrowest_bytes) };
+    let mut detector = Detector { check, grain, sites: survey.sites, variables, clock, next_site: 0 };
+    let progress = walk::rewrite(work, |code, recorder, place| {
+        detector.clock.before(code, recorder, place.inst)?;
+        if let Some((kind, pointer)) = watched(code.module, place, check)? {
+            detector.watch(code, recorder, place, kind, &pointer)?;
+        }
+        detector.clock.after(code, recorder, place.inst)
+    })?;
+    dispatches
+        .into_iter()
+        .try_for_each(|entry| work.prepend(entry, |code, recorder| detector.clock.start(code, recorder)))?;
+    Ok(progress)
+}
+
+fn survey(work: &mut Work, check: Check) -> Result<Survey> {
+    let mut survey = Survey { narrowest_bytes: 4, ..Survey::default() };
+    _ = walk::rewrite(work, |code, _, place| {
+        if let Some((kind, pointer)) = watched(code.module, place, check)? {
+            survey.kinds.entry(key(check, &pointer)).or_default().insert(kind);
+            survey.sites += 1;
+            survey.narrowest_bytes =
+                survey.narrowest_bytes.min(narrowest_bytes(code.module, code.module.pointee(place.inst.id(0))?.1)?);
+        }
+        Ok(Progress::Unchanged)
+    })?;
+    survey.kinds.retain(|_, kinds| kinds.iter().any(|a| kinds.iter().any(|&b| a.conflicts_with(b))));
+    Ok(survey)
+}
+
+fn key(check: Check, pointer: &Pointer) -> Id {
+    if check == Check::WorkgroupRace { pointer.root } else { 0 }
+}
+
+fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
+    match module.scalar_type(ty)? {
+        Type::Int { width, .. } | Type::Float { width } => Ok((width / 8).max(1)),
+        Type::Array { element, .. } => narrowest_bytes(module, element),
+        Type::Struct { members } => {
+            members.into_iter().try_fold(4, |least, member| Ok(least.min(narrowest_bytes(module, member)?)))
+        }
+        _ => Ok(4),
+    }
+}
+
+fn watched(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind, Pointer)>> {
+    let Some((access, pointer)) = memory_access(module, place)? else { return Ok(None) };
+    let is_watched = match (check, pointer.class) {
+        _ if module.global(pointer.root).is_none() => false,
+        // The zeroing that a language promises comes before a barrier, and is none of the user's code.
+        (Check::WorkgroupRace, StorageClass::Workgroup) => {
+            !(place.options.variables_start_at_zero && place.location().is_none() && pointer.steps.is_empty())
+        }
+        (Check::StorageRace, StorageClass::StorageBuffer) => true,
+        (Check::StorageRace, StorageClass::Uniform) => {
+            let (_, ty) = module.pointee(pointer.root)?;
+            let block = if let Type::Array { element, .. } = module.ty(ty)? { element } else { ty };
+            module.decoration(block, None, Decoration::BufferBlock).is_some()
+        }
+        _ => false,
+    };
+    let kind = match (access, place.inst.op()) {
+        (Access::Read, _) => Kind::Read,
+        (Access::Write, _) => Kind::Write,
+        (_, Op::AtomicLoad) => Kind::AtomicRead,
+        _ => Kind::AtomicWrite,
+    };
+    Ok(is_watched.then_some((kind, pointer)))
+}
+
+impl Detector {
+    fn watch(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        kind: Kind,
+        pointer: &Pointer,
+    ) -> Result<()> {
+        let Some((layout, start)) = self.variables.get(&key(self.check, pointer)) else { return Ok(()) };
+        let Some(runs) = self.grain.accessed_runs(code.module, place, pointer)? else {
+            recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
+            return Ok(());
+        };
+        let (site, number) = (recorder.add_site(self.check, Some(kind.access()), place), self.next_site);
+        self.next_site += 1;
+        let rivals = recorder.allocate(self.sites.div_ceil(32));
+        recorder.site(site).rivals = Some(rivals);
+        observe(code, pointer.parts(), |code, inside| {
+            let (cell, in_range) = self.grain.locate(code, recorder, (place, inside), pointer)?;
+            let (shadow, is_running) = self.clock.shadow(code)?;
+            let touches = code.all(&[in_range, is_running]);
+            code.when(touches, |code| {
+                let first = match self.grain {
+                    Grain::Scalars => code.plus(shadow, *start),
+                    Grain::Bytes(cell_bytes) => {
+                        let input = Input::BufferShadows {
+                            slot: slot_of(code.module, pointer)?,
+                            cell_bytes,
+                            cell_words: layout.words(),
+                        };
+                        let mut row = recorder.input(code, input)?;
+                        if let Some(step) = pointer.descriptor_step() {
+                            let index = clamped(code, recorder, place, pointer, inside.get(step.index))?;
+                            row = code.step(row, index, 1);
+                        }
+                        recorder.read(code, row)?
+                    }
+                };
+                let (stamp, mut rival) = (self.clock.stamp(code, number)?, code.uint(0));
+                for run in &runs {
+                    let cell = code.plus(cell, run.start);
+                    let start = code.step(first, cell, layout.words());
+                    rival = code.fold(run.len() as u32, rival, |code, round, rival| {
+                        let words = code.step(start, round, layout.words());
+                        layout.touch(code, recorder, &self.clock, kind, [words, stamp, rival])
+                    })?;
+                }
+                let raced = code.test_with(Op::INotEqual, rival, 0);
+                code.when(raced, |code| {
+                    let other = self.clock.site_of(code, rival);
+                    let (word, bit, one) = (
+                        code.word_with(Op::ShiftRightLogical, other, 5),
+                        code.word_with(Op::BitwiseAnd, other, 31),
+                        code.uint(1),
+                    );
+                    let (word, bit, site) =
+                        (code.plus(word, rivals), code.word(Op::ShiftLeftLogical, &[one, bit]), site.constant(code));
+                    recorder.atomic(code, Op::AtomicOr, word, bit);
+                    recorder.report(code, site, &[other])
+                })
+            })
+        })
+    }
+}

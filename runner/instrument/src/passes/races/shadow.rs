@@ -1,0 +1,88 @@
+//! The stamps that one cell keeps.
+
+use std::collections::BTreeSet;
+
+use super::clock::Clock;
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id};
+use crate::recorder::Recorder;
+use crate::{Access, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Write,
+    Read,
+    AtomicWrite,
+    AtomicRead,
+}
+
+impl Kind {
+    pub fn conflicts_with(self, other: Self) -> bool {
+        matches!((self.min(other), self.max(other)), (Self::Write, _) | (Self::Read, Self::AtomicWrite))
+    }
+
+    pub fn access(self) -> Access {
+        [Access::Write, Access::Read, Access::Atomic, Access::Atomic][self as usize]
+    }
+
+    /// Many invocations may read at once. Of any two, one is not whoever writes next.
+    fn stamps(self) -> u32 {
+        if self == Self::Write { 1 } else { 2 }
+    }
+}
+
+/// Each kind of access that the shader makes, and its first word in a cell.
+#[derive(Clone)]
+pub(super) struct CellLayout(Vec<(Kind, u32)>);
+
+impl CellLayout {
+    pub fn new(kinds: &BTreeSet<Kind>) -> Self {
+        let starts = kinds.iter().scan(0, |next, kind| Some(std::mem::replace(next, *next + kind.stamps())));
+        Self(kinds.iter().copied().zip(starts).collect())
+    }
+
+    pub fn words(&self) -> u32 {
+        self.0.iter().map(|(kind, _)| kind.stamps()).sum()
+    }
+
+    /// Leaves `stamp` in the cell at `words`. Gives that of an access which races with it, or else `rival`.
+    pub fn touch(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        clock: &Clock,
+        kind: Kind,
+        [words, stamp, mut rival]: [Id; 3],
+    ) -> Result<Id> {
+        let own = self.0.iter().find(|it| it.0 == kind).map_or(0, |it| it.1);
+        let own = code.plus(words, own);
+        // Its own stamp first: of two accesses at the same moment, one then sees the other.
+        let mut earlier = match kind {
+            Kind::Write => vec![recorder.atomic(code, Op::AtomicExchange, own, stamp)],
+            _ => share(code, recorder, clock, own, stamp).map(|()| Vec::new())?,
+        };
+        for &(other, start) in self.0.iter().filter(|it| it.0 != kind && kind.conflicts_with(it.0)) {
+            for word in start..start + other.stamps() {
+                let word = code.plus(words, word);
+                earlier.push(clock.read(code, recorder, word)?);
+            }
+        }
+        for old in earlier.into_iter().rev() {
+            let races = clock.races(code, recorder, old, stamp)?;
+            rival = code.word(Op::Select, &[races, old, rival]);
+        }
+        Ok(rival)
+    }
+}
+
+/// Keeps `stamp` in the pair at `first`, beside one from another invocation.
+fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, first: Id, stamp: Id) -> Result<()> {
+    let second = code.plus(first, 1);
+    let pair = [clock.read(code, recorder, first)?, clock.read(code, recorder, second)?];
+    let adds_something = clock.adds_to(code, pair, stamp)?;
+    code.when(adds_something, |code| {
+        let old = recorder.atomic(code, Op::AtomicExchange, first, stamp);
+        let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
+        code.when(is_worth_keeping, |code| recorder.update(code, Op::AtomicExchange, second, old))
+    })
+}

@@ -1,0 +1,273 @@
+//! Finds uses of local and workgroup variables that nothing has given a value.
+//!
+//! A loaded value carries a mask with a bit for each of its scalars that is unset. Copies and
+//! swizzles pass the mask on, and it is looked at where the value is used.
+
+mod locals;
+mod shadow;
+
+use std::collections::HashMap;
+
+use self::locals::{is_move, tracked_variables};
+use self::shadow::Shadows;
+use super::barriers::is_barrier;
+use super::cells::{Grain, Part, memory_access, scalar_count};
+use super::faults::Faults;
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{MemorySemantics, Op, Scope, StorageClass};
+use crate::ir::{Emitter, Id, InstructionExt, Module, Operand, Pointer};
+use crate::recorder::Recorder;
+use crate::{Access, Check, Result};
+
+/// The most scalars that a mask covers. A larger value counts as set.
+const MASK_BITS: u32 = 32;
+
+fn ones(count: u32) -> u32 {
+    u32::MAX.checked_shr(MASK_BITS.saturating_sub(count)).unwrap_or(0)
+}
+
+fn scalars_in(module: &Module, value: Id) -> Result<u32> {
+    scalar_count(module, module.type_of(value)?)
+}
+
+struct Tracker {
+    shadows: Shadows,
+    masks: HashMap<Id, Id>,
+    faults: Faults,
+}
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    if work.options.variables_start_at_zero {
+        return Ok(Progress::Unchanged);
+    }
+    let variables = tracked_variables(work)?;
+    if variables.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let parameters: HashMap<Id, Vec<Id>> = work
+        .functions()
+        .into_iter()
+        .map(|it| (it.id, it.parameters.iter().filter_map(|it| it.result_id).collect()))
+        .collect();
+    let mut tracker = Tracker {
+        shadows: Shadows::new(&mut work.module, &variables)?,
+        masks: HashMap::new(),
+        faults: Faults::default(),
+    };
+    let progress = walk::rewrite(work, |code, recorder, place| {
+        tracker.faults.follow(code, recorder, place)?;
+        match place.inst.op() {
+            _ if code.module.is_debug_info(place.inst) => {}
+            Op::FunctionCall => {
+                return tracker.call(code, recorder, place, parameters.get(&place.inst.id(0)).map_or(&[], |it| it));
+            }
+            _ if tracker.shadows.has_shared() && is_barrier(code.module, place.inst, Scope::Workgroup) => {
+                return Ok(order_shadow_too(code, place));
+            }
+            _ => tracker.visit(code, recorder, place)?,
+        }
+        Ok(Progress::Unchanged)
+    })?;
+    let locals = |function: &crate::ir::Function| {
+        function.body.iter().filter(|it| it.op() == Op::Variable).cloned().collect::<Vec<_>>()
+    };
+    for (function, locals) in work.functions().into_iter().map(|it| (it.id, locals(it))).collect::<Vec<_>>() {
+        work.prepend(function, |code, _| {
+            locals
+                .iter()
+                .try_for_each(|it| tracker.shadows.reset(code, it.result_id.unwrap_or(0), it.operands.len() < 2))
+        })?;
+    }
+    Ok(progress)
+}
+
+/// The shadow of workgroup memory is in a storage buffer.
+fn order_shadow_too(code: &mut Emitter, place: &Place) -> Progress {
+    let own = code.module.value(place.inst.id(2)).unwrap_or(0) as u32;
+    let mut barrier = place.inst.clone();
+    if let Some(semantics) = barrier.operands.get_mut(2).filter(|_| own != 0) {
+        *semantics = Operand::IdMemorySemantics(code.uint(own | MemorySemantics::UNIFORM_MEMORY.bits()));
+    }
+    code.push(barrier);
+    Progress::Changed
+}
+
+impl Tracker {
+    fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let inst = place.inst;
+        match memory_access(code.module, place)? {
+            Some((Access::Write, pointer)) => self.store(code, recorder, place, &pointer),
+            Some((access, pointer)) => {
+                self.use_operands(code, recorder, place, inst.ids())?;
+                let mask = (inst.op() != Op::AtomicStore)
+                    .then(|| self.shadows.read(code, recorder, place, &pointer))
+                    .transpose()?
+                    .flatten();
+                let is_discarded = inst.op() == Op::AtomicExchange
+                    && place.scope.users(code.module, inst.result_id.unwrap_or(0)).is_empty();
+                match mask.zip(inst.result_id) {
+                    Some((mask, result)) if access == Access::Read => _ = self.masks.insert(result, mask),
+                    Some((mask, _)) if !is_discarded => {
+                        let lanes = vec![code.test_with(Op::INotEqual, mask, 0)];
+                        self.raise(code, recorder, place, lanes)?;
+                    }
+                    _ => {}
+                }
+                if access == Access::Atomic && inst.op() != Op::AtomicLoad {
+                    self.shadows.write(code, recorder, place, &pointer, None)
+                } else {
+                    Ok(())
+                }
+            }
+            None if inst.op() == Op::Phi || !inst.ids().any(|id| self.masks.contains_key(&id)) => Ok(()),
+            None if is_move(inst) => self.rearrange(code, recorder, place),
+            // A branch's code has to stand before its merge instruction.
+            None if matches!(inst.op(), Op::BranchConditional | Op::Switch)
+                && place.position > 0
+                && is_merge(place.scope.body[place.position - 1].op()) =>
+            {
+                Ok(())
+            }
+            None => self.use_operands(code, recorder, place, inst.ids()),
+        }?;
+        match place.scope.body.get(place.position + 1).filter(|_| is_merge(inst.op())) {
+            Some(branch) => self.use_operands(code, recorder, place, branch.ids()),
+            None => Ok(()),
+        }
+    }
+
+    fn store(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: &Pointer) -> Result<()> {
+        let value = place.inst.id(1);
+        let count = scalars_in(code.module, value)?;
+        let mut mask = self.masks.get(&value).copied();
+        if locals::is_undefined(code.module, place.scope, value)
+            && count <= MASK_BITS
+            && pointer.class == StorageClass::Function
+        {
+            mask = Some(code.uint(ones(count)));
+        }
+        if let Some(mask) = mask.filter(|_| pointer.class != StorageClass::Function) {
+            // Beyond the function the mask is lost. Only a value with nothing set is surely a fault.
+            let lanes = vec![code.test_with(Op::IEqual, mask, ones(count))];
+            self.raise(code, recorder, place, lanes)?;
+        }
+        self.shadows.write(code, recorder, place, pointer, mask)
+    }
+
+    fn raise(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, lanes: Vec<Id>) -> Result<()> {
+        let site = recorder.add_site(Check::UninitializedRead, Some(Access::Read), place);
+        recorder.site(site).location = place.lines.latest_location();
+        self.faults.raise(code, recorder, place, site, lanes)
+    }
+
+    fn use_operands(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        ids: impl Iterator<Item = Id>,
+    ) -> Result<()> {
+        let mut lanes = Vec::new();
+        for (id, mask) in ids.filter_map(|id| Some((id, *self.masks.get(&id)?))).collect::<Vec<_>>() {
+            let count = scalars_in(code.module, id)?;
+            let unset = match place.inst.op() {
+                // These copy a composite to where its mask is lost.
+                Op::FunctionCall
+                | Op::ReturnValue
+                | Op::Select
+                | Op::VectorExtractDynamic
+                | Op::VectorInsertDynamic => code.test_with(Op::IEqual, mask, ones(count)),
+                _ => code.test_with(Op::INotEqual, mask, 0),
+            };
+            lanes.extend(Faults::kept(code, place, id, vec![unset])?);
+        }
+        if lanes.is_empty() {
+            return Ok(());
+        }
+        let lanes = vec![code.any(&lanes)];
+        self.raise(code, recorder, place, lanes)
+    }
+
+    /// Gives the result of a copy, a swizzle or the like the bits of its operands' masks.
+    fn rearrange(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let (inst, module) = (place.inst, &*code.module);
+        let (result, ty) = (inst.result_id.unwrap_or(0), inst.result_type.unwrap_or(0));
+        let total = scalar_count(module, ty)?;
+        let literals = (0..inst.operands.len()).filter_map(|operand| inst.literal(operand));
+        // Each piece is an operand, its first bit, how many bits, and where they go.
+        let mut pieces: Vec<(Id, u32, u32, u32)> = Vec::new();
+        let mut used = Vec::new();
+        match inst.op() {
+            _ if total > MASK_BITS => return Ok(()),
+            Op::CompositeExtract => pieces.push((
+                inst.id(0),
+                Grain::Scalars.pick(module, Part::whole(module.type_of(inst.id(0))?), literals)?.0,
+                total,
+                0,
+            )),
+            Op::CompositeInsert => {
+                let (start, count) = (
+                    Grain::Scalars.pick(module, Part::whole(ty), literals)?.0.min(total),
+                    scalars_in(module, inst.id(0))?,
+                );
+                let end = start.saturating_add(count).min(total);
+                pieces.extend([
+                    (inst.id(1), 0, start, 0),
+                    (inst.id(0), 0, count, start),
+                    (inst.id(1), end, total - end, end),
+                ]);
+            }
+            Op::VectorShuffle => {
+                let first = scalars_in(module, inst.id(0))?;
+                pieces.extend(literals.zip(0..).map(|(from, to)| {
+                    if from < first { (inst.id(0), from, 1, to) } else { (inst.id(1), from - first, 1, to) }
+                }));
+            }
+            _ => {
+                let mut next = 0_u32;
+                for id in inst.ids() {
+                    let count = scalars_in(module, id)?;
+                    // Building a vector of a variable uses it; of another vector's parts, it swizzles.
+                    if inst.op() == Op::CompositeConstruct && count == 1 && place.scope.is_made_by(id, Op::Load) {
+                        used.push(id);
+                    } else {
+                        pieces.push((id, 0, count, next));
+                    }
+                    next = next.saturating_add(count);
+                }
+            }
+        }
+        let mut combined = None;
+        for (id, from, count, to) in
+            pieces.into_iter().filter(|&(_, from, count, to)| count > 0 && from.max(to) < MASK_BITS)
+        {
+            let Some(&mask) = self.masks.get(&id) else { continue };
+            let low = code.word_with(Op::ShiftRightLogical, mask, from);
+            let bits = code.word_with(Op::BitwiseAnd, low, ones(count));
+            let placed = code.word_with(Op::ShiftLeftLogical, bits, to);
+            combined = Some(combined.map_or(placed, |others| code.word(Op::BitwiseOr, &[others, placed])));
+        }
+        self.masks.extend(combined.map(|mask| (result, mask)));
+        self.use_operands(code, recorder, place, used.into_iter())
+    }
+
+    /// A pointer parameter has a shadow of its own, which is copied in and out.
+    fn call(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        parameters: &[Id],
+    ) -> Result<Progress> {
+        self.use_operands(code, recorder, place, place.inst.ids())?;
+        let pairs: Vec<(Id, Id)> = place.inst.ids().skip(1).zip(parameters.iter().copied()).collect();
+        pairs.iter().try_for_each(|&(argument, parameter)| self.shadows.copy(code, argument, parameter))?;
+        code.push(place.inst.clone());
+        pairs.iter().try_for_each(|&(argument, parameter)| self.shadows.copy(code, parameter, argument))?;
+        Ok(Progress::Changed)
+    }
+}
+
+fn is_merge(op: Op) -> bool {
+    matches!(op, Op::LoopMerge | Op::SelectionMerge)
+}

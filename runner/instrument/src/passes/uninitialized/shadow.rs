@@ -1,0 +1,242 @@
+//! Which scalars of a variable are unset.
+//!
+//! A local variable has a bit for each, in a private array. A workgroup variable has a word for
+//! each in the record buffer, which is not zero once it is set.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{MASK_BITS, ones};
+use crate::ir::spirv::{Op, StorageClass};
+use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer};
+use crate::passes::Place;
+use crate::passes::cells::{Grain, scalar_count};
+use crate::passes::outline::{Inside, observe, outline};
+use crate::recorder::Recorder;
+use crate::{Check, Input, Result};
+
+#[derive(Clone, Copy)]
+enum Shadow {
+    Private {
+        variable: Id,
+        words: u32,
+    },
+    /// Where it starts among a workgroup's words.
+    Shared(u32),
+}
+
+pub(super) struct Shadows {
+    all: HashMap<Id, Shadow>,
+    shared_words: u32,
+}
+
+/// Where an access's scalars are in their shadow.
+struct Span {
+    shadow: Shadow,
+    /// A bit of a private shadow, or a word of the record buffer.
+    first: Id,
+    count: u32,
+}
+
+impl Shadows {
+    pub fn new(module: &mut Module, variables: &BTreeSet<Id>) -> Result<Self> {
+        let mut shadows = Self { all: HashMap::new(), shared_words: 0 };
+        for &id in variables {
+            let (class, ty) = module.pointee(id)?;
+            let count = scalar_count(module, ty)?.max(1);
+            let shadow = if class == StorageClass::Workgroup {
+                shadows.shared_words = shadows.shared_words.saturating_add(count);
+                Shadow::Shared(shadows.shared_words - count)
+            } else {
+                let (words, uint) = (count.div_ceil(MASK_BITS), module.uint_type());
+                let length = module.uint(words);
+                let ty = if words == 1 {
+                    uint
+                } else {
+                    module.declare(Op::TypeArray, None, vec![Operand::IdRef(uint), Operand::IdRef(length)])
+                };
+                Shadow::Private { variable: module.variable(StorageClass::Private, ty, None), words }
+            };
+            shadows.all.insert(id, shadow);
+        }
+        Ok(shadows)
+    }
+
+    pub fn has_shared(&self) -> bool {
+        self.shared_words > 0
+    }
+
+    /// Marks all of a local variable as unset, or as set.
+    pub fn reset(&self, code: &mut Emitter, id: Id, is_unset: bool) -> Result<()> {
+        let Some(&Shadow::Private { variable, words }) = self.all.get(&id) else { return Ok(()) };
+        let word = code.uint(if is_unset { u32::MAX } else { 0 });
+        for_each_word(code, words, |code, index| {
+            let pointer = word_pointer(code, variable, words, index);
+            code.effect(Op::Store, &[pointer, word]);
+            Ok(())
+        })
+    }
+
+    /// What has no shadow is set.
+    pub fn copy(&self, code: &mut Emitter, from: Id, to: Id) -> Result<()> {
+        let (Some(&Shadow::Private { variable: source, words }), Some(&Shadow::Private { variable: target, .. })) =
+            (self.all.get(&from), self.all.get(&to))
+        else {
+            return self.reset(code, to, false);
+        };
+        for_each_word(code, words, |code, index| {
+            let [from, to] = [source, target].map(|variable| word_pointer(code, variable, words, index));
+            let word = code.load(from)?;
+            code.effect(Op::Store, &[to, word]);
+            Ok(())
+        })
+    }
+
+    /// The access's place in its shadow, and whether it has one.
+    fn span(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        context: (&Place, &Inside),
+        pointer: &Pointer,
+    ) -> Result<(Span, Id)> {
+        let (shadow, count) =
+            (self.all[&pointer.root], scalar_count(code.module, code.module.pointee(context.0.inst.id(0))?.1)?);
+        let (cell, in_range) = Grain::Scalars.locate(code, recorder, context, pointer)?;
+        let Shadow::Shared(start) = shadow else { return Ok((Span { shadow, first: cell, count }, in_range)) };
+        let input =
+            Input::Shadow { check: Check::UninitializedRead, words_per_workgroup: self.shared_words, stamp_bits: 0 };
+        let (all, [group, _], cell) = (recorder.input(code, input)?, recorder.workgroup(code)?, code.plus(cell, start));
+        let (own, has_room) = (code.step(all, group, self.shared_words), code.test_with(Op::INotEqual, all, 0));
+        Ok((Span { shadow, first: code.step(own, cell, 1), count }, code.all(&[in_range, has_room])))
+    }
+
+    /// The mask of what `pointer` points to, if it can have one.
+    pub fn read(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        pointer: &Pointer,
+    ) -> Result<Option<Id>> {
+        if !self.all.contains_key(&pointer.root)
+            || scalar_count(code.module, code.module.pointee(place.inst.id(0))?.1)? > MASK_BITS
+        {
+            return Ok(None);
+        }
+        let (uint, mask, zero) = (code.module.uint_type(), code.module.fresh_id(), code.uint(0));
+        outline(
+            code,
+            &Instruction::new(Op::Nop, Some(uint), Some(mask), vec![]),
+            pointer.parts().skip(1),
+            |code, inside| {
+                let (span, has_shadow) = self.span(code, recorder, (place, inside), pointer)?;
+                code.if_else(has_shadow, |code| span.read(code, recorder).map(Some), |_| Ok(Some(zero)))
+            },
+        )?;
+        Ok(Some(mask))
+    }
+
+    /// Gives what `pointer` points to the mask `mask`. With none, or in workgroup memory, it is all set.
+    pub fn write(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        pointer: &Pointer,
+        mask: Option<Id>,
+    ) -> Result<()> {
+        if !self.all.contains_key(&pointer.root) {
+            return Ok(());
+        }
+        observe(code, pointer.parts().skip(1).chain(mask), |code, inside| {
+            let (span, has_shadow) = self.span(code, recorder, (place, inside), pointer)?;
+            code.when(has_shadow, |code| span.write(code, recorder, mask.map(|mask| inside.get(mask))))
+        })
+    }
+}
+
+impl Span {
+    /// The word of a private shadow that holds the `round`th scalar, and its bit.
+    fn bit(&self, code: &mut Emitter, (variable, words): (Id, u32), round: Id) -> (Id, Id) {
+        let position = code.step(self.first, round, 1);
+        let index = code.word_with(Op::ShiftRightLogical, position, MASK_BITS.ilog2());
+        (word_pointer(code, variable, words, index), code.word_with(Op::BitwiseAnd, position, MASK_BITS - 1))
+    }
+
+    fn read(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
+        let (zero, one) = (code.uint(0), code.uint(1));
+        if let Shadow::Private { variable, words: 1 } = self.shadow {
+            let word = code.load(variable)?;
+            let low = code.word(Op::ShiftRightLogical, &[word, self.first]);
+            return Ok(code.word_with(Op::BitwiseAnd, low, ones(self.count)));
+        }
+        code.fold(self.count, zero, |code, round, mask| {
+            let is_unset = match self.shadow {
+                Shadow::Private { variable, words } => {
+                    let (pointer, bit) = self.bit(code, (variable, words), round);
+                    let word = code.load(pointer)?;
+                    let low = code.word(Op::ShiftRightLogical, &[word, bit]);
+                    code.word_with(Op::BitwiseAnd, low, 1)
+                }
+                Shadow::Shared(_) => {
+                    let word = code.step(self.first, round, 1);
+                    let cached = recorder.read(code, word)?;
+                    let seems_unset = code.test_with(Op::IEqual, cached, 0);
+                    let is_set = code.if_else(
+                        seems_unset,
+                        |code| Ok(Some(recorder.read_atomically(code, word))),
+                        |_| Ok(Some(one)),
+                    )?;
+                    code.word_with(Op::BitwiseXor, is_set.unwrap_or(one), 1)
+                }
+            };
+            let placed = code.word(Op::ShiftLeftLogical, &[is_unset, round]);
+            Ok(code.word(Op::BitwiseOr, &[mask, placed]))
+        })
+    }
+
+    fn write(&self, code: &mut Emitter, recorder: &mut Recorder, mask: Option<Id>) -> Result<()> {
+        let (zero, one) = (code.uint(0), code.uint(1));
+        let replace = |code: &mut Emitter, pointer: Id, (bits, count, position): (Id, u32, Id)| {
+            let (word, field) = (code.load(pointer)?, code.uint(ones(count)));
+            let [field, bits] = [field, bits].map(|it| code.word(Op::ShiftLeftLogical, &[it, position]));
+            let others = code.word(Op::Not, &[field]);
+            let kept = code.word(Op::BitwiseAnd, &[word, others]);
+            let word = code.word(Op::BitwiseOr, &[kept, bits]);
+            code.effect(Op::Store, &[pointer, word]);
+            Ok(zero)
+        };
+        if let Shadow::Private { variable, words: 1 } = self.shadow {
+            return replace(code, variable, (mask.unwrap_or(zero), self.count, self.first)).map(drop);
+        }
+        let each = |code: &mut Emitter, round, _| match self.shadow {
+            Shadow::Private { variable, words } => {
+                let (pointer, bit) = self.bit(code, (variable, words), round);
+                let low = mask.map_or(zero, |mask| code.word(Op::ShiftRightLogical, &[mask, round]));
+                let own = code.word_with(Op::BitwiseAnd, low, 1);
+                replace(code, pointer, (own, 1, bit))
+            }
+            Shadow::Shared(_) => {
+                let word = code.step(self.first, round, 1);
+                let cached = recorder.read(code, word)?;
+                let is_new = code.test_with(Op::IEqual, cached, 0);
+                code.when(is_new, |code| recorder.update(code, Op::AtomicExchange, word, one)).map(|()| zero)
+            }
+        };
+        code.fold(self.count, zero, each).map(drop)
+    }
+}
+
+fn word_pointer(code: &mut Emitter, variable: Id, words: u32, index: Id) -> Id {
+    let uint = code.module.uint_type();
+    let ty = code.module.pointer_type(StorageClass::Private, uint);
+    if words == 1 { variable } else { code.value(Op::AccessChain, ty, &[variable, index]) }
+}
+
+fn for_each_word(code: &mut Emitter, words: u32, mut body: impl FnMut(&mut Emitter, Id) -> Result<()>) -> Result<()> {
+    let zero = code.uint(0);
+    if words == 1 {
+        return body(code, zero);
+    }
+    observe(code, [], |code, _| code.fold(words, zero, |code, index, _| body(code, index).map(|()| zero)).map(drop))
+}

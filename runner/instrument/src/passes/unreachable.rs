@@ -1,0 +1,30 @@
+//! Records reaching an `OpUnreachable`, and returns in its place.
+
+use std::collections::HashSet;
+
+use super::{Progress, Work, walk};
+use crate::ir::InstructionExt;
+use crate::ir::spirv::Op;
+use crate::{Check, Result};
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    let mut reachable = (0, HashSet::new());
+    walk::rewrite(work, |code, recorder, place| {
+        if place.inst.op() != Op::Unreachable {
+            return Ok(Progress::Unchanged);
+        }
+        let flow = place.scope.flow();
+        if reachable.0 != place.scope.id {
+            reachable = (place.scope.id, flow.reached_from(0, &[]));
+        }
+        // Compilers end a merge block that nothing branches to in this way.
+        if !reachable.1.contains(&flow.block_at(place.position)) {
+            return Ok(Progress::Unchanged);
+        }
+        let site = recorder.add_site(Check::Unreachable, None, place);
+        recorder.site(site).location = place.lines.latest_location();
+        let site = site.constant(code);
+        recorder.report(code, site, &[])?;
+        code.leave(place.scope.id).map(|()| Progress::Changed)
+    })
+}
