@@ -48,6 +48,9 @@ pub struct RunOptions {
     /// Write the results as JUnit XML
     #[arg(long, env = "SHADECHECK_JUNIT", value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write the shaders' line and branch counts as LCOV
+    #[arg(long, env = "SHADECHECK_COVERAGE", value_name = "FILE")]
+    pub coverage: Option<PathBuf>,
 }
 
 /// Where tests run.

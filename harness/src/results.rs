@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Adapter, Failure, Finding, Optimize, Run, Symptom};
+use shadecheck_runner::{Adapter, Coverage, Failure, Finding, Optimize, Run, Symptom};
 
 pub const FORMAT: u32 = 1;
 
@@ -16,6 +16,8 @@ pub struct Results {
     #[serde(default)]
     pub tools: BTreeMap<String, String>,
     pub tests: Vec<TestResult>,
+    #[serde(skip)]
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,7 +115,7 @@ impl TestResult {
 impl Results {
     pub fn new() -> Self {
         let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
-        Self { format: FORMAT, tools, tests: Vec::new() }
+        Self { format: FORMAT, tools, tests: Vec::new(), coverage: Coverage::default() }
     }
 
     pub fn count(&self, status: Status) -> usize {

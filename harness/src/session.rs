@@ -45,7 +45,7 @@ impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
         // A run that ends early must not leave an earlier one's reports to be taken for its own.
-        for old in [&options.json, &options.junit]
+        for old in [&options.json, &options.junit, &options.coverage]
             .into_iter()
             .flatten()
             .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
@@ -60,7 +60,7 @@ impl Session {
         };
         let supervisors = launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
         let mut for_runner = options.case.for_runner();
-        for_runner.bless = options.bless;
+        (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
         for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
         for_runner.scratch = Some(scratch.path().to_owned());
@@ -114,7 +114,10 @@ impl Session {
             let Ok(retry) = supervisor.attempt(test, &options) else { break };
             attempt = Attempt { unrepeated: retry.failure().is_none().then_some(failure), ..retry };
         }
-        self.results.lock().unwrap_or_else(PoisonError::into_inner).tools.append(&mut attempt.verdict.tools);
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        results.tools.append(&mut attempt.verdict.tools);
+        results.coverage.merge(std::mem::take(&mut attempt.verdict.coverage));
+        drop(results);
         self.conclude(attempt, result);
         let may_be_the_optimizer = result.status == Status::Fail
             && result.optimize != Optimize::None
@@ -198,7 +201,8 @@ impl Session {
         let json =
             write(&self.options.json, &|| serde_json::to_string_pretty(&results).map_err(|error| error.to_string()));
         let junit = write(&self.options.junit, &|| report::junit(&results));
-        (results, json.and(junit))
+        let coverage = write(&self.options.coverage, &|| Ok(report::lcov(&results.coverage)));
+        (results, json.and(junit).and(coverage))
     }
 }
 

@@ -26,4 +26,4 @@ pub use shader::{Optimize, Tool, ToolStatus};
 pub use skeleton::skeleton;
 pub use standalone::{ModuleReport, instrument_file};
 pub use suite::{SETTINGS_FILE, Test};
-pub use verdict::{Failure, Finding, Gap, Outcome, Run, Symptom, Unchecked, Verdict};
+pub use verdict::{Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, Verdict};

@@ -23,6 +23,8 @@ pub struct Options {
     pub repeat: Option<u32>,
     /// Writes golden files where they are missing or differ.
     pub bless: bool,
+    /// Counts the executions of lines and branches.
+    pub coverage: bool,
     /// Validates the module after each pass of the instrumenter.
     pub trace: bool,
     /// Where compiled shaders are kept.

@@ -147,6 +147,9 @@ impl Draft {
             ResourceKind::Image(image) => {
                 let is_output =
                     matches!(image.usage, ImageUse::Storage { access, .. } if access != StorageTextureAccess::ReadOnly);
+                if let ImageUse::Combined { compares: true } = image.usage {
+                    _ = writeln!(self.top, "sampler.{name}.compare = \"less\"");
+                }
                 ("texture", texture_keys(image, is_output), is_output)
             }
             ResourceKind::Sampler { compares: Some(true) } => ("sampler", "{ compare = \"less\" }".to_owned(), false),

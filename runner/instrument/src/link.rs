@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer, Type, malformed};
 use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
 use crate::{Error, Options, Result, Slot, derive};
@@ -172,6 +172,20 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     module.entry_points.retain(|inst| inst.text(2) == Some(entry));
     let kept: Vec<Id> = module.entries().map(|it| it.function).collect();
     module.execution_modes.retain(|mode| kept.contains(&mode.id(0)));
+    // naga knows the execution mode, but not the constant that overrides it.
+    let size = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
+    let mut constants = module.globals().iter().filter_map(|inst| inst.result_id);
+    let size = constants
+        .find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&size))
+        .and_then(|id| module.components(id));
+    let size: Vec<Operand> = size.unwrap_or_default().iter().map(|&side| (side as u32).into()).collect();
+    for mode in module
+        .execution_modes
+        .iter_mut()
+        .filter(|mode| !size.is_empty() && mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))
+    {
+        mode.operands.splice(2.., size.clone());
+    }
     module.freeze_constants();
     Ok(module.assemble_without_debug_info())
 }

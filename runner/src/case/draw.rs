@@ -176,6 +176,8 @@ fn viewport(value: &Value) -> Parsed<[f32; 6]> {
         {
             Ok([x, y, width, height, near, far])
         }
-        _ => Err(value.problem("`viewport` is x, y, width and height, then perhaps the least and the greatest depth")),
+        _ => Err(value.problem(
+            "`viewport` is x, y, a positive width and height, and perhaps two rising depths; see also `flip_y`",
+        )),
     }
 }

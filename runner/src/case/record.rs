@@ -1,14 +1,15 @@
 //! `[[step.record]]`: a fault that the checked run must find.
 
 use serde_json::{Number, json};
-use shadecheck_instrument::{Access, Check};
+use shadecheck_instrument::{Access, Check, Operation};
 
 use super::check;
 use super::document::{Fields, Parsed, Value};
 use super::shader::search_text;
 use crate::source::{At, Span};
 
-const SELECTORS: &[&str] = &["kind", "optional", "shader", "file", "at", "line", "access", "count"];
+const SELECTORS: &[&str] =
+    &["kind", "optional", "shader", "file", "at", "line", "other_line", "access", "operation", "count", "text"];
 /// The keys of a witness that hold one integer.
 const NUMBERS: &[&str] = &["vertex", "instance", "index", "length", "mip", "layer", "sample"];
 /// Those that hold one for each axis.
@@ -24,9 +25,12 @@ pub(crate) struct RecordSpec {
     pub file: Option<String>,
     pub at: Option<String>,
     pub line: Option<u32>,
+    pub other_line: Option<u32>,
     pub access: Option<Access>,
+    pub operation: Option<Operation>,
     // These are asserted of the selected sites together.
     pub count: Option<u64>,
+    pub text: Option<String>,
     pub witness: Vec<(&'static str, serde_json::Value)>,
 }
 
@@ -44,6 +48,9 @@ impl RecordSpec {
             at: fields.read("at", search_text)?.map(|text| text.value),
             line: fields.read("line", |value| value.integer(1..=u32::MAX))?,
             access: fields.read("access", |value| value.named("access", Access::ALL, Access::name))?,
+            other_line: fields.read("other_line", |value| value.integer(1..=u32::MAX))?,
+            operation: fields.read("operation", |value| value.named("operation", Operation::ALL, Operation::name))?,
+            text: fields.read("text", Value::string)?,
             count: fields.read("count", |value| value.integer(1..=u64::MAX))?,
             witness: witness(&fields)?,
         })

@@ -187,6 +187,17 @@ impl Layout {
         }
     }
 
+    /// The array at the end, if it has elements, and its offset.
+    pub fn trailing_array(&self) -> Option<(usize, &Self)> {
+        match self {
+            Self::Sequence(it) if it.is_array() && it.len > 0 => Some((0, self)),
+            Self::Struct { members, .. } => members
+                .last()
+                .and_then(|it| it.layout.trailing_array().map(|(offset, array)| (it.offset + offset, array))),
+            _ => None,
+        }
+    }
+
     /// The sequence that ranges, `fill` and `all` mean: the whole, or the array behind a header.
     pub fn main_sequence(&self) -> Option<(usize, &Sequence)> {
         match self.unwrapped() {

@@ -40,6 +40,14 @@ impl Png {
         };
         let mut texels = Vec::with_capacity(pixels.len() / color.samples() * form.channels);
         for pixel in pixels.chunks(color.samples() * bytes) {
+            let sample = |channel: usize| pixel.get(sources[channel] * bytes..(sources[channel] + 1) * bytes);
+            let is_spare = |channel: usize| match sample(channel) {
+                Some(own) if channel == 3 => own.iter().all(|&byte| byte == 0xff),
+                own => own == sample(0) || own.is_none_or(|own| own.iter().all(|&byte| byte == 0)),
+            };
+            if !(form.channels..4).all(is_spare) {
+                return Err(format!("it has more channels in use than the format's {}", form.channels));
+            }
             for &source in &sources[..form.channels] {
                 texels.extend(
                     pixel.get(source * bytes..(source + 1) * bytes).unwrap_or(&[0xff; 2][..bytes]).iter().rev(),

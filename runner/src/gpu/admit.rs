@@ -4,7 +4,7 @@ use naga::valid::Capabilities;
 use wgpu::Features;
 
 use super::{Backend, Bound, Gpu, Program, StageCode};
-use crate::plan::{Action, PlannedStep, Resources};
+use crate::plan::{Action, PlannedStep, Reference, Resources};
 use crate::shader::{Code, Feature, Need, Stage, module_from_spirv};
 use crate::source::quoted_list;
 
@@ -60,6 +60,12 @@ impl Gpu {
         self.adapter.backend == Backend::Vulkan && self.features.contains(Features::PASSTHROUGH_SHADERS)
     }
 
+    pub(crate) fn max_storage_words(&self) -> u32 {
+        (self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size) / 4)
+            .try_into()
+            .unwrap_or(u32::MAX)
+    }
+
     pub(crate) fn max_groups(&self) -> u32 {
         self.limits.max_bind_groups
     }
@@ -83,11 +89,23 @@ impl Gpu {
         }
         step.draw().map_or(Ok(()), |draw| self.admit_draw(draw))?;
         step.bindings().try_for_each(|binding| self.admit_binding(binding.kind, &binding.items, resources))?;
+        for expectation in &step.expectations {
+            let other = if let Reference::SameAs(other) = &expectation.reference { other.region() } else { None };
+            expectation
+                .view
+                .region()
+                .into_iter()
+                .chain(other)
+                .try_for_each(|it| self.admit_readback(it, &resources.textures[it.texture.0]))?;
+        }
         if !step.push.is_empty() {
             self.admit_features([Feature::PushConstants])?;
             at_most("bytes of push constants", step.push.len() as u64, limits.max_immediate_size)?;
         }
         for interface in step.stages.iter().map(|stage| &stage.kernel.interface) {
+            let locations =
+                interface.inputs.iter().chain(&interface.outputs).map(|it| it.location + 1).max().unwrap_or(0);
+            at_most("locations", locations, limits.max_inter_stage_shader_variables.max(limits.max_vertex_attributes))?;
             let [x, y, z] = interface.workgroup_size;
             let invocations = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
             at_most("invocations in a workgroup", invocations, limits.max_compute_invocations_per_workgroup)?;

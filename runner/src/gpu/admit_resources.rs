@@ -7,8 +7,8 @@ use wgpu::{
 use super::admit::{Admission, at_most};
 use super::texture::full_usage;
 use super::vocabulary::{TextureViewDimension as Dimension, spelling};
-use super::{Bound, Entry, Gpu, Program};
-use crate::plan::{Draw, Item, Resources, Texture};
+use super::{Backend, Bound, Entry, Gpu, Program};
+use crate::plan::{Draw, Item, Region, Resources, Texture};
 use crate::shader::{Feature, Stage};
 
 impl Gpu {
@@ -39,6 +39,9 @@ impl Gpu {
         }?;
         at_most("layers", texture.layers(), limits.max_texture_array_layers)?;
         self.admit_wgpu_features(format.required_features(), &spelling(format))?;
+        if self.adapter.backend == Backend::Gl && (texture.samples > 1 || texture.dimension == Dimension::D1) {
+            return Err("the adapter lacks 1d and multisampled textures that work under OpenGL".to_owned());
+        }
         let features = self.format_features(format);
         let missing = full_usage(texture) - features.allowed_usages;
         let what = match missing {
@@ -125,6 +128,22 @@ impl Gpu {
         kind
     }
 
+    /// wgpu reads an OpenGL texture through a framebuffer, and gives zeros for what cannot be one.
+    pub(super) fn admit_readback(&self, region: &Region, texture: &Texture) -> Admission {
+        let (format, name) = (texture.form.format, spelling(texture.form.format));
+        let is_unreadable = name.contains("snorm")
+            || format == wgpu::TextureFormat::Rgb9e5Ufloat
+            || (texture.dimension == Dimension::D3 && texture.size[2] > 1)
+            || (format.is_depth_stencil_format() && (texture.layers() > 1 || region.form.format != format));
+        match self.adapter.backend == Backend::Gl && is_unreadable {
+            true => Err(format!(
+                "the adapter lacks a way to read this back under OpenGL: see the texture `{}`",
+                texture.name
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn admit_draw(&self, draw: &Draw) -> Admission {
         let (state, limits) = (&draw.state, &self.limits);
         at_most("colour attachments", state.targets.len() as u64, limits.max_color_attachments)?;
@@ -138,6 +157,13 @@ impl Gpu {
             draw.attachments.size[0].max(draw.attachments.size[1]),
             limits.max_texture_dimension_2d,
         )?;
+        let viewport =
+            draw.spec.viewport.iter().flat_map(|it| &it[..4]).fold(0.0, |most: f32, side| most.max(side.abs()));
+        at_most("pixels along a viewport's side", viewport.ceil() as u64, limits.max_texture_dimension_2d)?;
+        let clamps_bias = state.depth_stencil.as_ref().is_some_and(|it| it.bias.clamp != 0.0);
+        if clamps_bias && !self.downlevel.contains(wgpu::DownlevelFlags::DEPTH_BIAS_CLAMP) {
+            return Err("the adapter lacks `depth-bias-clamp`".to_owned());
+        }
         let mode = match state.primitive.polygon_mode {
             wgpu::PolygonMode::Fill => Features::empty(),
             wgpu::PolygonMode::Line => Features::POLYGON_MODE_LINE,

@@ -48,7 +48,8 @@ impl<'a> Memory<'a> {
 }
 
 impl Gpu {
-    /// A buffer of `size` bytes, a multiple of 4, that starts with `bytes`. The rest is poison.
+    /// A buffer of `size` bytes, a multiple of 4, that starts with `bytes`. The rest is zeros, or poison
+    /// if it completes a word.
     pub(super) fn upload(
         &self,
         name: &str,
@@ -70,7 +71,7 @@ impl Gpu {
             }
             self.queue.write_buffer(&buffer, (index * PIECE_BYTES) as u64, piece);
         }
-        let mut tail = poisoned(size as usize - words.len());
+        let mut tail = poisoned(rest.len().next_multiple_of(4));
         if !tail.is_empty() {
             tail[..rest.len()].copy_from_slice(rest);
             self.queue.write_buffer(&buffer, words.len() as u64, &tail);

@@ -1,5 +1,6 @@
 //! Running one step.
 
+use shadecheck_instrument::RecordBuffer;
 use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
@@ -15,8 +16,8 @@ pub(crate) struct Work<'a> {
     pub bound: &'a [Bound],
     /// For a dispatch, even an indirect one.
     pub workgroups: [u32; 3],
-    /// The first contents of each stage's record buffer; empty for a stage that has none.
-    pub records: &'a [Vec<u32>],
+    /// For each stage that has one.
+    pub records: &'a [Option<RecordBuffer>],
 }
 
 impl Memory<'_> {
@@ -25,13 +26,13 @@ impl Memory<'_> {
         let (gpu, push) = (self.gpu, &work.step.push);
         let pipeline = pipelines.get(gpu, work.program)?;
         gpu.guarded("running the step", || {
-            let upload = |words: &[u32], usage| {
-                gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * words.len() as u64, usage)
+            let upload = |words: &[u32], length: u32, usage| {
+                gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
             };
             let records = work
                 .records
                 .iter()
-                .map(|words| (!words.is_empty()).then(|| upload(words, BufferUsages::STORAGE)).transpose());
+                .map(|it| it.as_ref().map(|it| upload(&it.words, it.total_words, BufferUsages::STORAGE)).transpose());
             let records = records.collect::<Result<Vec<_>, _>>()?;
             let groups = (0..).zip(&pipeline.groups).map(|(set, layout)| {
                 let own = work.program.entries.iter().zip(work.bound).filter(|(entry, _)| entry.slot.set == set);
@@ -58,19 +59,22 @@ impl Memory<'_> {
                     match action {
                         // A copy, since wgpu refuses a buffer that the same dispatch may also write.
                         Action::DispatchIndirect(_) => {
-                            pass.dispatch_workgroups_indirect(&upload(&work.workgroups, BufferUsages::INDIRECT)?, 0)
+                            pass.dispatch_workgroups_indirect(&upload(&work.workgroups, 3, BufferUsages::INDIRECT)?, 0)
                         }
                         _ => pass.dispatch_workgroups(x, y, z),
                     }
                 }
             }
             gpu.finish(encoder)?;
-            let download = |buffer: &Option<wgpu::Buffer>| {
-                let bytes =
-                    buffer.as_ref().map(|buffer| gpu.download(buffer, 0..buffer.size() as usize)).transpose()?;
+            let download = |(buffer, before): (&Option<wgpu::Buffer>, &Option<RecordBuffer>)| {
+                let bytes = buffer
+                    .as_ref()
+                    .zip(before.as_ref())
+                    .map(|(buffer, it)| gpu.download(buffer, 0..4 * it.words.len()))
+                    .transpose()?;
                 Ok(bytemuck::pod_collect_to_vec(&bytes.unwrap_or_default()))
             };
-            records.iter().map(download).collect()
+            records.iter().zip(work.records).map(download).collect()
         })
     }
 }

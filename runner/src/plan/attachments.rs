@@ -57,6 +57,12 @@ impl Attachments {
                 .transpose()?;
             let clear_stencil =
                 for_stencil.or(clears.of(&["stencil"])).map(|value| value.integer(0..=u8::MAX)).transpose()?;
+            let aspects = [("depth", form.format.has_depth_aspect()), ("stencil", form.format.has_stencil_aspect())];
+            if let Some((key, value)) =
+                aspects.into_iter().filter(|it| !it.1).find_map(|(key, _)| Some((key, clears.of(&[key])?)))
+            {
+                return Err(value.problem(format!("{} has no {key} to clear", spelling(form.format))));
+            }
             let (depth, stencil) = clears.everything.then_some((1.0, 0)).unzip();
             Ok::<_, Problem>(DepthAttachment {
                 view,

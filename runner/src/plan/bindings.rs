@@ -65,7 +65,9 @@ impl Item {
     /// What the checks hold indices and coordinates to.
     pub fn descriptor(&self, resources: &Resources) -> Descriptor {
         match self {
-            Self::Buffer(range) => Descriptor::Buffer(range.size),
+            Self::Buffer(range) => {
+                Descriptor::Buffer { identity: range.buffer.0, offset: range.offset, bytes: range.size }
+            }
             Self::Sampler(_) => Descriptor::Sampler,
             Self::Texture(view) => {
                 let texture = &resources.textures[view.texture.0];
@@ -123,10 +125,16 @@ impl Binder<'_> {
             )));
         }
         let mut bindings = vec![self.binding(count, Self::item)?];
-        if let Some(Image { usage: ImageUse::Combined { compares }, .. }) = resource.kind.image() {
+        if let Some(Image { usage: ImageUse::Combined { compares }, kind, .. }) = resource.kind.image() {
             let slot = Slot { set: u32::MAX - resource.slot.set, ..resource.slot };
             let samplers =
                 self.binding(count, |binder, spec| binder.sampler(spec.sampler.as_ref(), spec, Some(*compares)))?;
+            if samplers.kind == BindingType::Sampler(SamplerBindingType::Filtering) && *kind != NumberKind::Float {
+                return Err(items[0].resource.problem(format!(
+                    "the texture `{}` holds integers, which cannot be filtered",
+                    items[0].resource.value
+                )));
+            }
             bindings.push(Binding { slot, split_from: Some(resource.slot), ..samplers });
         } else if let Some(sampler) = items.iter().find_map(|item| item.sampler.as_ref()) {
             return Err(sampler.problem(format!("`{}` is not a combined image sampler", resource.label())));

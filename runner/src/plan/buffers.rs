@@ -64,7 +64,11 @@ impl Users<'_> {
         else {
             let names =
                 self.kernels.iter().flatten().flat_map(|kernel| &kernel.interface.resources).map(Resource::label);
-            return Err(Problem::unknown(&spec.name.span, "shader variable", &spec.name.value, names));
+            let mut problem = Problem::unknown(&spec.name.span, "shader variable", &spec.name.value, names);
+            if self.case.steps.iter().any(|step| step.draw().is_some()) {
+                problem.message.push_str("\nno `attributes` or `index` name this buffer either");
+            }
+            return Err(problem);
         };
         match (spec.scalar, reflected) {
             (Some(scalar), reflected) => {

@@ -39,11 +39,13 @@ pub(crate) struct Attribute {
     pub step: VertexStepMode,
 }
 
+type IndexBuffer = (BufferId, IndexFormat);
+
 pub(crate) struct Draw {
     pub spec: DrawSpec,
     pub state: RenderState,
     pub attachments: Attachments,
-    pub index: Option<(BufferId, IndexFormat)>,
+    pub index: Option<IndexBuffer>,
     /// Vertices, or positions in the index buffer.
     pub range: Range<u32>,
 }
@@ -126,6 +128,9 @@ impl Draw {
         )?;
         for ((location, target), spec) in (0..).zip(&self.state.targets).zip(&self.spec.colors) {
             let kind = kind_of(spelling(target.format));
+            if target.blend.is_some() && kind != NumberKind::Float {
+                return Err(spec.target.resource.problem("this texture holds integers, which cannot be blended"));
+            }
             if !target.write_mask.is_empty() {
                 let reader = format!("the texture `{}`", spec.target.resource.value);
                 let components = target.format.components().into();
@@ -163,7 +168,7 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &AttributeSpec) -> Parsed<Attri
     })
 }
 
-fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<(BufferId, IndexFormat)>, Range<u32>)> {
+fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<IndexBuffer>, Range<u32>)> {
     let Some(name) = &spec.index else { return Ok((None, spec.first..spec.first + spec.count.unwrap_or(0))) };
     let id = BufferId::named(case, name)?;
     let buffer = &buffers[id.0];

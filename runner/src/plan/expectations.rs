@@ -10,6 +10,7 @@ use crate::case::expectation::{ExpectationSpec, ReferenceSpec};
 use crate::case::step::Step;
 use crate::case::target::Target;
 use crate::data::{Encoder, Expected, Layout};
+use crate::gpu::vocabulary::TextureFormat;
 use crate::source::{At, Span, read_bytes};
 use crate::verdict::{Rule, Tolerance};
 
@@ -43,6 +44,9 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     let values = |value: &Value, encode: &dyn Fn(&mut Encoder) -> Parsed<()>| {
         let mut expected = Expected::encode(layout, value, encode)?;
         if let Some(form) = view.region().map(|region| region.form).filter(|_| scalar.is_none()) {
+            if form.format == TextureFormat::Rgb9e5Ufloat && !expected.compares_everything() {
+                return Err(value.problem("the channels of this format share an exponent, so none can be \"any\""));
+            }
             // Rounded as the texture's own contents would be.
             expected.bytes = form.to_written(form.to_stored(expected.bytes).map_err(|why| value.problem(why))?);
         }

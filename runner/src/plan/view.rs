@@ -6,7 +6,7 @@ use crate::case::Case;
 use crate::case::document::Parsed;
 use crate::case::target::{Axis, Part, Target};
 use crate::data::{Layout, Scalar, Sequence, Shape, TexelForm};
-use crate::gpu::vocabulary::TextureFormat;
+use crate::gpu::vocabulary::{TextureFormat, spelling};
 use crate::source::{Problem, Span};
 
 #[derive(Clone)]
@@ -35,6 +35,7 @@ pub(crate) struct Region {
     pub size: [u32; 3],
     /// With every axis, so that each value's path has all its coordinates.
     pub grid: Layout,
+    pub starts_blank: bool,
 }
 
 impl View {
@@ -90,7 +91,11 @@ impl View {
                         _ => {
                             return Err(Problem::new(
                                 span,
-                                format!("`{name}` has no part `{member}`; a texture can have `mip1` and `stencil`"),
+                                format!(
+                                    "`{name}` has no part `{member}`: it is {} with {} mips, from `mip0`",
+                                    spelling(form.format),
+                                    texture.mips
+                                ),
                             ));
                         }
                     }
@@ -119,7 +124,15 @@ impl View {
         let ranges = || (0..texture.axes).map(|at| (at, (origin[at], size[at])));
         let layout =
             seen.grid(ranges().filter(|&(at, _)| !matches!(axes.get(at), Some(Axis::Index(_)))).map(|it| it.1));
-        let region = Region { texture: id, level, form, origin, size, grid: seen.grid(ranges().map(|it| it.1)) };
+        let region = Region {
+            texture: id,
+            level,
+            form,
+            origin,
+            size,
+            starts_blank: texture.starts_blank,
+            grid: seen.grid(ranges().map(|it| it.1)),
+        };
         Ok(Self { place: Place::Texture(region), layout, name })
     }
 

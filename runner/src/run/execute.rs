@@ -1,15 +1,20 @@
 //! The checked run and the plain run.
 
-use shadecheck_instrument::{Launch, Record, Slot};
+use std::ops::ControlFlow;
+
+use shadecheck_instrument::{Check, Launch, Record, RecordBuffer, Slot};
 
 use super::expect::{judge_expectations, snapshots};
 use super::grid::Grid;
 use super::link::Linked;
-use super::prepare::Prepared;
+use super::prepare::{Prepared, require_checkable};
 use super::{Context, Progress};
 use crate::gpu::{Memory, Pipelines, Work};
 use crate::plan::{Plan, PlannedStep};
-use crate::verdict::{Failure, Found, Run, Symptom, judge_records};
+use crate::verdict::{Coverage, Failure, Found, Gap, Run, Stop, Symptom, judge_records, note_prints};
+
+/// Room for prints in a step that asserts a message, in words.
+const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
 
 pub(super) struct Executor<'a, 'b> {
     pub plan: &'a Plan<'a>,
@@ -21,78 +26,92 @@ pub(super) struct Executor<'a, 'b> {
 type StageRecords = Vec<Vec<Record>>;
 
 impl Executor<'_, '_> {
-    pub fn run_both_ways(&mut self, prepared: &Prepared) -> Result<(), Failure> {
+    pub fn run_both_ways(&mut self, prepared: &Prepared) -> Result<(), Stop> {
         let Some(checked) = &prepared.checked else { return self.run(Run::Plain, &prepared.plain) };
         self.context.verdict.records.clear();
         let result = self.run(Run::Checked, checked);
         // Without the guards, a shader that faults may do anything.
-        if !self.context.verdict.records.is_empty() {
+        if self.context.verdict.records.iter().any(|record| record.kind != Check::Print) {
             return result;
         }
         match result {
-            Ok(()) => self.run(Run::Plain, &prepared.plain).map_err(|mut failure| {
-                failure.note("the checked run passed and the plain run failed: instrumentation hides this failure");
-                failure
+            Ok(()) => self.run(Run::Plain, &prepared.plain).map_err(|stop| {
+                stop.amended(|it| {
+                    it.note("the checked run passed and the plain run failed: instrumentation hides this failure")
+                })
             }),
-            Err(mut failure) if matches!(failure.symptom, Symptom::Mismatch | Symptom::Pipeline) => {
-                // Later steps are not known to be free of faults.
-                if self.run(Run::Plain, &prepared.plain[..failure.step.unwrap_or(0)]).is_ok() {
+            Err(Stop::Failed(mut failure)) if matches!(failure.symptom, Symptom::Mismatch | Symptom::Pipeline) => {
+                // The pictures are the checked run's, and later steps are not known to be free of faults.
+                let pictures = self.context.pictures.take();
+                if failure.step.is_some_and(|step| self.run(Run::Plain, &prepared.plain[..step]).is_ok()) {
                     failure
                         .note("the plain run passed and the checked run failed: the result depends on instrumentation");
                 }
-                Err(failure)
+                self.context.pictures = pictures;
+                Err(failure.into())
             }
-            Err(failure) => Err(failure),
+            Err(stop) => Err(stop),
         }
     }
 
-    fn run(&mut self, run: Run, steps: &[Linked]) -> Result<(), Failure> {
+    fn run(&mut self, run: Run, steps: &[Linked]) -> Result<(), Stop> {
         (self.context.progress)(Progress::Running(run));
-        let in_run = |failure| Failure { run: Some(run), ..failure };
-        let memory = Memory::new(self.context.gpu, &self.plan.resources).map_err(in_run)?;
+        let memory = Memory::new(self.context.gpu, &self.plan.resources)
+            .map_err(|failure| Failure { run: Some(run), ..failure })?;
         for number in 1..=steps.len() {
             (self.context.progress)(Progress::Step(number));
-            self.step(run, &steps[..number], &memory)
-                .map_err(|failure| Failure { step: Some(number), ..in_run(failure) })?;
+            let place = |stop: Stop| stop.amended(|failure| (failure.run, failure.step) = (Some(run), Some(number)));
+            if self.step(run, &steps[..number], &memory).map_err(place)?.is_break() {
+                break;
+            }
         }
         Ok(())
     }
 
-    /// Runs and judges the last of `steps`.
-    fn step(&mut self, run: Run, steps: &[Linked], memory: &Memory) -> Result<(), Failure> {
+    /// Runs and judges the last of `steps`. After a fatal record nothing more can be judged.
+    fn step(&mut self, run: Run, steps: &[Linked], memory: &Memory) -> Result<ControlFlow<()>, Stop> {
         let number = steps.len();
         let (step, linked) = (&self.plan.steps[number - 1], &steps[number - 1]);
         let before = snapshots(step, memory)?;
-        let mut records = self.submit(step, linked, memory, None)?;
+        let (mut records, coverage) = self.submit(step, linked, memory, None)?;
+        self.context.verdict.coverage.merge(coverage);
         if records.iter().flatten().any(|record| record.witness.is_none()) {
             self.replay(steps, &mut records)?;
         }
+        let stages = step.stages.iter().zip(&linked.checked).zip(&records);
+        let found = stages.filter_map(|((stage, checked), records)| {
+            Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number))
+        });
+        let found: Vec<Found> = found.flatten().collect();
+        self.context.verdict.records.extend(found.iter().map(|found| found.finding.clone()));
+        let with_prints = |mut failure| {
+            note_prints(&mut failure, &found);
+            failure
+        };
         if run == Run::Checked {
-            let stages = step.stages.iter().zip(&linked.checked).zip(&records);
-            let found = stages.filter_map(|((stage, checked), records)| {
-                Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number))
-            });
-            let found: Vec<Found> = found.flatten().collect();
-            self.context.verdict.records.extend(found.iter().map(|found| found.finding.clone()));
             judge_records(&step.spec.records, &found, self.context.source).map_err(|mut failure| {
                 if self.plan.steps.len() > 1 {
                     failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
                 }
-                failure
+                with_prints(failure)
             })?;
         }
-        judge_expectations(step, number, before, memory, self.context)
+        if found.iter().any(|found| found.finding.kind.is_fatal()) {
+            return Ok(ControlFlow::Break(()));
+        }
+        judge_expectations(step, number, before, memory, self.context).map_err(with_prints)?;
+        Ok(ControlFlow::Continue(()))
     }
 
     /// Runs everything again to fetch the witnesses that the stream had no room for. One is
     /// taken only if the replay agrees with the first run on the count and the invocation.
-    fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Failure> {
+    fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Stop> {
         (self.context.progress)(Progress::Running(Run::Checked));
         (self.context.progress)(Progress::Step(steps.len()));
         let memory = Memory::new(self.context.gpu, &self.plan.resources)?;
         let mut again = Vec::new();
         for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
-            again = self.submit(step, linked, &memory, (number == steps.len()).then_some(records))?;
+            (again, _) = self.submit(step, linked, &memory, (number == steps.len()).then_some(records))?;
         }
         for (first, again) in records.iter_mut().zip(again) {
             for record in first.iter_mut().filter(|record| record.witness.is_none()) {
@@ -110,25 +129,11 @@ impl Executor<'_, '_> {
         linked: &Linked,
         memory: &Memory,
         replayed: Option<&StageRecords>,
-    ) -> Result<StageRecords, Failure> {
-        let resources = &self.plan.resources;
-        let grid = Grid::of(step, resources, memory, self.context.gpu)?;
-        let mut before = Vec::new();
-        for (position, (stage, checked)) in step.stages.iter().zip(&linked.checked).enumerate() {
-            let Some(table) = checked.as_ref().map(|checked| &checked.table) else {
-                before.push(Vec::new());
-                continue;
-            };
-            let items = |slot: Slot| stage.bindings.iter().filter(move |it| it.slot == slot).flat_map(|it| &it.items);
-            let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
-            let launch = Launch { extent: grid.extent(&stage.kernel)?, bound: &bound };
-            before.push(
-                replayed.map_or_else(
-                    || table.initial_words(launch),
-                    |earlier| table.replay_words(launch, &earlier[position]),
-                ),
-            );
-        }
+    ) -> Result<(StageRecords, Coverage), Stop> {
+        let grid = Grid::of(step, &self.plan.resources, memory, self.context.gpu)?;
+        let before = (0..step.stages.len())
+            .map(|stage| self.record_buffer(step, linked, stage, grid, replayed))
+            .collect::<Result<Vec<_>, _>>()?;
         let work = Work {
             step,
             program: &linked.program,
@@ -137,10 +142,53 @@ impl Executor<'_, '_> {
             records: &before,
         };
         let after = memory.run(&work, &mut self.pipelines)?;
-        let decoded = linked.checked.iter().zip(before.iter().zip(&after));
-        let decoded = decoded.map(|(checked, (before, after))| {
-            checked.as_ref().map_or(Ok(Vec::new()), |it| it.table.decode(before, after))
-        });
-        decoded.collect::<Result<_, _>>().map_err(|error| Failure::new(Symptom::Record, error.to_string()))
+        let (mut records, mut coverage) = (vec![Vec::new(); before.len()], Coverage::default());
+        for (stage, (before, after)) in before.iter().zip(&after).enumerate() {
+            let Some((checked, before)) = linked.checked[stage].as_ref().zip(before.as_ref()) else { continue };
+            records[stage] = checked
+                .table
+                .decode(before, after)
+                .map_err(|error| Failure::new(Symptom::Record, error.to_string()))?;
+            coverage.merge(Coverage::of(&step.stages[stage].kernel, &checked.table.counters, after));
+            for check in checked.table.overrun(after) {
+                self.context.verdict.note_unchecked(
+                    check,
+                    Gap::Shader,
+                    "it stopped early, after more barriers than it can count",
+                );
+            }
+        }
+        Ok((records, coverage))
+    }
+
+    fn record_buffer(
+        &mut self,
+        step: &PlannedStep,
+        linked: &Linked,
+        stage: usize,
+        grid: Grid,
+        replayed: Option<&StageRecords>,
+    ) -> Result<Option<RecordBuffer>, Stop> {
+        let Some(table) = linked.checked[stage].as_ref().map(|checked| &checked.table) else { return Ok(None) };
+        let (own, resources) = (&step.stages[stage], &self.plan.resources);
+        let items = |slot: Slot| own.bindings.iter().filter(move |it| it.slot == slot).flat_map(|it| &it.items);
+        let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
+        let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
+        launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));
+        launch.max_words = launch.max_words.min(self.context.gpu.max_storage_words());
+        if step.spec.records.iter().any(|record| record.text.is_some()) {
+            launch.message_words = AMPLE_MESSAGE_WORDS;
+        }
+        let buffer =
+            replayed.map_or_else(|| table.prepare(launch), |earlier| table.prepare_replay(launch, &earlier[stage]));
+        let reason = format!(
+            "this dispatch is past the limit of its shadow memory, which is {} MiB here",
+            launch.max_words >> 18
+        );
+        for &check in &buffer.left_out {
+            self.context.verdict.note_unchecked(check, Gap::Adapter, &reason);
+            require_checkable(step, check, &reason)?;
+        }
+        Ok(Some(buffer))
     }
 }

@@ -105,14 +105,14 @@ impl Judge<'_> {
 
     fn require_written(&self, so: &str) -> Result<(), Failure> {
         let Expectation { view, text, .. } = self.expectation;
-        let is_blank = match (view.region(), view.layout.runtime_array()) {
-            (Some(region), _) => is_blank(region, &self.actual),
-            // A header may have been given a value.
-            (None, Some((start, array))) if array.len > 0 => {
-                is_never_written(&Layout::Sequence(array.clone()), &self.actual[start..], self.poison_offset() + start)
-            }
-            (None, _) => is_never_written(&view.layout, &self.actual, self.poison_offset()),
-        };
+        let is_blank = view.region().map_or_else(
+            || {
+                // A header may have been given a value.
+                let (start, last) = view.layout.trailing_array().unwrap_or((0, &view.layout));
+                is_never_written(last, &self.actual[start..], self.poison_offset() + start)
+            },
+            |region| is_blank(region, &self.actual),
+        );
         if is_blank {
             Err(self.failure(format!("`{text}` was never written by step {}, so {so}", self.number), &[]))
         } else {
@@ -157,11 +157,16 @@ impl Judge<'_> {
     }
 }
 
-/// Whether every texel is one of those that the poison makes. A narrow format has several.
+/// Whether every texel is one that a texture with no contents has. A narrow format has several.
 fn is_blank(region: &Region, texels: &[u8]) -> bool {
-    let blank = region.form.to_written(poisoned(4 * region.form.stored_size()));
+    let blank = match region.form.format {
+        format if format.has_color_aspect() => region.form.to_written(poisoned(4 * region.form.stored_size())),
+        _ if !region.starts_blank => Vec::new(),
+        format if format.has_depth_aspect() => 1f32.to_le_bytes().to_vec(),
+        _ => vec![0],
+    };
     let is_blank = |texel: &[u8]| blank.chunks(texel.len()).any(|it| it == texel);
-    region.form.format.has_color_aspect() && texels.chunks(region.form.size()).all(is_blank)
+    texels.chunks(region.form.size()).all(is_blank)
 }
 
 fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Region>) -> Result<Expected, Failure> {

@@ -40,8 +40,8 @@ impl Grid {
         Ok(Self { workgroups, ..Self::default() })
     }
 
-    /// A stage's invocations along x and y. Records name an invocation in one word.
-    pub fn extent(&self, kernel: &Kernel) -> Result<[u32; 2], Failure> {
+    /// A stage's invocations along each axis. Records name an invocation in one word.
+    pub fn extent(&self, kernel: &Kernel) -> Result<[u32; 3], Failure> {
         let flat = |[x, y]: [u32; 2]| [x, y, 1].map(u128::from);
         let [x, y, z] = match kernel.stage {
             Stage::Compute => [0, 1, 2]
@@ -54,7 +54,7 @@ impl Grid {
                 format!("a checked step must have under {} invocations; split it, or set `checks = []`", u32::MAX);
             return Err(Failure::new(Symptom::Invalid, message));
         }
-        Ok([x as u32, y as u32])
+        Ok([x as u32, y as u32, z as u32])
     }
 }
 

@@ -106,12 +106,10 @@ impl Context<'_> {
             let prepared = Prepared::new(&case, &own_checks, &plan, &mut self)?;
             let mut executor = Executor { plan: &plan, pipelines: Pipelines::default(), context: &mut self };
             for round in 1..=case.repeat {
-                executor.run_both_ways(&prepared).map_err(|mut failure| {
-                    if case.repeat > 1 {
-                        failure.note(&format!("this was repeat {round} of {}", case.repeat));
-                    }
-                    failure
-                })?;
+                let note = |failure: &mut Failure| failure.note(&format!("this was repeat {round} of {}", case.repeat));
+                executor
+                    .run_both_ways(&prepared)
+                    .map_err(|stop| if case.repeat > 1 { stop.amended(note) } else { stop })?;
             }
         }
         self.verdict.blessed = self.goldens.save()?;

@@ -10,7 +10,7 @@ use super::link::{Linked, Linker, StageInput};
 use crate::case::Case;
 use crate::plan::{BoundKernel, Plan, PlannedStep};
 use crate::shader::{Checked, Code, Kernel, Stage};
-use crate::verdict::{Gap, Stop, Unchecked};
+use crate::verdict::{Gap, Stop};
 use crate::{Optimize, Tool};
 
 pub(super) struct Prepared {
@@ -57,6 +57,14 @@ impl Prepared {
     }
 }
 
+/// Skips a step that lists a record of a check that cannot run, for `reason`.
+pub(super) fn require_checkable(step: &PlannedStep, check: Check, reason: &str) -> Result<(), Stop> {
+    match step.spec.records.iter().any(|record| record.kind == check && !(record.optional && check == Check::Print)) {
+        true => Err(Stop::Skip(format!("the case lists a record of `{check}`, and that check cannot run: {reason}"))),
+        false => Ok(()),
+    }
+}
+
 struct Preparer<'a, 'b> {
     case: &'a Case,
     context: &'a mut Context<'b>,
@@ -66,10 +74,7 @@ struct Preparer<'a, 'b> {
 
 impl Preparer<'_, '_> {
     fn note(&mut self, check: Check, cause: Gap, reason: &str) {
-        let unchecked = Unchecked { check, cause, reason: reason.to_owned() };
-        if !self.context.verdict.unchecked.contains(&unchecked) {
-            self.context.verdict.unchecked.push(unchecked);
-        }
+        self.context.verdict.note_unchecked(check, cause, reason);
     }
 
     fn plain_input(&self, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
@@ -104,28 +109,34 @@ impl Preparer<'_, '_> {
             linked => linked?,
         };
         reasons.iter().for_each(|(check, reason)| self.note(*check, Gap::Adapter, reason));
-        if let Some(record) = step.spec.records.iter().find(|record| !running.contains(&record.kind)) {
-            let reason = reasons.iter().find(|it| it.0 == record.kind).map_or("it is switched off", |it| &it.1);
-            return Err(Stop::Skip(format!(
-                "the case lists a record of `{}`, and that check cannot run: {reason}",
-                record.kind
-            )));
+        for &check in Check::ALL.iter().filter(|check| !running.contains(check)) {
+            require_checkable(
+                step,
+                check,
+                reasons.iter().find(|it| it.0 == check).map_or("it is switched off", |it| &it.1),
+            )?;
         }
         Ok(linked)
     }
 
     fn link_with(&mut self, step: &PlannedStep, checks: &BTreeSet<Check>) -> Result<Option<Linked>, Stop> {
-        if checks.is_empty() {
+        let coverage = self.context.tools.options.coverage;
+        if checks.is_empty() && !coverage {
             return Ok(None);
         }
         let mut inputs = Vec::new();
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
-            options.entry = Some(kernel.entry.clone());
+            (options.entry, options.coverage) = (Some(kernel.entry.clone()), coverage);
+            options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
+            kernel.shader.leave_out_what_is_defined(&mut options);
+            if kernel.shader.hides_unset_variables() && checks.contains(&Check::UninitializedRead) {
+                self.note(Check::UninitializedRead, Gap::Shader, "naga zeroes the variables of GLSL");
+            }
             options.descriptor_counts =
                 bindings.iter().filter(|it| it.count.is_some()).map(|it| (it.slot, it.items.len() as u32)).collect();
             let checked = self.instrument(kernel, options)?;
-            inputs.push(if checked.table.sites.is_empty() {
+            inputs.push(if checked.table.record_buffer.is_none() {
                 self.plain_input(step, kernel)?
             } else {
                 StageInput::Checked(checked)

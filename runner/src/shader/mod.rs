@@ -98,6 +98,7 @@ impl Optimize {
 pub(crate) struct Shader {
     pub name: String,
     pub sources: Sources,
+    language: Option<Language>,
     form: Form,
 }
 
@@ -107,6 +108,20 @@ enum Form {
 }
 
 impl Shader {
+    /// A check reports only what is a fault in the source language.
+    pub fn leave_out_what_is_defined(&self, options: &mut shadecheck_instrument::Options) {
+        let is_wgsl = self.language == Some(Language::Wgsl);
+        options.shifts_are_defined = is_wgsl || self.language == Some(Language::Hlsl);
+        options.variables_start_at_zero = is_wgsl || self.hides_unset_variables();
+        if is_wgsl {
+            options.checks.remove(&shadecheck_instrument::Check::UndefinedArithmetic);
+        }
+    }
+
+    pub fn hides_unset_variables(&self) -> bool {
+        matches!(&self.form, Form::Naga(shader) if !shader.is_wgsl)
+    }
+
     /// The names of the entry points of `stage`.
     pub fn entries(&self, stage: Stage) -> Vec<String> {
         match &self.form {

@@ -115,6 +115,12 @@ impl Sources {
         })
     }
 
+    /// The file on disk that debug information means by `name`, and its lines before the shader's first.
+    pub fn origin(&self, name: &str) -> (Option<PathBuf>, u32) {
+        let file = self.source_named(name).ok().map(|source| shortened(&source.path)).filter(|file| file.is_file());
+        (file, if self.is_main(name) { self.file_line(0) as u32 } else { 0 })
+    }
+
     /// The number, in the file that holds it, of a line of the main text.
     pub fn file_line(&self, line: usize) -> usize {
         line + self.inline_in.as_ref().map_or(0, |inline| inline.1)

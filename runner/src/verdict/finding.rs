@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value, json};
-use shadecheck_instrument::{Access, Check, Detail, Record, Site, Texel};
+use shadecheck_instrument::{Access, Check, Detail, Message, Operation, Record, Site, Texel};
 
 use crate::shader::{Kernel, SourceLine, Stage};
 
@@ -28,6 +28,12 @@ pub struct Finding {
     /// What the instruction does to memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
+    /// For `undefined-arithmetic`, what was worked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
+    /// For a race, the line of the other access.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_line: Option<u32>,
     /// How many executions faulted.
     pub count: u64,
     /// The first fault of the lowest invocation to have one, under the keys that a case lists.
@@ -39,12 +45,41 @@ pub struct Finding {
 #[derive(Clone, Debug)]
 pub(crate) struct Found {
     pub finding: Finding,
-    pub source: Option<SourceLine>,
-    instruction: String,
-    who: String,
+    pub origin: Origin,
+    /// The other sides of a race, the witness's first.
+    pub rivals: Vec<Origin>,
+    pub messages: Vec<Message>,
     what: String,
     /// Lower for a witness that comes first.
     order: (Stage, [u32; 3], u32),
+}
+
+/// A site in the user's source.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub source: Option<SourceLine>,
+    pub line: Option<u32>,
+    pub access: Option<Access>,
+    instruction: String,
+}
+
+impl Origin {
+    fn of(kernel: &Kernel, site: &Site) -> Self {
+        let source = site.location.as_ref().map(|location| kernel.shader.sources.line(location));
+        Self {
+            source,
+            line: site.location.as_ref().map(|it| it.line),
+            access: site.access,
+            instruction: site.instruction.clone(),
+        }
+    }
+
+    fn excerpt(&self) -> String {
+        self.source.as_ref().map_or_else(
+            || format!(" --> {} (the module has no line for it)", self.instruction),
+            |it| it.excerpt.clone(),
+        )
+    }
 }
 
 impl Found {
@@ -53,8 +88,8 @@ impl Found {
         let (mut all, mut positions): (Vec<Self>, _) = (Vec::new(), HashMap::new());
         for record in records {
             let site = &sites[record.site];
-            let found = Self::new(kernel, site, record, step);
-            let place = (site.kind, site.access, site.location.as_ref().ok_or(record.site));
+            let found = Self::new(kernel, sites, record, step);
+            let place = (site.kind, site.access, site.operation, site.location.as_ref().ok_or(record.site));
             let position = *positions.entry(place).or_insert(all.len());
             match all.get_mut(position) {
                 Some(known) => known.absorb(&found),
@@ -64,50 +99,85 @@ impl Found {
         all
     }
 
-    fn new(kernel: &Kernel, site: &Site, record: &Record, step: usize) -> Self {
-        let source = site.location.as_ref().map(|location| kernel.shader.sources.line(location));
-        let [x, y, z] = record.invocation;
-        let (who, identity) = match kernel.stage {
-            Stage::Compute => (format!("invocation [{x}, {y}, {z}]"), json!({ "invocation": [x, y, z] })),
-            Stage::Vertex => (format!("vertex {x} of instance {y}"), json!({ "vertex": x, "instance": y })),
-            Stage::Fragment => (format!("pixel [{x}, {y}]"), json!({ "pixel": [x, y] })),
+    fn new(kernel: &Kernel, sites: &[Site], record: &Record, step: usize) -> Self {
+        let site = &sites[record.site];
+        let (origin, [x, y, z]) = (Origin::of(kernel, site), record.invocation);
+        let rivals: Vec<Origin> = record.rivals.iter().map(|&rival| Origin::of(kernel, &sites[rival])).collect();
+        let (what, values) = match (record.messages.first(), site.operation, &record.witness) {
+            (Some(message), ..) => (format!("{:?}", message.text), json!({ "text": message.text })),
+            (_, Some(operation), _) => (UNDEFINED[operation as usize].to_owned(), Value::Null),
+            (.., witness) => witness.as_ref().map(|witness| explain(&witness.detail)).unwrap_or_default(),
         };
-        let (what, values) = record.witness.as_ref().map(|witness| explain(&witness.detail)).unwrap_or_default();
         let finding = Finding {
             kind: site.kind,
             step,
             shader: kernel.shader.name.clone(),
-            file: source.as_ref().map(|source| source.file.clone()),
-            line: site.location.as_ref().map(|location| location.line),
+            file: origin.source.as_ref().map(|source| source.file.clone()),
+            line: origin.line,
             access: site.access,
+            operation: site.operation,
+            other_line: rivals.first().and_then(|rival| rival.line),
             count: record.count,
-            witness: [identity, values].iter().filter_map(Value::as_object).flat_map(Map::clone).collect(),
+            witness: Map::new(),
         };
         let order = (kernel.stage, [z, y, x], record.witness.as_ref().map_or(u32::MAX, |witness| witness.sequence));
-        Self { finding, source, instruction: site.instruction.clone(), who, what, order }
+        let mut found = Self { finding, origin, rivals, messages: record.messages.clone(), what, order };
+        found.finding.witness = [found.name_of(record.invocation).1, values]
+            .iter()
+            .filter_map(Value::as_object)
+            .flat_map(Map::clone)
+            .collect();
+        found
     }
 
-    /// Adds the count of `other`, and takes its witness if that comes first.
-    pub fn absorb(&mut self, other: &Self) {
-        let count = self.finding.count.saturating_add(other.finding.count);
-        if other.order < self.order {
-            self.clone_from(other);
+    /// An invocation of this stage, in words and by key.
+    pub fn name_of(&self, [x, y, z]: [u32; 3]) -> (String, Value) {
+        match self.order.0 {
+            Stage::Compute => (format!("invocation [{x}, {y}, {z}]"), json!({ "invocation": [x, y, z] })),
+            Stage::Vertex => (format!("vertex {x} of instance {y}"), json!({ "vertex": x, "instance": y })),
+            Stage::Fragment => (format!("pixel [{x}, {y}]"), json!({ "pixel": [x, y] })),
         }
-        self.finding.count = count;
+    }
+
+    /// Adds the faults of `other`, and takes its witness if that comes first.
+    pub fn absorb(&mut self, other: &Self) {
+        let mut other = other.clone();
+        if other.order < self.order {
+            std::mem::swap(self, &mut other);
+        }
+        self.finding.count = self.finding.count.saturating_add(other.finding.count);
+        self.rivals.append(&mut other.rivals);
+        self.messages.append(&mut other.messages);
     }
 
     /// What happened, then the source line.
     pub fn describe(&self) -> String {
-        let Self { finding: Finding { kind, access, count, .. }, who, what, .. } = self;
-        let access = access.map(|access| format!(" {}", access.name())).unwrap_or_default();
+        let Self { finding: Finding { kind, access, count, .. }, what, order: (_, [z, y, x], _), .. } = self;
+        let access = access
+            .filter(|_| *kind != Check::UninitializedRead)
+            .map(|access| format!(" {}", access.name()))
+            .unwrap_or_default();
+        let (who, _) = self.name_of([*x, *y, *z]);
         let when = if *count == 1 { format!("once, at {who}") } else { format!("{count} times; first at {who}") };
-        let place = match &self.source {
-            Some(source) => source.excerpt.clone(),
-            None => format!(" --> {} (the module has no line for it)", self.instruction),
-        };
-        format!("{kind}{access}{}{what} ({when})\n{place}", if what.is_empty() { "" } else { ": " })
+        let mut text = format!(
+            "{kind}{access}{}{what} ({when})\n{}",
+            if what.is_empty() { "" } else { ": " },
+            self.origin.excerpt()
+        );
+        if let Some(rival) = self.rivals.first() {
+            let access = rival.access.map_or("access", Access::name);
+            text = format!("{text}\nnothing orders it with this {access} by another invocation\n{}", rival.excerpt());
+        }
+        text
     }
 }
+
+/// By operation.
+const UNDEFINED: [&str; 3] = [
+    "a division by zero, or of the least integer by -1",
+    "a shift by the value's width or more",
+    "a float that the integer cannot hold",
+];
 
 /// A fault's values, in words and by key.
 fn explain(detail: &Detail) -> (String, Value) {
@@ -132,6 +202,9 @@ fn explain(detail: &Detail) -> (String, Value) {
                 values["layer"] = json!(coordinate.last());
             }
             (text, values)
+        }
+        Detail::Barrier { arrived, invocations } => {
+            (format!("{arrived} of {invocations} invocations came here when the rest did not"), Value::Null)
         }
         _ => Default::default(),
     }

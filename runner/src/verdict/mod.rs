@@ -1,6 +1,7 @@
 //! What a test came to, and the comparisons that decide it.
 
 mod compare;
+mod coverage;
 mod finding;
 mod golden;
 mod records;
@@ -15,10 +16,11 @@ use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
 pub(crate) use self::compare::{Comparison, is_never_written};
+pub use self::coverage::{Coverage, FileCoverage};
 pub use self::finding::Finding;
 pub(crate) use self::finding::Found;
 pub(crate) use self::golden::{Goldens, buffer_text};
-pub(crate) use self::records::judge_records;
+pub(crate) use self::records::{judge_records, note_prints};
 pub(crate) use self::rule::{Rule, Tolerance};
 use crate::source::{Problem, Source};
 
@@ -36,6 +38,17 @@ pub struct Verdict {
     pub tools: BTreeMap<String, String>,
     /// The golden files that were written.
     pub blessed: Vec<PathBuf>,
+    /// What the checked run executed, if that was asked for.
+    pub coverage: Coverage,
+}
+
+impl Verdict {
+    pub(crate) fn note_unchecked(&mut self, check: Check, cause: Gap, reason: &str) {
+        let unchecked = Unchecked { check, cause, reason: reason.to_owned() };
+        if !self.unchecked.contains(&unchecked) {
+            self.unchecked.push(unchecked);
+        }
+    }
 }
 
 /// Whether a test passed.
@@ -166,6 +179,14 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    /// With `amend` applied if it is a failure.
+    pub fn amended(mut self, amend: impl FnOnce(&mut Failure)) -> Self {
+        if let Self::Failed(failure) = &mut self {
+            amend(failure);
+        }
+        self
+    }
+
     pub fn into_outcome(self, case: &Source) -> Outcome {
         match self {
             Self::Invalid(problem) => Outcome::Fail(Failure::new(Symptom::Invalid, case.describe(&problem))),

@@ -1,7 +1,9 @@
 //! Comparing what a step recorded with what its case lists.
 
 use serde_json::Value;
+use shadecheck_instrument::Check;
 
+use super::finding::Origin;
 use super::{Failure, Found, Symptom};
 use crate::case::record::RecordSpec;
 use crate::source::Source;
@@ -10,11 +12,21 @@ use crate::source::Source;
 const SHOWN: usize = 10;
 
 pub(crate) fn judge_records(listed: &[RecordSpec], found: &[Found], case: &Source) -> Result<(), Failure> {
-    let mut complaints: Vec<(&str, String)> = Vec::new();
-    for unlisted in found.iter().filter(|found| !listed.iter().any(|spec| selects(spec, found))) {
-        complaints.push(("unexpected record", unlisted.describe()));
-    }
-    for spec in listed {
+    let is_listed = |found: &Found| listed.iter().any(|spec| selects(spec, found));
+    let fatal: Vec<&Found> = found.iter().filter(|found| found.finding.kind.is_fatal()).collect();
+    // One invocation's early end makes others miss barriers, and the rest follows from that.
+    let is_moot = |kind: Check| !fatal.is_empty() && !kind.is_fatal();
+    let has_race = found.iter().any(|found| found.finding.kind == Check::WorkgroupRace);
+    let may_go_unlisted = |found: &Found| match found.finding.kind {
+        kind if kind.is_fatal() => fatal.iter().any(|found| is_listed(found)),
+        // A read that wins its race finds nothing there yet, if the driver happens to run it first.
+        kind => is_moot(kind) || kind == Check::Print || (kind == Check::UninitializedRead && has_race),
+    };
+    let mut unlisted: Vec<&Found> = found.iter().filter(|found| !is_listed(found) && !may_go_unlisted(found)).collect();
+    unlisted.sort_by_key(|found| found.finding.kind == Check::DivergentBarrier);
+    let mut complaints: Vec<(&str, String)> =
+        unlisted.into_iter().map(|found| ("unexpected record", found.describe())).collect();
+    for spec in listed.iter().filter(|spec| !is_moot(spec.kind)) {
         let mut selected = found.iter().filter(|found| selects(spec, found));
         let Some(mut together) = selected.next().cloned() else {
             let text = format!("no {} was recorded that this selects\n{}", spec.kind, case.excerpt(&spec.span));
@@ -38,16 +50,26 @@ pub(crate) fn judge_records(listed: &[RecordSpec], found: &[Found], case: &Sourc
 }
 
 fn selects(spec: &RecordSpec, found: &Found) -> bool {
-    let (finding, source) = (&found.finding, found.source.as_ref());
-    let is_file = |name: &String| source.is_some_and(|source| source.is_in(name));
-    let is_on_line =
-        |text: &String| source.and_then(|source| source.text.as_ref()).is_some_and(|line| line.contains(text));
-    spec.kind == finding.kind
-        && spec.shader.as_ref().is_none_or(|shader| shader.value == finding.shader)
-        && spec.file.as_ref().is_none_or(is_file)
-        && spec.at.as_ref().is_none_or(is_on_line)
-        && spec.line.is_none_or(|line| Some(line) == finding.line)
-        && spec.access.is_none_or(|access| Some(access) == finding.access)
+    let is_at = |origin: &Origin| {
+        let source = origin.source.as_ref();
+        let is_on_line =
+            |text: &String| source.and_then(|source| source.text.as_ref()).is_some_and(|line| line.contains(text));
+        spec.file.as_ref().is_none_or(|name| source.is_some_and(|source| source.is_in(name)))
+            && spec.at.as_ref().is_none_or(is_on_line)
+            && spec.line.is_none_or(|line| Some(line) == origin.line)
+            && spec.access.is_none_or(|access| Some(access) == origin.access)
+    };
+    let fits = |one: &Origin, other: Option<&Origin>| {
+        is_at(one) && spec.other_line.is_none_or(|line| Some(line) == other.and_then(|it| it.line))
+    };
+    // Which side of a race notices it depends on scheduling.
+    let own = &found.origin;
+    let is_placed =
+        fits(own, None) || found.rivals.iter().any(|rival| fits(own, Some(rival)) || fits(rival, Some(own)));
+    spec.kind == found.finding.kind
+        && spec.shader.as_ref().is_none_or(|shader| shader.value == found.finding.shader)
+        && spec.operation.is_none_or(|operation| Some(operation) == found.finding.operation)
+        && is_placed
 }
 
 fn differences(spec: &RecordSpec, found: &Found) -> Vec<String> {
@@ -65,5 +87,33 @@ fn differences(spec: &RecordSpec, found: &Found) -> Vec<String> {
     let describe = |(key, listed, actual): (&str, Value, Option<Value>)| {
         format!("`{key}` is {}, but the case lists {}", actual.map_or_else(|| "none".to_owned(), text), text(listed))
     };
-    count.into_iter().chain(witness).filter(differs).map(describe).collect()
+    let mut all: Vec<String> = count.into_iter().chain(witness).filter(differs).map(describe).collect();
+    let is_printed =
+        |wanted: &&String| found.messages.iter().any(|message| message.text.trim_end() == wanted.trim_end());
+    if let Some(wanted) = spec.text.as_ref().filter(|wanted| !is_printed(wanted)) {
+        let kept = found.messages.len() as u64;
+        let among = if kept < finding.count {
+            format!("of the {kept} messages that there was room for, none")
+        } else {
+            "no message".to_owned()
+        };
+        all.push(format!("{among} is {wanted:?}"));
+    }
+    all
+}
+
+/// Adds the first messages of a step's prints to its failure.
+pub(crate) fn note_prints(failure: &mut Failure, found: &[Found]) {
+    let mut messages: Vec<_> =
+        found.iter().flat_map(|found| found.messages.iter().map(move |message| (found, message))).collect();
+    messages.sort_by_key(|(_, message)| ([2, 1, 0].map(|axis| message.invocation[axis]), message.sequence));
+    for (found, message) in messages.iter().take(2 * SHOWN) {
+        let line = found.origin.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        failure.note(&format!("printed at {}{line}: {}", found.name_of(message.invocation).0, message.text.trim_end()));
+    }
+    let total: u64 =
+        found.iter().filter(|found| found.finding.kind == Check::Print).map(|found| found.finding.count).sum();
+    if let more @ 1.. = total.saturating_sub(messages.len().min(2 * SHOWN) as u64) {
+        failure.note(&format!("and {more} more messages"));
+    }
 }

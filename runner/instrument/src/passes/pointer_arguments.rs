@@ -129,7 +129,8 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
             None => vec![obtain(&Part::Passed { ty })],
         };
         parameters.append(&mut code.code);
-        let loads = recipe.as_ref().is_some_and(|recipe| recipe.loads);
+        // naga passes an element of an array by value where its own parameter is a pointer.
+        let loads = recipe.as_ref().is_some_and(|recipe| recipe.loads) && !code.module.is_pointer(old);
         let pointer_type = if loads { code.module.pointer_type(StorageClass::UniformConstant, ty) } else { ty };
         let mut new = if let [whole] = ids[..] { whole } else { code.value(Op::AccessChain, pointer_type, &ids) };
         if loads {

@@ -10,7 +10,7 @@ use crate::support::{Random, STORE};
 #[derive(Clone)]
 struct Buffer {
     table: SiteTable,
-    before: Vec<u32>,
+    before: shadecheck_instrument::RecordBuffer,
     after: Vec<u32>,
 }
 
@@ -21,9 +21,9 @@ fn position(names: &[&str], name: &str) -> usize {
 impl Buffer {
     fn new() -> Self {
         let table = STORE.checked().table;
-        let before = table
-            .initial_words(Launch { extent: [8, 4], bound: &|_| vec![shadecheck_instrument::Descriptor::Buffer(44)] });
-        Self { table, after: before.clone(), before }
+        let buffer = shadecheck_instrument::Descriptor::Buffer { identity: 0, offset: 0, bytes: 44 };
+        let before = table.prepare(Launch::new([8, 4, 4], &|_| vec![buffer]));
+        Self { table, after: before.words.clone(), before }
     }
 
     fn header(&mut self, name: &str) -> &mut u32 {
@@ -68,7 +68,7 @@ impl Buffer {
 #[test]
 fn a_fresh_buffer_holds_the_arrays_length_and_no_record() {
     let buffer = Buffer::new();
-    assert_eq!(buffer.before[buffer.table.inputs[0].0 as usize], 10);
+    assert_eq!(buffer.before.words[buffer.table.inputs[0].0 as usize], 10);
     assert_eq!(buffer.decode().unwrap(), []);
 }
 

@@ -19,7 +19,8 @@ const INTERNAL_ERRORS: &[&str] = &[
     "thread '",
 ];
 /// How one refuses its command line, which says nothing of the shader.
-const USAGE_ERRORS: &[&str] = &["use -h for usage", "unknown command-line option", "Unknown argument"];
+const USAGE_ERRORS: &[&str] =
+    &["use -h for usage", "unknown command-line option", "Unknown argument", "--> command line"];
 
 /// `input` is the path that the compiler was given.
 pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Sources) -> Stop {
@@ -60,10 +61,21 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
 
 /// Without the paths of included files either.
 fn without_paths(text: &str) -> String {
-    let is_path = |word: &str| {
-        Path::new(word.trim_start_matches(['\'', '"'])).is_absolute() && word.matches(['/', '\\']).count() > 1
+    let cut = |line: &str| {
+        // A path may hold spaces, so it is known by being a file's.
+        let starts = line
+            .match_indices('/')
+            .map(|it| it.0)
+            .filter(|&at| !line[..at].ends_with(|it: char| it.is_alphanumeric() || it == '.'));
+        let ends = |start: usize| {
+            line[start..].match_indices([':', '(', '\'', '"']).map(move |it| start + it.0).chain([line.len()])
+        };
+        let path = starts
+            .flat_map(|start| ends(start).map(move |end| start..end))
+            .find(|path| Path::new(&line[path.clone()]).is_file());
+        path.map_or_else(|| line.to_owned(), |path| [&line[..path.start], &line[path.end..]].concat())
     };
-    text.split_inclusive(char::is_whitespace).filter(|word| !is_path(word)).collect()
+    text.lines().map(cut).collect::<Vec<_>>().join("\n")
 }
 
 /// Splits `:12: text` or `(12): text` around the number.

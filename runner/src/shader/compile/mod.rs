@@ -69,7 +69,7 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
     if let Form::Spirv(shader) = &form {
         sources.embedded = shader.embedded_sources();
     }
-    Ok(Shader { name: spec.name.value.clone(), sources, form })
+    Ok(Shader { name: spec.name.value.clone(), sources, language: spec.language, form })
 }
 
 fn choose<'a>(spec: &'a ShaderSpec, tools: &Toolbox<'a>) -> Result<Compiler<'a>, Problem> {

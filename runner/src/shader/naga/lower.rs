@@ -53,10 +53,9 @@ fn options(lowering: Lowering) -> spv::Options {
             Some(spv::DebugInfo { source_code: text, file_name: name, language: spv::SourceLanguage::WGSL }),
         ),
     };
-    let unless_checked = |check| match checks {
-        Some(checks) if checks.contains(&check) => BoundsCheckPolicy::Unchecked,
-        _ => BoundsCheckPolicy::Restrict,
-    };
+    let is_unchecked = |check| checks.is_none_or(|checks| !checks.contains(&check));
+    let unless_checked =
+        |check| if is_unchecked(check) { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
     spv::Options {
         lang_version: (1, 3),
         flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS | spv::WriterFlags::FORCE_POINT_SIZE,
@@ -73,14 +72,14 @@ fn options(lowering: Lowering) -> spv::Options {
             Lowering::ToBeChecked { returns_to_naga: true, .. } => spv::ZeroInitializeWorkgroupMemoryMode::None,
             _ => spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
         },
-        force_loop_bounding: true,
+        force_loop_bounding: is_unchecked(Check::RunawayLoop),
         ray_query_initialization_tracking: true,
         trace_ray_argument_validation: true,
         use_storage_input_output_16: false,
         debug_info,
         task_dispatch_limits: None,
         mesh_shader_primitive_indices_clamp: true,
-        emit_int_div_checks: true,
+        emit_int_div_checks: is_unchecked(Check::UndefinedArithmetic),
     }
 }
 

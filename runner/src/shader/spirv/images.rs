@@ -106,13 +106,13 @@ fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u
         leaf => {
             let (scalar, count) =
                 if let Ok(Type::Vector { component, count }) = leaf { (component, count) } else { (ty, 1) };
-            let Some(location) = next.filter(|&location| location < MAX_LOCATIONS) else { return *next = None };
+            let Some(location) = next.map(|location| location.min(MAX_LOCATIONS)) else { return };
             let components = first_component.saturating_add(count);
             match all.iter_mut().find(|known| known.location == location) {
                 Some(known) => known.components = known.components.max(components),
                 None => all.push(Varying { location, kind: number_kind(module, scalar), components }),
             }
-            return *next = Some(location + 1);
+            return *next = (location < MAX_LOCATIONS).then_some(location + 1);
         }
     };
     for _ in 0..count.min(MAX_LOCATIONS.into()) {

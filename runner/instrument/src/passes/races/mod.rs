@@ -87,9 +87,9 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         }
         detector.clock.after(code, recorder, place.inst)
     })?;
-    dispatches
-        .into_iter()
-        .try_for_each(|entry| work.prepend(entry, |code, recorder| detector.clock.start(code, recorder)))?;
+    dispatches.into_iter().try_for_each(|entry| {
+        work.prepend(entry, |code, recorder| observe(code, [], |code, _| detector.clock.start(code, recorder)))
+    })?;
     Ok(progress)
 }
 
