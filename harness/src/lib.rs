@@ -14,6 +14,7 @@
 mod cargo_test;
 mod commands;
 mod discover;
+mod import;
 mod interrupt;
 mod options;
 mod report;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod adapters;
+mod import;
 mod instrument;
 mod new;
 mod run;
@@ -27,6 +28,8 @@ enum Command {
     Adapters(adapters::Adapters),
     /// Insert checks into a SPIR-V module
     Instrument(instrument::Instrument),
+    /// Turn Amber scripts and Slang tests into cases
+    Import(import::Import),
 }
 
 pub fn run() -> ExitCode {
@@ -35,6 +38,7 @@ pub fn run() -> ExitCode {
         Command::New(command) => command.run(),
         Command::Adapters(command) => command.run(),
         Command::Instrument(command) => command.run(),
+        Command::Import(command) => command.run(),
     };
     result.unwrap_or_else(|message| {
         _ = writeln!(std::io::stderr(), "error: {}", printable(&message));

@@ -210,11 +210,17 @@ impl Recorder {
         let fits = code.test(Op::ULessThanEqual, &[start, last_start]);
         let recorder = std::cell::RefCell::new(self);
         let write = |code: &mut Emitter| {
-            for (offset, &value) in (0..).zip(entry) {
-                let word = code.plus(start, offset);
+            // One store in a loop, since drivers inline this at every site and stores are large.
+            let each = |code: &mut Emitter, round: Id, nothing: Id| {
+                let value = (0..).zip(entry).fold(nothing, |others, (offset, &own)| {
+                    let is_due = code.test_with(Op::IEqual, round, offset);
+                    code.word(Op::Select, &[is_due, own, others])
+                });
+                let word = code.step(start, round, 1);
                 recorder.borrow_mut().write(code, word, value);
-            }
-            Ok(None)
+                Ok(nothing)
+            };
+            code.fold(entry.len() as u32, size, each).map(|_| None)
         };
         // A full stream's cursor must not go on until it wraps round to the header.
         let hold = |code: &mut Emitter| {

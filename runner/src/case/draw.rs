@@ -31,6 +31,8 @@ pub(super) const KEYS: &[&str] = &[
 pub(crate) struct DrawSpec {
     pub span: Span,
     pub is_fullscreen: bool,
+    /// The step only clears or resolves.
+    pub is_nothing: bool,
     /// Vertices, or with an index buffer indices. Absent means all of that buffer.
     pub count: Option<u32>,
     pub first: u32,
@@ -77,7 +79,7 @@ impl DrawSpec {
     pub fn parse(draw: &Value, step: &Fields) -> Parsed<Self> {
         let is_fullscreen = !draw.is_table();
         if is_fullscreen {
-            draw.choice("draw", &[("fullscreen", ())])?;
+            draw.choice("draw", &[("fullscreen", ()), ("nothing", ())])?;
             if let Some((key, value)) = step.at_most_one(&["vertex"])?.or(step.at_most_one(&["attributes"])?) {
                 return Err(value.problem(format!("a full-screen draw has its own vertices, and takes no `{key}`")));
             }
@@ -108,6 +110,7 @@ impl DrawSpec {
         Ok(Self {
             span: draw.span.clone(),
             is_fullscreen,
+            is_nothing: draw.is_text("nothing"),
             count: if is_fullscreen {
                 Some(3)
             } else {

@@ -8,10 +8,10 @@ use super::path;
 use super::target::Target;
 use crate::data::Scalar;
 use crate::source::At;
-use crate::verdict::{Rule, Tolerance};
+use crate::verdict::{Overall, Relation, Rule, Tolerance};
 
 const KEYS: &[&str] =
-    &["equals", "all", "same_as", "unchanged", "file", "golden", "within", "unordered", "bits", "type"];
+    &["equals", "all", "same_as", "unchanged", "file", "golden", "within", "unordered", "bits", "type", "is"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct ExpectationSpec {
@@ -55,7 +55,15 @@ impl ExpectationSpec {
             ("file", value) => ReferenceSpec::File(path(value, folder)?),
             (_, value) => value.only_true().map(|()| ReferenceSpec::Golden)?,
         };
-        let within = fields.read("within", tolerance)?;
+        let overall = fields.read("within", overall)?.flatten();
+        let within = if overall.is_some() { None } else { fields.read("within", tolerance)? };
+        let relation = fields.read("is", |value| value.named("relation", Relation::ALL, Relation::name))?.unwrap_or_default();
+        if relation != Relation::Equal {
+            fields.at_most_one(&["is", "unordered", "golden"])?;
+        }
+        if overall.is_some() || !matches!(relation, Relation::Equal | Relation::Different) {
+            fields.at_most_one(&["within", "is", "unordered", "bits"])?;
+        }
         let bits = fields.flag("bits")?;
         if bits {
             fields.at_most_one(&["bits", "within"])?;
@@ -65,18 +73,29 @@ impl ExpectationSpec {
         Ok(Self {
             target: Target::parse(target)?,
             reference,
-            rule: Rule { within, bits, unordered: fields.flag("unordered")?, spares_integers: false },
+            rule: Rule { within, bits, unordered: fields.flag("unordered")?, spares_integers: false, relation, overall },
             scalar: fields.read("type", scalar)?,
         })
     }
 }
 
+const BOUNDS: &[&str] = &["ulp", "abs", "rel", "rmse", "histogram"];
+
+fn bound(value: &Value) -> Parsed<f64> {
+    Some(value.number()?).filter(|&bound| bound >= 0.0).ok_or_else(|| value.problem("a tolerance cannot be negative"))
+}
+
+fn overall(value: &Value) -> Parsed<Option<Overall>> {
+    let fields = value.fields(BOUNDS)?;
+    let overall = fields.read("rmse", bound)?.map(Overall::Rmse).or(fields.read("histogram", bound)?.map(Overall::Histogram));
+    if overall.is_some() {
+        fields.at_most_one(BOUNDS)?;
+    }
+    Ok(overall)
+}
+
 fn tolerance(value: &Value) -> Parsed<Tolerance> {
-    let fields = value.fields(&["ulp", "abs", "rel"])?;
-    let bound = |value: &Value| match value.number()? {
-        bound if bound >= 0.0 => Ok(bound),
-        _ => Err(value.problem("a tolerance cannot be negative")),
-    };
+    let fields = value.fields(BOUNDS)?;
     let tolerance = Tolerance {
         ulp: fields.read("ulp", Value::u64)?,
         abs: fields.read("abs", bound)?,

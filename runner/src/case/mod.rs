@@ -49,6 +49,7 @@ const KEYS: &[&str] = &[
     "timeout",
     "repeat",
     "loop_limit",
+    "allow_unused",
     "shader",
     "buffer",
     "texture",
@@ -67,6 +68,8 @@ pub(crate) struct Case {
     pub timeout: Duration,
     pub repeat: u32,
     pub loop_limit: Option<u32>,
+    /// Bindings, constants and resources that no shader uses are no mistake.
+    pub allow_unused: bool,
     pub shaders: Vec<ShaderSpec>,
     pub buffers: Vec<BufferSpec>,
     pub textures: Vec<TextureSpec>,
@@ -93,6 +96,7 @@ impl Case {
             timeout: fields.read("timeout", timeout)?.unwrap_or(DEFAULT_TIMEOUT),
             repeat: fields.read("repeat", |value| value.integer(1..=MAX_REPEAT))?.unwrap_or(1),
             loop_limit: fields.read("loop_limit", |value| value.integer(1..=i32::MAX as u32))?,
+            allow_unused: fields.flag("allow_unused")?,
             shaders: fields.each_entry("shader", |name, value| ShaderSpec::parse(name, value, folder))?,
             buffers: fields.each_entry("buffer", |name, value| BufferSpec::parse(name, value, folder))?,
             textures: fields.each_entry("texture", |name, value| TextureSpec::parse(name, value, folder))?,
@@ -106,6 +110,11 @@ impl Case {
         Ok(case)
     }
 
+    /// Whether a step copies from or to the resource `name`.
+    pub fn copies(&self, name: &str) -> bool {
+        self.steps.iter().any(|step| matches!(&step.action, step::ActionSpec::Copy(ends) if ends.iter().any(|end| end.value == name)))
+    }
+
     pub fn override_with(&mut self, options: &Options) {
         self.checks = options.checks.clone().unwrap_or_else(|| std::mem::take(&mut self.checks));
         self.optimize = options.optimize.unwrap_or(self.optimize);
@@ -115,7 +124,7 @@ impl Case {
 
     fn require_an_assertion(&self) -> Parsed<()> {
         let start = self.steps.first().map_or(0..0, |step| step.span.clone());
-        if self.shaders.is_empty() {
+        if self.shaders.is_empty() && (self.steps.is_empty() || self.steps.iter().any(Step::runs_a_shader)) {
             return Err(Problem::new(&start, "this case has no shader; add `shader.main.file = \"...\"`"));
         }
         if self.steps.iter().any(Step::asserts) || self.shaders.iter().any(ShaderSpec::asserts) {

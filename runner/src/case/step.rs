@@ -9,7 +9,7 @@ use super::record::RecordSpec;
 use crate::source::{At, Span};
 
 pub(super) const KEYS: &[&str] =
-    &["dispatch", "draw", "completes", "shader", "entry", "bind", "push", "constants", "expect", "record"];
+    &["dispatch", "draw", "copy", "idle", "push_buffer", "completes", "shader", "entry", "bind", "push", "constants", "expect", "record"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
@@ -20,6 +20,8 @@ pub(crate) struct Step {
     pub entry: Option<At<String>>,
     pub binds: Vec<(At<String>, Vec<BindSpec>)>,
     pub push: Option<Value>,
+    /// A buffer whose first contents are the push constants.
+    pub push_buffer: Option<At<String>>,
     pub constants: Vec<(At<String>, Value)>,
     pub expectations: Vec<ExpectationSpec>,
     pub records: Vec<RecordSpec>,
@@ -30,6 +32,9 @@ pub(crate) enum ActionSpec {
     Dispatch(At<[u32; 3]>),
     DispatchIndirect { buffer: At<String>, offset: u64 },
     Draw(Box<DrawSpec>),
+    /// From the first to the second.
+    Copy([At<String>; 2]),
+    Idle,
 }
 
 /// What one descriptor refers to.
@@ -38,7 +43,7 @@ pub(crate) struct BindSpec {
     pub resource: At<String>,
     pub offset: u64,
     pub size: Option<u64>,
-    pub mip: Option<u32>,
+    pub mip: Option<std::ops::Range<u32>>,
     pub layer: Option<u32>,
     /// For a combined image sampler.
     pub sampler: Option<At<String>>,
@@ -55,9 +60,10 @@ impl Step {
             shader: fields.read("shader", Value::text)?,
             entry: fields.read("entry", Value::text)?,
             binds: fields.each_entry("bind", binds)?.concat(),
-            push: fields.get("push").cloned(),
+            push: fields.at_most_one(&["push", "push_buffer"]).and(Ok(fields.get("push").cloned()))?,
+            push_buffer: fields.read("push_buffer", Value::text)?,
             constants: fields.read("constants", Value::entries)?.unwrap_or_default().to_vec(),
-            expectations: fields.each_entry("expect", |target, value| ExpectationSpec::parse(target, value, folder))?,
+            expectations: fields.each_entry("expect", |target, value| expectations(target, value, folder))?.concat(),
             records: match fields.get("record") {
                 Some(record) if record.is_table() => {
                     return Err(record.problem("write each record as `[[step.record]]`, with two brackets"));
@@ -71,18 +77,41 @@ impl Step {
         if let ActionSpec::Draw(draw) = &self.action { Some(draw) } else { None }
     }
 
+    pub fn runs_a_shader(&self) -> bool {
+        !matches!(self.action, ActionSpec::Copy(_) | ActionSpec::Idle) && !self.draw().is_some_and(|draw| draw.is_nothing)
+    }
+
     pub fn asserts(&self) -> bool {
         self.completes || !self.expectations.is_empty() || self.records.iter().any(|record| !record.optional)
     }
 }
 
 fn action(step: &Fields) -> Parsed<ActionSpec> {
-    let (key, value) = step.exactly_one(&["dispatch", "draw"])?;
+    let (key, value) = step.exactly_one(&["dispatch", "draw", "copy", "idle"])?;
     if key == "draw" {
         return Ok(ActionSpec::Draw(Box::new(DrawSpec::parse(value, step)?)));
     }
     draw::KEYS.iter().try_for_each(|other| step.at_most_one(&[key, other]).map(drop))?;
-    dispatch(value)
+    match key {
+        "dispatch" => dispatch(value),
+        "idle" => value.only_true().map(|()| ActionSpec::Idle),
+        _ => {
+            let fields = value.fields(&["from", "to"])?;
+            Ok(ActionSpec::Copy([fields.required("from")?.text()?, fields.required("to")?.text()?]))
+        }
+    }
+}
+
+/// A target can have a list of them.
+fn expectations(target: &At<String>, value: &Value, folder: &Path) -> Parsed<Vec<ExpectationSpec>> {
+    let all = Some(value.one_or_many()).filter(|all| all.first().is_some_and(Value::is_table)).unwrap_or(std::slice::from_ref(value));
+    all.iter().map(|value| ExpectationSpec::parse(target, value, folder)).collect()
+}
+
+/// One level, or the first and the one past the last.
+fn levels(value: &Value) -> Parsed<std::ops::Range<u32>> {
+    let [first, end] = if value.is_list() { value.u32s(2, 0)? } else { [value.u32()?, value.u32()?.saturating_add(1)] };
+    Some(first..end).filter(|levels| !levels.is_empty()).ok_or_else(|| value.problem("this range of levels is empty"))
 }
 
 fn dispatch(value: &Value) -> Parsed<ActionSpec> {
@@ -116,7 +145,7 @@ impl BindSpec {
 
     /// From the keys `texture`, `mip` and `layer`.
     pub(super) fn texture(fields: &Fields) -> Parsed<Self> {
-        let (mip, layer) = (fields.read("mip", Value::u32)?, fields.read("layer", Value::u32)?);
+        let (mip, layer) = (fields.read("mip", levels)?, fields.read("layer", Value::u32)?);
         Ok(Self { mip, layer, ..Self::whole(fields.required("texture")?.text()?) })
     }
 

@@ -123,6 +123,9 @@ impl Memory<'_> {
             ..Default::default()
         });
         bind(&mut pass);
+        if spec.is_nothing {
+            return;
+        }
         if let Some([x, y, width, height, near, far]) = spec.viewport {
             pass.set_viewport(x, y, width, height, near, far);
         }

@@ -5,7 +5,7 @@ use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
 use super::{Bound, Memory, Pipelines, Program};
-use crate::plan::{Action, PlannedStep};
+use crate::plan::{Action, Copying, PlannedStep};
 use crate::verdict::Failure;
 
 /// One step, ready for the device.
@@ -21,9 +21,29 @@ pub(crate) struct Work<'a> {
 }
 
 impl Memory<'_> {
+    fn run_without_shaders(&self, action: &Action) -> Result<(), String> {
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        match action {
+            Action::Draw(draw) => self.encode_draw(&mut encoder, draw, |_| {}),
+            Action::Copy(Copying::Buffers(ids)) => {
+                let [from, to] = ids.map(|id| &self.buffers[id.0]);
+                encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size().min(to.size()));
+            }
+            Action::Copy(Copying::Textures(ids)) => {
+                let [from, to] = ids.map(|id| &self.textures[id.0]);
+                encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), from.size());
+            }
+            _ => {}
+        }
+        self.gpu.finish(encoder)
+    }
+
     /// Runs `work` to its end, and gives what the record buffers hold then.
     pub fn run(&self, work: &Work, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
         let (gpu, push) = (self.gpu, &work.step.push);
+        if work.program.stages.is_empty() {
+            return gpu.guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
+        }
         let pipeline = pipelines.get(gpu, work.program)?;
         gpu.guarded("running the step", || {
             let upload = |words: &[u32], length: u32, usage| {

@@ -132,9 +132,11 @@ impl Users<'_> {
         users.filter_map(|it| BufferId::named(self.case, &it.target.resource).ok())
     }
 
-    /// Whether it is a `same_as` for a buffer that has no layout from a shader either.
+    /// Whether it has a purpose that gives it no layout.
     fn is_only_observed(&self, id: BufferId) -> bool {
-        self.compared_with(id).next().is_some()
+        let name = &self.case.buffers[id.0].name.value;
+        let is_pushed = self.case.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|it| it.value == *name);
+        self.case.allow_unused || is_pushed || self.case.copies(name) || self.compared_with(id).next().is_some()
     }
 }
 

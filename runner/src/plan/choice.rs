@@ -35,6 +35,7 @@ pub(super) fn choose(step: &Step, all: &[ShaderSpec], library: &mut Library) -> 
         step: &step.span,
     };
     let wishes = match step.draw() {
+        _ if !step.runs_a_shader() => Vec::new(),
         None => vec![wish(Stage::Compute)],
         Some(draw) => {
             let is_optional =

@@ -65,7 +65,7 @@ impl Draw {
             targets: attachments.targets(spec, resources),
         };
         let draw = Self { spec: spec.clone(), state, attachments, index, range };
-        draw.require_matching_stages(kernels)?;
+        draw.require_matching_stages(kernels, case.allow_unused)?;
         let vertices = if index.is_some() { 0 } else { draw.range.end };
         draw.require_enough_data(vertices, &resources.buffers).map_err(|message| Problem::new(&spec.span, message))?;
         Ok(draw)
@@ -91,7 +91,7 @@ impl Draw {
         Ok(())
     }
 
-    fn require_matching_stages(&self, kernels: &[Rc<Kernel>]) -> Parsed<()> {
+    fn require_matching_stages(&self, kernels: &[Rc<Kernel>], allow_unused: bool) -> Parsed<()> {
         let interface = |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| &kernel.interface);
         let kind_of = |format: String| NumberKind::of_format(&format);
         let require = |needed: &[Varying], given: &[Varying], reader: &str, giver: &str| {
@@ -131,7 +131,7 @@ impl Draw {
             if target.blend.is_some() && kind != NumberKind::Float {
                 return Err(spec.target.resource.problem("this texture holds integers, which cannot be blended"));
             }
-            if !target.write_mask.is_empty() {
+            if !target.write_mask.is_empty() && !allow_unused {
                 let reader = format!("the texture `{}`", spec.target.resource.value);
                 let components = target.format.components().into();
                 let written = (u32::BITS - target.write_mask.bits().leading_zeros()).min(components);

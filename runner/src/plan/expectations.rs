@@ -12,7 +12,7 @@ use crate::case::target::Target;
 use crate::data::{Encoder, Expected, Layout};
 use crate::gpu::vocabulary::TextureFormat;
 use crate::source::{At, Span, read_bytes};
-use crate::verdict::{Rule, Tolerance};
+use crate::verdict::{Overall, Rule, Tolerance};
 
 pub(crate) struct Expectation {
     /// The target as it was written, and where.
@@ -40,6 +40,9 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     let layout = &view.layout;
     if rule.unordered && layout.main_sequence().is_none() {
         return Err(target.text.problem("`unordered` needs a target that is a list"));
+    }
+    if matches!(rule.overall, Some(Overall::Histogram(_))) && layout.scalars().iter().any(|(_, scalar)| scalar.size() > 1) {
+        return Err(target.text.problem("`histogram` needs a target of 8-bit values"));
     }
     let values = |value: &Value, encode: &dyn Fn(&mut Encoder) -> Parsed<()>| {
         let mut expected = Expected::encode(layout, value, encode)?;

@@ -5,6 +5,7 @@ mod attachments;
 mod bindings;
 mod buffers;
 mod choice;
+mod copy;
 mod draw;
 mod expectations;
 mod library;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
 pub(crate) use self::bindings::{Binding, BufferRange, Item};
 pub(crate) use self::buffers::{Buffer, BufferId};
+pub(crate) use self::copy::Copying;
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
@@ -57,6 +59,8 @@ pub(crate) enum Action {
     Dispatch([u32; 3]),
     DispatchIndirect(BufferRange),
     Draw(Box<Draw>),
+    Copy(Copying),
+    Idle,
 }
 
 impl PlannedStep<'_> {
@@ -80,7 +84,7 @@ impl<'a> Plan<'a> {
         let mut steps = Vec::new();
         for ((spec, kernels), wires) in case.steps.iter().zip(&kernels).zip(&wired) {
             require_recordable(spec, kernels)?;
-            let push = parameters::push_constants(spec, kernels)?;
+            let push = parameters::push_constants(case, spec, kernels, &resources.buffers)?;
             let stages = bindings::bind(case, kernels, wires, &mut resources)?;
             let action = action(case, spec, kernels, &mut resources)?;
             let step = PlannedStep {
@@ -115,6 +119,8 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
 fn action(case: &Case, step: &Step, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Result<Action, Problem> {
     match &step.action {
         ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(groups.value)),
+        ActionSpec::Idle => Ok(Action::Idle),
+        ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
         ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, kernels, resources)?))),
         ActionSpec::DispatchIndirect { buffer: name, offset } => {
             let buffer = BufferId::named(case, name)?;

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::{Buffer, BufferId};
+use crate::case::Case;
 use crate::case::document::{Kind, Parsed, Value};
 use crate::case::step::Step;
 use crate::data::{Encoder, Layout, Member, poisoned};
@@ -39,11 +41,18 @@ fn value_of<'a>(constant: &Constant, table: &'a Table) -> Parsed<Option<&'a Valu
 }
 
 /// One block for all stages. Members that are given no value hold the poison.
-pub(super) fn push_constants(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<Vec<u8>> {
+pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], buffers: &[Buffer]) -> Parsed<Vec<u8>> {
     let blocks = || kernels.iter().filter_map(|kernel| kernel.interface.push.as_ref());
     let size = blocks().map(Layout::size).max().unwrap_or(0);
     let members: Vec<&Member> = blocks().flat_map(members_of).collect();
     let names = || members.iter().map(|member| &member.name);
+    if let Some(name) = step.push_buffer.as_ref().filter(|_| size <= MAX_PUSH_BYTES) {
+        let (given, needed) = (&buffers[BufferId::named(case, name)?.0].bytes, blocks().map(Layout::extent).max().unwrap_or(0));
+        if given.len() < needed || (size == 0 && !case.allow_unused) {
+            return Err(name.problem(format!("the push constants take {needed} bytes, and this buffer has {}", given.len())));
+        }
+        return Ok(given.iter().copied().chain(std::iter::repeat(0)).take(size.next_multiple_of(4)).collect());
+    }
     let value = match &step.push {
         _ if size > MAX_PUSH_BYTES => {
             return Err(Problem::new(&step.span, format!("the push constants take {size} bytes")));

@@ -199,7 +199,8 @@ impl Texture {
         dimension: Dimension,
         one_level: bool,
     ) -> Parsed<TextureView> {
-        let levels = spec.mip.or(one_level.then_some(0)).map_or(0..self.mips, |level| level..level.saturating_add(1));
+        let levels = spec.mip.clone().unwrap_or(0..self.mips);
+        let levels = if one_level { levels.start..levels.start + 1 } else { levels };
         let layers = spec.layer.map_or(0..self.layers(), |layer| layer..layer.saturating_add(1));
         if levels.end > self.mips || layers.end > self.level_size(levels.start.min(self.mips - 1))[2] {
             let [_, _, depth] = self.size;

@@ -23,6 +23,9 @@ pub(super) fn wire(case: &Case, step: &Step, kernels: &[Rc<Kernel>]) -> Result<V
     let declared = || kernels.iter().flat_map(|kernel| &kernel.interface.resources);
     for (variable, items) in &step.binds {
         let Some(resource) = declared().find(|resource| resource.answers_to(&variable.value)) else {
+            if case.allow_unused {
+                continue;
+            }
             let known = declared().flat_map(|resource| resource.names.iter().cloned().chain([resource.slot_name()]));
             return Err(Problem::unknown(&variable.span, "shader variable", &variable.value, known).into());
         };

@@ -182,7 +182,7 @@ impl Executor<'_, '_> {
         let buffer =
             replayed.map_or_else(|| table.prepare(launch), |earlier| table.prepare_replay(launch, &earlier[stage]));
         let reason = format!(
-            "this dispatch is past the limit of its shadow memory, which is {} MiB here",
+            "this dispatch is past the limits of its shadow memory: {} MiB, 1,024 invocations in a workgroup, or a stamp's bits",
             launch.max_words >> 18
         );
         for &check in &buffer.left_out {

@@ -20,6 +20,7 @@ impl Grid {
     pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, gpu: &Gpu) -> Result<Self, Failure> {
         let workgroups = match &step.action {
             Action::Dispatch(workgroups) => *workgroups,
+            Action::Copy(_) | Action::Idle => [0; 3],
             Action::Draw(draw) => {
                 let vertices = [vertex_count(draw, resources, memory)?, draw.spec.instances.end];
                 return Ok(Self { vertices, pixels: draw.attachments.size, ..Self::default() });

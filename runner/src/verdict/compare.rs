@@ -1,6 +1,6 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
-use super::Rule;
+use super::{Relation, Rule};
 use super::unordered::unpaired;
 use crate::data::{Expected, Layout, Scalar, is_poison, to_toml};
 
@@ -37,8 +37,11 @@ pub(crate) fn is_never_written(layout: &Layout, bytes: &[u8], offset: usize) -> 
 
 impl Comparison<'_> {
     pub fn difference(&self) -> Option<Difference> {
-        if self.expected.bytes == self.actual {
+        if self.rule.relation == Relation::Equal && self.expected.bytes == self.actual {
             return None;
+        }
+        if let Some(overall) = self.rule.overall {
+            return overall.difference(self);
         }
         match self.layout.main_sequence().filter(|_| self.rule.unordered) {
             Some((start, _)) => self.in_order(self.start + start).or_else(|| self.in_any_order()),
@@ -52,7 +55,9 @@ impl Comparison<'_> {
         self.layout.for_each_scalar(self.start, &mut |at, scalar| {
             if at < end && self.expected.compares(at) {
                 compared += 1;
-                if !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at)) {
+                // The poison is greater than, or different from, most things.
+                let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
+                if passes_unwritten || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at)) {
                     differing += 1;
                     if rows.len() < SHOWN {
                         rows.push((format!("{}{}", self.name, self.layout.path_to(nth)), self.describe(at, scalar)));
@@ -78,7 +83,7 @@ impl Comparison<'_> {
             self.rule.describe_distance(scalar, expected, actual)
         };
         let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
-        format!("expected {}{}, got {}{remark}", both(expected), self.rule.describe(), both(actual))
+        format!("expected {}{}{}, got {}{remark}", self.rule.relation.words(), both(expected), self.rule.describe(), both(actual))
     }
 
     fn in_any_order(&self) -> Option<Difference> {

@@ -4,6 +4,7 @@ mod compare;
 mod coverage;
 mod finding;
 mod golden;
+mod overall;
 mod records;
 mod rule;
 mod unordered;
@@ -21,7 +22,8 @@ pub use self::finding::Finding;
 pub(crate) use self::finding::Found;
 pub(crate) use self::golden::{Goldens, buffer_text};
 pub(crate) use self::records::{judge_records, note_prints};
-pub(crate) use self::rule::{Rule, Tolerance};
+pub(crate) use self::overall::Overall;
+pub(crate) use self::rule::{Relation, Rule, Tolerance};
 use crate::source::{Problem, Source};
 
 /// Everything that running one test showed.

@@ -18,7 +18,9 @@ pub(crate) fn judge_records(listed: &[RecordSpec], found: &[Found], case: &Sourc
     let is_moot = |kind: Check| !fatal.is_empty() && !kind.is_fatal();
     let has_race = found.iter().any(|found| found.finding.kind == Check::WorkgroupRace);
     let may_go_unlisted = |found: &Found| match found.finding.kind {
-        kind if kind.is_fatal() => fatal.iter().any(|found| is_listed(found)),
+        Check::DivergentBarrier => fatal.iter().any(|found| is_listed(found)),
+        // Each invocation is stopped once, in whichever loop it happens to be.
+        kind if kind.is_fatal() => fatal.iter().any(|found| found.finding.kind == kind && is_listed(found)),
         // A read that wins its race finds nothing there yet, if the driver happens to run it first.
         kind => is_moot(kind) || kind == Check::Print || (kind == Check::UninitializedRead && has_race),
     };

@@ -1,5 +1,8 @@
 //! When one value counts as another.
 
+use std::cmp::Ordering;
+
+use super::Overall;
 use crate::data::{Number, Scalar};
 
 /// Exact by default, except that any two NaNs match, and so do the two zeros.
@@ -10,6 +13,34 @@ pub(crate) struct Rule {
     pub unordered: bool,
     /// Where a target also holds floats, the tolerance is meant for them.
     pub spares_integers: bool,
+    pub relation: Relation,
+    /// Takes the place of comparing value by value.
+    pub overall: Option<Overall>,
+}
+
+/// How each value must stand to its reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Relation {
+    #[default]
+    Equal,
+    Different,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Relation {
+    pub const ALL: &[Self] = &[Self::Equal, Self::Different, Self::Less, Self::AtMost, Self::Greater, Self::AtLeast];
+
+    pub fn name(self) -> &'static str {
+        ["equal", "different", "less", "at-most", "greater", "at-least"][self as usize]
+    }
+
+    /// What stands before the reference in a message.
+    pub fn words(self) -> &'static str {
+        ["", "other than ", "less than ", "at most ", "more than ", "at least "][self as usize]
+    }
 }
 
 /// Any one bound suffices. NaNs and infinities are within none of any other value.
@@ -38,6 +69,21 @@ fn distance(scalar: Scalar, expected: u64, actual: u64) -> Option<Distance> {
 
 impl Rule {
     pub fn matches(&self, scalar: Scalar, expected: u64, actual: u64) -> bool {
+        let order = || match (scalar.number(actual), scalar.number(expected)) {
+            (Number::Float(actual), Number::Float(expected)) => actual.partial_cmp(&expected),
+            _ => Some(scalar.rank(actual).cmp(&scalar.rank(expected))),
+        };
+        match self.relation {
+            Relation::Equal => self.is_equal(scalar, expected, actual),
+            Relation::Different => !self.is_equal(scalar, expected, actual),
+            Relation::Less => order().is_some_and(Ordering::is_lt),
+            Relation::AtMost => order().is_some_and(Ordering::is_le),
+            Relation::Greater => order().is_some_and(Ordering::is_gt),
+            Relation::AtLeast => order().is_some_and(Ordering::is_ge),
+        }
+    }
+
+    fn is_equal(&self, scalar: Scalar, expected: u64, actual: u64) -> bool {
         let is_near = |within: &Tolerance| {
             distance(scalar, expected, actual).is_some_and(|it| {
                 within.ulp.is_some_and(|ulp| it.steps <= ulp.into())

@@ -140,7 +140,7 @@ impl Emitter<'_> {
             Op::LoopMerge,
             None,
             None,
-            vec![Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::NONE.into()],
+            vec![Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::DONT_UNROLL.into()],
         ));
         self.effect(Op::BranchConditional, &[more, inside, merge]);
         self.open_block(inside);

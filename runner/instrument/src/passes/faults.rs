@@ -35,11 +35,15 @@ fn is_pure(module: &Module, inst: &Instruction) -> bool {
 
 fn is_by_lane(inst: &Instruction) -> bool {
     let mixes = Op::VectorTimesMatrix as u32..=Op::Dot as u32;
-    inst.op() as u32 >= Op::ConvertFToU as u32 && !mixes.contains(&(inst.op() as u32))
+    match inst.op() {
+        // All but the packing and the geometric functions.
+        Op::ExtInst => inst.literal(1).is_some_and(|function| !(54..=72).contains(&function)),
+        op => op as u32 >= Op::ConvertFToU as u32 && !mixes.contains(&(op as u32)),
+    }
 }
 
 /// If `inst` may drop its operand `id`: the condition, and the value that it has when it does not.
-fn gate(inst: &Instruction, id: Id) -> Option<(Id, bool)> {
+pub(super) fn gate(inst: &Instruction, id: Id) -> Option<(Id, bool)> {
     match inst.op() {
         _ if inst.id(0) == id => None,
         Op::Select if inst.id(1) != inst.id(2) => Some((inst.id(0), inst.id(1) == id)),
@@ -130,6 +134,9 @@ impl Faults {
                     .and_then(|lane| lanes.get(lane as usize));
                 let lanes = match picked {
                     Some(&lane) => vec![lane],
+                    None if inst.op() == Op::VectorShuffle && inst.id(0) == inst.id(1) && lanes.len() > 1 => {
+                        (2..inst.operands.len()).map(|operand| lanes[inst.literal(operand).unwrap_or(0) as usize % lanes.len()]).collect()
+                    }
                     None if is_by_lane(inst) && code.module.components_of(result) == lanes.len() => lanes,
                     None => vec![code.any(&lanes)],
                 };

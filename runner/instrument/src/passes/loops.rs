@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{Op, SelectionControl};
+use crate::ir::spirv::{LoopControl, Op, SelectionControl};
 use crate::ir::{Emitter, Flow, Id, Instruction, InstructionExt, Operand, targets};
 use crate::recorder::{Recorder, SiteId};
 use crate::{Check, Result};
@@ -143,6 +143,8 @@ impl Loops {
         if merge.id(1) == label {
             merge.operands[1] = Operand::IdRef(own.tail);
         }
+        // Each copy of the body would have its own copy of every check, for a driver to compile.
+        merge.operands.splice(2.min(merge.operands.len()).., [LoopControl::DONT_UNROLL.into()]);
         code.push(merge);
         code.effect(Op::Branch, &[test]);
         code.open_block(test);

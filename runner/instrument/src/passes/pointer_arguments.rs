@@ -42,7 +42,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         positions.get(&id).copied().ok_or_else(|| malformed(format!("%{id} is not a function")))
     };
     while let Some(caller) = pending.pop() {
-        if !seen.insert(caller) {
+        if !seen.insert(caller) || module.generated.iter().any(|function| function.id == caller) {
             continue;
         }
         let caller = position_of(&positions, caller)?;

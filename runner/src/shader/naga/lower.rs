@@ -72,7 +72,8 @@ fn options(lowering: Lowering) -> spv::Options {
             Lowering::ToBeChecked { returns_to_naga: true, .. } => spv::ZeroInitializeWorkgroupMemoryMode::None,
             _ => spv::ZeroInitializeWorkgroupMemoryMode::Polyfill,
         },
-        force_loop_bounding: is_unchecked(Check::RunawayLoop),
+        // Coverage would count its test as a branch of the user's.
+        force_loop_bounding: checks.is_none(),
         ray_query_initialization_tracking: true,
         trace_ray_argument_validation: true,
         use_storage_input_output_16: false,

@@ -159,7 +159,8 @@ impl Clock {
     /// The time without its ticks.
     fn round(&self, code: &mut Emitter) -> Result<Id> {
         let (one_round, time) = (self.one_round(code)?, code.load(self.state.time)?);
-        let mask = code.word(Op::SNegate, &[one_round]);
+        let below = code.word_with(Op::ISub, one_round, 1);
+        let mask = code.word(Op::Not, &[below]);
         Ok(code.word(Op::BitwiseAnd, &[time, mask]))
     }
 

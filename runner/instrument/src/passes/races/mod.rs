@@ -12,6 +12,7 @@ use self::clock::Clock;
 use self::shadow::{CellLayout, Kind};
 use super::cells::{Grain, memory_access, scalar_count};
 use super::descriptors::{clamped, slot_of};
+use super::faults::gate;
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Decoration, ExecutionModel, Op, StorageClass};
@@ -80,10 +81,20 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     }
     let grain = if check == Check::WorkgroupRace { Grain::Scalars } else { Grain::Bytes(survey.narrowest_bytes) };
     let mut detector = Detector { check, grain, sites: survey.sites, variables, clock, next_site: 0 };
+    let mut deferred = Vec::new();
     let progress = walk::rewrite(work, |code, recorder, place| {
         detector.clock.before(code, recorder, place.inst)?;
         if let Some((kind, pointer)) = watched(code.module, place, check)? {
-            detector.watch(code, recorder, place, kind, &pointer)?;
+            match only_choice(code.module, place) {
+                Some(choice) => deferred.push((choice, place.position, place.location(), pointer)),
+                None => detector.watch(code, recorder, place, kind, &pointer, None)?,
+            }
+        }
+        for (_, position, location, pointer) in deferred.extract_if(.., |it| it.0 == place.position) {
+            let load = Place { inst: &place.scope.body[position], position, ..*place };
+            let sites = recorder.table.sites.len();
+            detector.watch(code, recorder, &load, Kind::Read, &pointer, load.inst.result_id.and_then(|id| gate(place.inst, id)))?;
+            recorder.table.sites[sites..].iter_mut().for_each(|site| site.location.clone_from(&location));
         }
         detector.clock.after(code, recorder, place.inst)
     })?;
@@ -127,9 +138,8 @@ fn watched(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind,
     let Some((access, pointer)) = memory_access(module, place)? else { return Ok(None) };
     let is_watched = match (check, pointer.class) {
         _ if module.global(pointer.root).is_none() => false,
-        // The zeroing that a language promises comes before a barrier, and is none of the user's code.
         (Check::WorkgroupRace, StorageClass::Workgroup) => {
-            !(place.options.variables_start_at_zero && place.location().is_none() && pointer.steps.is_empty())
+            !(pointer.steps.is_empty() && is_first_zeroing(module, place))
         }
         (Check::StorageRace, StorageClass::StorageBuffer) => true,
         (Check::StorageRace, StorageClass::Uniform) => {
@@ -148,15 +158,30 @@ fn watched(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind,
     Ok(is_watched.then_some((kind, pointer)))
 }
 
+/// The zeroing that a language promises opens the entry point, and has a barrier after it.
+fn is_first_zeroing(module: &Module, place: &Place) -> bool {
+    let mut earlier = place.scope.body[..place.position].iter();
+    place.options.variables_start_at_zero
+        && module.global(place.inst.id(1)).is_some_and(|value| value.op() == Op::ConstantNull)
+        && module.entries().any(|entry| entry.function == place.scope.id)
+        && !earlier.any(|inst| inst.op() == Op::ControlBarrier)
+}
+
+/// The one choice that uses a loaded value, if it has no other use: `first ? shared_value : 0`.
+fn only_choice(module: &Module, place: &Place) -> Option<usize> {
+    let loaded = place.inst.result_id.filter(|_| place.inst.op() == Op::Load)?;
+    let &[position] = place.scope.users(module, loaded) else { return None };
+    let is_near = place.scope.body[place.position..position].iter().all(|it| !matches!(it.op(), Op::Label | Op::ControlBarrier | Op::FunctionCall));
+    gate(&place.scope.body[position], loaded).filter(|(condition, _)| is_near && module.components_of(*condition) == 1).map(|_| position)
+}
+
 impl Detector {
     fn watch(
         &mut self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
-        kind: Kind,
-        pointer: &Pointer,
-    ) -> Result<()> {
+        kind: Kind, pointer: &Pointer, gate: Option<(Id, bool)>) -> Result<()> {
         let Some((layout, start)) = self.variables.get(&key(self.check, pointer)) else { return Ok(()) };
         let Some(runs) = self.grain.accessed_runs(code.module, place, pointer)? else {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
@@ -166,10 +191,11 @@ impl Detector {
         self.next_site += 1;
         let rivals = recorder.allocate(self.sites.div_ceil(32));
         recorder.site(site).rivals = Some(rivals);
-        observe(code, pointer.parts(), |code, inside| {
+        observe(code, pointer.parts().chain(gate.map(|it| it.0)), |code, inside| {
             let (cell, in_range) = self.grain.locate(code, recorder, (place, inside), pointer)?;
             let (shadow, is_running) = self.clock.shadow(code)?;
-            let touches = code.all(&[in_range, is_running]);
+            let is_kept = gate.map(|(condition, when)| if when { inside.get(condition) } else { code.test(Op::LogicalNot, &[inside.get(condition)]) });
+            let touches = code.all(&[in_range, is_running].into_iter().chain(is_kept).collect::<Vec<_>>());
             code.when(touches, |code| {
                 let first = match self.grain {
                     Grain::Scalars => code.plus(shadow, *start),

@@ -119,7 +119,11 @@ impl Tracker {
                     Ok(())
                 }
             }
-            None if inst.op() == Op::Phi || !inst.ids().any(|id| self.masks.contains_key(&id)) => Ok(()),
+            None if inst.op() == Op::Phi => {
+                self.open_phi(code, place);
+                Ok(())
+            }
+            None if !inst.ids().any(|id| self.masks.contains_key(&id)) => Ok(()),
             None if is_move(inst) => self.rearrange(code, recorder, place),
             // A branch's code has to stand before its merge instruction.
             None if matches!(inst.op(), Op::BranchConditional | Op::Switch)
@@ -134,6 +138,17 @@ impl Tracker {
             Some(branch) => self.use_operands(code, recorder, place, branch.ids()),
             None => Ok(()),
         }
+    }
+
+    /// Chooses among the masks as a phi does among its values. One from a later block has none yet.
+    fn open_phi(&mut self, code: &mut Emitter, place: &Place) {
+        let inst = place.inst;
+        if !inst.ids().any(|id| self.masks.contains_key(&id)) {
+            return;
+        }
+        let (uint, set, ids) = (code.module.uint_type(), code.uint(0), inst.ids().collect::<Vec<_>>());
+        let incoming: Vec<Id> = ids.as_chunks().0.iter().flat_map(|&[value, from]| [self.masks.get(&value).copied().unwrap_or(set), from]).collect();
+        self.masks.insert(inst.result_id.unwrap_or(0), code.value(Op::Phi, uint, &incoming));
     }
 
     fn store(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: &Pointer) -> Result<()> {
@@ -228,7 +243,7 @@ impl Tracker {
                 for id in inst.ids() {
                     let count = scalars_in(module, id)?;
                     // Building a vector of a variable uses it; of another vector's parts, it swizzles.
-                    if inst.op() == Op::CompositeConstruct && count == 1 && place.scope.is_made_by(id, Op::Load) {
+                    if inst.op() == Op::CompositeConstruct && module.components_of(result) > 1 && count == 1 && place.scope.is_made_by(id, Op::Load) {
                         used.push(id);
                     } else {
                         pieces.push((id, 0, count, next));

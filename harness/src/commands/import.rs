@@ -1,0 +1,78 @@
+//! `shadecheck import`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::{say, write_file};
+use crate::discover::{files_in, parent};
+use crate::import::{Refusal, convert, is_test};
+use crate::report::printable;
+
+#[derive(Args)]
+pub struct Import {
+    /// Amber scripts and Slang tests, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Where the cases go, each under its path below PATH
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// Replace files that are there already
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl Import {
+    pub fn run(self) -> Result<ExitCode, String> {
+        let mut tests = Vec::new();
+        for path in &self.paths {
+            let is_folder = path.metadata().map_err(|error| format!("cannot read {}: {error}", path.display()))?.is_dir();
+            let (files, root) = if is_folder { (files_in(path, is_test)?, &**path) } else { (vec![path.clone()], parent(path)) };
+            tests.extend(files.into_iter().map(|file| (file.strip_prefix(root).unwrap_or(&file).with_extension("toml"), file)));
+        }
+        if tests.is_empty() {
+            return Err("no .amber or .slang file was found".to_owned());
+        }
+        let (mut written, mut converted) = (BTreeSet::new(), 0);
+        for (name, file) in &tests {
+            match self.import(file, &self.output.join(name), &mut written)? {
+                Ok(()) => converted += 1,
+                Err(Refusal { line, reason }) => say(printable(&format!("{}:{line}: not imported: {reason}", file.display()))),
+            }
+        }
+        say(format!("{converted} of {} converted", tests.len()));
+        Ok(if converted == tests.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// The outer error ends the command, and the inner one only this test.
+    fn import(&self, test: &Path, case: &Path, written: &mut BTreeSet<PathBuf>) -> Result<Result<(), Refusal>, String> {
+        let refused = |reason: String| Ok(Err(Refusal { line: 1, reason }));
+        let stem = case.file_stem().unwrap_or_default().to_string_lossy();
+        if !is_test(test) || ["shadecheck", "Cargo"].contains(&&*stem) {
+            return refused("it is not an .amber or a .slang file, or its name is one that no case can have".to_owned());
+        }
+        let draft = match convert(test, &stem) {
+            Ok(draft) => draft,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let text = draft.text().into_bytes();
+        // The case last, so that none is ever there without its files.
+        let files: Vec<(PathBuf, &Vec<u8>)> = draft.files.iter().map(|(name, bytes)| (case.with_file_name(name), bytes)).chain([(case.to_owned(), &text)]).collect();
+        let is_same = |path: &Path, bytes: &[u8]| std::fs::read(path).is_ok_and(|old| old == bytes);
+        for (path, bytes) in &files {
+            if written.contains(path) {
+                return refused(format!("another test has already been written to {}", path.display()));
+            }
+            if path.is_symlink() || (path.exists() && !self.overwrite && !is_same(path, bytes)) {
+                return refused(format!("{} exists; --overwrite replaces a file, though never a link", path.display()));
+            }
+        }
+        for (path, bytes) in files {
+            write_file(&path, bytes)?;
+            written.insert(path);
+        }
+        Ok(Ok(()))
+    }
+}

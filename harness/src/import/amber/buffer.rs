@@ -1,0 +1,180 @@
+//! `BUFFER` and `IMAGE`, which become a buffer or a texture by how the script uses them.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::element::{Element, Scalar, Struct};
+use super::tokens::{Number, Tokens};
+use crate::import::draft::{Draft, list, plain, quoted, table};
+use crate::import::{Imported, read_bytes, read_text, refuse};
+
+const MAX_BYTES: usize = 1 << 28;
+/// Contents with more values than this go in a file of their own.
+const MAX_LISTED: usize = 4096;
+
+#[derive(Clone, Default)]
+pub(super) struct Buffer {
+    pub name: String,
+    pub line: usize,
+    pub element: Element,
+    /// Empty for an image that starts as zeros.
+    pub bytes: Vec<u8>,
+    pub png: Option<Vec<u8>>,
+    /// An image's sides.
+    pub size: Vec<u32>,
+    pub mips: u32,
+    pub samples: u32,
+    pub is_used: bool,
+    pub is_texture: bool,
+    pub is_bound_as_buffer: bool,
+    pub is_storage_image: bool,
+}
+
+impl Buffer {
+    pub fn of_format(name: &str, format: &str, line: usize) -> Self {
+        Self { name: plain(name), line, element: Element::of_format(format).unwrap_or_default(), mips: 1, samples: 1, ..Self::default() }
+    }
+
+    pub fn parse(name: &str, tokens: &mut Tokens, structs: &HashMap<&str, Struct>, folder: &Path) -> Imported<Self> {
+        let mut buffer = Self::of_format(name, "", tokens.line);
+        let (mut count, mut sides) = (None, [None; 3]);
+        while let Some(word) = tokens.option() {
+            let elements = || count.or(sides[0].map(|_| sides.iter().flatten().fold(1_usize, |all, &side: &u32| all.saturating_mul(side as usize))));
+            let values = elements().unwrap_or(0).saturating_mul(buffer.element.fields.len());
+            match word {
+                "DATA_TYPE" | "FORMAT" => {
+                    let (ty, is_std140) = (tokens.word()?, tokens.accept("STD140"));
+                    buffer.element = Element::parse(ty, is_std140, structs).map_or_else(|| tokens.unknown(ty), Ok)?;
+                }
+                "STD430" | "DIM_1D" | "DIM_2D" | "DIM_3D" => {}
+                "MIP_LEVELS" => buffer.mips = tokens.parse()?,
+                "SAMPLES" => buffer.samples = tokens.parse()?,
+                "SIZE" => count = Some(tokens.parse()?),
+                "WIDTH" => sides[0] = Some(tokens.parse()?),
+                "HEIGHT" => sides[1] = Some(tokens.parse()?),
+                "DEPTH" => sides[2] = Some(tokens.parse()?),
+                _ if buffer.element.fields.is_empty() => return tokens.refuse("a buffer has no type"),
+                _ if elements().unwrap_or(0).saturating_mul(buffer.element.size) > MAX_BYTES => return tokens.refuse("a buffer of over 256 MiB"),
+                "FILL" => buffer.store(std::iter::repeat_n(tokens.number()?, values))?,
+                "SERIES_FROM" => {
+                    let (start, step) = (tokens.number()?, tokens.require("INC_BY")?.number()?);
+                    let next = |&value: &Number| match (value, step) {
+                        (Number::Integer(value), Number::Integer(step)) => Some(Number::Integer(value.wrapping_add(step))),
+                        _ => Some(Number::Float(value.as_float() + step.as_float())),
+                    };
+                    buffer.store(std::iter::successors(Some(start), next).take(values))?;
+                }
+                "DATA" => {
+                    let mut numbers = Vec::new();
+                    while let Some(word) = tokens.in_block()? {
+                        numbers.push(tokens.as_number(word)?);
+                    }
+                    buffer.store(numbers)?;
+                    break;
+                }
+                "FILE" => buffer.load(tokens, folder)?,
+                _ => return tokens.unknown(word),
+            }
+        }
+        buffer.size = sides.into_iter().flatten().collect();
+        if buffer.element.fields.is_empty() { tokens.refuse("a buffer has no type") } else { Ok(buffer) }
+    }
+
+    fn load(&mut self, tokens: &mut Tokens, folder: &Path) -> Imported<()> {
+        let kind = ["BINARY", "TEXT", "PNG"].into_iter().find(|kind| tokens.accept(kind));
+        let path = folder.join(tokens.word()?);
+        match kind {
+            Some("BINARY") => self.bytes = read_bytes(&path, tokens.line)?,
+            Some("TEXT") => {
+                let text = read_text(&path, tokens.line)?;
+                let mut words = Tokens::new(&text);
+                self.store(std::iter::from_fn(|| words.next_anywhere()).map(|word| tokens.as_number(word)).collect::<Imported<Vec<_>>>()?)?;
+            }
+            _ => self.png = Some(read_bytes(&path, tokens.line)?),
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, numbers: impl IntoIterator<Item = Number>) -> Imported<()> {
+        for (number, (offset, scalar)) in numbers.into_iter().zip(self.element.places()) {
+            let Some(bytes) = scalar.encode(number).filter(|_| offset < MAX_BYTES) else { return refuse(self.line, "a fraction in a buffer of integers, or too many values") };
+            self.bytes.resize(self.bytes.len().max((offset + 1).next_multiple_of(self.element.size)), 0);
+            self.bytes[offset..offset + scalar.bytes].copy_from_slice(&bytes);
+        }
+        Ok(())
+    }
+
+    /// The type that the case gives it as a buffer.
+    pub fn scalar(&self) -> Scalar {
+        let scalar = self.element.scalar().unwrap_or(Scalar::WORD);
+        if self.bytes.len().is_multiple_of(scalar.bytes) { scalar } else { Scalar { kind: 'u', bytes: 1 } }
+    }
+
+    pub fn format(&self) -> Imported<String> {
+        match self.element.texture_format() {
+            // A shader cannot declare this format, and sees the same values in either.
+            Some(format) if format == "bgra8unorm" && self.is_storage_image => Ok("rgba8unorm".to_owned()),
+            Some(format) => Ok(format),
+            None => refuse(self.line, format!("wgpu has no texture format like `{}`", self.element.format.as_deref().unwrap_or("this type"))),
+        }
+    }
+
+    pub fn is_blue_first(&self) -> bool {
+        self.element.format.as_deref().is_some_and(|format| format.starts_with("B8G8R8A8"))
+    }
+
+    pub fn declare(&self, draft: &mut Draft) -> Imported<()> {
+        if self.is_texture && self.is_bound_as_buffer {
+            return refuse(self.line, format!("`{}` is used both as an image and as a buffer", self.name));
+        }
+        let (class, keys) = if self.is_texture { ("texture", self.texture_keys(draft)?) } else { ("buffer", self.buffer_keys(draft)) };
+        draft.set(format!("{class}.{}", self.name), table(keys));
+        Ok(())
+    }
+
+    fn buffer_keys(&self, draft: &mut Draft) -> Vec<(&'static str, String)> {
+        let scalar = self.scalar();
+        let values = || self.bytes.chunks(scalar.bytes);
+        let first = values().next().filter(|first| values().all(|value| value == *first)).map(|first| scalar.text(first));
+        // Text would lose a NaN's payload.
+        let is_listable = values().len() <= MAX_LISTED && values().all(|value| scalar.text(value) != "nan");
+        let contents = match first.filter(|text| text != "nan") {
+            Some(fill) => vec![("len", values().len().to_string()), ("fill", fill)],
+            None if is_listable => vec![("data", list(values().map(|value| scalar.text(value))))],
+            None => vec![("file", draft.file(&format!("{}.bin", self.name), self.bytes.clone()))],
+        };
+        [("type", quoted(&scalar.name()))].into_iter().chain(contents).collect()
+    }
+
+    fn texture_keys(&self, draft: &mut Draft) -> Imported<Vec<(&'static str, String)>> {
+        let format = self.format()?;
+        let mut keys = vec![("format", quoted(&format))];
+        keys.extend((!self.size.is_empty() || self.png.is_none()).then(|| ("size", list(&self.size))));
+        keys.extend([("mips", self.mips), ("samples", self.samples)].into_iter().filter(|it| it.1 != 1).map(|(key, count)| (key, count.to_string())));
+        let is_swapped = self.is_blue_first() && !format.starts_with("bgra");
+        let texels = || self.bytes.chunks(self.element.size);
+        let only = texels().next().filter(|first| texels().all(|texel| texel == *first) && first.len() == self.element.size);
+        let is_plain = self.element.format.as_deref().is_some_and(|name| name.starts_with(['R', 'S']) || name.starts_with("D32")) || self.is_blue_first();
+        keys.push(match (&self.png, only) {
+            (Some(png), _) => ("file", draft.file(&format!("{}.png", self.name), png.clone())),
+            _ if self.size.is_empty() => return refuse(self.line, format!("nothing gives the image `{}` a size", self.name)),
+            _ if self.bytes.iter().all(|&byte| byte == 0) => ("fill", "0".to_owned()),
+            (_, Some(texel)) if is_plain => ("fill", self.texel_text(self.element.fields.iter().map(|&(at, scalar)| scalar.text(&texel[at..])).collect())),
+            _ if format.starts_with("depth") && format != "depth32float" => return refuse(self.line, format!("contents for {format}")),
+            _ => {
+                let mut bytes = self.bytes.clone();
+                bytes.chunks_exact_mut(4).filter(|_| is_swapped).for_each(|texel| texel.swap(0, 2));
+                ("file", draft.file(&format!("{}.bin", self.name), bytes))
+            }
+        });
+        Ok(keys)
+    }
+
+    /// A texel from its values in the order in which Amber stores them.
+    pub fn texel_text(&self, mut values: Vec<String>) -> String {
+        if self.is_blue_first() {
+            values.swap(0, 2);
+        }
+        if values.len() == 1 { values.concat() } else { list(values) }
+    }
+}

@@ -1,0 +1,42 @@
+//! Bounds on the error of a whole target, for pictures that may differ a little everywhere.
+
+use super::Comparison;
+use super::compare::Difference;
+use crate::data::Number;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Overall {
+    /// The root of the mean squared difference.
+    Rmse(f64),
+    /// The earth mover's distance between the histograms of each 8-bit channel, from 0 to 1.
+    Histogram(f64),
+}
+
+impl Overall {
+    pub(super) fn difference(self, comparison: &Comparison) -> Option<Difference> {
+        let Comparison { layout, start, expected, actual, .. } = *comparison;
+        let channels = layout.within_axes().scalar_count().max(1);
+        let channels = if channels == layout.scalar_count() && channels > 4 { 1 } else { channels };
+        let (mut nth, mut count, mut squares, mut surplus) = (0, 0.0, 0.0, vec![[0.0; 256]; channels]);
+        layout.for_each_scalar(start, &mut |at, scalar| {
+            let [wanted, found] = [&expected.bytes[..], actual].map(|bytes| scalar.read(bytes, at));
+            if expected.compares(at) {
+                let value = |bits| match scalar.number(bits) {
+                    Number::Integer(value) => value as f64,
+                    Number::Float(value) => value,
+                };
+                (count, squares) = (count + 1.0, squares + (value(wanted) - value(found)).powi(2));
+                surplus[nth % channels][wanted as usize % 256] += 1.0;
+                surplus[nth % channels][found as usize % 256] -= 1.0;
+            }
+            nth += 1;
+        });
+        let moved = |bins: &[f64; 256]| bins.iter().scan(0.0, |carried, bin| Some(std::mem::replace(carried, *carried + bin).abs())).sum::<f64>();
+        let (name, error, bound) = match self {
+            Self::Rmse(bound) => ("root mean square error", f64::sqrt(squares / count), bound),
+            Self::Histogram(bound) => ("histogram distance", surplus.iter().map(moved).fold(0.0, f64::max) * channels as f64 / count / 256.0, bound),
+        };
+        (error > bound || error.is_nan())
+            .then(|| Difference { summary: format!("`{}` has a {name} of {error:.4}, above {bound:?},", comparison.name), details: Vec::new() })
+    }
+}
