@@ -63,21 +63,21 @@ step = [{{ draw = 'fullscreen', color = ['canvas'], expect.canvas.{expectation} 
     assert!(matches!(statuses, ["pass", "fail"] | ["skip", "skip"]), "{statuses:?}\n{}", ended.text);
 }
 
-/// The name of each case in `cases/bounds`, and its shader as keys of a case.
+/// The name of each case in `cases/bounds` that has a `shader.main`, and that shader as keys of a case.
 fn bounds_shaders() -> Vec<(String, String)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/bounds");
     let shader = |path: &Path| {
         let text = fs::read_to_string(path).unwrap();
-        let from_key = &text[text.find("shader.main.").unwrap()..];
+        let from_key = &text[text.find("shader.main.")?..];
         let [key, source, _] = from_key.splitn(3, "'''").collect::<Vec<_>>()[..] else {
             panic!("{} has no inline shader", path.display());
         };
         // Those of the first variant.
         let defines = text.lines().find_map(|line| line.split_once(".defines."));
         let defines = defines.map(|(_, define)| format!("shader.main.defines.{define}\n")).unwrap_or_default();
-        (path.file_stem().unwrap().to_str().unwrap().to_owned(), format!("{key}'''{source}'''\n{defines}"))
+        Some((path.file_stem().unwrap().to_str().unwrap().to_owned(), format!("{key}'''{source}'''\n{defines}")))
     };
-    fs::read_dir(folder).unwrap().map(|entry| shader(&entry.unwrap().path())).collect()
+    fs::read_dir(folder).unwrap().filter_map(|entry| shader(&entry.unwrap().path())).collect()
 }
 
 /// Keys that ask for the shader in MSL and in HLSL, with `text` in both.

@@ -7,6 +7,7 @@ mod cache;
 mod commands;
 mod compilers;
 mod expectations;
+mod generated;
 mod golden;
 mod outcomes;
 mod records;

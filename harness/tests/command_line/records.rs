@@ -124,3 +124,94 @@ record = [{records}]
     );
     Suite::new().judge(&[], &[("overflow", case, passes().with("/records/23/length", 2))]);
 }
+
+#[test]
+fn a_failure_shows_the_first_prints_in_order() {
+    let case = |invocations: u32, expected: u32| {
+        format!(
+            "shader.main.glsl = '''
+#version 450
+#extension GL_EXT_debug_printf : require
+layout(local_size_x = 1) in;
+layout(binding = 0) buffer Dst {{ uint dst[]; }};
+void main() {{
+    debugPrintfEXT(\"square %u.\", gl_GlobalInvocationID.x * gl_GlobalInvocationID.x);
+    dst[gl_GlobalInvocationID.x] = 1;
+}}'''
+buffer.dst.len = 23
+step = [{{ dispatch = [{invocations}], expect.dst.all = {expected} }}]
+"
+        )
+    };
+    let first = |wanted: Wanted| wanted.saying("line 6: square 0.").saying("square 361.").not_saying("square 400.");
+    let rows = [
+        ("right", case(23, 1), passes().not_saying("square")),
+        ("mismatch", case(23, 2), first(fails("mismatch")).saying("and 3 more messages")),
+        ("record", case(24, 1), first(wrong()).saying("and 4 more messages")),
+    ];
+    let ended = Suite::new().judge(&[], &rows);
+    let message = ended.test("mismatch")["message"].as_str().unwrap();
+    assert!((0..20).map(|id| message.find(&format!("square {}.", id * id)).unwrap()).is_sorted(), "{message}");
+}
+
+/// Each workgroup's shadow takes 48 KiB, so 8,192 of them need more than 256 MiB.
+#[test]
+fn a_check_past_the_limit_of_shadow_memory_is_unchecked_and_says_why() {
+    let case = |workgroups: u32, listed: &str| {
+        format!(
+            "checks = ['workgroup-race', 'out-of-bounds']
+shader.main.glsl = '''
+#version 450
+layout(local_size_x = 2) in;
+layout(binding = 0) buffer Dst {{ uint dst; }};
+shared uint tile[4096];
+void main() {{
+    tile[0] = 7;
+    barrier();
+    if (gl_GlobalInvocationID.x == 0) dst = tile[0];
+}}'''
+buffer.dst = {{}}
+step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}] }}]
+"
+        )
+    };
+    const RACE: &str = "{ kind = 'workgroup-race', line = 6 }";
+    const REASON: &str = "past the limit of its shadow memory";
+    let suite = Suite::new();
+    let rows = [
+        ("within", case(2, RACE), passes()),
+        ("past", case(8192, ""), passes().with("/records", json!([]))),
+        ("past-and-listed", case(8192, RACE), status("skip").saying("workgroup-race").saying(REASON)),
+    ];
+    let ended = suite.judge(&[], &rows);
+    let is_unchecked = |name, check| ended.test(name)["unchecked"].as_array().unwrap().contains(&json!(check));
+    assert!(is_unchecked("past", "workgroup-race"));
+    assert!(!is_unchecked("past", "out-of-bounds") && !is_unchecked("within", "workgroup-race"));
+    suite.run(&["cases/past.toml"]).exits(0).prints(REASON);
+    suite.run(&["--no-skips"]).exits(1).has("past", status("fail").saying(REASON)).has("within", passes());
+}
+
+#[test]
+fn after_a_fatal_record_outputs_are_not_judged_and_later_steps_do_not_run() {
+    let case = |end: u32, listed: &str| {
+        format!(
+            "loop_limit = 50
+shader.main.wgsl = '''
+@group(0) @binding(0) var<storage, read_write> dst: array<u32>;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{
+    dst[id.x] = 0;
+    for (var i = 0; i < {end}; i++) {{ dst[0] += 1; }}
+}}'''
+buffer.dst.len = 1
+step = [{{ dispatch = [1], expect.dst.all = {end}, record = [{listed}] }}, {{ dispatch = [2], completes = true }}]
+"
+        )
+    };
+    let only_the_loop = |wanted: Wanted| wanted.with("/records/0/kind", "runaway-loop").with("/records/1", json!(null));
+    let rows = [
+        ("ends", case(10, ""), fails("record").at("checked", 2).saying("out-of-bounds")),
+        ("listed", case(100, "{ kind = 'runaway-loop', line = 4 }"), only_the_loop(passes())),
+        ("unlisted", case(100, ""), only_the_loop(wrong())),
+    ];
+    Suite::new().judge(&[], &rows).exits(1);
+}
