@@ -28,9 +28,13 @@ impl Import {
     pub fn run(self) -> Result<ExitCode, String> {
         let mut tests = Vec::new();
         for path in &self.paths {
-            let is_folder = path.metadata().map_err(|error| format!("cannot read {}: {error}", path.display()))?.is_dir();
-            let (files, root) = if is_folder { (files_in(path, is_test)?, &**path) } else { (vec![path.clone()], parent(path)) };
-            tests.extend(files.into_iter().map(|file| (file.strip_prefix(root).unwrap_or(&file).with_extension("toml"), file)));
+            let is_folder =
+                path.metadata().map_err(|error| format!("cannot read {}: {error}", path.display()))?.is_dir();
+            let (files, root) =
+                if is_folder { (files_in(path, is_test)?, &**path) } else { (vec![path.clone()], parent(path)) };
+            tests.extend(
+                files.into_iter().map(|file| (file.strip_prefix(root).unwrap_or(&file).with_extension("toml"), file)),
+            );
         }
         if tests.is_empty() {
             return Err("no .amber or .slang file was found".to_owned());
@@ -39,7 +43,9 @@ impl Import {
         for (name, file) in &tests {
             match self.import(file, &self.output.join(name), &mut written)? {
                 Ok(()) => converted += 1,
-                Err(Refusal { line, reason }) => say(printable(&format!("{}:{line}: not imported: {reason}", file.display()))),
+                Err(Refusal { line, reason }) => {
+                    say(printable(&format!("{}:{line}: not imported: {reason}", file.display())))
+                }
             }
         }
         say(format!("{converted} of {} converted", tests.len()));
@@ -51,7 +57,9 @@ impl Import {
         let refused = |reason: String| Ok(Err(Refusal { line: 1, reason }));
         let stem = case.file_stem().unwrap_or_default().to_string_lossy();
         if !is_test(test) || ["shadecheck", "Cargo"].contains(&&*stem) {
-            return refused("it is not an .amber or a .slang file, or its name is one that no case can have".to_owned());
+            return refused(
+                "it is not an .amber or a .slang file, or its name is one that no case can have".to_owned(),
+            );
         }
         let draft = match convert(test, &stem) {
             Ok(draft) => draft,
@@ -59,7 +67,12 @@ impl Import {
         };
         let text = draft.text().into_bytes();
         // The case last, so that none is ever there without its files.
-        let files: Vec<(PathBuf, &Vec<u8>)> = draft.files.iter().map(|(name, bytes)| (case.with_file_name(name), bytes)).chain([(case.to_owned(), &text)]).collect();
+        let files: Vec<(PathBuf, &Vec<u8>)> = draft
+            .files
+            .iter()
+            .map(|(name, bytes)| (case.with_file_name(name), bytes))
+            .chain([(case.to_owned(), &text)])
+            .collect();
         let is_same = |path: &Path, bytes: &[u8]| std::fs::read(path).is_ok_and(|old| old == bytes);
         for (path, bytes) in &files {
             if written.contains(path) {

@@ -27,13 +27,20 @@ pub fn quoted(text: &str) -> String {
 
 /// `name`, in quotes if a key needs them.
 pub fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    let is_bare =
+        !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
     if is_bare { name.to_owned() } else { quoted(name) }
 }
 
 /// A name that is safe for a resource and for a file. No two names give the same one.
 pub fn plain(name: &str) -> String {
-    let spell = |letter: char| if letter.is_ascii_alphanumeric() || letter == '_' { letter.to_string() } else { format!("-{:x}-", u32::from(letter)) };
+    let spell = |letter: char| {
+        if letter.is_ascii_alphanumeric() || letter == '_' {
+            letter.to_string()
+        } else {
+            format!("-{:x}-", u32::from(letter))
+        }
+    };
     name.chars().map(spell).collect()
 }
 
@@ -42,11 +49,17 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     if items.len() <= ITEMS_PER_LINE {
         return format!("[{}]", items.join(", "));
     }
-    format!("[\n{}]", items.chunks(ITEMS_PER_LINE).map(|line| format!("  {},\n", line.join(", "))).collect::<Vec<_>>().concat())
+    format!(
+        "[\n{}]",
+        items.chunks(ITEMS_PER_LINE).map(|line| format!("  {},\n", line.join(", "))).collect::<Vec<_>>().concat()
+    )
 }
 
 pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    format!("{{ {} }}", entries.into_iter().map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", "))
+    format!(
+        "{{ {} }}",
+        entries.into_iter().map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", ")
+    )
 }
 
 impl Draft {
@@ -85,7 +98,8 @@ impl Draft {
             text.push_str(if asserts_nothing { "\n[[step]]\ncompletes = true\n" } else { "\n[[step]]\n" });
             step.keys.iter().for_each(|(key, value)| _ = writeln!(text, "{key} = {value}"));
             for (target, tables) in &step.expectations {
-                let value = if let [only] = &tables[..] { only.clone() } else { format!("[\n  {},\n]", tables.join(",\n  ")) };
+                let value =
+                    if let [only] = &tables[..] { only.clone() } else { format!("[\n  {},\n]", tables.join(",\n  ")) };
                 _ = writeln!(text, "expect.{} = {value}", key(target));
             }
         }

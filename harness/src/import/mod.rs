@@ -39,7 +39,11 @@ pub fn convert(path: &Path, stem: &str) -> Imported<Draft> {
     let (text, mut draft) = (read_text(path, 1)?, Draft::new(stem));
     draft.set("about", draft::quoted(&format!("imported from {}", path.file_name().unwrap_or_default().display())));
     draft.set("allow_unused", "true");
-    if has_extension(path, "amber") { amber::convert(&text, path, &mut draft) } else { slang::convert(&text, path, &mut draft) }?;
+    if has_extension(path, "amber") {
+        amber::convert(&text, path, &mut draft)
+    } else {
+        slang::convert(&text, path, &mut draft)
+    }?;
     Ok(draft)
 }
 

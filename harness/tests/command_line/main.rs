@@ -6,6 +6,7 @@ mod bad_cases;
 mod cache;
 mod commands;
 mod compilers;
+mod coverage;
 mod expectations;
 mod generated;
 mod golden;

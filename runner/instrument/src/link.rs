@@ -189,3 +189,41 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     module.freeze_constants();
     Ok(module.assemble_without_debug_info())
 }
+
+/// Zeroes arrays in workgroup memory in loops. naga does it with one store, which drivers write
+/// out value by value and then take minutes to compile.
+pub fn zero_arrays_in_loops(words: &[u32]) -> Result<Vec<u32>> {
+    let options = Options::new(BTreeSet::new());
+    let mut work = Work::new(Module::parse(words)?, &options);
+    let progress = walk::rewrite(&mut work, |code, _, place| {
+        let (inst, module) = (place.inst, &*code.module);
+        let is_made_by = |operand, op| module.global(inst.id(operand)).is_some_and(|it| it.op() == op);
+        if !(inst.op() == Op::Store && is_made_by(0, Op::Variable) && is_made_by(1, Op::ConstantNull)) {
+            return Ok(Progress::Unchanged);
+        }
+        let (StorageClass::Workgroup, ty) = module.pointee(inst.id(0))? else { return Ok(Progress::Unchanged) };
+        let function = code.procedure(0, |code, _| zero(code, &[inst.id(0)], ty))?;
+        code.call(function, &[]).map(|_| Progress::Changed)
+    })?;
+    Ok(if progress == Progress::Changed { work.module.assemble() } else { words.to_vec() })
+}
+
+fn zero(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
+    let inner = |code: &mut Emitter, index: Id, ty: Id| zero(code, &[path, &[index]].concat(), ty);
+    match code.module.ty(ty)? {
+        Type::Array { element, length: Some(length) } => {
+            let (count, nothing) = (code.module.value(length).unwrap_or(0) as u32, code.uint(0));
+            code.fold(count, nothing, |code, index, _| inner(code, index, element).map(|()| nothing)).map(drop)
+        }
+        Type::Struct { members } => (0..).zip(members).try_for_each(|(index, member)| {
+            let index = code.uint(index);
+            inner(code, index, member)
+        }),
+        _ => {
+            let (pointer, value) = (code.module.pointer_type(StorageClass::Workgroup, ty), code.module.zero(ty));
+            let pointer = if let [whole] = path { *whole } else { code.value(Op::AccessChain, pointer, path) };
+            code.effect(Op::Store, &[pointer, value]);
+            Ok(())
+        }
+    }
+}

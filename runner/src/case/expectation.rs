@@ -57,7 +57,8 @@ impl ExpectationSpec {
         };
         let overall = fields.read("within", overall)?.flatten();
         let within = if overall.is_some() { None } else { fields.read("within", tolerance)? };
-        let relation = fields.read("is", |value| value.named("relation", Relation::ALL, Relation::name))?.unwrap_or_default();
+        let relation =
+            fields.read("is", |value| value.named("relation", Relation::ALL, Relation::name))?.unwrap_or_default();
         if relation != Relation::Equal {
             fields.at_most_one(&["is", "unordered", "golden"])?;
         }
@@ -73,7 +74,14 @@ impl ExpectationSpec {
         Ok(Self {
             target: Target::parse(target)?,
             reference,
-            rule: Rule { within, bits, unordered: fields.flag("unordered")?, spares_integers: false, relation, overall },
+            rule: Rule {
+                within,
+                bits,
+                unordered: fields.flag("unordered")?,
+                spares_integers: false,
+                relation,
+                overall,
+            },
             scalar: fields.read("type", scalar)?,
         })
     }
@@ -87,7 +95,8 @@ fn bound(value: &Value) -> Parsed<f64> {
 
 fn overall(value: &Value) -> Parsed<Option<Overall>> {
     let fields = value.fields(BOUNDS)?;
-    let overall = fields.read("rmse", bound)?.map(Overall::Rmse).or(fields.read("histogram", bound)?.map(Overall::Histogram));
+    let overall =
+        fields.read("rmse", bound)?.map(Overall::Rmse).or(fields.read("histogram", bound)?.map(Overall::Histogram));
     if overall.is_some() {
         fields.at_most_one(BOUNDS)?;
     }

@@ -112,7 +112,9 @@ impl Case {
 
     /// Whether a step copies from or to the resource `name`.
     pub fn copies(&self, name: &str) -> bool {
-        self.steps.iter().any(|step| matches!(&step.action, step::ActionSpec::Copy(ends) if ends.iter().any(|end| end.value == name)))
+        self.steps.iter().any(
+            |step| matches!(&step.action, step::ActionSpec::Copy(ends) if ends.iter().any(|end| end.value == name)),
+        )
     }
 
     pub fn override_with(&mut self, options: &Options) {

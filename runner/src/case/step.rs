@@ -8,8 +8,21 @@ use super::expectation::ExpectationSpec;
 use super::record::RecordSpec;
 use crate::source::{At, Span};
 
-pub(super) const KEYS: &[&str] =
-    &["dispatch", "draw", "copy", "idle", "push_buffer", "completes", "shader", "entry", "bind", "push", "constants", "expect", "record"];
+pub(super) const KEYS: &[&str] = &[
+    "dispatch",
+    "draw",
+    "copy",
+    "idle",
+    "push_buffer",
+    "completes",
+    "shader",
+    "entry",
+    "bind",
+    "push",
+    "constants",
+    "expect",
+    "record",
+];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
@@ -30,7 +43,10 @@ pub(crate) struct Step {
 #[derive(Clone, Debug)]
 pub(crate) enum ActionSpec {
     Dispatch(At<[u32; 3]>),
-    DispatchIndirect { buffer: At<String>, offset: u64 },
+    DispatchIndirect {
+        buffer: At<String>,
+        offset: u64,
+    },
     Draw(Box<DrawSpec>),
     /// From the first to the second.
     Copy([At<String>; 2]),
@@ -78,7 +94,8 @@ impl Step {
     }
 
     pub fn runs_a_shader(&self) -> bool {
-        !matches!(self.action, ActionSpec::Copy(_) | ActionSpec::Idle) && !self.draw().is_some_and(|draw| draw.is_nothing)
+        !matches!(self.action, ActionSpec::Copy(_) | ActionSpec::Idle)
+            && !self.draw().is_some_and(|draw| draw.is_nothing)
     }
 
     pub fn asserts(&self) -> bool {
@@ -104,7 +121,9 @@ fn action(step: &Fields) -> Parsed<ActionSpec> {
 
 /// A target can have a list of them.
 fn expectations(target: &At<String>, value: &Value, folder: &Path) -> Parsed<Vec<ExpectationSpec>> {
-    let all = Some(value.one_or_many()).filter(|all| all.first().is_some_and(Value::is_table)).unwrap_or(std::slice::from_ref(value));
+    let all = Some(value.one_or_many())
+        .filter(|all| all.first().is_some_and(Value::is_table))
+        .unwrap_or(std::slice::from_ref(value));
     all.iter().map(|value| ExpectationSpec::parse(target, value, folder)).collect()
 }
 

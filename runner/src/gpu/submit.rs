@@ -42,7 +42,8 @@ impl Memory<'_> {
     pub fn run(&self, work: &Work, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
         let (gpu, push) = (self.gpu, &work.step.push);
         if work.program.stages.is_empty() {
-            return gpu.guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
+            return gpu
+                .guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
         }
         let pipeline = pipelines.get(gpu, work.program)?;
         gpu.guarded("running the step", || {

@@ -21,11 +21,19 @@ impl Copying {
             if [a, b].iter().any(|it| it.samples > 1 || it.form.format.is_depth_stencil_format()) {
                 return Err(from.problem("only colour textures with one sample can be copied"));
             }
-            (Self::Textures(ids), (a.size, a.form, a.dimension.compatible_texture_dimension()) == (b.size, b.form, b.dimension.compatible_texture_dimension()))
+            (
+                Self::Textures(ids),
+                (a.size, a.form, a.dimension.compatible_texture_dimension())
+                    == (b.size, b.form, b.dimension.compatible_texture_dimension()),
+            )
         } else {
             let ids = [BufferId::named(case, from)?, BufferId::named(case, to)?];
             (Self::Buffers(ids), resources.buffers[ids[0].0].bytes.len() == resources.buffers[ids[1].0].bytes.len())
         };
-        if is_alike && from.value != to.value { Ok(copying) } else { Err(to.problem(format!("this must be another resource of the size and format of `{}`", from.value))) }
+        if is_alike && from.value != to.value {
+            Ok(copying)
+        } else {
+            Err(to.problem(format!("this must be another resource of the size and format of `{}`", from.value)))
+        }
     }
 }

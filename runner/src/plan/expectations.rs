@@ -41,7 +41,9 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     if rule.unordered && layout.main_sequence().is_none() {
         return Err(target.text.problem("`unordered` needs a target that is a list"));
     }
-    if matches!(rule.overall, Some(Overall::Histogram(_))) && layout.scalars().iter().any(|(_, scalar)| scalar.size() > 1) {
+    if matches!(rule.overall, Some(Overall::Histogram(_)))
+        && layout.scalars().iter().any(|(_, scalar)| scalar.size() > 1)
+    {
         return Err(target.text.problem("`histogram` needs a target of 8-bit values"));
     }
     let values = |value: &Value, encode: &dyn Fn(&mut Encoder) -> Parsed<()>| {

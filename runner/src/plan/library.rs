@@ -64,7 +64,9 @@ impl<'a> Library<'a> {
         let chosen = choose(step, &self.case.shaders, self)?;
         let known: Vec<String> =
             chosen.iter().flat_map(|it| it.shader.constants()).flat_map(|it| it.keys().collect::<Vec<_>>()).collect();
-        if let Some((key, _)) = step.constants.iter().find(|(key, _)| !known.contains(&key.value) && !self.case.allow_unused) {
+        if let Some((key, _)) =
+            step.constants.iter().find(|(key, _)| !known.contains(&key.value) && !self.case.allow_unused)
+        {
             return Err(Problem::unknown(&key.span, "constant", &key.value, known).into());
         }
         chosen.into_iter().map(|it| self.kernel(it.shader, it.stage, it.entry, &step.constants)).collect()

@@ -47,9 +47,12 @@ pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], b
     let members: Vec<&Member> = blocks().flat_map(members_of).collect();
     let names = || members.iter().map(|member| &member.name);
     if let Some(name) = step.push_buffer.as_ref().filter(|_| size <= MAX_PUSH_BYTES) {
-        let (given, needed) = (&buffers[BufferId::named(case, name)?.0].bytes, blocks().map(Layout::extent).max().unwrap_or(0));
+        let (given, needed) =
+            (&buffers[BufferId::named(case, name)?.0].bytes, blocks().map(Layout::extent).max().unwrap_or(0));
         if given.len() < needed || (size == 0 && !case.allow_unused) {
-            return Err(name.problem(format!("the push constants take {needed} bytes, and this buffer has {}", given.len())));
+            return Err(
+                name.problem(format!("the push constants take {needed} bytes, and this buffer has {}", given.len()))
+            );
         }
         return Ok(given.iter().copied().chain(std::iter::repeat(0)).take(size.next_multiple_of(4)).collect());
     }

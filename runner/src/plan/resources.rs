@@ -137,7 +137,13 @@ impl Resources {
             .filter(|(texture, _)| texture.usage.is_empty())
             .map(|(_, spec)| &spec.name);
         let mut names = textures.chain(case.samplers.iter().map(|it| &it.name));
-        match names.find(|name| !case.allow_unused && !case.copies(&name.value) && !is_bound(&name.value) && !is_declared(&name.value) && !is_reference(&name.value)) {
+        match names.find(|name| {
+            !case.allow_unused
+                && !case.copies(&name.value)
+                && !is_bound(&name.value)
+                && !is_declared(&name.value)
+                && !is_reference(&name.value)
+        }) {
             Some(name) => Err(name.problem(format!(
                 "no step uses `{}`; name it like a variable, or in `bind`, `color` or `depth`",
                 name.value

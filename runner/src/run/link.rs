@@ -138,6 +138,9 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
     if stage.kernel.interface.resources.iter().any(|it| it.array == Some(crate::shader::ArrayLength::Unsized)) {
         words = edits::size_descriptor_arrays(&words, stage.unsized_count.unwrap_or(1))?;
     }
+    if stage.kernel.shader.is_nagas() && stage.kernel.interface.workgroup_bytes > 0 {
+        words = edits::zero_arrays_in_loops(&words)?;
+    }
     if stage.kernel.stage == Stage::Vertex && step.draw().is_some_and(|draw| draw.spec.flip_y) {
         words = edits::flip_y(&words, entry)?;
     }

@@ -118,6 +118,10 @@ impl Shader {
         }
     }
 
+    pub fn is_nagas(&self) -> bool {
+        matches!(self.form, Form::Naga(_))
+    }
+
     pub fn hides_unset_variables(&self) -> bool {
         matches!(&self.form, Form::Naga(shader) if !shader.is_wgsl)
     }

@@ -1,7 +1,7 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
-use super::{Relation, Rule};
 use super::unordered::unpaired;
+use super::{Relation, Rule};
 use crate::data::{Expected, Layout, Scalar, is_poison, to_toml};
 
 /// How many differing values a failure lists.
@@ -57,7 +57,9 @@ impl Comparison<'_> {
                 compared += 1;
                 // The poison is greater than, or different from, most things.
                 let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
-                if passes_unwritten || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at)) {
+                if passes_unwritten
+                    || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at))
+                {
                     differing += 1;
                     if rows.len() < SHOWN {
                         rows.push((format!("{}{}", self.name, self.layout.path_to(nth)), self.describe(at, scalar)));
@@ -83,7 +85,13 @@ impl Comparison<'_> {
             self.rule.describe_distance(scalar, expected, actual)
         };
         let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
-        format!("expected {}{}{}, got {}{remark}", self.rule.relation.words(), both(expected), self.rule.describe(), both(actual))
+        format!(
+            "expected {}{}{}, got {}{remark}",
+            self.rule.relation.words(),
+            both(expected),
+            self.rule.describe(),
+            both(actual)
+        )
     }
 
     fn in_any_order(&self) -> Option<Difference> {

@@ -21,8 +21,8 @@ pub use self::coverage::{Coverage, FileCoverage};
 pub use self::finding::Finding;
 pub(crate) use self::finding::Found;
 pub(crate) use self::golden::{Goldens, buffer_text};
-pub(crate) use self::records::{judge_records, note_prints};
 pub(crate) use self::overall::Overall;
+pub(crate) use self::records::{judge_records, note_prints};
 pub(crate) use self::rule::{Relation, Rule, Tolerance};
 use crate::source::{Problem, Source};
 

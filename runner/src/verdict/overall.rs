@@ -31,12 +31,20 @@ impl Overall {
             }
             nth += 1;
         });
-        let moved = |bins: &[f64; 256]| bins.iter().scan(0.0, |carried, bin| Some(std::mem::replace(carried, *carried + bin).abs())).sum::<f64>();
+        let moved = |bins: &[f64; 256]| {
+            bins.iter().scan(0.0, |carried, bin| Some(std::mem::replace(carried, *carried + bin).abs())).sum::<f64>()
+        };
         let (name, error, bound) = match self {
             Self::Rmse(bound) => ("root mean square error", f64::sqrt(squares / count), bound),
-            Self::Histogram(bound) => ("histogram distance", surplus.iter().map(moved).fold(0.0, f64::max) * channels as f64 / count / 256.0, bound),
+            Self::Histogram(bound) => (
+                "histogram distance",
+                surplus.iter().map(moved).fold(0.0, f64::max) * channels as f64 / count / 256.0,
+                bound,
+            ),
         };
-        (error > bound || error.is_nan())
-            .then(|| Difference { summary: format!("`{}` has a {name} of {error:.4}, above {bound:?},", comparison.name), details: Vec::new() })
+        (error > bound || error.is_nan()).then(|| Difference {
+            summary: format!("`{}` has a {name} of {error:.4}, above {bound:?},", comparison.name),
+            details: Vec::new(),
+        })
     }
 }

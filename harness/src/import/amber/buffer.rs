@@ -32,14 +32,25 @@ pub(super) struct Buffer {
 
 impl Buffer {
     pub fn of_format(name: &str, format: &str, line: usize) -> Self {
-        Self { name: plain(name), line, element: Element::of_format(format).unwrap_or_default(), mips: 1, samples: 1, ..Self::default() }
+        Self {
+            name: plain(name),
+            line,
+            element: Element::of_format(format).unwrap_or_default(),
+            mips: 1,
+            samples: 1,
+            ..Self::default()
+        }
     }
 
     pub fn parse(name: &str, tokens: &mut Tokens, structs: &HashMap<&str, Struct>, folder: &Path) -> Imported<Self> {
         let mut buffer = Self::of_format(name, "", tokens.line);
         let (mut count, mut sides) = (None, [None; 3]);
         while let Some(word) = tokens.option() {
-            let elements = || count.or(sides[0].map(|_| sides.iter().flatten().fold(1_usize, |all, &side: &u32| all.saturating_mul(side as usize))));
+            let elements = || {
+                count.or(sides[0].map(|_| {
+                    sides.iter().flatten().fold(1_usize, |all, &side: &u32| all.saturating_mul(side as usize))
+                }))
+            };
             let values = elements().unwrap_or(0).saturating_mul(buffer.element.fields.len());
             match word {
                 "DATA_TYPE" | "FORMAT" => {
@@ -54,12 +65,16 @@ impl Buffer {
                 "HEIGHT" => sides[1] = Some(tokens.parse()?),
                 "DEPTH" => sides[2] = Some(tokens.parse()?),
                 _ if buffer.element.fields.is_empty() => return tokens.refuse("a buffer has no type"),
-                _ if elements().unwrap_or(0).saturating_mul(buffer.element.size) > MAX_BYTES => return tokens.refuse("a buffer of over 256 MiB"),
+                _ if elements().unwrap_or(0).saturating_mul(buffer.element.size) > MAX_BYTES => {
+                    return tokens.refuse("a buffer of over 256 MiB");
+                }
                 "FILL" => buffer.store(std::iter::repeat_n(tokens.number()?, values))?,
                 "SERIES_FROM" => {
                     let (start, step) = (tokens.number()?, tokens.require("INC_BY")?.number()?);
                     let next = |&value: &Number| match (value, step) {
-                        (Number::Integer(value), Number::Integer(step)) => Some(Number::Integer(value.wrapping_add(step))),
+                        (Number::Integer(value), Number::Integer(step)) => {
+                            Some(Number::Integer(value.wrapping_add(step)))
+                        }
                         _ => Some(Number::Float(value.as_float() + step.as_float())),
                     };
                     buffer.store(std::iter::successors(Some(start), next).take(values))?;
@@ -88,7 +103,11 @@ impl Buffer {
             Some("TEXT") => {
                 let text = read_text(&path, tokens.line)?;
                 let mut words = Tokens::new(&text);
-                self.store(std::iter::from_fn(|| words.next_anywhere()).map(|word| tokens.as_number(word)).collect::<Imported<Vec<_>>>()?)?;
+                self.store(
+                    std::iter::from_fn(|| words.next_anywhere())
+                        .map(|word| tokens.as_number(word))
+                        .collect::<Imported<Vec<_>>>()?,
+                )?;
             }
             _ => self.png = Some(read_bytes(&path, tokens.line)?),
         }
@@ -97,7 +116,9 @@ impl Buffer {
 
     pub fn store(&mut self, numbers: impl IntoIterator<Item = Number>) -> Imported<()> {
         for (number, (offset, scalar)) in numbers.into_iter().zip(self.element.places()) {
-            let Some(bytes) = scalar.encode(number).filter(|_| offset < MAX_BYTES) else { return refuse(self.line, "a fraction in a buffer of integers, or too many values") };
+            let Some(bytes) = scalar.encode(number).filter(|_| offset < MAX_BYTES) else {
+                return refuse(self.line, "a fraction in a buffer of integers, or too many values");
+            };
             self.bytes.resize(self.bytes.len().max((offset + 1).next_multiple_of(self.element.size)), 0);
             self.bytes[offset..offset + scalar.bytes].copy_from_slice(&bytes);
         }
@@ -115,7 +136,10 @@ impl Buffer {
             // A shader cannot declare this format, and sees the same values in either.
             Some(format) if format == "bgra8unorm" && self.is_storage_image => Ok("rgba8unorm".to_owned()),
             Some(format) => Ok(format),
-            None => refuse(self.line, format!("wgpu has no texture format like `{}`", self.element.format.as_deref().unwrap_or("this type"))),
+            None => refuse(
+                self.line,
+                format!("wgpu has no texture format like `{}`", self.element.format.as_deref().unwrap_or("this type")),
+            ),
         }
     }
 
@@ -127,7 +151,8 @@ impl Buffer {
         if self.is_texture && self.is_bound_as_buffer {
             return refuse(self.line, format!("`{}` is used both as an image and as a buffer", self.name));
         }
-        let (class, keys) = if self.is_texture { ("texture", self.texture_keys(draft)?) } else { ("buffer", self.buffer_keys(draft)) };
+        let (class, keys) =
+            if self.is_texture { ("texture", self.texture_keys(draft)?) } else { ("buffer", self.buffer_keys(draft)) };
         draft.set(format!("{class}.{}", self.name), table(keys));
         Ok(())
     }
@@ -135,7 +160,8 @@ impl Buffer {
     fn buffer_keys(&self, draft: &mut Draft) -> Vec<(&'static str, String)> {
         let scalar = self.scalar();
         let values = || self.bytes.chunks(scalar.bytes);
-        let first = values().next().filter(|first| values().all(|value| value == *first)).map(|first| scalar.text(first));
+        let first =
+            values().next().filter(|first| values().all(|value| value == *first)).map(|first| scalar.text(first));
         // Text would lose a NaN's payload.
         let is_listable = values().len() <= MAX_LISTED && values().all(|value| scalar.text(value) != "nan");
         let contents = match first.filter(|text| text != "nan") {
@@ -150,17 +176,32 @@ impl Buffer {
         let format = self.format()?;
         let mut keys = vec![("format", quoted(&format))];
         keys.extend((!self.size.is_empty() || self.png.is_none()).then(|| ("size", list(&self.size))));
-        keys.extend([("mips", self.mips), ("samples", self.samples)].into_iter().filter(|it| it.1 != 1).map(|(key, count)| (key, count.to_string())));
+        keys.extend(
+            [("mips", self.mips), ("samples", self.samples)]
+                .into_iter()
+                .filter(|it| it.1 != 1)
+                .map(|(key, count)| (key, count.to_string())),
+        );
         let is_swapped = self.is_blue_first() && !format.starts_with("bgra");
         let texels = || self.bytes.chunks(self.element.size);
-        let only = texels().next().filter(|first| texels().all(|texel| texel == *first) && first.len() == self.element.size);
-        let is_plain = self.element.format.as_deref().is_some_and(|name| name.starts_with(['R', 'S']) || name.starts_with("D32")) || self.is_blue_first();
+        let only =
+            texels().next().filter(|first| texels().all(|texel| texel == *first) && first.len() == self.element.size);
+        let is_plain =
+            self.element.format.as_deref().is_some_and(|name| name.starts_with(['R', 'S']) || name.starts_with("D32"))
+                || self.is_blue_first();
         keys.push(match (&self.png, only) {
             (Some(png), _) => ("file", draft.file(&format!("{}.png", self.name), png.clone())),
-            _ if self.size.is_empty() => return refuse(self.line, format!("nothing gives the image `{}` a size", self.name)),
+            _ if self.size.is_empty() => {
+                return refuse(self.line, format!("nothing gives the image `{}` a size", self.name));
+            }
             _ if self.bytes.iter().all(|&byte| byte == 0) => ("fill", "0".to_owned()),
-            (_, Some(texel)) if is_plain => ("fill", self.texel_text(self.element.fields.iter().map(|&(at, scalar)| scalar.text(&texel[at..])).collect())),
-            _ if format.starts_with("depth") && format != "depth32float" => return refuse(self.line, format!("contents for {format}")),
+            (_, Some(texel)) if is_plain => (
+                "fill",
+                self.texel_text(self.element.fields.iter().map(|&(at, scalar)| scalar.text(&texel[at..])).collect()),
+            ),
+            _ if format.starts_with("depth") && format != "depth32float" => {
+                return refuse(self.line, format!("contents for {format}"));
+            }
             _ => {
                 let mut bytes = self.bytes.clone();
                 bytes.chunks_exact_mut(4).filter(|_| is_swapped).for_each(|texel| texel.swap(0, 2));

@@ -5,7 +5,12 @@
 pub(super) enum Channel {
     Float,
     /// The stored integers run from `least` to `greatest`, and `unit` stands for 1.
-    Integer { least: i64, greatest: i64, unit: f64, is_srgb: bool },
+    Integer {
+        least: i64,
+        greatest: i64,
+        unit: f64,
+        is_srgb: bool,
+    },
 }
 
 /// The channels of a colour format, by WebGPU's name for it.
@@ -21,8 +26,13 @@ pub(super) fn channels(format: &str) -> Vec<Channel> {
         let bits = if format.starts_with("rgb10a2") && index == 3 { 2 } else { own.min(32) };
         let is_signed = format.ends_with("snorm") || format.ends_with("sint");
         let greatest = (1 << (bits - u32::from(is_signed))) - 1;
-        let (unit, is_srgb) = (if format.contains("norm") { greatest as f64 } else { 1.0 }, format.ends_with("srgb") && index < 3);
-        if format.ends_with("float") { Channel::Float } else { Channel::Integer { least: if is_signed { -greatest - 1 } else { 0 }, greatest, unit, is_srgb } }
+        let (unit, is_srgb) =
+            (if format.contains("norm") { greatest as f64 } else { 1.0 }, format.ends_with("srgb") && index < 3);
+        if format.ends_with("float") {
+            Channel::Float
+        } else {
+            Channel::Integer { least: if is_signed { -greatest - 1 } else { 0 }, greatest, unit, is_srgb }
+        }
     };
     (0..count).map(channel).collect()
 }
@@ -32,19 +42,28 @@ impl Channel {
     fn position(self, colour: f64) -> f64 {
         match self {
             Self::Float => colour,
-            Self::Integer { unit, is_srgb: true, .. } if colour > 0.003_130_8 => unit * (1.055 * colour.powf(1.0 / 2.4) - 0.055),
+            Self::Integer { unit, is_srgb: true, .. } if colour > 0.003_130_8 => {
+                unit * (1.055 * colour.powf(1.0 / 2.4) - 0.055)
+            }
             Self::Integer { unit, is_srgb, .. } => unit * colour * if is_srgb { 12.92 } else { 1.0 },
         }
     }
 
     pub fn nearest(self, colour: f64) -> String {
-        if matches!(self, Self::Float) { format!("{:?}", colour as f32) } else { (self.position(colour).round() as i64).to_string() }
+        if matches!(self, Self::Float) {
+            format!("{:?}", colour as f32)
+        } else {
+            (self.position(colour).round() as i64).to_string()
+        }
     }
 
     /// The least and the greatest stored integer that stand for a colour between the two.
     pub fn between(self, low: f64, high: f64) -> Option<(i64, i64)> {
         let Self::Integer { least, greatest, .. } = self else { return None };
         // Against the error in `n / 255 * 255`.
-        Some(((self.position(low) - 1e-6).ceil().max(least as f64) as i64, (self.position(high) + 1e-6).floor().min(greatest as f64) as i64))
+        Some((
+            (self.position(low) - 1e-6).ceil().max(least as f64) as i64,
+            (self.position(high) + 1e-6).floor().min(greatest as f64) as i64,
+        ))
     }
 }

@@ -44,7 +44,10 @@ impl Scalar {
             "float" => ('f', "32"),
             "double" => ('f', "64"),
             "float16" => ('f', "16"),
-            _ => name.strip_prefix("uint").map(|bits| ('u', bits)).or(name.strip_prefix("int").map(|bits| ('i', bits)))?,
+            _ => name
+                .strip_prefix("uint")
+                .map(|bits| ('u', bits))
+                .or(name.strip_prefix("int").map(|bits| ('i', bits)))?,
         };
         Self::new(kind, bits.parse().ok()?)
     }
@@ -60,7 +63,9 @@ impl Scalar {
     /// As Amber stores a number: integers wrap, and a half loses its last digits.
     pub fn encode(self, number: Number) -> Option<Vec<u8>> {
         let bits = match (self.kind, self.bytes, number) {
-            ('f', 2, _) => half::f16::from_f32(f32::from_bits((number.as_float() as f32).to_bits() & !0x1fff)).to_bits().into(),
+            ('f', 2, _) => {
+                half::f16::from_f32(f32::from_bits((number.as_float() as f32).to_bits() & !0x1fff)).to_bits().into()
+            }
             ('f', 4, _) => (number.as_float() as f32).to_bits().into(),
             ('f', ..) => number.as_float().to_bits(),
             (_, _, Number::Integer(value)) => value as u64,
@@ -88,7 +93,10 @@ impl Scalar {
 
 impl Element {
     pub fn parse(name: &str, is_std140: bool, structs: &HashMap<&str, Struct>) -> Option<Self> {
-        let (name, length) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map_or((name, None), |(name, length)| (name, Some(length)));
+        let (name, length) = name
+            .strip_suffix(']')
+            .and_then(|it| it.rsplit_once('['))
+            .map_or((name, None), |(name, length)| (name, Some(length)));
         let mut element = match structs.get(name) {
             Some(declared) => Self::of_struct(declared, is_std140, structs)?,
             None => Self::of_numbers(name, is_std140).or_else(|| Self::of_format(name))?,
@@ -103,24 +111,37 @@ impl Element {
     }
 
     fn repeated(&self, count: usize, stride: usize) -> Option<Self> {
-        let size = count.checked_mul(stride).filter(|_| count > 0 && stride >= self.size && count.saturating_mul(self.fields.len()) <= MAX_FIELDS)?;
-        let fields = (0..count).flat_map(|index| self.fields.iter().map(move |&(offset, scalar)| (index * stride + offset, scalar)));
+        let size = count
+            .checked_mul(stride)
+            .filter(|_| count > 0 && stride >= self.size && count.saturating_mul(self.fields.len()) <= MAX_FIELDS)?;
+        let fields = (0..count)
+            .flat_map(|index| self.fields.iter().map(move |&(offset, scalar)| (index * stride + offset, scalar)));
         Some(Self { fields: fields.collect(), size, alignment: self.alignment, format: None })
     }
 
     fn of_numbers(name: &str, is_std140: bool) -> Option<Self> {
         let (shape, scalar) = name.strip_suffix('>').and_then(|it| it.split_once('<')).unwrap_or(("", name));
         let side = |digit: &str| digit.parse().ok().filter(|side| (2..=4).contains(side));
-        let (columns, rows): (usize, usize) = match (shape.strip_prefix("vec"), shape.strip_prefix("mat").and_then(|it| it.split_once('x'))) {
-            (Some(rows), _) => (1, side(rows)?),
-            (_, Some((columns, rows))) => (side(columns)?, side(rows)?),
-            _ => shape.is_empty().then_some((1, 1))?,
-        };
+        let (columns, rows): (usize, usize) =
+            match (shape.strip_prefix("vec"), shape.strip_prefix("mat").and_then(|it| it.split_once('x'))) {
+                (Some(rows), _) => (1, side(rows)?),
+                (_, Some((columns, rows))) => (side(columns)?, side(rows)?),
+                _ => shape.is_empty().then_some((1, 1))?,
+            };
         let scalar = Scalar::named(scalar)?;
         let size = scalar.bytes * if is_std140 && columns > 1 { 4 } else { rows.next_power_of_two() };
-        let channels: String = ["R", "G", "B", "A"][..rows].iter().map(|channel| format!("{channel}{}", 8 * scalar.bytes)).collect::<Vec<_>>().concat();
+        let channels: String = ["R", "G", "B", "A"][..rows]
+            .iter()
+            .map(|channel| format!("{channel}{}", 8 * scalar.bytes))
+            .collect::<Vec<_>>()
+            .concat();
         let suffix = [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")].into_iter().find(|it| it.0 == scalar.kind)?.1;
-        let column = Self { fields: (0..rows).map(|row| (row * scalar.bytes, scalar)).collect(), size, alignment: size, format: Some(format!("{channels}_{suffix}")) };
+        let column = Self {
+            fields: (0..rows).map(|row| (row * scalar.bytes, scalar)).collect(),
+            size,
+            alignment: size,
+            format: Some(format!("{channels}_{suffix}")),
+        };
         if columns == 1 { Some(column) } else { column.repeated(columns, size) }
     }
 
@@ -130,13 +151,25 @@ impl Element {
             _ if name.ends_with("_PACK32") || name == "D24_UNORM_S8_UINT" => vec![Scalar::WORD],
             "D32_SFLOAT_S8_UINT" => vec![Scalar::new('f', 32)?],
             _ => {
-                let kind = [("UNORM UINT SRGB", 'u'), ("SNORM SINT", 'i'), ("SFLOAT", 'f')].into_iter().find(|it| it.0.split(' ').any(|own| own == suffix))?.1;
-                channels.split(char::is_alphabetic).skip(1).map(|bits| Scalar::new(kind, bits.parse().ok()?)).collect::<Option<_>>()?
+                let kind = [("UNORM UINT SRGB", 'u'), ("SNORM SINT", 'i'), ("SFLOAT", 'f')]
+                    .into_iter()
+                    .find(|it| it.0.split(' ').any(|own| own == suffix))?
+                    .1;
+                channels
+                    .split(char::is_alphabetic)
+                    .skip(1)
+                    .map(|bits| Scalar::new(kind, bits.parse().ok()?))
+                    .collect::<Option<_>>()?
             }
         };
         let bytes = fields.first().filter(|_| fields.len() <= 4)?.bytes;
         let size = bytes * fields.len().next_power_of_two();
-        Some(Self { fields: (0..).step_by(bytes).zip(fields).collect(), size, alignment: size, format: Some(name.to_owned()) })
+        Some(Self {
+            fields: (0..).step_by(bytes).zip(fields).collect(),
+            size,
+            alignment: size,
+            format: Some(name.to_owned()),
+        })
     }
 
     /// A struct can name only those before it, so this ends.
@@ -145,13 +178,17 @@ impl Element {
         let mut end = 0_usize;
         for member in &declared.members {
             let inner = match (member.array_stride, member.ty.strip_suffix(']').and_then(|it| it.rsplit_once('['))) {
-                (Some(stride), Some((name, length))) => Self::parse(name, is_std140, structs)?.repeated(length.parse().ok()?, stride)?,
+                (Some(stride), Some((name, length))) => {
+                    Self::parse(name, is_std140, structs)?.repeated(length.parse().ok()?, stride)?
+                }
                 _ => Self::parse(&member.ty, is_std140, structs)?,
             };
             let start = member.offset.unwrap_or(end.next_multiple_of(inner.alignment));
             // A scalar may follow three others within their vector's padding.
             let is_triple = inner.format.is_some() && inner.fields.len() == 3;
-            end = start.checked_add(if is_triple { inner.size / 4 * 3 } else { inner.size }).filter(|&new| start >= end && new < 1 << 30)?;
+            end = start
+                .checked_add(if is_triple { inner.size / 4 * 3 } else { inner.size })
+                .filter(|&new| start >= end && new < 1 << 30)?;
             whole.alignment = whole.alignment.max(inner.alignment);
             whole.fields.extend(inner.fields.iter().map(|&(offset, scalar)| (start + offset, scalar)));
         }
@@ -161,13 +198,19 @@ impl Element {
 
     /// The place of each value in a row of elements.
     pub fn places(&self) -> impl Iterator<Item = (usize, Scalar)> {
-        (0..).flat_map(move |index: usize| self.fields.iter().map(move |&(offset, scalar)| (index * self.size + offset, scalar)))
+        (0..).flat_map(move |index: usize| {
+            self.fields.iter().map(move |&(offset, scalar)| (index * self.size + offset, scalar))
+        })
     }
 
     /// The one type of all its values, if there is one.
     pub fn scalar(&self) -> Option<Scalar> {
         let first = self.fields.first()?.1;
-        self.fields.iter().all(|&(offset, scalar)| scalar == first && offset % first.bytes == 0).then_some(first).filter(|it| self.size.is_multiple_of(it.bytes))
+        self.fields
+            .iter()
+            .all(|&(offset, scalar)| scalar == first && offset % first.bytes == 0)
+            .then_some(first)
+            .filter(|it| self.size.is_multiple_of(it.bytes))
     }
 
     /// WebGPU's name for its format as a texture's.
@@ -203,10 +246,17 @@ impl Element {
     /// The channels, the bits and the kind of a format that has red first and all channels alike.
     fn regular(&self) -> Option<(usize, usize, String)> {
         let name = self.format.as_deref()?;
-        let name = name.strip_prefix("A8B8G8R8").and_then(|it| it.strip_suffix("_PACK32")).map_or_else(|| name.to_owned(), |kind| format!("R8G8B8A8{kind}"));
+        let name = name
+            .strip_prefix("A8B8G8R8")
+            .and_then(|it| it.strip_suffix("_PACK32"))
+            .map_or_else(|| name.to_owned(), |kind| format!("R8G8B8A8{kind}"));
         let (channels, kind) = name.split_once('_')?;
         let bits: usize = channels.split(char::is_alphabetic).nth(1)?.parse().ok()?;
-        let count = (1..=4).find(|&count| channels == "RGBA"[..count].chars().map(|it| format!("{it}{bits}")).collect::<Vec<_>>().concat())?;
-        ["UNORM", "SNORM", "UINT", "SINT", "SFLOAT"].contains(&kind).then(|| (count, bits, kind.replace("SFLOAT", "FLOAT").to_lowercase()))
+        let count = (1..=4).find(|&count| {
+            channels == "RGBA"[..count].chars().map(|it| format!("{it}{bits}")).collect::<Vec<_>>().concat()
+        })?;
+        ["UNORM", "SNORM", "UINT", "SINT", "SFLOAT"]
+            .contains(&kind)
+            .then(|| (count, bits, kind.replace("SFLOAT", "FLOAT").to_lowercase()))
     }
 }

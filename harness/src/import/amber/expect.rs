@@ -28,10 +28,21 @@ pub(super) struct Expectation {
 
 #[derive(Clone)]
 pub(super) enum Form {
-    Values { offset: usize, relation: Option<&'static str>, values: Vec<Number> },
-    Colour { origin: [u32; 2], size: [u32; 2], colour: Vec<u8> },
+    Values {
+        offset: usize,
+        relation: Option<&'static str>,
+        values: Vec<Number>,
+    },
+    Colour {
+        origin: [u32; 2],
+        size: [u32; 2],
+        colour: Vec<u8>,
+    },
     /// With the key of `within` that takes the tolerance.
-    Buffer { other: usize, measure: Option<&'static str> },
+    Buffer {
+        other: usize,
+        measure: Option<&'static str>,
+    },
 }
 
 impl Tolerance {
@@ -53,9 +64,14 @@ impl Tolerance {
 fn tolerances(tokens: &mut Tokens) -> Imported<Vec<Tolerance>> {
     let mut all = Vec::new();
     let is_given = tokens.accept("TOLERANCE");
-    while let Some(word) = tokens.peek().filter(|word| is_given && Number::parse(word.trim_end_matches('%')).is_some()) {
+    while let Some(word) = tokens.peek().filter(|word| is_given && Number::parse(word.trim_end_matches('%')).is_some())
+    {
         let bound = tokens.word().and_then(|word| tokens.as_number(word.trim_end_matches('%')))?.as_float();
-        all.push(if word.ends_with('%') || tokens.accept("%") { Tolerance::Relative(bound / 100.0) } else { Tolerance::Absolute(bound) });
+        all.push(if word.ends_with('%') || tokens.accept("%") {
+            Tolerance::Relative(bound / 100.0)
+        } else {
+            Tolerance::Absolute(bound)
+        });
     }
     Ok(all)
 }
@@ -70,23 +86,47 @@ impl Expectation {
             "EQ_HISTOGRAM_EMD_BUFFER" => Some("histogram"),
             other => return tokens.unknown(other),
         };
-        Ok(Self { line, buffer, form: Form::Buffer { other: buffer_named(tokens)?, measure }, tolerances: tolerances(tokens)? })
+        Ok(Self {
+            line,
+            buffer,
+            form: Form::Buffer { other: buffer_named(tokens)?, measure },
+            tolerances: tolerances(tokens)?,
+        })
     }
 
     fn parse_probe(tokens: &mut Tokens, buffer: usize) -> Imported<Self> {
         let (line, x) = (tokens.line, tokens.parse::<u32>()?);
         if tokens.peek().and_then(Number::parse).is_some() {
             let (origin, size) = ([x, tokens.parse()?], tokens.require("SIZE")?.several()?);
-            let colour = if tokens.accept("EQ_RGB") { tokens.several::<u8, 3>()?.to_vec() } else { tokens.require("EQ_RGBA")?.several::<u8, 4>()?.to_vec() };
-            return Ok(Self { line, buffer, form: Form::Colour { origin, size, colour }, tolerances: tolerances(tokens)? });
+            let colour = if tokens.accept("EQ_RGB") {
+                tokens.several::<u8, 3>()?.to_vec()
+            } else {
+                tokens.require("EQ_RGBA")?.several::<u8, 4>()?.to_vec()
+            };
+            return Ok(Self {
+                line,
+                buffer,
+                form: Form::Colour { origin, size, colour },
+                tolerances: tolerances(tokens)?,
+            });
         }
         let tolerances = tolerances(tokens)?;
-        let relations = [("EQ", None), ("NE", Some("different")), ("LT", Some("less")), ("LE", Some("at-most")), ("GT", Some("greater")), ("GE", Some("at-least"))];
+        let relations = [
+            ("EQ", None),
+            ("NE", Some("different")),
+            ("LT", Some("less")),
+            ("LE", Some("at-most")),
+            ("GT", Some("greater")),
+            ("GE", Some("at-least")),
+        ];
         let word = tokens.word()?;
-        let relation = relations.into_iter().find(|it| it.0 == word).map_or_else(|| tokens.unknown(word), |it| Ok(it.1))?;
+        let relation =
+            relations.into_iter().find(|it| it.0 == word).map_or_else(|| tokens.unknown(word), |it| Ok(it.1))?;
         match tokens.numbers() {
             values if values.is_empty() => tokens.refuse("an expectation has no values"),
-            values => Ok(Self { line, buffer, form: Form::Values { offset: x as usize, relation, values }, tolerances }),
+            values => {
+                Ok(Self { line, buffer, form: Form::Values { offset: x as usize, relation, values }, tolerances })
+            }
         }
     }
 
@@ -95,16 +135,25 @@ impl Expectation {
         match &self.form {
             Form::Values { offset, relation, values } => self.write_values(buffer, (*offset, *relation, values), draft),
             Form::Colour { origin, size, colour } => {
-                let [x, y] = [0, 1].map(|axis| format!("{}..{}", origin[axis], origin[axis].saturating_add(size[axis])));
+                let [x, y] =
+                    [0, 1].map(|axis| format!("{}..{}", origin[axis], origin[axis].saturating_add(size[axis])));
                 let axes = [x, y, "0".to_owned()][..buffer.size.len().clamp(1, 3)].join(", ");
-                let axes = if buffer.size.is_empty() { format!("{axes}, {}..{}", origin[1], origin[1].saturating_add(size[1])) } else { axes };
-                self.colour_tables(buffer, colour)?.into_iter().for_each(|table| draft.expect(&format!("{}[{axes}]", buffer.name), table));
+                let axes = if buffer.size.is_empty() {
+                    format!("{axes}, {}..{}", origin[1], origin[1].saturating_add(size[1]))
+                } else {
+                    axes
+                };
+                self.colour_tables(buffer, colour)?
+                    .into_iter()
+                    .for_each(|table| draft.expect(&format!("{}[{axes}]", buffer.name), table));
                 Ok(())
             }
             Form::Buffer { other, measure } => {
                 let rule = match (measure, self.tolerances.first()) {
                     (None, None) => ("bits", "true".to_owned()),
-                    (Some(measure), Some(Tolerance::Absolute(bound))) => ("within", table([(*measure, format!("{bound:?}"))])),
+                    (Some(measure), Some(Tolerance::Absolute(bound))) => {
+                        ("within", table([(*measure, format!("{bound:?}"))]))
+                    }
                     _ => return refuse(self.line, "this comparison of buffers has the wrong `TOLERANCE`"),
                 };
                 draft.expect(&buffer.name, table([("same_as", quoted(&buffers[*other].name)), rule]));
@@ -113,11 +162,20 @@ impl Expectation {
         }
     }
 
-    fn write_values(&self, buffer: &Buffer, (offset, relation, values): (usize, Option<&str>, &[Number]), draft: &mut Draft) -> Imported<()> {
+    fn write_values(
+        &self,
+        buffer: &Buffer,
+        (offset, relation, values): (usize, Option<&str>, &[Number]),
+        draft: &mut Draft,
+    ) -> Imported<()> {
         let mut placed = Vec::new();
         for (&value, (at, scalar)) in values.iter().zip(buffer.element.places()) {
             // Amber does not round what it expects of a half.
-            let text = if scalar.name() == "f16" { Some(format!("{:?}", value.as_float()).to_lowercase()) } else { scalar.encode(value).map(|bytes| scalar.text(&bytes)) };
+            let text = if scalar.name() == "f16" {
+                Some(format!("{:?}", value.as_float()).to_lowercase())
+            } else {
+                scalar.encode(value).map(|bytes| scalar.text(&bytes))
+            };
             match text.filter(|_| (offset + at).is_multiple_of(scalar.bytes)) {
                 Some(text) => placed.push(((offset + at) / scalar.bytes, scalar, text)),
                 None => return refuse(self.line, "a fraction for an integer, or an offset within a value"),
@@ -125,7 +183,11 @@ impl Expectation {
         }
         let rule = |scalar: Scalar| {
             // Amber uses only the first tolerance for a buffer.
-            let within = self.tolerances.first().copied().or((scalar.name() == "f64" && relation.is_none()).then_some(DOUBLE_TOLERANCE));
+            let within = self
+                .tolerances
+                .first()
+                .copied()
+                .or((scalar.name() == "f64" && relation.is_none()).then_some(DOUBLE_TOLERANCE));
             within.map(|it| ("within", it.text())).into_iter().chain(relation.map(|it| ("is", quoted(it))))
         };
         let spread = |run: &[(usize, Scalar, String)], range: std::ops::Range<usize>| {
@@ -136,7 +198,10 @@ impl Expectation {
         if !buffer.is_texture {
             for run in placed.chunk_by(|a, b| a.1 == b.1) {
                 let (scalar, range) = (run[0].1, run[0].0..run[run.len() - 1].0 + 1);
-                let keys = (scalar != buffer.scalar()).then(|| ("type", quoted(&scalar.name()))).into_iter().chain([("equals", list(spread(run, range.clone())))]);
+                let keys = (scalar != buffer.scalar())
+                    .then(|| ("type", quoted(&scalar.name())))
+                    .into_iter()
+                    .chain([("equals", list(spread(run, range.clone())))]);
                 draft.expect(&format!("{}[{range:?}]", buffer.name), table(keys.chain(rule(scalar))));
             }
             return Ok(());
@@ -152,7 +217,10 @@ impl Expectation {
                 Some((std::mem::replace(rest, *rest / side) % side).to_string())
             });
             let equals = ("equals", buffer.texel_text(spread(texel, first * channels..(first + 1) * channels)));
-            draft.expect(&format!("{}[{}]", buffer.name, coordinates.collect::<Vec<_>>().join(", ")), table([equals].into_iter().chain(rule(texel[0].1))));
+            draft.expect(
+                &format!("{}[{}]", buffer.name, coordinates.collect::<Vec<_>>().join(", ")),
+                table([equals].into_iter().chain(rule(texel[0].1))),
+            );
         }
         Ok(())
     }
@@ -163,20 +231,39 @@ impl Expectation {
             return refuse(self.line, format!("a colour expected of {format}"));
         }
         let channels = channels(&format);
-        let tolerance = |channel: usize| *self.tolerances.get(if self.tolerances.len() == 4 { channel } else { 0 }).unwrap_or(&TEXEL_TOLERANCE);
+        let tolerance = |channel: usize| {
+            *self.tolerances.get(if self.tolerances.len() == 4 { channel } else { 0 }).unwrap_or(&TEXEL_TOLERANCE)
+        };
         let wanted = |channel: usize| colour.get(channel).map(|&value| f64::from(value) / 255.0);
         let texel = |text: &dyn Fn(usize) -> Option<String>| {
-            let values: Vec<String> = (0..channels.len()).map(|channel| text(channel).unwrap_or_else(|| quoted("any"))).collect();
+            let values: Vec<String> =
+                (0..channels.len()).map(|channel| text(channel).unwrap_or_else(|| quoted("any"))).collect();
             ("all", if values.len() == 1 { values.concat() } else { list(values) })
         };
-        let range = |channel: usize| wanted(channel).and_then(|it| channels[channel].between(it - tolerance(channel).around(it), it + tolerance(channel).around(it)));
+        let range = |channel: usize| {
+            wanted(channel).and_then(|it| {
+                channels[channel].between(it - tolerance(channel).around(it), it + tolerance(channel).around(it))
+            })
+        };
         if range(0).is_none() {
             let mut tolerances: Vec<Tolerance> = (0..channels.len().min(colour.len())).map(tolerance).collect();
             tolerances.dedup();
-            let own = |it: Tolerance| table([texel(&|channel| wanted(channel).filter(|_| tolerance(channel) == it).map(|value| format!("{value:?}"))), ("within", it.text())]);
+            let own = |it: Tolerance| {
+                table([
+                    texel(&|channel| {
+                        wanted(channel).filter(|_| tolerance(channel) == it).map(|value| format!("{value:?}"))
+                    }),
+                    ("within", it.text()),
+                ])
+            };
             return Ok(tolerances.into_iter().map(own).collect());
         }
-        let [least, greatest] = [|it: (i64, i64)| it.0, |it: (i64, i64)| it.1].map(|end| texel(&|channel| range(channel).map(|it| end(it).to_string())));
-        Ok(if least == greatest { vec![table([least])] } else { vec![table([least, ("is", quoted("at-least"))]), table([greatest, ("is", quoted("at-most"))])] })
+        let [least, greatest] = [|it: (i64, i64)| it.0, |it: (i64, i64)| it.1]
+            .map(|end| texel(&|channel| range(channel).map(|it| end(it).to_string())));
+        Ok(if least == greatest {
+            vec![table([least])]
+        } else {
+            vec![table([least, ("is", quoted("at-least"))]), table([greatest, ("is", quoted("at-most"))])]
+        })
     }
 }

@@ -35,7 +35,8 @@ const REQUIRED: &[(&str, &str)] = &[
     ("uniformAndStorageBuffer16BitAccess", "16-bit-storage"),
 ];
 /// Features that change what a device does, unasked by any shader or state. Needs of the rest are derived.
-const UNAVAILABLE: &[&str] = &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
+const UNAVAILABLE: &[&str] =
+    &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
 
 #[derive(Clone)]
 enum Command {
@@ -120,7 +121,8 @@ impl<'a> Script<'a> {
         let stride = tokens.accept("STRIDE").then(|| tokens.parse()).transpose()?;
         while let Some(ty) = tokens.in_block()? {
             if self.structs.contains_key(name) || Element::parse(ty, false, &self.structs).is_none() {
-                return tokens.refuse(format!("the struct `{name}` is declared twice, or the type `{ty}` is not known"));
+                return tokens
+                    .refuse(format!("the struct `{name}` is declared twice, or the type `{ty}` is not known"));
             }
             let mut member = tokens.word().map(|_| Member { ty: ty.to_owned(), offset: None, array_stride: None })?;
             while let Some(word) = tokens.option() {
@@ -147,7 +149,12 @@ impl<'a> Script<'a> {
         };
         let pipeline = start.parse_body(tokens, self)?;
         let first_levels = pipeline.depth_buffer.iter().chain(&pipeline.resolves).map(|&id| (id, 0));
-        pipeline.colors.values().copied().chain(first_levels).try_for_each(|it| self.attach(tokens, it, pipeline.size))?;
+        pipeline
+            .colors
+            .values()
+            .copied()
+            .chain(first_levels)
+            .try_for_each(|it| self.attach(tokens, it, pipeline.size))?;
         self.pipelines.insert(name, pipeline);
         Ok(())
     }
@@ -176,10 +183,14 @@ impl<'a> Script<'a> {
                 let (length, size) = (self.buffers[from].bytes.len(), self.buffers[from].size.clone());
                 self.buffers[to].bytes.resize(length, 0);
                 self.buffers[to].size = size;
-                command = Some(Command::Step(Step::default().with("copy", table([("from", self.used(from)), ("to", self.used(to))]))));
+                command = Some(Command::Step(
+                    Step::default().with("copy", table([("from", self.used(from)), ("to", self.used(to))])),
+                ));
             }
             "EXPECT" => {
-                let expectation = Expectation::parse(tokens, |tokens| self.buffer(tokens).inspect(|&id| self.buffers[id].is_used = true))?;
+                let expectation = Expectation::parse(tokens, |tokens| {
+                    self.buffer(tokens).inspect(|&id| self.buffers[id].is_used = true)
+                })?;
                 match expectation.form {
                     Form::Buffer { other, .. } => self.pairs.push([expectation.buffer, other]),
                     Form::Colour { .. } => self.buffers[expectation.buffer].is_texture = true,
@@ -205,7 +216,10 @@ impl<'a> Script<'a> {
 
     fn pipeline(&mut self, tokens: &mut Tokens) -> Imported<&mut Pipeline> {
         let name = tokens.word()?;
-        self.pipelines.iter_mut().find(|it| *it.0 == name).map_or_else(|| tokens.refuse(format!("there is no pipeline `{name}`")), |it| Ok(it.1))
+        self.pipelines
+            .iter_mut()
+            .find(|it| *it.0 == name)
+            .map_or_else(|| tokens.refuse(format!("there is no pipeline `{name}`")), |it| Ok(it.1))
     }
 
     /// A copy of a vertex buffer from `offset` on, with each vertex padded to whole words. Gives its stride too.
@@ -224,7 +238,8 @@ impl<'a> Script<'a> {
             if self.buffers[a].is_texture {
                 let size = self.buffers[if self.buffers[b].size.is_empty() { a } else { b }].size.clone();
                 let (is_storage_image, other) = (self.buffers[a].is_storage_image, &mut self.buffers[b]);
-                (other.is_texture, other.size, other.is_storage_image) = (true, size, other.is_storage_image || is_storage_image);
+                (other.is_texture, other.size, other.is_storage_image) =
+                    (true, size, other.is_storage_image || is_storage_image);
             }
         }
         if !self.requires.is_empty() {

@@ -74,7 +74,8 @@ impl Pipeline {
 
     fn attach(&mut self, tokens: &mut Tokens, script: &mut Script) -> Imported<()> {
         let shader = script.shader(tokens)?;
-        let stage = if tokens.accept("TYPE") { tokens.word()?.to_owned() } else { script.shaders[shader].stage.clone() };
+        let stage =
+            if tokens.accept("TYPE") { tokens.word()?.to_owned() } else { script.shaders[shader].stage.clone() };
         let entry = if tokens.accept("ENTRY_POINT") { tokens.word()? } else { "main" };
         self.constants.retain(|(own, _), _| *own != stage);
         while tokens.accept("SPECIALIZE") {
@@ -96,18 +97,25 @@ impl Pipeline {
         let what = tokens.word()?;
         let mut names = Vec::new();
         while let Some(name) = tokens.peek().filter(|word| !["AS", "DESCRIPTOR_SET", "KERNEL"].contains(word)) {
-            names.push((name, if what.starts_with("BUFFER") { script.buffer(tokens)? } else { tokens.word().map(|_| 0)? }));
+            names.push((
+                name,
+                if what.starts_with("BUFFER") { script.buffer(tokens)? } else { tokens.word().map(|_| 0)? },
+            ));
         }
         let usage = if what.starts_with("SAMPLER") { "sampler" } else { tokens.require("AS")?.word()? };
         let Some(&(_, first)) = names.first() else { return tokens.refuse("a binding names nothing") };
-        let (mut place, mut level, mut sampler, mut offsets, mut ranges) = ([0; 2], 0, None, vec![0; names.len()], Vec::new());
+        let (mut place, mut level, mut sampler, mut offsets, mut ranges) =
+            ([0; 2], 0, None, vec![0; names.len()], Vec::new());
         while let Some(word) = tokens.option() {
             match word {
                 "DESCRIPTOR_SET" | "LOCATION" => place[0] = tokens.parse()?,
                 "BINDING" => place[1] = tokens.parse()?,
                 "BASE_MIP_LEVEL" => level = tokens.parse()?,
                 "SAMPLER" => sampler = Some(tokens.word()?),
-                "OFFSET" | "DESCRIPTOR_OFFSET" => offsets.iter_mut().zip(tokens.numbers()).for_each(|(offset, more)| *offset += more.as_float() as u32 as u64),
+                "OFFSET" | "DESCRIPTOR_OFFSET" => offsets
+                    .iter_mut()
+                    .zip(tokens.numbers())
+                    .for_each(|(offset, more)| *offset += more.as_float() as u32 as u64),
                 "DESCRIPTOR_RANGE" => ranges = tokens.numbers(),
                 _ => return tokens.unknown(word),
             }
@@ -131,20 +139,34 @@ impl Pipeline {
                     script.buffers[id].is_bound_as_buffer = true;
                     let size = ranges.get(nth).map(|range| range.as_float() as i64).filter(|&size| size >= 0);
                     let offset = (offsets[nth] > 0).then(|| ("offset", offsets[nth].to_string()));
-                    [("buffer", own.clone())].into_iter().chain(offset).chain(size.map(|size| ("size", size.to_string()))).collect()
+                    [("buffer", own.clone())]
+                        .into_iter()
+                        .chain(offset)
+                        .chain(size.map(|size| ("size", size.to_string())))
+                        .collect()
                 }
                 "sampled_image" | "storage_image" | "combined_image_sampler" => {
                     let buffer = &mut script.buffers[id];
-                    (buffer.is_texture, buffer.is_storage_image) = (true, buffer.is_storage_image || usage == "storage_image");
-                    let mip = (level > 0).then(|| ("mip", if usage == "storage_image" { level.to_string() } else { list([level, buffer.mips]) }));
-                    [("texture", own.clone())].into_iter().chain(mip).chain(sampler.map(|it| ("sampler", quoted(&plain(it))))).collect()
+                    (buffer.is_texture, buffer.is_storage_image) =
+                        (true, buffer.is_storage_image || usage == "storage_image");
+                    let mip = (level > 0).then(|| {
+                        ("mip", if usage == "storage_image" { level.to_string() } else { list([level, buffer.mips]) })
+                    });
+                    [("texture", own.clone())]
+                        .into_iter()
+                        .chain(mip)
+                        .chain(sampler.map(|it| ("sampler", quoted(&plain(it)))))
+                        .collect()
                 }
                 _ => return tokens.refuse(format!("wgpu cannot bind a `{usage}`")),
             };
             items.push(if keys.len() > 1 { table(keys) } else { own });
         }
         let buffers = names.iter().filter(|_| usage != "sampler").map(|it| it.1).collect();
-        self.binds.insert(format!("{}.{}", place[0], place[1]), (if what.ends_with("_ARRAY") { list(items) } else { items.concat() }, buffers));
+        self.binds.insert(
+            format!("{}.{}", place[0], place[1]),
+            (if what.ends_with("_ARRAY") { list(items) } else { items.concat() }, buffers),
+        );
         Ok(())
     }
 
@@ -162,12 +184,28 @@ impl Pipeline {
             }
         }
         let stride = stride.unwrap_or(element.size);
-        let Some(format) = element.vertex_format() else { return tokens.refuse(format!("wgpu has no vertex format like `{}`", element.format.unwrap_or_default())) };
+        let Some(format) = element.vertex_format() else {
+            return tokens.refuse(format!("wgpu has no vertex format like `{}`", element.format.unwrap_or_default()));
+        };
         let mut name = buffer.name.clone();
         // wgpu wants each vertex to start on a word.
-        let (id, stride) = if stride % 4 == 0 { (id, stride) } else { script.widened(id, (std::mem::take(&mut offset) as usize, stride), &mut name) };
-        let mut keys = vec![("location", location.to_string()), ("buffer", quoted(&name)), ("format", quoted(&format)), ("stride", stride.to_string())];
-        keys.extend((offset > 0).then(|| ("offset", offset.to_string())).into_iter().chain((rate != "vertex").then(|| ("step", quoted(rate)))));
+        let (id, stride) = if stride % 4 == 0 {
+            (id, stride)
+        } else {
+            script.widened(id, (std::mem::take(&mut offset) as usize, stride), &mut name)
+        };
+        let mut keys = vec![
+            ("location", location.to_string()),
+            ("buffer", quoted(&name)),
+            ("format", quoted(&format)),
+            ("stride", stride.to_string()),
+        ];
+        keys.extend(
+            (offset > 0)
+                .then(|| ("offset", offset.to_string()))
+                .into_iter()
+                .chain((rate != "vertex").then(|| ("step", quoted(rate)))),
+        );
         self.attributes.insert(location, (id, (rate == "vertex").then_some(stride), table(keys)));
         Ok(())
     }
@@ -179,7 +217,9 @@ impl Pipeline {
                 "WRITE" => _ = self.depth.insert("write", tokens.switch()?.to_string()),
                 "CLAMP" => _ = self.depth.insert("clamp", tokens.switch()?.to_string()),
                 "COMPARE_OP" => _ = self.depth.insert("compare", spelt(tokens.word()?)),
-                "BOUNDS" if (tokens.require("min")?.parse::<f32>()?, tokens.require("max")?.parse::<f32>()?) == (0.0, 1.0) => {}
+                "BOUNDS"
+                    if (tokens.require("min")?.parse::<f32>()?, tokens.require("max")?.parse::<f32>()?)
+                        == (0.0, 1.0) => {}
                 "BIAS" => {
                     let mut value = |key: &'static str| Ok((key, tokens.require(key)?.parse::<f64>()?.to_string()));
                     let bias = [value("constant")?, value("clamp")?, value("slope")?];
@@ -211,7 +251,11 @@ impl Pipeline {
                 "REFERENCE" => ("reference", tokens.parse::<u8>()?.to_string()),
                 _ => return tokens.unknown(word),
             };
-            self.stencil.iter_mut().zip(["front", "back"]).filter(|it| faces.contains(it.1)).for_each(|(keys, _)| _ = keys.insert(key, value.clone()));
+            self.stencil
+                .iter_mut()
+                .zip(["front", "back"])
+                .filter(|it| faces.contains(it.1))
+                .for_each(|(keys, _)| _ = keys.insert(key, value.clone()));
         }
         Ok(())
     }
@@ -233,7 +277,10 @@ impl Pipeline {
             parts[usize::from(word.contains("ALPHA"))].insert(key, spelt(value));
         }
         // Vulkan ignores the factors of these.
-        parts.iter_mut().filter(|keys| keys.get("op").is_some_and(|op| op.starts_with("\"m"))).for_each(|keys| keys.retain(|key, _| *key == "op"));
+        parts
+            .iter_mut()
+            .filter(|keys| keys.get("op").is_some_and(|op| op.starts_with("\"m")))
+            .for_each(|keys| keys.retain(|key, _| *key == "op"));
         self.state.insert("blend", table(["color", "alpha"].into_iter().zip(parts.map(table))));
         Ok(())
     }

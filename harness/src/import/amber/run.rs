@@ -17,7 +17,11 @@ impl Script<'_> {
     pub(super) fn run(&mut self, tokens: &mut Tokens) -> Imported<Step> {
         tokens.accept("TIMED_EXECUTION");
         let pipeline = self.pipeline(tokens)?.clone();
-        let mut step = if pipeline.is_compute { Step::default().with("dispatch", list(tokens.several::<u32, 3>()?)) } else { self.draw(tokens, &pipeline)? };
+        let mut step = if pipeline.is_compute {
+            Step::default().with("dispatch", list(tokens.several::<u32, 3>()?))
+        } else {
+            self.draw(tokens, &pipeline)?
+        };
         for (stage, (shader, entry)) in &pipeline.shaders {
             self.shaders[*shader].is_used = true;
             let name = quoted(&self.shaders[*shader].name);
@@ -28,7 +32,11 @@ impl Script<'_> {
             }
         }
         let mut constants = BTreeMap::new();
-        if pipeline.constants.iter().any(|((_, id), value)| constants.insert(id, value).is_some_and(|other| other != value)) {
+        if pipeline
+            .constants
+            .iter()
+            .any(|((_, id), value)| constants.insert(id, value).is_some_and(|other| other != value))
+        {
             return tokens.refuse("one constant has another value in each stage");
         }
         constants.into_iter().for_each(|(id, value)| step.set(format!("constants.{id}"), value));
@@ -55,10 +63,17 @@ impl Script<'_> {
         // Vulkan's Y points down.
         let mut step = Step::default().with("draw", draw).with("attributes", list(attributes)).with("flip_y", "true");
         pipeline.state.iter().for_each(|(key, value)| step.set(*key, value));
-        let colors = self.colors(tokens, pipeline)?.into_iter().map(|(id, keys)| if keys.len() > 1 { table(keys) } else { self.used(id) });
+        let colors = self
+            .colors(tokens, pipeline)?
+            .into_iter()
+            .map(|(id, keys)| if keys.len() > 1 { table(keys) } else { self.used(id) });
         step.set("color", list(colors.collect::<Vec<_>>()));
         if let Some(id) = self.depth_buffer(tokens, pipeline)? {
-            let mut keys = BTreeMap::from([("texture", self.used(id)), ("compare", quoted("always")), ("write", "false".to_owned())]);
+            let mut keys = BTreeMap::from([
+                ("texture", self.used(id)),
+                ("compare", quoted("always")),
+                ("write", "false".to_owned()),
+            ]);
             keys.extend(pipeline.depth.clone().into_iter().filter(|(key, _)| pipeline.tests_depth || *key == "clamp"));
             step.set("depth", table(keys));
         }
@@ -89,35 +104,69 @@ impl Script<'_> {
                 _ => return tokens.unknown(word),
             }
         }
-        let by_vertex = pipeline.attributes.values().find_map(|&(id, stride, _)| Some(self.buffers[id].bytes.len() / stride?.max(1)));
-        let all = index.map(|id| self.buffers[id].bytes.len() / self.buffers[id].element.size).or(by_vertex).unwrap_or(0);
+        let by_vertex = pipeline
+            .attributes
+            .values()
+            .find_map(|&(id, stride, _)| Some(self.buffers[id].bytes.len() / stride?.max(1)));
+        let all =
+            index.map(|id| self.buffers[id].bytes.len() / self.buffers[id].element.size).or(by_vertex).unwrap_or(0);
         keys.push(("vertices", count.unwrap_or(all.saturating_sub(first)).to_string()));
-        keys.extend((first > 0).then(|| ("first_vertex", first.to_string())).into_iter().chain(index.map(|id| ("index", self.used(id)))));
+        keys.extend(
+            (first > 0)
+                .then(|| ("first_vertex", first.to_string()))
+                .into_iter()
+                .chain(index.map(|id| ("index", self.used(id)))),
+        );
         pipeline.attributes.values().for_each(|it| self.buffers[it.0].is_used = true);
         Ok((table(keys), pipeline.attributes.values().map(|it| it.2.clone()).collect()))
     }
 
     /// The triangles and their order are Amber's, since a shader can tell.
-    fn rectangles(&mut self, tokens: &mut Tokens, pipeline: &Pipeline, is_grid: bool) -> Imported<(String, Vec<String>)> {
-        let (origin, size) = (tokens.require("POS")?.several::<f32, 2>()?, tokens.require("SIZE")?.several::<f32, 2>()?);
+    fn rectangles(
+        &mut self,
+        tokens: &mut Tokens,
+        pipeline: &Pipeline,
+        is_grid: bool,
+    ) -> Imported<(String, Vec<String>)> {
+        let (origin, size) =
+            (tokens.require("POS")?.several::<f32, 2>()?, tokens.require("SIZE")?.several::<f32, 2>()?);
         let cells = if is_grid { tokens.require("CELLS")?.several::<u32, 2>()? } else { [1, 1] };
         if u64::from(cells[0]) * u64::from(cells[1]) > MAX_GRID_CELLS {
             return tokens.refuse(format!("a grid of over {MAX_GRID_CELLS} cells"));
         }
         let edge = |axis: usize, nth: u32| {
             let frame = pipeline.size[axis] as f32;
-            Number::Float((origin[axis] / frame * 2.0 - 1.0 + size[axis] / frame * 2.0 / cells[axis] as f32 * nth as f32).into())
+            Number::Float(
+                (origin[axis] / frame * 2.0 - 1.0 + size[axis] / frame * 2.0 / cells[axis] as f32 * nth as f32).into(),
+            )
         };
-        let corners: &[[u32; 2]] = if is_grid { &[[1, 1], [0, 1], [0, 0], [1, 1], [0, 0], [1, 0]] } else { &[[0, 1], [0, 0], [1, 1], [1, 0]] };
+        let corners: &[[u32; 2]] =
+            if is_grid { &[[1, 1], [0, 1], [0, 0], [1, 1], [0, 0], [1, 0]] } else { &[[0, 1], [0, 0], [1, 1], [1, 0]] };
         let each_cell = (0..cells[1]).flat_map(|row| (0..cells[0]).map(move |column| [column, row]));
         let mut buffer = Buffer::of_format("", "R32G32_SFLOAT", tokens.line);
-        buffer.store(each_cell.flat_map(|cell| corners.iter().flat_map(move |corner| [0, 1].map(|axis| (axis, cell[axis] + corner[axis])))).map(|(axis, nth)| edge(axis, nth)))?;
-        let draw = table([("vertices", (buffer.bytes.len() / 8).to_string()), ("topology", quoted(if is_grid { "triangle-list" } else { "triangle-strip" }))]);
-        let id = self.buffers.iter().position(|known| known.name.starts_with("corners-line") && known.bytes == buffer.bytes).unwrap_or_else(|| {
-            self.buffers.push(Buffer { name: format!("corners-line{}", tokens.line), ..buffer });
-            self.buffers.len() - 1
-        });
-        Ok((draw, vec![table([("location", "0".to_owned()), ("buffer", self.used(id)), ("format", quoted("float32x2"))])]))
+        buffer.store(
+            each_cell
+                .flat_map(|cell| {
+                    corners.iter().flat_map(move |corner| [0, 1].map(|axis| (axis, cell[axis] + corner[axis])))
+                })
+                .map(|(axis, nth)| edge(axis, nth)),
+        )?;
+        let draw = table([
+            ("vertices", (buffer.bytes.len() / 8).to_string()),
+            ("topology", quoted(if is_grid { "triangle-list" } else { "triangle-strip" })),
+        ]);
+        let id = self
+            .buffers
+            .iter()
+            .position(|known| known.name.starts_with("corners-line") && known.bytes == buffer.bytes)
+            .unwrap_or_else(|| {
+                self.buffers.push(Buffer { name: format!("corners-line{}", tokens.line), ..buffer });
+                self.buffers.len() - 1
+            });
+        Ok((
+            draw,
+            vec![table([("location", "0".to_owned()), ("buffer", self.used(id)), ("format", quoted("float32x2"))])],
+        ))
     }
 
     /// Makes a buffer an attachment of this size at `level`.
@@ -165,7 +214,9 @@ impl Script<'_> {
 
     fn depth_buffer(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Option<usize>> {
         match pipeline.depth_buffer {
-            None if pipeline.tests_depth || pipeline.tests_stencil => self.default_attachment(tokens, "D32_SFLOAT_S8_UINT", pipeline.size).map(Some),
+            None if pipeline.tests_depth || pipeline.tests_stencil => {
+                self.default_attachment(tokens, "D32_SFLOAT_S8_UINT", pipeline.size).map(Some)
+            }
             own => Ok(own),
         }
     }
@@ -175,15 +226,19 @@ impl Script<'_> {
         let mut colors = Vec::new();
         for (id, mut keys) in self.colors(tokens, &pipeline)? {
             let channels = channels(&self.buffers[id].format()?).into_iter().zip(pipeline.clear_color);
-            let values: Vec<String> = channels.map(|(channel, value)| channel.nearest(f64::from(value) / 255.0)).collect();
+            let values: Vec<String> =
+                channels.map(|(channel, value)| channel.nearest(f64::from(value) / 255.0)).collect();
             keys.push(("clear", if values.len() == 1 { values.concat() } else { list(values) }));
             colors.push(table(keys));
         }
         let mut step = Step::default().with("draw", quoted("nothing")).with("color", list(colors));
         if let Some(id) = self.depth_buffer(tokens, &pipeline)? {
             let format = self.buffers[id].format()?;
-            let values = [("depth", format!("{:?}", pipeline.clear_depth)), ("stencil", pipeline.clear_stencil.to_string())];
-            step = step.with("depth", self.used(id)).with("clear", table(values.into_iter().filter(|(aspect, _)| format.contains(aspect))));
+            let values =
+                [("depth", format!("{:?}", pipeline.clear_depth)), ("stencil", pipeline.clear_stencil.to_string())];
+            step = step
+                .with("depth", self.used(id))
+                .with("clear", table(values.into_iter().filter(|(aspect, _)| format.contains(aspect))));
         }
         Ok(step)
     }

@@ -8,7 +8,8 @@ use crate::import::draft::{Draft, list, plain, quoted, table};
 use crate::import::{Imported, read_bytes};
 
 /// What `PASSTHROUGH` means.
-const PASSTHROUGH: &str = "#version 450\nlayout(location = 0) in vec4 corner;\n\nvoid main() { gl_Position = corner; }\n";
+const PASSTHROUGH: &str =
+    "#version 450\nlayout(location = 0) in vec4 corner;\n\nvoid main() { gl_Position = corner; }\n";
 
 pub(super) struct Shader {
     pub name: String,
@@ -22,7 +23,11 @@ pub(super) struct Shader {
 
 impl Shader {
     /// Gives its name in the script too.
-    pub fn parse<'a>(tokens: &mut Tokens<'a>, files: &HashMap<&str, String>, folder: &Path) -> Imported<(&'a str, Self)> {
+    pub fn parse<'a>(
+        tokens: &mut Tokens<'a>,
+        files: &HashMap<&str, String>,
+        folder: &Path,
+    ) -> Imported<(&'a str, Self)> {
         let (stage, name, language) = (tokens.word()?, tokens.word()?, tokens.word()?);
         if !["compute", "vertex", "fragment", "multi"].contains(&stage) {
             return tokens.refuse(format!("wgpu has no `{stage}` shaders"));
@@ -34,7 +39,10 @@ impl Shader {
             Some("FILE") => read_bytes(&folder.join(tokens.word()?), tokens.line)?,
             Some("VIRTUAL_FILE") => {
                 let path = tokens.word()?.trim_matches('"');
-                files.get(path).map_or_else(|| tokens.refuse(format!("there is no virtual file `{path}`")), |text| Ok(text.clone().into_bytes()))?
+                files.get(path).map_or_else(
+                    || tokens.refuse(format!("there is no virtual file `{path}`")),
+                    |text| Ok(text.clone().into_bytes()),
+                )?
             }
             Some(other) => return tokens.unknown(other),
         };
@@ -47,7 +55,8 @@ impl Shader {
             "SPIRV-HEX" => {
                 let text = String::from_utf8_lossy(&source).into_owned();
                 let bytes = text.split_whitespace().map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16));
-                source = bytes.collect::<Result<_, _>>().or_else(|_| tokens.refuse("a malformed `SPIRV-HEX` shader"))?;
+                source =
+                    bytes.collect::<Result<_, _>>().or_else(|_| tokens.refuse("a malformed `SPIRV-HEX` shader"))?;
                 ("spv", Vec::new())
             }
             other => return tokens.unknown(other),
@@ -57,7 +66,8 @@ impl Shader {
     }
 
     pub fn declare(&self, draft: &mut Draft) {
-        let mut keys = vec![("file", draft.file(&format!("shader-{}.{}", self.name, self.extension), self.source.clone()))];
+        let mut keys =
+            vec![("file", draft.file(&format!("shader-{}.{}", self.name, self.extension), self.source.clone()))];
         keys.extend((self.stage != "multi").then(|| ("stage", quoted(&self.stage))));
         keys.extend((!self.args.is_empty()).then(|| ("args", list(self.args.iter().map(|arg| quoted(arg))))));
         draft.set(format!("shader.{}", self.name), table(keys));
@@ -66,13 +76,25 @@ impl Shader {
 
 fn glslang_environments(environment: &str) -> Vec<String> {
     let Some((_, version)) = environment.split_once("spv") else { return vec![environment.to_owned()] };
-    let vulkan = [("1.0", "1.0"), ("1.5", "1.2"), ("1.6", "1.3")].into_iter().find(|it| it.0 == version).map_or("1.1", |it| it.1);
+    let vulkan = [("1.0", "1.0"), ("1.5", "1.2"), ("1.6", "1.3")]
+        .into_iter()
+        .find(|it| it.0 == version)
+        .map_or("1.1", |it| it.1);
     [format!("vulkan{vulkan}")].into_iter().chain((version != "1.0").then(|| format!("spirv{version}"))).collect()
 }
 
 /// One of Amber's words for fixed-function state, as WebGPU spells it.
 pub(super) fn spelt(word: &str) -> String {
-    let changes = [("_or_", "_"), ("_and_", "_"), ("_color", ""), ("substract", "subtract"), ("saturate", "saturated"), ("mirrored", "mirror"), ("float_", ""), ("_", "-")];
+    let changes = [
+        ("_or_", "_"),
+        ("_and_", "_"),
+        ("_color", ""),
+        ("substract", "subtract"),
+        ("saturate", "saturated"),
+        ("mirrored", "mirror"),
+        ("float_", ""),
+        ("_", "-"),
+    ];
     quoted(&changes.iter().fold(word.to_lowercase(), |word, (from, to)| word.replace(from, to)))
 }
 
@@ -87,7 +109,9 @@ pub(super) fn sampler(tokens: &mut Tokens) -> Imported<String> {
             "ADDRESS_MODE_U" => address[0] = tokens.word()?,
             "ADDRESS_MODE_V" => address[1] = tokens.word()?,
             "ADDRESS_MODE_W" => address[2] = tokens.word()?,
-            "BORDER_COLOR" if tokens.peek().is_some_and(|it| it.starts_with("float_")) => keys.push(("border", spelt(tokens.word()?))),
+            "BORDER_COLOR" if tokens.peek().is_some_and(|it| it.starts_with("float_")) => {
+                keys.push(("border", spelt(tokens.word()?)))
+            }
             "MIN_LOD" => lod[0] = tokens.parse()?,
             "MAX_LOD" => lod[1] = tokens.parse()?,
             "COMPARE" => compares = tokens.switch()?,

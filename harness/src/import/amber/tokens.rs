@@ -14,7 +14,8 @@ pub(super) enum Number {
 
 impl Number {
     pub fn parse(word: &str) -> Option<Self> {
-        let integer = word.strip_prefix("0x").map_or_else(|| word.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok());
+        let integer =
+            word.strip_prefix("0x").map_or_else(|| word.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok());
         integer.map(Self::Integer).or_else(|| word.parse().ok().map(Self::Float))
     }
 
@@ -62,7 +63,8 @@ impl<'a> Tokens<'a> {
 
     /// The next word of a block, or none at its `END`.
     pub fn in_block(&mut self) -> Imported<Option<&'a str>> {
-        self.next_anywhere().map_or_else(|| self.refuse("a block has no `END`"), |word| Ok((word != "END").then_some(word)))
+        self.next_anywhere()
+            .map_or_else(|| self.refuse("a block has no `END`"), |word| Ok((word != "END").then_some(word)))
     }
 
     pub fn peek(&self) -> Option<&'a str> {
@@ -96,7 +98,8 @@ impl<'a> Tokens<'a> {
 
     pub fn parse<T: FromStr>(&mut self) -> Imported<T> {
         let word = self.word()?;
-        let decimal = if let Some(Number::Integer(value)) = Number::parse(word) { value.to_string() } else { word.to_owned() };
+        let decimal =
+            if let Some(Number::Integer(value)) = Number::parse(word) { value.to_string() } else { word.to_owned() };
         decimal.parse().or_else(|_| self.refuse(format!("`{word}` is not a number that fits here")))
     }
 
@@ -117,7 +120,8 @@ impl<'a> Tokens<'a> {
 
     /// As many numbers as follow.
     pub fn numbers(&mut self) -> Vec<Number> {
-        std::iter::from_fn(|| self.words.pop_front_if(|word| Number::parse(word).is_some()).and_then(Number::parse)).collect()
+        std::iter::from_fn(|| self.words.pop_front_if(|word| Number::parse(word).is_some()).and_then(Number::parse))
+            .collect()
     }
 
     pub fn switch(&mut self) -> Imported<bool> {

@@ -135,7 +135,9 @@ impl Faults {
                 let lanes = match picked {
                     Some(&lane) => vec![lane],
                     None if inst.op() == Op::VectorShuffle && inst.id(0) == inst.id(1) && lanes.len() > 1 => {
-                        (2..inst.operands.len()).map(|operand| lanes[inst.literal(operand).unwrap_or(0) as usize % lanes.len()]).collect()
+                        (2..inst.operands.len())
+                            .map(|operand| lanes[inst.literal(operand).unwrap_or(0) as usize % lanes.len()])
+                            .collect()
                     }
                     None if is_by_lane(inst) && code.module.components_of(result) == lanes.len() => lanes,
                     None => vec![code.any(&lanes)],

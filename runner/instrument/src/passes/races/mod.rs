@@ -93,7 +93,14 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         for (_, position, location, pointer) in deferred.extract_if(.., |it| it.0 == place.position) {
             let load = Place { inst: &place.scope.body[position], position, ..*place };
             let sites = recorder.table.sites.len();
-            detector.watch(code, recorder, &load, Kind::Read, &pointer, load.inst.result_id.and_then(|id| gate(place.inst, id)))?;
+            detector.watch(
+                code,
+                recorder,
+                &load,
+                Kind::Read,
+                &pointer,
+                load.inst.result_id.and_then(|id| gate(place.inst, id)),
+            )?;
             recorder.table.sites[sites..].iter_mut().for_each(|site| site.location.clone_from(&location));
         }
         detector.clock.after(code, recorder, place.inst)
@@ -171,8 +178,12 @@ fn is_first_zeroing(module: &Module, place: &Place) -> bool {
 fn only_choice(module: &Module, place: &Place) -> Option<usize> {
     let loaded = place.inst.result_id.filter(|_| place.inst.op() == Op::Load)?;
     let &[position] = place.scope.users(module, loaded) else { return None };
-    let is_near = place.scope.body[place.position..position].iter().all(|it| !matches!(it.op(), Op::Label | Op::ControlBarrier | Op::FunctionCall));
-    gate(&place.scope.body[position], loaded).filter(|(condition, _)| is_near && module.components_of(*condition) == 1).map(|_| position)
+    let is_near = place.scope.body[place.position..position]
+        .iter()
+        .all(|it| !matches!(it.op(), Op::Label | Op::ControlBarrier | Op::FunctionCall));
+    gate(&place.scope.body[position], loaded)
+        .filter(|(condition, _)| is_near && module.components_of(*condition) == 1)
+        .map(|_| position)
 }
 
 impl Detector {
@@ -181,7 +192,10 @@ impl Detector {
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
-        kind: Kind, pointer: &Pointer, gate: Option<(Id, bool)>) -> Result<()> {
+        kind: Kind,
+        pointer: &Pointer,
+        gate: Option<(Id, bool)>,
+    ) -> Result<()> {
         let Some((layout, start)) = self.variables.get(&key(self.check, pointer)) else { return Ok(()) };
         let Some(runs) = self.grain.accessed_runs(code.module, place, pointer)? else {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
@@ -194,7 +208,9 @@ impl Detector {
         observe(code, pointer.parts().chain(gate.map(|it| it.0)), |code, inside| {
             let (cell, in_range) = self.grain.locate(code, recorder, (place, inside), pointer)?;
             let (shadow, is_running) = self.clock.shadow(code)?;
-            let is_kept = gate.map(|(condition, when)| if when { inside.get(condition) } else { code.test(Op::LogicalNot, &[inside.get(condition)]) });
+            let is_kept = gate.map(|(condition, when)| {
+                if when { inside.get(condition) } else { code.test(Op::LogicalNot, &[inside.get(condition)]) }
+            });
             let touches = code.all(&[in_range, is_running].into_iter().chain(is_kept).collect::<Vec<_>>());
             code.when(touches, |code| {
                 let first = match self.grain {

@@ -62,7 +62,9 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
                         edges.entry(argument).or_default().push(parameter);
                     }
                 }
-                op if op == Op::Phi || is_move(inst) => inst.ids().for_each(|id| edges.entry(id).or_default().push(result)),
+                op if op == Op::Phi || is_move(inst) => {
+                    inst.ids().for_each(|id| edges.entry(id).or_default().push(result))
+                }
                 _ => {}
             }
         }

@@ -147,7 +147,12 @@ impl Tracker {
             return;
         }
         let (uint, set, ids) = (code.module.uint_type(), code.uint(0), inst.ids().collect::<Vec<_>>());
-        let incoming: Vec<Id> = ids.as_chunks().0.iter().flat_map(|&[value, from]| [self.masks.get(&value).copied().unwrap_or(set), from]).collect();
+        let incoming: Vec<Id> = ids
+            .as_chunks()
+            .0
+            .iter()
+            .flat_map(|&[value, from]| [self.masks.get(&value).copied().unwrap_or(set), from])
+            .collect();
         self.masks.insert(inst.result_id.unwrap_or(0), code.value(Op::Phi, uint, &incoming));
     }
 
@@ -243,7 +248,11 @@ impl Tracker {
                 for id in inst.ids() {
                     let count = scalars_in(module, id)?;
                     // Building a vector of a variable uses it; of another vector's parts, it swizzles.
-                    if inst.op() == Op::CompositeConstruct && module.components_of(result) > 1 && count == 1 && place.scope.is_made_by(id, Op::Load) {
+                    if inst.op() == Op::CompositeConstruct
+                        && module.components_of(result) > 1
+                        && count == 1
+                        && place.scope.is_made_by(id, Op::Load)
+                    {
                         used.push(id);
                     } else {
                         pieces.push((id, 0, count, next));
