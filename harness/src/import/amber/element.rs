@@ -239,6 +239,11 @@ impl Element {
     }
 
     pub fn vertex_format(&self) -> Option<String> {
+        match self.format.as_deref()? {
+            "B8G8R8A8_UNORM" => return Some("unorm8x4-bgra".to_owned()),
+            "A2B10G10R10_UNORM_PACK32" => return Some("unorm10-10-10-2".to_owned()),
+            _ => {}
+        }
         let (count, bits, kind) = self.regular().filter(|&(count, bits, _)| count != 3 || bits == 32)?;
         Some(if count == 1 { format!("{kind}{bits}") } else { format!("{kind}{bits}x{count}") })
     }
