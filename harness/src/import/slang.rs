@@ -250,7 +250,14 @@ fn expect<'a>(
     if outputs.peek().is_none() {
         return refuse(test_line, "no buffer is marked `out`");
     }
+    if lines.peek().is_none() {
+        return refuse(test_line, "the expected file is empty");
+    }
     for output in outputs {
+        // slang-test compares only as many values as the file lists.
+        if lines.peek().is_none() {
+            break;
+        }
         let named = lines.next_if(|line| line.starts_with("type:")).map(|line| line["type:".len()..].trim());
         let (scalar, bytes) = match named {
             None | Some("uint32_t" | "uint") => ("u32", 4),
@@ -275,19 +282,14 @@ fn expect<'a>(
                 .map(|value| if i64::try_from(value).is_ok() { value.to_string() } else { quoted(text) }),
         };
         let count = output.words.len() * 4 / bytes;
-        let Some(values) =
-            lines.by_ref().take(count).map(value).collect::<Option<Vec<_>>>().filter(|values| values.len() == count)
-        else {
-            return refuse(
-                output.line,
-                format!("the expected file does not have {count} values of {scalar} for this buffer"),
-            );
+        let values = lines.by_ref().take(count).map(value).collect::<Option<Vec<_>>>();
+        let Some(values) = values.filter(|values| !values.is_empty()) else {
+            return refuse(output.line, format!("the expected file does not have values of {scalar} for this buffer"));
         };
+        let target =
+            if values.len() < count { format!("{}[0..{}]", output.name(), values.len()) } else { output.name() };
         let within = scalar.starts_with('f').then(|| ("within", FLOAT_TOLERANCE.to_owned()));
-        draft.expect(
-            &output.name(),
-            table([("type", quoted(scalar)), ("equals", list(values))].into_iter().chain(within)),
-        );
+        draft.expect(&target, table([("type", quoted(scalar)), ("equals", list(values))].into_iter().chain(within)));
     }
     lines.next().map_or(Ok(()), |_| refuse(test_line, "the expected file has more values than the output buffers"))
 }

@@ -168,3 +168,25 @@ step = [{{ dispatch = [1], expect.a.same_as = 'b' }}]"
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn an_ordering_or_an_overall_bound_fails_just_past_its_edge() {
+    let case = |expectation: &str| copy("i32", "[-1, 5]", &format!("expect.dst = {{ {expectation} }}"));
+    let unwritten = "allow_unused = true\nbuffer.b = { type = 'u32', len = 1 }
+step = [{ idle = true, expect.b = { all = 0, is = 'greater' } }]";
+    let rows = [
+        ("less", case("equals = [0, 5], is = 'less'"), fails("mismatch")),
+        ("at-most", case("equals = [-2, 5], is = 'at-most'"), fails("mismatch")),
+        ("greater", case("all = -1, is = 'greater'"), fails("mismatch")),
+        ("at-least", case("all = 0, is = 'at-least'"), fails("mismatch")),
+        ("different", case("all = 5, is = 'different'"), fails("mismatch")),
+        ("rmse", case("equals = [1, 7], within.rmse = 1.99"), fails("mismatch")),
+        (
+            "histogram",
+            case("type = 'u8', equals = [255, 255, 255, 255, 6, 0, 0, 0], within.histogram = 0"),
+            fails("mismatch"),
+        ),
+        ("unwritten", unwritten.to_owned(), fails("mismatch").saying("never written")),
+    ];
+    Suite::new().judge(&[], &rows);
+}

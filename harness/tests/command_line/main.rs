@@ -10,6 +10,7 @@ mod coverage;
 mod expectations;
 mod generated;
 mod golden;
+mod import;
 mod outcomes;
 mod records;
 mod reports;

@@ -56,6 +56,8 @@ struct Script<'a> {
     files: HashMap<&'a str, String>,
     pipelines: HashMap<&'a str, Pipeline>,
     requires: BTreeSet<&'static str>,
+    /// The conformance suite builds the shaders of such a script for that version.
+    asks_for_spirv_1_4: bool,
     /// The size that each attachment has been given.
     attached: HashMap<usize, [u32; 2]>,
     /// Buffers that are copied or compared, so that if one is an image the other is too.
@@ -83,12 +85,18 @@ impl<'a> Script<'a> {
                 if UNAVAILABLE.contains(&name) {
                     return tokens.refuse(format!("wgpu cannot be asked for `{name}`"));
                 }
+                self.asks_for_spirv_1_4 |= name == "VK_KHR_spirv_1_4";
                 self.requires.extend(REQUIRED.iter().find(|it| it.0 == name).map(|it| it.1));
             }
             "SET" => _ = tokens.require("ENGINE_DATA")?.require("fence_timeout_ms")?.number()?,
             "VIRTUAL_FILE" => _ = self.files.insert(tokens.word()?.trim_matches('"'), tokens.raw_block()?),
             "SHADER" => {
-                let (name, shader) = Shader::parse(tokens, &self.files, folder)?;
+                let (name, shader) = Shader::parse(
+                    tokens,
+                    &self.files,
+                    folder,
+                    if self.asks_for_spirv_1_4 { "spv1.4" } else { "spv1.0" },
+                )?;
                 self.shader_names.insert(name, self.shaders.len());
                 self.shaders.push(shader);
             }

@@ -27,12 +27,13 @@ impl Shader {
         tokens: &mut Tokens<'a>,
         files: &HashMap<&str, String>,
         folder: &Path,
+        default_environment: &'a str,
     ) -> Imported<(&'a str, Self)> {
         let (stage, name, language) = (tokens.word()?, tokens.word()?, tokens.word()?);
         if !["compute", "vertex", "fragment", "multi"].contains(&stage) {
             return tokens.refuse(format!("wgpu has no `{stage}` shaders"));
         }
-        let environment = if tokens.accept("TARGET_ENV") { tokens.word()? } else { "spv1.0" };
+        let environment = if tokens.accept("TARGET_ENV") { tokens.word()? } else { default_environment };
         let mut source = match tokens.option() {
             _ if language == "PASSTHROUGH" => PASSTHROUGH.into(),
             None => tokens.raw_block()?.into_bytes(),
