@@ -25,7 +25,7 @@ struct Environment {
 /// Started by the first test that runs, so that listing loads no driver.
 struct Shared {
     options: RunOptions,
-    session: OnceLock<Result<Session, String>>,
+    session: OnceLock<Result<(Session, report::Annotations), String>>,
 }
 
 pub fn run(folder: &Path) -> ! {
@@ -63,7 +63,8 @@ fn trials(folder: &Path, shared: &Arc<Shared>) -> Vec<Trial> {
 
 impl Shared {
     fn run(&self, test: &Test) -> Result<Completion, Failed> {
-        let session = self.session.get_or_init(|| Session::start(&self.options, 1)).as_ref()?;
+        let start = || Ok((Session::start(&self.options, 1)?, report::Annotations::begin()));
+        let (session, _) = self.session.get_or_init(start).as_ref()?;
         let results: Vec<TestResult> =
             session.supervisors.iter().map(|supervisor| session.run(test, supervisor)).collect();
         let describe = |result: &TestResult| report::describe(result, results.len() > 1);
@@ -75,15 +76,19 @@ impl Shared {
             return Ok(Completion::ignored_with(report::printable(&results[0].message)));
         }
         let is_worth_a_word = |result: &&TestResult| {
-            result.status == Status::Flaky || !result.gaps.is_empty() || !result.blessed.is_empty()
+            matches!(result.status, Status::Flaky | Status::KnownFailure)
+                || !result.gaps.is_empty()
+                || !result.blessed.is_empty()
         };
         results.iter().filter(is_worth_a_word).for_each(|result| eprintln!("{}", describe(result)));
         Ok(Completion::Completed)
     }
 
     fn finish(&self, may_skip_all: bool) -> Result<(), String> {
-        let Some(Ok(session)) = self.session.get() else { return Ok(()) };
+        let Some(Ok((session, annotations))) = self.session.get() else { return Ok(()) };
         let (results, written) = session.finish();
+        report::differences(&results).into_iter().for_each(|table| eprintln!("{table}"));
+        annotations.end(&results);
         if results.ran_nothing() && !may_skip_all {
             return Err("every test was skipped".to_owned());
         }

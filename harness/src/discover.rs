@@ -31,6 +31,22 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<Test>, String> {
     Ok(by_name.into_values().collect())
 }
 
+/// The tests of one case file, or with `FILE::VARIANT` one of them.
+pub fn tests_of(case: &Path) -> Result<Vec<Test>, String> {
+    let split = case.to_str().filter(|_| !case.exists()).and_then(|text| text.rsplit_once("::"));
+    let (file, variant) = split.map_or((case, None), |(file, variant)| (Path::new(file), Some(variant)));
+    if file.is_dir() {
+        return Err(format!("{} is a folder; name one case file", file.display()));
+    }
+    let mut tests = discover(&[file.to_owned()])?;
+    tests.retain(|test| variant.is_none_or(|wanted| test.variant.as_deref() == Some(wanted)));
+    if tests.is_empty() {
+        Err(format!("{} has no variant `{}`", file.display(), variant.unwrap_or_default()))
+    } else {
+        Ok(tests)
+    }
+}
+
 pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }

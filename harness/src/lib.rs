@@ -11,12 +11,16 @@
 
 #![allow(clippy::needless_doctest_main)]
 
+mod bisect;
 mod cargo_test;
 mod commands;
+mod conclusion;
+mod diff;
 mod discover;
 mod import;
 mod interrupt;
 mod options;
+mod reduce;
 mod report;
 mod results;
 mod session;
@@ -38,5 +42,5 @@ pub fn main(folder: impl AsRef<Path>) -> ! {
 #[doc(hidden)]
 pub fn command_line() -> ExitCode {
     worker::serve_if_asked();
-    commands::run()
+    reduce::relay_if_asked().unwrap_or_else(commands::run)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use shadecheck_instrument::Check;
-use shadecheck_runner::{AdapterChoice, Backend, MAX_REPEAT, MAX_TIMEOUT_SECONDS, Optimize, Options};
+use shadecheck_runner::{Adapter, AdapterChoice, Backend, MAX_REPEAT, MAX_TIMEOUT_SECONDS, Optimize, Options};
 
 use crate::discover::Shard;
 
@@ -48,6 +48,9 @@ pub struct RunOptions {
     /// Write the results as JUnit XML
     #[arg(long, env = "SHADECHECK_JUNIT", value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write the results as one self-contained page
+    #[arg(long, env = "SHADECHECK_HTML", value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Write the shaders' line and branch counts as LCOV
     #[arg(long, env = "SHADECHECK_COVERAGE", value_name = "FILE")]
     pub coverage: Option<PathBuf>,
@@ -65,6 +68,9 @@ pub struct DeviceOptions {
     /// Load this Vulkan driver; repeat it to run on each [env: SHADECHECK_DRIVER, a list like PATH]
     #[arg(long, value_name = "ICD.json")]
     pub driver: Vec<PathBuf>,
+    /// Run on every adapter that fits, not only the best
+    #[arg(long, env = "SHADECHECK_ALL_ADAPTERS", value_parser = FalseyValueParser::new())]
+    pub all_adapters: bool,
 }
 
 /// What overrides a case's own keys.
@@ -97,14 +103,17 @@ impl RunOptions {
     }
 
     /// The flags that it takes to get one test's result again, but for the driver.
-    pub fn flags_to_repeat(&self) -> Vec<String> {
+    pub fn flags_to_repeat(&self, adapter: &Adapter) -> Vec<String> {
         let CaseOptions { checks, optimize, timeout, repeat, trace } = &self.case;
         let list = |checks: &BTreeSet<Check>| match checks.iter().map(|check| check.name()).collect::<Vec<_>>() {
             names if names.is_empty() => "none".to_owned(),
             names => names.join(","),
         };
         let valued = [
-            ("--adapter", self.device.adapter.clone()),
+            (
+                "--adapter",
+                if self.device.all_adapters { Some(adapter.name.clone()) } else { self.device.adapter.clone() },
+            ),
             ("--backend", self.device.backend.map(|it| it.name().to_owned())),
             ("--checks", checks.as_ref().map(list)),
             ("--optimize", optimize.map(|it| it.name().to_owned())),
@@ -143,7 +152,7 @@ impl DeviceOptions {
                 return Err(format!("--driver names a Vulkan driver, so the backend cannot be {}", other.name()));
             }
         };
-        Ok(AdapterChoice { backend, name: self.adapter.clone() })
+        Ok(AdapterChoice { backend, name: self.adapter.clone(), exactly: None })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Adapter, Coverage, Failure, Finding, Optimize, Run, Symptom};
+use shadecheck_runner::{Adapter, Coverage, Failure, Finding, Optimize, Run, Symptom, ValueDifference};
 
 pub const FORMAT: u32 = 1;
 
@@ -65,6 +65,8 @@ pub struct TestResult {
     pub blessed: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pictures: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<ValueDifference>,
     #[serde(default)]
     pub seconds: f64,
     /// Checks that were asked for and did not run everywhere.
@@ -92,6 +94,7 @@ impl TestResult {
             rerun: String::new(),
             blessed: Vec::new(),
             pictures: Vec::new(),
+            differences: Vec::new(),
             seconds: 0.0,
             gaps: Vec::new(),
         }
@@ -99,11 +102,24 @@ impl TestResult {
 
     pub fn set_failure(&mut self, status: Status, failure: Failure) {
         (self.status, self.symptom, self.run, self.step) = (status, Some(failure.symptom), failure.run, failure.step);
-        (self.message, self.pictures) = (failure.message, failure.pictures);
+        (self.message, self.pictures, self.differences) = (failure.message, failure.pictures, failure.differences);
     }
 
     pub fn note(&mut self, line: &str) {
         self.message = format!("{}\n{line}", self.message).trim().to_owned();
+    }
+
+    /// The status in a word, or for a failure the symptom.
+    pub fn outcome(&self) -> String {
+        let symptom = self.symptom.map_or("fail", Symptom::name);
+        match self.status {
+            Status::Pass => "pass".to_owned(),
+            Status::Fail => symptom.to_owned(),
+            Status::Skip => "skip".to_owned(),
+            Status::KnownFailure => format!("known {symptom}"),
+            Status::Flaky => format!("flaky {symptom}"),
+            Status::NotRun => "not run".to_owned(),
+        }
     }
 
     /// Whether it makes the run fail.
@@ -116,6 +132,12 @@ impl Results {
     pub fn new() -> Self {
         let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
         Self { format: FORMAT, tools, tests: Vec::new(), coverage: Coverage::default() }
+    }
+
+    /// In the order in which they first appear.
+    pub fn adapters(&self) -> Vec<&Adapter> {
+        let mut seen = std::collections::BTreeSet::new();
+        self.tests.iter().map(|test| &test.adapter).filter(|adapter| seen.insert(*adapter)).collect()
     }
 
     pub fn count(&self, status: Status) -> usize {

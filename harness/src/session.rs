@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Instant;
 
-use shadecheck_runner::{Failure, Gap, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically};
+use shadecheck_runner::{
+    Adapter, AdapterChoice, Failure, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically,
+};
 use tempfile::TempDir;
 
+use crate::conclusion::conclude;
 use crate::discover::parent;
 use crate::options::RunOptions;
 use crate::report;
@@ -33,19 +36,30 @@ pub fn scratch_folder() -> Result<TempDir, String> {
 /// What to load for each adapter that `options` asks for.
 pub fn launches(options: &RunOptions) -> Result<Vec<Launch>, String> {
     let launch = Launch { choice: options.device.choice()?, driver: None, keeps_driver_cache: options.cache.is_some() };
-    let with_driver = |driver: PathBuf| match driver.is_file() {
-        true => Ok(Launch { driver: Some(driver), ..launch.clone() }),
-        false => Err(format!("there is no driver manifest at {}", driver.display())),
+    let launches =
+        options.device.drivers().iter().map(|driver| launch.with_driver(driver)).collect::<Result<Vec<_>, _>>()?;
+    let launches = if launches.is_empty() { vec![launch] } else { launches };
+    if !options.device.all_adapters {
+        return Ok(launches);
+    }
+    Ok(launches.iter().map(one_for_each_adapter).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn one_for_each_adapter(launch: &Launch) -> Result<Vec<Launch>, String> {
+    let only = |adapter| Launch {
+        choice: AdapterChoice { exactly: Some(adapter), ..launch.choice.clone() },
+        ..launch.clone()
     };
-    let launches = options.device.drivers().into_iter().map(with_driver).collect::<Result<Vec<_>, _>>()?;
-    Ok(if launches.is_empty() { vec![launch] } else { launches })
+    let each: Vec<Launch> = launch.adapters()?.into_iter().map(only).collect();
+    // Starting this one will say why there is none.
+    Ok(if each.is_empty() { vec![launch.clone()] } else { each })
 }
 
 impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
         // A run that ends early must not leave an earlier one's reports to be taken for its own.
-        for old in [&options.json, &options.junit, &options.coverage]
+        for old in [&options.json, &options.junit, &options.html, &options.coverage]
             .into_iter()
             .flatten()
             .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
@@ -58,7 +72,11 @@ impl Session {
             Supervisor::start(launch, if position == 0 { workers } else { 1 }, scratch.path())
                 .map_err(|message| named + &message)
         };
-        let supervisors = launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
+        let mut supervisors: Vec<Supervisor> =
+            launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
+        // Results are told apart by their adapter.
+        let mut seen = std::collections::BTreeSet::new();
+        supervisors.retain(|supervisor| seen.insert(supervisor.adapter.clone()));
         let mut for_runner = options.case.for_runner();
         (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
@@ -106,9 +124,14 @@ impl Session {
         let mut options = self.for_runner.clone();
         // The first adapter makes the golden files, and the others are held to them.
         options.bless &= std::ptr::eq(supervisor, &self.supervisors[0]);
+        options.artifacts = options.artifacts.map(|folder| folder.join(self.folder_for(&supervisor.adapter)));
         let mut attempt = supervisor.attempt(test, &options)?;
         for _ in 0..self.options.retries {
-            let Some(failure) = attempt.failure().filter(|failure| failure.symptom != Symptom::Invalid).cloned() else {
+            let Some(failure) = attempt
+                .failure()
+                .filter(|it| it.symptom != Symptom::Invalid && attempt.known(it.symptom).is_none())
+                .cloned()
+            else {
                 break;
             };
             let Ok(retry) = supervisor.attempt(test, &options) else { break };
@@ -118,10 +141,10 @@ impl Session {
         results.tools.append(&mut attempt.verdict.tools);
         results.coverage.merge(std::mem::take(&mut attempt.verdict.coverage));
         drop(results);
-        self.conclude(attempt, result);
+        conclude(attempt, &self.options, result);
         let may_be_the_optimizer = result.status == Status::Fail
             && result.optimize != Optimize::None
-            && result.symptom != Some(Symptom::Invalid);
+            && !matches!(result.symptom, Some(Symptom::Invalid | Symptom::UnexpectedPass));
         if may_be_the_optimizer && passes_unoptimized(test, supervisor, options) {
             result.note(&format!(
                 "only the optimised shader fails: the test passes with optimize = \"none\", and fails with \"{}\"",
@@ -131,42 +154,15 @@ impl Session {
         Ok(())
     }
 
-    fn conclude(&self, attempt: Attempt, result: &mut TestResult) {
-        let Attempt { heading, verdict, unrepeated } = attempt;
-        if let Some(heading) = heading {
-            (result.about, result.bug, result.optimize) =
-                (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
-        }
-        (result.records, result.blessed) = (verdict.records, verdict.blessed);
-        for gap in &verdict.unchecked {
-            result.unchecked_reasons.entry(gap.check).or_insert_with(|| gap.reason.clone());
-            result
-                .gaps
-                .extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
-        }
-        result.unchecked = result.unchecked_reasons.keys().copied().collect();
-        let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
-        let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && self.options.no_skips);
-        match (verdict.outcome, lacking, unrepeated) {
-            (Outcome::Fail(failure), _, earlier) => {
-                result.set_failure(Status::Fail, failure);
-                earlier.iter().for_each(|earlier| {
-                    result.note(&format!("an earlier attempt ended otherwise: {}", earlier.message))
-                });
-            }
-            (Outcome::Skip(reason), ..) if self.options.no_skips => {
-                result.set_failure(Status::Fail, refused(format!("skipped: {reason}")))
-            }
-            (Outcome::Skip(reason), ..) => (result.status, result.message) = (Status::Skip, reason),
-            (Outcome::Pass, Some(gap), _) => {
-                result.set_failure(Status::Fail, refused(format!("`{}` was not checked: {}", gap.check, gap.reason)))
-            }
-            (Outcome::Pass, None, Some(earlier)) => {
-                result.set_failure(Status::Flaky, earlier);
-                result.note("the test passed when it was run again");
-            }
-            (Outcome::Pass, None, None) => result.status = Status::Pass,
-        }
+    /// A name for an adapter's pictures that no other adapter of this run has.
+    fn folder_for(&self, adapter: &Adapter) -> String {
+        let name = |it: &Adapter| format!("{}-{}-{}", it.driver, it.version, it.backend.name());
+        let earlier = self.supervisors.iter().map(|it| &it.adapter).take_while(|it| *it != adapter);
+        let own = match earlier.filter(|it| name(it) == name(adapter)).count() {
+            0 => name(adapter),
+            alike => format!("{}-{}", name(adapter), alike + 1),
+        };
+        own.replace(|letter: char| !letter.is_alphanumeric() && letter != '.', "-")
     }
 
     fn rerun_command(&self, test: &Test, supervisor: &Supervisor) -> String {
@@ -179,7 +175,7 @@ impl Session {
             words.extend(["--filter".to_owned(), test.name()]);
         }
         words.extend(supervisor.launch.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
-        words.extend(self.options.flags_to_repeat());
+        words.extend(self.options.flags_to_repeat(&supervisor.adapter));
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
     }
 
@@ -202,7 +198,8 @@ impl Session {
             write(&self.options.json, &|| serde_json::to_string_pretty(&results).map_err(|error| error.to_string()));
         let junit = write(&self.options.junit, &|| report::junit(&results));
         let coverage = write(&self.options.coverage, &|| Ok(report::lcov(&results.coverage)));
-        (results, json.and(junit).and(coverage))
+        let html = write(&self.options.html, &|| report::html(&results));
+        (results, json.and(junit).and(html).and(coverage))
     }
 }
 

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
-use shadecheck_runner::{Adapter, Failure, Heading, Options, Outcome, Progress, Run, Symptom, Test, Verdict};
+use shadecheck_instrument::Check;
+use shadecheck_runner::{
+    Adapter, Failure, Finding, Heading, KnownFailure, Options, Outcome, Progress, Run, Symptom, Test, Verdict,
+};
 
 use crate::interrupt::is_interrupted;
 use crate::worker::{Ending, Launch, Worker};
@@ -45,6 +48,19 @@ impl Attempt {
             Outcome::Fail(failure) => Some(failure),
             _ => None,
         }
+    }
+
+    pub fn known_failures(&self) -> &[KnownFailure] {
+        self.heading.as_ref().map_or(&[], |heading| &heading.known_failures)
+    }
+
+    pub fn known(&self, symptom: Symptom) -> Option<&KnownFailure> {
+        self.known_failures().iter().find(|known| known.symptoms.contains(&symptom))
+    }
+
+    /// What the checked run recorded, but for prints.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        self.verdict.records.iter().filter(|record| record.kind != Check::Print)
     }
 
     pub fn symptom(&self) -> Option<Symptom> {
@@ -95,6 +111,11 @@ impl Supervisor {
             second.unrepeated = first.failure().cloned();
         }
         Ok(second)
+    }
+
+    /// Runs a test, and takes a crash at its word.
+    pub fn attempt_once(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
+        self.attempt_in(self.any_worker()?, test, options)
     }
 
     fn attempt_in(&self, mut worker: Worker, test: &Test, options: &Options) -> Result<Attempt, String> {

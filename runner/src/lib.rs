@@ -17,13 +17,16 @@ mod standalone;
 mod suite;
 mod verdict;
 
+pub use case::known_failure::KnownFailure;
 pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
 pub use files::{absolute, shortened, write_atomically};
 pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
 pub use options::Options;
-pub use run::{Heading, Progress, run};
+pub use run::{Export, ExportedStage, Heading, Progress, run};
 pub use shader::{Optimize, Tool, ToolStatus};
 pub use skeleton::skeleton;
 pub use standalone::{ModuleReport, instrument_file};
 pub use suite::{SETTINGS_FILE, Test};
-pub use verdict::{Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, Verdict};
+pub use verdict::{
+    Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, ValueDifference, Verdict,
+};

@@ -25,6 +25,8 @@ pub struct Options {
     pub bless: bool,
     /// Counts the executions of lines and branches.
     pub coverage: bool,
+    /// Compiles, and gives the code in place of running it.
+    pub export: bool,
     /// Validates the module after each pass of the instrumenter.
     pub trace: bool,
     /// Where compiled shaders are kept.

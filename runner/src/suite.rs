@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::absolute;
 use crate::case::document::{self, Parsed, Value};
+use crate::case::known_failure::KnownFailureSpec;
 use crate::case::refuse_later_format;
 use crate::shader::Tool;
 use crate::source::{Problem, Source};
@@ -83,6 +84,7 @@ pub(crate) struct Settings {
     pub tools: BTreeMap<Tool, PathBuf>,
     /// Each compiler's commands, each a program and its arguments.
     pub compilers: BTreeMap<String, Vec<Vec<String>>>,
+    pub known_failures: Vec<KnownFailureSpec>,
 }
 
 impl Settings {
@@ -96,13 +98,13 @@ impl Settings {
         let path = folder.join(SETTINGS_FILE);
         let source =
             Source::read(&path).map_err(|error| invalid(format!("cannot read {}: {error}", path.display())))?;
-        Self::parse(&source.text, folder).map_err(|problem| invalid(source.describe(&problem)))
+        Self::parse(&source, folder).map_err(|problem| invalid(source.describe(&problem)))
     }
 
-    fn parse(text: &str, folder: &Path) -> Parsed<Self> {
-        let document = document::parse(text)?;
+    fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
+        let document = document::parse(&source.text)?;
         refuse_later_format(&document)?;
-        let fields = document.fields(&["format", "expected", "tools", "compilers"])?;
+        let fields = document.fields(&["format", "expected", "tools", "compilers", "known_failure"])?;
         let tools = fields.each_entry("tools", |name, path| {
             let tool = Tool::ALL.iter().copied().find(|tool| tool.name() == name.value);
             let unknown = || Problem::unknown(&name.span, "tool", &name.value, Tool::ALL.iter().map(|it| it.name()));
@@ -119,6 +121,7 @@ impl Settings {
             expected: fields.read("expected", Value::string)?.map(|path| folder.join(path)),
             tools: tools.into_iter().collect(),
             compilers: compilers.into_iter().collect(),
+            known_failures: KnownFailureSpec::parse_all(&fields, source, true)?,
         })
     }
 

@@ -1,9 +1,13 @@
 //! The command line.
 
 mod adapters;
+mod bisect;
+mod bisect_step;
+mod diff;
 mod import;
 mod instrument;
 mod new;
+mod reduce;
 mod run;
 
 use std::io::Write;
@@ -13,7 +17,7 @@ use clap::Parser;
 
 use crate::report::printable;
 
-/// For wrong usage, no adapter, or nothing run. clap uses it too.
+/// For wrong usage, no adapter, or nothing run.
 const CANNOT_RUN: u8 = 2;
 
 /// A GPU-executed regression test harness for shaders
@@ -30,20 +34,49 @@ enum Command {
     Instrument(instrument::Instrument),
     /// Turn Amber scripts and Slang tests into cases
     Import(import::Import),
+    /// List what changed between the results of two runs
+    Diff(diff::Diff),
+    /// Find the first of several drivers on which a case's result changes
+    Bisect(bisect::Bisect),
+    /// Judge one build of a driver, for `git bisect run`
+    BisectStep(bisect_step::BisectStep),
+    /// Shrink a failing case, and keep its symptom
+    Reduce(reduce::Reduce),
 }
 
 pub fn run() -> ExitCode {
-    let result = match Command::parse() {
-        Command::Run(command) => command.run(),
-        Command::New(command) => command.run(),
-        Command::Adapters(command) => command.run(),
-        Command::Instrument(command) => command.run(),
-        Command::Import(command) => command.run(),
+    // git takes any other status for a verdict on the commit.
+    let is_for_git = std::env::args_os().nth(1).is_some_and(|command| command == "bisect-step");
+    let cannot_run = ExitCode::from(if is_for_git { bisect_step::ABORT } else { CANNOT_RUN });
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) => {
+            _ = error.print();
+            return if error.use_stderr() { cannot_run } else { ExitCode::SUCCESS };
+        }
     };
+    let result =
+        std::panic::catch_unwind(|| command.run()).unwrap_or_else(|_| Err("this is a bug in shadecheck".to_owned()));
     result.unwrap_or_else(|message| {
         _ = writeln!(std::io::stderr(), "error: {}", printable(&message));
-        CANNOT_RUN.into()
+        cannot_run
     })
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode, String> {
+        match self {
+            Self::Run(command) => command.run(),
+            Self::New(command) => command.run(),
+            Self::Adapters(command) => command.run(),
+            Self::Instrument(command) => command.run(),
+            Self::Import(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Bisect(command) => command.run(),
+            Self::BisectStep(command) => command.run(),
+            Self::Reduce(command) => command.run(),
+        }
+    }
 }
 
 /// Prints a line. A reader that has gone, as `head` does, is no reason to stop.

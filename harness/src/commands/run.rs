@@ -35,6 +35,7 @@ impl Run {
         interrupt::watch(|| {});
         let jobs = self.options.jobs().min(tests.len());
         let session = Session::start(&self.options, jobs)?;
+        let annotations = report::Annotations::begin();
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")
             .map_err(|error| error.to_string())?;
         let bar = ProgressBar::new((tests.len() * session.supervisors.len()) as u64).with_style(style);
@@ -46,6 +47,7 @@ impl Run {
         bar.finish_and_clear();
         let (results, written) = session.finish();
         conclude(&results, began);
+        annotations.end(&results);
         written?;
         match total {
             _ if results.tests.iter().any(TestResult::is_bad) => Ok(ExitCode::FAILURE),
@@ -85,5 +87,6 @@ fn conclude(results: &Results, began: Instant) {
     if !failed.is_empty() && results.tests.len() > 1 {
         say(format!("failed:\n  {}", report::printable(&failed.join("\n  "))));
     }
+    report::differences(results).into_iter().for_each(say);
     say(format!("{} in {:.2} s", report::summary(results), began.elapsed().as_secs_f64()));
 }

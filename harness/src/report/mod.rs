@@ -1,9 +1,15 @@
 //! Results in the forms that people and other programs read.
 
+mod github;
+mod html;
 mod junit;
 mod lcov;
+mod matrix;
 mod text;
 
+pub use self::github::Annotations;
+pub use self::html::html;
 pub use self::junit::junit;
 pub use self::lcov::lcov;
-pub use self::text::{describe, details, printable, summary};
+pub use self::matrix::differences;
+pub use self::text::{describe, details, library_note, printable, summary};

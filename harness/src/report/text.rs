@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use shadecheck_runner::Adapter;
+
 use crate::results::{Results, Status, TestResult};
 
 /// With control characters spelt out, so that no name or message can drive the terminal.
@@ -63,4 +65,13 @@ pub fn summary(results: &Results) -> String {
     let counts = words.into_iter().map(|(status, word)| (results.count(status), status, word));
     let shown = counts.filter(|&(count, status, _)| count > 0 || status == Status::Pass);
     shown.map(|(count, _, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+}
+
+/// The adapter, with the file that was loaded for it where that is known.
+pub fn library_note(adapter: &Adapter) -> String {
+    printable(&if adapter.library.is_empty() {
+        adapter.to_string()
+    } else {
+        format!("{adapter}, from {}", adapter.library)
+    })
 }

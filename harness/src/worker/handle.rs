@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use shadecheck_runner::{Adapter, AdapterChoice, DEFAULT_TIMEOUT, Options, Progress, Test, Verdict};
+use shadecheck_runner::{Adapter, AdapterChoice, Backend, DEFAULT_TIMEOUT, Options, Progress, Test, Verdict};
 
 use super::process::{isolate, kill_with_descendants};
 use super::{Event, FLAG, Request, Task};
@@ -48,6 +48,20 @@ pub struct Worker {
 }
 
 impl Launch {
+    /// For one Vulkan driver, or with none for whichever adapter is best.
+    pub fn of_driver(driver: Option<&Path>, name: Option<String>) -> Result<Self, String> {
+        let choice = AdapterChoice { backend: driver.and(Some(Backend::Vulkan)), name, exactly: None };
+        let any = Self { choice, ..Self::default() };
+        driver.map_or(Ok(any.clone()), |driver| any.with_driver(driver))
+    }
+
+    pub fn with_driver(&self, driver: &Path) -> Result<Self, String> {
+        match driver.is_file() {
+            true => Ok(Self { driver: Some(driver.to_owned()), ..self.clone() }),
+            false => Err(format!("there is no driver manifest at {}", driver.display())),
+        }
+    }
+
     fn command(&self, task: &Task) -> io::Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(FLAG).arg(serde_json::to_string(task)?);
@@ -69,6 +83,10 @@ impl Launch {
         // Unless it is asked to choose, Mesa's device layer only looks for a display and complains.
         if ["MESA_VK_DEVICE_SELECT", "DRI_PRIME"].iter().all(|name| std::env::var_os(name).is_none()) {
             command.env("NODEVICE_SELECT", "1");
+        }
+        // Some builds of Mesa keep device memory in files there, and crash without it, as in a container.
+        if std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|folder| !Path::new(&folder).is_dir()) {
+            command.env("XDG_RUNTIME_DIR", std::env::temp_dir());
         }
         isolate(&mut command);
         Ok(command)

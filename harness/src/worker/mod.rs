@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use shadecheck_runner::{Adapter, AdapterChoice, Options, Progress, Test, Verdict};
 
 pub use self::handle::{Ending, Launch, Worker};
-pub use self::process::respecting_nohup;
+pub use self::process::{respecting_nohup, shell};
 pub use self::serve::serve_if_asked;
 
 /// A worker's first argument. Its second is its [`Task`].

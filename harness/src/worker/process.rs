@@ -39,6 +39,36 @@ mod system {
         }
     }
 
+    pub fn shell(line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", line]);
+        command
+    }
+
+    /// The file of the Vulkan driver in this process, if there is just one and the system says.
+    pub fn loaded_driver() -> Option<String> {
+        let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+        let is_code = |line: &&str| line.contains(" r-xp ");
+        let files = maps.lines().filter(is_code).filter_map(|line| Some(&line[line.find('/')?..]));
+        let mut drivers: Vec<&str> = files.filter(|file| is_vulkan_driver(file)).collect();
+        drivers.dedup();
+        if let [only] = drivers[..] { Some(only.to_owned()) } else { None }
+    }
+
+    fn is_vulkan_driver(file: &str) -> bool {
+        let Ok(file) = std::ffi::CString::new(file) else { return false };
+        // SAFETY: both texts end in a zero. Nothing new is loaded, and the symbol is not called.
+        unsafe {
+            let library = libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            if library.is_null() {
+                return false;
+            }
+            let entry = libc::dlsym(library, c"vk_icdGetInstanceProcAddr".as_ptr());
+            libc::dlclose(library);
+            !entry.is_null()
+        }
+    }
+
     /// Takes standard output for the caller alone. What a driver prints goes to standard error.
     pub fn take_stdout() -> io::Result<impl Write> {
         let own = io::stdout().as_fd().try_clone_to_owned()?;
@@ -81,10 +111,20 @@ mod system {
         install();
     }
 
+    pub fn shell(line: &str) -> Command {
+        let mut command = Command::new("cmd");
+        command.arg("/C").raw_arg(line);
+        command
+    }
+
+    pub fn loaded_driver() -> Option<String> {
+        None
+    }
+
     pub fn take_stdout() -> io::Result<impl Write> {
         Ok(io::stdout())
     }
 }
 
-pub use system::respecting_nohup;
-pub(super) use system::{exit_with_descendants, isolate, kill_with_descendants, take_stdout};
+pub(super) use system::{exit_with_descendants, isolate, kill_with_descendants, loaded_driver, take_stdout};
+pub use system::{respecting_nohup, shell};

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 
-use shadecheck_runner::Gpu;
+use shadecheck_runner::{Backend, Gpu};
 
-use super::process::{exit_with_descendants, take_stdout};
+use super::process::{exit_with_descendants, loaded_driver, take_stdout};
 use super::{Event, FLAG, Request, Task};
 
 /// Compilers recurse as deeply as a shader nests, and a driver's runs on the caller's stack.
@@ -45,7 +45,9 @@ fn serve(task: &[u8], requests: &Receiver<String>) -> io::Result<()> {
             Err(message) => return send(Event::Opened(Err(message))),
         },
     };
-    send(Event::Opened(Ok(gpu.adapter().clone())))?;
+    let mut adapter = gpu.adapter().clone();
+    adapter.library = loaded_driver().filter(|_| adapter.backend == Backend::Vulkan).unwrap_or_default();
+    send(Event::Opened(Ok(adapter)))?;
     for line in requests {
         let Request { test, options } = serde_json::from_str(&line)?;
         let verdict =

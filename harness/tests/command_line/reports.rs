@@ -1,6 +1,6 @@
 //! The results file, JUnit, and the command that repeats a failure.
 
-use crate::support::{NEEDS_DXC, NO_DXC, SEVEN_GLSL, Suite, copy, passes, seven, seven_from};
+use crate::support::{Ended, NEEDS_DXC, NO_DXC, SEVEN_GLSL, Suite, copy, passes, seven, seven_from};
 
 #[test]
 fn the_results_name_the_adapter_and_the_tools_that_were_used() {
@@ -61,4 +61,43 @@ fn the_printed_command_repeats_the_failure_and_nothing_else() {
             assert_eq!(again.test(name)[field], first.test(name)[field], "{field} of {name}");
         }
     }
+}
+
+const HOSTILE: &str = "<script>alert(1)</script>";
+
+fn suite_with_markup() -> Suite {
+    let suite = Suite::new();
+    let overrun = crate::support::copy("u32", "[1]", "completes = true").replace("dispatch = [1]", "dispatch = [2]");
+    suite.case("record", overrun.replace("}'''", &format!("}} // {HOSTILE}'''")));
+    suite.case("value & 'co", format!("about = '''{HOSTILE}\n::warning::forged'''\nbug = '{HOSTILE}'\n{}", seven(8)));
+    let picture = "texture.t = { format = 'r8unorm', size = [1, 1], fill = 1 }\nallow_unused = true";
+    suite.case("picture", format!("{picture}\nstep = [{{ idle = true, expect.t.all = 2 }}]"));
+    suite
+}
+
+#[test]
+fn the_page_holds_all_that_it_shows_and_users_text_stays_text() {
+    let suite = suite_with_markup();
+    suite.call(&["run", "--html", "page.html", "--junit", "junit.xml"]).exits(1);
+    let page = suite.read("page.html");
+    assert!(!page.contains("<script") && !suite.read("junit.xml").contains("<script"));
+    assert!(page.contains("<td>out</td><td>8 (0x00000008)</td><td>7 (0x00000007)"), "{page}");
+    assert!(page.lines().any(|line| line.contains("<mark>   4") && line.contains("&lt;script&gt;")), "{page}");
+    assert_eq!((page.matches(" src=").count(), page.matches(" src=\"data:image/png;base64,iVBOR").count()), (3, 3));
+}
+
+#[test]
+fn github_gets_the_failing_line_and_obeys_nothing_else() {
+    let suite = suite_with_markup();
+    let ended = Ended::of(suite.command(&["run"]).env("GITHUB_ACTIONS", "true").env_remove("GITHUB_WORKSPACE"));
+    let token = ended.text.lines().find_map(|line| line.strip_prefix("::stop-commands::")).unwrap();
+    let (fenced, after) = ended.text.split_once(&format!("\n::{token}::\n")).unwrap();
+    assert!(
+        fenced.contains("::warning::forged") && after.lines().all(|line| line.starts_with("::error file=")),
+        "{}",
+        ended.text
+    );
+    assert!(after.contains("file=cases/record.toml,line=4,title=record%3A record::unexpected record%0A"), "{after}");
+    assert!(after.contains("file=cases/value & 'co.toml,line=6,"), "{after}");
+    assert!(!suite.call(&["run"]).text.contains("::error"));
 }

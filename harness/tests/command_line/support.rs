@@ -104,6 +104,7 @@ impl Suite {
         }
         // The pictures of a failed comparison would go there.
         command.env_remove("CARGO_TARGET_DIR");
+        command.env_remove("GITHUB_ACTIONS");
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command
     }
@@ -259,4 +260,9 @@ impl Wanted {
         let all: Vec<String> = fields.chain(phrases).collect();
         (!all.is_empty()).then(|| format!("{}: {}\n{message}", result["name"], all.join("; ")))
     }
+}
+
+/// A manifest for the Vulkan driver in `library`.
+pub fn manifest(library: &str) -> String {
+    json!({ "file_format_version": "1.0.0", "ICD": { "library_path": library, "api_version": "1.3.0" } }).to_string()
 }

@@ -5,6 +5,7 @@ pub(crate) mod document;
 pub(crate) mod draw;
 pub(crate) mod expectation;
 mod fixed_function;
+pub(crate) mod known_failure;
 pub(crate) mod record;
 pub(crate) mod sampler;
 pub(crate) mod shader;
@@ -21,6 +22,7 @@ use shadecheck_instrument::Check;
 
 use self::buffer::BufferSpec;
 use self::document::{Parsed, Value};
+use self::known_failure::KnownFailureSpec;
 use self::sampler::SamplerSpec;
 use self::shader::ShaderSpec;
 use self::step::Step;
@@ -56,6 +58,7 @@ const KEYS: &[&str] = &[
     "sampler",
     "step",
     "variant",
+    "known_failure",
 ];
 
 #[derive(Debug)]
@@ -75,6 +78,7 @@ pub(crate) struct Case {
     pub textures: Vec<TextureSpec>,
     pub samplers: Vec<SamplerSpec>,
     pub steps: Vec<Step>,
+    pub known_failures: Vec<KnownFailureSpec>,
     /// The variant's constants, which override those of every step.
     pub constants: Vec<(At<String>, Value)>,
 }
@@ -102,6 +106,7 @@ impl Case {
             textures: fields.each_entry("texture", |name, value| TextureSpec::parse(name, value, folder))?,
             samplers: fields.each_entry("sampler", SamplerSpec::parse)?,
             steps: steps(fields.get("step"), folder)?,
+            known_failures: KnownFailureSpec::parse_all(&fields, source, false)?,
             constants: Vec::new(),
         };
         case.checks.extend(also_checks);

@@ -22,6 +22,8 @@ pub fn variant_names(path: &Path) -> Vec<String> {
 
 pub(super) fn apply(case: &mut Case, variants: Option<&Value>, wanted: Option<&str>) -> Parsed<()> {
     let variants = variants.map(Value::entries).transpose()?.unwrap_or_default();
+    let names: Vec<&str> = variants.iter().map(|entry| &*entry.0.value).collect();
+    case.known_failures.iter().try_for_each(|known| known.require_variants_among(&names))?;
     let (name, value) = match (wanted, variants.iter().find(|entry| Some(&*entry.0.value) == wanted)) {
         (_, Some(variant)) => variant,
         (None, _) if variants.is_empty() => return Ok(()),

@@ -48,6 +48,9 @@ pub struct Adapter {
     /// The driver's own description of itself.
     #[serde(default)]
     pub details: String,
+    /// The Vulkan driver's file, where the process that opened the device could tell.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub library: String,
 }
 
 /// Words in a driver's or a device's name, and the driver that they mean. The first to fit counts.
@@ -94,6 +97,7 @@ impl Adapter {
             version: driver_version(backend, details),
             vendor,
             details: details.clone(),
+            library: String::new(),
         }
     }
 }
@@ -105,11 +109,8 @@ fn driver_name(driver: &str, device: &str) -> Option<String> {
 }
 
 fn driver_version(backend: Backend, details: &str) -> String {
-    let numbers =
-        details.split(|letter: char| !letter.is_ascii_digit() && letter != '.').map(|it| it.trim_matches('.'));
     // OpenGL gives its own version first.
-    let mut versions = numbers.filter(|it| it.contains('.')).skip((backend == Backend::Gl).into());
-    versions.next().unwrap_or_default().to_owned()
+    crate::shader::dotted_numbers(details).nth((backend == Backend::Gl).into()).unwrap_or_default().to_owned()
 }
 
 impl fmt::Display for Adapter {
@@ -127,6 +128,8 @@ pub struct AdapterChoice {
     pub backend: Option<Backend>,
     /// A part of the adapter's or the driver's name, in any case.
     pub name: Option<String>,
+    /// One of those that [`Self::list`] gave.
+    pub exactly: Option<Adapter>,
 }
 
 impl AdapterChoice {
@@ -137,7 +140,8 @@ impl AdapterChoice {
 
     fn fits(&self, adapter: &Adapter) -> bool {
         let wanted = self.name.as_deref().unwrap_or_default().to_lowercase();
-        adapter.name.to_lowercase().contains(&wanted) || adapter.driver == wanted
+        (adapter.name.to_lowercase().contains(&wanted) || adapter.driver == wanted)
+            && self.exactly.as_ref().is_none_or(|only| only == adapter)
     }
 
     fn candidates(&self) -> Vec<wgpu::Adapter> {

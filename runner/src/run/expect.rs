@@ -34,16 +34,19 @@ pub(super) fn judge_expectations(
     context: &mut Context,
 ) -> Result<(), Failure> {
     let mut all: Option<Failure> = None;
-    for (expectation, before) in step.expectations.iter().zip(before) {
+    for (position, (expectation, before)) in step.expectations.iter().zip(before).enumerate() {
         let name = [number.to_string(), expectation.text.clone()];
         let pictures = context.pictures.as_ref().map(|stem| stem.with(&name));
         let judge =
             Judge { expectation, number, actual: read(&expectation.view, memory)?, case: context.source, pictures };
-        match (judge.judge(before, memory, context), &mut all) {
+        let nth = || step.expectations[..position].iter().filter(|earlier| earlier.text == expectation.text).count();
+        let named = |failure| Failure { target: Some((expectation.text.clone(), nth())), ..failure };
+        match (judge.judge(before, memory, context).map_err(named), &mut all) {
             (Err(failure), _) if failure.symptom != Symptom::Mismatch => return Err(failure),
             (Err(mut failure), Some(all)) => {
                 all.note(&failure.message);
                 all.pictures.append(&mut failure.pictures);
+                all.differences.append(&mut failure.differences);
             }
             (result, all) => *all = all.take().or(result.err()),
         }
@@ -143,6 +146,7 @@ impl Judge<'_> {
         let Some(difference) = comparison.difference() else { return Ok(()) };
         let mut failure =
             self.failure(format!("{}{origin} after step {}", difference.summary, self.number), &difference.details);
+        failure.differences = difference.values;
         if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {
             pictures::write(stem, region, (rule, expected, &self.actual), &mut failure);
         }

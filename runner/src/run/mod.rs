@@ -3,6 +3,7 @@
 mod compiler_assertions;
 mod execute;
 mod expect;
+mod export;
 mod grid;
 mod link;
 mod pictures;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::execute::Executor;
+pub use self::export::{Export, ExportedStage};
 use self::prepare::Prepared;
 use crate::case::Case;
 use crate::gpu::{Gpu, Pipelines};
@@ -22,7 +24,7 @@ use crate::shader::Toolbox;
 use crate::source::Source;
 use crate::suite::{Settings, Stem};
 use crate::verdict::{Failure, Goldens, Outcome, Run, Stop, Symptom, Verdict};
-use crate::{Optimize, Options, Test};
+use crate::{KnownFailure, Optimize, Options, Test};
 
 /// What a supervisor has to know of a case in order to report it even if it never ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ pub struct Heading {
     pub timeout: Duration,
     /// The level in force.
     pub optimize: Optimize,
+    /// Those that apply to this test on this adapter.
+    pub known_failures: Vec<KnownFailure>,
 }
 
 /// How far a test has come.
@@ -58,9 +62,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
         Ok((source, settings)) => {
             let tools = Toolbox::new(&settings, options);
             let goldens = Goldens::new(&settings.expected_folder(&test.root), test, options.bless);
-            let driver = format!("{}-{}-{}", gpu.adapter().driver, gpu.adapter().version, gpu.adapter().backend.name());
-            let driver = driver.replace(|letter: char| !letter.is_alphanumeric() && letter != '.', "-");
-            let pictures = options.artifacts.as_ref().map(|folder| Stem::new(&folder.join(driver), test));
+            let pictures = options.artifacts.as_ref().map(|folder| Stem::new(folder, test));
             let context =
                 Context { source: &source, gpu, tools: &tools, goldens, pictures, progress, verdict: &mut verdict };
             if let Err(stop) = context.run(test) {
@@ -89,12 +91,18 @@ impl Context<'_> {
         let mut case = Case::parse(self.source, test.variant.as_deref())?;
         let own_checks = case.checks.clone();
         case.override_with(self.tools.options);
+        let listed = case.known_failures.iter().chain(&self.tools.settings.known_failures);
+        let applying = listed.filter(|known| known.applies(test, self.gpu.adapter(), self.tools));
+        let known_failures: Vec<KnownFailure> = applying.map(|known| known.failure.clone()).collect();
+        // What is known to be wrong must not become the reference.
+        self.goldens.bless &= known_failures.is_empty();
         let Case { about, bug, timeout, optimize, .. } = &case;
         (self.progress)(Progress::Compiling(Heading {
             about: about.clone(),
             bug: bug.clone(),
             timeout: *timeout,
             optimize: *optimize,
+            known_failures,
         }));
 
         let mut library = Library::new(&case, self.source, self.tools);
@@ -102,7 +110,9 @@ impl Context<'_> {
             compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
         }
         let plan = Plan::new(&case, &mut library)?;
-        if !plan.steps.is_empty() {
+        if self.tools.options.export {
+            self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
+        } else if !plan.steps.is_empty() {
             let prepared = Prepared::new(&case, &own_checks, &plan, &mut self)?;
             let mut executor = Executor { plan: &plan, pipelines: Pipelines::default(), context: &mut self };
             for round in 1..=case.repeat {

@@ -20,8 +20,8 @@ pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::needs::{Feature, Need};
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{SpirvShader, link, optimize, validate_pass};
-pub(crate) use self::tool::Toolbox;
 pub use self::tool::{Tool, ToolStatus};
+pub(crate) use self::tool::{Toolbox, dotted_numbers};
 
 use std::rc::Rc;
 

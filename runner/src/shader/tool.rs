@@ -25,6 +25,7 @@ pub enum Tool {
     SpirvDis,
     SpirvOpt,
     SpirvVal,
+    SpirvReduce,
 }
 
 /// Whether a tool can be used.
@@ -37,12 +38,20 @@ pub enum ToolStatus {
 
 impl Tool {
     /// Every tool.
-    pub const ALL: &[Self] =
-        &[Self::Glslang, Self::Slangc, Self::Dxc, Self::SpirvAs, Self::SpirvDis, Self::SpirvOpt, Self::SpirvVal];
+    pub const ALL: &[Self] = &[
+        Self::Glslang,
+        Self::Slangc,
+        Self::Dxc,
+        Self::SpirvAs,
+        Self::SpirvDis,
+        Self::SpirvOpt,
+        Self::SpirvVal,
+        Self::SpirvReduce,
+    ];
 
     /// The program's name, which is also its key in `shadecheck.toml`.
     pub fn name(self) -> &'static str {
-        ["glslang", "slangc", "dxc", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val"][self as usize]
+        ["glslang", "slangc", "dxc", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val", "spirv-reduce"][self as usize]
     }
 
     /// Looks for the tool as a case in `folder` would.
@@ -80,6 +89,12 @@ impl Tool {
         };
         KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()).or_insert_with(ask).clone()
     }
+}
+
+/// The runs of digits and dots in `text` that could be a version.
+pub(crate) fn dotted_numbers(text: &str) -> impl Iterator<Item = &str> {
+    let runs = text.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    runs.map(|run| run.trim_matches('.')).filter(|run| run.contains('.'))
 }
 
 /// What a program that ended by itself left.

@@ -1,5 +1,7 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
+use serde::{Deserialize, Serialize};
+
 use super::unordered::unpaired;
 use super::{Relation, Rule};
 use crate::data::{Expected, Layout, Scalar, is_poison, to_toml};
@@ -26,6 +28,19 @@ pub(crate) struct Difference {
     /// Such as `1 of 128 values differs`.
     pub summary: String,
     pub details: Vec<String>,
+    pub values: Vec<ValueDifference>,
+}
+
+/// One value that differs from its reference, in words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ValueDifference {
+    /// Its path, such as `dst[3].x`.
+    pub at: String,
+    /// The reference, with any tolerance.
+    pub expected: String,
+    /// The value, with its distance from that.
+    pub actual: String,
 }
 
 /// Whether every value of a target, which starts at `offset` in its resource, is still poison.
@@ -62,21 +77,24 @@ impl Comparison<'_> {
                 {
                     differing += 1;
                     if rows.len() < SHOWN {
-                        rows.push((format!("{}{}", self.name, self.layout.path_to(nth)), self.describe(at, scalar)));
+                        rows.push(self.describe(nth, at, scalar));
                     }
                 }
             }
             nth += 1;
         });
-        let width = rows.iter().map(|(path, _)| path.chars().count()).max()?;
-        let mut details: Vec<String> = rows.iter().map(|(path, text)| format!("{path:width$}   {text}")).collect();
+        let width = rows.iter().map(|row| row.at.chars().count()).max()?;
+        let mut details: Vec<String> = rows
+            .iter()
+            .map(|row| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual))
+            .collect();
         details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
         let (noun, verb) =
             (if compared == 1 { "value" } else { "values" }, if differing == 1 { "differs" } else { "differ" });
-        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details })
+        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details, values: rows })
     }
 
-    fn describe(&self, at: usize, scalar: Scalar) -> String {
+    fn describe(&self, nth: usize, at: usize, scalar: Scalar) -> ValueDifference {
         let (expected, actual) = (scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at));
         let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
         let remark = if (self.is_poison)(at, scalar.size()) {
@@ -85,13 +103,11 @@ impl Comparison<'_> {
             self.rule.describe_distance(scalar, expected, actual)
         };
         let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
-        format!(
-            "expected {}{}{}, got {}{remark}",
-            self.rule.relation.words(),
-            both(expected),
-            self.rule.describe(),
-            both(actual)
-        )
+        ValueDifference {
+            at: format!("{}{}", self.name, self.layout.path_to(nth)),
+            expected: format!("{}{}{}", self.rule.relation.words(), both(expected), self.rule.describe()),
+            actual: both(actual) + &remark,
+        }
     }
 
     fn in_any_order(&self) -> Option<Difference> {
@@ -117,6 +133,6 @@ impl Comparison<'_> {
         let count = if missing.len() > SHOWN { format!("over {SHOWN}") } else { missing.len().to_string() };
         let verb = if missing.len() == 1 { "is" } else { "are" };
         let summary = format!("{count} of {} unordered elements {verb} missing", sequence.len);
-        (!missing.is_empty()).then_some(Difference { summary, details })
+        (!missing.is_empty()).then_some(Difference { summary, details, values: Vec::new() })
     }
 }

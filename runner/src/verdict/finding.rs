@@ -25,6 +25,9 @@ pub struct Finding {
     /// Counted from 1 within the shader's text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// The same line, counted in `file`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_line: Option<u32>,
     /// What the instruction does to memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
@@ -114,6 +117,10 @@ impl Found {
             shader: kernel.shader.name.clone(),
             file: origin.source.as_ref().map(|source| source.file.clone()),
             line: origin.line,
+            file_line: site
+                .location
+                .as_ref()
+                .map(|it| it.line.saturating_add(kernel.shader.sources.origin(&it.file).1)),
             access: site.access,
             operation: site.operation,
             other_line: rivals.first().and_then(|rival| rival.line),

@@ -14,7 +14,7 @@ use crate::{Test, write_atomically};
 /// The golden files of one test.
 pub(crate) struct Goldens {
     stem: Stem,
-    bless: bool,
+    pub bless: bool,
     /// What the first run made of each file that it may rewrite. Later runs must agree with it.
     settled: BTreeMap<PathBuf, Option<Vec<u8>>>,
 }

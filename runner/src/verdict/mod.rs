@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
+pub use self::compare::ValueDifference;
 pub(crate) use self::compare::{Comparison, is_never_written};
 pub use self::coverage::{Coverage, FileCoverage};
 pub use self::finding::Finding;
@@ -42,6 +43,8 @@ pub struct Verdict {
     pub blessed: Vec<PathBuf>,
     /// What the checked run executed, if that was asked for.
     pub coverage: Coverage,
+    /// The test's code, if that was asked for in place of a run.
+    pub export: Option<crate::Export>,
 }
 
 impl Verdict {
@@ -101,12 +104,24 @@ pub struct Failure {
     pub step: Option<usize>,
     /// For each texture that differs: what was expected, what came, and the difference.
     pub pictures: Vec<PathBuf>,
+    /// The first expectation that did not hold: its target, and its place in that target's list.
+    pub target: Option<(String, usize)>,
+    /// The values that the message lists.
+    pub differences: Vec<ValueDifference>,
 }
 
 impl Failure {
     /// A failure that belongs to no run or step.
     pub fn new(symptom: Symptom, message: impl Into<String>) -> Self {
-        Self { symptom, message: message.into(), run: None, step: None, pictures: Vec::new() }
+        Self {
+            symptom,
+            message: message.into(),
+            run: None,
+            step: None,
+            pictures: Vec::new(),
+            target: None,
+            differences: Vec::new(),
+        }
     }
 
     /// Adds a line to the message.
@@ -141,6 +156,10 @@ pub enum Symptom {
 }
 
 impl Symptom {
+    /// Those that a well-written test can show.
+    pub const OF_A_TEST: &[Self] =
+        &[Self::Mismatch, Self::Record, Self::Compile, Self::Pipeline, Self::Crash, Self::Timeout, Self::DeviceLost];
+
     /// The name used in cases, options and results.
     pub fn name(self) -> &'static str {
         ["mismatch", "record", "compile", "pipeline", "crash", "timeout", "device-lost", "invalid", "unexpected-pass"]

@@ -45,6 +45,7 @@ impl Overall {
         (error > bound || error.is_nan()).then(|| Difference {
             summary: format!("`{}` has a {name} of {error:.4}, above {bound:?},", comparison.name),
             details: Vec::new(),
+            values: Vec::new(),
         })
     }
 }

@@ -1,0 +1,7 @@
+//! Finding the driver at which a case's result changes.
+
+mod search;
+mod trial;
+
+pub use self::search::{Found, Search};
+pub use self::trial::{Trial, TrialOptions};

@@ -1,0 +1,131 @@
+//! Whether a case is good or bad on one driver. Known failures, retries and caches play no part.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use shadecheck_runner::{Adapter, Failure, Finding, Outcome, Symptom, Test};
+
+use crate::interrupt::is_interrupted;
+use crate::options::{CaseOptions, one_of};
+use crate::report::{library_note, printable};
+use crate::session::scratch_folder;
+use crate::supervisor::Supervisor;
+use crate::worker::Launch;
+
+#[derive(Args)]
+pub struct TrialOptions {
+    /// The case file, or FILE::VARIANT
+    pub case: PathBuf,
+    /// What counts as bad, separated by commas [default: any symptom but `compile`]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = symptom)]
+    symptom: Vec<Symptom>,
+    /// Of each driver's adapters, use the one whose name contains TEXT
+    #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
+    adapter: Option<String>,
+    #[command(flatten)]
+    overrides: CaseOptions,
+}
+
+fn symptom(text: &str) -> Result<Symptom, String> {
+    one_of(text, Symptom::OF_A_TEST, Symptom::name)
+}
+
+enum Answer {
+    Good,
+    Bad(Failure),
+    CannotTell(String),
+}
+
+pub struct Trial {
+    answer: Answer,
+    pub adapter: Option<Adapter>,
+    faults: Vec<Finding>,
+}
+
+impl TrialOptions {
+    /// An error is one that no other driver would mend.
+    pub fn try_on(&self, driver: &Path, tests: &[Test]) -> Result<Trial, String> {
+        let scratch = scratch_folder()?;
+        let mut trial = Trial { answer: Answer::Good, adapter: None, faults: Vec::new() };
+        let started = Launch::of_driver(Some(driver), self.adapter.clone());
+        match started.and_then(|launch| Supervisor::start(launch, 1, scratch.path())) {
+            Ok(supervisor) => self.repeat(&supervisor, tests, scratch.path(), &mut trial)?,
+            Err(why) => trial.answer = Answer::CannotTell(why),
+        }
+        if is_interrupted() { Err("interrupted".to_owned()) } else { Ok(trial) }
+    }
+
+    fn repeat(&self, supervisor: &Supervisor, tests: &[Test], scratch: &Path, trial: &mut Trial) -> Result<(), String> {
+        trial.adapter = Some(supervisor.adapter.clone());
+        let mut options = self.overrides.for_runner();
+        (options.scratch, options.cache) = (Some(scratch.to_owned()), Some(scratch.to_owned()));
+        // Repeated here, so that another failure in one round does not hide the symptom in the next.
+        let rounds = options.repeat.as_mut().map_or(1, |repeat| std::mem::replace(repeat, 1));
+        for test in (0..rounds).flat_map(|_| tests) {
+            let attempt = match supervisor.attempt_once(test, &options) {
+                Ok(attempt) => attempt,
+                Err(why) => {
+                    trial.answer = Answer::CannotTell(why);
+                    break;
+                }
+            };
+            if trial.faults.is_empty() {
+                trial.faults.extend(attempt.faults().cloned());
+            }
+            trial.answer = match attempt.verdict.outcome {
+                Outcome::Pass => continue,
+                Outcome::Skip(why) => Answer::CannotTell(format!("skipped: {why}")),
+                Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
+                Outcome::Fail(failure) if self.is_bad(&failure) => Answer::Bad(failure),
+                Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),
+            };
+            if trial.is_bad() == Some(true) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_bad(&self, failure: &Failure) -> bool {
+        if self.symptom.is_empty() {
+            failure.symptom != Symptom::Compile
+        } else {
+            self.symptom.contains(&failure.symptom)
+        }
+    }
+}
+
+impl Trial {
+    pub fn is_bad(&self) -> Option<bool> {
+        match self.answer {
+            Answer::Good => Some(false),
+            Answer::Bad(_) => Some(true),
+            Answer::CannotTell(_) => None,
+        }
+    }
+
+    /// A warning, if the checked run recorded any fault.
+    pub fn blame_on_the_shader(&self) -> Option<String> {
+        let line = |fault: &Finding| match fault.file.as_ref().zip(fault.file_line) {
+            Some((file, line)) => format!("  {} at {}:{line}\n", fault.kind, file.display()),
+            None => format!("  {} in the shader `{}`\n", fault.kind, fault.shader),
+        };
+        let lines: String = self.faults.iter().take(10).map(line).collect();
+        let advice = "  Mend that before blaming a driver. To bisect the unchecked shader anyway, add --checks none.";
+        (!lines.is_empty())
+            .then(|| printable(&format!("the shader itself is at fault: the checked run recorded\n{lines}{advice}")))
+    }
+
+    pub fn describe(&self, driver: &Path) -> String {
+        let (word, why) = match &self.answer {
+            Answer::Good => ("good", String::new()),
+            Answer::Bad(it) => {
+                ("bad", format!("\n{}: {}", it.symptom.name(), it.message.lines().next().unwrap_or_default()))
+            }
+            Answer::CannotTell(why) => ("cannot tell", format!("\n{why}")),
+        };
+        let loaded =
+            self.adapter.as_ref().map(|adapter| format!("\nloaded {}", library_note(adapter))).unwrap_or_default();
+        printable(&format!("{word}: {}{loaded}{why}", driver.display())).replace('\n', "\n  ")
+    }
+}

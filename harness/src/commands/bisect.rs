@@ -1,0 +1,81 @@
+//! `shadecheck bisect`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::say;
+use crate::bisect::{Found, Search, Trial, TrialOptions};
+use crate::discover::tests_of;
+use crate::interrupt;
+use crate::report::printable;
+
+#[derive(Args)]
+pub struct Bisect {
+    #[command(flatten)]
+    options: TrialOptions,
+    /// The drivers' manifests, oldest first; at least two
+    #[arg(long, required = true, num_args = 1.., value_name = "ICD.json")]
+    driver: Vec<PathBuf>,
+}
+
+impl Bisect {
+    pub fn run(self) -> Result<ExitCode, String> {
+        if self.driver.len() < 2 {
+            return Err("give at least two drivers, oldest first".to_owned());
+        }
+        let tests = tests_of(&self.options.case)?;
+        interrupt::watch(|| {});
+        let (mut search, mut trials) = (Search::new(self.driver.len()), BTreeMap::new());
+        let (mut unsaid, mut is_blamed) = (Vec::new(), false);
+        while let Some(next) = search.next() {
+            let trial = self.options.try_on(&self.driver[next], &tests)?;
+            search.tell(next, trial.is_bad());
+            if let Some(blame) = trial.blame_on_the_shader().filter(|_| !is_blamed) {
+                is_blamed = true;
+                say(blame);
+            }
+            unsaid.push(trial.describe(&self.driver[next]));
+            unsaid.extend(self.same_library_note(&trial, &trials));
+            // Held back, so that a fault that either end finds in the shader is said first.
+            if search.has_both_ends() || search.next().is_none() {
+                unsaid.drain(..).for_each(say);
+            }
+            trials.insert(next, trial);
+        }
+        self.conclude(search.found())
+    }
+
+    /// A manifest that names its library without a path gets the system's.
+    fn same_library_note(&self, trial: &Trial, earlier: &BTreeMap<usize, Trial>) -> Option<String> {
+        let library = |trial: &Trial| trial.adapter.as_ref().map(|it| it.library.clone()).filter(|it| !it.is_empty());
+        let own = library(trial)?;
+        let (other, _) = earlier.iter().find(|(_, other)| library(other).as_ref() == Some(&own))?;
+        Some(format!("  warning: {} loaded this same library", self.name(*other)))
+    }
+
+    fn name(&self, driver: usize) -> String {
+        printable(&self.driver[driver].to_string_lossy())
+    }
+
+    fn conclude(&self, found: Found) -> Result<ExitCode, String> {
+        match found {
+            Found::TooFew => Err("fewer than two drivers could tell".to_owned()),
+            Found::Same { is_bad } => {
+                let hint = if is_bad { "" } else { "; for a failure that comes and goes, add --repeat" };
+                say(format!("no change: both ends are {}{hint}", if is_bad { "bad" } else { "good" }));
+                Ok(ExitCode::FAILURE)
+            }
+            Found::Change { before, after, is_break } => {
+                say(format!("the case {} after {}", if is_break { "broke" } else { "was fixed" }, self.name(before)));
+                (before + 1..after).for_each(|mute| {
+                    say(format!("the change may already be in {}, which could not tell", self.name(mute)))
+                });
+                say(format!("first changed: {}", self.name(after)));
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `shadecheck diff`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::say;
+use crate::diff::{Change, Kind, changes};
+use crate::discover::files_in;
+use crate::report::printable;
+use crate::results::{FORMAT, Results, TestResult};
+
+const TITLES: [&str; 5] = ["broke", "vanished", "fixed", "changed", "new"];
+
+#[derive(Args)]
+pub struct Diff {
+    /// The results of each run: a file from `run --json`, or a folder of a sharded run's files
+    #[arg(num_args = 2, value_names = ["OLD", "NEW"], required_unless_present = "old", conflicts_with_all = ["old", "new"])]
+    runs: Vec<PathBuf>,
+    /// In place of OLD, several files
+    #[arg(long, num_args = 1.., value_name = "FILE", requires = "new")]
+    old: Vec<PathBuf>,
+    /// In place of NEW, several files
+    #[arg(long, num_args = 1.., value_name = "FILE", requires = "old")]
+    new: Vec<PathBuf>,
+    /// Do not count a test that vanished as a regression
+    #[arg(long)]
+    allow_vanished: bool,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<ExitCode, String> {
+        let (old, new) = if self.runs.is_empty() { (&self.old[..], &self.new[..]) } else { self.runs.split_at(1) };
+        let (old, new) = (read_all(old)?, read_all(new)?);
+        let changes = changes(&old, &new);
+        let names_adapters = [&old, &new].iter().any(|run| run.iter().any(|it| it.adapter != run[0].adapter));
+        let mut counts = Vec::new();
+        for group in changes.chunk_by(|a, b| a.kind == b.kind) {
+            let title = TITLES[group[0].kind as usize];
+            say(format!("{title}:"));
+            group.iter().for_each(|change| say(describe(change, names_adapters)));
+            counts.push(format!("{} {title}", group.len()));
+        }
+        say(if counts.is_empty() { format!("no change in {} results", new.len()) } else { counts.join(", ") });
+        let is_regression = |it: &Change| it.kind == Kind::Broke || (it.kind == Kind::Vanished && !self.allow_vanished);
+        Ok(if changes.iter().any(is_regression) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+fn describe(change: &Change, names_adapter: bool) -> String {
+    let Some(latest) = change.new.or(change.old) else { return String::new() };
+    let [old, new] = [change.old, change.new].map(|it| it.map_or_else(|| "absent".to_owned(), TestResult::outcome));
+    let on =
+        if names_adapter { format!(" on {} {}", latest.adapter.driver, latest.adapter.version) } else { String::new() };
+    let why = change.new.and_then(|it| it.message.lines().next()).map(|line| format!(" ({line})")).unwrap_or_default();
+    printable(&format!("  {}{on}: {old} -> {new}{why}", latest.name)).replace('\n', "\\n")
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<TestResult>, String> {
+    let is_json = |file: &Path| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let mut tests = Vec::new();
+    for path in paths {
+        let files = if path.is_dir() { files_in(path, is_json)? } else { vec![path.clone()] };
+        if files.is_empty() {
+            return Err(format!("there is no .json file in {}", path.display()));
+        }
+        for file in files {
+            tests.extend(
+                read(&file).map_err(|cause| format!("cannot read the results in {}: {cause}", file.display()))?,
+            );
+        }
+    }
+    Ok(tests)
+}
+
+fn read(file: &Path) -> Result<Vec<TestResult>, Box<dyn std::error::Error>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let text = std::fs::read_to_string(file)?;
+    let text = text.trim_start_matches('\u{feff}');
+    match serde_json::from_str::<Header>(text)?.format {
+        FORMAT => Ok(serde_json::from_str::<Results>(text)?.tests),
+        other => Err(format!("they are in format {other}; upgrade shadecheck, which reads format {FORMAT}").into()),
+    }
+}

@@ -1,0 +1,191 @@
+//! `shadecheck reduce`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::ProgressBar;
+use shadecheck_runner::{Export, Failure, Outcome, Symptom, Test, Tool};
+
+use super::say;
+use crate::discover::{parent, tests_of};
+use crate::interrupt;
+use crate::options::{self, CaseOptions};
+use crate::reduce::{Halt, Oracle, Output, Reducer, disassembly, first_form};
+use crate::report::{library_note, printable};
+use crate::session::scratch_folder;
+use crate::supervisor::Supervisor;
+use crate::worker::Launch;
+
+/// How often progress is printed where there is no terminal.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Args)]
+pub struct Reduce {
+    /// The case file, or FILE::VARIANT
+    case: PathBuf,
+    /// A new or empty folder for the smaller case
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// The Vulkan driver on which the case fails [default: the one that `run` would use]
+    #[arg(long, value_name = "ICD.json")]
+    driver: Option<PathBuf>,
+    /// Of its adapters, the one whose name contains TEXT
+    #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
+    adapter: Option<String>,
+    /// A driver on which the case passes. A wrong value needs one
+    #[arg(long, visible_alias = "reference", value_name = "ICD.json")]
+    good: Option<PathBuf>,
+    /// When to stop with the best so far
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = options::seconds)]
+    budget: Duration,
+    #[command(flatten)]
+    overrides: CaseOptions,
+}
+
+impl Reduce {
+    pub fn run(self) -> Result<ExitCode, String> {
+        let deadline = Instant::now() + self.budget;
+        let (tests, output) = (tests_of(&self.case)?, Output::new(&self.output)?);
+        interrupt::watch(|| {});
+        let (mut oracle, test, export) = self.observe(&tests)?;
+        say(printable(&format!(
+            "{}: {}",
+            oracle.original.symptom.name(),
+            oracle.original.message.lines().next().unwrap_or_default()
+        )));
+        if !oracle.tools.contains_key(&Tool::SpirvReduce) {
+            say("spirv-reduce is not on PATH, so shaders will hardly shrink; install the package spirv-tools");
+        }
+
+        let forms = first_form(test, &self.overrides, &oracle.original, &export)?;
+        let mut refusal = None;
+        for is_plain in [true, false] {
+            oracle.is_plain = is_plain;
+            for best in &forms {
+                match oracle.judge(best)? {
+                    Ok((failure, goldens)) => {
+                        let (best, progress) = (best.clone(), ProgressBar::new_spinner());
+                        let mut reducer =
+                            Reducer { oracle: &oracle, best, failure, output, deadline, progress, tried: 0 };
+                        reducer.output.replace(reducer.best.files_with(goldens))?;
+                        return self.reduce(reducer, &export);
+                    }
+                    Err(why) => refusal = refusal.or(Some(why)),
+                }
+            }
+        }
+        Err(format!("this case cannot be reduced, since on its own {}", refusal.unwrap_or_default()))
+    }
+
+    /// Finds the first of `tests` that fails, and how.
+    fn observe<'a>(&self, tests: &'a [Test]) -> Result<(Oracle, &'a Test, Export), String> {
+        let scratch = scratch_folder()?;
+        let start =
+            |driver: Option<&Path>, adapter| Supervisor::start(Launch::of_driver(driver, adapter)?, 1, scratch.path());
+        let bad = start(self.driver.as_deref(), self.adapter.clone())?;
+        let good = self.good.as_deref().map(|driver| start(Some(driver), None)).transpose()?;
+        let mut options = self.overrides.for_runner();
+        options.scratch = Some(scratch.path().to_owned());
+        for test in tests {
+            let attempt = bad.attempt(test, &options)?;
+            let Some(original) = attempt.failure().cloned() else {
+                if let Outcome::Skip(why) = attempt.verdict.outcome {
+                    say(printable(&format!("{} is skipped: {why}", test.name())));
+                }
+                continue;
+            };
+            let fault = attempt.faults().next().map(|fault| fault.kind).filter(|_| original.symptom == Symptom::Record);
+            self.require_reducible(&original, fault.is_some())?;
+            options.export = true;
+            let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
+            let tools = Oracle::tools_for(parent(&test.path));
+            return Ok((Oracle { bad, good, original, fault, is_plain: true, tools, scratch }, test, export));
+        }
+        Err(format!("the case does not fail on {}, so there is nothing to reduce", bad.adapter))
+    }
+
+    fn require_reducible(&self, failure: &Failure, has_fault: bool) -> Result<(), String> {
+        let why = match failure.symptom {
+            _ if failure.run.is_none() || failure.symptom == Symptom::Invalid => {
+                "the case fails before a driver runs it"
+            }
+            Symptom::Record if !has_fault => {
+                "the case lists a record that does not come, and an empty shader would do that"
+            }
+            Symptom::Mismatch if self.good.is_none() => {
+                "a wrong value needs a driver that gets it right: give --good ICD.json"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("{why}\n{}", failure.message))
+    }
+
+    fn reduce(&self, mut reducer: Reducer, export: &Export) -> Result<ExitCode, String> {
+        say(format!("from {}", reducer.best));
+        if reducer.best.modules().next().is_none() {
+            say("as SPIR-V the shaders lose the symptom or are refused, so they keep their source and will not shrink");
+            for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
+                let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+                reducer.output.write(&format!("compiled-{number}.spv"), &bytes)?;
+            }
+        }
+        reducer.output.write("README.txt", notes(&reducer).as_bytes())?;
+        let (running, ended) = channel::<()>();
+        let progress = reducer.progress.clone();
+        std::thread::spawn(move || {
+            while progress.is_hidden() && ended.recv_timeout(LOG_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                say(progress.message());
+            }
+        });
+        let ending = reducer.run();
+        drop(running);
+        reducer.progress.finish_and_clear();
+
+        reducer.output.write("README.txt", notes(&reducer).as_bytes())?;
+        for (name, module) in reducer.best.modules() {
+            disassembly(reducer.oracle, module)
+                .map_or(Ok(()), |text| reducer.output.write(&format!("{name}asm"), &text))?;
+        }
+        say(format!("to {}, after {} tries", reducer.best, reducer.tried));
+        let folder = printable(&self.output.to_string_lossy());
+        say(match ending {
+            Ok(()) => format!("nothing more can be removed; the case is in {folder}"),
+            Err(Halt::OutOfTime) => format!("the time is up; the best so far is in {folder}"),
+            Err(Halt::Interrupted) => format!("interrupted; the best so far is in {folder}"),
+            Err(Halt::Error(message)) => return Err(format!("{message}\nthe best so far is in {folder}")),
+        });
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// What a driver's maintainer needs to know.
+fn notes(Reducer { oracle, failure, .. }: &Reducer) -> String {
+    let mut text = format!("Reduced by shadecheck {}.\n\n", env!("CARGO_PKG_VERSION"));
+    for (word, supervisor) in [("Fails", Some(&oracle.bad)), ("Passes", oracle.good.as_ref())] {
+        if let Some(adapter) = supervisor.map(|it| &it.adapter) {
+            let (driver, version, vendor) = (&adapter.driver, &adapter.version, &adapter.vendor);
+            _ = writeln!(
+                text,
+                "{word} on {}\n  driver {driver}, version {version}, vendor {vendor}",
+                library_note(adapter)
+            );
+        }
+    }
+    let checks = if oracle.is_plain { " --checks none" } else { "" };
+    _ = writeln!(text, "\nIn this folder, run:\n  shadecheck run case.toml{checks} --driver YOUR-ICD.json\n");
+    let scratch = oracle.scratch.path().to_string_lossy();
+    let lines = failure.message.lines().filter(|line| !line.contains("-->") || !line.contains(&*scratch));
+    let shorten =
+        |line: &str| line.split_once(" from ").filter(|it| it.1.contains(&*scratch)).map_or(line, |it| it.0).to_owned();
+    _ = writeln!(
+        text,
+        "The symptom is `{}`:\n  {}",
+        failure.symptom.name(),
+        lines.map(shorten).collect::<Vec<_>>().join("\n  ")
+    );
+    printable(&text)
+}

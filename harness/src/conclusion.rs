@@ -1,0 +1,74 @@
+//! From the attempts at a test to its status.
+
+use shadecheck_runner::{Failure, Gap, KnownFailure, Outcome, Symptom};
+
+use crate::options::RunOptions;
+use crate::results::{Status, TestResult};
+use crate::supervisor::Attempt;
+
+pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult) {
+    let known = attempt.symptom().and_then(|symptom| attempt.known(symptom)).cloned();
+    let listed = attempt.known_failures().to_vec();
+    let Attempt { heading, verdict, unrepeated } = attempt;
+    if let Some(heading) = heading {
+        (result.about, result.bug, result.optimize) =
+            (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
+    }
+    (result.records, result.blessed) = (verdict.records, verdict.blessed);
+    for gap in &verdict.unchecked {
+        result.unchecked_reasons.entry(gap.check).or_insert_with(|| gap.reason.clone());
+        result.gaps.extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
+    }
+    result.unchecked = result.unchecked_reasons.keys().copied().collect();
+
+    let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
+    let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && options.no_skips);
+    // A record cannot be had from checks that an option has turned off.
+    let may_be_hidden =
+        |known: &KnownFailure| options.case.checks.is_some() && known.symptoms.contains(&Symptom::Record);
+    let must_fail = listed.iter().find(|known| !known.flaky && !may_be_hidden(known));
+    match (verdict.outcome, lacking, must_fail, unrepeated) {
+        (Outcome::Fail(failure), .., earlier) => {
+            set_failed(failure, known, &listed, result);
+            earlier.iter().for_each(|it| result.note(&format!("an earlier attempt ended otherwise: {}", it.message)));
+        }
+        (Outcome::Skip(reason), ..) if options.no_skips => {
+            result.set_failure(Status::Fail, refused(format!("skipped: {reason}")))
+        }
+        (Outcome::Skip(reason), ..) => (result.status, result.message) = (Status::Skip, reason),
+        (Outcome::Pass, Some(gap), ..) => {
+            result.set_failure(Status::Fail, refused(format!("`{}` was not checked: {}", gap.check, gap.reason)))
+        }
+        (Outcome::Pass, None, Some(known), earlier) => {
+            let advice = if earlier.is_some() {
+                "it failed at first, so add `flaky = true`"
+            } else {
+                "if it is mended, remove or narrow this"
+            };
+            let message =
+                format!("the test passed, but is known to fail{}\n{advice}\n --> {}", reason(known), known.place);
+            result.set_failure(Status::Fail, Failure::new(Symptom::UnexpectedPass, message));
+        }
+        (Outcome::Pass, None, None, Some(earlier)) => {
+            result.set_failure(Status::Flaky, earlier);
+            result.note("the test passed when it was run again");
+        }
+        (Outcome::Pass, None, None, None) => result.status = Status::Pass,
+    }
+}
+
+fn set_failed(mut failure: Failure, known: Option<KnownFailure>, listed: &[KnownFailure], result: &mut TestResult) {
+    if let Some(known) = known {
+        failure.message = format!("{}{}\n{}", failure.symptom.name(), reason(&known), failure.message);
+        return result.set_failure(Status::KnownFailure, failure);
+    }
+    for other in listed {
+        let symptoms: Vec<_> = other.symptoms.iter().map(|symptom| symptom.name()).collect();
+        failure.note(&format!("the known failure at {} is a {}, and this is not", other.place, symptoms.join(" or ")));
+    }
+    result.set_failure(Status::Fail, failure);
+}
+
+fn reason(known: &KnownFailure) -> String {
+    if known.reason.is_empty() { String::new() } else { format!(": {}", known.reason) }
+}

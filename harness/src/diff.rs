@@ -1,0 +1,118 @@
+//! What changed between the results of two runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use shadecheck_runner::{Adapter, Symptom};
+
+use crate::results::{Status, TestResult};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Broke,
+    /// It had a verdict, and now is absent, skipped or not run.
+    Vanished,
+    Fixed,
+    Changed,
+    New,
+}
+
+pub struct Change<'a> {
+    pub kind: Kind,
+    pub old: Option<&'a TestResult>,
+    pub new: Option<&'a TestResult>,
+}
+
+/// What a result says of the driver, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Health {
+    Unknown,
+    Good,
+    Flaky,
+    Bad,
+}
+
+fn health(result: &TestResult) -> Health {
+    match result.status {
+        Status::Fail if result.symptom == Some(Symptom::UnexpectedPass) => Health::Good,
+        Status::Pass => Health::Good,
+        Status::Flaky => Health::Flaky,
+        Status::Fail | Status::KnownFailure => Health::Bad,
+        Status::Skip | Status::NotRun => Health::Unknown,
+    }
+}
+
+/// One run's results, by adapter and name.
+type Run<'a> = BTreeMap<Adapter, BTreeMap<&'a str, &'a TestResult>>;
+
+fn index(results: &[TestResult]) -> Run<'_> {
+    let mut run = Run::new();
+    for result in results {
+        let kept = run.entry(result.adapter.clone()).or_default().entry(&result.name).or_insert(result);
+        *kept = std::cmp::max_by_key(*kept, result, |it| health(it));
+    }
+    // The shards of one run may come from machines whose adapters differ a little.
+    let mut merged = Run::new();
+    for (adapter, mut tests) in run {
+        let is_alike = |other: &Adapter| (other.backend, &other.driver) == (adapter.backend, &adapter.driver);
+        match merged.iter_mut().find(|(other, own)| is_alike(other) && !tests.keys().any(|name| own.contains_key(name)))
+        {
+            Some((_, own)) => own.append(&mut tests),
+            None => _ = merged.insert(adapter, tests),
+        }
+    }
+    merged
+}
+
+/// Each adapter beside its likeliest counterpart. A driver's upgrade changes its version and often
+/// the device's name, so likeness is given up a step at a time, and only where there is no choice.
+fn paired<'a>(mut old: Vec<&'a Adapter>, mut new: Vec<&'a Adapter>) -> Vec<[Option<&'a Adapter>; 2]> {
+    let likenesses: [fn(&Adapter, &Adapter) -> bool; 6] = [
+        |a, b| a == b,
+        |a, b| (a.backend, &a.name, &a.details) == (b.backend, &b.name, &b.details),
+        |a, b| (a.backend, &a.driver, &a.version) == (b.backend, &b.driver, &b.version),
+        |a, b| (a.backend, &a.driver, &a.name) == (b.backend, &b.driver, &b.name),
+        |a, b| (a.backend, &a.driver) == (b.backend, &b.driver),
+        |_, _| true,
+    ];
+    let mut pairs = Vec::new();
+    for is_like in likenesses {
+        for adapter in old.clone() {
+            let alike = |all: &[&'a Adapter]| all.iter().copied().filter(|it| is_like(adapter, it)).collect::<Vec<_>>();
+            if let ([_], &[other]) = (&alike(&old)[..], &alike(&new)[..]) {
+                old.retain(|it| *it != adapter);
+                new.retain(|it| *it != other);
+                pairs.push([Some(adapter), Some(other)]);
+            }
+        }
+    }
+    pairs.extend(old.into_iter().map(|it| [Some(it), None]).chain(new.into_iter().map(|it| [None, Some(it)])));
+    pairs
+}
+
+fn kind(old: Option<&TestResult>, new: Option<&TestResult>) -> Option<Kind> {
+    let [before, after] = [old, new].map(|result| result.map_or(Health::Unknown, health));
+    Some(match (before, after) {
+        _ if old.map(TestResult::outcome) == new.map(TestResult::outcome) => return None,
+        (Health::Good | Health::Flaky, Health::Bad) => Kind::Broke,
+        (Health::Unknown, Health::Bad) if new.is_some_and(TestResult::is_bad) => Kind::Broke,
+        (Health::Bad | Health::Flaky, Health::Good) => Kind::Fixed,
+        (Health::Good | Health::Flaky | Health::Bad, Health::Unknown) => Kind::Vanished,
+        _ if new.is_none() => Kind::Vanished,
+        _ if old.is_none() => Kind::New,
+        _ => Kind::Changed,
+    })
+}
+
+pub fn changes<'a>(old: &'a [TestResult], new: &'a [TestResult]) -> Vec<Change<'a>> {
+    let (runs, none) = ([index(old), index(new)], BTreeMap::new());
+    let mut changes = Vec::new();
+    for pair in paired(runs[0].keys().collect(), runs[1].keys().collect()) {
+        let [old, new] = [0, 1].map(|side| pair[side].map_or(&none, |adapter| &runs[side][adapter]));
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            let (old, new) = (old.get(name).copied(), new.get(name).copied());
+            changes.extend(kind(old, new).map(|kind| Change { kind, old, new }));
+        }
+    }
+    changes.sort_by_key(|change| change.kind);
+    changes
+}

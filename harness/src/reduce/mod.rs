@@ -1,0 +1,110 @@
+//! Shrinking a failing case while it keeps its symptom.
+
+mod candidate;
+mod edits;
+mod first_form;
+mod oracle;
+mod shaders;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use indicatif::ProgressBar;
+use shadecheck_runner::{Failure, write_atomically};
+
+pub use self::candidate::Candidate;
+pub use self::first_form::first_form;
+pub use self::oracle::Oracle;
+pub use self::shaders::{disassembly, relay_if_asked};
+use crate::interrupt::is_interrupted;
+
+/// Why reducing ends before nothing more can be removed.
+pub enum Halt {
+    OutOfTime,
+    Interrupted,
+    Error(String),
+}
+
+impl From<String> for Halt {
+    fn from(message: String) -> Self {
+        if is_interrupted() { Self::Interrupted } else { Self::Error(message) }
+    }
+}
+
+pub struct Reducer<'a> {
+    pub oracle: &'a Oracle,
+    pub best: Candidate,
+    /// How `best` fails.
+    pub failure: Failure,
+    pub output: Output,
+    pub deadline: Instant,
+    pub progress: ProgressBar,
+    pub tried: usize,
+}
+
+impl Reducer<'_> {
+    /// Shrinks the case and its shaders in turn, since each frees parts of the other.
+    pub fn run(&mut self) -> Result<(), Halt> {
+        loop {
+            let before = self.best.size();
+            edits::shrink(self)?;
+            shaders::shrink(self)?;
+            if self.best.size() >= before {
+                return Ok(());
+            }
+        }
+    }
+
+    fn require_time(&self) -> Result<(), Halt> {
+        match () {
+            () if is_interrupted() => Err(Halt::Interrupted),
+            () if Instant::now() >= self.deadline => Err(Halt::OutOfTime),
+            () => Ok(()),
+        }
+    }
+
+    /// Keeps `candidate`, on disk too, if it still has the symptom.
+    fn offer(&mut self, candidate: Candidate) -> Result<bool, Halt> {
+        self.require_time()?;
+        let candidate = candidate.pruned();
+        self.tried += 1;
+        let verdict = self.oracle.judge(&candidate)?;
+        let is_kept = verdict.is_ok();
+        if let Ok((failure, goldens)) = verdict {
+            self.output.replace(candidate.files_with(goldens))?;
+            (self.best, self.failure) = (candidate, failure);
+        }
+        self.progress.set_message(format!("{} tried; {}", self.tried, self.best));
+        Ok(is_kept)
+    }
+}
+
+/// The folder that holds the best case so far.
+pub struct Output {
+    folder: PathBuf,
+    written: BTreeMap<String, Vec<u8>>,
+}
+
+impl Output {
+    pub fn new(folder: &Path) -> Result<Self, String> {
+        if folder.exists() && !std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
+            return Err(format!("{} is not an empty folder; nothing is overwritten", folder.display()));
+        }
+        Ok(Self { folder: folder.to_owned(), written: BTreeMap::new() })
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), String> {
+        let path = self.folder.join(name);
+        write_atomically(&path, bytes).map_err(|error| format!("cannot write {}: {error}", path.display()))
+    }
+
+    pub fn replace(&mut self, files: BTreeMap<String, Vec<u8>>) -> Result<(), String> {
+        let mut changed = files.iter().filter(|(name, bytes)| self.written.get(*name) != Some(bytes));
+        changed.try_for_each(|(name, bytes)| self.write(name, bytes))?;
+        let stale = self.written.keys().filter(|name| !files.contains_key(*name));
+        stale.for_each(|name| _ = std::fs::remove_file(self.folder.join(name)));
+        self.written = files;
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether a candidate still shows the bug, and only the bug.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use shadecheck_instrument::Check;
+use shadecheck_runner::{Failure, Options, Outcome, SETTINGS_FILE, Symptom, Test, Tool, ToolStatus};
+use tempfile::TempDir;
+
+use super::Candidate;
+use super::candidate::{CASE_FILE, EXPECTED_FOLDER};
+use crate::supervisor::{Attempt, Supervisor};
+
+pub struct Oracle {
+    pub bad: Supervisor,
+    pub good: Option<Supervisor>,
+    pub original: Failure,
+    /// For the symptom `record`, the fault to keep.
+    pub fault: Option<Check>,
+    /// Whether the bug shows without checks. Then it must go on doing so.
+    pub is_plain: bool,
+    pub tools: BTreeMap<Tool, PathBuf>,
+    pub scratch: TempDir,
+}
+
+/// How a candidate fails, and the golden files that the good driver made; or why it will not do.
+type Judgement = Result<(Failure, BTreeMap<String, Vec<u8>>), String>;
+
+impl Oracle {
+    /// The tools that a case in `folder` would use.
+    pub fn tools_for(folder: &Path) -> BTreeMap<Tool, PathBuf> {
+        let found = |tool: Tool| match tool.status(folder) {
+            Ok(ToolStatus::Found { path, .. }) => Some((tool, std::path::absolute(path).ok()?)),
+            _ => None,
+        };
+        [Tool::SpirvVal, Tool::SpirvOpt, Tool::SpirvDis, Tool::SpirvReduce].into_iter().filter_map(found).collect()
+    }
+
+    pub fn judge(&self, candidate: &Candidate) -> Result<Judgement, String> {
+        let unwritable = |error: std::io::Error| format!("cannot use the temporary folder: {error}");
+        let folder = TempDir::new_in(self.scratch.path()).map_err(unwritable)?;
+        let test = self.lay_out(candidate, folder.path()).map_err(unwritable)?;
+        let needs_reference = self.original.symptom == Symptom::Mismatch;
+        if needs_reference && let Some(objection) = self.objection(&test)? {
+            return Ok(Err(objection));
+        }
+        let mut options = self.options();
+        options.checks = self.is_plain.then(Default::default);
+        let attempt = self.bad.attempt_once(&test, &options)?;
+        let Some(failure) = attempt.failure().filter(|_| self.has_the_symptom(&attempt)) else {
+            return Ok(Err(format!("it has lost the symptom: {}", ending(&attempt))));
+        };
+        if !needs_reference && let Some(objection) = self.objection(&test)? {
+            return Ok(Err(objection));
+        }
+        Ok(Ok((failure.clone(), goldens(folder.path()).map_err(unwritable)?)))
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.scratch = Some(self.scratch.path().to_owned());
+        options
+    }
+
+    fn lay_out(&self, candidate: &Candidate, folder: &Path) -> std::io::Result<Test> {
+        let mut files = candidate.files_with(BTreeMap::new());
+        let paths = self
+            .tools
+            .iter()
+            .map(|(tool, path)| format!("tools.{} = {}\n", tool.name(), toml::Value::from(&*path.to_string_lossy())));
+        files.entry(SETTINGS_FILE.to_owned()).or_default().extend(paths.flat_map(String::into_bytes));
+        files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?;
+        Ok(Test::all_in(&folder.join(CASE_FILE), folder)?.swap_remove(0))
+    }
+
+    fn has_the_symptom(&self, attempt: &Attempt) -> bool {
+        attempt.failure().is_some_and(|failure| {
+            failure.symptom == self.original.symptom
+                && failure.run.is_some()
+                && failure.target.is_some() == self.original.target.is_some()
+                && exit_status(failure) == exit_status(&self.original)
+                && self.fault.is_none_or(|kind| attempt.faults().any(|fault| fault.kind == kind))
+        })
+    }
+
+    /// Runs the candidate with every check for undefined behaviour, on the good driver if there is one.
+    fn objection(&self, test: &Test) -> Result<Option<String>, String> {
+        if self.fault.is_some() {
+            return Ok(None);
+        }
+        let mut options = self.options();
+        options.checks = Some(Check::defaults().into_iter().chain([Check::StorageRace]).collect());
+        options.bless = true;
+        let attempt = self.good.as_ref().unwrap_or(&self.bad).attempt_once(test, &options)?;
+        let passes = matches!(attempt.verdict.outcome, Outcome::Pass);
+        Ok(match attempt.faults().next() {
+            Some(_) => Some(format!("the shader itself is at fault: {}", ending(&attempt))),
+            None if self.good.is_some() && !passes => {
+                Some(format!("it does not pass on the good driver: {}", ending(&attempt)))
+            }
+            None => None,
+        })
+    }
+}
+
+/// For a crash, what ended the process: another signal is another bug.
+fn exit_status(failure: &Failure) -> Option<&str> {
+    let headline = failure.message.lines().next().filter(|_| failure.symptom == Symptom::Crash)?;
+    Some(headline.split_once('(')?.1)
+}
+
+fn ending(attempt: &Attempt) -> &str {
+    match &attempt.verdict.outcome {
+        Outcome::Pass => "it passes",
+        Outcome::Skip(why) => why,
+        Outcome::Fail(failure) => &failure.message,
+    }
+}
+
+fn goldens(folder: &Path) -> std::io::Result<BTreeMap<String, Vec<u8>>> {
+    let entries = std::fs::read_dir(folder.join(EXPECTED_FOLDER)).into_iter().flatten().flatten();
+    entries
+        .map(|it| Ok((format!("{EXPECTED_FOLDER}/{}", it.file_name().display()), std::fs::read(it.path())?)))
+        .collect()
+}
