@@ -12,10 +12,10 @@ use support::{Ended, Suite, fails, passes, seven};
 const LONG_LOOP: &str = include_str!("../../cases/bugs/lavapipe-long-loop.toml");
 const LDEXP: &str = include_str!("../../cases/bugs/lavapipe-ldexp-16-bit-exponent.toml");
 
-/// With the manifests `old` and `new`.
+/// With the manifests `old.json` and `new.json`.
 fn suite() -> Suite {
     let suite = Suite::new();
-    for (name, variable) in [("old", "OLD_DRIVER"), ("new", "NEW_DRIVER")] {
+    for (name, variable) in [("old.json", "OLD_DRIVER"), ("new.json", "NEW_DRIVER")] {
         suite.write(name, std::fs::read(std::env::var_os(variable).expect(variable)).unwrap());
     }
     suite.case("loop", LONG_LOOP).case("ldexp", LDEXP);
@@ -30,16 +30,14 @@ fn words(line: &str) -> Vec<&str> {
 fn the_matrix_shows_only_the_tests_that_differ() {
     let suite = suite();
     suite.case("same", seven(7));
-    let ended = suite.run(&words("--driver old --driver new"));
+    let ended = suite.run(&words("--driver old.json --driver new.json"));
     let (_, table) = ended.exits(0).text.split_once("tests that differ").unwrap();
     let rows: Vec<String> = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows[2..4], ["ldexp known crash pass", "loop known mismatch pass"]);
     assert!(!table.contains("same"));
 
-    let both = std::env::join_paths([suite.path("old"), suite.path("new")].map(|path| {
-        std::fs::copy(&path, path.with_extension("json")).unwrap();
-        path.with_extension("json")
-    }));
+    // The newer first, since it needs the newer C++ library.
+    let both = std::env::join_paths([suite.path("new.json"), suite.path("old.json")]);
     let mut command = suite.command(&["run", "--all-adapters"]);
     Ended::of(command.env("VK_DRIVER_FILES", both.unwrap())).exits(0).prints("4 passed, 2 known to fail");
 }
@@ -48,13 +46,13 @@ fn the_matrix_shows_only_the_tests_that_differ() {
 fn bisect_and_diff_find_both_bugs() {
     let suite = suite();
     for (case, symptom) in [("loop", "mismatch:"), ("ldexp", "SIGSEGV")] {
-        let ended = suite.call(&words(&format!("bisect cases/{case}.toml --driver old --driver new")));
+        let ended = suite.call(&words(&format!("bisect cases/{case}.toml --driver old.json --driver new.json")));
         ended.exits(0).prints(symptom).prints("first changed: new");
     }
-    suite.call(&words("run --driver old --json old.json"));
-    suite.call(&words("run --driver new --json new.json"));
-    suite.call(&words("diff old.json new.json")).exits(0).prints("2 fixed");
-    suite.call(&words("diff new.json old.json")).exits(1).prints("2 broke");
+    suite.call(&words("run --driver old.json --json before"));
+    suite.call(&words("run --driver new.json --json after"));
+    suite.call(&words("diff before after")).exits(0).prints("2 fixed");
+    suite.call(&words("diff after before")).exits(1).prints("2 broke");
 }
 
 #[test]
@@ -70,13 +68,13 @@ fn git_bisect_finds_the_commit_that_changed_the_driver_past_one_that_does_not_bu
     suite.write("history/build", "");
     git(&["init"]);
     let builds = [
-        "cp ../new icd",
-        "cp ../new icd",
-        "cp ../new icd",
+        "cp ../new.json icd.json",
+        "cp ../new.json icd.json",
+        "cp ../new.json icd.json",
         "exit 1",
-        "cp ../new icd",
-        "cp ../old icd",
-        "cp ../old icd",
+        "cp ../new.json icd.json",
+        "cp ../old.json icd.json",
+        "cp ../old.json icd.json",
     ];
     for (number, build) in builds.iter().enumerate() {
         suite.write("history/build", format!("{build} # {number}\n"));
@@ -85,7 +83,8 @@ fn git_bisect_finds_the_commit_that_changed_the_driver_past_one_that_does_not_bu
     }
     for case in ["../cases/loop.toml", "../cases/ldexp.toml"] {
         git(&words("bisect start HEAD HEAD~6"));
-        let step = [env!("CARGO_BIN_EXE_shadecheck"), "bisect-step", case, "--driver", "icd", "--build", "sh build"];
+        let step =
+            [env!("CARGO_BIN_EXE_shadecheck"), "bisect-step", case, "--driver", "icd.json", "--build", "sh build"];
         git(&[&["bisect", "run"], &step[..]].concat()).prints("cannot tell: the build failed");
         git(&words("log -1 --format=%s bisect/bad")).prints("change 5");
         git(&words("bisect reset"));
@@ -120,25 +119,27 @@ fn instructions(line: &str) -> usize {
 fn a_crash_is_reduced_to_under_a_fifth() {
     let suite = suite();
     suite.case("buried", buried_ldexp());
-    let ended = suite.call(&words("reduce cases/buried.toml -o small --driver old --good new"));
+    let ended = suite.call(&words("reduce cases/buried.toml -o small --driver old.json --good new.json"));
     let count = |start| instructions(ended.exits(0).text.lines().find(|line| line.starts_with(start)).unwrap());
     assert!(count("from ") >= 1000 && count("to ") < count("from ") / 5, "{}", ended.text);
     assert!(suite.read("small/shader-1.spvasm").contains("Ldexp"));
-    suite.run(&words("small --driver old")).has("case", fails("crash"));
-    suite.run(&words("small --driver new")).has("case", passes());
+    suite.run(&words("small --driver old.json")).has("case", fails("crash"));
+    suite.run(&words("small --driver new.json")).has("case", passes());
 }
 
 #[test]
 fn a_wrong_value_is_reduced_against_the_good_driver_with_no_fault_brought_in() {
     let suite = suite();
-    suite.call(&words("reduce cases/loop.toml -o small --driver old --good new")).exits(0);
+    suite.call(&words("reduce cases/loop.toml -o small --driver old.json --good new.json")).exits(0);
     assert!(!suite.read("small/shader-1.spvasm").contains("OpBitwiseXor"));
-    suite.run(&words("small --driver old")).has("case", fails("mismatch"));
-    suite.run(&words("small --driver new --checks all")).has("case", passes().with("/records", serde_json::json!([])));
+    suite.run(&words("small --driver old.json")).has("case", fails("mismatch"));
+    suite
+        .run(&words("small --driver new.json --checks all"))
+        .has("case", passes().with("/records", serde_json::json!([])));
 
     suite.case("wrong-everywhere", seven(8));
     suite
-        .call(&words("reduce cases/wrong-everywhere.toml -o none --driver old --good new"))
+        .call(&words("reduce cases/wrong-everywhere.toml -o none --driver old.json --good new.json"))
         .exits(2)
         .prints("good driver");
 }

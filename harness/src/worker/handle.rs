@@ -57,6 +57,10 @@ impl Launch {
 
     pub fn with_driver(&self, driver: &Path) -> Result<Self, String> {
         match driver.is_file() {
+            true if driver.extension().is_none_or(|it| it != "json") => Err(format!(
+                "{} must be a manifest whose name ends in .json, or Vulkan will not read it",
+                driver.display()
+            )),
             true => Ok(Self { driver: Some(driver.to_owned()), ..self.clone() }),
             false => Err(format!("there is no driver manifest at {}", driver.display())),
         }
@@ -69,6 +73,8 @@ impl Launch {
         if let Some(driver) = &self.driver {
             let driver = std::path::absolute(driver)?;
             command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
+            // The loader then says why a driver does not load.
+            command.env("VK_LOADER_DEBUG", std::env::var_os("VK_LOADER_DEBUG").unwrap_or_else(|| "error".into()));
             for rival in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
                 command.env_remove(rival);
             }

@@ -15,10 +15,10 @@ fn suite() -> Suite {
     let suite = Suite::new();
     let library = suite.case("probe", seven(7)).run(&[]).test("probe")["adapter"]["library"].clone();
     let library = library.as_str().expect("set VK_DRIVER_FILES to one driver");
-    ["good1", "good2", "bad1", "bad2", "rare", "crash"]
+    ["good1.json", "good2.json", "bad1.json", "bad2.json", "rare.json", "crash.json"]
         .iter()
         .for_each(|name| _ = suite.write(name, manifest(library)));
-    suite.write("broken", manifest("/absent/libvulkan.so"));
+    suite.write("broken.json", manifest("/absent/libvulkan.so"));
     suite.settings("compilers.by-driver = [['./compile', '{input}', '{output}']]").script("compile", COMPILER);
     suite.write("cases/value.comp", SEVEN_GLSL.replace("= 7", "= VALUE"));
     let known = "[[known_failure]]\nsymptom = 'mismatch'\nflaky = true\n";
@@ -32,22 +32,31 @@ fn bisect_names_the_first_driver_that_changed() {
     let bisect = |rest: &str| {
         suite.call(&[&["bisect", "cases/case.toml", "--driver"], &rest.split(' ').collect::<Vec<_>>()[..]].concat())
     };
-    let ended = bisect("broken good1 good2 broken bad1 bad2");
-    ended.exits(0).prints("broke after good2").prints("already be in broken").prints(".so").prints("same library");
-    assert_eq!(ended.text.lines().last(), Some("first changed: bad1"));
-    bisect("bad1 good1").exits(0).prints("was fixed after bad1");
-    bisect("good1 bad1 good2").exits(1).prints("both ends are good");
-    bisect("good1 rare").exits(1).prints("--repeat");
-    bisect("good1 rare --repeat 3").exits(0).prints("first changed: rare");
-    bisect("good1 bad1 crash --symptom crash").exits(0).prints("cannot tell: bad1").prints("first changed: crash");
-    bisect("good1 broken").exits(2);
+    let ended = bisect("broken.json good1.json good2.json broken.json bad1.json bad2.json");
+    ended
+        .exits(0)
+        .prints("broke after good2.json")
+        .prints("already be in broken.json")
+        .prints(".so")
+        .prints("/absent/libvulkan.so")
+        .prints("same library");
+    assert_eq!(ended.text.lines().last(), Some("first changed: bad1.json"));
+    bisect("bad1.json good1.json").exits(0).prints("was fixed after bad1.json");
+    bisect("good1.json bad1.json good2.json").exits(1).prints("both ends are good");
+    bisect("good1.json rare.json").exits(1).prints("--repeat");
+    bisect("good1.json rare.json --repeat 3").exits(0).prints("first changed: rare.json");
+    bisect("good1.json bad1.json crash.json --symptom crash")
+        .exits(0)
+        .prints("cannot tell: bad1.json")
+        .prints("first changed: crash.json");
+    bisect("good1.json broken.json").exits(2);
 }
 
 #[test]
 fn a_fault_in_the_shader_is_said_first() {
     let suite = suite();
     suite.case("faulty", copy("u32", "[1]", "completes = true").replace("dispatch = [1]", "dispatch = [2]"));
-    let ended = suite.call(&["bisect", "cases/faulty.toml", "--driver", "broken", "good1", "good2"]);
+    let ended = suite.call(&["bisect", "cases/faulty.toml", "--driver", "broken.json", "good1.json", "good2.json"]);
     assert!(ended.text.starts_with("the shader itself is at fault"), "{}", ended.text);
     ended.prints("out-of-bounds at cases/faulty.toml:4");
 }
@@ -57,18 +66,18 @@ fn bisect_step_has_the_exit_codes_that_git_expects() {
     let suite = suite();
     suite.case("invalid", "shadr = 1").case("uncompilable", seven_from("wgsl = 'fn'"));
     let rows: [(&[&str], i32); 12] = [
-        (&["cases/case.toml", "--driver", "good1"], 0),
-        (&["cases/case.toml", "--driver", "bad1"], 1),
-        (&["cases/case.toml", "--driver", "bad1", "--find-fix"], 0),
-        (&["cases/case.toml", "--driver", "bad-built", "--build", "cp good1 bad-built && true"], 1),
-        (&["cases/case.toml", "--driver", "good1", "--build", "exit 1"], 125),
-        (&["cases/case.toml", "--driver", "broken"], 125),
-        (&["cases/case.toml", "--driver", "never-built"], 125),
-        (&["cases/case.toml", "--driver", "bad1", "--symptom", "crash"], 125),
-        (&["cases/uncompilable.toml", "--driver", "good1"], 125),
-        (&["cases/invalid.toml", "--driver", "good1"], 128),
-        (&["cases/absent.toml", "--driver", "good1"], 128),
-        (&["cases/case.toml", "--drivr", "good1"], 128),
+        (&["cases/case.toml", "--driver", "good1.json"], 0),
+        (&["cases/case.toml", "--driver", "bad1.json"], 1),
+        (&["cases/case.toml", "--driver", "bad1.json", "--find-fix"], 0),
+        (&["cases/case.toml", "--driver", "bad-built.json", "--build", "cp good1.json bad-built.json && true"], 1),
+        (&["cases/case.toml", "--driver", "good1.json", "--build", "exit 1"], 125),
+        (&["cases/case.toml", "--driver", "broken.json"], 125),
+        (&["cases/case.toml", "--driver", "never-built.json"], 125),
+        (&["cases/case.toml", "--driver", "bad1.json", "--symptom", "crash"], 125),
+        (&["cases/uncompilable.toml", "--driver", "good1.json"], 125),
+        (&["cases/invalid.toml", "--driver", "good1.json"], 128),
+        (&["cases/absent.toml", "--driver", "good1.json"], 128),
+        (&["cases/case.toml", "--drivr", "good1.json"], 128),
     ];
     rows.iter().for_each(|(arguments, code)| _ = suite.call(&[&["bisect-step"], *arguments].concat()).exits(*code));
 }
