@@ -11,6 +11,9 @@ use crate::discover::{files_in, parent};
 use crate::import::{Refusal, convert, is_test};
 use crate::report::printable;
 
+/// The longest file name that common file systems take.
+const MAX_NAME_BYTES: usize = 255;
+
 #[derive(Args)]
 pub struct Import {
     /// Amber scripts and Slang tests, or folders of them
@@ -73,19 +76,30 @@ impl Import {
             .map(|(name, bytes)| (case.with_file_name(name), bytes))
             .chain([(case.to_owned(), &text)])
             .collect();
-        let is_same = |path: &Path, bytes: &[u8]| std::fs::read(path).is_ok_and(|old| old == bytes);
-        for (path, bytes) in &files {
-            if written.contains(path) {
-                return refused(format!("another test has already been written to {}", path.display()));
-            }
-            if path.is_symlink() || (path.exists() && !self.overwrite && !is_same(path, bytes)) {
-                return refused(format!("{} exists; --overwrite replaces a file, though never a link", path.display()));
-            }
+        if let Some(reason) = files.iter().find_map(|(path, bytes)| self.obstacle(path, bytes, written)) {
+            return refused(reason);
         }
         for (path, bytes) in files {
             write_file(&path, bytes)?;
             written.insert(path);
         }
         Ok(Ok(()))
+    }
+
+    /// Why `bytes` may not be written to `path`.
+    fn obstacle(&self, path: &Path, bytes: &[u8], written: &BTreeSet<PathBuf>) -> Option<String> {
+        if path.file_name().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
+            return Some(format!("the name of {} is too long", path.display()));
+        }
+        if written.contains(path) {
+            return Some(format!("another test has already been written to {}", path.display()));
+        }
+        if let Some(link) = path.ancestors().take_while(|it| *it != self.output).find(|it| it.is_symlink()) {
+            return Some(format!("{} is a link, which could lead out of the folder", link.display()));
+        }
+        let old = path.metadata().ok()?;
+        let is_same = || old.len() == bytes.len() as u64 && std::fs::read(path).is_ok_and(|old| old == bytes);
+        let may_replace = old.is_file() && (self.overwrite || is_same());
+        (!may_replace).then(|| format!("{} exists; --overwrite replaces a plain file", path.display()))
     }
 }

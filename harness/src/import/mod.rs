@@ -49,6 +49,10 @@ pub fn convert(path: &Path, stem: &str) -> Imported<Draft> {
 
 /// `line` is that of the test which names the file.
 fn read_bytes(path: &Path, line: usize) -> Imported<Vec<u8>> {
+    // Opening a pipe would wait for ever.
+    if path.metadata().is_ok_and(|it| !it.is_file()) {
+        return refuse(line, format!("{} is not a plain file", path.display()));
+    }
     let mut bytes = Vec::new();
     match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Ok(size) if size as u64 <= MAX_FILE_BYTES => Ok(bytes),

@@ -154,3 +154,20 @@ fn no_name_in_a_script_leads_out_of_the_folder() {
     assert_eq!(files.filter(|it| it.path().parent() != Some(&suite.path("deep/cases"))).count(), 1);
     suite.run(&["deep/cases"]).has("compute", passes());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_is_not_written_through() {
+    let suite = Suite::new();
+    suite.write("old/more/compute.amber", COMPUTE).write("elsewhere/kept", "").write("cases/kept", "");
+    std::os::unix::fs::symlink(suite.path("elsewhere"), suite.path("cases/more")).unwrap();
+    suite.call(&["import", "old", "-o", "cases", "--overwrite"]).exits(1).prints("is a link");
+    assert_eq!(std::fs::read_dir(suite.path("elsewhere")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_name_too_long_for_a_file_stops_only_its_own_script() {
+    let suite = Suite::new();
+    suite.write("old/a.amber", COMPUTE.replace("bump", &"long".repeat(80))).write("old/b.amber", COMPUTE);
+    suite.call(&["import", "old", "-o", "cases"]).exits(1).prints("too long").prints("1 of 2 converted");
+}
