@@ -5,6 +5,8 @@ use std::fmt::{Display, Write};
 
 /// Lists longer than this are spread over several lines.
 const ITEMS_PER_LINE: usize = 16;
+/// Contents with more values than this go in a file of their own.
+pub const MAX_LISTED: usize = 4096;
 
 pub struct Draft {
     stem: String,
@@ -19,6 +21,8 @@ pub struct Step {
     keys: Vec<(String, String)>,
     /// Each target, and its tables.
     expectations: Vec<(String, Vec<String>)>,
+    /// Each target's position in `expectations`.
+    targets: BTreeMap<String, usize>,
 }
 
 pub fn quoted(text: &str) -> String {
@@ -84,7 +88,8 @@ impl Draft {
             self.steps.push(Step::default().with("idle", "true"));
         }
         let Some(step) = self.steps.last_mut() else { return };
-        match step.expectations.iter_mut().find(|known| known.0 == target) {
+        let position = *step.targets.entry(target.to_owned()).or_insert(step.expectations.len());
+        match step.expectations.get_mut(position) {
             Some((_, tables)) => tables.push(table),
             None => step.expectations.push((target.to_owned(), vec![table])),
         }
@@ -108,6 +113,11 @@ impl Draft {
 }
 
 impl Step {
+    /// The bytes of its keys and values.
+    pub fn bytes(&self) -> usize {
+        self.keys.iter().map(|(key, value)| key.len() + value.len()).sum()
+    }
+
     pub fn with(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.set(key, value);
         self

@@ -1,5 +1,8 @@
 //! `shadecheck import`, on scripts written for these tests.
 
+#[path = "import_slang.rs"]
+mod slang;
+
 use crate::support::{Suite, fails, passes};
 
 const COMPUTE: &str = "#!amber
