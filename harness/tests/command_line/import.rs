@@ -1,5 +1,7 @@
 //! `shadecheck import`, on scripts written for these tests.
 
+#[path = "import_amber.rs"]
+mod amber;
 #[path = "import_slang.rs"]
 mod slang;
 

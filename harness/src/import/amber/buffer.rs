@@ -5,12 +5,10 @@ use std::path::Path;
 
 use super::element::{Element, Scalar, Struct};
 use super::tokens::{Number, Tokens};
-use crate::import::draft::{Draft, list, plain, quoted, table};
+use crate::import::draft::{Draft, MAX_LISTED, list, plain, quoted, table};
 use crate::import::{Imported, read_bytes, read_text, refuse};
 
 const MAX_BYTES: usize = 1 << 28;
-/// Contents with more values than this go in a file of their own.
-const MAX_LISTED: usize = 4096;
 
 #[derive(Clone, Default)]
 pub(super) struct Buffer {
@@ -97,7 +95,7 @@ impl Buffer {
 
     fn load(&mut self, tokens: &mut Tokens, folder: &Path) -> Imported<()> {
         let kind = ["BINARY", "TEXT", "PNG"].into_iter().find(|kind| tokens.accept(kind));
-        let path = folder.join(tokens.word()?);
+        let path = folder.join(tokens.text()?);
         match kind {
             Some("BINARY") => self.bytes = read_bytes(&path, tokens.line)?,
             Some("TEXT") => {
@@ -123,6 +121,20 @@ impl Buffer {
             self.bytes[offset..offset + scalar.bytes].copy_from_slice(&bytes);
         }
         Ok(())
+    }
+
+    /// A copy of its vertices from `offset` on, with each padded to whole words.
+    pub fn widened(&self, name: String, offset: usize, stride: usize) -> Self {
+        let padding = stride.next_multiple_of(4) - stride;
+        let vertices = self.bytes.get(offset..).unwrap_or_default().chunks(stride);
+        let bytes = vertices.flat_map(|vertex| vertex.iter().copied().chain(std::iter::repeat_n(0, padding))).collect();
+        Self { name, bytes, element: self.element.clone(), ..Self::of_format("", "", self.line) }
+    }
+
+    /// Its contents as indices.
+    pub fn indices(&self) -> impl Iterator<Item = u32> {
+        let value = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+        self.bytes.chunks(self.scalar().bytes).map(value)
     }
 
     /// The type that the case gives it as a buffer.
@@ -159,6 +171,11 @@ impl Buffer {
 
     fn buffer_keys(&self, draft: &mut Draft) -> Vec<(&'static str, String)> {
         let scalar = self.scalar();
+        if self.bytes.is_empty() && !self.size.is_empty() {
+            let count =
+                self.size.iter().fold(self.element.size / scalar.bytes, |all, &side| all.saturating_mul(side as usize));
+            return vec![("type", quoted(&scalar.name())), ("len", count.to_string()), ("fill", "0".to_owned())];
+        }
         let values = || self.bytes.chunks(scalar.bytes);
         let first =
             values().next().filter(|first| values().all(|value| value == *first)).map(|first| scalar.text(first));

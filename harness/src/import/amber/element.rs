@@ -6,7 +6,9 @@ use super::tokens::Number;
 use crate::import::draft::quoted;
 
 /// The most values in one element.
-const MAX_FIELDS: usize = 1 << 16;
+const MAX_FIELDS: usize = 1 << 12;
+/// The most bytes in one element.
+const MAX_SIZE: usize = 1 << 28;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Scalar {
@@ -21,20 +23,14 @@ pub(super) struct Element {
     pub fields: Vec<(usize, Scalar)>,
     pub size: usize,
     alignment: usize,
+    /// The bytes of padding at its end in which a struct may put a scalar.
+    spare: usize,
     /// The Vulkan format that holds the same, such as `R8G8_UNORM`.
     pub format: Option<String>,
 }
 
-pub(super) struct Member {
-    pub ty: String,
-    pub offset: Option<usize>,
-    pub array_stride: Option<usize>,
-}
-
-pub(super) struct Struct {
-    pub members: Vec<Member>,
-    pub stride: Option<usize>,
-}
+/// A struct as std430 and as std140 lay it out.
+pub(super) type Struct = [Element; 2];
 
 impl Scalar {
     pub const WORD: Self = Self { kind: 'u', bytes: 4 };
@@ -93,33 +89,14 @@ impl Scalar {
 
 impl Element {
     pub fn parse(name: &str, is_std140: bool, structs: &HashMap<&str, Struct>) -> Option<Self> {
-        let (name, length) = name
-            .strip_suffix(']')
-            .and_then(|it| it.rsplit_once('['))
-            .map_or((name, None), |(name, length)| (name, Some(length)));
-        let mut element = match structs.get(name) {
-            Some(declared) => Self::of_struct(declared, is_std140, structs)?,
-            None => Self::of_numbers(name, is_std140).or_else(|| Self::of_format(name))?,
-        };
-        if length.is_some() && is_std140 {
-            (element.size, element.alignment) = (element.size.next_multiple_of(16), element.alignment.max(16));
+        match structs.get(name) {
+            Some(layouts) => Some(layouts[usize::from(is_std140)].clone()),
+            None => Self::of_numbers(name, is_std140).or_else(|| Self::of_format(name)),
         }
-        match length {
-            None | Some("") => Some(element),
-            Some(length) => element.repeated(length.parse().ok()?, element.size),
-        }
-    }
-
-    fn repeated(&self, count: usize, stride: usize) -> Option<Self> {
-        let size = count
-            .checked_mul(stride)
-            .filter(|_| count > 0 && stride >= self.size && count.saturating_mul(self.fields.len()) <= MAX_FIELDS)?;
-        let fields = (0..count)
-            .flat_map(|index| self.fields.iter().map(move |&(offset, scalar)| (index * stride + offset, scalar)));
-        Some(Self { fields: fields.collect(), size, alignment: self.alignment, format: None })
     }
 
     fn of_numbers(name: &str, is_std140: bool) -> Option<Self> {
+        let (name, is_array) = name.strip_suffix("[]").map_or((name, false), |name| (name, true));
         let (shape, scalar) = name.strip_suffix('>').and_then(|it| it.split_once('<')).unwrap_or(("", name));
         let side = |digit: &str| digit.parse().ok().filter(|side| (2..=4).contains(side));
         let (columns, rows): (usize, usize) =
@@ -129,20 +106,23 @@ impl Element {
                 _ => shape.is_empty().then_some((1, 1))?,
             };
         let scalar = Scalar::named(scalar)?;
-        let size = scalar.bytes * if is_std140 && columns > 1 { 4 } else { rows.next_power_of_two() };
+        let is_widened = is_std140 && (columns > 1 || is_array);
+        let stride = scalar.bytes * if is_widened { 4 } else { rows.next_power_of_two() };
+        let alignment = (scalar.bytes * rows.next_power_of_two()).next_multiple_of(if is_widened { 16 } else { 1 });
         let channels: String = ["R", "G", "B", "A"][..rows]
             .iter()
             .map(|channel| format!("{channel}{}", 8 * scalar.bytes))
             .collect::<Vec<_>>()
             .concat();
         let suffix = [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")].into_iter().find(|it| it.0 == scalar.kind)?.1;
-        let column = Self {
-            fields: (0..rows).map(|row| (row * scalar.bytes, scalar)).collect(),
-            size,
-            alignment: size,
-            format: Some(format!("{channels}_{suffix}")),
-        };
-        if columns == 1 { Some(column) } else { column.repeated(columns, size) }
+        let offsets = (0..columns).flat_map(|column| (0..rows).map(move |row| column * stride + row * scalar.bytes));
+        Some(Self {
+            fields: offsets.map(|offset| (offset, scalar)).collect(),
+            size: columns * stride,
+            alignment,
+            spare: if columns == 1 { stride - rows * scalar.bytes } else { 0 },
+            format: (columns == 1).then(|| format!("{channels}_{suffix}")),
+        })
     }
 
     pub fn of_format(name: &str) -> Option<Self> {
@@ -162,38 +142,45 @@ impl Element {
                     .collect::<Option<_>>()?
             }
         };
-        let bytes = fields.first().filter(|_| fields.len() <= 4)?.bytes;
+        let bytes = fields.first().filter(|&first| fields.len() <= 4 && fields.iter().all(|it| it == first))?.bytes;
         let size = bytes * fields.len().next_power_of_two();
         Some(Self {
             fields: (0..).step_by(bytes).zip(fields).collect(),
             size,
             alignment: size,
+            spare: 0,
             format: Some(name.to_owned()),
         })
     }
 
-    /// A struct can name only those before it, so this ends.
-    fn of_struct(declared: &Struct, is_std140: bool, structs: &HashMap<&str, Struct>) -> Option<Self> {
-        let mut whole = Self { alignment: if is_std140 { 16 } else { 1 }, ..Self::default() };
-        let mut end = 0_usize;
-        for member in &declared.members {
-            let inner = match (member.array_stride, member.ty.strip_suffix(']').and_then(|it| it.rsplit_once('['))) {
-                (Some(stride), Some((name, length))) => {
-                    Self::parse(name, is_std140, structs)?.repeated(length.parse().ok()?, stride)?
-                }
-                _ => Self::parse(&member.ty, is_std140, structs)?,
+    /// Amber's layout is not quite GLSL's. It pads a member that is smaller than the struct's alignment
+    /// up to that, and only a scalar moves back into such padding.
+    pub fn of_struct(members: &[(Self, Option<usize>)], stride: Option<usize>, is_std140: bool) -> Option<Self> {
+        let alignment = members.iter().map(|(member, _)| member.alignment).max()?;
+        let mut whole = Self::default();
+        for (member, offset) in members {
+            let used = whole.size - whole.spare;
+            let is_scalar = member.format.is_some() && member.fields.len() == 1 && member.spare == 0;
+            let start = if offset.is_none() && is_scalar && member.size <= whole.spare {
+                whole.spare -= member.size;
+                used
+            } else {
+                let start = Some(offset.unwrap_or(whole.size)).filter(|start| (used..MAX_SIZE).contains(start))?;
+                let size = member.size.max(alignment);
+                (whole.size, whole.spare) = (start + size, member.spare + size - member.size);
+                start
             };
-            let start = member.offset.unwrap_or(end.next_multiple_of(inner.alignment));
-            // A scalar may follow three others within their vector's padding.
-            let is_triple = inner.format.is_some() && inner.fields.len() == 3;
-            end = start
-                .checked_add(if is_triple { inner.size / 4 * 3 } else { inner.size })
-                .filter(|&new| start >= end && new < 1 << 30)?;
-            whole.alignment = whole.alignment.max(inner.alignment);
-            whole.fields.extend(inner.fields.iter().map(|&(offset, scalar)| (start + offset, scalar)));
+            whole.fields.extend(member.fields.iter().map(|&(offset, scalar)| (start + offset, scalar)));
         }
-        whole.size = declared.stride.unwrap_or(end.next_multiple_of(whole.alignment));
-        ((1..=MAX_FIELDS).contains(&whole.fields.len()) && (end..1 << 30).contains(&whole.size)).then_some(whole)
+        let rounding = if is_std140 { 16 } else { 1 };
+        let (used, size) = (whole.size - whole.spare, stride.unwrap_or(whole.size.next_multiple_of(rounding)));
+        let spare = if size == whole.size && stride.is_none() { whole.spare } else { 0 };
+        (whole.fields.len() <= MAX_FIELDS && (used..MAX_SIZE).contains(&size)).then(|| Self {
+            size,
+            spare,
+            alignment: alignment.next_multiple_of(rounding),
+            ..whole
+        })
     }
 
     /// The place of each value in a row of elements.

@@ -18,7 +18,6 @@ enum Tolerance {
     Relative(f64),
 }
 
-#[derive(Clone)]
 pub(super) struct Expectation {
     line: usize,
     pub buffer: usize,
@@ -26,7 +25,6 @@ pub(super) struct Expectation {
     tolerances: Vec<Tolerance>,
 }
 
-#[derive(Clone)]
 pub(super) enum Form {
     Values {
         offset: usize,
@@ -53,11 +51,18 @@ impl Tolerance {
         }
     }
 
-    fn around(self, value: f64) -> f64 {
+    /// The least and the greatest colour that pass for `wanted`. Amber takes a percentage of the actual one.
+    fn around(self, wanted: f64) -> (f64, f64) {
         match self {
-            Self::Absolute(bound) => bound,
-            Self::Relative(bound) => bound * value.abs(),
+            Self::Absolute(bound) => (wanted - bound, wanted + bound),
+            Self::Relative(bound) if bound >= 1.0 => (wanted / (1.0 + bound), f64::INFINITY),
+            Self::Relative(bound) => (wanted / (1.0 + bound), wanted / (1.0 - bound)),
         }
+    }
+
+    /// The widest bound relative to the wanted colour that stays inside `around`.
+    fn for_colour(self) -> Self {
+        if let Self::Relative(bound) = self { Self::Relative(bound / (1.0 + bound)) } else { self }
     }
 }
 
@@ -67,6 +72,9 @@ fn tolerances(tokens: &mut Tokens) -> Imported<Vec<Tolerance>> {
     while let Some(word) = tokens.peek().filter(|word| is_given && Number::parse(word.trim_end_matches('%')).is_some())
     {
         let bound = tokens.word().and_then(|word| tokens.as_number(word.trim_end_matches('%')))?.as_float();
+        if !(0.0..f64::INFINITY).contains(&bound) || all.len() == 4 {
+            return tokens.refuse("`TOLERANCE` takes up to four numbers, none of them negative");
+        }
         all.push(if word.ends_with('%') || tokens.accept("%") {
             Tolerance::Relative(bound / 100.0)
         } else {
@@ -74,6 +82,11 @@ fn tolerances(tokens: &mut Tokens) -> Imported<Vec<Tolerance>> {
         });
     }
     Ok(all)
+}
+
+/// Whether the texels of a texture of `format` hold the very numbers that the script's type has.
+fn holds_plain_values(buffer: &Buffer, format: &str) -> bool {
+    format == "depth32float" || channels(format).len() == buffer.element.fields.len()
 }
 
 impl Expectation {
@@ -123,6 +136,7 @@ impl Expectation {
         let relation =
             relations.into_iter().find(|it| it.0 == word).map_or_else(|| tokens.unknown(word), |it| Ok(it.1))?;
         match tokens.numbers() {
+            _ if relation.is_some() && !tolerances.is_empty() => tokens.refuse("only `EQ` takes a `TOLERANCE`"),
             values if values.is_empty() => tokens.refuse("an expectation has no values"),
             values => {
                 Ok(Self { line, buffer, form: Form::Values { offset: x as usize, relation, values }, tolerances })
@@ -148,18 +162,38 @@ impl Expectation {
                     .for_each(|table| draft.expect(&format!("{}[{axes}]", buffer.name), table));
                 Ok(())
             }
-            Form::Buffer { other, measure } => {
-                let rule = match (measure, self.tolerances.first()) {
-                    (None, None) => ("bits", "true".to_owned()),
-                    (Some(measure), Some(Tolerance::Absolute(bound))) => {
-                        ("within", table([(*measure, format!("{bound:?}"))]))
-                    }
-                    _ => return refuse(self.line, "this comparison of buffers has the wrong `TOLERANCE`"),
-                };
-                draft.expect(&buffer.name, table([("same_as", quoted(&buffers[*other].name)), rule]));
-                Ok(())
-            }
+            Form::Buffer { other, measure } => self.write_comparison([buffer, &buffers[*other]], *measure, draft),
         }
+    }
+
+    fn write_comparison(
+        &self,
+        [buffer, other]: [&Buffer; 2],
+        measure: Option<&str>,
+        draft: &mut Draft,
+    ) -> Imported<()> {
+        let format = if buffer.is_texture { buffer.format()? } else { String::new() };
+        let rule = match (measure, &self.tolerances[..]) {
+            (None, []) => ("bits", "true".to_owned()),
+            (Some(measure), [Tolerance::Absolute(bound)]) => {
+                let element = &buffer.element;
+                // A case must see the same numbers as Amber does.
+                let is_alike = |_: &Scalar| !buffer.is_texture || holds_plain_values(buffer, &format);
+                let Some(scalar) = element.scalar().filter(is_alike) else {
+                    return refuse(self.line, format!("`{measure}` over values of several types, or packed ones"));
+                };
+                // The case's mean is over the padding too.
+                let share = (element.fields.len() * scalar.bytes) as f64 / element.size as f64;
+                ("within", table([(measure, format!("{:?}", bound * share.sqrt()))]))
+            }
+            _ => return refuse(self.line, "this comparison of buffers has the wrong `TOLERANCE`"),
+        };
+        // A target is one aspect, and Amber compares both.
+        for aspect in [""].into_iter().chain(format.ends_with("-stencil8").then_some(".stencil")) {
+            let same_as = ("same_as", quoted(&format!("{}{aspect}", other.name)));
+            draft.expect(&format!("{}{aspect}", buffer.name), table([same_as, rule.clone()]));
+        }
+        Ok(())
     }
 
     fn write_values(
@@ -170,6 +204,9 @@ impl Expectation {
     ) -> Imported<()> {
         let mut placed = Vec::new();
         for (&value, (at, scalar)) in values.iter().zip(buffer.element.places()) {
+            if relation == Some("different") && scalar.name() == "f64" && value.as_float() != 0.0 {
+                return refuse(self.line, "`NE` on a double, which Amber holds to a margin that a case cannot state");
+            }
             // Amber does not round what it expects of a half.
             let text = if scalar.name() == "f16" {
                 Some(format!("{:?}", value.as_float()).to_lowercase())
@@ -196,7 +233,7 @@ impl Expectation {
             texts
         };
         if !buffer.is_texture {
-            for run in placed.chunk_by(|a, b| a.1 == b.1) {
+            for run in placed.chunk_by(|a, b| a.1 == b.1 && b.0 - a.0 <= 4) {
                 let (scalar, range) = (run[0].1, run[0].0..run[run.len() - 1].0 + 1);
                 let keys = (scalar != buffer.scalar())
                     .then(|| ("type", quoted(&scalar.name())))
@@ -207,7 +244,9 @@ impl Expectation {
             return Ok(());
         }
         let (format, channels) = (buffer.format()?, buffer.element.fields.len());
-        if buffer.size.is_empty() || (self::channels(&format).len() != channels && format != "depth32float") {
+        // Amber reads all of the depths back before the stencils, but takes a second value for a stencil.
+        let is_one_depth = format == "depth32float-stencil8" && placed.len() == 1;
+        if buffer.size.is_empty() || !(is_one_depth || holds_plain_values(buffer, &format)) {
             return refuse(self.line, format!("an expectation by offset on an image of {format}"));
         }
         for texel in placed.chunk_by(|a, b| a.0 / channels == b.0 / channels) {
@@ -242,7 +281,8 @@ impl Expectation {
         };
         let range = |channel: usize| {
             wanted(channel).and_then(|it| {
-                channels[channel].between(it - tolerance(channel).around(it), it + tolerance(channel).around(it))
+                let (low, high) = tolerance(channel).around(it);
+                channels[channel].between(low, high)
             })
         };
         if range(0).is_none() {
@@ -253,7 +293,7 @@ impl Expectation {
                     texel(&|channel| {
                         wanted(channel).filter(|_| tolerance(channel) == it).map(|value| format!("{value:?}"))
                     }),
-                    ("within", it.text()),
+                    ("within", it.for_colour().text()),
                 ])
             };
             return Ok(tolerances.into_iter().map(own).collect());

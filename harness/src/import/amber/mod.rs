@@ -6,6 +6,7 @@ mod element;
 mod expect;
 mod pipeline;
 mod run;
+mod sampler;
 mod shader;
 mod tokens;
 
@@ -13,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use self::buffer::Buffer;
-use self::element::{Element, Member, Struct};
+use self::element::{Element, Struct};
 use self::expect::{Expectation, Form};
 use self::pipeline::Pipeline;
 use self::shader::Shader;
@@ -23,6 +24,14 @@ use super::{Imported, refuse};
 
 /// The most commands, with repeats written out.
 const MAX_COMMANDS: usize = 100_000;
+/// The most shaders, buffers, structs and pipelines together, and the most members of a struct.
+const MAX_DECLARATIONS: usize = 2048;
+/// The most bytes of contents, sources and commands, with repeats written out.
+const MAX_BYTES: usize = 1 << 29;
+/// About what an expected value takes until the case is written.
+const BYTES_PER_VALUE: usize = 256;
+/// A case's `timeout` if it gives none, and the most that it may give.
+const TIMEOUTS: [u32; 2] = [60, 86_400];
 
 /// Features that a case can require by a name of its own.
 const REQUIRED: &[(&str, &str)] = &[
@@ -38,7 +47,6 @@ const REQUIRED: &[(&str, &str)] = &[
 const UNAVAILABLE: &[&str] =
     &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
 
-#[derive(Clone)]
 enum Command {
     Step(Step),
     Expect(Expectation),
@@ -61,8 +69,12 @@ struct Script<'a> {
     /// The size that each attachment has been given.
     attached: HashMap<usize, [u32; 2]>,
     /// Buffers that are copied or compared, so that if one is an image the other is too.
-    pairs: Vec<[usize; 2]>,
+    pairs: BTreeSet<[usize; 2]>,
     commands: Vec<Command>,
+    /// In seconds.
+    timeout: u32,
+    /// Towards `MAX_BYTES`.
+    spent: usize,
 }
 
 pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()> {
@@ -77,10 +89,15 @@ pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()
     script.write(draft)
 }
 
+/// Refuses a name that had an `earlier` meaning.
+fn once<T>(earlier: Option<T>, name: &str, tokens: &Tokens) -> Imported<()> {
+    earlier.map_or(Ok(()), |_| tokens.refuse(format!("`{name}` is declared twice")))
+}
+
 impl<'a> Script<'a> {
     fn declaration(&mut self, word: &str, tokens: &mut Tokens<'a>, folder: &Path) -> Imported<()> {
         match word {
-            "DEVICE_FEATURE" | "DEVICE_EXTENSION" | "INSTANCE_EXTENSION" => {
+            "DEVICE_FEATURE" | "DEVICE_PROPERTY" | "DEVICE_EXTENSION" | "INSTANCE_EXTENSION" => {
                 let name = tokens.word()?.rsplit('.').next().unwrap_or_default();
                 if UNAVAILABLE.contains(&name) {
                     return tokens.refuse(format!("wgpu cannot be asked for `{name}`"));
@@ -88,70 +105,111 @@ impl<'a> Script<'a> {
                 self.asks_for_spirv_1_4 |= name == "VK_KHR_spirv_1_4";
                 self.requires.extend(REQUIRED.iter().find(|it| it.0 == name).map(|it| it.1));
             }
-            "SET" => _ = tokens.require("ENGINE_DATA")?.require("fence_timeout_ms")?.number()?,
-            "VIRTUAL_FILE" => _ = self.files.insert(tokens.word()?.trim_matches('"'), tokens.raw_block()?),
+            "SET" => {
+                self.timeout =
+                    tokens.require("ENGINE_DATA")?.require("fence_timeout_ms")?.parse::<u32>()?.div_ceil(1000);
+            }
+            "VIRTUAL_FILE" => _ = self.files.insert(tokens.text()?, tokens.raw_block()?),
             "SHADER" => {
-                let (name, shader) = Shader::parse(
-                    tokens,
-                    &self.files,
-                    folder,
-                    if self.asks_for_spirv_1_4 { "spv1.4" } else { "spv1.0" },
-                )?;
-                self.shader_names.insert(name, self.shaders.len());
+                let (name, shader) = Shader::parse(tokens, &self.files, folder, self.asks_for_spirv_1_4)?;
+                once(self.shader_names.insert(name, self.shaders.len()), name, tokens)?;
+                self.spend(shader.source.len(), tokens)?;
                 self.shaders.push(shader);
             }
             "BUFFER" | "IMAGE" => {
                 let name = tokens.word()?;
-                self.buffer_names.insert(name, self.buffers.len());
-                self.buffers.push(Buffer::parse(name, tokens, &self.structs, folder)?);
+                once(self.buffer_names.insert(name, self.buffers.len()), name, tokens)?;
+                self.add_buffer(Buffer::parse(name, tokens, &self.structs, folder)?, tokens)?;
             }
             "STRUCT" => self.declare_struct(tokens)?,
-            "SAMPLER" => _ = self.samplers.insert(plain(tokens.word()?), shader::sampler(tokens)?),
-            "PIPELINE" | "DERIVE_PIPELINE" => self.declare_pipeline(word == "PIPELINE", tokens)?,
-            "REPEAT" => {
-                let (count, start) = (tokens.parse::<usize>()?, self.commands.len());
-                while let Some(word) = tokens.in_block()? {
-                    self.command(word, tokens).and_then(|()| tokens.end_of_statement())?;
-                }
-                let once = self.commands.split_off(start);
-                if count.saturating_mul(once.len()).saturating_add(start) > MAX_COMMANDS {
-                    return tokens.refuse(format!("over {MAX_COMMANDS} commands"));
-                }
-                self.commands.extend(once.iter().cycle().take(count * once.len()).cloned());
+            "SAMPLER" => {
+                let name = tokens.word()?;
+                once(self.samplers.insert(plain(name), sampler::parse(tokens)?), name, tokens)?;
             }
+            "PIPELINE" | "DERIVE_PIPELINE" => self.declare_pipeline(word == "PIPELINE", tokens)?,
+            "REPEAT" => self.repeat(tokens)?,
             _ => self.command(word, tokens)?,
+        }
+        Ok(())
+    }
+
+    /// Counts `bytes` towards the limits, which keep a short script from asking for endless memory.
+    fn spend(&mut self, bytes: usize, tokens: &Tokens) -> Imported<()> {
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent > MAX_BYTES {
+            tokens.refuse(format!("over {} MiB of contents and commands", MAX_BYTES >> 20))
+        } else if self.commands.len() > MAX_COMMANDS {
+            tokens.refuse(format!("over {MAX_COMMANDS} commands"))
+        } else if self.shaders.len() + self.buffers.len() + self.structs.len() + self.pipelines.len() > MAX_DECLARATIONS
+        {
+            tokens.refuse(format!("over {MAX_DECLARATIONS} declarations"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Gives its position.
+    fn add_buffer(&mut self, buffer: Buffer, tokens: &Tokens) -> Imported<usize> {
+        self.spend(buffer.name.len() + buffer.bytes.len() + buffer.png.as_ref().map_or(0, Vec::len), tokens)?;
+        self.buffers.push(buffer);
+        Ok(self.buffers.len() - 1)
+    }
+
+    /// Reads the block anew each time, since a `CLEAR_COLOR` in it changes the next round.
+    fn repeat(&mut self, tokens: &mut Tokens<'a>) -> Imported<()> {
+        let (count, start) = (tokens.parse::<usize>()?, tokens.clone());
+        if !(1..=MAX_COMMANDS).contains(&count) {
+            return tokens.refuse(format!("`REPEAT` takes a count from 1 to {MAX_COMMANDS}"));
+        }
+        for _ in 0..count {
+            *tokens = start.clone();
+            tokens.end_of_statement()?;
+            while let Some(word) = tokens.in_block()? {
+                self.command(word, tokens).and_then(|()| tokens.end_of_statement())?;
+            }
+            self.spend(start.unread() - tokens.unread(), &start)?;
         }
         Ok(())
     }
 
     fn declare_struct(&mut self, tokens: &mut Tokens<'a>) -> Imported<()> {
         let (name, mut members) = (tokens.word()?, Vec::new());
-        let stride = tokens.accept("STRIDE").then(|| tokens.parse()).transpose()?;
-        while let Some(ty) = tokens.in_block()? {
-            if self.structs.contains_key(name) || Element::parse(ty, false, &self.structs).is_none() {
-                return tokens
-                    .refuse(format!("the struct `{name}` is declared twice, or the type `{ty}` is not known"));
-            }
-            let mut member = tokens.word().map(|_| Member { ty: ty.to_owned(), offset: None, array_stride: None })?;
-            while let Some(word) = tokens.option() {
-                match word {
-                    "OFFSET" => member.offset = Some(tokens.parse()?),
-                    "ARRAY_STRIDE" => member.array_stride = Some(tokens.parse()?),
-                    _ => return tokens.unknown(word),
-                }
-            }
-            members.push(member);
-        }
         if Element::parse(name, false, &self.structs).is_some() {
             return tokens.refuse(format!("`{name}` is a type already"));
         }
-        self.structs.insert(name, Struct { members, stride });
-        Ok(())
+        let stride = tokens.accept("STRIDE").then(|| tokens.parse()).transpose()?;
+        while let Some(ty) = tokens.in_block()? {
+            if Element::parse(ty, false, &self.structs).is_none() {
+                return tokens.unknown(ty);
+            }
+            let (_name, mut offset) = (tokens.word()?, None);
+            while let Some(word) = tokens.option() {
+                match word {
+                    "OFFSET" => offset = Some(tokens.parse()?),
+                    // Amber reads these, and lays the member out as it would without them.
+                    "ARRAY_STRIDE" | "MATRIX_STRIDE" => _ = tokens.parse::<u32>()?,
+                    _ => return tokens.unknown(word),
+                }
+            }
+            members.push((ty, offset));
+        }
+        let layout = |is_std140| {
+            let member = |&(ty, offset)| Some((Element::parse(ty, is_std140, &self.structs)?, offset));
+            let members = members.iter().map(member).collect::<Option<Vec<_>>>();
+            Element::of_struct(&members?, stride, is_std140)
+        };
+        // One whose offsets suit only std430 is left with no values in std140, where it is then refused.
+        let Some(plain) = (members.len() <= MAX_DECLARATIONS).then(|| layout(false)).flatten() else {
+            return tokens.refuse(format!("the struct `{name}` is empty or too large, or its members overlap"));
+        };
+        let layouts = [plain, layout(true).unwrap_or_default()];
+        self.structs.insert(name, layouts);
+        self.spend(0, tokens)
     }
 
     fn declare_pipeline(&mut self, is_new: bool, tokens: &mut Tokens<'a>) -> Imported<()> {
         let (name, start) = match tokens.word()? {
-            name if !is_new => (name, self.pipeline(tokens.require("FROM")?)?.clone()),
+            name if !is_new => (name, self.pipeline(tokens.require("FROM")?)?.derived()),
             kind @ ("compute" | "graphics") => (tokens.word()?, Pipeline::new(kind == "compute")),
             other => return tokens.unknown(other),
         };
@@ -163,8 +221,8 @@ impl<'a> Script<'a> {
             .copied()
             .chain(first_levels)
             .try_for_each(|it| self.attach(tokens, it, pipeline.size))?;
-        self.pipelines.insert(name, pipeline);
-        Ok(())
+        self.spend(pipeline.bytes(), tokens)?;
+        once(self.pipelines.insert(name, pipeline), name, tokens)
     }
 
     fn command(&mut self, word: &str, tokens: &mut Tokens) -> Imported<()> {
@@ -186,9 +244,10 @@ impl<'a> Script<'a> {
             "CLEAR" => command = Some(Command::Step(self.clear(tokens)?)),
             "COPY" => {
                 let [from, to] = [self.buffer(tokens)?, self.buffer(tokens.require("TO")?)?];
-                self.pairs.push([from, to]);
+                self.pairs.insert([from, to]);
                 // The destination takes the source's size.
                 let (length, size) = (self.buffers[from].bytes.len(), self.buffers[from].size.clone());
+                self.spend(length.saturating_sub(self.buffers[to].bytes.len()), tokens)?;
                 self.buffers[to].bytes.resize(length, 0);
                 self.buffers[to].size = size;
                 command = Some(Command::Step(
@@ -200,7 +259,7 @@ impl<'a> Script<'a> {
                     self.buffer(tokens).inspect(|&id| self.buffers[id].is_used = true)
                 })?;
                 match expectation.form {
-                    Form::Buffer { other, .. } => self.pairs.push([expectation.buffer, other]),
+                    Form::Buffer { other, .. } => _ = self.pairs.insert([expectation.buffer, other]),
                     Form::Colour { .. } => self.buffers[expectation.buffer].is_texture = true,
                     Form::Values { .. } => {}
                 }
@@ -208,8 +267,15 @@ impl<'a> Script<'a> {
             }
             _ => return tokens.unknown(word),
         }
+        let bytes = match &command {
+            Some(Command::Step(step)) => step.bytes(),
+            Some(Command::Expect(Expectation { buffer, form: Form::Values { values, .. }, .. })) => {
+                values.len().saturating_mul(BYTES_PER_VALUE + self.buffers[*buffer].name.len())
+            }
+            _ => 0,
+        };
         self.commands.extend(command);
-        Ok(())
+        self.spend(bytes, tokens)
     }
 
     fn buffer(&self, tokens: &mut Tokens) -> Imported<usize> {
@@ -224,31 +290,34 @@ impl<'a> Script<'a> {
 
     fn pipeline(&mut self, tokens: &mut Tokens) -> Imported<&mut Pipeline> {
         let name = tokens.word()?;
-        self.pipelines
-            .iter_mut()
-            .find(|it| *it.0 == name)
-            .map_or_else(|| tokens.refuse(format!("there is no pipeline `{name}`")), |it| Ok(it.1))
+        self.pipelines.get_mut(name).map_or_else(|| tokens.refuse(format!("there is no pipeline `{name}`")), Ok)
     }
 
-    /// A copy of a vertex buffer from `offset` on, with each vertex padded to whole words. Gives its stride too.
-    fn widened(&mut self, id: usize, (offset, stride): (usize, usize), name: &mut String) -> (usize, usize) {
-        let (source, wide) = (&self.buffers[id], stride.next_multiple_of(4));
-        let vertices = source.bytes.get(offset..).unwrap_or_default().chunks(stride);
-        let bytes = vertices.flat_map(|vertex| vertex.iter().copied().chain([0; 3])).collect::<Vec<_>>();
-        let bytes = bytes.chunks(stride + 3).flat_map(|vertex| vertex[..wide.min(vertex.len())].to_vec()).collect();
-        *name = format!("{name}-padded{}", self.buffers.len());
-        self.buffers.push(Buffer { name: name.clone(), bytes, ..source.clone() });
-        (self.buffers.len() - 1, wide)
+    /// Makes an image of each buffer that is copied or compared with one, however indirectly.
+    fn spread_images(&mut self) {
+        let mut partners = vec![Vec::new(); self.buffers.len()];
+        self.pairs.iter().flat_map(|&[a, b]| [[a, b], [b, a]]).for_each(|[a, b]| partners[a].push(b));
+        let mut pending: Vec<usize> = (0..self.buffers.len()).filter(|&id| self.buffers[id].is_texture).collect();
+        while let Some(id) = pending.pop() {
+            let (size, is_storage_image) = (self.buffers[id].size.clone(), self.buffers[id].is_storage_image);
+            for &partner in &partners[id] {
+                let other = &mut self.buffers[partner];
+                let state = |it: &Buffer| (it.is_texture, it.is_storage_image, it.size.len());
+                let before = state(other);
+                other.is_texture = true;
+                other.is_storage_image |= is_storage_image;
+                if other.size.is_empty() {
+                    other.size.clone_from(&size);
+                }
+                pending.extend((state(other) != before).then_some(partner));
+            }
+        }
     }
 
     fn write(mut self, draft: &mut Draft) -> Imported<()> {
-        for [a, b] in self.pairs.iter().flat_map(|&[a, b]| [[a, b], [b, a]]).cycle().take(4 * self.pairs.len()) {
-            if self.buffers[a].is_texture {
-                let size = self.buffers[if self.buffers[b].size.is_empty() { a } else { b }].size.clone();
-                let (is_storage_image, other) = (self.buffers[a].is_storage_image, &mut self.buffers[b]);
-                (other.is_texture, other.size, other.is_storage_image) =
-                    (true, size, other.is_storage_image || is_storage_image);
-            }
+        self.spread_images();
+        if self.timeout > TIMEOUTS[0] {
+            draft.set("timeout", self.timeout.min(TIMEOUTS[1]).to_string());
         }
         if !self.requires.is_empty() {
             draft.set("requires", list(self.requires.iter().map(|name| quoted(name))));

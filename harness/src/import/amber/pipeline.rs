@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Script;
 use super::element::Element;
-use super::shader::spelt;
-use super::tokens::{Number, Tokens};
+use super::tokens::{Number, Tokens, spelt};
 use crate::import::Imported;
 use crate::import::draft::{list, plain, quoted, table};
 
 /// The keys of a table in a case.
-type Keys = BTreeMap<&'static str, String>;
+pub(super) type Keys = BTreeMap<&'static str, String>;
 
 #[derive(Clone, Default)]
 pub(super) struct Pipeline {
@@ -44,7 +43,22 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn new(is_compute: bool) -> Self {
-        Self { is_compute, size: [250, 250], clear_depth: 1.0, ..Self::default() }
+        // Vulkan's Y points down.
+        let state = Keys::from([("flip_y", "true".to_owned())]);
+        Self { is_compute, size: [250, 250], clear_depth: 1.0, state, ..Self::default() }
+    }
+
+    /// What a pipeline that is derived from it starts with.
+    pub fn derived(&self) -> Self {
+        Self { resolves: Vec::new(), clear_color: [0; 4], clear_depth: 1.0, clear_stencil: 0, ..self.clone() }
+    }
+
+    /// About what a copy of it takes.
+    pub fn bytes(&self) -> usize {
+        let entries = self.shaders.len() + self.constants.len() + self.binds.len() + self.attributes.len();
+        let texts = self.binds.values().map(|it| &it.0).chain(self.attributes.values().map(|it| &it.2));
+        let texts = texts.chain(self.shaders.values().map(|it| &it.1)).chain(self.state.values());
+        128 * (entries + self.colors.len() + self.resolves.len()) + texts.map(String::len).sum::<usize>()
     }
 
     pub fn parse_body(mut self, tokens: &mut Tokens, script: &mut Script) -> Imported<Self> {
@@ -56,12 +70,11 @@ impl Pipeline {
                 "INDEX_DATA" => self.index = Some(script.buffer(tokens)?),
                 "FRAMEBUFFER_SIZE" => self.size = tokens.several()?,
                 "POLYGON_MODE" => _ = self.state.insert("polygon", spelt(tokens.word()?)),
-                "VIEWPORT" => {
-                    let (origin, size) = (tokens.several::<f32, 2>()?, tokens.require("SIZE")?.several::<f32, 2>()?);
-                    let near = if tokens.accept("MIN_DEPTH") { tokens.parse()? } else { 0.0 };
-                    let far = if tokens.accept("MAX_DEPTH") { tokens.parse()? } else { 1.0 };
-                    self.state.insert("viewport", list([origin, size, [near, far]].concat()));
-                }
+                "VIEWPORT" => self.viewport(tokens)?,
+                "SUBGROUP" => subgroup(tokens, script)?,
+                // Only tessellation and OpenCL C read these, and both are refused.
+                "PATCH_CONTROL_POINTS" => _ = tokens.parse::<u32>()?,
+                "COMPILE_OPTIONS" => while tokens.in_block()?.is_some() {},
                 "DEPTH" => self.depth(tokens)?,
                 "STENCIL" => self.stencil(tokens)?,
                 "BLEND" => self.blend(tokens)?,
@@ -72,12 +85,28 @@ impl Pipeline {
         Ok(self)
     }
 
+    fn viewport(&mut self, tokens: &mut Tokens) -> Imported<()> {
+        let ([x, y], [width, height]) = (tokens.several::<f32, 2>()?, tokens.require("SIZE")?.several::<f32, 2>()?);
+        let mut depths = [0.0, 1.0];
+        while let Some(end) = ["MIN_DEPTH", "MAX_DEPTH"].iter().position(|word| tokens.accept(word)) {
+            depths[end] = tokens.parse()?;
+        }
+        // A negative height turns Y up again.
+        self.state.insert("flip_y", (height >= 0.0).to_string());
+        self.state.insert("viewport", list([x, y.min(y + height), width, height.abs(), depths[0], depths[1]]));
+        Ok(())
+    }
+
     fn attach(&mut self, tokens: &mut Tokens, script: &mut Script) -> Imported<()> {
         let shader = script.shader(tokens)?;
         let stage =
             if tokens.accept("TYPE") { tokens.word()?.to_owned() } else { script.shaders[shader].stage.clone() };
-        let entry = if tokens.accept("ENTRY_POINT") { tokens.word()? } else { "main" };
-        self.constants.retain(|(own, _), _| *own != stage);
+        // A shader that takes another's place keeps its entry point and its constants.
+        let entry = match self.shaders.get(&stage) {
+            _ if tokens.accept("ENTRY_POINT") => tokens.word()?.to_owned(),
+            Some((_, earlier)) => earlier.clone(),
+            None => "main".to_owned(),
+        };
         while tokens.accept("SPECIALIZE") {
             let (id, ty, value) = (tokens.parse()?, tokens.require("AS")?.word()?, tokens.number()?);
             // Amber hands over the bits, whatever type the shader has.
@@ -89,7 +118,7 @@ impl Pipeline {
             };
             self.constants.insert((stage.clone(), id), text);
         }
-        self.shaders.insert(stage, (shader, entry.to_owned()));
+        self.shaders.insert(stage, (shader, entry));
         Ok(())
     }
 
@@ -172,14 +201,14 @@ impl Pipeline {
 
     fn vertex_data(&mut self, tokens: &mut Tokens, script: &mut Script) -> Imported<()> {
         let (id, location) = (script.buffer(tokens)?, tokens.require("LOCATION")?.parse::<u32>()?);
-        let buffer = &mut script.buffers[id];
+        let buffer = &script.buffers[id];
         let (mut element, mut rate, mut offset, mut stride) = (buffer.element.clone(), "vertex", 0, None);
         while let Some(word) = tokens.option() {
             match word {
                 "RATE" => rate = tokens.word()?,
                 "FORMAT" => element = Element::of_format(tokens.word()?).unwrap_or_default(),
                 "OFFSET" => offset = tokens.parse::<u32>()?,
-                "STRIDE" => stride = Some(tokens.parse()?),
+                "STRIDE" => stride = Some(tokens.parse::<u32>()? as usize),
                 _ => return tokens.unknown(word),
             }
         }
@@ -187,16 +216,17 @@ impl Pipeline {
         let Some(format) = element.vertex_format() else {
             return tokens.refuse(format!("wgpu has no vertex format like `{}`", element.format.unwrap_or_default()));
         };
-        let mut name = buffer.name.clone();
         // wgpu wants each vertex to start on a word.
         let (id, stride) = if stride % 4 == 0 {
             (id, stride)
         } else {
-            script.widened(id, (std::mem::take(&mut offset) as usize, stride), &mut name)
+            let name = format!("{}-padded{}", buffer.name, script.buffers.len());
+            let copy = buffer.widened(name, std::mem::take(&mut offset) as usize, stride);
+            (script.add_buffer(copy, tokens)?, stride.next_multiple_of(4))
         };
         let mut keys = vec![
             ("location", location.to_string()),
-            ("buffer", quoted(&name)),
+            ("buffer", quoted(&script.buffers[id].name)),
             ("format", quoted(&format)),
             ("stride", stride.to_string()),
         ];
@@ -217,9 +247,8 @@ impl Pipeline {
                 "WRITE" => _ = self.depth.insert("write", tokens.switch()?.to_string()),
                 "CLAMP" => _ = self.depth.insert("clamp", tokens.switch()?.to_string()),
                 "COMPARE_OP" => _ = self.depth.insert("compare", spelt(tokens.word()?)),
-                "BOUNDS"
-                    if (tokens.require("min")?.parse::<f32>()?, tokens.require("max")?.parse::<f32>()?)
-                        == (0.0, 1.0) => {}
+                // No script can turn the bounds test on.
+                "BOUNDS" => _ = (tokens.require("min")?.number()?, tokens.require("max")?.number()?),
                 "BIAS" => {
                     let mut value = |key: &'static str| Ok((key, tokens.require(key)?.parse::<f64>()?.to_string()));
                     let bias = [value("constant")?, value("clamp")?, value("slope")?];
@@ -260,6 +289,24 @@ impl Pipeline {
         Ok(())
     }
 
+    /// The step's `stencil`. wgpu has one pair of masks and one reference for both faces.
+    pub fn stencil_table(&self, tokens: &Tokens) -> Imported<String> {
+        let [mut front, mut back] = self.stencil.clone();
+        let shared = [&mut front, &mut back].map(|face| {
+            let values = [("read_mask", "255"), ("write_mask", "255"), ("reference", "0")]
+                .map(|(key, default)| (key, face.remove(key).unwrap_or_else(|| default.to_owned())));
+            // A face that always passes and writes nothing can take the other's.
+            face.values().any(|it| !["always", "keep"].contains(&it.trim_matches('"'))).then_some(values)
+        });
+        match shared {
+            [Some(front), Some(back)] if front != back => {
+                return tokens.refuse("the two faces have different stencil masks or references");
+            }
+            [own, other] => front.extend(own.or(other).into_iter().flatten()),
+        }
+        Ok(table(front.into_iter().chain([("back", table(back))])))
+    }
+
     fn blend(&mut self, tokens: &mut Tokens) -> Imported<()> {
         let mut parts = [Keys::new(), Keys::new()];
         while let Some(word) = tokens.in_block()? {
@@ -284,4 +331,17 @@ impl Pipeline {
         self.state.insert("blend", table(["color", "alpha"].into_iter().zip(parts.map(table))));
         Ok(())
     }
+}
+
+/// Accepts a `SUBGROUP` block that demands nothing. A size that may vary need not.
+fn subgroup(tokens: &mut Tokens, script: &Script) -> Imported<()> {
+    script.shader(tokens)?;
+    while let Some(word) = tokens.in_block()? {
+        match word {
+            "VARYING_SIZE" => _ = tokens.switch()?,
+            "FULLY_POPULATED" if !tokens.switch()? => {}
+            _ => return tokens.unknown(word),
+        }
+    }
+    Ok(())
 }

@@ -6,12 +6,15 @@ use super::Script;
 use super::buffer::Buffer;
 use super::channels::channels;
 use super::pipeline::Pipeline;
-use super::shader::spelt;
-use super::tokens::{Number, Tokens};
+use super::tokens::{Number, Tokens, spelt};
 use crate::import::Imported;
 use crate::import::draft::{Step, key, list, quoted, table};
 
 const MAX_GRID_CELLS: u64 = 1 << 16;
+const MAX_FAN_VERTICES: usize = 1 << 20;
+
+/// A colour attachment's buffer, and the keys of its table.
+type Attachment = (usize, Vec<(&'static str, String)>);
 
 impl Script<'_> {
     pub(super) fn run(&mut self, tokens: &mut Tokens) -> Imported<Step> {
@@ -60,40 +63,45 @@ impl Script<'_> {
             kind @ ("DRAW_RECT" | "DRAW_GRID") => self.rectangles(tokens, pipeline, kind == "DRAW_GRID")?,
             other => return tokens.unknown(other),
         };
-        // Vulkan's Y points down.
-        let mut step = Step::default().with("draw", draw).with("attributes", list(attributes)).with("flip_y", "true");
+        let mut step = Step::default().with("draw", draw).with("attributes", list(attributes));
         pipeline.state.iter().for_each(|(key, value)| step.set(*key, value));
         let colors = self
             .colors(tokens, pipeline)?
             .into_iter()
             .map(|(id, keys)| if keys.len() > 1 { table(keys) } else { self.used(id) });
         step.set("color", list(colors.collect::<Vec<_>>()));
-        if let Some(id) = self.depth_buffer(tokens, pipeline)? {
+        // With no buffer of the script's own, nothing is tested. Only `clamp` then needs a stand-in.
+        let clamps = pipeline.depth.get("clamp").is_some_and(|it| it == "true");
+        let (depth_buffer, format) = match pipeline.depth_buffer {
+            Some(id) => (Some(id), self.buffers[id].format()?),
+            None if clamps => (Some(self.default_attachment(tokens, "D32_SFLOAT", pipeline.size)?), String::new()),
+            None => (None, String::new()),
+        };
+        if let Some(id) = depth_buffer {
             let mut keys = BTreeMap::from([
                 ("texture", self.used(id)),
                 ("compare", quoted("always")),
                 ("write", "false".to_owned()),
             ]);
-            keys.extend(pipeline.depth.clone().into_iter().filter(|(key, _)| pipeline.tests_depth || *key == "clamp"));
+            let tests_depth = pipeline.tests_depth && format.contains("depth");
+            keys.extend(pipeline.depth.clone().into_iter().filter(|(key, _)| tests_depth || *key == "clamp"));
             step.set("depth", table(keys));
         }
-        if pipeline.tests_stencil {
-            let [front, mut back] = pipeline.stencil.clone();
-            let shared: Vec<_> = back.extract_if(.., |key, _| key.ends_with("mask") || *key == "reference").collect();
-            if shared.iter().any(|(key, value)| front.get(key) != Some(value)) {
-                return tokens.refuse("the two faces have different stencil masks or references");
-            }
-            step.set("stencil", table(front.into_iter().chain([("back", table(back))])));
+        if pipeline.tests_stencil && format.contains("stencil") {
+            step.set("stencil", pipeline.stencil_table(tokens)?);
         }
         Ok(step)
     }
 
     fn array(&mut self, tokens: &mut Tokens, pipeline: &Pipeline) -> Imported<(String, Vec<String>)> {
         let topology = tokens.require("AS")?.word()?;
-        if !["POINT_LIST", "LINE_LIST", "LINE_STRIP", "TRIANGLE_LIST", "TRIANGLE_STRIP"].contains(&topology) {
+        let is_fan = topology == "TRIANGLE_FAN";
+        if !is_fan && !["POINT_LIST", "LINE_LIST", "LINE_STRIP", "TRIANGLE_LIST", "TRIANGLE_STRIP"].contains(&topology)
+        {
             return tokens.unknown(topology);
         }
-        let (mut keys, mut first, mut count, mut index) = (vec![("topology", spelt(topology))], 0, None, None);
+        let mut keys = vec![("topology", spelt(if is_fan { "TRIANGLE_LIST" } else { topology }))];
+        let (mut first, mut count, mut index) = (0, None, None);
         while let Some(word) = tokens.option() {
             match word {
                 "INDEXED" if pipeline.index.is_some() => index = pipeline.index,
@@ -110,15 +118,48 @@ impl Script<'_> {
             .find_map(|&(id, stride, _)| Some(self.buffers[id].bytes.len() / stride?.max(1)));
         let all =
             index.map(|id| self.buffers[id].bytes.len() / self.buffers[id].element.size).or(by_vertex).unwrap_or(0);
-        keys.push(("vertices", count.unwrap_or(all.saturating_sub(first)).to_string()));
+        let mut count = count.unwrap_or(all.saturating_sub(first));
+        if is_fan {
+            let fan = self.fan(tokens, index, count)?;
+            (index, count) = (Some(fan), self.buffers[fan].bytes.len() / 4);
+        } else if let Some(id) = index.filter(|&id| self.buffers[id].scalar().bytes == 1) {
+            // wgpu has no 8-bit indices.
+            index = Some(self.index_buffer(tokens, self.buffers[id].indices().collect())?);
+        }
+        keys.push(("vertices", count.to_string()));
+        // In an indexed draw, Amber adds `START_IDX` to each index and skips none.
         keys.extend(
-            (first > 0)
-                .then(|| ("first_vertex", first.to_string()))
-                .into_iter()
-                .chain(index.map(|id| ("index", self.used(id)))),
+            (first > 0).then(|| (if index.is_some() { "base_vertex" } else { "first_vertex" }, first.to_string())),
         );
+        keys.extend(index.map(|id| ("index", self.used(id))));
         pipeline.attributes.values().for_each(|it| self.buffers[it.0].is_used = true);
         Ok((table(keys), pipeline.attributes.values().map(|it| it.2.clone()).collect()))
+    }
+
+    /// The indices that draw a fan, which wgpu lacks, as a list. Each triangle keeps its provoking vertex.
+    fn fan(&mut self, tokens: &Tokens, index: Option<usize>, count: usize) -> Imported<usize> {
+        if !(3..=MAX_FAN_VERTICES).contains(&count) {
+            return tokens.refuse(format!("a fan needs from 3 to {MAX_FAN_VERTICES} vertices"));
+        }
+        let rim: Vec<u32> = match index {
+            Some(id) => self.buffers[id].indices().take(count).collect(),
+            None => (0..).take(count).collect(),
+        };
+        self.index_buffer(tokens, rim.windows(2).skip(1).flat_map(|edge| [edge[0], edge[1], rim[0]]).collect())
+    }
+
+    fn index_buffer(&mut self, tokens: &Tokens, indices: Vec<u32>) -> Imported<usize> {
+        let bytes = indices.into_iter().flat_map(u32::to_le_bytes).collect();
+        self.generated("indices", Buffer { bytes, ..Buffer::of_format("", "R32_UINT", tokens.line) }, tokens)
+    }
+
+    /// Adds a buffer that the script does not name, unless one of this `kind` holds the same.
+    fn generated(&mut self, kind: &str, buffer: Buffer, tokens: &Tokens) -> Imported<usize> {
+        let prefix = format!("{kind}-line");
+        match self.buffers.iter().position(|known| known.name.starts_with(&prefix) && known.bytes == buffer.bytes) {
+            Some(id) => self.spend(buffer.bytes.len(), tokens).map(|()| id),
+            None => self.add_buffer(Buffer { name: format!("{prefix}{}", tokens.line), ..buffer }, tokens),
+        }
     }
 
     /// The triangles and their order are Amber's, since a shader can tell.
@@ -155,14 +196,7 @@ impl Script<'_> {
             ("vertices", (buffer.bytes.len() / 8).to_string()),
             ("topology", quoted(if is_grid { "triangle-list" } else { "triangle-strip" })),
         ]);
-        let id = self
-            .buffers
-            .iter()
-            .position(|known| known.name.starts_with("corners-line") && known.bytes == buffer.bytes)
-            .unwrap_or_else(|| {
-                self.buffers.push(Buffer { name: format!("corners-line{}", tokens.line), ..buffer });
-                self.buffers.len() - 1
-            });
+        let id = self.generated("corners", buffer, tokens)?;
         Ok((
             draw,
             vec![table([("location", "0".to_owned()), ("buffer", self.used(id)), ("format", quoted("float32x2"))])],
@@ -192,10 +226,13 @@ impl Script<'_> {
         self.attach(tokens, (id, 0), size).map(|()| id)
     }
 
-    #[allow(clippy::type_complexity)]
-    fn colors(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Vec<(usize, Vec<(&'static str, String)>)>> {
+    fn colors(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Vec<Attachment>> {
         let mut attachments: Vec<(usize, u32)> = pipeline.colors.values().copied().collect();
-        if attachments.is_empty() {
+        if let (true, Some(&id)) = (attachments.is_empty(), self.buffer_names.get("framebuffer")) {
+            // A buffer of this name takes the place of the one that Amber would make.
+            self.attach(tokens, (id, 0), pipeline.size)?;
+            attachments.push((id, 0));
+        } else if attachments.is_empty() {
             attachments.push((self.default_attachment(tokens, "B8G8R8A8_UNORM", pipeline.size)?, 0));
         } else if !pipeline.colors.keys().copied().eq(0..attachments.len() as u32) {
             return tokens.refuse("colour attachments with a gap in their locations");
@@ -212,15 +249,6 @@ impl Script<'_> {
         Ok(attachments.into_iter().map(keys).collect())
     }
 
-    fn depth_buffer(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Option<usize>> {
-        match pipeline.depth_buffer {
-            None if pipeline.tests_depth || pipeline.tests_stencil => {
-                self.default_attachment(tokens, "D32_SFLOAT_S8_UINT", pipeline.size).map(Some)
-            }
-            own => Ok(own),
-        }
-    }
-
     pub(super) fn clear(&mut self, tokens: &mut Tokens) -> Imported<Step> {
         let pipeline = self.pipeline(tokens)?.clone();
         let mut colors = Vec::new();
@@ -232,7 +260,7 @@ impl Script<'_> {
             colors.push(table(keys));
         }
         let mut step = Step::default().with("draw", quoted("nothing")).with("color", list(colors));
-        if let Some(id) = self.depth_buffer(tokens, &pipeline)? {
+        if let Some(id) = pipeline.depth_buffer {
             let format = self.buffers[id].format()?;
             let values =
                 [("depth", format!("{:?}", pipeline.clear_depth)), ("stencil", pipeline.clear_stencil.to_string())];

@@ -1,4 +1,4 @@
-//! `SHADER` and `SAMPLER`.
+//! `SHADER`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -16,7 +16,7 @@ pub(super) struct Shader {
     /// `compute`, `vertex`, `fragment`, or `multi`.
     pub stage: String,
     extension: &'static str,
-    source: Vec<u8>,
+    pub source: Vec<u8>,
     args: Vec<String>,
     pub is_used: bool,
 }
@@ -27,19 +27,19 @@ impl Shader {
         tokens: &mut Tokens<'a>,
         files: &HashMap<&str, String>,
         folder: &Path,
-        default_environment: &'a str,
+        asks_for_spirv_1_4: bool,
     ) -> Imported<(&'a str, Self)> {
         let (stage, name, language) = (tokens.word()?, tokens.word()?, tokens.word()?);
         if !["compute", "vertex", "fragment", "multi"].contains(&stage) {
             return tokens.refuse(format!("wgpu has no `{stage}` shaders"));
         }
-        let environment = if tokens.accept("TARGET_ENV") { tokens.word()? } else { default_environment };
+        let environment = tokens.accept("TARGET_ENV").then(|| tokens.text()).transpose()?;
         let mut source = match tokens.option() {
             _ if language == "PASSTHROUGH" => PASSTHROUGH.into(),
             None => tokens.raw_block()?.into_bytes(),
-            Some("FILE") => read_bytes(&folder.join(tokens.word()?), tokens.line)?,
+            Some("FILE") => read_bytes(&folder.join(tokens.text()?), tokens.line)?,
             Some("VIRTUAL_FILE") => {
-                let path = tokens.word()?.trim_matches('"');
+                let path = tokens.text()?;
                 files.get(path).map_or_else(
                     || tokens.refuse(format!("there is no virtual file `{path}`")),
                     |text| Ok(text.clone().into_bytes()),
@@ -47,14 +47,20 @@ impl Shader {
             }
             Some(other) => return tokens.unknown(other),
         };
+        let text = String::from_utf8_lossy(&source).into_owned();
+        let environment = environment.unwrap_or(match asks_for_spirv_1_4 {
+            true => "spv1.4",
+            // No earlier version has subgroups, so such a script is run with a version given from outside.
+            false if text.contains("GL_KHR_shader_subgroup") || text.contains("GroupNonUniform") => "spv1.3",
+            false => "spv1.0",
+        });
         let (extension, environments) = match language {
             "GLSL" | "PASSTHROUGH" => ("glsl", glslang_environments(environment)),
             "SPIRV-ASM" => ("spvasm", vec![environment.to_owned()]),
-            "HLSL" if files.len() > 1 => return tokens.refuse("HLSL that includes virtual files"),
+            "HLSL" if text.contains("#include") => return tokens.refuse("HLSL that includes other files"),
             "HLSL" => ("hlsl", Vec::new()),
             "SPIRV-BIN" => ("spv", Vec::new()),
             "SPIRV-HEX" => {
-                let text = String::from_utf8_lossy(&source).into_owned();
                 let bytes = text.split_whitespace().map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16));
                 source =
                     bytes.collect::<Result<_, _>>().or_else(|_| tokens.refuse("a malformed `SPIRV-HEX` shader"))?;
@@ -82,49 +88,4 @@ fn glslang_environments(environment: &str) -> Vec<String> {
         .find(|it| it.0 == version)
         .map_or("1.1", |it| it.1);
     [format!("vulkan{vulkan}")].into_iter().chain((version != "1.0").then(|| format!("spirv{version}"))).collect()
-}
-
-/// One of Amber's words for fixed-function state, as WebGPU spells it.
-pub(super) fn spelt(word: &str) -> String {
-    let changes = [
-        ("_or_", "_"),
-        ("_and_", "_"),
-        ("_color", ""),
-        ("substract", "subtract"),
-        ("saturate", "saturated"),
-        ("mirrored", "mirror"),
-        ("float_", ""),
-        ("_", "-"),
-    ];
-    quoted(&changes.iter().fold(word.to_lowercase(), |word, (from, to)| word.replace(from, to)))
-}
-
-/// The table of a sampler.
-pub(super) fn sampler(tokens: &mut Tokens) -> Imported<String> {
-    let (mut keys, mut address, mut lod) = (Vec::new(), ["repeat"; 3], [0.0_f32, 1.0]);
-    let (mut compares, mut comparison) = (false, "never");
-    while let Some(word) = tokens.option() {
-        match word {
-            "MAG_FILTER" => keys.push(("mag_filter", spelt(tokens.word()?))),
-            "MIN_FILTER" => keys.push(("min_filter", spelt(tokens.word()?))),
-            "ADDRESS_MODE_U" => address[0] = tokens.word()?,
-            "ADDRESS_MODE_V" => address[1] = tokens.word()?,
-            "ADDRESS_MODE_W" => address[2] = tokens.word()?,
-            "BORDER_COLOR" if tokens.peek().is_some_and(|it| it.starts_with("float_")) => {
-                keys.push(("border", spelt(tokens.word()?)))
-            }
-            "MIN_LOD" => lod[0] = tokens.parse()?,
-            "MAX_LOD" => lod[1] = tokens.parse()?,
-            "COMPARE" => compares = tokens.switch()?,
-            "COMPARE_OP" => comparison = tokens.word()?,
-            "NORMALIZED_COORDS" => {}
-            _ => return tokens.unknown(word),
-        }
-    }
-    if let Some(mode) = address.iter().find(|mode| mode.starts_with("mirror") && mode.contains("clamp")) {
-        return tokens.unknown(mode);
-    }
-    keys.extend([("address", list(address.map(spelt))), ("lod", list(lod.map(|it| format!("{it:?}"))))]);
-    keys.extend(compares.then(|| ("compare", spelt(comparison))));
-    Ok(table(keys))
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
+use crate::import::draft::quoted;
 use crate::import::{Imported, refuse};
 
 /// A number as a script writes it.
@@ -27,6 +28,7 @@ impl Number {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Tokens<'a> {
     rest: &'a str,
     /// The line of the latest word.
@@ -98,8 +100,11 @@ impl<'a> Tokens<'a> {
 
     pub fn parse<T: FromStr>(&mut self) -> Imported<T> {
         let word = self.word()?;
-        let decimal =
-            if let Some(Number::Integer(value)) = Number::parse(word) { value.to_string() } else { word.to_owned() };
+        let decimal = match Number::parse(word) {
+            Some(Number::Integer(value)) => value.to_string(),
+            Some(Number::Float(value)) if value.is_finite() => word.to_owned(),
+            _ => String::new(),
+        };
         decimal.parse().or_else(|_| self.refuse(format!("`{word}` is not a number that fits here")))
     }
 
@@ -125,18 +130,51 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn switch(&mut self) -> Imported<bool> {
-        Ok(self.word()? == "on")
+        match self.word()? {
+            "on" => Ok(true),
+            "off" => Ok(false),
+            other => self.refuse(format!("`{other}` is neither `on` nor `off`")),
+        }
+    }
+
+    /// A word that may be in quotes.
+    pub fn text(&mut self) -> Imported<&'a str> {
+        Ok(self.word()?.trim_matches('"'))
+    }
+
+    /// The bytes of the script that are still to be read.
+    pub fn unread(&self) -> usize {
+        self.rest.len()
     }
 
     /// The text of the lines up to an `END`, as it stands.
     pub fn raw_block(&mut self) -> Imported<String> {
         let mut text = String::new();
-        loop {
-            match self.next_line() {
-                Some(line) if line.split('#').next().unwrap_or_default().trim() == "END" => return Ok(text),
-                Some(line) => text.push_str(line),
-                None => return self.refuse("a block has no `END`"),
+        while let Some(line) = self.next_line() {
+            let is_last = |&(before, after): &(&str, &str)| {
+                !before.ends_with(|it: char| it.is_alphanumeric() || it == '_')
+                    && after.trim_start().chars().next().is_none_or(|it| it == '#')
+            };
+            match line.split_once("END").filter(is_last) {
+                Some((before, _)) => return Ok(text + before.trim_end()),
+                None => text.push_str(line),
             }
         }
+        self.refuse("a block has no `END`")
     }
+}
+
+/// One of Amber's words for fixed-function state, as WebGPU spells it.
+pub(super) fn spelt(word: &str) -> String {
+    let changes = [
+        ("_or_", "_"),
+        ("_and_", "_"),
+        ("_color", ""),
+        ("substract", "subtract"),
+        ("saturate", "saturated"),
+        ("mirrored", "mirror"),
+        ("float_", ""),
+        ("_", "-"),
+    ];
+    quoted(&changes.iter().fold(word.to_lowercase(), |word, (from, to)| word.replace(from, to)))
 }
