@@ -100,6 +100,12 @@ impl Reduce {
             };
             let fault = attempt.faults().next().map(|fault| fault.kind).filter(|_| original.symptom == Symptom::Record);
             self.require_reducible(&original, fault.is_some())?;
+            if let Some(good) = &good
+                && fault.is_none()
+                && let Some(failure) = good.attempt(test, &options)?.failure()
+            {
+                return Err(format!("the case fails on the good driver too\n{}", failure.message));
+            }
             options.export = true;
             let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
             let tools = Oracle::tools_for(parent(&test.path));

@@ -22,6 +22,9 @@ pub struct Run {
     /// Case files, or folders of them
     #[arg(default_value = "cases", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Print the tests' names in place of running them
+    #[arg(long)]
+    list: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -32,6 +35,10 @@ impl Run {
         let found = discover(&self.paths)?;
         let total = found.len();
         let tests = select(found, &self.options.filter, self.options.shard);
+        if self.list {
+            tests.iter().for_each(|test| say(report::printable(&test.name())));
+            return Ok(ExitCode::SUCCESS);
+        }
         interrupt::watch(|| {});
         let jobs = self.options.jobs().min(tests.len());
         let session = Session::start(&self.options, jobs)?;

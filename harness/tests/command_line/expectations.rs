@@ -190,3 +190,41 @@ step = [{ idle = true, expect.b = { all = 0, is = 'greater' } }]";
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_large_buffer_is_compared_in_every_piece() {
+    // A header, and a stride that no piece is a multiple of.
+    let case = |changed: u32, expectation: &str| {
+        format!(
+            "shader.main.wgsl = '''
+struct Item {{ a: f32, b: u32, c: f32 }}
+struct All {{ count: u32, items: array<Item> }}
+@group(0) @binding(0) var<storage, read_write> all: All;
+@compute @workgroup_size(1) fn main() {{ all.items[{changed}].c = 4; }}'''
+buffer.all = {{ data.count = 9, len = 500_000, fill = {{ a = 1, b = 2, c = 3 }} }}
+step = [{{ dispatch = [1], expect.all = {{ {expectation} }} }}]"
+        )
+    };
+    let one_differs = |index: u32, of: u32| {
+        fails("mismatch")
+            .saying(&format!("1 of {of} values"))
+            .with("/differences/0/at", format!("all.items[{index}].c"))
+    };
+    let twins = |contents: &str| {
+        format!(
+            "buffer.a = {{ type = 'u32', len = 600_000{contents} }}\nbuffer.b = {{ type = 'u32', len = 600_000{contents} }}
+allow_unused = true\nstep = [{{ idle = true, expect.a.same_as = 'b' }}]"
+        )
+    };
+    let rows = [
+        ("last", case(499_999, "all = { a = 1, b = 2, c = 3 }"), one_differs(499_999, 1_500_000)),
+        ("edge", case(174_762, "all = { a = 1, c = 3 }"), one_differs(174_762, 1_000_000)),
+        ("before-edge", case(174_761, "unchanged = true"), one_differs(174_761, 1_500_001)),
+        ("left-out", case(300_000, "all = { a = 1, b = 2 }"), passes()),
+        ("within", case(300_000, "all = { a = 1, b = 2, c = 3 }, within.abs = 1"), passes()),
+        ("outside", case(300_000, "all = { a = 1, b = 2, c = 3 }, within.abs = 0.9"), one_differs(300_000, 1_500_000)),
+        ("same", twins(", series = {}"), passes()),
+        ("both-unwritten", twins(""), fails("mismatch").saying("never written")),
+    ];
+    Suite::new().judge(&[], &rows);
+}

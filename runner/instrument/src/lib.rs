@@ -71,6 +71,9 @@ pub struct Options {
     pub variables_start_at_zero: bool,
     /// Counts the executions of lines and branches too.
     pub coverage: bool,
+    /// Only finds out whether anything faults, which costs far less. If anything does there is at
+    /// least one record, of which only the site means anything: run again without this for the rest.
+    pub screening: bool,
 }
 
 impl Options {
@@ -84,6 +87,7 @@ impl Options {
             shifts_are_defined: false,
             variables_start_at_zero: false,
             coverage: false,
+            screening: false,
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The shader's side of the record buffer: sites, inputs and the code that reports a fault.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::identity::Identity;
 use crate::ir::spirv::{Decoration, MemoryModel, Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, Module, Operand};
+use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module, Operand};
 use crate::passes::Place;
 use crate::records::{BEST_RANK, CARRY, COUNT, CURSOR, HEADER_WORDS, HEIGHT, SITE_WORDS, WIDTH};
 use crate::{Access, Check, Counted, Counter, Input, Result, Site, SiteTable, Slot, UncheckedSite};
@@ -26,6 +26,11 @@ impl SiteId {
 pub(crate) struct Recorder {
     pub table: SiteTable,
     pub identity: Identity,
+    pub is_screening: bool,
+    /// When screening, the variable that holds the site of the invocation's latest fault.
+    pub latest_fault: Option<Id>,
+    /// When screening, the variable that holds each input, by its word.
+    kept_inputs: BTreeMap<u32, Id>,
     buffer: Option<Id>,
     records_so_far: Option<Id>,
     counter: Option<Id>,
@@ -34,6 +39,20 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
+    pub fn new(is_screening: bool) -> Self {
+        Self { is_screening, ..Self::default() }
+    }
+
+    /// Emits what `entry` has to start with.
+    pub fn start(&mut self, code: &mut Emitter, entry: &EntryPoint) -> Result<()> {
+        for (word, variable) in self.kept_inputs.clone() {
+            let word = code.uint(word);
+            let value = self.read(code, word)?;
+            code.effect(Op::Store, &[variable, value]);
+        }
+        self.identity.note(code, entry)
+    }
+
     /// Takes fixed words, which start as zeros.
     pub fn allocate(&mut self, words: u32) -> u32 {
         let start = self.table.fixed_words.max(HEADER_WORDS);
@@ -84,6 +103,12 @@ impl Recorder {
                 word
             }
         };
+        if self.is_screening {
+            // Read once, since no driver may move a load of this writable buffer out of a loop.
+            self.buffer(code);
+            let variable = *self.kept_inputs.entry(word).or_insert_with(|| code.private_word());
+            return code.load(variable);
+        }
         let word = code.uint(word);
         self.read(code, word)
     }
@@ -96,12 +121,16 @@ impl Recorder {
         self.identity.subgroup(code)
     }
 
-    fn pointer(&mut self, code: &mut Emitter, word: Id) -> Id {
-        let buffer = *self.buffer.get_or_insert_with(|| {
+    fn buffer(&mut self, code: &mut Emitter) -> Id {
+        *self.buffer.get_or_insert_with(|| {
             let (buffer, slot) = declare_buffer(code.module);
             self.table.record_buffer = Some(slot);
             buffer
-        });
+        })
+    }
+
+    fn pointer(&mut self, code: &mut Emitter, word: Id) -> Id {
+        let buffer = self.buffer(code);
         let (uint, member) = (code.module.uint_type(), code.uint(0));
         let ty = code.module.pointer_type(StorageClass::StorageBuffer, uint);
         code.value(Op::AccessChain, ty, &[buffer, member, word])
@@ -155,6 +184,16 @@ impl Recorder {
 
     /// Counts a fault at `site`, and keeps `detail` if the fault may be the witness.
     pub fn report(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
+        if self.is_screening {
+            self.buffer(code);
+            let latest = *self.latest_fault.get_or_insert_with(|| code.private_word());
+            code.effect(Op::Store, &[latest, site]);
+            return Ok(());
+        }
+        self.record(code, site, detail)
+    }
+
+    fn record(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
         let reporter = match self.reporters.get(&detail.len()) {
             Some(&reporter) => reporter,
             None => code.procedure(1 + detail.len(), |code, parameters| {
@@ -170,7 +209,7 @@ impl Recorder {
         let (site, cursor) = (site.constant(code), self.input(code, Input::Messages)?);
         let head = self.entry_head(code, site)?;
         self.append(code, cursor, &[&head, arguments].concat())?;
-        self.report(code, site, &[])
+        self.record(code, site, &[])
     }
 
     fn records_so_far(&mut self, code: &mut Emitter) -> Id {

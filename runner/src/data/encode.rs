@@ -1,5 +1,7 @@
 //! A case's lists and tables, written into bytes by a layout.
 
+use std::ops::Range;
+
 use super::{Layout, Member, Sequence, Shape};
 use crate::case::document::{Parsed, Value};
 use crate::source::{Problem, quoted_list};
@@ -10,23 +12,60 @@ pub(crate) struct Expected {
     pub bytes: Vec<u8>,
     /// Whether the scalar at each offset is left out. Empty when none is.
     ignored: Vec<bool>,
+    /// The part of `bytes` that goes on repeating, if they are shorter than the target.
+    period: Option<Range<usize>>,
 }
 
 impl Expected {
+    /// A larger buffer is compared in pieces of this size, which cuts no scalar and fits in a cache.
+    pub const PIECE_BYTES: usize = 2 << 20;
+
     pub fn exactly(bytes: Vec<u8>) -> Self {
-        Self { bytes, ignored: Vec::new() }
+        Self { bytes, ..Self::default() }
     }
 
     /// Runs `encode`, which may leave scalars out, and refuses a result that compares nothing.
     pub fn encode(layout: &Layout, value: &Value, encode: impl FnOnce(&mut Encoder) -> Parsed<()>) -> Parsed<Self> {
         let (mut bytes, mut ignored) = (vec![0; layout.extent()], Vec::new());
         encode(&mut Encoder { bytes: &mut bytes, ignored: Some(&mut ignored) })?;
-        let expected = Self { bytes, ignored };
+        let expected = Self { bytes, ignored, period: None };
         let mut compares_something = expected.compares_everything();
         if !compares_something {
             layout.for_each_scalar(0, &mut |offset, _| compares_something |= expected.compares(offset));
         }
         if compares_something { Ok(expected) } else { Err(value.problem("this expectation compares nothing")) }
+    }
+
+    /// One value for every element of a long runtime-sized array, kept for only some. Such a
+    /// reference can be read only through [`Self::piece`].
+    pub fn repeating(layout: &Layout, value: &Value) -> Parsed<Option<Self>> {
+        const KEPT_BYTES: usize = 64 << 10;
+        let Some((start, array)) = layout.runtime_array().filter(|_| layout.extent() > Self::PIECE_BYTES) else {
+            return Ok(None);
+        };
+        let len = KEPT_BYTES.div_ceil(array.stride.max(1));
+        let (short, end) = (layout.clone().with_runtime_len(len), start + len * array.stride);
+        let mut kept = Self::encode(&short, value, |to| to.repeated(&short, value))?;
+        kept.bytes.resize(end, 0);
+        if !kept.compares_everything() {
+            kept.ignored.resize(end, false);
+        }
+        Ok(Some(Self { period: Some(start..end), ..kept }))
+    }
+
+    pub fn piece(&self, range: Range<usize>) -> Self {
+        let (mut piece, mut at) = (Self::exactly(Vec::with_capacity(range.len())), range.start);
+        while at < range.end {
+            let period = self.period.as_ref().filter(|period| at >= period.end);
+            let from = period.map_or(at, |period| period.start + (at - period.start) % period.len());
+            let part = from..self.bytes.len().min(from + range.end - at);
+            if !self.compares_everything() {
+                piece.ignored.extend(part.clone().map(|at| !self.compares(at)));
+            }
+            at += part.len();
+            piece.bytes.extend_from_slice(&self.bytes[part]);
+        }
+        piece
     }
 
     pub fn compares(&self, offset: usize) -> bool {

@@ -1,5 +1,7 @@
 //! Where the scalars of a type lie in memory.
 
+use std::ops::Range;
+
 use super::Scalar;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +46,14 @@ pub(crate) enum Shape {
     Axis,
     /// A texel's channels.
     Texel,
+}
+
+/// Scalars of one type, side by side.
+pub(crate) struct Run {
+    /// The number of scalars before the first.
+    pub nth: usize,
+    pub scalar: Scalar,
+    pub bytes: Range<usize>,
 }
 
 impl Sequence {
@@ -107,6 +117,41 @@ impl Layout {
             Self::Struct { members, .. } => {
                 members.iter().for_each(|member| member.layout.for_each_scalar(offset + member.offset, visit));
             }
+        }
+    }
+
+    /// The one type of its scalars, if they lie in order with no gap.
+    fn dense(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Sequence(it) => it.element.dense().filter(|_| it.stride == it.element.extent()),
+            Self::Struct { .. } => None,
+        }
+    }
+
+    /// Visits the scalars that lie in `window`, which must cut none, without walking over the rest.
+    pub fn for_each_run(&self, offset: usize, mut nth: usize, window: &Range<usize>, visit: &mut impl FnMut(Run)) {
+        match (self.dense(), self) {
+            (Some(scalar), _) => {
+                let bytes = offset.max(window.start)..(offset + self.extent()).min(window.end);
+                if !bytes.is_empty() {
+                    visit(Run { nth: nth + (bytes.start - offset) / scalar.size(), scalar, bytes });
+                }
+            }
+            (_, Self::Sequence(it)) => {
+                let (stride, each) = (it.stride.max(1), it.element.scalar_count());
+                let first = window.start.saturating_sub(offset + it.element.extent()) / stride;
+                for i in first..it.len.min(window.end.saturating_sub(offset).div_ceil(stride).max(1)) {
+                    it.element.for_each_run(offset + i * it.stride, nth + i * each, window, visit);
+                }
+            }
+            (_, Self::Struct { members, .. }) => {
+                for member in members {
+                    member.layout.for_each_run(offset + member.offset, nth, window, visit);
+                    nth += member.layout.scalar_count();
+                }
+            }
+            (_, Self::Scalar(_)) => {}
         }
     }
 

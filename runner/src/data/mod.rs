@@ -10,7 +10,7 @@ mod text;
 
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
 pub(crate) use generate::Generator;
-pub(crate) use layout::{Layout, Member, Sequence, Shape};
+pub(crate) use layout::{Layout, Member, Run, Sequence, Shape};
 pub(crate) use picture::{Png, fits_png, to_png, to_rgba};
 pub(crate) use scalar::{Number, Scalar};
 pub(crate) use texel::{NumberKind, TexelForm};

@@ -72,12 +72,12 @@ impl Scalar {
 
     pub fn read(self, bytes: &[u8], offset: usize) -> u64 {
         let mut word = [0; 8];
-        word[..self.size()].copy_from_slice(&bytes[offset..offset + self.size()]);
+        copy_scalar(&mut word[..self.size()], &bytes[offset..offset + self.size()]);
         u64::from_le_bytes(word)
     }
 
     pub fn write(self, bytes: &mut [u8], offset: usize, bits: u64) {
-        bytes[offset..offset + self.size()].copy_from_slice(&bits.to_le_bytes()[..self.size()]);
+        copy_scalar(&mut bytes[offset..offset + self.size()], &bits.to_le_bytes()[..self.size()]);
     }
 
     pub fn number(self, bits: u64) -> Number {
@@ -161,6 +161,15 @@ impl Scalar {
 
     pub fn hex_text(self, bits: u64) -> String {
         format!("0x{bits:0digits$x}", digits = 2 * self.size())
+    }
+}
+
+/// The usual size has an arm of its own, since a copy of an unknown size is a call.
+#[inline]
+fn copy_scalar(to: &mut [u8], from: &[u8]) {
+    match (to, from) {
+        ([a, b, c, d], &[e, f, g, h]) => [*a, *b, *c, *d] = [e, f, g, h],
+        (to, from) => to.copy_from_slice(from),
     }
 }
 

@@ -59,6 +59,13 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     };
     let reference = match reference {
         ReferenceSpec::Equals(value) => values(value, &|to| to.whole(layout, 0, value))?,
+        ReferenceSpec::All(value)
+            if view.region().is_none()
+                && rule.is_value_by_value()
+                && let Some(long) = Expected::repeating(layout, value)? =>
+        {
+            Reference::Values(long)
+        }
         ReferenceSpec::All(value) => values(value, &|to| to.repeated(layout, value))?,
         ReferenceSpec::SameAs(other) => {
             Reference::SameAs(Box::new(counterpart(&view, View::of(case, other, *scalar, resources)?, other)?))

@@ -11,7 +11,7 @@ use super::prepare::{Prepared, require_checkable};
 use super::{Context, Progress};
 use crate::gpu::{Memory, Pipelines, Work};
 use crate::plan::{Plan, PlannedStep};
-use crate::verdict::{Coverage, Failure, Found, Gap, Run, Stop, Symptom, judge_records, note_prints};
+use crate::verdict::{Coverage, Failure, Found, Gap, Run, Sighting, Stop, Symptom, judge_records, note_prints};
 
 /// Room for prints in a step that asserts a message, in words.
 const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
@@ -20,6 +20,9 @@ pub(super) struct Executor<'a, 'b> {
     pub plan: &'a Plan<'a>,
     pub pipelines: Pipelines,
     pub context: &'a mut Context<'b>,
+    pub is_screening: bool,
+    /// What a screening run found. That run has then told nothing else.
+    pub sighted: Option<Sighting>,
 }
 
 /// The records of each of a step's stages.
@@ -29,9 +32,10 @@ impl Executor<'_, '_> {
     pub fn run_both_ways(&mut self, prepared: &Prepared) -> Result<(), Stop> {
         let Some(checked) = &prepared.checked else { return self.run(Run::Plain, &prepared.plain) };
         self.context.verdict.records.clear();
+        self.is_screening = prepared.is_screening;
         let result = self.run(Run::Checked, checked);
         // Without the guards, a shader that faults may do anything.
-        if self.context.verdict.records.iter().any(|record| record.kind != Check::Print) {
+        if self.sighted.is_some() || self.context.verdict.records.iter().any(|record| record.kind != Check::Print) {
             return result;
         }
         match result {
@@ -75,7 +79,7 @@ impl Executor<'_, '_> {
         let before = snapshots(step, memory)?;
         let (mut records, coverage) = self.submit(step, linked, memory, None)?;
         self.context.verdict.coverage.merge(coverage);
-        if records.iter().flatten().any(|record| record.witness.is_none()) {
+        if !self.is_screening && records.iter().flatten().any(|record| record.witness.is_none()) {
             self.replay(steps, &mut records)?;
         }
         let stages = step.stages.iter().zip(&linked.checked).zip(&records);
@@ -83,6 +87,10 @@ impl Executor<'_, '_> {
             Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number))
         });
         let found: Vec<Found> = found.flatten().collect();
+        if self.is_screening && !found.is_empty() {
+            self.sighted = Some(Sighting(found));
+            return Ok(ControlFlow::Break(()));
+        }
         self.context.verdict.records.extend(found.iter().map(|found| found.finding.clone()));
         let with_prints = |mut failure| {
             note_prints(&mut failure, &found);

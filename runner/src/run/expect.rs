@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use super::expect_large::{self, Compared};
 use super::{Context, pictures};
 use crate::data::{Expected, Layout, Png, fits_png, poisoned, to_png, to_rgba};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, Place, PlannedStep, Reference, Region, View};
 use crate::source::Source;
-use crate::verdict::{Comparison, Failure, Symptom, buffer_text, is_never_written};
+use crate::verdict::{Comparison, Difference, Failure, Symptom, buffer_text, is_never_written};
 
 fn read(view: &View, memory: &Memory) -> Result<Vec<u8>, Failure> {
     match &view.place {
@@ -37,8 +38,7 @@ pub(super) fn judge_expectations(
     for (position, (expectation, before)) in step.expectations.iter().zip(before).enumerate() {
         let name = [number.to_string(), expectation.text.clone()];
         let pictures = context.pictures.as_ref().map(|stem| stem.with(&name));
-        let judge =
-            Judge { expectation, number, actual: read(&expectation.view, memory)?, case: context.source, pictures };
+        let judge = Judge { expectation, number, actual: Vec::new(), case: context.source, pictures };
         let nth = || step.expectations[..position].iter().filter(|earlier| earlier.text == expectation.text).count();
         let named = |failure| Failure { target: Some((expectation.text.clone(), nth())), ..failure };
         match (judge.judge(before, memory, context).map_err(named), &mut all) {
@@ -64,14 +64,27 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn judge(&self, before: Vec<u8>, memory: &Memory, context: &mut Context) -> Result<(), Failure> {
-        let view = &self.expectation.view;
-        let (expected, origin) = match &self.expectation.reference {
-            Reference::Values(expected) => (Cow::Borrowed(expected), String::new()),
-            Reference::Unchanged => (Cow::Owned(Expected::exactly(before)), " from what it held before".to_owned()),
+    fn judge(mut self, before: Vec<u8>, memory: &Memory, context: &mut Context) -> Result<(), Failure> {
+        const VACUOUS: &str = "it would equal anything else that was not";
+        let Expectation { view, reference, .. } = self.expectation;
+        let origin = match reference {
+            Reference::Unchanged => " from what it held before".to_owned(),
+            Reference::SameAs(other) => format!(" from `{}`", other.name),
+            _ => String::new(),
+        };
+        if let Some(Compared { tally, was_written }) = expect_large::compare(self.expectation, &before, memory)? {
+            if matches!(reference, Reference::SameAs(_)) && !was_written {
+                return Err(self.unwritten(VACUOUS));
+            }
+            return tally.difference().map_or(Ok(()), |difference| Err(self.mismatch(difference, &origin)));
+        }
+        self.actual = read(view, memory)?;
+        let expected = match reference {
+            Reference::Values(expected) => Cow::Borrowed(expected),
+            Reference::Unchanged => Cow::Owned(Expected::exactly(before)),
             Reference::SameAs(other) => {
-                self.require_written("it would equal anything else that was not")?;
-                (Cow::Owned(rearranged(read(other, memory)?, other, view)), format!(" from `{}`", other.name))
+                self.require_written(VACUOUS)?;
+                Cow::Owned(rearranged(read(other, memory)?, other, view))
             }
             Reference::Golden => return self.judge_golden(context),
         };
@@ -107,7 +120,7 @@ impl Judge<'_> {
     }
 
     fn require_written(&self, so: &str) -> Result<(), Failure> {
-        let Expectation { view, text, .. } = self.expectation;
+        let view = &self.expectation.view;
         let is_blank = view.region().map_or_else(
             || {
                 // A header may have been given a value.
@@ -116,10 +129,17 @@ impl Judge<'_> {
             },
             |region| is_blank(region, &self.actual),
         );
-        if is_blank {
-            Err(self.failure(format!("`{text}` was never written by step {}, so {so}", self.number), &[]))
-        } else {
-            Ok(())
+        if is_blank { Err(self.unwritten(so)) } else { Ok(()) }
+    }
+
+    fn unwritten(&self, so: &str) -> Failure {
+        self.failure(format!("`{}` was never written by step {}, so {so}", self.expectation.text, self.number), &[])
+    }
+
+    fn mismatch(&self, Difference { summary, details, values }: Difference, origin: &str) -> Failure {
+        Failure {
+            differences: values,
+            ..self.failure(format!("{summary}{origin} after step {}", self.number), &details)
         }
     }
 
@@ -144,9 +164,7 @@ impl Judge<'_> {
             is_poison: &is_poison,
         };
         let Some(difference) = comparison.difference() else { return Ok(()) };
-        let mut failure =
-            self.failure(format!("{}{origin} after step {}", difference.summary, self.number), &difference.details);
-        failure.differences = difference.values;
+        let mut failure = self.mismatch(difference, origin);
         if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {
             pictures::write(stem, region, (rule, expected, &self.actual), &mut failure);
         }

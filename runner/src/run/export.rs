@@ -35,7 +35,7 @@ pub struct ExportedStage {
 impl Export {
     pub(super) fn of(case: &Case, plan: &Plan, tools: &Toolbox) -> Result<Self, Stop> {
         let export = |BoundKernel { kernel, .. }: &BoundKernel| -> Result<_, Stop> {
-            let words = optimize(kernel.plain_spirv()?, case.optimize, tools)?;
+            let words = optimize(kernel.named_spirv()?, case.optimize, tools)?;
             Ok(ExportedStage { stage: kernel.stage.name().to_owned(), entry: kernel.entry.clone(), words })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());

@@ -9,7 +9,6 @@ use crate::gpu::vocabulary::{BindingType, BufferBindingType};
 use crate::gpu::{Bound, Entry, Gpu, Program, StageCode};
 use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
 use crate::shader::{BufferKind, Checked, Code, Stage, Toolbox, link, optimize};
-use crate::source::Problem;
 use crate::verdict::Stop;
 
 /// No device has more bindings in a group.
@@ -96,7 +95,7 @@ impl Linker<'_> {
         code: &Code,
         checked: Option<&Checked>,
         position: usize,
-    ) -> Result<Vec<(Entry, Bound)>, Problem> {
+    ) -> Result<Vec<(Entry, Bound)>, Stop> {
         let entry = |slot, kind, count| Entry { slot, stages: vec![stage.kernel.stage], kind, count };
         let mut entries = Vec::new();
         for binding in &stage.bindings {
@@ -169,7 +168,7 @@ impl Linked {
 }
 
 /// wgpu lets a step write a buffer only if it binds it in no other way.
-fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingType, Problem> {
+fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingType, Stop> {
     let (writable, read_only) = (BufferKind::ReadWrite.binding_type(), BufferKind::ReadOnly.binding_type());
     let is_shared = |item: &Item, other: &Binding| {
         other.items.iter().any(|its| matches!((item, its), (Item::Buffer(a), Item::Buffer(b)) if a.buffer == b.buffer))
@@ -178,12 +177,9 @@ fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<Bin
     match (writers.find(|other| binding.items.iter().any(|item| is_shared(item, other))), code) {
         (None, _) => Ok(binding.kind),
         (Some(_), Code::Spirv(_)) if binding.kind == read_only => Ok(writable),
-        (Some(writer), _) => Err(Problem::new(
-            &binding.span,
-            format!(
-                "wgpu cannot bind one buffer as both the writable `{}` and the read-only `{}`",
-                writer.label, binding.label
-            ),
-        )),
+        (Some(writer), _) => Err(Stop::Skip(format!(
+            "wgpu cannot bind one buffer as both the writable `{}` and the read-only `{}`",
+            writer.label, binding.label
+        ))),
     }
 }

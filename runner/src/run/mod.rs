@@ -3,16 +3,19 @@
 mod compiler_assertions;
 mod execute;
 mod expect;
+mod expect_large;
 mod export;
 mod grid;
 mod link;
 mod pictures;
 mod prepare;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use shadecheck_instrument::Check;
 
 use self::execute::Executor;
 pub use self::export::{Export, ExportedStage};
@@ -113,16 +116,34 @@ impl Context<'_> {
         if self.tools.options.export {
             self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
         } else if !plan.steps.is_empty() {
-            let prepared = Prepared::new(&case, &own_checks, &plan, &mut self)?;
-            let mut executor = Executor { plan: &plan, pipelines: Pipelines::default(), context: &mut self };
-            for round in 1..=case.repeat {
-                let note = |failure: &mut Failure| failure.note(&format!("this was repeat {round} of {}", case.repeat));
-                executor
-                    .run_both_ways(&prepared)
-                    .map_err(|stop| if case.repeat > 1 { stop.amended(note) } else { stop })?;
-            }
+            self.run_steps(&case, &own_checks, &plan)?;
         }
         self.verdict.blessed = self.goldens.save()?;
+        Ok(())
+    }
+
+    /// Most shaders have no fault, so the checked run first only screens for one.
+    fn run_steps(&mut self, case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan) -> Result<(), Stop> {
+        let options = self.tools.options;
+        let may_screen = !options.coverage && case.steps.iter().all(|step| step.records.is_empty());
+        if may_screen && options.trace {
+            Prepared::new(case, own_checks, plan, false, self)?;
+        }
+        let mut prepared = Prepared::new(case, own_checks, plan, may_screen, self)?;
+        let mut executor =
+            Executor { plan, pipelines: Pipelines::default(), context: self, is_screening: false, sighted: None };
+        for round in 1..=case.repeat {
+            let mut result = executor.run_both_ways(&prepared);
+            if let Some(sighting) = executor.sighted.take() {
+                prepared = Prepared::new(case, own_checks, plan, false, executor.context)?;
+                result = executor.run_both_ways(&prepared);
+                if sighting.is_lost(&executor.context.verdict.records) {
+                    result = Err(sighting.into_failure(executor.context.verdict).into());
+                }
+            }
+            let note = |failure: &mut Failure| failure.note(&format!("this was repeat {round} of {}", case.repeat));
+            result.map_err(|stop| if case.repeat > 1 { stop.amended(note) } else { stop })?;
+        }
         Ok(())
     }
 }

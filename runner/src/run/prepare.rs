@@ -17,11 +17,19 @@ pub(super) struct Prepared {
     pub plain: Vec<Linked>,
     /// Absent when it would be the same as the plain run.
     pub checked: Option<Vec<Linked>>,
+    /// Whether the checked form only tells whether anything faults.
+    pub is_screening: bool,
 }
 
 impl Prepared {
     /// `own_checks` are those that the case asks for, before any option.
-    pub fn new(case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan, context: &mut Context) -> Result<Self, Stop> {
+    pub fn new(
+        case: &Case,
+        own_checks: &BTreeSet<Check>,
+        plan: &Plan,
+        is_screening: bool,
+        context: &mut Context,
+    ) -> Result<Self, Stop> {
         let gpu = context.gpu;
         gpu.admit_features(case.requires.iter().copied())
             .and_then(|()| gpu.admit_resources(&plan.resources))
@@ -43,6 +51,7 @@ impl Prepared {
                 optimized: Vec::new(),
             },
             instrumented: Vec::new(),
+            is_screening,
             context,
         };
         off.for_each(|check| preparer.note(check, Gap::SwitchedOff, "it is switched off"));
@@ -50,10 +59,10 @@ impl Prepared {
         let checked = plan.steps.iter().map(|step| preparer.checked(step)).collect::<Result<Vec<_>, _>>()?;
         let lists_records = case.steps.iter().any(|step| !step.records.is_empty());
         if !lists_records && checked.iter().all(Option::is_none) {
-            return Ok(Self { plain, checked: None });
+            return Ok(Self { plain, checked: None, is_screening });
         }
         let checked = checked.into_iter().zip(&plain).map(|(checked, plain)| checked.unwrap_or_else(|| plain.clone()));
-        Ok(Self { checked: Some(checked.collect()), plain })
+        Ok(Self { checked: Some(checked.collect()), plain, is_screening })
     }
 }
 
@@ -69,6 +78,7 @@ struct Preparer<'a, 'b> {
     case: &'a Case,
     context: &'a mut Context<'b>,
     linker: Linker<'a>,
+    is_screening: bool,
     instrumented: Vec<(Rc<Kernel>, Options, Rc<Checked>)>,
 }
 
@@ -128,6 +138,7 @@ impl Preparer<'_, '_> {
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
             (options.entry, options.coverage) = (Some(kernel.entry.clone()), coverage);
+            options.screening = self.is_screening;
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
             kernel.shader.leave_out_what_is_defined(&mut options);
             if kernel.shader.hides_unset_variables() && checks.contains(&Check::UninitializedRead) {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::ir::spirv::{Capability, Op};
 use shadecheck_instrument::{Error, Options, SiteTable, Slot};
 
@@ -74,6 +75,18 @@ impl Kernel {
             KernelForm::Naga { specialized, .. } => Ok(specialized.to_spirv(Lowering::AsWgpuDoes)?.0),
             KernelForm::Spirv { plain, .. } => Ok(plain.clone()),
         }
+    }
+
+    /// The same, with the names that assembly gives its variables.
+    pub fn named_spirv(&self) -> Result<Vec<u32>, Stop> {
+        let KernelForm::Spirv { plain, with_lines } = &self.form else { return self.plain_spirv() };
+        let (mut module, named) = (Module::parse(plain)?, Module::parse(with_lines)?);
+        for id in named.globals().iter().filter_map(|inst| inst.result_id) {
+            if let (None, Some(name)) = (module.name(id, None), named.name(id, None)) {
+                module.set_name(id, name);
+            }
+        }
+        Ok(module.assemble())
     }
 
     pub fn checked(&self, options: &Options, returns_to_naga: bool, tools: &Toolbox) -> Result<Checked, Stop> {

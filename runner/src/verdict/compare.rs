@@ -1,10 +1,12 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::unordered::unpaired;
 use super::{Relation, Rule};
-use crate::data::{Expected, Layout, Scalar, is_poison, to_toml};
+use crate::data::{Expected, Layout, Run, Scalar, is_poison, to_toml};
 
 /// How many differing values a failure lists.
 const SHOWN: usize = 8;
@@ -50,6 +52,48 @@ pub(crate) fn is_never_written(layout: &Layout, bytes: &[u8], offset: usize) -> 
     all
 }
 
+/// A comparison value by value, so far.
+#[derive(Default)]
+pub(crate) struct Tally {
+    compared: usize,
+    differing: usize,
+    rows: Vec<ValueDifference>,
+}
+
+impl Tally {
+    /// Compares the values in `piece` of the target, which is where the comparison's bytes start.
+    pub fn add(&mut self, comparison: &Comparison, piece: Range<usize>) {
+        let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
+        layout.for_each_run(start, 0, &piece, &mut |Run { nth, scalar, bytes }| {
+            let own = bytes.start - piece.start..bytes.end - piece.start;
+            if expected.compares_everything()
+                && rule.surely_matches(scalar, &expected.bytes[own.clone()], &actual[own.clone()])
+            {
+                self.compared += own.len() / scalar.size();
+                return;
+            }
+            for (nth, at) in (nth..).zip(own.step_by(scalar.size())).filter(|it| expected.compares(it.1)) {
+                self.compared += 1;
+                if comparison.differs(at, scalar) {
+                    self.differing += 1;
+                    self.rows.extend((self.rows.len() < SHOWN).then(|| comparison.describe(nth, at, scalar)));
+                }
+            }
+        });
+    }
+
+    pub fn difference(self) -> Option<Difference> {
+        let Self { compared, differing, rows } = self;
+        let width = rows.iter().map(|row| row.at.chars().count()).max()?;
+        let line = |row: &ValueDifference| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual);
+        let mut details: Vec<String> = rows.iter().map(line).collect();
+        details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
+        let (noun, verb) =
+            (if compared == 1 { "value" } else { "values" }, if differing == 1 { "differs" } else { "differ" });
+        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details, values: rows })
+    }
+}
+
 impl Comparison<'_> {
     pub fn difference(&self) -> Option<Difference> {
         if self.rule.relation == Relation::Equal && self.expected.bytes == self.actual {
@@ -66,32 +110,16 @@ impl Comparison<'_> {
 
     /// Compares the values that lie before `end`.
     fn in_order(&self, end: usize) -> Option<Difference> {
-        let (mut nth, mut compared, mut differing, mut rows) = (0, 0, 0, Vec::new());
-        self.layout.for_each_scalar(self.start, &mut |at, scalar| {
-            if at < end && self.expected.compares(at) {
-                compared += 1;
-                // The poison is greater than, or different from, most things.
-                let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
-                if passes_unwritten
-                    || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at))
-                {
-                    differing += 1;
-                    if rows.len() < SHOWN {
-                        rows.push(self.describe(nth, at, scalar));
-                    }
-                }
-            }
-            nth += 1;
-        });
-        let width = rows.iter().map(|row| row.at.chars().count()).max()?;
-        let mut details: Vec<String> = rows
-            .iter()
-            .map(|row| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual))
-            .collect();
-        details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
-        let (noun, verb) =
-            (if compared == 1 { "value" } else { "values" }, if differing == 1 { "differs" } else { "differ" });
-        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details, values: rows })
+        let mut tally = Tally::default();
+        tally.add(self, 0..end.min(self.actual.len()));
+        tally.difference()
+    }
+
+    fn differs(&self, at: usize, scalar: Scalar) -> bool {
+        // The poison is greater than, or different from, most things.
+        let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
+        passes_unwritten
+            || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at))
     }
 
     fn describe(&self, nth: usize, at: usize, scalar: Scalar) -> ValueDifference {

@@ -77,7 +77,7 @@ impl Origin {
         }
     }
 
-    fn excerpt(&self) -> String {
+    pub fn excerpt(&self) -> String {
         self.source.as_ref().map_or_else(
             || format!(" --> {} (the module has no line for it)", self.instruction),
             |it| it.excerpt.clone(),

@@ -7,6 +7,7 @@ mod golden;
 mod overall;
 mod records;
 mod rule;
+mod sighting;
 mod unordered;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
 pub use self::compare::ValueDifference;
-pub(crate) use self::compare::{Comparison, is_never_written};
+pub(crate) use self::compare::{Comparison, Difference, Tally, is_never_written};
 pub use self::coverage::{Coverage, FileCoverage};
 pub use self::finding::Finding;
 pub(crate) use self::finding::Found;
@@ -25,6 +26,7 @@ pub(crate) use self::golden::{Goldens, buffer_text};
 pub(crate) use self::overall::Overall;
 pub(crate) use self::records::{judge_records, note_prints};
 pub(crate) use self::rule::{Relation, Rule, Tolerance};
+pub(crate) use self::sighting::Sighting;
 use crate::source::{Problem, Source};
 
 /// Everything that running one test showed.

@@ -68,6 +68,30 @@ fn distance(scalar: Scalar, expected: u64, actual: u64) -> Option<Distance> {
 }
 
 impl Rule {
+    pub fn is_value_by_value(&self) -> bool {
+        !self.unordered && self.overall.is_none()
+    }
+
+    /// A quick test of many values of one type. A no only means that each has to be looked at.
+    pub fn surely_matches(&self, scalar: Scalar, expected: &[u8], actual: &[u8]) -> bool {
+        if self.relation != Relation::Equal {
+            return false;
+        }
+        let (Scalar::F32, Some(within)) = (scalar, &self.within) else { return expected == actual };
+        let (abs, rel) = (within.abs.unwrap_or(0.0), within.rel.unwrap_or(0.0));
+        let ulp = within.ulp.unwrap_or(0).min(u32::MAX.into()) as u32;
+        // With no branch, so that it is vectorised.
+        let is_near = |(expected, actual): (&[u8; 4], &[u8; 4])| {
+            let [a, b] = [expected, actual].map(|bytes| f32::from_le_bytes(*bytes));
+            let (gap, is_same_sign) = ((f64::from(a) - f64::from(b)).abs(), (a.to_bits() ^ b.to_bits()) >> 31 == 0);
+            let is_within = (gap <= abs)
+                | (gap <= rel * f64::from(a).abs())
+                | (is_same_sign & (a.to_bits().abs_diff(b.to_bits()) <= ulp));
+            (expected == actual) | (a.is_finite() & b.is_finite() & is_within)
+        };
+        expected.as_chunks().0.iter().zip(actual.as_chunks().0).fold(true, |all, pair| all & is_near(pair))
+    }
+
     pub fn matches(&self, scalar: Scalar, expected: u64, actual: u64) -> bool {
         let order = || match (scalar.number(actual), scalar.number(expected)) {
             (Number::Float(actual), Number::Float(expected)) => actual.partial_cmp(&expected),
@@ -138,7 +162,10 @@ mod tests {
     use super::*;
 
     fn matches(within: Option<Tolerance>, expected: f32, actual: f32) -> bool {
-        Rule { within, ..Rule::default() }.matches(Scalar::F32, expected.to_bits().into(), actual.to_bits().into())
+        let rule = Rule { within, ..Rule::default() };
+        let matches = rule.matches(Scalar::F32, expected.to_bits().into(), actual.to_bits().into());
+        assert!(matches || !rule.surely_matches(Scalar::F32, &expected.to_le_bytes(), &actual.to_le_bytes()));
+        matches
     }
 
     #[test]

@@ -6,12 +6,15 @@ use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Type, malformed};
 use crate::{Check, Operation, Result};
 
+/// Emits whether an instruction faults on one component of each operand.
+type LaneTest = fn(&mut Emitter, &Instruction, [Id; 2]) -> Result<Id>;
+
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let mut faults = Faults::default();
     walk::rewrite(work, |code, recorder, place| {
         faults.follow(code, recorder, place)?;
         let inst = place.inst;
-        let (operation, lane): (_, fn(&mut Emitter, &Instruction, [Id; 2]) -> Result<Id>) = match inst.op() {
+        let (operation, lane): (_, LaneTest) = match inst.op() {
             Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod => (Operation::Divide, division),
             Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic
                 if !place.options.shifts_are_defined =>

@@ -17,6 +17,7 @@ mod plain_accesses;
 pub(crate) mod pointer_arguments;
 mod print;
 mod races;
+mod screen;
 mod texels;
 mod uninitialized;
 mod unreachable;
@@ -86,13 +87,19 @@ pub(crate) struct Work<'a> {
 impl<'a> Work<'a> {
     pub fn new(module: Module, options: &'a Options) -> Self {
         let is_wanted = |entry: &EntryPoint| options.entry.as_ref().is_none_or(|name| *name == entry.name);
-        Self { entries: module.entries().filter(is_wanted).collect(), module, options, recorder: Recorder::default() }
+        Self {
+            entries: module.entries().filter(is_wanted).collect(),
+            module,
+            options,
+            recorder: Recorder::new(options.screening),
+        }
     }
 
     fn finish(mut self) -> Result<Instrumented> {
+        screen::mark_on_leaving(&mut self)?;
         let mut done = std::collections::BTreeSet::new();
         for entry in self.entries.clone().iter().filter(|entry| done.insert(entry.function)) {
-            self.prepend(entry.function, |code, recorder| recorder.identity.note(code, entry))?;
+            self.prepend(entry.function, |code, recorder| recorder.start(code, entry))?;
         }
         derive::recompute(&mut self.module)?;
         self.recorder.table.flags = derive::flags(&self.module);

@@ -42,6 +42,9 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     );
     let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
     let said = tool::run(&program, all_arguments, &folder)?;
+    if !said.succeeded && compiler == Tool::Slangc && said.text.contains("failed to load downstream compiler") {
+        return Err(Stop::Skip(format!("this slangc lacks a library that these arguments need\n{}", said.text)));
+    }
     if !said.succeeded {
         return Err(failure(compiler.name(), &said.text, &input, sources));
     }

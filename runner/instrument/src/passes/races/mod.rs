@@ -248,7 +248,9 @@ impl Detector {
                     );
                     let (word, bit, site) =
                         (code.plus(word, rivals), code.word(Op::ShiftLeftLogical, &[one, bit]), site.constant(code));
-                    recorder.atomic(code, Op::AtomicOr, word, bit);
+                    if !recorder.is_screening {
+                        recorder.atomic(code, Op::AtomicOr, word, bit);
+                    }
                     recorder.report(code, site, &[other])
                 })
             })

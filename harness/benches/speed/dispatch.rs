@@ -1,0 +1,81 @@
+//! What checks cost on the device.
+
+use std::path::PathBuf;
+
+use crate::measure::{Bench, medians, show};
+
+const HEAD: &str = "#version 450
+layout(local_size_x = 16, local_size_y = 16) in;
+layout(binding = 0) readonly buffer A { float a[]; };
+layout(binding = 1) readonly buffer B { float b[]; };
+layout(binding = 2) buffer C { float c[]; };
+const uint N = 512;
+";
+
+const NAIVE: &str = "void main() {
+    uvec2 id = gl_GlobalInvocationID.xy;
+    float sum = 0;
+    for (uint k = 0; k < N; k++) sum += a[id.y * N + k] * b[k * N + id.x];
+    c[id.y * N + id.x] = sum;
+}";
+
+const TILED: &str = "shared float left[16][16], right[16][16];
+void main() {
+    uvec2 id = gl_GlobalInvocationID.xy, own = gl_LocalInvocationID.xy;
+    float sum = 0;
+    for (uint tile = 0; tile < N; tile += 16) {
+        left[own.y][own.x] = a[id.y * N + tile + own.x];
+        right[own.y][own.x] = b[(tile + own.y) * N + id.x];
+        barrier();
+        for (uint k = 0; k < 16; k++) sum += left[own.y][k] * right[k][own.x];
+        barrier();
+    }
+    c[id.y * N + id.x] = sum;
+}";
+
+const RESOURCES: &str =
+    "buffer.a = { len = 262144, fill = 1 }\nbuffer.b = { len = 262144, fill = 2 }\nbuffer.c.len = 262144";
+/// Dispatches beyond the first. The time that they add leaves starting and compiling out.
+const MORE: usize = 3;
+
+const VALIDATION: [(&str, &str); 2] =
+    [("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"), ("VK_LAYER_GPUAV_ENABLE", "1")];
+
+fn has_validation_layers() -> bool {
+    let named = ["VK_LAYER_PATH", "VK_ADD_LAYER_PATH"].map(|name| std::env::var_os(name).unwrap_or_default());
+    let mut folders =
+        named.iter().flat_map(std::env::split_paths).chain([PathBuf::from("/usr/share/vulkan/explicit_layer.d")]);
+    folders.any(|folder| folder.join("VkLayer_khronos_validation.json").exists())
+}
+
+pub fn matrix_products(bench: &Bench) {
+    for (name, body) in [("naive", NAIVE), ("tiled", TILED)] {
+        bench.write("product.spv", bench.compile(&format!("{HEAD}{body}")));
+        for (file, more) in [("one.toml", 0), ("more.toml", MORE)] {
+            let steps = "{ dispatch = [32, 32] }, ".repeat(more) + "{ dispatch = [32, 32], expect.c.all = 1024 }";
+            bench
+                .write(file, format!("timeout = 600\nshader.main.file = 'product.spv'\n{RESOURCES}\nstep = [{steps}]"));
+        }
+        let each = |checks: &str, environment: &[(&str, &str)]| {
+            let mut commands =
+                ["one", "more"].map(|file| bench.shadecheck(&format!("run {file}.toml --no-skips --checks {checks}")));
+            commands.iter_mut().for_each(|command| _ = command.envs(environment.iter().copied()));
+            let costs = medians(3, &mut commands);
+            (costs[1].seconds - costs[0].seconds) / MORE as f64
+        };
+        let plain = each("none", &[]);
+        let compared = |how: &str, seconds: f64| {
+            show(&format!("{name} product, {how}"), format!("{seconds:.3} s, {:.2} times", seconds / plain))
+        };
+        compared("plain", plain);
+        // A checked test has a plain run too.
+        compared("default checks", each("default", &[]) - plain);
+        if body == TILED {
+            compared("workgroup-race alone", each("workgroup-race", &[]) - plain);
+        }
+        match has_validation_layers() {
+            true => compared("GPU-assisted validation", each("none", &VALIDATION)),
+            false => println!("  the validation layers are not installed"),
+        }
+    }
+}

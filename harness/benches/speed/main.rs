@@ -1,0 +1,29 @@
+//! Generates workloads, and reports ratios from one run. Arguments pick parts by name.
+//!
+//! It needs glslang and SPIRV-Tools. Amber, `perf` and the validation layers are used if they are there.
+
+mod buffers;
+mod dispatch;
+mod instrumenting;
+mod measure;
+mod suites;
+
+use measure::Bench;
+
+type Part = fn(&Bench);
+
+const PARTS: &[(&str, Part)] = &[
+    ("small", suites::small_tests),
+    ("dispatch", dispatch::matrix_products),
+    ("instrument", instrumenting::large_modules),
+    ("many", suites::many_cases),
+    ("buffer", buffers::large_buffer),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        println!("{name}");
+        part(&Bench::new());
+    }
+}

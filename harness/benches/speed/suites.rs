@@ -1,0 +1,96 @@
+//! Suites of small tests.
+
+use std::process::Stdio;
+
+use crate::measure::{Bench, SHADECHECK, cost, medians, show};
+
+const SMALL_TESTS: u32 = 200;
+/// Replaced in the module, so that no two tests have the same shader.
+const FACTOR: u32 = 0x1234_5678;
+
+fn write_small_tests(bench: &Bench) -> Vec<String> {
+    let module = bench.compile(&format!(
+        "#version 450
+layout(local_size_x = 16) in;
+layout(binding = 0) buffer Src {{ uint src[]; }};
+layout(binding = 1) buffer Dst {{ uint dst[]; }};
+void main() {{ uint i = gl_GlobalInvocationID.x; dst[i] = src[i] * {FACTOR}u + i; }}"
+    ));
+    let write = |number: u32| {
+        let factor = number + 3;
+        let word = |own: &[u8; 4]| if *own == FACTOR.to_le_bytes() { factor.to_le_bytes() } else { *own };
+        let module: Vec<u8> = module.as_chunks().0.iter().flat_map(word).collect();
+        let expected: Vec<String> = (0..64).map(|i| ((i + 1) * factor + i).to_string()).collect();
+        bench.write(&format!("cases/{number}.spv"), &module);
+        let case = format!(
+            "shader.main.file = '{number}.spv'\nbuffer.src = {{ len = 64, series.start = 1 }}\nbuffer.dst.len = 64
+step = [{{ dispatch = [4], expect.dst.equals = [{}] }}]",
+            expected.join(", ")
+        );
+        bench.write(&format!("cases/{number}.toml"), case);
+        let script = format!(
+            "#!amber\nSHADER compute s SPIRV-HEX\n{}\nEND
+BUFFER src DATA_TYPE uint32 SIZE 64 SERIES_FROM 1 INC_BY 1\nBUFFER dst DATA_TYPE uint32 SIZE 64 FILL 0
+PIPELINE compute p\nATTACH s\nBIND BUFFER src AS storage DESCRIPTOR_SET 0 BINDING 0
+BIND BUFFER dst AS storage DESCRIPTOR_SET 0 BINDING 1\nEND\nRUN p 4 1 1\nEXPECT dst IDX 0 EQ {}\n",
+            module.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(" "),
+            expected.join(" ")
+        );
+        bench.write(&format!("{number}.amber"), script);
+        format!("{number}.amber")
+    };
+    (0..SMALL_TESTS).map(write).collect()
+}
+
+pub fn small_tests(bench: &Bench) {
+    let (scripts, has_amber) = (write_small_tests(bench), bench.has("amber"));
+    for (what, rounds, path, scripts) in
+        [("200 tests", 5, "cases", &scripts[..]), ("1 test", 21, "cases/0.toml", &scripts[..1])]
+    {
+        let mut commands =
+            vec![bench.shadecheck(&format!("run {path} --checks none")), bench.shadecheck(&format!("run {path}"))];
+        // Without `-d` Amber would run under the validation layers.
+        commands.extend(has_amber.then(|| bench.command("amber", &format!("-d -q {}", scripts.join(" ")))));
+        let costs = medians(rounds, &mut commands);
+        for (how, own) in ["--checks none", "default checks", "Amber, one process"].iter().zip(&costs) {
+            let ratio = costs.get(2).map(|amber| format!(", {:.2} of Amber's", own.seconds / amber.seconds));
+            show(&format!("{what}, {how}"), format!("{:.3} s{}", own.seconds, ratio.unwrap_or_default()));
+        }
+    }
+    if bench.has("perf") {
+        own_time(bench);
+    }
+}
+
+/// Samples that fall in this executable, which holds wgpu too. The C library's and the kernel's
+/// cannot be told from the driver's.
+fn own_time(bench: &Bench) {
+    const MILLISECONDS_A_SAMPLE: f64 = 0.2;
+    let mut record = bench.command("perf", "record -q -e cpu-clock -c 200000 -o samples");
+    cost(record.args([SHADECHECK, "run", "cases"]));
+    let listing = bench.command("perf", "script -i samples -F ip,dso").stdout(Stdio::piped()).output().unwrap();
+    let samples = String::from_utf8_lossy(&listing.stdout).matches(SHADECHECK).count();
+    let each = samples as f64 * MILLISECONDS_A_SAMPLE / f64::from(SMALL_TESTS);
+    show("time in shadecheck's own code, default checks", format!("{each:.2} ms a case"));
+}
+
+pub fn many_cases(bench: &Bench) {
+    for count in [1000, 10_000] {
+        for number in 0..count {
+            let case = format!(
+                "shader.main.wgsl = '@group(0) @binding(0) var<storage, read_write> n: u32; \
+                 @compute @workgroup_size(1) fn main() {{ n = {number}; }}'
+buffer.n = {{}}\nstep = [{{ dispatch = [1], expect.n.equals = {number} }}]"
+            );
+            bench.write(&format!("{count}/cases/{}/{number}.toml", number / 100), case);
+        }
+        let list = medians(3, &mut [bench.shadecheck(&format!("run {count} --list"))])[0];
+        let run = cost(&mut bench.shadecheck(&format!("run {count} --json results.json")));
+        let (each, cpu) = (1e3 * run.seconds / f64::from(count), 1e3 * run.cpu_seconds / f64::from(count));
+        let figures = format!(
+            "{each:.2} ms a case ({cpu:.2} of CPU), peak {:.0} MiB; --list {:.2} s",
+            run.peak_mib, list.seconds
+        );
+        show(&format!("{count} cases"), figures);
+    }
+}

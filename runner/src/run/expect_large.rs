@@ -1,0 +1,61 @@
+//! Comparing a large buffer a piece at a time, so that it is never in memory once more.
+
+use std::ops::Range;
+
+use crate::data::{Expected, is_poison, is_poison_around};
+use crate::gpu::Memory;
+use crate::plan::{Expectation, Place, Reference, View};
+use crate::verdict::{Comparison, Failure, Tally};
+
+pub(super) struct Compared {
+    pub tally: Tally,
+    pub was_written: bool,
+}
+
+fn read(view: &View, piece: &Range<usize>, memory: &Memory) -> Result<Vec<u8>, Failure> {
+    let Place::Buffer { buffer, offset } = view.place else { return Ok(Vec::new()) };
+    memory.read(buffer, offset + piece.start..offset + piece.end)
+}
+
+/// Absent for an expectation that needs all of its target at once, or that has a small one.
+pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory) -> Result<Option<Compared>, Failure> {
+    let Expectation { view, reference, rule, .. } = expectation;
+    let (layout, extent) = (&view.layout, view.layout.extent());
+    let Place::Buffer { offset, .. } = view.place else { return Ok(None) };
+    if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() {
+        return Ok(None);
+    }
+    let mut compared = Compared { tally: Tally::default(), was_written: false };
+    let header = layout.trailing_array().map_or(0, |(start, _)| start);
+    for piece in
+        (0..extent).step_by(Expected::PIECE_BYTES).map(|start| start..extent.min(start + Expected::PIECE_BYTES))
+    {
+        let expected = match reference {
+            Reference::Values(all) => all.piece(piece.clone()),
+            Reference::Unchanged => Expected::exactly(before[piece.clone()].to_vec()),
+            Reference::SameAs(other) if other.layout == *layout && other.region().is_none() => {
+                Expected::exactly(read(other, &piece, memory)?)
+            }
+            _ => return Ok(None),
+        };
+        let (actual, base) = (read(view, &piece, memory)?, piece.start);
+        if !compared.was_written {
+            layout.for_each_run(0, 0, &(base.max(header)..piece.end), &mut |run| {
+                compared.was_written |=
+                    !is_poison(&actual[run.bytes.start - base..run.bytes.end - base], offset + run.bytes.start);
+            });
+        }
+        let is_poison = |at, size| is_poison_around(&actual, at, size, offset + base);
+        let comparison = Comparison {
+            name: &view.name,
+            layout,
+            start: 0,
+            rule,
+            expected: &expected,
+            actual: &actual,
+            is_poison: &is_poison,
+        };
+        compared.tally.add(&comparison, piece);
+    }
+    Ok(Some(compared))
+}
