@@ -11,7 +11,7 @@ use crate::discover::{discover, select};
 use crate::options::RunOptions;
 use crate::results::{Status, TestResult};
 use crate::session::Session;
-use crate::{interrupt, report};
+use crate::{interrupt, report, unused};
 
 /// libtest's own status for failed tests.
 const FAILED: i32 = 101;
@@ -25,6 +25,7 @@ struct Environment {
 /// Started by the first test that runs, so that listing loads no driver.
 struct Shared {
     options: RunOptions,
+    unused: Vec<String>,
     session: OnceLock<Result<(Session, report::Annotations), String>>,
 }
 
@@ -34,13 +35,17 @@ pub fn run(folder: &Path) -> ! {
     arguments.test_threads = arguments.test_threads.or(Some(options.jobs()));
     let is_filtered =
         arguments.filter.is_some() || !arguments.skip.is_empty() || arguments.ignored || !options.filter.is_empty();
-    let shared = Arc::new(Shared { options, session: OnceLock::new() });
+    let paths = [folder.to_owned()];
+    let found = discover(&paths);
+    let whole = found.as_ref().ok().filter(|_| !is_filtered && !arguments.list);
+    let unused = whole.map(|tests| unused::unused_files(&paths, tests)).unwrap_or_default();
+    let shared = Arc::new(Shared { options, unused, session: OnceLock::new() });
     let on_interrupt = Arc::clone(&shared);
     interrupt::watch(move || {
         _ = on_interrupt.finish(true);
         std::process::exit(FAILED)
     });
-    let conclusion = libtest_mimic::run(&arguments, trials(folder, &shared));
+    let conclusion = libtest_mimic::run(&arguments, trials(folder, found, &shared));
     if let Err(message) = shared.finish(is_filtered) {
         eprintln!("error: {message}");
         std::process::exit(FAILED)
@@ -48,9 +53,9 @@ pub fn run(folder: &Path) -> ! {
     conclusion.exit()
 }
 
-fn trials(folder: &Path, shared: &Arc<Shared>) -> Vec<Trial> {
+fn trials(folder: &Path, found: Result<Vec<Test>, String>, shared: &Arc<Shared>) -> Vec<Trial> {
     let none = || format!("there is no case in {}", folder.display());
-    let found = discover(&[folder.to_owned()]).and_then(|tests| if tests.is_empty() { Err(none()) } else { Ok(tests) });
+    let found = found.and_then(|tests| if tests.is_empty() { Err(none()) } else { Ok(tests) });
     let trial = |test: Test| {
         let shared = Arc::clone(shared);
         Trial::ignorable_test(test.name(), move || shared.run(&test))
@@ -86,8 +91,9 @@ impl Shared {
 
     fn finish(&self, may_skip_all: bool) -> Result<(), String> {
         let Some(Ok((session, annotations))) = self.session.get() else { return Ok(()) };
-        let (results, written) = session.finish();
-        report::differences(&results).into_iter().for_each(|table| eprintln!("{table}"));
+        let (results, written) = session.finish(self.unused.clone());
+        let remarks = report::differences(&results).into_iter().chain(unused::describe(&results.unused));
+        remarks.for_each(|remark| eprintln!("{remark}"));
         annotations.end(&results);
         if results.ran_nothing() && !may_skip_all {
             return Err("every test was skipped".to_owned());

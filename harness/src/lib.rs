@@ -17,6 +17,9 @@ mod commands;
 mod conclusion;
 mod diff;
 mod discover;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod import;
 mod interrupt;
 mod options;
@@ -25,6 +28,7 @@ mod report;
 mod results;
 mod session;
 mod supervisor;
+mod unused;
 mod worker;
 
 use std::path::Path;

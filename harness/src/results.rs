@@ -16,6 +16,9 @@ pub struct Results {
     #[serde(default)]
     pub tools: BTreeMap<String, String>,
     pub tests: Vec<TestResult>,
+    /// Shaders and golden files that no case uses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<String>,
     #[serde(skip)]
     pub coverage: Coverage,
 }
@@ -131,7 +134,7 @@ impl TestResult {
 impl Results {
     pub fn new() -> Self {
         let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
-        Self { format: FORMAT, tools, tests: Vec::new(), coverage: Coverage::default() }
+        Self { format: FORMAT, tools, tests: Vec::new(), unused: Vec::new(), coverage: Coverage::default() }
     }
 
     /// In the order in which they first appear.

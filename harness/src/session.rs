@@ -180,12 +180,13 @@ impl Session {
     }
 
     /// Ends the workers and writes the reports. The results come back even if a file fails.
-    pub fn finish(&self) -> (Results, Result<(), String>) {
+    pub fn finish(&self, unused: Vec<String>) -> (Results, Result<(), String>) {
         let _idle = self.running.write();
         self.supervisors.iter().for_each(Supervisor::dismiss);
         _ = std::fs::remove_dir_all(self.scratch.path());
         let mut results =
             std::mem::replace(&mut *self.results.lock().unwrap_or_else(PoisonError::into_inner), Results::new());
+        results.unused = unused;
         // Stable, so that a test's adapters stay in the order in which they were given.
         results.tests.sort_by(|a, b| a.name.cmp(&b.name));
         let write = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, String>| {

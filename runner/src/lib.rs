@@ -1,11 +1,13 @@
 //! Runs one shadecheck case on one device and returns a verdict. Prints nothing.
 //!
 //! Drivers crash and hang, so call [`run`] in a process that can be lost. The `shadecheck` crate
-//! does that, and is the supported way in; this crate's interface follows its needs.
+//! does that, and is the supported way in. This crate's interface follows its needs, and is not stable.
 
 mod case;
 mod data;
 mod files;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gpu;
 mod options;
 mod plan;
@@ -15,9 +17,11 @@ mod skeleton;
 mod source;
 mod standalone;
 mod suite;
+mod uses;
 mod verdict;
 
 pub use case::known_failure::KnownFailure;
+pub use case::schema::{case_schema, settings_schema};
 pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
 pub use files::{absolute, shortened, write_atomically};
 pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
@@ -27,6 +31,7 @@ pub use shader::{Optimize, Tool, ToolStatus};
 pub use skeleton::skeleton;
 pub use standalone::{ModuleReport, instrument_file};
 pub use suite::{SETTINGS_FILE, Test};
+pub use uses::Uses;
 pub use verdict::{
     Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, ValueDifference, Verdict,
 };

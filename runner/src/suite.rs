@@ -46,6 +46,12 @@ impl Test {
         absolute(path)?.ancestors().skip(1).find(is_root).map_or_else(|| absolute(folder), |root| Ok(root.to_owned()))
     }
 
+    /// The folder of the suite's golden files, unless a suite beside this one may have the same.
+    pub fn own_expected_folder(&self) -> Option<PathBuf> {
+        let settings = Settings::find(&self.path).ok()?;
+        (self.root.ends_with("cases") || settings.expected.is_some()).then(|| settings.expected_folder(&self.root))
+    }
+
     /// `CASE`, or `CASE::VARIANT`.
     pub fn name(&self) -> String {
         self.variant.as_ref().map_or_else(|| self.case.clone(), |variant| format!("{}::{variant}", self.case))
@@ -101,7 +107,7 @@ impl Settings {
         Self::parse(&source, folder).map_err(|problem| invalid(source.describe(&problem)))
     }
 
-    fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
+    pub fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
         let document = document::parse(&source.text)?;
         refuse_later_format(&document)?;
         let fields = document.fields(&["format", "expected", "tools", "compilers", "known_failure"])?;

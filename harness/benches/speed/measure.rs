@@ -53,7 +53,7 @@ impl Bench {
 
     pub fn compile(&self, glsl: &str) -> Vec<u8> {
         self.write("shader.comp", glsl);
-        cost(&mut self.command("glslangValidator", "-V shader.comp -o shader.spv"));
+        cost(&mut self.command("glslangValidator", "--quiet -V shader.comp -o shader.spv"));
         fs::read(self.path("shader.spv")).unwrap()
     }
 

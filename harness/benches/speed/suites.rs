@@ -28,8 +28,9 @@ step = [{{ dispatch = [4], expect.dst.equals = [{}] }}]",
             expected.join(", ")
         );
         bench.write(&format!("cases/{number}.toml"), case);
+        // Amber never finishes reading bytes that end in white space.
         let script = format!(
-            "#!amber\nSHADER compute s SPIRV-HEX\n{}\nEND
+            "#!amber\nSHADER compute s SPIRV-HEX\n{}END
 BUFFER src DATA_TYPE uint32 SIZE 64 SERIES_FROM 1 INC_BY 1\nBUFFER dst DATA_TYPE uint32 SIZE 64 FILL 0
 PIPELINE compute p\nATTACH s\nBIND BUFFER src AS storage DESCRIPTOR_SET 0 BINDING 0
 BIND BUFFER dst AS storage DESCRIPTOR_SET 0 BINDING 1\nEND\nRUN p 4 1 1\nEXPECT dst IDX 0 EQ {}\n",

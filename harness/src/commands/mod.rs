@@ -4,6 +4,7 @@ mod adapters;
 mod bisect;
 mod bisect_step;
 mod diff;
+mod editing;
 mod import;
 mod instrument;
 mod new;
@@ -42,6 +43,10 @@ enum Command {
     BisectStep(bisect_step::BisectStep),
     /// Shrink a failing case, and keep its symptom
     Reduce(reduce::Reduce),
+    /// Print the JSON Schema of a case file, for editors
+    Schema(editing::Schema),
+    /// Print a script that completes these commands in a shell
+    Completions(editing::Completions),
 }
 
 pub fn run() -> ExitCode {
@@ -75,6 +80,8 @@ impl Command {
             Self::Bisect(command) => command.run(),
             Self::BisectStep(command) => command.run(),
             Self::Reduce(command) => command.run(),
+            Self::Schema(command) => Ok(command.run()),
+            Self::Completions(command) => Ok(command.run()),
         }
     }
 }

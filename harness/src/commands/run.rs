@@ -15,7 +15,7 @@ use crate::options::RunOptions;
 use crate::results::{Results, Status, TestResult};
 use crate::session::Session;
 use crate::supervisor::Supervisor;
-use crate::{interrupt, report};
+use crate::{interrupt, report, unused};
 
 #[derive(Args)]
 pub struct Run {
@@ -34,6 +34,8 @@ impl Run {
         let began = Instant::now();
         let found = discover(&self.paths)?;
         let total = found.len();
+        let is_whole = self.options.filter.is_empty() && !self.list;
+        let unused = if is_whole { unused::unused_files(&self.paths, &found) } else { Vec::new() };
         let tests = select(found, &self.options.filter, self.options.shard);
         if self.list {
             tests.iter().for_each(|test| say(report::printable(&test.name())));
@@ -52,7 +54,7 @@ impl Run {
             supervisor.dismiss();
         }
         bar.finish_and_clear();
-        let (results, written) = session.finish();
+        let (results, written) = session.finish(unused);
         conclude(&results, began);
         annotations.end(&results);
         written?;
@@ -94,6 +96,6 @@ fn conclude(results: &Results, began: Instant) {
     if !failed.is_empty() && results.tests.len() > 1 {
         say(format!("failed:\n  {}", report::printable(&failed.join("\n  "))));
     }
-    report::differences(results).into_iter().for_each(say);
+    report::differences(results).into_iter().chain(unused::describe(&results.unused)).for_each(say);
     say(format!("{} in {:.2} s", report::summary(results), began.elapsed().as_secs_f64()));
 }

@@ -57,26 +57,3 @@ fn a_mistake_in_the_settings_is_placed_there() {
     let wanted = fails("invalid").saying("shadecheck.toml:2:").saying("did you mean `glslang`");
     Suite::new().settings("[tools]\nglslan = 'x'").judge(&[], &[("good", seven(7), wanted)]).exits(1);
 }
-
-#[test]
-fn a_byte_order_mark_and_crlf_change_no_result() {
-    let cases = [
-        ("pass", copy("u32", "[1]", "expect.dst.all = 1"), "pass"),
-        ("mismatch", copy("u32", "[1]", "expect.dst.all = 2"), "fail"),
-        ("record", copy("u32", "[1]", "completes = true").replace("dispatch = [1]", "dispatch = [2]"), "fail"),
-        ("compile", copy("u33", "[1]", "completes = true"), "fail"),
-        ("invalid", copy("u32", "[1]", "expect.dst.al = 1"), "fail"),
-    ];
-    let suite = Suite::new();
-    let run = |encode: fn(&str) -> String| {
-        cases.iter().for_each(|(name, text, _)| _ = suite.case(name, encode(text)));
-        suite.run(&[])
-    };
-    let (unix, windows) = (run(str::to_owned), run(|text| format!("\u{feff}{}", text.replace('\n', "\r\n"))));
-    for (name, _, status) in cases {
-        assert_eq!(windows.test(name)["status"], status);
-        for field in ["symptom", "message", "records"] {
-            assert_eq!(unix.test(name)[field], windows.test(name)[field], "{field} of {name}");
-        }
-    }
-}

@@ -11,18 +11,27 @@ mod compilers;
 mod coverage;
 mod diff;
 mod expectations;
+#[cfg(target_os = "linux")]
+mod faults;
 mod generated;
 mod golden;
 mod import;
 mod known_failures;
+#[cfg(target_os = "linux")]
+mod limits;
 mod outcomes;
+#[cfg(unix)]
+mod processes;
 mod records;
 mod reduce;
 mod reports;
+#[cfg(unix)]
+mod saved_files;
 mod selection;
 #[cfg(unix)]
 mod stand_in_tools;
 mod support;
 mod textures;
+mod unused;
 #[cfg(unix)]
 mod workers;

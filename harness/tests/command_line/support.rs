@@ -115,6 +115,16 @@ impl Suite {
         command
     }
 
+    /// The same, from a shell that has first run `limits`.
+    #[cfg(unix)]
+    pub fn limited(&self, limits: &str, arguments: &[&str]) -> Command {
+        let mut command = self.program("sh");
+        command
+            .args(["-c", &format!("{limits}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_shadecheck")])
+            .args(arguments);
+        command
+    }
+
     pub fn call(&self, arguments: &[&str]) -> Ended {
         Ended::of(&mut self.command(arguments))
     }
@@ -133,8 +143,13 @@ impl Suite {
     /// Runs all `rows` at once, and reports every one that ends otherwise than it must.
     #[track_caller]
     pub fn judge(&self, arguments: &[&str], rows: &[Row]) -> Ended {
+        self.judge_command(self.command(&["run"]).args(arguments), rows)
+    }
+
+    #[track_caller]
+    pub fn judge_command(&self, command: &mut Command, rows: &[Row]) -> Ended {
         rows.iter().for_each(|(name, text, _)| _ = self.case(name, text));
-        let ended = self.run(arguments);
+        let ended = self.with_results(command);
         let complaints: Vec<String> = rows.iter().filter_map(|row| row.2.complaint(ended.test(row.0))).collect();
         assert!(complaints.is_empty(), "{}", complaints.join("\n\n"));
         ended

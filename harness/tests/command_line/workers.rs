@@ -1,9 +1,9 @@
 //! Losing a worker, and losing the parent. A compiler's parent process is the worker, so a script
 //! in a compiler's place can act at a known point of a test.
 
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
 
+use crate::processes::{Running, has_ended, signal, wait_until};
 use crate::support::{Ended, SEVEN_GLSL, Suite, fails, passes, seven, seven_from, status};
 
 /// A suite whose test `2-victim` runs `body` before it is compiled, between two healthy tests.
@@ -20,25 +20,6 @@ fn run_in_order(suite: &Suite, arguments: &[&str]) -> Ended {
     let ended = suite.run(&[&["--jobs", "1"], arguments].concat());
     ended.has("1-before", passes()).has("3-after", passes());
     ended
-}
-
-/// The limit only keeps a broken build from hanging the tests.
-#[track_caller]
-fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_so() {
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-fn signal(name: &str, id: &str) -> bool {
-    Ended::of(Command::new("sh").args(["-c", "kill -s \"$0\" \"$1\"", name, id])).code == Some(0)
-}
-
-/// In a container nothing may reap an orphan, so one that is only a zombie has ended.
-fn has_ended(id: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{id}/stat")).map_or_else(|_| !signal("0", id), |stat| stat.contains(") Z "))
 }
 
 /// Notes its own id and the worker's, and then hangs.
@@ -91,16 +72,6 @@ fn a_compiler_that_hangs_is_a_timeout_and_is_ended() {
     suite.case("2-victim", format!("timeout = 2\n{}", suite.read("cases/2-victim.toml")));
     run_in_order(&suite, &[]).exits(1).has("2-victim", fails("timeout").saying("while compiling").before_any_run());
     wait_until_nothing_is_left(&suite);
-}
-
-/// Ends the run if a test fails before it does.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
 }
 
 /// Sends a signal to a run that is in the middle of its second test, and gives its exit code.

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
-use serde::de::value::StrDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::gpu::vocabulary::{from_spelling, spellings};
 use crate::source::{At, Problem, Span};
 
 pub(crate) type Value = At<Kind>;
@@ -35,7 +35,8 @@ pub(crate) fn parse(text: &str) -> Parsed<Value> {
         let hint = line
             .and_then(|line| line.chars().find(is_invisible))
             .map(|it| format!("; this line has the invisible U+{:04X}", u32::from(it)));
-        Problem::new(&span, error.message().trim_end().to_owned() + &hint.unwrap_or_default())
+        let depth = error.message().contains("recurs").then(|| "; lists, tables and keys nest at most 80 deep".into());
+        Problem::new(&span, error.message().trim_end().to_owned() + &hint.or(depth).unwrap_or_default())
     };
     let table = DeTable::parse(text).map_err(syntax)?;
     Ok(At { value: convert_table(table.into_inner())?, span: 0..0 })
@@ -170,10 +171,7 @@ impl Value {
     /// The value that WebGPU spells as this text.
     pub fn spelt<T: DeserializeOwned>(&self, what: &str) -> Parsed<T> {
         let name = self.string()?;
-        T::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).map_err(|error| {
-            // serde quotes the name, and then each that it knows.
-            Problem::unknown(&self.span, what, &name, error.to_string().split('`').skip(3).step_by(2))
-        })
+        from_spelling(&name).map_err(|_| Problem::unknown(&self.span, what, &name, spellings::<T>()))
     }
 
     pub fn numbers(&self) -> Parsed<Vec<f32>> {

@@ -8,6 +8,7 @@ mod fixed_function;
 pub(crate) mod known_failure;
 pub(crate) mod record;
 pub(crate) mod sampler;
+pub(crate) mod schema;
 pub(crate) mod shader;
 pub(crate) mod step;
 pub(crate) mod target;

@@ -4,7 +4,7 @@ use super::document::{Parsed, Value};
 use crate::gpu::vocabulary::{AddressMode, CompareFunction, FilterMode, SamplerBindingType, SamplerBorderColor};
 use crate::source::At;
 
-const ADDRESS_MODES: &[(&str, AddressMode)] = &[
+pub(super) const ADDRESS_MODES: &[(&str, AddressMode)] = &[
     ("clamp", AddressMode::ClampToEdge),
     ("clamp-to-edge", AddressMode::ClampToEdge),
     ("repeat", AddressMode::Repeat),
@@ -13,7 +13,7 @@ const ADDRESS_MODES: &[(&str, AddressMode)] = &[
     ("clamp-to-border", AddressMode::ClampToBorder),
 ];
 
-const BORDERS: &[(&str, SamplerBorderColor)] = &[
+pub(super) const BORDERS: &[(&str, SamplerBorderColor)] = &[
     ("transparent-black", SamplerBorderColor::TransparentBlack),
     ("opaque-black", SamplerBorderColor::OpaqueBlack),
     ("opaque-white", SamplerBorderColor::OpaqueWhite),

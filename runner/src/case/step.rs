@@ -8,6 +8,9 @@ use super::expectation::ExpectationSpec;
 use super::record::RecordSpec;
 use crate::source::{At, Span};
 
+/// The most that any device takes along one axis.
+const MAX_WORKGROUPS: u128 = (1 << 31) - 1;
+
 pub(super) const KEYS: &[&str] = &[
     "dispatch",
     "draw",
@@ -135,7 +138,11 @@ fn levels(value: &Value) -> Parsed<std::ops::Range<u32>> {
 
 fn dispatch(value: &Value) -> Parsed<ActionSpec> {
     if !value.is_table() {
-        return Ok(ActionSpec::Dispatch(value.with(value.u32s(1, 1)?)));
+        let counts: [u32; 3] = value.u32s(1, 1)?;
+        if counts.map(u128::from).iter().product::<u128>() > MAX_WORKGROUPS {
+            return Err(value.problem(format!("this is past the limit of {MAX_WORKGROUPS} workgroups in a dispatch")));
+        }
+        return Ok(ActionSpec::Dispatch(value.with(counts)));
     }
     let fields = value.fields(&["indirect", "offset"])?;
     let offset = fields.read("offset", Value::u64)?.unwrap_or(0);

@@ -1,16 +1,29 @@
 //! wgpu's plain descriptions of formats and fixed-function state, which cases use as they are.
 
+use serde::de::DeserializeOwned;
+use serde::de::value::{Error, StrDeserializer};
 pub(crate) use wgpu::{
     AddressMode, BindingType, BlendComponent, BlendFactor, BlendOperation, BlendState, BufferBindingType,
-    ColorTargetState, ColorWrites, CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, IndexFormat,
-    PrimitiveState, SamplerBindingType, SamplerBorderColor, StencilFaceState, StencilOperation, StencilState,
-    StorageTextureAccess, TextureFormat, TextureSampleType, TextureUsages, TextureViewDimension, VertexFormat,
-    VertexStepMode,
+    ColorTargetState, ColorWrites, CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, FrontFace,
+    IndexFormat, PolygonMode, PrimitiveState, PrimitiveTopology, SamplerBindingType, SamplerBorderColor,
+    StencilFaceState, StencilOperation, StencilState, StorageTextureAccess, TextureFormat, TextureSampleType,
+    TextureUsages, TextureViewDimension, VertexFormat, VertexStepMode,
 };
 
 /// WebGPU's spelling of one of these.
 pub(crate) fn spelling(value: impl serde::Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|json| json.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+pub(crate) fn from_spelling<T: DeserializeOwned>(name: &str) -> Result<T, Error> {
+    T::deserialize(StrDeserializer::new(name))
+}
+
+/// Every name of one of these.
+pub(crate) fn spellings<T: DeserializeOwned>() -> Vec<String> {
+    // serde quotes the name that it refuses, and then each that it knows.
+    let refusal = from_spelling::<T>("?").err().map(|error| error.to_string()).unwrap_or_default();
+    refusal.split('`').skip(3).step_by(2).map(str::to_owned).collect()
 }
 
 /// The names of the uncompressed formats.

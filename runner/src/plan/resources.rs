@@ -10,8 +10,8 @@ use crate::case::sampler::Sampler;
 use crate::gpu::vocabulary::TextureViewDimension;
 use crate::source::{At, Problem, Span};
 
-/// The most that all of a case's buffers and textures may hold together.
-const MAX_BYTES: usize = 2 << 30;
+/// The most that all of a case's buffers and textures may hold together. A fuzzer would spend all its time filling that much.
+const MAX_BYTES: usize = if cfg!(fuzzing) { 1 << 20 } else { 2 << 30 };
 
 pub(crate) struct Resources {
     pub buffers: Vec<Buffer>,

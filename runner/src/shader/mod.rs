@@ -108,6 +108,12 @@ enum Form {
 }
 
 impl Shader {
+    /// For fuzzing. No driver may be given it.
+    pub fn unvalidated(words: &[u32]) -> Result<Self, crate::verdict::Stop> {
+        let (sources, form) = (Sources::of_file("".as_ref(), None), Form::Spirv(Box::new(SpirvShader::new(words)?)));
+        Ok(Self { name: String::new(), sources, language: None, form })
+    }
+
     /// A check reports only what is a fault in the source language.
     pub fn leave_out_what_is_defined(&self, options: &mut shadecheck_instrument::Options) {
         let is_wgsl = self.language == Some(Language::Wgsl);

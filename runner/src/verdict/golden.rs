@@ -13,6 +13,7 @@ use crate::{Test, write_atomically};
 
 /// The golden files of one test.
 pub(crate) struct Goldens {
+    folder: PathBuf,
     stem: Stem,
     pub bless: bool,
     /// What the first run made of each file that it may rewrite. Later runs must agree with it.
@@ -21,7 +22,7 @@ pub(crate) struct Goldens {
 
 impl Goldens {
     pub fn new(folder: &Path, test: &Test, bless: bool) -> Self {
-        Self { stem: Stem::new(folder, test), bless, settled: BTreeMap::new() }
+        Self { folder: folder.to_owned(), stem: Stem::new(folder, test), bless, settled: BTreeMap::new() }
     }
 
     pub fn path(&self, parts: &[&str]) -> PathBuf {
@@ -58,11 +59,22 @@ impl Goldens {
 
     /// Writes the files that changed, and gives their paths.
     pub fn save(self) -> Result<Vec<PathBuf>, Failure> {
-        let write = |(path, contents): (PathBuf, Vec<u8>)| match write_atomically(&path, &contents) {
+        let write = |(path, contents): (PathBuf, Vec<u8>)| match require_inside(&self.folder, &path)
+            .and_then(|()| write_atomically(&path, &contents))
+        {
             Ok(()) => Ok(path),
             Err(error) => Err(Failure::new(Symptom::Invalid, format!("cannot write {}: {error}", path.display()))),
         };
         self.settled.into_iter().filter_map(|(path, contents)| Some((path, contents?))).map(write).collect()
+    }
+}
+
+fn require_inside(folder: &Path, path: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let folder = folder.canonicalize()?;
+    match crate::absolute(path)?.ancestors().find_map(|it| it.canonicalize().ok()) {
+        Some(real) if real.starts_with(&folder) => Ok(()),
+        _ => Err(std::io::Error::other(format!("a link leads out of {}", folder.display()))),
     }
 }
 

@@ -1,23 +1,12 @@
-//! The driver tools on two real bugs of lavapipe 22.3.6, Debian 12's. `OLD_DRIVER` must be its
-//! manifest, and `NEW_DRIVER` that of version 25 or later.
-
-#[allow(dead_code)]
-#[path = "command_line/support.rs"]
-mod support;
+//! The driver tools on two real bugs of the old driver.
 
 use std::fmt::Write;
 
-use support::{Ended, Suite, fails, passes, seven};
+use crate::support::{Ended, Suite, fails, passes, seven};
+use crate::{LDEXP, LONG_LOOP, with_drivers};
 
-const LONG_LOOP: &str = include_str!("../../cases/bugs/lavapipe-long-loop.toml");
-const LDEXP: &str = include_str!("../../cases/bugs/lavapipe-ldexp-16-bit-exponent.toml");
-
-/// With the manifests `old.json` and `new.json`.
 fn suite() -> Suite {
-    let suite = Suite::new();
-    for (name, variable) in [("old.json", "OLD_DRIVER"), ("new.json", "NEW_DRIVER")] {
-        suite.write(name, std::fs::read(std::env::var_os(variable).expect(variable)).unwrap());
-    }
+    let suite = with_drivers(&["old.json"], &["new.json"]);
     suite.case("loop", LONG_LOOP).case("ldexp", LDEXP);
     suite
 }

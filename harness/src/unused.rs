@@ -1,0 +1,36 @@
+//! Shaders and golden files that no case uses. Each is likely a test that was meant and is not made.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use shadecheck_runner::{Test, Uses, absolute, shortened};
+
+use crate::discover::files_in;
+use crate::report::printable;
+
+const MAX_SHOWN: usize = 20;
+
+/// `tests` are all those in `paths`. Only a suite that they hold whole is looked at.
+pub fn unused_files(paths: &[PathBuf], tests: &[Test]) -> Vec<String> {
+    let folders: Vec<PathBuf> = paths.iter().filter_map(|path| absolute(path).ok()).collect();
+    let suites: BTreeMap<&Path, &Test> = tests.iter().map(|test| (&*test.root, test)).collect();
+    let mut files = BTreeSet::new();
+    for (root, test) in suites.into_iter().filter(|(root, _)| folders.iter().any(|it| root.starts_with(it))) {
+        files.extend(files_in(root, Uses::is_shader).unwrap_or_default());
+        files.extend(test.own_expected_folder().and_then(|it| files_in(&it, is_golden).ok()).unwrap_or_default());
+    }
+    let uses = if files.is_empty() { None } else { Uses::of(tests) };
+    let unused = uses.map(|uses| uses.unused(files.into_iter().collect())).unwrap_or_default();
+    unused.iter().map(|file| shortened(file).display().to_string()).collect()
+}
+
+/// A golden file's name has the case's and three more parts.
+fn is_golden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().matches('.').count() >= 3)
+}
+
+pub fn describe(files: &[String]) -> Option<String> {
+    let mut lines: Vec<String> = files.iter().take(MAX_SHOWN).map(|file| format!("\n  {file}")).collect();
+    lines.extend((files.len() > MAX_SHOWN).then(|| format!("\n  and {} more", files.len() - MAX_SHOWN)));
+    (!files.is_empty()).then(|| printable(&format!("warning: no case uses these files:{}", lines.concat())))
+}

@@ -1,0 +1,104 @@
+//! Which shaders and golden files a suite's cases use, found without compiling anything.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::Test;
+use crate::case::Case;
+use crate::case::expectation::ReferenceSpec;
+use crate::case::shader::Origin;
+use crate::shader::Language;
+use crate::source::Source;
+use crate::suite::{Settings, Stem};
+
+/// What some tests use. It errs towards counting a file as used.
+#[derive(Debug, Default)]
+pub struct Uses {
+    /// Files and folders, with links resolved.
+    paths: BTreeSet<PathBuf>,
+    /// Include and import lines, and compilers' arguments.
+    mentions: BTreeSet<String>,
+}
+
+/// Slang imports `some-name.slang` as `some_name`.
+fn folded(text: &str) -> String {
+    text.to_lowercase().replace('-', "_")
+}
+
+impl Uses {
+    /// Absent if a case cannot be read, since what it uses is then not known.
+    pub fn of(tests: &[Test]) -> Option<Self> {
+        let mut uses = Self::default();
+        tests.iter().try_for_each(|test| uses.add(test))?;
+        Some(uses)
+    }
+
+    /// Whether a file is named like a shader.
+    pub fn is_shader(path: &Path) -> bool {
+        path.extension().is_some_and(|it| Language::from_extension(&it.to_string_lossy().to_lowercase()).is_some())
+    }
+
+    /// Those of `files` that no test names, and that no shader in use includes.
+    pub fn unused(mut self, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+        files.retain(|file| !file.canonicalize().is_ok_and(|file| file.ancestors().any(|it| self.paths.contains(it))));
+        while !self.mentions.is_empty() {
+            let mentions = std::mem::take(&mut self.mentions);
+            let is_mentioned = |file: &mut PathBuf| {
+                let stem = folded(&file.file_stem().unwrap_or_default().to_string_lossy());
+                mentions.iter().any(|line| holds_word(line, &stem))
+            };
+            files.extract_if(.., is_mentioned).for_each(|file| self.add_shader(&file));
+        }
+        files
+    }
+
+    fn add(&mut self, test: &Test) -> Option<()> {
+        let case = Case::parse(&Source::read(&test.path).ok()?, test.variant.as_deref()).ok()?;
+        let settings = Settings::find(&test.path).ok()?;
+        let stem = Stem::new(&settings.expected_folder(&test.root), test);
+        self.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
+        for shader in &case.shaders {
+            match &shader.origin {
+                Origin::File(file) => self.add_shader(&file.value),
+                Origin::Inline(text) => self.add_includes(&text.value),
+            }
+            self.mentions.extend(shader.build.args.iter().chain(shader.build.defines.values()).map(|it| folded(it)));
+            for output in shader.outputs.iter().filter(|output| output.golden) {
+                self.add_path(&stem.with(&[&shader.name.value, &output.name.value]));
+            }
+        }
+        for (number, step) in (1_usize..).zip(&case.steps) {
+            for expectation in &step.expectations {
+                let golden = |extension| stem.with(&[&number.to_string(), &*expectation.target.text.value, extension]);
+                match &expectation.reference {
+                    ReferenceSpec::Golden => ["txt", "png"].into_iter().for_each(|it| self.add_path(&golden(it))),
+                    ReferenceSpec::File(file) => self.add_path(&file.value),
+                    _ => {}
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn add_path(&mut self, path: &Path) {
+        self.paths.extend(path.canonicalize());
+    }
+
+    fn add_shader(&mut self, path: &Path) {
+        if path.canonicalize().is_ok_and(|path| self.paths.insert(path))
+            && let Ok(source) = Source::read(path)
+        {
+            self.add_includes(&source.text);
+        }
+    }
+
+    fn add_includes(&mut self, text: &str) {
+        self.mentions.extend(text.lines().filter(|it| it.contains("include") || it.contains("import")).map(folded));
+    }
+}
+
+fn holds_word(line: &str, word: &str) -> bool {
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    line.match_indices(word)
+        .any(|(at, _)| !line[..at].ends_with(is_letter) && !line[at + word.len()..].starts_with(is_letter))
+}
