@@ -9,7 +9,7 @@ use shadecheck_runner::{
 };
 
 use crate::interrupt::is_interrupted;
-use crate::worker::{Ending, Launch, Worker};
+use crate::worker::{Ending, Launch, Worker, was_killed};
 
 /// A device that cannot pass this can tell nothing about any test.
 const HEALTH_CHECK: &str = "
@@ -21,6 +21,8 @@ step = [{ dispatch = [1], expect.n.equals = 1 }]
 
 /// How often a worker may fail to start, one time after another, before the run is given up.
 const STARTS: usize = 3;
+/// The same for workers that something else kills, which says nothing of the driver.
+const KILLED_STARTS: usize = 20;
 
 pub struct Supervisor {
     pub launch: Launch,
@@ -188,15 +190,14 @@ impl Supervisor {
 const INTERRUPTED: &str = "the run was interrupted";
 
 fn fresh_worker(launch: &Launch) -> Result<(Worker, Adapter), String> {
-    let start = |_| launch.start().and_then(|mut worker| worker.adapter().map(|adapter| (worker, adapter)));
-    let mut last = Err(String::new());
-    for result in (0..STARTS).map(start) {
-        last = result;
-        if last.is_ok() || is_interrupted() {
-            break;
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match launch.start().and_then(|mut worker| worker.adapter().map(|adapter| (worker, adapter))) {
+            Err(cause) if !is_interrupted() && tries < if was_killed(&cause) { KILLED_STARTS } else { STARTS } => {}
+            result => return result,
         }
     }
-    last
 }
 
 /// The verdict on a test whose worker gave none.
@@ -209,7 +210,7 @@ fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict
     let (mut failure, output) = match ending {
         Ending::Interrupted => return Err(INTERRUPTED.to_owned()),
         Ending::Died { status, output } => {
-            let verb = if status.contains("SIGKILL") || status.contains("SIGTERM") { "was killed" } else { "crashed" };
+            let verb = if was_killed(&status) { "was killed" } else { "crashed" };
             let is_nagas = output.lines().any(|line| line.contains("panicked at") && line.contains("naga"));
             let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
             (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({status})")), output)

@@ -233,9 +233,15 @@ impl Drop for Worker {
     }
 }
 
+/// Whether `text` has the status of a process that was ended from outside.
+pub fn was_killed(text: &str) -> bool {
+    text.contains("SIGKILL") || text.contains("SIGTERM")
+}
+
 impl Ending {
     fn while_opening(self) -> String {
         let message = match self {
+            Self::Died { status, .. } if was_killed(&status) => format!("a worker was killed as it started ({status})"),
             Self::Died { status, output } => {
                 format!("the driver crashed while it was being loaded ({status})\n{output}")
             }

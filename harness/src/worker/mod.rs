@@ -9,7 +9,7 @@ mod serve;
 use serde::{Deserialize, Serialize};
 use shadecheck_runner::{Adapter, AdapterChoice, Options, Progress, Test, Verdict};
 
-pub use self::handle::{Ending, Launch, Worker};
+pub use self::handle::{Ending, Launch, Worker, was_killed};
 pub use self::process::{respecting_nohup, shell};
 pub use self::serve::serve_if_asked;
 

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use crate::processes::{Running, signal};
-use crate::support::{Ended, SEVEN_GLSL, Suite, copy, fails, passes, seven, seven_from};
+use crate::support::{Ended, SEVEN_GLSL, SEVEN_WGSL, Suite, copy, fails, passes, seven, seven_from};
 
 fn children_of(id: u32) -> Vec<String> {
     let parent = |process: &str| {
@@ -33,7 +33,7 @@ fn with_workers_killed_at_random_each_test_is_reported_once_and_none_wrongly_pas
         if done >= next && !workers.is_empty() {
             random = random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
             kills += usize::from(signal("KILL", &workers[(random >> 8) as usize % workers.len()]));
-            next = done + (random >> 28) as usize;
+            next = done + 1 + (random >> 28) as usize;
         }
         std::thread::sleep(Duration::from_millis(20));
     }
@@ -50,35 +50,38 @@ fn with_workers_killed_at_random_each_test_is_reported_once_and_none_wrongly_pas
     assert!(kills > 10 && ended.text.contains("FLAKY"), "only {kills} workers were killed");
 }
 
-/// Its golden file has 200 KiB or more.
-fn large_golden(value: u32) -> String {
-    let small = copy("u32", &format!("[{value}]"), "expect.dst.golden = true");
-    format!("checks = []\n{}", small.replace("dst.len = 1", "dst = { len = 20000, fill = 123456789 }"))
-}
-
 #[test]
 fn a_write_that_fails_or_is_killed_half_way_leaves_the_old_golden_file() {
+    let listing = |value: u32| {
+        let source = SEVEN_WGSL.replace("out = 7;", &format!("out += {value};").repeat(2000));
+        format!("shader.main = {{ wgsl = '{source}', output.msl.golden = true }}")
+    };
     let suite = Suite::new();
-    suite.case("large", large_golden(1)).run(&["--bless"]).exits(0);
-    let old = suite.read("expected/large.1.dst.txt");
-    // The driver's memory is files too, so the limit is put on the worker only once a compiler runs.
+    suite.case("large", listing(1)).run(&["--bless"]).exits(0);
+    let old = suite.read("expected/large.main.msl");
+    // A driver's memory may be a file too, so the limit is put on the worker once that has opened its device.
     let shader = "shader.limit = { file = 'seven.comp', compiler = 'limit', output.spvasm.contains = ['OpStore'] }";
     suite.settings("compilers.limit = [['./limit'], ['glslangValidator', '-V', '{input}', '-o', '{output}']]");
-    suite.script("limit", "prlimit --pid $PPID --fsize=150000 --core=0").write("cases/seven.comp", SEVEN_GLSL);
-    suite.case("large", format!("{shader}\n{}", large_golden(2).replace("[[step]]", "[[step]]\nshader = 'main'")));
+    suite.script("limit", "prlimit --pid $PPID --fsize=10000 --core=0").write("cases/seven.comp", SEVEN_GLSL);
+    suite.case("large", format!("{shader}\n{}", listing(2)));
     for (limits, wanted) in
         [("trap '' XFSZ", fails("invalid").saying("cannot write")), (":", fails("crash").saying("SIGXFSZ"))]
     {
         suite.with_results(&mut suite.limited(limits, &["run", "--bless"])).exits(1).has("large", wanted);
-        assert_eq!(suite.read("expected/large.1.dst.txt"), old);
+        assert_eq!(suite.read("expected/large.main.msl"), old);
     }
-    suite.case("large", large_golden(1)).run(&[]).exits(0);
+    suite.case("large", listing(1)).run(&[]).exits(0);
 }
 
 #[test]
 fn a_report_that_cannot_be_written_is_an_error() {
     let suite = Suite::new();
     suite.case("good", seven(7)).call(&["run", "--junit", "/dev/full"]).exits(2).prints("No space left");
+}
+
+fn large_golden(value: u32) -> String {
+    let small = copy("u32", &format!("[{value}]"), "expect.dst.golden = true");
+    format!("checks = []\n{}", small.replace("dst.len = 1", "dst = { len = 20000, fill = 123456789 }"))
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_skip_names_what_is_lacking_and_no_skips_fails_it() {
     let rows = |wanted: &str| {
         [
             ("capability", SPARSE.to_owned(), status(wanted).saying("SparseResidency")),
-            ("limit", seven(7).replace("[1]", "[4000000000]"), status(wanted).saying("workgroups")),
+            ("limit", seven(7).replace("[1]", "[1, 2000000000]"), status(wanted).saying("workgroups")),
             ("tool", NEEDS_DXC.to_owned(), status(wanted).saying("dxc").saying("shadecheck.toml")),
             ("runs", seven(7), passes()),
         ]

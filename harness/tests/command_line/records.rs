@@ -176,7 +176,7 @@ step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}]
         )
     };
     const RACE: &str = "{ kind = 'workgroup-race', line = 6 }";
-    const REASON: &str = "past the limit of its shadow memory";
+    const REASON: &str = "past the limits of its shadow memory";
     let suite = Suite::new();
     let rows = [
         ("within", case(2, RACE), passes()),

@@ -44,7 +44,7 @@ fn shaders(suite: &Suite, folder: &str, name: fn(&str) -> String, save: fn(&str)
 @compute @workgroup_size(1) fn main() {\n\tresult[9] = 1; }\n";
     let include =
         format!("#version 450\n#extension GL_GOOGLE_include_directive : require\n#include \"{}\"\n", name("h"));
-    suite.write(&format!("{folder}/{}", name("h")), save(glsl.trim_start_matches("#version 450")));
+    suite.write(&format!("{folder}/{}", name("h")), save(&glsl[12..]).trim_start_matches('\u{feff}'));
     let row = |(test, extension, text, keys): (&'static str, &str, &str, &str)| {
         suite.write(&format!("{folder}/{}", name(extension)), save(text));
         let record = "{ kind = 'out-of-bounds', line = 3, at = 'result[9] = 1' }";
@@ -75,7 +75,7 @@ fn shaders_from_windows_with_odd_names_keep_their_lines() {
 
 #[test]
 fn a_suite_in_an_odd_folder_runs_from_anywhere_and_writes_nothing_there() {
-    let (suite, root) = (Suite::new(), "my tests/é\t'\"$x/cases");
+    let (suite, root) = (Suite::new(), "my tests/é\t'$x/cases");
     let rows = shaders(&suite, root, |extension| format!("a.{extension}"), str::to_owned);
     rows.iter().for_each(|(name, text, _)| _ = suite.write(&format!("{root}/{name}.TOML"), text));
     suite.write(&format!("{root}/naïve golden.toml"), copy("u32", "[1]", "expect.dst.golden = true"));
@@ -87,6 +87,19 @@ fn a_suite_in_an_odd_folder_runs_from_anywhere_and_writes_nothing_there() {
     Ended::of(suite.program("chmod").args(["-R", "u+w", "my tests"])).exits(0);
     assert_eq!(ended.exits(0).has("naïve golden", passes()).names().len(), rows.len() + 1);
     assert_eq!(listing(), before);
+}
+
+#[test]
+fn what_glslang_cannot_include_is_named_and_is_no_rejection() {
+    let suite = Suite::new();
+    let includer = "#version 450\n#extension GL_GOOGLE_include_directive : require\n#include \"a.h\"\n";
+    suite.write("cases/marked/a.h", as_on_windows("void main() {}")).write("cases/\"/a.h", "void main() {}");
+    let row = |name, folder: &str, cause| {
+        suite.write(&format!("cases/{folder}/a.comp"), includer);
+        let case = format!("shader.main = {{ file = '{folder}/a.comp', rejected = 'unexpected' }}");
+        (name, case, fails("invalid").saying(cause))
+    };
+    suite.judge(&[], &[row("mark", "marked", "byte-order mark"), row("quote", "\"", "where a path holds")]);
 }
 
 #[test]

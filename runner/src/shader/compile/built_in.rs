@@ -78,6 +78,11 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             // `optimize` chooses the optimizer's level, and not every slangc comes with its own.
             default("-O", &["-O0"]);
             default("-g", if with_lines { &["-g1"] } else { &[] });
+            // It knows an extension only in lower case.
+            let has_capitals = |it: &std::ffi::OsStr| it != it.to_ascii_lowercase();
+            if matches!(&spec.origin, Origin::File(file) if file.value.extension().is_some_and(has_capitals)) {
+                default("-lang", &["-lang", spec.language.map_or("slang", Language::extension)]);
+            }
             arguments.extend(["-target", "spirv", "-fvk-use-entrypoint-name"]);
             let marks_its_entries =
                 text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));

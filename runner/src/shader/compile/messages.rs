@@ -22,9 +22,12 @@ const INTERNAL_ERRORS: &[&str] = &[
 const USAGE_ERRORS: &[&str] =
     &["use -h for usage", "unknown command-line option", "Unknown argument", "--> command line"];
 
+const QUOTED_PATH: &str = "glslang cannot include files where a path holds `\"`; rename the folder or the file";
+
 /// `input` is the path that the compiler was given.
 pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Sources) -> Stop {
     let own_words = without_quoted_source(text, sources);
+    let quote = input.to_string_lossy().contains('"') && text.contains("'#line'");
     let (mut shown, mut said, mut first_line) = (String::new(), String::new(), None);
     let input = input.to_string_lossy();
     let file = sources.main.as_ref().map_or_else(|| input.to_string(), |main| main.path.display().to_string());
@@ -50,6 +53,9 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
     if USAGE_ERRORS.iter().any(|sign| said.contains(sign)) {
         return Failure::new(Symptom::Invalid, format!("{compiler} refused its arguments\n{shown}")).into();
     }
+    if let Some(cause) = text.lines().find_map(marked_include).or(quote.then(|| QUOTED_PATH.to_owned())) {
+        return Failure::new(Symptom::Invalid, format!("{cause}\n{shown}")).into();
+    }
     let starts = said
         .lines()
         .map(|line| line.trim_start_matches(|letter: char| " :()".contains(letter) || letter.is_ascii_digit()));
@@ -57,6 +63,12 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
         return Failure::new(Symptom::Crash, format!("{compiler} stopped with an internal error\n{shown}")).into();
     }
     Stop::Rejected { compiler: compiler.to_owned(), said, shown }
+}
+
+fn marked_include(message: &str) -> Option<String> {
+    let (path, _) = message.strip_prefix("ERROR: ")?.split_once(":1: '\u{fffd}'")?;
+    let is_marked = std::fs::read_to_string(path).ok()?.starts_with('\u{feff}');
+    is_marked.then(|| format!("glslang cannot include a file that starts with a byte-order mark; save {path} without"))
 }
 
 /// Without the paths of included files either.
