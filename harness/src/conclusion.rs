@@ -10,6 +10,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     let known = attempt.symptom().and_then(|symptom| attempt.known(symptom)).cloned();
     let listed = attempt.known_failures().to_vec();
     let Attempt { heading, verdict, unrepeated } = attempt;
+    let steps = heading.as_ref().map_or(0, |heading| heading.steps);
     if let Some(heading) = heading {
         (result.about, result.bug, result.optimize) =
             (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
@@ -24,12 +25,15 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
     let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && options.no_skips);
     // A record cannot be had from checks that an option has turned off.
-    let may_be_hidden =
-        |known: &KnownFailure| options.case.checks.is_some() && known.symptoms.contains(&Symptom::Record);
+    let lacks_checks =
+        options.case.checks.is_some() && verdict.unchecked.iter().any(|gap| gap.cause == Gap::SwitchedOff);
+    let may_be_hidden = |known: &KnownFailure| lacks_checks && known.symptoms.contains(&Symptom::Record);
     let must_fail = listed.iter().find(|known| !known.flaky && !may_be_hidden(known));
     match (verdict.outcome, lacking, must_fail, unrepeated) {
         (Outcome::Fail(failure), .., earlier) => {
+            let untested = failure.step.filter(|&step| known.is_some() && step < steps);
             set_failed(failure, known, &listed, result);
+            untested.iter().for_each(|step| result.note(&format!("the steps after step {step} were not run")));
             earlier.iter().for_each(|it| result.note(&format!("an earlier attempt ended otherwise: {}", it.message)));
         }
         (Outcome::Skip(reason), ..) if options.no_skips => {

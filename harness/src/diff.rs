@@ -64,7 +64,7 @@ fn index(results: &[TestResult]) -> Run<'_> {
 }
 
 /// Each adapter beside its likeliest counterpart. A driver's upgrade changes its version and often
-/// the device's name, so likeness is given up a step at a time, and only where there is no choice.
+/// the device's name, so likeness is given up a step at a time. As many on each side pair up by version.
 fn paired<'a>(mut old: Vec<&'a Adapter>, mut new: Vec<&'a Adapter>) -> Vec<[Option<&'a Adapter>; 2]> {
     let likenesses: [fn(&Adapter, &Adapter) -> bool; 6] = [
         |a, b| a == b,
@@ -74,14 +74,18 @@ fn paired<'a>(mut old: Vec<&'a Adapter>, mut new: Vec<&'a Adapter>) -> Vec<[Opti
         |a, b| (a.backend, &a.driver) == (b.backend, &b.driver),
         |_, _| true,
     ];
+    let by_version = |it: &&Adapter| it.version.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
+    old.sort_by_key(by_version);
+    new.sort_by_key(by_version);
     let mut pairs = Vec::new();
     for is_like in likenesses {
         for adapter in old.clone() {
             let alike = |all: &[&'a Adapter]| all.iter().copied().filter(|it| is_like(adapter, it)).collect::<Vec<_>>();
-            if let ([_], &[other]) = (&alike(&old)[..], &alike(&new)[..]) {
-                old.retain(|it| *it != adapter);
-                new.retain(|it| *it != other);
-                pairs.push([Some(adapter), Some(other)]);
+            let (before, after) = (alike(&old), alike(&new));
+            if before.len() == after.len() {
+                old.retain(|it| !before.contains(it));
+                new.retain(|it| !after.contains(it));
+                pairs.extend(before.into_iter().zip(after).map(|(old, new)| [Some(old), Some(new)]));
             }
         }
     }
@@ -95,6 +99,9 @@ fn kind(old: Option<&TestResult>, new: Option<&TestResult>) -> Option<Kind> {
         _ if old.map(TestResult::outcome) == new.map(TestResult::outcome) => return None,
         (Health::Good | Health::Flaky, Health::Bad) => Kind::Broke,
         (Health::Unknown, Health::Bad) if new.is_some_and(TestResult::is_bad) => Kind::Broke,
+        (Health::Bad, Health::Bad) if [old, new].map(|it| it.is_some_and(TestResult::is_bad)) == [false, true] => {
+            Kind::Broke
+        }
         (Health::Bad | Health::Flaky, Health::Good) => Kind::Fixed,
         (Health::Good | Health::Flaky | Health::Bad, Health::Unknown) => Kind::Vanished,
         _ if new.is_none() => Kind::Vanished,

@@ -76,7 +76,12 @@ impl Session {
             launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
         // Results are told apart by their adapter.
         let mut seen = std::collections::BTreeSet::new();
-        supervisors.retain(|supervisor| seen.insert(supervisor.adapter.clone()));
+        for twin in supervisors.extract_if(.., |supervisor| !seen.insert(supervisor.adapter.clone())) {
+            if let Some(driver) = &twin.launch.driver {
+                let warning = format!("warning: {} loads the same driver as an earlier one", driver.display());
+                eprintln!("{}", report::printable(&warning));
+            }
+        }
         let mut for_runner = options.case.for_runner();
         (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
@@ -135,7 +140,7 @@ impl Session {
                 break;
             };
             let Ok(retry) = supervisor.attempt(test, &options) else { break };
-            attempt = Attempt { unrepeated: retry.failure().is_none().then_some(failure), ..retry };
+            attempt = Attempt { unrepeated: (retry.symptom() != Some(failure.symptom)).then_some(failure), ..retry };
         }
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         results.tools.append(&mut attempt.verdict.tools);

@@ -59,6 +59,11 @@ impl Uses {
         self.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
         for shader in &case.shaders {
             match &shader.origin {
+                // A binary's source or disassembly may be kept under its name.
+                Origin::File(file) if shader.language == Some(Language::Spv) => {
+                    self.add_path(&file.value);
+                    self.mentions.extend(file.value.file_name().map(|name| folded(&name.to_string_lossy())));
+                }
                 Origin::File(file) => self.add_shader(&file.value),
                 Origin::Inline(text) => self.add_includes(&text.value),
             }

@@ -36,7 +36,7 @@ void main() {
 const RESOURCES: &str =
     "buffer.a = { len = 262144, fill = 1 }\nbuffer.b = { len = 262144, fill = 2 }\nbuffer.c.len = 262144";
 /// Dispatches beyond the first. The time that they add leaves starting and compiling out.
-const MORE: usize = 3;
+const MORE: usize = 2;
 
 const VALIDATION: [(&str, &str); 2] =
     [("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"), ("VK_LAYER_GPUAV_ENABLE", "1")];

@@ -29,7 +29,7 @@ fn instruction_count(words: &[u32]) -> usize {
 
 pub fn large_modules(bench: &Bench) {
     for (shape, is_split) in [("one function", false), ("many functions", true)] {
-        for pieces in [280, 1120] {
+        for pieces in [325, 1300] {
             let own = |number| if is_split { format!("void f{number}() {}", piece(number)) } else { String::new() };
             let used = |number| if is_split { format!("f{number}();\n") } else { piece(number) };
             let (functions, body): (String, String) = (0..pieces).map(|number| (own(number), used(number))).unzip();

@@ -7,10 +7,10 @@ use shadecheck_runner::{Adapter, Failure, Finding, Outcome, Symptom, Test};
 
 use crate::interrupt::is_interrupted;
 use crate::options::{CaseOptions, one_of};
-use crate::report::{library_note, printable};
+use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::Supervisor;
-use crate::worker::Launch;
+use crate::worker::{Launch, was_killed};
 
 #[derive(Args)]
 pub struct TrialOptions {
@@ -28,6 +28,12 @@ pub struct TrialOptions {
 
 fn symptom(text: &str) -> Result<Symptom, String> {
     one_of(text, Symptom::OF_A_TEST, Symptom::name)
+}
+
+/// A kill, or a compiler's crash or hang, is seldom the driver's doing. So it counts only if it repeats.
+fn may_be_chance(failure: &Failure) -> bool {
+    matches!(failure.symptom, Symptom::Crash | Symptom::Timeout)
+        && (failure.run.is_none() || failure.message.lines().take(1).any(was_killed))
 }
 
 enum Answer {
@@ -63,6 +69,10 @@ impl TrialOptions {
         let rounds = options.repeat.as_mut().map_or(1, |repeat| std::mem::replace(repeat, 1));
         for test in (0..rounds).flat_map(|_| tests) {
             let attempt = match supervisor.attempt_once(test, &options) {
+                Ok(attempt) if attempt.failure().is_some_and(may_be_chance) => supervisor.attempt_once(test, &options),
+                other => other,
+            };
+            let attempt = match attempt {
                 Ok(attempt) => attempt,
                 Err(why) => {
                     trial.answer = Answer::CannotTell(why);
@@ -74,7 +84,12 @@ impl TrialOptions {
             }
             trial.answer = match attempt.verdict.outcome {
                 Outcome::Pass => continue,
-                Outcome::Skip(why) => Answer::CannotTell(format!("skipped: {why}")),
+                Outcome::Skip(why) => Answer::CannotTell(match test.variant.as_ref().filter(|_| tests.len() > 1) {
+                    Some(variant) => {
+                        format!("the variant `{variant}` is skipped, so name another as FILE::VARIANT: {why}")
+                    }
+                    None => format!("skipped: {why}"),
+                }),
                 Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
                 Outcome::Fail(failure) if self.is_bad(&failure) => Answer::Bad(failure),
                 Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),
@@ -110,7 +125,9 @@ impl Trial {
             Some((file, line)) => format!("  {} at {}:{line}\n", fault.kind, file.display()),
             None => format!("  {} in the shader `{}`\n", fault.kind, fault.shader),
         };
-        let lines: String = self.faults.iter().take(10).map(line).collect();
+        let mut lines: Vec<String> = self.faults.iter().map(line).collect();
+        lines.dedup();
+        let lines: String = lines.into_iter().take(10).collect();
         let advice = "  Mend that before blaming a driver. To bisect the unchecked shader anyway, add --checks none.";
         (!lines.is_empty())
             .then(|| printable(&format!("the shader itself is at fault: the checked run recorded\n{lines}{advice}")))
@@ -119,9 +136,7 @@ impl Trial {
     pub fn describe(&self, driver: &Path) -> String {
         let (word, why) = match &self.answer {
             Answer::Good => ("good", String::new()),
-            Answer::Bad(it) => {
-                ("bad", format!("\n{}: {}", it.symptom.name(), it.message.lines().next().unwrap_or_default()))
-            }
+            Answer::Bad(failure) => ("bad", format!("\n{}", headline(failure))),
             Answer::CannotTell(why) => ("cannot tell", format!("\n{why}")),
         };
         let loaded =

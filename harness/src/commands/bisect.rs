@@ -11,6 +11,7 @@ use crate::bisect::{Found, Search, Trial, TrialOptions};
 use crate::discover::tests_of;
 use crate::interrupt;
 use crate::report::printable;
+use crate::worker::Launch;
 
 #[derive(Args)]
 pub struct Bisect {
@@ -26,6 +27,7 @@ impl Bisect {
         if self.driver.len() < 2 {
             return Err("give at least two drivers, oldest first".to_owned());
         }
+        self.driver.iter().try_for_each(|driver| Launch::of_driver(Some(driver), None).map(drop))?;
         let tests = tests_of(&self.options.case)?;
         interrupt::watch(|| {});
         let (mut search, mut trials) = (Search::new(self.driver.len()), BTreeMap::new());
@@ -45,7 +47,13 @@ impl Bisect {
             }
             trials.insert(next, trial);
         }
-        self.conclude(search.found())
+        let is_mute = |end: &usize| trials.get(end).is_some_and(|trial| trial.is_bad().is_none());
+        match (search.found(), [0, self.driver.len() - 1].into_iter().find(is_mute)) {
+            (Found::Same { .. }, Some(end)) => {
+                Err(format!("the drivers that could tell are alike, but {} could not", self.name(end)))
+            }
+            (found, _) => self.conclude(found),
+        }
     }
 
     /// A manifest that names its library without a path gets the system's.

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use shadecheck_runner::{Export, Failure, Outcome, Symptom, Test, Tool};
+use shadecheck_runner::{Export, Failure, Gap, Outcome, Symptom, Test, Tool};
 
 use super::say;
 use crate::discover::{parent, tests_of};
 use crate::interrupt;
 use crate::options::{self, CaseOptions};
 use crate::reduce::{Halt, Oracle, Output, Reducer, disassembly, first_form};
-use crate::report::{library_note, printable};
+use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Attempt, Supervisor};
 use crate::worker::Launch;
 
 /// How often progress is printed where there is no terminal.
@@ -52,11 +52,7 @@ impl Reduce {
         let (tests, output) = (tests_of(&self.case)?, Output::new(&self.output)?);
         interrupt::watch(|| {});
         let (mut oracle, test, export) = self.observe(&tests)?;
-        say(printable(&format!(
-            "{}: {}",
-            oracle.original.symptom.name(),
-            oracle.original.message.lines().next().unwrap_or_default()
-        )));
+        say(printable(&headline(&oracle.original)));
         if !oracle.tools.contains_key(&Tool::SpirvReduce) {
             say("spirv-reduce is not on PATH, so shaders will hardly shrink; install the package spirv-tools");
         }
@@ -98,29 +94,31 @@ impl Reduce {
                 }
                 continue;
             };
-            let fault = attempt.faults().next().map(|fault| fault.kind).filter(|_| original.symptom == Symptom::Record);
-            self.require_reducible(&original, fault.is_some())?;
-            if let Some(good) = &good
-                && fault.is_none()
-                && let Some(failure) = good.attempt(test, &options)?.failure()
-            {
+            self.require_reducible(&original)?;
+            // A record is the shader's own fault, on any driver.
+            let good = good.filter(|_| original.unlisted.is_none());
+            let reference = good.as_ref().map(|good| good.attempt(test, &options)).transpose()?;
+            if let Some(failure) = reference.as_ref().and_then(Attempt::failure) {
                 return Err(format!("the case fails on the good driver too\n{}", failure.message));
+            }
+            for gap in reference.unwrap_or(attempt).verdict.unchecked.iter().filter(|it| it.cause != Gap::SwitchedOff) {
+                say(printable(&format!("warning: a smaller case may gain `{}` unseen: {}", gap.check, gap.reason)));
             }
             options.export = true;
             let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
             let tools = Oracle::tools_for(parent(&test.path));
-            return Ok((Oracle { bad, good, original, fault, is_plain: true, tools, scratch }, test, export));
+            return Ok((Oracle { bad, good, original, is_plain: true, tools, scratch }, test, export));
         }
         Err(format!("the case does not fail on {}, so there is nothing to reduce", bad.adapter))
     }
 
-    fn require_reducible(&self, failure: &Failure, has_fault: bool) -> Result<(), String> {
+    fn require_reducible(&self, failure: &Failure) -> Result<(), String> {
         let why = match failure.symptom {
             _ if failure.run.is_none() || failure.symptom == Symptom::Invalid => {
                 "the case fails before a driver runs it"
             }
-            Symptom::Record if !has_fault => {
-                "the case lists a record that does not come, and an empty shader would do that"
+            Symptom::Record if failure.unlisted.is_none() => {
+                "a listed record is missing or not as listed, and an empty shader would do that"
             }
             Symptom::Mismatch if self.good.is_none() => {
                 "a wrong value needs a driver that gets it right: give --good ICD.json"

@@ -1,6 +1,6 @@
 //! Making a failing test stand alone: no compiler, no outside file, and one assertion.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use shadecheck_runner::{Export, Failure, Symptom, Test};
@@ -27,7 +27,8 @@ pub fn first_form(
     }
     let assertions = assertions(&source, failure);
     for step in source.steps_mut() {
-        step.retain(|key, _| !["expect", "record", "completes"].contains(&key));
+        step.retain(|key, _| !["expect", "completes"].contains(&key));
+        excuse_listed_records(step, failure)?;
     }
 
     let mut forms = Vec::new();
@@ -37,11 +38,27 @@ pub fn first_form(
             form.steps_mut().last().map(|step| step.insert((*key).to_owned(), value.clone()));
             let Candidate { case, files } = &mut form;
             let mut taken = Ok(());
-            visit_files(case, &mut |name| taken = taken.clone().and(take_file(name, parent(&test.path), files)));
+            visit_files(case, false, &mut |name| taken = taken.clone().and(take_file(name, parent(&test.path), files)));
             forms.extend(taken.is_ok().then_some(form.pruned()));
         }
     }
     Ok(forms)
+}
+
+/// Lines and counts will change, so a listed record stays only as its kind, which may be absent.
+fn excuse_listed_records(step: &mut Table, failure: &Failure) -> Result<(), String> {
+    let (Some(Value::Array(records)), Some(unlisted)) = (step.remove("record"), failure.unlisted) else {
+        return Ok(());
+    };
+    let kinds: BTreeSet<&str> = records.iter().filter_map(|record| record.get("kind")?.as_str()).collect();
+    if kinds.contains(unlisted.name()) {
+        return Err(format!(
+            "the case also lists `{unlisted}`, and a smaller one might keep that in place of the new one"
+        ));
+    }
+    let optional = |kind: &str| Table::from_iter([("kind".into(), kind.into()), ("optional".into(), true.into())]);
+    step.insert("record".into(), kinds.into_iter().map(optional).collect::<Vec<_>>().into());
+    Ok(())
 }
 
 fn settle_options(case: &mut Table, test: &Test, overrides: &CaseOptions, export: &Export) {
@@ -113,16 +130,16 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
     form
 }
 
-/// Shows each path under a key `file`. A member of that name in `data` holds a number.
-fn visit_files(table: &mut Table, visit: &mut impl FnMut(&mut String)) {
+/// Shows each path under a key `file`. With `holds_names` the keys are the user's own.
+fn visit_files(table: &mut Table, holds_names: bool, visit: &mut impl FnMut(&mut String)) {
     for (key, value) in table {
+        let is_one_of = |keys: &[&str]| !holds_names && keys.contains(&&**key);
         match value {
+            _ if is_one_of(&["data", "fill", "equals", "all", "push", "bind", "defines"]) => {}
             Value::String(path) if key == "file" => visit(path),
-            Value::Table(inner) if !["data", "equals", "bind", "defines"].contains(&&**key) => {
-                visit_files(inner, visit)
-            }
-            Value::Array(steps) if key == "step" => {
-                steps.iter_mut().filter_map(Value::as_table_mut).for_each(|it| visit_files(it, visit))
+            Value::Table(inner) => visit_files(inner, is_one_of(&["shader", "buffer", "texture", "expect"]), visit),
+            Value::Array(items) => {
+                items.iter_mut().filter_map(Value::as_table_mut).for_each(|it| visit_files(it, false, visit))
             }
             _ => {}
         }

@@ -15,8 +15,6 @@ pub struct Oracle {
     pub bad: Supervisor,
     pub good: Option<Supervisor>,
     pub original: Failure,
-    /// For the symptom `record`, the fault to keep.
-    pub fault: Option<Check>,
     /// Whether the bug shows without checks. Then it must go on doing so.
     pub is_plain: bool,
     pub tools: BTreeMap<Tool, PathBuf>,
@@ -78,14 +76,15 @@ impl Oracle {
             failure.symptom == self.original.symptom
                 && failure.run.is_some()
                 && failure.target.is_some() == self.original.target.is_some()
+                && is_unwritten(failure) == is_unwritten(&self.original)
                 && exit_status(failure) == exit_status(&self.original)
-                && self.fault.is_none_or(|kind| attempt.faults().any(|fault| fault.kind == kind))
+                && failure.unlisted == self.original.unlisted
         })
     }
 
     /// Runs the candidate with every check for undefined behaviour, on the good driver if there is one.
     fn objection(&self, test: &Test) -> Result<Option<String>, String> {
-        if self.fault.is_some() {
+        if self.original.unlisted.is_some() {
             return Ok(None);
         }
         let mut options = self.options();
@@ -101,6 +100,11 @@ impl Oracle {
             None => None,
         })
     }
+}
+
+/// A value that is never written is another bug than one that is wrong.
+fn is_unwritten(failure: &Failure) -> bool {
+    failure.differences.first().is_some_and(|value| value.actual.ends_with("never written"))
 }
 
 /// For a crash, what ended the process: another signal is another bug.

@@ -119,7 +119,10 @@ fn run_spirv_reduce(reducer: &mut Reducer, program: &Path, name: &str) -> Result
                 was_asked = true;
             }
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) if was_asked => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) if was_asked => {
+                let status = running.0.wait().map_err(failed)?;
+                return status.code().map(drop).ok_or_else(|| format!("spirv-reduce crashed ({status})").into());
+            }
             Err(RecvTimeoutError::Disconnected) => return Err(format!("spirv-reduce would not take {name}").into()),
         }
     }

@@ -2,20 +2,28 @@
 
 use std::fmt::Write;
 
-use shadecheck_runner::Adapter;
+use shadecheck_runner::{Adapter, Failure};
 
 use crate::results::{Results, Status, TestResult};
 
 /// With control characters spelt out, so that no name or message can drive the terminal.
 pub fn printable(text: &str) -> String {
     let spelt = |letter: char| {
-        if letter.is_control() && !"\n\t".contains(letter) {
+        // XML forbids the last two.
+        if (letter.is_control() && !"\n\t".contains(letter)) || "\u{fffe}\u{ffff}".contains(letter) {
             letter.escape_default().to_string()
         } else {
             letter.to_string()
         }
     };
     text.chars().map(spelt).collect()
+}
+
+/// The symptom, and the first line of the message.
+pub fn headline(failure: &Failure) -> String {
+    let (symptom, first) =
+        (format!("{}: ", failure.symptom.name()), failure.message.lines().next().unwrap_or_default());
+    format!("{symptom}{}", first.trim_start_matches(&symptom))
 }
 
 /// The status and the name, then whatever there is to say.

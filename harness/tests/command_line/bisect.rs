@@ -7,6 +7,7 @@ const COMPILER: &str = r#"value=7
 case $(basename "$VK_DRIVER_FILES") in
   bad*) value=8 ;;
   rare*) echo >> rounds; [ "$(wc -l < rounds)" = 3 ] && value=8 ;;
+  killed*) [ -e seen ] || { : > seen; kill -s KILL $PPID; } ;;
   crash*) kill -s SEGV $$ ;;
 esac
 exec glslangValidator -V -DVALUE=$value "$1" -o "$2""#;
@@ -15,7 +16,7 @@ fn suite() -> Suite {
     let suite = Suite::new();
     let library = suite.case("probe", seven(7)).run(&[]).test("probe")["adapter"]["library"].clone();
     let library = library.as_str().expect("set VK_DRIVER_FILES to one driver");
-    ["good1.json", "good2.json", "bad1.json", "bad2.json", "rare.json", "crash.json"]
+    ["good1.json", "good2.json", "bad1.json", "bad2.json", "rare.json", "crash.json", "killed.json"]
         .iter()
         .for_each(|name| _ = suite.write(name, manifest(library)));
     suite.write("broken.json", manifest("/absent/libvulkan.so"));
@@ -50,6 +51,8 @@ fn bisect_names_the_first_driver_that_changed() {
         .prints("cannot tell: bad1.json")
         .prints("first changed: crash.json");
     bisect("good1.json broken.json").exits(2);
+    bisect("broken.json good1.json good2.json").exits(2).prints("but broken.json could not");
+    bisect("good1.json mistyped.json bad1.json").exits(2).prints("no driver manifest at mistyped.json");
 }
 
 #[test]
@@ -65,7 +68,8 @@ fn a_fault_in_the_shader_is_said_first() {
 fn bisect_step_has_the_exit_codes_that_git_expects() {
     let suite = suite();
     suite.case("invalid", "shadr = 1").case("uncompilable", seven_from("wgsl = 'fn'"));
-    let rows: [(&[&str], i32); 12] = [
+    let rows: [(&[&str], i32); 13] = [
+        (&["cases/case.toml", "--driver", "killed.json"], 0),
         (&["cases/case.toml", "--driver", "good1.json"], 0),
         (&["cases/case.toml", "--driver", "bad1.json"], 1),
         (&["cases/case.toml", "--driver", "bad1.json", "--find-fix"], 0),

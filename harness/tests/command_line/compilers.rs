@@ -1,6 +1,6 @@
 //! The real compilers: their errors, and assertions on what they make.
 
-use crate::support::{Row, SEVEN_GLSL, SEVEN_WGSL, Suite, fails, passes, seven_from};
+use crate::support::{Ended, Row, SEVEN_GLSL, SEVEN_WGSL, Suite, fails, passes, seven_from};
 
 /// The shader's second line, which has the mistake, is the case's fourth.
 fn inline_error(name: &'static str, language: &str, compiler: &str, text: &str) -> Row {
@@ -178,4 +178,25 @@ step = [{{ dispatch = [1], expect.dst.all = 7 }}]"
         ("apart", case("slangc", "u1"), passes()),
     ];
     Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn an_invalid_module_among_many_is_refused_alone() {
+    let suite = Suite::new();
+    let mut compile = suite.write("seven.comp", SEVEN_GLSL).program("glslangValidator");
+    Ended::of(compile.args(["-V", "seven.comp", "-o", "seven.spv"])).exits(0);
+    let valid = std::fs::read(suite.path("seven.spv")).unwrap();
+    let row = |(position, name): (u8, &'static str)| {
+        let mut module = valid.clone();
+        // The generator's version, so that no two are alike.
+        module[8] = position;
+        if name == "e" {
+            // The first capability, Shader, becomes Matrix.
+            module[24] = 0;
+        }
+        suite.write(&format!("cases/{name}.spv"), module);
+        let wanted = if name == "e" { fails("compile").before_any_run() } else { passes() };
+        (name, seven_from(&format!("file = '{name}.spv'")), wanted)
+    };
+    suite.judge(&["--jobs", "1"], &(0..).zip(["a", "b", "c", "d", "e", "f", "g"]).map(row).collect::<Vec<_>>());
 }

@@ -18,7 +18,14 @@ fn results(tests: &[&str]) -> String {
 
 #[test]
 fn each_change_is_named_and_only_a_regression_exits_with_1() {
-    let rows: [(&[&str], &[&str], i32, &str); 12] = [
+    let rows: [(&[&str], &[&str], i32, &str); 14] = [
+        (
+            &["a pass @anv 9.1", "a fail crash @anv 24.1"],
+            &["a fail crash @anv 10.1", "a pass @anv 25.0"],
+            1,
+            "a on anv 10.1",
+        ),
+        (&["a known-failure crash"], &["a fail mismatch"], 1, "1 broke"),
         (&["a pass", "b fail crash"], &["a pass", "b fail crash"], 0, "no change"),
         (&["a pass"], &["a fail crash"], 1, "broke:\n  a: pass -> crash"),
         (&["a pass"], &["a fail crash @radv 25.0"], 1, "1 broke"),

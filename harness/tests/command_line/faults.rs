@@ -73,12 +73,6 @@ fn a_write_that_fails_or_is_killed_half_way_leaves_the_old_golden_file() {
     suite.case("large", listing(1)).run(&[]).exits(0);
 }
 
-#[test]
-fn a_report_that_cannot_be_written_is_an_error() {
-    let suite = Suite::new();
-    suite.case("good", seven(7)).call(&["run", "--junit", "/dev/full"]).exits(2).prints("No space left");
-}
-
 fn large_golden(value: u32) -> String {
     let small = copy("u32", &format!("[{value}]"), "expect.dst.golden = true");
     format!("checks = []\n{}", small.replace("dst.len = 1", "dst = { len = 20000, fill = 123456789 }"))

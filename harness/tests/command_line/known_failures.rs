@@ -80,3 +80,17 @@ fn a_value_that_is_known_to_be_wrong_is_never_blessed() {
     suite.run(&["--bless"]).has("wrong", status("known-failure"));
     assert_eq!(suite.read("expected/wrong.1.out.txt"), "equals = 8");
 }
+
+#[test]
+fn a_pass_is_excused_only_by_an_option_that_turns_checks_off() {
+    let suite = Suite::new();
+    suite.case("passes", known(7, "symptom = 'record'"));
+    suite.run(&["--checks", "none"]).has("passes", passes());
+    suite.run(&["--checks", "default,storage-race"]).has("passes", fails("unexpected-pass"));
+}
+
+#[test]
+fn a_known_failure_says_that_it_hides_later_steps() {
+    let case = known(8, "symptom = 'mismatch'").replace("8 }]", "8 }, { idle = true, expect.out.equals = 1 }]");
+    Suite::new().judge(&[], &[("two", case, status("known-failure").saying("after step 1 were not run"))]);
+}

@@ -27,6 +27,7 @@ mod reduce;
 mod reports;
 #[cfg(unix)]
 mod saved_files;
+mod screening;
 mod selection;
 #[cfg(unix)]
 mod stand_in_tools;

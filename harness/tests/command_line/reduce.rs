@@ -54,3 +54,22 @@ fn what_cannot_be_reduced_is_refused_with_the_reason() {
         assert!(!suite.path("small").exists());
     }
 }
+
+#[test]
+fn a_listed_record_never_takes_the_place_of_the_unexpected_one() {
+    let case = |listed: &str| {
+        format!(
+            "shader.main.wgsl = '''@group(0) @binding(0) var<storage, read_write> data: array<u32>; var<workgroup> last: u32;
+@compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) {{
+data[i] = 1;\nlast = i; }}'''
+buffer.data.file = '../word.bin'\nstep = [{{ dispatch = [1], record = [{listed}] }}]"
+        )
+    };
+    let (suite, overrun) = (Suite::new(), "{ kind = 'out-of-bounds', line = 3 }");
+    let reduce = |listed: &str| suite.case("both", case(listed)).call(&["reduce", "cases/both.toml", "-o", "small"]);
+    suite.write("word.bin", [0; 4]);
+    reduce("{ kind = 'out-of-bounds', line = 1 }").exits(2).prints("also lists `out-of-bounds`");
+    reduce(&format!("{overrun}, {{ kind = 'workgroup-race' }}, {{ kind = 'unreachable' }}")).exits(2).prints("missing");
+    reduce(overrun).exits(0);
+    suite.run(&["small"]).has("case", fails("record").saying("workgroup-race").not_saying("out-of-bounds"));
+}

@@ -20,7 +20,7 @@ fn the_results_name_the_adapter_and_the_tools_that_were_used() {
 fn junit_counts_each_status_and_keeps_text_as_text() {
     let suite = Suite::new();
     suite.settings(NO_DXC).case("this & that", seven(7)).case("skipped", NEEDS_DXC);
-    suite.case("bad", format!("about = \"</failure><b>]]>&amp;\\u001b[2J\\u0000\"\n{}", seven(8)));
+    suite.case("bad", format!("about = \"</failure><b>]]>&amp;\\u001b[2J\\u0000\\uffff\"\n{}", seven(8)));
     let ended = suite.call(&["run", "--junit", "new/out.xml"]);
     let xml = suite.read("new/out.xml");
     for (part, count) in
@@ -31,7 +31,7 @@ fn junit_counts_each_status_and_keeps_text_as_text() {
     for part in ["name=\"this &amp; that\"", "&lt;b&gt;", "&amp;amp;", "type=\"mismatch\"", "failures=\"1\""] {
         assert!(xml.contains(part), "{part} is not in {xml}");
     }
-    assert!(![&xml, &ended.exits(1).text].iter().any(|text| text.contains(['\x1b', '\0'])));
+    assert!(![&xml, &ended.exits(1).text].iter().any(|text| text.contains(['\x1b', '\0', '\u{ffff}'])));
 }
 
 #[test]
@@ -39,6 +39,8 @@ fn a_report_that_cannot_be_written_is_an_error() {
     let suite = Suite::new();
     suite.case("good", seven(7)).write("file", "");
     suite.call(&["run", "--json", "file/out.json"]).exits(2).prints("cannot write");
+    #[cfg(target_os = "linux")]
+    suite.call(&["run", "--junit", "/dev/full"]).exits(2).prints("No space left");
 }
 
 #[test]

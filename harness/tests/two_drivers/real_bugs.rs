@@ -121,7 +121,7 @@ fn a_wrong_value_is_reduced_against_the_good_driver_with_no_fault_brought_in() {
     let suite = suite();
     suite.call(&words("reduce cases/loop.toml -o small --driver old.json --good new.json")).exits(0);
     assert!(!suite.read("small/shader-1.spvasm").contains("OpBitwiseXor"));
-    suite.run(&words("small --driver old.json")).has("case", fails("mismatch"));
+    suite.run(&words("small --driver old.json")).has("case", fails("mismatch").not_saying("never written"));
     suite
         .run(&words("small --driver new.json --checks all"))
         .has("case", passes().with("/records", serde_json::json!([])));

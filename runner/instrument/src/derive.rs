@@ -1,6 +1,8 @@
 //! Facts that follow from a module's instructions. No pass sets them by hand.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
 
 use crate::ir::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 use crate::ir::{Id, Instruction, InstructionExt, Module, Operand, Type};
@@ -9,10 +11,11 @@ use crate::{Flags, Result};
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    if uses(module, Op::GroupNonUniformAllEqual) || numbers_subgroups(module) {
+    let votes = module.generated.votes;
+    if votes || numbers_subgroups(module) {
         module.version = module.version.max((1, 3));
     }
-    add_capabilities(module)?;
+    add_capabilities(module, votes)?;
     add_extensions(module);
     add_interfaces(module)
 }
@@ -25,19 +28,15 @@ pub(crate) fn flags(module: &Module) -> Flags {
     }
 }
 
-fn uses(module: &Module, op: Op) -> bool {
-    module.all_functions().flat_map(|function| &function.body).any(|inst| inst.op() == op)
-}
-
 fn numbers_subgroups(module: &Module) -> bool {
     module
         .variables()
         .any(|(id, _)| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]))
 }
 
-fn add_capabilities(module: &mut Module) -> Result<()> {
+fn add_capabilities(module: &mut Module, votes: bool) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
-    if uses(module, Op::GroupNonUniformAllEqual) {
+    if votes {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
     }
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
@@ -59,7 +58,7 @@ fn narrow_arithmetic(module: &Module) -> Result<BTreeSet<Capability>> {
         }
     }
     let mut needed = BTreeSet::new();
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     while let Some(ty) = pending.pop() {
         match module.ty(ty)? {
             _ if !seen.insert(ty) => {}

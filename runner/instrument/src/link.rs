@@ -2,7 +2,9 @@
 //!
 //! Shared with `shadecheck-runner`; not part of the supported interface.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer, Type, malformed};
@@ -16,7 +18,7 @@ pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Sl
     options.entry = Some(entry.to_owned());
     let mut work = Work::new(Module::parse(words)?, &options);
     _ = pointer_arguments::run(&mut work)?;
-    let mut halves = HashMap::new();
+    let mut halves = HashMap::default();
     for (variable, _) in work.module.variables().collect::<Vec<_>>() {
         if let Some(&(own, sampler)) = samplers.iter().find(|(own, _)| work.module.slot(variable) == Some(*own)) {
             halves.extend(Halves::declare(&mut work.module, variable, [own, sampler])?.map(|it| (variable, it)));

@@ -1,6 +1,8 @@
 //! The shader's side of the record buffer: sites, inputs and the code that reports a fault.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use crate::identity::Identity;
 use crate::ir::spirv::{Decoration, MemoryModel, Op, Scope, StorageClass};

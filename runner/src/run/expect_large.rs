@@ -21,7 +21,7 @@ fn read(view: &View, piece: &Range<usize>, memory: &Memory) -> Result<Vec<u8>, F
 pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory) -> Result<Option<Compared>, Failure> {
     let Expectation { view, reference, rule, .. } = expectation;
     let (layout, extent) = (&view.layout, view.layout.extent());
-    let Place::Buffer { offset, .. } = view.place else { return Ok(None) };
+    let Place::Buffer { buffer, offset } = view.place else { return Ok(None) };
     if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() {
         return Ok(None);
     }
@@ -38,24 +38,26 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
             }
             _ => return Ok(None),
         };
-        let (actual, base) = (read(view, &piece, memory)?, piece.start);
-        if !compared.was_written {
-            layout.for_each_run(0, 0, &(base.max(header)..piece.end), &mut |run| {
-                compared.was_written |=
-                    !is_poison(&actual[run.bytes.start - base..run.bytes.end - base], offset + run.bytes.start);
-            });
-        }
-        let is_poison = |at, size| is_poison_around(&actual, at, size, offset + base);
-        let comparison = Comparison {
-            name: &view.name,
-            layout,
-            start: 0,
-            rule,
-            expected: &expected,
-            actual: &actual,
-            is_poison: &is_poison,
-        };
-        compared.tally.add(&comparison, piece);
+        let base = piece.start;
+        memory.view(buffer, offset + base..offset + piece.end, |actual| {
+            if !compared.was_written {
+                layout.for_each_run(0, 0, &(base.max(header)..piece.end), &mut |run| {
+                    compared.was_written |=
+                        !is_poison(&actual[run.bytes.start - base..run.bytes.end - base], offset + run.bytes.start);
+                });
+            }
+            let is_poison = |at, size| is_poison_around(actual, at, size, offset + base);
+            let comparison = Comparison {
+                name: &view.name,
+                layout,
+                start: 0,
+                rule,
+                expected: &expected,
+                actual,
+                is_poison: &is_poison,
+            };
+            compared.tally.add(&comparison, piece);
+        })?;
     }
     Ok(Some(compared))
 }

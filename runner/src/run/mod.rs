@@ -41,6 +41,8 @@ pub struct Heading {
     pub timeout: Duration,
     /// The level in force.
     pub optimize: Optimize,
+    /// How many steps the case has.
+    pub steps: usize,
     /// Those that apply to this test on this adapter.
     pub known_failures: Vec<KnownFailure>,
 }
@@ -105,6 +107,7 @@ impl Context<'_> {
             bug: bug.clone(),
             timeout: *timeout,
             optimize: *optimize,
+            steps: case.steps.len(),
             known_failures,
         }));
 

@@ -129,7 +129,7 @@ pub(crate) struct Toolbox<'a> {
     pub settings: &'a Settings,
     pub options: &'a Options,
     scratch: OnceCell<TempDir>,
-    used: RefCell<BTreeMap<String, String>>,
+    used: RefCell<BTreeMap<Tool, (PathBuf, String)>>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -139,15 +139,17 @@ impl<'a> Toolbox<'a> {
 
     /// The versions of the tools that were used, by name.
     pub fn versions(&self) -> BTreeMap<String, String> {
-        self.used.borrow().clone()
+        self.used.borrow().iter().map(|(tool, (_, version))| (tool.name().to_owned(), version.clone())).collect()
     }
 
     /// A tool's path and version. Without the tool, the test is skipped.
     pub fn find(&self, tool: Tool) -> Result<(PathBuf, String), Stop> {
+        if let Some(found) = self.used.borrow().get(&tool) {
+            return Ok(found.clone());
+        }
         let path = std::path::absolute(tool.locate(self.settings).map_err(Stop::Skip)?).map_err(scratch_failure)?;
         let version = tool.version(&path);
-        self.used.borrow_mut().insert(tool.name().to_owned(), version.clone());
-        Ok((path, version))
+        Ok(self.used.borrow_mut().entry(tool).or_insert((path, version)).clone())
     }
 
     /// Runs a tool in the scratch folder.

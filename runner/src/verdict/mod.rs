@@ -110,6 +110,8 @@ pub struct Failure {
     pub target: Option<(String, usize)>,
     /// The values that the message lists.
     pub differences: Vec<ValueDifference>,
+    /// The kind of the first record that the case does not list.
+    pub unlisted: Option<Check>,
 }
 
 impl Failure {
@@ -123,6 +125,7 @@ impl Failure {
             pictures: Vec::new(),
             target: None,
             differences: Vec::new(),
+            unlisted: None,
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) fn judge_records(listed: &[RecordSpec], found: &[Found], case: &Sourc
     let mut unlisted: Vec<&Found> = found.iter().filter(|found| !is_listed(found) && !may_go_unlisted(found)).collect();
     unlisted.sort_by_key(|found| found.finding.kind == Check::DivergentBarrier);
     let mut complaints: Vec<(&str, String)> =
-        unlisted.into_iter().map(|found| ("unexpected record", found.describe())).collect();
+        unlisted.iter().map(|found| ("unexpected record", found.describe())).collect();
     for spec in listed.iter().filter(|spec| !is_moot(spec.kind)) {
         let mut selected = found.iter().filter(|found| selects(spec, found));
         let Some(mut together) = selected.next().cloned() else {
@@ -44,6 +44,7 @@ pub(crate) fn judge_records(listed: &[RecordSpec], found: &[Found], case: &Sourc
     }
     let Some(&(headline, _)) = complaints.first() else { return Ok(()) };
     let mut failure = Failure::new(Symptom::Record, headline);
+    failure.unlisted = unlisted.first().map(|found| found.finding.kind);
     complaints.iter().take(SHOWN).for_each(|(_, text)| failure.note(text));
     if complaints.len() > SHOWN {
         failure.note(&format!("and {} more", complaints.len() - SHOWN));

@@ -78,15 +78,15 @@ impl Rule {
             return false;
         }
         let (Scalar::F32, Some(within)) = (scalar, &self.within) else { return expected == actual };
-        let (abs, rel) = (within.abs.unwrap_or(0.0), within.rel.unwrap_or(0.0));
+        // A little less, to leave room for rounding in 32 bits.
+        let [abs, rel] = [within.abs, within.rel].map(|it| (it.unwrap_or(0.0).min(f32::MAX.into()) * 0.999_999) as f32);
         let ulp = within.ulp.unwrap_or(0).min(u32::MAX.into()) as u32;
         // With no branch, so that it is vectorised.
         let is_near = |(expected, actual): (&[u8; 4], &[u8; 4])| {
             let [a, b] = [expected, actual].map(|bytes| f32::from_le_bytes(*bytes));
-            let (gap, is_same_sign) = ((f64::from(a) - f64::from(b)).abs(), (a.to_bits() ^ b.to_bits()) >> 31 == 0);
-            let is_within = (gap <= abs)
-                | (gap <= rel * f64::from(a).abs())
-                | (is_same_sign & (a.to_bits().abs_diff(b.to_bits()) <= ulp));
+            let (gap, is_same_sign) = ((a - b).abs(), (a.to_bits() ^ b.to_bits()) >> 31 == 0);
+            let is_within =
+                (gap < abs) | (gap < rel * a.abs()) | (is_same_sign & (a.to_bits().abs_diff(b.to_bits()) <= ulp));
             (expected == actual) | (a.is_finite() & b.is_finite() & is_within)
         };
         expected.as_chunks().0.iter().zip(actual.as_chunks().0).fold(true, |all, pair| all & is_near(pair))
@@ -189,6 +189,20 @@ mod tests {
         let ulp = |ulp| Some(Tolerance { ulp: Some(ulp), ..Tolerance::default() });
         assert!(matches(ulp(2), 0f32.next_up(), 0f32.next_down()));
         assert!(!matches(ulp(1), 0f32.next_up(), 0f32.next_down()));
+    }
+
+    #[test]
+    fn a_bound_is_exact_at_every_magnitude() {
+        for expected in [0f32.next_up(), f32::MIN_POSITIVE, 0.1, 1.0, 1e20, f32::MAX / 4.0] {
+            for actual in [expected.next_up(), expected * 3.0, -expected, 0.0] {
+                let gap = (f64::from(expected) - f64::from(actual)).abs();
+                for (scale, is_within) in [(1.0 + 1e-12, true), (1.0 - 1e-12, false)] {
+                    let abs = Tolerance { abs: Some(gap * scale), ..Tolerance::default() };
+                    let rel = Tolerance { rel: Some(gap / f64::from(expected) * scale), ..Tolerance::default() };
+                    assert_eq!([abs, rel].map(|it| matches(Some(it), expected, actual)), [is_within; 2]);
+                }
+            }
+        }
     }
 
     #[test]

@@ -19,6 +19,7 @@ impl Sighting {
     /// A fault that depends on scheduling is no less a fault.
     pub fn into_failure(self, verdict: &mut Verdict) -> Failure {
         let mut failure = Failure::new(Symptom::Record, "unexpected record");
+        failure.unlisted = self.faults().next().map(|found| found.finding.kind);
         for Found { finding, origin, .. } in self.faults() {
             failure.note(&format!("{}, which did not come again in the run for its details", finding.kind));
             failure.note(&origin.excerpt());

@@ -1,7 +1,6 @@
 //! Words to [`Module`] and back. rspirv's own loader refuses modules that compilers emit.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use rspirv::binary::{Assemble, Consumer, ParseAction, parse_words};
 use rspirv::dr::ModuleHeader;
 
@@ -37,7 +36,7 @@ impl Module {
         }
         let (words, specialized) = unwrap_spec_constant_ops(words)?;
         let module = Self { generator, bound, ..Self::default() };
-        let mut loader = Loader { module, specialized, open: None, defined: HashSet::new(), error: None };
+        let mut loader = Loader { module, specialized, open: None, defined: HashSet::default(), error: None };
         let parsed = parse_words(words, &mut loader);
         if let Some(error) = loader.error {
             return Err(error);
@@ -111,12 +110,12 @@ impl Module {
             &self.annotations,
             &self.globals,
         ];
-        let functions = self.all_functions().flat_map(|function| {
+        let functions = self.functions.iter().flat_map(|function| {
             [&function.header].into_iter().chain(&function.parameters).chain(&function.body).chain([&end])
         });
-        for inst in sections.into_iter().flatten().chain(functions).chain(&self.trailer) {
-            inst.assemble_into(&mut words);
-        }
+        sections.into_iter().flatten().chain(functions).for_each(|inst| inst.assemble_into(&mut words));
+        words.extend(&self.generated.words);
+        self.trailer.iter().for_each(|inst| inst.assemble_into(&mut words));
         words
     }
 }
@@ -127,7 +126,7 @@ fn unwrap_spec_constant_ops(words: &[u32]) -> Result<(Vec<u32>, HashSet<Id>)> {
     let (header, mut rest) = words.split_at(HEADER_WORDS);
     let mut output = Vec::with_capacity(words.len());
     output.extend(header);
-    let mut specialized = HashSet::new();
+    let mut specialized = HashSet::default();
     while let Some(&first) = rest.first() {
         let length = first >> 16;
         let Some((inst, next)) = rest.split_at_checked(length as usize).filter(|_| length > 0) else {

@@ -1,33 +1,46 @@
 //! What an entry point reaches through calls.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use super::spirv::Op;
-use super::{Function, Id, InstructionExt, Module};
+use super::{Function, Id, Instruction, InstructionExt, Module};
 
 impl Module {
-    pub(crate) fn all_functions(&self) -> impl Iterator<Item = &Function> {
-        self.functions.iter().chain(&self.generated)
+    fn is_variable(&self, id: Id) -> bool {
+        self.global(id).is_some_and(|inst| inst.op() == Op::Variable)
     }
 
-    /// The functions `roots` and all that they call, in the module's order.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = Id>) -> Vec<&Function> {
-        let by_id: HashMap<Id, &Function> = self.all_functions().map(|function| (function.id, function)).collect();
-        let mut seen = HashSet::new();
-        let mut pending: Vec<Id> = roots.into_iter().collect();
+    /// What `inst` calls, and the global variables that it uses.
+    pub(super) fn functions_and_variables_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
+        let callee = (inst.op() == Op::FunctionCall).then(|| inst.id(0));
+        callee.into_iter().chain(inst.ids().filter(|&id| self.is_variable(id) && !self.is_debug_info(inst)))
+    }
+
+    /// The functions `roots`, all that they call, and the global variables that any of those use.
+    fn reached_from(&self, roots: impl IntoIterator<Item = Id>) -> HashSet<Id> {
+        let own: HashMap<Id, &Function> = self.functions.iter().map(|function| (function.id, function)).collect();
+        let generated: HashMap<Id, &[Id]> = self.generated.uses.iter().map(|(id, uses)| (*id, &uses[..])).collect();
+        let (mut seen, mut pending) = (HashSet::default(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {
-            if let Some(function) = by_id.get(&id).filter(|_| seen.insert(id)) {
-                let calls = function.body.iter().filter(|inst| inst.op() == Op::FunctionCall);
-                pending.extend(calls.map(|call| call.id(0)));
+            if seen.insert(id) {
+                let code = own.get(&id).into_iter().flat_map(|function| &function.body);
+                pending.extend(code.flat_map(|inst| self.functions_and_variables_in(inst)));
+                pending.extend(generated.get(&id).copied().unwrap_or_default());
             }
         }
-        self.all_functions().filter(|function| seen.contains(&function.id)).collect()
+        seen
+    }
+
+    /// Those of the shader's own functions that `roots` reach, in the module's order.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = Id>) -> Vec<&Function> {
+        let reached = self.reached_from(roots);
+        self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 
     /// The global variables that `function` and its callees use.
     pub fn variables_used_by(&self, function: Id) -> BTreeSet<Id> {
-        let code = self.reachable([function]).into_iter().flat_map(|function| &function.body);
-        let operands = code.filter(|inst| !self.is_debug_info(inst)).flat_map(InstructionExt::ids);
-        operands.filter(|&id| self.global(id).is_some_and(|inst| inst.op() == Op::Variable)).collect()
+        self.reached_from([function]).into_iter().filter(|&id| self.is_variable(id)).collect()
     }
 }

@@ -52,7 +52,7 @@ impl Module {
             if let Some(value) = self.evaluate(&inst) {
                 self.index.values.insert(id, value);
             }
-            self.index.globals.insert(id, self.globals.len());
+            self.index.globals.insert(id, self.globals.len() as u32);
         }
         self.globals.push(inst);
     }
@@ -139,7 +139,8 @@ impl Module {
     }
 
     pub(crate) fn uint_type(&mut self) -> Id {
-        self.int_type(32, false)
+        let ty = self.index.uint_type.unwrap_or_else(|| self.int_type(32, false));
+        *self.index.uint_type.insert(ty)
     }
 
     pub(crate) fn vector_type(&mut self, component: Id, count: u32) -> Id {
@@ -156,8 +157,12 @@ impl Module {
     }
 
     pub fn uint(&mut self, value: u32) -> Id {
+        if let Some(&known) = self.index.uints.get(&value) {
+            return known;
+        }
         let ty = self.uint_type();
-        self.declare(Op::Constant, Some(ty), vec![value.into()])
+        let constant = self.declare(Op::Constant, Some(ty), vec![value.into()]);
+        *self.index.uints.entry(value).or_insert(constant)
     }
 
     pub(crate) fn zero(&mut self, ty: Id) -> Id {
@@ -175,7 +180,7 @@ impl Module {
 
     /// Changes the value that a scalar specialization constant takes.
     pub fn specialize(&mut self, constant: Id, bits: u64) {
-        let Some(&position) = self.index.globals.get(&constant) else { return };
+        let Some(position) = self.index.globals.get(constant).map(|it| it as usize) else { return };
         let inst = &self.globals[position];
         let (op, operands) = match inst.operands.first() {
             Some(Operand::LiteralBit64(_)) => (Op::SpecConstant, vec![Operand::LiteralBit64(bits)]),

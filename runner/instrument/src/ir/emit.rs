@@ -1,7 +1,11 @@
 //! Writing instructions and small functions.
 
+use std::sync::OnceLock;
+
+use rspirv::grammar;
+
 use super::spirv::{Decoration, FunctionControl, Op, SelectionControl, StorageClass};
-use super::{Function, Id, Instruction, Module, Operand, Pointer, Type, malformed};
+use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::Result;
 
 /// Collects instructions, declaring in `module` what they need.
@@ -16,6 +20,14 @@ pub(crate) struct Emitter<'a> {
 
 fn id_operands(ids: &[Id]) -> Vec<Operand> {
     ids.iter().map(|&id| Operand::IdRef(id)).collect()
+}
+
+/// `Instruction::new`, without its search through the whole grammar.
+fn instruction(op: Op, result_type: Option<Id>, result_id: Option<Id>, operands: Vec<Operand>) -> Instruction {
+    static CLASSES: [OnceLock<&grammar::Instruction>; 512] = [const { OnceLock::new() }; _];
+    let search = || grammar::INSTRUCTION_TABLE.get(op);
+    let class = CLASSES.get(op as usize).map_or_else(search, |known| *known.get_or_init(search));
+    Instruction { class, result_type, result_id, operands }
 }
 
 impl<'a> Emitter<'a> {
@@ -50,7 +62,7 @@ impl<'a> Emitter<'a> {
 
     pub fn value_with(&mut self, op: Op, ty: Id, operands: Vec<Operand>) -> Id {
         let id = self.module.fresh_id();
-        self.push(Instruction::new(op, Some(ty), Some(id), operands));
+        self.push(instruction(op, Some(ty), Some(id), operands));
         id
     }
 
@@ -72,7 +84,7 @@ impl<'a> Emitter<'a> {
 
     /// An instruction that gives nothing.
     pub fn effect(&mut self, op: Op, operands: &[Id]) {
-        self.push(Instruction::new(op, None, None, id_operands(operands)));
+        self.push(instruction(op, None, None, id_operands(operands)));
     }
 
     pub fn uint(&mut self, value: u32) -> Id {
@@ -146,17 +158,17 @@ impl<'a> Emitter<'a> {
         let signature = self.module.function_type(result, parameter_types);
         let mut inner = Emitter::new(self.module);
         let id = inner.value_with(Op::Function, result, vec![FunctionControl::NONE.into(), Operand::IdRef(signature)]);
-        let header = inner.code.remove(0);
         let ids: Vec<Id> = parameter_types.iter().map(|&ty| inner.value(Op::FunctionParameter, ty, &[])).collect();
-        let parameters = std::mem::take(&mut inner.code);
+        let head = std::mem::replace(&mut inner.code, Vec::with_capacity(32));
         let first = inner.module.fresh_id();
         inner.open_block(first);
         match body(&mut inner, &ids)? {
             Some(value) => inner.effect(Op::ReturnValue, &[value]),
             None => inner.effect(Op::Return, &[]),
         }
+        inner.effect(Op::FunctionEnd, &[]);
         let body = inner.into_body();
-        self.module.generated.push(Function { id, header, parameters, body });
+        self.module.add_generated(id, head.into_iter().chain(body));
         Ok(id)
     }
 
@@ -168,7 +180,7 @@ impl<'a> Emitter<'a> {
 
     pub fn open_block(&mut self, label: Id) {
         self.block = label;
-        self.push(Instruction::new(Op::Label, None, Some(label), vec![]));
+        self.push(instruction(Op::Label, None, Some(label), vec![]));
     }
 
     /// Branches, and gives the value of the side taken if both have one.
@@ -182,7 +194,7 @@ impl<'a> Emitter<'a> {
         debug_assert_ne!(self.block, 0, "branching outside a generated function");
         let [yes, no, merge] = [(); 3].map(|()| self.module.fresh_id());
         let operands = vec![Operand::IdRef(merge), SelectionControl::NONE.into()];
-        self.push(Instruction::new(Op::SelectionMerge, None, None, operands));
+        self.push(instruction(Op::SelectionMerge, None, None, operands));
         self.effect(Op::BranchConditional, &[condition, yes, no]);
         self.open_block(yes);
         let first = then(self)?.map(|value| [value, self.block]);

@@ -1,7 +1,8 @@
 //! A function's blocks and the edges between them.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 
 use super::spirv::Op;
 use super::{Id, Instruction, InstructionExt};
@@ -64,7 +65,7 @@ impl Flow {
 
     /// `start` and the blocks that it leads to without entering one of `walls`.
     pub fn reached_from(&self, start: usize, walls: &[usize]) -> HashSet<usize> {
-        let (mut seen, mut pending) = (HashSet::new(), vec![start]);
+        let (mut seen, mut pending) = (HashSet::default(), vec![start]);
         while let Some(number) = pending.pop() {
             if let Some(block) = self.blocks.get(number).filter(|_| !walls.contains(&number) && seen.insert(number)) {
                 pending.extend(&block.successors);

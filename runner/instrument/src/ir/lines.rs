@@ -1,6 +1,8 @@
 //! Source locations and source text, from `OpLine` and from non-semantic debug information.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::spirv::Op;
 use super::{Id, Instruction, InstructionExt, Module};

@@ -5,24 +5,26 @@
 #![allow(missing_docs)]
 
 mod binary;
+mod by_id;
 mod calls;
 mod constants;
 mod declare;
 mod emit;
 mod flow;
+mod generated;
 mod handle;
 mod lines;
 mod numbers;
 mod pointer;
 mod types;
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 pub use rspirv::dr::{Instruction, Operand};
 pub use rspirv::spirv;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub use binary::words_from_bytes;
+use by_id::ById;
 pub(crate) use emit::Emitter;
 pub(crate) use flow::{Flow, targets};
 pub(crate) use lines::LineTracker;
@@ -53,8 +55,7 @@ pub struct Module {
     /// Types, constants and global variables. Only ever appended to, so that `index` holds.
     globals: Vec<Instruction>,
     pub functions: Vec<Function>,
-    /// Functions that passes made. Later passes do not look inside them.
-    pub(crate) generated: Vec<Function>,
+    pub(crate) generated: generated::Generated,
     /// Non-semantic instructions that stood between or after functions.
     trailer: Vec<Instruction>,
     index: Index,
@@ -62,14 +63,17 @@ pub struct Module {
 
 #[derive(Clone, Debug, Default)]
 struct Index {
-    globals: HashMap<Id, usize>,
-    result_types: HashMap<Id, Id>,
+    globals: ById,
+    result_types: ById,
     annotations: HashMap<Id, Vec<usize>>,
     names: HashMap<(Id, Option<u32>), String>,
     /// Types and constants that may be shared, by their words without the result id.
     reusable: HashMap<Vec<u32>, Id>,
     /// The components of integer and boolean constants.
     values: HashMap<Id, Vec<u64>>,
+    /// Those of `reusable` that nearly every emitted instruction asks for.
+    uint_type: Option<Id>,
+    uints: HashMap<u32, Id>,
 }
 
 #[derive(Clone, Debug)]
@@ -150,11 +154,11 @@ impl Module {
     }
 
     pub fn global(&self, id: Id) -> Option<&Instruction> {
-        self.index.globals.get(&id).map(|&position| &self.globals[position])
+        self.index.globals.get(id).map(|position| &self.globals[position as usize])
     }
 
     pub fn type_of(&self, id: Id) -> Result<Id> {
-        self.index.result_types.get(&id).copied().ok_or_else(|| malformed(format!("%{id} is not a value")))
+        self.index.result_types.get(id).ok_or_else(|| malformed(format!("%{id} is not a value")))
     }
 
     /// Global variables with their storage classes.
@@ -186,8 +190,8 @@ impl Module {
 
     /// The name of the instruction set that an `OpExtInst` belongs to.
     pub fn instruction_set(&self, inst: &Instruction) -> Option<&str> {
-        let is_its_set = |import: &&Instruction| inst.op() == Op::ExtInst && import.result_id == Some(inst.id(0));
-        self.imports.iter().find(is_its_set)?.text(0)
+        let set = (inst.op() == Op::ExtInst).then(|| inst.id(0))?;
+        self.imports.iter().find(|import| import.result_id == Some(set))?.text(0)
     }
 
     /// Whether `inst` only describes the source to a debugger.

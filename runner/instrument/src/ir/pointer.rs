@@ -1,6 +1,6 @@
 //! A pointer as a root and the steps taken from it, however many instructions built it.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::spirv::{Decoration, Op, StorageClass};
 use super::{Function, Id, Instruction, InstructionExt, Module, Type, malformed};
@@ -63,19 +63,19 @@ impl Step {
 }
 
 /// The instructions of one function that give pointers or handles.
-pub(crate) struct Pointers(HashMap<Id, Instruction>);
+pub(crate) struct Pointers<'a>(HashMap<Id, &'a Instruction>);
 
-impl Pointers {
-    pub fn of(module: &Module, function: &Function) -> Self {
+impl<'a> Pointers<'a> {
+    pub fn of(module: &Module, function: &'a Function) -> Self {
         let instructions = function.parameters.iter().chain(&function.body);
         let pointers = instructions.filter_map(|inst| {
             Some((inst.result_id.filter(|&id| module.is_pointer(id) || module.is_handle(id))?, inst))
         });
-        Self(pointers.map(|(id, inst)| (id, inst.clone())).collect())
+        Self(pointers.collect())
     }
 
-    pub fn definition(&self, id: Id) -> Option<&Instruction> {
-        self.0.get(&id)
+    pub fn definition(&self, id: Id) -> Option<&'a Instruction> {
+        self.0.get(&id).copied()
     }
 
     /// Whether `inst` only derives one pointer from another, without touching memory.
@@ -95,7 +95,7 @@ impl Pointers {
             links.push(link);
             root = link.id(0);
         }
-        let definition = self.0.get(&root).or(module.global(root));
+        let definition = self.definition(root).or(module.global(root));
         let root_is_declared = definition.is_some_and(|inst| matches!(inst.op(), Op::Variable | Op::FunctionParameter));
         let (class, mut ty) = module.pointee(root)?;
         let holds_descriptors = module.slot(root).is_some() || class == StorageClass::UniformConstant;

@@ -73,7 +73,7 @@ impl Module {
     }
 
     pub fn is_pointer(&self, id: Id) -> bool {
-        let ty = self.index.result_types.get(&id).and_then(|&ty| self.global(ty));
+        let ty = self.index.result_types.get(id).and_then(|ty| self.global(ty));
         ty.is_some_and(|ty| ty.op() == Op::TypePointer)
     }
 }

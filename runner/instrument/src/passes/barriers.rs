@@ -16,6 +16,9 @@ pub(super) fn is_barrier(module: &Module, inst: &Instruction, scope: Scope) -> b
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let barriers = work.instructions().filter(|inst| is_barrier(&work.module, inst, Scope::Workgroup)).count() as u32;
+    if barriers == 0 {
+        return Ok(Progress::Unchanged);
+    }
     let mut next = 0;
     walk::rewrite(work, |code, recorder, place| {
         if !is_barrier(code.module, place.inst, Scope::Workgroup) {

@@ -4,7 +4,7 @@
 //! and drops one. A fault in a value that can only reach such choices travels with it, lane by
 //! lane, and is recorded after the last.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::Place;
 use super::outline::observe;

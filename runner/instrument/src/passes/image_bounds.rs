@@ -14,6 +14,9 @@ use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    if !work.module.globals().iter().any(|inst| matches!(inst.op(), Op::TypeImage | Op::TypeSampler)) {
+        return Ok(Progress::Unchanged);
+    }
     walk::rewrite(work, |code, recorder, place| {
         let inst = place.inst;
         if Pointers::makes_handle(code.module, inst) || inst.op() == Op::ImageTexelPointer {

@@ -4,7 +4,7 @@
 //! and is followed by a test that returns. Breaking out instead would let code after the loop
 //! run without the values that the loop defines.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{LoopControl, Op, SelectionControl};
@@ -77,7 +77,7 @@ impl Loops {
             return;
         }
         let flow = place.scope.flow();
-        let (reachable, mut continuing) = (flow.reached_from(0, &[]), HashSet::new());
+        let (reachable, mut continuing) = (flow.reached_from(0, &[]), HashSet::default());
         for at in merges {
             let header = flow.block_at(at);
             let (Some(block), Some(merge), Some(latch)) =

@@ -23,9 +23,12 @@ mod uninitialized;
 mod unreachable;
 pub(crate) mod walk;
 
+use std::cell::OnceCell;
+
+use foldhash::HashSet;
 pub(crate) use walk::Place;
 
-use crate::ir::{EntryPoint, Module};
+use crate::ir::{EntryPoint, Id, Module};
 use crate::recorder::Recorder;
 use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, derive};
 
@@ -82,6 +85,8 @@ pub(crate) struct Work<'a> {
     recorder: Recorder,
     /// The entry points whose code is checked.
     entries: Vec<EntryPoint>,
+    /// The functions that they reach. A pass that redirects calls must empty it.
+    reached: OnceCell<HashSet<Id>>,
 }
 
 impl<'a> Work<'a> {
@@ -91,6 +96,7 @@ impl<'a> Work<'a> {
             entries: module.entries().filter(is_wanted).collect(),
             module,
             options,
+            reached: OnceCell::new(),
             recorder: Recorder::new(options.screening),
         }
     }

@@ -4,11 +4,18 @@
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Pointers};
+use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Pointers, Type};
 use crate::recorder::Recorder;
 use crate::{Check, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    let module = &work.module;
+    let is_array = |variable| {
+        module.pointee(variable).and_then(|it| module.ty(it.1)).is_ok_and(|ty| matches!(ty, Type::Array { .. }))
+    };
+    if !module.variables().any(|(id, _)| module.slot(id).is_some() && is_array(id)) {
+        return Ok(Progress::Unchanged);
+    }
     walk::rewrite(work, |code, recorder, place| {
         let is_unmarked = |pointer: &Pointer| !pointer.non_uniform;
         let pointers = used_pointers(code.module, place)?;

@@ -1,7 +1,7 @@
 //! Moving one instruction into a function of its own, where it can be branched around without
 //! splitting the shader's blocks.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::Result;
 use crate::ir::spirv::Op;

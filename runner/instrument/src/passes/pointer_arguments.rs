@@ -4,7 +4,7 @@
 //! of `f` that takes `i` and builds the pointer itself, so that each access is checked, and
 //! reported, where it happens. An image or a sampler that is passed by value is treated likewise.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{Progress, Work};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
@@ -33,27 +33,26 @@ struct Recipe {
 }
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    work.reached.take();
     let module = &mut work.module;
     let mut positions: HashMap<Id, usize> = module.functions.iter().map(|function| function.id).zip(0..).collect();
-    let mut copies: HashMap<(Id, Vec<Option<Recipe>>), Id> = HashMap::new();
+    let mut copies: HashMap<(Id, Vec<Option<Recipe>>), Id> = HashMap::default();
     let mut pending: Vec<Id> = work.entries.iter().map(|entry| entry.function).collect();
-    let mut seen = HashSet::new();
+    let mut seen: HashSet<Id> = module.generated.uses.iter().map(|function| function.0).collect();
     let position_of = |positions: &HashMap<Id, usize>, id: Id| {
         positions.get(&id).copied().ok_or_else(|| malformed(format!("%{id} is not a function")))
     };
     while let Some(caller) = pending.pop() {
-        if !seen.insert(caller) || module.generated.iter().any(|function| function.id == caller) {
+        if !seen.insert(caller) {
             continue;
         }
         let caller = position_of(&positions, caller)?;
-        let pointers = Pointers::of(module, &module.functions[caller]);
-        for at in 0..module.functions[caller].body.len() {
-            let call = &module.functions[caller].body[at];
-            if call.op() != Op::FunctionCall {
-                continue;
-            }
-            let (recipes, arguments) = take_apart(module, &pointers, call)?;
-            let key = (call.id(0), recipes);
+        let function = &module.functions[caller];
+        let pointers = Pointers::of(module, function);
+        let calls = function.body.iter().enumerate().filter(|(_, inst)| inst.op() == Op::FunctionCall);
+        let calls = calls.map(|(at, call)| Ok((at, call.id(0), take_apart(module, &pointers, call)?)));
+        for (at, callee, (recipes, arguments)) in calls.collect::<Result<Vec<_>>>()? {
+            let key = (callee, recipes);
             if key.1.iter().all(Option::is_none) {
                 pending.push(key.0);
                 continue;
@@ -115,7 +114,7 @@ fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Resul
 fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Option<Recipe>]) -> Result<Function> {
     // Debug information may only describe declared pointers, and only one body for a function.
     function.body.retain(|inst| !module.is_debug_info(inst) || module.is_line_marker(inst));
-    let mut renamed: HashMap<Id, Id> = HashMap::new();
+    let mut renamed: HashMap<Id, Id> = HashMap::default();
     let (mut parameters, mut prologue) = (Vec::new(), Vec::new());
     for (parameter, recipe) in std::mem::take(&mut function.parameters).into_iter().zip(recipes) {
         let (old, ty) = (parameter.result_id.unwrap_or(0), parameter.result_type.unwrap_or(0));

@@ -5,10 +5,15 @@ use super::{Progress, Work, walk};
 use crate::ir::{InstructionExt, Type};
 use crate::{Argument, Check, Format, Result};
 
+const PRINTF: &str = "NonSemantic.DebugPrintf";
+
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    if !work.module.imports.iter().any(|import| import.text(0) == Some(PRINTF)) {
+        return Ok(Progress::Unchanged);
+    }
     walk::rewrite(work, |code, recorder, place| {
         let inst = place.inst;
-        if code.module.instruction_set(inst) != Some("NonSemantic.DebugPrintf") {
+        if code.module.instruction_set(inst) != Some(PRINTF) {
             return Ok(Progress::Unchanged);
         }
         let (mut arguments, mut words) = (Vec::new(), Vec::new());

@@ -3,7 +3,7 @@
 //! Drivers inline the recording code at every site, and then take long to compile and to run it.
 //! Here a site only notes itself in a variable, which is written out when the invocation may end.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Progress, Work, walk};
 use crate::Result;

@@ -1,6 +1,6 @@
 //! Records reaching an `OpUnreachable`, and returns in its place.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{Progress, Work, walk};
 use crate::ir::InstructionExt;
@@ -8,7 +8,10 @@ use crate::ir::spirv::Op;
 use crate::{Check, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    let mut reachable = (0, HashSet::new());
+    if !work.instructions().any(|inst| inst.op() == Op::Unreachable) {
+        return Ok(Progress::Unchanged);
+    }
+    let mut reachable = (0, HashSet::default());
     walk::rewrite(work, |code, recorder, place| {
         if place.inst.op() != Op::Unreachable {
             return Ok(Progress::Unchanged);

@@ -1,7 +1,8 @@
 //! The walk over the shader's instructions that passes share.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Progress, Work};
 use crate::ir::spirv::Op;
@@ -15,7 +16,8 @@ pub(crate) struct Scope<'a> {
     pub body: &'a [Instruction],
     name: String,
     flow: OnceCell<Flow>,
-    users: OnceCell<HashMap<Id, Vec<usize>>>,
+    /// Each use of an id and its position, in order of both.
+    users: OnceCell<(Vec<Id>, Vec<usize>)>,
     definitions: OnceCell<HashMap<Id, Op>>,
 }
 
@@ -38,13 +40,13 @@ impl<'a> Scope<'a> {
     /// The positions of the instructions that use `id`, but for debug information.
     pub fn users(&self, module: &Module, id: Id) -> &[usize] {
         let index = || {
-            let mut users: HashMap<Id, Vec<usize>> = HashMap::new();
-            for (position, inst) in self.body.iter().enumerate().filter(|(_, inst)| !module.is_debug_info(inst)) {
-                inst.ids().for_each(|id| users.entry(id).or_default().push(position));
-            }
-            users
+            let code = self.body.iter().enumerate().filter(|(_, inst)| !module.is_debug_info(inst));
+            let mut uses: Vec<_> = code.flat_map(|(position, inst)| inst.ids().map(move |id| (id, position))).collect();
+            uses.sort_by_key(|it| it.0);
+            uses.into_iter().unzip()
         };
-        self.users.get_or_init(index).get(&id).map_or(&[], Vec::as_slice)
+        let (ids, positions) = self.users.get_or_init(index);
+        &positions[ids.partition_point(|&it| it < id)..ids.partition_point(|&it| it <= id)]
     }
 }
 
@@ -53,7 +55,7 @@ pub(crate) struct Place<'a> {
     pub inst: &'a Instruction,
     pub position: usize,
     pub scope: &'a Scope<'a>,
-    pub pointers: &'a Pointers,
+    pub pointers: &'a Pointers<'a>,
     pub options: &'a Options,
     pub lines: &'a LineTracker,
 }
@@ -79,10 +81,9 @@ impl Place<'_> {
 impl Work<'_> {
     /// The shader's own functions that the checked entry points reach.
     pub fn functions(&self) -> Vec<&Function> {
-        let generated: HashSet<Id> = self.module.generated.iter().map(|function| function.id).collect();
-        let mut reached = self.module.reachable(self.entries.iter().map(|entry| entry.function));
-        reached.retain(|function| !generated.contains(&function.id));
-        reached
+        let reach = || self.module.reachable(self.entries.iter().map(|entry| entry.function));
+        let reached = self.reached.get_or_init(|| reach().iter().map(|function| function.id).collect());
+        self.module.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
@@ -123,9 +124,10 @@ pub(crate) fn rewrite(
             continue;
         }
         lines.restart();
-        let pointers = Pointers::of(module, &module.functions[number]);
         let body = std::mem::take(&mut module.functions[number].body);
-        let scope = Scope::new(module, id, &body);
+        let function = Function { body, ..module.functions[number].clone() };
+        let (pointers, scope) = (Pointers::of(module, &function), Scope::new(module, id, &function.body));
+        let body = &function.body;
         let mut code = Emitter::new(module);
         // For each instruction, where its new code ends and whether it stays.
         let mut edits = Vec::with_capacity(body.len());
@@ -135,10 +137,14 @@ pub(crate) fn rewrite(
             let stays = visit(&mut code, recorder, &place)? == Progress::Unchanged;
             edits.push((code.code.len(), stays));
         }
-        if !code.code.is_empty() || edits.iter().any(|edit| !edit.1) {
-            progress = Progress::Changed;
+        let body = function.body;
+        if code.code.is_empty() && edits.iter().all(|edit| edit.1) {
+            module.functions[number].body = body;
+            continue;
         }
+        progress = Progress::Changed;
         let (mut emitted, mut taken) = (std::mem::take(&mut code.code).into_iter(), 0);
+        code.code.reserve(body.len() + emitted.len());
         for (inst, (end, stays)) in body.into_iter().zip(edits) {
             code.code.extend(emitted.by_ref().take(end - taken).chain(stays.then_some(inst)));
             taken = end;

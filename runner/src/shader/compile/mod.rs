@@ -12,7 +12,7 @@ use std::rc::Rc;
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
-use super::spirv::{assemble, require_valid};
+use super::spirv::{assemble, is_known_valid, require_valid};
 use super::{Form, Language, NagaShader, Shader, Sources, SpirvShader, Stage, Tool, Toolbox};
 use crate::case::shader::{Origin, ShaderSpec};
 use crate::source::{At, MAX_FILE_BYTES, Problem, Source, read_bytes};
@@ -152,7 +152,9 @@ fn binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Form, Stop> {
         said,
     };
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
-    require_valid(&words, tools)?.map_err(rejected)?;
+    if !is_known_valid(&words, &file.value, tools)? {
+        require_valid(&words, tools)?.map_err(rejected)?;
+    }
     Ok(Form::Spirv(Box::new(SpirvShader::new(&words)?)))
 }
 

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod images;
+mod known_valid;
 mod programs;
 mod reflect;
 
@@ -10,6 +11,7 @@ use shadecheck_instrument::ir::spirv::{Decoration, ExecutionMode, ExecutionModel
 use shadecheck_instrument::ir::{Id, Instruction, InstructionExt, Module, Operand};
 
 pub(super) use self::assembly::assemble;
+pub(super) use self::known_valid::is_known_valid;
 pub(crate) use self::programs::{optimize, validate_pass};
 pub(super) use self::programs::{read_module, require_valid};
 pub(super) use self::reflect::reflect;

@@ -18,7 +18,7 @@ pub(in crate::shader) fn read_module(path: &Path, writer: &str) -> Result<Vec<u3
 }
 
 /// The arguments that hold a module to the oldest Vulkan that accepts its version.
-fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
+pub(super) fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
     let environment = match words.get(1).map_or(0, |version| version.to_be_bytes()[2]) {
         ..=3 => "vulkan1.1",
         4 | 5 => "vulkan1.2",

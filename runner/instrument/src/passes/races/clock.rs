@@ -183,16 +183,26 @@ impl Clock {
         Ok([is_neighbour, code.all(&tests)])
     }
 
+    /// Whether nothing but this workgroup's barriers orders accesses.
+    pub fn has_only_rounds(&self) -> bool {
+        !self.is_for_storage() && self.tick_bits == 0 && !self.has_handovers
+    }
+
+    /// Whether `old` is from another time than `stamp`.
+    pub fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+        let (tick, difference) = (code.load(self.state.tick)?, code.word(Op::BitwiseXor, &[old, stamp]));
+        Ok(code.test(Op::UGreaterThanEqual, &[difference, tick]))
+    }
+
     /// Whether a pair of stamps would tell a later access more if it held `stamp`.
     pub fn adds_to(&self, code: &mut Emitter, pair: [Id; 2], stamp: Id) -> Result<Id> {
         if self.is_for_storage() {
             return Ok(code.test(Op::INotEqual, &[pair[0], stamp]));
         }
-        let (tick, differences) =
-            (code.load(self.state.tick)?, pair.map(|old| code.word(Op::BitwiseXor, &[old, stamp])));
         let [first_is_stale, second_is_stale] =
-            differences.map(|difference| code.test(Op::UGreaterThanEqual, &[difference, tick]));
-        let is_anothers = code.test_with(Op::UGreaterThanEqual, differences[0], 1 << self.site_bits);
+            [self.is_stale(code, pair[0], stamp)?, self.is_stale(code, pair[1], stamp)?];
+        let difference = code.word(Op::BitwiseXor, &[pair[0], stamp]);
+        let is_anothers = code.test_with(Op::UGreaterThanEqual, difference, 1 << self.site_bits);
         let has_room = code.all(&[is_anothers, second_is_stale]);
         Ok(code.any(&[first_is_stale, has_room]))
     }

@@ -24,6 +24,9 @@ use crate::{Access, Check, Input, Result};
 const MAX_SITES: u32 = 1 << 11;
 
 pub(super) fn in_workgroup_memory(work: &mut Work) -> Result<Progress> {
+    if !work.module.variables().any(|(_, class)| class == StorageClass::Workgroup) {
+        return Ok(Progress::Unchanged);
+    }
     run(work, Check::WorkgroupRace)
 }
 

@@ -52,10 +52,33 @@ impl CellLayout {
         recorder: &mut Recorder,
         clock: &Clock,
         kind: Kind,
+        [words, stamp, rival]: [Id; 3],
+    ) -> Result<Id> {
+        if !(recorder.is_screening && kind != Kind::Write && clock.has_only_rounds()) {
+            return self.compare(code, recorder, clock, kind, [words, stamp, rival]);
+        }
+        // If two invocations have made such an access in this round, whatever races with this one
+        // races with one of theirs, and screening asks no more.
+        let second = code.plus(words, self.start_of(kind) + 1);
+        let second = clock.read(code, recorder, second)?;
+        let has_room = clock.is_stale(code, second, stamp)?;
+        let compare = |code: &mut Emitter| self.compare(code, recorder, clock, kind, [words, stamp, rival]).map(Some);
+        Ok(code.if_else(has_room, compare, |_| Ok(Some(rival)))?.unwrap_or(rival))
+    }
+
+    fn start_of(&self, kind: Kind) -> u32 {
+        self.0.iter().find(|it| it.0 == kind).map_or(0, |it| it.1)
+    }
+
+    fn compare(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        clock: &Clock,
+        kind: Kind,
         [words, stamp, mut rival]: [Id; 3],
     ) -> Result<Id> {
-        let own = self.0.iter().find(|it| it.0 == kind).map_or(0, |it| it.1);
-        let own = code.plus(words, own);
+        let own = code.plus(words, self.start_of(kind));
         // Its own stamp first: of two accesses at the same moment, one then sees the other.
         let mut earlier = match kind {
             Kind::Write => vec![recorder.atomic(code, Op::AtomicExchange, own, stamp)],

@@ -1,6 +1,8 @@
 //! Which variables can be unset where they are read. Most cannot, and get no shadow.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::Result;
 use crate::ir::spirv::{Op, StorageClass};
@@ -28,8 +30,8 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
     let functions = work.functions();
     let parameters: HashMap<Id, &[Instruction]> = functions.iter().map(|it| (it.id, &it.parameters[..])).collect();
     // From each variable or value to those that it can make unset.
-    let mut edges: HashMap<Id, Vec<Id>> = HashMap::new();
-    let (mut pending, mut variables) = (Vec::new(), HashSet::new());
+    let mut edges: HashMap<Id, Vec<Id>> = HashMap::default();
+    let (mut pending, mut variables) = (Vec::new(), HashSet::default());
     for function in functions {
         let (scope, pointers) = (Scope::new(module, function.id, &function.body), Pointers::of(module, function));
         let root = |id: Id| {
@@ -88,7 +90,7 @@ const MAX_SCALARS: u32 = 1 << 20;
 /// Whether some path comes to a use of `variable` without a store to all of it.
 fn may_be_read_first(module: &Module, scope: &Scope, variable: Id) -> bool {
     let flow = scope.flow();
-    let (mut storing, mut pending) = (HashSet::new(), Vec::new());
+    let (mut storing, mut pending) = (HashSet::default(), Vec::new());
     for &position in scope.users(module, variable) {
         let block = flow.block_at(position);
         if scope.body[position].op() == Op::Store {
@@ -97,9 +99,11 @@ fn may_be_read_first(module: &Module, scope: &Scope, variable: Id) -> bool {
             pending.push(block);
         }
     }
+    // Saying yes is always safe, and spares a walk back to the entry for each variable.
+    let first_store = storing.iter().min().copied().unwrap_or(usize::MAX);
     let mut seen = storing;
     while let Some(block) = pending.pop() {
-        if block == 0 {
+        if block == 0 || block < first_store {
             return true;
         }
         let before = flow.blocks.get(block).into_iter().flat_map(|it| &it.predecessors).copied();

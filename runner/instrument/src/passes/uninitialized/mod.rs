@@ -6,7 +6,7 @@
 mod locals;
 mod shadow;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use self::locals::{is_move, tracked_variables};
 use self::shadow::Shadows;
@@ -51,7 +51,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         .collect();
     let mut tracker = Tracker {
         shadows: Shadows::new(&mut work.module, &variables)?,
-        masks: HashMap::new(),
+        masks: HashMap::default(),
         faults: Faults::default(),
     };
     let progress = walk::rewrite(work, |code, recorder, place| {

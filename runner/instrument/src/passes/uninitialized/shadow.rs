@@ -3,7 +3,9 @@
 //! A local variable has a bit for each, in a private array. A workgroup variable has a word for
 //! each in the record buffer, which is not zero once it is set.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::{MASK_BITS, ones};
 use crate::ir::spirv::{Op, StorageClass};
@@ -39,7 +41,7 @@ struct Span {
 
 impl Shadows {
     pub fn new(module: &mut Module, variables: &BTreeSet<Id>) -> Result<Self> {
-        let mut shadows = Self { all: HashMap::new(), shared_words: 0 };
+        let mut shadows = Self { all: HashMap::default(), shared_words: 0 };
         for &id in variables {
             let (class, ty) = module.pointee(id)?;
             let count = scalar_count(module, ty)?.max(1);

@@ -1,0 +1,40 @@
+//! A case that lists no record is only screened at first, and that must miss no fault.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use crate::support::{Suite, fails};
+
+/// The case without its records, if it must make one and needs no other file or slow compiler.
+fn unlisted(text: &str) -> Option<String> {
+    let mut case: Table = text.parse().unwrap();
+    let is_quick = |shader: &Value| shader.get("wgsl").or(shader.get("spvasm")).is_some();
+    if !case.get("shader")?.as_table()?.values().all(is_quick) || case.contains_key("variant") {
+        return None;
+    }
+    let mut has_fault = false;
+    for step in case.get_mut("step")?.as_array_mut()?.iter_mut().filter_map(Value::as_table_mut) {
+        let is_fault = |record: &Value| record["kind"].as_str() != Some("print") && record.get("optional").is_none();
+        has_fault |= step.remove("record").is_some_and(|records| records.as_array().unwrap().iter().any(is_fault));
+        step.insert("completes".into(), true.into());
+    }
+    has_fault.then(|| case.to_string())
+}
+
+#[test]
+fn each_fault_of_the_projects_own_cases_is_found_when_it_is_not_listed() {
+    let suite = Suite::new();
+    for entry in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases")) {
+        let path = entry.unwrap().into_path();
+        if path.extension().is_some_and(|it| it == "toml")
+            && let Some(case) = unlisted(&std::fs::read_to_string(&path).unwrap())
+        {
+            suite.case(path.with_extension("").to_str().unwrap().rsplit_once("/cases/").unwrap().1, case);
+        }
+    }
+    let ended = suite.run(&[]);
+    let ran: Vec<&str> = ended.names().into_iter().filter(|name| ended.test(name)["status"] != "skip").collect();
+    ran.iter().for_each(|name| _ = ended.has(name, fails("record").saying("unexpected record")));
+    assert!(ran.len() > 40, "{ran:?}");
+}
