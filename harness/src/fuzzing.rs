@@ -16,7 +16,7 @@ fn import(files: &[(&str, &str)]) -> bool {
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let Ok(draft) = crate::import::convert(&folder.path().join(files[files.len() - 1].0), "test") else { return false };
     draft.text().parse::<toml::Table>().unwrap();
-    for (name, _) in &draft.files {
+    for name in draft.files.keys() {
         assert_eq!(Path::new(name).file_name(), Some(name.as_ref()), "it leads out of the folder");
     }
     true

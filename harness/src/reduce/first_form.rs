@@ -38,7 +38,7 @@ pub fn first_form(
             form.steps_mut().last().map(|step| step.insert((*key).to_owned(), value.clone()));
             let Candidate { case, files } = &mut form;
             let mut taken = Ok(());
-            visit_files(case, false, &mut |name| taken = taken.clone().and(take_file(name, parent(&test.path), files)));
+            visit_files(case, false, &mut |name| taken = taken.and(take_file(name, parent(&test.path), files)));
             forms.extend(taken.is_ok().then_some(form.pruned()));
         }
     }
@@ -80,10 +80,11 @@ fn single(key: &str, value: impl Into<Value>) -> Value {
 /// What the last step could assert. A smaller shader gives other values, so at best that is one
 /// value that differs, with the good driver's as its reference.
 fn assertions(source: &Candidate, failure: &Failure) -> Vec<(&'static str, Value)> {
-    let failed = failure.target.as_ref().filter(|_| failure.symptom == Symptom::Mismatch).and_then(|(target, nth)| {
-        let listed = source.steps().last()?.get("expect")?.get(target)?;
-        Some((target, listed.get(nth).unwrap_or(listed).as_table()?))
-    });
+    let failed =
+        failure.target.as_deref().filter(|_| failure.symptom == Symptom::Mismatch).and_then(|(target, nth)| {
+            let listed = source.steps().last()?.get("expect")?.get(target)?;
+            Some((target, listed.get(nth).unwrap_or(listed).as_table()?))
+        });
     let Some((target, own)) = failed else { return vec![("completes", true.into())] };
     let mut golden = own.clone();
     golden.retain(|key, _| ["within", "bits", "type", "unordered"].contains(&key));

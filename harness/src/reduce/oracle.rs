@@ -82,13 +82,15 @@ impl Oracle {
         })
     }
 
-    /// Runs the candidate with every check for undefined behaviour, on the good driver if there is one.
+    /// Runs the candidate with the checks for undefined behaviour, on the good driver if there is one.
     fn objection(&self, test: &Test) -> Result<Option<String>, String> {
         if self.original.unlisted.is_some() {
             return Ok(None);
         }
         let mut options = self.options();
-        options.checks = Some(Check::defaults().into_iter().chain([Check::StorageRace]).collect());
+        // It can take a driver minutes to compile, and a race passes only for a wrong value.
+        let races = (self.original.symptom == Symptom::Mismatch).then_some(Check::StorageRace);
+        options.checks = Some(Check::defaults().into_iter().chain(races).collect());
         options.bless = true;
         let attempt = self.good.as_ref().unwrap_or(&self.bad).attempt_once(test, &options)?;
         let passes = matches!(attempt.verdict.outcome, Outcome::Pass);

@@ -40,7 +40,7 @@ pub(super) fn judge_expectations(
         let pictures = context.pictures.as_ref().map(|stem| stem.with(&name));
         let judge = Judge { expectation, number, actual: Vec::new(), case: context.source, pictures };
         let nth = || step.expectations[..position].iter().filter(|earlier| earlier.text == expectation.text).count();
-        let named = |failure| Failure { target: Some((expectation.text.clone(), nth())), ..failure };
+        let named = |failure| Failure { target: Some(Box::new((expectation.text.clone(), nth()))), ..failure };
         match (judge.judge(before, memory, context).map_err(named), &mut all) {
             (Err(failure), _) if failure.symptom != Symptom::Mismatch => return Err(failure),
             (Err(mut failure), Some(all)) => {

@@ -107,7 +107,7 @@ pub struct Failure {
     /// For each texture that differs: what was expected, what came, and the difference.
     pub pictures: Vec<PathBuf>,
     /// The first expectation that did not hold: its target, and its place in that target's list.
-    pub target: Option<(String, usize)>,
+    pub target: Option<Box<(String, usize)>>,
     /// The values that the message lists.
     pub differences: Vec<ValueDifference>,
     /// The kind of the first record that the case does not list.
