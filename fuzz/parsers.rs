@@ -11,4 +11,6 @@ static PARSER: LazyLock<fn(&[u8]) -> bool> = LazyLock::new(|| {
     TARGETS.iter().find(|(name, _)| *name == wanted).expect("PARSER must name a folder in `seeds`").1
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = PARSER(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    PARSER(bytes);
+});

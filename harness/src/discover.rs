@@ -51,9 +51,11 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }
 
-fn is_case(path: &Path) -> bool {
+pub fn is_case(path: &Path) -> bool {
     let is_other_toml = [SETTINGS_FILE, "Cargo.toml"].iter().any(|name| path.ends_with(name));
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) && !is_other_toml
+    // A broken link with no extension may have led to a folder of cases.
+    let is_lost = || path.is_symlink() && !path.exists();
+    path.extension().map_or_else(is_lost, |extension| extension.eq_ignore_ascii_case("toml")) && !is_other_toml
 }
 
 /// The files below `folder` that are `wanted`, outside `target` and whatever starts with a dot.
@@ -72,7 +74,14 @@ pub fn files_in(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Pat
             // A broken link to a case is a test that fails, not one that is missing.
             Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
                 Some(link) => files.extend((!is_hidden(link)).then(|| link.to_owned())),
-                None => return Err(error.to_string()),
+                None => {
+                    let (path, cause) = (error.path().unwrap_or(folder).to_owned(), error.into_io_error());
+                    return Err(format!(
+                        "cannot read {}: {}",
+                        path.display(),
+                        cause.map(|it| it.to_string()).unwrap_or_default()
+                    ));
+                }
             },
         }
     }

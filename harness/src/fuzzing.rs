@@ -82,10 +82,13 @@ mod tests {
 
     #[test]
     fn what_the_fuzzer_found_causes_no_panic() {
+        let mut count = 0;
         for (name, target) in TARGETS {
             for (file, bytes) in inputs("found", name) {
                 assert!(catch_unwind(|| target(&bytes)).is_ok(), "{file}");
+                count += 1;
             }
         }
+        assert!(count > 0);
     }
 }

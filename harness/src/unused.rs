@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_runner::{Test, Uses, absolute, shortened};
 
-use crate::discover::files_in;
+use crate::discover::{files_in, is_case};
 use crate::report::printable;
 
 const MAX_SHOWN: usize = 20;
@@ -14,19 +14,23 @@ const MAX_SHOWN: usize = 20;
 pub fn unused_files(paths: &[PathBuf], tests: &[Test]) -> Vec<String> {
     let folders: Vec<PathBuf> = paths.iter().filter_map(|path| absolute(path).ok()).collect();
     let suites: BTreeMap<&Path, &Test> = tests.iter().map(|test| (&*test.root, test)).collect();
-    let mut files = BTreeSet::new();
+    let (mut sources, mut goldens) = (BTreeSet::new(), BTreeSet::new());
     for (root, test) in suites.into_iter().filter(|(root, _)| folders.iter().any(|it| root.starts_with(it))) {
-        files.extend(files_in(root, Uses::is_shader).unwrap_or_default());
-        files.extend(test.own_expected_folder().and_then(|it| files_in(&it, is_golden).ok()).unwrap_or_default());
+        // A shader may be included by way of a file of any name.
+        sources.extend(files_in(root, |file| file.is_file() && !is_case(file)).unwrap_or_default());
+        goldens.extend(test.own_expected_folder().and_then(|it| files_in(&it, is_golden).ok()).unwrap_or_default());
     }
-    let uses = if files.is_empty() { None } else { Uses::of(tests) };
-    let unused = uses.map(|uses| uses.unused(files.into_iter().collect())).unwrap_or_default();
+    let is_reported = |file: &PathBuf| Uses::is_shader(file) || goldens.contains(file);
+    let files: Vec<PathBuf> = sources.union(&goldens).cloned().collect();
+    let uses = files.iter().any(is_reported).then(|| Uses::of(tests)).flatten();
+    let mut unused = uses.map(|uses| uses.unused(files)).unwrap_or_default();
+    unused.retain(is_reported);
     unused.iter().map(|file| shortened(file).display().to_string()).collect()
 }
 
-/// A golden file's name has the case's and three more parts.
+/// A golden file's name has the case's and at least two more parts.
 fn is_golden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().matches('.').count() >= 3)
+    path.is_file() && path.file_name().is_some_and(|name| name.to_string_lossy().matches('.').count() >= 2)
 }
 
 pub fn describe(files: &[String]) -> Option<String> {

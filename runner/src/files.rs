@@ -21,11 +21,16 @@ pub fn shortened(path: &Path) -> PathBuf {
     below().unwrap_or_else(|| path.to_owned())
 }
 
+/// Such a path leads to a plain file when the stream is redirected to one.
+fn is_a_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name))
+}
+
 /// Replaces the file at `path` in one step, making its folder if need be.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // Renaming would replace a device or a pipe, such as `/dev/stdout`, with a file.
-    if path.metadata().is_ok_and(|it| !it.is_file()) {
-        return std::fs::write(path, bytes);
+    if path.metadata().is_ok_and(|it| !it.is_file()) || is_a_stream(path) {
+        return std::fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
     }
     let path = path.canonicalize().or_else(|_| absolute(path))?;
     let folder = path.parent().unwrap_or(&path);

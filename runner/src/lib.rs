@@ -12,6 +12,7 @@ mod gpu;
 mod options;
 mod plan;
 mod run;
+mod settings;
 mod shader;
 mod skeleton;
 mod source;
@@ -27,10 +28,12 @@ pub use files::{absolute, shortened, write_atomically};
 pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
 pub use options::Options;
 pub use run::{Export, ExportedStage, Heading, Progress, run};
+pub use settings::SETTINGS_FILE;
 pub use shader::{Optimize, Tool, ToolStatus};
 pub use skeleton::skeleton;
+pub use source::{MAX_FILE_BYTES, MAX_TOML_BYTES, read_bytes, read_text};
 pub use standalone::{ModuleReport, instrument_file};
-pub use suite::{SETTINGS_FILE, Test};
+pub use suite::Test;
 pub use uses::Uses;
 pub use verdict::{
     Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, ValueDifference, Verdict,

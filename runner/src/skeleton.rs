@@ -12,11 +12,11 @@ use crate::case::document;
 use crate::case::shader::ShaderSpec;
 use crate::data::{Layout, NumberKind, to_toml, toml_key};
 use crate::gpu::vocabulary::{StorageTextureAccess, TextureViewDimension, spelling};
+use crate::settings::Settings;
 use crate::shader::{
     BufferKind, Image, ImageUse, Kernel, Request, Resource, ResourceKind, Stage, Toolbox, Varying, compile,
 };
 use crate::source::{At, Source};
-use crate::suite::Settings;
 use crate::verdict::{Failure, Stop, Symptom};
 
 /// Contents with more values than this are written as a rule.

@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-/// The largest case, shader, golden or settings file.
-pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
+/// The largest shader, golden file or test to import.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+/// The largest case or settings file. A list of small numbers takes a hundred times its size to read.
+pub const MAX_TOML_BYTES: u64 = 8 << 20;
+/// Longer names are not compared, or shown whole.
+const MAX_NAME_BYTES: usize = 200;
 
 /// A byte range in a text.
 pub(crate) type Span = Range<usize>;
@@ -45,6 +49,7 @@ impl Problem {
 
     /// `name` is not among `known`. Names the nearest, or failing that lists them.
     pub fn unknown(span: &Span, what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
         Self::new(span, format!("unknown {what} `{name}`; {}", suggestion(name, known)))
     }
 }
@@ -65,7 +70,7 @@ pub(crate) fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> S
 }
 
 /// Reads a file, refusing one over `limit` bytes before loading it.
-pub(crate) fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let metadata = std::fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));
@@ -78,6 +83,11 @@ pub(crate) fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Reads UTF-8, without a byte-order mark or carriage returns.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(Source::read(path)?.text)
+}
+
 /// A text, with the path to show for it.
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
@@ -88,6 +98,10 @@ pub(crate) struct Source {
 impl Source {
     pub fn read(path: &Path) -> io::Result<Self> {
         Self::from_bytes(path, read_bytes(path, MAX_FILE_BYTES)?)
+    }
+
+    pub fn read_toml(path: &Path) -> io::Result<Self> {
+        Self::from_bytes(path, read_bytes(path, MAX_TOML_BYTES)?)
     }
 
     pub fn from_bytes(path: &Path, bytes: Vec<u8>) -> io::Result<Self> {

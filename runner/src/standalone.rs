@@ -7,9 +7,9 @@ use serde::Serialize;
 use shadecheck_instrument::ir::words_from_bytes;
 use shadecheck_instrument::{Check, SiteTable};
 
+use crate::settings::Settings;
 use crate::shader::{Toolbox, optimize, validate_pass};
 use crate::source::{MAX_FILE_BYTES, read_bytes};
-use crate::suite::Settings;
 use crate::verdict::Stop;
 use crate::{Optimize, Options};
 

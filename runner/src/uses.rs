@@ -7,9 +7,10 @@ use crate::Test;
 use crate::case::Case;
 use crate::case::expectation::ReferenceSpec;
 use crate::case::shader::Origin;
+use crate::settings::Settings;
 use crate::shader::Language;
 use crate::source::Source;
-use crate::suite::{Settings, Stem};
+use crate::suite::Stem;
 
 /// What some tests use. It errs towards counting a file as used.
 #[derive(Debug, Default)]
@@ -53,7 +54,7 @@ impl Uses {
     }
 
     fn add(&mut self, test: &Test) -> Option<()> {
-        let case = Case::parse(&Source::read(&test.path).ok()?, test.variant.as_deref()).ok()?;
+        let case = Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref()).ok()?;
         let settings = Settings::find(&test.path).ok()?;
         let stem = Stem::new(&settings.expected_folder(&test.root), test);
         self.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));

@@ -27,13 +27,6 @@ buffer.all = {{ type = 'f32', len = {}, fill = 1 }}\n{}{}expect.all = [{expectat
 }
 
 pub fn large_buffer(bench: &Bench) {
-    let (a, mut b) = (vec![1_u8; MIB << 20], vec![2_u8; MIB << 20]);
-    let floor = fastest(|| {
-        b.copy_from_slice(&a);
-        std::hint::black_box(&b) == &a
-    });
-    drop((a, b));
-    show("copying 256 MiB and comparing it, in memory", format!("{floor:.3} s"));
     for (how, expectation) in [("exact", "{ all = 2 }, "), ("within a bound", "{ all = 2.0001, within.abs = 0.001 }, ")]
     {
         bench.write("one.toml", case(expectation));
@@ -48,9 +41,13 @@ pub fn large_buffer(bench: &Bench) {
             whole.peak_mib / MIB as f64
         );
         show(&format!("256 MiB, {how}: the whole test"), peak);
-        show(
-            &format!("256 MiB, {how}: reading back and comparing"),
-            format!("{each:.3} s, {:.1} times memory's", each / floor),
-        );
+        show(&format!("256 MiB, {how}: reading back and comparing"), format!("{each:.3} s"));
     }
+    // Last, or this process's memory would count towards the peaks above.
+    let (a, mut b) = (vec![1_u8; MIB << 20], vec![2_u8; MIB << 20]);
+    let floor = fastest(|| {
+        b.copy_from_slice(&a);
+        std::hint::black_box(&b) == &a
+    });
+    show("copying 256 MiB and comparing it, in memory", format!("{floor:.3} s"));
 }

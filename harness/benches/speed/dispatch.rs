@@ -1,7 +1,5 @@
 //! What checks cost on the device.
 
-use std::path::PathBuf;
-
 use crate::measure::{Bench, medians, show};
 
 const HEAD: &str = "#version 450
@@ -37,44 +35,53 @@ const RESOURCES: &str =
     "buffer.a = { len = 262144, fill = 1 }\nbuffer.b = { len = 262144, fill = 2 }\nbuffer.c.len = 262144";
 /// Dispatches beyond the first. The time that they add leaves starting and compiling out.
 const MORE: usize = 2;
+const ROUNDS: usize = 3;
 
 const VALIDATION: [(&str, &str); 2] =
     [("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"), ("VK_LAYER_GPUAV_ENABLE", "1")];
 
-fn has_validation_layers() -> bool {
-    let named = ["VK_LAYER_PATH", "VK_ADD_LAYER_PATH"].map(|name| std::env::var_os(name).unwrap_or_default());
-    let mut folders =
-        named.iter().flat_map(std::env::split_paths).chain([PathBuf::from("/usr/share/vulkan/explicit_layer.d")]);
-    folders.any(|folder| folder.join("VkLayer_khronos_validation.json").exists())
+/// The loader goes on in silence without a layer that it cannot load, so the layer is asked for a sign of life.
+fn has_validation_layers(bench: &Bench) -> bool {
+    let log = [
+        ("VK_LAYER_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
+        ("VK_LAYER_REPORT_FLAGS", "info"),
+        ("VK_LAYER_LOG_FILENAME", "layer.log"),
+    ];
+    _ = bench.shadecheck("adapters").envs(VALIDATION).envs(log).status();
+    std::fs::read_to_string(bench.path("layer.log")).is_ok_and(|log| log.contains("Validation Information"))
 }
 
 pub fn matrix_products(bench: &Bench) {
     for (name, body) in [("naive", NAIVE), ("tiled", TILED)] {
         bench.write("product.spv", bench.compile(&format!("{HEAD}{body}")));
-        for (file, more) in [("one.toml", 0), ("more.toml", MORE)] {
-            let steps = "{ dispatch = [32, 32] }, ".repeat(more) + "{ dispatch = [32, 32], expect.c.all = 1024 }";
-            bench
-                .write(file, format!("timeout = 600\nshader.main.file = 'product.spv'\n{RESOURCES}\nstep = [{steps}]"));
-        }
-        let each = |checks: &str, environment: &[(&str, &str)]| {
-            let mut commands =
-                ["one", "more"].map(|file| bench.shadecheck(&format!("run {file}.toml --no-skips --checks {checks}")));
+        let each = |checks: &str, record: &str, environment: &[(&str, &str)]| {
+            let mut commands = [("one.toml", 0), ("more.toml", MORE)].map(|(file, more)| {
+                let steps = "{ dispatch = [32, 32] }, ".repeat(more);
+                let last = format!("{{ dispatch = [32, 32], expect.c.all = 1024, record = [{record}] }}");
+                let shader = "timeout = 600\nshader.main.file = 'product.spv'";
+                bench.write(file, format!("{shader}\n{RESOURCES}\nstep = [{steps}{last}]"));
+                bench.shadecheck(&format!("run {file} --no-skips --checks {checks}"))
+            });
             commands.iter_mut().for_each(|command| _ = command.envs(environment.iter().copied()));
-            let costs = medians(3, &mut commands);
+            let costs = medians(ROUNDS, &mut commands);
             (costs[1].seconds - costs[0].seconds) / MORE as f64
         };
-        let plain = each("none", &[]);
+        let plain = each("none", "", &[]);
         let compared = |how: &str, seconds: f64| {
             show(&format!("{name} product, {how}"), format!("{seconds:.3} s, {:.2} times", seconds / plain))
         };
         compared("plain", plain);
         // A checked test has a plain run too.
-        compared("default checks", each("default", &[]) - plain);
+        compared("default checks", each("default", "", &[]) - plain);
         if body == TILED {
-            compared("workgroup-race alone", each("workgroup-race", &[]) - plain);
+            // Screening needs `unreachable`, which has no site here.
+            compared("workgroup-race alone", each("workgroup-race,unreachable", "", &[]) - plain);
+        } else {
+            let listed = "{ kind = 'out-of-bounds', optional = true }";
+            compared("default checks, a record listed", each("default", listed, &[]) - plain);
         }
-        match has_validation_layers() {
-            true => compared("GPU-assisted validation", each("none", &VALIDATION)),
+        match has_validation_layers(bench) {
+            true => compared("GPU-assisted validation", each("none", "", &VALIDATION)),
             false => println!("  the validation layers are not installed"),
         }
     }

@@ -8,6 +8,8 @@ mod instrumenting;
 mod measure;
 mod suites;
 
+use std::process::Command;
+
 use measure::Bench;
 
 type Part = fn(&Bench);
@@ -23,7 +25,12 @@ const PARTS: &[(&str, Part)] = &[
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
-        println!("{name}");
-        part(&Bench::new());
+        if wanted.len() == 1 {
+            println!("{name}");
+            part(&Bench::new());
+        } else {
+            // A program's peak memory starts from its parent's, so each part gets a parent of its own.
+            assert!(Command::new(std::env::current_exe().unwrap()).arg(name).status().unwrap().success());
+        }
     }
 }

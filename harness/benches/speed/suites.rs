@@ -72,7 +72,7 @@ fn own_time(bench: &Bench) {
     let listing = bench.command("perf", "script -i samples -F ip,dso").stdout(Stdio::piped()).output().unwrap();
     let samples = String::from_utf8_lossy(&listing.stdout).matches(SHADECHECK).count();
     let each = samples as f64 * MILLISECONDS_A_SAMPLE / f64::from(SMALL_TESTS);
-    show("time in shadecheck's own code, default checks", format!("{each:.2} ms a case"));
+    show("samples in this executable, default checks", format!("{each:.2} ms a case"));
 }
 
 pub fn many_cases(bench: &Bench) {

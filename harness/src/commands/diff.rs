@@ -14,6 +14,8 @@ use crate::results::{FORMAT, Results, TestResult};
 
 const TITLES: [&str; 5] = ["broke", "vanished", "fixed", "changed", "new"];
 
+const MAX_BYTES: u64 = 1 << 30;
+
 #[derive(Args)]
 pub struct Diff {
     /// The results of each run: a file from `run --json`, or a folder of a sharded run's files
@@ -79,6 +81,9 @@ fn read(file: &Path) -> Result<Vec<TestResult>, Box<dyn std::error::Error>> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
+    }
+    if file.metadata()?.len() > MAX_BYTES {
+        return Err(format!("the file is larger than the limit of {} GiB", MAX_BYTES >> 30).into());
     }
     let text = std::fs::read_to_string(file)?;
     let text = text.trim_start_matches('\u{feff}');

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory};
 use shadecheck_runner::{case_schema, settings_schema};
 
-use super::{Command, say};
+use super::{Command, deliver};
 
 #[derive(Args)]
 pub struct Schema {
@@ -15,9 +15,8 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub fn run(self) -> ExitCode {
-        say(format!("{:#}", if self.settings { settings_schema() } else { case_schema() }));
-        ExitCode::SUCCESS
+    pub fn run(self) -> Result<ExitCode, String> {
+        deliver(&format!("{:#}\n", if self.settings { settings_schema() } else { case_schema() }))
     }
 }
 
@@ -27,11 +26,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> ExitCode {
+    pub fn run(self) -> Result<ExitCode, String> {
         // Written to memory first, since the generator panics at a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Command::command(), "shadecheck", &mut script);
-        say(String::from_utf8_lossy(&script).trim_end());
-        ExitCode::SUCCESS
+        deliver(&String::from_utf8_lossy(&script))
     }
 }

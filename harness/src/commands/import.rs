@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
+use shadecheck_runner::MAX_TOML_BYTES;
 
 use super::{say, write_file};
 use crate::discover::{files_in, parent};
@@ -69,6 +70,9 @@ impl Import {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let text = draft.text().into_bytes();
+        if text.len() as u64 > MAX_TOML_BYTES {
+            return refused(format!("its case would be larger than the limit of {} MiB", MAX_TOML_BYTES >> 20));
+        }
         // The case last, so that none is ever there without its files.
         let files: Vec<(PathBuf, &Vec<u8>)> = draft
             .files

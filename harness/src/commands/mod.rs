@@ -80,8 +80,8 @@ impl Command {
             Self::Bisect(command) => command.run(),
             Self::BisectStep(command) => command.run(),
             Self::Reduce(command) => command.run(),
-            Self::Schema(command) => Ok(command.run()),
-            Self::Completions(command) => Ok(command.run()),
+            Self::Schema(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }
@@ -89,6 +89,14 @@ impl Command {
 /// Prints a line. A reader that has gone, as `head` does, is no reason to stop.
 fn say(line: impl AsRef<str>) {
     _ = writeln!(std::io::stdout(), "{}", line.as_ref());
+}
+
+/// Prints what a command is run for.
+fn deliver(text: &str) -> Result<ExitCode, String> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}")),
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }
 
 fn write_file(path: &std::path::Path, bytes: &[u8]) -> Result<(), String> {

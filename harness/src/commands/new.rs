@@ -7,7 +7,7 @@ use clap::Args;
 use shadecheck_runner::{absolute, skeleton};
 
 use super::{say, write_file};
-use crate::discover::parent;
+use crate::discover::{is_case, parent};
 use crate::report::printable;
 
 #[derive(Args)]
@@ -21,6 +21,9 @@ pub struct New {
 impl New {
     pub fn run(self) -> Result<ExitCode, String> {
         let path = self.case_path();
+        if !is_case(&path) {
+            return Err(format!("{} is a name that no case can have", path.display()));
+        }
         if path.symlink_metadata().is_ok() {
             return Err(format!("{} exists; it was left as it is", path.display()));
         }
@@ -35,7 +38,7 @@ impl New {
     }
 
     fn case_path(&self) -> PathBuf {
-        if self.name.extension().is_some_and(|extension| extension == "toml") {
+        if self.name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             return self.name.clone();
         }
         let path = if self.name.starts_with("cases") { self.name.clone() } else { Path::new("cases").join(&self.name) };
@@ -45,9 +48,16 @@ impl New {
 
 /// The way from `folder` to `file`, with `/` between the parts.
 fn path_between(folder: &Path, file: &Path) -> std::io::Result<String> {
-    let (folder, file) = (absolute(folder)?, absolute(file)?);
+    let (folder, file) = (resolved(folder)?, resolved(parent(file))?.join(file.file_name().unwrap_or_default()));
     let shared = folder.iter().zip(&file).take_while(|(a, b)| a == b).count();
     let (up, down) =
         (folder.iter().skip(shared).map(|_| "..".into()), file.iter().skip(shared).map(|part| part.to_string_lossy()));
     Ok(up.chain(down).collect::<Vec<_>>().join("/"))
+}
+
+/// With links followed as far as the path exists, since `..` will start from where they lead.
+fn resolved(folder: &Path) -> std::io::Result<PathBuf> {
+    let folder = absolute(folder)?;
+    let real = folder.ancestors().find_map(|it| Some(it.canonicalize().ok()?.join(folder.strip_prefix(it).ok()?)));
+    Ok(real.unwrap_or(folder))
 }

@@ -9,7 +9,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use shadecheck_runner::Test;
 
-use super::say;
+use super::{deliver, say};
 use crate::discover::{discover, select};
 use crate::options::RunOptions;
 use crate::results::{Results, Status, TestResult};
@@ -38,8 +38,7 @@ impl Run {
         let unused = if is_whole { unused::unused_files(&self.paths, &found) } else { Vec::new() };
         let tests = select(found, &self.options.filter, self.options.shard);
         if self.list {
-            tests.iter().for_each(|test| say(report::printable(&test.name())));
-            return Ok(ExitCode::SUCCESS);
+            return deliver(&tests.iter().map(|test| report::printable(&test.name()) + "\n").collect::<String>());
         }
         interrupt::watch(|| {});
         let jobs = self.options.jobs().min(tests.len());

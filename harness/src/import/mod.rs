@@ -5,13 +5,11 @@ mod amber;
 mod draft;
 mod slang;
 
-use std::io::Read;
 use std::path::Path;
 
-pub use self::draft::Draft;
+use shadecheck_runner::MAX_FILE_BYTES;
 
-/// The largest test, and the largest file that one reads.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub use self::draft::Draft;
 
 /// Why a test cannot be imported.
 #[derive(Debug)]
@@ -49,21 +47,13 @@ pub fn convert(path: &Path, stem: &str) -> Imported<Draft> {
 
 /// `line` is that of the test which names the file.
 fn read_bytes(path: &Path, line: usize) -> Imported<Vec<u8>> {
-    // Opening a pipe would wait for ever.
-    if path.metadata().is_ok_and(|it| !it.is_file()) {
-        return refuse(line, format!("{} is not a plain file", path.display()));
-    }
-    let mut bytes = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(size) if size as u64 <= MAX_FILE_BYTES => Ok(bytes),
-        Ok(_) => refuse(line, format!("{} is larger than {} MiB", path.display(), MAX_FILE_BYTES >> 20)),
-        Err(error) => refuse(line, format!("cannot read {}: {error}", path.display())),
-    }
+    shadecheck_runner::read_bytes(path, MAX_FILE_BYTES).map_err(unreadable(path, line))
 }
 
 fn read_text(path: &Path, line: usize) -> Imported<String> {
-    match String::from_utf8(read_bytes(path, line)?) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
-        Err(_) => refuse(line, format!("{} is not UTF-8 text", path.display())),
-    }
+    shadecheck_runner::read_text(path).map_err(unreadable(path, line))
+}
+
+fn unreadable(path: &Path, line: usize) -> impl FnOnce(std::io::Error) -> Refusal {
+    move |error| Refusal { line, reason: format!("cannot read {}: {error}", path.display()) }
 }

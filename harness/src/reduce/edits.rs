@@ -67,7 +67,9 @@ fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
     while length > 0 {
         let mut start = 0;
         while start + length < reducer.best.steps().len() {
-            if !edit(reducer, &["step"], |steps| steps.as_array_mut().map(|steps| drop(steps.drain(start..start + length))))? {
+            if !edit(reducer, &["step"], |steps| {
+                steps.as_array_mut().map(|steps| drop(steps.drain(start..start + length)))
+            })? {
                 start += length;
             }
         }

@@ -228,3 +228,30 @@ allow_unused = true\nstep = [{{ idle = true, expect.a.same_as = 'b' }}]"
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_large_buffer_is_judged_as_a_small_one_is() {
+    // In the second piece, with a range that starts inside a word.
+    let bytes = "buffer.d = { type = 'u8', len = 3000000, fill = 239 }\nallow_unused = true
+step = [{ idle = true, expect.'d[1..]' = { all = 0, is = 'greater' } }]";
+    let one_wrong = |len: u32, at: u32| {
+        format!(
+            "shader.main.wgsl = '''struct D {{ v: array<f32> }} @group(0) @binding(0) var<storage, read_write> d: D;
+@compute @workgroup_size(1) fn main() {{ d.v[{at}] = 2.01; }}'''
+buffer.d = {{ len = {len}, fill = 2.0001 }}\nstep = [{{ dispatch = [1], expect.d = {{ all = 2, within.abs = 0.001 }} }}]"
+        )
+    };
+    let row = |name, len, at| {
+        let wanted =
+            fails("mismatch").saying(&format!("1 of {len} values")).with("/differences/0/at", format!("d[{at}]"));
+        (name, one_wrong(len, at), wanted)
+    };
+    let rows = [
+        ("bytes", bytes.to_owned(), passes()),
+        row("small", 9, 5),
+        row("before-an-edge", 1_100_000, 524_287),
+        row("after-an-edge", 1_100_000, 524_288),
+        row("last", 1_100_000, 1_099_999),
+    ];
+    Suite::new().judge(&[], &rows);
+}

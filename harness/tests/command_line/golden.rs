@@ -84,3 +84,14 @@ fn a_changed_compiler_output_is_shown_as_a_diff() {
     suite.judge(&[], &[("listing", case(&SEVEN_WGSL.replace('7', "8")), wanted)]).exits(1);
     assert_eq!(suite.read("expected/listing.main.msl"), blessed);
 }
+
+#[test]
+fn no_two_expectations_share_a_golden_file() {
+    let suite = Suite::new();
+    let with = |data| copy("u32", data, "expect.dst.golden = true");
+    suite.case("c", format!("variant.x = {{}}\n{}", with("[1]"))).case("c@x", with("[2]"));
+    suite.run(&["--bless"]).exits(0);
+    suite.run(&[]).exits(0);
+    let twice = copy("u32", "[1]", "expect.dst = [{ golden = true }, { golden = true, type = 'u8' }]");
+    suite.judge(&["--bless"], &[("twice", twice, fails("invalid").saying("one golden file"))]);
+}

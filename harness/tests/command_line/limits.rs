@@ -62,6 +62,7 @@ fn each_limit_holds_under_caps_on_memory_and_time() {
         refused("tables", edited("data = [1]", &format!("data = {}", nested("{a=", "}"))), "80"),
         refused("keys", edited("data = [1]", &format!("data.{} = 1 # variant", nested("a.", ""))), "80"),
         refused("dispatch", edited("dispatch = [1]", "dispatch = [65535, 65535, 65535]"), "2147483647 workgroups"),
+        refused("long-name", "k".repeat(4_000_000) + " = 1", "unknown key"),
         refused("repeat", format!("repeat = 1_000_001\n{}", seven(7)), "1000000"),
         refused("side", with_texture("format = 'rgba8unorm', size = [65537, 1]"), "65536"),
         refused("area", with_texture("format = 'rgba8unorm', size = [65536, 65536]"), "2 GiB"),
@@ -76,8 +77,8 @@ fn each_limit_holds_under_caps_on_memory_and_time() {
         ("within-limits", seven(7), passes()),
     ];
     let ended = suite.judge_command(&mut suite.limited(CAPS, &["run"]), &rows);
-    ended.exits(1).has("sparse", fails("invalid").saying("64 MiB"));
+    ended.exits(1).has("sparse", fails("invalid").saying("8 MiB"));
     assert!(ended.text.len() < 50_000, "a long line is shown whole");
     Ended::of(&mut suite.limited(CAPS, &["instrument", "cases/ids.spv", "-o", "out.spv"])).exits(2).prints("bound");
-    Ended::of(&mut suite.limited(CAPS, &["diff", "cases/sparse.bin", "cases/sparse.bin"])).exits(2).prints("sparse");
+    Ended::of(&mut suite.limited(CAPS, &["diff", "cases/sparse.bin", "cases/sparse.bin"])).exits(2).prints("1 GiB");
 }

@@ -68,7 +68,9 @@ buffer.data.file = '../word.bin'\nstep = [{{ dispatch = [1], record = [{listed}]
     let (suite, overrun) = (Suite::new(), "{ kind = 'out-of-bounds', line = 3 }");
     let reduce = |listed: &str| suite.case("both", case(listed)).call(&["reduce", "cases/both.toml", "-o", "small"]);
     suite.write("word.bin", [0; 4]);
-    reduce("{ kind = 'out-of-bounds', line = 1 }, { kind = 'workgroup-race' }").exits(2).prints("also lists `out-of-bounds`");
+    reduce("{ kind = 'out-of-bounds', line = 1 }, { kind = 'workgroup-race' }")
+        .exits(2)
+        .prints("also lists `out-of-bounds`");
     reduce(&format!("{overrun}, {{ kind = 'workgroup-race' }}, {{ kind = 'unreachable' }}")).exits(2).prints("missing");
     reduce(overrun).exits(0);
     suite.run(&["small"]).has("case", fails("record").saying("workgroup-race").not_saying("out-of-bounds"));

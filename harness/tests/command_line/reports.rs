@@ -103,3 +103,15 @@ fn github_gets_the_failing_line_and_obeys_nothing_else() {
     assert!(after.contains("file=cases/value & 'co.toml,line=6,"), "{after}");
     assert!(!suite.call(&["run"]).text.contains("::error"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_report_to_a_redirected_stream_keeps_what_was_there() {
+    let suite = Suite::new();
+    suite.case("good", seven(7)).write("log", "earlier\n");
+    assert!(suite.limited("exec >>log", &["run", "--junit", "/dev/stdout"]).status().unwrap().success());
+    assert!(["earlier", "PASS good", "<testsuites", "1 passed"].iter().all(|part| suite.read("log").contains(part)));
+    for command in [&["schema"][..], &["completions", "zsh"], &["run", "--list"]] {
+        assert_eq!(suite.limited("exec >/dev/full 2>&1", command).status().unwrap().code(), Some(2));
+    }
+}

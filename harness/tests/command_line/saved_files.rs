@@ -138,11 +138,12 @@ fn links_are_followed_and_a_loop_of_them_is_named() {
         ("loop.comp", "loop.comp"),
         ("looped.toml", "looped.toml"),
         ("broken.toml", "gone.toml"),
+        ("absent-folder", "../gone"),
     ] {
         symlink(target, suite.path("cases").join(link)).unwrap();
     }
     let ended = suite.run(&[]);
-    assert_eq!(ended.names(), ["broken", "folder/deep", "looped", "looped-shader", "shader", "twin"]);
+    assert_eq!(ended.names(), ["absent-folder", "broken", "folder/deep", "looped", "looped-shader", "shader", "twin"]);
     ended.has("folder/deep", passes()).has("shader", passes()).has("twin", passes());
     ended.has("broken", fails("invalid").saying("No such file"));
     ended.has("looped", fails("invalid").saying("symbolic links"));
@@ -170,4 +171,16 @@ fn bless_writes_only_inside_its_folder() {
         .has("folder/inside", fails("invalid").saying("leads out"));
     let count = |folder| fs::read_dir(suite.path(folder)).unwrap().count();
     assert_eq!((count(""), count("outside"), count("expected"), &*suite.read("outside/mine")), (3, 1, 5, "mine"));
+}
+
+#[test]
+fn a_linked_suite_finds_what_lies_beside_its_real_folder() {
+    let suite = Suite::new();
+    suite.write("real/suite/shadecheck.toml", "expected = '../golden'").write("seven.wgsl", SEVEN_WGSL);
+    symlink("real/suite", suite.path("cases")).unwrap();
+    suite.case("values", copy("u32", "[1]", "expect.dst.golden = true")).run(&["--bless"]).exits(0);
+    suite.run(&["real/suite"]).exits(0);
+    suite.call(&["new", "cases/draft.TOML", "seven.wgsl"]).exits(0);
+    assert!(suite.read("cases/draft.TOML").contains("\"../../seven.wgsl\""));
+    suite.call(&["new", "Cargo", "seven.wgsl"]).exits(2).prints("no case can have");
 }

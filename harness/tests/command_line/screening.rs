@@ -38,3 +38,9 @@ fn each_fault_of_the_projects_own_cases_is_found_when_it_is_not_listed() {
     ran.iter().for_each(|name| _ = ended.has(name, fails("record").saying("unexpected record")));
     assert!(ran.len() > 40, "{ran:?}");
 }
+
+#[test]
+fn a_fault_that_leads_to_an_unchecked_unreachable_is_found() {
+    let suite = Suite::new();
+    suite.case("dead-end", include_str!("dead_end.toml")).run(&[]).has("dead-end", fails("record"));
+}

@@ -10,7 +10,8 @@ fn suite() -> Suite {
     suite.case("group/named", "shader.main = { file = '../named.wgsl', output.msl.golden = true }");
     suite.case("includer", "shader.main = { slang = 'import first_part;', rejected = 'broken' }");
     suite
-        .write("cases/first-part.slang", "#include \"lib/second.hlsl\"")
+        .write("cases/first-part.slang", "#include \"between.inc\"")
+        .write("cases/between.inc", "#include \"lib/second.hlsl\"")
         .write("cases/lib/second.hlsl", "#error broken");
     suite.write("cases/named.wgsl", SEVEN_WGSL).run(&["--bless"]).exits(0);
     suite
@@ -20,8 +21,13 @@ fn suite() -> Suite {
 fn only_files_that_nothing_uses_are_reported() {
     let suite = suite();
     assert_eq!(suite.run(&[]).exits(0).results["unused"], Value::Null);
-    let strays =
-        ["cases/group/named.wgsl", "cases/sec.COMP", "expected/golden.1.dst.txt", "expected/golden@a.2.dst.txt"];
+    let strays = [
+        "cases/group/named.wgsl",
+        "cases/sec.COMP",
+        "expected/golden.1.dst.txt",
+        "expected/golden@a.2.dst.txt",
+        "expected/gone.main.msl",
+    ];
     strays.iter().for_each(|file| _ = suite.write(file, SEVEN_GLSL));
     let ended = suite.write("expected/README.txt", "").write("cases/notes.txt", "").run(&[]);
     ended.exits(0).prints("no case uses these files:\n  cases/group/named.wgsl\n");

@@ -41,7 +41,8 @@ fn assert_pass(cases: &[String]) {
 
 #[test]
 fn every_page_with_examples_is_run() {
-    let tested = [text_of("harness/tests/two_drivers/manual.rs"), text_of("ci/try-install")].concat();
+    let _run_by_try_install: [_; 4] = examples("docs/ci.md");
+    let tested = text_of("harness/tests/two_drivers/manual.rs");
     for page in std::fs::read_dir(project("docs")).unwrap() {
         let page = format!("docs/{}", page.unwrap().file_name().display());
         assert!(!text_of(&page).contains("```") || tested.contains(&page), "{page}");
@@ -50,7 +51,7 @@ fn every_page_with_examples_is_run() {
 
 #[test]
 fn readme() {
-    let [case, _run_by_ci_itself, output] = examples("README.md");
+    let [_run_by_ci_itself, case, output] = examples("README.md");
     let suite = Suite::new();
     suite.case("double", &case).run(&[]).exits(0);
     let short = case.replace(", 4]", "]").replace(", 8]", "]");

@@ -35,6 +35,7 @@ pub(crate) const ENTRY_HEAD: usize = 3;
 /// The meaning of the record buffer's words, for a host that does not use this crate.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct BufferLayout {
     /// The first words of the buffer.
     pub header: &'static [&'static str],
@@ -110,6 +111,7 @@ impl Counter {
 
 impl SiteTable {
     /// Names each word of the record buffer.
+    #[doc(hidden)]
     pub fn layout(&self) -> BufferLayout {
         BufferLayout {
             header: &["cursor", "stream-end", "width", "height"],

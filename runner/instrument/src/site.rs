@@ -40,9 +40,11 @@ pub struct Site {
     /// The instruction and its function, for modules without lines.
     pub instruction: String,
     /// Where the site's counters start in the record buffer, in words.
+    #[doc(hidden)]
     pub word: u32,
     /// For a race, where a mask starts that has a bit for each site of the same check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub rivals: Option<u32>,
     /// For a print, what it prints.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,7 @@ pub struct Site {
 #[non_exhaustive]
 pub struct Counter {
     /// Where the first starts.
+    #[doc(hidden)]
     pub word: u32,
     /// How many there are.
     pub len: u32,
@@ -90,6 +93,7 @@ pub struct UncheckedSite {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "holds", rename_all = "kebab-case")]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Input {
     /// The number of elements in a buffer's runtime-sized array.
     ///
@@ -181,10 +185,12 @@ pub struct SiteTable {
     /// Where the record buffer is bound. Absent when there is no site.
     pub record_buffer: Option<Slot>,
     /// The words taken by the header, the inputs and the sites' counters.
+    #[doc(hidden)]
     pub fixed_words: u32,
     /// The words that the host fills, by position.
+    #[doc(hidden)]
     pub inputs: Vec<(u32, Input)>,
-    /// The checked instructions, in order of their `word`.
+    /// The checked instructions.
     pub sites: Vec<Site>,
     /// The instructions that could not be checked.
     pub unchecked: Vec<UncheckedSite>,
@@ -193,6 +199,7 @@ pub struct SiteTable {
     pub counters: Vec<Counter>,
     /// For each race check, the word that the shader sets if the check has to stop early.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub overruns: Vec<(u32, Check)>,
     /// Facts about the module that was returned.
     pub flags: Flags,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::document::{Fields, Parsed, Value};
 use super::draw::{self, DrawSpec};
-use super::expectation::ExpectationSpec;
+use super::expectation::{ExpectationSpec, ReferenceSpec};
 use super::record::RecordSpec;
 use crate::source::{At, Span};
 
@@ -127,7 +127,12 @@ fn expectations(target: &At<String>, value: &Value, folder: &Path) -> Parsed<Vec
     let all = Some(value.one_or_many())
         .filter(|all| all.first().is_some_and(Value::is_table))
         .unwrap_or(std::slice::from_ref(value));
-    all.iter().map(|value| ExpectationSpec::parse(target, value, folder)).collect()
+    let all = all.iter().map(|value| ExpectationSpec::parse(target, value, folder)).collect::<Parsed<Vec<_>>>()?;
+    let mut types = all.iter().filter(|it| matches!(it.reference, ReferenceSpec::Golden)).map(|it| it.scalar);
+    if types.next().is_some_and(|first| types.any(|other| other != first)) {
+        return Err(target.problem("a target has one golden file in a step, and so one `type` for it"));
+    }
+    Ok(all)
 }
 
 /// One level, or the first and the one past the last.

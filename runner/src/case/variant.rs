@@ -12,7 +12,7 @@ const KEYS: &[&str] = &["compiler", "args", "defines", "optimize", "constants", 
 /// The names of a case's variants. A file that cannot be read has none, and fails when it is run.
 pub fn variant_names(path: &Path) -> Vec<String> {
     let names = || {
-        let source = Source::read(path).ok().filter(|source| source.text.contains("variant"))?;
+        let source = Source::read_toml(path).ok().filter(|source| source.text.contains("variant"))?;
         let document = document::parse(&source.text).ok()?;
         let (_, variants) = document.entries().ok()?.iter().find(|entry| entry.0.value == "variant")?;
         Some(variants.entries().ok()?.iter().map(|entry| entry.0.value.clone()).collect())

@@ -9,9 +9,9 @@ use shadecheck_instrument::{Check, Descriptor, Launch, RecordBuffer};
 use crate::Options;
 use crate::case::Case;
 use crate::plan::{Library, Plan};
+use crate::settings::Settings;
 use crate::shader::{Checked, Kernel, Shader, Stage, Toolbox, link};
 use crate::source::Source;
-use crate::suite::Settings;
 use crate::verdict::{Coverage, Found, Stop, judge_records, note_prints};
 
 const SHADER: &str = include_str!("everything.wgsl");

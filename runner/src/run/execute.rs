@@ -29,13 +29,16 @@ pub(super) struct Executor<'a, 'b> {
 type StageRecords = Vec<Vec<Record>>;
 
 impl Executor<'_, '_> {
-    pub fn run_both_ways(&mut self, prepared: &Prepared) -> Result<(), Stop> {
+    pub fn run_both_ways(&mut self, prepared: &Prepared, has_faulted: bool) -> Result<(), Stop> {
         let Some(checked) = &prepared.checked else { return self.run(Run::Plain, &prepared.plain) };
         self.context.verdict.records.clear();
         self.is_screening = prepared.is_screening;
         let result = self.run(Run::Checked, checked);
         // Without the guards, a shader that faults may do anything.
-        if self.sighted.is_some() || self.context.verdict.records.iter().any(|record| record.kind != Check::Print) {
+        if has_faulted
+            || self.sighted.is_some()
+            || self.context.verdict.records.iter().any(|record| record.kind != Check::Print)
+        {
             return result;
         }
         match result {

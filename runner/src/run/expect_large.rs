@@ -27,9 +27,10 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
     }
     let mut compared = Compared { tally: Tally::default(), was_written: false };
     let header = layout.trailing_array().map_or(0, |(start, _)| start);
-    for piece in
-        (0..extent).step_by(Expected::PIECE_BYTES).map(|start| start..extent.min(start + Expected::PIECE_BYTES))
-    {
+    // Cut at the buffer's own words, since poison is told by the word.
+    let edges = (0..extent + offset % 4).step_by(Expected::PIECE_BYTES).map(|at| at..at + Expected::PIECE_BYTES);
+    let (start, compared_layout) = view.compared_layout(false);
+    for piece in edges.map(|it| it.start.saturating_sub(offset % 4)..extent.min(it.end - offset % 4)) {
         let expected = match reference {
             Reference::Values(all) => all.piece(piece.clone()),
             Reference::Unchanged => Expected::exactly(before[piece.clone()].to_vec()),
@@ -49,8 +50,8 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
             let is_poison = |at, size| is_poison_around(actual, at, size, offset + base);
             let comparison = Comparison {
                 name: &view.name,
-                layout,
-                start: 0,
+                layout: &compared_layout,
+                start,
                 rule,
                 expected: &expected,
                 actual,

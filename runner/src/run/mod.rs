@@ -23,9 +23,10 @@ use self::prepare::Prepared;
 use crate::case::Case;
 use crate::gpu::{Gpu, Pipelines};
 use crate::plan::{Library, Plan};
+use crate::settings::Settings;
 use crate::shader::Toolbox;
 use crate::source::Source;
-use crate::suite::{Settings, Stem};
+use crate::suite::Stem;
 use crate::verdict::{Failure, Goldens, Outcome, Run, Stop, Symptom, Verdict};
 use crate::{KnownFailure, Optimize, Options, Test};
 
@@ -61,7 +62,7 @@ pub enum Progress {
 /// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
 pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Progress)) -> Verdict {
     let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
-    let read = || Ok((Rc::new(Source::read(&test.path).map_err(unreadable)?), Settings::find(&test.path)?));
+    let read = || Ok((Rc::new(Source::read_toml(&test.path).map_err(unreadable)?), Settings::find(&test.path)?));
     let mut verdict = Verdict::default();
     match read() {
         Ok((source, settings)) => {
@@ -128,7 +129,10 @@ impl Context<'_> {
     /// Most shaders have no fault, so the checked run first only screens for one.
     fn run_steps(&mut self, case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan) -> Result<(), Stop> {
         let options = self.tools.options;
-        let may_screen = !options.coverage && case.steps.iter().all(|step| step.records.is_empty());
+        // A driver may drop all that leads to an `OpUnreachable`, and the note of a fault with it.
+        let may_screen = case.checks.contains(&Check::Unreachable)
+            && !options.coverage
+            && case.steps.iter().all(|step| step.records.is_empty());
         if may_screen && options.trace {
             Prepared::new(case, own_checks, plan, false, self)?;
         }
@@ -136,10 +140,10 @@ impl Context<'_> {
         let mut executor =
             Executor { plan, pipelines: Pipelines::default(), context: self, is_screening: false, sighted: None };
         for round in 1..=case.repeat {
-            let mut result = executor.run_both_ways(&prepared);
+            let mut result = executor.run_both_ways(&prepared, false);
             if let Some(sighting) = executor.sighted.take() {
                 prepared = Prepared::new(case, own_checks, plan, false, executor.context)?;
-                result = executor.run_both_ways(&prepared);
+                result = executor.run_both_ways(&prepared, sighting.has_fault());
                 if sighting.is_lost(&executor.context.verdict.records) {
                     result = Err(sighting.into_failure(executor.context.verdict).into());
                 }

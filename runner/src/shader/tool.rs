@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use tempfile::TempDir;
 
 use crate::Options;
-use crate::suite::Settings;
+use crate::settings::Settings;
 use crate::verdict::{Failure, Stop, Symptom};
 
 /// A program that shadecheck knows how to call.

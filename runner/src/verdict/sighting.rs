@@ -11,9 +11,13 @@ impl Sighting {
         self.0.iter().filter(|found| found.finding.kind != Check::Print)
     }
 
+    pub fn has_fault(&self) -> bool {
+        self.faults().next().is_some()
+    }
+
     /// Whether it saw a fault, and the run that was to describe it recorded none.
     pub fn is_lost(&self, records: &[Finding]) -> bool {
-        self.faults().next().is_some() && records.iter().all(|record| record.kind == Check::Print)
+        self.has_fault() && records.iter().all(|record| record.kind == Check::Print)
     }
 
     /// A fault that depends on scheduling is no less a fault.

@@ -25,6 +25,7 @@ pub(super) fn mark_on_leaving(work: &mut Work) -> Result<()> {
     _ = walk::rewrite(work, |code, _, place| {
         let may_end = match place.inst.op() {
             Op::Return => entries.contains(&place.scope.id),
+            Op::Unreachable => true,
             // A driver may never resume an invocation that waits at a barrier which others miss.
             op => matches!(op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation | Op::ControlBarrier),
         };

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{case_schema, settings_schema};
 use crate::case::Case;
 use crate::case::document::Parsed;
+use crate::settings::Settings;
 use crate::source::Source;
-use crate::suite::Settings;
 
 const UNKNOWN: &str = "zzzzzzzzzz";
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::Request;
 use super::messages::failure;
+use crate::settings::program_path;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox, tool};
-use crate::suite::program_path;
 use crate::verdict::Stop;
 
 pub(super) fn run(

@@ -36,7 +36,12 @@ pub(in crate::shader) fn is_known_valid(words: &[u32], file: &Path, tools: &Tool
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
     let own = key(words, tools)?;
-    if !known().contains(&own) && !IS_FIRST.swap(false, Ordering::Relaxed) && !HAS_FAILED.load(Ordering::Relaxed) {
+    let is_small = size_of_val(words) as u64 <= SMALL_BYTES;
+    if is_small
+        && !known().contains(&own)
+        && !IS_FIRST.swap(false, Ordering::Relaxed)
+        && !HAS_FAILED.load(Ordering::Relaxed)
+    {
         match validate_from(file, &vulkan_rules(words), tools) {
             Some(valid) => known().extend(valid),
             None => HAS_FAILED.store(true, Ordering::Relaxed),
@@ -54,8 +59,11 @@ fn validate_from(first: &Path, rules: &[&str], tools: &Toolbox) -> Option<Vec<Ke
     // Copies, so that what is validated is what the digests are of.
     let (folder, mut keys) = (tempfile::tempdir_in(tools.scratch().ok()?).ok()?, Vec::new());
     for words in modules.filter(|words| vulkan_rules(words) == rules) {
-        std::fs::write(folder.path().join(format!("{}.spv", keys.len())), bytemuck::cast_slice(&words)).ok()?;
-        keys.push(key(&words, tools).ok()?);
+        let key = key(&words, tools).ok()?;
+        if !known().contains(&key) {
+            std::fs::write(folder.path().join(format!("{}.spv", keys.len())), bytemuck::cast_slice(&words)).ok()?;
+            keys.push(key);
+        }
     }
     let arguments = [rules, &[folder.path().to_str()?]].concat();
     (keys.is_empty() || tools.run(Tool::SpirvVal, &arguments).ok()?.succeeded).then_some(keys)
