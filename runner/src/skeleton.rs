@@ -22,22 +22,18 @@ use crate::verdict::{Failure, Stop, Symptom};
 /// Contents with more values than this are written as a rule.
 const MAX_LISTED: usize = 32;
 
-/// The text of a case at `case` for the shader at `shader`, a path from the case's folder.
+/// The text of a case at `case` for the shader at `path`, which the case is to name as `shader`.
 ///
 /// It is valid, and fails until its expectations are filled in or blessed.
-pub fn skeleton(case: &Path, shader: &str) -> Result<String, String> {
+pub fn skeleton(case: &Path, path: &Path, shader: &str) -> Result<String, String> {
     let settings = Settings::find(case).map_err(|failure| failure.message)?;
-    draft(case, shader, &Toolbox::new(&settings, &Options::default())).map_err(|stop| stop.to_string())
+    draft(path, shader, &Toolbox::new(&settings, &Options::default())).map_err(|stop| stop.to_string())
 }
 
-fn draft(case: &Path, shader: &str, tools: &Toolbox) -> Result<String, Stop> {
+fn draft(path: &Path, shader: &str, tools: &Toolbox) -> Result<String, Stop> {
     let file = format!("file = {}", toml::Value::from(shader));
     let name = At { value: "main".to_owned(), span: 0..0 };
-    // The case's folder may not exist yet, and a path that climbs out of it would then lead nowhere.
-    let path = crate::absolute(&case.with_file_name(shader))
-        .map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))?;
-    let fields =
-        document::parse(&format!("file = {}", toml::Value::from(&*crate::shortened(&path).to_string_lossy())))?;
+    let fields = document::parse(&format!("file = {}", toml::Value::from(&*crate::shortened(path).to_string_lossy())))?;
     let spec = ShaderSpec::parse(&name, &fields, Path::new(""))?;
     let here = Rc::new(Source { path: "case.toml".into(), text: file.clone() });
     let request = Request {

@@ -78,6 +78,7 @@ impl Import {
             .files
             .iter()
             .map(|(name, bytes)| (case.with_file_name(name), bytes))
+            .filter(|(path, _)| !is_same_file(path, test))
             .chain([(case.to_owned(), &text)])
             .collect();
         if let Some(reason) = files.iter().find_map(|(path, bytes)| self.obstacle(path, bytes, written)) {
@@ -106,4 +107,9 @@ impl Import {
         let may_replace = old.is_file() && (self.overwrite || is_same());
         (!may_replace).then(|| format!("{} exists; --overwrite replaces a plain file", path.display()))
     }
+}
+
+/// A Slang test that is imported where it stands is its own case's shader.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -28,7 +28,7 @@ impl New {
             return Err(format!("{} exists; it was left as it is", path.display()));
         }
         let shader = path_between(parent(&path), &self.shader).map_err(|error| error.to_string())?;
-        write_file(&path, skeleton(&path, &shader)?.as_bytes())?;
+        write_file(&path, skeleton(&path, &self.shader, &shader)?.as_bytes())?;
         let path = printable(&path.to_string_lossy());
         say(format!(
             "wrote {path}\nfill in its inputs and expectations, then: shadecheck run {}",

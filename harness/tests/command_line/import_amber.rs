@@ -133,7 +133,7 @@ fn a_script_that_is_malformed_or_asks_for_too_much_is_refused() {
         (format!("STRUCT s0\nfloat a\nEND\n{doubling}"), "too large"),
         (format!("STRUCT s0\nfloat a\nEND\n{nesting}"), "declarations"),
         (format!("STRUCT wide STRIDE 200000000\nfloat a\nEND\n{}", [0, 1, 2, 3].map(sparse).concat()), "512 MiB"),
-        ("BUFFER a DATA_TYPE float SIZE 1 FILE BINARY .".to_owned(), "not a plain file"),
+        ("BUFFER a DATA_TYPE float SIZE 1 FILE BINARY .".to_owned(), "not a file"),
         (format!("{PAINTER}SUBGROUP green\nREQUIRED_SIZE 8\nEND\nEND"), "REQUIRED_SIZE"),
         (format!("{PAINTER}DEPTH\nTEST yes\nEND\nEND"), "`yes`"),
         (format!("{PAINTER}VIEWPORT nan 0 SIZE 8 8\nEND"), "`nan`"),

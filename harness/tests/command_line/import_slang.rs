@@ -138,3 +138,13 @@ fn a_test_that_is_malformed_or_asks_for_too_much_is_refused() {
         suite.call(&["import", "old", "-o", "cases"]).exits(1).prints(reason);
     }
 }
+
+#[test]
+fn a_test_that_is_imported_where_it_stands_is_left_as_it_is() {
+    let suite = Suite::new();
+    let shader = format!("{RUN}\n{OUT}\n{MAIN}() {{ result[0] = 1; }}\n").replace('\n', "\r\n");
+    write(&suite, "own", &shader, "1");
+    suite.call(&["import", "old", "-o", "old", "--overwrite"]).exits(0);
+    assert_eq!(suite.read("old/own.slang"), shader);
+    suite.run(&["old"]).has("own", passes());
+}

@@ -124,6 +124,9 @@ impl Pipeline {
 
     fn bind(&mut self, tokens: &mut Tokens, script: &mut Script) -> Imported<()> {
         let what = tokens.word()?;
+        if !["BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY"].contains(&what) {
+            return tokens.unknown(what);
+        }
         let mut names = Vec::new();
         while let Some(name) = tokens.peek().filter(|word| !["AS", "DESCRIPTOR_SET", "KERNEL"].contains(word)) {
             names.push((
