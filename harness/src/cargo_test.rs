@@ -25,7 +25,7 @@ struct Environment {
 /// Started by the first test that runs, so that listing loads no driver.
 struct Shared {
     options: RunOptions,
-    unused: Vec<String>,
+    unused: unused::Search,
     session: OnceLock<Result<(Session, report::Annotations), String>>,
 }
 
@@ -38,7 +38,7 @@ pub fn run(folder: &Path) -> ! {
     let paths = [folder.to_owned()];
     let found = discover(&paths);
     let whole = found.as_ref().ok().filter(|_| !is_filtered && !arguments.list);
-    let unused = whole.map(|tests| unused::unused_files(&paths, tests)).unwrap_or_default();
+    let unused = whole.map(|tests| unused::Search::begin(&paths, tests)).unwrap_or_default();
     let shared = Arc::new(Shared { options, unused, session: OnceLock::new() });
     let on_interrupt = Arc::clone(&shared);
     interrupt::watch(move || {
@@ -91,7 +91,7 @@ impl Shared {
 
     fn finish(&self, may_skip_all: bool) -> Result<(), String> {
         let Some(Ok((session, annotations))) = self.session.get() else { return Ok(()) };
-        let (results, written) = session.finish(self.unused.clone());
+        let (results, written) = session.finish(self.unused.finish());
         let remarks = report::differences(&results).into_iter().chain(unused::describe(&results.unused));
         remarks.for_each(|remark| eprintln!("{remark}"));
         annotations.end(&results);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use shadecheck_runner::{Test, Uses, absolute, shortened};
 
@@ -10,8 +12,24 @@ use crate::report::printable;
 
 const MAX_SHOWN: usize = 20;
 
-/// `tests` are all those in `paths`. Only a suite that they hold whole is looked at.
-pub fn unused_files(paths: &[PathBuf], tests: &[Test]) -> Vec<String> {
+/// A search that goes on beside the run, since it reads every case.
+#[derive(Default)]
+pub struct Search(Mutex<Option<JoinHandle<Vec<String>>>>);
+
+impl Search {
+    /// `tests` are all those in `paths`. Only a suite that they hold whole is looked at.
+    pub fn begin(paths: &[PathBuf], tests: &[Test]) -> Self {
+        let (paths, tests) = (paths.to_vec(), tests.to_vec());
+        Self(Mutex::new(Some(thread::spawn(move || unused_files(&paths, &tests)))))
+    }
+
+    pub fn finish(&self) -> Vec<String> {
+        let search = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        search.map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unwrap_or_default()
+    }
+}
+
+fn unused_files(paths: &[PathBuf], tests: &[Test]) -> Vec<String> {
     let folders: Vec<PathBuf> = paths.iter().filter_map(|path| absolute(path).ok()).collect();
     let suites: BTreeMap<&Path, &Test> = tests.iter().map(|test| (&*test.root, test)).collect();
     let (mut sources, mut goldens) = (BTreeSet::new(), BTreeSet::new());

@@ -15,6 +15,13 @@ pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     Ok(clean)
 }
 
+/// With links followed as far as the path exists.
+pub fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let path = absolute(path)?;
+    let real = path.ancestors().find_map(|it| Some(it.canonicalize().ok()?.join(path.strip_prefix(it).ok()?)));
+    Ok(real.unwrap_or(path))
+}
+
 /// Relative to the working folder, if it lies below it.
 pub fn shortened(path: &Path) -> PathBuf {
     let below = || Some(absolute(path).ok()?.strip_prefix(std::env::current_dir().ok()?).ok()?.to_owned());

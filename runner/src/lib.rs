@@ -24,7 +24,7 @@ mod verdict;
 pub use case::known_failure::KnownFailure;
 pub use case::schema::{case_schema, settings_schema};
 pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
-pub use files::{absolute, shortened, write_atomically};
+pub use files::{absolute, resolved, shortened, write_atomically};
 pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
 pub use options::Options;
 pub use run::{Export, ExportedStage, Heading, Progress, run};

@@ -33,6 +33,6 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// Where the pictures of a failed comparison go. Without it there are none.
     pub artifacts: Option<PathBuf>,
-    /// Where tools' files go, in place of the system's temporary folder.
+    /// A folder of this run's own, for tools' files and what has been validated. Without it nothing is remembered.
     pub scratch: Option<PathBuf>,
 }

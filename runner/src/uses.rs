@@ -30,7 +30,11 @@ impl Uses {
     /// Absent if a case cannot be read, since what it uses is then not known.
     pub fn of(tests: &[Test]) -> Option<Self> {
         let mut uses = Self::default();
-        tests.iter().try_for_each(|test| uses.add(test))?;
+        for neighbours in tests.chunk_by(|a, b| a.path.parent() == b.path.parent()) {
+            let settings = Settings::find(&neighbours[0].path).ok()?;
+            uses.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
+            neighbours.iter().try_for_each(|test| uses.add(test, &settings))?;
+        }
         Some(uses)
     }
 
@@ -53,11 +57,9 @@ impl Uses {
         files
     }
 
-    fn add(&mut self, test: &Test) -> Option<()> {
+    fn add(&mut self, test: &Test, settings: &Settings) -> Option<()> {
         let case = Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref()).ok()?;
-        let settings = Settings::find(&test.path).ok()?;
         let stem = Stem::new(&settings.expected_folder(&test.root), test);
-        self.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
         for shader in &case.shaders {
             match &shader.origin {
                 // A binary's source or disassembly may be kept under its name.

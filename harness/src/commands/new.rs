@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::{absolute, skeleton};
+use shadecheck_runner::{resolved, skeleton};
 
 use super::{say, write_file};
 use crate::discover::{is_case, parent};
@@ -46,18 +46,11 @@ impl New {
     }
 }
 
-/// The way from `folder` to `file`, with `/` between the parts.
+/// The way from `folder` to `file`, with `/` between the parts. `..` starts from where a link leads.
 fn path_between(folder: &Path, file: &Path) -> std::io::Result<String> {
     let (folder, file) = (resolved(folder)?, resolved(parent(file))?.join(file.file_name().unwrap_or_default()));
     let shared = folder.iter().zip(&file).take_while(|(a, b)| a == b).count();
     let (up, down) =
         (folder.iter().skip(shared).map(|_| "..".into()), file.iter().skip(shared).map(|part| part.to_string_lossy()));
     Ok(up.chain(down).collect::<Vec<_>>().join("/"))
-}
-
-/// With links followed as far as the path exists, since `..` will start from where they lead.
-fn resolved(folder: &Path) -> std::io::Result<PathBuf> {
-    let folder = absolute(folder)?;
-    let real = folder.ancestors().find_map(|it| Some(it.canonicalize().ok()?.join(folder.strip_prefix(it).ok()?)));
-    Ok(real.unwrap_or(folder))
 }

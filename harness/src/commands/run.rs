@@ -35,7 +35,7 @@ impl Run {
         let found = discover(&self.paths)?;
         let total = found.len();
         let is_whole = self.options.filter.is_empty() && !self.list;
-        let unused = if is_whole { unused::unused_files(&self.paths, &found) } else { Vec::new() };
+        let unused = if is_whole { unused::Search::begin(&self.paths, &found) } else { unused::Search::default() };
         let tests = select(found, &self.options.filter, self.options.shard);
         if self.list {
             return deliver(&tests.iter().map(|test| report::printable(&test.name()) + "\n").collect::<String>());
@@ -53,7 +53,7 @@ impl Run {
             supervisor.dismiss();
         }
         bar.finish_and_clear();
-        let (results, written) = session.finish(unused);
+        let (results, written) = session.finish(unused.finish());
         conclude(&results, began);
         annotations.end(&results);
         written?;

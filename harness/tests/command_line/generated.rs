@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Row, Suite, passes};
+use crate::support::{Random, Row, Suite, passes};
 
 const SEEDS: u64 = 3;
 /// Of the workgroup, and of each array.
@@ -25,14 +25,13 @@ struct Scope {
 /// One seed gives the same program in both languages.
 struct Generator {
     language: Language,
-    state: u64,
+    random: Random,
     loops: u32,
 }
 
 impl Generator {
     fn below(&mut self, end: u32) -> u32 {
-        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.state >> 33) as u32 % end
+        self.random.below(end)
     }
 
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
@@ -166,7 +165,7 @@ dst[x] = helper(a + own[me], b) + tile[b % {SIZE}u];
 }
 
 fn case(language: Language, seed: u64) -> String {
-    let mut generator = Generator { language, state: seed, loops: 0 };
+    let mut generator = Generator { language, random: Random(seed), loops: 0 };
     format!(
         "shader.main.{} = '''\n{}'''
 buffer.src = {{ len = {SIZE}, random = {{ seed = {seed}, min = 0, max = 1000000 }} }}

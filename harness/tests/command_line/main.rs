@@ -14,6 +14,7 @@ mod expectations;
 #[cfg(target_os = "linux")]
 mod faults;
 mod generated;
+mod generated_races;
 mod golden;
 mod import;
 mod known_failures;

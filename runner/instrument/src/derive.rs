@@ -5,17 +5,16 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use crate::ir::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
-use crate::ir::{Id, Instruction, InstructionExt, Module, Operand, Type};
+use crate::ir::{Id, Instruction, Module, Operand, Type};
 use crate::{Flags, Result};
 
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    let votes = module.generated.votes;
-    if votes || numbers_subgroups(module) {
+    if module.generated.votes || numbers_subgroups(module) {
         module.version = module.version.max((1, 3));
     }
-    add_capabilities(module, votes)?;
+    add_capabilities(module)?;
     add_extensions(module);
     add_interfaces(module)
 }
@@ -34,9 +33,9 @@ fn numbers_subgroups(module: &Module) -> bool {
         .any(|(id, _)| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]))
 }
 
-fn add_capabilities(module: &mut Module, votes: bool) -> Result<()> {
+fn add_capabilities(module: &mut Module) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
-    if votes {
+    if module.generated.votes {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
     }
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));

@@ -24,6 +24,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use check::{Access, Check, Operation};
 pub use detail::{Detail, Texel};
 pub use launch::{Descriptor, Launch, RecordBuffer};
+#[doc(hidden)]
+pub use passes::instrument_parsed;
 pub use printf::{Argument, Format};
 pub use records::{BufferLayout, Message, Record, Witness};
 pub use site::{Counted, Counter, Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
@@ -107,10 +109,10 @@ pub type Observer<'a> = dyn FnMut(&'static str, Option<&[u32]>) -> std::result::
 
 /// Inserts the checks that `options` names.
 pub fn instrument(words: &[u32], options: &Options) -> Result<Instrumented> {
-    passes::run(words, options, None)
+    instrument_parsed(ir::Module::parse(words)?, words, options, None)
 }
 
 /// Like [`instrument`], but shows the module to `observer` after each pass, to trace or validate.
 pub fn instrument_observed(words: &[u32], options: &Options, observer: &mut Observer) -> Result<Instrumented> {
-    passes::run(words, options, Some(observer))
+    instrument_parsed(ir::Module::parse(words)?, words, options, Some(observer))
 }

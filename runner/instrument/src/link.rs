@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Emitter, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
 use crate::{Error, Options, Result, Slot, derive};
 
@@ -99,7 +99,7 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
     let mut used = inst.clone();
     for id in used.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
         let Some(pointer) = source(code.module, *id)?.filter(|_| !code.module.is_debug_info(inst)) else { continue };
-        if !code.module.is_handle(*id) || !inst.class.opname.starts_with("Image") {
+        if !code.module.is_handle(*id) || !format!("{:?}", inst.op()).starts_with("Image") {
             return Err(Error::Limit(format!(
                 "a combined image sampler cannot be split where it is used by {}",
                 place.describe()
@@ -162,6 +162,28 @@ fn path_to_position(module: &Module, variable: Id) -> Option<(Id, Option<u32>)> 
     }
 }
 
+/// Changes each slot in `moved` to the one beside it. Nearly every module needs this, so it is not parsed.
+/// What an entry point does not use may keep its slot: Vulkan ignores it.
+pub fn move_slots(words: &mut [u32], moved: &[(Slot, Slot)]) {
+    let mut places: HashMap<Id, [Option<usize>; 2]> = HashMap::default();
+    let mut at = HEADER_WORDS;
+    while let Some(&first) = words.get(at).filter(|&&first| first & 0xffff != Op::Function as u32) {
+        if let Some(&[_, target, decoration, _]) =
+            words[at..].first_chunk().filter(|_| first == 4 << 16 | Op::Decorate as u32)
+            && let Some(which) =
+                [Decoration::DescriptorSet, Decoration::Binding].iter().position(|&it| it as u32 == decoration)
+        {
+            places.entry(target).or_default()[which] = Some(at + 3);
+        }
+        at += (first as usize >> 16).max(1);
+    }
+    for (set, binding) in places.into_values().filter_map(|[set, binding]| set.zip(binding)) {
+        if let Some((_, to)) = moved.iter().find(|(from, _)| (from.set, from.binding) == (words[set], words[binding])) {
+            (words[set], words[binding]) = (to.set, to.binding);
+        }
+    }
+}
+
 /// Gives every unsized array of descriptors the length `count`.
 pub fn size_descriptor_arrays(words: &[u32], count: u32) -> Result<Vec<u32>> {
     Module::parse(words)?.assemble_with_sized_descriptor_arrays(count)
@@ -186,7 +208,8 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
         .iter_mut()
         .filter(|mode| !size.is_empty() && mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))
     {
-        mode.operands.splice(2.., size.clone());
+        mode.operands.truncate(2);
+        mode.operands.extend(size.clone());
     }
     module.freeze_constants();
     Ok(module.assemble_without_debug_info())

@@ -36,6 +36,7 @@ pub(crate) struct Recorder {
     buffer: Option<Id>,
     records_so_far: Option<Id>,
     counter: Option<Id>,
+    conditional_reporter: Option<Id>,
     /// Functions that report a fault, by the number of words in its detail.
     reporters: HashMap<usize, Id>,
 }
@@ -148,23 +149,32 @@ impl Recorder {
         code.effect(Op::Store, &[pointer, value]);
     }
 
-    /// Past any cache.
-    pub fn read_atomically(&mut self, code: &mut Emitter, word: Id) -> Id {
-        let zero = code.uint(0);
-        self.atomic(code, Op::AtomicOr, word, zero)
+    /// Past any cache that the invocations in `scope` do not share.
+    pub fn read_atomically(&mut self, code: &mut Emitter, word: Id, scope: Scope) -> Id {
+        let operands = self.atomic_operands(code, word, scope);
+        code.word(Op::AtomicLoad, &operands)
+    }
+
+    pub fn write_atomically(&mut self, code: &mut Emitter, word: Id, value: Id, scope: Scope) {
+        let [pointer, scope, relaxed] = self.atomic_operands(code, word, scope);
+        code.effect(Op::AtomicStore, &[pointer, scope, relaxed, value]);
     }
 
     /// Applies a relaxed atomic operation to a word, and gives the value before it.
     pub fn atomic(&mut self, code: &mut Emitter, op: Op, word: Id, value: Id) -> Id {
-        // Under the Vulkan memory model, device scope needs a feature of its own.
-        let is_vulkan_model = |inst: &Instruction| inst.operands.contains(&MemoryModel::Vulkan.into());
-        let scope =
-            if code.module.memory_model.iter().any(is_vulkan_model) { Scope::QueueFamily } else { Scope::Device };
-        let (pointer, scope, relaxed) = (self.pointer(code, word), code.uint(scope as u32), code.uint(0));
+        let [pointer, scope, relaxed] = self.atomic_operands(code, word, Scope::Device);
         code.word(op, &[pointer, scope, relaxed, value])
     }
 
-    /// The same, for when the value before is of no interest.
+    fn atomic_operands(&mut self, code: &mut Emitter, word: Id, scope: Scope) -> [Id; 3] {
+        // Under the Vulkan memory model, device scope needs a feature of its own.
+        let is_vulkan_model = |inst: &Instruction| inst.operands.contains(&MemoryModel::Vulkan.into());
+        let is_barred = scope == Scope::Device && code.module.memory_model.iter().any(is_vulkan_model);
+        let scope = if is_barred { Scope::QueueFamily } else { scope };
+        [self.pointer(code, word), code.uint(scope as u32), code.uint(0)]
+    }
+
+    /// Like [`Self::atomic`], for when the value before is of no interest.
     pub fn update(&mut self, code: &mut Emitter, op: Op, word: Id, value: Id) -> Result<()> {
         self.atomic(code, op, word, value);
         Ok(())
@@ -187,12 +197,33 @@ impl Recorder {
     /// Counts a fault at `site`, and keeps `detail` if the fault may be the witness.
     pub fn report(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
         if self.is_screening {
-            self.buffer(code);
-            let latest = *self.latest_fault.get_or_insert_with(|| code.private_word());
+            let latest = self.latest_fault(code);
             code.effect(Op::Store, &[latest, site]);
             return Ok(());
         }
         self.record(code, site, detail)
+    }
+
+    /// Reports a fault that has no detail, if it `happened`. It splits no block.
+    pub fn report_if(&mut self, code: &mut Emitter, happened: Id, site: SiteId) -> Result<()> {
+        if self.is_screening {
+            let latest = self.latest_fault(code);
+            let (earlier, site) = (code.load(latest)?, site.constant(code));
+            let now = code.word(Op::Select, &[happened, site, earlier]);
+            code.effect(Op::Store, &[latest, now]);
+            return Ok(());
+        }
+        let reporter = match self.conditional_reporter {
+            Some(reporter) => reporter,
+            None => {
+                let (void, types) = (code.module.void_type(), [code.module.bool_type(), code.module.uint_type()]);
+                code.function(void, &types, |code, parameters| {
+                    code.when(parameters[0], |code| self.report(code, parameters[1], &[])).map(|()| None)
+                })?
+            }
+        };
+        let site = site.constant(code);
+        code.call(*self.conditional_reporter.insert(reporter), &[happened, site]).map(drop)
     }
 
     fn record(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
@@ -212,6 +243,11 @@ impl Recorder {
         let head = self.entry_head(code, site)?;
         self.append(code, cursor, &[&head, arguments].concat())?;
         self.record(code, site, &[])
+    }
+
+    fn latest_fault(&mut self, code: &mut Emitter) -> Id {
+        self.buffer(code);
+        *self.latest_fault.get_or_insert_with(|| code.private_word())
     }
 
     fn records_so_far(&mut self, code: &mut Emitter) -> Id {

@@ -90,7 +90,7 @@ impl KnownFailureSpec {
 
     pub fn applies(&self, test: &Test, adapter: &Adapter, tools: &Toolbox) -> bool {
         let has_tool = |(tool, ranges): &(Tool, Vec<VersionRange>)| {
-            let Ok((_, said)) = tools.find(*tool) else { return false };
+            let Ok(said) = tools.version(*tool) else { return false };
             holds(ranges, |range| range.contains(dotted_numbers(&said).next().unwrap_or_default()))
         };
         holds(&self.tests, |pattern| [&test.case, &test.name()].iter().any(|name| fits(pattern, name)))

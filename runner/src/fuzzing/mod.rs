@@ -4,13 +4,13 @@
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::words_from_bytes;
-use shadecheck_instrument::{Check, Descriptor, Launch, RecordBuffer};
+use shadecheck_instrument::{Check, Descriptor, Launch, RecordBuffer, link};
 
 use crate::Options;
 use crate::case::Case;
 use crate::plan::{Library, Plan};
 use crate::settings::Settings;
-use crate::shader::{Checked, Kernel, Shader, Stage, Toolbox, link};
+use crate::shader::{Checked, Kernel, Shader, Stage, Toolbox};
 use crate::source::Source;
 use crate::verdict::{Coverage, Found, Stop, judge_records, note_prints};
 
@@ -56,9 +56,9 @@ pub fn module(bytes: &[u8]) -> bool {
         for &stage in Stage::ALL {
             for entry in shader.entries(stage) {
                 let kernel = Kernel::new(shader.clone(), stage, entry, &constants)?;
-                let (checked, _) = checked(&kernel, bytes.len().is_multiple_of(8))?;
+                let (mut checked, _) = checked(&kernel, bytes.len().is_multiple_of(8))?;
                 let moved: Vec<_> = checked.table.record_buffer.iter().map(|&slot| (slot, slot)).collect();
-                link(checked.words, &moved)?;
+                link::move_slots(&mut checked.words, &moved);
             }
         }
         Ok(())

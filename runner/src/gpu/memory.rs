@@ -43,12 +43,12 @@ impl<'a> Memory<'a> {
     }
 
     pub fn read(&self, buffer: BufferId, range: Range<usize>) -> Result<Vec<u8>, Failure> {
-        self.gpu.guarded("reading a buffer back", || self.gpu.download(&self.buffers[buffer.0], range))
+        self.gpu.guarded("reading a buffer back", || self.gpu.download(&mut None, &self.buffers[buffer.0], range))
     }
 
     /// Shows `view` a range of a few megabytes at most, with no copy beyond the device's.
     pub fn view(&self, buffer: BufferId, range: Range<usize>, view: impl FnOnce(&[u8])) -> Result<(), Failure> {
-        self.gpu.guarded("reading a buffer back", || self.gpu.view(&self.buffers[buffer.0], range, view))
+        self.gpu.guarded("reading a buffer back", || self.gpu.view(None, &self.buffers[buffer.0], range, view))
     }
 }
 
@@ -84,18 +84,32 @@ impl Gpu {
         Ok(buffer)
     }
 
-    pub(super) fn download(&self, buffer: &wgpu::Buffer, range: Range<usize>) -> Result<Vec<u8>, String> {
+    /// Any `pending` commands are taken and run first, in the same submission.
+    pub(super) fn download(
+        &self,
+        pending: &mut Option<wgpu::CommandEncoder>,
+        buffer: &wgpu::Buffer,
+        range: Range<usize>,
+    ) -> Result<Vec<u8>, String> {
         let mut bytes = Vec::with_capacity(range.len());
         for start in range.clone().step_by(PIECE_BYTES) {
-            self.view(buffer, start..range.end.min(start + PIECE_BYTES), |piece| bytes.extend_from_slice(piece))?;
+            self.view(pending.take(), buffer, start..range.end.min(start + PIECE_BYTES), |piece| {
+                bytes.extend_from_slice(piece)
+            })?;
         }
         Ok(bytes)
     }
 
-    fn view(&self, buffer: &wgpu::Buffer, range: Range<usize>, view: impl FnOnce(&[u8])) -> Result<(), String> {
+    fn view(
+        &self,
+        pending: Option<wgpu::CommandEncoder>,
+        buffer: &wgpu::Buffer,
+        range: Range<usize>,
+        view: impl FnOnce(&[u8]),
+    ) -> Result<(), String> {
         let (start, end) = (range.start / 4 * 4, range.end.next_multiple_of(4));
         let staging = self.staging((end - start) as u64);
-        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let mut encoder = pending.unwrap_or_else(|| self.device.create_command_encoder(&Default::default()));
         encoder.copy_buffer_to_buffer(buffer, start as u64, &staging, 0, staging.size());
         self.finish_and_view(encoder, &staging, |words| view(&words[range.start - start..range.end - start]))
     }

@@ -86,16 +86,13 @@ impl Memory<'_> {
                     }
                 }
             }
-            gpu.finish(encoder)?;
+            let mut pending = Some(encoder);
             let download = |(buffer, before): (&Option<wgpu::Buffer>, &Option<RecordBuffer>)| {
-                let bytes = buffer
-                    .as_ref()
-                    .zip(before.as_ref())
-                    .map(|(buffer, it)| gpu.download(buffer, 0..4 * it.words.len()))
-                    .transpose()?;
-                Ok(bytemuck::pod_collect_to_vec(&bytes.unwrap_or_default()))
+                let Some((buffer, before)) = buffer.as_ref().zip(before.as_ref()) else { return Ok(Vec::new()) };
+                Ok(bytemuck::pod_collect_to_vec(&gpu.download(&mut pending, buffer, 0..4 * before.words.len())?))
             };
-            records.iter().zip(work.records).map(download).collect()
+            let after = records.iter().zip(work.records).map(download).collect::<Result<_, String>>()?;
+            pending.map_or(Ok(()), |encoder| gpu.finish(encoder)).map(|()| after)
         })
     }
 }

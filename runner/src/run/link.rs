@@ -8,7 +8,7 @@ use crate::Optimize;
 use crate::gpu::vocabulary::{BindingType, BufferBindingType};
 use crate::gpu::{Bound, Entry, Gpu, Program, StageCode};
 use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
-use crate::shader::{BufferKind, Checked, Code, Stage, Toolbox, link, optimize};
+use crate::shader::{BufferKind, Checked, Code, Stage, Toolbox, optimize};
 use crate::verdict::Stop;
 
 /// No device has more bindings in a group.
@@ -62,7 +62,12 @@ impl Linker<'_> {
                 wanted.into_iter().filter_map(|(entry, bound)| linked.place(entry, bound, keeps_slots)).collect();
             let code = match code {
                 Code::Naga { shader, constants, .. } => Code::Naga { shader, constants, moved },
-                Code::Spirv(words) => Code::Spirv(self.optimize(link(adapted(words, step, stage)?, &moved)?)?),
+                Code::Spirv(words) => {
+                    let mut words = adapted(words, step, stage)?;
+                    // wgpu numbers a group's bindings from 0 with no gaps, and does not tell passed-through SPIR-V.
+                    edits::move_slots(&mut words, &moved);
+                    Code::Spirv(self.optimize(words)?)
+                }
             };
             linked.program.stages.push(StageCode {
                 stage: stage.kernel.stage,

@@ -137,6 +137,8 @@ impl Context<'_> {
             Prepared::new(case, own_checks, plan, false, self)?;
         }
         let mut prepared = Prepared::new(case, own_checks, plan, may_screen, self)?;
+        // A tool that hangs when asked for its version must not be taken for a step that does.
+        self.verdict.tools = self.tools.versions();
         let mut executor =
             Executor { plan, pipelines: Pipelines::default(), context: self, is_screening: false, sighted: None };
         for round in 1..=case.repeat {

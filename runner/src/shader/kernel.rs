@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::ir::spirv::{Capability, Op};
-use shadecheck_instrument::{Error, Options, SiteTable, Slot};
+use shadecheck_instrument::{Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::naga::{Lowering, Specialized};
-use super::{Constant, Form, Interface, NagaShader, Shader, Stage, Toolbox, validate_pass};
+use super::{Constant, Form, Interface, NagaShader, Shader, SpirvShader, Stage, Toolbox, validate_pass};
 use crate::verdict::{Failure, Stop, Symptom};
 
 pub(crate) struct Kernel {
@@ -20,7 +20,7 @@ pub(crate) struct Kernel {
 
 enum KernelForm {
     Naga { shader: Rc<NagaShader>, specialized: Box<Specialized> },
-    Spirv { plain: Vec<u32>, with_lines: Vec<u32> },
+    Spirv(Rc<SpirvShader>),
 }
 
 /// What goes to wgpu.
@@ -51,9 +51,8 @@ impl Kernel {
                 (naga.reflect(stage, &entry, &specialized), KernelForm::Naga { shader: naga.clone(), specialized })
             }
             Form::Spirv(spirv) => {
-                let (plain, with_lines) = spirv.specialize(constants)?;
-                let interface = super::spirv::reflect(&with_lines, stage, &entry)?;
-                (interface, KernelForm::Spirv { plain: plain.assemble(), with_lines: with_lines.assemble() })
+                let specialized = spirv.specialized(constants)?;
+                (super::spirv::reflect(specialized.with_lines(), stage, &entry)?, KernelForm::Spirv(specialized))
             }
         };
         Ok(Self { shader, stage, entry, interface, form })
@@ -65,7 +64,7 @@ impl Kernel {
             KernelForm::Naga { shader, specialized } => {
                 Code::Naga { shader: shader.clone(), constants: specialized.constants.clone(), moved: Vec::new() }
             }
-            KernelForm::Spirv { plain, .. } => Code::Spirv(plain.clone()),
+            KernelForm::Spirv(shader) => Code::Spirv(shader.plain().assemble()),
         }
     }
 
@@ -73,14 +72,14 @@ impl Kernel {
     pub fn plain_spirv(&self) -> Result<Vec<u32>, Stop> {
         match &self.form {
             KernelForm::Naga { specialized, .. } => Ok(specialized.to_spirv(Lowering::AsWgpuDoes)?.0),
-            KernelForm::Spirv { plain, .. } => Ok(plain.clone()),
+            KernelForm::Spirv(shader) => Ok(shader.plain().assemble()),
         }
     }
 
     /// The same, with the names that assembly gives its variables.
     pub fn named_spirv(&self) -> Result<Vec<u32>, Stop> {
-        let KernelForm::Spirv { plain, with_lines } = &self.form else { return self.plain_spirv() };
-        let (mut module, named) = (Module::parse(plain)?, Module::parse(with_lines)?);
+        let KernelForm::Spirv(shader) = &self.form else { return self.plain_spirv() };
+        let (mut module, named) = (shader.plain().clone(), shader.with_lines());
         for id in named.globals().iter().filter_map(|inst| inst.result_id) {
             if let (None, Some(name)) = (module.name(id, None), named.name(id, None)) {
                 module.set_name(id, name);
@@ -90,24 +89,21 @@ impl Kernel {
     }
 
     pub fn checked(&self, options: &Options, returns_to_naga: bool, tools: &Toolbox) -> Result<Checked, Stop> {
-        let (words, as_storage) = match &self.form {
+        let (module, words, as_storage) = match &self.form {
             KernelForm::Naga { shader, specialized } => {
-                let name = self.shader.sources.main_name();
-                specialized.to_spirv(Lowering::ToBeChecked {
-                    checks: &options.checks,
-                    name,
-                    text: &shader.text,
-                    returns_to_naga,
-                })?
+                let (checks, name, text) = (&options.checks, self.shader.sources.main_name(), &shader.text);
+                let (words, as_storage) =
+                    specialized.to_spirv(Lowering::ToBeChecked { checks, name, text, returns_to_naga })?;
+                (Module::parse(&words)?, words, as_storage)
             }
-            KernelForm::Spirv { with_lines, .. } => (with_lines.clone(), Vec::new()),
+            KernelForm::Spirv(shader) => (shader.with_lines().clone(), shader.with_lines().assemble(), Vec::new()),
         };
         let instrumented = if tools.options.trace {
             let mut validate = validate_pass(tools, &words)?;
             let mut observer = |_, module: Option<&[u32]>| module.map_or(Ok(()), &mut validate);
-            shadecheck_instrument::instrument_observed(&words, options, &mut observer)?
+            instrument_parsed(module, &words, options, Some(&mut observer))?
         } else {
-            shadecheck_instrument::instrument(&words, options)?
+            instrument_parsed(module, &words, options, None)?
         };
         Ok(Checked { words: instrumented.words, table: instrumented.table, as_storage })
     }

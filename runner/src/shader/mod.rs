@@ -19,7 +19,7 @@ pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::needs::{Feature, Need};
 pub(crate) use self::sources::{SourceLine, Sources};
-pub(crate) use self::spirv::{SpirvShader, link, optimize, validate_pass};
+pub(crate) use self::spirv::{SpirvShader, optimize, validate_pass};
 pub use self::tool::{Tool, ToolStatus};
 pub(crate) use self::tool::{Toolbox, dotted_numbers};
 
@@ -104,13 +104,13 @@ pub(crate) struct Shader {
 
 enum Form {
     Naga(Rc<NagaShader>),
-    Spirv(Box<SpirvShader>),
+    Spirv(Rc<SpirvShader>),
 }
 
 impl Shader {
     /// For fuzzing. No driver may be given it.
     pub fn unvalidated(words: &[u32]) -> Result<Self, crate::verdict::Stop> {
-        let (sources, form) = (Sources::of_file("".as_ref(), None), Form::Spirv(Box::new(SpirvShader::new(words)?)));
+        let (sources, form) = (Sources::of_file("".as_ref(), None), Form::Spirv(Rc::new(SpirvShader::new(words)?)));
         Ok(Self { name: String::new(), sources, language: None, form })
     }
 

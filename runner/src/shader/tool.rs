@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tempfile::TempDir;
 
@@ -81,14 +81,33 @@ impl Tool {
 
     /// The first line of what the program says of its version. Each is asked once in a process.
     fn version(self, path: &Path) -> String {
-        static KNOWN: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
+        self.version_in(&version_cell(path).0, path)
+    }
+
+    /// Asks in the background, while the program does its real work.
+    fn begin_version(self, path: &Path) {
+        if let (cell, true) = version_cell(path) {
+            let path = path.to_owned();
+            _ = std::thread::Builder::new().spawn(move || self.version_in(&cell, &path));
+        }
+    }
+
+    fn version_in(self, cell: &OnceLock<String>, path: &Path) -> String {
         let ask = || {
             let flag = if self == Self::Slangc { "-v" } else { "--version" };
             let said = run(path, [flag], Path::new(".")).ok().filter(|output| output.succeeded);
             said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
         };
-        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()).or_insert_with(ask).clone()
+        cell.get_or_init(ask).clone()
     }
+}
+
+/// Where a program's version is kept, and whether nobody has wanted it before.
+fn version_cell(path: &Path) -> (Arc<OnceLock<String>>, bool) {
+    static KNOWN: Mutex<BTreeMap<PathBuf, Arc<OnceLock<String>>>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_new = !known.contains_key(path);
+    (Arc::clone(known.entry(path.to_owned()).or_default()), is_new)
 }
 
 /// The runs of digits and dots in `text` that could be a version.
@@ -129,7 +148,7 @@ pub(crate) struct Toolbox<'a> {
     pub settings: &'a Settings,
     pub options: &'a Options,
     scratch: OnceCell<TempDir>,
-    used: RefCell<BTreeMap<Tool, (PathBuf, String)>>,
+    used: RefCell<BTreeMap<Tool, PathBuf>>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -139,22 +158,26 @@ impl<'a> Toolbox<'a> {
 
     /// The versions of the tools that were used, by name.
     pub fn versions(&self) -> BTreeMap<String, String> {
-        self.used.borrow().iter().map(|(tool, (_, version))| (tool.name().to_owned(), version.clone())).collect()
+        self.used.borrow().iter().map(|(tool, path)| (tool.name().to_owned(), tool.version(path))).collect()
     }
 
-    /// A tool's path and version. Without the tool, the test is skipped.
-    pub fn find(&self, tool: Tool) -> Result<(PathBuf, String), Stop> {
+    pub fn version(&self, tool: Tool) -> Result<String, Stop> {
+        Ok(tool.version(&self.find(tool)?))
+    }
+
+    /// A tool's path. Without the tool, the test is skipped.
+    pub fn find(&self, tool: Tool) -> Result<PathBuf, Stop> {
         if let Some(found) = self.used.borrow().get(&tool) {
             return Ok(found.clone());
         }
         let path = std::path::absolute(tool.locate(self.settings).map_err(Stop::Skip)?).map_err(scratch_failure)?;
-        let version = tool.version(&path);
-        Ok(self.used.borrow_mut().entry(tool).or_insert((path, version)).clone())
+        tool.begin_version(&path);
+        Ok(self.used.borrow_mut().entry(tool).or_insert(path).clone())
     }
 
     /// Runs a tool in the scratch folder.
     pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Output, Stop> {
-        run(&self.find(tool)?.0, arguments, self.scratch()?)
+        run(&self.find(tool)?, arguments, self.scratch()?)
     }
 
     pub fn scratch(&self) -> Result<&Path, Failure> {

@@ -72,9 +72,9 @@ impl Goldens {
 fn require_inside(folder: &Path, path: &Path) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
     let folder = folder.canonicalize()?;
-    match crate::absolute(path)?.ancestors().find_map(|it| it.canonicalize().ok()) {
-        Some(real) if real.starts_with(&folder) => Ok(()),
-        _ => Err(std::io::Error::other(format!("a link leads out of {}", folder.display()))),
+    match crate::resolved(path)?.starts_with(&folder) {
+        true => Ok(()),
+        false => Err(std::io::Error::other(format!("a link leads out of {}", folder.display()))),
     }
 }
 

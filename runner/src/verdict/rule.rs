@@ -67,6 +67,12 @@ fn distance(scalar: Scalar, expected: u64, actual: u64) -> Option<Distance> {
     }
 }
 
+/// With no branch, so that it is vectorised.
+fn all_floats(expected: &[u8], actual: &[u8], holds: impl Fn(f32, f32) -> bool) -> bool {
+    let pairs = expected.as_chunks().0.iter().zip(actual.as_chunks().0);
+    pairs.fold(0, |misses, (a, b)| misses | u32::from(!holds(f32::from_le_bytes(*a), f32::from_le_bytes(*b)))) == 0
+}
+
 impl Rule {
     pub fn is_value_by_value(&self) -> bool {
         !self.unordered && self.overall.is_none()
@@ -81,15 +87,23 @@ impl Rule {
         // A little less, to leave room for rounding in 32 bits.
         let [abs, rel] = [within.abs, within.rel].map(|it| (it.unwrap_or(0.0).min(f32::MAX.into()) * 0.999_999) as f32);
         let ulp = within.ulp.unwrap_or(0).min(u32::MAX.into()) as u32;
-        // With no branch, so that it is vectorised.
-        let is_near = |(expected, actual): (&[u8; 4], &[u8; 4])| {
-            let [a, b] = [expected, actual].map(|bytes| f32::from_le_bytes(*bytes));
-            let (gap, is_same_sign) = ((a - b).abs(), (a.to_bits() ^ b.to_bits()) >> 31 == 0);
-            let is_within =
-                (gap < abs) | (gap < rel * a.abs()) | (is_same_sign & (a.to_bits().abs_diff(b.to_bits()) <= ulp));
-            (expected == actual) | (a.is_finite() & b.is_finite() & is_within)
+        // Neither holds of a NaN or an infinity.
+        let is_within_abs = |a: f32, b: f32| (a - b).abs() < abs;
+        let is_within_rel = |a: f32, b: f32| (a - b).abs() < rel * a.abs();
+        let is_within_ulp = |a: f32, b: f32| {
+            let is_same_sign = (a.to_bits() ^ b.to_bits()) >> 31 == 0;
+            a.is_finite() & b.is_finite() & is_same_sign & (a.to_bits().abs_diff(b.to_bits()) <= ulp)
         };
-        expected.as_chunks().0.iter().zip(actual.as_chunks().0).fold(true, |all, pair| all & is_near(pair))
+        let is_same = |a: f32, b: f32| a.to_bits() == b.to_bits();
+        match (within.abs, within.rel, within.ulp) {
+            (Some(_), None, None) => all_floats(expected, actual, |a, b| is_same(a, b) | is_within_abs(a, b)),
+            (_, _, None) => {
+                all_floats(expected, actual, |a, b| is_same(a, b) | is_within_abs(a, b) | is_within_rel(a, b))
+            }
+            _ => all_floats(expected, actual, |a, b| {
+                is_same(a, b) | is_within_abs(a, b) | is_within_rel(a, b) | is_within_ulp(a, b)
+            }),
+        }
     }
 
     pub fn matches(&self, scalar: Scalar, expected: u64, actual: u64) -> bool {
@@ -178,9 +192,11 @@ mod tests {
 
     #[test]
     fn no_tolerance_reaches_a_nan_or_an_infinity() {
-        let huge = Some(Tolerance { ulp: Some(u64::MAX), abs: Some(f64::MAX), rel: Some(f64::MAX) });
-        for (a, b) in [(1.0, f32::NAN), (f32::MAX, f32::INFINITY), (f32::INFINITY, f32::NEG_INFINITY)] {
-            assert!(!matches(huge.clone(), a, b) && !matches(huge.clone(), b, a));
+        for (ulp, rel) in [(Some(u64::MAX), Some(f64::MAX)), (None, Some(f64::MAX)), (None, None)] {
+            let huge = Some(Tolerance { ulp, abs: Some(f64::MAX), rel });
+            for (a, b) in [(1.0, f32::NAN), (f32::MAX, f32::INFINITY), (f32::INFINITY, f32::NEG_INFINITY)] {
+                assert!(!matches(huge.clone(), a, b) && !matches(huge.clone(), b, a));
+            }
         }
     }
 

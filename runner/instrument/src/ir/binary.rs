@@ -1,14 +1,14 @@
 //! Words to [`Module`] and back. rspirv's own loader refuses modules that compilers emit.
 
 use foldhash::HashSet;
-use rspirv::binary::{Assemble, Consumer, ParseAction, parse_words};
-use rspirv::dr::ModuleHeader;
+use rspirv::binary::{Consumer, ParseAction, parse_words};
+use rspirv::dr;
 
 use super::spirv::{Capability, MAGIC_NUMBER, Op};
-use super::{Function, Id, Instruction, InstructionExt, Module, Operand, malformed};
+use super::{ById, Function, Id, Instruction, Module, Operand, malformed};
 use crate::{Error, Result};
 
-const HEADER_WORDS: usize = 5;
+pub(crate) const HEADER_WORDS: usize = 5;
 /// The largest id bound that SPIR-V requires every consumer to accept.
 const MAX_BOUND: Id = 0x3f_ffff;
 
@@ -36,7 +36,7 @@ impl Module {
         }
         let (words, specialized) = unwrap_spec_constant_ops(words)?;
         let module = Self { generator, bound, ..Self::default() };
-        let mut loader = Loader { module, specialized, open: None, defined: HashSet::default(), error: None };
+        let mut loader = Loader { module, specialized, open: None, defined: ById::default(), error: None };
         let parsed = parse_words(words, &mut loader);
         if let Some(error) = loader.error {
             return Err(error);
@@ -64,7 +64,7 @@ impl Module {
             }
         }
         self.globals.sort_by_key(|inst| first.iter().position(|&id| inst.result_id == Some(id)).unwrap_or(first.len()));
-        self.capabilities.retain(|inst| inst.operands != [Capability::RuntimeDescriptorArray.into()]);
+        self.capabilities.retain(|inst| inst.operands[..] != [Capability::RuntimeDescriptorArray.into()]);
         // The capability that was dropped implied this one.
         if !self.declared_capabilities().any(|capability| capability == Capability::Shader) {
             self.capabilities.push(Instruction::new(Op::Capability, None, None, vec![Capability::Shader.into()]));
@@ -150,14 +150,14 @@ struct Loader {
     module: Module,
     specialized: HashSet<Id>,
     open: Option<Function>,
-    defined: HashSet<Id>,
+    defined: ById<()>,
     error: Option<Error>,
 }
 
 impl Loader {
     fn place(&mut self, mut inst: Instruction) -> Result<()> {
         if let Some(id) = inst.result_id {
-            if id == 0 || id >= self.module.bound || self.defined.contains(&id) {
+            if id == 0 || id >= self.module.bound || self.defined.get(id).is_some() {
                 return Err(malformed(format!("%{id} is defined twice or lies outside the id bound")));
             }
             if self.specialized.contains(&id) {
@@ -168,19 +168,14 @@ impl Loader {
             if inst.op().is_type() && inst.op() != Op::TypePointer {
                 self.require_defined_operands(&inst)?;
             }
-            self.defined.insert(id);
+            self.defined.insert(id, ());
         }
-        self.module.note_result(&inst);
-        match (self.open.take(), inst.op()) {
-            (Some(function), Op::FunctionEnd) => self.module.functions.push(function),
-            (Some(mut function), op) => {
-                match op {
-                    Op::FunctionParameter => function.parameters.push(inst),
-                    Op::Line | Op::NoLine if function.body.is_empty() => {}
-                    _ => function.body.push(inst),
-                }
-                self.open = Some(function);
-            }
+        self.module.note_result([inst.result_type, inst.result_id]);
+        match (&mut self.open, inst.op()) {
+            (Some(_), Op::FunctionEnd) => self.module.functions.extend(self.open.take()),
+            (Some(function), Op::FunctionParameter) => function.parameters.push(inst),
+            (Some(function), Op::Line | Op::NoLine) if function.body.is_empty() => {}
+            (Some(function), _) => function.body.push(inst),
             (None, Op::Function) => {
                 let id = inst.result_id.unwrap_or(0);
                 self.open = Some(Function { id, header: inst, parameters: vec![], body: vec![] });
@@ -193,7 +188,7 @@ impl Loader {
     fn require_defined_operands(&self, inst: &Instruction) -> Result<()> {
         let is_forward_pointer =
             |id: Id| self.module.globals.iter().any(|inst| inst.op() == Op::TypeForwardPointer && inst.id(0) == id);
-        match inst.ids().find(|&id| !self.defined.contains(&id) && !is_forward_pointer(id)) {
+        match inst.ids().find(|&id| self.defined.get(id).is_none() && !is_forward_pointer(id)) {
             Some(id) => Err(malformed(format!("a type uses %{id} before it is defined"))),
             None => Ok(()),
         }
@@ -231,12 +226,13 @@ impl Consumer for Loader {
         ParseAction::Continue
     }
 
-    fn consume_header(&mut self, header: ModuleHeader) -> ParseAction {
+    fn consume_header(&mut self, header: dr::ModuleHeader) -> ParseAction {
         self.module.version = header.version();
         ParseAction::Continue
     }
 
-    fn consume_instruction(&mut self, inst: Instruction) -> ParseAction {
+    fn consume_instruction(&mut self, inst: dr::Instruction) -> ParseAction {
+        let inst = Instruction::new(inst.class.opcode, inst.result_type, inst.result_id, inst.operands);
         self.error = self.place(inst).err();
         if self.error.is_some() { ParseAction::Stop } else { ParseAction::Continue }
     }

@@ -2,16 +2,22 @@
 
 use super::Id;
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct ById(Vec<Option<u32>>);
+#[derive(Clone, Debug)]
+pub(super) struct ById<T = u32>(Vec<Option<T>>);
 
-impl ById {
-    pub fn get(&self, id: Id) -> Option<u32> {
+impl<T> Default for ById<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Copy> ById<T> {
+    pub fn get(&self, id: Id) -> Option<T> {
         *self.0.get(id as usize)?
     }
 
     /// `id` must be below the module's bound.
-    pub fn insert(&mut self, id: Id, value: u32) {
+    pub fn insert(&mut self, id: Id, value: T) {
         if self.0.len() <= id as usize {
             self.0.resize(id as usize + 1, None);
         }

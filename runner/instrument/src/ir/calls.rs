@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::spirv::Op;
-use super::{Function, Id, Instruction, InstructionExt, Module};
+use super::{Function, Id, Instruction, Module};
 
 impl Module {
-    fn is_variable(&self, id: Id) -> bool {
-        self.global(id).is_some_and(|inst| inst.op() == Op::Variable)
+    pub(super) fn is_variable(&self, id: Id) -> bool {
+        self.index.global_ops.get(id) == Some(Op::Variable)
     }
 
     /// What `inst` calls, and the global variables that it uses.
-    pub(super) fn functions_and_variables_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
+    fn functions_and_variables_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
         let callee = (inst.op() == Op::FunctionCall).then(|| inst.id(0));
         callee.into_iter().chain(inst.ids().filter(|&id| self.is_variable(id) && !self.is_debug_info(inst)))
     }

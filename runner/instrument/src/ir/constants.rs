@@ -1,7 +1,7 @@
 //! The values of integer and boolean constants, which give array lengths and workgroup sizes.
 
-use super::spirv::{Decoration, Op};
-use super::{Id, Instruction, InstructionExt, Module, Operand, Type};
+use super::spirv::{BuiltIn, Decoration, ExecutionMode, Op};
+use super::{EntryPoint, Id, Instruction, Module, Operand, Type};
 
 impl Module {
     /// The components of a constant, with specialization constants at their present values.
@@ -33,13 +33,31 @@ impl Module {
             .and(self.components(id))
     }
 
+    /// With specialization constants at their present values. `LocalSizeId` gives none.
+    pub fn workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
+        let built_in = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
+        let mut constants =
+            self.globals().iter().filter(|inst| inst.op() != Op::Variable).filter_map(|inst| inst.result_id);
+        // A constant that is decorated as the size overrides the execution mode.
+        let sizes: Vec<u64> =
+            match constants.find(|&id| self.decoration(id, None, Decoration::BuiltIn) == Some(&built_in)) {
+                Some(constant) => self.components(constant)?.to_vec(),
+                None => {
+                    let mut own = self.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
+                    let mode = own.find(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))?;
+                    (2..5).filter_map(|operand| mode.literal(operand)).map(u64::from).collect()
+                }
+            };
+        sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
+    }
+
     /// Makes specialization constants ordinary, at their present values. Leaves the index stale.
     pub(crate) fn freeze_constants(&mut self) {
         let frozen = |inst: &Instruction| {
             let scalar = || Some((inst.result_id.and_then(|id| self.value(id))?, self.shape(inst.result_type?)?.0));
             let (op, operands) = match (inst.op(), scalar()) {
-                (Op::SpecConstant, _) => (Op::Constant, inst.operands.clone()),
-                (Op::SpecConstantComposite, _) => (Op::ConstantComposite, inst.operands.clone()),
+                (Op::SpecConstant, _) => (Op::Constant, inst.operands.to_vec()),
+                (Op::SpecConstantComposite, _) => (Op::ConstantComposite, inst.operands.to_vec()),
                 (Op::SpecConstantTrue | Op::SpecConstantFalse | Op::SpecConstantOp, Some((value, width))) => {
                     match (width, value) {
                         (1, 0) => (Op::ConstantFalse, vec![]),

@@ -3,7 +3,7 @@
 use rspirv::binary::Assemble;
 
 use super::spirv::{Decoration, Op, StorageClass};
-use super::{Id, Instruction, InstructionExt, Module, Operand};
+use super::{Id, Instruction, Module, Operand};
 use crate::Slot;
 
 /// Structs and arrays carry layout decorations, so two that look alike are not interchangeable.
@@ -26,7 +26,8 @@ fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<Vec<u32>> {
             | Op::ConstantComposite
     );
     reusable.then(|| {
-        let mut key = vec![op as u32, ty.unwrap_or(0)];
+        let mut key = Vec::with_capacity(2 + operands.len());
+        key.extend([op as u32, ty.unwrap_or(0)]);
         operands.iter().for_each(|operand| operand.assemble_into(&mut key));
         key
     })
@@ -38,8 +39,8 @@ impl Module {
         self.bound - 1
     }
 
-    pub(crate) fn note_result(&mut self, inst: &Instruction) {
-        if let (Some(id), Some(ty)) = (inst.result_id, inst.result_type) {
+    pub(crate) fn note_result(&mut self, result: [Option<Id>; 2]) {
+        if let [Some(ty), Some(id)] = result {
             self.index.result_types.insert(id, ty);
         }
     }
@@ -53,6 +54,7 @@ impl Module {
                 self.index.values.insert(id, value);
             }
             self.index.globals.insert(id, self.globals.len() as u32);
+            self.index.global_ops.insert(id, inst.op());
         }
         self.globals.push(inst);
     }
@@ -91,7 +93,7 @@ impl Module {
         }
         let id = self.fresh_id();
         let inst = Instruction::new(op, ty, Some(id), operands);
-        self.note_result(&inst);
+        self.note_result([ty, Some(id)]);
         self.add_global(inst);
         id
     }
@@ -116,14 +118,10 @@ impl Module {
         self.add_name(Instruction::new(Op::Name, None, None, vec![Operand::IdRef(id), name.into()]));
     }
 
-    pub fn set_slot(&mut self, variable: Id, slot: Slot) {
-        for (decoration, value) in [(Decoration::DescriptorSet, slot.set), (Decoration::Binding, slot.binding)] {
-            let mut positions = self.index.annotations.get(&variable).into_iter().flatten().copied();
-            match positions.find(|&at| self.annotations[at].operands.get(1) == Some(&decoration.into())) {
-                Some(position) => self.annotations[position].operands[2] = value.into(),
-                None => self.decorate(variable, decoration, &[value.into()]),
-            }
-        }
+    /// For a variable that has none yet.
+    pub(crate) fn set_slot(&mut self, variable: Id, slot: Slot) {
+        self.decorate(variable, Decoration::DescriptorSet, &[slot.set.into()]);
+        self.decorate(variable, Decoration::Binding, &[slot.binding.into()]);
     }
 
     pub(crate) fn void_type(&mut self) -> Id {
@@ -131,7 +129,8 @@ impl Module {
     }
 
     pub(crate) fn bool_type(&mut self) -> Id {
-        self.declare(Op::TypeBool, None, vec![])
+        let ty = self.index.bool_type.unwrap_or_else(|| self.declare(Op::TypeBool, None, vec![]));
+        *self.index.bool_type.insert(ty)
     }
 
     pub(crate) fn int_type(&mut self, width: u32, signed: bool) -> Id {

@@ -1,9 +1,6 @@
 //! Writing instructions and small functions.
 
-use std::sync::OnceLock;
-
-use rspirv::grammar;
-
+use super::generated::Draft;
 use super::spirv::{Decoration, FunctionControl, Op, SelectionControl, StorageClass};
 use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::Result;
@@ -11,28 +8,23 @@ use crate::Result;
 /// Collects instructions, declaring in `module` what they need.
 pub(crate) struct Emitter<'a> {
     pub module: &'a mut Module,
+    /// For one of the shader's own functions.
     pub code: Vec<Instruction>,
+    /// Takes the place of `code` in a generated function.
+    draft: Option<Draft>,
     /// Variables, which have to open the function.
     locals: Vec<Instruction>,
     /// The open block, inside a generated function.
     pub(super) block: Id,
 }
 
-fn id_operands(ids: &[Id]) -> Vec<Operand> {
-    ids.iter().map(|&id| Operand::IdRef(id)).collect()
-}
-
-/// `Instruction::new`, without its search through the whole grammar.
-fn instruction(op: Op, result_type: Option<Id>, result_id: Option<Id>, operands: Vec<Operand>) -> Instruction {
-    static CLASSES: [OnceLock<&grammar::Instruction>; 512] = [const { OnceLock::new() }; _];
-    let search = || grammar::INSTRUCTION_TABLE.get(op);
-    let class = CLASSES.get(op as usize).map_or_else(search, |known| *known.get_or_init(search));
-    Instruction { class, result_type, result_id, operands }
+fn id_operands(ids: &[Id]) -> impl Iterator<Item = Operand> {
+    ids.iter().map(|&id| Operand::IdRef(id))
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(module: &'a mut Module) -> Self {
-        Self { module, code: Vec::new(), locals: Vec::new(), block: 0 }
+        Self { module, code: Vec::new(), draft: None, locals: Vec::new(), block: 0 }
     }
 
     /// The code, which starts with a label, as the body of a function.
@@ -42,9 +34,10 @@ impl<'a> Emitter<'a> {
         self.code
     }
 
+    /// Only for the shader's own functions.
     pub fn local_variable(&mut self, ty: Id) -> Id {
         let pointer = self.module.pointer_type(StorageClass::Function, ty);
-        let id = self.value_with(Op::Variable, pointer, vec![StorageClass::Function.into()]);
+        let id = self.value_with(Op::Variable, pointer, [StorageClass::Function.into()]);
         self.locals.extend(self.code.pop());
         id
     }
@@ -56,14 +49,27 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn push(&mut self, inst: Instruction) {
-        self.module.note_result(&inst);
-        self.code.push(inst);
+        self.emit(inst.op(), [inst.result_type, inst.result_id], inst.operands);
     }
 
-    pub fn value_with(&mut self, op: Op, ty: Id, operands: Vec<Operand>) -> Id {
+    /// `result` is the type and the id, where the instruction has them.
+    pub fn emit(&mut self, op: Op, result: [Option<Id>; 2], operands: impl IntoIterator<Item = Operand>) {
+        self.module.note_result(result);
+        match &mut self.draft {
+            Some(draft) => draft.write(self.module, op, result, operands),
+            None => self.code.push(Instruction::new(op, result[0], result[1], operands)),
+        }
+    }
+
+    pub fn value_with(&mut self, op: Op, ty: Id, operands: impl IntoIterator<Item = Operand>) -> Id {
         let id = self.module.fresh_id();
-        self.push(instruction(op, Some(ty), Some(id), operands));
+        self.emit(op, [Some(ty), Some(id)], operands);
         id
+    }
+
+    /// Gives a value the id that earlier code has used for it.
+    pub fn define(&mut self, id: Id, op: Op, ty: Id, operands: &[Id]) {
+        self.emit(op, [Some(ty), Some(id)], id_operands(operands));
     }
 
     pub fn value(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
@@ -84,7 +90,7 @@ impl<'a> Emitter<'a> {
 
     /// An instruction that gives nothing.
     pub fn effect(&mut self, op: Op, operands: &[Id]) {
-        self.push(instruction(op, None, None, id_operands(operands)));
+        self.emit(op, [None; 2], id_operands(operands));
     }
 
     pub fn uint(&mut self, value: u32) -> Id {
@@ -125,7 +131,7 @@ impl<'a> Emitter<'a> {
         let Type::Vector { component, .. } = self.module.value_type(vector)? else {
             return Err(malformed(format!("%{vector} is not a vector")));
         };
-        Ok(self.value_with(Op::CompositeExtract, component, vec![Operand::IdRef(vector), which.into()]))
+        Ok(self.value_with(Op::CompositeExtract, component, [Operand::IdRef(vector), which.into()]))
     }
 
     /// The low 32 bits of an integer, extended by its sign if it is narrower.
@@ -145,7 +151,7 @@ impl<'a> Emitter<'a> {
 
     pub fn call(&mut self, function: Id, arguments: &[Id]) -> Result<Id> {
         let ty = self.module.type_of(function)?;
-        Ok(self.value(Op::FunctionCall, ty, &[&[function], arguments].concat()))
+        Ok(self.value_with(Op::FunctionCall, ty, id_operands(&[function]).chain(id_operands(arguments))))
     }
 
     /// Generates a function. `body` gets the parameters and gives the result, unless it is void.
@@ -156,10 +162,9 @@ impl<'a> Emitter<'a> {
         body: impl FnOnce(&mut Emitter, &[Id]) -> Result<Option<Id>>,
     ) -> Result<Id> {
         let signature = self.module.function_type(result, parameter_types);
-        let mut inner = Emitter::new(self.module);
-        let id = inner.value_with(Op::Function, result, vec![FunctionControl::NONE.into(), Operand::IdRef(signature)]);
+        let mut inner = Emitter { draft: Some(Draft::new()), ..Emitter::new(self.module) };
+        let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), Operand::IdRef(signature)]);
         let ids: Vec<Id> = parameter_types.iter().map(|&ty| inner.value(Op::FunctionParameter, ty, &[])).collect();
-        let head = std::mem::replace(&mut inner.code, Vec::with_capacity(32));
         let first = inner.module.fresh_id();
         inner.open_block(first);
         match body(&mut inner, &ids)? {
@@ -167,8 +172,7 @@ impl<'a> Emitter<'a> {
             None => inner.effect(Op::Return, &[]),
         }
         inner.effect(Op::FunctionEnd, &[]);
-        let body = inner.into_body();
-        self.module.add_generated(id, head.into_iter().chain(body));
+        inner.draft.into_iter().for_each(|draft| draft.finish(self.module, id));
         Ok(id)
     }
 
@@ -180,7 +184,7 @@ impl<'a> Emitter<'a> {
 
     pub fn open_block(&mut self, label: Id) {
         self.block = label;
-        self.push(instruction(Op::Label, None, Some(label), vec![]));
+        self.emit(Op::Label, [None, Some(label)], []);
     }
 
     /// Branches, and gives the value of the side taken if both have one.
@@ -193,8 +197,7 @@ impl<'a> Emitter<'a> {
     ) -> Result<Option<Id>> {
         debug_assert_ne!(self.block, 0, "branching outside a generated function");
         let [yes, no, merge] = [(); 3].map(|()| self.module.fresh_id());
-        let operands = vec![Operand::IdRef(merge), SelectionControl::NONE.into()];
-        self.push(instruction(Op::SelectionMerge, None, None, operands));
+        self.emit(Op::SelectionMerge, [None; 2], [Operand::IdRef(merge), SelectionControl::NONE.into()]);
         self.effect(Op::BranchConditional, &[condition, yes, no]);
         self.open_block(yes);
         let first = then(self)?.map(|value| [value, self.block]);
@@ -205,7 +208,7 @@ impl<'a> Emitter<'a> {
         self.open_block(merge);
         let Some((first, second)) = first.zip(second) else { return Ok(None) };
         let ty = self.module.type_of(first[0])?;
-        Ok(Some(self.value(Op::Phi, ty, &[first, second].concat())))
+        Ok(Some(self.value(Op::Phi, ty, [first, second].as_flattened())))
     }
 
     pub fn when(&mut self, condition: Id, then: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::spirv::Op;
-use super::{Id, Instruction, InstructionExt};
+use super::{Id, Instruction};
 
 /// Blocks are numbered in the order in which they stand, so the first is the entry.
 pub(crate) struct Flow {
@@ -17,8 +18,8 @@ pub(crate) struct Block {
     pub label: Id,
     /// Its instructions' positions in the function, from the label to the terminator.
     pub code: Range<usize>,
-    pub successors: Vec<usize>,
-    pub predecessors: Vec<usize>,
+    pub successors: SmallVec<[usize; 2]>,
+    pub predecessors: SmallVec<[usize; 2]>,
 }
 
 /// The labels that a terminator can go to, in its own order.
@@ -35,16 +36,13 @@ impl Flow {
         let starts: Vec<usize> = (0..body.len()).filter(|&at| body[at].op() == Op::Label).chain([body.len()]).collect();
         let block = |ends: &[usize]| {
             let label = body[ends[0]].result_id.unwrap_or(0);
-            Block { label, code: ends[0]..ends[1], successors: Vec::new(), predecessors: Vec::new() }
+            Block { label, code: ends[0]..ends[1], successors: SmallVec::new(), predecessors: SmallVec::new() }
         };
         let mut blocks: Vec<Block> = starts.windows(2).map(block).collect();
         let numbers: HashMap<Id, usize> = blocks.iter().map(|block| block.label).zip(0..).collect();
         for from in 0..blocks.len() {
-            for to in body[blocks[from].code.clone()]
-                .iter()
-                .flat_map(targets)
-                .filter_map(|label| numbers.get(&label).copied())
-            {
+            let branch = body[blocks[from].code.clone()].iter().rev().map(targets).find(|all| !all.is_empty());
+            for to in branch.into_iter().flatten().filter_map(|label| numbers.get(&label).copied()) {
                 if blocks[to].predecessors.last() != Some(&from) {
                     blocks[from].successors.push(to);
                     blocks[to].predecessors.push(from);

@@ -1,10 +1,9 @@
 //! The functions that passes make. No later pass looks inside one, and they can be most of a
-//! module, so each is kept as its words and the little that has to be known of it.
+//! module, so each is written straight into words, beside the little that has to be known of it.
 
-use rspirv::binary::Assemble;
-
+use super::instruction::assemble;
 use super::spirv::Op;
-use super::{Id, Instruction, InstructionExt, Module};
+use super::{Id, Module, Operand};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Generated {
@@ -15,15 +14,36 @@ pub(crate) struct Generated {
     pub votes: bool,
 }
 
-impl Module {
-    /// `code` goes from the `OpFunction` to the `OpFunctionEnd`.
-    pub(super) fn add_generated(&mut self, id: Id, code: impl Iterator<Item = Instruction>) {
-        let mut uses = Vec::new();
-        for inst in code {
-            uses.extend(self.functions_and_variables_in(&inst));
-            self.generated.votes |= inst.op() == Op::GroupNonUniformAllEqual;
-            inst.assemble_into(&mut self.generated.words);
-        }
-        self.generated.uses.push((id, uses));
+/// A function that is being generated.
+pub(super) struct Draft {
+    words: Vec<u32>,
+    uses: Vec<Id>,
+}
+
+impl Draft {
+    pub fn new() -> Self {
+        Self { words: Vec::with_capacity(200), uses: Vec::new() }
+    }
+
+    /// `result` is the type and the id, where the instruction has them.
+    pub fn write(
+        &mut self,
+        module: &mut Module,
+        op: Op,
+        result: [Option<Id>; 2],
+        operands: impl IntoIterator<Item = Operand>,
+    ) {
+        let mut names_callee = op == Op::FunctionCall;
+        let note_use = |operand: &Operand| match *operand {
+            Operand::IdRef(id) if std::mem::take(&mut names_callee) || module.is_variable(id) => self.uses.push(id),
+            _ => {}
+        };
+        assemble(&mut self.words, op, result, operands.into_iter().inspect(note_use));
+        module.generated.votes |= op == Op::GroupNonUniformAllEqual;
+    }
+
+    pub fn finish(self, module: &mut Module, function: Id) {
+        module.generated.words.extend(self.words);
+        module.generated.uses.push((function, self.uses));
     }
 }

@@ -1,7 +1,7 @@
 //! Images and samplers as the descriptors that they were loaded from.
 
 use super::spirv::{Decoration, Op};
-use super::{Bound, Id, Instruction, InstructionExt, Module, Pointer, Pointers, Step};
+use super::{Bound, Id, Instruction, Module, Pointer, Pointers, Step};
 use crate::Result;
 
 /// Real chains have a load, a copy or two, a combination and its undoing.
@@ -10,8 +10,7 @@ const MAX_DEPTH: usize = 32;
 impl Module {
     /// Whether `id` is an image, a sampler, or the two combined.
     pub(crate) fn is_handle(&self, id: Id) -> bool {
-        let ty = self.index.result_types.get(id).and_then(|ty| self.global(ty));
-        ty.is_some_and(|ty| matches!(ty.op(), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage))
+        matches!(self.type_op(id), Some(Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage))
     }
 
     pub(crate) fn is_non_uniform(&self, id: Id) -> bool {

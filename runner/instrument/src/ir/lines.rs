@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::spirv::Op;
-use super::{Id, Instruction, InstructionExt, Module};
+use super::{Id, Instruction, Module};
 use crate::Location;
 
 /// Its version follows.
@@ -72,7 +72,7 @@ impl Module {
     }
 
     fn debug_instruction(&self, inst: &Instruction) -> Option<u32> {
-        self.instruction_set(inst).filter(|set| set.starts_with(DEBUG_INFO)).and(inst.literal(1))
+        self.instruction_set(inst).filter(|set| set.starts_with(DEBUG_INFO)).and_then(|_| inst.literal(1))
     }
 
     pub(crate) fn is_line_marker(&self, inst: &Instruction) -> bool {

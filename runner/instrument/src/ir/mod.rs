@@ -13,20 +13,23 @@ mod emit;
 mod flow;
 mod generated;
 mod handle;
+mod instruction;
 mod lines;
 mod numbers;
 mod pointer;
 mod types;
 
 use foldhash::HashMap;
-pub use rspirv::dr::{Instruction, Operand};
+pub use rspirv::dr::Operand;
 pub use rspirv::spirv;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
+pub(crate) use binary::HEADER_WORDS;
 pub use binary::words_from_bytes;
 use by_id::ById;
 pub(crate) use emit::Emitter;
-pub(crate) use flow::{Flow, targets};
+pub(crate) use flow::{Block, Flow, targets};
+pub use instruction::Instruction;
 pub(crate) use lines::LineTracker;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub use types::Type;
@@ -65,6 +68,8 @@ pub struct Module {
 struct Index {
     globals: ById,
     result_types: ById,
+    /// The opcode of each global, which spares most questions a look at the instruction.
+    global_ops: ById<Op>,
     annotations: HashMap<Id, Vec<usize>>,
     names: HashMap<(Id, Option<u32>), String>,
     /// Types and constants that may be shared, by their words without the result id.
@@ -73,6 +78,7 @@ struct Index {
     values: HashMap<Id, Vec<u64>>,
     /// Those of `reusable` that nearly every emitted instruction asks for.
     uint_type: Option<Id>,
+    bool_type: Option<Id>,
     uints: HashMap<u32, Id>,
 }
 
@@ -102,48 +108,6 @@ pub struct EntryPoint {
     pub interface: Vec<Id>,
 }
 
-/// Operand access that does not panic. A missing id reads as 0, which nothing defines.
-pub trait InstructionExt {
-    fn op(&self) -> Op;
-    fn id(&self, operand: usize) -> Id;
-    fn literal(&self, operand: usize) -> Option<u32>;
-    fn text(&self, operand: usize) -> Option<&str>;
-    fn ids(&self) -> impl Iterator<Item = Id>;
-    fn is_atomic(&self) -> bool;
-}
-
-impl InstructionExt for Instruction {
-    fn op(&self) -> Op {
-        self.class.opcode
-    }
-
-    fn id(&self, operand: usize) -> Id {
-        self.operands.get(operand).and_then(Operand::id_ref_any).unwrap_or(0)
-    }
-
-    fn literal(&self, operand: usize) -> Option<u32> {
-        match self.operands.get(operand)? {
-            Operand::LiteralBit32(value) | Operand::LiteralExtInstInteger(value) => Some(*value),
-            _ => None,
-        }
-    }
-
-    fn text(&self, operand: usize) -> Option<&str> {
-        match self.operands.get(operand)? {
-            Operand::LiteralString(text) => Some(text),
-            _ => None,
-        }
-    }
-
-    fn ids(&self) -> impl Iterator<Item = Id> {
-        self.operands.iter().filter_map(Operand::id_ref_any)
-    }
-
-    fn is_atomic(&self) -> bool {
-        self.class.opname.starts_with("Atomic")
-    }
-}
-
 pub(crate) fn malformed(message: impl Into<String>) -> Error {
     Error::Malformed(message.into())
 }
@@ -155,6 +119,15 @@ impl Module {
 
     pub fn global(&self, id: Id) -> Option<&Instruction> {
         self.index.globals.get(id).map(|position| &self.globals[position as usize])
+    }
+
+    pub(crate) fn is_global(&self, id: Id) -> bool {
+        self.index.global_ops.get(id).is_some()
+    }
+
+    /// The opcode of the type of `id`, if it is a value.
+    fn type_op(&self, id: Id) -> Option<Op> {
+        self.index.global_ops.get(self.index.result_types.get(id)?)
     }
 
     pub fn type_of(&self, id: Id) -> Result<Id> {

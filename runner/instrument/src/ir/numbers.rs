@@ -1,7 +1,7 @@
 //! Emitting code that takes numbers apart, and small loops over words.
 
 use super::spirv::{LoopControl, Op};
-use super::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
+use super::{Emitter, Id, Module, Operand, Type, malformed};
 use crate::Result;
 
 impl Module {
@@ -43,7 +43,7 @@ impl Emitter<'_> {
             | Type::Matrix { column: inner, count: count @ 1..=16 } => {
                 let mut scalars = Vec::new();
                 for which in 0..count {
-                    let part = self.value_with(Op::CompositeExtract, inner, vec![Operand::IdRef(value), which.into()]);
+                    let part = self.value_with(Op::CompositeExtract, inner, [Operand::IdRef(value), which.into()]);
                     scalars.extend(self.scalars(part)?);
                 }
                 Ok(scalars)
@@ -129,29 +129,27 @@ impl Emitter<'_> {
             let zero = self.uint(0);
             return body(self, zero, first);
         }
-        let [header, inside, latch, merge, round, carried] = [(); 6].map(|()| self.module.fresh_id());
+        let [header, inside, latch, merge, round, next_round, carried, next] = [(); 8].map(|()| self.module.fresh_id());
         let (before, uint, zero) = (self.block, self.module.uint_type(), self.uint(0));
         self.effect(Op::Branch, &[header]);
         self.open_block(header);
-        let phis = self.code.len();
-        [round, carried].into_iter().for_each(|id| self.push(Instruction::new(Op::Phi, Some(uint), Some(id), vec![])));
+        self.define(round, Op::Phi, uint, &[zero, before, next_round, latch]);
+        self.define(carried, Op::Phi, uint, &[first, before, next, latch]);
         let more = self.test_with(Op::ULessThan, round, count);
-        self.push(Instruction::new(
+        self.emit(
             Op::LoopMerge,
-            None,
-            None,
-            vec![Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::DONT_UNROLL.into()],
-        ));
+            [None; 2],
+            [Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::DONT_UNROLL.into()],
+        );
         self.effect(Op::BranchConditional, &[more, inside, merge]);
         self.open_block(inside);
-        let next = body(self, round, carried)?;
+        let (result, one) = (body(self, round, carried)?, self.uint(1));
         self.effect(Op::Branch, &[latch]);
         self.open_block(latch);
-        let next_round = self.plus(round, 1);
+        self.define(next, Op::CopyObject, uint, &[result]);
+        self.define(next_round, Op::IAdd, uint, &[round, one]);
         self.effect(Op::Branch, &[header]);
         self.open_block(merge);
-        self.code[phis].operands = [zero, before, next_round, latch].map(Operand::IdRef).into();
-        self.code[phis + 1].operands = [first, before, next, latch].map(Operand::IdRef).into();
         Ok(carried)
     }
 

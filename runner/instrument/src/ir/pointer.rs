@@ -1,9 +1,10 @@
 //! A pointer as a root and the steps taken from it, however many instructions built it.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
-use super::{Function, Id, Instruction, InstructionExt, Module, Type, malformed};
+use super::{Function, Id, Instruction, Module, Type, malformed};
 use crate::Result;
 
 #[derive(Clone, Debug)]
@@ -84,21 +85,24 @@ impl<'a> Pointers<'a> {
     }
 
     pub fn resolve(&self, module: &Module, id: Id) -> Result<Pointer> {
-        let mut links = Vec::new();
+        let mut links = SmallVec::<[_; 4]>::new();
         let mut root = id;
         let mut non_uniform = false;
-        while let Some(link) = self.0.get(&root).filter(|inst| Self::is_link(inst)) {
+        let mut definition = self.definition(root);
+        while let Some(link) = definition.filter(|inst| Self::is_link(inst)) {
             if links.len() == self.0.len() {
                 return Err(malformed(format!("the pointer %{id} is derived from itself")));
             }
             non_uniform |= module.is_non_uniform(root);
             links.push(link);
             root = link.id(0);
+            definition = self.definition(root);
         }
-        let definition = self.definition(root).or(module.global(root));
-        let root_is_declared = definition.is_some_and(|inst| matches!(inst.op(), Op::Variable | Op::FunctionParameter));
+        let root_is_declared = module.is_variable(root)
+            || definition.is_some_and(|inst| matches!(inst.op(), Op::Variable | Op::FunctionParameter));
         let (class, mut ty) = module.pointee(root)?;
-        let holds_descriptors = module.slot(root).is_some() || class == StorageClass::UniformConstant;
+        let holds_descriptors =
+            !links.is_empty() && (module.slot(root).is_some() || class == StorageClass::UniformConstant);
         let mut offset = 0;
         let mut steps = Vec::new();
         for index in links.iter().rev().flat_map(|link| link.ids().skip(1)) {

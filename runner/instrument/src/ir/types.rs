@@ -1,7 +1,7 @@
 //! Types as something to match on.
 
 use super::spirv::{Op, StorageClass};
-use super::{Id, InstructionExt, Module, Operand, malformed};
+use super::{Id, Module, Operand, malformed};
 use crate::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub enum Type {
 impl Module {
     pub fn ty(&self, id: Id) -> Result<Type> {
         let not_a_type = || malformed(format!("%{id} is not a type"));
-        let inst = self.global(id).filter(|inst| inst.op().is_type()).ok_or_else(not_a_type)?;
+        let inst = self.global(id).ok_or_else(not_a_type)?;
         let number = |operand| inst.literal(operand).unwrap_or(0);
         Ok(match (inst.op(), inst.operands.first()) {
             (Op::TypeVoid, _) => Type::Void,
@@ -55,7 +55,8 @@ impl Module {
             (Op::TypeRuntimeArray, _) => Type::Array { element: inst.id(0), length: None },
             (Op::TypeStruct, _) => Type::Struct { members: inst.ids().collect() },
             (Op::TypePointer, Some(&Operand::StorageClass(class))) => Type::Pointer { class, pointee: inst.id(1) },
-            (op, _) => Type::Opaque(op),
+            (op, _) if op.is_type() => Type::Opaque(op),
+            _ => return Err(not_a_type()),
         })
     }
 
@@ -73,7 +74,6 @@ impl Module {
     }
 
     pub fn is_pointer(&self, id: Id) -> bool {
-        let ty = self.index.result_types.get(id).and_then(|ty| self.global(ty));
-        ty.is_some_and(|ty| ty.op() == Op::TypePointer)
+        self.type_op(id) == Some(Op::TypePointer)
     }
 }

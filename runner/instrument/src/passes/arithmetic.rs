@@ -3,7 +3,7 @@
 use super::faults::Faults;
 use super::{Progress, Work, walk};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Type, malformed};
+use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
 use crate::{Check, Operation, Result};
 
 /// Emits whether an instruction faults on one component of each operand.

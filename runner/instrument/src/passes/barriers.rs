@@ -6,7 +6,7 @@
 use super::outline::observe;
 use super::{Progress, Work, walk};
 use crate::ir::spirv::{Op, Scope};
-use crate::ir::{Instruction, InstructionExt, Module};
+use crate::ir::{Instruction, Module};
 use crate::{Check, Input, Result};
 
 /// Whether `inst` is a barrier at which all of a workgroup meets, or with `Subgroup` a subgroup.

@@ -8,7 +8,7 @@ use super::Place;
 use super::memory_bounds::length;
 use super::outline::Inside;
 use crate::ir::spirv::{Decoration, Op};
-use crate::ir::{Bound, Emitter, Id, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Bound, Emitter, Id, Module, Operand, Pointer, Type, malformed};
 use crate::recorder::Recorder;
 use crate::{Access, Result};
 

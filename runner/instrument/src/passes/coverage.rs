@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, LineTracker, Module, Operand, targets};
+use crate::ir::{Emitter, Id, Instruction, LineTracker, Module, Operand, targets};
 use crate::recorder::Recorder;
 use crate::{Counted, Location, Result};
 
@@ -23,7 +23,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         let (inst, next) = (place.inst, place.scope.body.get(place.position + 1));
         lines.extend(line_of(code.module, inst, place.lines));
         // Nothing may stand between a merge instruction and its branch.
-        let terminator = match (inst.op(), next.map(InstructionExt::op)) {
+        let terminator = match (inst.op(), next.map(Instruction::op)) {
             (Op::LoopMerge | Op::SelectionMerge, _) => next,
             (_, None | Some(Op::Label)) if !follows_merge(place) => Some(inst),
             _ => None,

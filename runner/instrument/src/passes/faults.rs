@@ -7,10 +7,9 @@
 use foldhash::HashMap;
 
 use super::Place;
-use super::outline::observe;
 use crate::Result;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module};
+use crate::ir::{Emitter, Id, Instruction, Module};
 use crate::recorder::{Recorder, SiteId};
 
 /// A value that passes through more instructions than this is taken to be used.
@@ -55,10 +54,10 @@ pub(super) fn gate(inst: &Instruction, id: Id) -> Option<(Id, bool)> {
 
 /// The loads that give back what the store at `position` wrote, if it is its variable's only one.
 fn reloads(module: &Module, place: &Place, position: usize) -> Option<Vec<Id>> {
-    let (scope, flow) = (place.scope, place.scope.flow());
+    let scope = place.scope;
     let variable = Some(&scope.body[position]).filter(|inst| inst.op() == Op::Store)?.id(0);
     place.pointers.definition(variable).filter(|inst| inst.op() == Op::Variable)?;
-    let follows = |other: usize| other > position && [0, flow.block_at(other)].contains(&flow.block_at(position));
+    let follows = |other: usize| scope.surely_precedes(position, other);
     let others = scope.users(module, variable).iter().filter(|&&other| other != position);
     others
         .map(|&other| scope.body[other].result_id.filter(|_| scope.body[other].op() == Op::Load && follows(other)))
@@ -156,8 +155,5 @@ impl Faults {
 
 fn report(code: &mut Emitter, recorder: &mut Recorder, fault: &Fault) -> Result<()> {
     let happened = code.any(&fault.lanes);
-    observe(code, [happened], |code, inside| {
-        let site = fault.site.constant(code);
-        code.when(inside.get(happened), |code| recorder.report(code, site, &[]))
-    })
+    recorder.report_if(code, happened, fault.site)
 }

@@ -9,7 +9,7 @@ use super::outline::outline;
 use super::texels::TexelAccess;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, InstructionExt, Operand, Pointer, Pointers};
+use crate::ir::{Emitter, Id, Operand, Pointer, Pointers};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{LoopControl, Op, SelectionControl};
-use crate::ir::{Emitter, Flow, Id, Instruction, InstructionExt, Operand, targets};
+use crate::ir::{Emitter, Flow, Id, Operand, targets};
 use crate::recorder::{Recorder, SiteId};
 use crate::{Check, Result};
 
@@ -112,9 +112,8 @@ impl Loops {
             [if from >= own.header { own.trips } else { zero }, self.end_of(flow.blocks[from].label)]
                 .map(Operand::IdRef)
         });
-        let phi = Instruction::new(Op::Phi, Some(uint), Some(own.earlier), incoming.collect());
         code.push(place.inst.clone());
-        code.push(phi);
+        code.emit(Op::Phi, [Some(uint), Some(own.earlier)], incoming);
     }
 
     fn guard(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, label: Id) -> Result<()> {
@@ -126,12 +125,7 @@ impl Loops {
         let [total, stopped] = *self.state.get_or_insert_with(|| [(); 2].map(|()| code.private_word()));
 
         let (earlier, uint, one, zero) = (own.earlier, code.module.uint_type(), code.uint(1), code.uint(0));
-        code.push(Instruction::new(
-            Op::IAdd,
-            Some(uint),
-            Some(own.trips),
-            vec![Operand::IdRef(earlier), Operand::IdRef(one)],
-        ));
+        code.define(own.trips, Op::IAdd, uint, &[earlier, one]);
         let (went_round, before) = (code.test_with(Op::INotEqual, earlier, 0), code.load(total)?);
         let amount = code.word(Op::Select, &[went_round, one, zero]);
         let now = code.word(Op::IAdd, &[before, amount]);
@@ -144,16 +138,12 @@ impl Loops {
             merge.operands[1] = Operand::IdRef(own.tail);
         }
         // Each copy of the body would have its own copy of every check, for a driver to compile.
-        merge.operands.splice(2.min(merge.operands.len()).., [LoopControl::DONT_UNROLL.into()]);
+        merge.operands.truncate(2);
+        merge.operands.push(LoopControl::DONT_UNROLL.into());
         code.push(merge);
         code.effect(Op::Branch, &[test]);
         code.open_block(test);
-        code.push(Instruction::new(
-            Op::SelectionMerge,
-            None,
-            None,
-            vec![Operand::IdRef(go_on), SelectionControl::NONE.into()],
-        ));
+        code.emit(Op::SelectionMerge, [None; 2], [Operand::IdRef(go_on), SelectionControl::NONE.into()]);
         code.effect(Op::BranchConditional, &[is_over, stop, go_on]);
         code.open_block(stop);
         self.blame(code, recorder, (site, own.trips), stopped)?;

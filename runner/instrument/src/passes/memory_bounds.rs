@@ -6,12 +6,14 @@
 
 use std::slice;
 
+use smallvec::SmallVec;
+
 use super::bounds::{Comparison, guard};
 use super::descriptors;
 use super::outline::{Inside, outline};
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{Bound, Emitter, Id, Instruction, InstructionExt, Module, Pointer, Pointers, Step, Type, malformed};
+use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Pointers, Step, Type, malformed};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Input, Result};
 
@@ -54,7 +56,7 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
 
 fn guard_pointers(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
     let inst = place.inst;
-    let operands: Vec<Id> = inst.ids().filter(|&id| code.module.is_pointer(id)).collect();
+    let operands: SmallVec<[Id; 2]> = inst.ids().filter(|&id| code.module.is_pointer(id)).collect();
     for &operand in &operands {
         let pointer = place.pointers.resolve(code.module, operand)?;
         let is_doubtful = |step: &Step| step.bound != Bound::Descriptors && !step.is_always_in_range(code.module);

@@ -28,7 +28,7 @@ use std::cell::OnceCell;
 use foldhash::HashSet;
 pub(crate) use walk::Place;
 
-use crate::ir::{EntryPoint, Id, Module};
+use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::recorder::Recorder;
 use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, derive};
 
@@ -87,6 +87,8 @@ pub(crate) struct Work<'a> {
     entries: Vec<EntryPoint>,
     /// The functions that they reach. A pass that redirects calls must empty it.
     reached: OnceCell<HashSet<Id>>,
+    /// Room for the next body that is rewritten. Fresh memory costs more than filling it does.
+    spare: Vec<Instruction>,
 }
 
 impl<'a> Work<'a> {
@@ -97,6 +99,7 @@ impl<'a> Work<'a> {
             module,
             options,
             reached: OnceCell::new(),
+            spare: Vec::new(),
             recorder: Recorder::new(options.screening),
         }
     }
@@ -113,8 +116,13 @@ impl<'a> Work<'a> {
     }
 }
 
-pub(crate) fn run(words: &[u32], options: &Options, mut observer: Option<&mut Observer>) -> Result<Instrumented> {
-    let module = Module::parse(words)?;
+/// For a caller that has parsed `words` into `module` already.
+pub fn instrument_parsed(
+    module: Module,
+    words: &[u32],
+    options: &Options,
+    mut observer: Option<&mut Observer>,
+) -> Result<Instrumented> {
     let original_flags = derive::flags(&module);
     let mut work = Work::new(module, options);
     for pass in PASSES.iter().filter(|pass| {

@@ -3,7 +3,7 @@
 use super::faults::Faults;
 use super::{Progress, Work, walk};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Type};
+use crate::ir::{Emitter, Id, Instruction, Module, Type};
 use crate::{Check, Result};
 
 /// The functions of `GLSL.std.450` that work lane by lane, and can leave the finite numbers.

@@ -4,7 +4,7 @@
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Pointers, Type};
+use crate::ir::{Emitter, Id, Module, Pointer, Pointers, Type};
 use crate::recorder::Recorder;
 use crate::{Check, Result};
 

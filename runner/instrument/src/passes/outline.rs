@@ -1,24 +1,22 @@
 //! Moving one instruction into a function of its own, where it can be branched around without
 //! splitting the shader's blocks.
 
-use foldhash::HashMap;
-
 use crate::Result;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Operand, Pointer, Pointers, Type, malformed};
+use crate::ir::{Emitter, Id, Instruction, Operand, Pointer, Pointers, Type, malformed};
 
-/// The generated function's view of the caller's values.
-pub(super) struct Inside(HashMap<Id, Id>);
+/// The generated function's view of the caller's values: each beside its own, the latest last.
+pub(super) struct Inside(Vec<(Id, Id)>);
 
 impl Inside {
     pub fn get(&self, outer: Id) -> Id {
-        self.0.get(&outer).copied().unwrap_or(outer)
+        self.0.iter().rfind(|it| it.0 == outer).map_or(outer, |it| it.1)
     }
 
     /// Builds `pointer` again, since the result of an access chain cannot be an argument.
     pub fn rebuild(&mut self, code: &mut Emitter, outer: Id, pointer: &Pointer) {
         let parts: Vec<Id> = pointer.parts().map(|id| self.get(id)).collect();
-        self.0.insert(outer, code.chain(pointer, &parts));
+        self.0.push((outer, code.chain(pointer, &parts)));
     }
 
     /// Makes a handle or a texel pointer again from its descriptors, so that their marks hold.
@@ -33,7 +31,7 @@ impl Inside {
             inst.ids().try_for_each(|id| self.rebuild_handle(code, pointers, id))?;
         }
         let inner = self.repeat(code, inst).unwrap_or(outer);
-        self.0.insert(outer, marked.map_or(inner, |pointer| code.mark_like(&pointer, inner)));
+        self.0.push((outer, marked.map_or(inner, |pointer| code.mark_like(&pointer, inner))));
         Ok(())
     }
 
@@ -58,8 +56,17 @@ pub(super) fn observe(
     needed: impl IntoIterator<Item = Id>,
     body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<()>,
 ) -> Result<()> {
-    let nothing = Instruction::new(Op::Nop, None, None, vec![]);
-    outline(code, &nothing, needed, |code, inside| body(code, inside).map(|()| None))
+    call_new(code, [None; 2], needed, |code, inside| body(code, inside).map(|()| None)).map(drop)
+}
+
+/// The same for a function that gives a word.
+pub(super) fn work_out(
+    code: &mut Emitter,
+    needed: impl IntoIterator<Item = Id>,
+    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+) -> Result<Id> {
+    let uint = code.module.uint_type();
+    call_new(code, [Some(uint), None], needed, body)
 }
 
 /// Replaces `inst` with a call to a function made by `body`, which can use the values `needed`.
@@ -69,6 +76,15 @@ pub(super) fn outline(
     needed: impl IntoIterator<Item = Id>,
     body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<()> {
+    call_new(code, [inst.result_type, inst.result_id], needed, body).map(drop)
+}
+
+fn call_new(
+    code: &mut Emitter,
+    [result_type, result]: [Option<Id>; 2],
+    needed: impl IntoIterator<Item = Id>,
+    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+) -> Result<Id> {
     let (mut arguments, mut types) = (Vec::new(), Vec::new());
     for id in needed {
         // What has no type, such as an instruction set, is global too.
@@ -77,13 +93,13 @@ pub(super) fn outline(
             types.push(ty);
         }
     }
-    let result_type = inst.result_type.unwrap_or_else(|| code.module.void_type());
+    let result_type = result_type.unwrap_or_else(|| code.module.void_type());
     let function = code.function(result_type, &types, |code, parameters| {
         let result = body(code, &mut Inside(arguments.iter().copied().zip(parameters.iter().copied()).collect()))?;
         Ok(if code.module.ty(result_type)? == Type::Void { None } else { result })
     })?;
-    let result = inst.result_id.unwrap_or_else(|| code.module.fresh_id());
-    let operands = [function].into_iter().chain(arguments).map(Operand::IdRef).collect();
-    code.push(Instruction::new(Op::FunctionCall, Some(result_type), Some(result), operands));
-    Ok(())
+    let result = result.unwrap_or_else(|| code.module.fresh_id());
+    let operands = [function].into_iter().chain(arguments).map(Operand::IdRef);
+    code.emit(Op::FunctionCall, [Some(result_type), Some(result)], operands);
+    Ok(result)
 }

@@ -4,21 +4,27 @@
 use super::{Progress, Work, walk};
 use crate::Result;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Instruction, InstructionExt, Operand};
+use crate::ir::{Emitter, Instruction, Module, Operand};
 
 const MODF: u32 = 35;
 const FREXP: u32 = 51;
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    if !work.instructions().any(|inst| inst.op() == Op::CopyMemory || stores_a_result(&work.module, inst)) {
+        return Ok(Progress::Unchanged);
+    }
     walk::rewrite(work, |code, _, place| {
-        let inst = place.inst;
-        match (inst.op(), code.module.instruction_set(inst), inst.literal(1)) {
-            (Op::CopyMemory, ..) => split_copy(code, inst)?,
-            (_, Some("GLSL.std.450"), Some(MODF | FREXP)) => store_through_scratch(code, inst)?,
+        match place.inst {
+            inst if inst.op() == Op::CopyMemory => split_copy(code, inst)?,
+            inst if stores_a_result(code.module, inst) => store_through_scratch(code, inst)?,
             _ => return Ok(Progress::Unchanged),
         }
         Ok(Progress::Changed)
     })
+}
+
+fn stores_a_result(module: &Module, inst: &Instruction) -> bool {
+    module.instruction_set(inst) == Some("GLSL.std.450") && matches!(inst.literal(1), Some(MODF | FREXP))
 }
 
 fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {

@@ -8,9 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Progress, Work};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{
-    Emitter, Function, Id, Instruction, InstructionExt, Module, Operand, Pointer, Pointers, Type, malformed,
-};
+use crate::ir::{Emitter, Function, Id, Instruction, Module, Operand, Pointer, Pointers, Type, malformed};
 use crate::{Error, Result};
 
 /// Copies can multiply at each level of calls.
@@ -155,7 +153,7 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
         for id in inst.operands.iter_mut().filter_map(Operand::id_ref_any_mut).chain(&mut inst.result_id) {
             *id = renamed.get(id).copied().unwrap_or(*id);
         }
-        module.note_result(inst);
+        module.note_result([inst.result_type, inst.result_id]);
     }
     let types: Vec<Id> = parameters.iter().filter_map(|parameter| parameter.result_type).collect();
     let signature = module.function_type(module.type_of(function.id)?, &types);

@@ -2,7 +2,7 @@
 
 use super::outline::observe;
 use super::{Progress, Work, walk};
-use crate::ir::{InstructionExt, Type};
+use crate::ir::Type;
 use crate::{Argument, Check, Format, Result};
 
 const PRINTF: &str = "NonSemantic.DebugPrintf";

@@ -7,8 +7,8 @@ use foldhash::HashSet;
 
 use super::{Progress, Work, walk};
 use crate::Result;
+use crate::ir::Emitter;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, InstructionExt};
 
 /// Makes every way out of the shader mark the site of the invocation's latest fault.
 pub(super) fn mark_on_leaving(work: &mut Work) -> Result<()> {

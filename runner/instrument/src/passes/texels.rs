@@ -5,7 +5,7 @@ use super::Place;
 use super::descriptors::{clamped, slot_of};
 use super::outline::Inside;
 use crate::ir::spirv::{Dim, ImageOperands, Op};
-use crate::ir::{Emitter, Id, InstructionExt, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Emitter, Id, Module, Operand, Pointer, Type, malformed};
 use crate::launch::TEXTURE_WORDS;
 use crate::recorder::Recorder;
 use crate::{Access, Check, Input, Result};

@@ -3,7 +3,6 @@
 use foldhash::HashSet;
 
 use super::{Progress, Work, walk};
-use crate::ir::InstructionExt;
 use crate::ir::spirv::Op;
 use crate::{Check, Result};
 

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Progress, Work};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Flow, Function, Id, Instruction, InstructionExt, LineTracker, Module, Pointers};
+use crate::ir::{Emitter, Flow, Function, Id, Instruction, LineTracker, Module, Pointers};
 use crate::recorder::Recorder;
 use crate::{Check, Location, Options, Result};
 
@@ -18,7 +18,7 @@ pub(crate) struct Scope<'a> {
     flow: OnceCell<Flow>,
     /// Each use of an id and its position, in order of both.
     users: OnceCell<(Vec<Id>, Vec<usize>)>,
-    definitions: OnceCell<HashMap<Id, Op>>,
+    definitions: OnceCell<HashMap<Id, u32>>,
 }
 
 impl<'a> Scope<'a> {
@@ -31,19 +31,32 @@ impl<'a> Scope<'a> {
         self.flow.get_or_init(|| Flow::of(self.body))
     }
 
-    /// Whether an `op` in this function gives `id`.
-    pub fn is_made_by(&self, id: Id, op: Op) -> bool {
-        let index = || self.body.iter().filter_map(|inst| Some((inst.result_id?, inst.op()))).collect();
-        self.definitions.get_or_init(index).get(&id) == Some(&op)
+    /// The position of the instruction that gives `id`.
+    pub fn definition(&self, id: Id) -> Option<usize> {
+        let index = || self.body.iter().zip(0..).filter_map(|(inst, at)| Some((inst.result_id?, at))).collect();
+        self.definitions.get_or_init(index).get(&id).map(|&position| position as usize)
     }
 
-    /// The positions of the instructions that use `id`, but for debug information.
+    /// Whether an `op` in this function gives `id`.
+    pub fn is_made_by(&self, id: Id, op: Op) -> bool {
+        self.definition(id).is_some_and(|position| self.body[position].op() == op)
+    }
+
+    /// Whether every way to `later` passes `earlier`. It may say no though that is so.
+    pub fn surely_precedes(&self, earlier: usize, later: usize) -> bool {
+        earlier < later && [0, self.flow().block_at(later)].contains(&self.flow().block_at(earlier))
+    }
+
+    /// The positions of the instructions that use `id`, which is not global, but for debug information.
     pub fn users(&self, module: &Module, id: Id) -> &[usize] {
         let index = || {
             let code = self.body.iter().enumerate().filter(|(_, inst)| !module.is_debug_info(inst));
-            let mut uses: Vec<_> = code.flat_map(|(position, inst)| inst.ids().map(move |id| (id, position))).collect();
-            uses.sort_by_key(|it| it.0);
-            uses.into_iter().unzip()
+            let uses = code.flat_map(|(position, inst)| {
+                inst.ids().filter(|&id| !module.is_global(id)).map(move |id| u64::from(id) << 32 | position as u64)
+            });
+            let mut uses: Vec<u64> = uses.collect();
+            uses.sort_unstable();
+            uses.into_iter().map(|both| ((both >> 32) as Id, both as u32 as usize)).unzip()
         };
         let (ids, positions) = self.users.get_or_init(index);
         &positions[ids.partition_point(|&it| it < id)..ids.partition_point(|&it| it <= id)]
@@ -115,7 +128,7 @@ pub(crate) fn rewrite(
     mut visit: impl FnMut(&mut Emitter, &mut Recorder, &Place) -> Result<Progress>,
 ) -> Result<Progress> {
     let reached: HashSet<Id> = work.functions().into_iter().map(|function| function.id).collect();
-    let Work { module, recorder, options, .. } = work;
+    let Work { module, recorder, options, spare, .. } = work;
     let mut lines = LineTracker::new(module);
     let mut progress = Progress::Unchanged;
     for number in 0..module.functions.len() {
@@ -129,27 +142,44 @@ pub(crate) fn rewrite(
         let (pointers, scope) = (Pointers::of(module, &function), Scope::new(module, id, &function.body));
         let body = &function.body;
         let mut code = Emitter::new(module);
-        // For each instruction, where its new code ends and whether it stays.
-        let mut edits = Vec::with_capacity(body.len());
+        let mut edits = Vec::new();
         for (position, inst) in body.iter().enumerate() {
             lines.advance(code.module, inst);
             let place = Place { inst, position, scope: &scope, pointers: &pointers, options, lines: &lines };
+            let earlier = code.code.len();
             let stays = visit(&mut code, recorder, &place)? == Progress::Unchanged;
-            edits.push((code.code.len(), stays));
+            if !stays || code.code.len() > earlier {
+                edits.push(Edit { position, emitted: code.code.len() - earlier, stays });
+            }
         }
-        let body = function.body;
-        if code.code.is_empty() && edits.iter().all(|edit| edit.1) {
-            module.functions[number].body = body;
-            continue;
+        let mut body = function.body;
+        if !edits.is_empty() {
+            progress = Progress::Changed;
+            let emitted = std::mem::replace(&mut code.code, std::mem::take(spare));
+            merge(&mut body, emitted, &edits, &mut code.code);
+            *spare = std::mem::replace(&mut body, code.into_body());
         }
-        progress = Progress::Changed;
-        let (mut emitted, mut taken) = (std::mem::take(&mut code.code).into_iter(), 0);
-        code.code.reserve(body.len() + emitted.len());
-        for (inst, (end, stays)) in body.into_iter().zip(edits) {
-            code.code.extend(emitted.by_ref().take(end - taken).chain(stays.then_some(inst)));
-            taken = end;
-        }
-        module.functions[number].body = code.into_body();
+        module.functions[number].body = body;
     }
     Ok(progress)
+}
+
+/// What a pass did at one instruction.
+struct Edit {
+    position: usize,
+    emitted: usize,
+    stays: bool,
+}
+
+/// Empties `body` into `merged`.
+fn merge(body: &mut Vec<Instruction>, emitted: Vec<Instruction>, edits: &[Edit], merged: &mut Vec<Instruction>) {
+    merged.reserve(body.len() + emitted.len());
+    let (mut body, mut emitted, mut passed) = (body.drain(..), emitted.into_iter(), 0);
+    for edit in edits {
+        merged.extend(body.by_ref().take(edit.position - passed));
+        merged.extend(emitted.by_ref().take(edit.emitted));
+        merged.extend(body.next().filter(|_| edit.stays));
+        passed = edit.position + 1;
+    }
+    merged.extend(body);
 }

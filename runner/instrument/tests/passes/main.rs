@@ -5,5 +5,6 @@ mod decoding;
 mod derived;
 mod descriptors;
 mod pipeline;
+mod races;
 mod reuse;
 mod support;

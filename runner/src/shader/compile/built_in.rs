@@ -12,7 +12,7 @@ use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
 use crate::verdict::Stop;
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
-    let (program, version) = tools.find(compiler)?;
+    let (program, version) = (tools.find(compiler)?, tools.version(compiler)?);
     let (folder, include) = (request.case_folder()?, request.include_folders()?);
     let text = sources.main.as_ref().map_or("", |main| &main.text);
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
-use super::spirv::{assemble, is_known_valid, require_valid};
+use super::spirv::{assemble, require_valid, validate_ahead};
 use super::{Form, Language, NagaShader, Shader, Sources, SpirvShader, Stage, Tool, Toolbox};
 use crate::case::shader::{Origin, ShaderSpec};
 use crate::source::{At, MAX_FILE_BYTES, Problem, Source, read_bytes};
@@ -56,7 +56,7 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         (Compiler::Naga, _) => {
             Form::Naga(Rc::new(NagaShader::from_glsl(text, request.stage, &spec.build.defines, &sources)?))
         }
-        (Compiler::Assembler, _) => Form::Spirv(Box::new(assemble(text, &spec.build.args, &sources, tools)?)),
+        (Compiler::Assembler, _) => Form::Spirv(Rc::new(assemble(text, &spec.build.args, &sources, tools)?)),
         (Compiler::BuiltIn(tool), _) => produced(tool.name(), &built_in::run(tool, request, &sources, tools)?, tools)?,
         (Compiler::Custom(name, commands), _) => {
             produced(name, &custom::run(name, commands, request, &sources, tools)?, tools)?
@@ -152,17 +152,16 @@ fn binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Form, Stop> {
         said,
     };
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
-    if !is_known_valid(&words, &file.value, tools)? {
-        require_valid(&words, tools)?.map_err(rejected)?;
-    }
-    Ok(Form::Spirv(Box::new(SpirvShader::new(&words)?)))
+    validate_ahead(&words, &file.value, tools);
+    require_valid(&words, tools)?.map_err(rejected)?;
+    Ok(Form::Spirv(Rc::new(SpirvShader::new(&words)?)))
 }
 
 /// An invalid module from a compiler is that compiler's bug, not a rejection of the shader.
 fn produced(compiler: &str, words: &[u32], tools: &Toolbox) -> Result<Form, Stop> {
     let invalid = |message| Failure::new(Symptom::Compile, format!("{compiler} made invalid SPIR-V\n{message}"));
     require_valid(words, tools)?.map_err(invalid)?;
-    Ok(Form::Spirv(Box::new(SpirvShader::new(words)?)))
+    Ok(Form::Spirv(Rc::new(SpirvShader::new(words)?)))
 }
 
 impl Request<'_> {

@@ -2,7 +2,7 @@
 
 use shadecheck_instrument::Location;
 use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::ir::{Instruction, InstructionExt, Module, Operand};
+use shadecheck_instrument::ir::{Instruction, Module, Operand};
 
 use super::{SpirvShader, read_module, require_valid};
 use crate::shader::{Sources, Tool, Toolbox};
@@ -101,9 +101,10 @@ fn statements(text: &str) -> Vec<Statement<'_>> {
 fn annotated(mut shader: SpirvShader, statements: &[Statement], file: &str) -> SpirvShader {
     let first_function = statements.iter().position(|it| it.opcode == "Function").unwrap_or(statements.len());
     let (globals, functions) = statements.split_at(first_function);
-    name_globals(&mut shader.with_lines, globals);
-    if !shader.with_lines.has_lines() {
-        add_lines(&mut shader.with_lines, functions, file);
+    let module = shader.annotated.insert(shader.plain.clone());
+    name_globals(module, globals);
+    if !module.has_lines() {
+        add_lines(module, functions, file);
     }
     shader
 }

@@ -1,7 +1,7 @@
 //! What a SPIR-V module's image types and stage variables ask of their host.
 
 use shadecheck_instrument::ir::spirv::{Decoration, Dim, ImageFormat, Op};
-use shadecheck_instrument::ir::{Id, InstructionExt, Module, Operand, Type};
+use shadecheck_instrument::ir::{Id, Module, Operand, Type};
 
 use crate::data::NumberKind;
 use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension as Dimension};

@@ -1,70 +1,82 @@
-//! The modules that this process has seen pass `spirv-val`.
+//! The modules that have passed `spirv-val` in this run, in any worker.
 //!
 //! Starting the validator takes ten times as long as a small module does. So once a suite has
 //! shown that it has several `.spv` files, those that come next in a folder share one call.
 
 use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::programs::vulkan_rules;
 use crate::shader::{Tool, Toolbox};
 use crate::source::read_bytes;
-use crate::verdict::Stop;
 
-const BATCH: usize = 64;
+const BATCH: usize = 48;
 const SMALL_BYTES: u64 = 32 << 10;
 
-/// A validator, and a digest of a module's words.
-type Key = (PathBuf, [u8; 32]);
+/// A file in the run's own folder, which is empty while a batch has the module and has a byte once it has passed.
+pub(super) struct Mark(PathBuf);
 
-fn known() -> MutexGuard<'static, BTreeSet<Key>> {
-    static KNOWN: Mutex<BTreeSet<Key>> = Mutex::new(BTreeSet::new());
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+impl Mark {
+    pub fn of(words: &[u32], tools: &Toolbox) -> Option<Self> {
+        let validator = tools.find(Tool::SpirvVal).ok()?;
+        let parts = [validator.as_os_str().as_encoded_bytes(), &[0], bytemuck::cast_slice(words)];
+        let digest = parts.into_iter().fold(&mut blake3::Hasher::new(), |so_far, part| so_far.update(part)).finalize();
+        Some(Self(tools.options.scratch.as_ref()?.join(format!("valid-{digest}"))))
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.0.metadata().is_ok_and(|it| it.len() > 0)
+    }
+
+    /// A mark that cannot be written only costs another call.
+    pub fn set_valid(&self) {
+        _ = fs::write(&self.0, [1]);
+    }
+
+    fn claim(&self) -> bool {
+        File::create_new(&self.0).is_ok()
+    }
 }
 
-fn key(words: &[u32], tools: &Toolbox) -> Result<Key, Stop> {
-    Ok((tools.find(Tool::SpirvVal)?.0, blake3::hash(bytemuck::cast_slice(words)).into()))
-}
-
-/// Whether the module, which is that in `file`, is known to be valid. If not, it may still be.
-pub(in crate::shader) fn is_known_valid(words: &[u32], file: &Path, tools: &Toolbox) -> Result<bool, Stop> {
+/// Validates the module, which is that in `file`, with some that will soon be wanted. It marks all or none.
+pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Toolbox) {
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
-    let own = key(words, tools)?;
-    let is_small = size_of_val(words) as u64 <= SMALL_BYTES;
-    if is_small
-        && !known().contains(&own)
-        && !IS_FIRST.swap(false, Ordering::Relaxed)
-        && !HAS_FAILED.load(Ordering::Relaxed)
+    if size_of_val(words) as u64 > SMALL_BYTES
+        || IS_FIRST.swap(false, Ordering::Relaxed)
+        || HAS_FAILED.load(Ordering::Relaxed)
     {
-        match validate_from(file, &vulkan_rules(words), tools) {
-            Some(valid) => known().extend(valid),
+        return;
+    }
+    if let Some(own) = Mark::of(words, tools).filter(|mark| !mark.is_valid()) {
+        match validate_from((own, words.to_vec()), file, tools) {
+            Some(valid) => valid.iter().for_each(Mark::set_valid),
             None => HAS_FAILED.store(true, Ordering::Relaxed),
         }
     }
-    Ok(known().contains(&own))
 }
 
-/// `first`, and the small modules after it that go by the same rules, if all are valid.
-fn validate_from(first: &Path, rules: &[&str], tools: &Toolbox) -> Option<Vec<Key>> {
-    let first = std::path::absolute(first).ok()?;
-    let files = std::fs::read_dir(first.parent()?).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
-    let files: BTreeSet<PathBuf> = files.filter(|it| it.extension() == first.extension() && *it >= first).collect();
-    let modules = files.iter().take(BATCH).filter_map(|it| words_from_bytes(&read_bytes(it, SMALL_BYTES).ok()?).ok());
-    // Copies, so that what is validated is what the digests are of.
-    let (folder, mut keys) = (tempfile::tempdir_in(tools.scratch().ok()?).ok()?, Vec::new());
-    for words in modules.filter(|words| vulkan_rules(words) == rules) {
-        let key = key(&words, tools).ok()?;
-        if !known().contains(&key) {
-            std::fs::write(folder.path().join(format!("{}.spv", keys.len())), bytemuck::cast_slice(&words)).ok()?;
-            keys.push(key);
-        }
+/// `first`, and small modules after `file` that go by the same rules and that no other batch has, if all are valid.
+fn validate_from(first: (Mark, Vec<u32>), file: &Path, tools: &Toolbox) -> Option<Vec<Mark>> {
+    let (file, rules) = (std::path::absolute(file).ok()?, vulkan_rules(&first.1));
+    first.0.claim();
+    let files = fs::read_dir(file.parent()?).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
+    let files: BTreeSet<PathBuf> = files.filter(|it| it.extension() == file.extension() && *it > file).collect();
+    let modules =
+        files.iter().take(8 * BATCH).filter_map(|it| words_from_bytes(&read_bytes(it, SMALL_BYTES).ok()?).ok());
+    let others = modules.filter(|words| vulkan_rules(words) == rules);
+    let others = others.filter_map(|words| Some((Mark::of(&words, tools).filter(Mark::claim)?, words)));
+    // Copies, so that what is validated is what the marks are of.
+    let (folder, mut marks) = (tempfile::tempdir_in(tools.scratch().ok()?).ok()?, Vec::new());
+    for (mark, words) in [first].into_iter().chain(others).take(BATCH) {
+        fs::write(folder.path().join(format!("{}.spv", marks.len())), bytemuck::cast_slice(&words)).ok()?;
+        marks.push(mark);
     }
-    let arguments = [rules, &[folder.path().to_str()?]].concat();
-    (keys.is_empty() || tools.run(Tool::SpirvVal, &arguments).ok()?.succeeded).then_some(keys)
+    let arguments = [&rules[..], &[folder.path().to_str()?]].concat();
+    tools.run(Tool::SpirvVal, &arguments).ok()?.succeeded.then_some(marks)
 }

@@ -6,22 +6,24 @@ mod known_valid;
 mod programs;
 mod reflect;
 
-use shadecheck_instrument::Slot;
+use std::rc::Rc;
+
 use shadecheck_instrument::ir::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
-use shadecheck_instrument::ir::{Id, Instruction, InstructionExt, Module, Operand};
+use shadecheck_instrument::ir::{Id, Instruction, Module, Operand};
 
 pub(super) use self::assembly::assemble;
-pub(super) use self::known_valid::is_known_valid;
+pub(super) use self::known_valid::validate_ahead;
 pub(crate) use self::programs::{optimize, validate_pass};
 pub(super) use self::programs::{read_module, require_valid};
 pub(super) use self::reflect::reflect;
 use super::{Constant, Stage};
 use crate::verdict::{Failure, Stop, Symptom};
 
+#[derive(Clone)]
 pub(crate) struct SpirvShader {
     plain: Module,
-    /// The same module, with lines and names added if it is assembly that has none.
-    with_lines: Module,
+    /// The same module with lines and names added, if it is assembly.
+    annotated: Option<Module>,
 }
 
 fn execution_model(stage: Stage) -> ExecutionModel {
@@ -35,8 +37,15 @@ fn execution_model(stage: Stage) -> ExecutionModel {
 impl SpirvShader {
     /// `words` must have been validated.
     pub(super) fn new(words: &[u32]) -> Result<Self, Stop> {
-        let plain = Module::parse(words)?;
-        Ok(Self { with_lines: plain.clone(), plain })
+        Ok(Self { plain: Module::parse(words)?, annotated: None })
+    }
+
+    pub(super) fn plain(&self) -> &Module {
+        &self.plain
+    }
+
+    pub(super) fn with_lines(&self) -> &Module {
+        self.annotated.as_ref().unwrap_or(&self.plain)
     }
 
     pub(super) fn embedded_sources(&self) -> std::collections::BTreeMap<String, String> {
@@ -52,7 +61,7 @@ impl SpirvShader {
     }
 
     fn constants_by_id(&self) -> impl Iterator<Item = (Id, Constant)> {
-        let module = &self.with_lines;
+        let module = self.with_lines();
         module.globals().iter().filter_map(move |inst| {
             let id = inst.result_id?;
             let constant = Constant {
@@ -65,19 +74,22 @@ impl SpirvShader {
         })
     }
 
-    /// Both modules with the constants set, which wgpu cannot do for SPIR-V that it passes through.
-    pub(super) fn specialize(&self, values: &[(Constant, u64)]) -> Result<(Module, Module), Stop> {
-        let specialized = |module: &Module| {
-            let mut module = module.clone();
+    /// With the constants set, which wgpu cannot do for SPIR-V that it passes through.
+    pub(super) fn specialized(self: &Rc<Self>, values: &[(Constant, u64)]) -> Result<Rc<Self>, Stop> {
+        if values.is_empty() && !self.plain.execution_modes.iter().any(is_local_size_id) {
+            return Ok(self.clone());
+        }
+        let mut copy = Self::clone(self);
+        for module in [&mut copy.plain].into_iter().chain(&mut copy.annotated) {
             for (id, constant) in self.constants_by_id() {
                 // Several constants may share one id, and then all take its value.
                 if let Some((_, bits)) = values.iter().find(|(given, _)| given.id == constant.id) {
                     module.specialize(id, literal_bits(&constant, *bits));
                 }
             }
-            lower_local_size_id(&mut module).map(|()| module)
-        };
-        Ok((specialized(&self.plain)?, specialized(&self.with_lines)?))
+            lower_local_size_id(module)?;
+        }
+        Ok(Rc::new(copy))
     }
 }
 
@@ -89,35 +101,22 @@ fn literal_bits(constant: &Constant, bits: u64) -> u64 {
     }
 }
 
+fn is_local_size_id(mode: &Instruction) -> bool {
+    mode.operands.get(1) == Some(&ExecutionMode::LocalSizeId.into())
+}
+
 /// wgpu does not enable the Vulkan feature that `LocalSizeId` needs.
 fn lower_local_size_id(module: &mut Module) -> Result<(), Failure> {
     for at in 0..module.execution_modes.len() {
         let mode = &module.execution_modes[at];
-        if mode.operands.get(1) != Some(&ExecutionMode::LocalSizeId.into()) {
+        if !is_local_size_id(mode) {
             continue;
         }
         let sizes = mode.ids().skip(1).map(|id| Some(Operand::LiteralBit32(module.value(id)?.try_into().ok()?)));
         let operands = [Some(mode.operands[0].clone()), Some(ExecutionMode::LocalSize.into())].into_iter().chain(sizes);
         let unknown = || Failure::new(Symptom::Compile, "the workgroup size cannot be worked out from the constants");
-        let operands = operands.collect::<Option<_>>().ok_or_else(unknown)?;
+        let operands = operands.collect::<Option<Vec<_>>>().ok_or_else(unknown)?;
         module.execution_modes[at] = Instruction::new(Op::ExecutionMode, None, None, operands);
     }
     Ok(())
-}
-
-/// Changes each slot in `moved` to the one beside it. wgpu numbers a group's bindings from 0
-/// with no gaps, and does not tell passed-through SPIR-V.
-pub(crate) fn link(words: Vec<u32>, moved: &[(Slot, Slot)]) -> Result<Vec<u32>, Stop> {
-    if moved.is_empty() {
-        return Ok(words);
-    }
-    let mut module = Module::parse(&words)?;
-    let slots: Vec<(Id, Slot)> = module.variables().filter_map(|(id, _)| Some((id, module.slot(id)?))).collect();
-    for (variable, slot) in slots {
-        // What the entry point does not use may keep its slot: Vulkan ignores it.
-        if let Some(&(_, to)) = moved.iter().find(|(from, _)| *from == slot) {
-            module.set_slot(variable, to);
-        }
-    }
-    Ok(module.assemble())
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use shadecheck_instrument::ir::words_from_bytes;
 
+use super::known_valid::Mark;
 use crate::shader::{Optimize, Tool, Toolbox};
 use crate::source::{MAX_FILE_BYTES, read_bytes};
 use crate::verdict::{Failure, Stop, Symptom};
@@ -38,7 +39,14 @@ fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<St
 /// `Ok(Err(message))` for a module that breaks Vulkan's rules.
 pub(in crate::shader) fn require_valid(words: &[u32], tools: &Toolbox) -> Result<Result<(), String>, Stop> {
     let rules = vulkan_rules(words);
-    let Some(message) = objection(words, &rules, tools)? else { return Ok(Ok(())) };
+    let mark = Mark::of(words, tools);
+    if mark.as_ref().is_some_and(Mark::is_valid) {
+        return Ok(Ok(()));
+    }
+    let Some(message) = objection(words, &rules, tools)? else {
+        mark.iter().for_each(Mark::set_valid);
+        return Ok(Ok(()));
+    };
     if message.contains("layout rules")
         && objection(words, &[&rules[..], &["--scalar-block-layout"]].concat(), tools)?.is_none()
     {
@@ -53,8 +61,8 @@ pub(crate) fn validate_pass<'a>(
     tools: &'a Toolbox,
     original: &[u32],
 ) -> Result<impl FnMut(&[u32]) -> Result<(), String> + use<'a>, Stop> {
-    let vulkan = vulkan_rules(original);
-    let rules = if objection(original, &vulkan, tools)?.is_none() { vulkan } else { Vec::new() };
+    let (vulkan, is_known) = (vulkan_rules(original), Mark::of(original, tools).is_some_and(|it| it.is_valid()));
+    let rules = if is_known || objection(original, &vulkan, tools)?.is_none() { vulkan } else { Vec::new() };
     Ok(move |words: &[u32]| match objection(words, &rules, tools) {
         Ok(objection) => objection.map_or(Ok(()), Err),
         Err(stop) => Err(stop.to_string()),

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use shadecheck_instrument::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
-use shadecheck_instrument::ir::{EntryPoint, Id, InstructionExt, Module, Operand, Type};
+use shadecheck_instrument::ir::spirv::{Decoration, Op, StorageClass};
+use shadecheck_instrument::ir::{EntryPoint, Id, Module, Type};
 
 use super::execution_model;
 use super::images::{add_varyings, handle_kind};
@@ -19,7 +19,7 @@ pub(in crate::shader) fn reflect(module: &Module, stage: Stage, name: &str) -> R
     let measured = measured_blocks(module, &entry)?;
     let mut interface = Interface::default();
     if stage == Stage::Compute {
-        let size = workgroup_size(module, &entry).filter(|size| !size.contains(&0));
+        let size = module.workgroup_size(&entry).filter(|size| !size.contains(&0));
         interface.workgroup_size =
             size.ok_or_else(|| failed("the workgroup size is 0, or cannot be worked out".into()))?;
     }
@@ -66,23 +66,6 @@ pub(in crate::shader) fn reflect(module: &Module, stage: Stage, name: &str) -> R
 fn measured_blocks(module: &Module, entry: &EntryPoint) -> Result<HashSet<Id>, Stop> {
     let code = module.reachable([entry.function]).into_iter().flat_map(|function| &function.body);
     code.filter(|inst| inst.op() == Op::ArrayLength).map(|inst| Ok(module.pointee(inst.id(0))?.1)).collect()
-}
-
-fn workgroup_size(module: &Module, entry: &EntryPoint) -> Option<[u32; 3]> {
-    let built_in = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
-    let mut constants =
-        module.globals().iter().filter(|inst| inst.op() != Op::Variable).filter_map(|inst| inst.result_id);
-    // A constant that is decorated as the size overrides the execution mode.
-    let sizes: Vec<u64> =
-        match constants.find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&built_in)) {
-            Some(constant) => module.components(constant)?.to_vec(),
-            None => {
-                let mut own = module.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
-                let mode = own.find(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))?;
-                (2..5).filter_map(|operand| mode.literal(operand)).map(u64::from).collect()
-            }
-        };
-    sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
 }
 
 fn names(module: &Module, variable: Id, ty: Id) -> Result<Vec<String>, Stop> {

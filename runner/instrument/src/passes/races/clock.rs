@@ -5,7 +5,7 @@
 //! No stamp is zero, since rounds count from 1.
 
 use crate::ir::spirv::{MemorySemantics, Op, Scope};
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module};
+use crate::ir::{Emitter, Id, Instruction, Module};
 use crate::launch::MAX_RACE_INVOCATIONS;
 use crate::passes::barriers::is_barrier;
 use crate::passes::outline::observe;
@@ -23,13 +23,36 @@ const RELEASED: u32 = 1;
 const SUBGROUP_OF: u32 = 2;
 const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
-pub(super) struct Clock {
-    check: Check,
+/// Which barriers order the memory that a check watches.
+#[derive(Clone, Copy)]
+pub(super) struct Barriers {
     memory: MemorySemantics,
-    site_bits: u32,
-    tick_bits: u32,
     /// A fence on this memory lets any barrier order it, as in `memoryBarrierBuffer(); barrier();`.
     has_fences: bool,
+}
+
+impl Barriers {
+    pub fn of(work: &Work, check: Check) -> Self {
+        let memory = if check == Check::WorkgroupRace {
+            MemorySemantics::WORKGROUP_MEMORY
+        } else {
+            MemorySemantics::UNIFORM_MEMORY
+        };
+        let is_fence =
+            |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(&work.module, inst).contains(memory);
+        Self { memory, has_fences: work.instructions().any(is_fence) }
+    }
+
+    pub fn is_ordering(self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
+        is_barrier(module, inst, scope) && (self.has_fences || semantics(module, inst).contains(self.memory))
+    }
+}
+
+pub(super) struct Clock {
+    check: Check,
+    barriers: Barriers,
+    site_bits: u32,
+    tick_bits: u32,
     /// Whether an atomic can release what came before it to another that acquires.
     has_handovers: bool,
     shadow_words: u32,
@@ -58,15 +81,9 @@ fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
 const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
 
 impl Clock {
-    pub fn new(work: &mut Work, check: Check, sites: u32) -> Self {
-        let module = &work.module;
-        let memory = if check == Check::WorkgroupRace {
-            MemorySemantics::WORKGROUP_MEMORY
-        } else {
-            MemorySemantics::UNIFORM_MEMORY
-        };
+    pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
+        let (module, Barriers { memory, has_fences }) = (&work.module, barriers);
         let orders = |inst: &Instruction| semantics(module, inst).contains(memory);
-        let has_fences = work.instructions().any(|inst| inst.op() == Op::MemoryBarrier && orders(inst));
         let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
@@ -78,10 +95,9 @@ impl Clock {
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
         Self {
             check,
-            memory,
+            barriers,
             site_bits: sites.next_power_of_two().ilog2(),
             tick_bits: if has_ticks { TICK_BITS } else { 0 },
-            has_fences,
             has_handovers,
             shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
             words,
@@ -148,7 +164,11 @@ impl Clock {
 
     /// A stale stamp can hide a race but not invent one, and within a workgroup caches are shared.
     pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Result<Id> {
-        if self.is_for_storage() { Ok(recorder.read_atomically(code, word)) } else { recorder.read(code, word) }
+        if self.is_for_storage() {
+            Ok(recorder.read_atomically(code, word, Scope::Device))
+        } else {
+            recorder.read(code, word)
+        }
     }
 
     fn one_round(&self, code: &mut Emitter) -> Result<Id> {
@@ -231,7 +251,7 @@ impl Clock {
             }
             if self.has_handovers {
                 let ((word, token), acquired) = (self.release_word(code)?, code.load(self.state.acquired)?);
-                let released = recorder.read_atomically(code, word);
+                let released = recorder.read_atomically(code, word, Scope::Device);
                 let tests = [code.test(Op::IEqual, &[released, token]), code.test_with(Op::INotEqual, acquired, 0)];
                 excuses.push(code.all(&tests));
             }
@@ -249,7 +269,7 @@ impl Clock {
             let (local, table) =
                 (code.word_with(Op::ShiftRightLogical, local, self.site_bits), code.plus(shadow, SUBGROUP_OF));
             let word = code.step(table, local, 1);
-            recorder.read_atomically(code, word)
+            recorder.read_atomically(code, word, Scope::Device)
         });
         let later = [code.test(Op::ULessThan, &[old, time]), self.next_tick(code)?.1];
         let tests = [code.test(Op::IEqual, &[theirs, own]), code.test_with(Op::INotEqual, own, 0), code.any(&later)];
@@ -275,10 +295,6 @@ impl Clock {
         Ok((code.plus(shadow, RELEASED), self.round(code)?))
     }
 
-    fn is_ordering(&self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
-        is_barrier(module, inst, scope) && (self.has_fences || semantics(module, inst).contains(self.memory))
-    }
-
     /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
     fn while_running(&self, code: &mut Emitter, body: impl FnOnce(&mut Emitter, Id) -> Result<()>) -> Result<()> {
         observe(code, [], |code, _| {
@@ -294,7 +310,7 @@ impl Clock {
 
     /// Emits what has to precede `inst`.
     pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<()> {
-        if self.is_ordering(code.module, inst, Scope::Subgroup) {
+        if self.barriers.is_ordering(code.module, inst, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
                 let ([_, local], subgroup, table) =
@@ -313,7 +329,7 @@ impl Clock {
             let ((word, token), saw_atomic, fenced) =
                 (self.release_word(code)?, code.plus(shadow, SAW_ATOMIC), code.load(self.state.fenced)?);
             recorder.atomic(code, Op::AtomicExchange, saw_atomic, token);
-            let releases = own.contains(self.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
+            let releases = own.contains(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
             let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
             code.when(releases, |code| recorder.update(code, Op::AtomicExchange, word, token))
         })
@@ -323,8 +339,8 @@ impl Clock {
     pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Progress> {
         let own = semantics(code.module, inst);
         let [ends_round, ticks] =
-            [Scope::Workgroup, Scope::Subgroup].map(|scope| self.is_ordering(code.module, inst, scope));
-        let hands_over = self.has_handovers && (own.contains(self.memory) || ends_round);
+            [Scope::Workgroup, Scope::Subgroup].map(|scope| self.barriers.is_ordering(code.module, inst, scope));
+        let hands_over = self.has_handovers && (own.contains(self.barriers.memory) || ends_round);
         let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
         let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));
         if !(ends_round || ticks || acquires || fences) {
@@ -340,7 +356,7 @@ impl Clock {
             if fences {
                 let (word, (_, token), before) =
                     (code.plus(shadow, SAW_ATOMIC), self.release_word(code)?, code.load(acquired)?);
-                let seen = recorder.read_atomically(code, word);
+                let seen = recorder.read_atomically(code, word, Scope::Device);
                 let follows_atomic = code.test(Op::IEqual, &[seen, token]);
                 let now = code.word(Op::Select, &[follows_atomic, one, before]);
                 code.effect(Op::Store, &[acquired, now]);
@@ -348,7 +364,7 @@ impl Clock {
             }
             if ticks {
                 let word = Self::subgroup_time_word(code, recorder, shadow)?;
-                let latest = recorder.read_atomically(code, word);
+                let latest = recorder.read_atomically(code, word, Scope::Device);
                 code.effect(Op::Store, &[time, latest]);
             }
             if ends_round { self.end_round(code, recorder) } else { Ok(()) }

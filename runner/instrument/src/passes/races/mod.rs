@@ -4,21 +4,25 @@
 //! its own with them. So a race is found however the driver happens to schedule the two.
 
 mod clock;
+mod own_slot;
+mod rounds;
 mod shadow;
+mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::clock::Clock;
+use self::clock::{Barriers, Clock};
 use self::shadow::{CellLayout, Kind};
-use super::cells::{Grain, memory_access, scalar_count};
+use self::survey::{Survey, memory_of};
+use super::cells::{Grain, scalar_count};
 use super::descriptors::{clamped, slot_of};
 use super::faults::gate;
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{Decoration, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id, InstructionExt, Module, Pointer, Type};
+use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, Id, Module, Pointer};
 use crate::recorder::Recorder;
-use crate::{Access, Check, Input, Result};
+use crate::{Check, Input, Result};
 
 /// A stamp has room for the numbers of this many sites.
 const MAX_SITES: u32 = 1 << 11;
@@ -34,15 +38,6 @@ pub(super) fn in_storage(work: &mut Work) -> Result<Progress> {
     run(work, Check::StorageRace)
 }
 
-/// What the shader does to the memory that a check watches.
-#[derive(Default)]
-struct Survey {
-    /// By variable. Buffers may alias, so they count as one.
-    kinds: BTreeMap<Id, BTreeSet<Kind>>,
-    sites: u32,
-    narrowest_bytes: u32,
-}
-
 struct Detector {
     check: Check,
     grain: Grain,
@@ -54,24 +49,26 @@ struct Detector {
 }
 
 fn run(work: &mut Work, check: Check) -> Result<Progress> {
-    let survey = survey(work, check)?;
-    if survey.kinds.is_empty() {
+    let barriers = Barriers::of(work, check);
+    let survey = Survey::of(work, check, barriers)?;
+    let sites = survey.sites();
+    if sites == 0 {
         return Ok(Progress::Unchanged);
     }
     let dispatches: BTreeSet<Id> =
         work.entries.iter().filter(|it| it.model == ExecutionModel::GLCompute).map(|it| it.function).collect();
-    if survey.sites > MAX_SITES || dispatches.is_empty() {
+    if sites > MAX_SITES || dispatches.is_empty() {
         let reason = if dispatches.is_empty() {
             "only dispatches are checked for races"
         } else {
             "the shader has over 2,048 such accesses"
         };
         return walk::rewrite(work, |code, recorder, place| {
-            watched(code.module, place, check)?.iter().for_each(|_| recorder.add_unchecked(check, place, reason));
+            survey.watched(code.module, place)?.iter().for_each(|_| recorder.add_unchecked(check, place, reason));
             Ok(Progress::Unchanged)
         });
     }
-    let mut clock = Clock::new(work, check, survey.sites);
+    let mut clock = Clock::new(work, check, barriers, sites);
     let mut variables = BTreeMap::new();
     for (&variable, kinds) in &survey.kinds {
         let layout = CellLayout::new(kinds);
@@ -83,11 +80,11 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         variables.insert(variable, (layout.clone(), clock.reserve(cells.saturating_mul(layout.words()))));
     }
     let grain = if check == Check::WorkgroupRace { Grain::Scalars } else { Grain::Bytes(survey.narrowest_bytes) };
-    let mut detector = Detector { check, grain, sites: survey.sites, variables, clock, next_site: 0 };
+    let mut detector = Detector { check, grain, sites, variables, clock, next_site: 0 };
     let mut deferred = Vec::new();
     let progress = walk::rewrite(work, |code, recorder, place| {
         detector.clock.before(code, recorder, place.inst)?;
-        if let Some((kind, pointer)) = watched(code.module, place, check)? {
+        if let Some((kind, pointer)) = survey.watched(code.module, place)? {
             match only_choice(code.module, place) {
                 Some(choice) => deferred.push((choice, place.position, place.location(), pointer)),
                 None => detector.watch(code, recorder, place, kind, &pointer, None)?,
@@ -95,7 +92,7 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         }
         for (_, position, location, pointer) in deferred.extract_if(.., |it| it.0 == place.position) {
             let load = Place { inst: &place.scope.body[position], position, ..*place };
-            let sites = recorder.table.sites.len();
+            let earlier = recorder.table.sites.len();
             detector.watch(
                 code,
                 recorder,
@@ -104,7 +101,7 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
                 &pointer,
                 load.inst.result_id.and_then(|id| gate(place.inst, id)),
             )?;
-            recorder.table.sites[sites..].iter_mut().for_each(|site| site.location.clone_from(&location));
+            recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
         }
         detector.clock.after(code, recorder, place.inst)
     })?;
@@ -112,69 +109,6 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         work.prepend(entry, |code, recorder| observe(code, [], |code, _| detector.clock.start(code, recorder)))
     })?;
     Ok(progress)
-}
-
-fn survey(work: &mut Work, check: Check) -> Result<Survey> {
-    let mut survey = Survey { narrowest_bytes: 4, ..Survey::default() };
-    _ = walk::rewrite(work, |code, _, place| {
-        if let Some((kind, pointer)) = watched(code.module, place, check)? {
-            survey.kinds.entry(key(check, &pointer)).or_default().insert(kind);
-            survey.sites += 1;
-            survey.narrowest_bytes =
-                survey.narrowest_bytes.min(narrowest_bytes(code.module, code.module.pointee(place.inst.id(0))?.1)?);
-        }
-        Ok(Progress::Unchanged)
-    })?;
-    survey.kinds.retain(|_, kinds| kinds.iter().any(|a| kinds.iter().any(|&b| a.conflicts_with(b))));
-    Ok(survey)
-}
-
-fn key(check: Check, pointer: &Pointer) -> Id {
-    if check == Check::WorkgroupRace { pointer.root } else { 0 }
-}
-
-fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
-    match module.scalar_type(ty)? {
-        Type::Int { width, .. } | Type::Float { width } => Ok((width / 8).max(1)),
-        Type::Array { element, .. } => narrowest_bytes(module, element),
-        Type::Struct { members } => {
-            members.into_iter().try_fold(4, |least, member| Ok(least.min(narrowest_bytes(module, member)?)))
-        }
-        _ => Ok(4),
-    }
-}
-
-fn watched(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind, Pointer)>> {
-    let Some((access, pointer)) = memory_access(module, place)? else { return Ok(None) };
-    let is_watched = match (check, pointer.class) {
-        _ if module.global(pointer.root).is_none() => false,
-        (Check::WorkgroupRace, StorageClass::Workgroup) => {
-            !(pointer.steps.is_empty() && is_first_zeroing(module, place))
-        }
-        (Check::StorageRace, StorageClass::StorageBuffer) => true,
-        (Check::StorageRace, StorageClass::Uniform) => {
-            let (_, ty) = module.pointee(pointer.root)?;
-            let block = if let Type::Array { element, .. } = module.ty(ty)? { element } else { ty };
-            module.decoration(block, None, Decoration::BufferBlock).is_some()
-        }
-        _ => false,
-    };
-    let kind = match (access, place.inst.op()) {
-        (Access::Read, _) => Kind::Read,
-        (Access::Write, _) => Kind::Write,
-        (_, Op::AtomicLoad) => Kind::AtomicRead,
-        _ => Kind::AtomicWrite,
-    };
-    Ok(is_watched.then_some((kind, pointer)))
-}
-
-/// The zeroing that a language promises opens the entry point, and has a barrier after it.
-fn is_first_zeroing(module: &Module, place: &Place) -> bool {
-    let mut earlier = place.scope.body[..place.position].iter();
-    place.options.variables_start_at_zero
-        && module.global(place.inst.id(1)).is_some_and(|value| value.op() == Op::ConstantNull)
-        && module.entries().any(|entry| entry.function == place.scope.id)
-        && !earlier.any(|inst| inst.op() == Op::ControlBarrier)
 }
 
 /// The one choice that uses a loaded value, if it has no other use: `first ? shared_value : 0`.
@@ -199,7 +133,7 @@ impl Detector {
         pointer: &Pointer,
         gate: Option<(Id, bool)>,
     ) -> Result<()> {
-        let Some((layout, start)) = self.variables.get(&key(self.check, pointer)) else { return Ok(()) };
+        let Some((layout, start)) = self.variables.get(&memory_of(self.check, pointer)) else { return Ok(()) };
         let Some(runs) = self.grain.accessed_runs(code.module, place, pointer)? else {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
             return Ok(());

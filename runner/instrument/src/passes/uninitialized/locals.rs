@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::Result;
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Id, Instruction, InstructionExt, Module, Pointers};
+use crate::ir::{Id, Instruction, Module, Pointers};
 use crate::passes::Work;
 use crate::passes::cells::scalar_count;
 use crate::passes::walk::Scope;
@@ -30,14 +30,15 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
     let functions = work.functions();
     let parameters: HashMap<Id, &[Instruction]> = functions.iter().map(|it| (it.id, &it.parameters[..])).collect();
     // From each variable or value to those that it can make unset.
-    let mut edges: HashMap<Id, Vec<Id>> = HashMap::default();
+    let mut edges: Vec<(Id, Id)> = Vec::new();
     let (mut pending, mut variables) = (Vec::new(), HashSet::default());
     for function in functions {
         let (scope, pointers) = (Scope::new(module, function.id, &function.body), Pointers::of(module, function));
         let root = |id: Id| {
-            let pointer = pointers.resolve(module, id)?;
-            Ok((pointer.root_is_declared && matches!(pointer.class, StorageClass::Function | StorageClass::Workgroup))
-                .then_some(pointer.root))
+            if !matches!(module.pointee(id)?.0, StorageClass::Function | StorageClass::Workgroup) {
+                return Ok(None);
+            }
+            pointers.resolve(module, id).map(|pointer| pointer.root_is_declared.then_some(pointer.root))
         };
         for inst in &function.body {
             let result = inst.result_id.unwrap_or(0);
@@ -47,12 +48,12 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
                 }
                 Op::Store => {
                     let local = root(inst.id(0))?.filter(|&variable| module.global(variable).is_none());
-                    edges.entry(inst.id(1)).or_default().extend(local);
+                    edges.extend(local.map(|local| (inst.id(1), local)));
                     pending.extend(local.filter(|_| is_undefined(module, &scope, inst.id(1))));
                 }
                 op if op == Op::Load || inst.is_atomic() => {
                     let Some(variable) = root(inst.id(0))? else { continue };
-                    edges.entry(variable).or_default().push(result);
+                    edges.push((variable, result));
                     pending.extend(module.global(variable).filter(|it| it.operands.len() < 2).map(|_| variable));
                 }
                 Op::FunctionCall => {
@@ -60,28 +61,26 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
                         .get(&inst.id(0))
                         .into_iter()
                         .flat_map(|all| all.iter().filter_map(|it| it.result_id));
-                    for (argument, parameter) in inst.ids().skip(1).zip(own).filter(|it| module.is_pointer(it.1)) {
-                        edges.entry(argument).or_default().push(parameter);
-                    }
+                    edges.extend(inst.ids().skip(1).zip(own).filter(|it| module.is_pointer(it.1)));
                 }
-                op if op == Op::Phi || is_move(inst) => {
-                    inst.ids().for_each(|id| edges.entry(id).or_default().push(result))
-                }
+                op if op == Op::Phi || is_move(inst) => edges.extend(inst.ids().map(|id| (id, result))),
                 _ => {}
             }
         }
         let declared = function.parameters.iter().chain(function.body.iter().filter(|inst| inst.op() == Op::Variable));
         variables.extend(declared.filter_map(|inst| inst.result_id));
     }
-    let mut reached = BTreeSet::new();
+    edges.sort_unstable_by_key(|edge| edge.0);
+    let mut reached = HashSet::default();
     while let Some(id) = pending.pop() {
         if reached.insert(id) {
-            pending.extend(edges.get(&id).into_iter().flatten());
+            let later = edges[edges.partition_point(|edge| edge.0 < id)..].iter();
+            pending.extend(later.take_while(|edge| edge.0 == id).map(|edge| edge.1));
         }
     }
     let is_followed = |id: Id| -> Result<bool> { Ok(scalar_count(module, module.pointee(id)?.1)? <= MAX_SCALARS) };
-    reached.retain(|&id| (variables.contains(&id) || module.global(id).is_some()) && is_followed(id).unwrap_or(false));
-    Ok(reached)
+    let is_variable = |id: Id| variables.contains(&id) || module.is_global(id);
+    Ok(reached.into_iter().filter(|&id| is_variable(id) && is_followed(id).unwrap_or(false)).collect())
 }
 
 /// More than any device gives an invocation or a workgroup.

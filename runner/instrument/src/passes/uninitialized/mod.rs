@@ -15,7 +15,7 @@ use super::cells::{Grain, Part, memory_access, scalar_count};
 use super::faults::Faults;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{MemorySemantics, Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, InstructionExt, Module, Operand, Pointer};
+use crate::ir::{Emitter, Id, Module, Operand, Pointer};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 

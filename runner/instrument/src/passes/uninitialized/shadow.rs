@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::{MASK_BITS, ones};
-use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, InstructionExt, Module, Operand, Pointer};
+use crate::ir::spirv::{Op, Scope, StorageClass};
+use crate::ir::{Emitter, Id, Module, Operand, Pointer};
 use crate::passes::Place;
 use crate::passes::cells::{Grain, scalar_count};
-use crate::passes::outline::{Inside, observe, outline};
+use crate::passes::outline::{Inside, observe, work_out};
 use crate::recorder::Recorder;
 use crate::{Check, Input, Result};
 
@@ -125,17 +125,14 @@ impl Shadows {
         {
             return Ok(None);
         }
-        let (uint, mask, zero) = (code.module.uint_type(), code.module.fresh_id(), code.uint(0));
-        outline(
-            code,
-            &Instruction::new(Op::Nop, Some(uint), Some(mask), vec![]),
-            pointer.parts().skip(1),
-            |code, inside| {
-                let (span, has_shadow) = self.span(code, recorder, (place, inside), pointer)?;
-                code.if_else(has_shadow, |code| span.read(code, recorder).map(Some), |_| Ok(Some(zero)))
-            },
-        )?;
-        Ok(Some(mask))
+        let mask = work_out(code, pointer.parts().skip(1), |code, inside| {
+            // With no branch, which would cost more than the load. Any shadow can be read from its start.
+            let ((span, has_shadow), zero) = (self.span(code, recorder, (place, inside), pointer)?, code.uint(0));
+            let first = code.word(Op::Select, &[has_shadow, span.first, zero]);
+            let mask = Span { first, ..span }.read(code, recorder)?;
+            Ok(Some(code.word(Op::Select, &[has_shadow, mask, zero])))
+        });
+        mask.map(Some)
     }
 
     /// Gives what `pointer` points to the mask `mask`. With none, or in workgroup memory, it is all set.
@@ -166,7 +163,7 @@ impl Span {
     }
 
     fn read(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
-        let (zero, one) = (code.uint(0), code.uint(1));
+        let zero = code.uint(0);
         if let Shadow::Private { variable, words: 1 } = self.shadow {
             let word = code.load(variable)?;
             let low = code.word(Op::ShiftRightLogical, &[word, self.first]);
@@ -182,14 +179,8 @@ impl Span {
                 }
                 Shadow::Shared(_) => {
                     let word = code.step(self.first, round, 1);
-                    let cached = recorder.read(code, word)?;
-                    let seems_unset = code.test_with(Op::IEqual, cached, 0);
-                    let is_set = code.if_else(
-                        seems_unset,
-                        |code| Ok(Some(recorder.read_atomically(code, word))),
-                        |_| Ok(Some(one)),
-                    )?;
-                    code.word_with(Op::BitwiseXor, is_set.unwrap_or(one), 1)
+                    let is_set = recorder.read_atomically(code, word, Scope::Workgroup);
+                    code.word_with(Op::BitwiseXor, is_set, 1)
                 }
             };
             let placed = code.word(Op::ShiftLeftLogical, &[is_unset, round]);
@@ -220,9 +211,8 @@ impl Span {
             }
             Shadow::Shared(_) => {
                 let word = code.step(self.first, round, 1);
-                let cached = recorder.read(code, word)?;
-                let is_new = code.test_with(Op::IEqual, cached, 0);
-                code.when(is_new, |code| recorder.update(code, Op::AtomicExchange, word, one)).map(|()| zero)
+                recorder.write_atomically(code, word, one, Scope::Workgroup);
+                Ok(zero)
             }
         };
         code.fold(self.count, zero, each).map(drop)

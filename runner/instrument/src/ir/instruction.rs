@@ -1,0 +1,95 @@
+//! One instruction. rspirv's own keeps its operands on the heap, and passes then wait for memory.
+
+use rspirv::binary::Assemble;
+use smallvec::SmallVec;
+
+use super::spirv::Op;
+use super::{Id, Operand};
+
+/// Reading an operand never panics. A missing id reads as 0, which nothing defines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    op: Op,
+    pub result_type: Option<Id>,
+    pub result_id: Option<Id>,
+    pub operands: SmallVec<[Operand; 2]>,
+}
+
+impl Instruction {
+    pub fn new(
+        op: Op,
+        result_type: Option<Id>,
+        result_id: Option<Id>,
+        operands: impl IntoIterator<Item = Operand>,
+    ) -> Self {
+        Self { op, result_type, result_id, operands: operands.into_iter().collect() }
+    }
+
+    pub fn op(&self) -> Op {
+        self.op
+    }
+
+    pub fn id(&self, operand: usize) -> Id {
+        self.operands.get(operand).and_then(Operand::id_ref_any).unwrap_or(0)
+    }
+
+    pub fn literal(&self, operand: usize) -> Option<u32> {
+        match self.operands.get(operand)? {
+            Operand::LiteralBit32(value) | Operand::LiteralExtInstInteger(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self, operand: usize) -> Option<&str> {
+        match self.operands.get(operand)? {
+            Operand::LiteralString(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.operands.iter().filter_map(Operand::id_ref_any)
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        use Op::{AtomicFAddEXT, AtomicFMaxEXT, AtomicFMinEXT, AtomicFlagClear, AtomicFlagTestAndSet};
+        (Op::AtomicLoad as u32..=Op::AtomicXor as u32).contains(&(self.op as u32))
+            || matches!(self.op, AtomicFlagTestAndSet | AtomicFlagClear | AtomicFMinEXT | AtomicFMaxEXT | AtomicFAddEXT)
+    }
+
+    pub(super) fn assemble_into(&self, words: &mut Vec<u32>) {
+        assemble(words, self.op, [self.result_type, self.result_id], &self.operands);
+    }
+}
+
+/// `result` is the type and the id, where the instruction has them.
+pub(super) fn assemble(
+    words: &mut Vec<u32>,
+    op: Op,
+    result: [Option<Id>; 2],
+    operands: impl IntoIterator<Item = impl std::borrow::Borrow<Operand>>,
+) {
+    let start = words.len();
+    words.push(op as u32);
+    result.into_iter().flatten().for_each(|id| words.push(id));
+    for operand in operands {
+        match operand.borrow() {
+            Operand::IdRef(id) => words.push(*id),
+            other => other.assemble_into(words),
+        }
+    }
+    words[start] |= ((words.len() - start) as u32) << 16;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_atomics_are_those_that_the_grammar_names_so() {
+        for op in (0..=0xffff).filter_map(Op::from_u32) {
+            let is_atomic = Instruction::new(op, None, None, []).is_atomic();
+            assert_eq!(is_atomic, format!("{op:?}").starts_with("Atomic"), "{op:?}");
+        }
+    }
+}

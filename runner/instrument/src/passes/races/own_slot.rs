@@ -1,0 +1,101 @@
+//! Accesses such as `tile[local.y][local.x]`, with which no two invocations come to one place.
+
+use foldhash::HashMap;
+
+use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use crate::ir::{Id, Instruction, Module, Operand, Pointer, Pointers};
+use crate::passes::{Place, Work};
+
+/// An index that has come through more copies than this is not followed.
+const MAX_COPIES: usize = 32;
+
+/// A number in which invocations of one workgroup differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Coordinate {
+    /// Of the local or the global id, which give one invocation two different slots.
+    Axis(BuiltIn, u32),
+    LocalIndex,
+}
+
+/// The coordinate, if any, that each index of a pointer is. Invocations that use equal ones never meet.
+pub(super) type OwnSlot = Vec<Option<Coordinate>>;
+
+pub(super) struct OwnSlots {
+    /// The axes along which a workgroup may have more than one invocation.
+    long_axes: Vec<u32>,
+    /// What [`only_store`] has said of each variable.
+    only_stores: HashMap<Id, Option<usize>>,
+}
+
+impl OwnSlots {
+    pub fn new(work: &Work) -> Self {
+        let sizes: Vec<_> = work.entries.iter().map(|entry| work.module.workgroup_size(entry)).collect();
+        let is_long = |&axis: &u32| sizes.iter().any(|size| size.is_none_or(|size| size[axis as usize] != 1));
+        Self { long_axes: (0..3).filter(is_long).collect(), only_stores: HashMap::default() }
+    }
+
+    /// None unless the indices tell all of a workgroup apart.
+    pub fn of(&mut self, module: &Module, place: &Place, pointer: &Pointer) -> Option<OwnSlot> {
+        let slot: OwnSlot = pointer.steps.iter().map(|step| self.coordinate(module, place, step.index)).collect();
+        let tells = |axis: u32, coordinate: Coordinate| match coordinate {
+            Coordinate::Axis(_, own) => own == axis,
+            Coordinate::LocalIndex => true,
+        };
+        self.long_axes.iter().all(|&axis| slot.iter().flatten().any(|&it| tells(axis, it))).then_some(slot)
+    }
+
+    /// Follows `value` back through what only copies it.
+    fn coordinate(&mut self, module: &Module, place: &Place, mut value: Id) -> Option<Coordinate> {
+        let mut component = None;
+        for _ in 0..MAX_COPIES {
+            let position = place.scope.definition(value)?;
+            let inst = &place.scope.body[position];
+            let mut picks = |index: Option<u32>| component.replace(index?).is_none().then_some(());
+            value = match inst.op() {
+                Op::CopyObject => inst.id(0),
+                Op::Bitcast if module.components_of(value) == module.components_of(inst.id(0)) => inst.id(0),
+                Op::CompositeExtract if inst.operands.len() == 2 => picks(inst.literal(1)).map(|()| inst.id(0))?,
+                Op::VectorShuffle => {
+                    component = inst.literal(2 + component? as usize);
+                    component.filter(|&from| (from as usize) < module.components_of(inst.id(0))).map(|_| inst.id(0))?
+                }
+                Op::Load => {
+                    let Pointer { root, class, steps, .. } = place.pointers.resolve(module, inst.id(0)).ok()?;
+                    steps.iter().try_for_each(|step| picks(module.fixed_value(step.index)?.try_into().ok()))?;
+                    if class == StorageClass::Input {
+                        return built_in(module, root, component);
+                    }
+                    let store = *self.only_stores.entry(root).or_insert_with(|| only_store(module, place, root));
+                    place.scope.body[store.filter(|&store| place.scope.surely_precedes(store, position))?].id(1)
+                }
+                _ => return None,
+            };
+        }
+        None
+    }
+}
+
+fn built_in(module: &Module, variable: Id, component: Option<u32>) -> Option<Coordinate> {
+    match (module.decoration(variable, None, Decoration::BuiltIn)?, component) {
+        ([Operand::BuiltIn(BuiltIn::LocalInvocationIndex)], None) => Some(Coordinate::LocalIndex),
+        (&[Operand::BuiltIn(id @ (BuiltIn::LocalInvocationId | BuiltIn::GlobalInvocationId))], Some(axis)) => {
+            Some(Coordinate::Axis(id, axis))
+        }
+        _ => None,
+    }
+}
+
+/// The position of the store to all of a local variable, if nothing else can change it.
+fn only_store(module: &Module, place: &Place, variable: Id) -> Option<usize> {
+    let scope = place.scope;
+    place.pointers.definition(variable).filter(|inst| inst.op() == Op::Variable)?;
+    let is_load = |inst: &Instruction| inst.op() == Op::Load;
+    let only_reads = |inst: &Instruction| match inst.result_id.filter(|_| Pointers::is_link(inst)) {
+        Some(part) => scope.users(module, part).iter().all(|&user| is_load(&scope.body[user])),
+        None => is_load(inst),
+    };
+    let mut others = scope.users(module, variable).iter().filter(|&&user| !only_reads(&scope.body[user]));
+    let (&store, None) = (others.next()?, others.next()) else { return None };
+    let inst = &scope.body[store];
+    (inst.op() == Op::Store && inst.id(0) == variable).then_some(store)
+}

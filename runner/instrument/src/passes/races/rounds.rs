@@ -1,0 +1,176 @@
+//! The rounds in which each instruction can run, worked out from the control flow alone.
+//!
+//! An invocation's round is the number of workgroup barriers that it has passed, and only accesses
+//! of one round can race in workgroup memory. Every path counts as possible, so this holds even if
+//! a barrier diverges.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::ir::spirv::Op;
+use crate::ir::{Block, Flow, Function, Id, Instruction};
+use crate::passes::Work;
+
+/// The rounds that have a bit of their own. Later ones share the other 120, which keeps the rounds
+/// of a loop apart if it has 2, 3, 4, 5, 6, 8, 10 or 12 barriers.
+const EXACT: u32 = 8;
+
+/// A set of rounds, or of numbers of barriers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Rounds(u128);
+
+impl Rounds {
+    pub const ALL: Self = Self(u128::MAX);
+    const ZERO: Self = Self(1);
+    const ONE: Self = Self(2);
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// Whether that added any.
+    pub fn include(&mut self, other: Self) -> bool {
+        let before = self.0;
+        self.0 |= other.0;
+        self.0 != before
+    }
+
+    /// Each sum of one of these and one of `barriers`.
+    fn plus(self, barriers: Self) -> Self {
+        let (mut sums, mut moved, mut rest) = (0, self.0, barriers.0);
+        while rest != 0 {
+            sums |= if rest & 1 == 1 { moved } else { 0 };
+            (moved, rest) = (moved << 1 | (moved >> (u128::BITS - 1)) << EXACT, rest >> 1);
+        }
+        Self(sums)
+    }
+}
+
+/// The barriers that an invocation can have passed since it entered one function.
+#[derive(Default)]
+struct Passage {
+    /// Each position from which they differ from those before.
+    from: Vec<(usize, Rounds)>,
+    on_return: Rounds,
+}
+
+impl Passage {
+    /// `barriers_in` gives those that one instruction can pass.
+    fn through(body: &[Instruction], barriers_in: impl Fn(&Instruction) -> Rounds) -> Self {
+        let flow = Flow::of(body);
+        let stops = |block: &Block| {
+            block.code.clone().map(|at| (at, barriers_in(&body[at]))).filter(|it| it.1 != Rounds::ZERO).collect()
+        };
+        let stops: Vec<Vec<(usize, Rounds)>> = flow.blocks.iter().map(stops).collect();
+        let mut on_entry = vec![Rounds::default(); stops.len()];
+        let mut pending = BTreeSet::new();
+        if let Some(first) = on_entry.first_mut() {
+            first.include(Rounds::ZERO);
+            pending.insert(0);
+        }
+        while let Some(number) = pending.pop_first() {
+            let on_exit = stops[number].iter().fold(on_entry[number], |so_far, stop| so_far.plus(stop.1));
+            pending.extend(flow.blocks[number].successors.iter().filter(|&&next| on_entry[next].include(on_exit)));
+        }
+        let mut passage = Self::default();
+        for ((block, stops), mut so_far) in flow.blocks.iter().zip(stops).zip(on_entry) {
+            passage.from.push((block.code.start, so_far));
+            for (at, barriers) in stops {
+                so_far = so_far.plus(barriers);
+                passage.from.push((at + 1, so_far));
+            }
+            // A later pass makes `OpUnreachable` return too.
+            if block.successors.is_empty() {
+                passage.on_return.include(so_far);
+            }
+        }
+        passage
+    }
+
+    fn before(&self, position: usize) -> Rounds {
+        self.from[..self.from.partition_point(|it| it.0 <= position)].last().map_or(Rounds::ALL, |it| it.1)
+    }
+}
+
+/// With no functions, it puts everything in every round.
+#[derive(Default)]
+pub(super) struct Schedule {
+    passages: HashMap<Id, Passage>,
+    on_entry: HashMap<Id, Rounds>,
+}
+
+impl Schedule {
+    pub fn new(work: &Work, ends_round: impl Fn(&Instruction) -> bool) -> Self {
+        let mut schedule = Self::default();
+        let Some(functions) = callees_first(&work.functions()).filter(|_| work.instructions().any(&ends_round)) else {
+            return schedule;
+        };
+        for function in &functions {
+            let barriers_in = |inst: &Instruction| match inst.op() {
+                // A generated function has no passage, and no barrier.
+                Op::FunctionCall => schedule.passages.get(&inst.id(0)).map_or(Rounds::ZERO, |it| it.on_return),
+                _ if ends_round(inst) => Rounds::ONE,
+                _ => Rounds::ZERO,
+            };
+            let passage = Passage::through(&function.body, barriers_in);
+            schedule.passages.insert(function.id, passage);
+        }
+        schedule.on_entry.extend(work.entries.iter().map(|entry| (entry.function, Rounds::ZERO)));
+        for caller in functions.iter().rev() {
+            for (position, callee) in calls(caller) {
+                let rounds = schedule.at(caller.id, position);
+                schedule.on_entry.entry(callee).or_default().include(rounds);
+            }
+        }
+        schedule
+    }
+
+    /// The rounds in which the instruction at `position` of `function` can start.
+    pub fn at(&self, function: Id, position: usize) -> Rounds {
+        let known = self.on_entry.get(&function).zip(self.passages.get(&function));
+        known.map_or(Rounds::ALL, |(on_entry, passage)| on_entry.plus(passage.before(position)))
+    }
+}
+
+fn calls(function: &Function) -> impl Iterator<Item = (usize, Id)> {
+    let code = function.body.iter().enumerate();
+    code.filter(|(_, inst)| inst.op() == Op::FunctionCall).map(|(position, inst)| (position, inst.id(0)))
+}
+
+/// None if any is recursive, which in a valid module none is.
+fn callees_first<'a>(functions: &[&'a Function]) -> Option<Vec<&'a Function>> {
+    let by_id: HashMap<Id, &Function> = functions.iter().map(|&function| (function.id, function)).collect();
+    let (mut order, mut begun, mut done) = (Vec::new(), HashSet::default(), HashSet::default());
+    let mut pending: Vec<(&Function, bool)> = functions.iter().map(|&function| (function, false)).collect();
+    while let Some((function, has_its_callees)) = pending.pop() {
+        if has_its_callees {
+            done.insert(function.id);
+            order.push(function);
+        } else if begun.insert(function.id) {
+            pending.push((function, true));
+            pending.extend(calls(function).filter_map(|(_, callee)| Some((*by_id.get(&callee)?, false))));
+        } else if !done.contains(&function.id) {
+            return None;
+        }
+    }
+    Some(order)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn round(number: u32) -> Rounds {
+        (0..number).fold(Rounds::ZERO, |so_far, _| so_far.plus(Rounds::ONE))
+    }
+
+    #[test]
+    fn a_round_has_the_same_bit_however_its_barriers_are_grouped() {
+        let rounds: Vec<Rounds> = (0..520).map(round).collect();
+        for (a, b) in (0..260).flat_map(|a| (0..260).map(move |b| (a, b))) {
+            assert_eq!(rounds[a].plus(rounds[b]), rounds[a + b], "{a} + {b}");
+        }
+        assert!(rounds.iter().all(|it| it.0.count_ones() == 1));
+    }
+}
