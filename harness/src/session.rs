@@ -56,8 +56,8 @@ fn one_for_each_adapter(launch: &Launch) -> Result<Vec<Launch>, String> {
 }
 
 impl Session {
-    /// Opens every adapter, with `workers` workers for the first.
-    pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
+    /// Opens every adapter, with `workers` workers for the first, one of which gets ready for the test `first`.
+    pub fn start(options: &RunOptions, workers: usize, first: Option<&Test>) -> Result<Self, String> {
         // A run that ends early must not leave an earlier one's reports to be taken for its own.
         for old in [&options.json, &options.junit, &options.html, &options.coverage]
             .into_iter()
@@ -67,10 +67,17 @@ impl Session {
             _ = std::fs::remove_file(old);
         }
         let scratch = scratch_folder()?;
+        let mut for_runner = options.case.for_runner();
+        (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
+        let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
+        for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
+        for_runner.scratch = Some(scratch.path().to_owned());
+        // Even with no cache on disk, a shader that several cases share is compiled once a run.
+        for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
         let start = |(position, launch): (usize, Launch)| {
             let named = launch.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
-            Supervisor::start(launch, if position == 0 { workers } else { 1 }, scratch.path())
-                .map_err(|message| named + &message)
+            let (notice, workers) = if position == 0 { (first.zip(Some(&for_runner)), workers) } else { (None, 1) };
+            Supervisor::start_for(notice, launch, workers, scratch.path()).map_err(|message| named + &message)
         };
         let mut supervisors: Vec<Supervisor> =
             launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
@@ -82,13 +89,6 @@ impl Session {
                 eprintln!("{}", report::printable(&warning));
             }
         }
-        let mut for_runner = options.case.for_runner();
-        (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
-        let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
-        for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
-        for_runner.scratch = Some(scratch.path().to_owned());
-        // Even with no cache on disk, a shader that several cases share is compiled once a run.
-        for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
         Ok(Self {
             supervisors,
             options: options.clone(),

@@ -24,6 +24,9 @@ const STARTS: usize = 3;
 /// The same for workers that something else kills, which says nothing of the driver.
 const KILLED_STARTS: usize = 20;
 
+/// A test that a worker can get ready for while it opens its device.
+type Notice<'a> = Option<(&'a Test, &'a Options)>;
+
 pub struct Supervisor {
     pub launch: Launch,
     pub adapter: Adapter,
@@ -73,9 +76,14 @@ impl Attempt {
 impl Supervisor {
     /// Starts `workers` workers, and waits for the first. `scratch` is a folder of this run's own.
     pub fn start(launch: Launch, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
+        Self::start_for(None, launch, workers, scratch)
+    }
+
+    /// The same, where the first test is known.
+    pub fn start_for(first: Notice, launch: Launch, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
         let mut idle = (1..workers).map(|_| launch.start()).collect::<Result<Vec<_>, _>>()?;
-        let (first, adapter) = fresh_worker(&launch)?;
-        idle.push(first);
+        let (worker, adapter) = fresh_worker(&launch, first)?;
+        idle.push(worker);
         let health_check = scratch.join("health-check.toml");
         Ok(Self {
             launch,
@@ -151,7 +159,7 @@ impl Supervisor {
 
     fn new_worker(&self) -> Result<Worker, String> {
         self.require_usable()?;
-        match fresh_worker(&self.launch) {
+        match fresh_worker(&self.launch, None) {
             Ok((worker, adapter)) if adapter == self.adapter => Ok(worker),
             Ok((_, other)) => Err(self.give_up(format!("the adapter is gone, and {other} came in its place"))),
             Err(message) => Err(self.give_up(message)),
@@ -189,11 +197,15 @@ impl Supervisor {
 
 const INTERRUPTED: &str = "the run was interrupted";
 
-fn fresh_worker(launch: &Launch) -> Result<(Worker, Adapter), String> {
+fn fresh_worker(launch: &Launch, notice: Notice) -> Result<(Worker, Adapter), String> {
+    let open = |mut worker: Worker| {
+        notice.into_iter().for_each(|(test, options)| worker.give_notice(test, options));
+        worker.adapter().map(|adapter| (worker, adapter))
+    };
     let mut tries = 0;
     loop {
         tries += 1;
-        match launch.start().and_then(|mut worker| worker.adapter().map(|adapter| (worker, adapter))) {
+        match launch.start().and_then(open) {
             Err(cause) if !is_interrupted() && tries < if was_killed(&cause) { KILLED_STARTS } else { STARTS } => {}
             result => return result,
         }

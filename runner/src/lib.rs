@@ -27,7 +27,7 @@ pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
 pub use files::{absolute, resolved, shortened, write_atomically};
 pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
 pub use options::Options;
-pub use run::{Export, ExportedStage, Heading, Progress, run};
+pub use run::{Export, ExportedStage, Heading, Progress, get_ready, run};
 pub use settings::SETTINGS_FILE;
 pub use shader::{Optimize, Tool, ToolStatus};
 pub use skeleton::skeleton;

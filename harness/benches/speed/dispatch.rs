@@ -31,6 +31,20 @@ void main() {
     c[id.y * N + id.x] = sum;
 }";
 
+/// With one barrier a tile, any read shares its round with writes, so none can be proved safe.
+const DOUBLE_BUFFERED: &str = "shared float left[2][16][16], right[2][16][16];
+void main() {
+    uvec2 id = gl_GlobalInvocationID.xy, own = gl_LocalInvocationID.xy;
+    float sum = 0;
+    for (uint tile = 0, side = 0; tile < N; tile += 16, side ^= 1) {
+        left[side][own.y][own.x] = a[id.y * N + tile + own.x];
+        right[side][own.y][own.x] = b[(tile + own.y) * N + id.x];
+        barrier();
+        for (uint k = 0; k < 16; k++) sum += left[side][own.y][k] * right[side][k][own.x];
+    }
+    c[id.y * N + id.x] = sum;
+}";
+
 const RESOURCES: &str =
     "buffer.a = { len = 262144, fill = 1 }\nbuffer.b = { len = 262144, fill = 2 }\nbuffer.c.len = 262144";
 /// Dispatches beyond the first. The time that they add leaves starting and compiling out.
@@ -52,7 +66,7 @@ fn has_validation_layers(bench: &Bench) -> bool {
 }
 
 pub fn matrix_products(bench: &Bench) {
-    for (name, body) in [("naive", NAIVE), ("tiled", TILED)] {
+    for (name, body) in [("naive", NAIVE), ("tiled", TILED), ("double-buffered", DOUBLE_BUFFERED)] {
         bench.write("product.spv", bench.compile(&format!("{HEAD}{body}")));
         let each = |checks: &str, record: &str, environment: &[(&str, &str)]| {
             let mut commands = [("one.toml", 0), ("more.toml", MORE)].map(|(file, more)| {
@@ -73,12 +87,12 @@ pub fn matrix_products(bench: &Bench) {
         compared("plain", plain);
         // A checked test has a plain run too.
         compared("default checks", each("default", "", &[]) - plain);
-        if body == TILED {
-            // Screening needs `unreachable`, which has no site here.
-            compared("workgroup-race alone", each("workgroup-race,unreachable", "", &[]) - plain);
+        // With a record listed there is a checked run even if no site is left, and it does not only screen.
+        let listed = |check: &str| format!("{{ kind = '{check}', optional = true }}");
+        if body == NAIVE {
+            compared("default checks, a record listed", each("default", &listed("out-of-bounds"), &[]) - plain);
         } else {
-            let listed = "{ kind = 'out-of-bounds', optional = true }";
-            compared("default checks, a record listed", each("default", listed, &[]) - plain);
+            compared("workgroup-race alone", each("workgroup-race", &listed("workgroup-race"), &[]) - plain);
         }
         match has_validation_layers(bench) {
             true => compared("GPU-assisted validation", each("none", "", &VALIDATION)),

@@ -100,5 +100,5 @@ pub fn fastest<T>(mut work: impl FnMut() -> T) -> f64 {
 }
 
 pub fn show(what: &str, figure: String) {
-    println!("  {what:52} {figure}");
+    println!("  {what:58} {figure}");
 }

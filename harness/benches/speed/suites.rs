@@ -63,16 +63,20 @@ pub fn small_tests(bench: &Bench) {
     }
 }
 
-/// Samples that fall in this executable, which holds wgpu too. The C library's and the kernel's
-/// cannot be told from the driver's.
+/// Samples that fall in this executable. The C library's and the kernel's cannot be told from the driver's.
 fn own_time(bench: &Bench) {
     const MILLISECONDS_A_SAMPLE: f64 = 0.2;
-    let mut record = bench.command("perf", "record -q -e cpu-clock -c 200000 -o samples");
-    cost(record.args([SHADECHECK, "run", "cases"]));
-    let listing = bench.command("perf", "script -i samples -F ip,dso").stdout(Stdio::piped()).output().unwrap();
-    let samples = String::from_utf8_lossy(&listing.stdout).matches(SHADECHECK).count();
-    let each = samples as f64 * MILLISECONDS_A_SAMPLE / f64::from(SMALL_TESTS);
-    show("samples in this executable, default checks", format!("{each:.2} ms a case"));
+    const PARTS_OF_WGPU: [&str; 3] = ["wgpu", "gpu_allocator", "ash::"];
+    for (how, checks) in [("--checks none", "none"), ("default checks", "default")] {
+        let mut record = bench.command("perf", "record -q -e cpu-clock -c 200000 -o samples");
+        cost(record.args([SHADECHECK, "run", "cases", "--checks", checks]));
+        let listing = bench.command("perf", "script -i samples -F ip,sym,dso").stdout(Stdio::piped()).output().unwrap();
+        let listing = String::from_utf8_lossy(&listing.stdout);
+        let (in_wgpu, own): (Vec<&str>, Vec<&str>) = (listing.lines().filter(|line| line.contains(SHADECHECK)))
+            .partition(|line| PARTS_OF_WGPU.iter().any(|name| line.contains(name)));
+        let [own, in_wgpu] = [own, in_wgpu].map(|it| it.len() as f64 * MILLISECONDS_A_SAMPLE / f64::from(SMALL_TESTS));
+        show(&format!("own processor time, {how}"), format!("{own:.2} ms a case, and {in_wgpu:.2} in wgpu"));
+    }
 }
 
 pub fn many_cases(bench: &Bench) {

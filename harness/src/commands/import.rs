@@ -8,7 +8,7 @@ use clap::Args;
 use shadecheck_runner::MAX_TOML_BYTES;
 
 use super::{say, write_file};
-use crate::discover::{files_in, parent};
+use crate::discover::{files_in, is_case, parent};
 use crate::import::{Refusal, convert, is_test};
 use crate::report::printable;
 
@@ -60,7 +60,7 @@ impl Import {
     fn import(&self, test: &Path, case: &Path, written: &mut BTreeSet<PathBuf>) -> Result<Result<(), Refusal>, String> {
         let refused = |reason: String| Ok(Err(Refusal { line: 1, reason }));
         let stem = case.file_stem().unwrap_or_default().to_string_lossy();
-        if !is_test(test) || ["shadecheck", "Cargo"].contains(&&*stem) {
+        if !is_test(test) || !is_case(case) {
             return refused(
                 "it is not an .amber or a .slang file, or its name is one that no case can have".to_owned(),
             );

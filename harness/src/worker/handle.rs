@@ -166,12 +166,7 @@ impl Worker {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Verdict, Ending> {
         self.take_output();
-        let request =
-            serde_json::to_string(&Request { test: test.clone(), options: options.clone() }).unwrap_or_default();
-        if let Some(input) = self.child.as_mut().and_then(|child| child.stdin.as_mut()) {
-            // A worker that cannot be written to has died, which the wait below finds.
-            _ = input.write_all(format!("{request}\n").as_bytes());
-        }
+        self.send(Request { test: test.clone(), options: options.clone(), is_notice: false });
         let (mut since, mut limit) = (Instant::now(), DEFAULT_TIMEOUT);
         loop {
             match self.next_event(since, limit)? {
@@ -186,6 +181,22 @@ impl Worker {
                 }
                 Event::Adapters(_) | Event::Opened(_) => {}
             }
+        }
+    }
+
+    /// Tells the worker of a test that is to come.
+    pub fn give_notice(&mut self, test: &Test, options: &Options) {
+        // Any other path cannot be sent, and fails its test before it comes to a worker.
+        if test.path.to_str().and(test.root.to_str()).is_some() {
+            self.send(Request { test: test.clone(), options: options.clone(), is_notice: true });
+        }
+    }
+
+    fn send(&mut self, request: Request) {
+        let line = serde_json::to_string(&request).unwrap_or_default();
+        if let Some(input) = self.child.as_mut().and_then(|child| child.stdin.as_mut()) {
+            // A worker that cannot be written to has died, which the next wait finds.
+            _ = input.write_all(format!("{line}\n").as_bytes());
         }
     }
 

@@ -22,7 +22,14 @@ pub fn serve_if_asked() {
     let (sender, requests) = channel();
     // Input ends when the parent does, however it ends and whatever the driver is doing.
     thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|line| _ = sender.send(line));
+        for line in io::stdin().lines().map_while(Result::ok) {
+            match serde_json::from_str(&line) {
+                Ok(Request { test, options, is_notice: true }) => {
+                    _ = thread::Builder::new().spawn(move || shadecheck_runner::get_ready(&test, &options));
+                }
+                request => _ = sender.send(request),
+            }
+        }
         exit_with_descendants()
     });
     let serving =
@@ -35,7 +42,7 @@ pub fn serve_if_asked() {
     std::process::exit(101)
 }
 
-fn serve(task: &[u8], requests: &Receiver<String>) -> io::Result<()> {
+fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>) -> io::Result<()> {
     let mut parent = take_stdout()?;
     let mut send = |event: Event| parent.write_all(format!("\n{}\n", serde_json::to_string(&event)?).as_bytes());
     let gpu = match serde_json::from_slice(task)? {
@@ -48,8 +55,8 @@ fn serve(task: &[u8], requests: &Receiver<String>) -> io::Result<()> {
     let mut adapter = gpu.adapter().clone();
     adapter.library = loaded_driver().filter(|_| adapter.backend == Backend::Vulkan).unwrap_or_default();
     send(Event::Opened(Ok(adapter)))?;
-    for line in requests {
-        let Request { test, options } = serde_json::from_str(&line)?;
+    for request in requests {
+        let Request { test, options, .. } = request?;
         let verdict =
             shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Progress(progress)));
         send(Event::Done(Box::new(verdict)))?;

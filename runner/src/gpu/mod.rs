@@ -45,7 +45,8 @@ impl Gpu {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             required_limits: limits.clone(),
-            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            // The least that wgpu allows to start with, since a driver may clear each block that it gives.
+            memory_hints: wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: 4 << 20..64 << 20 },
             ..Default::default()
         };
         let described = Adapter::describe(&adapter.get_info());

@@ -12,7 +12,9 @@ use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
 use crate::verdict::Stop;
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
-    let (program, version) = (tools.find(compiler)?, tools.version(compiler)?);
+    let program = tools.find(compiler)?;
+    // slangc takes as long to give its version as to compile, so that is waited for only where it matters.
+    let version = (tools.options.cache != tools.options.scratch).then(|| tools.version(compiler)).transpose()?;
     let (folder, include) = (request.case_folder()?, request.include_folders()?);
     let text = sources.main.as_ref().map_or("", |main| &main.text);
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();
@@ -29,7 +31,8 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     };
     // Without a list of the files that it read, a compiler's output cannot safely be kept.
     let cache = tools.options.cache.as_deref().filter(|_| dependencies_flag.is_some());
-    let inputs = Inputs { program: &program, version: &version, arguments: &arguments, folder: &folder, file, text };
+    let inputs =
+        Inputs { program: &program, version: version.as_deref(), arguments: &arguments, folder: &folder, file, text };
     let entry = cache.and_then(|cache| Entry::new(cache, &inputs));
     if let Some(words) = entry.as_ref().and_then(Entry::load) {
         return Ok(words);

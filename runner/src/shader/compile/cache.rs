@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 /// What is known of a compilation before it runs.
 pub(super) struct Inputs<'a> {
     pub program: &'a Path,
-    pub version: &'a str,
+    /// Absent where the cache ends with the run, so that the path is enough to know the program by.
+    pub version: Option<&'a str>,
     pub arguments: &'a [OsString],
     /// Where the compiler runs.
     pub folder: &'a Path,
@@ -78,10 +79,11 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 impl Entry {
     pub fn new(cache: &Path, inputs: &Inputs) -> Option<Self> {
         let Inputs { program, version, arguments, folder, file, text } = inputs;
-        let key = format!(
-            "{:?}",
-            (program_digest(program)?, slang_libraries(program), version, arguments, folder, file, text)
-        );
+        let identity = match version {
+            Some(version) => Some((program_digest(program)?, slang_libraries(program), version)),
+            None => None,
+        };
+        let key = format!("{:?}", (identity.ok_or(program), arguments, folder, file, text));
         Some(Self { path: cache.join("shaders").join(digest(key.as_bytes())), began: SystemTime::now() })
     }
 

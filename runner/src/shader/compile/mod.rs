@@ -61,7 +61,7 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         (Compiler::Custom(name, commands), _) => {
             produced(name, &custom::run(name, commands, request, &sources, tools)?, tools)?
         }
-        (Compiler::Nothing, Origin::File(file)) => binary(file, tools)?,
+        (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(SpirvShader::new(&valid_binary(file, tools)?)?)),
         (Compiler::Nothing, Origin::Inline(text)) => {
             return Err(text.problem("a binary module cannot be inline").into());
         }
@@ -70,6 +70,17 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         sources.embedded = shader.embedded_sources();
     }
     Ok(Shader { name: spec.name.value.clone(), sources, language: spec.language, form })
+}
+
+/// Begins what compiling will wait for, as far as that is the same whenever and however often it is done.
+pub(crate) fn get_ready(spec: &ShaderSpec, tools: &Toolbox) -> Result<(), Stop> {
+    match (choose(spec, tools)?, &spec.origin) {
+        (Compiler::Naga, _) => return Ok(()),
+        (Compiler::Nothing, Origin::File(file)) => _ = valid_binary(file, tools)?,
+        (Compiler::BuiltIn(tool), _) => _ = tools.find(tool)?,
+        _ => {}
+    }
+    tools.find(Tool::SpirvVal).map(drop)
 }
 
 fn choose<'a>(spec: &'a ShaderSpec, tools: &Toolbox<'a>) -> Result<Compiler<'a>, Problem> {
@@ -144,7 +155,7 @@ fn read_sources(request: Request) -> Result<Sources, Problem> {
     }
 }
 
-fn binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Form, Stop> {
+fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let bytes = read_bytes(&file.value, MAX_FILE_BYTES).map_err(|error| file.unreadable(error))?;
     let rejected = |said: String| Stop::Rejected {
         compiler: "spirv-val".into(),
@@ -154,7 +165,7 @@ fn binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Form, Stop> {
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
     validate_ahead(&words, &file.value, tools);
     require_valid(&words, tools)?.map_err(rejected)?;
-    Ok(Form::Spirv(Rc::new(SpirvShader::new(&words)?)))
+    Ok(words)
 }
 
 /// An invalid module from a compiler is that compiler's bug, not a rejection of the shader.

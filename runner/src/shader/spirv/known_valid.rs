@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use shadecheck_instrument::ir::words_from_bytes;
@@ -44,11 +45,11 @@ impl Mark {
 
 /// Validates the module, which is that in `file`, with some that will soon be wanted. It marks all or none.
 pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Toolbox) {
-    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    static FIRST: OnceLock<PathBuf> = OnceLock::new();
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
     if size_of_val(words) as u64 > SMALL_BYTES
-        || IS_FIRST.swap(false, Ordering::Relaxed)
+        || FIRST.get_or_init(|| file.to_owned()) == file
         || HAS_FAILED.load(Ordering::Relaxed)
     {
         return;
