@@ -40,7 +40,7 @@ fn add_capabilities(module: &mut Module) -> Result<()> {
     }
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
-    let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, vec![capability.into()]);
+    let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, [capability.into()]);
     module.capabilities.extend(needed.into_iter().map(declare));
     Ok(())
 }
@@ -78,7 +78,7 @@ fn add_extensions(module: &mut Module) {
     const STORAGE_CLASS: &str = "SPV_KHR_storage_buffer_storage_class";
     let needed = module.version < (1, 3) && module.variables().any(|(_, class)| class == StorageClass::StorageBuffer);
     if needed && !module.extensions.iter().any(|inst| inst.text(0) == Some(STORAGE_CLASS)) {
-        module.extensions.push(Instruction::new(Op::Extension, None, None, vec![STORAGE_CLASS.into()]));
+        module.extensions.push(Instruction::new(Op::Extension, None, None, [STORAGE_CLASS.into()]));
     }
 }
 

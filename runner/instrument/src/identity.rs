@@ -91,7 +91,7 @@ fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Ve
         candidates.into_iter().find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&argument));
     let variable = existing.unwrap_or_else(|| {
         let (scalar, count) = match which {
-            BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, vec![32u32.into()]), 4),
+            BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, [32u32.into()]), 4),
             BuiltIn::HelperInvocation => (module.bool_type(), 1),
             BuiltIn::GlobalInvocationId | BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => (module.uint_type(), 3),
             _ => (module.uint_type(), 1),

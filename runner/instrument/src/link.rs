@@ -50,14 +50,12 @@ impl Halves {
         else {
             return Ok(None);
         };
-        let sampler = module.declare(Op::TypeSampler, None, vec![]);
+        let sampler = module.declare(Op::TypeSampler, None, []);
         Ok(Some(Self([(image, slots[0]), (sampler, slots[1])].map(|(ty, slot)| {
             let held = match length {
                 None => ty,
-                Some(None) => module.declare(Op::TypeRuntimeArray, None, vec![Operand::IdRef(ty)]),
-                Some(Some(length)) => {
-                    module.declare(Op::TypeArray, None, vec![Operand::IdRef(ty), Operand::IdRef(length)])
-                }
+                Some(None) => module.declare(Op::TypeRuntimeArray, None, [Operand::IdRef(ty)]),
+                Some(Some(length)) => module.declare(Op::TypeArray, None, [Operand::IdRef(ty), Operand::IdRef(length)]),
             };
             let half = module.variable(StorageClass::UniformConstant, held, None);
             module.set_slot(half, slot);
@@ -93,7 +91,7 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
     {
         // The id has to stay defined for its names and decorations.
         let (uint, zero) = (code.module.uint_type(), code.uint(0));
-        code.code.push(Instruction::new(Op::CopyObject, Some(uint), Some(id), vec![Operand::IdRef(zero)]));
+        code.code.push(Instruction::new(Op::CopyObject, Some(uint), Some(id), [Operand::IdRef(zero)]));
         return Ok(Progress::Changed);
     }
     let mut used = inst.clone();
@@ -107,7 +105,7 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
         }
         let image = halves[&pointer.root].load(code, &pointer, 0);
         if inst.op() == Op::Image {
-            code.push(Instruction::new(Op::CopyObject, inst.result_type, inst.result_id, vec![Operand::IdRef(image)]));
+            code.push(Instruction::new(Op::CopyObject, inst.result_type, inst.result_id, [Operand::IdRef(image)]));
             return Ok(Progress::Changed);
         }
         let (sampler, ty) = (halves[&pointer.root].load(code, &pointer, 1), code.module.type_of(*id)?);
@@ -135,7 +133,7 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let mut code = Emitter::new(&mut module);
     for inst in body {
         if inst.op() == Op::Return {
-            let float = code.module.declare(Op::TypeFloat, None, vec![32u32.into()]);
+            let float = code.module.declare(Op::TypeFloat, None, [32u32.into()]);
             let ty = code.module.pointer_type(StorageClass::Output, float);
             let indices: Vec<Id> = path.1.into_iter().chain([1]).map(|index| code.uint(index)).collect();
             let pointer = code.value(Op::AccessChain, ty, &[&[path.0], &indices[..]].concat());

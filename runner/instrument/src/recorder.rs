@@ -313,9 +313,9 @@ fn declare_buffer(module: &mut Module) -> (Id, Slot) {
     let taken: BTreeSet<u32> = module.variables().filter_map(|(id, _)| Some(module.slot(id)?.set)).collect();
     let slot = Slot { set: (0..).find(|set| !taken.contains(set)).unwrap_or(0), binding: 0 };
     let uint = module.uint_type();
-    let words = module.declare(Op::TypeRuntimeArray, None, vec![Operand::IdRef(uint)]);
+    let words = module.declare(Op::TypeRuntimeArray, None, [Operand::IdRef(uint)]);
     module.decorate(words, Decoration::ArrayStride, &[4u32.into()]);
-    let block = module.declare(Op::TypeStruct, None, vec![Operand::IdRef(words)]);
+    let block = module.declare(Op::TypeStruct, None, [Operand::IdRef(words)]);
     module.decorate(block, Decoration::Block, &[]);
     let offset = vec![Operand::IdRef(block), 0u32.into(), Decoration::Offset.into(), 0u32.into()];
     module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, offset));

@@ -67,7 +67,7 @@ impl Module {
         self.capabilities.retain(|inst| inst.operands[..] != [Capability::RuntimeDescriptorArray.into()]);
         // The capability that was dropped implied this one.
         if !self.declared_capabilities().any(|capability| capability == Capability::Shader) {
-            self.capabilities.push(Instruction::new(Op::Capability, None, None, vec![Capability::Shader.into()]));
+            self.capabilities.push(Instruction::new(Op::Capability, None, None, [Capability::Shader.into()]));
         }
         Ok(self.assemble())
     }
@@ -96,7 +96,7 @@ impl Module {
     pub fn assemble(&self) -> Vec<u32> {
         let version = u32::from_be_bytes([0, self.version.0, self.version.1, 0]);
         let mut words = vec![MAGIC_NUMBER, version, self.generator, self.bound, 0];
-        let end = Instruction::new(Op::FunctionEnd, None, None, vec![]);
+        let end = Instruction::new(Op::FunctionEnd, None, None, []);
         let sections = [
             &self.capabilities,
             &self.extensions,

@@ -1,12 +1,14 @@
 //! The values of integer and boolean constants, which give array lengths and workgroup sizes.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::spirv::{BuiltIn, Decoration, ExecutionMode, Op};
 use super::{EntryPoint, Id, Instruction, Module, Operand, Type};
 
 impl Module {
     /// The components of a constant, with specialization constants at their present values.
     pub fn components(&self, id: Id) -> Option<&[u64]> {
-        self.index.values.get(&id).map(Vec::as_slice)
+        self.index.values.get(&id).map(SmallVec::as_slice)
     }
 
     /// The bits of a scalar constant, with specialization constants at their present values.
@@ -84,17 +86,19 @@ impl Module {
         }
     }
 
-    pub(super) fn evaluate(&self, inst: &Instruction) -> Option<Vec<u64>> {
+    pub(super) fn evaluate(&self, inst: &Instruction) -> Option<SmallVec<[u64; 1]>> {
         let (width, count) = self.shape(inst.result_type?)?;
-        let values = match (inst.op(), inst.operands.first()) {
-            (Op::ConstantTrue | Op::SpecConstantTrue, _) => vec![1],
-            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, _) => vec![0; count],
-            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit32(bits))) => vec![u64::from(*bits)],
-            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit64(bits))) => vec![*bits],
+        let values: SmallVec<[u64; 1]> = match (inst.op(), inst.operands.first()) {
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => smallvec![1],
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, _) => smallvec![0; count],
+            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit32(bits))) => smallvec![u64::from(*bits)],
+            (Op::Constant | Op::SpecConstant, Some(Operand::LiteralBit64(bits))) => smallvec![*bits],
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
                 inst.ids().map(|id| self.value(id)).collect::<Option<_>>()?
             }
-            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => self.operate(*op, inst, count)?,
+            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => {
+                self.operate(*op, inst, count)?.into()
+            }
             _ => return None,
         };
         Some(values.into_iter().map(|value| value & (u64::MAX >> (64 - width))).collect())

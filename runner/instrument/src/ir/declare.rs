@@ -1,13 +1,14 @@
 //! Adding to a module's global sections. Types and constants that it already has are reused.
 
 use rspirv::binary::Assemble;
+use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
 use super::{Id, Instruction, Module, Operand};
 use crate::Slot;
 
 /// Structs and arrays carry layout decorations, so two that look alike are not interchangeable.
-fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<Vec<u32>> {
+fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<SmallVec<[u32; 6]>> {
     let reusable = matches!(
         op,
         Op::TypeVoid
@@ -26,9 +27,13 @@ fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<Vec<u32>> {
             | Op::ConstantComposite
     );
     reusable.then(|| {
-        let mut key = Vec::with_capacity(2 + operands.len());
-        key.extend([op as u32, ty.unwrap_or(0)]);
-        operands.iter().for_each(|operand| operand.assemble_into(&mut key));
+        let mut key = SmallVec::from_slice(&[op as u32, ty.unwrap_or(0)]);
+        for operand in operands {
+            match *operand {
+                Operand::IdRef(word) | Operand::LiteralBit32(word) => key.push(word),
+                _ => key.extend(operand.assemble()),
+            }
+        }
         key
     })
 }
@@ -87,12 +92,12 @@ impl Module {
     }
 
     /// Declares a type, a constant or a variable, or finds an equal one that may be shared.
-    pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
-        if let Some(&id) = reuse_key(op, ty, &operands).and_then(|key| self.index.reusable.get(&key)) {
+    pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: impl IntoIterator<Item = Operand>) -> Id {
+        let mut inst = Instruction::new(op, ty, None, operands);
+        if let Some(&id) = reuse_key(op, ty, &inst.operands).and_then(|key| self.index.reusable.get(&key)) {
             return id;
         }
-        let id = self.fresh_id();
-        let inst = Instruction::new(op, ty, Some(id), operands);
+        let id = *inst.result_id.insert(self.fresh_id());
         self.note_result([ty, Some(id)]);
         self.add_global(inst);
         id
@@ -115,7 +120,7 @@ impl Module {
     }
 
     pub fn set_name(&mut self, id: Id, name: &str) {
-        self.add_name(Instruction::new(Op::Name, None, None, vec![Operand::IdRef(id), name.into()]));
+        self.add_name(Instruction::new(Op::Name, None, None, [Operand::IdRef(id), name.into()]));
     }
 
     /// For a variable that has none yet.
@@ -125,16 +130,16 @@ impl Module {
     }
 
     pub(crate) fn void_type(&mut self) -> Id {
-        self.declare(Op::TypeVoid, None, vec![])
+        self.declare(Op::TypeVoid, None, [])
     }
 
     pub(crate) fn bool_type(&mut self) -> Id {
-        let ty = self.index.bool_type.unwrap_or_else(|| self.declare(Op::TypeBool, None, vec![]));
+        let ty = self.index.bool_type.unwrap_or_else(|| self.declare(Op::TypeBool, None, []));
         *self.index.bool_type.insert(ty)
     }
 
     pub(crate) fn int_type(&mut self, width: u32, signed: bool) -> Id {
-        self.declare(Op::TypeInt, None, vec![width.into(), u32::from(signed).into()])
+        self.declare(Op::TypeInt, None, [width.into(), u32::from(signed).into()])
     }
 
     pub(crate) fn uint_type(&mut self) -> Id {
@@ -143,15 +148,15 @@ impl Module {
     }
 
     pub(crate) fn vector_type(&mut self, component: Id, count: u32) -> Id {
-        self.declare(Op::TypeVector, None, vec![Operand::IdRef(component), count.into()])
+        self.declare(Op::TypeVector, None, [Operand::IdRef(component), count.into()])
     }
 
     pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
-        self.declare(Op::TypePointer, None, vec![class.into(), Operand::IdRef(pointee)])
+        self.declare(Op::TypePointer, None, [class.into(), Operand::IdRef(pointee)])
     }
 
     pub(crate) fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
-        let operands = [result].iter().chain(parameters).map(|&id| Operand::IdRef(id)).collect();
+        let operands = std::iter::once(&result).chain(parameters).map(|&id| Operand::IdRef(id));
         self.declare(Op::TypeFunction, None, operands)
     }
 
@@ -160,20 +165,20 @@ impl Module {
             return known;
         }
         let ty = self.uint_type();
-        let constant = self.declare(Op::Constant, Some(ty), vec![value.into()]);
+        let constant = self.declare(Op::Constant, Some(ty), [value.into()]);
         *self.index.uints.entry(value).or_insert(constant)
     }
 
     pub(crate) fn zero(&mut self, ty: Id) -> Id {
         match self.global(ty).map(|inst| (inst.op(), inst.literal(0))) {
-            Some((Op::TypeInt | Op::TypeFloat, Some(32))) => self.declare(Op::Constant, Some(ty), vec![0u32.into()]),
-            _ => self.declare(Op::ConstantNull, Some(ty), vec![]),
+            Some((Op::TypeInt | Op::TypeFloat, Some(32))) => self.declare(Op::Constant, Some(ty), [0u32.into()]),
+            _ => self.declare(Op::ConstantNull, Some(ty), []),
         }
     }
 
     pub fn variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
         let ty = self.pointer_type(class, pointee);
-        let operands = [class.into()].into_iter().chain(initializer.map(Operand::IdRef)).collect();
+        let operands = [class.into()].into_iter().chain(initializer.map(Operand::IdRef));
         self.declare(Op::Variable, Some(ty), operands)
     }
 

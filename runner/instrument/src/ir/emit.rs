@@ -1,5 +1,7 @@
 //! Writing instructions and small functions.
 
+use smallvec::SmallVec;
+
 use super::generated::Draft;
 use super::spirv::{Decoration, FunctionControl, Op, SelectionControl, StorageClass};
 use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
@@ -164,7 +166,8 @@ impl<'a> Emitter<'a> {
         let signature = self.module.function_type(result, parameter_types);
         let mut inner = Emitter { draft: Some(Draft::new()), ..Emitter::new(self.module) };
         let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), Operand::IdRef(signature)]);
-        let ids: Vec<Id> = parameter_types.iter().map(|&ty| inner.value(Op::FunctionParameter, ty, &[])).collect();
+        let ids: SmallVec<[Id; 8]> =
+            parameter_types.iter().map(|&ty| inner.value(Op::FunctionParameter, ty, &[])).collect();
         let first = inner.module.fresh_id();
         inner.open_block(first);
         match body(&mut inner, &ids)? {

@@ -22,6 +22,7 @@ mod types;
 use foldhash::HashMap;
 pub use rspirv::dr::Operand;
 pub use rspirv::spirv;
+use smallvec::SmallVec;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub(crate) use binary::HEADER_WORDS;
@@ -73,9 +74,9 @@ struct Index {
     annotations: HashMap<Id, Vec<usize>>,
     names: HashMap<(Id, Option<u32>), String>,
     /// Types and constants that may be shared, by their words without the result id.
-    reusable: HashMap<Vec<u32>, Id>,
+    reusable: HashMap<SmallVec<[u32; 6]>, Id>,
     /// The components of integer and boolean constants.
-    values: HashMap<Id, Vec<u64>>,
+    values: HashMap<Id, SmallVec<[u64; 1]>>,
     /// Those of `reusable` that nearly every emitted instruction asks for.
     uint_type: Option<Id>,
     bool_type: Option<Id>,
@@ -95,7 +96,8 @@ pub struct Function {
 impl Function {
     /// Where code that must run first goes: variables have to open the first block.
     pub(crate) fn start_of_code(&self) -> usize {
-        let last_variable = self.body.iter().rposition(|inst| inst.op() == Op::Variable);
+        let end = self.body.iter().skip(1).position(|inst| inst.op() == Op::Label).map_or(self.body.len(), |at| at + 1);
+        let last_variable = self.body[..end].iter().rposition(|inst| inst.op() == Op::Variable);
         (last_variable.unwrap_or(0) + 1).min(self.body.len())
     }
 }

@@ -26,7 +26,7 @@ impl Module {
             Type::Int { width: width @ 1..=32, .. } => Operand::LiteralBit32(value as u32 & (u32::MAX >> (32 - width))),
             _ => return Err(malformed(format!("%{ty} is not an integer type"))),
         };
-        Ok(self.declare(Op::Constant, Some(ty), vec![literal]))
+        Ok(self.declare(Op::Constant, Some(ty), [literal]))
     }
 
     pub(crate) fn boolean(&mut self, value: bool) -> Id {
@@ -85,7 +85,7 @@ impl Emitter<'_> {
         if self.module.value_type(float)? != (Type::Float { width: 16 }) {
             return Ok(float);
         }
-        let ty = self.module.declare(Op::TypeFloat, None, vec![32u32.into()]);
+        let ty = self.module.declare(Op::TypeFloat, None, [32u32.into()]);
         Ok(self.value(Op::FConvert, ty, &[float]))
     }
 
@@ -159,7 +159,7 @@ impl Emitter<'_> {
         if self.module.ty(ty)? == Type::Void {
             self.effect(Op::Return, &[]);
         } else {
-            let nothing = self.module.declare(Op::Undef, Some(ty), vec![]);
+            let nothing = self.module.declare(Op::Undef, Some(ty), []);
             self.effect(Op::ReturnValue, &[nothing]);
         }
         Ok(())

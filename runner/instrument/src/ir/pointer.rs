@@ -1,6 +1,5 @@
 //! A pointer as a root and the steps taken from it, however many instructions built it.
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
@@ -13,7 +12,7 @@ pub(crate) struct Pointer {
     /// Whether the root is a variable or a parameter, not a pointer that was computed or loaded.
     pub root_is_declared: bool,
     pub class: StorageClass,
-    pub steps: Vec<Step>,
+    pub steps: SmallVec<[Step; 2]>,
     /// The pointer's own type.
     pub ty: Id,
     /// Whether any link of the chain, or its descriptor index, is marked `NonUniform`.
@@ -63,8 +62,9 @@ impl Step {
     }
 }
 
-/// The instructions of one function that give pointers or handles.
-pub(crate) struct Pointers<'a>(HashMap<Id, &'a Instruction>);
+/// The instructions of one function that give pointers or handles, in order of their ids. Those
+/// that are asked for in turn lie close together, so this is faster than hashing.
+pub(crate) struct Pointers<'a>(Vec<(Id, &'a Instruction)>);
 
 impl<'a> Pointers<'a> {
     pub fn of(module: &Module, function: &'a Function) -> Self {
@@ -72,11 +72,13 @@ impl<'a> Pointers<'a> {
         let pointers = instructions.filter_map(|inst| {
             Some((inst.result_id.filter(|&id| module.is_pointer(id) || module.is_handle(id))?, inst))
         });
-        Self(pointers.collect())
+        let mut pointers: Vec<_> = pointers.collect();
+        pointers.sort_by_key(|it| it.0);
+        Self(pointers)
     }
 
     pub fn definition(&self, id: Id) -> Option<&'a Instruction> {
-        self.0.get(&id).copied()
+        self.0.binary_search_by_key(&id, |it| it.0).ok().map(|at| self.0[at].1)
     }
 
     /// Whether `inst` only derives one pointer from another, without touching memory.
@@ -104,7 +106,7 @@ impl<'a> Pointers<'a> {
         let holds_descriptors =
             !links.is_empty() && (module.slot(root).is_some() || class == StorageClass::UniformConstant);
         let mut offset = 0;
-        let mut steps = Vec::new();
+        let mut steps = SmallVec::new();
         for index in links.iter().rev().flat_map(|link| link.ids().skip(1)) {
             let (bound, inner) = match module.ty(ty)? {
                 Type::Struct { members } => {

@@ -1,5 +1,7 @@
 //! Types as something to match on.
 
+use smallvec::SmallVec;
+
 use super::spirv::{Op, StorageClass};
 use super::{Id, Module, Operand, malformed};
 use crate::Result;
@@ -29,7 +31,7 @@ pub enum Type {
         length: Option<Id>,
     },
     Struct {
-        members: Vec<Id>,
+        members: SmallVec<[Id; 4]>,
     },
     Pointer {
         class: StorageClass,

@@ -99,7 +99,7 @@ fn conversion(code: &mut Emitter, inst: &Instruction, [value, _]: [Id; 2]) -> Re
         false => [(least as f32 - 1.0).min((least as f32).next_down()), end as f32]
             .map(|bound| Operand::LiteralBit32(bound.to_bits())),
     };
-    let [below, end] = literals.map(|literal| code.module.declare(Op::Constant, Some(ty), vec![literal]));
+    let [below, end] = literals.map(|literal| code.module.declare(Op::Constant, Some(ty), [literal]));
     let outside = [
         code.test(Op::FOrdLessThanEqual, &[value, below]),
         code.test(Op::FOrdGreaterThanEqual, &[value, end]),

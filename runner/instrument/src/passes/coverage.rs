@@ -68,8 +68,7 @@ fn count_arm(code: &mut Emitter, recorder: &mut Recorder, terminator: &Instructi
                 .iter()
                 .filter(|it| matches!(it, Operand::LiteralBit32(_) | Operand::LiteralBit64(_)))
             {
-                let case =
-                    code.module.declare(Op::Constant, Some(code.module.type_of(selector)?), vec![literal.clone()]);
+                let case = code.module.declare(Op::Constant, Some(code.module.type_of(selector)?), [literal.clone()]);
                 conditions.push(code.test(Op::IEqual, &[selector, case]));
             }
         }

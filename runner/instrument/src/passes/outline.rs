@@ -1,12 +1,14 @@
 //! Moving one instruction into a function of its own, where it can be branched around without
 //! splitting the shader's blocks.
 
+use smallvec::SmallVec;
+
 use crate::Result;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, Operand, Pointer, Pointers, Type, malformed};
 
 /// The generated function's view of the caller's values: each beside its own, the latest last.
-pub(super) struct Inside(Vec<(Id, Id)>);
+pub(super) struct Inside(SmallVec<[(Id, Id); 8]>);
 
 impl Inside {
     pub fn get(&self, outer: Id) -> Id {
@@ -15,7 +17,7 @@ impl Inside {
 
     /// Builds `pointer` again, since the result of an access chain cannot be an argument.
     pub fn rebuild(&mut self, code: &mut Emitter, outer: Id, pointer: &Pointer) {
-        let parts: Vec<Id> = pointer.parts().map(|id| self.get(id)).collect();
+        let parts: SmallVec<[Id; 8]> = pointer.parts().map(|id| self.get(id)).collect();
         self.0.push((outer, code.chain(pointer, &parts)));
     }
 
@@ -85,10 +87,10 @@ fn call_new(
     needed: impl IntoIterator<Item = Id>,
     body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<Id> {
-    let (mut arguments, mut types) = (Vec::new(), Vec::new());
+    let (mut arguments, mut types) = (SmallVec::<[Id; 8]>::new(), SmallVec::<[Id; 8]>::new());
     for id in needed {
         // What has no type, such as an instruction set, is global too.
-        if let (None, Ok(ty), false) = (code.module.global(id), code.module.type_of(id), arguments.contains(&id)) {
+        if let (false, Ok(ty), false) = (code.module.is_global(id), code.module.type_of(id), arguments.contains(&id)) {
             arguments.push(id);
             types.push(ty);
         }

@@ -83,11 +83,11 @@ impl Place<'_> {
     }
 
     pub fn describe(&self) -> String {
-        let subject = match self.inst.result_id {
-            Some(id) => format!("%{id} = Op{:?}", self.inst.op()),
-            None => format!("Op{:?} %{}", self.inst.op(), self.inst.id(0)),
-        };
-        format!("{subject} in {}", self.scope.name)
+        let (op, function) = (self.inst.op(), &self.scope.name);
+        match self.inst.result_id {
+            Some(id) => format!("%{id} = Op{op:?} in {function}"),
+            None => format!("Op{op:?} %{} in {function}", self.inst.id(0)),
+        }
     }
 }
 

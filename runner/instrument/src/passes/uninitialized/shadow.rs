@@ -54,7 +54,7 @@ impl Shadows {
                 let ty = if words == 1 {
                     uint
                 } else {
-                    module.declare(Op::TypeArray, None, vec![Operand::IdRef(uint), Operand::IdRef(length)])
+                    module.declare(Op::TypeArray, None, [Operand::IdRef(uint), Operand::IdRef(length)])
                 };
                 Shadow::Private { variable: module.variable(StorageClass::Private, ty, None), words }
             };
@@ -93,6 +93,14 @@ impl Shadows {
         })
     }
 
+    /// The shadow of a small local variable, if `pointer` is to all of it, as most are.
+    fn whole_word(&self, pointer: &Pointer) -> Option<Id> {
+        match self.all.get(&pointer.root)? {
+            &Shadow::Private { variable, words: 1 } if pointer.steps.is_empty() => Some(variable),
+            _ => None,
+        }
+    }
+
     /// The access's place in its shadow, and whether it has one.
     fn span(
         &self,
@@ -120,10 +128,16 @@ impl Shadows {
         place: &Place,
         pointer: &Pointer,
     ) -> Result<Option<Id>> {
-        if !self.all.contains_key(&pointer.root)
-            || scalar_count(code.module, code.module.pointee(place.inst.id(0))?.1)? > MASK_BITS
-        {
+        if !self.all.contains_key(&pointer.root) {
             return Ok(None);
+        }
+        let count = scalar_count(code.module, code.module.pointee(place.inst.id(0))?.1)?;
+        if count > MASK_BITS {
+            return Ok(None);
+        }
+        if let Some(variable) = self.whole_word(pointer) {
+            let word = code.load(variable)?;
+            return Ok(Some(code.word_with(Op::BitwiseAnd, word, ones(count))));
         }
         let mask = work_out(code, pointer.parts().skip(1), |code, inside| {
             // With no branch, which would cost more than the load. Any shadow can be read from its start.
@@ -145,6 +159,11 @@ impl Shadows {
         mask: Option<Id>,
     ) -> Result<()> {
         if !self.all.contains_key(&pointer.root) {
+            return Ok(());
+        }
+        if let Some(variable) = self.whole_word(pointer) {
+            let mask = mask.unwrap_or_else(|| code.uint(0));
+            code.effect(Op::Store, &[variable, mask]);
             return Ok(());
         }
         observe(code, pointer.parts().skip(1).chain(mask), |code, inside| {
