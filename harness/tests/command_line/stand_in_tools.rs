@@ -147,3 +147,31 @@ fn a_miscompile_that_instrumentation_hides_fails_the_plain_run() {
     with_wrong_optimizer(r#"grep -q shadecheck_records "$input""#)
         .judge(&[], &[("hidden", adds_4242("optimize = 'performance'", 4242), wanted)]);
 }
+
+#[test]
+fn modules_share_calls_of_a_validator_but_two_validators_share_nothing() {
+    let suite = suite();
+    let versioned = |body: &str| format!("[ \"$1\" = --version ] && {{ echo stand-in 1.0; exit; }}\n{body}");
+    suite.settings("tools.spirv-val = './lax'").script("lax", &versioned("echo call >> \"$here/calls\""));
+    suite.write("cases/strict/shadecheck.toml", "tools.spirv-val = './strict'");
+    suite.script("strict/strict", &versioned("echo refused; exit 1"));
+    let mut module = std::fs::read(suite.path("cases/seven.spv")).unwrap();
+    for number in 10..40 {
+        // The generator's version, so that no two are the same.
+        module[8] = number;
+        suite.write(&format!("cases/{number}.spv"), &module);
+        suite.case(&number.to_string(), seven_from(&format!("file = '{number}.spv'")));
+    }
+    suite.case("strict/last", seven_from("file = '../20.spv'"));
+    let ended = suite.run(&["--jobs", "2", "--checks", "none"]);
+    ended.prints("30 passed").has("last", fails("compile").saying("refused"));
+    assert!(suite.read("cases/calls").lines().count() < 10, "{}", suite.read("cases/calls"));
+}
+
+#[test]
+fn a_tool_that_never_gives_its_version_times_out_before_any_run() {
+    let suite = suite();
+    suite.settings("tools.spirv-val = './mute'").script("mute", "if [ \"$1\" = --version ]; then sleep 600; fi");
+    let case = format!("timeout = 1\n{}", seven_from("file = 'seven.spv'"));
+    suite.judge(&[], &[("mute", case, fails("timeout").before_any_run())]);
+}
