@@ -146,7 +146,13 @@ impl<'a> Encoder<'a> {
             Layout::Sequence(it) => match *it.element {
                 Layout::Scalar(scalar) if !value.is_text("any") => {
                     let bits = scalar.parse(value)?;
-                    (0..it.len).for_each(|i| scalar.write(self.bytes, offset + i * it.stride, bits));
+                    // With no padding to keep, the first few are copied over the rest.
+                    let first = if it.stride == scalar.size() { it.len.min(1024) } else { it.len };
+                    (0..first).for_each(|i| scalar.write(self.bytes, offset + i * it.stride, bits));
+                    for done in (first..it.len).step_by(first.max(1)) {
+                        let bytes = first.min(it.len - done) * it.stride;
+                        self.bytes.copy_within(offset..offset + bytes, offset + done * it.stride);
+                    }
                     Ok(())
                 }
                 _ => (0..it.len).try_for_each(|i| self.every_scalar(&it.element, offset + i * it.stride, value)),

@@ -9,8 +9,9 @@ use crate::data::poisoned;
 use crate::plan::{Buffer, BufferId, Region, Resources, Texture};
 use crate::verdict::Failure;
 
-/// Large copies go in pieces, so that staging does not double a buffer's cost in memory.
-pub(super) const PIECE_BYTES: usize = 8 << 20;
+/// Large copies go in pieces, so that staging does not double a buffer's cost in memory. One fits in
+/// the allocator's first block, so none needs fresh memory.
+pub(super) const PIECE_BYTES: usize = 2 << 20;
 
 pub(crate) struct Memory<'a> {
     pub(super) gpu: &'a Gpu,

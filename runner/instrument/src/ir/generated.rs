@@ -3,15 +3,22 @@
 
 use super::instruction::assemble;
 use super::spirv::Op;
-use super::{Id, Module, Operand};
+use super::{ById, Id, Module, Operand};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Generated {
     pub words: Vec<u32>,
     /// Each function, with the functions and global variables that it names.
     pub uses: Vec<(Id, Vec<Id>)>,
+    ids: ById<()>,
     /// Whether any takes a subgroup vote.
     pub votes: bool,
+}
+
+impl Generated {
+    pub fn has(&self, function: Id) -> bool {
+        self.ids.get(function).is_some()
+    }
 }
 
 /// A function that is being generated.
@@ -44,6 +51,7 @@ impl Draft {
 
     pub fn finish(self, module: &mut Module, function: Id) {
         module.generated.words.extend(self.words);
+        module.generated.ids.insert(function, ());
         module.generated.uses.push((function, self.uses));
     }
 }

@@ -14,7 +14,8 @@ use crate::verdict::Stop;
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
     // slangc takes as long to give its version as to compile, so that is waited for only where it matters.
-    let version = (tools.options.cache != tools.options.scratch).then(|| tools.version(compiler)).transpose()?;
+    let cache_lasts = tools.options.cache.is_some() && tools.options.cache != tools.options.scratch;
+    let version = cache_lasts.then(|| tools.version(compiler)).transpose()?;
     let (folder, include) = (request.case_folder()?, request.include_folders()?);
     let text = sources.main.as_ref().map_or("", |main| &main.text);
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();

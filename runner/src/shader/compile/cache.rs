@@ -83,7 +83,7 @@ impl Entry {
             Some(version) => Some((program_digest(program)?, slang_libraries(program), version)),
             None => None,
         };
-        let key = format!("{:?}", (identity.ok_or(program), arguments, folder, file, text));
+        let key = format!("{:?}", (identity.is_none().then_some(program), identity, arguments, folder, file, text));
         Some(Self { path: cache.join("shaders").join(digest(key.as_bytes())), began: SystemTime::now() })
     }
 

@@ -18,7 +18,8 @@ use crate::source::read_bytes;
 const BATCH: usize = 48;
 const SMALL_BYTES: u64 = 32 << 10;
 
-/// A file in the run's own folder, which is empty while a batch has the module and has a byte once it has passed.
+/// A file in the run's own folder, which is empty once a batch has taken the module, and has a byte
+/// once it has passed.
 pub(super) struct Mark(PathBuf);
 
 impl Mark {

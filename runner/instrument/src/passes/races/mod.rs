@@ -20,7 +20,7 @@ use super::faults::gate;
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id, Module, Pointer};
+use crate::ir::{Emitter, Id, Instruction, Module, Pointer};
 use crate::recorder::Recorder;
 use crate::{Check, Input, Result};
 
@@ -115,9 +115,11 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
 fn only_choice(module: &Module, place: &Place) -> Option<usize> {
     let loaded = place.inst.result_id.filter(|_| place.inst.op() == Op::Load)?;
     let &[position] = place.scope.users(module, loaded) else { return None };
-    let is_near = place.scope.body[place.position..position]
-        .iter()
-        .all(|it| !matches!(it.op(), Op::Label | Op::ControlBarrier | Op::FunctionCall));
+    let may_wait = |inst: &Instruction| match inst.op() {
+        Op::FunctionCall => !module.generated.has(inst.id(0)),
+        op => matches!(op, Op::Label | Op::ControlBarrier),
+    };
+    let is_near = !place.scope.body[place.position..position].iter().any(may_wait);
     gate(&place.scope.body[position], loaded)
         .filter(|(condition, _)| is_near && module.components_of(*condition) == 1)
         .map(|_| position)

@@ -140,7 +140,8 @@ impl Shadows {
             return Ok(Some(code.word_with(Op::BitwiseAnd, word, ones(count))));
         }
         let mask = work_out(code, pointer.parts().skip(1), |code, inside| {
-            // With no branch, which would cost more than the load. Any shadow can be read from its start.
+            // With no branch, which would cost more than the load. Place 0 is always safe to read: a private
+            // shadow has it, and the record buffer is longer than any mask.
             let ((span, has_shadow), zero) = (self.span(code, recorder, (place, inside), pointer)?, code.uint(0));
             let first = code.word(Op::Select, &[has_shadow, span.first, zero]);
             let mask = Span { first, ..span }.read(code, recorder)?;
