@@ -203,13 +203,8 @@ impl Clock {
         Ok([is_neighbour, code.all(&tests)])
     }
 
-    /// Whether nothing but this workgroup's barriers orders accesses.
-    pub fn has_only_rounds(&self) -> bool {
-        !self.is_for_storage() && self.tick_bits == 0 && !self.has_handovers
-    }
-
     /// Whether `old` is from another time than `stamp`.
-    pub fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+    fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
         let (tick, difference) = (code.load(self.state.tick)?, code.word(Op::BitwiseXor, &[old, stamp]));
         Ok(code.test(Op::UGreaterThanEqual, &[difference, tick]))
     }

@@ -45,32 +45,12 @@ impl CellLayout {
         self.0.iter().map(|(kind, _)| kind.stamps()).sum()
     }
 
-    /// Leaves `stamp` in the cell at `words`. Gives that of an access which races with it, or else `rival`.
-    pub fn touch(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        clock: &Clock,
-        kind: Kind,
-        [words, stamp, rival]: [Id; 3],
-    ) -> Result<Id> {
-        if !(recorder.is_screening && kind != Kind::Write && clock.has_only_rounds()) {
-            return self.compare(code, recorder, clock, kind, [words, stamp, rival]);
-        }
-        // If two invocations have made such an access in this round, whatever races with this one
-        // races with one of theirs, and screening asks no more.
-        let second = code.plus(words, self.start_of(kind) + 1);
-        let second = clock.read(code, recorder, second)?;
-        let has_room = clock.is_stale(code, second, stamp)?;
-        let compare = |code: &mut Emitter| self.compare(code, recorder, clock, kind, [words, stamp, rival]).map(Some);
-        Ok(code.if_else(has_room, compare, |_| Ok(Some(rival)))?.unwrap_or(rival))
-    }
-
     fn start_of(&self, kind: Kind) -> u32 {
         self.0.iter().find(|it| it.0 == kind).map_or(0, |it| it.1)
     }
 
-    fn compare(
+    /// Leaves `stamp` in the cell at `words`. Gives that of an access which races with it, or else `rival`.
+    pub fn touch(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
