@@ -4,7 +4,7 @@ use crate::measure::{Bench, fastest, medians, show};
 
 const MIB: usize = 256;
 /// Comparisons beyond the first. The time that they add leaves filling out.
-const MORE: usize = 4;
+const MORE: usize = 16;
 
 /// In two ranges, since Vulkan promises only 128 MiB for one binding.
 fn case(expectations: &str) -> String {

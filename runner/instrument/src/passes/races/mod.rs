@@ -151,47 +151,45 @@ impl Detector {
                 if when { inside.get(condition) } else { code.test(Op::LogicalNot, &[inside.get(condition)]) }
             });
             let touches = code.all(&[in_range, is_running].into_iter().chain(is_kept).collect::<Vec<_>>());
-            code.when(touches, |code| {
-                let first = match self.grain {
-                    Grain::Scalars => code.plus(shadow, *start),
-                    Grain::Bytes(cell_bytes) => {
-                        let input = Input::BufferShadows {
-                            slot: slot_of(code.module, pointer)?,
-                            cell_bytes,
-                            cell_words: layout.words(),
-                        };
-                        let mut row = recorder.input(code, input)?;
-                        if let Some(step) = pointer.descriptor_step() {
-                            let index = clamped(code, recorder, place, pointer, inside.get(step.index))?;
-                            row = code.step(row, index, 1);
-                        }
-                        recorder.read(code, row)?
+            let first = match self.grain {
+                Grain::Scalars => code.plus(shadow, *start),
+                Grain::Bytes(cell_bytes) => {
+                    let input = Input::BufferShadows {
+                        slot: slot_of(code.module, pointer)?,
+                        cell_bytes,
+                        cell_words: layout.words(),
+                    };
+                    let mut row = recorder.input(code, input)?;
+                    if let Some(step) = pointer.descriptor_step() {
+                        let index = clamped(code, recorder, place, pointer, inside.get(step.index))?;
+                        row = code.step(row, index, 1);
                     }
-                };
-                let (stamp, mut rival) = (self.clock.stamp(code, number)?, code.uint(0));
-                for run in &runs {
-                    let cell = code.plus(cell, run.start);
-                    let start = code.step(first, cell, layout.words());
-                    rival = code.fold(run.len() as u32, rival, |code, round, rival| {
-                        let words = code.step(start, round, layout.words());
-                        layout.touch(code, recorder, &self.clock, kind, [words, stamp, rival])
-                    })?;
+                    recorder.read(code, row)?
                 }
-                let raced = code.test_with(Op::INotEqual, rival, 0);
-                code.when(raced, |code| {
-                    let other = self.clock.site_of(code, rival);
-                    let (word, bit, one) = (
-                        code.word_with(Op::ShiftRightLogical, other, 5),
-                        code.word_with(Op::BitwiseAnd, other, 31),
-                        code.uint(1),
-                    );
-                    let (word, bit, site) =
-                        (code.plus(word, rivals), code.word(Op::ShiftLeftLogical, &[one, bit]), site.constant(code));
-                    if !recorder.is_screening {
-                        recorder.atomic(code, Op::AtomicOr, word, bit);
-                    }
-                    recorder.report(code, site, &[other])
-                })
+            };
+            let (stamp, mut rival) = (self.clock.stamp(code, number)?, code.uint(0));
+            for run in &runs {
+                let cell = code.plus(cell, run.start);
+                let start = code.step(first, cell, layout.words());
+                rival = code.fold(run.len() as u32, rival, |code, round, rival| {
+                    let words = code.step(start, round, layout.words());
+                    layout.touch(code, recorder, &self.clock, kind, [words, stamp, rival, touches])
+                })?;
+            }
+            let raced = code.test_with(Op::INotEqual, rival, 0);
+            code.when(raced, |code| {
+                let other = self.clock.site_of(code, rival);
+                let (word, bit, one) = (
+                    code.word_with(Op::ShiftRightLogical, other, 5),
+                    code.word_with(Op::BitwiseAnd, other, 31),
+                    code.uint(1),
+                );
+                let (word, bit, site) =
+                    (code.plus(word, rivals), code.word(Op::ShiftLeftLogical, &[one, bit]), site.constant(code));
+                if !recorder.is_screening {
+                    recorder.atomic(code, Op::AtomicOr, word, bit);
+                }
+                recorder.report(code, site, &[other])
             })
         })
     }

@@ -50,20 +50,25 @@ impl CellLayout {
     }
 
     /// Leaves `stamp` in the cell at `words`. Gives that of an access which races with it, or else `rival`.
+    /// Unless `touches` holds it changes nothing, and reads the buffer's first words, which is cheaper than a branch.
     pub fn touch(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         clock: &Clock,
         kind: Kind,
-        [words, stamp, mut rival]: [Id; 3],
+        [words, stamp, mut rival, touches]: [Id; 4],
     ) -> Result<Id> {
-        let own = code.plus(words, self.start_of(kind));
+        let zero = code.uint(0);
+        let words = code.word(Op::Select, &[touches, words, zero]);
+        let (own, mut earlier) = (code.plus(words, self.start_of(kind)), Vec::new());
         // Its own stamp first: of two accesses at the same moment, one then sees the other.
-        let mut earlier = match kind {
-            Kind::Write => vec![recorder.atomic(code, Op::AtomicExchange, own, stamp)],
-            _ => share(code, recorder, clock, own, stamp).map(|()| Vec::new())?,
-        };
+        if kind == Kind::Write {
+            let exchange = |code: &mut Emitter| Ok(Some(recorder.atomic(code, Op::AtomicExchange, own, stamp)));
+            earlier.extend(code.if_else(touches, exchange, |_| Ok(Some(zero)))?);
+        } else {
+            share(code, recorder, clock, [own, stamp, touches])?;
+        }
         for &(other, start) in self.0.iter().filter(|it| it.0 != kind && kind.conflicts_with(it.0)) {
             for word in start..start + other.stamps() {
                 let word = code.plus(words, word);
@@ -72,6 +77,7 @@ impl CellLayout {
         }
         for old in earlier.into_iter().rev() {
             let races = clock.races(code, recorder, old, stamp)?;
+            let races = code.all(&[races, touches]);
             rival = code.word(Op::Select, &[races, old, rival]);
         }
         Ok(rival)
@@ -79,10 +85,11 @@ impl CellLayout {
 }
 
 /// Keeps `stamp` in the pair at `first`, beside one from another invocation.
-fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, first: Id, stamp: Id) -> Result<()> {
+fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, [first, stamp, touches]: [Id; 3]) -> Result<()> {
     let second = code.plus(first, 1);
     let pair = [clock.read(code, recorder, first)?, clock.read(code, recorder, second)?];
-    let adds_something = clock.adds_to(code, pair, stamp)?;
+    let tests = [touches, clock.adds_to(code, pair, stamp)?];
+    let adds_something = code.all(&tests);
     code.when(adds_something, |code| {
         let old = recorder.atomic(code, Op::AtomicExchange, first, stamp);
         let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
