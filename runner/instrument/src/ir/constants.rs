@@ -35,22 +35,34 @@ impl Module {
             .and(self.components(id))
     }
 
+    /// The constant that is decorated as the workgroup's size. It overrides the execution mode.
+    fn workgroup_size_constant(&self) -> Option<&Instruction> {
+        let built_in = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
+        let is_it = |id: Id| self.decoration(id, None, Decoration::BuiltIn) == Some(&built_in);
+        self.globals().iter().find(|inst| inst.op() != Op::Variable && inst.result_id.is_some_and(is_it))
+    }
+
     /// With specialization constants at their present values. `LocalSizeId` gives none.
     pub fn workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
-        let built_in = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
-        let mut constants =
-            self.globals().iter().filter(|inst| inst.op() != Op::Variable).filter_map(|inst| inst.result_id);
-        // A constant that is decorated as the size overrides the execution mode.
-        let sizes: Vec<u64> =
-            match constants.find(|&id| self.decoration(id, None, Decoration::BuiltIn) == Some(&built_in)) {
-                Some(constant) => self.components(constant)?.to_vec(),
-                None => {
-                    let mut own = self.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
-                    let mode = own.find(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))?;
-                    (2..5).filter_map(|operand| mode.literal(operand)).map(u64::from).collect()
-                }
-            };
+        let sizes: Vec<u64> = match self.workgroup_size_constant() {
+            Some(constant) => self.components(constant.result_id?)?.to_vec(),
+            None => {
+                let mut own = self.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
+                let mode = own.find(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))?;
+                (2..5).filter_map(|operand| mode.literal(operand)).map(u64::from).collect()
+            }
+        };
         sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
+    }
+
+    /// Whether a workgroup is one invocation long on `axis`, however the module is specialized.
+    pub(crate) fn workgroup_is_flat(&self, entry: &EntryPoint, axis: usize) -> bool {
+        let is_fixed = |size: &Instruction| {
+            matches!(size.op(), Op::ConstantComposite | Op::SpecConstantComposite)
+                && self.fixed_value(size.id(axis)).is_some()
+        };
+        self.workgroup_size_constant().is_none_or(is_fixed)
+            && self.workgroup_size(entry).is_some_and(|it| it[axis] == 1)
     }
 
     /// Makes specialization constants ordinary, at their present values. Leaves the index stale.

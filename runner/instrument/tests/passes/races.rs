@@ -36,7 +36,7 @@ const TILE: Shader = Shader {
 };
 
 /// `script` has steps between commas. In it `%x` and `%y` are of the local id, and `%far` is the global x.
-fn sites(size: &str, script: &str) -> usize {
+fn sites(shader: Shader, size: &str, script: &str) -> usize {
     let step = |(n, step): (usize, &str)| match step.split_once(' ').unwrap_or((step, "")) {
         ("write", index) => format!("%p{n} = OpAccessChain %to_cell %tile {index}\nOpStore %p{n} %at"),
         ("read", index) => format!("%p{n} = OpAccessChain %to_cell %tile {index}\n%v{n} = OpLoad %uint %p{n}"),
@@ -56,14 +56,14 @@ fn sites(size: &str, script: &str) -> usize {
         %may = OpIEqual %bool %at %x\n"
         .to_owned()
         + &script.split(", ").enumerate().map(step).collect::<Vec<_>>().join("\n");
-    let text = Shader { body: &body, ..TILE }.text().replace("LocalSize 1 1 1", &format!("LocalSize {size}"));
+    let text = Shader { body: &body, ..shader }.text().replace("LocalSize 1 1 1", &format!("LocalSize {size}"));
     let text = text.replace("%start = OpLabel", "%start = OpLabel\n%own = OpVariable %to_own Function");
     instrument(&assemble(&text, 3), &Options::new([Check::WorkgroupRace].into())).unwrap().table.sites.len()
 }
 
 #[track_caller]
 fn assert_sites(size: &str, rows: &[(usize, &str)]) {
-    rows.iter().for_each(|&(count, script)| assert_eq!(sites(size, script), count, "{script}"));
+    rows.iter().for_each(|&(count, script)| assert_eq!(sites(TILE, size, script), count, "{script}"));
 }
 
 #[test]
@@ -101,4 +101,15 @@ fn a_write_has_a_site_unless_its_index_is_surely_the_invocations_own() {
     assert_sites("4 2 1", &[(1, "write %x"), (1, "write %y")]);
     assert_sites("1 4 1", &[(1, "write %x"), (0, "write %y")]);
     assert_sites("4 1 2", &[(1, "write %x")]);
+}
+
+#[test]
+fn a_side_of_the_workgroup_that_can_be_specialized_may_be_long() {
+    let decorations =
+        TILE.decorations.to_owned() + "\nOpDecorate %side SpecId 0\nOpDecorate %size BuiltIn WorkgroupSize";
+    for (sides, count) in [("%side %uint_1 %uint_1", 0), ("%uint_2 %side %uint_1", 1)] {
+        let globals =
+            format!("{}\n%side = OpSpecConstant %uint 1\n%size = OpSpecConstantComposite %uvec3 {sides}", TILE.globals);
+        assert_eq!(sites(Shader { decorations: &decorations, globals: &globals, ..TILE }, "1 1 1", "write %x"), count);
+    }
 }

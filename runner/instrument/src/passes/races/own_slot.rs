@@ -29,8 +29,7 @@ pub(super) struct OwnSlots {
 
 impl OwnSlots {
     pub fn new(work: &Work) -> Self {
-        let sizes: Vec<_> = work.entries.iter().map(|entry| work.module.workgroup_size(entry)).collect();
-        let is_long = |&axis: &u32| sizes.iter().any(|size| size.is_none_or(|size| size[axis as usize] != 1));
+        let is_long = |&axis: &u32| !work.entries.iter().all(|it| work.module.workgroup_is_flat(it, axis as usize));
         Self { long_axes: (0..3).filter(is_long).collect(), only_stores: HashMap::default() }
     }
 
