@@ -81,24 +81,20 @@ impl Tool {
 
     /// The first line of what the program says of its version. Each is asked once in a process.
     fn version(self, path: &Path) -> String {
-        self.version_in(&version_cell(path).0, path)
-    }
-
-    /// Asks in the background, while the program does its real work.
-    fn begin_version(self, path: &Path) {
-        if let (cell, true) = version_cell(path) {
-            let path = path.to_owned();
-            _ = std::thread::Builder::new().spawn(move || self.version_in(&cell, &path));
-        }
-    }
-
-    fn version_in(self, cell: &OnceLock<String>, path: &Path) -> String {
         let ask = || {
             let flag = if self == Self::Slangc { "-v" } else { "--version" };
             let said = run(path, [flag], Path::new(".")).ok().filter(|output| output.succeeded);
             said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
         };
-        cell.get_or_init(ask).clone()
+        version_cell(path).0.get_or_init(ask).clone()
+    }
+
+    /// Asks in the background, while the program does its real work.
+    fn begin_version(self, path: &Path) {
+        if let (_, true) = version_cell(path) {
+            let path = path.to_owned();
+            _ = std::thread::Builder::new().spawn(move || self.version(&path));
+        }
     }
 }
 

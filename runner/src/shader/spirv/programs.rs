@@ -36,19 +36,24 @@ fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<St
     Ok((!output.succeeded).then_some(output.text))
 }
 
-/// `Ok(Err(message))` for a module that breaks Vulkan's rules.
-pub(in crate::shader) fn require_valid(words: &[u32], tools: &Toolbox) -> Result<Result<(), String>, Stop> {
-    let rules = vulkan_rules(words);
+/// The same under Vulkan's rules, by which no module need pass twice in a run.
+fn vulkan_objection(words: &[u32], tools: &Toolbox) -> Result<Option<String>, Stop> {
     let mark = Mark::of(words, tools);
     if mark.as_ref().is_some_and(Mark::is_valid) {
-        return Ok(Ok(()));
+        return Ok(None);
     }
-    let Some(message) = objection(words, &rules, tools)? else {
-        mark.iter().for_each(Mark::set_valid);
-        return Ok(Ok(()));
-    };
+    let objection = objection(words, &vulkan_rules(words), tools)?;
+    if let (None, Some(mark)) = (&objection, mark) {
+        mark.set_valid();
+    }
+    Ok(objection)
+}
+
+/// `Ok(Err(message))` for a module that breaks Vulkan's rules.
+pub(in crate::shader) fn require_valid(words: &[u32], tools: &Toolbox) -> Result<Result<(), String>, Stop> {
+    let Some(message) = vulkan_objection(words, tools)? else { return Ok(Ok(())) };
     if message.contains("layout rules")
-        && objection(words, &[&rules[..], &["--scalar-block-layout"]].concat(), tools)?.is_none()
+        && objection(words, &[&vulkan_rules(words)[..], &["--scalar-block-layout"]].concat(), tools)?.is_none()
     {
         return Err(Stop::Skip("the shader needs scalar block layout, which wgpu does not enable".into()));
     }
@@ -61,8 +66,7 @@ pub(crate) fn validate_pass<'a>(
     tools: &'a Toolbox,
     original: &[u32],
 ) -> Result<impl FnMut(&[u32]) -> Result<(), String> + use<'a>, Stop> {
-    let (vulkan, is_known) = (vulkan_rules(original), Mark::of(original, tools).is_some_and(|it| it.is_valid()));
-    let rules = if is_known || objection(original, &vulkan, tools)?.is_none() { vulkan } else { Vec::new() };
+    let rules = if vulkan_objection(original, tools)?.is_none() { vulkan_rules(original) } else { Vec::new() };
     Ok(move |words: &[u32]| match objection(words, &rules, tools) {
         Ok(objection) => objection.map_or(Ok(()), Err),
         Err(stop) => Err(stop.to_string()),

@@ -112,7 +112,7 @@ fn access(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind, 
     }
     let Some((access, pointer)) = memory_access(module, place)? else { return Ok(None) };
     let is_watched = match (check, pointer.class) {
-        _ if module.global(pointer.root).is_none() => false,
+        _ if !module.is_global(pointer.root) => false,
         (Check::WorkgroupRace, StorageClass::Workgroup) => {
             !(pointer.steps.is_empty() && is_first_zeroing(module, place))
         }

@@ -47,7 +47,7 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
                     pending.push(result)
                 }
                 Op::Store => {
-                    let local = root(inst.id(0))?.filter(|&variable| module.global(variable).is_none());
+                    let local = root(inst.id(0))?.filter(|&variable| !module.is_global(variable));
                     edges.extend(local.map(|local| (inst.id(1), local)));
                     pending.extend(local.filter(|_| is_undefined(module, &scope, inst.id(1))));
                 }
