@@ -83,6 +83,7 @@ impl Shared {
         let is_worth_a_word = |result: &&TestResult| {
             matches!(result.status, Status::Flaky | Status::KnownFailure)
                 || !result.gaps.is_empty()
+                || !result.warnings.is_empty()
                 || !result.blessed.is_empty()
         };
         results.iter().filter(is_worth_a_word).for_each(|result| eprintln!("{}", describe(result)));

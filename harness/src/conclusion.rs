@@ -16,8 +16,10 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
             (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
     }
     (result.records, result.blessed) = (verdict.records, verdict.blessed);
+    result.warnings = verdict.warnings;
     for gap in &verdict.unchecked {
-        result.unchecked_reasons.entry(gap.check).or_insert_with(|| gap.reason.clone());
+        let add_line = |reasons: &mut String| *reasons = format!("{reasons}\n{}", gap.reason);
+        result.unchecked_reasons.entry(gap.check).and_modify(add_line).or_insert_with(|| gap.reason.clone());
         result.gaps.extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
     }
     result.unchecked = result.unchecked_reasons.keys().copied().collect();

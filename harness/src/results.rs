@@ -53,6 +53,8 @@ pub struct TestResult {
     pub unchecked: Vec<Check>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unchecked_reasons: BTreeMap<Check, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(default)]
     pub optimize: Optimize,
     #[serde(default)]
@@ -90,6 +92,7 @@ impl TestResult {
             records: Vec::new(),
             unchecked: Vec::new(),
             unchecked_reasons: BTreeMap::new(),
+            warnings: Vec::new(),
             optimize: Optimize::None,
             file,
             about: None,

@@ -30,7 +30,7 @@ pub use options::Options;
 pub use run::{Export, ExportedStage, Heading, Progress, get_ready, run};
 pub use settings::SETTINGS_FILE;
 pub use shader::{Optimize, Tool, ToolStatus};
-pub use skeleton::skeleton;
+pub use skeleton::{ShaderSource, SharedPath, skeleton};
 pub use source::{MAX_FILE_BYTES, MAX_TOML_BYTES, read_bytes, read_text};
 pub use standalone::{ModuleReport, instrument_file};
 pub use suite::Test;

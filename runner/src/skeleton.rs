@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use shadecheck_instrument::Slot;
@@ -22,20 +22,57 @@ use crate::verdict::{Failure, Stop, Symptom};
 /// Contents with more values than this are written as a rule.
 const MAX_LISTED: usize = 32;
 
-/// The text of a case at `case` for the shader at `path`, which the case is to name as `shader`.
-///
-/// It is valid, and fails until its expectations are filled in or blessed.
-pub fn skeleton(case: &Path, path: &Path, shader: &str) -> Result<String, String> {
-    let settings = Settings::find(case).map_err(|failure| failure.message)?;
-    draft(path, shader, &Toolbox::new(&settings, &Options::default())).map_err(|stop| stop.to_string())
+/// How a drafted case is to build its shader.
+#[derive(Clone, Debug, Default)]
+pub struct ShaderSource {
+    /// The shader's file.
+    pub file: SharedPath,
+    /// Macros, by name.
+    pub defines: Vec<(String, String)>,
+    /// Folders to search for included files.
+    pub include: Vec<SharedPath>,
+    /// More arguments for the compiler.
+    pub args: Vec<String>,
 }
 
-fn draft(path: &Path, shader: &str, tools: &Toolbox) -> Result<String, Stop> {
-    let file = format!("file = {}", toml::Value::from(shader));
+/// One path, seen from two places.
+#[derive(Clone, Debug, Default)]
+pub struct SharedPath {
+    /// From the working folder.
+    pub from_here: PathBuf,
+    /// From the case's folder, with `/` between the parts.
+    pub from_case: String,
+}
+
+impl ShaderSource {
+    /// The keys of `shader.main`, with each path as `spell` gives it.
+    fn keys(&self, spell: impl Fn(&SharedPath) -> String) -> toml::Table {
+        let defines: toml::Table =
+            self.defines.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+        let include: Vec<String> = self.include.iter().map(&spell).collect();
+        let keys = [
+            ("file", Some(spell(&self.file).into())),
+            ("defines", (!defines.is_empty()).then(|| defines.into())),
+            ("include", (!include.is_empty()).then(|| include.into())),
+            ("args", (!self.args.is_empty()).then(|| self.args.clone().into())),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+}
+
+/// The text of a case at `case` for a shader.
+///
+/// It is valid, and fails until its expectations are filled in or blessed.
+pub fn skeleton(case: &Path, shader: &ShaderSource) -> Result<String, String> {
+    let settings = Settings::find(case).map_err(|failure| failure.message)?;
+    draft(shader, &Toolbox::new(&settings, &Options::default())).map_err(|stop| stop.to_string())
+}
+
+fn draft(source: &ShaderSource, tools: &Toolbox) -> Result<String, Stop> {
     let name = At { value: "main".to_owned(), span: 0..0 };
-    let fields = document::parse(&format!("file = {}", toml::Value::from(&*crate::shortened(path).to_string_lossy())))?;
-    let spec = ShaderSpec::parse(&name, &fields, Path::new(""))?;
-    let here = Rc::new(Source { path: "case.toml".into(), text: file.clone() });
+    let keys = source.keys(|path| crate::shortened(&path.from_here).to_string_lossy().into_owned()).to_string();
+    let spec = ShaderSpec::parse(&name, &document::parse(&keys)?, Path::new(""))?;
+    let here = Rc::new(Source { path: "case.toml".into(), text: keys });
     let request = Request {
         case: &here,
         spec: &spec,
@@ -56,8 +93,10 @@ fn draft(path: &Path, shader: &str, tools: &Toolbox) -> Result<String, Stop> {
             );
         }
     };
-    let mut draft =
-        Draft { top: format!("about = \"\"\n\nshader.main.{file}\n"), step: format!("{action}\n"), ..Draft::default() };
+    let mut draft = Draft { top: "about = \"\"\n\n".to_owned(), step: format!("{action}\n"), ..Draft::default() };
+    for (key, value) in source.keys(|path| path.from_case.clone()) {
+        _ = writeln!(draft.top, "shader.main.{key} = {value}");
+    }
     let required: Vec<_> =
         shader.constants().into_iter().filter(|it| !it.has_default).map(|it| it.with_one()).collect();
     for (stage, key) in stages {

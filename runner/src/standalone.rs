@@ -5,12 +5,12 @@ use std::path::Path;
 
 use serde::Serialize;
 use shadecheck_instrument::ir::words_from_bytes;
-use shadecheck_instrument::{Check, SiteTable};
+use shadecheck_instrument::{Check, Error, SiteTable};
 
 use crate::settings::Settings;
-use crate::shader::{Toolbox, optimize, validate_pass};
+use crate::shader::{Toolbox, optimize, validate, validate_pass};
 use crate::source::{MAX_FILE_BYTES, read_bytes};
-use crate::verdict::Stop;
+use crate::verdict::{Failure, Stop, Symptom, by_reason};
 use crate::{Optimize, Options};
 
 /// An instrumented module, and what its host needs to know.
@@ -25,6 +25,12 @@ pub struct ModuleReport {
 }
 
 impl ModuleReport {
+    /// A line for each check and reason that something is left unchecked for.
+    pub fn unchecked(&self) -> Vec<String> {
+        let reasons = by_reason(&self.table.unchecked).into_iter();
+        reasons.map(|it| format!("{} at {}{}: {}", it.check, it.first_place(), it.other_places(), it.reason)).collect()
+    }
+
     /// The table as JSON, with the optimizer's level among the module's flags.
     pub fn sites_json(&self) -> serde_json::Result<String> {
         #[derive(Serialize)]
@@ -48,22 +54,30 @@ pub fn instrument_file(path: &Path, options: &Options, trace: &mut dyn FnMut(&st
 }
 
 fn instrument(bytes: &[u8], tools: &Toolbox, trace: &mut dyn FnMut(&str)) -> Result<ModuleReport, Stop> {
-    let words = words_from_bytes(bytes)?;
+    let refused = |message: String| Stop::from(Failure::new(Symptom::Compile, message));
+    let words = words_from_bytes(bytes).map_err(|error| refused(error.to_string()))?;
     let checks: BTreeSet<Check> = tools.options.checks.clone().unwrap_or_else(Check::defaults);
     let options = shadecheck_instrument::Options::new(checks);
-    let mut instrumented = if tools.options.trace {
+    let result = if tools.options.trace {
         let mut validate = validate_pass(tools, &words)?;
+        let verdict = if validate.is_some() { "valid" } else { "too new for spirv-val" };
         shadecheck_instrument::instrument_observed(&words, &options, &mut |pass, module| {
-            module.map_or(Ok(()), &mut validate)?;
+            module.zip(validate.as_mut()).map_or(Ok(()), |(words, validate)| validate(words))?;
             trace(&module.map_or_else(
                 || format!("{pass}: unchanged"),
-                |words| format!("{pass}: changed, {} words, valid", words.len()),
+                |words| format!("{pass}: changed, {} words, {verdict}", words.len()),
             ));
             Ok(())
-        })?
+        })
     } else {
-        shadecheck_instrument::instrument(&words, &options)?
+        shadecheck_instrument::instrument(&words, &options)
     };
+    let mut instrumented = result.map_err(|error| match error {
+        Error::Malformed(why) if matches!(validate(&words, tools), Ok(Ok(_))) => {
+            refused(format!("the module is valid, but the instrumenter cannot follow it: {why}"))
+        }
+        error => refused(error.to_string()),
+    })?;
     let level = tools.options.optimize.unwrap_or_default();
     let words = optimize(instrumented.words, level, tools)?;
     if level != Optimize::None {

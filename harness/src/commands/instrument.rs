@@ -43,9 +43,7 @@ impl Instrument {
         if let Some(path) = &self.sites {
             write_file(path, module.sites_json().map_err(|error| error.to_string())?.as_bytes())?;
         }
-        for site in &module.table.unchecked {
-            say(printable(&format!("unchecked: {} at {}: {}", site.kind, site.instruction, site.reason)));
-        }
+        module.unchecked().iter().for_each(|line| say(printable(&format!("unchecked: {line}"))));
         say(match module.table.record_buffer {
             Some(slot) => {
                 format!("sites: {}; records go to set {}, binding {}", module.table.sites.len(), slot.set, slot.binding)

@@ -48,7 +48,7 @@ fn result(result: &TestResult) -> Value {
     json!({
         "status": result.status,
         "outcome": result.outcome(),
-        "has_details": !(message.is_empty() && records.is_empty() && gaps.is_empty()),
+        "has_details": !(message.is_empty() && records.is_empty() && gaps.is_empty() && result.warnings.is_empty()),
         "headline": message.lines().next().unwrap_or_default(),
         "message": message.contains('\n').then_some(&message),
         "about": result.about,
@@ -59,6 +59,7 @@ fn result(result: &TestResult) -> Value {
         "more_records": result.records.len() - records.len(),
         "records": records,
         "gaps": gaps,
+        "warnings": result.warnings,
     })
 }
 

@@ -50,6 +50,7 @@ pub fn details(result: &TestResult) -> String {
     for check in &result.gaps {
         field("unchecked", &format!("{check}: {}", result.unchecked_reasons[check]));
     }
+    result.warnings.iter().for_each(|warning| field("warning", warning));
     result.blessed.iter().for_each(|path| field("blessed", &path.to_string_lossy()));
     if !result.rerun.is_empty() {
         result.about.iter().for_each(|about| field("about", about));

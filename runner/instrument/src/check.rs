@@ -36,6 +36,8 @@ pub enum Check {
     NonFinite,
     /// A debug printf. It is no fault.
     Print,
+    /// An access through an address that does not lie wholly inside one buffer.
+    AddressOutOfBounds,
 }
 
 impl Check {
@@ -54,6 +56,7 @@ impl Check {
         Self::StorageRace,
         Self::NonFinite,
         Self::Print,
+        Self::AddressOutOfBounds,
     ];
 
     /// The checks that run unless others are asked for.
@@ -82,6 +85,7 @@ impl Check {
             Self::StorageRace => "storage-race",
             Self::NonFinite => "non-finite",
             Self::Print => "print",
+            Self::AddressOutOfBounds => "address-out-of-bounds",
         }
     }
 }

@@ -16,15 +16,20 @@ pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     }
     add_capabilities(module)?;
     add_extensions(module);
-    add_interfaces(module)
+    add_interfaces(module);
+    Ok(())
 }
 
 pub(crate) fn flags(module: &Module) -> Flags {
     Flags {
         spirv_version: format!("{}.{}", module.version.0, module.version.1),
-        capabilities: module.declared_capabilities().map(|capability| format!("{capability:?}")).collect(),
-        extensions: module.extensions.iter().filter_map(|inst| inst.text(0)).map(str::to_owned).collect(),
+        capabilities: module.capability_numbers().map(capability_name).collect(),
+        extensions: module.declared_extensions().map(str::to_owned).collect(),
     }
+}
+
+fn capability_name(number: u32) -> String {
+    Capability::from_u32(number).map_or_else(|| number.to_string(), |capability| format!("{capability:?}"))
 }
 
 fn numbers_subgroups(module: &Module) -> bool {
@@ -75,23 +80,28 @@ fn narrow_arithmetic(module: &Module) -> Result<BTreeSet<Capability>> {
 }
 
 fn add_extensions(module: &mut Module) {
-    const STORAGE_CLASS: &str = "SPV_KHR_storage_buffer_storage_class";
-    let needed = module.version < (1, 3) && module.variables().any(|(_, class)| class == StorageClass::StorageBuffer);
-    if needed && !module.extensions.iter().any(|inst| inst.text(0) == Some(STORAGE_CLASS)) {
-        module.extensions.push(Instruction::new(Op::Extension, None, None, [STORAGE_CLASS.into()]));
+    let has_storage_buffers = module.variables().any(|(_, class)| class == StorageClass::StorageBuffer);
+    let wanted = [
+        ("SPV_KHR_storage_buffer_storage_class", module.version < (1, 3) && has_storage_buffers),
+        // The older extension for addresses cannot turn one into two words.
+        ("SPV_KHR_physical_storage_buffer", module.version < (1, 5) && module.generated.reads_addresses),
+    ];
+    for (name, is_needed) in wanted {
+        if is_needed && !module.declared_extensions().any(|declared| declared == name) {
+            module.extensions.push(Instruction::new(Op::Extension, None, None, [name.into()]));
+        }
     }
 }
 
-fn add_interfaces(module: &mut Module) -> Result<()> {
+fn add_interfaces(module: &mut Module) {
     for (position, entry) in module.entries().collect::<Vec<_>>().into_iter().enumerate() {
         for variable in module.variables_used_by(entry.function) {
-            let (class, _) = module.pointee(variable)?;
+            let class = module.storage_class(variable);
             let is_listed_kind =
-                module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
+                module.version >= (1, 4) || matches!(class, Some(StorageClass::Input | StorageClass::Output));
             if is_listed_kind && !entry.interface.contains(&variable) {
                 module.entry_points[position].operands.push(Operand::IdRef(variable));
             }
         }
     }
-    Ok(())
 }

@@ -1,6 +1,9 @@
 //! What each check tells of a fault, and the words in which it does.
 
-use crate::Check;
+use crate::{AddressedBuffer, Check};
+
+/// An address that is further than this from a buffer is not told in its terms.
+const NEARBY_BYTES: u64 = 1 << 26;
 
 /// The values involved in a fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +32,35 @@ pub enum Detail {
     },
     /// The site says it all.
     None,
+    /// No buffer holds all the bytes that were accessed through an address.
+    Address {
+        /// That of the first.
+        address: u64,
+        /// How many they are.
+        bytes: u32,
+        /// The buffer that was likely meant. Unlike the address, it is the same in every run.
+        nearest: Option<NearbyBuffer>,
+    },
+}
+
+/// Where an address lies, seen from a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NearbyBuffer {
+    /// The buffer.
+    pub buffer: AddressedBuffer,
+    /// The bytes from its start to the address.
+    pub offset: i64,
+}
+
+impl NearbyBuffer {
+    fn of(address: u64, buffers: &[AddressedBuffer]) -> Option<Self> {
+        let distance = |buffer: &&AddressedBuffer| {
+            address.abs_diff(address.clamp(buffer.address, buffer.address.saturating_add(buffer.bytes.into())))
+        };
+        let &buffer = buffers.iter().min_by_key(distance).filter(|buffer| distance(buffer) <= NEARBY_BYTES)?;
+        Some(Self { buffer, offset: address.wrapping_sub(buffer.address).cast_signed() })
+    }
 }
 
 /// A texel that was named, beside what its image has.
@@ -67,6 +99,7 @@ impl Detail {
                 "sample",
                 "samples",
             ],
+            Check::AddressOutOfBounds => &["address-low", "address-high", "bytes"],
             Check::NonUniformIndex => &["index"],
             Check::WorkgroupRace | Check::StorageRace => &["other-site"],
             _ => &[],
@@ -77,7 +110,7 @@ impl Detail {
         Self::fields(kind).len()
     }
 
-    pub(crate) fn decode(kind: Check, words: &[u32]) -> Self {
+    pub(crate) fn decode(kind: Check, words: &[u32], addressed: &[AddressedBuffer]) -> Self {
         match kind {
             Check::OutOfBounds | Check::DescriptorOutOfBounds => {
                 let bits = u64::from(words[0]) | u64::from(words[1]) << 32;
@@ -93,6 +126,10 @@ impl Detail {
                     level: (words[8].cast_signed(), words[9]),
                     sample: (words[10].cast_signed(), words[11]),
                 })
+            }
+            Check::AddressOutOfBounds => {
+                let address = u64::from(words[0]) | u64::from(words[1]) << 32;
+                Self::Address { address, bytes: words[2], nearest: NearbyBuffer::of(address, addressed) }
             }
             Check::NonUniformIndex => Self::Divergent { index: words[0] },
             _ => Self::None,

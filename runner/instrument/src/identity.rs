@@ -43,6 +43,13 @@ impl Identity {
         Ok(code.test_with(Op::IEqual, is_helper, 0))
     }
 
+    /// Notes that the invocation goes on only as a helper.
+    pub fn demote(&mut self, code: &mut Emitter) {
+        let [is_helper] = *self.is_helper.get_or_insert_with(|| [code.private_word()]);
+        let one = code.uint(1);
+        code.effect(Op::Store, &[is_helper, one]);
+    }
+
     /// Emits what `entry` has to start with. What a stage does not have stays zero.
     pub fn note(&self, code: &mut Emitter, entry: &EntryPoint) -> Result<()> {
         let has_workgroups =

@@ -12,6 +12,8 @@ use crate::{Check, Detail, Input, Record, SiteTable, Slot};
 const SPARE_STREAM_WORDS: usize = 4096;
 /// The words of one texture in the table of [`Input::TextureSizes`].
 pub(crate) const TEXTURE_WORDS: usize = 5;
+/// The words of one buffer in the table of [`Input::Addresses`].
+pub(crate) const ADDRESS_WORDS: u32 = 3;
 /// The most invocations in a workgroup that is checked for races.
 pub(crate) const MAX_RACE_INVOCATIONS: u32 = 1024;
 
@@ -26,6 +28,8 @@ pub struct Launch<'a> {
     pub workgroup_size: [u32; 3],
     /// What is bound at a slot.
     pub bound: &'a dyn Fn(Slot) -> Vec<Descriptor>,
+    /// The buffers that addresses may point into. Without this list no address is checked.
+    pub addressed: Option<&'a [AddressedBuffer]>,
     /// Room for the messages of debug printf, in words.
     pub message_words: u32,
     /// The most words that the record buffer may have. A check that needs more does not run.
@@ -35,7 +39,17 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// With workgroups of one, 64 KiB for messages, and 256 MiB for all of the record buffer.
     pub fn new(extent: [u32; 3], bound: &'a dyn Fn(Slot) -> Vec<Descriptor>) -> Self {
-        Self { extent, workgroup_size: [1; 3], bound, message_words: 1 << 14, max_words: 1 << 26 }
+        Self { extent, workgroup_size: [1; 3], bound, addressed: None, message_words: 1 << 14, max_words: 1 << 26 }
+    }
+
+    /// Each of `addressed`, as if all of it were bound.
+    fn addressed_ranges(&self) -> Vec<Descriptor> {
+        let whole = |buffer: &AddressedBuffer| Descriptor::Buffer {
+            identity: buffer.identity,
+            offset: 0,
+            bytes: buffer.bytes.into(),
+        };
+        self.addressed.unwrap_or_default().iter().map(whole).collect()
     }
 
     pub(crate) fn workgroups(&self) -> [u32; 3] {
@@ -49,6 +63,17 @@ pub(crate) fn volume(sides: [u32; 3]) -> u64 {
 
 fn bits_for(sides: [u32; 3]) -> u32 {
     volume(sides).checked_next_power_of_two().map_or(64, u64::ilog2)
+}
+
+/// A buffer that a shader can reach through its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AddressedBuffer {
+    /// The number that it has as a [`Descriptor::Buffer`], or else one of its own.
+    pub identity: usize,
+    /// The address of its first byte.
+    pub address: u64,
+    /// Its size.
+    pub bytes: u32,
 }
 
 /// One bound resource.
@@ -104,6 +129,7 @@ pub struct RecordBuffer {
     pub left_out: BTreeSet<Check>,
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) workgroups: [u32; 3],
+    pub(crate) addressed: Vec<AddressedBuffer>,
 }
 
 impl SiteTable {
@@ -116,6 +142,7 @@ impl SiteTable {
             left_out: BTreeSet::new(),
             workgroup_size: launch.workgroup_size,
             workgroups: launch.workgroups(),
+            addressed: launch.addressed.unwrap_or_default().to_vec(),
         };
         for &(word, input) in &self.inputs {
             buffer.words[word as usize] = buffer.supply(input, &launch);
@@ -157,6 +184,9 @@ impl SiteTable {
         let buffers = self.inputs.iter().filter_map(|&(word, input)| match input {
             Input::BufferShadows { slot, cell_bytes, cell_words } if check == Check::StorageRace => {
                 Some((word, (launch.bound)(slot), cell_bytes, cell_words))
+            }
+            Input::AddressShadows { cell_bytes, cell_words } if check == Check::StorageRace => {
+                Some((word, launch.addressed_ranges(), cell_bytes, cell_words))
             }
             _ => None,
         });
@@ -212,6 +242,17 @@ impl RecordBuffer {
             }
             Input::TextureSizes { slot } => self.words.extend(bound(slot).iter().flat_map(|it| it.texture_words())),
             Input::BufferShadows { slot, .. } => self.words.extend(bound(slot).iter().map(|_| 0)),
+            Input::Addresses => {
+                let Some(buffers) = launch.addressed else {
+                    self.left_out.insert(Check::AddressOutOfBounds);
+                    return 0;
+                };
+                self.words.push(buffers.len() as u32);
+                for &AddressedBuffer { address, bytes, .. } in buffers {
+                    self.words.extend([address as u32, (address >> 32) as u32, bytes]);
+                }
+            }
+            Input::AddressShadows { .. } => self.words.extend(self.addressed.iter().map(|_| 0)),
             Input::Messages => {
                 self.words.extend([start + 2, start + 2 + launch.message_words]);
                 self.words.resize(self.words.len() + launch.message_words as usize, 0);

@@ -22,8 +22,8 @@ mod site;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use check::{Access, Check, Operation};
-pub use detail::{Detail, Texel};
-pub use launch::{Descriptor, Launch, RecordBuffer};
+pub use detail::{Detail, NearbyBuffer, Texel};
+pub use launch::{AddressedBuffer, Descriptor, Launch, RecordBuffer};
 #[doc(hidden)]
 pub use passes::instrument_parsed;
 pub use printf::{Argument, Format};
@@ -65,6 +65,8 @@ pub struct Options {
     pub entry: Option<String>,
     /// How many descriptors will be bound to each array, where that is not as many as it declares.
     pub descriptor_counts: BTreeMap<Slot, u32>,
+    /// How many buffers [`Launch::addressed`] will list. Knowing it makes their check quicker.
+    pub addressed_buffers: Option<u32>,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,
     /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
@@ -85,6 +87,7 @@ impl Options {
             checks,
             entry: None,
             descriptor_counts: BTreeMap::new(),
+            addressed_buffers: None,
             loop_limit: 1_000_000,
             shifts_are_defined: false,
             variables_start_at_zero: false,

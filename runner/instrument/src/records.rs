@@ -159,7 +159,8 @@ impl SiteTable {
             .filter(|it| it.1 == best_rank(it.0))
         {
             let Some(record) = records.get_mut(&site) else { continue };
-            record.witness = Some(Witness { sequence, detail: Detail::decode(self.sites[site].kind, words) });
+            record.witness =
+                Some(Witness { sequence, detail: Detail::decode(self.sites[site].kind, words, &before.addressed) });
             let own_rival = words.first().and_then(|&number| self.sites_of(self.sites[site].kind).nth(number as usize));
             record.rivals.sort_by_key(|&rival| Some(rival) != own_rival);
         }

@@ -157,6 +157,16 @@ pub enum Input {
         /// The words in a cell.
         cell_words: u32,
     },
+    /// The position of a table of the buffers that addresses may point into, or 0 to leave their check
+    /// out. It has their number, and then for each the low and the high word of its address, and its size.
+    Addresses,
+    /// The position of a table with the position of each such buffer's zeroed shadow.
+    AddressShadows {
+        /// The bytes of a buffer that one cell stands for.
+        cell_bytes: u32,
+        /// The words in a cell.
+        cell_words: u32,
+    },
 }
 
 /// Facts about a whole module.

@@ -23,6 +23,7 @@ pub(super) const KEYS: &[&str] = &[
     "bind",
     "push",
     "constants",
+    "subgroup_size",
     "expect",
     "record",
 ];
@@ -39,6 +40,7 @@ pub(crate) struct Step {
     /// A buffer whose first contents are the push constants.
     pub push_buffer: Option<At<String>>,
     pub constants: Vec<(At<String>, Value)>,
+    pub subgroup_size: Option<u32>,
     pub expectations: Vec<ExpectationSpec>,
     pub records: Vec<RecordSpec>,
 }
@@ -72,7 +74,7 @@ impl Step {
     pub fn parse(value: &Value, folder: &Path) -> Parsed<Self> {
         let keys = [KEYS, draw::KEYS].concat();
         let fields = value.fields(&keys)?;
-        Ok(Self {
+        let step = Self {
             span: value.span.clone(),
             action: action(&fields)?,
             completes: fields.flag("completes")?,
@@ -82,6 +84,7 @@ impl Step {
             push: fields.at_most_one(&["push", "push_buffer"]).and(Ok(fields.get("push").cloned()))?,
             push_buffer: fields.read("push_buffer", Value::text)?,
             constants: fields.read("constants", Value::entries)?.unwrap_or_default().to_vec(),
+            subgroup_size: fields.read("subgroup_size", subgroup_size)?,
             expectations: fields.each_entry("expect", |target, value| expectations(target, value, folder))?.concat(),
             records: match fields.get("record") {
                 Some(record) if record.is_table() => {
@@ -89,7 +92,11 @@ impl Step {
                 }
                 _ => fields.each_item("record", RecordSpec::parse)?,
             },
-        })
+        };
+        match fields.get("subgroup_size").filter(|_| !step.runs_a_shader()) {
+            Some(size) => Err(size.problem("this step runs no shader, so it has no subgroups")),
+            None => Ok(step),
+        }
     }
 
     pub fn draw(&self) -> Option<&DrawSpec> {
@@ -120,6 +127,11 @@ fn action(step: &Fields) -> Parsed<ActionSpec> {
             Ok(ActionSpec::Copy([fields.required("from")?.text()?, fields.required("to")?.text()?]))
         }
     }
+}
+
+fn subgroup_size(value: &Value) -> Parsed<u32> {
+    let size = value.integer(1..=128_u32)?;
+    if size.is_power_of_two() { Ok(size) } else { Err(value.problem("a subgroup's size is a power of two")) }
 }
 
 /// A target can have a list of them.

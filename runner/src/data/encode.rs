@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Layout, Member, Sequence, Shape};
+use super::{Layout, Member, Pointee, Sequence, Shape, WrittenAddress};
 use crate::case::document::{Parsed, Value};
 use crate::source::{Problem, quoted_list};
 
@@ -27,7 +27,7 @@ impl Expected {
     /// Runs `encode`, which may leave scalars out, and refuses a result that compares nothing.
     pub fn encode(layout: &Layout, value: &Value, encode: impl FnOnce(&mut Encoder) -> Parsed<()>) -> Parsed<Self> {
         let (mut bytes, mut ignored) = (vec![0; layout.extent()], Vec::new());
-        encode(&mut Encoder { bytes: &mut bytes, ignored: Some(&mut ignored) })?;
+        encode(&mut Encoder { ignored: Some(&mut ignored), ..Encoder::new(&mut bytes) })?;
         let expected = Self { bytes, ignored, period: None };
         let mut compares_something = expected.compares_everything();
         if !compares_something {
@@ -81,11 +81,19 @@ pub(crate) struct Encoder<'a> {
     bytes: &'a mut [u8],
     /// Present for a reference, where `"any"` is allowed.
     ignored: Option<&'a mut Vec<bool>>,
+    /// Present where addresses are allowed. Their bytes are left as they are.
+    addresses: Option<&'a mut Vec<WrittenAddress>>,
+    /// That of the member being written.
+    pointee: Option<Pointee>,
+    only_finds_addresses: bool,
 }
 
 /// Whether `value` spells out the table of a struct whose only member is `member`.
 fn names_member(value: &Value, member: &Member) -> bool {
     let Ok(entries) = value.entries() else { return false };
+    if WrittenAddress::buffer_in(value).is_some() && !entries.iter().any(|(key, _)| key.value == member.name) {
+        return false;
+    }
     let inner_is_table = matches!(member.layout, Layout::Struct { .. });
     !inner_is_table || matches!(entries, [(key, inner)] if key.value == member.name && inner.is_table())
 }
@@ -109,13 +117,41 @@ pub(crate) fn runtime_len_of<'a>(layout: &Layout, value: &'a Value) -> Option<&'
 
 impl<'a> Encoder<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self { bytes, ignored: None }
+        Self { bytes, ignored: None, addresses: None, pointee: None, only_finds_addresses: false }
+    }
+
+    pub fn with_addresses(bytes: &'a mut [u8], addresses: &'a mut Vec<WrittenAddress>) -> Self {
+        Self { addresses: Some(addresses), ..Self::new(bytes) }
+    }
+
+    /// The addresses that [`Self::whole`] would meet, before there is any memory to write to.
+    pub fn addresses_in(layout: &Layout, value: &Value) -> Parsed<Vec<WrittenAddress>> {
+        let mut addresses = Vec::new();
+        Encoder { only_finds_addresses: true, ..Encoder::with_addresses(&mut [], &mut addresses) }
+            .whole(layout, 0, value)?;
+        Ok(addresses)
+    }
+
+    /// Writes one member of the struct that starts at `offset`.
+    pub fn member(&mut self, member: &Member, offset: usize, value: &Value) -> Parsed<()> {
+        self.pointee.clone_from(&member.pointee);
+        self.value(&member.layout, offset + member.offset, value)
+    }
+
+    fn address(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
+        let address = WrittenAddress::read(value, layout, offset, self.pointee.clone())?;
+        let elsewhere = || value.problem("an address can stand only in a buffer's `data`, or in `push`");
+        self.addresses.as_mut().ok_or_else(elsewhere)?.push(address);
+        Ok(())
     }
 
     /// Writes a whole resource or target, where a struct of one member may stand as that member.
     pub fn whole(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
         match layout.only_member() {
-            Some(only) if !names_member(value, only) => self.whole(&only.layout, offset + only.offset, value),
+            Some(only) if !names_member(value, only) => {
+                self.pointee.clone_from(&only.pointee);
+                self.whole(&only.layout, offset + only.offset, value)
+            }
             _ => self.value(layout, offset, value),
         }
     }
@@ -163,6 +199,11 @@ impl<'a> Encoder<'a> {
     pub fn value(&mut self, layout: &Layout, offset: usize, value: &Value) -> Parsed<()> {
         match layout {
             _ if value.is_text("any") && self.ignored.is_some() => self.leave_out(layout, offset),
+            _ if WrittenAddress::is_meant(value, layout) => match layout.only_member() {
+                Some(only) => self.member(only, offset, value)?,
+                None => self.address(layout, offset, value)?,
+            },
+            Layout::Scalar(_) if self.only_finds_addresses => {}
             Layout::Scalar(scalar) => scalar.write(self.bytes, offset, scalar.parse(value)?),
             Layout::Sequence(sequence) => {
                 let what = match sequence.shape {
@@ -179,7 +220,7 @@ impl<'a> Encoder<'a> {
             // Members that the module does not name are numbered, and may be listed in order.
             Layout::Struct { members, .. } if value.is_list() && members.first().is_some_and(|it| it.name == "0") => {
                 for (member, item) in members.iter().zip(list_of(value, members.len(), "members")?) {
-                    self.value(&member.layout, offset + member.offset, item)?;
+                    self.member(member, offset, item)?;
                 }
             }
             Layout::Struct { members, .. } => self.table(members, offset, value)?,
@@ -195,7 +236,7 @@ impl<'a> Encoder<'a> {
         }
         for member in members {
             match entries.iter().find(|entry| entry.0.value == member.name) {
-                Some((_, value)) => self.value(&member.layout, offset + member.offset, value)?,
+                Some((_, value)) => self.member(member, offset, value)?,
                 None => self.leave_out(&member.layout, offset + member.offset),
             }
         }

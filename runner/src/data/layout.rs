@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Scalar;
+use super::{Pointee, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Layout {
@@ -20,6 +20,8 @@ pub(crate) struct Member {
     pub name: String,
     pub offset: usize,
     pub layout: Layout,
+    /// Present for a pointer, or an array of them. Its layout is that of a `u64`.
+    pub pointee: Option<Pointee>,
 }
 
 /// An array, a vector, or a matrix as its columns. A row-major matrix has the two strides swapped.
@@ -203,6 +205,22 @@ impl Layout {
             Self::Sequence(it) => it.element.holds_floats(),
             Self::Struct { members, .. } => members.iter().any(|member| member.layout.holds_floats()),
         }
+    }
+
+    /// Whether `other` has the same scalars in the same places, whatever it calls them.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let ((start, own), (other_start, other)) = (self.unwrapped(), other.unwrapped());
+        start == other_start
+            && match (own, other) {
+                (Self::Sequence(a), Self::Sequence(b)) => {
+                    (a.shape, a.len, a.stride) == (b.shape, b.len, b.stride) && a.element.is_like(&b.element)
+                }
+                (Self::Struct { members: a, .. }, Self::Struct { members: b, .. }) => {
+                    a.len() == b.len()
+                        && a.iter().zip(b).all(|(a, b)| a.offset == b.offset && a.layout.is_like(&b.layout))
+                }
+                _ => own == other,
+            }
     }
 
     pub fn only_member(&self) -> Option<&Member> {

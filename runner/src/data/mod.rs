@@ -1,5 +1,6 @@
 //! Values as bytes: where each scalar lies, and what a case's text means there.
 
+mod address;
 mod encode;
 mod generate;
 mod layout;
@@ -8,6 +9,7 @@ mod scalar;
 mod texel;
 mod text;
 
+pub(crate) use address::{PointedTo, Pointee, WrittenAddress};
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
 pub(crate) use generate::Generator;
 pub(crate) use layout::{Layout, Member, Run, Sequence, Shape};

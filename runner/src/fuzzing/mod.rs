@@ -10,7 +10,7 @@ use crate::Options;
 use crate::case::Case;
 use crate::plan::{Library, Plan};
 use crate::settings::Settings;
-use crate::shader::{Checked, Kernel, Shader, Stage, Toolbox};
+use crate::shader::{Checked, Kernel, Shader, Stage, Toolbox, Unfit};
 use crate::source::Source;
 use crate::verdict::{Coverage, Found, Stop, judge_records, note_prints};
 
@@ -40,7 +40,7 @@ pub fn case(bytes: &[u8]) -> bool {
 fn checked(kernel: &Kernel, screening: bool) -> Result<(Checked, RecordBuffer), Stop> {
     let mut options = shadecheck_instrument::Options::new(Check::ALL.iter().copied().collect());
     (options.entry, options.coverage, options.screening) = (Some(kernel.entry.clone()), !screening, screening);
-    let checked = with_tools(|tools| kernel.checked(&options, false, tools))?;
+    let checked = with_tools(|tools| kernel.checked(&options, false, tools))?.map_err(|Unfit(why)| Stop::Skip(why))?;
     let bound = |_| vec![Descriptor::Buffer { identity: 0, offset: 0, bytes: 64 }];
     let mut launch = Launch::new([8, 2, 1], &bound);
     (launch.workgroup_size, launch.message_words) = ([4, 1, 1], 64);
@@ -85,7 +85,7 @@ pub fn records(bytes: &[u8]) -> bool {
         }
         Coverage::default().merge(Coverage::of(kernel, &table.counters, &after));
         let Ok(records) = table.decode(before, &after) else { return false };
-        let found = Found::all(kernel, &table.sites, &records, 1);
+        let found = Found::all(kernel, &table.sites, &records, 1, &[]);
         if let Err(mut failure) = judge_records(&case.steps[0].records, &found, source) {
             note_prints(&mut failure, &found);
         }

@@ -1,25 +1,26 @@
 //! Whether an adapter can run something, and if not, what it lacks.
 
+use std::collections::BTreeSet;
+
 use naga::valid::Capabilities;
 use wgpu::Features;
 
 use super::{Backend, Bound, Gpu, Program, StageCode};
 use crate::plan::{Action, PlannedStep, Reference, Resources};
-use crate::shader::{Code, Feature, Need, Stage, module_from_spirv};
+use crate::shader::needs::{Declared, Feature, Need};
+use crate::shader::{Code, module_from_spirv};
 use crate::source::quoted_list;
 
 /// The reason for a skip.
 pub(super) type Admission = Result<(), String>;
 
-/// Any one of these will do.
-fn provided_by(feature: Feature) -> Features {
-    match feature {
+/// wgpu's feature of the same meaning, where it has one. WGSL goes by that.
+fn in_wgpu(feature: Feature) -> Option<Features> {
+    Some(match feature {
         Feature::F16 => Features::SHADER_F16,
         Feature::F64 => Features::SHADER_F64,
-        // wgpu enables 8-bit integers wherever the driver has them, but cannot be asked.
-        Feature::I8 | Feature::I16 => Features::SHADER_I16,
+        Feature::I16 => Features::SHADER_I16,
         Feature::I64 => Features::SHADER_INT64,
-        Feature::Storage16 => Features::SHADER_F16 | Features::SHADER_I16,
         Feature::I64Atomics => Features::SHADER_INT64_ATOMIC_ALL_OPS,
         Feature::F32Atomics => Features::SHADER_FLOAT32_ATOMIC,
         Feature::Subgroups => Features::SUBGROUP,
@@ -32,7 +33,10 @@ fn provided_by(feature: Feature) -> Features {
         Feature::PrimitiveIndex => Features::PRIMITIVE_INDEX,
         Feature::DrawParameters => Features::SHADER_DRAW_INDEX,
         Feature::Multiview => Features::MULTIVIEW,
-    }
+        Feature::CooperativeMatrices => Features::EXPERIMENTAL_COOPERATIVE_MATRIX,
+        Feature::I8 | Feature::Storage8 | Feature::Storage16 | Feature::ScalarLayout => return None,
+        Feature::VariablePointers | Feature::BufferAddresses | Feature::MemoryModel => return None,
+    })
 }
 
 fn lacking(names: impl IntoIterator<Item = impl AsRef<str>>) -> Admission {
@@ -43,9 +47,8 @@ fn lacking(names: impl IntoIterator<Item = impl AsRef<str>>) -> Admission {
 /// Our name for one of naga's capabilities, or else its own in the same style.
 fn capability_name(name: &str, capability: Capabilities) -> String {
     let provides = |feature: &&Feature| {
-        let features = provided_by(**feature);
-        let gives = wgpu_naga_bridge::features_to_naga_capabilities(features, wgpu::DownlevelFlags::empty());
-        ![Feature::I8, Feature::Storage16].contains(feature) && gives.contains(capability)
+        let gives = |features| wgpu_naga_bridge::features_to_naga_capabilities(features, wgpu::DownlevelFlags::empty());
+        in_wgpu(**feature).is_some_and(|features| gives(features).contains(capability))
     };
     Feature::ALL.iter().find(provides).map_or_else(|| name.to_lowercase().replace('_', "-"), |it| it.name().to_owned())
 }
@@ -71,8 +74,20 @@ impl Gpu {
     }
 
     pub(crate) fn admit_features(&self, features: impl IntoIterator<Item = Feature>) -> Admission {
-        let missing = features.into_iter().filter(|&feature| !self.features.intersects(provided_by(feature)));
-        lacking(missing.map(Feature::name).collect::<std::collections::BTreeSet<_>>())
+        let missing = features.into_iter().filter(|&feature| !self.has(feature));
+        lacking(missing.map(Feature::name).collect::<BTreeSet<_>>())
+    }
+
+    fn has(&self, feature: Feature) -> bool {
+        match feature.vulkan_names() {
+            [] => in_wgpu(feature).is_some_and(|features| self.features.contains(features)),
+            names => names.iter().all(|name| self.offer.names.contains(name)),
+        }
+    }
+
+    fn admit_needs<'a>(&self, needs: impl IntoIterator<Item = &'a Need>) -> Admission {
+        let missing = needs.into_iter().filter(|need| !self.offer.meets(need));
+        lacking(missing.map(Need::name).collect::<BTreeSet<_>>())
     }
 
     pub(crate) fn admit_workgroup_counts(&self, counts: [u32; 3]) -> Admission {
@@ -98,9 +113,9 @@ impl Gpu {
                 .chain(other)
                 .try_for_each(|it| self.admit_readback(it, &resources.textures[it.texture.0]))?;
         }
-        if !step.push.is_empty() {
+        if !step.push.bytes.is_empty() {
             self.admit_features([Feature::PushConstants])?;
-            at_most("bytes of push constants", step.push.len() as u64, limits.max_immediate_size)?;
+            at_most("bytes of push constants", step.push.bytes.len() as u64, limits.max_immediate_size)?;
         }
         for interface in step.stages.iter().map(|stage| &stage.kernel.interface) {
             let locations =
@@ -117,9 +132,12 @@ impl Gpu {
         Ok(())
     }
 
-    pub(crate) fn admit_program(&self, program: &Program, bound: &[Bound]) -> Admission {
+    pub(crate) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[Bound]) -> Admission {
         self.admit_layout(program, bound)?;
-        program.stages.iter().try_for_each(|stage| self.admit_code(stage))
+        program.stages.iter().try_for_each(|stage| self.admit_code(stage))?;
+        let mut interfaces = step.stages.iter().map(|stage| &stage.kernel.interface);
+        interfaces.try_for_each(|interface| self.admit_needs(&interface.needs))?;
+        self.admit_matrices(step)
     }
 
     fn admit_code(&self, stage: &StageCode) -> Admission {
@@ -132,23 +150,11 @@ impl Gpu {
             }
             Code::Spirv(words) => words,
         };
-        let mut features = Vec::new();
-        for capability in Code::capabilities(words) {
-            match Need::of(capability) {
-                Need::Nothing => {}
-                Need::Feature(Feature::Subgroups) if stage.stage == Stage::Vertex => {
-                    features.push(Feature::VertexSubgroups)
-                }
-                Need::Feature(feature) => features.push(feature),
-                Need::NotEnabled => {
-                    return Err(format!(
-                        "the shader needs the capability `{capability:?}`, which wgpu does not enable"
-                    ));
-                }
-            }
-        }
-        self.admit_features(features)?;
-        if !self.takes_spirv() {
+        let declared = Declared::of(words);
+        self.admit_needs(&declared.capability_needs(stage.stage)?)?;
+        if self.takes_spirv() {
+            self.admit_needs(&declared.extension_needs()?)?;
+        } else {
             let backend = self.adapter.backend.name();
             module_from_spirv(words, &stage.entry, available)
                 .map_err(|error| format!("naga cannot translate this SPIR-V for {backend}: {error}"))?;

@@ -19,6 +19,7 @@ impl Gpu {
     }
 
     pub(crate) fn admit_resources(&self, resources: &Resources) -> Admission {
+        self.admit_features(resources.buffers.iter().any(|it| it.is_addressed).then_some(Feature::BufferAddresses))?;
         resources
             .buffers
             .iter()

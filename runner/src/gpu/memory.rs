@@ -1,12 +1,14 @@
 //! The resources of one run on the device, and copies to and from them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use shadecheck_instrument::AddressedBuffer;
 use wgpu::BufferUsages;
 
-use super::Gpu;
-use crate::data::poisoned;
-use crate::plan::{Buffer, BufferId, Region, Resources, Texture};
+use super::{Gpu, vulkan};
+use crate::data::{Scalar, poisoned};
+use crate::plan::{Address, BufferId, Region, Resources, Texture};
 use crate::verdict::Failure;
 
 /// Large copies go in pieces, so that staging does not double a buffer's cost in memory. One fits in
@@ -18,22 +20,61 @@ pub(crate) struct Memory<'a> {
     resources: &'a Resources,
     pub(super) buffers: Vec<wgpu::Buffer>,
     pub(super) textures: Vec<wgpu::Texture>,
+    /// The buffers that the case takes the address of. Each run has its own addresses.
+    pub addressed: Vec<AddressedBuffer>,
 }
 
 impl<'a> Memory<'a> {
     /// Every resource with its first contents.
     pub fn new(gpu: &'a Gpu, resources: &'a Resources) -> Result<Self, Failure> {
-        let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::VERTEX | BufferUsages::INDEX;
-        let upload = |buffer: &Buffer| gpu.upload(&buffer.name, &buffer.bytes, buffer.padded_size, usage);
-        let buffers = gpu.guarded("filling the buffers", || resources.buffers.iter().map(upload).collect())?;
+        let mut memory = Self { gpu, resources, buffers: Vec::new(), textures: Vec::new(), addressed: Vec::new() };
+        gpu.guarded("filling the buffers", || memory.fill_buffers())?;
         let texture =
             |it: &Texture| gpu.guarded(&format!("filling the texture `{}`", it.name), || Ok(gpu.upload_texture(it)));
-        Ok(Self {
-            gpu,
-            resources,
-            buffers,
-            textures: resources.textures.iter().map(texture).collect::<Result<_, _>>()?,
-        })
+        memory.textures = resources.textures.iter().map(texture).collect::<Result<_, _>>()?;
+        Ok(memory)
+    }
+
+    /// All are made first, since one may hold another's address.
+    fn fill_buffers(&mut self) -> Result<(), String> {
+        let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::VERTEX | BufferUsages::INDEX;
+        for (identity, buffer) in self.resources.buffers.iter().enumerate() {
+            let descriptor = buffer_descriptor(&buffer.name, buffer.padded_size, usage);
+            if !buffer.is_addressed {
+                self.buffers.push(self.gpu.device.create_buffer(&descriptor));
+                continue;
+            }
+            let (made, address) = vulkan::addressable_buffer(&self.gpu.device, &descriptor)?;
+            let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+            encoder.clear_buffer(&made, buffer.bytes.len() as u64 / 4 * 4, None);
+            self.gpu.finish(encoder)?;
+            self.buffers.push(made);
+            self.addressed.push(AddressedBuffer { identity, address, bytes: buffer.bytes.len() as u32 });
+        }
+        for (buffer, made) in self.resources.buffers.iter().zip(&self.buffers) {
+            self.gpu.fill(made, &self.with_addresses(&buffer.bytes, &buffer.addresses))?;
+        }
+        Ok(())
+    }
+
+    /// `bytes` with this run's value for each of `addresses`.
+    pub(super) fn with_addresses<'b>(&self, bytes: &'b [u8], addresses: &[Address]) -> Cow<'b, [u8]> {
+        let mut bytes = Cow::Borrowed(bytes);
+        for &Address { at, target, offset } in addresses {
+            let start = self.addressed.iter().find(|it| it.identity == target.0).map_or(0, |it| it.address);
+            Scalar::U64.write(bytes.to_mut(), at, start.wrapping_add(offset));
+        }
+        bytes
+    }
+
+    /// wgpu cannot see what a shader reaches through an address, and would order nothing around it.
+    pub(super) fn declare_addressed(&self, encoder: &mut wgpu::CommandEncoder) {
+        if !self.addressed.is_empty() {
+            let state = wgpu::BufferUses::STORAGE_READ_WRITE;
+            let buffers =
+                self.addressed.iter().map(|it| wgpu::BufferTransition { buffer: &self.buffers[it.identity], state });
+            encoder.transition_resources(buffers, std::iter::empty());
+        }
     }
 
     /// The texels as a case writes them.
@@ -53,6 +94,11 @@ impl<'a> Memory<'a> {
     }
 }
 
+fn buffer_descriptor(name: &str, size: u64, usage: BufferUsages) -> wgpu::BufferDescriptor<'_> {
+    let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+    wgpu::BufferDescriptor { label: Some(name), size, usage, mapped_at_creation: false }
+}
+
 impl Gpu {
     /// A buffer of `size` bytes, a multiple of 4, that starts with `bytes`. The rest is zeros, or poison
     /// if it completes a word.
@@ -63,26 +109,24 @@ impl Gpu {
         size: u64,
         usage: BufferUsages,
     ) -> Result<wgpu::Buffer, String> {
-        let usage = usage | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
-            label: Some(name),
-            size,
-            usage,
-            mapped_at_creation: false,
-        });
+        let buffer = self.device.create_buffer(&buffer_descriptor(name, size, usage));
+        self.fill(&buffer, bytes).map(|()| buffer)
+    }
+
+    fn fill(&self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<(), String> {
         let (words, rest) = bytes.split_at(bytes.len() / 4 * 4);
         for (index, piece) in words.chunks(PIECE_BYTES).enumerate() {
             if index > 0 {
                 self.finish(self.device.create_command_encoder(&Default::default()))?;
             }
-            self.queue.write_buffer(&buffer, (index * PIECE_BYTES) as u64, piece);
+            self.queue.write_buffer(buffer, (index * PIECE_BYTES) as u64, piece);
         }
         let mut tail = poisoned(rest.len().next_multiple_of(4));
         if !tail.is_empty() {
             tail[..rest.len()].copy_from_slice(rest);
-            self.queue.write_buffer(&buffer, words.len() as u64, &tail);
+            self.queue.write_buffer(buffer, words.len() as u64, &tail);
         }
-        Ok(buffer)
+        Ok(())
     }
 
     /// Any `pending` commands are taken and run first, in the same submission.

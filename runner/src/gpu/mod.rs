@@ -3,23 +3,29 @@
 mod adapter;
 mod admit;
 mod admit_resources;
+mod admit_subgroups;
 mod bind;
 mod blit;
 mod draw;
 mod memory;
+mod offer;
 mod pipeline;
 mod program;
 mod submit;
 mod texture;
 pub(crate) mod vocabulary;
+mod vulkan;
 
 use std::sync::{Arc, OnceLock};
 
 pub use self::adapter::{Adapter, AdapterChoice, Backend};
 pub(crate) use self::memory::Memory;
+use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
 pub(crate) use self::program::{Bound, Entry, Program, StageCode};
 pub(crate) use self::submit::Work;
+use self::vulkan::Opened;
+pub(crate) use self::vulkan::SubgroupRequest;
 use crate::verdict::{Failure, Symptom};
 
 /// An open device, which is kept from one case to the next.
@@ -29,6 +35,7 @@ pub struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
     features: wgpu::Features,
+    offer: Offer,
     downlevel: wgpu::DownlevelFlags,
     limits: wgpu::Limits,
     lost: Arc<OnceLock<String>>,
@@ -38,25 +45,32 @@ impl Gpu {
     /// Opens the best adapter that fits `choice`, with all that it offers.
     pub fn open(choice: &AdapterChoice) -> Result<Self, String> {
         let adapter = choice.pick()?;
+        let experimental = wgpu::Features::all_experimental_mask() - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
         // Mappable primary buffers would move storage to other memory than an application's.
-        let features =
-            adapter.features() - wgpu::Features::all_experimental_mask() - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+        let features = adapter.features() - experimental - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
         let limits = adapter.limits();
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,
             required_limits: limits.clone(),
             // The least that wgpu allows to start with, since a driver may clear each block that it gives.
             memory_hints: wgpu::MemoryHints::Manual { suballocated_device_memory_block_size: 4 << 20..64 << 20 },
+            experimental_features: vulkan::experimental_features(),
             ..Default::default()
         };
         let described = Adapter::describe(&adapter.get_info());
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+        let through_wgpu = || {
+            let (device, queue) =
+                pollster::block_on(adapter.request_device(&descriptor)).map_err(|it| it.to_string())?;
+            Ok(Opened { device, queue, offer: Offer::of_wgpu(features, &adapter.get_info()) })
+        };
+        let Opened { device, queue, offer } = vulkan::open(&adapter, &descriptor)
+            .unwrap_or_else(through_wgpu)
             .map_err(|error| format!("cannot open {}: {error}", described.name))?;
         let lost = Arc::new(OnceLock::new());
         let note = Arc::clone(&lost);
         device.set_device_lost_callback(move |_, message| _ = note.set(message));
         let downlevel = adapter.get_downlevel_capabilities().flags;
-        Ok(Self { adapter: described, physical: adapter, device, queue, features, downlevel, limits, lost })
+        Ok(Self { adapter: described, physical: adapter, device, queue, features, offer, downlevel, limits, lost })
     }
 
     /// The adapter that was opened.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use naga::valid::Capabilities;
 
-use super::{Entry, Gpu, Program, StageCode};
+use super::{Entry, Gpu, Program, StageCode, vulkan};
 use crate::shader::{Code, Stage, module_from_spirv};
 use crate::verdict::Failure;
 
@@ -64,14 +64,18 @@ impl Gpu {
         let stages = program.stages.iter().map(|stage| self.compile(stage)).collect::<Result<Vec<_>, _>>()?;
         let kind = match &program.render {
             Some(state) => PipelineKind::Render(self.render_pipeline(state, &stages, &layout)),
-            None => PipelineKind::Compute(self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: None,
-                layout: Some(&layout),
-                module: &stages[0].module,
-                entry_point: Some(stages[0].entry),
-                compilation_options: stages[0].options(),
-                cache: None,
-            })),
+            None => {
+                let descriptor = wgpu::ComputePipelineDescriptor {
+                    label: None,
+                    layout: Some(&layout),
+                    module: &stages[0].module,
+                    entry_point: Some(stages[0].entry),
+                    compilation_options: stages[0].options(),
+                    cache: None,
+                };
+                let create = || self.device.create_compute_pipeline(&descriptor);
+                PipelineKind::Compute(vulkan::with_own_rules(program.subgroups, create)?)
+            }
         };
         Ok(Pipeline { kind, groups })
     }

@@ -2,6 +2,7 @@
 
 use shadecheck_instrument::Slot;
 
+use super::SubgroupRequest;
 use crate::plan::{Item, RenderState};
 use crate::shader::{Code, Stage};
 
@@ -11,6 +12,7 @@ pub(crate) struct Program {
     pub stages: Vec<StageCode>,
     pub entries: Vec<Entry>,
     pub push_bytes: u32,
+    pub subgroups: SubgroupRequest,
     /// Present for a draw.
     pub render: Option<RenderState>,
 }

@@ -40,7 +40,7 @@ impl Memory<'_> {
 
     /// Runs `work` to its end, and gives what the record buffers hold then.
     pub fn run(&self, work: &Work, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
-        let (gpu, push) = (self.gpu, &work.step.push);
+        let (gpu, push) = (self.gpu, &*self.with_addresses(&work.step.push.bytes, &work.step.push.addresses));
         if work.program.stages.is_empty() {
             return gpu
                 .guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
@@ -60,6 +60,7 @@ impl Memory<'_> {
                 (set, self.bind_group(&own.collect::<Vec<_>>(), layout, &records))
             });
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
+            self.declare_addressed(&mut encoder);
             match (&pipeline.kind, &work.step.action) {
                 (PipelineKind::Render(pipeline), Action::Draw(draw)) => self.encode_draw(&mut encoder, draw, |pass| {
                     pass.set_pipeline(pipeline);
@@ -86,6 +87,8 @@ impl Memory<'_> {
                     }
                 }
             }
+            // Again, since one that is also bound for reading has just been marked as only read.
+            self.declare_addressed(&mut encoder);
             let mut pending = Some(encoder);
             let download = |(buffer, before): (&Option<wgpu::Buffer>, &Option<RecordBuffer>)| {
                 let Some((buffer, before)) = buffer.as_ref().zip(before.as_ref()) else { return Ok(Vec::new()) };

@@ -12,12 +12,12 @@ use crate::case::Case;
 use crate::case::document::Parsed;
 use crate::case::sampler::Sampler;
 use crate::case::step::BindSpec;
-use crate::data::{Layout, NumberKind};
+use crate::data::NumberKind;
 use crate::gpu::vocabulary::{
     BindingType, BufferBindingType, SamplerBindingType, StorageTextureAccess, TextureSampleType, TextureUsages,
     TextureViewDimension as Dimension, spelling,
 };
-use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Kernel, ResourceKind};
+use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
 use crate::source::Span;
 
 #[derive(Clone, Debug)]
@@ -169,52 +169,38 @@ impl Binder<'_> {
 
     fn item(&mut self, spec: &BindSpec) -> Parsed<(BindingType, Item)> {
         match &self.wire.resource.kind {
-            ResourceKind::Buffer { kind, layout, min_binding, length_is_read } => Ok((
-                kind.binding_type(),
-                Item::Buffer(self.range(spec, layout.as_ref().ok(), *min_binding, *length_is_read)?),
-            )),
+            ResourceKind::Buffer { kind, min_binding, .. } => {
+                Ok((kind.binding_type(), Item::Buffer(self.range(spec, *min_binding)?)))
+            }
             ResourceKind::Image(image) => self.texture(spec, image),
             ResourceKind::Sampler { compares } => self.sampler(Some(&spec.resource), spec, *compares),
             ResourceKind::Unsupported(what) => Err(spec.resource.problem(format!("this cannot be bound as {what}"))),
         }
     }
 
-    fn range(
-        &mut self,
-        spec: &BindSpec,
-        layout: Option<&Layout>,
-        min_binding: usize,
-        length_is_read: bool,
-    ) -> Parsed<BufferRange> {
+    fn range(&mut self, spec: &BindSpec, min_binding: usize) -> Parsed<BufferRange> {
         let BindSpec { resource: name, offset, size, .. } = spec;
         let id = BufferId::named(self.case, name)?;
         let buffer = &mut self.resources.buffers[id.0];
-        let (label, whole) = (self.wire.resource.label(), buffer.bytes.len() as u64);
+        let whole = buffer.bytes.len() as u64;
         let size = size.unwrap_or(whole.saturating_sub(*offset));
         if offset.saturating_add(size) > whole {
             return Err(
                 name.problem(format!("{size} bytes at offset {offset} do not fit in this buffer of {whole} bytes"))
             );
         }
-        let needed = layout.map_or(0, Layout::extent) as u64;
-        if size < needed {
-            return Err(name.problem(format!("`{label}` takes {needed} bytes, but only {size} are bound")));
-        }
+        let blocks = self.wire.resource.used_blocks();
+        let is_measured = blocks.iter().any(|block| block.length_is_read);
+        let layout = self.wire.layout().and_then(|layout| layout.as_ref().ok());
         // Where SPIR-V goes through naga, a block counts with its padding and one element.
-        let as_naga_counts = layout
-            .filter(|_| !length_is_read)
-            .map_or(0, |it| it.clone().with_runtime_len(1).size().next_multiple_of(16));
+        let as_naga_counts =
+            layout.filter(|_| !is_measured).map_or(0, |it| it.clone().with_runtime_len(1).size().next_multiple_of(16));
         let padded_size = size.max(min_binding.max(as_naga_counts) as u64).max(1).next_multiple_of(4);
-        let length = |size: u64| layout.and_then(|layout| Some(layout.fitted_to(size as usize).runtime_array()?.1.len));
-        if let (true, Some(real), Some(seen)) = (length_is_read, length(size), length(padded_size))
-            && real != seen
-        {
-            let why = "wgpu binds whole words and at least one element";
-            return Err(name.problem(format!(
-                "the shader reads the length of `{label}`, and would see {seen}, not {real}: {why}"
-            )));
-        }
         let range = BufferRange { buffer: id, offset: *offset, size, padded_size };
+        for block in &blocks {
+            let label = block.names.first().cloned().unwrap_or_else(|| self.wire.resource.label());
+            require_room(block, range, &label).map_err(|why| name.problem(why))?;
+        }
         buffer.note_binding(range, layout);
         Ok(range)
     }
@@ -297,6 +283,22 @@ impl Binder<'_> {
         texture.usage |= usage;
         texture.viewed_as.get_or_insert(view_dimension);
         Ok((kind, Item::Texture(view)))
+    }
+}
+
+/// Only an index into a runtime-sized array is checked against what is bound, so the rest must fit.
+fn require_room(block: &Block, range: BufferRange, label: &str) -> Result<(), String> {
+    let Ok(layout) = &block.layout else { return Ok(()) };
+    if range.size < layout.extent() as u64 {
+        return Err(format!("`{label}` takes {} bytes, but only {} are bound", layout.extent(), range.size));
+    }
+    let length = |size: u64| Some(layout.fitted_to(size as usize).runtime_array()?.1.len);
+    match length(range.size).zip(length(range.padded_size)) {
+        Some((real, seen)) if block.length_is_read && real != seen => {
+            let why = "wgpu binds whole words and at least one element";
+            Err(format!("the shader reads the length of `{label}`, and would see {seen}, not {real}: {why}"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::BufferRange;
+use super::addresses::{self, Address, Targets, layout_behind};
 use super::draw::attribute_layout;
 use super::wiring::Wire;
 use crate::case::Case;
@@ -10,7 +11,7 @@ use crate::case::buffer::BufferSpec;
 use crate::case::document::Parsed;
 use crate::case::expectation::ReferenceSpec;
 use crate::case::step::ActionSpec;
-use crate::data::{Encoder, Layout, Scalar, poisoned, runtime_len_of};
+use crate::data::{Encoder, Layout, Scalar, WrittenAddress, poisoned, runtime_len_of};
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::source::{Problem, read_bytes};
 
@@ -21,6 +22,10 @@ pub(crate) struct BufferId(pub usize);
 pub(crate) struct Buffer {
     pub name: String,
     pub bytes: Vec<u8>,
+    /// The places in `bytes` that hold addresses.
+    pub addresses: Vec<Address>,
+    /// Whether the case takes its own address.
+    pub is_addressed: bool,
     /// What the device must allocate for every binding to fit.
     pub padded_size: u64,
     /// How expectations view it: by its `type`, or as the latest step to bind all of it did.
@@ -29,11 +34,20 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn new(spec: &BufferSpec, layout: Layout) -> Parsed<Self> {
+    pub(super) fn new(users: &Users, id: BufferId, layout: Layout) -> Parsed<Self> {
+        let spec = &users.case.buffers[id.0];
         require_fitting_file(spec, &layout)?;
-        let bytes = contents(spec, &layout)?;
-        let padded_size = (bytes.len() as u64).max(1).next_multiple_of(4);
-        Ok(Self { name: spec.name.value.clone(), bytes, padded_size, layout, has_own_type: spec.scalar.is_some() })
+        let mut written = Vec::new();
+        let bytes = contents(spec, &layout, &mut written)?;
+        Ok(Self {
+            name: spec.name.value.clone(),
+            addresses: addresses::resolve(users.case, &written)?,
+            is_addressed: users.targets.contains_key(&id),
+            padded_size: (bytes.len() as u64).max(1).next_multiple_of(4),
+            bytes,
+            layout,
+            has_own_type: spec.scalar.is_some(),
+        })
     }
 
     pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
@@ -52,9 +66,15 @@ pub(super) struct Users<'a> {
     pub case: &'a Case,
     pub kernels: &'a [Vec<Rc<Kernel>>],
     pub wires: Vec<&'a Wire>,
+    pub targets: Targets,
 }
 
 impl Users<'_> {
+    /// False while a pointer to it may yet be found that has a type.
+    pub fn knows_layout_of(&self, id: BufferId) -> bool {
+        self.case.buffers[id.0].scalar.is_some() || matches!(self.reflected(id), Some(Ok(_)))
+    }
+
     /// The layout, with its runtime-sized array as long as the case makes it.
     pub fn layout(&self, id: BufferId) -> Parsed<Layout> {
         let spec = &self.case.buffers[id.0];
@@ -98,10 +118,11 @@ impl Users<'_> {
             let resources = kernels.iter().flat_map(|kernel| &kernel.interface.resources);
             resources.filter(move |resource| keys.iter().any(|key| resource.answers_to(key)))
         });
-        match wire.map(|wire| &wire.resource).or_else(|| declared.next()).map(|resource| &resource.kind) {
-            Some(ResourceKind::Buffer { layout, .. }) => Some(layout.clone()),
-            _ => self.as_fixed_function_input(id),
-        }
+        let behind_pointer = || Some(layout_behind(self.targets.get(&id)?.as_ref(), &self.case.buffers[id.0]));
+        wire.and_then(|wire| wire.layout().cloned())
+            .or_else(|| Some(declared.next()?.block()?.layout))
+            .or_else(|| self.as_fixed_function_input(id))
+            .or_else(behind_pointer)
     }
 
     fn as_fixed_function_input(&self, id: BufferId) -> Option<Result<Layout, String>> {
@@ -176,7 +197,7 @@ fn require_fitting_file(spec: &BufferSpec, layout: &Layout) -> Parsed<()> {
     }
 }
 
-fn contents(spec: &BufferSpec, layout: &Layout) -> Parsed<Vec<u8>> {
+fn contents(spec: &BufferSpec, layout: &Layout, addresses: &mut Vec<WrittenAddress>) -> Parsed<Vec<u8>> {
     let mut bytes = poisoned(layout.size());
     if let Some(file) = &spec.file {
         let read = read_bytes(&file.value, bytes.len() as u64).map_err(|error| file.unreadable(error))?;
@@ -190,7 +211,7 @@ fn contents(spec: &BufferSpec, layout: &Layout) -> Parsed<Vec<u8>> {
         }
     }
     if let Some(data) = &spec.data {
-        Encoder::new(&mut bytes).whole(layout, 0, data)?;
+        Encoder::with_addresses(&mut bytes, addresses).whole(layout, 0, data)?;
     }
     Ok(bytes)
 }

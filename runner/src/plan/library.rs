@@ -6,11 +6,10 @@ use std::rc::Rc;
 use super::choice::choose;
 use super::parameters::constants_for;
 use crate::case::Case;
-use crate::case::document::Value;
 use crate::case::shader::ShaderSpec;
 use crate::case::step::Step;
 use crate::shader::{Constant, Kernel, Language, Request, Shader, Stage, Toolbox, compile};
-use crate::source::{At, Problem, Source};
+use crate::source::{Problem, Source};
 use crate::verdict::Stop;
 
 /// What sets one compilation of a shader apart from another.
@@ -29,13 +28,15 @@ pub(crate) struct Library<'a> {
     case: &'a Case,
     source: &'a Rc<Source>,
     tools: &'a Toolbox<'a>,
+    /// The adapter's, where there is one and that is known.
+    pub usual_subgroup_size: Option<u32>,
     shaders: HashMap<Build, Rc<Shader>>,
     kernels: Vec<Specialization>,
 }
 
 impl<'a> Library<'a> {
     pub fn new(case: &'a Case, source: &'a Rc<Source>, tools: &'a Toolbox<'a>) -> Self {
-        Self { case, source, tools, shaders: HashMap::new(), kernels: Vec::new() }
+        Self { case, source, tools, usual_subgroup_size: None, shaders: HashMap::new(), kernels: Vec::new() }
     }
 
     /// Compiles a shader. `stage` and `entry` matter only where the source cannot say them.
@@ -69,7 +70,7 @@ impl<'a> Library<'a> {
         {
             return Err(Problem::unknown(&key.span, "constant", &key.value, known).into());
         }
-        chosen.into_iter().map(|it| self.kernel(it.shader, it.stage, it.entry, &step.constants)).collect()
+        chosen.into_iter().map(|it| self.kernel(it.shader, it.stage, it.entry, Some(step))).collect()
     }
 
     /// The entry points that an assertion on a shader's output is about: all, unless it picks some.
@@ -79,7 +80,7 @@ impl<'a> Library<'a> {
         let mut kernels = Vec::new();
         for &stage in Stage::ALL.iter().filter(|&&stage| spec.stage.is_none_or(|given| given == stage)) {
             for entry in shader.entries(stage).into_iter().filter(|entry| wanted.is_none_or(|name| name == entry)) {
-                kernels.push(self.kernel(shader.clone(), stage, entry, &[])?);
+                kernels.push(self.kernel(shader.clone(), stage, entry, None)?);
             }
         }
         if kernels.is_empty() {
@@ -96,9 +97,11 @@ impl<'a> Library<'a> {
         shader: Rc<Shader>,
         stage: Stage,
         entry: String,
-        given: &[(At<String>, Value)],
+        step: Option<&Step>,
     ) -> Result<Rc<Kernel>, Stop> {
-        let constants = constants_for(&shader, given, &self.case.constants)?;
+        let given = step.map_or(&[][..], |step| &step.constants);
+        let subgroup_size = step.and_then(|step| step.subgroup_size).or(self.usual_subgroup_size);
+        let constants = constants_for(&shader, given, &self.case.constants, subgroup_size)?;
         let is_same = |(it, values): &&Specialization| {
             Rc::ptr_eq(&it.shader, &shader) && it.stage == stage && it.entry == entry && *values == constants
         };

@@ -1,6 +1,7 @@
 //! A case joined with its compiled shaders: every name resolved and every value in bytes.
 //! Whatever is wrong with a case is found here, before a device sees any of it.
 
+mod addresses;
 mod attachments;
 mod bindings;
 mod buffers;
@@ -17,6 +18,7 @@ mod wiring;
 
 use std::rc::Rc;
 
+pub(crate) use self::addresses::Address;
 pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
 pub(crate) use self::bindings::{Binding, BufferRange, Item};
 pub(crate) use self::buffers::{Buffer, BufferId};
@@ -24,6 +26,7 @@ pub(crate) use self::copy::Copying;
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
+pub(crate) use self::parameters::Push;
 pub(crate) use self::resources::Resources;
 pub(crate) use self::textures::{Texture, TextureId, TextureView};
 pub(crate) use self::view::{Place, Region, View};
@@ -36,14 +39,17 @@ use crate::verdict::Stop;
 pub(crate) struct Plan<'a> {
     pub resources: Resources,
     pub steps: Vec<PlannedStep<'a>>,
+    /// What is allowed, but may not be what the case means.
+    pub warnings: Vec<Problem>,
 }
 
 pub(crate) struct PlannedStep<'a> {
     pub spec: &'a Step,
     pub action: Action,
     pub stages: Vec<BoundKernel>,
-    /// Empty when no stage uses push constants.
-    pub push: Vec<u8>,
+    pub push: Push,
+    /// Present if the step must run with this one.
+    pub subgroup_size: Option<u32>,
     pub expectations: Vec<Expectation>,
 }
 
@@ -79,7 +85,9 @@ impl<'a> Plan<'a> {
         library.require_all_used()?;
         let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
-        let users = buffers::Users { case, kernels: &kernels, wires: wired.iter().flatten().flatten().collect() };
+        let wires = wired.iter().flatten().flatten().collect();
+        let mut users = buffers::Users { case, kernels: &kernels, wires, targets: Default::default() };
+        addresses::find_targets(&mut users)?;
         let mut resources = Resources::new(&users)?;
         let mut steps = Vec::new();
         for ((spec, kernels), wires) in case.steps.iter().zip(&kernels).zip(&wired) {
@@ -92,6 +100,7 @@ impl<'a> Plan<'a> {
                 action,
                 stages,
                 push,
+                subgroup_size: parameters::subgroup_size(case, spec, library.usual_subgroup_size),
                 expectations: expectations::resolve(case, spec, &resources)?,
             };
             let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
@@ -99,7 +108,8 @@ impl<'a> Plan<'a> {
             steps.push(step);
         }
         resources.require_used(&users)?;
-        Ok(Self { resources, steps })
+        let warnings = users.wires.iter().flat_map(|wire| wire.warnings(case)).collect();
+        Ok(Self { resources, steps, warnings })
     }
 }
 

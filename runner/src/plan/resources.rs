@@ -100,8 +100,8 @@ impl Resources {
             textures.push(texture);
         }
         textures.iter_mut().zip(&case.textures).try_for_each(|(texture, spec)| texture.fill(spec))?;
-        let buffers =
-            case.buffers.iter().zip(layouts).map(|(spec, layout)| Buffer::new(spec, layout)).collect::<Parsed<_>>()?;
+        let buffers = layouts.into_iter().enumerate().map(|(id, layout)| Buffer::new(users, BufferId(id), layout));
+        let buffers = buffers.collect::<Parsed<_>>()?;
         Ok(Self { buffers, textures })
     }
 

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::resources::Class;
 use crate::case::Case;
 use crate::case::step::{BindSpec, Step};
-use crate::data::toml_key;
-use crate::shader::{Kernel, Resource, ResourceKind};
+use crate::data::{Layout, toml_key};
+use crate::shader::{Block, Kernel, Resource, ResourceKind};
 use crate::source::{At, Problem, quoted_list, suggestion};
 use crate::verdict::Stop;
 
@@ -16,6 +16,36 @@ pub(super) struct Wire {
     pub items: Vec<BindSpec>,
     /// Whether the step's `bind` says so, not only the names.
     is_explicit: bool,
+    /// Of several blocks on its slot, the one that the case names.
+    picked: Option<Block>,
+}
+
+impl Wire {
+    /// For a buffer: how the case's values for it are laid out, or why that is not known.
+    pub fn layout(&self) -> Option<&Result<Layout, String>> {
+        let ResourceKind::Buffer { layout, .. } = &self.resource.kind else { return None };
+        Some(self.picked.as_ref().map_or(layout, |block| &block.layout))
+    }
+
+    /// For each buffer whose layout is that of the first of several blocks, only because none was named.
+    pub fn warnings(&self, case: &Case) -> Vec<Problem> {
+        let Some((first, others)) = self.resource.blocks.split_first().filter(|_| self.picked.is_none()) else {
+            return Vec::new();
+        };
+        let agrees = |other: &Block| matches!((&first.layout, &other.layout), (Ok(a), Ok(b)) if a.is_like(b));
+        let has_no_type = |item: &&BindSpec| {
+            Class::Buffer.position(case, &item.resource.value).is_some_and(|id| case.buffers[id].scalar.is_none())
+        };
+        let chosen = first.names.first().map_or("the first".to_owned(), |name| format!("`{name}`"));
+        let warning = |item: &BindSpec| {
+            item.resource.problem(format!(
+                "the blocks on the binding {} differ, and `{}` is laid out as {chosen}; bind it by a block's name, or give it a `type`",
+                self.resource.slot_name(),
+                item.resource.value
+            ))
+        };
+        self.items.iter().filter(|_| !others.iter().all(agrees)).filter(has_no_type).map(warning).collect()
+    }
 }
 
 /// For each kernel, a wire for each variable that it uses.
@@ -67,13 +97,21 @@ impl Wirer<'_> {
         {
             return Err(self.overlap(&self.step.span, resource, &[&label, &other.label()]).into());
         }
-        let mut explicit = self.step.binds.iter().filter(|(variable, _)| self.is_name_of(resource, &variable.value));
-        let (mut items, is_explicit) = match (explicit.next(), explicit.next()) {
+        let named = self.as_named(resource);
+        let mut explicit = self.step.binds.iter().filter(|(variable, _)| self.is_name_of(named, &variable.value));
+        let (mut items, key, is_explicit) = match (explicit.next(), explicit.next()) {
             (Some((first, _)), Some((second, _))) => {
                 return Err(self.overlap(&second.span, resource, &[&first.value, &second.value]).into());
             }
-            (Some((_, items)), None) => (items.clone(), true),
-            (None, _) => (vec![BindSpec::whole(self.by_name(resource, class)?.clone())], false),
+            (Some((key, items)), None) => (items.clone(), key, true),
+            (None, _) => {
+                let name = self.by_name(named, class)?;
+                (vec![BindSpec::whole(name.clone())], name, false)
+            }
+        };
+        let picked = match named.used {
+            true => resource.blocks.iter().find(|block| block.names.contains(&key.value)).cloned(),
+            false => named.block(),
         };
         for item in &mut items {
             class.find(self.case, &item.resource)?;
@@ -82,7 +120,15 @@ impl Wirer<'_> {
                 item.sampler.get_or_insert(item.resource.clone());
             }
         }
-        Ok(Wire { resource: resource.clone(), items, is_explicit })
+        Ok(Wire { resource: resource.clone(), items, is_explicit, picked })
+    }
+
+    /// `resource`, unless the case names only a block on its slot that the entry point does not use.
+    fn as_named<'b>(&'b self, resource: &'b Resource) -> &'b Resource {
+        let keys = || self.step.binds.iter().map(|(variable, _)| variable).chain(Class::Buffer.names(self.case));
+        let is_named = |it: &&Resource| keys().any(|key| self.is_name_of(it, &key.value));
+        let idle = self.kernel.interface.resources.iter().filter(|it| !it.used && it.shares_buffer_with(resource));
+        [resource].into_iter().chain(idle).find(is_named).unwrap_or(resource)
     }
 
     /// A name that is one variable's own is not also another's block or member.

@@ -86,8 +86,9 @@ impl Executor<'_, '_> {
             self.replay(steps, &mut records)?;
         }
         let stages = step.stages.iter().zip(&linked.checked).zip(&records);
+        let buffers: Vec<&str> = self.plan.resources.buffers.iter().map(|buffer| &*buffer.name).collect();
         let found = stages.filter_map(|((stage, checked), records)| {
-            Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number))
+            Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number, &buffers))
         });
         let found: Vec<Found> = found.flatten().collect();
         if self.is_screening && !found.is_empty() {
@@ -143,7 +144,7 @@ impl Executor<'_, '_> {
     ) -> Result<(StageRecords, Coverage), Stop> {
         let grid = Grid::of(step, &self.plan.resources, memory, self.context.gpu)?;
         let before = (0..step.stages.len())
-            .map(|stage| self.record_buffer(step, linked, stage, grid, replayed))
+            .map(|stage| self.record_buffer(step, linked, stage, grid, memory, replayed))
             .collect::<Result<Vec<_>, _>>()?;
         let work = Work {
             step,
@@ -178,6 +179,7 @@ impl Executor<'_, '_> {
         linked: &Linked,
         stage: usize,
         grid: Grid,
+        memory: &Memory,
         replayed: Option<&StageRecords>,
     ) -> Result<Option<RecordBuffer>, Stop> {
         let Some(table) = linked.checked[stage].as_ref().map(|checked| &checked.table) else { return Ok(None) };
@@ -186,6 +188,7 @@ impl Executor<'_, '_> {
         let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
         let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
         launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));
+        launch.addressed = Some(&memory.addressed);
         launch.max_words = launch.max_words.min(self.context.gpu.max_storage_words());
         if step.spec.records.iter().any(|record| record.text.is_some()) {
             launch.message_words = AMPLE_MESSAGE_WORDS;

@@ -7,7 +7,7 @@ use shadecheck_instrument::Check;
 
 use crate::case::Case;
 use crate::plan::{BoundKernel, Plan};
-use crate::shader::{Toolbox, optimize};
+use crate::shader::{Toolbox, optimize, without_language};
 use crate::verdict::Stop;
 
 /// What a test's variant and options come to.
@@ -35,7 +35,8 @@ pub struct ExportedStage {
 impl Export {
     pub(super) fn of(case: &Case, plan: &Plan, tools: &Toolbox) -> Result<Self, Stop> {
         let export = |BoundKernel { kernel, .. }: &BoundKernel| -> Result<_, Stop> {
-            let words = optimize(kernel.named_spirv()?, case.optimize, tools)?;
+            // Older SPIRV-Tools have to be able to shrink it.
+            let words = without_language(&optimize(kernel.named_spirv()?, case.optimize, tools)?).into_owned();
             Ok(ExportedStage { stage: kernel.stage.name().to_owned(), entry: kernel.entry.clone(), words })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());

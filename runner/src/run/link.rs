@@ -42,7 +42,8 @@ impl Linker<'_> {
     /// A skip says what the adapter lacks.
     pub fn link(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
         let mut linked = Linked::default();
-        linked.program.push_bytes = step.push.len() as u32;
+        linked.program.push_bytes = step.push.bytes.len() as u32;
+        linked.program.subgroups = self.gpu.subgroup_request(step).map_err(Stop::Skip)?;
         linked.program.render = step.draw().map(|draw| draw.state.clone());
         let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
         let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);
@@ -76,7 +77,7 @@ impl Linker<'_> {
             });
             linked.checked.push(checked);
         }
-        self.gpu.admit_program(&linked.program, &linked.bound).map_err(Stop::Skip)?;
+        self.gpu.admit_program(step, &linked.program, &linked.bound).map_err(Stop::Skip)?;
         Ok(linked)
     }
 

@@ -75,6 +75,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 verdict.outcome = stop.into_outcome(&source);
             }
             verdict.tools = tools.versions();
+            verdict.warnings = tools.warnings();
         }
         Err(failure) => verdict.outcome = Outcome::Fail(failure),
     }
@@ -120,10 +121,18 @@ impl Context<'_> {
         }));
 
         let mut library = Library::new(&case, self.source, self.tools);
+        library.usual_subgroup_size = self.gpu.usual_subgroup_size();
         for shader in &case.shaders {
             compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
         }
-        let plan = Plan::new(&case, &mut library)?;
+        let plan = Plan::new(&case, &mut library).map_err(|stop| match stop {
+            // A machine that lacks the feature may well have a compiler that lacks it too.
+            Stop::Rejected { .. } => {
+                self.gpu.admit_features(case.requires.iter().copied()).err().map_or(stop, Stop::Skip)
+            }
+            stop => stop,
+        })?;
+        plan.warnings.iter().for_each(|warning| self.tools.warn(self.source.describe(warning)));
         if self.tools.options.export {
             self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
         } else if !plan.steps.is_empty() {

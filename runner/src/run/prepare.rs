@@ -9,8 +9,8 @@ use super::Context;
 use super::link::{Linked, Linker, StageInput};
 use crate::case::Case;
 use crate::plan::{BoundKernel, Plan, PlannedStep};
-use crate::shader::{Checked, Code, Kernel, Stage};
-use crate::verdict::{Gap, Stop};
+use crate::shader::{Checked, Code, Kernel, Stage, Unfit};
+use crate::verdict::{Gap, Stop, by_reason};
 use crate::{Optimize, Tool};
 
 pub(super) struct Prepared {
@@ -74,6 +74,12 @@ pub(super) fn require_checkable(step: &PlannedStep, check: Check, reason: &str) 
     }
 }
 
+/// What keeps some checks from running in a step.
+struct Obstacle {
+    cause: Gap,
+    reason: String,
+}
+
 struct Preparer<'a, 'b> {
     case: &'a Case,
     context: &'a mut Context<'b>,
@@ -102,37 +108,48 @@ impl Preparer<'_, '_> {
     /// The step with as many of the checks as the adapter can run, if that leaves anything to check.
     fn checked(&mut self, step: &PlannedStep) -> Result<Option<Linked>, Stop> {
         let mut running = self.case.checks.clone();
-        let mut reasons = Vec::new();
-        let linked = match self.link_with(step, &running) {
-            Err(Stop::Skip(_)) => {
+        let mut left_out = Vec::new();
+        let linked = match self.link_with(step, &running)? {
+            Ok(linked) => linked,
+            Err(_) => {
                 running.clear();
                 let mut best = None;
                 for &check in &self.case.checks {
-                    match self.link_with(step, &running.iter().copied().chain([check]).collect()) {
+                    match self.link_with(step, &running.iter().copied().chain([check]).collect())? {
                         Ok(linked) => (best, _) = (linked, running.insert(check)),
-                        Err(Stop::Skip(reason)) => reasons.push((check, reason)),
-                        Err(stop) => return Err(stop),
+                        Err(obstacle) => left_out.push((check, obstacle)),
                     }
                 }
                 best
             }
-            linked => linked?,
         };
-        reasons.iter().for_each(|(check, reason)| self.note(*check, Gap::Adapter, reason));
+        left_out.iter().for_each(|(check, obstacle)| self.note(*check, obstacle.cause, &obstacle.reason));
         for &check in Check::ALL.iter().filter(|check| !running.contains(check)) {
-            require_checkable(
-                step,
-                check,
-                reasons.iter().find(|it| it.0 == check).map_or("it is switched off", |it| &it.1),
-            )?;
+            let obstacle = left_out.iter().find(|it| it.0 == check);
+            require_checkable(step, check, obstacle.map_or("it is switched off", |(_, obstacle)| &obstacle.reason))?;
         }
         Ok(linked)
     }
 
-    fn link_with(&mut self, step: &PlannedStep, checks: &BTreeSet<Check>) -> Result<Option<Linked>, Stop> {
+    fn link_with(
+        &mut self,
+        step: &PlannedStep,
+        checks: &BTreeSet<Check>,
+    ) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
+        match self.try_to_link(step, checks) {
+            Err(Stop::Skip(reason)) => Ok(Err(Obstacle { cause: Gap::Adapter, reason })),
+            other => other,
+        }
+    }
+
+    fn try_to_link(
+        &mut self,
+        step: &PlannedStep,
+        checks: &BTreeSet<Check>,
+    ) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
         let coverage = self.context.tools.options.coverage;
         if checks.is_empty() && !coverage {
-            return Ok(None);
+            return Ok(Ok(None));
         }
         let mut inputs = Vec::new();
         for BoundKernel { kernel, bindings, .. } in &step.stages {
@@ -146,31 +163,38 @@ impl Preparer<'_, '_> {
             }
             options.descriptor_counts =
                 bindings.iter().filter(|it| it.count.is_some()).map(|it| (it.slot, it.items.len() as u32)).collect();
-            let checked = self.instrument(kernel, options)?;
+            let addressed = self.linker.resources.buffers.iter().filter(|buffer| buffer.is_addressed);
+            options.addressed_buffers = Some(addressed.count() as u32);
+            let checked = match self.instrument(kernel, options)? {
+                Ok(checked) => checked,
+                Err(Unfit(why)) => {
+                    let reason = format!("the instrumenter cannot follow `{}`: {why}", kernel.shader.name);
+                    return Ok(Err(Obstacle { cause: Gap::Shader, reason }));
+                }
+            };
             inputs.push(if checked.table.record_buffer.is_none() {
                 self.plain_input(step, kernel)?
             } else {
                 StageInput::Checked(checked)
             });
         }
-        inputs
-            .iter()
-            .any(|input| matches!(input, StageInput::Checked(_)))
-            .then(|| self.linker.link(step, inputs))
-            .transpose()
+        let has_checks = inputs.iter().any(|input| matches!(input, StageInput::Checked(_)));
+        has_checks.then(|| self.linker.link(step, inputs)).transpose().map(Ok)
     }
 
-    fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Rc<Checked>, Stop> {
+    fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
         if let Some((.., checked)) = self.instrumented.iter().find(|it| Rc::ptr_eq(&it.0, kernel) && it.1 == options) {
-            return Ok(checked.clone());
+            return Ok(Ok(checked.clone()));
         }
-        let checked = Rc::new(kernel.checked(&options, !self.context.gpu.takes_spirv(), self.context.tools)?);
-        for site in &checked.table.unchecked {
-            let place =
-                site.location.as_ref().map_or_else(|| site.instruction.clone(), |it| format!("line {}", it.line));
-            self.note(site.kind, Gap::Shader, &format!("at {place} of `{}`, {}", kernel.shader.name, site.reason));
+        let checked = match kernel.checked(&options, !self.context.gpu.takes_spirv(), self.context.tools)? {
+            Ok(checked) => Rc::new(checked),
+            Err(unfit) => return Ok(Err(unfit)),
+        };
+        for it in by_reason(&checked.table.unchecked) {
+            let (first, shader, others) = (it.first_place(), &kernel.shader.name, it.other_places());
+            self.note(it.check, Gap::Shader, &format!("at {first} of `{shader}`{others}, {}", it.reason));
         }
         self.instrumented.push((kernel.clone(), options, checked.clone()));
-        Ok(checked)
+        Ok(Ok(checked))
     }
 }

@@ -2,6 +2,7 @@
 
 use shadecheck_instrument::Slot;
 
+use super::needs::{MatrixNeed, Need};
 use crate::data::{Layout, Member, Number, NumberKind, Scalar};
 use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension};
 
@@ -15,6 +16,9 @@ pub(crate) struct Interface {
     pub workgroup_bytes: u64,
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
+    /// Those that its capabilities and extensions do not tell.
+    pub needs: Vec<Need>,
+    pub matrices: Vec<MatrixNeed>,
 }
 
 /// What a vertex or a fragment stage has at one location.
@@ -32,23 +36,19 @@ impl Interface {
 
     /// Adds a variable. Several may share a slot, to view one buffer as different types.
     pub(super) fn add(&mut self, mut resource: Resource) {
-        let is_storage = |it: &Resource| {
-            it.used && matches!(it.kind, ResourceKind::Buffer { kind, .. } if kind != BufferKind::Uniform)
-        };
-        let is_alias = |it: &&mut Resource| {
-            (it.slot, it.array) == (resource.slot, resource.array) && is_storage(it) && is_storage(&resource)
-        };
+        let is_alias = |it: &&mut Resource| it.used && resource.used && it.shares_buffer_with(&resource);
         let Some(known) = self.resources.iter_mut().find(is_alias) else {
             return self.resources.push(resource);
         };
+        if known.blocks.is_empty() {
+            known.blocks.extend(known.block());
+        }
+        known.blocks.extend(resource.block());
         known.names.append(&mut resource.names);
-        if let (
-            ResourceKind::Buffer { kind, length_is_read, .. },
-            ResourceKind::Buffer { kind: other, length_is_read: also, .. },
-        ) = (&mut known.kind, resource.kind)
+        if let (ResourceKind::Buffer { kind, .. }, ResourceKind::Buffer { kind: other, .. }) =
+            (&mut known.kind, resource.kind)
         {
             *kind = other.max(*kind);
-            *length_is_read |= also;
         }
     }
 
@@ -58,7 +58,7 @@ impl Interface {
             Layout::Struct { .. } => layout,
             _ => {
                 let name = name.unwrap_or("0").to_owned();
-                Layout::Struct { size: layout.size(), members: vec![Member { name, offset: 0, layout }] }
+                Layout::Struct { size: layout.size(), members: vec![Member { name, offset: 0, layout, pointee: None }] }
             }
         });
     }
@@ -74,6 +74,17 @@ pub(crate) struct Resource {
     pub kind: ResourceKind,
     /// Present for an array of descriptors.
     pub array: Option<ArrayLength>,
+    /// Where the entry point uses several blocks on this slot, all of them. `names` then has the
+    /// names of each, and `kind` the layout of the first.
+    pub blocks: Vec<Block>,
+}
+
+/// One way in which a shader sees a buffer.
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    pub names: Vec<String>,
+    pub layout: Result<Layout, String>,
+    pub length_is_read: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +97,24 @@ impl Resource {
     /// Its first name, or failing that `SET.BINDING`.
     pub fn label(&self) -> String {
         self.names.first().cloned().unwrap_or_else(|| self.slot_name())
+    }
+
+    /// Whether both are storage buffers on one slot.
+    pub fn shares_buffer_with(&self, other: &Self) -> bool {
+        let is_storage =
+            |it: &Self| matches!(it.kind, ResourceKind::Buffer { kind, .. } if kind != BufferKind::Uniform);
+        (self.slot, self.array) == (other.slot, other.array) && is_storage(self) && is_storage(other)
+    }
+
+    /// The block that `kind` describes, if it is a buffer.
+    pub fn block(&self) -> Option<Block> {
+        let ResourceKind::Buffer { layout, length_is_read, .. } = &self.kind else { return None };
+        Some(Block { names: self.names.clone(), layout: layout.clone(), length_is_read: *length_is_read })
+    }
+
+    /// Every block through which the entry point reaches the buffer.
+    pub fn used_blocks(&self) -> Vec<Block> {
+        if self.blocks.is_empty() { self.block().into_iter().collect() } else { self.blocks.clone() }
     }
 
     pub fn answers_to(&self, name: &str) -> bool {

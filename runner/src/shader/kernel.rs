@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::Module;
-use shadecheck_instrument::ir::spirv::{Capability, Op};
 use shadecheck_instrument::{Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::naga::{Lowering, Specialized};
@@ -43,6 +42,10 @@ pub(crate) struct Checked {
     pub as_storage: Vec<Slot>,
 }
 
+/// Why some checks cannot be inserted into a valid module.
+#[derive(Clone, Debug)]
+pub(crate) struct Unfit(pub String);
+
 impl Kernel {
     pub fn new(shader: Rc<Shader>, stage: Stage, entry: String, constants: &[(Constant, u64)]) -> Result<Self, Stop> {
         let (interface, form) = match &shader.form {
@@ -52,7 +55,7 @@ impl Kernel {
             }
             Form::Spirv(spirv) => {
                 let specialized = spirv.specialized(constants)?;
-                (super::spirv::reflect(specialized.with_lines(), stage, &entry)?, KernelForm::Spirv(specialized))
+                (super::spirv::reflect(&specialized, stage, &entry)?, KernelForm::Spirv(specialized))
             }
         };
         Ok(Self { shader, stage, entry, interface, form })
@@ -88,7 +91,12 @@ impl Kernel {
         Ok(module.assemble())
     }
 
-    pub fn checked(&self, options: &Options, returns_to_naga: bool, tools: &Toolbox) -> Result<Checked, Stop> {
+    pub fn checked(
+        &self,
+        options: &Options,
+        returns_to_naga: bool,
+        tools: &Toolbox,
+    ) -> Result<Result<Checked, Unfit>, Stop> {
         let (module, words, as_storage) = match &self.form {
             KernelForm::Naga { shader, specialized } => {
                 let (checks, name, text) = (&options.checks, self.shader.sources.main_name(), &shader.text);
@@ -98,29 +106,31 @@ impl Kernel {
             }
             KernelForm::Spirv(shader) => (shader.with_lines().clone(), shader.with_lines().assemble(), Vec::new()),
         };
-        let instrumented = if tools.options.trace {
-            let mut validate = validate_pass(tools, &words)?;
-            let mut observer = |_, module: Option<&[u32]>| module.map_or(Ok(()), &mut validate);
-            instrument_parsed(module, &words, options, Some(&mut observer))?
-        } else {
-            instrument_parsed(module, &words, options, None)?
+        let mut validate = if tools.options.trace { validate_pass(tools, &words)? } else { None };
+        let result = match &mut validate {
+            Some(validate) => {
+                let mut observer = |_, module: Option<&[u32]>| module.map_or(Ok(()), &mut *validate);
+                instrument_parsed(module, &words, options, Some(&mut observer))
+            }
+            None => instrument_parsed(module, &words, options, None),
         };
-        Ok(Checked { words: instrumented.words, table: instrumented.table, as_storage })
+        match result {
+            Ok(instrumented) => Ok(Ok(Checked { words: instrumented.words, table: instrumented.table, as_storage })),
+            Err(Error::Malformed(why) | Error::Limit(why)) => Ok(Err(Unfit(why))),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 
-impl Code {
-    /// The capabilities that SPIR-V code declares.
-    pub fn capabilities(words: &[u32]) -> impl Iterator<Item = Capability> {
-        // They stand straight after the header, in two words each.
-        let (pairs, _) = words.get(5..).unwrap_or_default().as_chunks::<2>();
-        let declarations = pairs.iter().take_while(|pair| pair[0] == 2 << 16 | Op::Capability as u32);
-        declarations.filter_map(|pair| Capability::from_u32(pair[1]))
-    }
-}
-
+/// The module has been validated by now, so what looks malformed is the limit of our own understanding.
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        Failure::new(Symptom::Compile, error.to_string()).into()
+        match error {
+            Error::Malformed(why) => {
+                Failure::new(Symptom::Compile, format!("shadecheck cannot follow this module: {why}"))
+            }
+            error => Failure::new(Symptom::Compile, error.to_string()),
+        }
+        .into()
     }
 }

@@ -3,7 +3,8 @@
 use naga::back::{glsl, hlsl, msl};
 use naga::valid::ModuleInfo;
 
-use super::{Code, Kernel, Optimize, Tool, Toolbox, module_from_spirv, optimize};
+use super::spirv::disassemble;
+use super::{Code, Kernel, Optimize, Toolbox, module_from_spirv, optimize};
 use crate::case::shader::Listing;
 use crate::verdict::{Failure, Stop, Symptom};
 
@@ -28,16 +29,6 @@ pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools:
     let (module, info) = naga::back::pipeline_constants::process_overrides(&module, &info, Some(entry), &constants)
         .map_err(|error| failed(error.to_string()))?;
     Ok(translate(&module, &info, entry, listing).map_err(|error| failed(error.to_string()))?)
-}
-
-fn disassemble(words: &[u32], tools: &Toolbox) -> Result<String, Stop> {
-    tools.write("listing.spv", bytemuck::cast_slice(words))?;
-    // The header names the compiler's version, which would date a golden file.
-    let output = tools.run(Tool::SpirvDis, &["--no-header", "--no-color", "--no-indent", "listing.spv"])?;
-    if !output.succeeded {
-        return Err(Failure::new(Symptom::Compile, format!("spirv-dis failed\n{}", output.text)).into());
-    }
-    Ok(output.text.replace("\r\n", "\n") + "\n")
 }
 
 fn translate(

@@ -5,21 +5,21 @@ mod interface;
 mod kernel;
 mod listing;
 mod naga;
-mod needs;
+pub(crate) mod needs;
 mod sources;
 mod spirv;
 mod tool;
 
 pub(crate) use self::compile::{BUILT_IN_COMPILERS, Request, compile, get_ready};
 pub(crate) use self::interface::{
-    ArrayLength, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
+    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
 };
-pub(crate) use self::kernel::{Checked, Code, Kernel};
+pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
 pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
-pub(crate) use self::needs::{Feature, Need};
+pub(crate) use self::needs::Feature;
 pub(crate) use self::sources::{SourceLine, Sources};
-pub(crate) use self::spirv::{SpirvShader, optimize, validate_pass};
+pub(crate) use self::spirv::{SpirvShader, optimize, validate, validate_pass, without_language};
 pub use self::tool::{Tool, ToolStatus};
 pub(crate) use self::tool::{Toolbox, dotted_numbers};
 
@@ -110,7 +110,8 @@ enum Form {
 impl Shader {
     /// For fuzzing. No driver may be given it.
     pub fn unvalidated(words: &[u32]) -> Result<Self, crate::verdict::Stop> {
-        let (sources, form) = (Sources::of_file("".as_ref(), None), Form::Spirv(Rc::new(SpirvShader::new(words)?)));
+        let (sources, form) =
+            (Sources::of_file("".as_ref(), None), Form::Spirv(Rc::new(SpirvShader::new(words, Default::default())?)));
         Ok(Self { name: String::new(), sources, language: None, form })
     }
 

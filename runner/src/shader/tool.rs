@@ -1,7 +1,7 @@
 //! Finding and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -145,11 +145,21 @@ pub(crate) struct Toolbox<'a> {
     pub options: &'a Options,
     scratch: OnceCell<TempDir>,
     used: RefCell<BTreeMap<Tool, PathBuf>>,
+    warnings: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Toolbox<'a> {
     pub fn new(settings: &'a Settings, options: &'a Options) -> Self {
-        Self { settings, options, scratch: OnceCell::new(), used: RefCell::default() }
+        Self { settings, options, scratch: OnceCell::new(), used: RefCell::default(), warnings: RefCell::default() }
+    }
+
+    /// Notes something that the test's result should tell, though it fails nothing.
+    pub fn warn(&self, warning: String) {
+        self.warnings.borrow_mut().insert(warning);
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.borrow().iter().cloned().collect()
     }
 
     /// The versions of the tools that were used, by name.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value, json};
-use shadecheck_instrument::{Access, Check, Detail, Message, Operation, Record, Site, Texel};
+use shadecheck_instrument::{Access, Check, Detail, Message, NearbyBuffer, Operation, Record, Site, Texel};
 
 use crate::shader::{Kernel, SourceLine, Stage};
 
@@ -86,12 +86,13 @@ impl Origin {
 }
 
 impl Found {
-    /// One for each place. A compiler may make several instructions of one expression.
-    pub fn all(kernel: &Kernel, sites: &[Site], records: &[Record], step: usize) -> Vec<Self> {
+    /// One for each place: a compiler may make several instructions of one expression. `buffers` has the
+    /// names of the case's.
+    pub fn all(kernel: &Kernel, sites: &[Site], records: &[Record], step: usize, buffers: &[&str]) -> Vec<Self> {
         let (mut all, mut positions): (Vec<Self>, _) = (Vec::new(), HashMap::new());
         for record in records {
             let site = &sites[record.site];
-            let found = Self::new(kernel, sites, record, step);
+            let found = Self::new(kernel, sites, record, step, buffers);
             let place = (site.kind, site.access, site.operation, site.location.as_ref().ok_or(record.site));
             let position = *positions.entry(place).or_insert(all.len());
             match all.get_mut(position) {
@@ -102,14 +103,14 @@ impl Found {
         all
     }
 
-    fn new(kernel: &Kernel, sites: &[Site], record: &Record, step: usize) -> Self {
+    fn new(kernel: &Kernel, sites: &[Site], record: &Record, step: usize, buffers: &[&str]) -> Self {
         let site = &sites[record.site];
         let (origin, [x, y, z]) = (Origin::of(kernel, site), record.invocation);
         let rivals: Vec<Origin> = record.rivals.iter().map(|&rival| Origin::of(kernel, &sites[rival])).collect();
         let (what, values) = match (record.messages.first(), site.operation, &record.witness) {
             (Some(message), ..) => (format!("{:?}", message.text), json!({ "text": message.text })),
             (_, Some(operation), _) => (UNDEFINED[operation as usize].to_owned(), Value::Null),
-            (.., witness) => witness.as_ref().map(|witness| explain(&witness.detail)).unwrap_or_default(),
+            (.., witness) => witness.as_ref().map(|witness| explain(&witness.detail, buffers)).unwrap_or_default(),
         };
         let finding = Finding {
             kind: site.kind,
@@ -187,7 +188,7 @@ const UNDEFINED: [&str; 3] = [
 ];
 
 /// A fault's values, in words and by key.
-fn explain(detail: &Detail) -> (String, Value) {
+fn explain(detail: &Detail, buffers: &[&str]) -> (String, Value) {
     match detail {
         Detail::Index { index, length } => {
             (format!("index {index}, length {length}"), json!({ "index": Number::from_i128(*index), "length": length }))
@@ -209,6 +210,16 @@ fn explain(detail: &Detail) -> (String, Value) {
                 values["layer"] = json!(coordinate.last());
             }
             (text, values)
+        }
+        Detail::Address { address, bytes, nearest } => {
+            let place = match nearest {
+                Some(NearbyBuffer { buffer, offset, .. }) => {
+                    let name = buffers.get(buffer.identity).unwrap_or(&"?");
+                    format!("offset {offset} of `{name}`, which has {}", buffer.bytes)
+                }
+                None => format!("the address {address:#x}, which is near no buffer"),
+            };
+            (format!("{bytes} bytes at {place}"), Value::Null)
         }
         Detail::Barrier { arrived, invocations } => {
             (format!("{arrived} of {invocations} invocations came here when the rest did not"), Value::Null)

@@ -8,6 +8,7 @@ mod overall;
 mod records;
 mod rule;
 mod sighting;
+mod unchecked;
 mod unordered;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub(crate) use self::overall::Overall;
 pub(crate) use self::records::{judge_records, note_prints};
 pub(crate) use self::rule::{Relation, Rule, Tolerance};
 pub(crate) use self::sighting::Sighting;
+pub(crate) use self::unchecked::by_reason;
 use crate::source::{Problem, Source};
 
 /// Everything that running one test showed.
@@ -39,6 +41,8 @@ pub struct Verdict {
     pub records: Vec<Finding>,
     /// The checks that did not run, or not everywhere.
     pub unchecked: Vec<Unchecked>,
+    /// What fails nothing, but may not be as the user thinks.
+    pub warnings: Vec<String>,
     /// The versions of the tools that were used, by name.
     pub tools: BTreeMap<String, String>,
     /// The golden files that were written.

@@ -1,11 +1,13 @@
 //! Words to [`Module`] and back. rspirv's own loader refuses modules that compilers emit.
 
-use foldhash::HashSet;
-use rspirv::binary::{Consumer, ParseAction, parse_words};
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use rspirv::binary::{Consumer, ParseAction, ParseState, parse_words};
 use rspirv::dr;
 
 use super::spirv::{Capability, MAGIC_NUMBER, Op};
-use super::{ById, Function, Id, Instruction, Module, Operand, malformed};
+use super::{ById, Function, Id, Instruction, Module, Operand, malformed, newer};
 use crate::{Error, Result};
 
 pub(crate) const HEADER_WORDS: usize = 5;
@@ -26,6 +28,21 @@ pub fn words_from_bytes(bytes: &[u8]) -> Result<Vec<u32>> {
     Ok(chunks.iter().copied().map(read).collect())
 }
 
+/// Where each instruction's words are, up to the first that is cut short.
+pub fn instruction_ranges(words: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    let from = |start: usize| {
+        let end = start + (*words.get(start)? >> 16) as usize;
+        (start < end && end <= words.len()).then_some(start..end)
+    };
+    std::iter::successors(from(HEADER_WORDS), move |earlier| from(earlier.end))
+}
+
+/// The text that `words` start with.
+pub fn literal_string(words: &[u32]) -> String {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 impl Module {
     pub fn parse(words: &[u32]) -> Result<Self> {
         let Some(&[_, _, generator, bound, _]) = words.first_chunk::<HEADER_WORDS>() else {
@@ -34,18 +51,35 @@ impl Module {
         if bound > MAX_BOUND {
             return Err(Error::Limit(format!("the module's id bound is {bound}; the limit is {MAX_BOUND}")));
         }
-        let (words, specialized) = unwrap_spec_constant_ops(words)?;
-        let module = Self { generator, bound, ..Self::default() };
-        let mut loader = Loader { module, specialized, open: None, defined: ById::default(), error: None };
-        let parsed = parse_words(words, &mut loader);
-        if let Some(error) = loader.error {
-            return Err(error);
+        // The instructions that rspirv has refused, by their places in the module.
+        let mut refused = HashSet::default();
+        loop {
+            let Readable { words: readable, specialized, withheld } = Readable::of(words, &refused)?;
+            let module = Self { generator, bound, ..Self::default() };
+            let mut loader =
+                Loader { module, specialized, withheld, loaded: 0, open: None, defined: ById::default(), error: None };
+            let parsed = parse_words(readable, &mut loader);
+            match (loader.error, parsed) {
+                (Some(error), _) => return Err(error),
+                (None, Ok(())) if loader.open.is_some() => return Err(malformed("it ends inside a function")),
+                (None, Ok(())) => return Ok(loader.module),
+                (None, Err(error)) => {
+                    let may_be_newer = matches!(
+                        error,
+                        ParseState::OperandError(_) | ParseState::OperandExceeded(..) | ParseState::TypeUnsupported(..)
+                    );
+                    if !may_be_newer || !newer::may_hold_any(words) || !refused.insert(loader.loaded) {
+                        return Err(malformed(error.to_string()));
+                    }
+                    if refused.len() > newer::MAX_FOUND_BY_FAILING {
+                        let most = newer::MAX_FOUND_BY_FAILING;
+                        return Err(Error::Limit(format!(
+                            "over {most} instructions have operands that are too new to read"
+                        )));
+                    }
+                }
+            }
         }
-        parsed.map_err(|error| malformed(error.to_string()))?;
-        if loader.open.is_some() {
-            return Err(malformed("it ends inside a function"));
-        }
-        Ok(loader.module)
     }
 
     /// A length has to stand before its array, so this breaks the index and ends the module.
@@ -120,41 +154,70 @@ impl Module {
     }
 }
 
-/// rspirv cannot parse an `OpSpecConstantOp` whose operation takes a list, so each is shown to it
-/// as the bare operation. Returns the result ids to wrap again.
-fn unwrap_spec_constant_ops(words: &[u32]) -> Result<(Vec<u32>, HashSet<Id>)> {
-    let (header, mut rest) = words.split_at(HEADER_WORDS);
-    let mut output = Vec::with_capacity(words.len());
-    output.extend(header);
-    let mut specialized = HashSet::default();
-    while let Some(&first) = rest.first() {
-        let length = first >> 16;
-        let Some((inst, next)) = rest.split_at_checked(length as usize).filter(|_| length > 0) else {
-            return Err(malformed(format!("the instruction at word {} is cut short", words.len() - rest.len())));
+/// A module in the form that rspirv can parse, and what it takes to restore the rest.
+struct Readable<'a> {
+    words: Vec<u32>,
+    /// rspirv cannot parse an `OpSpecConstantOp` whose operation takes a list, so each is shown to it
+    /// as the bare operation. These are the results to wrap again.
+    specialized: HashSet<Id>,
+    /// The instructions that are newer than rspirv, by their places. It is shown an `OpNop` for each.
+    withheld: HashMap<usize, &'a [u32]>,
+}
+
+impl<'a> Readable<'a> {
+    fn of(words: &'a [u32], refused: &HashSet<usize>) -> Result<Self> {
+        let mut readable = Self {
+            words: Vec::with_capacity(words.len()),
+            specialized: HashSet::default(),
+            withheld: HashMap::default(),
         };
+        readable.words.extend(&words[..HEADER_WORDS]);
+        let may_hold_newer = std::cell::LazyCell::new(|| newer::may_hold_any(words));
+        let mut end = HEADER_WORDS;
+        for (place, range) in instruction_ranges(words).enumerate() {
+            end = range.end;
+            let inst = &words[range];
+            if refused.contains(&place) || (newer::is_plainly_newer(inst) && *may_hold_newer) {
+                readable.withheld.insert(place, inst);
+                readable.words.push(1 << 16 | Op::Nop as u32);
+            } else {
+                readable.push(inst)?;
+            }
+        }
+        if end < words.len() {
+            return Err(malformed(format!("the instruction at word {end} is cut short")));
+        }
+        Ok(readable)
+    }
+
+    fn push(&mut self, inst: &[u32]) -> Result<()> {
+        let start = self.words.len();
         match inst {
-            _ if first & 0xffff != Op::SpecConstantOp as u32 => output.extend(inst),
-            [_, ty, id, op @ ..=0xffff, operands @ ..] if *op != Op::SpecConstantOp as u32 => {
-                specialized.insert(*id);
-                output.extend([(length - 1) << 16 | op, *ty, *id]);
-                output.extend(operands);
+            _ if inst[0] & 0xffff != Op::SpecConstantOp as u32 => self.words.extend(inst),
+            [first, ty, id, op @ ..=0xffff, operands @ ..] if *op != Op::SpecConstantOp as u32 => {
+                self.specialized.insert(*id);
+                self.words.extend([((first >> 16) - 1) << 16 | op, *ty, *id]);
+                self.words.extend(operands);
             }
             _ => return Err(malformed("an OpSpecConstantOp has no operation")),
         }
-        rest = next;
+        newer::forget_newer_language(&mut self.words[start..]);
+        Ok(())
     }
-    Ok((output, specialized))
 }
 
-struct Loader {
+struct Loader<'a> {
     module: Module,
     specialized: HashSet<Id>,
+    withheld: HashMap<usize, &'a [u32]>,
+    /// How many instructions have come.
+    loaded: usize,
     open: Option<Function>,
     defined: ById<()>,
     error: Option<Error>,
 }
 
-impl Loader {
+impl Loader<'_> {
     fn place(&mut self, mut inst: Instruction) -> Result<()> {
         if let Some(id) = inst.result_id {
             if id == 0 || id >= self.module.bound || self.defined.get(id).is_some() {
@@ -185,13 +248,20 @@ impl Loader {
         Ok(())
     }
 
-    fn require_defined_operands(&self, inst: &Instruction) -> Result<()> {
+    fn require_defined_operands(&mut self, inst: &Instruction) -> Result<()> {
         let is_forward_pointer =
             |id: Id| self.module.globals.iter().any(|inst| inst.op() == Op::TypeForwardPointer && inst.id(0) == id);
-        match inst.ids().find(|&id| self.defined.get(id).is_none() && !is_forward_pointer(id)) {
-            Some(id) => Err(malformed(format!("a type uses %{id} before it is defined"))),
-            None => Ok(()),
+        let mut undefined = inst.ids().filter(|&id| self.defined.get(id).is_none() && !is_forward_pointer(id));
+        if self.module.unreadable.is_some() && !inst.ids().any(|id| Some(id) == inst.result_id) {
+            // An unreadable instruction may have given it. Then nothing later may.
+            undefined
+                .collect::<Vec<_>>()
+                .into_iter()
+                .filter(|&id| id < self.module.bound)
+                .for_each(|id| self.defined.insert(id, ()));
+            return Ok(());
         }
+        undefined.next().map_or(Ok(()), |id| Err(malformed(format!("a type uses %{id} before it is defined"))))
     }
 
     fn place_global(&mut self, inst: Instruction) -> Result<()> {
@@ -208,6 +278,8 @@ impl Loader {
             Op::ModuleProcessed => module.processes.push(inst),
             Op::DecorationGroup | Op::GroupDecorate | Op::GroupMemberDecorate => module.apply_decoration_group(inst),
             op if op.is_annotation() => module.add_annotation(inst),
+            // It may be a decoration, and keeps its place before the types either way.
+            Op::Nop if module.globals.is_empty() => module.annotations.push(inst),
             _ if module.functions.is_empty() => module.add_global(inst),
             Op::Line | Op::NoLine => {}
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => module.trailer.push(inst),
@@ -217,7 +289,7 @@ impl Loader {
     }
 }
 
-impl Consumer for Loader {
+impl Consumer for Loader<'_> {
     fn initialize(&mut self) -> ParseAction {
         ParseAction::Continue
     }
@@ -232,7 +304,16 @@ impl Consumer for Loader {
     }
 
     fn consume_instruction(&mut self, inst: dr::Instruction) -> ParseAction {
-        let inst = Instruction::new(inst.class.opcode, inst.result_type, inst.result_id, inst.operands);
+        let inst = match self.withheld.get(&self.loaded) {
+            Some(words) => {
+                let inst = newer::partly_read(words);
+                self.module.has_newer_parts = true;
+                self.module.unreadable = self.module.unreadable.take().or_else(|| newer::obstacle(&inst));
+                inst
+            }
+            None => Instruction::new(inst.class.opcode, inst.result_type, inst.result_id, inst.operands),
+        };
+        self.loaded += 1;
         self.error = self.place(inst).err();
         if self.error.is_some() { ParseAction::Stop } else { ParseAction::Continue }
     }

@@ -9,24 +9,36 @@ use super::{Function, Id, Instruction, Module};
 
 impl Module {
     pub(super) fn is_variable(&self, id: Id) -> bool {
-        self.index.global_ops.get(id) == Some(Op::Variable)
+        matches!(self.index.global_ops.get(id), Some(Op::Variable | Op::UntypedVariableKHR))
+    }
+
+    /// The functions that `inst` hands to the driver, which calls them for a matrix's elements.
+    pub(crate) fn callbacks_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
+        let takes_any = matches!(
+            inst.op(),
+            Op::CooperativeMatrixLoadTensorNV | Op::CooperativeMatrixPerElementOpNV | Op::CooperativeMatrixReduceNV
+        );
+        inst.ids().take_while(move |_| takes_any).filter(|&id| self.functions.iter().any(|function| function.id == id))
     }
 
     /// What `inst` calls, and the global variables that it uses.
     fn functions_and_variables_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
         let callee = (inst.op() == Op::FunctionCall).then(|| inst.id(0));
-        callee.into_iter().chain(inst.ids().filter(|&id| self.is_variable(id) && !self.is_debug_info(inst)))
+        let named = inst.ids().chain(inst.unknown_words().skip(1));
+        callee.into_iter().chain(named.filter(|&id| self.is_variable(id) && !self.is_debug_info(inst)))
     }
 
     /// The functions `roots`, all that they call, and the global variables that any of those use.
-    fn reached_from(&self, roots: impl IntoIterator<Item = Id>) -> HashSet<Id> {
+    fn reached_from(&self, roots: impl IntoIterator<Item = Id>, follows_callbacks: bool) -> HashSet<Id> {
         let own: HashMap<Id, &Function> = self.functions.iter().map(|function| (function.id, function)).collect();
         let generated: HashMap<Id, &[Id]> = self.generated.uses.iter().map(|(id, uses)| (*id, &uses[..])).collect();
         let (mut seen, mut pending) = (HashSet::default(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
-                let code = own.get(&id).into_iter().flat_map(|function| &function.body);
-                pending.extend(code.flat_map(|inst| self.functions_and_variables_in(inst)));
+                for inst in own.get(&id).into_iter().flat_map(|function| &function.body) {
+                    pending.extend(self.functions_and_variables_in(inst));
+                    pending.extend(self.callbacks_in(inst).filter(|_| follows_callbacks));
+                }
                 pending.extend(generated.get(&id).copied().unwrap_or_default());
             }
         }
@@ -35,12 +47,12 @@ impl Module {
 
     /// Those of the shader's own functions that `roots` reach, in the module's order.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Id>) -> Vec<&Function> {
-        let reached = self.reached_from(roots);
+        let reached = self.reached_from(roots, false);
         self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 
-    /// The global variables that `function` and its callees use.
+    /// The global variables that `function` and its callees and callbacks use.
     pub fn variables_used_by(&self, function: Id) -> BTreeSet<Id> {
-        self.reached_from([function]).into_iter().filter(|&id| self.is_variable(id)).collect()
+        self.reached_from([function], true).into_iter().filter(|&id| self.is_variable(id)).collect()
     }
 }

@@ -108,6 +108,9 @@ impl Module {
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
                 inst.ids().map(|id| self.value(id)).collect::<Option<_>>()?
             }
+            (Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT, _) => {
+                smallvec![self.value(inst.id(0))?; count]
+            }
             (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => {
                 self.operate(*op, inst, count)?.into()
             }

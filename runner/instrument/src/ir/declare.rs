@@ -4,7 +4,7 @@ use rspirv::binary::Assemble;
 use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
-use super::{Id, Instruction, Module, Operand};
+use super::{Id, Instruction, Module, Operand, Type};
 use crate::Slot;
 
 /// Structs and arrays carry layout decorations, so two that look alike are not interchangeable.
@@ -106,6 +106,25 @@ impl Module {
     pub fn decorate(&mut self, id: Id, decoration: Decoration, arguments: &[Operand]) {
         let operands = [&[Operand::IdRef(id), decoration.into()], arguments].concat();
         self.add_annotation(Instruction::new(Op::Decorate, None, None, operands));
+    }
+
+    /// A parameter that holds an address, or that points to one, has to say whether it may alias.
+    pub(crate) fn allow_aliasing(&mut self, parameter: Id, ty: Id) {
+        let within_arrays = |mut ty: Id| {
+            while let Ok(Type::Array { element, .. }) = self.ty(ty) {
+                ty = element;
+            }
+            ty
+        };
+        match self.ty(within_arrays(ty)) {
+            Ok(Type::Pointer { class: StorageClass::PhysicalStorageBuffer, .. }) => {
+                self.decorate(parameter, Decoration::Aliased, &[])
+            }
+            Ok(Type::Pointer { pointee, .. }) if self.is_address_type(within_arrays(pointee)) => {
+                self.decorate(parameter, Decoration::AliasedPointer, &[])
+            }
+            _ => {}
+        }
     }
 
     /// Gives `to` the decorations and the name of `from`.

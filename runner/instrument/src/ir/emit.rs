@@ -156,6 +156,12 @@ impl<'a> Emitter<'a> {
         Ok(self.value_with(Op::FunctionCall, ty, id_operands(&[function]).chain(id_operands(arguments))))
     }
 
+    pub fn parameter(&mut self, ty: Id) -> Id {
+        let parameter = self.value(Op::FunctionParameter, ty, &[]);
+        self.module.allow_aliasing(parameter, ty);
+        parameter
+    }
+
     /// Generates a function. `body` gets the parameters and gives the result, unless it is void.
     pub fn function(
         &mut self,
@@ -166,8 +172,7 @@ impl<'a> Emitter<'a> {
         let signature = self.module.function_type(result, parameter_types);
         let mut inner = Emitter { draft: Some(Draft::new()), ..Emitter::new(self.module) };
         let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), Operand::IdRef(signature)]);
-        let ids: SmallVec<[Id; 8]> =
-            parameter_types.iter().map(|&ty| inner.value(Op::FunctionParameter, ty, &[])).collect();
+        let ids: SmallVec<[Id; 8]> = parameter_types.iter().map(|&ty| inner.parameter(ty)).collect();
         let first = inner.module.fresh_id();
         inner.open_block(first);
         match body(&mut inner, &ids)? {

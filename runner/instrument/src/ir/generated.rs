@@ -11,8 +11,10 @@ pub(crate) struct Generated {
     /// Each function, with the functions and global variables that it names.
     pub uses: Vec<(Id, Vec<Id>)>,
     ids: ById<()>,
-    /// Whether any takes a subgroup vote.
+    /// Whether any takes a subgroup vote, or elects one of a subgroup.
     pub votes: bool,
+    /// Whether any takes an address apart.
+    pub reads_addresses: bool,
 }
 
 impl Generated {
@@ -46,7 +48,7 @@ impl Draft {
             _ => {}
         };
         assemble(&mut self.words, op, result, operands.into_iter().inspect(note_use));
-        module.generated.votes |= op == Op::GroupNonUniformAllEqual;
+        module.generated.votes |= matches!(op, Op::GroupNonUniformAllEqual | Op::GroupNonUniformElect);
     }
 
     pub fn finish(self, module: &mut Module, function: Id) {

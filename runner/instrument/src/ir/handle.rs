@@ -44,6 +44,9 @@ impl Pointers<'_> {
                 pending.extend(inst.ids().collect::<Vec<_>>().into_iter().rev().map(|id| (id, marked)));
                 continue;
             }
+            if !module.is_pointer(inst.id(0)) {
+                break;
+            }
             let mut pointer = self.resolve(module, inst.id(0))?;
             if module.slot(pointer.root).is_none() {
                 break;

@@ -51,6 +51,21 @@ impl Instruction {
         self.operands.iter().filter_map(Operand::id_ref_any)
     }
 
+    pub fn is_variable(&self) -> bool {
+        matches!(self.op, Op::Variable | Op::UntypedVariableKHR)
+    }
+
+    /// An instruction whose opcode is newer than the parser. It is kept as a no-op that holds its words.
+    pub(super) fn unknown(words: &[u32]) -> Self {
+        Self::new(Op::Nop, None, None, words.iter().copied().map(Operand::LiteralBit32))
+    }
+
+    /// The words of an [`Self::unknown`] instruction, and none for any other.
+    pub(super) fn unknown_words(&self) -> impl Iterator<Item = u32> {
+        let count = if self.op == Op::Nop { self.operands.len() } else { 0 };
+        (0..count).filter_map(|operand| self.literal(operand))
+    }
+
     pub fn is_atomic(&self) -> bool {
         use Op::{AtomicFAddEXT, AtomicFMaxEXT, AtomicFMinEXT, AtomicFlagClear, AtomicFlagTestAndSet};
         (Op::AtomicLoad as u32..=Op::AtomicXor as u32).contains(&(self.op as u32))
@@ -58,6 +73,9 @@ impl Instruction {
     }
 
     pub(super) fn assemble_into(&self, words: &mut Vec<u32>) {
+        if self.unknown_words().next().is_some() {
+            return words.extend(self.unknown_words());
+        }
         assemble(words, self.op, [self.result_type, self.result_id], &self.operands);
     }
 }

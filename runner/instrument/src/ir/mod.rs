@@ -15,6 +15,7 @@ mod generated;
 mod handle;
 mod instruction;
 mod lines;
+mod newer;
 mod numbers;
 mod pointer;
 mod types;
@@ -26,7 +27,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub(crate) use binary::HEADER_WORDS;
-pub use binary::words_from_bytes;
+pub use binary::{instruction_ranges, literal_string, words_from_bytes};
 use by_id::ById;
 pub(crate) use emit::Emitter;
 pub(crate) use flow::{Block, Flow, targets};
@@ -62,6 +63,10 @@ pub struct Module {
     pub(crate) generated: generated::Generated,
     /// Non-semantic instructions that stood between or after functions.
     trailer: Vec<Instruction>,
+    /// Whether any instruction is newer than the parser, even one that does no harm.
+    pub has_newer_parts: bool,
+    /// Names an instruction that is newer than the parser, and that may do anything.
+    pub unreadable: Option<String>,
     index: Index,
 }
 
@@ -97,7 +102,7 @@ impl Function {
     /// Where code that must run first goes: variables have to open the first block.
     pub(crate) fn start_of_code(&self) -> usize {
         let end = self.body.iter().skip(1).position(|inst| inst.op() == Op::Label).map_or(self.body.len(), |at| at + 1);
-        let last_variable = self.body[..end].iter().rposition(|inst| inst.op() == Op::Variable);
+        let last_variable = self.body[..end].iter().rposition(|inst| inst.is_variable());
         (last_variable.unwrap_or(0) + 1).min(self.body.len())
     }
 }
@@ -139,7 +144,9 @@ impl Module {
     /// Global variables with their storage classes.
     pub fn variables(&self) -> impl Iterator<Item = (Id, StorageClass)> {
         self.globals.iter().filter_map(|inst| match (inst.op(), inst.operands.first()) {
-            (Op::Variable, Some(Operand::StorageClass(class))) => Some((inst.result_id?, *class)),
+            (Op::Variable | Op::UntypedVariableKHR, Some(Operand::StorageClass(class))) => {
+                Some((inst.result_id?, *class))
+            }
             _ => None,
         })
     }
@@ -161,6 +168,16 @@ impl Module {
             Some(Operand::Capability(capability)) => Some(*capability),
             _ => None,
         })
+    }
+
+    /// The numbers of all its capabilities, with those that are newer than the parser.
+    pub fn capability_numbers(&self) -> impl Iterator<Item = u32> {
+        let newer = self.capabilities.iter().filter_map(|inst| inst.literal(0));
+        self.declared_capabilities().map(|capability| capability as u32).chain(newer)
+    }
+
+    pub fn declared_extensions(&self) -> impl Iterator<Item = &str> {
+        self.extensions.iter().filter_map(|inst| inst.text(0))
     }
 
     /// The name of the instruction set that an `OpExtInst` belongs to.

@@ -2,7 +2,7 @@
 
 use super::spirv::{LoopControl, Op};
 use super::{Emitter, Id, Module, Operand, Type, malformed};
-use crate::Result;
+use crate::{Error, Result};
 
 impl Module {
     /// What a vector or a matrix is made of, or else the type itself.
@@ -10,6 +10,14 @@ impl Module {
         match self.ty(ty)? {
             Type::Vector { component: inner, .. } | Type::Matrix { column: inner, .. } => self.scalar_type(inner),
             other => Ok(other),
+        }
+    }
+
+    fn holds_address(&self, ty: Id) -> bool {
+        match self.ty(ty) {
+            Ok(Type::Struct { members }) => members.into_iter().any(|member| self.holds_address(member)),
+            Ok(Type::Array { element, .. }) => self.holds_address(element),
+            _ => self.is_address_type(ty),
         }
     }
 
@@ -36,6 +44,29 @@ impl Module {
 }
 
 impl Emitter<'_> {
+    /// The zero of any type. One that holds an address has no constant, and is made of its parts.
+    pub fn zero(&mut self, ty: Id) -> Result<Id> {
+        if !self.module.holds_address(ty) {
+            return Ok(self.module.zero(ty));
+        }
+        let parts = match self.module.ty(ty)? {
+            Type::Struct { members } => members.into_iter().map(|member| self.zero(member)).collect::<Result<_>>()?,
+            Type::Array { element, length } => {
+                let count = length.and_then(|length| self.module.value(length)).filter(|&count| count < 0xfff0);
+                let count = count.ok_or_else(|| Error::Limit("an array of addresses is too long to copy".into()))?;
+                vec![self.zero(element)?; count as usize]
+            }
+            _ => {
+                let uint = self.module.uint_type();
+                let pair = self.module.vector_type(uint, 2);
+                let words = self.module.zero(pair);
+                self.module.generated.reads_addresses = true;
+                return Ok(self.value(Op::Bitcast, ty, &[words]));
+            }
+        };
+        Ok(self.value(Op::CompositeConstruct, ty, &parts))
+    }
+
     /// The components of a vector or a matrix, or else the value itself.
     pub fn scalars(&mut self, value: Id) -> Result<Vec<Id>> {
         match self.module.value_type(value)? {
@@ -80,9 +111,22 @@ impl Emitter<'_> {
         self.word(Op::IAdd, &[base, distance])
     }
 
-    /// A half as a 32-bit float, and any other float as it is.
+    /// `a + b`, or the greatest word if that overflows.
+    pub fn saturating_sum(&mut self, a: Id, b: Id) -> Id {
+        let sum = self.word(Op::IAdd, &[a, b]);
+        let has_wrapped = self.test(Op::ULessThan, &[sum, a]);
+        let greatest = self.uint(u32::MAX);
+        self.word(Op::Select, &[has_wrapped, greatest, sum])
+    }
+
+    pub fn quotient_rounded_up(&mut self, word: Id, divisor: u32) -> Id {
+        let padded = self.plus(word, divisor - 1);
+        self.word_with(Op::UDiv, padded, divisor)
+    }
+
+    /// A narrow float as one of 32 bits, and any other as it is.
     pub fn widened(&mut self, float: Id) -> Result<Id> {
-        if self.module.value_type(float)? != (Type::Float { width: 16 }) {
+        if !matches!(self.module.value_type(float)?, Type::Float { width: 16 } | Type::EncodedFloat { .. }) {
             return Ok(float);
         }
         let ty = self.module.declare(Op::TypeFloat, None, [32u32.into()]);
@@ -102,7 +146,7 @@ impl Emitter<'_> {
                 let halves = self.value(Op::Bitcast, pair, &[scalar]);
                 self.scalars(halves)
             }
-            Type::Float { .. } => {
+            Type::Float { .. } | Type::EncodedFloat { .. } => {
                 let wide = self.widened(scalar)?;
                 Ok(vec![self.word(Op::Bitcast, &[wide])])
             }
@@ -129,13 +173,24 @@ impl Emitter<'_> {
             let zero = self.uint(0);
             return body(self, zero, first);
         }
+        let count = self.uint(count);
+        self.fold_up_to(count, first, body)
+    }
+
+    /// The same for a count that is known only when the shader runs.
+    pub fn fold_up_to(
+        &mut self,
+        count: Id,
+        first: Id,
+        mut body: impl FnMut(&mut Self, Id, Id) -> Result<Id>,
+    ) -> Result<Id> {
         let [header, inside, latch, merge, round, next_round, carried, next] = [(); 8].map(|()| self.module.fresh_id());
         let (before, uint, zero) = (self.block, self.module.uint_type(), self.uint(0));
         self.effect(Op::Branch, &[header]);
         self.open_block(header);
         self.define(round, Op::Phi, uint, &[zero, before, next_round, latch]);
         self.define(carried, Op::Phi, uint, &[first, before, next, latch]);
-        let more = self.test_with(Op::ULessThan, round, count);
+        let more = self.test(Op::ULessThan, &[round, count]);
         self.emit(
             Op::LoopMerge,
             [None; 2],

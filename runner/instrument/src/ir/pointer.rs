@@ -45,6 +45,10 @@ pub(crate) enum Bound {
     Runtime { offset: u32, stride: u32 },
     /// The number of descriptors bound.
     Descriptors,
+    /// The number of elements that an invocation holds of a cooperative matrix of this type.
+    OwnElements(Id),
+    /// Nothing: the array lies behind an address, and it is the address that is checked.
+    Addressed,
     /// Something that only the implementation knows.
     Unknown,
 }
@@ -53,7 +57,8 @@ impl Step {
     /// Whether an index into memory is in range whatever is bound and however the module is specialized.
     pub fn is_always_in_range(&self, module: &Module) -> bool {
         let length = match self.bound {
-            Bound::Member => return true,
+            Bound::Member | Bound::Addressed => return true,
+            Bound::OwnElements(_) => Some(1),
             Bound::Count(count) => Some(count.into()),
             Bound::Constant(length) => module.fixed_value(length),
             Bound::Runtime { .. } | Bound::Descriptors | Bound::Unknown => None,
@@ -120,6 +125,10 @@ impl<'a> Pointers<'a> {
                 }
                 Type::Array { element, .. } if holds_descriptors && steps.is_empty() => (Bound::Descriptors, element),
                 Type::Array { element, length: Some(length) } => (Bound::Constant(length), element),
+                Type::Array { element, length: None } if class == StorageClass::PhysicalStorageBuffer => {
+                    (Bound::Addressed, element)
+                }
+                Type::CooperativeMatrix { component, .. } => (Bound::OwnElements(ty), component),
                 Type::Array { element, length: None } => {
                     match module.decoration_value(ty, None, Decoration::ArrayStride) {
                         Some(stride) if holds_descriptors => (Bound::Runtime { offset, stride }, element),

@@ -1,6 +1,6 @@
 //! Checks the integer operations whose result SPIR-V leaves undefined for some operands.
 
-use super::faults::Faults;
+use super::faults::{Faults, NOT_LOOKED_INTO, is_made_of_numbers};
 use super::{Progress, Work, walk};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
@@ -24,7 +24,9 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             Op::ConvertFToS | Op::ConvertFToU => (Operation::Convert, conversion),
             _ => return Ok(Progress::Unchanged),
         };
-        if !is_always_defined(code.module, inst, operation)? {
+        if !is_made_of_numbers(code.module, inst.id(0)) {
+            recorder.add_unchecked(Check::UndefinedArithmetic, place, NOT_LOOKED_INTO);
+        } else if !is_always_defined(code.module, inst, operation)? {
             let site = recorder.add_site(Check::UndefinedArithmetic, None, place);
             recorder.site(site).operation = Some(operation);
             let (first, second) = (code.scalars(inst.id(0))?, code.scalars(inst.ids().last().unwrap_or(0))?);
@@ -46,7 +48,9 @@ fn width(module: &Module, id: Id) -> Result<u32> {
         scalar => scalar,
     };
     match ty {
-        Type::Int { width: width @ 1..=64, .. } | Type::Float { width: width @ 1..=64 } => Ok(width),
+        Type::Int { width: width @ 1..=64, .. }
+        | Type::Float { width: width @ 1..=64 }
+        | Type::EncodedFloat { width: width @ 1..=64 } => Ok(width),
         _ => Err(malformed(format!("%{id} is not a number"))),
     }
 }

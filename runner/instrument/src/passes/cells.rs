@@ -5,12 +5,14 @@
 use std::ops::Range;
 
 use super::Place;
+use super::effect::MemoryAccess;
+use super::matrices::MatrixAccess;
 use super::memory_bounds::length;
 use super::outline::Inside;
+use crate::Result;
 use crate::ir::spirv::{Decoration, Op};
-use crate::ir::{Bound, Emitter, Id, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Bound, Emitter, Id, Module, Operand, Pointer, Step, Type, malformed};
 use crate::recorder::Recorder;
-use crate::{Access, Result};
 
 /// An access to more separate runs of cells than this is not followed.
 const MAX_RUNS: usize = 64;
@@ -56,22 +58,11 @@ fn present_length(module: &Module, length: Option<Id>) -> u32 {
     length.and_then(|length| module.value(length)).map_or(u32::MAX, |length| length.try_into().unwrap_or(u32::MAX))
 }
 
-/// The pointer that a load, a store or an atomic goes through.
-pub(super) fn memory_access(module: &Module, place: &Place) -> Result<Option<(Access, Pointer)>> {
-    let access = match place.inst.op() {
-        Op::Load => Access::Read,
-        Op::Store => Access::Write,
-        _ if place.inst.is_atomic() => Access::Atomic,
-        _ => return Ok(None),
-    };
-    Ok(Some((access, place.pointers.resolve(module, place.inst.id(0))?)))
-}
-
 impl Grain {
     /// The cells of one scalar.
     fn width(self, module: &Module, ty: Id) -> Result<u32> {
-        Ok(match (self, module.scalar_type(ty)?) {
-            (Self::Bytes(bytes), Type::Int { width, .. } | Type::Float { width }) => (width / 8 / bytes).max(1),
+        Ok(match (self, module.scalar_bytes(ty)) {
+            (Self::Bytes(cell_bytes), Some(bytes)) => (bytes / cell_bytes).max(1),
             _ => 1,
         })
     }
@@ -96,6 +87,8 @@ impl Grain {
         let (ty, count) = match shape {
             Type::Vector { component: inner, count } | Type::Matrix { column: inner, count } => (inner, count),
             Type::Array { element, length } => (element, present_length(module, length)),
+            // Its elements share one cell.
+            Type::CooperativeMatrix { component, .. } => return Ok(Some((0, u32::MAX, Part::whole(component)))),
             _ => return Ok(None),
         };
         let inner = Part { ty, spread: None, ..part };
@@ -128,6 +121,38 @@ impl Grain {
             start = start.saturating_add(offset);
         }
         Ok((start, part))
+    }
+
+    /// The part that `pointer` points to.
+    pub fn pointed_to(self, module: &Module, pointer: &Pointer) -> Result<Part> {
+        let (_, ty) = module.pointee(pointer.root)?;
+        // Every element of an array is alike.
+        let index =
+            |step: &Step| if step.bound == Bound::Member { module.value(step.index).unwrap_or(0) as u32 } else { 0 };
+        Ok(self.pick(module, Part::whole(ty), pointer.steps.iter().map(index))?.1)
+    }
+
+    /// The cells from a part's first to the end of its last.
+    pub fn extent(self, module: &Module, part: Part) -> Result<u32> {
+        let end_of = |index: u32| {
+            let (start, inner) = self.pick(module, part, [index])?;
+            Ok(start.saturating_add(self.extent(module, inner)?))
+        };
+        match (module.ty(part.ty)?, self.element(module, part)?) {
+            (Type::Struct { members }, _) => {
+                (0..members.len() as u32).try_fold(0, |end, member| end_of(member).map(|own| own.max(end)))
+            }
+            (_, Some((_, count, _))) => end_of(count.saturating_sub(1)),
+            (_, None) => self.width(module, part.ty),
+        }
+    }
+
+    /// The size of a cell in the array that holds `matrix`.
+    pub fn cell_bytes(self, matrix: MatrixAccess) -> u32 {
+        match self {
+            Self::Scalars => matrix.scalar_bytes,
+            Self::Bytes(bytes) => bytes,
+        }
     }
 
     /// The cells that hold a part's values, without its padding. None if they are too scattered.
@@ -167,12 +192,7 @@ impl Grain {
 
     /// The runs that the access at `place` means. Compilers load all of a vector to swizzle it.
     pub fn accessed_runs(self, module: &Module, place: &Place, pointer: &Pointer) -> Result<Option<Vec<Range<u32>>>> {
-        let (_, ty) = module.pointee(pointer.root)?;
-        let members = pointer
-            .steps
-            .iter()
-            .map(|step| if step.bound == Bound::Member { module.value(step.index).unwrap_or(0) as u32 } else { 0 });
-        let (_, part) = self.pick(module, Part::whole(ty), members)?;
+        let part = self.pointed_to(module, pointer)?;
         let Some(loaded) = place.inst.result_id.filter(|_| place.inst.op() == Op::Load) else {
             return self.runs(module, part);
         };
@@ -198,18 +218,19 @@ impl Grain {
         }
     }
 
-    /// The first cell that `pointer` points to, within its variable or its buffer, and whether
-    /// all its indices are in range. An access that is not touches no shadow.
+    /// The first cell of `access`, within its variable or its buffer, and whether all its
+    /// indices are in range. An access that is not touches no shadow.
     pub fn locate(
         self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         (place, inside): (&Place, &Inside),
-        pointer: &Pointer,
+        access: &MemoryAccess,
     ) -> Result<(Id, Id)> {
+        let pointer = &access.pointer;
         let mut part = Part::whole(code.module.pointee(pointer.root)?.1);
         let (mut cell, mut in_range) = (code.uint(0), Vec::new());
-        for step in &pointer.steps {
+        for (depth, step) in (1..).zip(&pointer.steps) {
             let element = self.element(code.module, part)?.filter(|_| step.bound != Bound::Member);
             let Some((stride, count, inner)) = element else {
                 let start;
@@ -219,11 +240,17 @@ impl Grain {
             };
             let limit = match step.bound {
                 Bound::Descriptors => super::descriptors::count(code, recorder, place, pointer)?,
-                Bound::Runtime { .. } => length(code, recorder, (place, inside), pointer, step.bound)?,
+                Bound::Runtime { .. } | Bound::OwnElements(_) => {
+                    length(code, recorder, (place, inside), pointer, step.bound)?
+                }
                 _ => code.uint(count),
             };
             let (index, is_below) = super::bounds::compare(code, inside.get(step.index), limit)?;
             in_range.push(is_below);
+            if let Some(matrix) = access.matrix.filter(|_| depth == pointer.steps.len()) {
+                let last = matrix.last_index(code, inside, index[0])?;
+                in_range.push(code.test(Op::ULessThan, &[last, limit]));
+            }
             (cell, part) =
                 (if step.bound == Bound::Descriptors { cell } else { code.step(cell, index[0], stride) }, inner);
         }

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::Place;
 use crate::Result;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, Module};
+use crate::ir::{Emitter, Id, Instruction, Module, Type};
 use crate::recorder::{Recorder, SiteId};
 
 /// A value that passes through more instructions than this is taken to be used.
@@ -24,6 +24,16 @@ struct Fault {
 
 #[derive(Default)]
 pub(super) struct Faults(HashMap<Id, Vec<Fault>>);
+
+/// Why arithmetic on a value that fails [`is_made_of_numbers`] is not checked.
+pub(super) const NOT_LOOKED_INTO: &str = "the elements of a cooperative matrix or a long vector are not looked at";
+
+/// Whether `value` is a number, or a vector or a matrix that can be taken apart into numbers.
+pub(super) fn is_made_of_numbers(module: &Module, value: Id) -> bool {
+    let scalar = module.type_of(value).and_then(|ty| module.scalar_type(ty));
+    module.components_of(value) <= 16
+        && matches!(scalar, Ok(Type::Int { .. } | Type::Float { .. } | Type::EncodedFloat { .. }))
+}
 
 /// Whether `inst` only makes a value of other values.
 fn is_pure(module: &Module, inst: &Instruction) -> bool {

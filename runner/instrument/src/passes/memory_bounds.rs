@@ -1,33 +1,33 @@
 //! Checks every index into an array, a vector, a matrix or an array of buffers that is not known
-//! to be in range.
+//! to be in range, and every address.
 //!
-//! The access is made only if all its indices are in range. Otherwise it is recorded, a read or
-//! an atomic gives zero, and a write is dropped.
+//! The access is made only if all of them hold. Otherwise it is recorded, a read or an atomic
+//! gives zero, and a write is dropped.
 
 use std::slice;
 
-use smallvec::SmallVec;
-
+use super::addresses::Target;
 use super::bounds::{Comparison, guard};
 use super::descriptors;
+use super::effect::{Cause, Effect, Kind, MemoryAccess, Untracked};
 use super::outline::{Inside, outline};
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Pointers, Step, Type, malformed};
+use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type, malformed};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Input, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    walk::rewrite(work, |code, recorder, place| match place.inst.op() {
-        Op::VectorExtractDynamic | Op::VectorInsertDynamic if place.wants(Check::OutOfBounds) => {
+    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+        (Op::VectorExtractDynamic | Op::VectorInsertDynamic, _) if place.wants(Check::OutOfBounds) => {
             guard_component(code, recorder, place)
         }
-        Op::PtrAccessChain | Op::InBoundsPtrAccessChain | Op::UntypedAccessChainKHR | Op::RawAccessChainNV => {
-            recorder.add_unchecked(Check::OutOfBounds, place, "pointer arithmetic has no known bound");
-            Ok(Progress::Unchanged)
+        (Op::ArrayLength, _) => guard_length(code, recorder, place),
+        (_, Effect::Tracked(access)) => guard_if_doubtful(code, recorder, place, &access),
+        (_, Effect::Untracked(untracked)) => {
+            name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged)
         }
-        _ if Pointers::is_link(place.inst) || code.module.is_debug_info(place.inst) => Ok(Progress::Unchanged),
-        _ => guard_pointers(code, recorder, place),
+        (_, Effect::None) => Ok(Progress::Unchanged),
     })
 }
 
@@ -35,7 +35,8 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
     let inst = place.inst;
     let vector = inst.id(0);
     let Type::Vector { component, count } = code.module.value_type(vector)? else {
-        return Err(malformed(format!("%{vector} is not a vector")));
+        recorder.add_unchecked(Check::OutOfBounds, place, "the length is not known");
+        return Ok(Progress::Unchanged);
     };
     let (access, index) = match inst.op() {
         Op::VectorInsertDynamic => (Access::Write, inst.id(2)),
@@ -54,90 +55,129 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
     Ok(Progress::Changed)
 }
 
-fn guard_pointers(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
-    let inst = place.inst;
-    let operands: SmallVec<[Id; 2]> = inst.ids().filter(|&id| code.module.is_pointer(id)).collect();
-    for &operand in &operands {
-        let pointer = place.pointers.resolve(code.module, operand)?;
-        let is_doubtful = |step: &Step| step.bound != Bound::Descriptors && !step.is_always_in_range(code.module);
-        let doubtful: Vec<Step> =
-            pointer.steps.iter().copied().filter(|step| place.wants(Check::OutOfBounds) && is_doubtful(step)).collect();
-        // Some drivers crash on the length of one of an array of buffers, or give another lane's.
-        let asks_length = inst.op() == Op::ArrayLength && pointer.descriptor_step().is_some();
-        let is_safe = doubtful.is_empty()
-            && !asks_length
-            && !descriptors::needs_guard(code.module, place, slice::from_ref(&pointer));
-        if is_safe || pointer.class == StorageClass::UniformConstant {
-            continue;
-        }
-        match guardable_access(code.module, place, &pointer, operands.len()) {
-            Ok(access) => {
-                guard_access(code, recorder, place, access, (operand, &pointer), &doubtful)?;
-                return Ok(Progress::Changed);
-            }
-            Err(reason) if doubtful.is_empty() => recorder.add_unchecked(Check::DescriptorOutOfBounds, place, reason),
-            Err(reason) => recorder.add_unchecked(Check::OutOfBounds, place, reason),
-        }
-    }
-    Ok(Progress::Unchanged)
+/// The steps into memory whose indices may be out of range.
+fn doubtful_steps(module: &Module, pointer: &Pointer) -> Vec<Step> {
+    let is_doubtful = |step: &Step| step.bound != Bound::Descriptors && !step.is_always_in_range(module);
+    pointer.steps.iter().copied().filter(is_doubtful).collect()
 }
 
-/// What the instruction does through `pointer`, or why it cannot be moved behind a guard.
-fn guardable_access(
-    module: &Module,
+fn name_unchecked(module: &Module, recorder: &mut Recorder, place: &Place, untracked: &Untracked) -> Result<()> {
+    // Such an instruction touches no more than its pointer's own indices say.
+    let stays_in_place = matches!(untracked.cause, Cause::Escape | Cause::NoVariable);
+    for &operand in &untracked.operands {
+        let pointer = module.is_pointer(operand).then(|| place.pointers.resolve(module, operand)).transpose()?;
+        if module.storage_class(operand) == Some(StorageClass::PhysicalStorageBuffer) {
+            recorder.add_unchecked(Check::AddressOutOfBounds, place, &untracked.reason());
+        } else if !stays_in_place || pointer.iter().any(|pointer| !doubtful_steps(module, pointer).is_empty()) {
+            recorder.add_unchecked(Check::OutOfBounds, place, &untracked.reason());
+        }
+        if descriptors::needs_guard(module, place, pointer.as_slice()) {
+            recorder.add_unchecked(Check::DescriptorOutOfBounds, place, &untracked.reason());
+        }
+    }
+    Ok(())
+}
+
+/// Some drivers crash on the length of one of an array of buffers, or give another lane's.
+fn guard_length(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+    let operand = place.inst.id(0);
+    let pointer = place.pointers.resolve(code.module, operand)?;
+    if pointer.descriptor_step().is_none() {
+        return Ok(Progress::Unchanged);
+    }
+    let access = MemoryAccess { kind: Kind::Read, operand, pointer, matrix: None };
+    guard_access(code, recorder, place, &access, &[]).map(|()| Progress::Changed)
+}
+
+fn guard_if_doubtful(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
     place: &Place,
-    pointer: &Pointer,
-    pointer_operands: usize,
-) -> std::result::Result<Access, &'static str> {
-    let inst = place.inst;
-    if !pointer.root_is_declared || pointer.class == StorageClass::PhysicalStorageBuffer {
-        return Err("the pointer does not lead back to one variable");
+    access: &MemoryAccess,
+) -> Result<Progress> {
+    let mut doubtful = Vec::new();
+    if place.wants(Check::OutOfBounds) {
+        doubtful = doubtful_steps(code.module, &access.pointer);
+        // A matrix can start in range and end outside.
+        let start = matrix_start(access).filter(|step| step.is_always_in_range(code.module));
+        doubtful.extend(start);
     }
-    if pointer.steps.iter().any(|step| step.bound == Bound::Unknown) {
-        return Err("the length is not known");
+    let is_safe = doubtful.is_empty()
+        && !(access.is_through_address() && place.wants(Check::AddressOutOfBounds))
+        && !descriptors::needs_guard(code.module, place, slice::from_ref(&access.pointer));
+    if is_safe {
+        return Ok(Progress::Unchanged);
     }
-    if pointer_operands > 1 || inst.result_id.is_some_and(|id| module.is_pointer(id)) {
-        return Err("the pointer is kept or passed on, not accessed");
+    let moves_a_pointer =
+        |id: Id| code.module.storage_class(id).is_some_and(|it| it != StorageClass::PhysicalStorageBuffer);
+    if place.inst.result_id.is_some_and(moves_a_pointer) {
+        let untracked = Untracked { operands: [access.operand].into_iter().collect(), cause: Cause::Escape };
+        return name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged);
     }
-    match inst.op() {
-        Op::Load | Op::ArrayLength => Ok(Access::Read),
-        Op::Store => Ok(Access::Write),
-        // Only the interpolation functions are left to take a pointer.
-        Op::ExtInst if module.instruction_set(inst) == Some("GLSL.std.450") => Ok(Access::Read),
-        _ if inst.is_atomic() => Ok(Access::Atomic),
-        _ => Err("the instruction cannot be skipped by one invocation"),
-    }
+    guard_access(code, recorder, place, access, &doubtful).map(|()| Progress::Changed)
+}
+
+/// The step to the first element of a matrix, in an array that has a length.
+fn matrix_start(access: &MemoryAccess) -> Option<Step> {
+    let last = access.matrix.and(access.pointer.steps.last().copied());
+    last.filter(|step| matches!(step.bound, Bound::Constant(_) | Bound::Runtime { .. }))
 }
 
 fn guard_access(
     code: &mut Emitter,
     recorder: &mut Recorder,
     place: &Place,
-    access: Access,
-    (operand, pointer): (Id, &Pointer),
+    access: &MemoryAccess,
     doubtful: &[Step],
 ) -> Result<()> {
-    let inst = place.inst;
-    let needed = pointer.parts().chain(inst.ids().filter(|&id| id != operand));
+    let (inst, pointer) = (place.inst, &access.pointer);
+    let needed = pointer.parts().chain(inst.ids().filter(|&id| id != access.operand));
     outline(code, inst, needed, |code, inside| {
-        let mut comparisons =
-            descriptors::comparisons(code, recorder, (place, access), slice::from_ref(pointer), |id| inside.get(id))?;
-        if !doubtful.is_empty() {
-            let site = recorder.add_site(Check::OutOfBounds, Some(access), place);
-            for step in doubtful {
-                let length = length(code, recorder, (place, inside), pointer, step.bound)?;
-                comparisons.push(Comparison::new(code, site, inside.get(step.index), length)?);
-            }
-        }
-        let zero = inst.result_type.map(|ty| code.module.zero(ty));
+        let comparisons = comparisons(code, recorder, (place, inside), access, doubtful)?;
+        let zero = inst.result_type.map(|ty| code.zero(ty)).transpose()?;
         guard(code, recorder, &comparisons, zero, |code, recorder| {
             if inst.op() == Op::ArrayLength {
                 return length(code, recorder, (place, inside), pointer, measured_array(code.module, inst)?).map(Some);
             }
-            inside.rebuild(code, operand, pointer);
-            Ok(inside.repeat(code, inst))
+            if !(access.is_through_address() && place.wants(Check::AddressOutOfBounds)) {
+                inside.rebuild(code, access.operand, pointer);
+                return Ok(inside.repeat(code, inst));
+            }
+            let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place).constant(code);
+            let target = Target::find(code, recorder, place, inside, access)?;
+            let is_allowed = target.is_allowed(code);
+            let report = |code: &mut Emitter| recorder.report(code, site, &target.detail()).map(|()| zero);
+            code.if_else(is_allowed, |code| Ok(inside.repeat(code, inst)), report)
         })
     })
+}
+
+/// One for the descriptor's index, for each of the `doubtful` steps, and for the end of a matrix.
+fn comparisons(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    (place, inside): (&Place, &Inside),
+    access: &MemoryAccess,
+    doubtful: &[Step],
+) -> Result<Vec<Comparison>> {
+    let (pointer, kind) = (&access.pointer, access.kind.access());
+    let mut all =
+        descriptors::comparisons(code, recorder, (place, kind), slice::from_ref(pointer), |id| inside.get(id))?;
+    if doubtful.is_empty() {
+        return Ok(all);
+    }
+    let site = recorder.add_site(Check::OutOfBounds, Some(kind), place);
+    for step in doubtful {
+        let length = length(code, recorder, (place, inside), pointer, step.bound)?;
+        all.push(Comparison::new(code, site, inside.get(step.index), length)?);
+    }
+    if let Some((matrix, start)) = access.matrix.zip(matrix_start(access)) {
+        let length = length(code, recorder, (place, inside), pointer, start.bound)?;
+        let first = code.low_word(inside.get(start.index))?;
+        let last = matrix.last_index(code, inside, first)?;
+        all.push(Comparison::new(code, site, last, length)?);
+    }
+    Ok(all)
 }
 
 fn measured_array(module: &Module, inst: &Instruction) -> Result<Bound> {
@@ -160,6 +200,10 @@ pub(super) fn length(
     match (bound, code.module.slot(pointer.root), pointer.descriptor_step()) {
         (Bound::Count(count), ..) => Ok(code.uint(count)),
         (Bound::Constant(length), ..) => code.low_word(length),
+        (Bound::OwnElements(ty), ..) => {
+            let is_older = code.module.global(ty).is_some_and(|it| it.op() == Op::TypeCooperativeMatrixNV);
+            Ok(code.word(if is_older { Op::CooperativeMatrixLengthNV } else { Op::CooperativeMatrixLengthKHR }, &[ty]))
+        }
         (Bound::Runtime { offset, stride }, Some(slot), None) => {
             recorder.input(code, Input::ArrayLength { slot, offset, stride })
         }

@@ -1,14 +1,18 @@
 //! The pipeline: which passes run, in which order, and what follows them.
 
+mod addresses;
 mod arithmetic;
 mod barriers;
 mod bounds;
+mod callbacks;
 mod cells;
 mod coverage;
 mod descriptors;
+mod effect;
 mod faults;
 mod image_bounds;
 mod loops;
+mod matrices;
 mod memory_bounds;
 mod non_finite;
 mod non_uniform_index;
@@ -30,7 +34,7 @@ pub(crate) use walk::Place;
 
 use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::recorder::Recorder;
-use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, derive};
+use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, UncheckedSite, derive};
 
 /// Whether a pass changed the module.
 #[must_use]
@@ -52,6 +56,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "coverage", serves: &[], run: coverage::run },
     Pass { name: "plain-accesses", serves: Check::ALL, run: plain_accesses::run },
     Pass { name: "pointer-arguments", serves: Check::ALL, run: pointer_arguments::run },
+    Pass { name: "callbacks", serves: Check::ALL, run: callbacks::run },
     // Before any pass adds arithmetic of its own.
     Pass { name: "undefined-arithmetic", serves: &[Check::UndefinedArithmetic], run: arithmetic::run },
     Pass { name: "non-finite", serves: &[Check::NonFinite], run: non_finite::run },
@@ -72,7 +77,7 @@ const PASSES: &[Pass] = &[
     },
     Pass {
         name: "out-of-bounds",
-        serves: &[Check::OutOfBounds, Check::DescriptorOutOfBounds],
+        serves: &[Check::OutOfBounds, Check::DescriptorOutOfBounds, Check::AddressOutOfBounds],
         run: memory_bounds::run,
     },
 ];
@@ -124,6 +129,17 @@ pub fn instrument_parsed(
     mut observer: Option<&mut Observer>,
 ) -> Result<Instrumented> {
     let original_flags = derive::flags(&module);
+    if let Some(what) = &module.unreadable {
+        let unchecked = |&kind: &Check| UncheckedSite {
+            kind,
+            location: None,
+            instruction: what.clone(),
+            reason: "the module has an instruction that is newer than the instrumenter".to_owned(),
+        };
+        let unchecked = options.checks.iter().map(unchecked).collect();
+        let table = SiteTable { unchecked, flags: original_flags, ..SiteTable::default() };
+        return Ok(Instrumented { words: words.to_vec(), table });
+    }
     let mut work = Work::new(module, options);
     for pass in PASSES.iter().filter(|pass| {
         pass.serves.iter().any(|check| options.checks.contains(check)) || (pass.serves.is_empty() && options.coverage)

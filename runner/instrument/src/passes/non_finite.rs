@@ -1,6 +1,6 @@
 //! Finds the operation that first makes a NaN or an infinity.
 
-use super::faults::Faults;
+use super::faults::{Faults, NOT_LOOKED_INTO, is_made_of_numbers};
 use super::{Progress, Work, walk};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, Module, Type};
@@ -19,6 +19,11 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         let Some((result, is_by_lane)) = inst.result_id.zip(works_by_lane(code.module, inst)) else {
             return Ok(Progress::Unchanged);
         };
+        let is_pair = matches!(code.module.value_type(result), Ok(Type::Struct { .. }));
+        if !is_pair && !is_made_of_numbers(code.module, result) {
+            recorder.add_unchecked(Check::NonFinite, place, NOT_LOOKED_INTO);
+            return Ok(Progress::Unchanged);
+        }
         code.push(inst.clone());
         let made = classes(code, result)?;
         let given = inst.ids().map(|id| classes(code, id)).collect::<Result<Vec<_>>>()?;
@@ -55,6 +60,11 @@ fn works_by_lane(module: &Module, inst: &Instruction) -> Option<bool> {
         Op::VectorTimesMatrix | Op::MatrixTimesVector | Op::MatrixTimesMatrix | Op::OuterProduct | Op::Dot => {
             Some(false)
         }
+        Op::FmaKHR => Some(true),
+        Op::CooperativeMatrixMulAddKHR => {
+            let Ok(Type::CooperativeMatrix { component, .. }) = module.ty(inst.result_type?) else { return None };
+            (!matches!(module.ty(component), Ok(Type::Int { .. }))).then_some(false)
+        }
         _ if is_among(&BY_LANE) => Some(true),
         _ => is_among(&ACROSS_LANES).then_some(false),
     }
@@ -62,7 +72,10 @@ fn works_by_lane(module: &Module, inst: &Instruction) -> Option<bool> {
 
 /// For each float in `id`, whether it is a NaN and whether it is not finite.
 fn classes(code: &mut Emitter, id: Id) -> Result<Vec<(Id, Id)>> {
-    if !matches!(code.module.type_of(id).and_then(|ty| code.module.scalar_type(ty)), Ok(Type::Float { .. })) {
+    if !matches!(
+        code.module.type_of(id).and_then(|ty| code.module.scalar_type(ty)),
+        Ok(Type::Float { .. } | Type::EncodedFloat { .. })
+    ) {
         return Ok(Vec::new());
     }
     code.scalars(id)?.into_iter().map(|scalar| code.classify(scalar)).collect()

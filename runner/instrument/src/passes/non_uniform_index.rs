@@ -18,7 +18,10 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     }
     walk::rewrite(work, |code, recorder, place| {
         let is_unmarked = |pointer: &Pointer| !pointer.non_uniform;
-        let pointers = used_pointers(code.module, place)?;
+        if place.inst.op() == Op::DemoteToHelperInvocation {
+            recorder.identity.demote(code);
+        }
+        let pointers = used_pointers(code.module, recorder, place)?;
         let indices =
             pointers.iter().filter(|it| is_unmarked(it)).filter_map(Pointer::descriptor_step).map(|step| step.index);
         let mut indices: Vec<Id> = indices.filter(|&index| code.module.global(index).is_none()).collect();
@@ -32,7 +35,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
 }
 
 /// The pointers through which the instruction reaches a resource.
-fn used_pointers(module: &Module, place: &Place) -> Result<Vec<Pointer>> {
+fn used_pointers(module: &Module, recorder: &mut Recorder, place: &Place) -> Result<Vec<Pointer>> {
     let inst = place.inst;
     let only_prepares =
         Pointers::is_link(inst) || Pointers::makes_handle(module, inst) || inst.op() == Op::ImageTexelPointer;
@@ -43,7 +46,10 @@ fn used_pointers(module: &Module, place: &Place) -> Result<Vec<Pointer>> {
     {
         return Ok(Vec::new());
     }
-    let mut pointers = place.pointers.descriptors_used_by(module, inst)?.unwrap_or_default();
+    let mut pointers = place.pointers.descriptors_used_by(module, inst)?.unwrap_or_else(|| {
+        recorder.add_unchecked(Check::NonUniformIndex, place, "the image does not lead back to one variable");
+        Vec::new()
+    });
     for id in inst.ids().filter(|&id| module.is_pointer(id)) {
         let mut pointer = place.pointers.resolve(module, id)?;
         pointer.non_uniform |= inst.op() == Op::Load && inst.result_id.is_some_and(|id| module.is_non_uniform(id));

@@ -3,19 +3,19 @@
 
 use super::{Progress, Work, walk};
 use crate::Result;
-use crate::ir::spirv::Op;
+use crate::ir::spirv::{MemoryAccess, Op};
 use crate::ir::{Emitter, Instruction, Module, Operand};
 
 const MODF: u32 = 35;
 const FREXP: u32 = 51;
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    if !work.instructions().any(|inst| inst.op() == Op::CopyMemory || stores_a_result(&work.module, inst)) {
+    if !work.instructions().any(|inst| is_typed_copy(&work.module, inst) || stores_a_result(&work.module, inst)) {
         return Ok(Progress::Unchanged);
     }
     walk::rewrite(work, |code, _, place| {
         match place.inst {
-            inst if inst.op() == Op::CopyMemory => split_copy(code, inst)?,
+            inst if is_typed_copy(code.module, inst) => split_copy(code, inst)?,
             inst if stores_a_result(code.module, inst) => store_through_scratch(code, inst)?,
             _ => return Ok(Progress::Unchanged),
         }
@@ -23,8 +23,29 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     })
 }
 
+fn is_typed_copy(module: &Module, inst: &Instruction) -> bool {
+    inst.op() == Op::CopyMemory && module.is_pointer(inst.id(1))
+}
+
 fn stores_a_result(module: &Module, inst: &Instruction) -> bool {
-    module.instruction_set(inst) == Some("GLSL.std.450") && matches!(inst.literal(1), Some(MODF | FREXP))
+    module.instruction_set(inst) == Some("GLSL.std.450")
+        && matches!(inst.literal(1), Some(MODF | FREXP))
+        && module.is_pointer(inst.id(3))
+}
+
+/// Memory operands without `flag` and its scope, which are for the other side of a copy.
+fn without(flag: MemoryAccess, operands: &[Operand]) -> Vec<Operand> {
+    let mut kept = operands.to_vec();
+    if let Some(&Operand::MemoryAccess(mask)) = operands.first()
+        && mask.contains(flag)
+    {
+        // The arguments follow the mask in the order of its bits.
+        let taking_one = MemoryAccess::ALIGNED | MemoryAccess::MAKE_POINTER_AVAILABLE;
+        let earlier = (mask & taking_one).bits() & (flag.bits() - 1);
+        kept[0] = Operand::MemoryAccess(mask - flag);
+        kept.remove(1 + earlier.count_ones() as usize);
+    }
+    kept
 }
 
 fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
@@ -32,6 +53,8 @@ fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
     let memory = &copy.operands[2..];
     let second = memory.iter().rposition(|operand| matches!(operand, Operand::MemoryAccess(_))).unwrap_or(0);
     let (writing, reading) = if second == 0 { (memory, memory) } else { memory.split_at(second) };
+    let writing = &without(MemoryAccess::MAKE_POINTER_VISIBLE, writing)[..];
+    let reading = &without(MemoryAccess::MAKE_POINTER_AVAILABLE, reading)[..];
     let (_, ty) = code.module.pointee(copy.id(1))?;
     let value = code.value_with(Op::Load, ty, [&copy.operands[1..2], reading].concat());
     let operands = [&[Operand::IdRef(copy.id(0)), Operand::IdRef(value)], writing].concat();

@@ -117,13 +117,13 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
     for (parameter, recipe) in std::mem::take(&mut function.parameters).into_iter().zip(recipes) {
         let (old, ty) = (parameter.result_id.unwrap_or(0), parameter.result_type.unwrap_or(0));
         let mut code = Emitter::new(module);
-        let mut obtain = |part: &Part| match *part {
+        let obtain = |part: &Part| match *part {
             Part::Global(id) => id,
-            Part::Passed { ty } => code.value(Op::FunctionParameter, ty, &[]),
+            Part::Passed { ty } => code.parameter(ty),
         };
         let ids: Vec<Id> = match recipe {
             Some(recipe) => recipe.parts.iter().map(obtain).collect(),
-            None => vec![obtain(&Part::Passed { ty })],
+            None => vec![code.value(Op::FunctionParameter, ty, &[])],
         };
         parameters.append(&mut code.code);
         // naga passes an element of an array by value where its own parameter is a pointer.

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 
+use super::effect::Effect;
 use super::{Progress, Work};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Flow, Function, Id, Instruction, LineTracker, Module, Pointers};
@@ -76,6 +77,10 @@ pub(crate) struct Place<'a> {
 impl Place<'_> {
     pub fn wants(&self, check: Check) -> bool {
         self.options.checks.contains(&check)
+    }
+
+    pub(super) fn effect(&self, module: &Module) -> Result<Effect> {
+        Effect::of(module, self.pointers, self.inst)
     }
 
     pub fn location(&self) -> Option<Location> {

@@ -24,6 +24,7 @@ pub(super) fn step() -> Value {
         ("push", "Push constants, by member", anything()),
         ("push_buffer", "A buffer whose first contents are the push constants", text()),
         ("constants", "Overrides and specialization constants, by name or id", by_name(anything())),
+        ("subgroup_size", "The size of a subgroup in both runs; a skip where it cannot be had", integer()),
         ("expect", "What a resource, or a part such as \"dst[2..4]\", must hold", by_name(one_or_many(expectation()))),
         ("record", "Faults that the checked run must find", list(record())),
     ]);

@@ -8,8 +8,10 @@ use super::cache::{Entry, Inputs};
 use super::messages::failure;
 use crate::case::shader::Origin;
 use crate::shader::spirv::read_module;
-use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
+use crate::shader::{Language, Sources, Stage, Tool, Toolbox, dotted_numbers, tool};
 use crate::verdict::Stop;
+
+const INCLUDE_EXTENSIONS: [&str; 2] = ["GL_GOOGLE_include_directive", "GL_ARB_shading_language_include"];
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
@@ -19,6 +21,9 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     let (folder, include) = (request.case_folder()?, request.include_folders()?);
     let text = sources.main.as_ref().map_or("", |main| &main.text);
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();
+    if compiler == Tool::Glslang && includes_without_asking(text, &request.spec.build.args) {
+        arguments.push(include_extension(&tools.version(compiler)?).into());
+    }
     arguments.extend(request.defines().map(|define| format!("-D{define}").into()));
     arguments.extend(include.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(request.spec.build.args.iter().map(Into::into));
@@ -49,6 +54,10 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     if !said.succeeded && compiler == Tool::Slangc && said.text.contains("failed to load downstream compiler") {
         return Err(Stop::Skip(format!("this slangc lacks a library that these arguments need\n{}", said.text)));
     }
+    if !said.succeeded && compiler == Tool::Glslang && overlooked_a_header(&said.text, &include) {
+        let version = tools.version(compiler)?;
+        return Err(Stop::Skip(format!("this glslang is too old for `#include <...>`; use quotes\n{version}")));
+    }
     if !said.succeeded {
         return Err(failure(compiler.name(), &said.text, &input, sources));
     }
@@ -57,6 +66,31 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
         entry.store(&inputs, &dependencies, tools.scratch()?, &words);
     }
     Ok(words)
+}
+
+/// glslc lets any shader include files. glslang wants it to ask for an extension first.
+fn includes_without_asking(text: &str, args: &[String]) -> bool {
+    let directives = || text.lines().filter_map(|line| Some(line.trim_start().strip_prefix('#')?.trim_start()));
+    let names_extension = |text: &str| INCLUDE_EXTENSIONS.iter().any(|name| text.contains(name));
+    let asks = directives().any(|it| it.starts_with("extension") && names_extension(it));
+    directives().any(|it| it.starts_with("include")) && !asks && !args.iter().any(|arg| names_extension(arg))
+}
+
+/// An older glslang looks nowhere for a name in angle brackets.
+fn overlooked_a_header(said: &str, include: &[PathBuf]) -> bool {
+    let mut names = said.lines().filter_map(|line| Some(line.split_once("include directive for header name: ")?.1));
+    names.any(|name| include.iter().any(|folder| folder.join(name.trim_end()).is_file()))
+}
+
+/// The argument that asks for it, before the shader's first line.
+fn include_extension(glslang_version: &str) -> String {
+    let directive = format!("#extension {} : enable", INCLUDE_EXTENSIONS[0]);
+    let major = dotted_numbers(glslang_version).next().and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+    match major {
+        // These have no `-P`. They put each definition on a line of the preamble, which a carriage return ends.
+        Some(..=12) => format!("-DSHADECHECK_INCLUDES=\r{directive}"),
+        _ => format!("-P{directive}\n"),
+    }
 }
 
 fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {

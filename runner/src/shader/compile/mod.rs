@@ -12,7 +12,7 @@ use std::rc::Rc;
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
-use super::spirv::{assemble, require_valid, validate_ahead};
+use super::spirv::{assemble, validate, validate_ahead};
 use super::{Form, Language, NagaShader, Shader, Sources, SpirvShader, Stage, Tool, Toolbox};
 use crate::case::shader::{Origin, ShaderSpec};
 use crate::source::{At, MAX_FILE_BYTES, Problem, Source, read_bytes};
@@ -61,13 +61,20 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         (Compiler::Custom(name, commands), _) => {
             produced(name, &custom::run(name, commands, request, &sources, tools)?, tools)?
         }
-        (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(SpirvShader::new(&valid_binary(file, tools)?)?)),
+        (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(valid_binary(file, tools)?)),
         (Compiler::Nothing, Origin::Inline(text)) => {
             return Err(text.problem("a binary module cannot be inline").into());
         }
     };
     if let Form::Spirv(shader) = &form {
         sources.embedded = shader.embedded_sources();
+        if let Some(why) = &shader.unvalidated {
+            let is_for_the_validator = matches!(compiler, Compiler::Nothing | Compiler::Assembler);
+            if spec.rejected.is_some() && is_for_the_validator {
+                return Err(Stop::Skip(why.clone()));
+            }
+            tools.warn(format!("the shader `{}` was not validated: {why}", spec.name.value));
+        }
     }
     Ok(Shader { name: spec.name.value.clone(), sources, language: spec.language, form })
 }
@@ -155,7 +162,7 @@ fn read_sources(request: Request) -> Result<Sources, Problem> {
     }
 }
 
-fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
+fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<SpirvShader, Stop> {
     let bytes = read_bytes(&file.value, MAX_FILE_BYTES).map_err(|error| file.unreadable(error))?;
     let rejected = |said: String| Stop::Rejected {
         compiler: "spirv-val".into(),
@@ -164,15 +171,14 @@ fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     };
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
     validate_ahead(&words, &file.value, tools);
-    require_valid(&words, tools)?.map_err(rejected)?;
-    Ok(words)
+    SpirvShader::new(&words, validate(&words, tools)?.map_err(rejected)?)
 }
 
 /// An invalid module from a compiler is that compiler's bug, not a rejection of the shader.
 fn produced(compiler: &str, words: &[u32], tools: &Toolbox) -> Result<Form, Stop> {
     let invalid = |message| Failure::new(Symptom::Compile, format!("{compiler} made invalid SPIR-V\n{message}"));
-    require_valid(words, tools)?.map_err(invalid)?;
-    Ok(Form::Spirv(Rc::new(SpirvShader::new(words)?)))
+    let validity = validate(words, tools)?.map_err(invalid)?;
+    Ok(Form::Spirv(Rc::new(SpirvShader::new(words, validity)?)))
 }
 
 impl Request<'_> {

@@ -31,6 +31,7 @@ impl NagaShader {
                 let variable = &GlobalVariable { ty, ..variable.clone() };
                 interface.add(Resource {
                     array,
+                    blocks: Vec::new(),
                     names: names(module, variable),
                     slot: Slot { set: binding.group, binding: binding.binding },
                     used: !usage.is_empty(),
@@ -185,7 +186,12 @@ fn layout(module: &Module, ty: Handle<Type>) -> Result<Layout, String> {
         TypeInner::Struct { ref members, span } => {
             let member = |(index, it): (usize, &naga::StructMember)| {
                 let name = it.name.clone().unwrap_or_else(|| index.to_string());
-                Ok::<_, String>(Member { name, offset: it.offset as usize, layout: layout(module, it.ty)? })
+                Ok::<_, String>(Member {
+                    name,
+                    offset: it.offset as usize,
+                    layout: layout(module, it.ty)?,
+                    pointee: None,
+                })
             };
             Layout::Struct {
                 members: members.iter().enumerate().map(member).collect::<Result<_, _>>()?,

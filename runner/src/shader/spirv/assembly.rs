@@ -1,10 +1,11 @@
 //! SPIR-V assembly: its version, and its own lines and names as the module's debug information.
 
 use shadecheck_instrument::Location;
-use shadecheck_instrument::ir::spirv::Op;
+use shadecheck_instrument::ir::spirv::{Op, SourceLanguage};
 use shadecheck_instrument::ir::{Instruction, Module, Operand};
 
-use super::{SpirvShader, read_module, require_valid};
+use super::older_tools::{real_name_refused, restore_language, too_old};
+use super::{SpirvShader, read_module, validate};
 use crate::shader::{Sources, Tool, Toolbox};
 use crate::verdict::Stop;
 
@@ -22,10 +23,17 @@ pub(in crate::shader) fn assemble(
     sources: &Sources,
     tools: &Toolbox,
 ) -> Result<SpirvShader, Stop> {
-    tools.write("shader.spvasm", text.as_bytes())?;
     let path = tools.vacant("shader.spv")?;
-    let own = ["--preserve-numeric-ids", "shader.spvasm", "-o", "shader.spv"];
-    let output = tools.run(Tool::SpirvAs, &args.iter().map(String::as_str).chain(own).collect::<Vec<_>>())?;
+    let run = |text: &str| {
+        tools.write("shader.spvasm", text.as_bytes())?;
+        let own = ["--preserve-numeric-ids", "shader.spvasm", "-o", "shader.spv"];
+        tools.run(Tool::SpirvAs, &args.iter().map(String::as_str).chain(own).collect::<Vec<_>>())
+    };
+    let mut output = run(text)?;
+    let language = real_name_refused(&output.text).and_then(|name| name.parse::<SourceLanguage>().ok());
+    if let Some(language) = language {
+        output = run(&text.replace(&format!("OpSource {language:?}"), "OpSource Unknown"))?;
+    }
     let statements = statements(text);
     let rejection = |tool: Tool, said: String, line: Option<u32>| {
         let location = line.map(|line| Location { file: sources.main_name().into(), line, column: 0 });
@@ -33,15 +41,24 @@ pub(in crate::shader) fn assemble(
         Stop::Rejected { compiler: tool.name().into(), shown: format!("{said}\n{excerpt}"), said }
     };
     if !output.succeeded {
+        // With a `--target-env` it also refuses what a later version of SPIR-V has.
+        if real_name_refused(&output.text).is_some() && !names_a_version(args) {
+            return Err(Stop::Skip(too_old(Tool::SpirvAs, &output.text, tools)));
+        }
         let line = number_after("error: ", &output.text);
         return Err(rejection(Tool::SpirvAs, output.text, line));
     }
     let mut words = read_module(&path, "spirv-as")?;
+    if let Some(language) = language {
+        restore_language(&mut words, language as u32);
+    }
     let mut objections = Vec::new();
     for version in versions(text, args, words[1]) {
         words[1] = version;
-        match require_valid(&words, tools)? {
-            Ok(()) => return Ok(annotated(SpirvShader::new(&words)?, &statements, sources.main_name())),
+        match validate(&words, tools)? {
+            Ok(validity) => {
+                return Ok(annotated(SpirvShader::new(&words, validity)?, &statements, sources.main_name()));
+            }
             Err(objection) => objections.push(objection),
         }
     }
@@ -58,10 +75,14 @@ fn versions(text: &str, args: &[String], assembled: u32) -> Vec<u32> {
     let word = |minor: u8| u32::from_be_bytes([0, 1, minor, 0]);
     let stated = text.lines().find_map(|line| line.trim().strip_prefix("; Version: 1.")?.parse().ok());
     match stated {
-        _ if args.iter().any(|arg| arg.starts_with("--target-env")) => vec![assembled],
+        _ if names_a_version(args) => vec![assembled],
         Some(minor) => vec![word(minor)],
         None => [3, 5, 6].map(word).to_vec(),
     }
+}
+
+fn names_a_version(args: &[String]) -> bool {
+    args.iter().any(|arg| arg.starts_with("--target-env"))
 }
 
 fn number_after(prefix: &str, text: &str) -> Option<u32> {
@@ -111,7 +132,14 @@ fn annotated(mut shader: SpirvShader, statements: &[Statement], file: &str) -> S
 
 /// Lets a case say `dst` for `%dst` where there is no `OpName`.
 fn name_globals(module: &mut Module, statements: &[Statement]) {
-    for op in [Op::Variable, Op::TypeStruct, Op::SpecConstant, Op::SpecConstantTrue, Op::SpecConstantFalse] {
+    for op in [
+        Op::Variable,
+        Op::UntypedVariableKHR,
+        Op::TypeStruct,
+        Op::SpecConstant,
+        Op::SpecConstantTrue,
+        Op::SpecConstantFalse,
+    ] {
         let ids: Vec<_> =
             module.globals().iter().filter(|inst| inst.op() == op).filter_map(|inst| inst.result_id).collect();
         let opcode = format!("{op:?}");

@@ -37,6 +37,9 @@ pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind
         (Some(2), _) if is_set(4) || matches!(dimension, Dimension::Cube | Dimension::CubeArray) => {
             return ResourceKind::Unsupported("a multisampled or cube storage image");
         }
+        (Some(2), Some(Operand::ImageFormat(ImageFormat::R64i))) => {
+            return ResourceKind::Unsupported("an image of signed 64-bit texels");
+        }
         (Some(2), Some(&Operand::ImageFormat(declared))) => ImageUse::Storage {
             format: storage_format(declared),
             access: match (has(Decoration::NonReadable), has(Decoration::NonWritable)) {

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use shadecheck_instrument::ir::words_from_bytes;
 
-use super::programs::vulkan_rules;
+use super::older_tools::without_language;
+use super::validate::vulkan_rules;
 use crate::shader::{Tool, Toolbox};
 use crate::source::read_bytes;
 
@@ -76,7 +77,8 @@ fn validate_from(first: (Mark, Vec<u32>), file: &Path, tools: &Toolbox) -> Optio
     // Copies, so that what is validated is what the marks are of.
     let (folder, mut marks) = (tempfile::tempdir_in(tools.scratch().ok()?).ok()?, Vec::new());
     for (mark, words) in [first].into_iter().chain(others).take(BATCH) {
-        fs::write(folder.path().join(format!("{}.spv", marks.len())), bytemuck::cast_slice(&words)).ok()?;
+        fs::write(folder.path().join(format!("{}.spv", marks.len())), bytemuck::cast_slice(&without_language(&words)))
+            .ok()?;
         marks.push(mark);
     }
     let arguments = [&rules[..], &[folder.path().to_str()?]].concat();

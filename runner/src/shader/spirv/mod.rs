@@ -3,8 +3,11 @@
 mod assembly;
 mod images;
 mod known_valid;
+mod layout;
+mod older_tools;
 mod programs;
 mod reflect;
+mod validate;
 
 use std::rc::Rc;
 
@@ -13,9 +16,12 @@ use shadecheck_instrument::ir::{Id, Instruction, Module, Operand};
 
 pub(super) use self::assembly::assemble;
 pub(super) use self::known_valid::validate_ahead;
-pub(crate) use self::programs::{optimize, validate_pass};
-pub(super) use self::programs::{read_module, require_valid};
+pub(crate) use self::older_tools::without_language;
+pub(crate) use self::programs::optimize;
+pub(super) use self::programs::{disassemble, read_module};
 pub(super) use self::reflect::reflect;
+pub(crate) use self::validate::{Validity, validate, validate_pass};
+use super::needs::Need;
 use super::{Constant, Stage};
 use crate::verdict::{Failure, Stop, Symptom};
 
@@ -24,6 +30,10 @@ pub(crate) struct SpirvShader {
     plain: Module,
     /// The same module with lines and names added, if it is assembly.
     annotated: Option<Module>,
+    /// Present if its blocks are packed more tightly than every device allows.
+    layout_need: Option<Need>,
+    /// Present if the validator was too old to judge it, and says so.
+    pub unvalidated: Option<String>,
 }
 
 fn execution_model(stage: Stage) -> ExecutionModel {
@@ -35,9 +45,9 @@ fn execution_model(stage: Stage) -> ExecutionModel {
 }
 
 impl SpirvShader {
-    /// `words` must have been validated.
-    pub(super) fn new(words: &[u32]) -> Result<Self, Stop> {
-        Ok(Self { plain: Module::parse(words)?, annotated: None })
+    pub(super) fn new(words: &[u32], validity: Validity) -> Result<Self, Stop> {
+        let Validity { layout_need, unvalidated } = validity;
+        Ok(Self { plain: Module::parse(words)?, annotated: None, layout_need, unvalidated })
     }
 
     pub(super) fn plain(&self) -> &Module {
@@ -67,7 +77,7 @@ impl SpirvShader {
             let constant = Constant {
                 id: Some(module.decoration_value(id, None, Decoration::SpecId)?),
                 name: module.name(id, None).map(str::to_owned),
-                scalar: reflect::scalar(module, inst.result_type?),
+                scalar: layout::scalar(module, inst.result_type?),
                 has_default: true,
             };
             Some((id, constant))
@@ -105,7 +115,7 @@ fn is_local_size_id(mode: &Instruction) -> bool {
     mode.operands.get(1) == Some(&ExecutionMode::LocalSizeId.into())
 }
 
-/// wgpu does not enable the Vulkan feature that `LocalSizeId` needs.
+/// Not every device has the Vulkan feature that `LocalSizeId` needs, and naga cannot read it.
 fn lower_local_size_id(module: &mut Module) -> Result<(), Failure> {
     for at in 0..module.execution_modes.len() {
         let mode = &module.execution_modes[at];

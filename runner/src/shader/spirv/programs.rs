@@ -1,11 +1,12 @@
-//! `spirv-val` and `spirv-opt`. Invalid SPIR-V is undefined behaviour in a driver, so what comes
-//! from outside naga never reaches one without passing here.
+//! `spirv-opt` and `spirv-dis`, and reading the module that any program has left.
 
 use std::path::Path;
 
+use shadecheck_instrument::ir::spirv::SourceLanguage;
 use shadecheck_instrument::ir::words_from_bytes;
 
-use super::known_valid::Mark;
+use super::older_tools::{could_not_read, is_only_newer, newer_language, restore_language, too_old, without_language};
+use super::validate_pass;
 use crate::shader::{Optimize, Tool, Toolbox};
 use crate::source::{MAX_FILE_BYTES, read_bytes};
 use crate::verdict::{Failure, Stop, Symptom};
@@ -18,59 +19,17 @@ pub(in crate::shader) fn read_module(path: &Path, writer: &str) -> Result<Vec<u3
     words_from_bytes(&bytes).map_err(|error| failed(error.to_string()))
 }
 
-/// The arguments that hold a module to the oldest Vulkan that accepts its version.
-pub(super) fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
-    let environment = match words.get(1).map_or(0, |version| version.to_be_bytes()[2]) {
-        ..=3 => "vulkan1.1",
-        4 | 5 => "vulkan1.2",
-        _ => "vulkan1.3",
-    };
-    // `LocalSizeId` is lowered before a driver sees it.
-    vec!["--target-env", environment, "--allow-localsizeid"]
-}
-
-/// What the validator holds against a module, if anything.
-fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<String>, Stop> {
-    tools.write("module.spv", bytemuck::cast_slice(words))?;
-    let output = tools.run(Tool::SpirvVal, &[rules, &["module.spv"]].concat())?;
-    Ok((!output.succeeded).then_some(output.text))
-}
-
-/// The same under Vulkan's rules, by which no module need pass twice in a run.
-fn vulkan_objection(words: &[u32], tools: &Toolbox) -> Result<Option<String>, Stop> {
-    let mark = Mark::of(words, tools);
-    if mark.as_ref().is_some_and(Mark::is_valid) {
-        return Ok(None);
+/// Runs `tool` on `words`, which `arguments` name as `input.spv`, and gives what it says.
+fn run_on(words: &[u32], tool: Tool, arguments: &[&str], doing: &str, tools: &Toolbox) -> Result<String, Stop> {
+    tools.write("input.spv", bytemuck::cast_slice(&without_language(words)))?;
+    let output = tools.run(tool, arguments)?;
+    match output.succeeded {
+        true => Ok(output.text),
+        false if could_not_read(&output.text) && is_only_newer(words) => {
+            Err(Stop::Skip(too_old(tool, &output.text, tools)))
+        }
+        false => Err(Failure::new(Symptom::Compile, format!("{doing} failed\n{}", output.text)).into()),
     }
-    let objection = objection(words, &vulkan_rules(words), tools)?;
-    if let (None, Some(mark)) = (&objection, mark) {
-        mark.set_valid();
-    }
-    Ok(objection)
-}
-
-/// `Ok(Err(message))` for a module that breaks Vulkan's rules.
-pub(in crate::shader) fn require_valid(words: &[u32], tools: &Toolbox) -> Result<Result<(), String>, Stop> {
-    let Some(message) = vulkan_objection(words, tools)? else { return Ok(Ok(())) };
-    if message.contains("layout rules")
-        && objection(words, &[&vulkan_rules(words)[..], &["--scalar-block-layout"]].concat(), tools)?.is_none()
-    {
-        return Err(Stop::Skip("the shader needs scalar block layout, which wgpu does not enable".into()));
-    }
-    Ok(Err(message))
-}
-
-/// A validator for what is made from `original`, which holds it only to rules that `original`
-/// keeps: naga's own output breaks one of Vulkan's, harmlessly.
-pub(crate) fn validate_pass<'a>(
-    tools: &'a Toolbox,
-    original: &[u32],
-) -> Result<impl FnMut(&[u32]) -> Result<(), String> + use<'a>, Stop> {
-    let rules = if vulkan_objection(original, tools)?.is_none() { vulkan_rules(original) } else { Vec::new() };
-    Ok(move |words: &[u32]| match objection(words, &rules, tools) {
-        Ok(objection) => objection.map_or(Ok(()), Err),
-        Err(stop) => Err(stop.to_string()),
-    })
 }
 
 pub(crate) fn optimize(words: Vec<u32>, level: Optimize, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
@@ -79,15 +38,25 @@ pub(crate) fn optimize(words: Vec<u32>, level: Optimize, tools: &Toolbox) -> Res
         Optimize::Performance => "-O",
         Optimize::Size => "-Os",
     };
-    let failed = |what: &str, text: String| Failure::new(Symptom::Compile, format!("spirv-opt {flag} {what}\n{text}"));
-    let mut validate = validate_pass(tools, &words)?;
-    tools.write("unoptimized.spv", bytemuck::cast_slice(&words))?;
+    let doing = format!("spirv-opt {flag}");
+    let validate = validate_pass(tools, &words)?;
     let path = tools.vacant("optimized.spv")?;
-    let output = tools.run(Tool::SpirvOpt, &[flag, "--skip-validation", "unoptimized.spv", "-o", "optimized.spv"])?;
-    if !output.succeeded {
-        return Err(failed("failed", output.text).into());
+    run_on(&words, Tool::SpirvOpt, &[flag, "--skip-validation", "input.spv", "-o", "optimized.spv"], &doing, tools)?;
+    let mut optimized = read_module(&path, "spirv-opt")?;
+    if let Some(language) = newer_language(&words) {
+        restore_language(&mut optimized, language);
     }
-    let optimized = read_module(&path, "spirv-opt")?;
-    validate(&optimized).map_err(|message| failed("made an invalid module", message))?;
+    let invalid = |message| Failure::new(Symptom::Compile, format!("{doing} made an invalid module\n{message}"));
+    validate.map_or(Ok(()), |mut validate| validate(&optimized)).map_err(invalid)?;
     Ok(optimized)
+}
+
+pub(in crate::shader) fn disassemble(words: &[u32], tools: &Toolbox) -> Result<String, Stop> {
+    // The header names the compiler's version, which would date a golden file.
+    let arguments = ["--no-header", "--no-color", "--no-indent", "input.spv"];
+    let mut text = run_on(words, Tool::SpirvDis, &arguments, "spirv-dis", tools)?.replace("\r\n", "\n") + "\n";
+    if let Some(language) = newer_language(words).and_then(SourceLanguage::from_u32) {
+        text = text.replace("\nOpSource Unknown ", &format!("\nOpSource {language:?} "));
+    }
+    Ok(text)
 }

@@ -3,26 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::clock::Clock;
+use crate::Result;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id};
+use crate::passes::effect::Kind;
 use crate::recorder::Recorder;
-use crate::{Access, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
-    Write,
-    Read,
-    AtomicWrite,
-    AtomicRead,
-}
 
 impl Kind {
     pub fn conflicts_with(self, other: Self) -> bool {
         matches!((self.min(other), self.max(other)), (Self::Write, _) | (Self::Read, Self::AtomicWrite))
-    }
-
-    pub fn access(self) -> Access {
-        [Access::Write, Access::Read, Access::Atomic, Access::Atomic][self as usize]
     }
 
     /// Many invocations may read at once. Of any two, one is not whoever writes next.

@@ -7,25 +7,24 @@ use foldhash::HashSet;
 use super::clock::Barriers;
 use super::own_slot::{OwnSlot, OwnSlots};
 use super::rounds::{Rounds, Schedule};
-use super::shadow::Kind;
 use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
-use crate::ir::{Id, Instruction, Module, Pointer, Type};
-use crate::passes::cells::memory_access;
+use crate::ir::{Id, Instruction, Module, Type};
+use crate::passes::effect::{Effect, Kind, MemoryAccess, is_workgroup_block};
 use crate::passes::{Place, Progress, Work, walk};
-use crate::{Access, Check, Result};
+use crate::{Check, Result};
 
 pub(super) struct Survey {
     check: Check,
     /// Each by its function and its position there.
     sites: HashSet<(Id, usize)>,
-    /// Those of the sites, by [`memory_of`].
-    pub kinds: BTreeMap<Id, BTreeSet<Kind>>,
+    /// Those of the sites.
+    pub kinds: BTreeMap<Memory, BTreeSet<Kind>>,
     pub narrowest_bytes: u32,
 }
 
 struct Candidate {
     site: (Id, usize),
-    memory: Id,
+    memory: Memory,
     manner: Manner,
     rounds: Rounds,
     bytes: u32,
@@ -49,16 +48,27 @@ impl Survey {
         let is_local = check == Check::WorkgroupRace;
         let ends_round = |inst: &Instruction| is_local && barriers.is_ordering(&work.module, inst, Scope::Workgroup);
         let (schedule, mut own_slots) = (Schedule::new(work, ends_round), OwnSlots::new(work));
-        let (mut candidates, mut rounds_of) = (Vec::new(), BTreeMap::<Id, BTreeMap<Manner, Rounds>>::new());
-        _ = walk::rewrite(work, |code, _, place| {
-            let Some((kind, pointer)) = access(code.module, place, check)? else { return Ok(Progress::Unchanged) };
-            let slot = is_local.then(|| own_slots.of(code.module, place, &pointer)).flatten();
+        let (mut candidates, mut rounds_of) = (Vec::new(), BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new());
+        _ = walk::rewrite(work, |code, recorder, place| {
+            let module = &*code.module;
+            let access = match effect(module, place, check)? {
+                Effect::Tracked(access) => access,
+                Effect::Untracked(untracked) => {
+                    recorder.add_unchecked(check, place, &untracked.reason());
+                    return Ok(Progress::Unchanged);
+                }
+                Effect::None => return Ok(Progress::Unchanged),
+            };
+            let memory = Memory::of(module, &access);
+            let may_have_own_slot = matches!(memory, Memory::Variable(_)) && access.matrix.is_none();
+            let slot = may_have_own_slot.then(|| own_slots.of(module, place, &access.pointer)).flatten();
+            let pointee_bytes = narrowest_bytes(module, module.pointee(access.operand)?.1)?;
             let candidate = Candidate {
                 site: (place.scope.id, place.position),
-                memory: memory_of(check, &pointer),
-                manner: Manner { kind, slot },
+                memory,
+                manner: Manner { kind: access.kind, slot },
                 rounds: schedule.at(place.scope.id, place.position),
-                bytes: narrowest_bytes(code.module, code.module.pointee(place.inst.id(0))?.1)?,
+                bytes: access.matrix.map_or(pointee_bytes, |matrix| matrix.component_bytes.min(pointee_bytes)),
             };
             let alike = rounds_of.entry(candidate.memory).or_default().entry(candidate.manner.clone());
             alike.or_default().include(candidate.rounds);
@@ -81,56 +91,77 @@ impl Survey {
     }
 
     /// The access at `place`, if it can race.
-    pub fn watched(&self, module: &Module, place: &Place) -> Result<Option<(Kind, Pointer)>> {
-        match self.sites.contains(&(place.scope.id, place.position)) {
-            true => access(module, place, self.check),
-            false => Ok(None),
+    pub fn watched(&self, module: &Module, place: &Place) -> Result<Option<MemoryAccess>> {
+        if !self.sites.contains(&(place.scope.id, place.position)) {
+            return Ok(None);
+        }
+        Ok(if let Effect::Tracked(access) = effect(module, place, self.check)? { Some(access) } else { None })
+    }
+}
+
+/// Two accesses can meet only in the same one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Memory {
+    /// One in workgroup memory.
+    Variable(Id),
+    /// All of workgroup memory that has a layout.
+    Blocks,
+    /// Any two may be one buffer.
+    Buffers,
+}
+
+impl Memory {
+    pub fn of(module: &Module, access: &MemoryAccess) -> Self {
+        match access.pointer.class {
+            StorageClass::Workgroup if is_workgroup_block(module, access.pointer.root) => Self::Blocks,
+            StorageClass::Workgroup => Self::Variable(access.pointer.root),
+            _ => Self::Buffers,
         }
     }
 }
 
-/// The variable. Buffers may alias, so they count as one.
-pub(super) fn memory_of(check: Check, pointer: &Pointer) -> Id {
-    if check == Check::WorkgroupRace { pointer.root } else { 0 }
-}
-
 fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
-    match module.scalar_type(ty)? {
-        Type::Int { width, .. } | Type::Float { width } => Ok((width / 8).max(1)),
+    match module.ty(ty)? {
         Type::Array { element, .. } => narrowest_bytes(module, element),
         Type::Struct { members } => {
             members.into_iter().try_fold(4, |least, member| Ok(least.min(narrowest_bytes(module, member)?)))
         }
-        _ => Ok(4),
+        _ => Ok(module.scalar_bytes(ty).unwrap_or(4)),
     }
 }
 
-fn access(module: &Module, place: &Place, check: Check) -> Result<Option<(Kind, Pointer)>> {
-    // Most accesses are to local variables, and their pointers are not worth following.
-    if !module.is_pointer(place.inst.id(0)) || module.pointee(place.inst.id(0))?.0 == StorageClass::Function {
-        return Ok(None);
-    }
-    let Some((access, pointer)) = memory_access(module, place)? else { return Ok(None) };
-    let is_watched = match (check, pointer.class) {
-        _ if !module.is_global(pointer.root) => false,
-        (Check::WorkgroupRace, StorageClass::Workgroup) => {
-            !(pointer.steps.is_empty() && is_first_zeroing(module, place))
-        }
-        (Check::StorageRace, StorageClass::StorageBuffer) => true,
-        (Check::StorageRace, StorageClass::Uniform) => {
-            let (_, ty) = module.pointee(pointer.root)?;
-            let block = if let Type::Array { element, .. } = module.ty(ty)? { element } else { ty };
-            module.decoration(block, None, Decoration::BufferBlock).is_some()
-        }
+/// What the instruction at `place` does to the memory that `check` watches.
+fn effect(module: &Module, place: &Place, check: Check) -> Result<Effect> {
+    let is_watched = |operand: Id| match module.storage_class(operand) {
+        Some(StorageClass::Workgroup) => check == Check::WorkgroupRace,
+        Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => check == Check::StorageRace,
+        Some(StorageClass::Uniform) => check == Check::StorageRace && is_in_buffer_block(module, place, operand),
         _ => false,
     };
-    let kind = match (access, place.inst.op()) {
-        (Access::Read, _) => Kind::Read,
-        (Access::Write, _) => Kind::Write,
-        (_, Op::AtomicLoad) => Kind::AtomicRead,
-        _ => Kind::AtomicWrite,
+    // Most accesses are to local variables, and their pointers are not worth following.
+    if !place.inst.ids().any(is_watched) {
+        return Ok(Effect::None);
+    }
+    let effect = place.effect(module)?;
+    let counts = match &effect {
+        Effect::Tracked(access) => {
+            let is_zeroing =
+                check == Check::WorkgroupRace && access.pointer.steps.is_empty() && is_first_zeroing(module, place);
+            is_watched(access.operand) && !is_zeroing
+        }
+        Effect::Untracked(untracked) => untracked.operands.iter().copied().any(is_watched),
+        Effect::None => false,
     };
-    Ok(is_watched.then_some((kind, pointer)))
+    Ok(if counts { effect } else { Effect::None })
+}
+
+/// Before SPIR-V 1.3, a storage buffer is a uniform one with another decoration.
+fn is_in_buffer_block(module: &Module, place: &Place, operand: Id) -> bool {
+    let whole = place.pointers.resolve(module, operand).and_then(|pointer| module.pointee(pointer.root));
+    whole.is_ok_and(|(_, ty)| {
+        let block = if let Ok(Type::Array { element, .. }) = module.ty(ty) { element } else { ty };
+        module.decoration(block, None, Decoration::BufferBlock).is_some()
+    })
 }
 
 /// The zeroing that a language promises opens the entry point, and has a barrier after it.

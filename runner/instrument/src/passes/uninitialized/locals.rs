@@ -9,6 +9,7 @@ use crate::ir::spirv::{Op, StorageClass};
 use crate::ir::{Id, Instruction, Module, Pointers};
 use crate::passes::Work;
 use crate::passes::cells::scalar_count;
+use crate::passes::effect::{Effect, Kind, is_workgroup_block};
 use crate::passes::walk::Scope;
 
 /// Whether `inst` only rearranges its operands' scalars.
@@ -25,45 +26,58 @@ pub(super) fn is_undefined(module: &Module, scope: &Scope, value: Id) -> bool {
 }
 
 /// Variables and pointer parameters.
-pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
+#[derive(Default)]
+pub(super) struct Unset {
+    pub tracked: BTreeSet<Id>,
+    /// Those that may be unset but cannot be followed, each with the reason.
+    pub given_up: HashMap<Id, String>,
+}
+
+pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
     let module = &work.module;
     let functions = work.functions();
     let parameters: HashMap<Id, &[Instruction]> = functions.iter().map(|it| (it.id, &it.parameters[..])).collect();
     // From each variable or value to those that it can make unset.
     let mut edges: Vec<(Id, Id)> = Vec::new();
+    let mut obstacles = obstacles_of_globals(work);
     let (mut pending, mut variables) = (Vec::new(), HashSet::default());
     for function in functions {
         let (scope, pointers) = (Scope::new(module, function.id, &function.body), Pointers::of(module, function));
-        let root = |id: Id| {
-            if !matches!(module.pointee(id)?.0, StorageClass::Function | StorageClass::Workgroup) {
-                return Ok(None);
-            }
-            pointers.resolve(module, id).map(|pointer| pointer.root_is_declared.then_some(pointer.root))
-        };
         for inst in &function.body {
             let result = inst.result_id.unwrap_or(0);
-            match inst.op() {
-                Op::Variable if inst.operands.len() < 2 && may_be_read_first(module, &scope, result) => {
-                    pending.push(result)
-                }
-                Op::Store => {
-                    let local = root(inst.id(0))?.filter(|&variable| !module.is_global(variable));
+            let effect = match inst.ids().any(|id| can_be_unset(module, id)) {
+                true => Effect::of(module, &pointers, inst)?,
+                false => Effect::None,
+            };
+            match (effect, inst.op()) {
+                (Effect::Tracked(access), _) if access.kind == Kind::Write => {
+                    let local = Some(access.pointer.root).filter(|_| access.pointer.class == StorageClass::Function);
                     edges.extend(local.map(|local| (inst.id(1), local)));
                     pending.extend(local.filter(|_| is_undefined(module, &scope, inst.id(1))));
                 }
-                op if op == Op::Load || inst.is_atomic() => {
-                    let Some(variable) = root(inst.id(0))? else { continue };
+                (Effect::Tracked(access), _) => {
+                    let variable = access.pointer.root;
                     edges.push((variable, result));
                     pending.extend(module.global(variable).filter(|it| it.operands.len() < 2).map(|_| variable));
                 }
-                Op::FunctionCall => {
+                (Effect::Untracked(untracked), _) => {
+                    for &operand in &untracked.operands {
+                        let root = pointers.resolve(module, operand).map_or(operand, |pointer| pointer.root);
+                        obstacles.entry(root).or_insert_with(|| untracked.reason());
+                        pending.extend(module.global(root).filter(|_| can_be_unset(module, root)).map(|_| root));
+                    }
+                }
+                (_, Op::Variable) if inst.operands.len() < 2 && may_be_read_first(module, &scope, result) => {
+                    pending.push(result)
+                }
+                (_, Op::FunctionCall) => {
                     let own = parameters
                         .get(&inst.id(0))
                         .into_iter()
                         .flat_map(|all| all.iter().filter_map(|it| it.result_id));
-                    edges.extend(inst.ids().skip(1).zip(own).filter(|it| module.is_pointer(it.1)));
+                    edges.extend(inst.ids().skip(1).zip(own).filter(|it| can_be_unset(module, it.1)));
                 }
-                op if op == Op::Phi || is_move(inst) => edges.extend(inst.ids().map(|id| (id, result))),
+                (_, op) if op == Op::Phi || is_move(inst) => edges.extend(inst.ids().map(|id| (id, result))),
                 _ => {}
             }
         }
@@ -78,9 +92,38 @@ pub(super) fn tracked_variables(work: &Work) -> Result<BTreeSet<Id>> {
             pending.extend(later.take_while(|edge| edge.0 == id).map(|edge| edge.1));
         }
     }
-    let is_followed = |id: Id| -> Result<bool> { Ok(scalar_count(module, module.pointee(id)?.1)? <= MAX_SCALARS) };
-    let is_variable = |id: Id| variables.contains(&id) || module.is_global(id);
-    Ok(reached.into_iter().filter(|&id| is_variable(id) && is_followed(id).unwrap_or(false)).collect())
+    let mut unset = Unset::default();
+    for id in
+        reached.into_iter().filter(|&id| (variables.contains(&id) || module.is_global(id)) && can_be_unset(module, id))
+    {
+        let scalars = module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty)).unwrap_or(u32::MAX);
+        match obstacles.remove(&id) {
+            Some(reason) => _ = unset.given_up.insert(id, reason),
+            None if scalars > MAX_SCALARS => _ = unset.given_up.insert(id, "the variable's size is not known".into()),
+            None => _ = unset.tracked.insert(id),
+        }
+    }
+    Ok(unset)
+}
+
+/// Whether `id` points to memory that starts with no value.
+pub(super) fn can_be_unset(module: &Module, id: Id) -> bool {
+    matches!(module.storage_class(id), Some(StorageClass::Function | StorageClass::Workgroup))
+}
+
+/// The global variables that can get a value with no tracked write to them, each with the reason.
+fn obstacles_of_globals(work: &Work) -> HashMap<Id, String> {
+    let module = &work.module;
+    let mut obstacles = HashMap::default();
+    let blocks: Vec<Id> = module.variables().map(|(id, _)| id).filter(|&id| is_workgroup_block(module, id)).collect();
+    if blocks.len() > 1 {
+        obstacles.extend(blocks.into_iter().map(|id| (id, "blocks of workgroup memory lie over one another".into())));
+    }
+    for callback in work.instructions().flat_map(|inst| module.callbacks_in(inst)) {
+        let used = module.variables_used_by(callback).into_iter();
+        obstacles.extend(used.map(|id| (id, "a function that the driver calls uses the variable".into())));
+    }
+    obstacles
 }
 
 /// More than any device gives an invocation or a workgroup.

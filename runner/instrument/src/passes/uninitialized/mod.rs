@@ -8,14 +8,15 @@ mod shadow;
 
 use foldhash::HashMap;
 
-use self::locals::{is_move, tracked_variables};
+use self::locals::{Unset, can_be_unset, is_move, possibly_unset};
 use self::shadow::Shadows;
 use super::barriers::is_barrier;
-use super::cells::{Grain, Part, memory_access, scalar_count};
+use super::cells::{Grain, Part, scalar_count};
+use super::effect::{Effect, Kind, MemoryAccess};
 use super::faults::Faults;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{MemorySemantics, Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Module, Operand, Pointer};
+use crate::ir::{Emitter, Id, Module, Operand};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 
@@ -32,6 +33,8 @@ fn scalars_in(module: &Module, value: Id) -> Result<u32> {
 
 struct Tracker {
     shadows: Shadows,
+    /// The variables that have no shadow though they may be unset, each with the reason.
+    given_up: HashMap<Id, String>,
     masks: HashMap<Id, Id>,
     faults: Faults,
 }
@@ -40,8 +43,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     if work.options.variables_start_at_zero {
         return Ok(Progress::Unchanged);
     }
-    let variables = tracked_variables(work)?;
-    if variables.is_empty() {
+    let Unset { tracked, given_up } = possibly_unset(work)?;
+    if tracked.is_empty() && given_up.is_empty() {
         return Ok(Progress::Unchanged);
     }
     let parameters: HashMap<Id, Vec<Id>> = work
@@ -50,7 +53,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         .map(|it| (it.id, it.parameters.iter().filter_map(|it| it.result_id).collect()))
         .collect();
     let mut tracker = Tracker {
-        shadows: Shadows::new(&mut work.module, &variables)?,
+        shadows: Shadows::new(&mut work.module, &tracked)?,
+        given_up,
         masks: HashMap::default(),
         faults: Faults::default(),
     };
@@ -95,30 +99,14 @@ fn order_shadow_too(code: &mut Emitter, place: &Place) -> Progress {
 impl Tracker {
     fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let inst = place.inst;
-        match memory_access(code.module, place)? {
-            Some((Access::Write, pointer)) => self.store(code, recorder, place, &pointer),
-            Some((access, pointer)) => {
-                self.use_operands(code, recorder, place, inst.ids())?;
-                let mask = (inst.op() != Op::AtomicStore)
-                    .then(|| self.shadows.read(code, recorder, place, &pointer))
-                    .transpose()?
-                    .flatten();
-                let is_discarded = inst.op() == Op::AtomicExchange
-                    && place.scope.users(code.module, inst.result_id.unwrap_or(0)).is_empty();
-                match mask.zip(inst.result_id) {
-                    Some((mask, result)) if access == Access::Read => _ = self.masks.insert(result, mask),
-                    Some((mask, _)) if !is_discarded => {
-                        let lanes = vec![code.test_with(Op::INotEqual, mask, 0)];
-                        self.raise(code, recorder, place, lanes)?;
-                    }
-                    _ => {}
-                }
-                if access == Access::Atomic && inst.op() != Op::AtomicLoad {
-                    self.shadows.write(code, recorder, place, &pointer, None)
-                } else {
-                    Ok(())
-                }
-            }
+        let touches_variables = inst.ids().any(|id| can_be_unset(code.module, id));
+        let is_of_memory = touches_variables || matches!(inst.op(), Op::Store | Op::CooperativeMatrixStoreKHR);
+        let effect = if is_of_memory { place.effect(code.module)? } else { Effect::None };
+        self.name_what_is_given_up(code.module, recorder, place, &effect);
+        let tracked = if let Effect::Tracked(access) = &effect { Some(access) } else { None };
+        match tracked {
+            Some(access) if access.kind == Kind::Write => self.store(code, recorder, place, access),
+            Some(access) => self.load(code, recorder, place, access),
             None if inst.op() == Op::Phi => {
                 self.open_phi(code, place);
                 Ok(())
@@ -140,6 +128,47 @@ impl Tracker {
         }
     }
 
+    fn name_what_is_given_up(&self, module: &Module, recorder: &mut Recorder, place: &Place, effect: &Effect) {
+        let reason = match effect {
+            Effect::Tracked(access) => self.given_up.get(&access.pointer.root).cloned(),
+            Effect::Untracked(untracked) => {
+                let is_given_up = |&operand: &Id| match place.pointers.resolve(module, operand) {
+                    Ok(pointer) => self.given_up.contains_key(&pointer.root),
+                    Err(_) => can_be_unset(module, operand),
+                };
+                untracked.operands.iter().any(is_given_up).then(|| untracked.reason())
+            }
+            Effect::None => None,
+        };
+        reason.iter().for_each(|reason| recorder.add_unchecked(Check::UninitializedRead, place, reason));
+    }
+
+    /// For a load or an atomic.
+    fn load(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+    ) -> Result<()> {
+        let inst = place.inst;
+        self.use_operands(code, recorder, place, inst.ids())?;
+        if let Some(result) = inst.result_id
+            && let Some(mask) = self.shadows.read(code, recorder, place, access)?
+        {
+            if access.kind == Kind::Read {
+                self.masks.insert(result, mask);
+            } else if inst.op() != Op::AtomicExchange || !place.scope.users(code.module, result).is_empty() {
+                let lanes = vec![code.test_with(Op::INotEqual, mask, 0)];
+                self.raise(code, recorder, place, lanes)?;
+            }
+        }
+        if access.kind == Kind::AtomicWrite {
+            self.shadows.write(code, recorder, place, access, None)?;
+        }
+        Ok(())
+    }
+
     /// Chooses among the masks as a phi does among its values. One from a later block has none yet.
     fn open_phi(&mut self, code: &mut Emitter, place: &Place) {
         let inst = place.inst;
@@ -156,8 +185,17 @@ impl Tracker {
         self.masks.insert(inst.result_id.unwrap_or(0), code.value(Op::Phi, uint, &incoming));
     }
 
-    fn store(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: &Pointer) -> Result<()> {
-        let value = place.inst.id(1);
+    fn store(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+    ) -> Result<()> {
+        let (value, pointer) = (place.inst.id(1), &access.pointer);
+        // An address or a stride is used as an index is.
+        let placing = [access.operand].into_iter().chain(access.matrix.map(|matrix| matrix.stride));
+        self.use_operands(code, recorder, place, placing)?;
         let count = scalars_in(code.module, value)?;
         let mut mask = self.masks.get(&value).copied();
         if locals::is_undefined(code.module, place.scope, value)
@@ -171,7 +209,7 @@ impl Tracker {
             let lanes = vec![code.test_with(Op::IEqual, mask, ones(count))];
             self.raise(code, recorder, place, lanes)?;
         }
-        self.shadows.write(code, recorder, place, pointer, mask)
+        self.shadows.write(code, recorder, place, access, mask)
     }
 
     fn raise(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, lanes: Vec<Id>) -> Result<()> {

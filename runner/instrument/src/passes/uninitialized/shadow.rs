@@ -12,6 +12,8 @@ use crate::ir::spirv::{Op, Scope, StorageClass};
 use crate::ir::{Emitter, Id, Module, Operand, Pointer};
 use crate::passes::Place;
 use crate::passes::cells::{Grain, scalar_count};
+use crate::passes::effect::MemoryAccess;
+use crate::passes::matrices::MatrixAccess;
 use crate::passes::outline::{Inside, observe, work_out};
 use crate::recorder::Recorder;
 use crate::{Check, Input, Result};
@@ -107,11 +109,11 @@ impl Shadows {
         code: &mut Emitter,
         recorder: &mut Recorder,
         context: (&Place, &Inside),
-        pointer: &Pointer,
+        access: &MemoryAccess,
     ) -> Result<(Span, Id)> {
-        let (shadow, count) =
-            (self.all[&pointer.root], scalar_count(code.module, code.module.pointee(context.0.inst.id(0))?.1)?);
-        let (cell, in_range) = Grain::Scalars.locate(code, recorder, context, pointer)?;
+        let shadow = self.all[&access.pointer.root];
+        let count = scalar_count(code.module, code.module.pointee(access.operand)?.1)?;
+        let (cell, in_range) = Grain::Scalars.locate(code, recorder, context, access)?;
         let Shadow::Shared(start) = shadow else { return Ok((Span { shadow, first: cell, count }, in_range)) };
         let input =
             Input::Shadow { check: Check::UninitializedRead, words_per_workgroup: self.shared_words, stamp_bits: 0 };
@@ -120,18 +122,19 @@ impl Shadows {
         Ok((Span { shadow, first: code.step(own, cell, 1), count }, code.all(&[in_range, has_room])))
     }
 
-    /// The mask of what `pointer` points to, if it can have one.
+    /// The mask of what `access` reads, if it can have one. A matrix is unset if any of it is.
     pub fn read(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
-        pointer: &Pointer,
+        access: &MemoryAccess,
     ) -> Result<Option<Id>> {
+        let pointer = &access.pointer;
         if !self.all.contains_key(&pointer.root) {
             return Ok(None);
         }
-        let count = scalar_count(code.module, code.module.pointee(place.inst.id(0))?.1)?;
+        let count = scalar_count(code.module, code.module.pointee(access.operand)?.1)?;
         if count > MASK_BITS {
             return Ok(None);
         }
@@ -139,10 +142,15 @@ impl Shadows {
             let word = code.load(variable)?;
             return Ok(Some(code.word_with(Op::BitwiseAnd, word, ones(count))));
         }
-        let mask = work_out(code, pointer.parts().skip(1), |code, inside| {
+        let mask = work_out(code, access.coordinates(), |code, inside| {
+            let (span, has_shadow) = self.span(code, recorder, (place, inside), access)?;
+            let zero = code.uint(0);
+            if let Some(matrix) = access.matrix {
+                let read = |code: &mut Emitter| span.read_matrix(code, recorder, inside, matrix).map(Some);
+                return code.if_else(has_shadow, read, |_| Ok(Some(zero)));
+            }
             // With no branch, which would cost more than the load. Place 0 is always safe to read: a private
             // shadow has it, and the record buffer is longer than any mask.
-            let ((span, has_shadow), zero) = (self.span(code, recorder, (place, inside), pointer)?, code.uint(0));
             let first = code.word(Op::Select, &[has_shadow, span.first, zero]);
             let mask = Span { first, ..span }.read(code, recorder)?;
             Ok(Some(code.word(Op::Select, &[has_shadow, mask, zero])))
@@ -150,15 +158,16 @@ impl Shadows {
         mask.map(Some)
     }
 
-    /// Gives what `pointer` points to the mask `mask`. With none, or in workgroup memory, it is all set.
+    /// Gives what `access` writes the mask `mask`. With none, or in workgroup memory, it is all set.
     pub fn write(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
-        pointer: &Pointer,
+        access: &MemoryAccess,
         mask: Option<Id>,
     ) -> Result<()> {
+        let pointer = &access.pointer;
         if !self.all.contains_key(&pointer.root) {
             return Ok(());
         }
@@ -167,14 +176,50 @@ impl Shadows {
             code.effect(Op::Store, &[variable, mask]);
             return Ok(());
         }
-        observe(code, pointer.parts().skip(1).chain(mask), |code, inside| {
-            let (span, has_shadow) = self.span(code, recorder, (place, inside), pointer)?;
-            code.when(has_shadow, |code| span.write(code, recorder, mask.map(|mask| inside.get(mask))))
+        observe(code, access.coordinates().chain(mask), |code, inside| {
+            let (span, has_shadow) = self.span(code, recorder, (place, inside), access)?;
+            code.when(has_shadow, |code| match access.matrix {
+                Some(matrix) => span.write_matrix(code, recorder, inside, matrix),
+                None => span.write(code, recorder, mask.map(|mask| inside.get(mask))),
+            })
         })
     }
 }
 
 impl Span {
+    /// The scalar that lies `distance` after the first.
+    fn scalar_at(&self, code: &mut Emitter, distance: Id) -> Self {
+        Self { shadow: self.shadow, first: code.step(self.first, distance, 1), count: 1 }
+    }
+
+    fn read_matrix(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        inside: &Inside,
+        matrix: MatrixAccess,
+    ) -> Result<Id> {
+        let all_set = code.uint(0);
+        matrix.fold_cells(code, inside, matrix.scalar_bytes, all_set, |code, distance, is_any_unset| {
+            let is_unset = self.scalar_at(code, distance).read(code, recorder)?;
+            Ok(code.word(Op::BitwiseOr, &[is_any_unset, is_unset]))
+        })
+    }
+
+    fn write_matrix(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        inside: &Inside,
+        matrix: MatrixAccess,
+    ) -> Result<()> {
+        let nothing = code.uint(0);
+        let set = |code: &mut Emitter, distance, _| {
+            self.scalar_at(code, distance).write(code, recorder, None).map(|()| nothing)
+        };
+        matrix.fold_cells(code, inside, matrix.scalar_bytes, nothing, set).map(drop)
+    }
+
     /// The word of a private shadow that holds the `round`th scalar, and its bit.
     fn bit(&self, code: &mut Emitter, (variable, words): (Id, u32), round: Id) -> (Id, Id) {
         let position = code.step(self.first, round, 1);

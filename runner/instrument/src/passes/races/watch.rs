@@ -1,0 +1,181 @@
+//! The code that goes before one access: it finds the access's cells, stamps them, and reports a rival.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::clock::Clock;
+use super::shadow::CellLayout;
+use super::survey::{Memory, Survey};
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id, Module};
+use crate::passes::Place;
+use crate::passes::addresses::Target;
+use crate::passes::cells::{Grain, Part, scalar_count};
+use crate::passes::descriptors::{clamped, slot_of};
+use crate::passes::effect::{MemoryAccess, is_workgroup_block};
+use crate::passes::outline::{Inside, observe};
+use crate::recorder::{Recorder, SiteId};
+use crate::{Check, Input, Result};
+
+pub(super) struct Detector {
+    check: Check,
+    sites: u32,
+    shadows: BTreeMap<Memory, Shadow>,
+    pub clock: Clock,
+    next_site: u32,
+}
+
+/// The cells of one [`Memory`].
+struct Shadow {
+    grain: Grain,
+    layout: CellLayout,
+    /// For workgroup memory, where they start in a workgroup's shadow.
+    start: u32,
+}
+
+/// Where an access is in its shadow.
+struct Position {
+    /// The word at which the shadow starts.
+    first_word: Id,
+    cell: Id,
+    is_in_range: Id,
+}
+
+impl Detector {
+    pub fn new(module: &Module, check: Check, survey: &Survey, mut clock: Clock) -> Result<Self> {
+        let by_bytes = Grain::Bytes(survey.narrowest_bytes);
+        let mut shadows = BTreeMap::new();
+        for (&memory, kinds) in &survey.kinds {
+            let (grain, cells) = match memory {
+                Memory::Variable(variable) => (Grain::Scalars, scalar_count(module, module.pointee(variable)?.1)?),
+                Memory::Blocks => (by_bytes, cells_of_largest_block(module, by_bytes)?),
+                Memory::Buffers => (by_bytes, 0),
+            };
+            let layout = CellLayout::new(kinds);
+            let start = clock.reserve(cells.saturating_mul(layout.words()));
+            shadows.insert(memory, Shadow { grain, layout, start });
+        }
+        Ok(Self { check, sites: survey.sites(), shadows, clock, next_site: 0 })
+    }
+
+    /// With a `gate`, the access counts only if that condition has that value.
+    pub fn watch(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+        gate: Option<(Id, bool)>,
+    ) -> Result<()> {
+        let Some(shadow) = self.shadows.get(&Memory::of(code.module, access)) else { return Ok(()) };
+        let Some(runs) = shadow.grain.accessed_runs(code.module, place, &access.pointer)? else {
+            recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
+            return Ok(());
+        };
+        let site = recorder.add_site(self.check, Some(access.kind.access()), place);
+        let number = self.next_site;
+        self.next_site += 1;
+        let rivals = recorder.allocate(self.sites.div_ceil(32));
+        recorder.site(site).rivals = Some(rivals);
+        let needed = [access.pointer.root].into_iter().chain(access.coordinates()).chain(gate.map(|it| it.0));
+        observe(code, needed, |code, inside| {
+            let position = self.position(code, recorder, (place, inside), access, shadow)?;
+            let mut conditions = vec![position.is_in_range, self.clock.shadow(code)?.1];
+            if let Some((condition, keeps_when)) = gate {
+                let condition = inside.get(condition);
+                conditions.push(if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) });
+            }
+            if let Some(matrix) = access.matrix {
+                conditions.push(matrix.is_representative(code, recorder)?);
+            }
+            let touches = code.all(&conditions);
+            let stamp = self.clock.stamp(code, number)?;
+            let start = code.step(position.first_word, position.cell, shadow.layout.words());
+            let rival = fold_cells(code, inside, access, shadow.grain, &runs, |code, cell, rival| {
+                let words = code.step(start, cell, shadow.layout.words());
+                shadow.layout.touch(code, recorder, &self.clock, access.kind, [words, stamp, rival, touches])
+            })?;
+            let has_raced = code.test_with(Op::INotEqual, rival, 0);
+            code.when(has_raced, |code| self.report(code, recorder, site, rivals, rival))
+        })
+    }
+
+    fn position(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &mut Inside),
+        access: &MemoryAccess,
+        shadow: &Shadow,
+    ) -> Result<Position> {
+        let (cell, is_in_range) = shadow.grain.locate(code, recorder, (place, inside), access)?;
+        let (Check::StorageRace, Grain::Bytes(cell_bytes)) = (self.check, shadow.grain) else {
+            let (of_workgroup, _) = self.clock.shadow(code)?;
+            return Ok(Position { first_word: code.plus(of_workgroup, shadow.start), cell, is_in_range });
+        };
+        let cell_words = shadow.layout.words();
+        if access.is_through_address() {
+            let target = Target::find(code, recorder, place, inside, access)?;
+            let table = recorder.input(code, Input::AddressShadows { cell_bytes, cell_words })?;
+            let row = target.row(code);
+            let entry = code.step(table, row, 1);
+            let offset = target.offset(code, recorder)?;
+            let is_in_a_buffer = target.is_in_a_buffer(code);
+            return Ok(Position {
+                first_word: recorder.read(code, entry)?,
+                cell: code.word_with(Op::UDiv, offset, cell_bytes),
+                is_in_range: code.all(&[is_in_range, is_in_a_buffer]),
+            });
+        }
+        let slot = slot_of(code.module, &access.pointer)?;
+        let mut entry = recorder.input(code, Input::BufferShadows { slot, cell_bytes, cell_words })?;
+        if let Some(step) = access.pointer.descriptor_step() {
+            let index = clamped(code, recorder, place, &access.pointer, inside.get(step.index))?;
+            entry = code.step(entry, index, 1);
+        }
+        Ok(Position { first_word: recorder.read(code, entry)?, cell, is_in_range })
+    }
+
+    /// `rivals` is where the site's mask of rival sites starts, and `rival` the other access's stamp.
+    fn report(&self, code: &mut Emitter, recorder: &mut Recorder, site: SiteId, rivals: u32, rival: Id) -> Result<()> {
+        let other_site = self.clock.site_of(code, rival);
+        if !recorder.is_screening {
+            let word_in_mask = code.word_with(Op::ShiftRightLogical, other_site, 5);
+            let word = code.plus(word_in_mask, rivals);
+            let place_in_word = code.word_with(Op::BitwiseAnd, other_site, 31);
+            let one = code.uint(1);
+            let bit = code.word(Op::ShiftLeftLogical, &[one, place_in_word]);
+            recorder.atomic(code, Op::AtomicOr, word, bit);
+        }
+        let site = site.constant(code);
+        recorder.report(code, site, &[other_site])
+    }
+}
+
+fn cells_of_largest_block(module: &Module, grain: Grain) -> Result<u32> {
+    let mut blocks = module.variables().filter(|&(variable, _)| is_workgroup_block(module, variable));
+    blocks.try_fold(0, |most, (variable, _)| {
+        Ok(most.max(grain.extent(module, Part::whole(module.pointee(variable)?.1))?))
+    })
+}
+
+/// Carries a word, which starts as 0, over each cell of an access. `body` gets the cell's distance from the first.
+fn fold_cells(
+    code: &mut Emitter,
+    inside: &Inside,
+    access: &MemoryAccess,
+    grain: Grain,
+    runs: &[Range<u32>],
+    mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
+) -> Result<Id> {
+    let zero = code.uint(0);
+    if let Some(matrix) = access.matrix {
+        return matrix.fold_cells(code, inside, grain.cell_bytes(matrix), zero, body);
+    }
+    runs.iter().try_fold(zero, |so_far, run| {
+        code.fold(run.len() as u32, so_far, |code, round, so_far| {
+            let cell = code.plus(round, run.start);
+            body(code, cell, so_far)
+        })
+    })
+}

@@ -1,0 +1,73 @@
+//! `{ address_of = "BUFFER" }` as a value, and the type that a pointer points to.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::{Layout, Scalar};
+use crate::case::document::{Parsed, Value};
+use crate::source::At;
+
+const KEY: &str = "address_of";
+
+/// An address that a case has written. Its value is known only when a run begins.
+#[derive(Clone, Debug)]
+pub(crate) struct WrittenAddress {
+    /// Where its eight bytes are.
+    pub at: usize,
+    pub buffer: At<String>,
+    pub offset: u64,
+    /// Absent where the shader has only numbers in that place.
+    pub pointee: Option<Pointee>,
+}
+
+impl WrittenAddress {
+    /// The text under `address_of`, if `value` has that key.
+    pub fn buffer_in(value: &Value) -> Option<&Value> {
+        value.entries().ok()?.iter().find(|(key, _)| key.value == KEY).map(|(_, name)| name)
+    }
+
+    /// Whether `value` is an address, and not the table of a struct that has a member of that name.
+    pub fn is_meant(value: &Value, layout: &Layout) -> bool {
+        let has_such_member =
+            matches!(layout, Layout::Struct { members, .. } if members.iter().any(|it| it.name == KEY));
+        Self::buffer_in(value).is_some() && !has_such_member
+    }
+
+    /// Reads `value`, which stands for `layout` at `at`.
+    pub(super) fn read(value: &Value, layout: &Layout, at: usize, pointee: Option<Pointee>) -> Parsed<Self> {
+        let fields = value.fields(&[KEY, "offset"])?;
+        let scalars = if layout.scalar_count() <= 2 { layout.scalars() } else { Vec::new() };
+        let start = match scalars[..] {
+            [(start, Scalar::U64 | Scalar::I64)] => start,
+            [(start, Scalar::U32 | Scalar::I32), (next, Scalar::U32 | Scalar::I32)] if next == start + 4 => start,
+            _ => return Err(value.problem("an address needs a pointer, a `u64`, or a vector or an array of two `u32`")),
+        };
+        let offset = fields.read("offset", Value::u64)?.unwrap_or(0);
+        Ok(Self { at: at + start, buffer: fields.required(KEY)?.text()?, offset, pointee })
+    }
+}
+
+/// What a pointer points to. It is worked out when asked for, since a type may point to itself.
+#[derive(Clone)]
+pub(crate) struct Pointee(pub Rc<dyn Fn() -> Result<PointedTo, String>>);
+
+pub(crate) struct PointedTo {
+    pub layout: Layout,
+    /// The bytes from one such value to the next, if the pointer says.
+    pub stride: Option<usize>,
+}
+
+impl fmt::Debug for Pointee {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Pointee")
+    }
+}
+
+/// It makes no difference to the bytes of the pointer itself.
+impl PartialEq for Pointee {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Pointee {}

@@ -1,0 +1,150 @@
+//! What an open device offers to shaders. On Vulkan it is what was really enabled.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use wgpu::Features;
+
+use crate::shader::needs::{
+    Component, MatrixNeed, MatrixRole, MatrixType, Need, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT,
+    SUBGROUPS_IN_VERTEX,
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Offer {
+    /// Features, extensions, versions and properties, as a [`Need`] names them.
+    pub names: BTreeSet<&'static str>,
+    pub subgroups: Option<Subgroups>,
+    pub products: Vec<MatrixProduct>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Subgroups {
+    /// The size that a shader gets unless it asks, where that is known.
+    pub usual_size: Option<u32>,
+    pub sizes: RangeInclusive<u32>,
+    /// If a dispatch can ask for one of `sizes`: the most subgroups that its workgroup may then have.
+    pub most_of_a_chosen_size: Option<u32>,
+}
+
+/// A product of cooperative matrices that the device can work out: `m` by `k`, times `k` by `n`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct MatrixProduct {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    /// Whether any multiples of those will do.
+    pub takes_multiples: bool,
+    pub a: Component,
+    pub b: Component,
+    pub c: Component,
+    pub result: Component,
+    pub scope: u32,
+}
+
+/// On the other backends naga translates the shader, so what counts is what wgpu has.
+const NAMES_OF_WGPU_FEATURES: &[(Features, &[&str])] = &[
+    (
+        Features::empty(),
+        &[
+            "VK_VERSION_1_0",
+            "VK_VERSION_1_1",
+            "VK_VERSION_1_2",
+            "VK_VERSION_1_3",
+            "sampleRateShading",
+            "imageCubeArray",
+        ],
+    ),
+    (
+        Features::empty(),
+        &["shaderIntegerDotProduct", "shaderZeroInitializeWorkgroupMemory", "shaderSubgroupExtendedTypes"],
+    ),
+    (Features::SHADER_F16, &["shaderFloat16", "storageBuffer16BitAccess", "uniformAndStorageBuffer16BitAccess"]),
+    (
+        Features::SHADER_I16,
+        &["shaderInt8", "shaderInt16", "storageBuffer16BitAccess", "uniformAndStorageBuffer16BitAccess"],
+    ),
+    (Features::SHADER_F64, &["shaderFloat64"]),
+    (Features::SHADER_INT64, &["shaderInt64"]),
+    (Features::SHADER_INT64_ATOMIC_ALL_OPS, &["shaderBufferInt64Atomics", "shaderSharedInt64Atomics"]),
+    (Features::TEXTURE_INT64_ATOMIC, &["shaderImageInt64Atomics"]),
+    (Features::SHADER_FLOAT32_ATOMIC, &["shaderBufferFloat32Atomics", "shaderBufferFloat32AtomicAdd"]),
+    (
+        Features::SUBGROUP,
+        &[
+            SUBGROUPS_IN_COMPUTE,
+            SUBGROUPS_IN_FRAGMENT,
+            "VK_SUBGROUP_FEATURE_BASIC_BIT",
+            "VK_SUBGROUP_FEATURE_VOTE_BIT",
+            "VK_SUBGROUP_FEATURE_ARITHMETIC_BIT",
+            "VK_SUBGROUP_FEATURE_BALLOT_BIT",
+            "VK_SUBGROUP_FEATURE_SHUFFLE_BIT",
+            "VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT",
+            "VK_SUBGROUP_FEATURE_QUAD_BIT",
+        ],
+    ),
+    (Features::SUBGROUP_VERTEX, &[SUBGROUPS_IN_VERTEX, "quadOperationsInAllStages"]),
+    (
+        Features::TEXTURE_BINDING_ARRAY,
+        &[
+            "runtimeDescriptorArray",
+            "shaderUniformBufferArrayDynamicIndexing",
+            "shaderStorageBufferArrayDynamicIndexing",
+            "shaderSampledImageArrayDynamicIndexing",
+            "shaderStorageImageArrayDynamicIndexing",
+        ],
+    ),
+    (
+        Features::SAMPLED_TEXTURE_AND_STORAGE_BUFFER_ARRAY_NON_UNIFORM_INDEXING,
+        &[
+            "shaderStorageBufferArrayNonUniformIndexing",
+            "shaderSampledImageArrayNonUniformIndexing",
+            "shaderStorageImageArrayNonUniformIndexing",
+        ],
+    ),
+    (Features::CLIP_DISTANCES, &["shaderClipDistance"]),
+    (Features::PRIMITIVE_INDEX, &["geometryShader"]),
+    (Features::SHADER_DRAW_INDEX, &["shaderDrawParameters"]),
+    (Features::MULTIVIEW, &["multiview"]),
+];
+
+impl Offer {
+    /// For a backend other than Vulkan.
+    pub fn of_wgpu(features: Features, info: &wgpu::AdapterInfo) -> Self {
+        let rows = NAMES_OF_WGPU_FEATURES.iter().filter(|(needed, _)| features.contains(*needed));
+        let (least, greatest) = (info.subgroup_min_size, info.subgroup_max_size);
+        let subgroups = Subgroups {
+            usual_size: (least == greatest).then_some(least),
+            sizes: least..=greatest,
+            most_of_a_chosen_size: None,
+        };
+        Self {
+            names: rows.flat_map(|(_, names)| names.iter().copied()).collect(),
+            subgroups: features.contains(Features::SUBGROUP).then_some(subgroups),
+            products: Vec::new(),
+        }
+    }
+
+    pub fn meets(&self, need: &Need) -> bool {
+        need.0.iter().any(|name| self.names.contains(name.as_str()))
+    }
+
+    pub fn has_matrices(&self, need: &MatrixNeed) -> bool {
+        self.products.iter().any(|product| need.0.iter().all(|matrix| product.has(matrix)))
+    }
+}
+
+impl MatrixProduct {
+    fn has(&self, matrix: &MatrixType) -> bool {
+        let (rows, columns, components) = match matrix.role {
+            MatrixRole::A => (self.m, self.k, [self.a; 2]),
+            MatrixRole::B => (self.k, self.n, [self.b; 2]),
+            MatrixRole::Accumulator => (self.m, self.n, [self.c, self.result]),
+        };
+        let fits = |wanted: u32, own: u32| wanted == own || (self.takes_multiples && wanted.is_multiple_of(own));
+        fits(matrix.rows, rows)
+            && fits(matrix.columns, columns)
+            && components.contains(&matrix.component)
+            && matrix.scope == self.scope
+    }
+}

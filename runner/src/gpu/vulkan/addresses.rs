@@ -1,0 +1,49 @@
+//! Buffers that have an address.
+
+use ash::vk;
+use wgpu::BufferUses;
+use wgpu::hal::Device;
+use wgpu::hal::api::Vulkan;
+
+/// The least and the most unused bytes that follow such a buffer. An access that runs over its end
+/// or before the next one's start must not land in a neighbour, where it would be no fault.
+const GAP_BYTES: [u64; 2] = [64 << 10, 16 << 20];
+
+/// A buffer and its address. The caller has to fill all of it, since wgpu will not clear it.
+pub(in crate::gpu) fn addressable_buffer(
+    device: &wgpu::Device,
+    descriptor: &wgpu::BufferDescriptor,
+) -> Result<(wgpu::Buffer, u64), String> {
+    let bound = BufferUses::STORAGE_READ_WRITE | BufferUses::UNIFORM | BufferUses::VERTEX | BufferUses::INDEX;
+    let with_gap = wgpu::hal::BufferDescriptor {
+        label: descriptor.label,
+        size: descriptor.size + descriptor.size.clamp(GAP_BYTES[0], GAP_BYTES[1]),
+        // The last is wgpu's only use that asks for an address and for nothing else.
+        usage: bound | BufferUses::COPY_SRC | BufferUses::COPY_DST | BufferUses::ACCELERATION_STRUCTURE_SCRATCH,
+        memory_flags: wgpu::hal::MemoryFlags::empty(),
+    };
+    // SAFETY: the buffer is this device's, has at least the size and the uses that wgpu is told of, and is
+    // not empty. Only a case that has been admitted comes here, so the device has addresses.
+    unsafe {
+        let hal = device.as_hal::<Vulkan>().ok_or("only Vulkan has addresses")?;
+        let (buffer, _) = hal.create_buffer(&with_gap).map_err(|error| error.to_string())?;
+        let info = vk::BufferDeviceAddressInfo::default().buffer(buffer.raw_handle());
+        let address = match is_older_than_1_2(&hal) {
+            true => {
+                ash::khr::buffer_device_address::Device::new(hal.shared_instance().raw_instance(), hal.raw_device())
+                    .get_buffer_device_address(&info)
+            }
+            false => hal.raw_device().get_buffer_device_address(&info),
+        };
+        drop(hal);
+        Ok((device.create_buffer_from_hal::<Vulkan>(buffer, descriptor), address))
+    }
+}
+
+/// Before that the function has the extension's name.
+fn is_older_than_1_2(device: &wgpu::hal::vulkan::Device) -> bool {
+    let instance = device.shared_instance();
+    // SAFETY: the handle is of this instance.
+    let properties = unsafe { instance.raw_instance().get_physical_device_properties(device.raw_physical_device()) };
+    properties.api_version.min(instance.instance_api_version()) < vk::API_VERSION_1_2
+}

@@ -1,0 +1,106 @@
+//! What wgpu does not ask of a Vulkan driver, and shaders need. The device is made here, with every
+//! feature that a shader can use, and is then handed to wgpu, which does all the rest.
+
+#![allow(unsafe_code)]
+
+mod addresses;
+mod features;
+mod pipelines;
+mod properties;
+mod registry;
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char};
+
+use ash::vk;
+use wgpu::hal::api::Vulkan;
+
+pub(super) use self::addresses::addressable_buffer;
+use self::features::SupportedFeatures;
+pub(crate) use self::pipelines::SubgroupRequest;
+pub(super) use self::pipelines::with_own_rules;
+use super::offer::Offer;
+
+/// wgpu asks for no later version, so no later one may be relied on.
+const VERSIONS: [(u32, &str); 4] = [
+    (vk::API_VERSION_1_0, "VK_VERSION_1_0"),
+    (vk::API_VERSION_1_1, "VK_VERSION_1_1"),
+    (vk::API_VERSION_1_2, "VK_VERSION_1_2"),
+    (vk::API_VERSION_1_3, "VK_VERSION_1_3"),
+];
+
+/// wgpu's allocator gives out addresses only if it sees this name.
+const ADDRESS_EXTENSION: &CStr = ash::khr::buffer_device_address::NAME;
+
+pub(super) struct Opened {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub offer: Offer,
+}
+
+/// A driver's physical device, and the way to ask about it.
+#[derive(Clone, Copy)]
+struct Physical<'a> {
+    entry: &'a ash::Entry,
+    instance: &'a ash::Instance,
+    handle: vk::PhysicalDevice,
+}
+
+/// Lets wgpu take the cooperative matrices of WGSL.
+pub(super) fn experimental_features() -> wgpu::ExperimentalFeatures {
+    // SAFETY: their bugs can harm only a worker process, whose end is one test's result.
+    unsafe { wgpu::ExperimentalFeatures::enabled() }
+}
+
+/// None if `adapter` is not Vulkan's.
+pub(super) fn open(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor) -> Option<Result<Opened, String>> {
+    // SAFETY: the adapter is only read, and outlives this.
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }?;
+    let opened = open_in_hal(&hal, descriptor).and_then(|(device, offer)| {
+        // SAFETY: `device` was made from this adapter, with at least what `descriptor` asks for.
+        let (device, queue) =
+            unsafe { adapter.create_device_from_hal(device, descriptor) }.map_err(|it| it.to_string())?;
+        Ok(Opened { device, queue, offer })
+    });
+    Some(opened)
+}
+
+fn open_in_hal(
+    adapter: &wgpu::hal::vulkan::Adapter,
+    descriptor: &wgpu::DeviceDescriptor,
+) -> Result<(wgpu::hal::OpenDevice<Vulkan>, Offer), String> {
+    let shared = adapter.shared_instance();
+    let physical =
+        Physical { entry: shared.entry(), instance: shared.raw_instance(), handle: adapter.raw_physical_device() };
+    let version = adapter.physical_device_capabilities().properties().api_version.min(shared.instance_api_version());
+    let mut names: BTreeSet<&str> = VERSIONS.iter().filter(|row| row.0 <= version).map(|row| row.1).collect();
+
+    let mut extensions = adapter.required_device_extensions(descriptor.required_features);
+    let mut wgpu_features = adapter.physical_device_features(&extensions, descriptor.required_features);
+    // Vulkan 1.0 has no way to ask about any of ours.
+    let ours = registry::EXTENSIONS.iter().filter(|_| version >= vk::API_VERSION_1_1);
+    for &extension in ours.filter(|name| adapter.physical_device_capabilities().supports_extension(name)) {
+        names.extend(extension.to_str());
+        extensions.extend((!extensions.contains(&extension)).then_some(extension));
+    }
+
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(0).queue_priorities(&[1.0])];
+    let pointers: Vec<*const c_char> = extensions.iter().map(|name| name.as_ptr()).collect();
+    let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&pointers);
+    let mut supported = SupportedFeatures::of(physical, &names);
+    let mut info = wgpu_features.add_to_device_create(info);
+    // SAFETY: wgpu has just built the chain, of structures that it lends mutably. `supported` outlives `info`.
+    names.extend(unsafe { supported.enable_in(&mut info) });
+    // SAFETY: `info` names only what the driver has said that it supports.
+    let device = unsafe { pipelines::create_device(physical, &info) }.map_err(|error| error.to_string())?;
+
+    if names.contains("bufferDeviceAddress") && !extensions.contains(&ADDRESS_EXTENSION) {
+        extensions.push(ADDRESS_EXTENSION);
+    }
+    let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
+    // SAFETY: the device has all that wgpu would have enabled, and the queue that it would have asked for.
+    let device = unsafe {
+        adapter.device_from_raw(device, None, &extensions, *required_features, required_limits, memory_hints, 0, 0)
+    };
+    Ok((device.map_err(|error| error.to_string())?, properties::offer(physical, names)))
+}

@@ -1,0 +1,116 @@
+//! `spirv-val`. Invalid SPIR-V is undefined behaviour in a driver, so what comes from outside naga
+//! reaches one only by passing here, or by being newer than the validator.
+
+use super::known_valid::Mark;
+use super::older_tools::{could_not_read, is_only_newer, too_old, without_language};
+use crate::shader::needs::Need;
+use crate::shader::{Tool, Toolbox};
+use crate::verdict::Stop;
+
+/// Ever looser rules for the layout of blocks, each with the Vulkan features that allow it.
+const LOOSER_LAYOUTS: [(&[&str], &[&str]); 3] = [
+    (&["--uniform-buffer-standard-layout"], &["uniformBufferStandardLayout", "scalarBlockLayout"]),
+    (&["--scalar-block-layout"], &["scalarBlockLayout"]),
+    (
+        &["--scalar-block-layout", "--workgroup-scalar-block-layout"],
+        &["workgroupMemoryExplicitLayoutScalarBlockLayout"],
+    ),
+];
+
+/// What there is to know of a module that is not invalid.
+#[derive(Default)]
+pub(crate) struct Validity {
+    pub layout_need: Option<Need>,
+    /// Present if the validator is too old to judge, and says so.
+    pub unvalidated: Option<String>,
+}
+
+enum Judgement {
+    /// Under Vulkan's rules, with this one of [`LOOSER_LAYOUTS`] if it needs any.
+    Valid(Option<usize>),
+    /// Both have the validator's words.
+    Invalid(String),
+    TooNew(String),
+}
+
+/// The arguments that hold a module to the oldest Vulkan that accepts its version.
+pub(super) fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
+    let environment = match words.get(1).map_or(0, |version| version.to_be_bytes()[2]) {
+        ..=3 => "vulkan1.1",
+        4 | 5 => "vulkan1.2",
+        _ => "vulkan1.3",
+    };
+    // `LocalSizeId` is lowered before a driver sees it.
+    vec!["--target-env", environment, "--allow-localsizeid"]
+}
+
+fn rules_with_layout(words: &[u32], layout: Option<usize>) -> Vec<&'static str> {
+    [&vulkan_rules(words)[..], layout.map_or(&[], |layout| LOOSER_LAYOUTS[layout].0)].concat()
+}
+
+/// What the validator holds against a module, if anything.
+fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<String>, Stop> {
+    tools.write("module.spv", bytemuck::cast_slice(&without_language(words)))?;
+    let output = tools.run(Tool::SpirvVal, &[rules, &["module.spv"]].concat())?;
+    Ok((!output.succeeded).then_some(output.text))
+}
+
+fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
+    let mark = Mark::of(words, tools);
+    if mark.as_ref().is_some_and(Mark::is_valid) {
+        return Ok(Judgement::Valid(None));
+    }
+    let Some(said) = objection(words, &vulkan_rules(words), tools)? else {
+        mark.iter().for_each(Mark::set_valid);
+        return Ok(Judgement::Valid(None));
+    };
+    if could_not_read(&said) {
+        // Under Vulkan's rules it also refuses to read what a later version of SPIR-V has.
+        let is_ignorant = objection(words, &[], tools)?.is_some_and(|said| could_not_read(&said));
+        return Ok(if is_ignorant && is_only_newer(words) {
+            Judgement::TooNew(said)
+        } else {
+            Judgement::Invalid(said)
+        });
+    }
+    let loosest = LOOSER_LAYOUTS.len() - 1;
+    if let Some(said) = objection(words, &rules_with_layout(words, Some(loosest)), tools)? {
+        return Ok(Judgement::Invalid(said));
+    }
+    for layout in 0..loosest {
+        if objection(words, &rules_with_layout(words, Some(layout)), tools)?.is_none() {
+            return Ok(Judgement::Valid(Some(layout)));
+        }
+    }
+    Ok(Judgement::Valid(Some(loosest)))
+}
+
+/// `Ok(Err(message))` for a module that breaks Vulkan's rules.
+pub(crate) fn validate(words: &[u32], tools: &Toolbox) -> Result<Result<Validity, String>, Stop> {
+    Ok(match judge(words, tools)? {
+        Judgement::Valid(layout) => {
+            Ok(Validity { layout_need: layout.map(|it| Need::any_of(LOOSER_LAYOUTS[it].1)), unvalidated: None })
+        }
+        Judgement::TooNew(said) => {
+            Ok(Validity { layout_need: None, unvalidated: Some(too_old(Tool::SpirvVal, &said, tools)) })
+        }
+        Judgement::Invalid(said) => Err(said),
+    })
+}
+
+/// A validator for what is made from `original`, which holds it only to rules that `original`
+/// keeps: naga's own output breaks one of Vulkan's, harmlessly. None if the validator is too old.
+pub(crate) fn validate_pass<'a>(
+    tools: &'a Toolbox,
+    original: &[u32],
+) -> Result<Option<impl FnMut(&[u32]) -> Result<(), String> + use<'a>>, Stop> {
+    let rules = match judge(original, tools)? {
+        Judgement::Valid(layout) => rules_with_layout(original, layout),
+        Judgement::Invalid(_) => Vec::new(),
+        Judgement::TooNew(_) => return Ok(None),
+    };
+    Ok(Some(move |words: &[u32]| match objection(words, &rules, tools) {
+        Ok(objection) => objection.map_or(Ok(()), Err),
+        Err(stop) => Err(stop.to_string()),
+    }))
+}
