@@ -103,6 +103,10 @@ impl Step {
         if let ActionSpec::Draw(draw) = &self.action { Some(draw) } else { None }
     }
 
+    pub fn dispatches_nothing(&self) -> bool {
+        matches!(&self.action, ActionSpec::Dispatch(counts) if counts.value.contains(&0))
+    }
+
     pub fn runs_a_shader(&self) -> bool {
         !matches!(self.action, ActionSpec::Copy(_) | ActionSpec::Idle)
             && !self.draw().is_some_and(|draw| draw.is_nothing)

@@ -2,7 +2,8 @@
 
 use super::admit::Admission;
 use super::{Gpu, SubgroupRequest};
-use crate::plan::{Action, PlannedStep};
+use crate::plan::PlannedStep;
+use crate::shader::needs::MatrixProduct;
 
 impl Gpu {
     /// The size that a step has if it names none, where that is known.
@@ -34,13 +35,13 @@ impl Gpu {
         }
     }
 
-    /// Code that no invocation runs is only compiled, and the sizes of its matrices decide nothing.
+    pub(crate) fn matrix_products(&self) -> &[MatrixProduct] {
+        &self.offer.products
+    }
+
     pub(super) fn admit_matrices(&self, step: &PlannedStep) -> Admission {
-        if matches!(step.action, Action::Dispatch(counts) if counts.contains(&0)) {
-            return Ok(());
-        }
         for interface in step.stages.iter().map(|stage| &stage.kernel.interface).filter(|it| !it.matrices.is_empty()) {
-            if let Some(need) = interface.matrices.iter().find(|need| !self.offer.has_matrices(need)) {
+            if let Some(need) = interface.matrices.iter().find(|need| !need.is_met_by(&self.offer.products)) {
                 return Err(format!("the adapter lacks these cooperative matrices: {need}"));
             }
             let width = interface.workgroup_size[0];

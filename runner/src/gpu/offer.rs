@@ -5,10 +5,7 @@ use std::ops::RangeInclusive;
 
 use wgpu::Features;
 
-use crate::shader::needs::{
-    Component, MatrixNeed, MatrixRole, MatrixType, Need, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT,
-    SUBGROUPS_IN_VERTEX,
-};
+use crate::shader::needs::{MatrixProduct, Need, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
 
 #[derive(Debug, Default)]
 pub(super) struct Offer {
@@ -25,21 +22,6 @@ pub(super) struct Subgroups {
     pub sizes: RangeInclusive<u32>,
     /// If a dispatch can ask for one of `sizes`: the most subgroups that its workgroup may then have.
     pub most_of_a_chosen_size: Option<u32>,
-}
-
-/// A product of cooperative matrices that the device can work out: `m` by `k`, times `k` by `n`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct MatrixProduct {
-    pub m: u32,
-    pub n: u32,
-    pub k: u32,
-    /// Whether any multiples of those will do.
-    pub takes_multiples: bool,
-    pub a: Component,
-    pub b: Component,
-    pub c: Component,
-    pub result: Component,
-    pub scope: u32,
 }
 
 /// On the other backends naga translates the shader, so what counts is what wgpu has.
@@ -127,24 +109,5 @@ impl Offer {
 
     pub fn meets(&self, need: &Need) -> bool {
         need.0.iter().any(|name| self.names.contains(name.as_str()))
-    }
-
-    pub fn has_matrices(&self, need: &MatrixNeed) -> bool {
-        self.products.iter().any(|product| need.0.iter().all(|matrix| product.has(matrix)))
-    }
-}
-
-impl MatrixProduct {
-    fn has(&self, matrix: &MatrixType) -> bool {
-        let (rows, columns, components) = match matrix.role {
-            MatrixRole::A => (self.m, self.k, [self.a; 2]),
-            MatrixRole::B => (self.k, self.n, [self.b; 2]),
-            MatrixRole::Accumulator => (self.m, self.n, [self.c, self.result]),
-        };
-        let fits = |wanted: u32, own: u32| wanted == own || (self.takes_multiples && wanted.is_multiple_of(own));
-        fits(matrix.rows, rows)
-            && fits(matrix.columns, columns)
-            && components.contains(&matrix.component)
-            && matrix.scope == self.scope
     }
 }

@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::choice::choose;
+use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
 use crate::case::Case;
 use crate::case::shader::ShaderSpec;
 use crate::case::step::Step;
+use crate::shader::needs::MatrixProduct;
 use crate::shader::{Constant, Kernel, Language, Request, Shader, Stage, Toolbox, compile};
 use crate::source::{Problem, Source};
 use crate::verdict::Stop;
@@ -30,13 +32,22 @@ pub(crate) struct Library<'a> {
     tools: &'a Toolbox<'a>,
     /// The adapter's, where there is one and that is known.
     pub usual_subgroup_size: Option<u32>,
+    pub matrix_products: &'a [MatrixProduct],
     shaders: HashMap<Build, Rc<Shader>>,
     kernels: Vec<Specialization>,
 }
 
 impl<'a> Library<'a> {
     pub fn new(case: &'a Case, source: &'a Rc<Source>, tools: &'a Toolbox<'a>) -> Self {
-        Self { case, source, tools, usual_subgroup_size: None, shaders: HashMap::new(), kernels: Vec::new() }
+        Self {
+            case,
+            source,
+            tools,
+            usual_subgroup_size: None,
+            matrix_products: &[],
+            shaders: HashMap::new(),
+            kernels: Vec::new(),
+        }
     }
 
     /// Compiles a shader. `stage` and `entry` matter only where the source cannot say them.
@@ -101,14 +112,23 @@ impl<'a> Library<'a> {
     ) -> Result<Rc<Kernel>, Stop> {
         let given = step.map_or(&[][..], |step| &step.constants);
         let subgroup_size = step.and_then(|step| step.subgroup_size).or(self.usual_subgroup_size);
-        let constants = constants_for(&shader, given, &self.case.constants, subgroup_size)?;
+        let mut constants = constants_for(&shader, given, &self.case.constants, subgroup_size)?;
         let is_same = |(it, values): &&Specialization| {
             Rc::ptr_eq(&it.shader, &shader) && it.stage == stage && it.entry == entry && *values == constants
         };
         if let Some((kernel, _)) = self.kernels.iter().find(is_same) {
             return Ok(kernel.clone());
         }
-        let kernel = Rc::new(Kernel::new(shader, stage, entry, &constants)?);
+        let mut kernel = Kernel::new(shader, stage, entry, &constants)?;
+        let offer = MatrixOffer { products: self.matrix_products, subgroup_size: subgroup_size.unwrap_or(1) };
+        if step.is_some_and(Step::dispatches_nothing)
+            && let Some((refitted, chosen)) = offer.refit(&kernel, &constants)
+        {
+            self.tools.warn(matrix_sizes::warning(&kernel.shader.name, &chosen));
+            kernel = refitted;
+            constants.extend(chosen);
+        }
+        let kernel = Rc::new(kernel);
         self.kernels.push((kernel.clone(), constants));
         Ok(kernel)
     }

@@ -10,6 +10,7 @@ mod copy;
 mod draw;
 mod expectations;
 mod library;
+mod matrix_sizes;
 mod parameters;
 mod resources;
 mod textures;

@@ -23,6 +23,7 @@ pub(crate) use self::spirv::{SpirvShader, optimize, validate, validate_pass, wit
 pub use self::tool::{Tool, ToolStatus};
 pub(crate) use self::tool::{Toolbox, dotted_numbers};
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -138,6 +139,14 @@ impl Shader {
         match &self.form {
             Form::Naga(shader) => shader.entries(stage),
             Form::Spirv(shader) => shader.entries(stage),
+        }
+    }
+
+    /// By id, the constants that size its cooperative matrices.
+    pub fn sizing_constants(&self) -> BTreeMap<u32, needs::MatrixSize> {
+        match &self.form {
+            Form::Naga(_) => BTreeMap::new(),
+            Form::Spirv(shader) => needs::sizing_constants(shader.plain()),
         }
     }
 

@@ -36,7 +36,7 @@ impl Module {
     }
 
     /// The constant that is decorated as the workgroup's size. It overrides the execution mode.
-    fn workgroup_size_constant(&self) -> Option<&Instruction> {
+    pub fn workgroup_size_constant(&self) -> Option<&Instruction> {
         let built_in = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
         let is_it = |id: Id| self.decoration(id, None, Decoration::BuiltIn) == Some(&built_in);
         self.globals().iter().find(|inst| inst.op() != Op::Variable && inst.result_id.is_some_and(is_it))

@@ -10,6 +10,8 @@ use crate::Location;
 
 /// Its version follows.
 const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
+/// Its number among the tools that write SPIR-V.
+const GLSLANG: u32 = 8;
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
 const DEBUG_LINE: u32 = 103;
@@ -33,6 +35,8 @@ impl LineTracker {
         let constant = |operand| module.value(inst.id(operand)).unwrap_or(0) as u32;
         let literal = |operand| inst.literal(operand).unwrap_or(0);
         self.current = match (inst.op(), module.debug_instruction(inst)) {
+            // An older glslang does not repeat a line that goes on in the next block, as after `?:`.
+            (Op::Label, _) if module.generator >> 16 == GLSLANG => self.current,
             // A line ends with its block: the block before it in the file may be unrelated.
             (Op::Label | Op::NoLine, _) | (_, Some(DEBUG_NO_LINE)) => None,
             (Op::Line, _) => Some((inst.id(0), literal(1), literal(2))),

@@ -66,6 +66,9 @@ fn store_through_scratch(code: &mut Emitter, inst: &Instruction) -> Result<()> {
     let target = inst.id(3);
     let (_, ty) = code.module.pointee(target)?;
     let scratch = code.local_variable(ty);
+    // The checks do not know that the instruction sets it.
+    let zero = code.module.zero(ty);
+    code.effect(Op::Store, &[scratch, zero]);
     let mut redirected = inst.clone();
     redirected.operands[3] = Operand::IdRef(scratch);
     code.push(redirected);

@@ -6,8 +6,10 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::Physical;
-use crate::gpu::offer::{MatrixProduct, Offer, Subgroups};
-use crate::shader::needs::{Component, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
+use crate::gpu::offer::{Offer, Subgroups};
+use crate::shader::needs::{
+    Component, MatrixProduct, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX,
+};
 
 /// Completes the `names` of what a device was made with.
 pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Offer {

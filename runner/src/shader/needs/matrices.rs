@@ -1,9 +1,9 @@
 //! The cooperative matrices that a shader works with. A device has only a few sizes and types.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use shadecheck_instrument::ir::spirv::{CooperativeMatrixUse, FPEncoding, Op};
+use shadecheck_instrument::ir::spirv::{CooperativeMatrixUse, Decoration, ExecutionMode, FPEncoding, Op};
 use shadecheck_instrument::ir::{EntryPoint, Id, Module, Operand, Type};
 
 /// The type of a matrix's elements. An integer's sign is the instruction's affair.
@@ -38,18 +38,84 @@ pub(crate) struct MatrixType {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct MatrixNeed(pub Vec<MatrixType>);
 
+/// A product of cooperative matrices that the device can work out: `m` by `k`, times `k` by `n`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MatrixProduct {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    /// Whether any multiples of those will do.
+    pub takes_multiples: bool,
+    pub a: Component,
+    pub b: Component,
+    pub c: Component,
+    pub result: Component,
+    pub scope: u32,
+}
+
+/// What a specialization constant decides, in code that has cooperative matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MatrixSize {
+    M,
+    N,
+    K,
+    /// It has to be a whole number of subgroups.
+    WorkgroupWidth,
+}
+
+impl MatrixNeed {
+    pub fn is_met_by(&self, products: &[MatrixProduct]) -> bool {
+        products.iter().any(|product| self.0.iter().all(|matrix| product.has(matrix)))
+    }
+}
+
+impl MatrixProduct {
+    fn has(&self, matrix: &MatrixType) -> bool {
+        let (rows, columns, components) = match matrix.role {
+            MatrixRole::A => (self.m, self.k, [self.a; 2]),
+            MatrixRole::B => (self.k, self.n, [self.b; 2]),
+            MatrixRole::Accumulator => (self.m, self.n, [self.c, self.result]),
+        };
+        let fits = |wanted: u32, own: u32| wanted == own || (self.takes_multiples && wanted.is_multiple_of(own));
+        fits(matrix.rows, rows)
+            && fits(matrix.columns, columns)
+            && components.contains(&matrix.component)
+            && matrix.scope == self.scope
+    }
+}
+
+/// The `SpecId` of each constant that is such a size.
+pub(in crate::shader) fn sizing_constants(module: &Module) -> BTreeMap<u32, MatrixSize> {
+    let mut sizes = Vec::new();
+    for declaration in module.globals().iter().filter(|inst| inst.op() == Op::TypeCooperativeMatrixKHR) {
+        let (rows, columns) = match declaration.result_id.and_then(|ty| matrix_type(module, ty)).map(|it| it.role) {
+            Some(MatrixRole::A) => (MatrixSize::M, MatrixSize::K),
+            Some(MatrixRole::B) => (MatrixSize::K, MatrixSize::N),
+            Some(MatrixRole::Accumulator) => (MatrixSize::M, MatrixSize::N),
+            None => continue,
+        };
+        sizes.extend([(declaration.id(2), rows), (declaration.id(3), columns)]);
+    }
+    let by_id = module.execution_modes.iter().filter(|mode| mode.op() == Op::ExecutionModeId);
+    let by_id = by_id.filter(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSizeId.into()));
+    let widths = by_id.map(|mode| mode.id(2)).chain(module.workgroup_size_constant().map(|size| size.id(0)));
+    sizes.extend(widths.map(|width| (width, MatrixSize::WorkgroupWidth)));
+    let spec_id = |constant| module.decoration_value(constant, None, Decoration::SpecId);
+    sizes.into_iter().filter_map(|(constant, size)| Some((spec_id(constant)?, size))).collect()
+}
+
 pub(in crate::shader) fn matrices_of(module: &Module, entry: &EntryPoint) -> Vec<MatrixNeed> {
     if !module.globals().iter().any(|inst| inst.op() == Op::TypeCooperativeMatrixKHR) {
         return Vec::new();
     }
     let mut needs = BTreeSet::new();
     for inst in module.reachable([entry.function]).into_iter().flat_map(|function| &function.body) {
-        let operands = inst.ids().filter(|_| inst.op() == Op::CooperativeMatrixMulAddKHR);
-        let values = operands.chain(inst.result_id);
-        let types: Vec<MatrixType> =
-            values.filter_map(|value| matrix_type(module, module.type_of(value).ok()?)).collect();
-        if !types.is_empty() {
-            needs.insert(MatrixNeed(types));
+        let values = inst.ids().chain(inst.result_id);
+        let types = values.filter_map(|value| matrix_type(module, module.type_of(value).ok()?));
+        if inst.op() == Op::CooperativeMatrixMulAddKHR {
+            needs.insert(MatrixNeed(types.collect()));
+        } else {
+            needs.extend(types.map(|alone| MatrixNeed(vec![alone])));
         }
     }
     needs.into_iter().collect()

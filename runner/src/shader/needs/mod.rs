@@ -9,8 +9,8 @@ use shadecheck_instrument::ir::spirv::{Capability, Op};
 use shadecheck_instrument::ir::{instruction_ranges, literal_string};
 
 pub(crate) use self::feature::Feature;
-pub(super) use self::matrices::matrices_of;
-pub(crate) use self::matrices::{Component, MatrixNeed, MatrixRole, MatrixType};
+pub(crate) use self::matrices::{Component, MatrixNeed, MatrixProduct, MatrixSize};
+pub(super) use self::matrices::{matrices_of, sizing_constants};
 pub(super) use self::usage::needs_of_use;
 use super::Stage;
 
