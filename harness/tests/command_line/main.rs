@@ -20,6 +20,8 @@ mod import;
 mod known_failures;
 #[cfg(target_os = "linux")]
 mod limits;
+#[cfg(unix)]
+mod older_tools;
 mod outcomes;
 #[cfg(unix)]
 mod processes;
@@ -35,5 +37,6 @@ mod stand_in_tools;
 mod support;
 mod textures;
 mod unused;
+mod vulkan;
 #[cfg(unix)]
 mod workers;
