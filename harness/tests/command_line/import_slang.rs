@@ -1,6 +1,6 @@
 //! The corners of slang-test's comments, on shaders written for these tests.
 
-use crate::support::{Suite, fails, passes};
+use crate::support::{Suite, fails, passes, status};
 
 const RUN: &str = "//TEST:COMPARE_COMPUTE:-vk";
 const OUT: &str = "//TEST_INPUT:ubuffer(data=[0], stride=4):out,name=result\nRWStructuredBuffer<int> result;";
@@ -81,7 +81,12 @@ fn inputs_reach_their_variables() {
     rows.iter().for_each(|(name, shader, expected)| write(&suite, name, &format!("{RUN}\n{shader}"), expected));
     suite.call(&["import", "old", "-o", "cases"]).exits(0);
     let ended = suite.run(&[]);
-    rows.iter().for_each(|(name, ..)| _ = ended.has(name, passes()));
+    for (name, ..) in rows {
+        match (name, ended.test(name)["status"] == "skip") {
+            ("array", true) => ended.has(name, status("skip").saying("the adapter lacks").saying("descriptor-arrays")),
+            _ => ended.has(name, passes()),
+        };
+    }
 }
 
 #[test]

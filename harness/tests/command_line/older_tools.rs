@@ -78,3 +78,25 @@ echo "ERROR: '#include' : Could not process include directive for header name: s
     ];
     suite.judge(&[], &rows);
 }
+
+#[test]
+fn comments_in_any_encoding_reach_no_parser() {
+    let suite = Suite::new();
+    let overrun = SEVEN_GLSL.replace("result;", "result[];").replace("result = 7; }", "result[9] = 7; } // größe 二");
+    suite.write("cases/overrun.comp", overrun);
+    let compile = ["-V", "-g", "cases/overrun.comp", "-o", "cases/overrun.spv"];
+    Ended::of(suite.program("glslangValidator").args(compile)).exits(0);
+    let mut module = std::fs::read(suite.path("cases/overrun.spv")).unwrap();
+    let comment = module.windows(5).position(|bytes| bytes == b"// gr").unwrap();
+    // Latin-1.
+    module[comment + 3] = 0xe9;
+    suite.write("cases/overrun.spv", module);
+    let case = |file: &str, text: &str| {
+        let record = format!("{{ kind = 'out-of-bounds', line = 4, at = '{text}' }}");
+        format!(
+            "shader.main.file = '{file}'\nbuffer.result.len = 1\nstep = [{{ dispatch = [1], record = [{record}] }}]"
+        )
+    };
+    let source = ("source", case("overrun.comp", "größe 二"), passes());
+    suite.judge(&[], &[source, ("binary", case("overrun.spv", "result[9]"), passes())]);
+}

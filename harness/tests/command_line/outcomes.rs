@@ -63,7 +63,7 @@ fn a_skip_names_what_is_lacking_and_no_skips_fails_it() {
     suite.settings(NO_DXC);
     let rows = |wanted: &str| {
         [
-            ("capability", SPARSE.to_owned(), status(wanted).saying("SparseResidency")),
+            ("capability", SPARSE.to_owned(), status(wanted).saying("shaderResourceResidency")),
             ("limit", seven(7).replace("[1]", "[1, 2000000000]"), status(wanted).saying("workgroups")),
             ("tool", NEEDS_DXC.to_owned(), status(wanted).saying("dxc").saying("shadecheck.toml")),
             ("runs", seven(7), passes()),

@@ -129,11 +129,9 @@ step = [{{ dispatch = [1], expect.out.equals = [0, 7], record = [{{ kind = 'out-
     let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds", "storage-race"])))];
     let ended = Suite::new().judge(&["--checks", "default,storage-race"], &rows);
     let reasons = ended.test("chosen")["unchecked_reasons"].to_string();
-    assert_eq!(
-        reasons.matches("and 1 more place, the pointer does not lead back to one variable").count(),
-        2,
-        "{reasons}"
-    );
+    for reason in ["the pointer is kept or passed on", "the pointer does not lead back to one variable"] {
+        assert_eq!(reasons.matches(&format!("and 1 more place, {reason}")).count(), 1, "{reasons}");
+    }
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn readme() {
 fn cases_and_graphics() {
     assert_pass(&examples::<1>("docs/case-format.md"));
     assert_pass(&examples::<1>("docs/graphics.md"));
+    assert_pass(&examples::<2>("docs/features.md"));
 }
 
 #[test]

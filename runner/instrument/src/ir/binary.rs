@@ -202,8 +202,27 @@ impl<'a> Readable<'a> {
             _ => return Err(malformed("an OpSpecConstantOp has no operation")),
         }
         newer::forget_newer_language(&mut self.words[start..]);
+        replace_what_is_not_utf8(&mut self.words[start..]);
         Ok(())
     }
+}
+
+/// Compilers copy comments and paths as they find them. Validators and drivers let that pass, and rspirv does not.
+fn replace_what_is_not_utf8(instruction: &mut [u32]) {
+    let text_start = match Op::from_u32(instruction[0] & 0xffff) {
+        Some(Op::SourceContinued | Op::SourceExtension | Op::ModuleProcessed) => 1,
+        Some(Op::String | Op::Name) => 2,
+        Some(Op::MemberName) => 3,
+        Some(Op::Source) => 4,
+        _ => return,
+    };
+    let text = instruction.get_mut(text_start..).unwrap_or_default();
+    let bytes: Vec<u8> = text.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let mut mended = Vec::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        mended.extend(chunk.valid().bytes().chain(chunk.invalid().iter().map(|_| b'?')));
+    }
+    text.iter_mut().zip(mended.as_chunks().0).for_each(|(word, &bytes)| *word = u32::from_le_bytes(bytes));
 }
 
 struct Loader<'a> {

@@ -23,32 +23,40 @@ pub(crate) struct LineTracker {
     /// The file's string, the line and the column.
     current: Option<(Id, u32, u32)>,
     latest: Option<(Id, u32, u32)>,
+    /// The line of the block before. An older glslang does not repeat one that goes on, as after `?:`.
+    carried: Option<(Id, u32, u32)>,
 }
 
 impl LineTracker {
     pub fn new(module: &Module) -> Self {
         let strings = module.strings().map(|(id, text)| (id, text.to_owned())).collect();
-        Self { strings, current: None, latest: None }
+        Self { strings, current: None, latest: None, carried: None }
     }
 
     pub fn advance(&mut self, module: &Module, inst: &Instruction) {
         let constant = |operand| module.value(inst.id(operand)).unwrap_or(0) as u32;
         let literal = |operand| inst.literal(operand).unwrap_or(0);
+        let only_joins_blocks =
+            matches!(inst.op(), Op::Branch | Op::LoopMerge | Op::SelectionMerge | Op::Return | Op::Unreachable);
+        if module.is_line_marker(inst) {
+            self.carried = None;
+        } else if inst.op() == Op::Label && module.generator >> 16 == GLSLANG {
+            self.carried = self.current.or(self.carried);
+        }
         self.current = match (inst.op(), module.debug_instruction(inst)) {
-            // An older glslang does not repeat a line that goes on in the next block, as after `?:`.
-            (Op::Label, _) if module.generator >> 16 == GLSLANG => self.current,
             // A line ends with its block: the block before it in the file may be unrelated.
             (Op::Label | Op::NoLine, _) | (_, Some(DEBUG_NO_LINE)) => None,
             (Op::Line, _) => Some((inst.id(0), literal(1), literal(2))),
             (_, Some(DEBUG_LINE)) => module.global(inst.id(2)).map(|source| (source.id(2), constant(3), constant(5))),
-            _ => self.current,
+            _ if only_joins_blocks => self.current,
+            _ => self.current.or(self.carried),
         };
         self.latest = self.current.or(self.latest);
     }
 
     /// Forgets the last function's lines.
     pub fn restart(&mut self) {
-        (self.current, self.latest) = (None, None);
+        (self.current, self.latest, self.carried) = (None, None, None);
     }
 
     pub fn location(&self) -> Option<Location> {

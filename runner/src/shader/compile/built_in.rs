@@ -3,33 +3,38 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::Request;
-use super::cache::{Entry, Inputs};
+use super::cache::{Entry, Inputs, prerequisites};
 use super::messages::failure;
+use super::{Request, glslang};
 use crate::case::shader::Origin;
 use crate::shader::spirv::read_module;
-use crate::shader::{Language, Sources, Stage, Tool, Toolbox, dotted_numbers, tool};
+use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
 use crate::verdict::Stop;
-
-const INCLUDE_EXTENSIONS: [&str; 2] = ["GL_GOOGLE_include_directive", "GL_ARB_shading_language_include"];
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
     // slangc takes as long to give its version as to compile, so that is waited for only where it matters.
     let cache_lasts = tools.options.cache.is_some() && tools.options.cache != tools.options.scratch;
     let version = cache_lasts.then(|| tools.version(compiler)).transpose()?;
-    let (folder, include) = (request.case_folder()?, request.include_folders()?);
+    let folder = request.case_folder()?;
     let text = sources.main.as_ref().map_or("", |main| &main.text);
+    let mut include = request.include_folders()?;
+    let mut input = request.input(tools)?;
+    let mut is_a_copy = matches!(request.spec.origin, Origin::Inline(_));
+    if compiler == Tool::Glslang && glslang::starts_with_byte_order_mark(&input) {
+        include.splice(..0, input.parent().map(Into::into));
+        input = request.write_copy(text, tools)?;
+        is_a_copy = true;
+    }
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();
-    if compiler == Tool::Glslang && includes_without_asking(text, &request.spec.build.args) {
-        arguments.push(include_extension(&tools.version(compiler)?).into());
+    if compiler == Tool::Glslang && glslang::includes_without_asking(text, &request.spec.build.args) {
+        arguments.push(glslang::include_extension(&tools.version(compiler)?).into());
     }
     arguments.extend(request.defines().map(|define| format!("-D{define}").into()));
     arguments.extend(include.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(request.spec.build.args.iter().map(Into::into));
 
-    let input = request.input(tools)?;
-    let file = matches!(request.spec.origin, Origin::File(_)).then_some(&*input);
+    let file = (!is_a_copy).then_some(&*input);
     let (output_flag, dependencies_flag) = match compiler {
         Tool::Glslang => ("-o", Some("--depfile")),
         Tool::Slangc => ("-o", Some("-depfile")),
@@ -46,51 +51,30 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
 
     let (output, dependencies) = (tools.vacant("compiled.spv")?, tools.vacant("dependencies.txt")?);
     let mut files: Vec<PathBuf> = vec![input.clone(), output_flag.into(), output.clone()];
-    files.extend(
-        dependencies_flag.filter(|_| entry.is_some()).into_iter().flat_map(|flag| [flag.into(), dependencies.clone()]),
-    );
+    if let Some(flag) = dependencies_flag.filter(|_| entry.is_some() || compiler == Tool::Glslang) {
+        files.extend([flag.into(), dependencies.clone()]);
+    }
     let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
     let said = tool::run(&program, all_arguments, &folder)?;
     if !said.succeeded && compiler == Tool::Slangc && said.text.contains("failed to load downstream compiler") {
         return Err(Stop::Skip(format!("this slangc lacks a library that these arguments need\n{}", said.text)));
     }
-    if !said.succeeded && compiler == Tool::Glslang && overlooked_a_header(&said.text, &include) {
+    if !said.succeeded && compiler == Tool::Glslang && glslang::overlooked_a_header(&said.text, &include) {
         let version = tools.version(compiler)?;
         return Err(Stop::Skip(format!("this glslang is too old for `#include <...>`; use quotes\n{version}")));
     }
     if !said.succeeded {
         return Err(failure(compiler.name(), &said.text, &input, sources));
     }
-    let words = read_module(&output, compiler.name())?;
+    let mut words = read_module(&output, compiler.name())?;
+    if compiler == Tool::Glslang {
+        let rule = std::fs::read_to_string(&dependencies).unwrap_or_default();
+        words = glslang::with_texts_mended(&words, &prerequisites(&rule));
+    }
     if let Some(entry) = entry {
         entry.store(&inputs, &dependencies, tools.scratch()?, &words);
     }
     Ok(words)
-}
-
-/// glslc lets any shader include files. glslang wants it to ask for an extension first.
-fn includes_without_asking(text: &str, args: &[String]) -> bool {
-    let directives = || text.lines().filter_map(|line| Some(line.trim_start().strip_prefix('#')?.trim_start()));
-    let names_extension = |text: &str| INCLUDE_EXTENSIONS.iter().any(|name| text.contains(name));
-    let asks = directives().any(|it| it.starts_with("extension") && names_extension(it));
-    directives().any(|it| it.starts_with("include")) && !asks && !args.iter().any(|arg| names_extension(arg))
-}
-
-/// An older glslang looks nowhere for a name in angle brackets.
-fn overlooked_a_header(said: &str, include: &[PathBuf]) -> bool {
-    let mut names = said.lines().filter_map(|line| Some(line.split_once("include directive for header name: ")?.1));
-    names.any(|name| include.iter().any(|folder| folder.join(name.trim_end()).is_file()))
-}
-
-/// The argument that asks for it, before the shader's first line.
-fn include_extension(glslang_version: &str) -> String {
-    let directive = format!("#extension {} : enable", INCLUDE_EXTENSIONS[0]);
-    let major = dotted_numbers(glslang_version).next().and_then(|it| it.split('.').next()?.parse::<u32>().ok());
-    match major {
-        // These have no `-P`. They put each definition on a line of the preamble, which a carriage return ends.
-        Some(..=12) => format!("-DSHADECHECK_INCLUDES=\r{directive}"),
-        _ => format!("-P{directive}\n"),
-    }
 }
 
 fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {

@@ -126,7 +126,7 @@ fn rivals(read: &[PathBuf], inputs: &Inputs) -> BTreeSet<PathBuf> {
 }
 
 /// The files after the colon of a Makefile rule.
-fn prerequisites(rule: &str) -> Vec<String> {
+pub(super) fn prerequisites(rule: &str) -> Vec<String> {
     let mut files = vec![String::new()];
     let mut letters = rule.split_once(": ").map_or("", |rule| rule.1).chars().peekable();
     while let Some(letter) = letters.next() {

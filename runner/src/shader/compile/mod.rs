@@ -4,6 +4,7 @@
 mod built_in;
 mod cache;
 mod custom;
+mod glslang;
 mod messages;
 
 use std::path::{Path, PathBuf};
@@ -186,14 +187,16 @@ impl Request<'_> {
     fn input(self, tools: &Toolbox) -> Result<PathBuf, Failure> {
         match &self.spec.origin {
             Origin::File(file) => absolute(&file.value),
-            Origin::Inline(text) => {
-                let extension = match self.spec.language {
-                    Some(Language::Glsl) => self.stage.extension(),
-                    language => language.map_or("", Language::extension),
-                };
-                tools.write(&format!("{INLINE_STEM}.{extension}"), text.value.as_bytes())
-            }
+            Origin::Inline(text) => self.write_copy(&text.value, tools),
         }
+    }
+
+    fn write_copy(self, text: &str, tools: &Toolbox) -> Result<PathBuf, Failure> {
+        let extension = match self.spec.language {
+            Some(Language::Glsl) => self.stage.extension(),
+            language => language.map_or("", Language::extension),
+        };
+        tools.write(&format!("{INLINE_STEM}.{extension}"), text.as_bytes())
     }
 
     fn case_folder(self) -> Result<PathBuf, Failure> {
