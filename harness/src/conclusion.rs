@@ -1,6 +1,6 @@
 //! From the attempts at a test to its status.
 
-use shadecheck_runner::{Failure, Gap, KnownFailure, Outcome, Symptom};
+use shadecheck_runner::{Failure, Gap, KnownFailure, Named, Outcome, Symptom};
 
 use crate::options::RunOptions;
 use crate::results::{Status, TestResult};
@@ -9,13 +9,15 @@ use crate::supervisor::Attempt;
 pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult) {
     let known = attempt.symptom().and_then(|symptom| attempt.known(symptom)).cloned();
     let listed = attempt.known_failures().to_vec();
-    let Attempt { heading, verdict, unrepeated } = attempt;
+    let Attempt { heading, verdict, exit: _, unrepeated } = attempt;
     let steps = heading.as_ref().map_or(0, |heading| heading.steps);
     if let Some(heading) = heading {
-        (result.about, result.bug, result.optimize) =
-            (heading.about.filter(|it| !it.is_empty()), heading.bug, heading.optimize);
+        result.about = heading.about.filter(|text| !text.is_empty());
+        result.bug = heading.bug;
+        result.optimize = heading.optimize;
     }
-    (result.records, result.blessed) = (verdict.records, verdict.blessed);
+    result.records = verdict.records;
+    result.blessed = verdict.blessed;
     result.warnings = verdict.warnings;
     for gap in &verdict.unchecked {
         let add_line = |reasons: &mut String| *reasons = format!("{reasons}\n{}", gap.reason);
@@ -36,7 +38,9 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
             let untested = failure.step.filter(|&step| known.is_some() && step < steps);
             set_failed(failure, known, &listed, result);
             untested.iter().for_each(|step| result.note(&format!("the steps after step {step} were not run")));
-            earlier.iter().for_each(|it| result.note(&format!("an earlier attempt ended otherwise: {}", it.message)));
+            earlier
+                .iter()
+                .for_each(|failure| result.note(&format!("an earlier attempt ended otherwise: {}", failure.message)));
         }
         (Outcome::Skip(reason), ..) if options.no_skips => {
             result.set_failure(Status::Fail, refused(format!("skipped: {reason}")))

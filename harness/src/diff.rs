@@ -6,7 +6,8 @@ use shadecheck_runner::{Adapter, Symptom};
 
 use crate::results::{Status, TestResult};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Broke,
     /// It had a verdict, and now is absent, skipped or not run.
@@ -48,7 +49,7 @@ fn index(results: &[TestResult]) -> Run<'_> {
     let mut run = Run::new();
     for result in results {
         let kept = run.entry(result.adapter.clone()).or_default().entry(&result.name).or_insert(result);
-        *kept = std::cmp::max_by_key(*kept, result, |it| health(it));
+        *kept = std::cmp::max_by_key(*kept, result, |result| health(result));
     }
     // The shards of one run may come from machines whose adapters differ a little.
     let mut merged = Run::new();
@@ -74,22 +75,29 @@ fn paired<'a>(mut old: Vec<&'a Adapter>, mut new: Vec<&'a Adapter>) -> Vec<[Opti
         |a, b| (a.backend, &a.driver) == (b.backend, &b.driver),
         |_, _| true,
     ];
-    let by_version = |it: &&Adapter| it.version.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
+    let by_version =
+        |adapter: &&Adapter| adapter.version.split('.').map(|part| part.parse().ok()).collect::<Vec<Option<u64>>>();
     old.sort_by_key(by_version);
     new.sort_by_key(by_version);
     let mut pairs = Vec::new();
     for is_like in likenesses {
         for adapter in old.clone() {
-            let alike = |all: &[&'a Adapter]| all.iter().copied().filter(|it| is_like(adapter, it)).collect::<Vec<_>>();
-            let (before, after) = (alike(&old), alike(&new));
+            let alike =
+                |all: &[&'a Adapter]| all.iter().copied().filter(|other| is_like(adapter, other)).collect::<Vec<_>>();
+            let before = alike(&old);
+            let after = alike(&new);
             if before.len() == after.len() {
-                old.retain(|it| !before.contains(it));
-                new.retain(|it| !after.contains(it));
+                old.retain(|adapter| !before.contains(adapter));
+                new.retain(|adapter| !after.contains(adapter));
                 pairs.extend(before.into_iter().zip(after).map(|(old, new)| [Some(old), Some(new)]));
             }
         }
     }
-    pairs.extend(old.into_iter().map(|it| [Some(it), None]).chain(new.into_iter().map(|it| [None, Some(it)])));
+    pairs.extend(
+        old.into_iter()
+            .map(|adapter| [Some(adapter), None])
+            .chain(new.into_iter().map(|adapter| [None, Some(adapter)])),
+    );
     pairs
 }
 
@@ -99,7 +107,9 @@ fn kind(old: Option<&TestResult>, new: Option<&TestResult>) -> Option<Kind> {
         _ if old.map(TestResult::outcome) == new.map(TestResult::outcome) => return None,
         (Health::Good | Health::Flaky, Health::Bad) => Kind::Broke,
         (Health::Unknown, Health::Bad) if new.is_some_and(TestResult::is_bad) => Kind::Broke,
-        (Health::Bad, Health::Bad) if [old, new].map(|it| it.is_some_and(TestResult::is_bad)) == [false, true] => {
+        (Health::Bad, Health::Bad)
+            if [old, new].map(|result| result.is_some_and(TestResult::is_bad)) == [false, true] =>
+        {
             Kind::Broke
         }
         (Health::Bad | Health::Flaky, Health::Good) => Kind::Fixed,
@@ -111,12 +121,14 @@ fn kind(old: Option<&TestResult>, new: Option<&TestResult>) -> Option<Kind> {
 }
 
 pub fn changes<'a>(old: &'a [TestResult], new: &'a [TestResult]) -> Vec<Change<'a>> {
-    let (runs, none) = ([index(old), index(new)], BTreeMap::new());
+    let runs = [index(old), index(new)];
+    let none = BTreeMap::new();
     let mut changes = Vec::new();
     for pair in paired(runs[0].keys().collect(), runs[1].keys().collect()) {
         let [old, new] = [0, 1].map(|side| pair[side].map_or(&none, |adapter| &runs[side][adapter]));
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            let (old, new) = (old.get(name).copied(), new.get(name).copied());
+            let old = old.get(name).copied();
+            let new = new.get(name).copied();
             changes.extend(kind(old, new).map(|kind| Change { kind, old, new }));
         }
     }

@@ -1,4 +1,4 @@
-//! Finding the tests under some paths, and choosing among them.
+//! ReportedRecord the tests under some paths, and choosing among them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,8 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<Test>, String> {
             for test in Test::all_in(&file, folder).map_err(unreadable)? {
                 let known = by_name.entry(test.name()).or_insert_with(|| test.clone());
                 if absolute(&known.path).ok() != absolute(&test.path).ok() {
-                    let (first, second) = (known.path.display(), test.path.display());
+                    let first = known.path.display();
+                    let second = test.path.display();
                     return Err(format!(
                         "{first} and {second} are both named `{}`; rename one, or run each suite on its own",
                         test.name()
@@ -75,11 +76,12 @@ pub fn files_in(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Pat
             Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
                 Some(link) => files.extend((!is_hidden(link)).then(|| link.to_owned())),
                 None => {
-                    let (path, cause) = (error.path().unwrap_or(folder).to_owned(), error.into_io_error());
+                    let path = error.path().unwrap_or(folder).to_owned();
+                    let cause = error.into_io_error();
                     return Err(format!(
                         "cannot read {}: {}",
                         path.display(),
-                        cause.map(|it| it.to_string()).unwrap_or_default()
+                        cause.map(|error| error.to_string()).unwrap_or_default()
                     ));
                 }
             },
@@ -121,7 +123,9 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        let shard = numbers.map(|(index, count)| Self { index, count }).filter(|it| (1..=it.count).contains(&it.index));
+        let shard = numbers
+            .map(|(index, count)| Self { index, count })
+            .filter(|shard| (1..=shard.count).contains(&shard.index));
         shard.ok_or("write it like 2/4, counting from 1")
     }
 }

@@ -15,7 +15,8 @@ fn import(files: &[(&str, &str)]) -> bool {
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let Ok(draft) = crate::import::convert(&folder.path().join(files[files.len() - 1].0), "test") else { return false };
-    draft.text().parse::<toml::Table>().unwrap();
+    // A value may be out of its range, but the text must be whole.
+    shadecheck_runner::format::from_text::<shadecheck_runner::format::Value>(&draft.text()).unwrap();
     for name in draft.files.keys() {
         assert_eq!(Path::new(name).file_name(), Some(name.as_ref()), "it leads out of the folder");
     }
@@ -54,8 +55,9 @@ mod tests {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
             (state >> 33) as usize % end
         };
-        let (at, other) = (below(bytes.len()), below(bytes.len()));
-        let digit = (at..bytes.len()).find(|&it| bytes[it].is_ascii_digit());
+        let at = below(bytes.len());
+        let other = below(bytes.len());
+        let digit = (at..bytes.len()).find(|&place| bytes[place].is_ascii_digit());
         match (below(4), digit.filter(|_| bytes.is_ascii() && !bytes.contains(&0))) {
             (0 | 1, Some(digit)) => drop(bytes.splice(digit..=digit, EXTREMES[below(EXTREMES.len())].bytes())),
             (0 | 2, _) => bytes[at] = bytes[other],
@@ -68,7 +70,8 @@ mod tests {
     #[test]
     fn seeds_are_accepted_and_damage_causes_no_panic() {
         for (name, target) in TARGETS {
-            let (seeds, mut refused) = (inputs("seeds", name), 0);
+            let seeds = inputs("seeds", name);
+            let mut refused = 0;
             for (file, bytes) in seeds {
                 assert!(target(&bytes), "{file} is refused");
                 for seed in 0..150 {

@@ -17,7 +17,7 @@ mod commands;
 mod conclusion;
 mod diff;
 mod discover;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod import;

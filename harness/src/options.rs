@@ -8,7 +8,8 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Adapter, AdapterChoice, Backend, MAX_REPEAT, MAX_TIMEOUT_SECONDS, Optimize, Options};
+use shadecheck_runner::format::{MAX_REPEAT, MAX_TIMEOUT_SECONDS};
+use shadecheck_runner::{Adapter, AdapterChoice, Backend, Named, Optimize, Options};
 
 use crate::discover::Shard;
 
@@ -114,15 +115,15 @@ impl RunOptions {
                 "--adapter",
                 if self.device.all_adapters { Some(adapter.name.clone()) } else { self.device.adapter.clone() },
             ),
-            ("--backend", self.device.backend.map(|it| it.name().to_owned())),
+            ("--backend", self.device.backend.map(|backend| backend.name().to_owned())),
             ("--checks", checks.as_ref().map(list)),
-            ("--optimize", optimize.map(|it| it.name().to_owned())),
-            ("--timeout", timeout.map(|it| it.as_secs_f64().to_string())),
-            ("--repeat", repeat.map(|it| it.to_string())),
+            ("--optimize", optimize.map(|level| level.name().to_owned())),
+            ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
+            ("--repeat", repeat.map(|count| count.to_string())),
         ];
         let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
         let switches = [("--trace", *trace), ("--no-skips", self.no_skips)];
-        valued.chain(switches.into_iter().filter(|it| it.1).map(|it| it.0.to_owned())).collect()
+        valued.chain(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.to_owned())).collect()
     }
 }
 
@@ -130,8 +131,11 @@ impl CaseOptions {
     pub fn for_runner(&self) -> Options {
         let mut options = Options::default();
         let Self { checks, optimize, timeout, repeat, trace } = self.clone();
-        (options.checks, options.optimize, options.timeout, options.repeat, options.trace) =
-            (checks, optimize, timeout, repeat, trace);
+        options.checks = checks;
+        options.optimize = optimize;
+        options.timeout = timeout;
+        options.repeat = repeat;
+        options.trace = trace;
         options
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Adapter, Coverage, Failure, Finding, Optimize, Run, Symptom, ValueDifference};
+use shadecheck_runner::{Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, Symptom, ValueDifference};
 
 pub const FORMAT: u32 = 1;
 
@@ -48,7 +48,7 @@ pub struct TestResult {
     pub step: Option<usize>,
     pub adapter: Adapter,
     #[serde(default)]
-    pub records: Vec<Finding>,
+    pub records: Vec<ReportedRecord>,
     #[serde(default)]
     pub unchecked: Vec<Check>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -107,8 +107,13 @@ impl TestResult {
     }
 
     pub fn set_failure(&mut self, status: Status, failure: Failure) {
-        (self.status, self.symptom, self.run, self.step) = (status, Some(failure.symptom), failure.run, failure.step);
-        (self.message, self.pictures, self.differences) = (failure.message, failure.pictures, failure.differences);
+        self.status = status;
+        self.symptom = Some(failure.symptom);
+        self.run = failure.run;
+        self.step = failure.step;
+        self.message = failure.message;
+        self.pictures = failure.pictures;
+        self.differences = failure.differences;
     }
 
     pub fn note(&mut self, line: &str) {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Instant;
 
 use shadecheck_runner::{
-    Adapter, AdapterChoice, Failure, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically,
+    Adapter, AdapterChoice, Failure, Named, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically,
 };
 use tempfile::TempDir;
 
@@ -15,7 +15,7 @@ use crate::options::RunOptions;
 use crate::report;
 use crate::results::{Results, Status, TestResult};
 use crate::supervisor::{Attempt, Supervisor};
-use crate::worker::Launch;
+use crate::worker::WorkerSetup;
 
 pub struct Session {
     /// One for each adapter that tests run on.
@@ -34,25 +34,26 @@ pub fn scratch_folder() -> Result<TempDir, String> {
 }
 
 /// What to load for each adapter that `options` asks for.
-pub fn launches(options: &RunOptions) -> Result<Vec<Launch>, String> {
-    let launch = Launch { choice: options.device.choice()?, driver: None, keeps_driver_cache: options.cache.is_some() };
-    let launches =
-        options.device.drivers().iter().map(|driver| launch.with_driver(driver)).collect::<Result<Vec<_>, _>>()?;
-    let launches = if launches.is_empty() { vec![launch] } else { launches };
+pub fn setups(options: &RunOptions) -> Result<Vec<WorkerSetup>, String> {
+    let setup =
+        WorkerSetup { choice: options.device.choice()?, driver: None, keeps_driver_cache: options.cache.is_some() };
+    let setups =
+        options.device.drivers().iter().map(|driver| setup.with_driver(driver)).collect::<Result<Vec<_>, _>>()?;
+    let setups = if setups.is_empty() { vec![setup] } else { setups };
     if !options.device.all_adapters {
-        return Ok(launches);
+        return Ok(setups);
     }
-    Ok(launches.iter().map(one_for_each_adapter).collect::<Result<Vec<_>, _>>()?.concat())
+    Ok(setups.iter().map(one_for_each_adapter).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-fn one_for_each_adapter(launch: &Launch) -> Result<Vec<Launch>, String> {
-    let only = |adapter| Launch {
-        choice: AdapterChoice { exactly: Some(adapter), ..launch.choice.clone() },
-        ..launch.clone()
+fn one_for_each_adapter(setup: &WorkerSetup) -> Result<Vec<WorkerSetup>, String> {
+    let only = |adapter| WorkerSetup {
+        choice: AdapterChoice { exactly: Some(adapter), ..setup.choice.clone() },
+        ..setup.clone()
     };
-    let each: Vec<Launch> = launch.adapters()?.into_iter().map(only).collect();
+    let each: Vec<WorkerSetup> = setup.adapters()?.into_iter().map(only).collect();
     // Starting this one will say why there is none.
-    Ok(if each.is_empty() { vec![launch.clone()] } else { each })
+    Ok(if each.is_empty() { vec![setup.clone()] } else { each })
 }
 
 impl Session {
@@ -62,29 +63,30 @@ impl Session {
         for old in [&options.json, &options.junit, &options.html, &options.coverage]
             .into_iter()
             .flatten()
-            .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+            .filter(|path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()))
         {
             _ = std::fs::remove_file(old);
         }
         let scratch = scratch_folder()?;
         let mut for_runner = options.case.for_runner();
-        (for_runner.bless, for_runner.coverage) = (options.bless, options.coverage.is_some());
+        for_runner.bless = options.bless;
+        for_runner.coverage = options.coverage.is_some();
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
         for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
         for_runner.scratch = Some(scratch.path().to_owned());
         // Even with no cache on disk, a shader that several cases share is compiled once a run.
         for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
-        let start = |(position, launch): (usize, Launch)| {
-            let named = launch.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
+        let start = |(position, setup): (usize, WorkerSetup)| {
+            let named = setup.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
             let (notice, workers) = if position == 0 { (first.zip(Some(&for_runner)), workers) } else { (None, 1) };
-            Supervisor::start_for(notice, launch, workers, scratch.path()).map_err(|message| named + &message)
+            Supervisor::start_for(notice, setup, workers, scratch.path()).map_err(|message| named + &message)
         };
         let mut supervisors: Vec<Supervisor> =
-            launches(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
+            setups(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;
         // Results are told apart by their adapter.
         let mut seen = std::collections::BTreeSet::new();
         for twin in supervisors.extract_if(.., |supervisor| !seen.insert(supervisor.adapter.clone())) {
-            if let Some(driver) = &twin.launch.driver {
+            if let Some(driver) = &twin.setup.driver {
                 let warning = format!("warning: {} loads the same driver as an earlier one", driver.display());
                 eprintln!("{}", report::printable(&warning));
             }
@@ -101,7 +103,8 @@ impl Session {
 
     /// Runs a test on one adapter, and keeps the result.
     pub fn run(&self, test: &Test, supervisor: &Supervisor) -> TestResult {
-        let (began, _running) = (Instant::now(), self.running.read());
+        let began = Instant::now();
+        let _running = self.running.read();
         let mut result = TestResult::not_run(
             test.name(),
             test.path.to_string_lossy().into_owned().into(),
@@ -134,7 +137,7 @@ impl Session {
         for _ in 0..self.options.retries {
             let Some(failure) = attempt
                 .failure()
-                .filter(|it| it.symptom != Symptom::Invalid && attempt.known(it.symptom).is_none())
+                .filter(|failure| failure.symptom != Symptom::Invalid && attempt.known(failure.symptom).is_none())
                 .cloned()
             else {
                 break;
@@ -161,9 +164,10 @@ impl Session {
 
     /// A name for an adapter's pictures that no other adapter of this run has.
     fn folder_for(&self, adapter: &Adapter) -> String {
-        let name = |it: &Adapter| format!("{}-{}-{}", it.driver, it.version, it.backend.name());
-        let earlier = self.supervisors.iter().map(|it| &it.adapter).take_while(|it| *it != adapter);
-        let own = match earlier.filter(|it| name(it) == name(adapter)).count() {
+        let name = |adapter: &Adapter| format!("{}-{}-{}", adapter.driver, adapter.version, adapter.backend.name());
+        let earlier =
+            self.supervisors.iter().map(|supervisor| &supervisor.adapter).take_while(|other| *other != adapter);
+        let own = match earlier.filter(|other| name(other) == name(adapter)).count() {
             0 => name(adapter),
             alike => format!("{}-{}", name(adapter), alike + 1),
         };
@@ -179,7 +183,7 @@ impl Session {
         if test.variant.is_some() || !keeps_name {
             words.extend(["--filter".to_owned(), test.name()]);
         }
-        words.extend(supervisor.launch.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
+        words.extend(supervisor.setup.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
         words.extend(self.options.flags_to_repeat(&supervisor.adapter));
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
     }
@@ -210,6 +214,8 @@ impl Session {
 }
 
 fn passes_unoptimized(test: &Test, supervisor: &Supervisor, mut options: Options) -> bool {
-    (options.optimize, options.bless, options.artifacts) = (Some(Optimize::None), false, None);
+    options.optimize = Some(Optimize::None);
+    options.bless = false;
+    options.artifacts = None;
     supervisor.attempt(test, &options).is_ok_and(|attempt| matches!(attempt.verdict.outcome, Outcome::Pass))
 }

@@ -5,11 +5,12 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
-    Adapter, Failure, Finding, Heading, KnownFailure, Options, Outcome, Progress, Run, Symptom, Test, Verdict,
+    Adapter, Failure, Heading, KnownFailure, Named, Options, Outcome, Phase, ReportedRecord, Run, Symptom, Test,
+    Verdict,
 };
 
 use crate::interrupt::is_interrupted;
-use crate::worker::{Ending, Launch, Worker, was_killed};
+use crate::worker::{Ending, Exit, Worker, WorkerSetup};
 
 /// A device that cannot pass this can tell nothing about any test.
 const HEALTH_CHECK: &str = "
@@ -28,7 +29,7 @@ const KILLED_STARTS: usize = 20;
 type Notice<'a> = Option<(&'a Test, &'a Options)>;
 
 pub struct Supervisor {
-    pub launch: Launch,
+    pub setup: WorkerSetup,
     pub adapter: Adapter,
     idle: Mutex<Vec<Worker>>,
     /// Shared while a test runs; held alone to run one with the others paused.
@@ -43,6 +44,8 @@ pub struct Attempt {
     /// Absent if the case could not be read.
     pub heading: Option<Heading>,
     pub verdict: Verdict,
+    /// How the worker ended, if it died.
+    pub exit: Option<Exit>,
     /// A crash or a lost device that came first, and did not repeat.
     pub unrepeated: Option<Failure>,
 }
@@ -64,7 +67,7 @@ impl Attempt {
     }
 
     /// What the checked run recorded, but for prints.
-    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+    pub fn faults(&self) -> impl Iterator<Item = &ReportedRecord> {
         self.verdict.records.iter().filter(|record| record.kind != Check::Print)
     }
 
@@ -75,18 +78,23 @@ impl Attempt {
 
 impl Supervisor {
     /// Starts `workers` workers, and waits for the first. `scratch` is a folder of this run's own.
-    pub fn start(launch: Launch, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
-        Self::start_for(None, launch, workers, scratch)
+    pub fn start(setup: WorkerSetup, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
+        Self::start_for(None, setup, workers, scratch)
     }
 
     /// The same, where the first test is known.
-    pub fn start_for(first: Notice, launch: Launch, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
-        let mut idle = (1..workers).map(|_| launch.start()).collect::<Result<Vec<_>, _>>()?;
-        let (worker, adapter) = fresh_worker(&launch, first)?;
+    pub fn start_for(
+        first: Notice,
+        setup: WorkerSetup,
+        workers: usize,
+        scratch: &std::path::Path,
+    ) -> Result<Self, String> {
+        let mut idle = (1..workers).map(|_| setup.start()).collect::<Result<Vec<_>, _>>()?;
+        let (worker, adapter) = fresh_worker(&setup, first)?;
         idle.push(worker);
         let health_check = scratch.join("health-check.toml");
         Ok(Self {
-            launch,
+            setup,
             adapter,
             idle: Mutex::new(idle),
             turn: RwLock::default(),
@@ -129,12 +137,15 @@ impl Supervisor {
     }
 
     fn attempt_in(&self, mut worker: Worker, test: &Test, options: &Options) -> Result<Attempt, String> {
-        let (mut heading, mut run, mut step) = (None, None, None);
+        let mut heading = None;
+        let mut run = None;
+        let mut step = None;
         let ended = worker.run(test, options, &mut |progress| match progress {
-            Progress::Compiling(read) => heading = Some(read),
-            Progress::Running(begun) => (run, step) = (Some(begun), None),
-            Progress::Step(number) => step = Some(number),
+            Phase::Compiling(read) => heading = Some(read),
+            Phase::Running(begun) => (run, step) = (Some(begun), None),
+            Phase::Step(number) => step = Some(number),
         });
+        let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
         let mut verdict = ended.or_else(|ending| lost(ending, run, step))?;
         match &mut verdict.outcome {
             Outcome::Fail(failure)
@@ -147,19 +158,19 @@ impl Supervisor {
             }
             _ => self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker),
         }
-        Ok(Attempt { heading, verdict, unrepeated: None })
+        Ok(Attempt { heading, verdict, exit, unrepeated: None })
     }
 
     fn any_worker(&self) -> Result<Worker, String> {
         self.require_usable()?;
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        idle.and_then(|mut worker| (worker.adapter().as_ref() == Ok(&self.adapter)).then_some(worker))
+        idle.and_then(|mut worker| worker.adapter().is_ok_and(|adapter| adapter == self.adapter).then_some(worker))
             .map_or_else(|| self.new_worker(), Ok)
     }
 
     fn new_worker(&self) -> Result<Worker, String> {
         self.require_usable()?;
-        match fresh_worker(&self.launch, None) {
+        match fresh_worker(&self.setup, None) {
             Ok((worker, adapter)) if adapter == self.adapter => Ok(worker),
             Ok((_, other)) => Err(self.give_up(format!("the adapter is gone, and {other} came in its place"))),
             Err(message) => Err(self.give_up(message)),
@@ -197,7 +208,7 @@ impl Supervisor {
 
 const INTERRUPTED: &str = "the run was interrupted";
 
-fn fresh_worker(launch: &Launch, notice: Notice) -> Result<(Worker, Adapter), String> {
+fn fresh_worker(setup: &WorkerSetup, notice: Notice) -> Result<(Worker, Adapter), String> {
     let open = |mut worker: Worker| {
         notice.into_iter().for_each(|(test, options)| worker.give_notice(test, options));
         worker.adapter().map(|adapter| (worker, adapter))
@@ -205,9 +216,9 @@ fn fresh_worker(launch: &Launch, notice: Notice) -> Result<(Worker, Adapter), St
     let mut tries = 0;
     loop {
         tries += 1;
-        match launch.start().and_then(open) {
-            Err(cause) if !is_interrupted() && tries < if was_killed(&cause) { KILLED_STARTS } else { STARTS } => {}
-            result => return result,
+        match setup.start().and_then(open) {
+            Err(cause) if !is_interrupted() && tries < if cause.was_killed() { KILLED_STARTS } else { STARTS } => {}
+            result => return Ok(result?),
         }
     }
 }
@@ -221,18 +232,19 @@ fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict
     };
     let (mut failure, output) = match ending {
         Ending::Interrupted => return Err(INTERRUPTED.to_owned()),
-        Ending::Died { status, output } => {
-            let verb = if was_killed(&status) { "was killed" } else { "crashed" };
+        Ending::Died { exit, output } => {
+            let verb = if exit.was_killed() { "was killed" } else { "crashed" };
             let is_nagas = output.lines().any(|line| line.contains("panicked at") && line.contains("naga"));
             let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
-            (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({status})")), output)
+            (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({exit})")), output)
         }
         Ending::TimedOut { after, output } => (
             Failure::new(Symptom::Timeout, format!("timeout: still running after {} s, {phase}", after.as_secs_f64())),
             output,
         ),
     };
-    (failure.run, failure.step) = (run, step);
+    failure.run = run;
+    failure.step = step;
     note_output(&mut failure, &output);
     let mut verdict = Verdict::default();
     verdict.outcome = Outcome::Fail(failure);

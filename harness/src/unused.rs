@@ -19,24 +19,28 @@ pub struct Search(Mutex<Option<JoinHandle<Vec<String>>>>);
 impl Search {
     /// `tests` are all those in `paths`. Only a suite that they hold whole is looked at.
     pub fn begin(paths: &[PathBuf], tests: &[Test]) -> Self {
-        let (paths, tests) = (paths.to_vec(), tests.to_vec());
+        let paths = paths.to_vec();
+        let tests = tests.to_vec();
         Self(Mutex::new(Some(thread::spawn(move || unused_files(&paths, &tests)))))
     }
 
     pub fn finish(&self) -> Vec<String> {
         let search = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        search.map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unwrap_or_default()
+        search.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unwrap_or_default()
     }
 }
 
 fn unused_files(paths: &[PathBuf], tests: &[Test]) -> Vec<String> {
     let folders: Vec<PathBuf> = paths.iter().filter_map(|path| absolute(path).ok()).collect();
     let suites: BTreeMap<&Path, &Test> = tests.iter().map(|test| (&*test.root, test)).collect();
-    let (mut sources, mut goldens) = (BTreeSet::new(), BTreeSet::new());
-    for (root, test) in suites.into_iter().filter(|(root, _)| folders.iter().any(|it| root.starts_with(it))) {
+    let mut sources = BTreeSet::new();
+    let mut goldens = BTreeSet::new();
+    for (root, test) in suites.into_iter().filter(|(root, _)| folders.iter().any(|folder| root.starts_with(folder))) {
         // A shader may be included by way of a file of any name.
         sources.extend(files_in(root, |file| file.is_file() && !is_case(file)).unwrap_or_default());
-        goldens.extend(test.own_expected_folder().and_then(|it| files_in(&it, is_golden).ok()).unwrap_or_default());
+        goldens.extend(
+            test.own_expected_folder().and_then(|folder| files_in(&folder, is_golden).ok()).unwrap_or_default(),
+        );
     }
     let is_reported = |file: &PathBuf| Uses::is_shader(file) || goldens.contains(file);
     let files: Vec<PathBuf> = sources.union(&goldens).cloned().collect();

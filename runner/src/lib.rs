@@ -3,38 +3,42 @@
 //! Drivers crash and hang, so call [`run`] in a process that can be lost. The `shadecheck` crate
 //! does that, and is the supported way in. This crate's interface follows its needs, and is not stable.
 
-mod case;
+// From the bottom up: a module imports only those before it. `tests/layers.rs` holds them to that.
+mod base;
+
+mod vocabulary;
+
+pub mod format;
+
 mod data;
-mod files;
-#[doc(hidden)]
-pub mod fuzzing;
-mod gpu;
-mod options;
-mod plan;
-mod run;
-mod settings;
-mod shader;
-mod skeleton;
-mod source;
-mod standalone;
+
+mod case;
+
 mod suite;
-mod uses;
+
+mod shader;
+
+mod plan;
+
+mod gpu;
+
 mod verdict;
 
-pub use case::known_failure::KnownFailure;
-pub use case::schema::{case_schema, settings_schema};
-pub use case::{DEFAULT_TIMEOUT, MAX_REPEAT, MAX_TIMEOUT_SECONDS};
-pub use files::{absolute, resolved, shortened, write_atomically};
-pub use gpu::{Adapter, AdapterChoice, Backend, Gpu};
-pub use options::Options;
-pub use run::{Export, ExportedStage, Heading, Progress, get_ready, run};
-pub use settings::SETTINGS_FILE;
-pub use shader::{Optimize, Tool, ToolStatus};
-pub use skeleton::{ShaderSource, SharedPath, skeleton};
-pub use source::{MAX_FILE_BYTES, MAX_TOML_BYTES, read_bytes, read_text};
-pub use standalone::{ModuleReport, instrument_file};
-pub use suite::Test;
-pub use uses::Uses;
-pub use verdict::{
-    Coverage, Failure, FileCoverage, Finding, Gap, Outcome, Run, Symptom, Unchecked, ValueDifference, Verdict,
+mod run;
+
+mod tasks;
+
+pub use base::{
+    FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, Symptom, ValueDifference, absolute,
+    read_bytes, read_text, resolved, shortened, write_atomically,
 };
+pub use case::{DEFAULT_TIMEOUT, KnownFailure};
+pub use gpu::{AdapterChoice, Gpu};
+pub use run::{Heading, Phase, get_ready, run};
+pub use shader::ToolStatus;
+pub use suite::{Options, SETTINGS_FILE, Test};
+#[cfg(feature = "fuzzing")]
+pub use tasks::fuzzing;
+pub use tasks::{ModuleReport, Uses, instrument_file, skeleton};
+pub use verdict::{Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict};
+pub use vocabulary::{Adapter, Backend, Feature, Optimize, Relation, Scalar, Stage, Tool, graphics};

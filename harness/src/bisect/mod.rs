@@ -1,7 +1,7 @@
-//! Finding the driver at which a case's result changes.
+//! ReportedRecord the driver at which a case's result changes.
 
 mod search;
 mod trial;
 
-pub use self::search::{Found, Search};
+pub use self::search::{Search, SearchResult};
 pub use self::trial::{Trial, TrialOptions};

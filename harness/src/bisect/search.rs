@@ -10,7 +10,7 @@ pub struct Search {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Found {
+pub enum SearchResult {
     /// Those between the two could not tell.
     Change {
         before: usize,
@@ -53,11 +53,11 @@ impl Search {
         }
     }
 
-    pub fn found(&self) -> Found {
+    pub fn found(&self) -> SearchResult {
         match self.before.zip(self.after) {
-            None => Found::TooFew,
-            Some(((_, first), (_, last))) if first == last => Found::Same { is_bad: first },
-            Some(((before, _), (after, is_break))) => Found::Change { before, after, is_break },
+            None => SearchResult::TooFew,
+            Some(((_, first), (_, last))) if first == last => SearchResult::Same { is_bad: first },
+            Some(((before, _), (after, is_break))) => SearchResult::Change { before, after, is_break },
         }
     }
 }
@@ -66,8 +66,9 @@ impl Search {
 mod tests {
     use super::*;
 
-    fn search(count: usize, is_bad: impl Fn(usize) -> Option<bool>) -> (Found, Vec<usize>) {
-        let (mut search, mut tried) = (Search::new(count), Vec::new());
+    fn search(count: usize, is_bad: impl Fn(usize) -> Option<bool>) -> (SearchResult, Vec<usize>) {
+        let mut search = Search::new(count);
+        let mut tried = Vec::new();
         while let Some(next) = search.next() {
             tried.push(next);
             search.tell(next, is_bad(next));
@@ -78,8 +79,8 @@ mod tests {
     #[test]
     fn a_break_or_a_fix_is_found_after_both_ends_in_log_n_runs() {
         for (after, is_break) in (1..66).flat_map(|after| [(after, true), (after, false)]) {
-            let (found, tried) = search(66, |it| Some((it >= after) == is_break));
-            assert_eq!(found, Found::Change { before: after - 1, after, is_break });
+            let (found, tried) = search(66, |driver| Some((driver >= after) == is_break));
+            assert_eq!(found, SearchResult::Change { before: after - 1, after, is_break });
             assert!(tried.starts_with(&[0, 65]) && tried.len() <= 2 + 7, "{tried:?}");
         }
     }
@@ -87,14 +88,16 @@ mod tests {
     #[test]
     fn whichever_cannot_tell_the_nearest_two_that_can_are_found() {
         for mute in 0..1 << 8 {
-            let tells = |it: &usize| mute >> it & 1 == 0;
-            let (found, _) = search(8, |it| tells(&it).then_some(it >= 4));
+            let tells = |driver: &usize| mute >> driver & 1 == 0;
+            let (found, _) = search(8, |driver| tells(&driver).then_some(driver >= 4));
             match ((0..4).rfind(tells), (4..8).find(tells)) {
-                (Some(before), Some(after)) => assert_eq!(found, Found::Change { before, after, is_break: true }),
-                (_, after) if (0..8).filter(tells).count() > 1 => {
-                    assert_eq!(found, Found::Same { is_bad: after.is_some() })
+                (Some(before), Some(after)) => {
+                    assert_eq!(found, SearchResult::Change { before, after, is_break: true })
                 }
-                _ => assert_eq!(found, Found::TooFew),
+                (_, after) if (0..8).filter(tells).count() > 1 => {
+                    assert_eq!(found, SearchResult::Same { is_bad: after.is_some() })
+                }
+                _ => assert_eq!(found, SearchResult::TooFew),
             }
         }
     }

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use shadecheck_runner::{Adapter, Failure, Finding, Outcome, Symptom, Test};
+use shadecheck_runner::{Adapter, Failure, Named, Outcome, ReportedRecord, Symptom, Test};
 
 use crate::interrupt::is_interrupted;
 use crate::options::{CaseOptions, one_of};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
-use crate::supervisor::Supervisor;
-use crate::worker::{Launch, was_killed};
+use crate::supervisor::{Attempt, Supervisor};
+use crate::worker::{Exit, WorkerSetup};
 
 #[derive(Args)]
 pub struct TrialOptions {
@@ -31,9 +31,10 @@ fn symptom(text: &str) -> Result<Symptom, String> {
 }
 
 /// A kill, or a compiler's crash or hang, is seldom the driver's doing. So it counts only if it repeats.
-fn may_be_chance(failure: &Failure) -> bool {
-    matches!(failure.symptom, Symptom::Crash | Symptom::Timeout)
-        && (failure.run.is_none() || failure.message.lines().take(1).any(was_killed))
+fn may_be_chance(attempt: &Attempt) -> bool {
+    let is_the_compilers =
+        |failure: &Failure| matches!(failure.symptom, Symptom::Crash | Symptom::Timeout) && failure.run.is_none();
+    attempt.exit.is_some_and(Exit::was_killed) || attempt.failure().is_some_and(is_the_compilers)
 }
 
 enum Answer {
@@ -45,7 +46,7 @@ enum Answer {
 pub struct Trial {
     answer: Answer,
     pub adapter: Option<Adapter>,
-    faults: Vec<Finding>,
+    faults: Vec<ReportedRecord>,
 }
 
 impl TrialOptions {
@@ -53,8 +54,8 @@ impl TrialOptions {
     pub fn try_on(&self, driver: &Path, tests: &[Test]) -> Result<Trial, String> {
         let scratch = scratch_folder()?;
         let mut trial = Trial { answer: Answer::Good, adapter: None, faults: Vec::new() };
-        let started = Launch::of_driver(Some(driver), self.adapter.clone());
-        match started.and_then(|launch| Supervisor::start(launch, 1, scratch.path())) {
+        let started = WorkerSetup::of_driver(Some(driver), self.adapter.clone());
+        match started.and_then(|setup| Supervisor::start(setup, 1, scratch.path())) {
             Ok(supervisor) => self.repeat(&supervisor, tests, scratch.path(), &mut trial)?,
             Err(why) => trial.answer = Answer::CannotTell(why),
         }
@@ -64,12 +65,13 @@ impl TrialOptions {
     fn repeat(&self, supervisor: &Supervisor, tests: &[Test], scratch: &Path, trial: &mut Trial) -> Result<(), String> {
         trial.adapter = Some(supervisor.adapter.clone());
         let mut options = self.overrides.for_runner();
-        (options.scratch, options.cache) = (Some(scratch.to_owned()), Some(scratch.to_owned()));
+        options.scratch = Some(scratch.to_owned());
+        options.cache = Some(scratch.to_owned());
         // Repeated here, so that another failure in one round does not hide the symptom in the next.
         let rounds = options.repeat.as_mut().map_or(1, |repeat| std::mem::replace(repeat, 1));
         for test in (0..rounds).flat_map(|_| tests) {
             let attempt = match supervisor.attempt_once(test, &options) {
-                Ok(attempt) if attempt.failure().is_some_and(may_be_chance) => supervisor.attempt_once(test, &options),
+                Ok(attempt) if may_be_chance(&attempt) => supervisor.attempt_once(test, &options),
                 other => other,
             };
             let attempt = match attempt {
@@ -121,7 +123,7 @@ impl Trial {
 
     /// A warning, if the checked run recorded any fault.
     pub fn blame_on_the_shader(&self) -> Option<String> {
-        let line = |fault: &Finding| match fault.file.as_ref().zip(fault.file_line) {
+        let line = |fault: &ReportedRecord| match fault.file.as_ref().zip(fault.file_line) {
             Some((file, line)) => format!("  {} at {}:{line}\n", fault.kind, file.display()),
             None => format!("  {} in the shader `{}`\n", fault.kind, fault.shader),
         };

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::{AdapterChoice, Backend, Tool, ToolStatus};
+use shadecheck_runner::{AdapterChoice, Backend, Named, Tool, ToolStatus};
 
 use super::say;
 use crate::options::{DeviceOptions, RunOptions};
 use crate::report::printable;
-use crate::session::launches;
-use crate::worker::Launch;
+use crate::session::setups;
+use crate::worker::WorkerSetup;
 
 const ADVICE: &str = "no adapter was found
 Install your GPU's Vulkan driver. With no GPU, Mesa's lavapipe runs on the CPU:
@@ -27,15 +27,15 @@ pub struct Adapters {
 
 impl Adapters {
     pub fn run(self) -> Result<ExitCode, String> {
-        let mut launches = launches(&RunOptions { device: self.device, ..RunOptions::default() })?;
-        if let Some(any) = launches.first().filter(|launch| launch.choice.backend.is_none()) {
-            launches.push(Launch {
+        let mut setups = setups(&RunOptions { device: self.device, ..RunOptions::default() })?;
+        if let Some(any) = setups.first().filter(|setup| setup.choice.backend.is_none()) {
+            setups.push(WorkerSetup {
                 choice: AdapterChoice { backend: Some(Backend::Gl), ..any.choice.clone() },
                 ..any.clone()
             });
         }
         say("adapters, best first:");
-        let found: usize = launches.iter().map(list_adapters).sum();
+        let found: usize = setups.iter().map(list_adapters).sum();
         say("tools:");
         for &tool in Tool::ALL {
             let status = match tool.status(Path::new(".")).map_err(|failure| failure.message)? {
@@ -48,14 +48,16 @@ impl Adapters {
     }
 }
 
-fn list_adapters(launch: &Launch) -> usize {
-    let adapters = launch.adapters().unwrap_or_else(|message| {
+fn list_adapters(setup: &WorkerSetup) -> usize {
+    let adapters = setup.adapters().unwrap_or_else(|message| {
         say(printable(&format!("  {message}")));
         Vec::new()
     });
     for adapter in &adapters {
-        let (driver, version, vendor, backend) =
-            (&adapter.driver, &adapter.version, &adapter.vendor, adapter.backend.name());
+        let driver = &adapter.driver;
+        let version = &adapter.version;
+        let vendor = &adapter.vendor;
+        let backend = adapter.backend.name();
         let only = if adapter.backend == Backend::Gl { " (used only with --backend gl)" } else { "" };
         let keys = format!("driver = {driver:?}, version = {version:?}, vendor = {vendor:?}, backend = {backend:?}");
         say(printable(&format!("  {adapter}{only}\n    {keys}")));

@@ -7,11 +7,11 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::say;
-use crate::bisect::{Found, Search, Trial, TrialOptions};
+use crate::bisect::{Search, SearchResult, Trial, TrialOptions};
 use crate::discover::tests_of;
 use crate::interrupt;
 use crate::report::printable;
-use crate::worker::Launch;
+use crate::worker::WorkerSetup;
 
 #[derive(Args)]
 pub struct Bisect {
@@ -27,11 +27,13 @@ impl Bisect {
         if self.driver.len() < 2 {
             return Err("give at least two drivers, oldest first".to_owned());
         }
-        self.driver.iter().try_for_each(|driver| Launch::of_driver(Some(driver), None).map(drop))?;
+        self.driver.iter().try_for_each(|driver| WorkerSetup::of_driver(Some(driver), None).map(drop))?;
         let tests = tests_of(&self.options.case)?;
         interrupt::watch(|| {});
-        let (mut search, mut trials) = (Search::new(self.driver.len()), BTreeMap::new());
-        let (mut unsaid, mut is_blamed) = (Vec::new(), false);
+        let mut search = Search::new(self.driver.len());
+        let mut trials = BTreeMap::new();
+        let mut unsaid = Vec::new();
+        let mut is_blamed = false;
         while let Some(next) = search.next() {
             let trial = self.options.try_on(&self.driver[next], &tests)?;
             search.tell(next, trial.is_bad());
@@ -49,7 +51,7 @@ impl Bisect {
         }
         let is_mute = |end: &usize| trials.get(end).is_some_and(|trial| trial.is_bad().is_none());
         match (search.found(), [0, self.driver.len() - 1].into_iter().find(is_mute)) {
-            (Found::Same { .. }, Some(end)) => {
+            (SearchResult::Same { .. }, Some(end)) => {
                 Err(format!("the drivers that could tell are alike, but {} could not", self.name(end)))
             }
             (found, _) => self.conclude(found),
@@ -58,7 +60,9 @@ impl Bisect {
 
     /// A manifest that names its library without a path gets the system's.
     fn same_library_note(&self, trial: &Trial, earlier: &BTreeMap<usize, Trial>) -> Option<String> {
-        let library = |trial: &Trial| trial.adapter.as_ref().map(|it| it.library.clone()).filter(|it| !it.is_empty());
+        let library = |trial: &Trial| {
+            trial.adapter.as_ref().map(|adapter| adapter.library.clone()).filter(|path| !path.is_empty())
+        };
         let own = library(trial)?;
         let (other, _) = earlier.iter().find(|(_, other)| library(other).as_ref() == Some(&own))?;
         Some(format!("  warning: {} loaded this same library", self.name(*other)))
@@ -68,15 +72,15 @@ impl Bisect {
         printable(&self.driver[driver].to_string_lossy())
     }
 
-    fn conclude(&self, found: Found) -> Result<ExitCode, String> {
+    fn conclude(&self, found: SearchResult) -> Result<ExitCode, String> {
         match found {
-            Found::TooFew => Err("fewer than two drivers could tell".to_owned()),
-            Found::Same { is_bad } => {
+            SearchResult::TooFew => Err("fewer than two drivers could tell".to_owned()),
+            SearchResult::Same { is_bad } => {
                 let hint = if is_bad { "" } else { "; for a failure that comes and goes, add --repeat" };
                 say(format!("no change: both ends are {}{hint}", if is_bad { "bad" } else { "good" }));
                 Ok(ExitCode::FAILURE)
             }
-            Found::Change { before, after, is_break } => {
+            SearchResult::Change { before, after, is_break } => {
                 say(format!("the case {} after {}", if is_break { "broke" } else { "was fixed" }, self.name(before)));
                 (before + 1..after).for_each(|mute| {
                     say(format!("the change may already be in {}, which could not tell", self.name(mute)))

@@ -12,8 +12,6 @@ use crate::discover::files_in;
 use crate::report::printable;
 use crate::results::{FORMAT, Results, TestResult};
 
-const TITLES: [&str; 5] = ["broke", "vanished", "fixed", "changed", "new"];
-
 const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Args)]
@@ -35,33 +33,40 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<ExitCode, String> {
         let (old, new) = if self.runs.is_empty() { (&self.old[..], &self.new[..]) } else { self.runs.split_at(1) };
-        let (old, new) = (read_all(old)?, read_all(new)?);
+        let old = read_all(old)?;
+        let new = read_all(new)?;
         let changes = changes(&old, &new);
-        let names_adapters = [&old, &new].iter().any(|run| run.iter().any(|it| it.adapter != run[0].adapter));
+        let names_adapters = [&old, &new].iter().any(|run| run.iter().any(|result| result.adapter != run[0].adapter));
         let mut counts = Vec::new();
         for group in changes.chunk_by(|a, b| a.kind == b.kind) {
-            let title = TITLES[group[0].kind as usize];
+            let title: &str = group[0].kind.into();
             say(format!("{title}:"));
             group.iter().for_each(|change| say(describe(change, names_adapters)));
             counts.push(format!("{} {title}", group.len()));
         }
         say(if counts.is_empty() { format!("no change in {} results", new.len()) } else { counts.join(", ") });
-        let is_regression = |it: &Change| it.kind == Kind::Broke || (it.kind == Kind::Vanished && !self.allow_vanished);
+        let is_regression =
+            |change: &Change| change.kind == Kind::Broke || (change.kind == Kind::Vanished && !self.allow_vanished);
         Ok(if changes.iter().any(is_regression) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
 fn describe(change: &Change, names_adapter: bool) -> String {
     let Some(latest) = change.new.or(change.old) else { return String::new() };
-    let [old, new] = [change.old, change.new].map(|it| it.map_or_else(|| "absent".to_owned(), TestResult::outcome));
+    let [old, new] =
+        [change.old, change.new].map(|result| result.map_or_else(|| "absent".to_owned(), TestResult::outcome));
     let on =
         if names_adapter { format!(" on {} {}", latest.adapter.driver, latest.adapter.version) } else { String::new() };
-    let why = change.new.and_then(|it| it.message.lines().next()).map(|line| format!(" ({line})")).unwrap_or_default();
+    let why = change
+        .new
+        .and_then(|result| result.message.lines().next())
+        .map(|line| format!(" ({line})"))
+        .unwrap_or_default();
     printable(&format!("  {}{on}: {old} -> {new}{why}", latest.name)).replace('\n', "\\n")
 }
 
 fn read_all(paths: &[PathBuf]) -> Result<Vec<TestResult>, String> {
-    let is_json = |file: &Path| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let is_json = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let mut tests = Vec::new();
     for path in paths {
         let files = if path.is_dir() { files_in(path, is_json)? } else { vec![path.clone()] };

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory};
-use shadecheck_runner::{case_schema, settings_schema};
+use shadecheck_runner::format::{case_schema, settings_schema};
 
 use super::{Command, deliver};
 

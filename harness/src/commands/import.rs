@@ -43,7 +43,8 @@ impl Import {
         if tests.is_empty() {
             return Err("no .amber or .slang file was found".to_owned());
         }
-        let (mut written, mut converted) = (BTreeSet::new(), 0);
+        let mut written = BTreeSet::new();
+        let mut converted = 0;
         for (name, file) in &tests {
             match self.import(file, &self.output.join(name), &mut written)? {
                 Ok(()) => converted += 1,
@@ -99,7 +100,9 @@ impl Import {
         if written.contains(path) {
             return Some(format!("another test has already been written to {}", path.display()));
         }
-        if let Some(link) = path.ancestors().take_while(|it| *it != self.output).find(|it| it.is_symlink()) {
+        if let Some(link) =
+            path.ancestors().take_while(|ancestor| *ancestor != self.output).find(|ancestor| ancestor.is_symlink())
+        {
             return Some(format!("{} is a link, which could lead out of the folder", link.display()));
         }
         let old = path.metadata().ok()?;

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::{ShaderSource, SharedPath, absolute, resolved, skeleton};
+use shadecheck_runner::format::{self, Build, Form};
+use shadecheck_runner::{absolute, resolved, shortened, skeleton};
 
 use super::{say, write_file};
 use crate::discover::{is_case, parent};
@@ -36,8 +37,9 @@ impl New {
         if path.symlink_metadata().is_ok() {
             return Err(format!("{} exists; it was left as it is", path.display()));
         }
-        let shader = self.source(parent(&path)).map_err(|error| error.to_string())?;
-        write_file(&path, skeleton(&path, &shader)?.as_bytes())?;
+        let from_here = self.shader(|file| Ok(shortened(file)))?;
+        let from_case = self.shader(|file| path_between(parent(&path), file).map(PathBuf::from))?;
+        write_file(&path, skeleton(&path, &from_here, from_case)?.as_bytes())?;
         let path = printable(&path.to_string_lossy());
         say(format!(
             "wrote {path}\nfill in its inputs and expectations, then: shadecheck run {}",
@@ -46,16 +48,19 @@ impl New {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn source(&self, case_folder: &Path) -> std::io::Result<ShaderSource> {
-        let shared =
-            |path: &PathBuf| Ok(SharedPath { from_here: path.clone(), from_case: path_between(case_folder, path)? });
+    /// With each path as `spell` gives it.
+    fn shader(&self, spell: impl Fn(&Path) -> std::io::Result<PathBuf>) -> Result<format::Shader, String> {
+        let spell = |path: &PathBuf| spell(path).map_err(|error| error.to_string());
         let defines = self.defines.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
-        Ok(ShaderSource {
-            file: shared(&self.shader)?,
-            defines: defines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-            include: self.include.iter().map(shared).collect::<std::io::Result<_>>()?,
-            args: self.args.clone(),
-        })
+        // A name that is given twice has its last value.
+        let defines: std::collections::BTreeMap<&str, &str> = defines.collect();
+        let build = Build {
+            compiler: None,
+            args: (!self.args.is_empty()).then(|| self.args.clone()),
+            defines: defines.into_iter().map(|(name, value)| (name.into(), value.to_owned().write())).collect(),
+        };
+        let include = self.include.iter().map(|folder| spell(folder).map(Into::into)).collect::<Result<_, _>>()?;
+        Ok(format::Shader { build, include, ..format::Shader::in_file(spell(&self.shader)?) })
     }
 
     fn case_path(&self) -> PathBuf {
@@ -70,10 +75,11 @@ impl New {
 /// The way from `folder` to `file`, with `/` between the parts. `..` starts from where a link leads.
 fn path_between(folder: &Path, file: &Path) -> std::io::Result<String> {
     let file = &absolute(file)?;
-    let (folder, file) = (resolved(folder)?, resolved(parent(file))?.join(file.file_name().unwrap_or_default()));
+    let folder = resolved(folder)?;
+    let file = resolved(parent(file))?.join(file.file_name().unwrap_or_default());
     let shared = folder.iter().zip(&file).take_while(|(a, b)| a == b).count();
-    let (up, down) =
-        (folder.iter().skip(shared).map(|_| "..".into()), file.iter().skip(shared).map(|part| part.to_string_lossy()));
+    let up = folder.iter().skip(shared).map(|_| "..".into());
+    let down = file.iter().skip(shared).map(|part| part.to_string_lossy());
     let parts: Vec<_> = up.chain(down).collect();
     Ok(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use shadecheck_runner::{Export, Failure, Gap, Outcome, Symptom, Test, Tool};
+use shadecheck_runner::{Export, Failure, Gap, Named, Outcome, Symptom, Test, Tool};
 
 use super::say;
 use crate::discover::{parent, tests_of};
@@ -18,7 +18,7 @@ use crate::reduce::{Halt, Oracle, Output, Reducer, disassembly, first_form};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::{Attempt, Supervisor};
-use crate::worker::Launch;
+use crate::worker::WorkerSetup;
 
 /// How often progress is printed where there is no terminal.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -49,7 +49,8 @@ pub struct Reduce {
 impl Reduce {
     pub fn run(self) -> Result<ExitCode, String> {
         let deadline = Instant::now() + self.budget;
-        let (tests, output) = (tests_of(&self.case)?, Output::new(&self.output)?);
+        let tests = tests_of(&self.case)?;
+        let output = Output::new(&self.output)?;
         interrupt::watch(|| {});
         let (mut oracle, test, export) = self.observe(&tests)?;
         say(printable(&headline(&oracle.original)));
@@ -64,7 +65,8 @@ impl Reduce {
             for best in &forms {
                 match oracle.judge(best)? {
                     Ok((failure, goldens)) => {
-                        let (best, progress) = (best.clone(), ProgressBar::new_spinner());
+                        let best = best.clone();
+                        let progress = ProgressBar::new_spinner();
                         let mut reducer =
                             Reducer { oracle: &oracle, best, failure, output, deadline, progress, tried: 0 };
                         reducer.output.replace(reducer.best.files_with(goldens))?;
@@ -80,8 +82,9 @@ impl Reduce {
     /// Finds the first of `tests` that fails, and how.
     fn observe<'a>(&self, tests: &'a [Test]) -> Result<(Oracle, &'a Test, Export), String> {
         let scratch = scratch_folder()?;
-        let start =
-            |driver: Option<&Path>, adapter| Supervisor::start(Launch::of_driver(driver, adapter)?, 1, scratch.path());
+        let start = |driver: Option<&Path>, adapter| {
+            Supervisor::start(WorkerSetup::of_driver(driver, adapter)?, 1, scratch.path())
+        };
         let bad = start(self.driver.as_deref(), self.adapter.clone())?;
         let good = self.good.as_deref().map(|driver| start(Some(driver), None)).transpose()?;
         let mut options = self.overrides.for_runner();
@@ -94,6 +97,7 @@ impl Reduce {
                 }
                 continue;
             };
+            let original_exit = attempt.exit;
             self.require_reducible(&original)?;
             // A record is the shader's own fault, on any driver.
             let good = good.filter(|_| original.unlisted.is_none());
@@ -101,13 +105,14 @@ impl Reduce {
             if let Some(failure) = reference.as_ref().and_then(Attempt::failure) {
                 return Err(format!("the case fails on the good driver too\n{}", failure.message));
             }
-            for gap in reference.unwrap_or(attempt).verdict.unchecked.iter().filter(|it| it.cause != Gap::SwitchedOff) {
+            for gap in reference.unwrap_or(attempt).verdict.unchecked.iter().filter(|gap| gap.cause != Gap::SwitchedOff)
+            {
                 say(printable(&format!("warning: a smaller case may gain `{}` unseen: {}", gap.check, gap.reason)));
             }
             options.export = true;
             let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
             let tools = Oracle::tools_for(parent(&test.path));
-            return Ok((Oracle { bad, good, original, is_plain: true, tools, scratch }, test, export));
+            return Ok((Oracle { bad, good, original, original_exit, is_plain: true, tools, scratch }, test, export));
         }
         Err(format!("the case does not fail on {}, so there is nothing to reduce", bad.adapter))
     }
@@ -170,8 +175,10 @@ impl Reduce {
 fn notes(Reducer { oracle, failure, .. }: &Reducer) -> String {
     let mut text = format!("Reduced by shadecheck {}.\n\n", env!("CARGO_PKG_VERSION"));
     for (word, supervisor) in [("Fails", Some(&oracle.bad)), ("Passes", oracle.good.as_ref())] {
-        if let Some(adapter) = supervisor.map(|it| &it.adapter) {
-            let (driver, version, vendor) = (&adapter.driver, &adapter.version, &adapter.vendor);
+        if let Some(adapter) = supervisor.map(|supervisor| &supervisor.adapter) {
+            let driver = &adapter.driver;
+            let version = &adapter.version;
+            let vendor = &adapter.vendor;
             _ = writeln!(
                 text,
                 "{word} on {}\n  driver {driver}, version {version}, vendor {vendor}",
@@ -183,8 +190,12 @@ fn notes(Reducer { oracle, failure, .. }: &Reducer) -> String {
     _ = writeln!(text, "\nIn this folder, run:\n  shadecheck run case.toml{checks} --driver YOUR-ICD.json\n");
     let scratch = oracle.scratch.path().to_string_lossy();
     let lines = failure.message.lines().filter(|line| !line.contains("-->") || !line.contains(&*scratch));
-    let shorten =
-        |line: &str| line.split_once(" from ").filter(|it| it.1.contains(&*scratch)).map_or(line, |it| it.0).to_owned();
+    let shorten = |line: &str| {
+        line.split_once(" from ")
+            .filter(|&(_, path)| path.contains(&*scratch))
+            .map_or(line, |(start, _)| start)
+            .to_owned()
+    };
     _ = writeln!(
         text,
         "The symptom is `{}`:\n  {}",

@@ -1,39 +1,20 @@
-//! A case being written, with the files that go beside it.
+//! A case being made, with the files that go beside it.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
+use std::path::PathBuf;
 
-/// Lists longer than this are spread over several lines.
-const ITEMS_PER_LINE: usize = 16;
+use shadecheck_runner::format::{self, Action, At, Expectation, Kind, True, Value};
+
 /// Contents with more values than this go in a file of their own.
 pub const MAX_LISTED: usize = 4096;
 
 pub struct Draft {
     stem: String,
-    keys: Vec<(String, String)>,
-    pub steps: Vec<Step>,
+    pub case: format::Case,
     /// By file name.
     pub files: BTreeMap<String, Vec<u8>>,
-}
-
-#[derive(Clone, Default)]
-pub struct Step {
-    keys: Vec<(String, String)>,
-    /// Each target, and its tables.
-    expectations: Vec<(String, Vec<String>)>,
-    /// Each target's position in `expectations`.
-    targets: BTreeMap<String, usize>,
-}
-
-pub fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
-
-/// `name`, in quotes if a key needs them.
-pub fn key(name: &str) -> String {
-    let is_bare =
-        !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-    if is_bare { name.to_owned() } else { quoted(name) }
+    /// By step and target, its position in that step's `expect`.
+    targets: BTreeMap<(usize, String), usize>,
 }
 
 /// A name that is safe for a resource and for a file. No two names give the same one.
@@ -48,82 +29,58 @@ pub fn plain(name: &str) -> String {
     name.chars().map(spell).collect()
 }
 
-pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() <= ITEMS_PER_LINE {
-        return format!("[{}]", items.join(", "));
-    }
-    format!(
-        "[\n{}]",
-        items.chunks(ITEMS_PER_LINE).map(|line| format!("  {},\n", line.join(", "))).collect::<Vec<_>>().concat()
-    )
+pub fn integer(number: impl Into<i128>) -> Value {
+    Kind::Integer(number.into()).into()
 }
 
-pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    format!(
-        "{{ {} }}",
-        entries.into_iter().map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", ")
-    )
+/// A word that is easier to know by its bits.
+pub fn hexadecimal(word: u32) -> Value {
+    Kind::Float(format!("{word:#x}")).into()
+}
+
+/// An expected value that matches anything.
+pub fn any() -> Value {
+    Kind::Text("any".to_owned()).into()
+}
+
+/// A texel of one channel is no list.
+pub fn texel(mut channels: Vec<Value>) -> Value {
+    if channels.len() == 1 { channels.remove(0) } else { Kind::List(channels).into() }
 }
 
 impl Draft {
-    pub fn new(stem: &str) -> Self {
-        Self { stem: stem.to_owned(), keys: Vec::new(), steps: Vec::new(), files: BTreeMap::new() }
+    pub fn new(stem: &str, case: format::Case) -> Self {
+        Self { stem: stem.to_owned(), case, files: BTreeMap::new(), targets: BTreeMap::new() }
     }
 
-    pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.keys.push((key.into(), value.into()));
-    }
-
-    /// Adds a file whose name ends in `ending`, and gives that name in quotes.
-    pub fn file(&mut self, ending: &str, bytes: impl Into<Vec<u8>>) -> String {
+    /// Adds a file whose name ends in `ending`, and gives that name.
+    pub fn file(&mut self, ending: &str, bytes: impl Into<Vec<u8>>) -> At<PathBuf> {
         let name = format!("{}.{ending}", self.stem);
         self.files.insert(name.clone(), bytes.into());
-        quoted(&name)
+        PathBuf::from(name).into()
     }
 
     /// Adds an expectation to the last step.
-    pub fn expect(&mut self, target: &str, table: String) {
-        if self.steps.is_empty() {
-            self.steps.push(Step::default().with("idle", "true"));
+    pub fn expect(&mut self, target: &str, expectation: Expectation) {
+        if self.case.steps.is_empty() {
+            self.case.steps.push(Action::Idle(True).into());
         }
-        let Some(step) = self.steps.last_mut() else { return };
-        let position = *step.targets.entry(target.to_owned()).or_insert(step.expectations.len());
-        match step.expectations.get_mut(position) {
-            Some((_, tables)) => tables.push(table),
-            None => step.expectations.push((target.to_owned(), vec![table])),
+        let last = self.case.steps.len() - 1;
+        let expect = &mut self.case.steps[last].expect;
+        let position = *self.targets.entry((last, target.to_owned())).or_insert(expect.len());
+        match expect.get_mut(position) {
+            Some((_, earlier)) => earlier.0.push(expectation),
+            None => expect.push((target.into(), expectation.into())),
         }
+    }
+
+    /// A test that expects nothing still asserts that it runs.
+    pub fn finish(&mut self) {
+        let asserts_nothing = self.targets.is_empty();
+        self.case.steps.iter_mut().for_each(|step| step.completes = asserts_nothing);
     }
 
     pub fn text(&self) -> String {
-        let mut text = String::new();
-        self.keys.iter().for_each(|(key, value)| _ = writeln!(text, "{key} = {value}"));
-        let asserts_nothing = self.steps.iter().all(|step| step.expectations.is_empty());
-        for step in &self.steps {
-            text.push_str(if asserts_nothing { "\n[[step]]\ncompletes = true\n" } else { "\n[[step]]\n" });
-            step.keys.iter().for_each(|(key, value)| _ = writeln!(text, "{key} = {value}"));
-            for (target, tables) in &step.expectations {
-                let value =
-                    if let [only] = &tables[..] { only.clone() } else { format!("[\n  {},\n]", tables.join(",\n  ")) };
-                _ = writeln!(text, "expect.{} = {value}", key(target));
-            }
-        }
-        text
-    }
-}
-
-impl Step {
-    /// The bytes of its keys and values.
-    pub fn bytes(&self) -> usize {
-        self.keys.iter().map(|(key, value)| key.len() + value.len()).sum()
-    }
-
-    pub fn with(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.set(key, value);
-        self
-    }
-
-    pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.keys.push((key.into(), value.into()));
+        format::to_text(&self.case)
     }
 }

@@ -7,7 +7,7 @@ mod slang;
 
 use std::path::Path;
 
-use shadecheck_runner::MAX_FILE_BYTES;
+use shadecheck_runner::{MAX_FILE_BYTES, format};
 
 pub use self::draft::Draft;
 
@@ -34,14 +34,15 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 
 /// `stem` is the case's file name without `.toml`, which its other files' names start with.
 pub fn convert(path: &Path, stem: &str) -> Imported<Draft> {
-    let (text, mut draft) = (read_text(path, 1)?, Draft::new(stem));
-    draft.set("about", draft::quoted(&format!("imported from {}", path.file_name().unwrap_or_default().display())));
-    draft.set("allow_unused", "true");
+    let text = read_text(path, 1)?;
+    let about = Some(format!("imported from {}", path.file_name().unwrap_or_default().display()));
+    let mut draft = Draft::new(stem, format::Case { about, allow_unused: true, ..Default::default() });
     if has_extension(path, "amber") {
         amber::convert(&text, path, &mut draft)
     } else {
         slang::convert(&text, path, &mut draft)
     }?;
+    draft.finish();
     Ok(draft)
 }
 

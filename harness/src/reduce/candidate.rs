@@ -1,20 +1,21 @@
 //! A case with every file that it needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::ir::words_from_bytes;
-use shadecheck_runner::SETTINGS_FILE;
-use toml::{Table, Value};
+use shadecheck_instrument::ir::{instruction_ranges, words_from_bytes};
+use shadecheck_runner::format::{self, Form, ShortOr, Step};
+use shadecheck_runner::{SETTINGS_FILE, Tool};
 
 pub const CASE_FILE: &str = "case.toml";
 pub const EXPECTED_FOLDER: &str = "expected";
 
 #[derive(Clone)]
 pub struct Candidate {
-    pub case: Table,
+    pub case: format::Case,
     /// By names of our own making, so that none leads out of the folder.
     pub files: BTreeMap<String, Rc<[u8]>>,
 }
@@ -22,8 +23,7 @@ pub struct Candidate {
 /// The opcode of each of a module's instructions.
 fn opcodes(module: &[u8]) -> Vec<u32> {
     let words = words_from_bytes(module).unwrap_or_default();
-    let starts = std::iter::successors(Some(5), |&at| Some(at + (words.get(at)? >> 16).max(1) as usize));
-    starts.filter_map(|at| Some(words.get(at)? & 0xffff)).collect()
+    instruction_ranges(&words).map(|range| words[range.start] & 0xffff).collect()
 }
 
 pub fn instruction_count(module: &[u8]) -> usize {
@@ -34,22 +34,24 @@ pub fn undefined_values(module: &[u8]) -> usize {
     opcodes(module).into_iter().filter(|&opcode| opcode == Op::Undef as u32).count()
 }
 
-/// Whether `text` is any of the values in `value`.
-pub fn mentions(value: &Value, text: &str) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
-        Value::Table(table) => table.values().any(|item| mentions(item, text)),
-        _ => value.as_str() == Some(text),
-    }
+/// The settings that make a candidate's folder a suite of its own.
+pub fn settings(tools: &BTreeMap<Tool, PathBuf>) -> Vec<u8> {
+    let tools = tools.iter().map(|(&tool, path)| (tool, path.to_string_lossy().into_owned())).collect();
+    format::to_text(&format::Settings { expected: Some(EXPECTED_FOLDER.into()), tools, ..Default::default() })
+        .into_bytes()
+}
+
+fn shaders_named_by(step: &Step) -> impl Iterator<Item = &str> {
+    let of_stages = [&step.state.vertex, &step.state.fragment].into_iter().flatten().filter_map(|stage| match stage {
+        ShortOr::Short(name) => Some(name),
+        ShortOr::Table(table) => table.shader.as_ref(),
+    });
+    of_stages.chain(&step.shader).map(|name| &*name.value)
 }
 
 impl Candidate {
-    pub fn steps(&self) -> &[Value] {
-        self.case.get("step").and_then(Value::as_array).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn steps_mut(&mut self) -> impl Iterator<Item = &mut Table> {
-        self.case.get_mut("step").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_table_mut)
+    pub fn text(&self) -> String {
+        format::to_text(&self.case)
     }
 
     pub fn modules(&self) -> impl Iterator<Item = (&String, &Rc<[u8]>)> {
@@ -58,11 +60,12 @@ impl Candidate {
 
     /// Without the modules that no step runs, and the files that nothing names.
     pub fn pruned(mut self) -> Self {
-        let (steps, files) = (Value::from(self.steps().to_vec()), &self.files);
-        if let Some(Value::Table(shaders)) = self.case.get_mut("shader") {
-            shaders.retain(|name, _| !files.contains_key(&format!("{name}.spv")) || mentions(&steps, name));
-        }
-        self.files.retain(|name, _| self.case.values().any(|value| mentions(value, name)));
+        let run: BTreeSet<&str> = self.case.steps.iter().flat_map(shaders_named_by).collect();
+        let is_module = |name: &str| self.files.contains_key(&format!("{name}.spv"));
+        self.case.shaders.retain(|(name, _)| !is_module(&name.value) || run.contains(&*name.value));
+        let mut named = BTreeSet::new();
+        self.case.visit_paths(&mut |path| _ = named.insert(path.clone()));
+        self.files.retain(|name, _| named.contains(&PathBuf::from(name)));
         self
     }
 
@@ -71,27 +74,22 @@ impl Candidate {
     }
 
     pub fn size(&self) -> (usize, usize) {
-        (self.instructions(), self.case.to_string().len())
+        (self.instructions(), self.text().len())
     }
 
-    /// All that goes in its folder, which is a suite of its own.
+    /// All that goes in its folder.
     pub fn files_with(&self, mut others: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, Vec<u8>> {
         others.extend(self.files.iter().map(|(name, bytes)| (name.clone(), bytes.to_vec())));
-        others.insert(CASE_FILE.to_owned(), self.case.to_string().into_bytes());
-        others.insert(SETTINGS_FILE.to_owned(), format!("expected = \"{EXPECTED_FOLDER}\"\n").into_bytes());
+        others.insert(CASE_FILE.to_owned(), self.text().into_bytes());
+        others.entry(SETTINGS_FILE.to_owned()).or_insert_with(|| settings(&BTreeMap::new()));
         others
     }
 }
 
 impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let count = |key: &str| self.case.get(key).and_then(Value::as_table).map_or(0, Table::len);
-        write!(
-            f,
-            "steps: {}, resources: {}",
-            self.steps().len(),
-            count("buffer") + count("texture") + count("sampler")
-        )?;
+        let format::Case { steps, buffers, textures, samplers, .. } = &self.case;
+        write!(f, "steps: {}, resources: {}", steps.len(), buffers.len() + textures.len() + samplers.len())?;
         if self.instructions() > 0 { write!(f, ", instructions: {}", self.instructions()) } else { Ok(()) }
     }
 }

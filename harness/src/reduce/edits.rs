@@ -1,75 +1,60 @@
 //! Shrinking the case's own text: steps, resources, keys, sizes and data. An edit that makes the
 //! case invalid loses the symptom, so none needs to know the format's rules.
 
-use toml::{Table, Value};
+use shadecheck_runner::format::{
+    Action, At, Buffer, ByName, Case, Contents, Draw, DrawState, Form, Generator, Kind, ShortOr, Step, Value,
+    Workgroups,
+};
 
-use super::candidate::mentions;
-use super::{Candidate, Halt, Reducer};
+use super::{Halt, Reducer};
 
-const RESOURCES: [&str; 3] = ["buffer", "texture", "sampler"];
-const CONTENTS: [&str; 5] = ["data", "series", "random", "file", "fill"];
-/// The keys of a step that say what it is.
-const ESSENTIAL: [&str; 8] = ["dispatch", "draw", "shader", "entry", "vertex", "fragment", "expect", "completes"];
 /// Data is zeroed in at most this many pieces.
 const MAX_PIECES: usize = 16;
 
 pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
     drop_steps(reducer)?;
-    for class in ["shader"].into_iter().chain(RESOURCES) {
-        for name in keys(reducer.best.case.get(class)) {
-            drop_resource(reducer, class, &name)?;
+    drop_each(reducer, |case| &mut case.shaders)?;
+    drop_each(reducer, |case| &mut case.buffers)?;
+    drop_each(reducer, |case| &mut case.textures)?;
+    drop_each(reducer, |case| &mut case.samplers)?;
+    for step in 0..reducer.best.case.steps.len() {
+        drop_keys(reducer, step)?;
+        for axis in (0..3).rev() {
+            lower(reducer, |case| workgroups(&mut case.steps[step])?.get_mut(axis))?;
         }
+        lower(reducer, |case| draw(&mut case.steps[step])?.instances.as_mut())?;
+        lower(reducer, |case| draw(&mut case.steps[step])?.vertices.as_mut())?;
     }
-    for step in (0..reducer.best.steps().len()).map(|step| step.to_string()) {
-        for key in keys(at(&mut reducer.best, &["step", &step]).map(|it| &*it))
-            .iter()
-            .filter(|key| !ESSENTIAL.contains(&&***key))
-        {
-            edit(reducer, &["step", &step], |step| step.as_table_mut()?.remove(key).map(drop))?;
-        }
-        for path in
-            [["dispatch", "2"], ["dispatch", "1"], ["dispatch", "0"], ["draw", "instances"], ["draw", "vertices"]]
-        {
-            lower(reducer, &["step", &step, path[0], path[1]])?;
-        }
-    }
-    for class in &RESOURCES[..2] {
-        for name in keys(reducer.best.case.get(*class)) {
-            simplify_contents(reducer, class, &name)?;
-        }
-    }
-    Ok(())
+    (0..reducer.best.case.buffers.len()).try_for_each(|buffer| simplify_buffer(reducer, buffer))?;
+    (0..reducer.best.case.textures.len()).try_for_each(|texture| simplify_texture(reducer, texture))
 }
 
-fn keys(table: Option<&Value>) -> Vec<String> {
-    table.and_then(Value::as_table).map(|table| table.keys().cloned().collect()).unwrap_or_default()
+fn workgroups(step: &mut Step) -> Option<&mut Vec<u32>> {
+    let Some(Action::Dispatch(At { value: ShortOr::Short(Workgroups(counts)), .. })) = &mut step.action else {
+        return None;
+    };
+    Some(counts)
 }
 
-fn at<'a>(candidate: &'a mut Candidate, path: &[&str]) -> Option<&'a mut Value> {
-    path[1..].iter().try_fold(candidate.case.get_mut(path[0])?, |value, part| match value {
-        Value::Array(items) => items.get_mut(part.parse::<usize>().ok()?),
-        other => other.get_mut(part),
-    })
+fn draw(step: &mut Step) -> Option<&mut Draw> {
+    let Some(Action::Draw(At { value: ShortOr::Table(draw), .. })) = &mut step.action else { return None };
+    Some(draw)
 }
 
-/// Offers the best case with `change` made at `path`, if that applies and changes anything.
-fn edit(reducer: &mut Reducer, path: &[&str], change: impl FnOnce(&mut Value) -> Option<()>) -> Result<bool, Halt> {
+/// Offers the best case with `change` made, if that changes anything.
+fn edit(reducer: &mut Reducer, change: impl FnOnce(&mut Case)) -> Result<bool, Halt> {
     let mut candidate = reducer.best.clone();
-    // As text, since a NaN differs from itself.
-    let is_new = at(&mut candidate, path).and_then(change).is_some()
-        && candidate.case.to_string() != reducer.best.case.to_string();
-    if is_new { reducer.offer(candidate) } else { Ok(false) }
+    change(&mut candidate.case);
+    if candidate.text() == reducer.best.text() { Ok(false) } else { reducer.offer(candidate) }
 }
 
 /// Any but the last, in runs that halve in length.
 fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
-    let mut length = reducer.best.steps().len().saturating_sub(1);
+    let mut length = reducer.best.case.steps.len().saturating_sub(1);
     while length > 0 {
         let mut start = 0;
-        while start + length < reducer.best.steps().len() {
-            if !edit(reducer, &["step"], |steps| {
-                steps.as_array_mut().map(|steps| drop(steps.drain(start..start + length)))
-            })? {
+        while start + length < reducer.best.case.steps.len() {
+            if !edit(reducer, |case| drop(case.steps.drain(start..start + length)))? {
                 start += length;
             }
         }
@@ -78,17 +63,41 @@ fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
     Ok(())
 }
 
-fn drop_resource(reducer: &mut Reducer, class: &str, name: &str) -> Result<bool, Halt> {
-    let mut candidate = reducer.best.clone();
-    at(&mut candidate, &[class]).and_then(Value::as_table_mut).map(|all| all.remove(name));
-    for binds in candidate.steps_mut().filter_map(|step| step.get_mut("bind")?.as_table_mut()) {
-        binds.retain(|_, bound| !mentions(bound, name));
+/// Each shader or resource of one kind, with what binds it.
+fn drop_each<T>(reducer: &mut Reducer, all: impl Fn(&mut Case) -> &mut ByName<T>) -> Result<(), Halt> {
+    let names: Vec<String> = all(&mut reducer.best.case).iter().map(|(name, _)| name.value.clone()).collect();
+    for name in names {
+        edit(reducer, |case| {
+            all(case).retain(|(own, _)| own.value != name);
+            for step in &mut case.steps {
+                step.bind.retain(|(_, items)| !items.0.iter().any(|item| item.names().contains(&&*name)));
+            }
+        })?;
     }
-    reducer.offer(candidate)
+    Ok(())
+}
+
+/// Each key of a step, but for those that say what it runs and what it asserts.
+fn drop_keys(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
+    let whole = reducer.best.case.steps[position].write();
+    let Step { action, shader, entry, state, expect, completes, .. } = reducer.best.case.steps[position].clone();
+    let state = DrawState { vertex: state.vertex, fragment: state.fragment, ..DrawState::default() };
+    let essential = Step { action, shader, entry, state, expect, completes, ..Step::default() }.write();
+    for (key, _) in whole.entries().unwrap_or_default().iter().filter(|(key, _)| essential.get(&key.value).is_none()) {
+        edit(reducer, |case| {
+            let step = &mut case.steps[position];
+            let mut entries = step.write().entries().unwrap_or_default().to_vec();
+            entries.retain(|(own, _)| own != key);
+            if let Ok(smaller) = Step::read(&Kind::Table(entries).into()) {
+                *step = smaller;
+            }
+        })?;
+    }
+    Ok(())
 }
 
 /// Finds the least count that keeps the symptom, if larger ones all do.
-fn least(mut good: usize, mut keeps: impl FnMut(usize) -> Result<bool, Halt>) -> Result<(), Halt> {
+fn least(mut good: u64, mut keeps: impl FnMut(u64) -> Result<bool, Halt>) -> Result<(), Halt> {
     let mut too_few = 0;
     while good > too_few + 1 {
         let count = if too_few == 0 { 1 } else { good.midpoint(too_few) };
@@ -97,60 +106,74 @@ fn least(mut good: usize, mut keeps: impl FnMut(usize) -> Result<bool, Halt>) ->
     Ok(())
 }
 
-/// Lowers a number, or shortens a list.
-fn lower(reducer: &mut Reducer, path: &[&str]) -> Result<(), Halt> {
-    let count = match at(&mut reducer.best, path) {
-        Some(Value::Integer(count)) => usize::try_from(*count).unwrap_or(0),
-        Some(Value::Array(items)) => items.len(),
-        _ => 0,
-    };
-    least(count, |count| {
-        edit(reducer, path, |value| {
-            match value {
-                Value::Array(items) => items.truncate(count),
-                number => *number = i64::try_from(count).ok()?.into(),
+fn lower<T>(reducer: &mut Reducer, number: impl Fn(&mut Case) -> Option<&mut T>) -> Result<(), Halt>
+where
+    T: Copy + Into<u64> + TryFrom<u64>,
+{
+    let present = number(&mut reducer.best.case).map_or(0, |number| (*number).into());
+    least(present, |count| {
+        edit(reducer, |case| {
+            if let Some((number, count)) = number(case).zip(count.try_into().ok()) {
+                *number = count;
             }
-            Some(())
         })
     })
 }
 
-fn simplify_contents(reducer: &mut Reducer, class: &str, name: &str) -> Result<(), Halt> {
-    let zeroed = |table: &mut Table| {
-        CONTENTS.iter().any(|key| table.contains_key(*key)).then_some(())?;
-        let listed = table.get("data").and_then(Value::as_array).filter(|_| class == "buffer").map(Vec::len);
-        table.retain(|key, _| !CONTENTS.contains(&key));
-        table.insert("fill".into(), 0.into());
-        Some(listed)
-    };
-    // Only the shader knows whether the list was of a runtime-sized array.
-    for states_length in [true, false] {
-        edit(reducer, &[class, name], |value| {
-            let listed = zeroed(value.as_table_mut()?)?.filter(|_| states_length);
-            value.as_table_mut()?.extend(listed.and_then(|len| Some(("len".into(), i64::try_from(len).ok()?.into()))));
-            Some(())
-        })?;
-    }
-    for path in [&["len"][..], &["data"], &["size", "2"], &["size", "1"], &["size", "0"], &["mips"]] {
-        let is_list = at(&mut reducer.best, &[class, name, "data"]).is_some_and(|data| data.is_array());
-        if path != ["data"] || is_list {
-            lower(reducer, &[&[class, name], path].concat())?;
-        }
-    }
+/// Shortens a list, and then zeroes what is left of it.
+fn simplify_list(reducer: &mut Reducer, list: impl Fn(&mut Case) -> Option<&mut Vec<Value>>) -> Result<(), Halt> {
+    let present = list(&mut reducer.best.case).map_or(0, |items| items.len() as u64);
+    least(present, |count| {
+        edit(reducer, |case| list(case).into_iter().for_each(|items| items.truncate(count as usize)))
+    })?;
     for piece in 0..MAX_PIECES {
-        edit(reducer, &[class, name, "data"], |data| {
-            let items = data.as_array_mut()?;
+        edit(reducer, |case| {
+            let Some(items) = list(case) else { return };
             let length = items.len().div_ceil(MAX_PIECES).max(1);
-            items.chunks_mut(length).nth(piece).map(|items| items.iter_mut().for_each(zero))
+            items.iter_mut().skip(piece * length).take(length).for_each(zero);
         })?;
     }
     Ok(())
 }
 
+fn items_of(value: &mut Value) -> Option<&mut Vec<Value>> {
+    if let Kind::List(items) = &mut value.value { Some(items) } else { None }
+}
+
+fn simplify_buffer(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
+    // Only the shader knows whether a list was of a runtime-sized array.
+    for states_length in [true, false] {
+        edit(reducer, |case| {
+            let Buffer { len, data, generator, file, .. } = &mut case.buffers[position].1;
+            let listed = data.as_mut().and_then(items_of).filter(|_| states_length).map(|items| items.len() as u64);
+            if data.take().is_some() | generator.is_some() | file.take().is_some() {
+                *generator = Some(Generator::Fill(0_u32.write()));
+                *len = listed.map(At::from).or(len.take());
+            }
+        })?;
+    }
+    lower(reducer, |case| Some(&mut case.buffers[position].1.len.as_mut()?.value))?;
+    simplify_list(reducer, |case| items_of(case.buffers[position].1.data.as_mut()?))
+}
+
+fn simplify_texture(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
+    edit(reducer, |case| {
+        case.textures[position].1.contents.iter_mut().for_each(|contents| *contents = Contents::Fill(0_u32.write()))
+    })?;
+    for axis in (0..3).rev() {
+        lower(reducer, |case| case.textures[position].1.size.as_mut()?.value.get_mut(axis))?;
+    }
+    lower(reducer, |case| case.textures[position].1.mips.as_mut())?;
+    simplify_list(reducer, |case| match case.textures[position].1.contents.as_mut()? {
+        Contents::Data(rows) => items_of(rows),
+        Contents::Fill(_) | Contents::File(_) => None,
+    })
+}
+
 fn zero(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(zero),
-        Value::Table(members) => members.iter_mut().for_each(|(_, member)| zero(member)),
-        number => *number = 0.into(),
+    match &mut value.value {
+        Kind::List(items) => items.iter_mut().for_each(zero),
+        Kind::Table(members) => members.iter_mut().for_each(|(_, member)| zero(member)),
+        number => *number = Kind::Integer(0),
     }
 }

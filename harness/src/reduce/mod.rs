@@ -73,7 +73,8 @@ impl Reducer<'_> {
         let is_kept = verdict.is_ok();
         if let Ok((failure, goldens)) = verdict {
             self.output.replace(candidate.files_with(goldens))?;
-            (self.best, self.failure) = (candidate, failure);
+            self.best = candidate;
+            self.failure = failure;
         }
         self.progress.set_message(format!("{} tried; {}", self.tried, self.best));
         Ok(is_kept)

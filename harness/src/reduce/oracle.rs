@@ -8,13 +8,16 @@ use shadecheck_runner::{Failure, Options, Outcome, SETTINGS_FILE, Symptom, Test,
 use tempfile::TempDir;
 
 use super::Candidate;
-use super::candidate::{CASE_FILE, EXPECTED_FOLDER};
+use super::candidate::{CASE_FILE, EXPECTED_FOLDER, settings};
 use crate::supervisor::{Attempt, Supervisor};
+use crate::worker::Exit;
 
 pub struct Oracle {
     pub bad: Supervisor,
     pub good: Option<Supervisor>,
     pub original: Failure,
+    /// For a crash, what ended the worker: another signal is another bug.
+    pub original_exit: Option<Exit>,
     /// Whether the bug shows without checks. Then it must go on doing so.
     pub is_plain: bool,
     pub tools: BTreeMap<Tool, PathBuf>,
@@ -61,12 +64,7 @@ impl Oracle {
     }
 
     fn lay_out(&self, candidate: &Candidate, folder: &Path) -> std::io::Result<Test> {
-        let mut files = candidate.files_with(BTreeMap::new());
-        let paths = self
-            .tools
-            .iter()
-            .map(|(tool, path)| format!("tools.{} = {}\n", tool.name(), toml::Value::from(&*path.to_string_lossy())));
-        files.entry(SETTINGS_FILE.to_owned()).or_default().extend(paths.flat_map(String::into_bytes));
+        let files = candidate.files_with([(SETTINGS_FILE.to_owned(), settings(&self.tools))].into());
         files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?;
         Ok(Test::all_in(&folder.join(CASE_FILE), folder)?.swap_remove(0))
     }
@@ -75,9 +73,9 @@ impl Oracle {
         attempt.failure().is_some_and(|failure| {
             failure.symptom == self.original.symptom
                 && failure.run.is_some()
-                && failure.target.is_some() == self.original.target.is_some()
+                && failure.expectation.is_some() == self.original.expectation.is_some()
                 && is_unwritten(failure) == is_unwritten(&self.original)
-                && exit_status(failure) == exit_status(&self.original)
+                && attempt.exit == self.original_exit
                 && failure.unlisted == self.original.unlisted
         })
     }
@@ -106,13 +104,7 @@ impl Oracle {
 
 /// A value that is never written is another bug than one that is wrong.
 fn is_unwritten(failure: &Failure) -> bool {
-    failure.differences.first().is_some_and(|value| value.actual.ends_with("never written"))
-}
-
-/// For a crash, what ended the process: another signal is another bug.
-fn exit_status(failure: &Failure) -> Option<&str> {
-    let headline = failure.message.lines().next().filter(|_| failure.symptom == Symptom::Crash)?;
-    Some(headline.split_once('(')?.1)
+    failure.differences.first().is_some_and(|value| value.never_written)
 }
 
 fn ending(attempt: &Attempt) -> &str {
@@ -126,6 +118,6 @@ fn ending(attempt: &Attempt) -> &str {
 fn goldens(folder: &Path) -> std::io::Result<BTreeMap<String, Vec<u8>>> {
     let entries = std::fs::read_dir(folder.join(EXPECTED_FOLDER)).into_iter().flatten().flatten();
     entries
-        .map(|it| Ok((format!("{EXPECTED_FOLDER}/{}", it.file_name().display()), std::fs::read(it.path())?)))
+        .map(|entry| Ok((format!("{EXPECTED_FOLDER}/{}", entry.file_name().display()), std::fs::read(entry.path())?)))
         .collect()
 }

@@ -90,7 +90,8 @@ impl Drop for Running {
 fn start(program: &Path, folder: &Path, module: &[u8]) -> io::Result<Running> {
     std::fs::write(folder.join(INPUT), module)?;
     // By its bare name, since `spirv-reduce` may hand the command to a shell unquoted.
-    let (own, path) = (std::env::current_exe()?, std::env::var_os("PATH").unwrap_or_default());
+    let own = std::env::current_exe()?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
     let path = own.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&path));
     let mut command = Command::new(program);
     command.args([INPUT, "-o", "reduced.spv", "--step-limit=1000000", "--"]).args(own.file_name()).arg(ASK);

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
-use shadecheck_runner::Finding;
+use shadecheck_runner::ReportedRecord;
 
 use super::matrix::{differs, rows};
 use super::{printable, summary};
@@ -40,7 +40,7 @@ fn is_quiet(row: &[TestResult]) -> bool {
 
 fn result(result: &TestResult) -> Value {
     let encoded = |path| std::fs::read(path).map(|png| BASE64_STANDARD.encode(png)).unwrap_or_default();
-    let picture = |path: &std::path::PathBuf| json!({ "name": path.file_stem().map(|it| it.to_string_lossy()), "png": encoded(path.clone()) });
+    let picture = |path: &std::path::PathBuf| json!({ "name": path.file_stem().map(|stem| stem.to_string_lossy()), "png": encoded(path.clone()) });
     let gaps: Vec<String> =
         result.gaps.iter().map(|check| format!("{check}: {}", result.unchecked_reasons[check])).collect();
     let records: Vec<Value> = result.records.iter().take(SHOWN_RECORDS).map(record).collect();
@@ -63,7 +63,7 @@ fn result(result: &TestResult) -> Value {
     })
 }
 
-fn record(record: &Finding) -> Value {
+fn record(record: &ReportedRecord) -> Value {
     let own = record.file_line.unwrap_or(0) as usize;
     let source = record
         .file
@@ -74,7 +74,8 @@ fn record(record: &Finding) -> Value {
     let near = (1..).zip(source.lines()).filter(|(number, _)| own.abs_diff(*number) <= CONTEXT_LINES);
     let lines =
         near.map(|(number, text)| json!({ "number": number, "text": printable(text), "is_own": number == own }));
-    let witness = record.witness.iter().map(|(key, value)| format!("{key} {value}"));
+    let witness = record.witness.entries().into_iter().map(|(key, value)| format!("{key} {value}"));
+    let witness = witness.chain(record.text.iter().map(|text| format!("text {text:?}")));
     let facts = (record.access.map(|access| access.name().to_owned()).into_iter())
         .chain(record.operation.map(|operation| operation.name().to_owned()))
         .chain([format!("step {}", record.step), format!("count {}", record.count)])

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
+use shadecheck_runner::Named;
 
 use super::{details, printable};
 use crate::results::{Results, Status, TestResult};

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use shadecheck_runner::{Adapter, Failure};
+use shadecheck_runner::{Adapter, Failure, Named};
 
 use crate::results::{Results, Status, TestResult};
 
@@ -21,8 +21,8 @@ pub fn printable(text: &str) -> String {
 
 /// The symptom, and the first line of the message.
 pub fn headline(failure: &Failure) -> String {
-    let (symptom, first) =
-        (format!("{}: ", failure.symptom.name()), failure.message.lines().next().unwrap_or_default());
+    let symptom = format!("{}: ", failure.symptom.name());
+    let first = failure.message.lines().next().unwrap_or_default();
     format!("{symptom}{}", first.trim_start_matches(&symptom))
 }
 

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use shadecheck_runner::{Adapter, AdapterChoice, Backend, DEFAULT_TIMEOUT, Options, Progress, Test, Verdict};
+use shadecheck_runner::{Adapter, AdapterChoice, Backend, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict};
 
 use super::process::{isolate, kill_with_descendants};
-use super::{Event, FLAG, Request, Task};
+use super::{Ending, Event, Exit, FLAG, NotStarted, Request, Task};
 use crate::interrupt::is_interrupted;
 
 /// How much of a worker's latest output is kept.
@@ -22,19 +22,11 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// What a worker is to load.
 #[derive(Clone, Debug, Default)]
-pub struct Launch {
+pub struct WorkerSetup {
     pub choice: AdapterChoice,
     /// A Vulkan driver's manifest, to be the only one loaded.
     pub driver: Option<PathBuf>,
     pub keeps_driver_cache: bool,
-}
-
-/// Why a worker gave no answer. It is of no further use.
-#[derive(Debug)]
-pub enum Ending {
-    Died { status: String, output: String },
-    TimedOut { after: Duration, output: String },
-    Interrupted,
 }
 
 pub struct Worker {
@@ -47,7 +39,7 @@ pub struct Worker {
     adapter: Option<Adapter>,
 }
 
-impl Launch {
+impl WorkerSetup {
     /// For one Vulkan driver, or with none for whichever adapter is best.
     pub fn of_driver(driver: Option<&Path>, name: Option<String>) -> Result<Self, String> {
         let choice = AdapterChoice { backend: driver.and(Some(Backend::Vulkan)), name, exactly: None };
@@ -57,7 +49,7 @@ impl Launch {
 
     pub fn with_driver(&self, driver: &Path) -> Result<Self, String> {
         match driver.is_file() {
-            true if driver.extension().is_none_or(|it| it != "json") => Err(format!(
+            true if driver.extension().is_none_or(|extension| extension != "json") => Err(format!(
                 "{} must be a manifest whose name ends in .json, or Vulkan will not read it",
                 driver.display()
             )),
@@ -99,25 +91,26 @@ impl Launch {
     }
 
     /// Starts a worker, which opens its device meanwhile.
-    pub fn start(&self) -> Result<Worker, String> {
-        self.spawn(&Task::RunTests(self.choice.clone()))
+    pub fn start(&self) -> Result<Worker, NotStarted> {
+        self.spawn(&Task::RunTests(self.choice.clone())).map_err(NotStarted::Refused)
     }
 
     pub fn adapters(&self) -> Result<Vec<Adapter>, String> {
         match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event(Instant::now(), DEFAULT_TIMEOUT) {
             Ok(Event::Adapters(adapters)) => Ok(adapters),
             Ok(_) => Ok(Vec::new()),
-            Err(ending) => Err(ending.while_opening()),
+            Err(ending) => Err(NotStarted::Ended(ending).into()),
         }
     }
 
     fn spawn(&self, task: &Task) -> Result<Worker, String> {
         let mut child = self
             .command(task)
-            .and_then(|mut it| it.spawn())
+            .and_then(|mut command| command.spawn())
             .map_err(|error| format!("cannot start a worker: {error}"))?;
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("a worker has no pipes")?;
-        let ((event_sender, events), (open, output_open)) = (channel(), channel::<()>());
+        let (event_sender, events) = channel();
+        let (open, output_open) = channel::<()>();
         thread::spawn(move || {
             let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
             lines
@@ -146,36 +139,33 @@ fn keep_tail(mut from: impl Read, tail: &Mutex<VecDeque<u8>>) {
 
 impl Worker {
     /// Waits for the device to be open.
-    pub fn adapter(&mut self) -> Result<Adapter, String> {
-        while self.adapter.is_none() {
-            if let Event::Opened(opened) =
-                self.next_event(Instant::now(), DEFAULT_TIMEOUT).map_err(Ending::while_opening)?
-            {
-                self.adapter =
-                    Some(opened.map_err(|message| format!("{message}\n{}", self.end().1).trim_end().to_owned())?);
+    pub fn adapter(&mut self) -> Result<Adapter, NotStarted> {
+        loop {
+            if let Some(adapter) = &self.adapter {
+                return Ok(adapter.clone());
+            }
+            match self.next_event(Instant::now(), DEFAULT_TIMEOUT).map_err(NotStarted::Ended)? {
+                Event::Opened(Ok(adapter)) => self.adapter = Some(adapter),
+                Event::Opened(Err(message)) => return Err(NotStarted::Refused(format!("{message}\n{}", self.end().1))),
+                Event::Adapters(_) | Event::Phase(_) | Event::Done(_) => {}
             }
         }
-        self.adapter.clone().ok_or_else(String::new)
     }
 
     /// Runs a test. Compiling and each run get the test's time limit anew.
-    pub fn run(
-        &mut self,
-        test: &Test,
-        options: &Options,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Verdict, Ending> {
+    pub fn run(&mut self, test: &Test, options: &Options, progress: &mut dyn FnMut(Phase)) -> Result<Verdict, Ending> {
         self.take_output();
         self.send(Request { test: test.clone(), options: options.clone(), is_notice: false });
-        let (mut since, mut limit) = (Instant::now(), DEFAULT_TIMEOUT);
+        let mut since = Instant::now();
+        let mut limit = DEFAULT_TIMEOUT;
         loop {
             match self.next_event(since, limit)? {
                 Event::Done(verdict) => return Ok(*verdict),
-                Event::Progress(news) => {
+                Event::Phase(news) => {
                     match &news {
-                        Progress::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
-                        Progress::Running(_) => since = Instant::now(),
-                        Progress::Step(_) => {}
+                        Phase::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
+                        Phase::Running(_) => since = Instant::now(),
+                        Phase::Step(_) => {}
                     }
                     progress(news);
                 }
@@ -210,8 +200,8 @@ impl Worker {
                 Err(RecvTimeoutError::Disconnected) => {
                     // Its pipes close a moment before its status is settled.
                     _ = self.output_open.recv_timeout(POLL);
-                    let (status, output) = self.end();
-                    return Err(Ending::Died { status, output });
+                    let (exit, output) = self.end();
+                    return Err(Ending::Died { exit, output });
                 }
             }
         }
@@ -224,7 +214,7 @@ impl Worker {
     }
 
     /// Ends the process, and gives its status and its last output.
-    fn end(&mut self) -> (String, String) {
+    fn end(&mut self) -> (Exit, String) {
         let status = self.child.take().map(|mut child| {
             kill_with_descendants(&mut child);
             // A process that is stuck in a kernel driver outlives even this.
@@ -233,32 +223,12 @@ impl Worker {
             waited.recv_timeout(Duration::from_secs(5))
         });
         _ = self.output_open.recv_timeout(Duration::from_secs(1));
-        let status = status.and_then(|status| status.ok()?.ok());
-        (status.map_or_else(|| "no status".to_owned(), |status| status.to_string()), self.take_output())
+        (Exit(status.and_then(|status| status.ok()?.ok())), self.take_output())
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-/// Whether `text` has the status of a process that was ended from outside.
-pub fn was_killed(text: &str) -> bool {
-    text.contains("SIGKILL") || text.contains("SIGTERM")
-}
-
-impl Ending {
-    fn while_opening(self) -> String {
-        let message = match self {
-            Self::Died { status, .. } if was_killed(&status) => format!("a worker was killed as it started ({status})"),
-            Self::Died { status, output } => {
-                format!("the driver crashed while it was being loaded ({status})\n{output}")
-            }
-            Self::TimedOut { after, output } => format!("the driver did not load in {} s\n{output}", after.as_secs()),
-            Self::Interrupted => "interrupted".to_owned(),
-        };
-        message.trim_end().to_owned()
     }
 }

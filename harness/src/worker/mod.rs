@@ -2,14 +2,16 @@
 //!
 //! A worker is this same program. It reads a [`Request`] a line and answers with [`Event`]s.
 
+mod exit;
 mod handle;
 mod process;
 mod serve;
 
 use serde::{Deserialize, Serialize};
-use shadecheck_runner::{Adapter, AdapterChoice, Options, Progress, Test, Verdict};
+use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 
-pub use self::handle::{Ending, Launch, Worker, was_killed};
+pub use self::exit::{Ending, Exit, NotStarted};
+pub use self::handle::{Worker, WorkerSetup};
 pub use self::process::{respecting_nohup, shell};
 pub use self::serve::serve_if_asked;
 
@@ -34,6 +36,6 @@ struct Request {
 enum Event {
     Adapters(Vec<Adapter>),
     Opened(Result<Adapter, String>),
-    Progress(Progress),
+    Phase(Phase),
     Done(Box<Verdict>),
 }

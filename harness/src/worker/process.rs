@@ -6,8 +6,12 @@ mod system {
     use std::fs::File;
     use std::io::{self, Write};
     use std::os::fd::AsFd;
-    use std::os::unix::process::CommandExt;
-    use std::process::{Child, Command};
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::process::{Child, Command, ExitStatus};
+
+    pub fn was_killed(status: ExitStatus) -> bool {
+        matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
+    }
 
     /// Makes the process lead a group, so that the compilers that it starts end with it.
     pub fn isolate(command: &mut Command) {
@@ -82,7 +86,12 @@ mod system {
 mod system {
     use std::io::{self, Write};
     use std::os::windows::process::CommandExt;
-    use std::process::{Child, Command, Stdio};
+    use std::process::{Child, Command, ExitStatus, Stdio};
+
+    /// Windows does not tell a kill from any other exit.
+    pub fn was_killed(_: ExitStatus) -> bool {
+        false
+    }
 
     pub fn isolate(command: &mut Command) {
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
@@ -126,5 +135,7 @@ mod system {
     }
 }
 
-pub(super) use system::{exit_with_descendants, isolate, kill_with_descendants, loaded_driver, take_stdout};
+pub(super) use system::{
+    exit_with_descendants, isolate, kill_with_descendants, loaded_driver, take_stdout, was_killed,
+};
 pub use system::{respecting_nohup, shell};

@@ -57,8 +57,7 @@ fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>) -> io::R
     send(Event::Opened(Ok(adapter)))?;
     for request in requests {
         let Request { test, options, .. } = request?;
-        let verdict =
-            shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Progress(progress)));
+        let verdict = shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Phase(progress)));
         send(Event::Done(Box::new(verdict)))?;
     }
     Ok(())

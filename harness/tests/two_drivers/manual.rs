@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use shadecheck_instrument::Check;
+
 use crate::support::{Ended, SEVEN_GLSL, Suite, passes, seven, seven_from, status};
 use crate::{LDEXP, LONG_LOOP, with_drivers};
 
@@ -41,7 +43,8 @@ fn assert_pass(cases: &[String]) {
 
 #[test]
 fn every_page_with_examples_is_run() {
-    let _run_by_try_install: [_; 4] = examples("docs/ci.md");
+    let _run_by_try_install: [_; 2] = examples("docs/ci.md");
+    let _only_a_drawing: [_; 1] = examples("docs/architecture.md");
     let tested = text_of("harness/tests/two_drivers/manual.rs");
     for page in std::fs::read_dir(project("docs")).unwrap() {
         let page = format!("docs/{}", page.unwrap().file_name().display());
@@ -63,6 +66,24 @@ fn cases_and_graphics() {
     assert_pass(&examples::<1>("docs/case-format.md"));
     assert_pass(&examples::<1>("docs/graphics.md"));
     assert_pass(&examples::<2>("docs/features.md"));
+}
+
+#[test]
+fn getting_started() {
+    let [_run_by_try_install, _, shader, case, _, caught] = examples("docs/getting-started.md");
+    let suite = Suite::new();
+    suite.write("src/blur.wgsl", &shader).case("blur", case).run(&[]).has("blur", passes());
+    assert_shows(suite.write("src/blur.wgsl", shader.replace(" < ", " <= ")).run(&[]).exits(1), &caught);
+}
+
+#[test]
+fn each_check_has_a_faulty_case_with_its_output() {
+    let blocks: [String; 2 * Check::ALL.len()] = examples("docs/checks.md");
+    for check in Check::ALL {
+        let is_its_own = |[_, output]: &&[String; 2]| output.starts_with(&format!("FAIL {check}:"));
+        let [case, output] = blocks.as_chunks().0.iter().find(is_its_own).unwrap();
+        assert_shows(Suite::new().case(check.name(), case).run(&[]).exits(1), output);
+    }
 }
 
 #[test]

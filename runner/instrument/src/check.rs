@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 /// A kind of fault to look for. Its name is also the `kind` of its records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Check {
     /// An index outside an array, a vector or a matrix.
@@ -42,22 +46,7 @@ pub enum Check {
 
 impl Check {
     /// Every check.
-    pub const ALL: &[Self] = &[
-        Self::OutOfBounds,
-        Self::DescriptorOutOfBounds,
-        Self::TexelOutOfBounds,
-        Self::NonUniformIndex,
-        Self::WorkgroupRace,
-        Self::UninitializedRead,
-        Self::DivergentBarrier,
-        Self::UndefinedArithmetic,
-        Self::RunawayLoop,
-        Self::Unreachable,
-        Self::StorageRace,
-        Self::NonFinite,
-        Self::Print,
-        Self::AddressOutOfBounds,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
@@ -71,22 +60,7 @@ impl Check {
 
     /// The name used in cases, options and results.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OutOfBounds => "out-of-bounds",
-            Self::DescriptorOutOfBounds => "descriptor-out-of-bounds",
-            Self::TexelOutOfBounds => "texel-out-of-bounds",
-            Self::NonUniformIndex => "non-uniform-index",
-            Self::WorkgroupRace => "workgroup-race",
-            Self::UninitializedRead => "uninitialized-read",
-            Self::DivergentBarrier => "divergent-barrier",
-            Self::UndefinedArithmetic => "undefined-arithmetic",
-            Self::RunawayLoop => "runaway-loop",
-            Self::Unreachable => "unreachable",
-            Self::StorageRace => "storage-race",
-            Self::NonFinite => "non-finite",
-            Self::Print => "print",
-            Self::AddressOutOfBounds => "address-out-of-bounds",
-        }
+        self.into()
     }
 }
 
@@ -97,8 +71,11 @@ impl fmt::Display for Check {
 }
 
 /// What an instruction does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Access {
     /// A load, or the extraction of a vector's component.
@@ -111,21 +88,20 @@ pub enum Access {
 
 impl Access {
     /// Every kind of access.
-    pub const ALL: &[Self] = &[Self::Read, Self::Write, Self::Atomic];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The name used in cases and results.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Atomic => "atomic",
-        }
+        self.into()
     }
 }
 
 /// What an `undefined-arithmetic` site does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Operation {
     /// An integer division or remainder: by zero, or of the least integer by -1.
@@ -138,10 +114,10 @@ pub enum Operation {
 
 impl Operation {
     /// Every operation.
-    pub const ALL: &[Self] = &[Self::Divide, Self::Shift, Self::Convert];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The name used in cases and results.
     pub fn name(self) -> &'static str {
-        ["divide", "shift", "convert"][self as usize]
+        self.into()
     }
 }

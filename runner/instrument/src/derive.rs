@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use crate::ir::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
-use crate::ir::{Id, Instruction, Module, Operand, Type};
+use crate::ir::{Id, Instruction, Module, Type};
 use crate::{Flags, Result};
 
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
@@ -100,7 +100,7 @@ fn add_interfaces(module: &mut Module) {
             let is_listed_kind =
                 module.version >= (1, 4) || matches!(class, Some(StorageClass::Input | StorageClass::Output));
             if is_listed_kind && !entry.interface.contains(&variable) {
-                module.entry_points[position].operands.push(Operand::IdRef(variable));
+                module.entry_points[position].operands.push(variable.operand());
             }
         }
     }

@@ -14,6 +14,13 @@ pub(crate) struct Identity {
     is_helper: Option<[Id; 1]>,
 }
 
+pub(crate) struct InWorkgroup {
+    /// The workgroup's number in its dispatch.
+    pub group: Id,
+    /// The invocation's number in its workgroup.
+    pub local: Id,
+}
+
 fn load<const N: usize>(code: &mut Emitter, variables: &mut Option<[Id; N]>) -> Result<[Id; N]> {
     let mut values = *variables.get_or_insert_with(|| [(); N].map(|()| code.private_word()));
     for value in &mut values {
@@ -28,9 +35,8 @@ impl Identity {
         load(code, &mut self.coordinates)
     }
 
-    /// The workgroup's number in its dispatch, and the invocation's in its workgroup.
-    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<[Id; 2]> {
-        load(code, &mut self.workgroup)
+    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
+        load(code, &mut self.workgroup).map(|[group, local]| InWorkgroup { group, local })
     }
 
     pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {
@@ -68,8 +74,8 @@ impl Identity {
             stores.extend(variables.into_iter().zip(values));
         }
         if let Some([group, local]) = self.workgroup.filter(|_| has_workgroups) {
-            let (ids, counts) =
-                (built_in(code, entry, BuiltIn::WorkgroupId)?, built_in(code, entry, BuiltIn::NumWorkgroups)?);
+            let ids = built_in(code, entry, BuiltIn::WorkgroupId)?;
+            let counts = built_in(code, entry, BuiltIn::NumWorkgroups)?;
             let zero = code.uint(0);
             let number = ids.into_iter().zip(counts).rev().fold(zero, |above, (id, count)| {
                 let before = code.word(Op::IMul, &[above, count]);

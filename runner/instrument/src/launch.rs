@@ -151,8 +151,9 @@ impl SiteTable {
         let one_entry_each: usize = self.sites.iter().map(|site| ENTRY_HEAD + Detail::words(site.kind)).sum();
         words[CURSOR as usize] = words.len() as u32;
         words.resize(words.len() + one_entry_each + SPARE_STREAM_WORDS, 0);
-        (words[STREAM_END as usize], words[WIDTH as usize], words[HEIGHT as usize]) =
-            (words.len() as u32, launch.extent[0], launch.extent[1]);
+        words[STREAM_END as usize] = words.len() as u32;
+        words[WIDTH as usize] = launch.extent[0];
+        words[HEIGHT as usize] = launch.extent[1];
         buffer.total_words = words.len() as u32;
         for &(word, input) in &self.inputs {
             if let Input::Shadow { check, words_per_workgroup, stamp_bits } = input {
@@ -194,10 +195,14 @@ impl SiteTable {
         for (word, bound, cell_bytes, cell_words) in &buffers {
             let words_for = |bytes: u64| bytes.div_ceil((*cell_bytes).into()).saturating_mul((*cell_words).into());
             for (row, (identity, offset, _)) in
-                (buffer.words[*word as usize] as usize..).zip(bound.iter().map(|it| it.range()))
+                (buffer.words[*word as usize] as usize..).zip(bound.iter().map(|descriptor| descriptor.range()))
             {
                 let first = *starts.entry(identity).or_insert_with(|| {
-                    let ranges = buffers.iter().flat_map(|it| &it.1).map(|it| it.range()).filter(|it| it.0 == identity);
+                    let ranges = buffers
+                        .iter()
+                        .flat_map(|(_, bound, ..)| bound)
+                        .map(|descriptor| descriptor.range())
+                        .filter(|&(own, ..)| own == identity);
                     let size = words_for(ranges.map(|(_, offset, bytes)| offset + bytes).max().unwrap_or(0));
                     let first = end;
                     end = end.saturating_add(size);
@@ -227,10 +232,11 @@ impl SiteTable {
 impl RecordBuffer {
     /// The value of an input, after adding any table that it points to.
     fn supply(&mut self, input: Input, launch: &Launch) -> u32 {
-        let (bound, start) = (launch.bound, self.words.len() as u32);
+        let bound = launch.bound;
+        let start = self.words.len() as u32;
         match input {
             Input::ArrayLength { slot, offset, stride } => {
-                return bound(slot).first().map_or(0, |it| it.array_length(offset, stride));
+                return bound(slot).first().map_or(0, |descriptor| descriptor.array_length(offset, stride));
             }
             Input::DescriptorCount { slot } => return bound(slot).len() as u32,
             Input::WorkgroupSize => return volume(self.workgroup_size) as u32,
@@ -238,9 +244,11 @@ impl RecordBuffer {
             Input::WorkgroupBits => return bits_for(self.workgroups),
             Input::Shadow { .. } => return 0,
             Input::ArrayLengths { slot, offset, stride } => {
-                self.words.extend(bound(slot).iter().map(|it| it.array_length(offset, stride)))
+                self.words.extend(bound(slot).iter().map(|descriptor| descriptor.array_length(offset, stride)))
             }
-            Input::TextureSizes { slot } => self.words.extend(bound(slot).iter().flat_map(|it| it.texture_words())),
+            Input::TextureSizes { slot } => {
+                self.words.extend(bound(slot).iter().flat_map(|descriptor| descriptor.texture_words()))
+            }
             Input::BufferShadows { slot, .. } => self.words.extend(bound(slot).iter().map(|_| 0)),
             Input::Addresses => {
                 let Some(buffers) = launch.addressed else {

@@ -8,9 +8,14 @@ mod check;
 mod derive;
 mod detail;
 mod identity;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod ir;
+#[cfg(not(feature = "internals"))]
+#[allow(dead_code, unused_imports)]
+mod ir;
 mod launch;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod link;
 mod passes;
@@ -24,6 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use check::{Access, Check, Operation};
 pub use detail::{Detail, NearbyBuffer, Texel};
 pub use launch::{AddressedBuffer, Descriptor, Launch, RecordBuffer};
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use passes::instrument_parsed;
 pub use printf::{Argument, Format};
@@ -112,10 +118,10 @@ pub type Observer<'a> = dyn FnMut(&'static str, Option<&[u32]>) -> std::result::
 
 /// Inserts the checks that `options` names.
 pub fn instrument(words: &[u32], options: &Options) -> Result<Instrumented> {
-    instrument_parsed(ir::Module::parse(words)?, words, options, None)
+    passes::instrument_parsed(ir::Module::parse(words)?, words, options, None)
 }
 
 /// Like [`instrument`], but shows the module to `observer` after each pass, to trace or validate.
 pub fn instrument_observed(words: &[u32], options: &Options, observer: &mut Observer) -> Result<Instrumented> {
-    instrument_parsed(ir::Module::parse(words)?, words, options, Some(observer))
+    passes::instrument_parsed(ir::Module::parse(words)?, words, options, Some(observer))
 }

@@ -21,7 +21,7 @@ pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Sl
     let mut halves = HashMap::default();
     for (variable, _) in work.module.variables().collect::<Vec<_>>() {
         if let Some(&(own, sampler)) = samplers.iter().find(|(own, _)| work.module.slot(variable) == Some(*own)) {
-            halves.extend(Halves::declare(&mut work.module, variable, [own, sampler])?.map(|it| (variable, it)));
+            halves.extend(Halves::declare(&mut work.module, variable, [own, sampler])?.map(|both| (variable, both)));
         }
     }
     _ = walk::rewrite(&mut work, |code, _, place| split_uses(code, place, &halves))?;
@@ -30,14 +30,24 @@ pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Sl
         let is_its_own = entry_point.text(2) == Some(entry);
         entry_point
             .operands
-            .retain(|operand| !(is_its_own && operand.id_ref_any().is_some_and(|id| halves.contains_key(&id))));
+            .retain(|operand| !(is_its_own && Id::of(operand).is_some_and(|id| halves.contains_key(&id))));
     }
     derive::recompute(&mut module)?;
     Ok(module.assemble())
 }
 
-/// The image's and the sampler's variable and type.
-struct Halves([(Id, Id); 2]);
+/// What a combined image sampler is split into.
+struct Halves {
+    image: Half,
+    sampler: Half,
+}
+
+#[derive(Clone, Copy)]
+struct Half {
+    variable: Id,
+    /// That of one descriptor.
+    ty: Id,
+}
 
 impl Halves {
     fn declare(module: &mut Module, variable: Id, slots: [Slot; 2]) -> Result<Option<Self>> {
@@ -46,25 +56,28 @@ impl Halves {
             Type::Array { element, length } => (element, Some(length)),
             _ => (whole, None),
         };
-        let Some(image) = module.global(combined).filter(|it| it.op() == Op::TypeSampledImage).map(|it| it.id(0))
+        let Some(image) = module.global(combined).filter(|ty| ty.op() == Op::TypeSampledImage).map(|ty| ty.id(0))
         else {
             return Ok(None);
         };
         let sampler = module.declare(Op::TypeSampler, None, []);
-        Ok(Some(Self([(image, slots[0]), (sampler, slots[1])].map(|(ty, slot)| {
+        let [image, sampler] = [(image, slots[0]), (sampler, slots[1])].map(|(ty, slot)| {
             let held = match length {
                 None => ty,
-                Some(None) => module.declare(Op::TypeRuntimeArray, None, [Operand::IdRef(ty)]),
-                Some(Some(length)) => module.declare(Op::TypeArray, None, [Operand::IdRef(ty), Operand::IdRef(length)]),
+                Some(None) => module.declare(Op::TypeRuntimeArray, None, [ty.operand()]),
+                Some(Some(length)) => module.declare(Op::TypeArray, None, [ty.operand(), length.operand()]),
             };
-            let half = module.variable(StorageClass::UniformConstant, held, None);
-            module.set_slot(half, slot);
-            (half, ty)
-        }))))
+            let variable = module.variable(StorageClass::UniformConstant, held, None);
+            module.set_slot(variable, slot);
+            Half { variable, ty }
+        });
+        Ok(Some(Self { image, sampler }))
     }
+}
 
-    fn load(&self, code: &mut Emitter, pointer: &Pointer, half: usize) -> Id {
-        let (root, ty) = self.0[half];
+impl Half {
+    fn load(self, code: &mut Emitter, pointer: &Pointer) -> Id {
+        let Self { variable: root, ty } = self;
         let pointer =
             Pointer { root, ty: code.module.pointer_type(StorageClass::UniformConstant, ty), ..pointer.clone() };
         let chain = code.chain(&pointer, &pointer.parts().collect::<Vec<_>>());
@@ -90,27 +103,30 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
         && source(code.module, id)?.is_some()
     {
         // The id has to stay defined for its names and decorations.
-        let (uint, zero) = (code.module.uint_type(), code.uint(0));
-        code.code.push(Instruction::new(Op::CopyObject, Some(uint), Some(id), [Operand::IdRef(zero)]));
+        let uint = code.module.uint_type();
+        let zero = code.uint(0);
+        code.code.push(Instruction::new(Op::CopyObject, Some(uint), Some(id), [zero.operand()]));
         return Ok(Progress::Changed);
     }
     let mut used = inst.clone();
-    for id in used.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
-        let Some(pointer) = source(code.module, *id)?.filter(|_| !code.module.is_debug_info(inst)) else { continue };
-        if !code.module.is_handle(*id) || !format!("{:?}", inst.op()).starts_with("Image") {
+    for word in used.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+        let id = Id(*word);
+        let Some(pointer) = source(code.module, id)?.filter(|_| !code.module.is_debug_info(inst)) else { continue };
+        if !code.module.is_handle(id) || !format!("{:?}", inst.op()).starts_with("Image") {
             return Err(Error::Limit(format!(
                 "a combined image sampler cannot be split where it is used by {}",
                 place.describe()
             )));
         }
-        let image = halves[&pointer.root].load(code, &pointer, 0);
+        let image = halves[&pointer.root].image.load(code, &pointer);
         if inst.op() == Op::Image {
-            code.push(Instruction::new(Op::CopyObject, inst.result_type, inst.result_id, [Operand::IdRef(image)]));
+            code.push(Instruction::new(Op::CopyObject, inst.result_type, inst.result_id, [image.operand()]));
             return Ok(Progress::Changed);
         }
-        let (sampler, ty) = (halves[&pointer.root].load(code, &pointer, 1), code.module.type_of(*id)?);
+        let sampler = halves[&pointer.root].sampler.load(code, &pointer);
+        let ty = code.module.type_of(id)?;
         let combined = code.value(Op::SampledImage, ty, &[image, sampler]);
-        *id = code.mark_like(&pointer, combined);
+        *word = code.mark_like(&pointer, combined).0;
     }
     code.push(used);
     Ok(Progress::Changed)
@@ -119,7 +135,9 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
 /// Makes the vertex entry point `entry` negate its position's y as it returns.
 pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let mut module = Module::parse(words)?;
-    let is_it = |it: &crate::ir::EntryPoint| it.name == entry && it.model == crate::ir::spirv::ExecutionModel::Vertex;
+    let is_it = |candidate: &crate::ir::EntryPoint| {
+        candidate.name == entry && candidate.model == crate::ir::spirv::ExecutionModel::Vertex
+    };
     let entry = module.entries().find(is_it).ok_or_else(|| malformed("the vertex entry point is missing"))?;
     let Some(path) = entry.interface.iter().find_map(|&variable| path_to_position(&module, variable)) else {
         return Ok(words.to_vec());
@@ -127,7 +145,7 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let position = module
         .functions
         .iter()
-        .position(|it| it.id == entry.function)
+        .position(|function| function.id == entry.function)
         .ok_or_else(|| malformed("an entry point has no body"))?;
     let body = std::mem::take(&mut module.functions[position].body);
     let mut code = Emitter::new(&mut module);
@@ -169,15 +187,16 @@ pub fn move_slots(words: &mut [u32], moved: &[(Slot, Slot)]) {
         if let Some(&[_, target, decoration, _]) =
             words[at..].first_chunk().filter(|_| first == 4 << 16 | Op::Decorate as u32)
             && let Some(which) =
-                [Decoration::DescriptorSet, Decoration::Binding].iter().position(|&it| it as u32 == decoration)
+                [Decoration::DescriptorSet, Decoration::Binding].iter().position(|&known| known as u32 == decoration)
         {
-            places.entry(target).or_default()[which] = Some(at + 3);
+            places.entry(Id(target)).or_default()[which] = Some(at + 3);
         }
         at += (first as usize >> 16).max(1);
     }
     for (set, binding) in places.into_values().filter_map(|[set, binding]| set.zip(binding)) {
         if let Some((_, to)) = moved.iter().find(|(from, _)| (from.set, from.binding) == (words[set], words[binding])) {
-            (words[set], words[binding]) = (to.set, to.binding);
+            words[set] = to.set;
+            words[binding] = to.binding;
         }
     }
 }
@@ -192,7 +211,7 @@ pub fn size_descriptor_arrays(words: &[u32], count: u32) -> Result<Vec<u32>> {
 pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let mut module = Module::parse(words)?;
     module.entry_points.retain(|inst| inst.text(2) == Some(entry));
-    let kept: Vec<Id> = module.entries().map(|it| it.function).collect();
+    let kept: Vec<Id> = module.entries().map(|entry| entry.function).collect();
     module.execution_modes.retain(|mode| kept.contains(&mode.id(0)));
     // naga knows the execution mode, but not the constant that overrides it.
     let size = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
@@ -219,8 +238,9 @@ pub fn zero_arrays_in_loops(words: &[u32]) -> Result<Vec<u32>> {
     let options = Options::new(BTreeSet::new());
     let mut work = Work::new(Module::parse(words)?, &options);
     let progress = walk::rewrite(&mut work, |code, _, place| {
-        let (inst, module) = (place.inst, &*code.module);
-        let is_made_by = |operand, op| module.global(inst.id(operand)).is_some_and(|it| it.op() == op);
+        let inst = place.inst;
+        let module = &*code.module;
+        let is_made_by = |operand, op| module.global(inst.id(operand)).is_some_and(|maker| maker.op() == op);
         if !(inst.op() == Op::Store && is_made_by(0, Op::Variable) && is_made_by(1, Op::ConstantNull)) {
             return Ok(Progress::Unchanged);
         }
@@ -235,7 +255,8 @@ fn zero(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
     let inner = |code: &mut Emitter, index: Id, ty: Id| zero(code, &[path, &[index]].concat(), ty);
     match code.module.ty(ty)? {
         Type::Array { element, length: Some(length) } => {
-            let (count, nothing) = (code.module.value(length).unwrap_or(0) as u32, code.uint(0));
+            let count = code.module.value(length).unwrap_or(0) as u32;
+            let nothing = code.uint(0);
             code.fold(count, nothing, |code, index, _| inner(code, index, element).map(|()| nothing)).map(drop)
         }
         Type::Struct { members } => (0..).zip(members).try_for_each(|(index, member)| {
@@ -243,7 +264,8 @@ fn zero(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
             inner(code, index, member)
         }),
         _ => {
-            let (pointer, value) = (code.module.pointer_type(StorageClass::Workgroup, ty), code.module.zero(ty));
+            let pointer = code.module.pointer_type(StorageClass::Workgroup, ty);
+            let value = code.module.zero(ty);
             let pointer = if let [whole] = path { *whole } else { code.value(Op::AccessChain, pointer, path) };
             code.effect(Op::Store, &[pointer, value]);
             Ok(())

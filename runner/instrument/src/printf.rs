@@ -50,7 +50,9 @@ impl Format {
 
     /// A conversion that is unknown, or has no argument left, stays as it is written.
     pub(crate) fn render(&self, mut words: &[u32]) -> String {
-        let (mut text, mut rest, mut arguments) = (String::new(), &*self.text, self.arguments.iter());
+        let mut text = String::new();
+        let mut rest = &*self.text;
+        let mut arguments = self.arguments.iter();
         while let Some((before, after)) = rest.split_once('%') {
             text.push_str(before);
             let parsed =
@@ -61,10 +63,11 @@ impl Format {
                 continue;
             };
             let own;
-            ((own, words), rest) = (words.split_at(argument.words().min(words.len())), tail);
+            (own, words) = words.split_at(argument.words().min(words.len()));
+            rest = tail;
             let bits = own
                 .chunks(1 + usize::from(argument.is_wide))
-                .map(|it| it.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word)));
+                .map(|halves| halves.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word)));
             text.push_str(&bits.map(|bits| conversion.apply(argument, bits)).collect::<Vec<_>>().join(", "));
         }
         text + rest
@@ -73,8 +76,9 @@ impl Format {
 
 impl<'a> Conversion<'a> {
     fn parse(text: &'a str) -> Option<(Self, &'a str)> {
-        let take =
-            |text: &'a str, letters: &str| text.split_at(text.find(|it| !letters.contains(it)).unwrap_or(text.len()));
+        let take = |text: &'a str, letters: &str| {
+            text.split_at(text.find(|letter| !letters.contains(letter)).unwrap_or(text.len()))
+        };
         let number = |digits: &str| digits.parse().unwrap_or(0).min(MAX_WIDTH);
         let (flags, rest) = take(text, "-+ #0");
         let (width, rest) = take(rest, "0123456789");
@@ -84,7 +88,7 @@ impl<'a> Conversion<'a> {
         let (_, rest) = take(rest, "v234lh");
         let letter = rest.chars().next().filter(|&letter| "diuoxXfFeEgGaA".contains(letter))?;
         let rest = if letter == 'u' {
-            rest[1..].strip_prefix('l').filter(|it| !it.starts_with(char::is_alphabetic))
+            rest[1..].strip_prefix('l').filter(|after| !after.starts_with(char::is_alphabetic))
         } else {
             None
         }

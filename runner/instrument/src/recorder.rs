@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use crate::identity::Identity;
+use crate::identity::{Identity, InWorkgroup};
 use crate::ir::spirv::{Decoration, MemoryModel, Op, Scope, StorageClass};
-use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module, Operand};
+use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
 use crate::passes::Place;
 use crate::records::{BEST_RANK, CARRY, COUNT, CURSOR, HEADER_WORDS, HEIGHT, SITE_WORDS, WIDTH};
 use crate::{Access, Check, Counted, Counter, Input, Result, Site, SiteTable, Slot, UncheckedSite};
@@ -64,7 +64,9 @@ impl Recorder {
     }
 
     pub fn add_site(&mut self, kind: Check, access: Option<Access>, place: &Place) -> SiteId {
-        let (word, location, instruction) = (self.allocate(SITE_WORDS), place.location(), place.describe());
+        let word = self.allocate(SITE_WORDS);
+        let location = place.location();
+        let instruction = place.describe();
         self.table.sites.push(Site {
             kind,
             access,
@@ -84,7 +86,8 @@ impl Recorder {
 
     pub fn add_unchecked(&mut self, kind: Check, place: &Place, reason: &str) {
         if place.wants(kind) {
-            let (location, instruction) = (place.location(), place.describe());
+            let location = place.location();
+            let instruction = place.describe();
             self.table.unchecked.push(UncheckedSite { kind, location, instruction, reason: reason.to_owned() });
         }
     }
@@ -116,7 +119,7 @@ impl Recorder {
         self.read(code, word)
     }
 
-    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<[Id; 2]> {
+    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
         self.identity.workgroup(code)
     }
 
@@ -134,7 +137,8 @@ impl Recorder {
 
     fn pointer(&mut self, code: &mut Emitter, word: Id) -> Id {
         let buffer = self.buffer(code);
-        let (uint, member) = (code.module.uint_type(), code.uint(0));
+        let uint = code.module.uint_type();
+        let member = code.uint(0);
         let ty = code.module.pointer_type(StorageClass::StorageBuffer, uint);
         code.value(Op::AccessChain, ty, &[buffer, member, word])
     }
@@ -185,7 +189,9 @@ impl Recorder {
         let counter = match self.counter {
             Some(counter) => counter,
             None => code.procedure(1, |code, parameters| {
-                let (low, high, one) = (code.plus(parameters[0], COUNT), code.plus(parameters[0], CARRY), code.uint(1));
+                let low = code.plus(parameters[0], COUNT);
+                let high = code.plus(parameters[0], CARRY);
+                let one = code.uint(1);
                 let before = self.atomic(code, Op::AtomicIAdd, low, one);
                 let wrapped = code.test_with(Op::IEqual, before, u32::MAX);
                 code.when(wrapped, |code| self.update(code, Op::AtomicIAdd, high, one))
@@ -208,7 +214,8 @@ impl Recorder {
     pub fn report_if(&mut self, code: &mut Emitter, happened: Id, site: SiteId) -> Result<()> {
         if self.is_screening {
             let latest = self.latest_fault(code);
-            let (earlier, site) = (code.load(latest)?, site.constant(code));
+            let earlier = code.load(latest)?;
+            let site = site.constant(code);
             let now = code.word(Op::Select, &[happened, site, earlier]);
             code.effect(Op::Store, &[latest, now]);
             return Ok(());
@@ -216,7 +223,8 @@ impl Recorder {
         let reporter = match self.conditional_reporter {
             Some(reporter) => reporter,
             None => {
-                let (void, types) = (code.module.void_type(), [code.module.bool_type(), code.module.uint_type()]);
+                let void = code.module.void_type();
+                let types = [code.module.bool_type(), code.module.uint_type()];
                 code.function(void, &types, |code, parameters| {
                     code.when(parameters[0], |code| self.report(code, parameters[1], &[])).map(|()| None)
                 })?
@@ -239,7 +247,8 @@ impl Recorder {
 
     /// Counts a print, and keeps its arguments. Only for generated functions.
     pub fn print(&mut self, code: &mut Emitter, site: SiteId, arguments: &[Id]) -> Result<()> {
-        let (site, cursor) = (site.constant(code), self.input(code, Input::Messages)?);
+        let site = site.constant(code);
+        let cursor = self.input(code, Input::Messages)?;
         let head = self.entry_head(code, site)?;
         self.append(code, cursor, &[&head, arguments].concat())?;
         self.record(code, site, &[])
@@ -256,13 +265,15 @@ impl Recorder {
 
     fn emit_report(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
         let head @ [_, rank, sequence] = self.entry_head(code, site)?;
-        let (variable, next) = (self.records_so_far(code), code.plus(sequence, 1));
+        let variable = self.records_so_far(code);
+        let next = code.plus(sequence, 1);
         code.effect(Op::Store, &[variable, next]);
         self.count(code, site)?;
         let best_word = code.plus(site, BEST_RANK);
         let best = self.atomic(code, Op::AtomicUMax, best_word, rank);
         // Strictly less, so that an invocation appends only its first fault at a site.
-        let (is_new_best, cursor) = (code.test(Op::ULessThan, &[best, rank]), code.uint(CURSOR));
+        let is_new_best = code.test(Op::ULessThan, &[best, rank]);
+        let cursor = code.uint(CURSOR);
         code.when(is_new_best, |code| self.append(code, cursor, &[&head, detail].concat()))
     }
 
@@ -281,8 +292,10 @@ impl Recorder {
 
     /// Adds to the stream whose cursor is the word `cursor`, with its end in the next.
     fn append(&mut self, code: &mut Emitter, cursor: Id, entry: &[Id]) -> Result<()> {
-        let (size, end_word) = (code.uint(entry.len() as u32), code.plus(cursor, 1));
-        let (start, end) = (self.atomic(code, Op::AtomicIAdd, cursor, size), self.read(code, end_word)?);
+        let size = code.uint(entry.len() as u32);
+        let end_word = code.plus(cursor, 1);
+        let start = self.atomic(code, Op::AtomicIAdd, cursor, size);
+        let end = self.read(code, end_word)?;
         let last_start = code.word(Op::ISub, &[end, size]);
         let fits = code.test(Op::ULessThanEqual, &[start, last_start]);
         let recorder = std::cell::RefCell::new(self);
@@ -313,11 +326,11 @@ fn declare_buffer(module: &mut Module) -> (Id, Slot) {
     let taken: BTreeSet<u32> = module.variables().filter_map(|(id, _)| Some(module.slot(id)?.set)).collect();
     let slot = Slot { set: (0..).find(|set| !taken.contains(set)).unwrap_or(0), binding: 0 };
     let uint = module.uint_type();
-    let words = module.declare(Op::TypeRuntimeArray, None, [Operand::IdRef(uint)]);
+    let words = module.declare(Op::TypeRuntimeArray, None, [uint.operand()]);
     module.decorate(words, Decoration::ArrayStride, &[4u32.into()]);
-    let block = module.declare(Op::TypeStruct, None, [Operand::IdRef(words)]);
+    let block = module.declare(Op::TypeStruct, None, [words.operand()]);
     module.decorate(block, Decoration::Block, &[]);
-    let offset = vec![Operand::IdRef(block), 0u32.into(), Decoration::Offset.into(), 0u32.into()];
+    let offset = vec![block.operand(), 0u32.into(), Decoration::Offset.into(), 0u32.into()];
     module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, offset));
     let buffer = module.variable(StorageClass::StorageBuffer, block, None);
     module.set_name(buffer, "shadecheck_records");

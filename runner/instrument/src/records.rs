@@ -89,8 +89,13 @@ pub struct Message {
     pub text: String,
 }
 
-/// The site, the rank, the sequence number and the rest.
-type Entry<'a> = (usize, u32, u32, &'a [u32]);
+/// One entry of a stream.
+struct Entry<'a> {
+    site: usize,
+    rank: u32,
+    sequence: u32,
+    words: &'a [u32],
+}
 
 fn count_at(words: &[u32], word: u32) -> u64 {
     let half = |which: u32| words.get((word + which) as usize).copied().map_or(0, u64::from);
@@ -98,7 +103,8 @@ fn count_at(words: &[u32], word: u32) -> u64 {
 }
 
 fn unflatten(linear: u32, [width, height]: [u32; 2]) -> [u32; 3] {
-    let (width, height) = (width.max(1), height.max(1));
+    let width = width.max(1);
+    let height = height.max(1);
     [linear % width, linear / width % height, linear / width / height]
 }
 
@@ -123,7 +129,10 @@ impl SiteTable {
 
     /// The race checks that stopped early, because the shader passed more barriers than a stamp can count.
     pub fn overrun(&self, after: &[u32]) -> impl Iterator<Item = Check> {
-        self.overruns.iter().filter(|(word, _)| after.get(*word as usize).is_some_and(|&flag| flag != 0)).map(|it| it.1)
+        self.overruns
+            .iter()
+            .filter(|(word, _)| after.get(*word as usize).is_some_and(|&flag| flag != 0))
+            .map(|&(_, check)| check)
     }
 
     /// The records in `after`, which is what was read back once a run with `before` was over.
@@ -139,7 +148,8 @@ impl SiteTable {
         let invocation = |rank: u32| unflatten(!rank, [after[WIDTH as usize], after[HEIGHT as usize]]);
         let best_rank = |site: usize| after[(self.sites[site].word + BEST_RANK) as usize];
         let mut records = BTreeMap::new();
-        for (site, count) in self.sites.iter().map(|site| count_at(after, site.word)).enumerate().filter(|it| it.1 > 0)
+        for (site, count) in
+            self.sites.iter().map(|site| count_at(after, site.word)).enumerate().filter(|&(_, count)| count > 0)
         {
             records.insert(
                 site,
@@ -153,10 +163,10 @@ impl SiteTable {
                 },
             );
         }
-        for (site, _, sequence, words) in self
+        for Entry { site, sequence, words, .. } in self
             .entries(first, after, CURSOR, |site| Detail::words(self.sites[site].kind))?
             .into_iter()
-            .filter(|it| it.1 == best_rank(it.0))
+            .filter(|entry| entry.rank == best_rank(entry.site))
         {
             let Some(record) = records.get_mut(&site) else { continue };
             record.witness =
@@ -167,18 +177,19 @@ impl SiteTable {
         for &(word, input) in &self.inputs {
             match (input, first[word as usize]) {
                 (Input::Arrivals { barriers }, start @ 1..) => records.extend(
-                    self.divergences(before, &after[start as usize..], barriers as usize).map(|it| (it.site, it)),
+                    self.divergences(before, &after[start as usize..], barriers as usize)
+                        .map(|record| (record.site, record)),
                 ),
                 (Input::Messages, cursor) => {
                     let mut entries = self.entries(first, after, cursor, |site| {
                         self.sites[site].format.as_ref().map_or(0, |format| format.words())
                     })?;
-                    entries.sort_by_key(|&(_, rank, sequence, _)| (!rank, sequence));
-                    for (site, rank, sequence, words) in entries {
-                        let message = self.sites[site].format.as_ref().map(|it| Message {
+                    entries.sort_by_key(|entry| (!entry.rank, entry.sequence));
+                    for Entry { site, rank, sequence, words } in entries {
+                        let message = self.sites[site].format.as_ref().map(|format| Message {
                             invocation: invocation(rank),
                             sequence,
-                            text: it.render(words),
+                            text: format.render(words),
                         });
                         records.entry(site).and_modify(|record| record.messages.extend(message));
                     }
@@ -197,7 +208,11 @@ impl SiteTable {
         let Some(mask) = self.sites[site].rivals else { return Vec::new() };
         let is_set =
             |number: usize| after.get(mask as usize + number / 32).is_some_and(|word| word >> (number % 32) & 1 == 1);
-        self.sites_of(self.sites[site].kind).enumerate().filter(|it| is_set(it.0)).map(|it| it.1).collect()
+        self.sites_of(self.sites[site].kind)
+            .enumerate()
+            .filter(|&(number, _)| is_set(number))
+            .map(|(_, rival)| rival)
+            .collect()
     }
 
     /// The entries of the stream whose cursor is at `cursor`, with its end in the next word.
@@ -219,26 +234,26 @@ impl SiteTable {
             let words;
             (words, stream) =
                 rest.split_at_checked(words_of(site)).ok_or(Error::DamagedRecords("an entry is cut short"))?;
-            entries.push((site, *rank, *sequence, words));
+            entries.push(Entry { site, rank: *rank, sequence: *sequence, words });
         }
         Ok(entries)
     }
 
     /// An arrival is a fault if some of its workgroup came to that barrier less often.
     fn divergences(&self, buffer: &RecordBuffer, arrivals: &[u32], barriers: usize) -> impl Iterator<Item = Record> {
-        let (sides, size) = (buffer.workgroup_size, volume(buffer.workgroup_size) as usize);
+        let sides = buffer.workgroup_size;
+        let size = volume(buffer.workgroup_size) as usize;
         self.sites_of(Check::DivergentBarrier).enumerate().filter_map(move |(number, site)| {
-            let (mut count, mut lowest) = (0, None);
+            let mut count = 0;
+            let mut lowest = None;
             for (group, rows) in (0..volume(buffer.workgroups) as u32).zip(arrivals.chunks((size * barriers).max(1))) {
                 let own = || rows.iter().skip(number).step_by(barriers).copied();
                 let least = own().min().unwrap_or(0);
                 let arrived = own().filter(|&times| times > least).count() as u32;
                 count += own().map(|times| u64::from(times - least)).sum::<u64>();
                 let Some(local) = own().position(|times| times > least) else { continue };
-                let (group, local) = (
-                    unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]),
-                    unflatten(local as u32, [sides[0], sides[1]]),
-                );
+                let group = unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]);
+                let local = unflatten(local as u32, [sides[0], sides[1]]);
                 let found = ([2, 1, 0].map(|axis| group[axis] * sides[axis] + local[axis]), arrived);
                 lowest = Some(lowest.map_or(found, |known| found.min(known)));
             }

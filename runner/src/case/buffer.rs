@@ -1,11 +1,10 @@
 //! `buffer.NAME`: a buffer's size and first contents.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::document::{Parsed, Value};
-use super::path;
-use crate::data::{Generator, Scalar};
-use crate::source::At;
+use crate::base::{At, Parsed, Value};
+use crate::format::{self, Generator, keys};
+use crate::vocabulary::Scalar;
 
 #[derive(Clone, Debug)]
 pub(crate) struct BufferSpec {
@@ -14,47 +13,22 @@ pub(crate) struct BufferSpec {
     pub scalar: Option<Scalar>,
     pub len: Option<At<u64>>,
     pub data: Option<Value>,
-    pub generator: Option<At<Generator>>,
+    pub generator: Option<Generator>,
     pub file: Option<At<PathBuf>>,
 }
 
 impl BufferSpec {
-    pub fn parse(name: &At<String>, value: &Value, folder: &Path) -> Parsed<Self> {
-        let fields = value.fields(&["data", "len", "fill", "series", "random", "file", "type"])?;
-        require_plain_name(name)?;
-        let data = fields.get("data");
+    pub(super) fn new(name: At<String>, table: format::Buffer) -> Parsed<Self> {
+        let format::Buffer { scalar, len, data, generator, file, written } = table;
+        require_plain_name(&name)?;
         // A table can give a header while a generator fills the array behind it.
-        if !data.is_some_and(Value::is_table) {
-            fields.at_most_one(&["data", "fill", "series", "random"])?;
+        if !data.as_ref().is_some_and(Value::is_table) {
+            written.at_most_one(&keys![data; Option<Generator>])?;
         }
-        fields.at_most_one(&["data", "file"])?;
-        let generator = match fields.at_most_one(&["fill", "series", "random", "file"])? {
-            Some(("fill", value)) => Some(value.with(Generator::Fill(value.clone()))),
-            Some(("series", value)) => {
-                let fields = value.fields(&["start", "step"])?;
-                let [start, step] = ["start", "step"].map(|key| fields.get(key).cloned());
-                Some(value.with(Generator::Series { start, step }))
-            }
-            Some(("random", value)) => {
-                let fields = value.fields(&["seed", "min", "max"])?;
-                let [min, max] = ["min", "max"].map(|key| fields.get(key).cloned());
-                Some(value.with(Generator::Random { seed: fields.read("seed", Value::u64)?.unwrap_or(0), min, max }))
-            }
-            _ => None,
-        };
-        Ok(Self {
-            name: name.clone(),
-            scalar: fields.read("type", scalar)?,
-            len: fields.read("len", |value| Ok(value.with(value.u64()?)))?,
-            data: data.cloned(),
-            generator,
-            file: fields.read("file", |value| path(value, folder))?,
-        })
+        written.at_most_one(&keys![data, file])?;
+        written.at_most_one(&keys![file; Option<Generator>])?;
+        Ok(Self { name, scalar, len, data, generator, file })
     }
-}
-
-pub(super) fn scalar(value: &Value) -> Parsed<Scalar> {
-    value.named("type", Scalar::ALL, Scalar::name)
 }
 
 /// These characters name a part of a resource in an expectation.

@@ -1,117 +1,61 @@
 //! `expect.TARGET`: a reference, and how closely to match it.
 
-use std::path::{Path, PathBuf};
-
-use super::buffer::scalar;
-use super::document::{Parsed, Value};
-use super::path;
-use super::target::Target;
-use crate::data::Scalar;
-use crate::source::At;
-use crate::verdict::{Overall, Relation, Rule, Tolerance};
-
-const KEYS: &[&str] =
-    &["equals", "all", "same_as", "unchanged", "file", "golden", "within", "unordered", "bits", "type", "is"];
+use crate::base::{At, Parsed, Problem};
+use crate::data::{Overall, Rule, Tolerance};
+use crate::format::{self, Keys, OneOrMany, Reference, Target, Within, keys};
+use crate::vocabulary::{Relation, Scalar};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ExpectationSpec {
     pub target: Target,
-    pub reference: ReferenceSpec,
+    pub reference: Reference,
     pub rule: Rule,
     pub scalar: Option<Scalar>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum ReferenceSpec {
-    Equals(Value),
-    All(Value),
-    SameAs(Target),
-    Unchanged,
-    File(At<PathBuf>),
-    Golden,
-}
-
 impl ExpectationSpec {
-    pub fn parse(target: &At<String>, value: &Value, folder: &Path) -> Parsed<Self> {
-        if !value.is_table() {
-            return Err(value.problem(format!("expected a table such as `{} = {{ equals = ... }}`", target.value)));
+    pub(super) fn all_of(target: &At<String>, tables: OneOrMany<format::Expectation>) -> Parsed<Vec<Self>> {
+        let all = tables.0.into_iter().map(|table| Self::new(target, table)).collect::<Parsed<Vec<_>>>()?;
+        let goldens = all.iter().filter(|spec| matches!(spec.reference, Reference::Golden(_)));
+        let mut types = goldens.map(|spec| spec.scalar);
+        if types.next().is_some_and(|first| types.any(|other| other != first)) {
+            return Err(target.problem("a target has one golden file in a step, and so one `type` for it"));
         }
-        if let Some((part, _)) = value
-            .entries()?
-            .iter()
-            .find(|(key, inner)| !KEYS.contains(&&*key.value) && inner.is_table() && inner.fields(KEYS).is_ok())
-        {
-            let (target, member) = (&target.value, &part.value);
-            return Err(part.problem(format!(
-                "unknown key `{member}`; a part of a target goes in quotes: `expect.\"{target}.{member}\"`"
-            )));
+        Ok(all)
+    }
+
+    fn new(target: &At<String>, table: format::Expectation) -> Parsed<Self> {
+        let format::Expectation { reference, within, unordered, bits, scalar, is, written } = table;
+        let reference = written.needs(reference)?;
+        let mut rule = within.as_ref().map_or(Ok(Rule::default()), bounded_by)?;
+        rule.relation = is.unwrap_or_default();
+        if rule.relation != Relation::Equal {
+            let mut rivals = keys![is, unordered];
+            rivals.extend(matches!(reference, Reference::Golden(_)).then(|| reference.key()));
+            written.at_most_one(&rivals)?;
         }
-        let fields = value.fields(KEYS)?;
-        let reference = match fields.exactly_one(&KEYS[..6])? {
-            ("equals", value) => ReferenceSpec::Equals(value.clone()),
-            ("all", value) => ReferenceSpec::All(value.clone()),
-            ("same_as", value) => ReferenceSpec::SameAs(Target::parse(&value.text()?)?),
-            ("unchanged", value) => value.only_true().map(|()| ReferenceSpec::Unchanged)?,
-            ("file", value) => ReferenceSpec::File(path(value, folder)?),
-            (_, value) => value.only_true().map(|()| ReferenceSpec::Golden)?,
-        };
-        let overall = fields.read("within", overall)?.flatten();
-        let within = if overall.is_some() { None } else { fields.read("within", tolerance)? };
-        let relation =
-            fields.read("is", |value| value.named("relation", Relation::ALL, Relation::name))?.unwrap_or_default();
-        if relation != Relation::Equal {
-            fields.at_most_one(&["is", "unordered", "golden"])?;
+        if rule.overall.is_some() || !matches!(rule.relation, Relation::Equal | Relation::Different) {
+            written.at_most_one(&keys![within, is, unordered, bits])?;
         }
-        if overall.is_some() || !matches!(relation, Relation::Equal | Relation::Different) {
-            fields.at_most_one(&["within", "is", "unordered", "bits"])?;
-        }
-        let bits = fields.flag("bits")?;
         if bits {
-            fields.at_most_one(&["bits", "within"])?;
+            written.at_most_one(&keys![bits, within])?;
         }
         // Turning a zero's sign or a NaN's payload is a change.
-        let bits = bits || (matches!(reference, ReferenceSpec::Unchanged) && within.is_none());
-        Ok(Self {
-            target: Target::parse(target)?,
-            reference,
-            rule: Rule {
-                within,
-                bits,
-                unordered: fields.flag("unordered")?,
-                spares_integers: false,
-                relation,
-                overall,
-            },
-            scalar: fields.read("type", scalar)?,
-        })
+        rule.bits = bits || (matches!(reference, Reference::Unchanged(_)) && rule.within.is_none());
+        rule.unordered = unordered;
+        Ok(Self { target: Target::parse(target)?, reference, rule, scalar })
     }
 }
 
-const BOUNDS: &[&str] = &["ulp", "abs", "rel", "rmse", "histogram"];
-
-fn bound(value: &Value) -> Parsed<f64> {
-    Some(value.number()?).filter(|&bound| bound >= 0.0).ok_or_else(|| value.problem("a tolerance cannot be negative"))
-}
-
-fn overall(value: &Value) -> Parsed<Option<Overall>> {
-    let fields = value.fields(BOUNDS)?;
-    let overall =
-        fields.read("rmse", bound)?.map(Overall::Rmse).or(fields.read("histogram", bound)?.map(Overall::Histogram));
-    if overall.is_some() {
-        fields.at_most_one(BOUNDS)?;
+fn bounded_by(within: &Within) -> Parsed<Rule> {
+    let &Within { ulp, abs, rel, rmse, histogram, ref written } = within;
+    if let Some(overall) = rmse.map(Overall::Rmse).or(histogram.map(Overall::Histogram)) {
+        written.at_most_one(&Within::names())?;
+        return Ok(Rule { overall: Some(overall), ..Rule::default() });
     }
-    Ok(overall)
-}
-
-fn tolerance(value: &Value) -> Parsed<Tolerance> {
-    let fields = value.fields(BOUNDS)?;
-    let tolerance = Tolerance {
-        ulp: fields.read("ulp", Value::u64)?,
-        abs: fields.read("abs", bound)?,
-        rel: fields.read("rel", bound)?,
-    };
+    let tolerance = Tolerance { ulp, abs, rel };
     if tolerance == Tolerance::default() {
-        return Err(value.problem("`within` needs `ulp`, `abs` or `rel`"));
+        return Err(Problem::new(&written.span, "`within` needs `ulp`, `abs` or `rel`"));
     }
-    Ok(tolerance)
+    Ok(Rule { within: Some(tolerance), ..Rule::default() })
 }

@@ -1,23 +1,8 @@
 //! `sampler.NAME`.
 
-use super::document::{Parsed, Value};
-use crate::gpu::vocabulary::{AddressMode, CompareFunction, FilterMode, SamplerBindingType, SamplerBorderColor};
-use crate::source::At;
-
-pub(super) const ADDRESS_MODES: &[(&str, AddressMode)] = &[
-    ("clamp", AddressMode::ClampToEdge),
-    ("clamp-to-edge", AddressMode::ClampToEdge),
-    ("repeat", AddressMode::Repeat),
-    ("mirror", AddressMode::MirrorRepeat),
-    ("mirror-repeat", AddressMode::MirrorRepeat),
-    ("clamp-to-border", AddressMode::ClampToBorder),
-];
-
-pub(super) const BORDERS: &[(&str, SamplerBorderColor)] = &[
-    ("transparent-black", SamplerBorderColor::TransparentBlack),
-    ("opaque-black", SamplerBorderColor::OpaqueBlack),
-    ("opaque-white", SamplerBorderColor::OpaqueWhite),
-];
+use crate::base::At;
+use crate::format::{self, OneOrMany};
+use crate::vocabulary::graphics::{AddressMode, CompareFunction, FilterMode, SamplerBindingType, SamplerBorderColor};
 
 #[derive(Clone, Debug)]
 pub(crate) struct SamplerSpec {
@@ -54,44 +39,21 @@ impl Sampler {
 }
 
 impl SamplerSpec {
-    pub fn parse(name: &At<String>, value: &Value) -> Parsed<Self> {
-        let fields = value.fields(&[
-            "filter",
-            "mag_filter",
-            "min_filter",
-            "mip_filter",
-            "address",
-            "border",
-            "lod",
-            "compare",
-        ])?;
-        let filter = |key| fields.read(key, |value| value.spelt("filter"));
-        let all = filter("filter")?.unwrap_or(FilterMode::Nearest);
-        let state = Sampler {
-            filters: [filter("mag_filter")?, filter("min_filter")?, filter("mip_filter")?]
-                .map(|own| own.unwrap_or(all)),
-            address: fields.read("address", address)?.unwrap_or(Sampler::DEFAULT.address),
-            border: fields.read("border", |value| value.choice("border", BORDERS))?.unwrap_or(Sampler::DEFAULT.border),
-            lod: fields.read("lod", lod)?.unwrap_or(Sampler::DEFAULT.lod),
-            compare: fields.read("compare", |value| value.spelt("comparison"))?,
+    pub(super) fn new(name: At<String>, table: format::Sampler) -> Self {
+        let format::Sampler { filter, mag_filter, min_filter, mip_filter, address, border, lod, compare } = table;
+        let address = match address.map_or_else(Vec::new, |OneOrMany(modes)| modes)[..] {
+            [for_all] => [for_all; 3],
+            [u, v] => [u, v, AddressMode::ClampToEdge],
+            [u, v, w] => [u, v, w],
+            _ => Sampler::DEFAULT.address,
         };
-        Ok(Self { name: name.clone(), state })
-    }
-}
-
-fn address(value: &Value) -> Parsed<[AddressMode; 3]> {
-    let mode = |value: &Value| value.choice("address mode", ADDRESS_MODES);
-    match value.list() {
-        Err(_) => Ok([mode(value)?; 3]),
-        Ok([u, v]) => Ok([mode(u)?, mode(v)?, AddressMode::ClampToEdge]),
-        Ok([u, v, w]) => Ok([mode(u)?, mode(v)?, mode(w)?]),
-        Ok(_) => Err(value.problem("give one address mode, or a list with one for each axis")),
-    }
-}
-
-fn lod(value: &Value) -> Parsed<[f32; 2]> {
-    match value.numbers()?[..] {
-        [least, greatest] if 0.0 <= least && least <= greatest => Ok([least, greatest]),
-        _ => Err(value.problem("`lod` is the least and the greatest level, from 0 up")),
+        let state = Sampler {
+            filters: [mag_filter, min_filter, mip_filter].map(|own| own.or(filter).unwrap_or(FilterMode::Nearest)),
+            address,
+            border: border.unwrap_or(Sampler::DEFAULT.border),
+            lod: lod.unwrap_or(Sampler::DEFAULT.lod),
+            compare,
+        };
+        Self { name, state }
     }
 }

@@ -1,17 +1,11 @@
 //! `shader.NAME`: a source, how to build it, and what to assert of the compiler.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::document::{Kind, Parsed, Value};
-use super::path;
-use crate::shader::{Language, Stage};
-use crate::source::{At, Span};
-
-const KEYS: &[&str] = &[
-    "file", "wgsl", "glsl", "hlsl", "slang", "spvasm", "stage", "entry", "compiler", "args", "defines", "include",
-    "rejected", "output",
-];
+use crate::base::{At, Kind, Parsed, Span, Value};
+use crate::format::{self, Output, ShaderSource, keys};
+use crate::vocabulary::{Language, Listing, Stage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ShaderSpec {
@@ -23,7 +17,7 @@ pub(crate) struct ShaderSpec {
     pub entry: Option<At<String>>,
     pub build: Build,
     pub rejected: Option<At<String>>,
-    pub outputs: Vec<OutputSpec>,
+    pub outputs: Vec<(At<Listing>, Output)>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,55 +34,20 @@ pub(crate) struct Build {
     pub include: Vec<At<PathBuf>>,
 }
 
-/// A language that the compiler's output can be shown in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Listing {
-    Spvasm,
-    Msl,
-    Hlsl,
-    Glsl,
-}
-
-const LISTINGS: &[(&str, Listing)] =
-    &[("spvasm", Listing::Spvasm), ("msl", Listing::Msl), ("hlsl", Listing::Hlsl), ("glsl", Listing::Glsl)];
-
-#[derive(Clone, Debug)]
-pub(crate) struct OutputSpec {
-    pub name: At<String>,
-    pub listing: Listing,
-    pub contains: Vec<At<String>>,
-    pub lacks: Vec<At<String>>,
-    pub golden: bool,
-}
-
 impl ShaderSpec {
-    pub fn parse(name: &At<String>, value: &Value, folder: &Path) -> Parsed<Self> {
-        let fields = value.fields(KEYS)?;
-        let (origin, extension) = match fields.exactly_one(&KEYS[..6])? {
-            ("file", file) => {
-                let file = path(file, folder)?;
-                let extension = file.value.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-                (Origin::File(file), extension)
-            }
-            (language, text) => (Origin::Inline(text.text()?), language.to_owned()),
-        };
-        let stage = fields.read("stage", |value| value.named("stage", Stage::ALL, Stage::name))?;
-        fields.at_most_one(&["rejected", "output"])?;
-        Ok(Self {
-            name: name.clone(),
-            stage: stage.or_else(|| origin.stage_by_extension()),
-            origin,
-            language: Language::from_extension(&extension),
-            entry: fields.read("entry", Value::text)?,
-            build: Build {
-                compiler: fields.read("compiler", Value::text)?,
-                args: fields.read("args", Value::strings)?.unwrap_or_default(),
-                defines: fields.read("defines", defines)?.unwrap_or_default(),
-                include: fields.each_item("include", |value| path(value, folder))?,
-            },
-            rejected: fields.read("rejected", search_text)?,
-            outputs: fields.each_entry("output", OutputSpec::parse)?,
-        })
+    pub fn new(name: At<String>, table: format::Shader) -> Parsed<Self> {
+        let format::Shader { source, stage, entry, build: own, include, rejected, output, written } = table;
+        let (origin, language) = Origin::of(written.needs(source)?);
+        written.at_most_one(&keys![rejected, output])?;
+        let is_empty =
+            |output: &Output| output.contains.is_empty() && output.lacks.is_empty() && output.golden.is_none();
+        if let Some((listing, _)) = output.iter().find(|(_, assertions)| is_empty(assertions)) {
+            return Err(listing.problem("this asserts nothing; give it `contains`, `lacks` or `golden = true`"));
+        }
+        let mut build = Build { include, ..Build::default() };
+        build.amend(own)?;
+        let stage = stage.or_else(|| origin.stage_by_extension());
+        Ok(Self { name, origin, language, stage, entry, build, rejected, outputs: output })
     }
 
     pub fn asserts(&self) -> bool {
@@ -97,6 +56,21 @@ impl ShaderSpec {
 }
 
 impl Origin {
+    fn of(source: ShaderSource) -> (Self, Option<Language>) {
+        let inline = |text, language| (Self::Inline(text), Some(language));
+        match source {
+            ShaderSource::File(file) => {
+                let extension = file.value.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+                (Self::File(file), Language::from_extension(&extension))
+            }
+            ShaderSource::Wgsl(text) => inline(text, Language::Wgsl),
+            ShaderSource::Glsl(text) => inline(text, Language::Glsl),
+            ShaderSource::Hlsl(text) => inline(text, Language::Hlsl),
+            ShaderSource::Slang(text) => inline(text, Language::Slang),
+            ShaderSource::Spvasm(text) => inline(text, Language::Spvasm),
+        }
+    }
+
     pub fn span(&self) -> &Span {
         match self {
             Self::File(At { span, .. }) | Self::Inline(At { span, .. }) => span,
@@ -107,49 +81,34 @@ impl Origin {
     fn stage_by_extension(&self) -> Option<Stage> {
         let Self::File(file) = self else { return None };
         let name = file.value.file_name()?.to_string_lossy().to_lowercase();
-        name.split('.').skip(1).find_map(|part| Stage::ALL.iter().copied().find(|stage| stage.extension() == part))
+        name.split('.').skip(1).find_map(Stage::from_extension)
     }
 }
 
-impl OutputSpec {
-    fn parse(name: &At<String>, value: &Value) -> Parsed<Self> {
-        let key = At { value: Kind::Text(name.value.clone()), span: name.span.clone() };
-        let listing = key.choice("output", LISTINGS)?;
-        let fields = value.fields(&["contains", "lacks", "golden"])?;
-        let output = Self {
-            name: name.clone(),
-            listing,
-            contains: fields.each_item("contains", search_text)?,
-            lacks: fields.each_item("lacks", search_text)?,
-            golden: fields.read("golden", Value::only_true)?.is_some(),
-        };
-        if output.contains.is_empty() && output.lacks.is_empty() && !output.golden {
-            return Err(name.problem("this asserts nothing; give it `contains`, `lacks` or `golden = true`"));
+impl Build {
+    /// Macros are added, and the rest is replaced where it is given.
+    pub(super) fn amend(&mut self, table: format::Build) -> Parsed<()> {
+        let format::Build { compiler, args, defines } = table;
+        self.compiler = compiler.or(self.compiler.take());
+        self.args = args.unwrap_or(std::mem::take(&mut self.args));
+        for (name, value) in defines {
+            let text = definition(&name, &value)?;
+            self.defines.insert(name.value, text);
         }
-        Ok(output)
+        Ok(())
     }
 }
 
-/// Text to look for in other text.
-pub(super) fn search_text(value: &Value) -> Parsed<At<String>> {
-    let text = value.text()?;
-    if text.value.trim().is_empty() { Err(value.problem("empty text would match anything")) } else { Ok(text) }
-}
-
-pub(super) fn defines(value: &Value) -> Parsed<BTreeMap<String, String>> {
-    let define = |(name, value): &(At<String>, Value)| {
-        let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-        if !name.value.chars().all(is_name) || name.value.chars().next().is_none_or(|first| first.is_ascii_digit()) {
-            return Err(name.problem("a macro's name is made of letters, digits and `_`, and starts with no digit"));
-        }
-        let text = match &value.value {
-            Kind::Text(text) | Kind::Float(text) => text.clone(),
-            Kind::Integer(number) => number.to_string(),
-            // `#if true` is false to a C preprocessor.
-            Kind::Bool(flag) => u8::from(*flag).to_string(),
-            _ => return Err(value.expected("text, a number or a boolean")),
-        };
-        Ok((name.value.clone(), text))
-    };
-    value.entries()?.iter().map(define).collect()
+fn definition(name: &At<String>, value: &Value) -> Parsed<String> {
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    if !name.value.chars().all(is_name) || name.value.chars().next().is_none_or(|first| first.is_ascii_digit()) {
+        return Err(name.problem("a macro's name is made of letters, digits and `_`, and starts with no digit"));
+    }
+    match &value.value {
+        Kind::Text(text) | Kind::Float(text) => Ok(text.clone()),
+        Kind::Integer(number) => Ok(number.to_string()),
+        // `#if true` is false to a C preprocessor.
+        Kind::Bool(flag) => Ok(u8::from(*flag).to_string()),
+        Kind::List(_) | Kind::Table(_) => Err(value.expected("text, a number or a boolean")),
+    }
 }

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::{Layout, Member, Pointee, Sequence, Shape, WrittenAddress};
-use crate::case::document::{Parsed, Value};
-use crate::source::{Problem, quoted_list};
+use crate::base::{Parsed, Problem, Value, quoted_list};
 
 /// Reference values, laid out like their target.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +25,8 @@ impl Expected {
 
     /// Runs `encode`, which may leave scalars out, and refuses a result that compares nothing.
     pub fn encode(layout: &Layout, value: &Value, encode: impl FnOnce(&mut Encoder) -> Parsed<()>) -> Parsed<Self> {
-        let (mut bytes, mut ignored) = (vec![0; layout.extent()], Vec::new());
+        let mut bytes = vec![0; layout.extent()];
+        let mut ignored = Vec::new();
         encode(&mut Encoder { ignored: Some(&mut ignored), ..Encoder::new(&mut bytes) })?;
         let expected = Self { bytes, ignored, period: None };
         let mut compares_something = expected.compares_everything();
@@ -44,7 +44,8 @@ impl Expected {
             return Ok(None);
         };
         let len = KEPT_BYTES.div_ceil(array.stride.max(1));
-        let (short, end) = (layout.clone().with_runtime_len(len), start + len * array.stride);
+        let short = layout.clone().with_runtime_len(len);
+        let end = start + len * array.stride;
         let mut kept = Self::encode(&short, value, |to| to.repeated(&short, value))?;
         kept.bytes.resize(end, 0);
         if !kept.compares_everything() {
@@ -54,7 +55,8 @@ impl Expected {
     }
 
     pub fn piece(&self, range: Range<usize>) -> Self {
-        let (mut piece, mut at) = (Self::exactly(Vec::with_capacity(range.len())), range.start);
+        let mut piece = Self::exactly(Vec::with_capacity(range.len()));
+        let mut at = range.start;
         while at < range.end {
             let period = self.period.as_ref().filter(|period| at >= period.end);
             let from = period.map_or(at, |period| period.start + (at - period.start) % period.len());
@@ -218,7 +220,9 @@ impl<'a> Encoder<'a> {
                 }
             }
             // Members that the module does not name are numbered, and may be listed in order.
-            Layout::Struct { members, .. } if value.is_list() && members.first().is_some_and(|it| it.name == "0") => {
+            Layout::Struct { members, .. }
+                if value.is_list() && members.first().is_some_and(|first| first.name == "0") =>
+            {
                 for (member, item) in members.iter().zip(list_of(value, members.len(), "members")?) {
                     self.member(member, offset, item)?;
                 }

@@ -1,72 +1,70 @@
 //! Contents made by rule. The results are part of the case format, and must never change.
 
-use super::{Encoder, Layout, Number, Scalar};
-use crate::case::document::{Parsed, Value};
-use crate::source::At;
+use super::{Encoder, Layout};
+use crate::base::{Named, Parsed, Problem, Span, Value};
+use crate::format::{Generator, Random, Series};
+use crate::vocabulary::{Number, Scalar};
 
-#[derive(Clone, Debug)]
-pub(crate) enum Generator {
-    Fill(Value),
-    Series { start: Option<Value>, step: Option<Value> },
-    Random { seed: u64, min: Option<Value>, max: Option<Value> },
-}
-
-impl At<Generator> {
-    pub fn write(&self, layout: &Layout, bytes: &mut [u8]) -> Parsed<()> {
-        match &self.value {
-            Generator::Fill(value) => Encoder::new(bytes).repeated(layout, value),
-            Generator::Series { start, step } => {
+impl Generator {
+    pub(crate) fn generate(&self, layout: &Layout, bytes: &mut [u8]) -> Parsed<()> {
+        match self {
+            Self::Fill(value) => Encoder::new(bytes).repeated(layout, value),
+            Self::Series(table) => {
+                let Series { start, step } = &table.value;
                 let parameters = |scalar| Ok([wide(start, scalar, 0)?, wide(step, scalar, 1)?]);
-                self.each_scalar(layout, bytes, parameters, |nth, parameters| match parameters {
+                each_scalar(&table.span, layout, bytes, parameters, |nth, parameters| match parameters {
                     [Number::Integer(start), Number::Integer(step)] => {
                         Number::Integer(step.saturating_mul(nth.into()).saturating_add(start))
                     }
                     [start, step] => Number::Float(as_float(start) + nth as f64 * as_float(step)),
                 })
             }
-            Generator::Random { seed, min, max } => {
-                let parameters = |scalar| self.random_bounds(scalar, min, max);
-                self.each_scalar(layout, bytes, parameters, |nth, bounds| random(split_mix(*seed, nth), bounds))
+            Self::Random(table) => {
+                let Random { seed, min, max } = &table.value;
+                let parameters = |scalar| random_bounds(&table.span, scalar, min, max);
+                let draw = |nth, bounds| random(split_mix(seed.unwrap_or(0), nth), bounds);
+                each_scalar(&table.span, layout, bytes, parameters, draw)
             }
         }
     }
+}
 
-    fn random_bounds(&self, scalar: Scalar, min: &Option<Value>, max: &Option<Value>) -> Parsed<[Number; 2]> {
-        let (least, greatest) = if scalar.is_float() { (0, 1) } else { scalar.range() };
-        let bounds = [wide(min, scalar, least)?, wide(max, scalar, greatest)?];
-        let in_order = match bounds {
-            [Number::Integer(min), Number::Integer(max)] => min <= max,
-            [min, max] => as_float(min) <= as_float(max),
-        };
-        if !in_order || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
-            return Err(self.problem(format!("`min` and `max` must be in order, and fit in {}", scalar.name())));
+fn random_bounds(table: &Span, scalar: Scalar, min: &Option<Value>, max: &Option<Value>) -> Parsed<[Number; 2]> {
+    let (least, greatest) = if scalar.is_float() { (0, 1) } else { scalar.range() };
+    let bounds = [wide(min, scalar, least)?, wide(max, scalar, greatest)?];
+    let in_order = match bounds {
+        [Number::Integer(min), Number::Integer(max)] => min <= max,
+        [min, max] => as_float(min) <= as_float(max),
+    };
+    if !in_order || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
+        return Err(Problem::new(table, format!("`min` and `max` must be in order, and fit in {}", scalar.name())));
+    }
+    Ok(bounds)
+}
+
+/// Gives the scalars their values in order. Parameters are read once for each type.
+fn each_scalar(
+    table: &Span,
+    layout: &Layout,
+    bytes: &mut [u8],
+    parameters: impl Fn(Scalar) -> Parsed<[Number; 2]>,
+    value: impl Fn(u64, [Number; 2]) -> Number,
+) -> Parsed<()> {
+    let by_type: Vec<_> = Scalar::ALL.iter().map(|&scalar| parameters(scalar)).collect();
+    let mut nth = 0;
+    let mut result = Ok(());
+    layout.for_each_scalar(0, &mut |offset, scalar| {
+        if result.is_ok() {
+            result = by_type[scalar as usize].clone().and_then(|parameters| {
+                let overflow =
+                    || Problem::new(table, format!("the value at position {nth} does not fit in {}", scalar.name()));
+                scalar.write(bytes, offset, scalar.bits(value(nth, parameters)).ok_or_else(overflow)?);
+                Ok(())
+            });
         }
-        Ok(bounds)
-    }
-
-    /// Gives the scalars their values in order. Parameters are read once for each type.
-    fn each_scalar(
-        &self,
-        layout: &Layout,
-        bytes: &mut [u8],
-        parameters: impl Fn(Scalar) -> Parsed<[Number; 2]>,
-        value: impl Fn(u64, [Number; 2]) -> Number,
-    ) -> Parsed<()> {
-        let by_type: Vec<_> = Scalar::ALL.iter().map(|&scalar| parameters(scalar)).collect();
-        let (mut nth, mut result) = (0, Ok(()));
-        layout.for_each_scalar(0, &mut |offset, scalar| {
-            if result.is_ok() {
-                result = by_type[scalar as usize].clone().and_then(|parameters| {
-                    let overflow =
-                        || self.problem(format!("the value at position {nth} does not fit in {}", scalar.name()));
-                    scalar.write(bytes, offset, scalar.bits(value(nth, parameters)).ok_or_else(overflow)?);
-                    Ok(())
-                });
-            }
-            nth += 1;
-        });
-        result
-    }
+        nth += 1;
+    });
+    result
 }
 
 /// A parameter in the widest type of `scalar`'s kind: a step may be negative for an unsigned type.
@@ -101,7 +99,8 @@ fn random(draw: u64, bounds: [Number; 2]) -> Number {
             Number::Integer(min + ((u128::from(draw) * choices) >> 64).cast_signed())
         }
         [min, max] => {
-            let (min, max) = (as_float(min), as_float(max));
+            let min = as_float(min);
+            let max = as_float(max);
             let fraction = (draw >> 11) as f64 / (1u64 << 53) as f64;
             Number::Float((min * (1.0 - fraction) + max * fraction).clamp(min, max))
         }

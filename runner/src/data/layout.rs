@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Pointee, Scalar};
+use super::Pointee;
+use crate::vocabulary::Scalar;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Layout {
@@ -51,7 +52,7 @@ pub(crate) enum Shape {
 }
 
 /// Scalars of one type, side by side.
-pub(crate) struct Run {
+pub(crate) struct ScalarRun {
     /// The number of scalars before the first.
     pub nth: usize,
     pub scalar: Scalar,
@@ -132,16 +133,23 @@ impl Layout {
     }
 
     /// Visits the scalars that lie in `window`, which must cut none, without walking over the rest.
-    pub fn for_each_run(&self, offset: usize, mut nth: usize, window: &Range<usize>, visit: &mut impl FnMut(Run)) {
+    pub fn for_each_run(
+        &self,
+        offset: usize,
+        mut nth: usize,
+        window: &Range<usize>,
+        visit: &mut impl FnMut(ScalarRun),
+    ) {
         match (self.dense(), self) {
             (Some(scalar), _) => {
                 let bytes = offset.max(window.start)..(offset + self.extent()).min(window.end);
                 if !bytes.is_empty() {
-                    visit(Run { nth: nth + (bytes.start - offset) / scalar.size(), scalar, bytes });
+                    visit(ScalarRun { nth: nth + (bytes.start - offset) / scalar.size(), scalar, bytes });
                 }
             }
             (_, Self::Sequence(it)) => {
-                let (stride, each) = (it.stride.max(1), it.element.scalar_count());
+                let stride = it.stride.max(1);
+                let each = it.element.scalar_count();
                 let first = window.start.saturating_sub(offset + it.element.extent()) / stride;
                 for i in first..it.len.min(window.end.saturating_sub(offset).div_ceil(stride).max(1)) {
                     it.element.for_each_run(offset + i * it.stride, nth + i * each, window, visit);
@@ -170,7 +178,8 @@ impl Layout {
             Self::Scalar(_) => String::new(),
             Self::Sequence(it) => {
                 let each = it.element.scalar_count().max(1);
-                let (index, rest) = (it.first + nth / each, it.element.path_to(nth % each));
+                let index = it.first + nth / each;
+                let rest = it.element.path_to(nth % each);
                 match (it.shape, rest.strip_prefix('[').and_then(|rest| rest.split_once(']'))) {
                     (Shape::Vector, _) if index < 4 => format!(".{}", ["x", "y", "z", "w"][index]),
                     (Shape::Texel, _) => format!(".{}", ["r", "g", "b", "a"][index]),
@@ -209,7 +218,8 @@ impl Layout {
 
     /// Whether `other` has the same scalars in the same places, whatever it calls them.
     pub fn is_like(&self, other: &Self) -> bool {
-        let ((start, own), (other_start, other)) = (self.unwrapped(), other.unwrapped());
+        let (start, own) = self.unwrapped();
+        let (other_start, other) = other.unwrapped();
         start == other_start
             && match (own, other) {
                 (Self::Sequence(a), Self::Sequence(b)) => {
@@ -256,7 +266,7 @@ impl Layout {
             Self::Sequence(it) if it.is_array() && it.len > 0 => Some((0, self)),
             Self::Struct { members, .. } => members
                 .last()
-                .and_then(|it| it.layout.trailing_array().map(|(offset, array)| (it.offset + offset, array))),
+                .and_then(|last| last.layout.trailing_array().map(|(offset, array)| (last.offset + offset, array))),
             _ => None,
         }
     }

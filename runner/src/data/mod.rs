@@ -5,18 +5,17 @@ mod encode;
 mod generate;
 mod layout;
 mod picture;
-mod scalar;
+mod rule;
 mod texel;
 mod text;
 
 pub(crate) use address::{PointedTo, Pointee, WrittenAddress};
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
-pub(crate) use generate::Generator;
-pub(crate) use layout::{Layout, Member, Run, Sequence, Shape};
+pub(crate) use layout::{Layout, Member, ScalarRun, Sequence, Shape};
 pub(crate) use picture::{Png, fits_png, to_png, to_rgba};
-pub(crate) use scalar::{Number, Scalar};
+pub(crate) use rule::{Overall, Rule, Tolerance};
 pub(crate) use texel::{NumberKind, TexelForm};
-pub(crate) use text::{to_toml, toml_key};
+pub(crate) use text::to_toml;
 
 /// What bytes hold until something gives them a value, so that a kernel that never ran cannot
 /// pass by reading back zeros.

@@ -4,7 +4,8 @@ use std::io::Cursor;
 
 use png::{BitDepth, ColorType, Transformations};
 
-use super::{Scalar, TexelForm};
+use super::TexelForm;
+use crate::vocabulary::Scalar;
 
 /// A PNG whose header has been read.
 pub(crate) struct Png(png::Reader<Cursor<Vec<u8>>>);
@@ -22,7 +23,8 @@ impl Png {
 
     /// The pixels as texels. The size is checked first, so a header cannot ask for more memory.
     pub fn texels(mut self, form: TexelForm, [width, height, depth]: [u32; 3]) -> Result<Vec<u8>, String> {
-        let (own, rows) = (self.size(), u64::from(height) * u64::from(depth));
+        let own = self.size();
+        let rows = u64::from(height) * u64::from(depth);
         if own.map(u64::from) != [width.into(), rows] {
             return Err(format!("it is {} by {} pixels, where {width} by {rows} are needed", own[0], own[1]));
         }

@@ -3,8 +3,9 @@
 //! A case sees channels in RGBA order, each a scalar of its own: stored integers for normalised
 //! formats, and 32-bit floats for depth and for packed floats.
 
-use super::{Layout, Number, Scalar, Shape};
-use crate::gpu::vocabulary::{TextureFormat, spelling};
+use super::{Layout, Shape};
+use crate::vocabulary::graphics::{TextureFormat, spelling};
+use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TexelForm {
@@ -32,7 +33,11 @@ impl NumberKind {
     }
 
     pub fn name(self) -> &'static str {
-        ["floats", "signed integers", "unsigned integers"][self as usize]
+        match self {
+            Self::Float => "floats",
+            Self::Signed => "signed integers",
+            Self::Unsigned => "unsigned integers",
+        }
     }
 }
 
@@ -87,7 +92,8 @@ impl TexelForm {
     /// Texels side by side, along each of `axes` in turn: its first coordinate and its length.
     pub fn grid(self, axes: impl IntoIterator<Item = (u32, u32)>) -> Layout {
         axes.into_iter().fold(self.layout(), |inner, (first, len)| {
-            let (element, stride) = (Box::new(inner.clone()), inner.size());
+            let element = Box::new(inner.clone());
+            let stride = inner.size();
             Layout::Sequence(super::Sequence {
                 shape: Shape::Axis,
                 element,
@@ -141,7 +147,7 @@ impl TexelForm {
 
     pub fn to_stored(self, mut texels: Vec<u8>) -> Result<Vec<u8>, String> {
         if self.format.has_depth_aspect()
-            && texels.chunks(4).flat_map(|it| self.values(it)).any(|it| !(0.0..=1.0).contains(&it))
+            && texels.chunks(4).flat_map(|texel| self.values(texel)).any(|depth| !(0.0..=1.0).contains(&depth))
         {
             return Err("a depth lies between 0 and 1".to_owned());
         }

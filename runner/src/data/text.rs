@@ -1,6 +1,8 @@
 //! Bytes as a case would write them.
 
-use super::{Layout, Number, Scalar};
+use super::Layout;
+use crate::base::toml_key;
+use crate::vocabulary::{Number, Scalar};
 
 /// `bytes` as one line of TOML that reads back as the same bits.
 pub(crate) fn to_toml(layout: &Layout, bytes: &[u8], offset: usize) -> String {
@@ -25,10 +27,4 @@ fn scalar_to_toml(scalar: Scalar, bits: u64) -> String {
         Number::Integer(value) if i64::try_from(value).is_err() => format!("\"{value}\""),
         _ => scalar.decimal_text(bits),
     }
-}
-
-/// `name`, in quotes if a TOML key needs them.
-pub(crate) fn toml_key(name: &str) -> String {
-    let is_bare = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
-    if !name.is_empty() && name.chars().all(is_bare) { name.to_owned() } else { toml::Value::from(name).to_string() }
 }

@@ -1,56 +1,19 @@
-//! Finding adapters, and naming them the same way on every backend.
-
-use std::fmt;
+//! ReportedRecord adapters, and naming them the same way on every backend.
 
 use serde::{Deserialize, Serialize};
 
-/// A graphics API that wgpu can drive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Backend {
-    Vulkan,
-    Metal,
-    Dx12,
-    Gl,
-}
+use crate::base::Named;
+use crate::vocabulary::{Adapter, Backend, dotted_numbers};
 
 impl Backend {
-    /// Every backend.
-    pub const ALL: &[Self] = &[Self::Vulkan, Self::Metal, Self::Dx12, Self::Gl];
-
-    /// The name used in cases, options and results.
-    pub fn name(self) -> &'static str {
-        ["vulkan", "metal", "dx12", "gl"][self as usize]
-    }
-
     fn in_wgpu(self) -> wgpu::Backend {
-        [wgpu::Backend::Vulkan, wgpu::Backend::Metal, wgpu::Backend::Dx12, wgpu::Backend::Gl][self as usize]
+        match self {
+            Self::Vulkan => wgpu::Backend::Vulkan,
+            Self::Metal => wgpu::Backend::Metal,
+            Self::Dx12 => wgpu::Backend::Dx12,
+            Self::Gl => wgpu::Backend::Gl,
+        }
     }
-}
-
-/// A device and its driver.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Adapter {
-    /// The device's name, as its driver gives it.
-    pub name: String,
-    /// The API that it is driven through.
-    pub backend: Backend,
-    /// In lower case, and the same on every backend: `llvmpipe`, `swiftshader`, `nvidia`, `radv`.
-    pub driver: String,
-    /// Dotted integers, or empty when the driver does not say.
-    pub version: String,
-    /// In lower case, or the vendor's id in hexadecimal.
-    #[serde(default)]
-    pub vendor: String,
-    /// The driver's own description of itself.
-    #[serde(default)]
-    pub details: String,
-    /// The Vulkan driver's file, where the process that opened the device could tell.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub library: String,
 }
 
 /// Words in a driver's or a device's name, and the driver that they mean. The first to fit counts.
@@ -82,11 +45,12 @@ const VENDORS: &[(u32, &str)] = &[
 
 impl Adapter {
     pub(super) fn describe(info: &wgpu::AdapterInfo) -> Self {
-        let backend = Backend::ALL.iter().copied().find(|it| it.in_wgpu() == info.backend).unwrap_or(Backend::Vulkan);
+        let backend =
+            Backend::ALL.iter().copied().find(|backend| backend.in_wgpu() == info.backend).unwrap_or(Backend::Vulkan);
         let vendor = VENDORS
             .iter()
-            .find(|it| it.0 == info.vendor)
-            .map_or_else(|| format!("{:#x}", info.vendor), |it| it.1.into());
+            .find(|&&(id, _)| id == info.vendor)
+            .map_or_else(|| format!("{:#x}", info.vendor), |&(_, name)| name.into());
         // DX12 gives a version where the others give the driver's name.
         let (driver, details) =
             if backend == Backend::Dx12 { ("", &info.driver) } else { (&*info.driver, &info.driver_info) };
@@ -104,21 +68,13 @@ impl Adapter {
 
 fn driver_name(driver: &str, device: &str) -> Option<String> {
     let words = format!("{driver} {device}").to_lowercase();
-    let known = DRIVERS.iter().find(|(word, _)| words.contains(word)).map(|it| it.1.to_owned());
+    let known = DRIVERS.iter().find(|(word, _)| words.contains(word)).map(|&(_, name)| name.to_owned());
     known.or_else(|| driver.split_whitespace().next().map(str::to_lowercase))
 }
 
 fn driver_version(backend: Backend, details: &str) -> String {
     // OpenGL gives its own version first.
-    crate::shader::dotted_numbers(details).nth((backend == Backend::Gl).into()).unwrap_or_default().to_owned()
-}
-
-impl fmt::Display for Adapter {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let backend = ["Vulkan", "Metal", "DX12", "OpenGL"][self.backend as usize];
-        write!(f, "{}, {backend}", self.name)?;
-        if self.details.is_empty() { Ok(()) } else { write!(f, ", {}", self.details) }
-    }
+    dotted_numbers(details).nth((backend == Backend::Gl).into()).unwrap_or_default().to_owned()
 }
 
 /// Which adapters will do. One that was asked for is never replaced by another.
@@ -135,7 +91,11 @@ pub struct AdapterChoice {
 impl AdapterChoice {
     /// The adapters that fit, best first.
     pub fn list(&self) -> Vec<Adapter> {
-        self.candidates().iter().map(|it| Adapter::describe(&it.get_info())).filter(|it| self.fits(it)).collect()
+        self.candidates()
+            .iter()
+            .map(|adapter| Adapter::describe(&adapter.get_info()))
+            .filter(|adapter| self.fits(adapter))
+            .collect()
     }
 
     fn fits(&self, adapter: &Adapter) -> bool {
@@ -162,11 +122,11 @@ impl AdapterChoice {
 
     pub(super) fn pick(&self) -> Result<wgpu::Adapter, String> {
         let mut all = self.candidates();
-        let described: Vec<Adapter> = all.iter().map(|it| Adapter::describe(&it.get_info())).collect();
-        match described.iter().position(|it| self.fits(it)) {
+        let described: Vec<Adapter> = all.iter().map(|adapter| Adapter::describe(&adapter.get_info())).collect();
+        match described.iter().position(|adapter| self.fits(adapter)) {
             Some(position) => Ok(all.swap_remove(position)),
             None if all.is_empty() => {
-                let backend = self.backend.map(|it| format!("{} ", it.name())).unwrap_or_default();
+                let backend = self.backend.map(|backend| format!("{} ", backend.name())).unwrap_or_default();
                 Err(format!("no {backend}adapter was found; `shadecheck adapters` says how to get one"))
             }
             None => {

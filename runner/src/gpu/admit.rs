@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use naga::valid::Capabilities;
 use wgpu::Features;
 
-use super::{Backend, Bound, Gpu, Program, StageCode};
+use super::{EntryContents, Gpu, Program, StageCode};
+use crate::base::{Named, quoted_list};
 use crate::plan::{Action, PlannedStep, Reference, Resources};
-use crate::shader::needs::{Declared, Feature, Need};
+use crate::shader::needs::{Declared, Need};
 use crate::shader::{Code, module_from_spirv};
-use crate::source::quoted_list;
+use crate::vocabulary::{Backend, Feature};
 
 /// The reason for a skip.
 pub(super) type Admission = Result<(), String>;
@@ -50,11 +51,15 @@ fn capability_name(name: &str, capability: Capabilities) -> String {
         let gives = |features| wgpu_naga_bridge::features_to_naga_capabilities(features, wgpu::DownlevelFlags::empty());
         in_wgpu(**feature).is_some_and(|features| gives(features).contains(capability))
     };
-    Feature::ALL.iter().find(provides).map_or_else(|| name.to_lowercase().replace('_', "-"), |it| it.name().to_owned())
+    Feature::ALL
+        .iter()
+        .find(provides)
+        .map_or_else(|| name.to_lowercase().replace('_', "-"), |feature| feature.name().to_owned())
 }
 
 pub(super) fn at_most(what: &str, needed: impl Into<u64>, limit: impl Into<u64>) -> Admission {
-    let (needed, limit) = (needed.into(), limit.into());
+    let needed = needed.into();
+    let limit = limit.into();
     if needed <= limit { Ok(()) } else { Err(format!("the adapter allows {limit} {what}, and this takes {needed}")) }
 }
 
@@ -99,10 +104,11 @@ impl Gpu {
     /// What does not depend on how the step's code is lowered.
     pub(crate) fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
         let limits = &self.limits;
-        if let Action::Dispatch(counts) = step.action {
-            self.admit_workgroup_counts(counts)?;
+        match &step.action {
+            Action::Dispatch(counts) => self.admit_workgroup_counts(*counts)?,
+            Action::Draw(draw) => self.admit_draw(draw)?,
+            Action::DispatchIndirect(_) | Action::Copy(_) | Action::Idle => {}
         }
-        step.draw().map_or(Ok(()), |draw| self.admit_draw(draw))?;
         step.bindings().try_for_each(|binding| self.admit_binding(binding.kind, &binding.items, resources))?;
         for expectation in &step.expectations {
             let other = if let Reference::SameAs(other) = &expectation.reference { other.region() } else { None };
@@ -111,15 +117,20 @@ impl Gpu {
                 .region()
                 .into_iter()
                 .chain(other)
-                .try_for_each(|it| self.admit_readback(it, &resources.textures[it.texture.0]))?;
+                .try_for_each(|region| self.admit_readback(region, &resources.textures[region.texture.0]))?;
         }
         if !step.push.bytes.is_empty() {
             self.admit_features([Feature::PushConstants])?;
             at_most("bytes of push constants", step.push.bytes.len() as u64, limits.max_immediate_size)?;
         }
         for interface in step.stages.iter().map(|stage| &stage.kernel.interface) {
-            let locations =
-                interface.inputs.iter().chain(&interface.outputs).map(|it| it.location + 1).max().unwrap_or(0);
+            let locations = interface
+                .inputs
+                .iter()
+                .chain(&interface.outputs)
+                .map(|varying| varying.location + 1)
+                .max()
+                .unwrap_or(0);
             at_most("locations", locations, limits.max_inter_stage_shader_variables.max(limits.max_vertex_attributes))?;
             let [x, y, z] = interface.workgroup_size;
             let invocations = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
@@ -132,7 +143,7 @@ impl Gpu {
         Ok(())
     }
 
-    pub(crate) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[Bound]) -> Admission {
+    pub(crate) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[EntryContents]) -> Admission {
         self.admit_layout(program, bound)?;
         program.stages.iter().try_for_each(|stage| self.admit_code(stage))?;
         let mut interfaces = step.stages.iter().map(|stage| &stage.kernel.interface);

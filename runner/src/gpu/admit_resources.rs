@@ -6,10 +6,10 @@ use wgpu::{
 
 use super::admit::{Admission, at_most};
 use super::texture::full_usage;
-use super::vocabulary::{TextureViewDimension as Dimension, spelling};
-use super::{Backend, Bound, Entry, Gpu, Program};
+use super::{Entry, EntryContents, Gpu, Program};
 use crate::plan::{Draw, Item, Region, Resources, Texture};
-use crate::shader::{Feature, Stage};
+use crate::vocabulary::graphics::{TextureViewDimension as Dimension, spelling};
+use crate::vocabulary::{Backend, Feature, Stage};
 
 impl Gpu {
     fn admit_wgpu_features(&self, needed: Features, what: &str) -> Admission {
@@ -18,19 +18,20 @@ impl Gpu {
         missing.map_or(Ok(()), |name| Err(format!("the adapter lacks `{name}`, for {what}")))
     }
 
-    pub(crate) fn admit_resources(&self, resources: &Resources) -> Admission {
-        self.admit_features(resources.buffers.iter().any(|it| it.is_addressed).then_some(Feature::BufferAddresses))?;
-        resources
-            .buffers
+    pub(crate) fn admit_resources(&self, Resources { buffers, textures }: &Resources) -> Admission {
+        self.admit_features(buffers.iter().any(|buffer| buffer.is_addressed).then_some(Feature::BufferAddresses))?;
+        buffers
             .iter()
-            .try_for_each(|it| at_most("bytes in a buffer", it.padded_size, self.limits.max_buffer_size))?;
-        resources.textures.iter().try_for_each(|it| {
-            self.admit_texture(it).map_err(|reason| format!("{reason}: see the texture `{}`", it.name))
+            .try_for_each(|buffer| at_most("bytes in a buffer", buffer.padded_size, self.limits.max_buffer_size))?;
+        textures.iter().try_for_each(|texture| {
+            self.admit_texture(texture).map_err(|reason| format!("{reason}: see the texture `{}`", texture.name))
         })
     }
 
     fn admit_texture(&self, texture: &Texture) -> Admission {
-        let (limits, format, [width, height, depth]) = (&self.limits, texture.form.format, texture.size);
+        let limits = &self.limits;
+        let format = texture.form.format;
+        let [width, height, depth] = texture.size;
         match texture.dimension {
             Dimension::D1 => at_most("texels along a side", width, limits.max_texture_dimension_1d),
             Dimension::D3 => {
@@ -131,7 +132,8 @@ impl Gpu {
 
     /// wgpu reads an OpenGL texture through a framebuffer, and gives zeros for what cannot be one.
     pub(super) fn admit_readback(&self, region: &Region, texture: &Texture) -> Admission {
-        let (format, name) = (texture.form.format, spelling(texture.form.format));
+        let format = texture.form.format;
+        let name = spelling(texture.form.format);
         let is_unreadable = name.contains("snorm")
             || format == wgpu::TextureFormat::Rgb9e5Ufloat
             || (texture.dimension == Dimension::D3 && texture.size[2] > 1)
@@ -146,7 +148,8 @@ impl Gpu {
     }
 
     pub(super) fn admit_draw(&self, draw: &Draw) -> Admission {
-        let (state, limits) = (&draw.state, &self.limits);
+        let state = &draw.state;
+        let limits = &self.limits;
         at_most("colour attachments", state.targets.len() as u64, limits.max_color_attachments)?;
         at_most(
             "attributes",
@@ -158,10 +161,14 @@ impl Gpu {
             draw.attachments.size[0].max(draw.attachments.size[1]),
             limits.max_texture_dimension_2d,
         )?;
-        let viewport =
-            draw.spec.viewport.iter().flat_map(|it| &it[..4]).fold(0.0, |most: f32, side| most.max(side.abs()));
+        let viewport = draw
+            .spec
+            .viewport
+            .iter()
+            .flat_map(|viewport| &viewport[..4])
+            .fold(0.0, |most: f32, side| most.max(side.abs()));
         at_most("pixels along a viewport's side", viewport.ceil() as u64, limits.max_texture_dimension_2d)?;
-        let clamps_bias = state.depth_stencil.as_ref().is_some_and(|it| it.bias.clamp != 0.0);
+        let clamps_bias = state.depth_stencil.as_ref().is_some_and(|state| state.bias.clamp != 0.0);
         if clamps_bias && !self.downlevel.contains(wgpu::DownlevelFlags::DEPTH_BIAS_CLAMP) {
             return Err("the adapter lacks `depth-bias-clamp`".to_owned());
         }
@@ -193,15 +200,15 @@ impl Gpu {
         Ok(())
     }
 
-    pub(super) fn admit_layout(&self, program: &Program, bound: &[Bound]) -> Admission {
+    pub(super) fn admit_layout(&self, program: &Program, bound: &[EntryContents]) -> Admission {
         let limits = &self.limits;
         at_most("bind groups", program.group_count(), limits.max_bind_groups)?;
         program
             .entries
             .iter()
             .zip(bound)
-            .try_for_each(|(entry, bound)| self.admit_entry(entry, matches!(bound, Bound::Records(_))))?;
-        for stage in program.stages.iter().map(|it| it.stage) {
+            .try_for_each(|(entry, bound)| self.admit_entry(entry, matches!(bound, EntryContents::Records(_))))?;
+        for stage in program.stages.iter().map(|code| code.stage) {
             let own = || program.entries.iter().filter(|entry| entry.stages.contains(&stage));
             let class = |entry: &Entry| match entry.kind {
                 BindingType::Sampler(_) if entry.count.is_some() => {

@@ -20,7 +20,8 @@ impl Gpu {
         };
         let lacks = |why: String| Err(format!("the adapter lacks subgroups of {size}{why}"));
         let Some(subgroups) = &self.offer.subgroups else { return lacks(": it has no subgroups".into()) };
-        let (least, greatest) = (*subgroups.sizes.start(), *subgroups.sizes.end());
+        let least = *subgroups.sizes.start();
+        let greatest = *subgroups.sizes.end();
         let is_full = has_matrices && width.is_multiple_of(size) && self.offer.names.contains("computeFullSubgroups");
         let invocations = u64::from(width) * u64::from(height) * u64::from(depth);
         match subgroups.most_of_a_chosen_size.filter(|_| step.draw().is_none()) {
@@ -40,7 +41,9 @@ impl Gpu {
     }
 
     pub(super) fn admit_matrices(&self, step: &PlannedStep) -> Admission {
-        for interface in step.stages.iter().map(|stage| &stage.kernel.interface).filter(|it| !it.matrices.is_empty()) {
+        for interface in
+            step.stages.iter().map(|stage| &stage.kernel.interface).filter(|interface| !interface.matrices.is_empty())
+        {
             if let Some(need) = interface.matrices.iter().find(|need| !need.is_met_by(&self.offer.products)) {
                 return Err(format!("the adapter lacks these cooperative matrices: {need}"));
             }

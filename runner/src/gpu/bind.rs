@@ -2,8 +2,8 @@
 
 use wgpu::BindingResource;
 
-use super::{Bound, Entry, Memory, texture};
-use crate::case::sampler::Sampler;
+use super::{Entry, EntryContents, Memory, texture};
+use crate::case::Sampler;
 use crate::plan::Item;
 
 /// The descriptors of one entry. Only one of the lists has any.
@@ -26,7 +26,7 @@ fn padded<T: Clone>(items: impl IntoIterator<Item = T>, entry: &Entry) -> Vec<T>
 impl Memory<'_> {
     pub(super) fn bind_group(
         &self,
-        entries: &[(&Entry, &Bound)],
+        entries: &[(&Entry, &EntryContents)],
         layout: &wgpu::BindGroupLayout,
         records: &[Option<wgpu::Buffer>],
     ) -> wgpu::BindGroup {
@@ -53,13 +53,13 @@ impl Memory<'_> {
         })
     }
 
-    fn descriptors<'a>(&'a self, bound: &Bound, records: &'a [Option<wgpu::Buffer>]) -> Descriptors<'a> {
+    fn descriptors<'a>(&'a self, bound: &EntryContents, records: &'a [Option<wgpu::Buffer>]) -> Descriptors<'a> {
         let mut all = Descriptors::default();
         match bound {
-            Bound::Records(stage) => {
+            EntryContents::Records(stage) => {
                 all.buffers.extend(records[*stage].as_ref().map(wgpu::Buffer::as_entire_buffer_binding))
             }
-            Bound::Items(items) => items.iter().for_each(|item| match item {
+            EntryContents::Items(items) => items.iter().for_each(|item| match item {
                 Item::Buffer(range) => {
                     let size = range.padded_size.try_into().ok();
                     all.buffers.push(wgpu::BufferBinding {

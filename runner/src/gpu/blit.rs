@@ -34,7 +34,8 @@ impl Gpu {
 
     /// Writes the first sample of each texel of `from` to every sample of `to`.
     pub(super) fn blit(&self, blit: &Blit) -> wgpu::CommandEncoder {
-        let (from, to) = (blit.from.texture(), blit.to.texture());
+        let from = blit.from.texture();
+        let to = blit.to.texture();
         let format = to.format();
         let reads_depth = from.format().has_depth_aspect() && format != TextureFormat::R8Uint;
         let kind = if reads_depth {
@@ -104,7 +105,8 @@ impl Gpu {
     }
 
     fn blit_pipeline(&self, source: &str, group: &wgpu::BindGroupLayout, to: &wgpu::Texture) -> wgpu::RenderPipeline {
-        let (module, format) = (self.wgsl_module(source), to.format());
+        let module = self.wgsl_module(source);
+        let format = to.format();
         let layout =
             wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(group)], immediate_size: 0 };
         let targets: Vec<_> = format.has_color_aspect().then(|| Some(format.into())).into_iter().collect();

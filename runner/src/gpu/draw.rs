@@ -6,7 +6,7 @@ use super::blit::{FULLSCREEN, unconditional_depth};
 use super::pipeline::CompiledStage;
 use super::{Gpu, Memory, texture};
 use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, RenderState, TextureView};
-use crate::shader::Stage;
+use crate::vocabulary::Stage;
 
 /// wgpu wants an attachment, so a draw that has none gets a depth buffer that it does not use.
 const STAND_IN: TextureFormat = TextureFormat::Depth16Unorm;
@@ -27,11 +27,11 @@ impl Gpu {
         stages: &[CompiledStage],
         layout: &wgpu::PipelineLayout,
     ) -> wgpu::RenderPipeline {
-        let attribute = |it: &Attribute| {
+        let attribute = |attribute: &Attribute| {
             [wgpu::VertexAttribute {
-                format: it.format,
-                offset: it.offset - binding_start(it),
-                shader_location: it.location,
+                format: attribute.format,
+                offset: attribute.offset - binding_start(attribute),
+                shader_location: attribute.location,
             }]
         };
         let attributes: Vec<_> = state.attributes.iter().map(attribute).collect();
@@ -42,7 +42,7 @@ impl Gpu {
             })
             .collect();
         let targets: Vec<_> = state.targets.iter().cloned().map(Some).collect();
-        let of = |stage| stages.iter().find(|it| it.stage == stage);
+        let of = |stage| stages.iter().find(|compiled| compiled.stage == stage);
         let supplied;
         let vertex = match of(Stage::Vertex) {
             Some(it) => wgpu::VertexState {
@@ -61,10 +61,10 @@ impl Gpu {
                 }
             }
         };
-        let fragment = of(Stage::Fragment).map(|it| wgpu::FragmentState {
-            module: &it.module,
-            entry_point: Some(it.entry),
-            compilation_options: it.options(),
+        let fragment = of(Stage::Fragment).map(|compiled| wgpu::FragmentState {
+            module: &compiled.module,
+            entry_point: Some(compiled.entry),
+            compilation_options: compiled.options(),
             targets: &targets,
         });
         self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
@@ -93,9 +93,9 @@ impl Memory<'_> {
         bind: impl FnOnce(&mut wgpu::RenderPass),
     ) {
         let Draw { spec, attachments, .. } = draw;
-        let view = |it: &TextureView| texture::view(&self.textures[it.texture.0], it, true);
+        let view = |part: &TextureView| texture::view(&self.textures[part.texture.0], part, true);
         let views: Vec<_> =
-            attachments.colors.iter().map(|it| (view(&it.view), it.resolve.as_ref().map(view))).collect();
+            attachments.colors.iter().map(|color| (view(&color.view), color.resolve.as_ref().map(view))).collect();
         let colors =
             attachments.colors.iter().zip(&views).map(|(ColorAttachment { view: own, clear, .. }, (view, resolve))| {
                 let depth_slice = (own.dimension == wgpu::TextureViewDimension::D3).then_some(own.layers.start);

@@ -7,9 +7,10 @@ use shadecheck_instrument::AddressedBuffer;
 use wgpu::BufferUsages;
 
 use super::{Gpu, vulkan};
-use crate::data::{Scalar, poisoned};
+use crate::base::Failure;
+use crate::data::poisoned;
 use crate::plan::{Address, BufferId, Region, Resources, Texture};
-use crate::verdict::Failure;
+use crate::vocabulary::Scalar;
 
 /// Large copies go in pieces, so that staging does not double a buffer's cost in memory. One fits in
 /// the allocator's first block, so none needs fresh memory.
@@ -27,11 +28,13 @@ pub(crate) struct Memory<'a> {
 impl<'a> Memory<'a> {
     /// Every resource with its first contents.
     pub fn new(gpu: &'a Gpu, resources: &'a Resources) -> Result<Self, Failure> {
+        let Resources { buffers: _, textures } = resources;
         let mut memory = Self { gpu, resources, buffers: Vec::new(), textures: Vec::new(), addressed: Vec::new() };
         gpu.guarded("filling the buffers", || memory.fill_buffers())?;
-        let texture =
-            |it: &Texture| gpu.guarded(&format!("filling the texture `{}`", it.name), || Ok(gpu.upload_texture(it)));
-        memory.textures = resources.textures.iter().map(texture).collect::<Result<_, _>>()?;
+        let texture = |texture: &Texture| {
+            gpu.guarded(&format!("filling the texture `{}`", texture.name), || Ok(gpu.upload_texture(texture)))
+        };
+        memory.textures = textures.iter().map(texture).collect::<Result<_, _>>()?;
         Ok(memory)
     }
 
@@ -61,7 +64,8 @@ impl<'a> Memory<'a> {
     pub(super) fn with_addresses<'b>(&self, bytes: &'b [u8], addresses: &[Address]) -> Cow<'b, [u8]> {
         let mut bytes = Cow::Borrowed(bytes);
         for &Address { at, target, offset } in addresses {
-            let start = self.addressed.iter().find(|it| it.identity == target.0).map_or(0, |it| it.address);
+            let start =
+                self.addressed.iter().find(|buffer| buffer.identity == target.0).map_or(0, |buffer| buffer.address);
             Scalar::U64.write(bytes.to_mut(), at, start.wrapping_add(offset));
         }
         bytes
@@ -71,15 +75,18 @@ impl<'a> Memory<'a> {
     pub(super) fn declare_addressed(&self, encoder: &mut wgpu::CommandEncoder) {
         if !self.addressed.is_empty() {
             let state = wgpu::BufferUses::STORAGE_READ_WRITE;
-            let buffers =
-                self.addressed.iter().map(|it| wgpu::BufferTransition { buffer: &self.buffers[it.identity], state });
+            let buffers = self
+                .addressed
+                .iter()
+                .map(|addressed| wgpu::BufferTransition { buffer: &self.buffers[addressed.identity], state });
             encoder.transition_resources(buffers, std::iter::empty());
         }
     }
 
     /// The texels as a case writes them.
     pub fn read_region(&self, region: &Region) -> Result<Vec<u8>, Failure> {
-        let (source, texture) = (&self.textures[region.texture.0], &self.resources.textures[region.texture.0]);
+        let source = &self.textures[region.texture.0];
+        let texture = &self.resources.textures[region.texture.0];
         let doing = format!("reading the texture `{}` back", texture.name);
         Ok(region.form.to_written(self.gpu.guarded(&doing, || self.gpu.download_region(source, texture, region))?))
     }
@@ -152,7 +159,8 @@ impl Gpu {
         range: Range<usize>,
         view: impl FnOnce(&[u8]),
     ) -> Result<(), String> {
-        let (start, end) = (range.start / 4 * 4, range.end.next_multiple_of(4));
+        let start = range.start / 4 * 4;
+        let end = range.end.next_multiple_of(4);
         let staging = self.staging((end - start) as u64);
         let mut encoder = pending.unwrap_or_else(|| self.device.create_command_encoder(&Default::default()));
         encoder.copy_buffer_to_buffer(buffer, start as u64, &staging, 0, staging.size());

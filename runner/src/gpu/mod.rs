@@ -13,20 +13,20 @@ mod pipeline;
 mod program;
 mod submit;
 mod texture;
-pub(crate) mod vocabulary;
 mod vulkan;
 
 use std::sync::{Arc, OnceLock};
 
-pub use self::adapter::{Adapter, AdapterChoice, Backend};
+pub use self::adapter::AdapterChoice;
 pub(crate) use self::memory::Memory;
 use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
-pub(crate) use self::program::{Bound, Entry, Program, StageCode};
-pub(crate) use self::submit::Work;
+pub(crate) use self::program::{Entry, EntryContents, Program, StageCode};
+pub(crate) use self::submit::Submission;
 use self::vulkan::Opened;
 pub(crate) use self::vulkan::SubgroupRequest;
-use crate::verdict::{Failure, Symptom};
+use crate::base::{Failure, Symptom};
+use crate::vocabulary::Adapter;
 
 /// An open device, which is kept from one case to the next.
 pub struct Gpu {
@@ -60,7 +60,7 @@ impl Gpu {
         let described = Adapter::describe(&adapter.get_info());
         let through_wgpu = || {
             let (device, queue) =
-                pollster::block_on(adapter.request_device(&descriptor)).map_err(|it| it.to_string())?;
+                pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string())?;
             Ok(Opened { device, queue, offer: Offer::of_wgpu(features, &adapter.get_info()) })
         };
         let Opened { device, queue, offer } = vulkan::open(&adapter, &descriptor)

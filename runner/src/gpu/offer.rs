@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use wgpu::Features;
 
-use crate::shader::needs::{MatrixProduct, Need, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
+use crate::shader::needs::{MatrixProduct, Need};
+use crate::vocabulary::{SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
 
 #[derive(Debug, Default)]
 pub(super) struct Offer {
@@ -94,7 +95,8 @@ impl Offer {
     /// For a backend other than Vulkan.
     pub fn of_wgpu(features: Features, info: &wgpu::AdapterInfo) -> Self {
         let rows = NAMES_OF_WGPU_FEATURES.iter().filter(|(needed, _)| features.contains(*needed));
-        let (least, greatest) = (info.subgroup_min_size, info.subgroup_max_size);
+        let least = info.subgroup_min_size;
+        let greatest = info.subgroup_max_size;
         let subgroups = Subgroups {
             usual_size: (least == greatest).then_some(least),
             sizes: least..=greatest,

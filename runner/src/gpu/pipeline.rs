@@ -6,8 +6,9 @@ use std::rc::Rc;
 use naga::valid::Capabilities;
 
 use super::{Entry, Gpu, Program, StageCode, vulkan};
-use crate::shader::{Code, Stage, module_from_spirv};
-use crate::verdict::Failure;
+use crate::base::Failure;
+use crate::shader::{Code, module_from_spirv};
+use crate::vocabulary::Stage;
 
 pub(crate) struct Pipeline {
     pub(super) kind: PipelineKind,

@@ -4,7 +4,8 @@ use shadecheck_instrument::Slot;
 
 use super::SubgroupRequest;
 use crate::plan::{Item, RenderState};
-use crate::shader::{Code, Stage};
+use crate::shader::Code;
+use crate::vocabulary::Stage;
 
 /// All that a pipeline is made from. Steps with equal programs share one.
 #[derive(Clone, Default, PartialEq)]
@@ -36,7 +37,7 @@ pub(crate) struct Entry {
 
 /// What an [`Entry`] refers to in one step.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Bound {
+pub(crate) enum EntryContents {
     Items(Vec<Item>),
     /// The record buffer of the stage at this position.
     Records(usize),

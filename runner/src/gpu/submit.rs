@@ -4,16 +4,16 @@ use shadecheck_instrument::RecordBuffer;
 use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
-use super::{Bound, Memory, Pipelines, Program};
+use super::{EntryContents, Memory, Pipelines, Program};
+use crate::base::Failure;
 use crate::plan::{Action, Copying, PlannedStep};
-use crate::verdict::Failure;
 
 /// One step, ready for the device.
-pub(crate) struct Work<'a> {
+pub(crate) struct Submission<'a> {
     pub step: &'a PlannedStep<'a>,
     pub program: &'a Program,
     /// One for each of the program's entries.
-    pub bound: &'a [Bound],
+    pub bound: &'a [EntryContents],
     /// For a dispatch, even an indirect one.
     pub workgroups: [u32; 3],
     /// For each stage that has one.
@@ -33,14 +33,15 @@ impl Memory<'_> {
                 let [from, to] = ids.map(|id| &self.textures[id.0]);
                 encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), from.size());
             }
-            _ => {}
+            Action::Dispatch(_) | Action::DispatchIndirect(_) | Action::Idle => {}
         }
         self.gpu.finish(encoder)
     }
 
     /// Runs `work` to its end, and gives what the record buffers hold then.
-    pub fn run(&self, work: &Work, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
-        let (gpu, push) = (self.gpu, &*self.with_addresses(&work.step.push.bytes, &work.step.push.addresses));
+    pub fn run(&self, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
+        let gpu = self.gpu;
+        let push = &*self.with_addresses(&work.step.push.bytes, &work.step.push.addresses);
         if work.program.stages.is_empty() {
             return gpu
                 .guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
@@ -50,10 +51,9 @@ impl Memory<'_> {
             let upload = |words: &[u32], length: u32, usage| {
                 gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
             };
-            let records = work
-                .records
-                .iter()
-                .map(|it| it.as_ref().map(|it| upload(&it.words, it.total_words, BufferUsages::STORAGE)).transpose());
+            let records = work.records.iter().map(|own| {
+                own.as_ref().map(|before| upload(&before.words, before.total_words, BufferUsages::STORAGE)).transpose()
+            });
             let records = records.collect::<Result<Vec<_>, _>>()?;
             let groups = (0..).zip(&pipeline.groups).map(|(set, layout)| {
                 let own = work.program.entries.iter().zip(work.bound).filter(|(entry, _)| entry.slot.set == set);
@@ -83,7 +83,10 @@ impl Memory<'_> {
                         Action::DispatchIndirect(_) => {
                             pass.dispatch_workgroups_indirect(&upload(&work.workgroups, 3, BufferUsages::INDIRECT)?, 0)
                         }
-                        _ => pass.dispatch_workgroups(x, y, z),
+                        Action::Dispatch(_) => pass.dispatch_workgroups(x, y, z),
+                        Action::Draw(_) | Action::Copy(_) | Action::Idle => {
+                            return Err("this step is no dispatch".to_owned());
+                        }
                     }
                 }
             }

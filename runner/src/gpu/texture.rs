@@ -96,8 +96,8 @@ impl Gpu {
                     TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
                 );
                 self.write_level(&source, 0, bytes, [width, height, 1]);
-                let (from, to) =
-                    (slice(&source, 0, 0, TextureAspect::All), slice(&made, level, layer, TextureAspect::All));
+                let from = slice(&source, 0, 0, TextureAspect::All);
+                let to = slice(&made, level, layer, TextureAspect::All);
                 self.queue.submit([self.blit(&Blit { from: &from, to: &to, stencil: texture.stencil }).finish()]);
             }
         }
@@ -141,7 +141,8 @@ impl Gpu {
         texture: &Texture,
         region: &Region,
     ) -> Result<Vec<u8>, String> {
-        let ([x, y, first], [width, height, layers]) = (region.origin, region.size);
+        let [x, y, first] = region.origin;
+        let [width, height, layers] = region.size;
         let row = width as usize * region.form.stored_size();
         let padded_row = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
         let rows_at_once = (super::memory::PIECE_BYTES / padded_row).clamp(1, height as usize) as u32;
@@ -168,7 +169,10 @@ impl Gpu {
                     extent([width, rows, 1]),
                 );
                 let keep = |piece: &[u8]| {
-                    piece.chunks(padded_row).take(rows as usize).for_each(|it| bytes.extend_from_slice(&it[..row]))
+                    piece
+                        .chunks(padded_row)
+                        .take(rows as usize)
+                        .for_each(|padded| bytes.extend_from_slice(&padded[..row]))
                 };
                 self.finish_and_view(encoder, &staging, keep)?;
             }
@@ -178,7 +182,8 @@ impl Gpu {
 
     /// One layer in a texture that can be copied: resolved if its format can be, or else its first sample.
     fn copyable(&self, source: &wgpu::Texture, texture: &Texture, region: &Region, layer: u32) -> wgpu::Texture {
-        let ([width, height, _], format) = (texture.level_size(region.level), source.format());
+        let [width, height, _] = texture.level_size(region.level);
+        let format = source.format();
         let copy = self.scratch_texture(
             carrier(region.form),
             [width, height],

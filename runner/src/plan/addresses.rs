@@ -6,9 +6,8 @@ use super::BufferId;
 use super::buffers::Users;
 use super::parameters::encode_push;
 use super::resources::Class;
-use crate::case::Case;
-use crate::case::buffer::BufferSpec;
-use crate::case::document::{Kind, Parsed, Value};
+use crate::base::{Kind, Parsed, Value};
+use crate::case::{BufferSpec, Case};
 use crate::data::{Encoder, Layout, PointedTo, Pointee, Shape, WrittenAddress};
 
 /// A place in some bytes that is to hold an address.
@@ -23,8 +22,9 @@ pub(crate) struct Address {
 pub(super) type Targets = BTreeMap<BufferId, Option<Pointee>>;
 
 pub(super) fn resolve(case: &Case, written: &[WrittenAddress]) -> Parsed<Vec<Address>> {
-    let resolve =
-        |it: &WrittenAddress| Ok(Address { at: it.at, target: BufferId::named(case, &it.buffer)?, offset: it.offset });
+    let resolve = |address: &WrittenAddress| {
+        Ok(Address { at: address.at, target: BufferId::named(case, &address.buffer)?, offset: address.offset })
+    };
     written.iter().map(resolve).collect()
 }
 

@@ -2,16 +2,13 @@
 
 use super::textures::texel;
 use super::{Resources, TextureId, TextureView};
-use crate::case::Case;
-use crate::case::document::{Kind, Parsed, Value};
-use crate::case::draw::DrawSpec;
-use crate::case::step::BindSpec;
-use crate::case::texture::MAX_TEXTURE_SIDE;
+use crate::base::{At, Kind, Parsed, Problem, Value};
+use crate::case::{BindSpec, Case, DrawSpec};
 use crate::data::TexelForm;
-use crate::gpu::vocabulary::{
+use crate::format::MAX_TEXTURE_SIDE;
+use crate::vocabulary::graphics::{
     ColorTargetState, DepthStencilState, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
-use crate::source::{At, Problem};
 
 pub(crate) struct Attachments {
     pub colors: Vec<ColorAttachment>,
@@ -39,8 +36,12 @@ impl Attachments {
         let mut colors = Vec::new();
         for color in &spec.colors {
             let (view, form) = finder.attach(&color.target, Role::Color)?;
-            let resolve =
-                color.resolve.as_ref().map(|it| finder.attach(it, Role::Resolve(form))).transpose()?.map(|it| it.0);
+            let resolve = color
+                .resolve
+                .as_ref()
+                .map(|target| finder.attach(target, Role::Resolve(form)))
+                .transpose()?
+                .map(|(view, _)| view);
             let clear = match color.clear.as_ref().or(clears.of(&["color", &color.target.resource.value])) {
                 Some(value) => Some(form.shader_values(&texel(form, value)?)),
                 None => clears.everything.then_some([0.0; 4]),
@@ -58,8 +59,10 @@ impl Attachments {
             let clear_stencil =
                 for_stencil.or(clears.of(&["stencil"])).map(|value| value.integer(0..=u8::MAX)).transpose()?;
             let aspects = [("depth", form.format.has_depth_aspect()), ("stencil", form.format.has_stencil_aspect())];
-            if let Some((key, value)) =
-                aspects.into_iter().filter(|it| !it.1).find_map(|(key, _)| Some((key, clears.of(&[key])?)))
+            if let Some((key, value)) = aspects
+                .into_iter()
+                .filter(|&(_, is_there)| !is_there)
+                .find_map(|(key, _)| Some((key, clears.of(&[key])?)))
             {
                 return Err(value.problem(format!("{} has no {key} to clear", spelling(form.format))));
             }
@@ -80,8 +83,9 @@ impl Attachments {
             }
             (first, size) => first.unwrap_or((size.as_ref().map_or([1, 1], |size| size.value), 1)),
         };
-        let reaches_outside =
-            |it: &&At<[u32; 4]>| (0..2).any(|axis| it.value[axis].saturating_add(it.value[axis + 2]) > size[axis]);
+        let reaches_outside = |scissor: &&At<[u32; 4]>| {
+            (0..2).any(|axis| scissor.value[axis].saturating_add(scissor.value[axis + 2]) > size[axis])
+        };
         if let Some(scissor) = spec.scissor.as_ref().filter(reaches_outside) {
             return Err(
                 scissor.problem(format!("this x, y, width and height reach outside the {size:?} pixels drawn to"))
@@ -122,7 +126,7 @@ impl Attachments {
             format,
             depth_write_enabled: format.has_depth_aspect().then_some(depth.write),
             depth_compare: format.has_depth_aspect().then_some(depth.compare),
-            stencil: spec.stencil.as_ref().map(|it| it.value.state.clone()).unwrap_or_default(),
+            stencil: spec.stencil.as_ref().map(|stencil| stencil.value.state.clone()).unwrap_or_default(),
             bias: depth.bias,
         }))
     }
@@ -149,7 +153,8 @@ impl Finder<'_> {
         let texture = &mut self.resources.textures[id.0];
         let dimension = if texture.dimension == Dimension::D3 { Dimension::D3 } else { Dimension::D2 };
         let view = texture.view(id, &BindSpec { layer: spec.layer.or(Some(0)), ..spec.clone() }, dimension, true)?;
-        let ([width, height, _], format) = (texture.level_size(view.levels.start), texture.form.format);
+        let [width, height, _] = texture.level_size(view.levels.start);
+        let format = texture.form.format;
         let (size, samples) = *self.first.get_or_insert(([width, height], texture.samples));
         let objection = match role {
             _ if texture.dimension == Dimension::D1 => "a 1d texture cannot be drawn to".to_owned(),

@@ -8,17 +8,14 @@ use shadecheck_instrument::{Descriptor, Slot};
 use super::resources::sampler_named;
 use super::wiring::Wire;
 use super::{BoundKernel, BufferId, Resources, TextureId, TextureView};
-use crate::case::Case;
-use crate::case::document::Parsed;
-use crate::case::sampler::Sampler;
-use crate::case::step::BindSpec;
+use crate::base::{Parsed, Span};
+use crate::case::{BindSpec, Case, Sampler};
 use crate::data::NumberKind;
-use crate::gpu::vocabulary::{
+use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
+use crate::vocabulary::graphics::{
     BindingType, BufferBindingType, SamplerBindingType, StorageTextureAccess, TextureSampleType, TextureUsages,
     TextureViewDimension as Dimension, spelling,
 };
-use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
-use crate::source::Span;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
@@ -193,8 +190,9 @@ impl Binder<'_> {
         let is_measured = blocks.iter().any(|block| block.length_is_read);
         let layout = self.wire.layout().and_then(|layout| layout.as_ref().ok());
         // Where SPIR-V goes through naga, a block counts with its padding and one element.
-        let as_naga_counts =
-            layout.filter(|_| !is_measured).map_or(0, |it| it.clone().with_runtime_len(1).size().next_multiple_of(16));
+        let as_naga_counts = layout
+            .filter(|_| !is_measured)
+            .map_or(0, |layout| layout.clone().with_runtime_len(1).size().next_multiple_of(16));
         let padded_size = size.max(min_binding.max(as_naga_counts) as u64).max(1).next_multiple_of(4);
         let range = BufferRange { buffer: id, offset: *offset, size, padded_size };
         for block in &blocks {
@@ -207,13 +205,14 @@ impl Binder<'_> {
 
     fn sampler(
         &self,
-        name: Option<&crate::source::At<String>>,
+        name: Option<&crate::base::At<String>>,
         spec: &BindSpec,
         compares: Option<bool>,
     ) -> Parsed<(BindingType, Item)> {
         let sampler = name.map_or(Ok(Sampler::DEFAULT), |name| sampler_named(self.case, name))?;
         if let Some(needed) = compares.filter(|&needed| needed != sampler.compare.is_some()) {
-            let (label, with) = (self.wire.resource.label(), if needed { "with" } else { "without" });
+            let label = self.wire.resource.label();
+            let with = if needed { "with" } else { "without" };
             return Err(name.unwrap_or(&spec.resource).problem(format!("`{label}` needs a sampler {with} `compare`")));
         }
         Ok((BindingType::Sampler(sampler.kind()), Item::Sampler(sampler)))
@@ -222,11 +221,13 @@ impl Binder<'_> {
     fn texture(&mut self, spec: &BindSpec, image: &Image) -> Parsed<(BindingType, Item)> {
         let id = TextureId::named(self.case, &spec.resource)?;
         let texture = &mut self.resources.textures[id.0];
-        let (format, view_dimension) = (texture.form.format, image.dimension);
+        let format = texture.form.format;
+        let view_dimension = image.dimension;
         let mut view = texture.view(id, spec, view_dimension, matches!(image.usage, ImageUse::Storage { .. }))?;
         view.is_stencil = format.has_stencil_aspect() && image.kind == NumberKind::Unsigned;
         let kind = if view.is_stencil { NumberKind::Unsigned } else { texture.form.kind() };
-        let (is_square, layers) = (texture.size[0] == texture.size[1], view.layers.len());
+        let is_square = texture.size[0] == texture.size[1];
+        let layers = view.layers.len();
         let has_dimension = match (view_dimension, texture.dimension) {
             (Dimension::D1 | Dimension::D3, own) | (_, own @ (Dimension::D1 | Dimension::D3)) => {
                 own == view_dimension && spec.layer.is_none()
@@ -249,7 +250,8 @@ impl Binder<'_> {
             _ => None,
         };
         if let Some((wanted, found)) = mismatch {
-            let (name, label) = (&texture.name, self.wire.resource.label());
+            let name = &texture.name;
+            let label = self.wire.resource.label();
             return Err(spec
                 .resource
                 .problem(format!("the texture `{name}` is {found}, but the shader's `{label}` is {wanted}")));
@@ -324,8 +326,11 @@ pub(super) fn require_exclusive_writes(
 ) -> Parsed<()> {
     let views = || {
         let bindings = stages.iter().flat_map(|stage| &stage.bindings);
-        bindings.flat_map(|it| {
-            it.items.iter().filter_map(move |item| if let Item::Texture(view) = item { Some((it, view)) } else { None })
+        bindings.flat_map(|binding| {
+            binding
+                .items
+                .iter()
+                .filter_map(move |item| if let Item::Texture(view) = item { Some((binding, view)) } else { None })
         })
     };
     let access = |binding: &Binding| {
@@ -336,11 +341,12 @@ pub(super) fn require_exclusive_writes(
             |&(other, its): &(&Binding, &TextureView)| access(other) != access(binding) && its.overlaps(view);
         let other =
             access(binding).and_then(|_| views().find(conflicts)).map(|(other, _)| format!("`{}`", other.label));
-        if let Some(other) =
-            other.or_else(|| attachments.iter().any(|it| it.overlaps(view)).then(|| "an attachment".to_owned()))
-        {
-            let (name, label) = (&resources.textures[view.texture.0].name, &binding.label);
-            return Err(crate::source::Problem::new(
+        if let Some(other) = other.or_else(|| {
+            attachments.iter().any(|attachment| attachment.overlaps(view)).then(|| "an attachment".to_owned())
+        }) {
+            let name = &resources.textures[view.texture.0].name;
+            let label = &binding.label;
+            return Err(crate::base::Problem::new(
                 &binding.span,
                 format!("one step cannot use the texture `{name}` as both `{label}` and {other}"),
             ));

@@ -6,14 +6,12 @@ use super::BufferRange;
 use super::addresses::{self, Address, Targets, layout_behind};
 use super::draw::attribute_layout;
 use super::wiring::Wire;
-use crate::case::Case;
-use crate::case::buffer::BufferSpec;
-use crate::case::document::Parsed;
-use crate::case::expectation::ReferenceSpec;
-use crate::case::step::ActionSpec;
-use crate::data::{Encoder, Layout, Scalar, WrittenAddress, poisoned, runtime_len_of};
+use crate::base::{Parsed, Problem, read_bytes};
+use crate::case::{ActionSpec, BufferSpec, Case};
+use crate::data::{Encoder, Layout, WrittenAddress, poisoned, runtime_len_of};
+use crate::format;
 use crate::shader::{Kernel, Resource, ResourceKind};
-use crate::source::{Problem, read_bytes};
+use crate::vocabulary::Scalar;
 
 /// A buffer's position in its case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,7 +110,7 @@ impl Users<'_> {
             let bound_as = step
                 .binds
                 .iter()
-                .filter(|(_, items)| items.iter().any(|it| it.resource.value == *name))
+                .filter(|(_, items)| items.iter().any(|item| item.resource.value == *name))
                 .map(|(variable, _)| &variable.value);
             let keys: Vec<&String> = bound_as.chain([name]).collect();
             let resources = kernels.iter().flat_map(|kernel| &kernel.interface.resources);
@@ -133,30 +131,34 @@ impl Users<'_> {
         {
             return Some(Ok(Layout::packed(Scalar::U32)));
         }
-        let attributes: Vec<_> =
-            draws().flat_map(|draw| &draw.attributes).filter(|it| it.buffer.value == spec.name.value).collect();
+        let attributes: Vec<_> = draws()
+            .flat_map(|draw| &draw.attributes)
+            .filter(|attribute| attribute.buffer.value == spec.name.value)
+            .collect();
         (!attributes.is_empty()).then(|| attribute_layout(&attributes, spec.data.as_ref()))
     }
 
     fn is_indirect(&self, id: BufferId) -> bool {
         let name = &self.case.buffers[id.0].name.value;
         let mut actions = self.case.steps.iter().map(|step| &step.action);
-        actions.any(|action| matches!(action, ActionSpec::DispatchIndirect { buffer, .. } if buffer.value == *name))
+        actions.any(|action| matches!(action, ActionSpec::DispatchIndirect(indirect) if indirect.buffer.value == *name))
     }
 
     /// The targets that have this buffer as their `same_as`.
     fn compared_with(&self, id: BufferId) -> impl Iterator<Item = BufferId> {
         let name = &self.case.buffers[id.0].name.value;
         let expectations = self.case.steps.iter().flat_map(|step| &step.expectations);
-        let users = expectations
-            .filter(move |it| matches!(&it.reference, ReferenceSpec::SameAs(other) if other.resource.value == *name));
-        users.filter_map(|it| BufferId::named(self.case, &it.target.resource).ok())
+        let users = expectations.filter(
+            move |expectation| matches!(&expectation.reference, format::Reference::SameAs(other) if other.resource.value == *name),
+        );
+        users.filter_map(|expectation| BufferId::named(self.case, &expectation.target.resource).ok())
     }
 
     /// Whether it has a purpose that gives it no layout.
     fn is_only_observed(&self, id: BufferId) -> bool {
         let name = &self.case.buffers[id.0].name.value;
-        let is_pushed = self.case.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|it| it.value == *name);
+        let is_pushed =
+            self.case.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|pushed| pushed.value == *name);
         self.case.allow_unused || is_pushed || self.case.copies(name) || self.compared_with(id).next().is_some()
     }
 }
@@ -206,8 +208,8 @@ fn contents(spec: &BufferSpec, layout: &Layout, addresses: &mut Vec<WrittenAddre
     if let Some(generator) = &spec.generator {
         // Beside a header in `data`, it fills only the array.
         match layout.runtime_array().filter(|_| spec.data.is_some()) {
-            Some((start, array)) => generator.write(&Layout::Sequence(array.clone()), &mut bytes[start..])?,
-            None => generator.write(layout, &mut bytes)?,
+            Some((start, array)) => generator.generate(&Layout::Sequence(array.clone()), &mut bytes[start..])?,
+            None => generator.generate(layout, &mut bytes)?,
         }
     }
     if let Some(data) = &spec.data {

@@ -2,9 +2,9 @@
 
 use super::resources::Class;
 use super::{BufferId, Resources, TextureId};
+use crate::base::Parsed;
 use crate::case::Case;
-use crate::case::document::Parsed;
-use crate::source::At;
+use crate::format::CopyEnds;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Copying {
@@ -14,11 +14,11 @@ pub(crate) enum Copying {
 }
 
 impl Copying {
-    pub(super) fn new(case: &Case, [from, to]: &[At<String>; 2], resources: &Resources) -> Parsed<Self> {
+    pub(super) fn new(case: &Case, CopyEnds { from, to }: &CopyEnds, resources: &Resources) -> Parsed<Self> {
         let (copying, is_alike) = if Class::of(case, &from.value) == Some(Class::Texture) {
             let ids = [TextureId::named(case, from)?, TextureId::named(case, to)?];
             let [a, b] = ids.map(|id| &resources.textures[id.0]);
-            if [a, b].iter().any(|it| it.samples > 1 || it.form.format.is_depth_stencil_format()) {
+            if [a, b].iter().any(|texture| texture.samples > 1 || texture.form.format.is_depth_stencil_format()) {
                 return Err(from.problem("only colour textures with one sample can be copied"));
             }
             (

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use super::attachments::Attachments;
 use super::{Buffer, BufferId, Resources};
-use crate::case::Case;
-use crate::case::document::Parsed;
-use crate::case::draw::{AttributeSpec, DrawSpec};
-use crate::data::{Layout, NumberKind, Scalar};
-use crate::gpu::vocabulary::{
+use crate::base::{Parsed, Problem};
+use crate::case::{Case, DrawSpec};
+use crate::data::{Layout, NumberKind};
+use crate::format;
+use crate::shader::{Kernel, Varying};
+use crate::vocabulary::graphics::{
     ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, VertexFormat, VertexStepMode, spelling,
 };
-use crate::shader::{Kernel, Stage, Varying};
-use crate::source::Problem;
+use crate::vocabulary::{Scalar, Stage};
 
 /// What the full-screen vertex stage gives: `uv`.
 const FULLSCREEN_OUTPUTS: &[Varying] = &[Varying { location: 0, kind: NumberKind::Float, components: 2 }];
@@ -58,7 +58,7 @@ impl Draw {
         let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
         let state = RenderState {
             is_fullscreen: spec.is_fullscreen,
-            attributes: spec.attributes.iter().map(|it| attribute(case, spec, it)).collect::<Parsed<_>>()?,
+            attributes: spec.attributes.iter().map(|table| attribute(case, spec, table)).collect::<Parsed<_>>()?,
             primitive: PrimitiveState { strip_index_format, unclipped_depth, ..spec.primitive },
             depth_stencil: attachments.depth_stencil_state(spec, resources)?,
             samples: attachments.samples,
@@ -79,10 +79,13 @@ impl Draw {
             } else {
                 (self.spec.instances.end, "instance")
             };
-            let (buffer, last) = (&buffers[attribute.buffer.0], u64::from(count.max(1) - 1));
+            let buffer = &buffers[attribute.buffer.0];
+            let last = u64::from(count.max(1) - 1);
             let needed = attribute.offset + last * attribute.stride + attribute.format.size();
             if needed > buffer.bytes.len() as u64 {
-                let (name, size, location) = (&buffer.name, buffer.bytes.len(), attribute.location);
+                let name = &buffer.name;
+                let size = buffer.bytes.len();
+                let location = attribute.location;
                 return Err(format!(
                     "location {location} of {what} {last} ends at byte {needed} of `{name}`, which has {size}"
                 ));
@@ -96,7 +99,7 @@ impl Draw {
         let kind_of = |format: String| NumberKind::of_format(&format);
         let require = |needed: &[Varying], given: &[Varying], reader: &str, giver: &str| {
             for Varying { location, kind, components } in needed {
-                let what = match given.iter().find(|it| it.location == *location) {
+                let what = match given.iter().find(|varying| varying.location == *location) {
                     None => "nothing".to_owned(),
                     Some(it) if it.kind != *kind || it.components < *components => {
                         format!("{} {}", it.components, it.kind.name())
@@ -112,17 +115,23 @@ impl Draw {
             Ok(())
         };
         // Missing components of an attribute are filled in.
-        let fed = self.state.attributes.iter().map(|it| Varying {
-            location: it.location,
-            kind: kind_of(spelling(it.format)),
+        let fed = self.state.attributes.iter().map(|attribute| Varying {
+            location: attribute.location,
+            kind: kind_of(spelling(attribute.format)),
             components: 4,
         });
-        let (vertex, fragment) = (interface(Stage::Vertex), interface(Stage::Fragment));
-        require(vertex.map_or(&[], |it| &it.inputs), &fed.collect::<Vec<_>>(), "the vertex shader", "`attributes`")?;
+        let vertex = interface(Stage::Vertex);
+        let fragment = interface(Stage::Fragment);
+        require(
+            vertex.map_or(&[], |interface| &interface.inputs),
+            &fed.collect::<Vec<_>>(),
+            "the vertex shader",
+            "`attributes`",
+        )?;
         let Some(fragment) = fragment else { return Ok(()) };
         require(
             &fragment.inputs,
-            vertex.map_or(FULLSCREEN_OUTPUTS, |it| &it.outputs),
+            vertex.map_or(FULLSCREEN_OUTPUTS, |interface| &interface.outputs),
             "the fragment shader",
             "the vertex stage",
         )?;
@@ -147,13 +156,15 @@ impl Draw {
     }
 }
 
-fn attribute(case: &Case, draw: &DrawSpec, spec: &AttributeSpec) -> Parsed<Attribute> {
+fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<Attribute> {
     if draw.attributes.iter().filter(|other| other.location.value == spec.location.value).count() > 1 {
         return Err(spec.location.problem("two attributes have this location"));
     }
     let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
-    let packed = sharers.map(|it| u64::from(it.offset) + it.format.size()).max().unwrap_or(0);
-    let (stride, offset, size) = (spec.stride.map_or(packed, u64::from), u64::from(spec.offset), spec.format.size());
+    let packed = sharers.map(|sharer| u64::from(sharer.offset.unwrap_or(0)) + sharer.format.size()).max().unwrap_or(0);
+    let stride = spec.stride.map_or(packed, u64::from);
+    let offset = u64::from(spec.offset.unwrap_or(0));
+    let size = spec.format.size();
     if !stride.is_multiple_of(4) || !offset.is_multiple_of(size.min(4)) || (1..offset % 4 + size).contains(&stride) {
         let rule = "the stride must be a multiple of 4 that holds the attribute, and the offset must be aligned";
         return Err(spec.location.problem(format!("{rule}; they are {stride} and {offset}")));
@@ -164,7 +175,7 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &AttributeSpec) -> Parsed<Attri
         format: spec.format,
         offset,
         stride,
-        step: spec.step,
+        step: spec.step.unwrap_or_default(),
     })
 }
 
@@ -186,21 +197,21 @@ fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<I
 
 /// The layout of a buffer that only attributes read: a list of scalars, or of vertices.
 pub(super) fn attribute_layout(
-    attributes: &[&AttributeSpec],
-    data: Option<&crate::case::document::Value>,
+    attributes: &[&format::Attribute],
+    data: Option<&crate::base::Value>,
 ) -> Result<Layout, String> {
-    let scalar_of = |attribute: &&AttributeSpec| {
+    let scalar_of = |attribute: &&format::Attribute| {
         let name = spelling(attribute.format);
         let bytes = [("64", 8), ("32", 4), ("16", 2), ("8", 1)]
             .into_iter()
             .find(|(bits, _)| name.contains(bits))
-            .map_or(4, |it| it.1);
+            .map_or(4, |(_, bytes)| bytes);
         if name.starts_with("float") { Scalar::float(bytes) } else { Scalar::integer(bytes, name.starts_with('s')) }
     };
     let scalar = attributes
         .first()
         .and_then(scalar_of)
-        .filter(|&first| attributes.iter().all(|it| scalar_of(it) == Some(first)));
+        .filter(|&first| attributes.iter().all(|attribute| scalar_of(attribute) == Some(first)));
     let scalar = scalar.ok_or("its attributes have several types")?;
     Ok(match data.and_then(|data| data.list().ok()?.first()?.list().ok()) {
         Some(vertex) => {

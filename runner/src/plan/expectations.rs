@@ -4,15 +4,12 @@ use std::path::PathBuf;
 
 use super::textures::read_texels;
 use super::{Resources, View};
-use crate::case::Case;
-use crate::case::document::{Parsed, Value};
-use crate::case::expectation::{ExpectationSpec, ReferenceSpec};
-use crate::case::step::Step;
-use crate::case::target::Target;
-use crate::data::{Encoder, Expected, Layout};
-use crate::gpu::vocabulary::TextureFormat;
-use crate::source::{At, Span, read_bytes};
-use crate::verdict::{Overall, Rule, Tolerance};
+use crate::base::{At, Parsed, Span, Value, read_bytes};
+use crate::case::{Case, ExpectationSpec, Step};
+use crate::data::{Encoder, Expected, Layout, Overall, Rule, Tolerance};
+use crate::format;
+use crate::format::Target;
+use crate::vocabulary::graphics::TextureFormat;
 
 pub(crate) struct Expectation {
     /// The target as it was written, and where.
@@ -58,21 +55,21 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
         Ok(Reference::Values(expected))
     };
     let reference = match reference {
-        ReferenceSpec::Equals(value) => values(value, &|to| to.whole(layout, 0, value))?,
-        ReferenceSpec::All(value)
+        format::Reference::Equals(value) => values(value, &|to| to.whole(layout, 0, value))?,
+        format::Reference::All(value)
             if view.region().is_none()
                 && rule.is_value_by_value()
                 && let Some(long) = Expected::repeating(layout, value)? =>
         {
             Reference::Values(long)
         }
-        ReferenceSpec::All(value) => values(value, &|to| to.repeated(layout, value))?,
-        ReferenceSpec::SameAs(other) => {
+        format::Reference::All(value) => values(value, &|to| to.repeated(layout, value))?,
+        format::Reference::SameAs(other) => {
             Reference::SameAs(Box::new(counterpart(&view, View::of(case, other, *scalar, resources)?, other)?))
         }
-        ReferenceSpec::Unchanged => Reference::Unchanged,
-        ReferenceSpec::Golden => Reference::Golden,
-        ReferenceSpec::File(file) => Reference::Values(Expected::exactly(match view.region() {
+        format::Reference::Unchanged(_) => Reference::Unchanged,
+        format::Reference::Golden(_) => Reference::Golden,
+        format::Reference::File(file) => Reference::Values(Expected::exactly(match view.region() {
             Some(region) => read_texels(file, &view.name, region.form, region.size)?,
             None => raw_file(file, layout)?,
         })),
@@ -99,7 +96,7 @@ fn raw_file(file: &At<PathBuf>, layout: &Layout) -> Parsed<Vec<u8>> {
 
 /// `other`, if its values can be compared with those of `view` one for one.
 fn counterpart(view: &View, other: View, written: &Target) -> Parsed<View> {
-    if other.place == view.place {
+    if other.storage == view.storage {
         return Err(written.text.problem("a target is always the same as itself"));
     }
     if let Some((own, theirs)) = view.region().zip(other.region()).filter(|(own, theirs)| own.size != theirs.size) {
@@ -107,7 +104,8 @@ fn counterpart(view: &View, other: View, written: &Target) -> Parsed<View> {
             .text
             .problem(format!("wrong size: the target is {:?}, and this is {:?}", own.size, theirs.size)));
     }
-    let (own, theirs) = (view.layout.scalar_count(), other.layout.scalar_count());
+    let own = view.layout.scalar_count();
+    let theirs = other.layout.scalar_count();
     if own != theirs {
         return Err(written.text.problem(format!("wrong length: the target has {own} values, and this has {theirs}")));
     }

@@ -6,13 +6,11 @@ use std::rc::Rc;
 use super::choice::choose;
 use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
-use crate::case::Case;
-use crate::case::shader::ShaderSpec;
-use crate::case::step::Step;
+use crate::base::{Named, Problem, Source, Stop};
+use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
-use crate::shader::{Constant, Kernel, Language, Request, Shader, Stage, Toolbox, compile};
-use crate::source::{Problem, Source};
-use crate::verdict::Stop;
+use crate::shader::{Constant, Kernel, Request, Shader, Toolbox, compile};
+use crate::vocabulary::{Language, Stage};
 
 /// What sets one compilation of a shader apart from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -74,14 +72,17 @@ impl<'a> Library<'a> {
     /// The entry points that a step runs, in the order of their stages.
     pub fn kernels(&mut self, step: &Step) -> Result<Vec<Rc<Kernel>>, Stop> {
         let chosen = choose(step, &self.case.shaders, self)?;
-        let known: Vec<String> =
-            chosen.iter().flat_map(|it| it.shader.constants()).flat_map(|it| it.keys().collect::<Vec<_>>()).collect();
+        let known: Vec<String> = chosen
+            .iter()
+            .flat_map(|chosen| chosen.shader.constants())
+            .flat_map(|constant| constant.keys().collect::<Vec<_>>())
+            .collect();
         if let Some((key, _)) =
             step.constants.iter().find(|(key, _)| !known.contains(&key.value) && !self.case.allow_unused)
         {
             return Err(Problem::unknown(&key.span, "constant", &key.value, known).into());
         }
-        chosen.into_iter().map(|it| self.kernel(it.shader, it.stage, it.entry, Some(step))).collect()
+        chosen.into_iter().map(|chosen| self.kernel(chosen.shader, chosen.stage, chosen.entry, Some(step))).collect()
     }
 
     /// The entry points that an assertion on a shader's output is about: all, unless it picks some.
@@ -140,8 +141,10 @@ impl<'a> Library<'a> {
         if let Some(spec) = self.case.shaders.iter().find(|spec| !is_used(spec)) {
             return Err(spec.name.problem("no step runs this shader, and nothing is asserted of it"));
         }
-        let known: BTreeSet<String> =
-            shaders().flat_map(|shader| shader.constants()).flat_map(|it| it.keys().collect::<Vec<_>>()).collect();
+        let known: BTreeSet<String> = shaders()
+            .flat_map(|shader| shader.constants())
+            .flat_map(|constant| constant.keys().collect::<Vec<_>>())
+            .collect();
         match self.case.constants.iter().find(|(key, _)| !known.contains(&key.value)) {
             Some((key, _)) => Err(Problem::unknown(&key.span, "constant", &key.value, known)),
             None => Ok(()),

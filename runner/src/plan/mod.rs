@@ -13,6 +13,8 @@ mod library;
 mod matrix_sizes;
 mod parameters;
 mod resources;
+#[cfg(test)]
+mod tests;
 mod textures;
 mod view;
 mod wiring;
@@ -30,12 +32,11 @@ pub(crate) use self::library::Library;
 pub(crate) use self::parameters::Push;
 pub(crate) use self::resources::Resources;
 pub(crate) use self::textures::{Texture, TextureId, TextureView};
-pub(crate) use self::view::{Place, Region, View};
-use crate::case::Case;
-use crate::case::step::{ActionSpec, Step};
+pub(crate) use self::view::{Region, Storage, View};
+use crate::base::{Problem, Stop};
+use crate::case::{ActionSpec, Case, Step};
+use crate::format::Indirect;
 use crate::shader::Kernel;
-use crate::source::Problem;
-use crate::verdict::Stop;
 
 pub(crate) struct Plan<'a> {
     pub resources: Resources,
@@ -119,8 +120,8 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
     match step
         .records
         .iter()
-        .filter_map(|record| record.shader.as_ref())
-        .find(|name| !names().any(|it| *it == name.value))
+        .filter_map(|record| record.sites.shader.as_ref())
+        .find(|name| !names().any(|own| *own == name.value))
     {
         Some(name) => Err(Problem::unknown(&name.span, "shader of this step", &name.value, names())),
         None => Ok(()),
@@ -129,18 +130,19 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
 
 fn action(case: &Case, step: &Step, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Result<Action, Problem> {
     match &step.action {
-        ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(groups.value)),
+        ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(*groups)),
         ActionSpec::Idle => Ok(Action::Idle),
         ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
         ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, kernels, resources)?))),
-        ActionSpec::DispatchIndirect { buffer: name, offset } => {
+        ActionSpec::DispatchIndirect(Indirect { buffer: name, offset }) => {
+            let offset = offset.unwrap_or(0);
             let buffer = BufferId::named(case, name)?;
             let size = resources.buffers[buffer.0].bytes.len() as u64;
             if !offset.is_multiple_of(4) || offset.saturating_add(12) > size {
                 let need = "an indirect dispatch reads 12 bytes at a multiple of 4";
                 return Err(name.problem(format!("{need}; this buffer has {size} bytes, and the offset is {offset}")));
             }
-            Ok(Action::DispatchIndirect(BufferRange { buffer, offset: *offset, size: 12, padded_size: 12 }))
+            Ok(Action::DispatchIndirect(BufferRange { buffer, offset, size: 12, padded_size: 12 }))
         }
     }
 }

@@ -4,13 +4,11 @@ use std::rc::Rc;
 
 use super::addresses::{self, Address};
 use super::{Buffer, BufferId};
-use crate::case::Case;
-use crate::case::document::{Kind, Parsed, Value};
-use crate::case::step::Step;
+use crate::base::{At, Kind, Parsed, Problem, Stop, Value, quoted_list};
+use crate::case::{Case, Step};
 use crate::data::{Encoder, Layout, Member, WrittenAddress, poisoned};
+use crate::format::{AdapterValue, Form, OfAdapter};
 use crate::shader::{Constant, Kernel, Shader};
-use crate::source::{At, Problem, quoted_list};
-use crate::verdict::Stop;
 
 /// More than any device allows.
 const MAX_PUSH_BYTES: usize = 1 << 16;
@@ -29,7 +27,7 @@ pub(super) fn constants_for(
         let Some(mut value) = value_of(&constant, variant)?.or(value_of(&constant, step)?) else { continue };
         let from_adapter;
         if value.is_table() {
-            value.fields(&["adapter"])?.required("adapter")?.choice("value of an adapter", &[("subgroup-size", ())])?;
+            let AdapterValue { adapter: OfAdapter::SubgroupSize } = AdapterValue::read(value)?;
             let lacking = || Stop::Skip("the adapter lacks a subgroup size that is known in advance".into());
             from_adapter = value.with(Kind::Integer(subgroup_size.ok_or_else(lacking)?.into()));
             value = &from_adapter;
@@ -106,7 +104,8 @@ pub(super) fn encode_push(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<(Vec<u8
         Some(value) if size == 0 => return Err(value.problem("this step's shader uses no push constants")),
         Some(value) => value,
     };
-    let (mut bytes, mut written) = (poisoned(size), Vec::new());
+    let mut bytes = poisoned(size);
+    let mut written = Vec::new();
     let mut encoder = Encoder::with_addresses(&mut bytes, &mut written);
     let is_one_address = blocks(kernels).all(|block| WrittenAddress::is_meant(value, block));
     let Some(entries) = value.entries().ok().filter(|_| !is_one_address) else {

@@ -3,12 +3,10 @@
 use super::buffers::Users;
 use super::wiring::Wire;
 use super::{Buffer, BufferId, Texture, TextureId};
-use crate::case::Case;
-use crate::case::document::Parsed;
-use crate::case::expectation::ReferenceSpec;
-use crate::case::sampler::Sampler;
-use crate::gpu::vocabulary::TextureViewDimension;
-use crate::source::{At, Problem, Span};
+use crate::base::{At, Named, Parsed, Problem, Span};
+use crate::case::{Case, Sampler};
+use crate::format;
+use crate::vocabulary::graphics::TextureViewDimension;
 
 /// The most that all of a case's buffers and textures may hold together. A fuzzer would spend all its time filling that much.
 const MAX_BYTES: usize = if cfg!(fuzzing) { 1 << 20 } else { 2 << 30 };
@@ -19,7 +17,8 @@ pub(crate) struct Resources {
 }
 
 /// The kinds of resource that a case declares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Class {
     Buffer,
     Texture,
@@ -27,15 +26,11 @@ pub(super) enum Class {
 }
 
 impl Class {
-    pub fn name(self) -> &'static str {
-        ["buffer", "texture", "sampler"][self as usize]
-    }
-
     pub fn names(self, case: &Case) -> Vec<&At<String>> {
         match self {
-            Self::Buffer => case.buffers.iter().map(|it| &it.name).collect(),
-            Self::Texture => case.textures.iter().map(|it| &it.name).collect(),
-            Self::Sampler => case.samplers.iter().map(|it| &it.name).collect(),
+            Self::Buffer => case.buffers.iter().map(|spec| &spec.name).collect(),
+            Self::Texture => case.textures.iter().map(|spec| &spec.name).collect(),
+            Self::Sampler => case.samplers.iter().map(|spec| &spec.name).collect(),
         }
     }
 
@@ -48,12 +43,17 @@ impl Class {
             Some(other) => {
                 name.problem(format!("`{}` is a {}, where a {} is needed", name.value, other.name(), self.name()))
             }
-            None => Problem::unknown(&name.span, self.name(), &name.value, self.names(case).iter().map(|it| &it.value)),
+            None => Problem::unknown(
+                &name.span,
+                self.name(),
+                &name.value,
+                self.names(case).iter().map(|known| &known.value),
+            ),
         })
     }
 
     pub fn of(case: &Case, name: &str) -> Option<Self> {
-        [Self::Buffer, Self::Texture, Self::Sampler].into_iter().find(|class| class.position(case, name).is_some())
+        Self::ALL.iter().copied().find(|class| class.position(case, name).is_some())
     }
 }
 
@@ -113,22 +113,25 @@ impl Resources {
                 .iter()
                 .flat_map(|step| &step.binds)
                 .flat_map(|bind| &bind.1)
-                .chain(users.wires.iter().flat_map(|it| &it.items))
+                .chain(users.wires.iter().flat_map(|wire| &wire.items))
         };
         let is_declared = |name: &str| {
             users
                 .kernels
                 .iter()
                 .flatten()
-                .flat_map(|it| &it.interface.resources)
-                .any(|it| !it.used && it.answers_to(name))
+                .flat_map(|kernel| &kernel.interface.resources)
+                .any(|resource| !resource.used && resource.answers_to(name))
         };
         let is_bound = |name: &str| {
-            specs().any(|it| it.resource.value == name || it.sampler.as_ref().is_some_and(|it| it.value == name))
+            specs().any(|spec| {
+                spec.resource.value == name || spec.sampler.as_ref().is_some_and(|sampler| sampler.value == name)
+            })
         };
         let is_reference = |name: &str| {
             let mut expectations = case.steps.iter().flat_map(|step| &step.expectations);
-            expectations.any(|it| matches!(&it.reference, ReferenceSpec::SameAs(other) if other.resource.value == name))
+            expectations
+                .any(|expectation| matches!(&expectation.reference, format::Reference::SameAs(other) if other.resource.value == name))
         };
         let textures = self
             .textures
@@ -136,7 +139,7 @@ impl Resources {
             .zip(&case.textures)
             .filter(|(texture, _)| texture.usage.is_empty())
             .map(|(_, spec)| &spec.name);
-        let mut names = textures.chain(case.samplers.iter().map(|it| &it.name));
+        let mut names = textures.chain(case.samplers.iter().map(|spec| &spec.name));
         match names.find(|name| {
             !case.allow_unused
                 && !case.copies(&name.value)
@@ -165,5 +168,6 @@ fn bound_dimension(case: &Case, wires: &[&Wire], name: &str) -> Option<TextureVi
     let mut attachments = case.steps.iter().filter_map(|step| step.draw()).flat_map(|draw| {
         draw.colors.iter().map(|color| &color.target).chain(draw.depth.iter().map(|depth| &depth.target))
     });
-    by_shader.or_else(|| attachments.any(|it| it.resource.value == name).then_some(TextureViewDimension::D2))
+    by_shader
+        .or_else(|| attachments.any(|attachment| attachment.resource.value == name).then_some(TextureViewDimension::D2))
 }

@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::case::document::{Parsed, Value};
-use crate::case::step::BindSpec;
-use crate::case::texture::{Contents, MAX_TEXTURE_SIDE, TextureSpec, is_png};
+use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
+use crate::case::{BindSpec, TextureSpec, is_png};
 use crate::data::{Encoder, Png, TexelForm, poisoned};
-use crate::gpu::vocabulary::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
-use crate::source::{At, MAX_FILE_BYTES, read_bytes};
+use crate::format::{Contents, MAX_TEXTURE_SIDE};
+use crate::vocabulary::graphics::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
 
 /// A texture's position in its case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,19 +74,18 @@ impl Texture {
             _ => Dimension::D2,
         });
         let is_whole_cube = dimension == Dimension::Cube && sides.len() == 2;
-        let (size, axes) =
-            ([side(0), side(1), if is_whole_cube { 6 } else { side(2) }], sides.len() + usize::from(is_whole_cube));
-        let mips = spec.mips.as_ref().map_or(1, |mips| mips.value);
+        let size = [side(0), side(1), if is_whole_cube { 6 } else { side(2) }];
+        let axes = sides.len() + usize::from(is_whole_cube);
         let texture = Self {
             name: name.value.clone(),
             form: TexelForm::of(spec.format),
             dimension,
             size,
             axes,
-            mips,
+            mips: spec.mips,
             samples: spec.samples,
             levels: Vec::new(),
-            stencil: spec.stencil.as_ref().map_or(0, |stencil| stencil.value),
+            stencil: spec.stencil.unwrap_or(0),
             starts_blank: spec.contents.is_none() && spec.levels.is_empty() && spec.stencil.is_none(),
             usage: TextureUsages::empty(),
             viewed_as: None,
@@ -99,7 +97,8 @@ impl Texture {
     }
 
     fn objection(&self, spec: &TextureSpec) -> Option<String> {
-        let ([width, height, depth], format) = (self.size, self.form.format);
+        let [width, height, depth] = self.size;
+        let format = self.form.format;
         let is_flat = !matches!(self.dimension, Dimension::D1 | Dimension::D3);
         let longest =
             if self.dimension == Dimension::D1 { 1 } else { width.max(height).max(if is_flat { 1 } else { depth }) };
@@ -125,7 +124,7 @@ impl Texture {
                 "`stencil` is for a format with both depth and stencil".into(),
             ),
             (
-                spec.levels.iter().any(|(level, _)| level.value >= self.mips),
+                spec.levels.iter().any(|(level, _)| *level >= self.mips),
                 format!("it has no such `mip`, since `mips` is {}", self.mips),
             ),
             (
@@ -135,7 +134,7 @@ impl Texture {
                 "a stencil can only be given one value, with `fill`".into(),
             ),
         ];
-        objections.into_iter().find(|it| it.0).map(|it| it.1)
+        objections.into_iter().find(|&(applies, _)| applies).map(|(_, objection)| objection)
     }
 
     pub fn level_size(&self, level: u32) -> [u32; 3] {
@@ -157,7 +156,7 @@ impl Texture {
 
     pub(super) fn fill(&mut self, spec: &TextureSpec) -> Parsed<()> {
         for level in 0..self.mips {
-            let own = spec.levels.iter().find(|(number, _)| number.value == level).map(|(_, contents)| contents);
+            let own = spec.levels.iter().find(|(number, _)| *number == level).map(|(_, contents)| contents);
             let shared = spec.contents.as_ref().filter(|contents| level == 0 || matches!(contents, Contents::Fill(_)));
             self.levels.push(self.level(level, own.or(shared))?);
         }
@@ -168,7 +167,9 @@ impl Texture {
     }
 
     fn level(&self, level: u32, contents: Option<&Contents>) -> Parsed<Vec<u8>> {
-        let (form, size, count) = (self.form, self.level_size(level), self.texel_count(level));
+        let form = self.form;
+        let size = self.level_size(level);
+        let count = self.texel_count(level);
         match contents {
             None if form.format.has_depth_aspect() => Ok(1f32.to_le_bytes().repeat(count)),
             None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
@@ -224,7 +225,7 @@ fn open_png(file: &At<PathBuf>, texture: &str) -> Parsed<Png> {
         .map_err(|why| unusable(file, texture, &why))
 }
 
-fn unusable(file: &At<PathBuf>, texture: &str, why: &str) -> crate::source::Problem {
+fn unusable(file: &At<PathBuf>, texture: &str, why: &str) -> crate::base::Problem {
     file.problem(format!("{} will not do for the texture `{texture}`: {why}", file.value.display()))
 }
 

@@ -2,16 +2,16 @@
 
 use super::resources::Class;
 use super::{BufferId, Resources, TextureId};
+use crate::base::{Named, Parsed, Problem, Span};
 use crate::case::Case;
-use crate::case::document::Parsed;
-use crate::case::target::{Axis, Part, Target};
-use crate::data::{Layout, Scalar, Sequence, Shape, TexelForm};
-use crate::gpu::vocabulary::{TextureFormat, spelling};
-use crate::source::{Problem, Span};
+use crate::data::{Layout, Sequence, Shape, TexelForm};
+use crate::format::{Axis, Part, Target};
+use crate::vocabulary::Scalar;
+use crate::vocabulary::graphics::{TextureFormat, spelling};
 
 #[derive(Clone)]
 pub(crate) struct View {
-    pub place: Place,
+    pub storage: Storage,
     /// As a case writes its values.
     pub layout: Layout,
     /// What the paths of its values start with.
@@ -19,7 +19,7 @@ pub(crate) struct View {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum Storage {
     Buffer { buffer: BufferId, offset: usize },
     Texture(Region),
 }
@@ -73,12 +73,16 @@ impl View {
                 Part::Brackets(axes) => axes.iter().try_for_each(|&axis| walk.enter_axis(axis))?,
             }
         }
-        Ok(Self { place: Place::Buffer { buffer: id, offset: walk.offset }, layout: walk.layout, name: walk.name })
+        Ok(Self { storage: Storage::Buffer { buffer: id, offset: walk.offset }, layout: walk.layout, name: walk.name })
     }
 
     fn of_texture(id: TextureId, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
-        let (texture, span) = (&resources.textures[id.0], &target.text.span);
-        let (mut level, mut form, mut name, mut axes) = (0, texture.form, texture.name.clone(), &[][..]);
+        let texture = &resources.textures[id.0];
+        let span = &target.text.span;
+        let mut level = 0;
+        let mut form = texture.form;
+        let mut name = texture.name.clone();
+        let mut axes = &[][..];
         for part in &target.parts {
             match part {
                 Part::Brackets(given) if axes.is_empty() && given.len() <= texture.axes => axes = given,
@@ -109,10 +113,12 @@ impl View {
                 }
             }
         }
-        let (mut origin, mut size) = ([0; 3], texture.level_size(level));
+        let mut origin = [0; 3];
+        let mut size = texture.level_size(level);
         for (at, &axis) in axes.iter().enumerate() {
             let (start, end) = bounds(axis, size[at].into(), &format!("`{name}` along {}", ["x", "y", "z"][at]), span)?;
-            (origin[at], size[at]) = (start as u32, (end - start) as u32);
+            origin[at] = start as u32;
+            size[at] = (end - start) as u32;
         }
         if scalar.is_some_and(|scalar| scalar.size() != form.scalar.size()) {
             return Err(Problem::new(
@@ -122,8 +128,8 @@ impl View {
         }
         let seen = TexelForm { scalar: scalar.unwrap_or(form.scalar), ..form };
         let ranges = || (0..texture.axes).map(|at| (at, (origin[at], size[at])));
-        let layout =
-            seen.grid(ranges().filter(|&(at, _)| !matches!(axes.get(at), Some(Axis::Index(_)))).map(|it| it.1));
+        let layout = seen
+            .grid(ranges().filter(|&(at, _)| !matches!(axes.get(at), Some(Axis::Index(_)))).map(|(_, range)| range));
         let region = Region {
             texture: id,
             level,
@@ -131,13 +137,13 @@ impl View {
             origin,
             size,
             starts_blank: texture.starts_blank,
-            grid: seen.grid(ranges().map(|it| it.1)),
+            grid: seen.grid(ranges().map(|(_, range)| range)),
         };
-        Ok(Self { place: Place::Texture(region), layout, name })
+        Ok(Self { storage: Storage::Texture(region), layout, name })
     }
 
     pub fn region(&self) -> Option<&Region> {
-        if let Place::Texture(region) = &self.place { Some(region) } else { None }
+        if let Storage::Texture(region) = &self.storage { Some(region) } else { None }
     }
 
     /// The layout that a comparison goes by, and where it starts.
@@ -180,11 +186,12 @@ impl Walk<'_> {
             Layout::Struct { members, .. } => match (members.iter().find(|member| member.name == name), &members[..]) {
                 (Some(member), _) => (member.offset, member.layout.clone()),
                 (None, [only]) if !matches!(only.layout, Layout::Scalar(_)) => {
-                    (self.offset, self.layout) = (self.offset + only.offset, only.layout.clone());
+                    self.offset = self.offset + only.offset;
+                    self.layout = only.layout.clone();
                     return self.enter_member(name);
                 }
                 (None, _) => {
-                    return Err(Problem::unknown(self.span, "member", name, members.iter().map(|it| &it.name)));
+                    return Err(Problem::unknown(self.span, "member", name, members.iter().map(|member| &member.name)));
                 }
             },
             Layout::Sequence(vector) if vector.shape == Shape::Vector => {
@@ -197,7 +204,8 @@ impl Walk<'_> {
             }
             _ => return Err(Problem::new(self.span, format!("`{}` has no members", self.name))),
         };
-        (self.offset, self.layout) = (self.offset + offset, layout);
+        self.offset = self.offset + offset;
+        self.layout = layout;
         self.name = format!("{}.{name}", self.name);
         Ok(())
     }
@@ -209,7 +217,8 @@ impl Walk<'_> {
             return Err(Problem::new(self.span, "in a buffer, a range must be the last part of a target"));
         }
         let (start, end) = bounds(axis, sequence.len as u64, &format!("`{}`", self.name), self.span)?;
-        let (first, len) = (start as usize, (end - start) as usize);
+        let first = start as usize;
+        let len = (end - start) as usize;
         self.offset += offset + first * sequence.stride;
         self.layout = match axis {
             Axis::Range { .. } => Layout::Sequence(Sequence { shape: Shape::Range, len, first, ..sequence.clone() }),

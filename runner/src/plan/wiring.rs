@@ -3,12 +3,10 @@
 use std::rc::Rc;
 
 use super::resources::Class;
-use crate::case::Case;
-use crate::case::step::{BindSpec, Step};
-use crate::data::{Layout, toml_key};
+use crate::base::{At, Named, Problem, Stop, quoted_list, suggestion, toml_key};
+use crate::case::{BindSpec, Case, Step};
+use crate::data::Layout;
 use crate::shader::{Block, Kernel, Resource, ResourceKind};
-use crate::source::{At, Problem, quoted_list, suggestion};
-use crate::verdict::Stop;
 
 /// A variable and the names of what it is to see: one, or one for each of an array.
 pub(super) struct Wire {
@@ -126,8 +124,9 @@ impl Wirer<'_> {
     /// `resource`, unless the case names only a block on its slot that the entry point does not use.
     fn as_named<'b>(&'b self, resource: &'b Resource) -> &'b Resource {
         let keys = || self.step.binds.iter().map(|(variable, _)| variable).chain(Class::Buffer.names(self.case));
-        let is_named = |it: &&Resource| keys().any(|key| self.is_name_of(it, &key.value));
-        let idle = self.kernel.interface.resources.iter().filter(|it| !it.used && it.shares_buffer_with(resource));
+        let is_named = |resource: &&Resource| keys().any(|key| self.is_name_of(resource, &key.value));
+        let idle =
+            self.kernel.interface.resources.iter().filter(|other| !other.used && other.shares_buffer_with(resource));
         [resource].into_iter().chain(idle).find(is_named).unwrap_or(resource)
     }
 
@@ -150,7 +149,7 @@ impl Wirer<'_> {
     fn by_name(&self, resource: &Resource, class: Class) -> Result<&At<String>, Problem> {
         let declared = class.names(self.case);
         let own = resource.names.iter().filter(|name| self.is_name_of(resource, name));
-        let mut fitting = own.filter_map(|name| declared.iter().copied().find(|it| it.value == *name));
+        let mut fitting = own.filter_map(|name| declared.iter().copied().find(|known| known.value == *name));
         let first = fitting.next().ok_or_else(|| self.unbound(resource, class))?;
         // Otherwise the second would be left out without a word.
         match fitting.find(|other| other.value != first.value && !self.is_in_a_bind(&other.value)) {
@@ -159,18 +158,25 @@ impl Wirer<'_> {
         }
     }
 
-    fn overlap(&self, span: &crate::source::Span, resource: &Resource, names: &[&str]) -> Problem {
-        let (names, slot, shader) = (quoted_list(names), resource.slot_name(), &self.kernel.shader.name);
+    fn overlap(&self, span: &crate::base::Span, resource: &Resource, names: &[&str]) -> Problem {
+        let names = quoted_list(names);
+        let slot = resource.slot_name();
+        let shader = &self.kernel.shader.name;
         let advice = "if they are two variables, give each its own; in HLSL `t0`, `u0` and `b0` are all binding 0";
         Problem::new(span, format!("{names} both name the binding {slot} of the shader `{shader}`\n{advice}"))
     }
 
     /// Points at a resource that no variable is named like, if there is one: it is likely a typo.
     fn unbound(&self, resource: &Resource, class: Class) -> Problem {
-        let (label, shader, kind) = (resource.label(), &self.kernel.shader.name, class.name());
-        let (key, span) = (toml_key(&label), &self.step.span);
-        if let Some(name) =
-            [Class::Buffer, Class::Texture].iter().flat_map(|it| it.names(self.case)).find(|it| it.value == label)
+        let label = resource.label();
+        let shader = &self.kernel.shader.name;
+        let kind = class.name();
+        let key = toml_key(&label);
+        let span = &self.step.span;
+        if let Some(name) = [Class::Buffer, Class::Texture]
+            .iter()
+            .flat_map(|class| class.names(self.case))
+            .find(|name| name.value == label)
         {
             return name.problem(format!("the shader `{shader}` needs `{label}` to be a {kind}"));
         }
@@ -184,7 +190,7 @@ impl Wirer<'_> {
             return Problem::new(span, format!("the shader `{shader}` uses {label}; name a {kind} in `bind.{key}`"));
         }
         let is_claimed = |name: &str| {
-            self.kernel.interface.resources.iter().any(|it| it.answers_to(name)) || self.is_in_a_bind(name)
+            self.kernel.interface.resources.iter().any(|other| other.answers_to(name)) || self.is_in_a_bind(name)
         };
         let stray = class.names(self.case).into_iter().filter(|name| !is_claimed(&name.value));
         let distance = |name: &&At<String>| strsim::damerau_levenshtein(&name.value, &label);
@@ -207,7 +213,7 @@ fn require_unambiguous(wires: &[Wire]) -> Result<(), Problem> {
     for wire in by_name() {
         let sharers: Vec<_> = by_name().filter(|other| other.items[0].resource == wire.items[0].resource).collect();
         if sharers.len() > 1 {
-            let labels = quoted_list(sharers.iter().map(|it| it.resource.label()));
+            let labels = quoted_list(sharers.iter().map(|sharer| sharer.resource.label()));
             return Err(wire.items[0]
                 .resource
                 .problem(format!("this name fits each of {labels}; use their own names, or `bind`")));

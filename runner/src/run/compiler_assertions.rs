@@ -1,12 +1,12 @@
 //! `rejected` and `output`: what a case asserts of a compiler, with no device involved.
 
 use super::Context;
-use crate::Optimize;
-use crate::case::shader::{OutputSpec, ShaderSpec};
+use crate::base::{At, Failure, Named, Source, Stop, Symptom};
+use crate::case::ShaderSpec;
+use crate::format::Output;
 use crate::plan::Library;
-use crate::shader::{Stage, listing};
-use crate::source::{At, Source};
-use crate::verdict::{Failure, Stop, Symptom};
+use crate::shader::listing;
+use crate::vocabulary::{Optimize, Stage};
 
 /// How many lines of a difference a failure shows.
 const SHOWN_LINES: usize = 60;
@@ -21,16 +21,16 @@ pub(super) fn judge(
         let compiled = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), true);
         return require_rejection(compiled.err(), wanted, context.source);
     }
-    for output in &spec.outputs {
+    for (At { value: language, .. }, output) in &spec.outputs {
         let kernels = library.kernels_to_list(spec)?;
-        let listings = kernels.iter().map(|kernel| listing(kernel, output.listing, level, context.tools));
+        let listings = kernels.iter().map(|kernel| listing(kernel, *language, level, context.tools));
         let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
         listings.dedup();
         let text = listings.join("\n");
-        let subject = format!("the {} of `{}`", output.name.value, spec.name.value);
+        let subject = format!("the {} of `{}`", language.name(), spec.name.value);
         search(output, &text, &subject, context.source)?;
-        if output.golden {
-            let path = context.goldens.path(&[&spec.name.value, &output.name.value]);
+        if output.golden.is_some() {
+            let path = context.goldens.path(&[&spec.name.value, language.name()]);
             let judge = |bytes| {
                 let golden = Source::from_bytes(&path, bytes)
                     .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", path.display())))?;
@@ -54,7 +54,7 @@ fn require_rejection(stop: Option<Stop>, wanted: &At<String>, case: &Source) -> 
     Err(Failure::new(Symptom::Compile, format!("{message}\n{}", case.excerpt(&wanted.span))).into())
 }
 
-fn search(output: &OutputSpec, text: &str, subject: &str, case: &Source) -> Result<(), Failure> {
+fn search(output: &Output, text: &str, subject: &str, case: &Source) -> Result<(), Failure> {
     let failed = |message: String, at: &At<String>| {
         Err(Failure::new(Symptom::Mismatch, format!("{message}\n{}", case.excerpt(&at.span))))
     };

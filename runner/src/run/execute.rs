@@ -1,74 +1,56 @@
-//! The checked run and the plain run.
+//! One run of a test's steps on the device.
 
 use std::ops::ControlFlow;
 
-use shadecheck_instrument::{Check, Launch, Record, RecordBuffer, Slot};
+use shadecheck_instrument::{Launch, Record, RecordBuffer, Slot};
 
 use super::expect::{judge_expectations, snapshots};
 use super::grid::Grid;
 use super::link::Linked;
 use super::prepare::{Prepared, require_checkable};
-use super::{Context, Progress};
-use crate::gpu::{Memory, Pipelines, Work};
+use super::sequence::{Ran, RunKind};
+use super::{Context, Phase};
+use crate::base::{Failure, Run, Stop, Symptom};
+use crate::gpu::{Memory, Pipelines, Submission};
 use crate::plan::{Plan, PlannedStep};
-use crate::verdict::{Coverage, Failure, Found, Gap, Run, Sighting, Stop, Symptom, judge_records, note_prints};
+use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints};
 
 /// Room for prints in a step that asserts a message, in words.
 const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
 
-pub(super) struct Executor<'a, 'b> {
-    pub plan: &'a Plan<'a>,
-    pub pipelines: Pipelines,
-    pub context: &'a mut Context<'b>,
-    pub is_screening: bool,
-    /// What a screening run found. That run has then told nothing else.
-    pub sighted: Option<Sighting>,
-}
-
 /// The records of each of a step's stages.
 type StageRecords = Vec<Vec<Record>>;
 
-impl Executor<'_, '_> {
-    pub fn run_both_ways(&mut self, prepared: &Prepared, has_faulted: bool) -> Result<(), Stop> {
-        let Some(checked) = &prepared.checked else { return self.run(Run::Plain, &prepared.plain) };
-        self.context.verdict.records.clear();
-        self.is_screening = prepared.is_screening;
-        let result = self.run(Run::Checked, checked);
-        // Without the guards, a shader that faults may do anything.
-        if has_faulted
-            || self.sighted.is_some()
-            || self.context.verdict.records.iter().any(|record| record.kind != Check::Print)
-        {
-            return result;
-        }
-        match result {
-            Ok(()) => self.run(Run::Plain, &prepared.plain).map_err(|stop| {
-                stop.amended(|it| {
-                    it.note("the checked run passed and the plain run failed: instrumentation hides this failure")
-                })
-            }),
-            Err(Stop::Failed(mut failure)) if matches!(failure.symptom, Symptom::Mismatch | Symptom::Pipeline) => {
-                // The pictures are the checked run's, and later steps are not known to be free of faults.
-                let pictures = self.context.pictures.take();
-                if failure.step.is_some_and(|step| self.run(Run::Plain, &prepared.plain[..step]).is_ok()) {
-                    failure
-                        .note("the plain run passed and the checked run failed: the result depends on instrumentation");
-                }
-                self.context.pictures = pictures;
-                Err(failure.into())
-            }
-            Err(stop) => Err(stop),
-        }
-    }
+pub(super) fn run(
+    kind: RunKind,
+    plan: &Plan,
+    prepared: &Prepared,
+    pipelines: &mut Pipelines,
+    context: &mut Context,
+) -> Ran {
+    let mut executor = Executor { kind, plan, pipelines, context, records: Vec::new() };
+    let result = executor.run(prepared.steps_for(kind));
+    Ran { kind, result, records: executor.records }
+}
 
-    fn run(&mut self, run: Run, steps: &[Linked]) -> Result<(), Stop> {
-        (self.context.progress)(Progress::Running(run));
+struct Executor<'a, 'b> {
+    kind: RunKind,
+    plan: &'a Plan<'a>,
+    pipelines: &'a mut Pipelines,
+    context: &'a mut Context<'b>,
+    records: Vec<LocatedRecord>,
+}
+
+impl Executor<'_, '_> {
+    fn run(&mut self, steps: &[Linked]) -> Result<(), Stop> {
+        let run = self.kind.run();
+        (self.context.progress)(Phase::Running(run));
         let memory = Memory::new(self.context.gpu, &self.plan.resources)
             .map_err(|failure| Failure { run: Some(run), ..failure })?;
         for number in 1..=steps.len() {
-            (self.context.progress)(Progress::Step(number));
+            (self.context.progress)(Phase::Step(number));
             let place = |stop: Stop| stop.amended(|failure| (failure.run, failure.step) = (Some(run), Some(number)));
-            if self.step(run, &steps[..number], &memory).map_err(place)?.is_break() {
+            if self.step(&steps[..number], &memory).map_err(place)?.is_break() {
                 break;
             }
         }
@@ -76,31 +58,31 @@ impl Executor<'_, '_> {
     }
 
     /// Runs and judges the last of `steps`. After a fatal record nothing more can be judged.
-    fn step(&mut self, run: Run, steps: &[Linked], memory: &Memory) -> Result<ControlFlow<()>, Stop> {
+    fn step(&mut self, steps: &[Linked], memory: &Memory) -> Result<ControlFlow<()>, Stop> {
         let number = steps.len();
-        let (step, linked) = (&self.plan.steps[number - 1], &steps[number - 1]);
+        let step = &self.plan.steps[number - 1];
+        let linked = &steps[number - 1];
         let before = snapshots(step, memory)?;
         let (mut records, coverage) = self.submit(step, linked, memory, None)?;
         self.context.verdict.coverage.merge(coverage);
-        if !self.is_screening && records.iter().flatten().any(|record| record.witness.is_none()) {
+        if self.kind != RunKind::Screening && records.iter().flatten().any(|record| record.witness.is_none()) {
             self.replay(steps, &mut records)?;
         }
         let stages = step.stages.iter().zip(&linked.checked).zip(&records);
         let buffers: Vec<&str> = self.plan.resources.buffers.iter().map(|buffer| &*buffer.name).collect();
         let found = stages.filter_map(|((stage, checked), records)| {
-            Some(Found::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number, &buffers))
+            Some(LocatedRecord::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number, &buffers))
         });
-        let found: Vec<Found> = found.flatten().collect();
-        if self.is_screening && !found.is_empty() {
-            self.sighted = Some(Sighting(found));
+        let found: Vec<LocatedRecord> = found.flatten().collect();
+        self.records.extend(found.iter().cloned());
+        if self.kind == RunKind::Screening && !found.is_empty() {
             return Ok(ControlFlow::Break(()));
         }
-        self.context.verdict.records.extend(found.iter().map(|found| found.finding.clone()));
         let with_prints = |mut failure| {
             note_prints(&mut failure, &found);
             failure
         };
-        if run == Run::Checked {
+        if self.kind == RunKind::Checked {
             judge_records(&step.spec.records, &found, self.context.source).map_err(|mut failure| {
                 if self.plan.steps.len() > 1 {
                     failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
@@ -108,18 +90,20 @@ impl Executor<'_, '_> {
                 with_prints(failure)
             })?;
         }
-        if found.iter().any(|found| found.finding.kind.is_fatal()) {
+        if found.iter().any(|found| found.reported.kind.is_fatal()) {
             return Ok(ControlFlow::Break(()));
         }
-        judge_expectations(step, number, before, memory, self.context).map_err(with_prints)?;
+        // The pictures of the failure that is being looked into must stay.
+        let draws_pictures = !matches!(self.kind, RunKind::PlainAsFarAs(_));
+        judge_expectations(step, number, before, memory, draws_pictures, self.context).map_err(with_prints)?;
         Ok(ControlFlow::Continue(()))
     }
 
     /// Runs everything again to fetch the witnesses that the stream had no room for. One is
     /// taken only if the replay agrees with the first run on the count and the invocation.
     fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Stop> {
-        (self.context.progress)(Progress::Running(Run::Checked));
-        (self.context.progress)(Progress::Step(steps.len()));
+        (self.context.progress)(Phase::Running(Run::Checked));
+        (self.context.progress)(Phase::Step(steps.len()));
         let memory = Memory::new(self.context.gpu, &self.plan.resources)?;
         let mut again = Vec::new();
         for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
@@ -127,9 +111,10 @@ impl Executor<'_, '_> {
         }
         for (first, again) in records.iter_mut().zip(again) {
             for record in first.iter_mut().filter(|record| record.witness.is_none()) {
-                let is_same =
-                    |it: &&Record| (it.site, it.count, it.invocation) == (record.site, record.count, record.invocation);
-                record.witness = again.iter().find(is_same).and_then(|it| it.witness.clone());
+                let is_same = |other: &&Record| {
+                    (other.site, other.count, other.invocation) == (record.site, record.count, record.invocation)
+                };
+                record.witness = again.iter().find(is_same).and_then(|other| other.witness.clone());
             }
         }
         Ok(())
@@ -146,15 +131,16 @@ impl Executor<'_, '_> {
         let before = (0..step.stages.len())
             .map(|stage| self.record_buffer(step, linked, stage, grid, memory, replayed))
             .collect::<Result<Vec<_>, _>>()?;
-        let work = Work {
+        let work = Submission {
             step,
             program: &linked.program,
             bound: &linked.bound,
             workgroups: grid.workgroups,
             records: &before,
         };
-        let after = memory.run(&work, &mut self.pipelines)?;
-        let (mut records, mut coverage) = (vec![Vec::new(); before.len()], Coverage::default());
+        let after = memory.run(&work, self.pipelines)?;
+        let mut records = vec![Vec::new(); before.len()];
+        let mut coverage = Coverage::default();
         for (stage, (before, after)) in before.iter().zip(&after).enumerate() {
             let Some((checked, before)) = linked.checked[stage].as_ref().zip(before.as_ref()) else { continue };
             records[stage] = checked
@@ -183,8 +169,11 @@ impl Executor<'_, '_> {
         replayed: Option<&StageRecords>,
     ) -> Result<Option<RecordBuffer>, Stop> {
         let Some(table) = linked.checked[stage].as_ref().map(|checked| &checked.table) else { return Ok(None) };
-        let (own, resources) = (&step.stages[stage], &self.plan.resources);
-        let items = |slot: Slot| own.bindings.iter().filter(move |it| it.slot == slot).flat_map(|it| &it.items);
+        let own = &step.stages[stage];
+        let resources = &self.plan.resources;
+        let items = |slot: Slot| {
+            own.bindings.iter().filter(move |binding| binding.slot == slot).flat_map(|binding| &binding.items)
+        };
         let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
         let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
         launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));

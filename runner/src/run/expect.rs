@@ -5,23 +5,27 @@ use std::path::{Path, PathBuf};
 
 use super::expect_large::{self, Compared};
 use super::{Context, pictures};
+use crate::base::{FailedExpectation, Failure, Source, Symptom};
 use crate::data::{Expected, Layout, Png, fits_png, poisoned, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, Place, PlannedStep, Reference, Region, View};
-use crate::source::Source;
-use crate::verdict::{Comparison, Difference, Failure, Symptom, buffer_text, is_never_written};
+use crate::plan::{Expectation, PlannedStep, Reference, Region, Storage, View};
+use crate::verdict::{Comparison, Difference, buffer_text, is_never_written};
 
 fn read(view: &View, memory: &Memory) -> Result<Vec<u8>, Failure> {
-    match &view.place {
-        Place::Buffer { buffer, offset } => memory.read(*buffer, *offset..offset + view.layout.extent()),
-        Place::Texture(region) => memory.read_region(region),
+    match &view.storage {
+        Storage::Buffer { buffer, offset } => memory.read(*buffer, *offset..offset + view.layout.extent()),
+        Storage::Texture(region) => memory.read_region(region),
     }
 }
 
 /// For each expectation, its target before the step if it is to stay unchanged.
 pub(super) fn snapshots(step: &PlannedStep, memory: &Memory) -> Result<Vec<Vec<u8>>, Failure> {
-    let snapshot = |it: &Expectation| {
-        if matches!(it.reference, Reference::Unchanged) { read(&it.view, memory) } else { Ok(Vec::new()) }
+    let snapshot = |expectation: &Expectation| {
+        if matches!(expectation.reference, Reference::Unchanged) {
+            read(&expectation.view, memory)
+        } else {
+            Ok(Vec::new())
+        }
     };
     step.expectations.iter().map(snapshot).collect()
 }
@@ -32,15 +36,19 @@ pub(super) fn judge_expectations(
     number: usize,
     before: Vec<Vec<u8>>,
     memory: &Memory,
+    draws_pictures: bool,
     context: &mut Context,
 ) -> Result<(), Failure> {
     let mut all: Option<Failure> = None;
     for (position, (expectation, before)) in step.expectations.iter().zip(before).enumerate() {
         let name = [number.to_string(), expectation.text.clone()];
-        let pictures = context.pictures.as_ref().map(|stem| stem.with(&name));
+        let pictures = context.pictures.as_ref().filter(|_| draws_pictures).map(|stem| stem.with(&name));
         let judge = Judge { expectation, number, actual: Vec::new(), case: context.source, pictures };
-        let nth = || step.expectations[..position].iter().filter(|earlier| earlier.text == expectation.text).count();
-        let named = |failure| Failure { target: Some(Box::new((expectation.text.clone(), nth()))), ..failure };
+        let named = |failure| {
+            let target = expectation.text.clone();
+            let position = step.expectations[..position].iter().filter(|earlier| earlier.text == target).count();
+            Failure { expectation: Some(Box::new(FailedExpectation { target, position })), ..failure }
+        };
         match (judge.judge(before, memory, context).map_err(named), &mut all) {
             (Err(failure), _) if failure.symptom != Symptom::Mismatch => return Err(failure),
             (Err(mut failure), Some(all)) => {
@@ -113,9 +121,9 @@ impl Judge<'_> {
 
     /// Where the target starts in the pattern of the poison.
     fn poison_offset(&self) -> usize {
-        match &self.expectation.view.place {
-            Place::Buffer { offset, .. } => *offset,
-            Place::Texture(region) => region.origin[0] as usize * region.form.size(),
+        match &self.expectation.view.storage {
+            Storage::Buffer { offset, .. } => *offset,
+            Storage::Texture(region) => region.origin[0] as usize * region.form.size(),
         }
     }
 
@@ -187,7 +195,7 @@ fn is_blank(region: &Region, texels: &[u8]) -> bool {
         format if format.has_depth_aspect() => 1f32.to_le_bytes().to_vec(),
         _ => vec![0],
     };
-    let is_blank = |texel: &[u8]| blank.chunks(texel.len()).any(|it| it == texel);
+    let is_blank = |texel: &[u8]| blank.chunks(texel.len()).any(|unwritten| unwritten == texel);
     texels.chunks(region.form.size()).all(is_blank)
 }
 

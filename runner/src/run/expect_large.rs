@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use crate::base::Failure;
 use crate::data::{Expected, is_poison, is_poison_around};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, Place, Reference, View};
-use crate::verdict::{Comparison, Failure, Tally};
+use crate::plan::{Expectation, Reference, Storage, View};
+use crate::verdict::{Comparison, Tally};
 
 pub(super) struct Compared {
     pub tally: Tally,
@@ -13,15 +14,16 @@ pub(super) struct Compared {
 }
 
 fn read(view: &View, piece: &Range<usize>, memory: &Memory) -> Result<Vec<u8>, Failure> {
-    let Place::Buffer { buffer, offset } = view.place else { return Ok(Vec::new()) };
+    let Storage::Buffer { buffer, offset } = view.storage else { return Ok(Vec::new()) };
     memory.read(buffer, offset + piece.start..offset + piece.end)
 }
 
 /// Absent for an expectation that needs all of its target at once, or that has a small one.
 pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory) -> Result<Option<Compared>, Failure> {
     let Expectation { view, reference, rule, .. } = expectation;
-    let (layout, extent) = (&view.layout, view.layout.extent());
-    let Place::Buffer { buffer, offset } = view.place else { return Ok(None) };
+    let layout = &view.layout;
+    let extent = view.layout.extent();
+    let Storage::Buffer { buffer, offset } = view.storage else { return Ok(None) };
     if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() {
         return Ok(None);
     }
@@ -30,7 +32,7 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
     // Cut at the buffer's own words, since poison is told by the word.
     let edges = (0..extent + offset % 4).step_by(Expected::PIECE_BYTES).map(|at| at..at + Expected::PIECE_BYTES);
     let (start, compared_layout) = view.compared_layout(false);
-    for piece in edges.map(|it| it.start.saturating_sub(offset % 4)..extent.min(it.end - offset % 4)) {
+    for piece in edges.map(|edge| edge.start.saturating_sub(offset % 4)..extent.min(edge.end - offset % 4)) {
         let expected = match reference {
             Reference::Values(all) => all.piece(piece.clone()),
             Reference::Unchanged => Expected::exactly(before[piece.clone()].to_vec()),

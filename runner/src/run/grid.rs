@@ -1,12 +1,13 @@
 //! How many invocations a step has. Counts and indices may come from a buffer that an earlier
 //! step wrote, so they are read back and checked before a driver acts on them.
 
-use crate::data::{Scalar, is_poison};
-use crate::gpu::vocabulary::IndexFormat;
+use crate::base::{Failure, Symptom};
+use crate::data::is_poison;
 use crate::gpu::{Gpu, Memory};
 use crate::plan::{Action, Draw, PlannedStep, Resources};
-use crate::shader::{Kernel, Stage};
-use crate::verdict::{Failure, Symptom};
+use crate::shader::Kernel;
+use crate::vocabulary::graphics::IndexFormat;
+use crate::vocabulary::{Scalar, Stage};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Grid {

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use shadecheck_instrument::{Slot, link as edits};
 
-use crate::Optimize;
-use crate::gpu::vocabulary::{BindingType, BufferBindingType};
-use crate::gpu::{Bound, Entry, Gpu, Program, StageCode};
+use crate::base::Stop;
+use crate::gpu::{Entry, EntryContents, Gpu, Program, StageCode};
 use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
-use crate::shader::{BufferKind, Checked, Code, Stage, Toolbox, optimize};
-use crate::verdict::Stop;
+use crate::shader::{BufferKind, Checked, Code, Toolbox, optimize};
+use crate::vocabulary::graphics::{BindingType, BufferBindingType};
+use crate::vocabulary::{Optimize, Stage};
 
 /// No device has more bindings in a group.
 const MAX_KEPT_BINDING: u32 = 999;
@@ -24,7 +24,7 @@ pub(super) enum StageInput {
 pub(super) struct Linked {
     pub program: Program,
     /// One for each of the program's entries.
-    pub bound: Vec<Bound>,
+    pub bound: Vec<EntryContents>,
     /// One for each stage.
     pub checked: Vec<Option<Rc<Checked>>>,
 }
@@ -48,8 +48,8 @@ impl Linker<'_> {
         let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
         let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);
         for (stage, input) in step.stages.iter().zip(inputs) {
-            let follows_spirv =
-                self.gpu.takes_spirv() && linked.program.stages.iter().any(|it| matches!(it.code, Code::Spirv(_)));
+            let follows_spirv = self.gpu.takes_spirv()
+                && linked.program.stages.iter().any(|earlier| matches!(earlier.code, Code::Spirv(_)));
             let (code, checked) = match input {
                 // wgpu knows no outputs of a stage that it passes through, and would refuse the next.
                 StageInput::Plain(Code::Naga { .. }) if follows_spirv => {
@@ -83,13 +83,15 @@ impl Linker<'_> {
 
     /// WGSL goes to wgpu as it is written, unless wgpu would refuse its slots.
     fn can_keep_slots(&self, step: &PlannedStep) -> bool {
-        let is_uniform = |it: &Binding| matches!(it.kind, BindingType::Buffer { ty: BufferBindingType::Uniform, .. });
+        let is_uniform =
+            |binding: &Binding| matches!(binding.kind, BindingType::Buffer { ty: BufferBindingType::Uniform, .. });
         let clash = |a: &Binding, b: &Binding| {
             let differ = (a.kind, a.count, &a.items) != (b.kind, b.count, &b.items);
             (a.slot == b.slot && differ)
                 || (a.slot.set == b.slot.set && a.count.is_some() && b.count.is_none() && is_uniform(b))
         };
-        let fits = |it: &Binding| it.slot.set < self.gpu.max_groups() && it.slot.binding <= MAX_KEPT_BINDING;
+        let fits =
+            |binding: &Binding| binding.slot.set < self.gpu.max_groups() && binding.slot.binding <= MAX_KEPT_BINDING;
         step.bindings().all(|a| fits(a) && !step.bindings().any(|b| clash(a, b)))
     }
 
@@ -101,7 +103,7 @@ impl Linker<'_> {
         code: &Code,
         checked: Option<&Checked>,
         position: usize,
-    ) -> Result<Vec<(Entry, Bound)>, Stop> {
+    ) -> Result<Vec<(Entry, EntryContents)>, Stop> {
         let entry = |slot, kind, count| Entry { slot, stages: vec![stage.kernel.stage], kind, count };
         let mut entries = Vec::new();
         for binding in &stage.bindings {
@@ -111,11 +113,13 @@ impl Linker<'_> {
                 }
                 kind => self.gpu.with_known_filtering(kind, &binding.items, self.resources),
             };
-            entries.push((entry(binding.slot, kind, binding.count), Bound::Items(binding.items.clone())));
+            entries.push((entry(binding.slot, kind, binding.count), EntryContents::Items(binding.items.clone())));
         }
         let records = checked.and_then(|checked| checked.table.record_buffer);
         entries.extend(
-            records.map(|slot| (entry(slot, BufferKind::ReadWrite.binding_type(), None), Bound::Records(position))),
+            records.map(|slot| {
+                (entry(slot, BufferKind::ReadWrite.binding_type(), None), EntryContents::Records(position))
+            }),
         );
         Ok(entries)
     }
@@ -136,11 +140,18 @@ impl Linker<'_> {
 /// With what wgpu has no binding or switch for done in the code.
 fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Result<Vec<u32>, Stop> {
     let entry = &stage.kernel.entry;
-    let samplers: Vec<(Slot, Slot)> = stage.bindings.iter().filter_map(|it| Some((it.split_from?, it.slot))).collect();
+    let samplers: Vec<(Slot, Slot)> =
+        stage.bindings.iter().filter_map(|binding| Some((binding.split_from?, binding.slot))).collect();
     if !samplers.is_empty() {
         words = edits::split_combined_samplers(&words, entry, &samplers)?;
     }
-    if stage.kernel.interface.resources.iter().any(|it| it.array == Some(crate::shader::ArrayLength::Unsized)) {
+    if stage
+        .kernel
+        .interface
+        .resources
+        .iter()
+        .any(|resource| resource.array == Some(crate::shader::ArrayLength::Unsized))
+    {
         words = edits::size_descriptor_arrays(&words, stage.unsized_count.unwrap_or(1))?;
     }
     if stage.kernel.shader.is_nagas() && stage.kernel.interface.workgroup_bytes > 0 {
@@ -154,12 +165,13 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
 
 impl Linked {
     /// Adds an entry, and gives its old and its new slot if they differ.
-    fn place(&mut self, mut entry: Entry, bound: Bound, keeps_slot: bool) -> Option<(Slot, Slot)> {
-        let (own, entries) = (entry.slot, &mut self.program.entries);
+    fn place(&mut self, mut entry: Entry, bound: EntryContents, keeps_slot: bool) -> Option<(Slot, Slot)> {
+        let own = entry.slot;
+        let entries = &mut self.program.entries;
         if !keeps_slot {
             // A group may not hold both an array of descriptors and a uniform buffer.
             let set = entry.count.is_some().into();
-            entry.slot = Slot { set, binding: entries.iter().filter(|it| it.slot.set == set).count() as u32 };
+            entry.slot = Slot { set, binding: entries.iter().filter(|other| other.slot.set == set).count() as u32 };
         }
         let moved = (entry.slot != own).then_some((own, entry.slot));
         match entries.iter_mut().find(|known| known.slot == entry.slot) {
@@ -175,7 +187,8 @@ impl Linked {
 
 /// wgpu lets a step write a buffer only if it binds it in no other way.
 fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingType, Stop> {
-    let (writable, read_only) = (BufferKind::ReadWrite.binding_type(), BufferKind::ReadOnly.binding_type());
+    let writable = BufferKind::ReadWrite.binding_type();
+    let read_only = BufferKind::ReadOnly.binding_type();
     let is_shared = |item: &Item, other: &Binding| {
         other.items.iter().any(|its| matches!((item, its), (Item::Buffer(a), Item::Buffer(b)) if a.buffer == b.buffer))
     };

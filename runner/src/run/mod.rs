@@ -4,11 +4,11 @@ mod compiler_assertions;
 mod execute;
 mod expect;
 mod expect_large;
-mod export;
 mod grid;
 mod link;
 mod pictures;
 mod prepare;
+mod sequence;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -17,18 +17,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
-use self::execute::Executor;
-pub use self::export::{Export, ExportedStage};
 use self::prepare::Prepared;
-use crate::case::Case;
+use self::sequence::RunKind;
+use crate::base::{Failure, Run, Source, Stop, Symptom};
+use crate::case::{Case, Circumstances, KnownFailure};
 use crate::gpu::{Gpu, Pipelines};
 use crate::plan::{Library, Plan};
-use crate::settings::Settings;
 use crate::shader::Toolbox;
-use crate::source::Source;
-use crate::suite::Stem;
-use crate::verdict::{Failure, Goldens, Outcome, Run, Stop, Symptom, Verdict};
-use crate::{KnownFailure, Optimize, Options, Test};
+use crate::suite::{Options, Settings, Stem, Test};
+use crate::verdict::{Export, Goldens, Outcome, Verdict};
+use crate::vocabulary::Optimize;
 
 /// What a supervisor has to know of a case in order to report it even if it never ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +48,7 @@ pub struct Heading {
 
 /// How far a test has come.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Progress {
+pub enum Phase {
     /// The case has been read, and its shaders are being compiled.
     Compiling(Heading),
     /// A run begins, with a time limit of its own.
@@ -60,7 +58,7 @@ pub enum Progress {
 }
 
 /// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
-pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Progress)) -> Verdict {
+pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Phase)) -> Verdict {
     let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
     let read = || Ok((Rc::new(Source::read_toml(&test.path).map_err(unreadable)?), Settings::find(&test.path)?));
     let mut verdict = Verdict::default();
@@ -72,7 +70,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
             let context =
                 Context { source: &source, gpu, tools: &tools, goldens, pictures, progress, verdict: &mut verdict };
             if let Err(stop) = context.run(test) {
-                verdict.outcome = stop.into_outcome(&source);
+                verdict.outcome = Outcome::of(stop, &source);
             }
             verdict.tools = tools.versions();
             verdict.warnings = tools.warnings();
@@ -85,7 +83,8 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
 /// Does ahead of [`run`] some of its work that needs no device. What goes wrong is left for that to find.
 pub fn get_ready(test: &Test, options: &Options) {
     let (Ok(source), Ok(settings)) = (Source::read_toml(&test.path), Settings::find(&test.path)) else { return };
-    let (case, tools) = (Case::parse(&source, test.variant.as_deref()), Toolbox::new(&settings, options));
+    let case = Case::parse(&source, test.variant.as_deref());
+    let tools = Toolbox::new(&settings, options);
     case.iter().flat_map(|case| &case.shaders).for_each(|shader| _ = crate::shader::get_ready(shader, &tools));
 }
 
@@ -96,7 +95,7 @@ struct Context<'a> {
     tools: &'a Toolbox<'a>,
     goldens: Goldens,
     pictures: Option<Stem>,
-    progress: &'a mut dyn FnMut(Progress),
+    progress: &'a mut dyn FnMut(Phase),
     verdict: &'a mut Verdict,
 }
 
@@ -104,14 +103,20 @@ impl Context<'_> {
     fn run(mut self, test: &Test) -> Result<(), Stop> {
         let mut case = Case::parse(self.source, test.variant.as_deref())?;
         let own_checks = case.checks.clone();
-        case.override_with(self.tools.options);
+        self.tools.options.override_keys_of(&mut case);
         let listed = case.known_failures.iter().chain(&self.tools.settings.known_failures);
-        let applying = listed.filter(|known| known.applies(test, self.gpu.adapter(), self.tools));
+        let here = Circumstances {
+            names: [&test.case, &test.name()],
+            variant: test.variant.as_deref(),
+            adapter: self.gpu.adapter(),
+            version_of: &|tool| self.tools.version(tool).ok(),
+        };
+        let applying = listed.filter(|known| known.applies(&here));
         let known_failures: Vec<KnownFailure> = applying.map(|known| known.failure.clone()).collect();
         // What is known to be wrong must not become the reference.
         self.goldens.bless &= known_failures.is_empty();
         let Case { about, bug, timeout, optimize, .. } = &case;
-        (self.progress)(Progress::Compiling(Heading {
+        (self.progress)(Phase::Compiling(Heading {
             about: about.clone(),
             bug: bug.clone(),
             timeout: *timeout,
@@ -156,17 +161,17 @@ impl Context<'_> {
         let mut prepared = Prepared::new(case, own_checks, plan, may_screen, self)?;
         // A tool that hangs when asked for its version must not be taken for a step that does.
         self.verdict.tools = self.tools.versions();
-        let mut executor =
-            Executor { plan, pipelines: Pipelines::default(), context: self, is_screening: false, sighted: None };
+        let mut pipelines = Pipelines::default();
         for round in 1..=case.repeat {
-            let mut result = executor.run_both_ways(&prepared, false);
-            if let Some(sighting) = executor.sighted.take() {
-                prepared = Prepared::new(case, own_checks, plan, false, executor.context)?;
-                result = executor.run_both_ways(&prepared, sighting.has_fault());
-                if sighting.is_lost(&executor.context.verdict.records) {
-                    result = Err(sighting.into_failure(executor.context.verdict).into());
+            let mut runs = Vec::new();
+            while let Some(kind) = sequence::next(prepared.first_run(), &runs) {
+                if kind == RunKind::Checked && prepared.is_screening {
+                    prepared = Prepared::new(case, own_checks, plan, false, self)?;
                 }
+                runs.push(execute::run(kind, plan, &prepared, &mut pipelines, self));
             }
+            let (result, records) = sequence::conclude(runs);
+            self.verdict.records = records;
             let note = |failure: &mut Failure| failure.note(&format!("this was repeat {round} of {}", case.repeat));
             result.map_err(|stop| if case.repeat > 1 { stop.amended(note) } else { stop })?;
         }

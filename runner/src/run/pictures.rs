@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use crate::data::{Expected, to_png, to_rgba};
+use crate::base::{Failure, write_atomically};
+use crate::data::{Expected, Rule, to_png, to_rgba};
 use crate::plan::Region;
-use crate::verdict::{Failure, Rule};
-use crate::write_atomically;
 
 const DIFFERING: [u8; 4] = [255, 0, 255, 255];
 
@@ -16,7 +15,8 @@ pub(super) fn write(
     (rule, expected, actual): (&Rule, &Expected, &[u8]),
     failure: &mut Failure,
 ) {
-    let (form, channels) = (region.form, region.grid.within_axes().scalars());
+    let form = region.form;
+    let channels = region.grid.within_axes().scalars();
     let pixels = |bytes: &[u8]| bytes.chunks(form.size()).map(|texel| to_rgba(form, texel)).collect::<Vec<_>>();
     let differs = |texel: usize| {
         channels.iter().map(|&(offset, scalar)| (texel * form.size() + offset, scalar)).any(|(at, scalar)| {

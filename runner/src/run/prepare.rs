@@ -7,21 +7,39 @@ use shadecheck_instrument::{Check, Options};
 
 use super::Context;
 use super::link::{Linked, Linker, StageInput};
+use super::sequence::RunKind;
+use crate::base::Stop;
 use crate::case::Case;
 use crate::plan::{BoundKernel, Plan, PlannedStep};
-use crate::shader::{Checked, Code, Kernel, Stage, Unfit};
-use crate::verdict::{Gap, Stop, by_reason};
-use crate::{Optimize, Tool};
+use crate::shader::{Checked, Code, Kernel, Unfit};
+use crate::verdict::{Gap, by_reason};
+use crate::vocabulary::{Optimize, Stage, Tool};
 
 pub(super) struct Prepared {
-    pub plain: Vec<Linked>,
+    plain: Vec<Linked>,
     /// Absent when it would be the same as the plain run.
-    pub checked: Option<Vec<Linked>>,
+    checked: Option<Vec<Linked>>,
     /// Whether the checked form only tells whether anything faults.
     pub is_screening: bool,
 }
 
 impl Prepared {
+    pub fn first_run(&self) -> RunKind {
+        match self.checked {
+            None => RunKind::Plain,
+            Some(_) if self.is_screening => RunKind::Screening,
+            Some(_) => RunKind::Checked,
+        }
+    }
+
+    pub fn steps_for(&self, kind: RunKind) -> &[Linked] {
+        match kind {
+            RunKind::Screening | RunKind::Checked => self.checked.as_ref().unwrap_or(&self.plain),
+            RunKind::Plain => &self.plain,
+            RunKind::PlainAsFarAs(step) => &self.plain[..step],
+        }
+    }
+
     /// `own_checks` are those that the case asks for, before any option.
     pub fn new(
         case: &Case,
@@ -68,7 +86,12 @@ impl Prepared {
 
 /// Skips a step that lists a record of a check that cannot run, for `reason`.
 pub(super) fn require_checkable(step: &PlannedStep, check: Check, reason: &str) -> Result<(), Stop> {
-    match step.spec.records.iter().any(|record| record.kind == check && !(record.optional && check == Check::Print)) {
+    match step
+        .spec
+        .records
+        .iter()
+        .any(|record| record.kind.value == check && !(record.optional && check == Check::Print))
+    {
         true => Err(Stop::Skip(format!("the case lists a record of `{check}`, and that check cannot run: {reason}"))),
         false => Ok(()),
     }
@@ -125,7 +148,7 @@ impl Preparer<'_, '_> {
         };
         left_out.iter().for_each(|(check, obstacle)| self.note(*check, obstacle.cause, &obstacle.reason));
         for &check in Check::ALL.iter().filter(|check| !running.contains(check)) {
-            let obstacle = left_out.iter().find(|it| it.0 == check);
+            let obstacle = left_out.iter().find(|&&(own, _)| own == check);
             require_checkable(step, check, obstacle.map_or("it is switched off", |(_, obstacle)| &obstacle.reason))?;
         }
         Ok(linked)
@@ -154,15 +177,19 @@ impl Preparer<'_, '_> {
         let mut inputs = Vec::new();
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
-            (options.entry, options.coverage) = (Some(kernel.entry.clone()), coverage);
+            options.entry = Some(kernel.entry.clone());
+            options.coverage = coverage;
             options.screening = self.is_screening;
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
             kernel.shader.leave_out_what_is_defined(&mut options);
             if kernel.shader.hides_unset_variables() && checks.contains(&Check::UninitializedRead) {
                 self.note(Check::UninitializedRead, Gap::Shader, "naga zeroes the variables of GLSL");
             }
-            options.descriptor_counts =
-                bindings.iter().filter(|it| it.count.is_some()).map(|it| (it.slot, it.items.len() as u32)).collect();
+            options.descriptor_counts = bindings
+                .iter()
+                .filter(|binding| binding.count.is_some())
+                .map(|binding| (binding.slot, binding.items.len() as u32))
+                .collect();
             let addressed = self.linker.resources.buffers.iter().filter(|buffer| buffer.is_addressed);
             options.addressed_buffers = Some(addressed.count() as u32);
             let checked = match self.instrument(kernel, options)? {
@@ -183,7 +210,11 @@ impl Preparer<'_, '_> {
     }
 
     fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
-        if let Some((.., checked)) = self.instrumented.iter().find(|it| Rc::ptr_eq(&it.0, kernel) && it.1 == options) {
+        if let Some((.., checked)) = self
+            .instrumented
+            .iter()
+            .find(|(known, its_options, _)| Rc::ptr_eq(&known, kernel) && *its_options == options)
+        {
             return Ok(Ok(checked.clone()));
         }
         let checked = match kernel.checked(&options, !self.context.gpu.takes_spirv(), self.context.tools)? {
@@ -191,7 +222,9 @@ impl Preparer<'_, '_> {
             Err(unfit) => return Ok(Err(unfit)),
         };
         for it in by_reason(&checked.table.unchecked) {
-            let (first, shader, others) = (it.first_place(), &kernel.shader.name, it.other_places());
+            let first = it.first_place();
+            let shader = &kernel.shader.name;
+            let others = it.other_places();
             self.note(it.check, Gap::Shader, &format!("at {first} of `{shader}`{others}, {}", it.reason));
         }
         self.instrumented.push((kernel.clone(), options, checked.clone()));

@@ -3,8 +3,9 @@
 use shadecheck_instrument::Slot;
 
 use super::needs::{MatrixNeed, Need};
-use crate::data::{Layout, Member, Number, NumberKind, Scalar};
-use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension};
+use crate::data::{Layout, Member, NumberKind};
+use crate::vocabulary::graphics::{StorageTextureAccess, TextureFormat, TextureViewDimension};
+use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interface {
@@ -36,7 +37,7 @@ impl Interface {
 
     /// Adds a variable. Several may share a slot, to view one buffer as different types.
     pub(super) fn add(&mut self, mut resource: Resource) {
-        let is_alias = |it: &&mut Resource| it.used && resource.used && it.shares_buffer_with(&resource);
+        let is_alias = |known: &&mut Resource| known.used && resource.used && known.shares_buffer_with(&resource);
         let Some(known) = self.resources.iter_mut().find(is_alias) else {
             return self.resources.push(resource);
         };
@@ -102,7 +103,7 @@ impl Resource {
     /// Whether both are storage buffers on one slot.
     pub fn shares_buffer_with(&self, other: &Self) -> bool {
         let is_storage =
-            |it: &Self| matches!(it.kind, ResourceKind::Buffer { kind, .. } if kind != BufferKind::Uniform);
+            |resource: &Self| matches!(resource.kind, ResourceKind::Buffer { kind, .. } if kind != BufferKind::Uniform);
         (self.slot, self.array) == (other.slot, other.array) && is_storage(self) && is_storage(other)
     }
 

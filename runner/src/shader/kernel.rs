@@ -6,8 +6,9 @@ use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::{Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::naga::{Lowering, Specialized};
-use super::{Constant, Form, Interface, NagaShader, Shader, SpirvShader, Stage, Toolbox, validate_pass};
-use crate::verdict::{Failure, Stop, Symptom};
+use super::{Constant, Form, Interface, NagaShader, Shader, SpirvShader, Toolbox, validate_pass};
+use crate::base::{Failure, Stop, Symptom};
+use crate::vocabulary::Stage;
 
 pub(crate) struct Kernel {
     pub shader: Rc<Shader>,
@@ -82,7 +83,8 @@ impl Kernel {
     /// The same, with the names that assembly gives its variables.
     pub fn named_spirv(&self) -> Result<Vec<u32>, Stop> {
         let KernelForm::Spirv(shader) = &self.form else { return self.plain_spirv() };
-        let (mut module, named) = (shader.plain().clone(), shader.with_lines());
+        let mut module = shader.plain().clone();
+        let named = shader.with_lines();
         for id in named.globals().iter().filter_map(|inst| inst.result_id) {
             if let (None, Some(name)) = (module.name(id, None), named.name(id, None)) {
                 module.set_name(id, name);
@@ -99,7 +101,9 @@ impl Kernel {
     ) -> Result<Result<Checked, Unfit>, Stop> {
         let (module, words, as_storage) = match &self.form {
             KernelForm::Naga { shader, specialized } => {
-                let (checks, name, text) = (&options.checks, self.shader.sources.main_name(), &shader.text);
+                let checks = &options.checks;
+                let name = self.shader.sources.main_name();
+                let text = &shader.text;
                 let (words, as_storage) =
                     specialized.to_spirv(Lowering::ToBeChecked { checks, name, text, returns_to_naga })?;
                 (Module::parse(&words)?, words, as_storage)

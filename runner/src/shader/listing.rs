@@ -4,9 +4,9 @@ use naga::back::{glsl, hlsl, msl};
 use naga::valid::ModuleInfo;
 
 use super::spirv::disassemble;
-use super::{Code, Kernel, Optimize, Toolbox, module_from_spirv, optimize};
-use crate::case::shader::Listing;
-use crate::verdict::{Failure, Stop, Symptom};
+use super::{Code, Kernel, Toolbox, module_from_spirv, optimize};
+use crate::base::{Failure, Stop, Symptom};
+use crate::vocabulary::{Listing, Optimize};
 
 pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools: &Toolbox) -> Result<String, Stop> {
     let words = || optimize(kernel.plain_spirv()?, level, tools);

@@ -10,90 +10,22 @@ mod sources;
 mod spirv;
 mod tool;
 
-pub(crate) use self::compile::{BUILT_IN_COMPILERS, Request, compile, get_ready};
+pub(crate) use self::compile::{Request, compile, get_ready};
 pub(crate) use self::interface::{
     ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
 };
 pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
 pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
-pub(crate) use self::needs::Feature;
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{SpirvShader, optimize, validate, validate_pass, without_language};
-pub use self::tool::{Tool, ToolStatus};
-pub(crate) use self::tool::{Toolbox, dotted_numbers};
+pub use self::tool::ToolStatus;
+pub(crate) use self::tool::Toolbox;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Stage {
-    Compute,
-    Vertex,
-    Fragment,
-}
-
-impl Stage {
-    pub const ALL: &[Self] = &[Self::Compute, Self::Vertex, Self::Fragment];
-
-    pub fn name(self) -> &'static str {
-        ["compute", "vertex", "fragment"][self as usize]
-    }
-
-    /// The extension of a GLSL file for this stage.
-    pub fn extension(self) -> &'static str {
-        &self.name()[..4]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Language {
-    Wgsl,
-    Glsl,
-    Hlsl,
-    Slang,
-    Spvasm,
-    Spv,
-}
-
-impl Language {
-    pub const ALL: &[Self] = &[Self::Wgsl, Self::Glsl, Self::Hlsl, Self::Slang, Self::Spvasm, Self::Spv];
-
-    pub fn extension(self) -> &'static str {
-        ["wgsl", "glsl", "hlsl", "slang", "spvasm", "spv"][self as usize]
-    }
-
-    pub fn from_extension(extension: &str) -> Option<Self> {
-        let is_stage = Stage::ALL.iter().any(|stage| stage.extension() == extension);
-        Self::ALL.iter().copied().find(|it| it.extension() == extension).or(is_stage.then_some(Self::Glsl))
-    }
-}
-
-/// What `spirv-opt` does to a module. One setting holds for all its entry points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Optimize {
-    /// It is not run.
-    #[default]
-    None,
-    /// `spirv-opt -O`.
-    Performance,
-    /// `spirv-opt -Os`.
-    Size,
-}
-
-impl Optimize {
-    /// Every level.
-    pub const ALL: &[Self] = &[Self::None, Self::Performance, Self::Size];
-
-    /// The name used in cases, options and results.
-    pub fn name(self) -> &'static str {
-        ["none", "performance", "size"][self as usize]
-    }
-}
+use crate::vocabulary::{Language, Stage};
 
 /// A compiled shader.
 pub(crate) struct Shader {
@@ -110,9 +42,9 @@ enum Form {
 
 impl Shader {
     /// For fuzzing. No driver may be given it.
-    pub fn unvalidated(words: &[u32]) -> Result<Self, crate::verdict::Stop> {
-        let (sources, form) =
-            (Sources::of_file("".as_ref(), None), Form::Spirv(Rc::new(SpirvShader::new(words, Default::default())?)));
+    pub fn unvalidated(words: &[u32]) -> Result<Self, crate::base::Stop> {
+        let sources = Sources::of_file("".as_ref(), None);
+        let form = Form::Spirv(Rc::new(SpirvShader::new(words, Default::default())?));
         Ok(Self { name: String::new(), sources, language: None, form })
     }
 

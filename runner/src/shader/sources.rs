@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use shadecheck_instrument::Location;
 
-use crate::shortened;
-use crate::source::{At, Source, Span};
+use crate::base::{At, Source, Span, shortened};
 
 /// What an inline shader's file is called, before its extension, when a compiler needs one.
 pub(super) const INLINE_STEM: &str = "shadecheck-inline";
@@ -37,7 +36,7 @@ impl SourceLine {
     /// Whether the file's path ends as `name` does, once that has left its case's folder.
     pub fn is_in(&self, name: &str) -> bool {
         let ending: PathBuf = Path::new(name).iter().filter(|part| *part != "." && *part != "..").collect();
-        crate::absolute(&self.file).is_ok_and(|file| file.ends_with(ending))
+        crate::base::absolute(&self.file).is_ok_and(|file| file.ends_with(ending))
     }
 }
 
@@ -63,7 +62,7 @@ impl Sources {
     fn is_main(&self, name: &str) -> bool {
         let is_same_file = |main: &Rc<Source>| {
             self.inline_in.is_none()
-                && crate::absolute(&main.path).ok() == crate::absolute(&self.folder.join(name)).ok()
+                && crate::base::absolute(&main.path).ok() == crate::base::absolute(&self.folder.join(name)).ok()
         };
         Path::new(name).file_stem().is_some_and(|stem| stem == INLINE_STEM)
             || self.main.as_ref().is_some_and(is_same_file)
@@ -84,7 +83,7 @@ impl Sources {
         let source = self.source_named(&location.file);
         let file = source.as_ref().map_or_else(Clone::clone, |source| source.path.clone());
         let Some((source, line)) =
-            source.ok().and_then(|it| it.line_span(location.line as usize).map(|line| (it, line)))
+            source.ok().and_then(|source| source.line_span(location.line as usize).map(|line| (source, line)))
         else {
             return SourceLine { excerpt: format!(" --> {}:{}", file.display(), location.line), file, text: None };
         };
@@ -101,7 +100,8 @@ impl Sources {
         let in_case = || {
             let (case, lines_before) = self.inline_in.as_ref()?;
             let line = main.line_of(span.start);
-            let (own, outer) = (main.line_span(line)?, case.line_span(line + lines_before)?);
+            let own = main.line_span(line)?;
+            let outer = case.line_span(line + lines_before)?;
             // Escapes can make the shader's text differ from the file's.
             let start = outer.start + case.text[outer].find(&main.text[own.clone()])? + span.start - own.start;
             Some(case.excerpt(&(start..start + span.end.min(own.end).saturating_sub(span.start))))

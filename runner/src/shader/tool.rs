@@ -1,4 +1,4 @@
-//! Finding and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
+//! ReportedRecord and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,24 +9,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tempfile::TempDir;
 
-use crate::Options;
-use crate::settings::Settings;
-use crate::verdict::{Failure, Stop, Symptom};
-
-/// A program that shadecheck knows how to call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Tool {
-    Glslang,
-    Slangc,
-    Dxc,
-    SpirvAs,
-    SpirvDis,
-    SpirvOpt,
-    SpirvVal,
-    SpirvReduce,
-}
+use crate::base::{Failure, Named, Stop, Symptom};
+use crate::suite::{Options, Settings};
+use crate::vocabulary::Tool;
 
 /// Whether a tool can be used.
 #[derive(Clone, Debug)]
@@ -37,23 +22,6 @@ pub enum ToolStatus {
 }
 
 impl Tool {
-    /// Every tool.
-    pub const ALL: &[Self] = &[
-        Self::Glslang,
-        Self::Slangc,
-        Self::Dxc,
-        Self::SpirvAs,
-        Self::SpirvDis,
-        Self::SpirvOpt,
-        Self::SpirvVal,
-        Self::SpirvReduce,
-    ];
-
-    /// The program's name, which is also its key in `shadecheck.toml`.
-    pub fn name(self) -> &'static str {
-        ["glslang", "slangc", "dxc", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val", "spirv-reduce"][self as usize]
-    }
-
     /// Looks for the tool as a case in `folder` would.
     pub fn status(self, folder: &Path) -> Result<ToolStatus, Failure> {
         Ok(match self.locate(&Settings::find(folder)?) {
@@ -104,12 +72,6 @@ fn version_cell(path: &Path) -> (Arc<OnceLock<String>>, bool) {
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let is_new = !known.contains_key(path);
     (Arc::clone(known.entry(path.to_owned()).or_default()), is_new)
-}
-
-/// The runs of digits and dots in `text` that could be a version.
-pub(crate) fn dotted_numbers(text: &str) -> impl Iterator<Item = &str> {
-    let runs = text.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
-    runs.map(|run| run.trim_matches('.')).filter(|run| run.contains('.'))
 }
 
 /// What a program that ended by itself left.

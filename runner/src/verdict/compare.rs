@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::unordered::unpaired;
-use super::{Relation, Rule};
-use crate::data::{Expected, Layout, Run, Scalar, is_poison, to_toml};
+use crate::base::ValueDifference;
+use crate::data::{Expected, Layout, Rule, ScalarRun, is_poison, to_toml};
+use crate::vocabulary::{Relation, Scalar};
 
 /// How many differing values a failure lists.
 const SHOWN: usize = 8;
@@ -33,18 +32,6 @@ pub(crate) struct Difference {
     pub values: Vec<ValueDifference>,
 }
 
-/// One value that differs from its reference, in words.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ValueDifference {
-    /// Its path, such as `dst[3].x`.
-    pub at: String,
-    /// The reference, with any tolerance.
-    pub expected: String,
-    /// The value, with its distance from that.
-    pub actual: String,
-}
-
 /// Whether every value of a target, which starts at `offset` in its resource, is still poison.
 pub(crate) fn is_never_written(layout: &Layout, bytes: &[u8], offset: usize) -> bool {
     let mut all = true;
@@ -64,7 +51,7 @@ impl Tally {
     /// Compares the values in `piece` of the target, which is where the comparison's bytes start.
     pub fn add(&mut self, comparison: &Comparison, piece: Range<usize>) {
         let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
-        layout.for_each_run(start, 0, &piece, &mut |Run { nth, scalar, bytes }| {
+        layout.for_each_run(start, 0, &piece, &mut |ScalarRun { nth, scalar, bytes }| {
             let own = bytes.start - piece.start..bytes.end - piece.start;
             if expected.compares_everything()
                 && rule.surely_matches(scalar, &expected.bytes[own.clone()], &actual[own.clone()])
@@ -72,7 +59,7 @@ impl Tally {
                 self.compared += own.len() / scalar.size();
                 return;
             }
-            for (nth, at) in (nth..).zip(own.step_by(scalar.size())).filter(|it| expected.compares(it.1)) {
+            for (nth, at) in (nth..).zip(own.step_by(scalar.size())).filter(|&(_, at)| expected.compares(at)) {
                 self.compared += 1;
                 if comparison.differs(at, scalar) {
                     self.differing += 1;
@@ -88,8 +75,8 @@ impl Tally {
         let line = |row: &ValueDifference| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual);
         let mut details: Vec<String> = rows.iter().map(line).collect();
         details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
-        let (noun, verb) =
-            (if compared == 1 { "value" } else { "values" }, if differing == 1 { "differs" } else { "differ" });
+        let noun = if compared == 1 { "value" } else { "values" };
+        let verb = if differing == 1 { "differs" } else { "differ" };
         Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details, values: rows })
     }
 }
@@ -123,9 +110,11 @@ impl Comparison<'_> {
     }
 
     fn describe(&self, nth: usize, at: usize, scalar: Scalar) -> ValueDifference {
-        let (expected, actual) = (scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at));
+        let expected = scalar.read(&self.expected.bytes, at);
+        let actual = scalar.read(self.actual, at);
         let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
-        let remark = if (self.is_poison)(at, scalar.size()) {
+        let never_written = (self.is_poison)(at, scalar.size());
+        let remark = if never_written {
             Some("never written".to_owned())
         } else {
             self.rule.describe_distance(scalar, expected, actual)
@@ -135,6 +124,7 @@ impl Comparison<'_> {
             at: format!("{}{}", self.name, self.layout.path_to(nth)),
             expected: format!("{}{}{}", self.rule.relation.words(), both(expected), self.rule.describe()),
             actual: both(actual) + &remark,
+            never_written,
         }
     }
 

@@ -25,7 +25,8 @@ pub struct FileCoverage {
 impl Coverage {
     /// From one run of one kernel.
     pub(crate) fn of(kernel: &Kernel, counters: &[Counter], after: &[u32]) -> Self {
-        let (mut files, mut places) = (BTreeMap::<PathBuf, FileCoverage>::new(), BTreeMap::new());
+        let mut files = BTreeMap::<PathBuf, FileCoverage>::new();
+        let mut places = BTreeMap::new();
         let mut place = |location: &Location| {
             let (file, lines_before) = places
                 .entry(location.file.clone())

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Symptom};
-use crate::case::document;
-use crate::data::{Expected, Layout, to_toml, toml_key};
-use crate::source::{MAX_FILE_BYTES, Problem, Source};
-use crate::suite::Stem;
-use crate::{Test, write_atomically};
+use crate::base::{Failure, MAX_FILE_BYTES, Problem, Source, Symptom, parse_toml, toml_key, write_atomically};
+use crate::data::{Expected, Layout, to_toml};
+use crate::format::{Form, GoldenFile};
+use crate::suite::{Stem, Test};
 
 /// The golden files of one test.
 pub(crate) struct Goldens {
@@ -72,14 +70,14 @@ impl Goldens {
 fn require_inside(folder: &Path, path: &Path) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
     let folder = folder.canonicalize()?;
-    match crate::resolved(path)?.starts_with(&folder) {
+    match crate::base::resolved(path)?.starts_with(&folder) {
         true => Ok(()),
         false => Err(std::io::Error::other(format!("a link leads out of {}", folder.display()))),
     }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    crate::source::read_bytes(path, MAX_FILE_BYTES).map_err(|error| {
+    crate::base::read_bytes(path, MAX_FILE_BYTES).map_err(|error| {
         let message = match error.kind() {
             std::io::ErrorKind::NotFound => {
                 format!("there is no golden file {}; write it with --bless", path.display())
@@ -129,8 +127,7 @@ pub(crate) mod buffer_text {
 
     pub fn read(file: &Source, layout: &Layout) -> Result<Expected, Failure> {
         let parse = || {
-            let document = document::parse(&file.text)?;
-            let value = document.fields(&["equals"])?.required("equals")?;
+            let GoldenFile { equals: value } = &GoldenFile::read(&parse_toml(&file.text)?)?;
             let expected = Expected::encode(layout, value, |encoder| encoder.whole(layout, 0, value))?;
             // Otherwise a member that the shader gains later would never be compared.
             if expected.compares_everything() { Ok(expected) } else { Err(value.problem("some values are left out")) }

@@ -2,22 +2,18 @@
 
 use super::Comparison;
 use super::compare::Difference;
-use crate::data::Number;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Overall {
-    /// The root of the mean squared difference.
-    Rmse(f64),
-    /// The earth mover's distance between the histograms of each 8-bit channel, from 0 to 1.
-    Histogram(f64),
-}
+use crate::data::Overall;
+use crate::vocabulary::Number;
 
 impl Overall {
     pub(super) fn difference(self, comparison: &Comparison) -> Option<Difference> {
         let Comparison { layout, start, expected, actual, .. } = *comparison;
         let channels = layout.within_axes().scalar_count().max(1);
         let channels = if channels == layout.scalar_count() && channels > 4 { 1 } else { channels };
-        let (mut nth, mut count, mut squares, mut surplus) = (0, 0.0, 0.0, vec![[0.0; 256]; channels]);
+        let mut nth = 0;
+        let mut count = 0.0;
+        let mut squares = 0.0;
+        let mut surplus = vec![[0.0; 256]; channels];
         layout.for_each_scalar(start, &mut |at, scalar| {
             let [wanted, found] = [&expected.bytes[..], actual].map(|bytes| scalar.read(bytes, at));
             if expected.compares(at) {
@@ -25,7 +21,8 @@ impl Overall {
                     Number::Integer(value) => value as f64,
                     Number::Float(value) => value,
                 };
-                (count, squares) = (count + 1.0, squares + (value(wanted) - value(found)).powi(2));
+                count = count + 1.0;
+                squares = squares + (value(wanted) - value(found)).powi(2);
                 surplus[nth % channels][wanted as usize % 256] += 1.0;
                 surplus[nth % channels][found as usize % 256] -= 1.0;
             }

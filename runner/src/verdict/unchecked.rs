@@ -24,7 +24,10 @@ pub(crate) fn by_reason(sites: &[UncheckedSite]) -> Vec<Reason<'_>> {
 impl Reason<'_> {
     /// The first one's line, or failing that its instruction.
     pub fn first_place(&self) -> String {
-        self.first.location.as_ref().map_or_else(|| self.first.instruction.clone(), |it| format!("line {}", it.line))
+        self.first
+            .location
+            .as_ref()
+            .map_or_else(|| self.first.instruction.clone(), |location| format!("line {}", location.line))
     }
 
     /// Such as ` and 2 more places`, or nothing.

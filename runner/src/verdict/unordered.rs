@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 
 use super::Comparison;
-use crate::data::{Scalar, Sequence};
+use crate::data::Sequence;
+use crate::vocabulary::Scalar;
 
 /// The indices of the expected elements and of the actual ones that have no partner. The
 /// search ends at `enough` of the former, since each can take long.
@@ -80,7 +81,8 @@ impl Pairs {
     }
 
     fn join_in_sorted_order(&mut self, elements: &Elements, mut expected: Vec<usize>) {
-        let (wanted, found) = (&elements.comparison.expected.bytes, elements.comparison.actual);
+        let wanted = &elements.comparison.expected.bytes;
+        let found = elements.comparison.actual;
         let mut actual: Vec<usize> = (0..self.of_actual.len()).collect();
         expected.sort_unstable_by(|&a, &b| elements.key(wanted, a).cmp(elements.key(wanted, b)));
         actual.sort_unstable_by(|&a, &b| elements.key(found, a).cmp(elements.key(found, b)));

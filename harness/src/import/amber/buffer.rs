@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use shadecheck_runner::format::{self, Contents, Form, Generator, Value};
+
 use super::element::{Element, Scalar, Struct};
-use super::tokens::{Number, Tokens};
-use crate::import::draft::{Draft, MAX_LISTED, list, plain, quoted, table};
+use super::tokens::{Number, Tokens, named};
+use crate::import::draft::{Draft, MAX_LISTED, integer, plain, texel};
 use crate::import::{Imported, read_bytes, read_text, refuse};
 
 const MAX_BYTES: usize = 1 << 28;
@@ -42,7 +44,8 @@ impl Buffer {
 
     pub fn parse(name: &str, tokens: &mut Tokens, structs: &HashMap<&str, Struct>, folder: &Path) -> Imported<Self> {
         let mut buffer = Self::of_format(name, "", tokens.line);
-        let (mut count, mut sides) = (None, [None; 3]);
+        let mut count = None;
+        let mut sides = [None; 3];
         while let Some(word) = tokens.option() {
             let elements = || {
                 count.or(sides[0].map(|_| {
@@ -52,7 +55,8 @@ impl Buffer {
             let values = elements().unwrap_or(0).saturating_mul(buffer.element.fields.len());
             match word {
                 "DATA_TYPE" | "FORMAT" => {
-                    let (ty, is_std140) = (tokens.word()?, tokens.accept("STD140"));
+                    let ty = tokens.word()?;
+                    let is_std140 = tokens.accept("STD140");
                     buffer.element = Element::parse(ty, is_std140, structs).map_or_else(|| tokens.unknown(ty), Ok)?;
                 }
                 "STD430" | "DIM_1D" | "DIM_2D" | "DIM_3D" => {}
@@ -68,7 +72,8 @@ impl Buffer {
                 }
                 "FILL" => buffer.store(std::iter::repeat_n(tokens.number()?, values))?,
                 "SERIES_FROM" => {
-                    let (start, step) = (tokens.number()?, tokens.require("INC_BY")?.number()?);
+                    let start = tokens.number()?;
+                    let step = tokens.require("INC_BY")?.number()?;
                     let next = |&value: &Number| match (value, step) {
                         (Number::Integer(value), Number::Integer(step)) => {
                             Some(Number::Integer(value.wrapping_add(step)))
@@ -163,76 +168,92 @@ impl Buffer {
         if self.is_texture && self.is_bound_as_buffer {
             return refuse(self.line, format!("`{}` is used both as an image and as a buffer", self.name));
         }
-        let (class, keys) =
-            if self.is_texture { ("texture", self.texture_keys(draft)?) } else { ("buffer", self.buffer_keys(draft)) };
-        draft.set(format!("{class}.{}", self.name), table(keys));
+        let name = self.name.clone().into();
+        if self.is_texture {
+            let texture = self.as_texture(draft)?;
+            draft.case.textures.push((name, texture));
+        } else {
+            let buffer = self.as_buffer(draft);
+            draft.case.buffers.push((name, buffer));
+        }
         Ok(())
     }
 
-    fn buffer_keys(&self, draft: &mut Draft) -> Vec<(&'static str, String)> {
+    fn as_buffer(&self, draft: &mut Draft) -> format::Buffer {
         let scalar = self.scalar();
-        if self.bytes.is_empty() && !self.size.is_empty() {
-            let count =
-                self.size.iter().fold(self.element.size / scalar.bytes, |all, &side| all.saturating_mul(side as usize));
-            return vec![("type", quoted(&scalar.name())), ("len", count.to_string()), ("fill", "0".to_owned())];
-        }
-        let values = || self.bytes.chunks(scalar.bytes);
-        let first =
-            values().next().filter(|first| values().all(|value| value == *first)).map(|first| scalar.text(first));
-        // Text would lose a NaN's payload.
-        let is_listable = values().len() <= MAX_LISTED && values().all(|value| scalar.text(value) != "nan");
-        let contents = match first.filter(|text| text != "nan") {
-            Some(fill) => vec![("len", values().len().to_string()), ("fill", fill)],
-            None if is_listable => vec![("data", list(values().map(|value| scalar.text(value))))],
-            None => vec![("file", draft.file(&format!("{}.bin", self.name), self.bytes.clone()))],
+        let typed = format::Buffer { scalar: scalar.in_a_case(), ..Default::default() };
+        let filled = |len: usize, value| format::Buffer {
+            len: Some((len as u64).into()),
+            generator: Some(Generator::Fill(value)),
+            ..typed.clone()
         };
-        [("type", quoted(&scalar.name()))].into_iter().chain(contents).collect()
+        if self.bytes.is_empty() && !self.size.is_empty() {
+            let in_element = self.element.size / scalar.bytes;
+            return filled(
+                self.size.iter().fold(in_element, |all, &side| all.saturating_mul(side as usize)),
+                integer(0),
+            );
+        }
+        let each = || self.bytes.chunks(scalar.bytes);
+        // Text would lose a NaN's payload.
+        let is_exact = |bytes: &[u8]| scalar.value(bytes) != f32::NAN.write();
+        match each().next().filter(|first| is_exact(first) && each().all(|bytes| bytes == *first)) {
+            Some(only) => filled(each().len(), scalar.value(only)),
+            None if each().len() <= MAX_LISTED && each().all(is_exact) => format::Buffer {
+                data: Some(each().map(|bytes| scalar.value(bytes)).collect::<Vec<_>>().write()),
+                ..typed
+            },
+            None => {
+                format::Buffer { file: Some(draft.file(&format!("{}.bin", self.name), self.bytes.clone())), ..typed }
+            }
+        }
     }
 
-    fn texture_keys(&self, draft: &mut Draft) -> Imported<Vec<(&'static str, String)>> {
+    fn as_texture(&self, draft: &mut Draft) -> Imported<format::Texture> {
         let format = self.format()?;
-        let mut keys = vec![("format", quoted(&format))];
-        keys.extend((!self.size.is_empty() || self.png.is_none()).then(|| ("size", list(&self.size))));
-        keys.extend(
-            [("mips", self.mips), ("samples", self.samples)]
-                .into_iter()
-                .filter(|it| it.1 != 1)
-                .map(|(key, count)| (key, count.to_string())),
-        );
-        let is_swapped = self.is_blue_first() && !format.starts_with("bgra");
-        let texels = || self.bytes.chunks(self.element.size);
+        Ok(format::Texture {
+            format: named(&format),
+            size: (!self.size.is_empty()).then(|| self.size.clone().into()),
+            mips: (self.mips != 1).then_some(self.mips),
+            samples: (self.samples != 1).then_some(self.samples),
+            contents: Some(self.texels(&format, draft)?),
+            ..Default::default()
+        })
+    }
+
+    fn texels(&self, format: &str, draft: &mut Draft) -> Imported<Contents> {
+        let each = || self.bytes.chunks(self.element.size);
         let only =
-            texels().next().filter(|first| texels().all(|texel| texel == *first) && first.len() == self.element.size);
-        let is_plain =
-            self.element.format.as_deref().is_some_and(|name| name.starts_with(['R', 'S']) || name.starts_with("D32"))
-                || self.is_blue_first();
-        keys.push(match (&self.png, only) {
-            (Some(png), _) => ("file", draft.file(&format!("{}.png", self.name), png.clone())),
+            each().next().filter(|first| each().all(|texel| texel == *first) && first.len() == self.element.size);
+        let is_red_first = |name: &str| name.starts_with(['R', 'S']) || name.starts_with("D32");
+        let is_plain = self.element.format.as_deref().is_some_and(is_red_first) || self.is_blue_first();
+        Ok(match (&self.png, only) {
+            (Some(png), _) => Contents::File(draft.file(&format!("{}.png", self.name), png.clone())),
             _ if self.size.is_empty() => {
                 return refuse(self.line, format!("nothing gives the image `{}` a size", self.name));
             }
-            _ if self.bytes.iter().all(|&byte| byte == 0) => ("fill", "0".to_owned()),
-            (_, Some(texel)) if is_plain => (
-                "fill",
-                self.texel_text(self.element.fields.iter().map(|&(at, scalar)| scalar.text(&texel[at..])).collect()),
+            _ if self.bytes.iter().all(|&byte| byte == 0) => Contents::Fill(integer(0)),
+            (_, Some(bytes)) if is_plain => Contents::Fill(
+                self.texel(self.element.fields.iter().map(|&(at, scalar)| scalar.value(&bytes[at..])).collect()),
             ),
             _ if format.starts_with("depth") && format != "depth32float" => {
                 return refuse(self.line, format!("contents for {format}"));
             }
             _ => {
                 let mut bytes = self.bytes.clone();
-                bytes.chunks_exact_mut(4).filter(|_| is_swapped).for_each(|texel| texel.swap(0, 2));
-                ("file", draft.file(&format!("{}.bin", self.name), bytes))
+                if self.is_blue_first() && !format.starts_with("bgra") {
+                    bytes.chunks_exact_mut(4).for_each(|texel| texel.swap(0, 2));
+                }
+                Contents::File(draft.file(&format!("{}.bin", self.name), bytes))
             }
-        });
-        Ok(keys)
+        })
     }
 
     /// A texel from its values in the order in which Amber stores them.
-    pub fn texel_text(&self, mut values: Vec<String>) -> String {
+    pub fn texel(&self, mut values: Vec<Value>) -> Value {
         if self.is_blue_first() {
             values.swap(0, 2);
         }
-        if values.len() == 1 { values.concat() } else { list(values) }
+        texel(values)
     }
 }

@@ -1,5 +1,9 @@
 //! Amber's colours, which run from 0 to 1, as the values that a texture stores.
 
+use shadecheck_runner::format::{Form, Value};
+
+use crate::import::draft::integer;
+
 /// How one channel of a texture format stores a colour.
 #[derive(Clone, Copy)]
 pub(super) enum Channel {
@@ -26,8 +30,8 @@ pub(super) fn channels(format: &str) -> Vec<Channel> {
         let bits = if format.starts_with("rgb10a2") && index == 3 { 2 } else { own.min(32) };
         let is_signed = format.ends_with("snorm") || format.ends_with("sint");
         let greatest = (1 << (bits - u32::from(is_signed))) - 1;
-        let (unit, is_srgb) =
-            (if format.contains("norm") { greatest as f64 } else { 1.0 }, format.ends_with("srgb") && index < 3);
+        let unit = if format.contains("norm") { greatest as f64 } else { 1.0 };
+        let is_srgb = format.ends_with("srgb") && index < 3;
         if format.ends_with("float") {
             Channel::Float
         } else {
@@ -49,11 +53,11 @@ impl Channel {
         }
     }
 
-    pub fn nearest(self, colour: f64) -> String {
+    pub fn nearest(self, colour: f64) -> Value {
         if matches!(self, Self::Float) {
-            format!("{:?}", colour as f32)
+            (colour as f32).write()
         } else {
-            (self.position(colour).round() as i64).to_string()
+            integer(self.position(colour).round() as i64)
         }
     }
 

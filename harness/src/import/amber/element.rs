@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::tokens::Number;
-use crate::import::draft::quoted;
+use shadecheck_runner::format::{Form, Value};
+
+use super::tokens::{Number, named};
+use crate::import::draft::integer;
 
 /// The most values in one element.
 const MAX_FIELDS: usize = 1 << 12;
@@ -56,6 +58,10 @@ impl Scalar {
         format!("{}{}", self.kind, 8 * self.bytes)
     }
 
+    pub fn in_a_case(self) -> Option<shadecheck_runner::Scalar> {
+        named(&self.name())
+    }
+
     /// As Amber stores a number: integers wrap, and a half loses its last digits.
     pub fn encode(self, number: Number) -> Option<Vec<u8>> {
         let bits = match (self.kind, self.bytes, number) {
@@ -72,18 +78,16 @@ impl Scalar {
     }
 
     /// As a case writes the value in `bytes`.
-    pub fn text(self, bytes: &[u8]) -> String {
+    pub fn value(self, bytes: &[u8]) -> Value {
         let bits = bytes[..self.bytes].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let unused = 64 - 8 * self.bytes;
-        let text = match (self.kind, self.bytes) {
-            ('f', 2) => format!("{:?}", half::f16::from_bits(bits as u16).to_f32()),
-            ('f', 4) => format!("{:?}", f32::from_bits(bits as u32)),
-            ('f', _) => format!("{:?}", f64::from_bits(bits)),
-            ('i', _) => ((bits << unused).cast_signed() >> unused).to_string(),
-            _ if i64::try_from(bits).is_err() => quoted(&bits.to_string()),
-            _ => bits.to_string(),
-        };
-        text.to_lowercase()
+        match (self.kind, self.bytes) {
+            ('f', 2) => half::f16::from_bits(bits as u16).to_f32().write(),
+            ('f', 4) => f32::from_bits(bits as u32).write(),
+            ('f', _) => f64::from_bits(bits).write(),
+            ('i', _) => integer((bits << unused).cast_signed() >> unused),
+            _ => integer(bits),
+        }
     }
 }
 
@@ -97,10 +101,10 @@ impl Element {
 
     fn of_numbers(name: &str, is_std140: bool) -> Option<Self> {
         let (name, is_array) = name.strip_suffix("[]").map_or((name, false), |name| (name, true));
-        let (shape, scalar) = name.strip_suffix('>').and_then(|it| it.split_once('<')).unwrap_or(("", name));
+        let (shape, scalar) = name.strip_suffix('>').and_then(|inside| inside.split_once('<')).unwrap_or(("", name));
         let side = |digit: &str| digit.parse().ok().filter(|side| (2..=4).contains(side));
         let (columns, rows): (usize, usize) =
-            match (shape.strip_prefix("vec"), shape.strip_prefix("mat").and_then(|it| it.split_once('x'))) {
+            match (shape.strip_prefix("vec"), shape.strip_prefix("mat").and_then(|sides| sides.split_once('x'))) {
                 (Some(rows), _) => (1, side(rows)?),
                 (_, Some((columns, rows))) => (side(columns)?, side(rows)?),
                 _ => shape.is_empty().then_some((1, 1))?,
@@ -114,7 +118,8 @@ impl Element {
             .map(|channel| format!("{channel}{}", 8 * scalar.bytes))
             .collect::<Vec<_>>()
             .concat();
-        let suffix = [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")].into_iter().find(|it| it.0 == scalar.kind)?.1;
+        let suffix =
+            [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")].into_iter().find(|&(kind, _)| kind == scalar.kind)?.1;
         let offsets = (0..columns).flat_map(|column| (0..rows).map(move |row| column * stride + row * scalar.bytes));
         Some(Self {
             fields: offsets.map(|offset| (offset, scalar)).collect(),
@@ -133,7 +138,7 @@ impl Element {
             _ => {
                 let kind = [("UNORM UINT SRGB", 'u'), ("SNORM SINT", 'i'), ("SFLOAT", 'f')]
                     .into_iter()
-                    .find(|it| it.0.split(' ').any(|own| own == suffix))?
+                    .find(|&(suffixes, _)| suffixes.split(' ').any(|own| own == suffix))?
                     .1;
                 channels
                     .split(char::is_alphabetic)
@@ -142,7 +147,8 @@ impl Element {
                     .collect::<Option<_>>()?
             }
         };
-        let bytes = fields.first().filter(|&first| fields.len() <= 4 && fields.iter().all(|it| it == first))?.bytes;
+        let bytes =
+            fields.first().filter(|&first| fields.len() <= 4 && fields.iter().all(|field| field == first))?.bytes;
         let size = bytes * fields.len().next_power_of_two();
         Some(Self {
             fields: (0..).step_by(bytes).zip(fields).collect(),
@@ -167,13 +173,15 @@ impl Element {
             } else {
                 let start = Some(offset.unwrap_or(whole.size)).filter(|start| (used..MAX_SIZE).contains(start))?;
                 let size = member.size.max(alignment);
-                (whole.size, whole.spare) = (start + size, member.spare + size - member.size);
+                whole.size = start + size;
+                whole.spare = member.spare + size - member.size;
                 start
             };
             whole.fields.extend(member.fields.iter().map(|&(offset, scalar)| (start + offset, scalar)));
         }
         let rounding = if is_std140 { 16 } else { 1 };
-        let (used, size) = (whole.size - whole.spare, stride.unwrap_or(whole.size.next_multiple_of(rounding)));
+        let used = whole.size - whole.spare;
+        let size = stride.unwrap_or(whole.size.next_multiple_of(rounding));
         let spare = if size == whole.size && stride.is_none() { whole.spare } else { 0 };
         (whole.fields.len() <= MAX_FIELDS && (used..MAX_SIZE).contains(&size)).then(|| Self {
             size,
@@ -197,7 +205,7 @@ impl Element {
             .iter()
             .all(|&(offset, scalar)| scalar == first && offset % first.bytes == 0)
             .then_some(first)
-            .filter(|it| self.size.is_multiple_of(it.bytes))
+            .filter(|scalar| self.size.is_multiple_of(scalar.bytes))
     }
 
     /// WebGPU's name for its format as a texture's.
@@ -219,7 +227,7 @@ impl Element {
             ("D32_SFLOAT_S8_UINT", "depth32float-stencil8"),
             ("S8_UINT", "stencil8"),
         ];
-        special.iter().find(|it| it.0 == name).map(|it| it.1.to_owned()).or_else(|| {
+        special.iter().find(|&&(vulkan, _)| vulkan == name).map(|&(_, webgpu)| webgpu.to_owned()).or_else(|| {
             let (count, bits, kind) = self.regular().filter(|&(count, bits, _)| count != 3 && bits < 64)?;
             Some(format!("{}{bits}{kind}", &"rgba"[..count]))
         })
@@ -240,12 +248,12 @@ impl Element {
         let name = self.format.as_deref()?;
         let name = name
             .strip_prefix("A8B8G8R8")
-            .and_then(|it| it.strip_suffix("_PACK32"))
+            .and_then(|rest| rest.strip_suffix("_PACK32"))
             .map_or_else(|| name.to_owned(), |kind| format!("R8G8B8A8{kind}"));
         let (channels, kind) = name.split_once('_')?;
         let bits: usize = channels.split(char::is_alphabetic).nth(1)?.parse().ok()?;
         let count = (1..=4).find(|&count| {
-            channels == "RGBA"[..count].chars().map(|it| format!("{it}{bits}")).collect::<Vec<_>>().concat()
+            channels == "RGBA"[..count].chars().map(|channel| format!("{channel}{bits}")).collect::<Vec<_>>().concat()
         })?;
         ["UNORM", "SNORM", "UINT", "SINT", "SFLOAT"]
             .contains(&kind)

@@ -1,10 +1,13 @@
 //! `EXPECT`.
 
+use shadecheck_runner::Relation;
+use shadecheck_runner::format::{self, Form as _, Reference, Target, Value, Within};
+
 use super::buffer::Buffer;
 use super::channels::channels;
 use super::element::Scalar;
 use super::tokens::{Number, Tokens};
-use crate::import::draft::{Draft, list, quoted, table};
+use crate::import::draft::{Draft, any, integer, texel};
 use crate::import::{Imported, refuse};
 
 /// What Amber allows a colour when a script gives no tolerance.
@@ -26,28 +29,37 @@ pub(super) struct Expectation {
 }
 
 pub(super) enum Form {
-    Values {
-        offset: usize,
-        relation: Option<&'static str>,
-        values: Vec<Number>,
-    },
-    Colour {
-        origin: [u32; 2],
-        size: [u32; 2],
-        colour: Vec<u8>,
-    },
-    /// With the key of `within` that takes the tolerance.
-    Buffer {
-        other: usize,
-        measure: Option<&'static str>,
-    },
+    Values { offset: usize, relation: Option<Relation>, values: Vec<Number> },
+    Colour { origin: [u32; 2], size: [u32; 2], colour: Vec<u8> },
+    Buffer { other: usize, measure: Option<Measure> },
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Measure {
+    Rmse,
+    Histogram,
+}
+
+/// One expected value of a buffer or an image.
+struct Placed {
+    /// Counted in values of its own type.
+    index: usize,
+    scalar: Scalar,
+    value: Value,
+}
+
+/// The values in `range`, where any that `run` lacks matches anything.
+fn spread(run: &[Placed], range: std::ops::Range<usize>) -> Vec<Value> {
+    let mut values = vec![any(); range.len()];
+    run.iter().for_each(|placed| values[placed.index - range.start] = placed.value.clone());
+    values
 }
 
 impl Tolerance {
-    fn text(self) -> String {
+    fn within(self) -> Within {
         match self {
-            Self::Absolute(bound) => table([("abs", format!("{bound:?}"))]),
-            Self::Relative(bound) => table([("rel", format!("{bound:?}"))]),
+            Self::Absolute(bound) => Within { abs: Some(bound), ..Within::default() },
+            Self::Relative(bound) => Within { rel: Some(bound), ..Within::default() },
         }
     }
 
@@ -91,12 +103,13 @@ fn holds_plain_values(buffer: &Buffer, format: &str) -> bool {
 
 impl Expectation {
     pub fn parse(tokens: &mut Tokens, mut buffer_named: impl FnMut(&mut Tokens) -> Imported<usize>) -> Imported<Self> {
-        let (line, buffer) = (tokens.line, buffer_named(tokens)?);
+        let line = tokens.line;
+        let buffer = buffer_named(tokens)?;
         let measure = match tokens.word()? {
             "IDX" => return Self::parse_probe(tokens, buffer),
             "EQ_BUFFER" => None,
-            "RMSE_BUFFER" => Some("rmse"),
-            "EQ_HISTOGRAM_EMD_BUFFER" => Some("histogram"),
+            "RMSE_BUFFER" => Some(Measure::Rmse),
+            "EQ_HISTOGRAM_EMD_BUFFER" => Some(Measure::Histogram),
             other => return tokens.unknown(other),
         };
         Ok(Self {
@@ -108,9 +121,11 @@ impl Expectation {
     }
 
     fn parse_probe(tokens: &mut Tokens, buffer: usize) -> Imported<Self> {
-        let (line, x) = (tokens.line, tokens.parse::<u32>()?);
+        let line = tokens.line;
+        let x = tokens.parse::<u32>()?;
         if tokens.peek().and_then(Number::parse).is_some() {
-            let (origin, size) = ([x, tokens.parse()?], tokens.require("SIZE")?.several()?);
+            let origin = [x, tokens.parse()?];
+            let size = tokens.require("SIZE")?.several()?;
             let colour = if tokens.accept("EQ_RGB") {
                 tokens.several::<u8, 3>()?.to_vec()
             } else {
@@ -124,17 +139,15 @@ impl Expectation {
             });
         }
         let tolerances = tolerances(tokens)?;
-        let relations = [
-            ("EQ", None),
-            ("NE", Some("different")),
-            ("LT", Some("less")),
-            ("LE", Some("at-most")),
-            ("GT", Some("greater")),
-            ("GE", Some("at-least")),
-        ];
-        let word = tokens.word()?;
-        let relation =
-            relations.into_iter().find(|it| it.0 == word).map_or_else(|| tokens.unknown(word), |it| Ok(it.1))?;
+        let relation = match tokens.word()? {
+            "EQ" => None,
+            "NE" => Some(Relation::Different),
+            "LT" => Some(Relation::Less),
+            "LE" => Some(Relation::AtMost),
+            "GT" => Some(Relation::Greater),
+            "GE" => Some(Relation::AtLeast),
+            other => return tokens.unknown(other),
+        };
         match tokens.numbers() {
             _ if relation.is_some() && !tolerances.is_empty() => tokens.refuse("only `EQ` takes a `TOLERANCE`"),
             values if values.is_empty() => tokens.refuse("an expectation has no values"),
@@ -147,7 +160,10 @@ impl Expectation {
     pub fn write(&self, buffers: &[Buffer], draft: &mut Draft) -> Imported<()> {
         let buffer = &buffers[self.buffer];
         match &self.form {
-            Form::Values { offset, relation, values } => self.write_values(buffer, (*offset, *relation, values), draft),
+            Form::Values { offset, relation, values } => {
+                let placed = self.place(buffer, *offset, *relation, values)?;
+                self.write_values(buffer, &placed, *relation, draft)
+            }
             Form::Colour { origin, size, colour } => {
                 let [x, y] =
                     [0, 1].map(|axis| format!("{}..{}", origin[axis], origin[axis].saturating_add(size[axis])));
@@ -169,102 +185,112 @@ impl Expectation {
     fn write_comparison(
         &self,
         [buffer, other]: [&Buffer; 2],
-        measure: Option<&str>,
+        measure: Option<Measure>,
         draft: &mut Draft,
     ) -> Imported<()> {
         let format = if buffer.is_texture { buffer.format()? } else { String::new() };
-        let rule = match (measure, &self.tolerances[..]) {
-            (None, []) => ("bits", "true".to_owned()),
+        let within = match (measure, &self.tolerances[..]) {
+            (None, []) => None,
             (Some(measure), [Tolerance::Absolute(bound)]) => {
                 let element = &buffer.element;
                 // A case must see the same numbers as Amber does.
                 let is_alike = |_: &Scalar| !buffer.is_texture || holds_plain_values(buffer, &format);
                 let Some(scalar) = element.scalar().filter(is_alike) else {
-                    return refuse(self.line, format!("`{measure}` over values of several types, or packed ones"));
+                    return refuse(self.line, "a measure of the error over values of several types, or packed ones");
                 };
                 // The case's mean is over the padding too.
                 let share = (element.fields.len() * scalar.bytes) as f64 / element.size as f64;
-                ("within", table([(measure, format!("{:?}", bound * share.sqrt()))]))
+                let bound = Some(bound * share.sqrt());
+                Some(match measure {
+                    Measure::Rmse => Within { rmse: bound, ..Within::default() },
+                    Measure::Histogram => Within { histogram: bound, ..Within::default() },
+                })
             }
             _ => return refuse(self.line, "this comparison of buffers has the wrong `TOLERANCE`"),
         };
         // A target is one aspect, and Amber compares both.
         for aspect in [""].into_iter().chain(format.ends_with("-stencil8").then_some(".stencil")) {
-            let same_as = ("same_as", quoted(&format!("{}{aspect}", other.name)));
-            draft.expect(&format!("{}{aspect}", buffer.name), table([same_as, rule.clone()]));
+            let other = Target::parse(&format!("{}{aspect}", other.name).into())
+                .or_else(|problem| refuse(self.line, problem.message))?;
+            let expectation = format::Expectation {
+                bits: within.is_none(),
+                within: within.clone(),
+                ..Reference::SameAs(other).into()
+            };
+            draft.expect(&format!("{}{aspect}", buffer.name), expectation);
         }
         Ok(())
+    }
+
+    fn place(
+        &self,
+        buffer: &Buffer,
+        offset: usize,
+        relation: Option<Relation>,
+        values: &[Number],
+    ) -> Imported<Vec<Placed>> {
+        let mut placed = Vec::new();
+        for (&number, (at, scalar)) in values.iter().zip(buffer.element.places()) {
+            if relation == Some(Relation::Different) && scalar.name() == "f64" && number.as_float() != 0.0 {
+                return refuse(self.line, "`NE` on a double, which Amber holds to a margin that a case cannot state");
+            }
+            // Amber does not round what it expects of a half.
+            let value = match scalar.name() == "f16" {
+                true => Some(number.as_float().write()),
+                false => scalar.encode(number).map(|bytes| scalar.value(&bytes)),
+            };
+            match value.filter(|_| (offset + at).is_multiple_of(scalar.bytes)) {
+                Some(value) => placed.push(Placed { index: (offset + at) / scalar.bytes, scalar, value }),
+                None => return refuse(self.line, "a fraction for an integer, or an offset within a value"),
+            }
+        }
+        Ok(placed)
     }
 
     fn write_values(
         &self,
         buffer: &Buffer,
-        (offset, relation, values): (usize, Option<&str>, &[Number]),
+        placed: &[Placed],
+        is: Option<Relation>,
         draft: &mut Draft,
     ) -> Imported<()> {
-        let mut placed = Vec::new();
-        for (&value, (at, scalar)) in values.iter().zip(buffer.element.places()) {
-            if relation == Some("different") && scalar.name() == "f64" && value.as_float() != 0.0 {
-                return refuse(self.line, "`NE` on a double, which Amber holds to a margin that a case cannot state");
-            }
-            // Amber does not round what it expects of a half.
-            let text = if scalar.name() == "f16" {
-                Some(format!("{:?}", value.as_float()).to_lowercase())
-            } else {
-                scalar.encode(value).map(|bytes| scalar.text(&bytes))
-            };
-            match text.filter(|_| (offset + at).is_multiple_of(scalar.bytes)) {
-                Some(text) => placed.push(((offset + at) / scalar.bytes, scalar, text)),
-                None => return refuse(self.line, "a fraction for an integer, or an offset within a value"),
-            }
-        }
-        let rule = |scalar: Scalar| {
+        let equals = |scalar: Scalar, values: Value| {
             // Amber uses only the first tolerance for a buffer.
-            let within = self
-                .tolerances
-                .first()
-                .copied()
-                .or((scalar.name() == "f64" && relation.is_none()).then_some(DOUBLE_TOLERANCE));
-            within.map(|it| ("within", it.text())).into_iter().chain(relation.map(|it| ("is", quoted(it))))
-        };
-        let spread = |run: &[(usize, Scalar, String)], range: std::ops::Range<usize>| {
-            let mut texts = vec![quoted("any"); range.len()];
-            run.iter().for_each(|(index, _, text)| texts[index - range.start].clone_from(text));
-            texts
+            let by_default = (scalar.name() == "f64" && is.is_none()).then_some(DOUBLE_TOLERANCE);
+            let within = self.tolerances.first().copied().or(by_default).map(Tolerance::within);
+            format::Expectation { within, is, ..Reference::Equals(values).into() }
         };
         if !buffer.is_texture {
-            for run in placed.chunk_by(|a, b| a.1 == b.1 && b.0 - a.0 <= 4) {
-                let (scalar, range) = (run[0].1, run[0].0..run[run.len() - 1].0 + 1);
-                let keys = (scalar != buffer.scalar())
-                    .then(|| ("type", quoted(&scalar.name())))
-                    .into_iter()
-                    .chain([("equals", list(spread(run, range.clone())))]);
-                draft.expect(&format!("{}[{range:?}]", buffer.name), table(keys.chain(rule(scalar))));
+            for run in placed.chunk_by(|a, b| a.scalar == b.scalar && b.index - a.index <= 4) {
+                let scalar = run[0].scalar;
+                let range = run[0].index..run[run.len() - 1].index + 1;
+                let mut expectation = equals(scalar, spread(run, range.clone()).write());
+                expectation.scalar = scalar.in_a_case().filter(|_| scalar != buffer.scalar());
+                draft.expect(&format!("{}[{range:?}]", buffer.name), expectation);
             }
             return Ok(());
         }
-        let (format, channels) = (buffer.format()?, buffer.element.fields.len());
+        let format = buffer.format()?;
+        let channels = buffer.element.fields.len();
         // Amber reads all of the depths back before the stencils, but takes a second value for a stencil.
         let is_one_depth = format == "depth32float-stencil8" && placed.len() == 1;
         if buffer.size.is_empty() || !(is_one_depth || holds_plain_values(buffer, &format)) {
             return refuse(self.line, format!("an expectation by offset on an image of {format}"));
         }
-        for texel in placed.chunk_by(|a, b| a.0 / channels == b.0 / channels) {
-            let first = texel[0].0 / channels;
+        for texel in placed.chunk_by(|a, b| a.index / channels == b.index / channels) {
+            let first = texel[0].index / channels;
             let coordinates = buffer.size.iter().enumerate().scan(first, |rest, (axis, &side)| {
                 let side = if axis + 1 == buffer.size.len() { usize::MAX } else { side.max(1) as usize };
                 Some((std::mem::replace(rest, *rest / side) % side).to_string())
             });
-            let equals = ("equals", buffer.texel_text(spread(texel, first * channels..(first + 1) * channels)));
-            draft.expect(
-                &format!("{}[{}]", buffer.name, coordinates.collect::<Vec<_>>().join(", ")),
-                table([equals].into_iter().chain(rule(texel[0].1))),
-            );
+            let values = buffer.texel(spread(texel, first * channels..(first + 1) * channels));
+            let target = format!("{}[{}]", buffer.name, coordinates.collect::<Vec<_>>().join(", "));
+            draft.expect(&target, equals(texel[0].scalar, values));
         }
         Ok(())
     }
 
-    fn colour_tables(&self, buffer: &Buffer, colour: &[u8]) -> Imported<Vec<String>> {
+    fn colour_tables(&self, buffer: &Buffer, colour: &[u8]) -> Imported<Vec<format::Expectation>> {
         let format = buffer.format()?;
         if format.starts_with("depth") || format.starts_with("stencil") {
             return refuse(self.line, format!("a colour expected of {format}"));
@@ -274,36 +300,33 @@ impl Expectation {
             *self.tolerances.get(if self.tolerances.len() == 4 { channel } else { 0 }).unwrap_or(&TEXEL_TOLERANCE)
         };
         let wanted = |channel: usize| colour.get(channel).map(|&value| f64::from(value) / 255.0);
-        let texel = |text: &dyn Fn(usize) -> Option<String>| {
-            let values: Vec<String> =
-                (0..channels.len()).map(|channel| text(channel).unwrap_or_else(|| quoted("any"))).collect();
-            ("all", if values.len() == 1 { values.concat() } else { list(values) })
+        let all = |value: &dyn Fn(usize) -> Option<Value>| {
+            let values = (0..channels.len()).map(|channel| value(channel).unwrap_or_else(any));
+            format::Expectation::from(Reference::All(texel(values.collect())))
         };
         let range = |channel: usize| {
-            wanted(channel).and_then(|it| {
-                let (low, high) = tolerance(channel).around(it);
+            wanted(channel).and_then(|colour| {
+                let (low, high) = tolerance(channel).around(colour);
                 channels[channel].between(low, high)
             })
         };
         if range(0).is_none() {
             let mut tolerances: Vec<Tolerance> = (0..channels.len().min(colour.len())).map(tolerance).collect();
             tolerances.dedup();
-            let own = |it: Tolerance| {
-                table([
-                    texel(&|channel| {
-                        wanted(channel).filter(|_| tolerance(channel) == it).map(|value| format!("{value:?}"))
-                    }),
-                    ("within", it.for_colour().text()),
-                ])
+            let with = |own: Tolerance| format::Expectation {
+                within: Some(own.for_colour().within()),
+                ..all(&|channel| wanted(channel).filter(|_| tolerance(channel) == own).map(|value| value.write()))
             };
-            return Ok(tolerances.into_iter().map(own).collect());
+            return Ok(tolerances.into_iter().map(with).collect());
         }
-        let [least, greatest] = [|it: (i64, i64)| it.0, |it: (i64, i64)| it.1]
-            .map(|end| texel(&|channel| range(channel).map(|it| end(it).to_string())));
-        Ok(if least == greatest {
-            vec![table([least])]
-        } else {
-            vec![table([least, ("is", quoted("at-least"))]), table([greatest, ("is", quoted("at-most"))])]
-        })
+        let least = all(&|channel| range(channel).map(|(least, _)| integer(least)));
+        if (0..channels.len()).filter_map(range).all(|(least, greatest)| least == greatest) {
+            return Ok(vec![least]);
+        }
+        let greatest = all(&|channel| range(channel).map(|(_, greatest)| integer(greatest)));
+        Ok(vec![
+            format::Expectation { is: Some(Relation::AtLeast), ..least },
+            format::Expectation { is: Some(Relation::AtMost), ..greatest },
+        ])
     }
 }

@@ -8,10 +8,14 @@ mod pipeline;
 mod run;
 mod sampler;
 mod shader;
+mod state;
 mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+
+use shadecheck_runner::format::{Action, CopyEnds, MAX_TIMEOUT_SECONDS, Sampler, Step, to_text};
+use shadecheck_runner::{DEFAULT_TIMEOUT, Feature};
 
 use self::buffer::Buffer;
 use self::element::{Element, Struct};
@@ -19,7 +23,7 @@ use self::expect::{Expectation, Form};
 use self::pipeline::Pipeline;
 use self::shader::Shader;
 use self::tokens::Tokens;
-use super::draft::{Draft, Step, list, plain, quoted, table};
+use super::draft::{Draft, plain};
 use super::{Imported, refuse};
 
 /// The most commands, with repeats written out.
@@ -30,25 +34,22 @@ const MAX_DECLARATIONS: usize = 2048;
 const MAX_BYTES: usize = 1 << 29;
 /// About what an expected value takes until the case is written.
 const BYTES_PER_VALUE: usize = 256;
-/// A case's `timeout` if it gives none, and the most that it may give.
-const TIMEOUTS: [u32; 2] = [60, 86_400];
-
 /// Features that a case can require by a name of its own.
-const REQUIRED: &[(&str, &str)] = &[
-    ("shaderFloat16", "f16"),
-    ("shaderFloat64", "f64"),
-    ("shaderInt8", "i8"),
-    ("shaderInt16", "i16"),
-    ("shaderInt64", "i64"),
-    ("storageBuffer16BitAccess", "16-bit-storage"),
-    ("uniformAndStorageBuffer16BitAccess", "16-bit-storage"),
+const REQUIRED: &[(&str, Feature)] = &[
+    ("shaderFloat16", Feature::F16),
+    ("shaderFloat64", Feature::F64),
+    ("shaderInt8", Feature::I8),
+    ("shaderInt16", Feature::I16),
+    ("shaderInt64", Feature::I64),
+    ("storageBuffer16BitAccess", Feature::Storage16),
+    ("uniformAndStorageBuffer16BitAccess", Feature::Storage16),
 ];
 /// Features that change what a device does, unasked by any shader or state. Needs of the rest are derived.
 const UNAVAILABLE: &[&str] =
     &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
 
 enum Command {
-    Step(Step),
+    Step(Box<Step>),
     Expect(Expectation),
 }
 
@@ -59,11 +60,11 @@ struct Script<'a> {
     buffer_names: HashMap<&'a str, usize>,
     shaders: Vec<Shader>,
     buffers: Vec<Buffer>,
-    samplers: BTreeMap<String, String>,
+    samplers: BTreeMap<String, Sampler>,
     structs: HashMap<&'a str, Struct>,
     files: HashMap<&'a str, String>,
     pipelines: HashMap<&'a str, Pipeline>,
-    requires: BTreeSet<&'static str>,
+    requires: BTreeSet<Feature>,
     /// The conformance suite builds the shaders of such a script for that version.
     asks_for_spirv_1_4: bool,
     /// The size that each attachment has been given.
@@ -81,7 +82,8 @@ pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()
     if !text.starts_with("#!amber") {
         return refuse(1, "the file does not start with `#!amber`");
     }
-    let (mut tokens, mut script) = (Tokens::new(text), Script::default());
+    let mut tokens = Tokens::new(text);
+    let mut script = Script::default();
     while let Some(word) = tokens.next_anywhere() {
         script.declaration(word, &mut tokens, crate::discover::parent(path))?;
         tokens.end_of_statement()?;
@@ -103,7 +105,7 @@ impl<'a> Script<'a> {
                     return tokens.refuse(format!("wgpu cannot be asked for `{name}`"));
                 }
                 self.asks_for_spirv_1_4 |= name == "VK_KHR_spirv_1_4";
-                self.requires.extend(REQUIRED.iter().find(|it| it.0 == name).map(|it| it.1));
+                self.requires.extend(REQUIRED.iter().find(|&&(amber, _)| amber == name).map(|&(_, feature)| feature));
             }
             "SET" => {
                 self.timeout =
@@ -157,7 +159,8 @@ impl<'a> Script<'a> {
 
     /// Reads the block anew each time, since a `CLEAR_COLOR` in it changes the next round.
     fn repeat(&mut self, tokens: &mut Tokens<'a>) -> Imported<()> {
-        let (count, start) = (tokens.parse::<usize>()?, tokens.clone());
+        let count = tokens.parse::<usize>()?;
+        let start = tokens.clone();
         if !(1..=MAX_COMMANDS).contains(&count) {
             return tokens.refuse(format!("`REPEAT` takes a count from 1 to {MAX_COMMANDS}"));
         }
@@ -173,7 +176,8 @@ impl<'a> Script<'a> {
     }
 
     fn declare_struct(&mut self, tokens: &mut Tokens<'a>) -> Imported<()> {
-        let (name, mut members) = (tokens.word()?, Vec::new());
+        let name = tokens.word()?;
+        let mut members = Vec::new();
         if Element::parse(name, false, &self.structs).is_some() {
             return tokens.refuse(format!("`{name}` is a type already"));
         }
@@ -182,7 +186,8 @@ impl<'a> Script<'a> {
             if Element::parse(ty, false, &self.structs).is_none() {
                 return tokens.unknown(ty);
             }
-            let (_name, mut offset) = (tokens.word()?, None);
+            let _name = tokens.word()?;
+            let mut offset = None;
             while let Some(word) = tokens.option() {
                 match word {
                     "OFFSET" => offset = Some(tokens.parse()?),
@@ -220,7 +225,7 @@ impl<'a> Script<'a> {
             .values()
             .copied()
             .chain(first_levels)
-            .try_for_each(|it| self.attach(tokens, it, pipeline.size))?;
+            .try_for_each(|attachment| self.attach(tokens, attachment, pipeline.size))?;
         self.spend(pipeline.bytes(), tokens)?;
         once(self.pipelines.insert(name, pipeline), name, tokens)
     }
@@ -240,19 +245,19 @@ impl<'a> Script<'a> {
                 let pipeline = self.pipeline(tokens)?;
                 pipeline.clear_stencil = tokens.parse()?;
             }
-            "RUN" => command = Some(Command::Step(self.run(tokens)?)),
-            "CLEAR" => command = Some(Command::Step(self.clear(tokens)?)),
+            "RUN" => command = Some(Command::Step(Box::new(self.run(tokens)?))),
+            "CLEAR" => command = Some(Command::Step(Box::new(self.clear(tokens)?))),
             "COPY" => {
                 let [from, to] = [self.buffer(tokens)?, self.buffer(tokens.require("TO")?)?];
                 self.pairs.insert([from, to]);
                 // The destination takes the source's size.
-                let (length, size) = (self.buffers[from].bytes.len(), self.buffers[from].size.clone());
+                let length = self.buffers[from].bytes.len();
+                let size = self.buffers[from].size.clone();
                 self.spend(length.saturating_sub(self.buffers[to].bytes.len()), tokens)?;
                 self.buffers[to].bytes.resize(length, 0);
                 self.buffers[to].size = size;
-                command = Some(Command::Step(
-                    Step::default().with("copy", table([("from", self.used(from)), ("to", self.used(to))])),
-                ));
+                let ends = CopyEnds { from: self.used(from), to: self.used(to) };
+                command = Some(Command::Step(Box::new(Action::Copy(ends).into())));
             }
             "EXPECT" => {
                 let expectation = Expectation::parse(tokens, |tokens| {
@@ -268,7 +273,7 @@ impl<'a> Script<'a> {
             _ => return tokens.unknown(word),
         }
         let bytes = match &command {
-            Some(Command::Step(step)) => step.bytes(),
+            Some(Command::Step(step)) => size_of::<Step>() + to_text(&**step).len(),
             Some(Command::Expect(Expectation { buffer, form: Form::Values { values, .. }, .. })) => {
                 values.len().saturating_mul(BYTES_PER_VALUE + self.buffers[*buffer].name.len())
             }
@@ -299,10 +304,11 @@ impl<'a> Script<'a> {
         self.pairs.iter().flat_map(|&[a, b]| [[a, b], [b, a]]).for_each(|[a, b]| partners[a].push(b));
         let mut pending: Vec<usize> = (0..self.buffers.len()).filter(|&id| self.buffers[id].is_texture).collect();
         while let Some(id) = pending.pop() {
-            let (size, is_storage_image) = (self.buffers[id].size.clone(), self.buffers[id].is_storage_image);
+            let size = self.buffers[id].size.clone();
+            let is_storage_image = self.buffers[id].is_storage_image;
             for &partner in &partners[id] {
                 let other = &mut self.buffers[partner];
-                let state = |it: &Buffer| (it.is_texture, it.is_storage_image, it.size.len());
+                let state = |buffer: &Buffer| (buffer.is_texture, buffer.is_storage_image, buffer.size.len());
                 let before = state(other);
                 other.is_texture = true;
                 other.is_storage_image |= is_storage_image;
@@ -316,21 +322,18 @@ impl<'a> Script<'a> {
 
     fn write(mut self, draft: &mut Draft) -> Imported<()> {
         self.spread_images();
-        if self.timeout > TIMEOUTS[0] {
-            draft.set("timeout", self.timeout.min(TIMEOUTS[1]).to_string());
-        }
-        if !self.requires.is_empty() {
-            draft.set("requires", list(self.requires.iter().map(|name| quoted(name))));
-        }
+        let timeout = f64::from(self.timeout).min(MAX_TIMEOUT_SECONDS);
+        draft.case.timeout = (timeout > DEFAULT_TIMEOUT.as_secs_f64()).then_some(timeout);
+        draft.case.requires.extend(self.requires);
         self.shaders.iter().filter(|shader| shader.is_used).for_each(|shader| shader.declare(draft));
         self.buffers.iter().filter(|buffer| buffer.is_used).try_for_each(|buffer| buffer.declare(draft))?;
-        self.samplers.iter().for_each(|(name, table)| draft.set(format!("sampler.{name}"), table));
+        draft.case.samplers.extend(self.samplers.into_iter().map(|(name, sampler)| (name.into(), sampler)));
         for command in self.commands {
             match command {
-                Command::Step(step) => draft.steps.push(step),
+                Command::Step(step) => draft.case.steps.push(*step),
                 Command::Expect(expectation) => expectation.write(&self.buffers, draft)?,
             }
         }
-        if draft.steps.is_empty() { refuse(1, "the script runs and expects nothing") } else { Ok(()) }
+        if draft.case.steps.is_empty() { refuse(1, "the script runs and expects nothing") } else { Ok(()) }
     }
 }

@@ -2,36 +2,42 @@
 
 use std::collections::BTreeMap;
 
+use shadecheck_runner::format::{
+    Action, At, Attribute, Color, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany, ShortOr, Step,
+    View,
+};
+use shadecheck_runner::graphics::{CompareFunction, PrimitiveTopology, VertexFormat};
+
 use super::Script;
 use super::buffer::Buffer;
 use super::channels::channels;
 use super::pipeline::Pipeline;
-use super::tokens::{Number, Tokens, spelt};
+use super::tokens::{Number, Tokens};
 use crate::import::Imported;
-use crate::import::draft::{Step, key, list, quoted, table};
+use crate::import::draft::texel;
 
 const MAX_GRID_CELLS: u64 = 1 << 16;
 const MAX_FAN_VERTICES: usize = 1 << 20;
-
-/// A colour attachment's buffer, and the keys of its table.
-type Attachment = (usize, Vec<(&'static str, String)>);
 
 impl Script<'_> {
     pub(super) fn run(&mut self, tokens: &mut Tokens) -> Imported<Step> {
         tokens.accept("TIMED_EXECUTION");
         let pipeline = self.pipeline(tokens)?.clone();
         let mut step = if pipeline.is_compute {
-            Step::default().with("dispatch", list(tokens.several::<u32, 3>()?))
+            Action::dispatch(tokens.several::<u32, 3>()?.to_vec()).into()
         } else {
             self.draw(tokens, &pipeline)?
         };
         for (stage, (shader, entry)) in &pipeline.shaders {
             self.shaders[*shader].is_used = true;
-            let name = quoted(&self.shaders[*shader].name);
-            match (&**stage, &**entry) {
-                ("compute", _) => step = step.with("shader", name).with("entry", quoted(entry)),
-                (_, "main") => step.set(stage, name),
-                _ => step.set(stage, table([("shader", name), ("entry", quoted(entry))])),
+            let name = At::from(self.shaders[*shader].name.clone());
+            let both = EntryPoint { shader: Some(name.clone()), entry: Some(entry.clone().into()) };
+            let choice = if entry == "main" { ShortOr::Short(name) } else { ShortOr::Table(both.clone()) };
+            match &**stage {
+                "compute" => [step.shader, step.entry] = [both.shader, both.entry],
+                "vertex" => step.state.vertex = Some(choice),
+                "fragment" => step.state.fragment = Some(choice),
+                other => return tokens.refuse(format!("wgpu has no `{other}` shaders")),
             }
         }
         let mut constants = BTreeMap::new();
@@ -42,19 +48,19 @@ impl Script<'_> {
         {
             return tokens.refuse("one constant has another value in each stage");
         }
-        constants.into_iter().for_each(|(id, value)| step.set(format!("constants.{id}"), value));
-        for (slot, (value, buffers)) in &pipeline.binds {
+        step.constants.extend(constants.into_iter().map(|(id, value)| (id.to_string().into(), value.clone())));
+        for (slot, (items, buffers)) in pipeline.binds {
             buffers.iter().for_each(|&id| self.buffers[id].is_used = true);
-            step.set(format!("bind.{}", key(slot)), value);
+            step.bind.push((slot.into(), items));
         }
-        pipeline.push.into_iter().for_each(|id| step.set("push_buffer", self.used(id)));
+        step.push_buffer = pipeline.push.map(|id| self.used(id));
         Ok(step)
     }
 
-    /// The buffer's name, in quotes.
-    pub(super) fn used(&mut self, id: usize) -> String {
+    /// The buffer's name.
+    pub(super) fn used(&mut self, id: usize) -> At<String> {
         self.buffers[id].is_used = true;
-        quoted(&self.buffers[id].name)
+        self.buffers[id].name.clone().into()
     }
 
     fn draw(&mut self, tokens: &mut Tokens, pipeline: &Pipeline) -> Imported<Step> {
@@ -63,77 +69,79 @@ impl Script<'_> {
             kind @ ("DRAW_RECT" | "DRAW_GRID") => self.rectangles(tokens, pipeline, kind == "DRAW_GRID")?,
             other => return tokens.unknown(other),
         };
-        let mut step = Step::default().with("draw", draw).with("attributes", list(attributes));
-        pipeline.state.iter().for_each(|(key, value)| step.set(*key, value));
-        let colors = self
-            .colors(tokens, pipeline)?
-            .into_iter()
-            .map(|(id, keys)| if keys.len() > 1 { table(keys) } else { self.used(id) });
-        step.set("color", list(colors.collect::<Vec<_>>()));
+        let mut state = DrawState { attributes, ..pipeline.state.of_step.clone() };
+        let colors = self.colors(tokens, pipeline)?.into_iter().map(|(_, color)| match color {
+            Color { view: View { texture, mip: None, .. }, resolve: None, .. } => ShortOr::Short(texture),
+            color => ShortOr::Table(color),
+        });
+        state.color = Some(OneOrMany(colors.collect()));
         // With no buffer of the script's own, nothing is tested. Only `clamp` then needs a stand-in.
-        let clamps = pipeline.depth.get("clamp").is_some_and(|it| it == "true");
+        let clamps = pipeline.state.depth.clamp;
         let (depth_buffer, format) = match pipeline.depth_buffer {
             Some(id) => (Some(id), self.buffers[id].format()?),
             None if clamps => (Some(self.default_attachment(tokens, "D32_SFLOAT", pipeline.size)?), String::new()),
             None => (None, String::new()),
         };
         if let Some(id) = depth_buffer {
-            let mut keys = BTreeMap::from([
-                ("texture", self.used(id)),
-                ("compare", quoted("always")),
-                ("write", "false".to_owned()),
-            ]);
-            let tests_depth = pipeline.tests_depth && format.contains("depth");
-            keys.extend(pipeline.depth.clone().into_iter().filter(|(key, _)| tests_depth || *key == "clamp"));
-            step.set("depth", table(keys));
+            let tests_depth = pipeline.state.tests_depth && format.contains("depth");
+            let mut depth =
+                if tests_depth { pipeline.state.depth.clone() } else { Depth { clamp: clamps, ..Depth::default() } };
+            depth.view = self.used(id).into();
+            depth.compare.get_or_insert(CompareFunction::Always);
+            depth.write.get_or_insert(false);
+            state.depth = Some(ShortOr::Table(depth));
         }
-        if pipeline.tests_stencil && format.contains("stencil") {
-            step.set("stencil", pipeline.stencil_table(tokens)?);
+        if pipeline.state.tests_stencil && format.contains("stencil") {
+            state.stencil = Some(pipeline.state.stencil(tokens)?.into());
         }
-        Ok(step)
+        Ok(Step { state, ..Action::draw(draw).into() })
     }
 
-    fn array(&mut self, tokens: &mut Tokens, pipeline: &Pipeline) -> Imported<(String, Vec<String>)> {
+    fn array(&mut self, tokens: &mut Tokens, pipeline: &Pipeline) -> Imported<(Draw, Vec<Attribute>)> {
         let topology = tokens.require("AS")?.word()?;
         let is_fan = topology == "TRIANGLE_FAN";
-        if !is_fan && !["POINT_LIST", "LINE_LIST", "LINE_STRIP", "TRIANGLE_LIST", "TRIANGLE_STRIP"].contains(&topology)
-        {
-            return tokens.unknown(topology);
-        }
-        let mut keys = vec![("topology", spelt(if is_fan { "TRIANGLE_LIST" } else { topology }))];
-        let (mut first, mut count, mut index) = (0, None, None);
+        let topology = if is_fan { PrimitiveTopology::TriangleList } else { tokens.as_state(topology)? };
+        let mut draw = Draw { topology: Some(topology), ..Draw::default() };
+        let mut first = 0_usize;
+        let mut count = None;
+        let mut index = None;
         while let Some(word) = tokens.option() {
             match word {
                 "INDEXED" if pipeline.index.is_some() => index = pipeline.index,
                 "START_IDX" => first = tokens.parse()?,
                 "COUNT" => count = Some(tokens.parse()?),
-                "START_INSTANCE" => keys.push(("first_instance", tokens.parse::<u32>()?.to_string())),
-                "INSTANCE_COUNT" => keys.push(("instances", tokens.parse::<u32>()?.to_string())),
+                "START_INSTANCE" => draw.first_instance = Some(tokens.parse()?),
+                "INSTANCE_COUNT" => draw.instances = Some(tokens.parse()?),
                 _ => return tokens.unknown(word),
             }
         }
-        let by_vertex = pipeline
-            .attributes
-            .values()
-            .find_map(|&(id, stride, _)| Some(self.buffers[id].bytes.len() / stride?.max(1)));
+        let mut per_vertex = pipeline.attributes.values().filter(|(_, attribute)| attribute.step.is_none());
+        let by_vertex = per_vertex
+            .find_map(|(id, attribute)| Some(self.buffers[*id].bytes.len() / attribute.stride?.max(1) as usize));
         let all =
             index.map(|id| self.buffers[id].bytes.len() / self.buffers[id].element.size).or(by_vertex).unwrap_or(0);
         let mut count = count.unwrap_or(all.saturating_sub(first));
         if is_fan {
             let fan = self.fan(tokens, index, count)?;
-            (index, count) = (Some(fan), self.buffers[fan].bytes.len() / 4);
+            index = Some(fan);
+            count = self.buffers[fan].bytes.len() / 4;
         } else if let Some(id) = index.filter(|&id| self.buffers[id].scalar().bytes == 1) {
             // wgpu has no 8-bit indices.
             index = Some(self.index_buffer(tokens, self.buffers[id].indices().collect())?);
         }
-        keys.push(("vertices", count.to_string()));
+        let (Ok(count), Ok(first)) = (u32::try_from(count), i32::try_from(first)) else {
+            return tokens.refuse("a draw of over 2^31 vertices");
+        };
+        draw.vertices = Some(count);
         // In an indexed draw, Amber adds `START_IDX` to each index and skips none.
-        keys.extend(
-            (first > 0).then(|| (if index.is_some() { "base_vertex" } else { "first_vertex" }, first.to_string())),
-        );
-        keys.extend(index.map(|id| ("index", self.used(id))));
-        pipeline.attributes.values().for_each(|it| self.buffers[it.0].is_used = true);
-        Ok((table(keys), pipeline.attributes.values().map(|it| it.2.clone()).collect()))
+        match index {
+            _ if first == 0 => {}
+            Some(_) => draw.base_vertex = Some(first.into()),
+            None => draw.first_vertex = Some(first.cast_unsigned()),
+        }
+        draw.index = index.map(|id| self.used(id));
+        pipeline.attributes.values().for_each(|(id, _)| self.buffers[*id].is_used = true);
+        Ok((draw, pipeline.attributes.values().map(|(_, attribute)| attribute.clone()).collect()))
     }
 
     /// The indices that draw a fan, which wgpu lacks, as a list. Each triangle keeps its provoking vertex.
@@ -168,9 +176,9 @@ impl Script<'_> {
         tokens: &mut Tokens,
         pipeline: &Pipeline,
         is_grid: bool,
-    ) -> Imported<(String, Vec<String>)> {
-        let (origin, size) =
-            (tokens.require("POS")?.several::<f32, 2>()?, tokens.require("SIZE")?.several::<f32, 2>()?);
+    ) -> Imported<(Draw, Vec<Attribute>)> {
+        let origin = tokens.require("POS")?.several::<f32, 2>()?;
+        let size = tokens.require("SIZE")?.several::<f32, 2>()?;
         let cells = if is_grid { tokens.require("CELLS")?.several::<u32, 2>()? } else { [1, 1] };
         if u64::from(cells[0]) * u64::from(cells[1]) > MAX_GRID_CELLS {
             return tokens.refuse(format!("a grid of over {MAX_GRID_CELLS} cells"));
@@ -192,20 +200,17 @@ impl Script<'_> {
                 })
                 .map(|(axis, nth)| edge(axis, nth)),
         )?;
-        let draw = table([
-            ("vertices", (buffer.bytes.len() / 8).to_string()),
-            ("topology", quoted(if is_grid { "triangle-list" } else { "triangle-strip" })),
-        ]);
+        let topology = if is_grid { PrimitiveTopology::TriangleList } else { PrimitiveTopology::TriangleStrip };
+        let draw =
+            Draw { vertices: Some((buffer.bytes.len() / 8) as u32), topology: Some(topology), ..Draw::default() };
         let id = self.generated("corners", buffer, tokens)?;
-        Ok((
-            draw,
-            vec![table([("location", "0".to_owned()), ("buffer", self.used(id)), ("format", quoted("float32x2"))])],
-        ))
+        Ok((draw, vec![Attribute::new(0, &self.used(id).value, VertexFormat::Float32x2)]))
     }
 
     /// Makes a buffer an attachment of this size at `level`.
     pub(super) fn attach(&mut self, tokens: &Tokens, (id, level): (usize, u32), size: [u32; 2]) -> Imported<()> {
-        let (buffer, size) = (&mut self.buffers[id], size.map(|side| side.checked_shl(level).unwrap_or(0)));
+        let buffer = &mut self.buffers[id];
+        let size = size.map(|side| side.checked_shl(level).unwrap_or(0));
         if self.attached.insert(id, size).is_some_and(|known| known != size && level == 0) {
             return tokens.refuse(format!("`{}` is attached at two sizes", buffer.name));
         }
@@ -226,7 +231,8 @@ impl Script<'_> {
         self.attach(tokens, (id, 0), size).map(|()| id)
     }
 
-    fn colors(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Vec<Attachment>> {
+    /// Each colour attachment, beside its buffer.
+    fn colors(&mut self, tokens: &Tokens, pipeline: &Pipeline) -> Imported<Vec<(usize, Color)>> {
         let mut attachments: Vec<(usize, u32)> = pipeline.colors.values().copied().collect();
         if let (true, Some(&id)) = (attachments.is_empty(), self.buffer_names.get("framebuffer")) {
             // A buffer of this name takes the place of the one that Amber would make.
@@ -238,36 +244,30 @@ impl Script<'_> {
             return tokens.refuse("colour attachments with a gap in their locations");
         }
         let mut resolves = pipeline.resolves.iter();
-        let keys = |(id, level): (usize, u32)| {
-            let mut keys = vec![("texture", self.used(id))];
-            keys.extend((level > 0).then(|| ("mip", level.to_string())));
-            if self.buffers[id].samples > 1 {
-                keys.extend(resolves.next().map(|&resolve| ("resolve", self.used(resolve))));
-            }
-            (id, keys)
+        let color = |(id, level): (usize, u32)| {
+            let view = View { mip: (level > 0).then(|| level..level.saturating_add(1)), ..self.used(id).into() };
+            let resolve = if self.buffers[id].samples > 1 { resolves.next() } else { None };
+            (id, Color { view, resolve: resolve.map(|&resolve| self.used(resolve)), ..Color::default() })
         };
-        Ok(attachments.into_iter().map(keys).collect())
+        Ok(attachments.into_iter().map(color).collect())
     }
 
     pub(super) fn clear(&mut self, tokens: &mut Tokens) -> Imported<Step> {
         let pipeline = self.pipeline(tokens)?.clone();
         let mut colors = Vec::new();
-        for (id, mut keys) in self.colors(tokens, &pipeline)? {
+        for (id, color) in self.colors(tokens, &pipeline)? {
             let channels = channels(&self.buffers[id].format()?).into_iter().zip(pipeline.clear_color);
-            let values: Vec<String> =
-                channels.map(|(channel, value)| channel.nearest(f64::from(value) / 255.0)).collect();
-            keys.push(("clear", if values.len() == 1 { values.concat() } else { list(values) }));
-            colors.push(table(keys));
+            let values = channels.map(|(channel, value)| channel.nearest(f64::from(value) / 255.0));
+            colors.push(ShortOr::Table(Color { clear: Some(texel(values.collect())), ..color }));
         }
-        let mut step = Step::default().with("draw", quoted("nothing")).with("color", list(colors));
+        let mut state = DrawState { color: Some(OneOrMany(colors)), ..DrawState::default() };
         if let Some(id) = pipeline.depth_buffer {
             let format = self.buffers[id].format()?;
-            let values =
-                [("depth", format!("{:?}", pipeline.clear_depth)), ("stencil", pipeline.clear_stencil.to_string())];
-            step = step
-                .with("depth", self.used(id))
-                .with("clear", table(values.into_iter().filter(|(aspect, _)| format.contains(aspect))));
+            let values = [("depth", pipeline.clear_depth.write()), ("stencil", pipeline.clear_stencil.write())];
+            let values = values.into_iter().filter(|(aspect, _)| format.contains(aspect));
+            state.depth = Some(ShortOr::Short(self.used(id)));
+            state.clear = Some(Kind::Table(values.map(|(aspect, value)| (aspect.into(), value)).collect()).into());
         }
-        Ok(step)
+        Ok(Step { state, ..Action::draw_preset(DrawPreset::Nothing).into() })
     }
 }

@@ -1,17 +1,21 @@
 //! `SAMPLER`.
 
-use super::tokens::{Tokens, spelt};
-use crate::import::Imported;
-use crate::import::draft::{list, table};
+use shadecheck_runner::format::{OneOrMany, Sampler};
 
-/// The table of a sampler.
-pub(super) fn parse(tokens: &mut Tokens) -> Imported<String> {
-    let (mut keys, mut address, mut lod) = (Vec::new(), ["repeat"; 3], [0.0_f32, 1.0]);
-    let (mut compares, mut comparison, mut border) = (false, "never", None);
+use super::tokens::Tokens;
+use crate::import::Imported;
+
+pub(super) fn parse(tokens: &mut Tokens) -> Imported<Sampler> {
+    let mut sampler = Sampler::default();
+    let mut address = ["repeat"; 3];
+    let mut lod = [0.0, 1.0];
+    let mut compares = false;
+    let mut comparison = "never";
+    let mut border = None;
     while let Some(word) = tokens.option() {
         match word {
-            "MAG_FILTER" => keys.push(("mag_filter", spelt(tokens.word()?))),
-            "MIN_FILTER" => keys.push(("min_filter", spelt(tokens.word()?))),
+            "MAG_FILTER" => sampler.mag_filter = Some(tokens.state()?),
+            "MIN_FILTER" => sampler.min_filter = Some(tokens.state()?),
             "ADDRESS_MODE_U" => address[0] = tokens.word()?,
             "ADDRESS_MODE_V" => address[1] = tokens.word()?,
             "ADDRESS_MODE_W" => address[2] = tokens.word()?,
@@ -24,14 +28,10 @@ pub(super) fn parse(tokens: &mut Tokens) -> Imported<String> {
             _ => return tokens.unknown(word),
         }
     }
-    if let Some(mode) = address.iter().find(|mode| mode.starts_with("mirror") && mode.contains("clamp")) {
-        return tokens.unknown(mode);
-    }
-    match border.filter(|_| address.contains(&"clamp_to_border")) {
-        Some(colour) if !colour.starts_with("float_") => return tokens.unknown(colour),
-        colour => keys.extend(colour.map(|it| ("border", spelt(it)))),
-    }
-    keys.extend([("address", list(address.map(spelt))), ("lod", list(lod.map(|it| format!("{it:?}"))))]);
-    keys.extend(compares.then(|| ("compare", spelt(comparison))));
-    Ok(table(keys))
+    sampler.address = Some(OneOrMany(address.iter().map(|mode| tokens.as_state(mode)).collect::<Imported<_>>()?));
+    sampler.border =
+        border.filter(|_| address.contains(&"clamp_to_border")).map(|colour| tokens.as_state(colour)).transpose()?;
+    sampler.lod = Some(lod);
+    sampler.compare = compares.then(|| tokens.as_state(comparison)).transpose()?;
+    Ok(sampler)
 }

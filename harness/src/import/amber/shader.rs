@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::tokens::Tokens;
-use crate::import::draft::{Draft, list, plain, quoted, table};
+use shadecheck_runner::format::{self, Build};
+
+use super::tokens::{Tokens, named};
+use crate::import::draft::{Draft, plain};
 use crate::import::{Imported, read_bytes};
 
 /// What `PASSTHROUGH` means.
@@ -29,7 +31,9 @@ impl Shader {
         folder: &Path,
         asks_for_spirv_1_4: bool,
     ) -> Imported<(&'a str, Self)> {
-        let (stage, name, language) = (tokens.word()?, tokens.word()?, tokens.word()?);
+        let stage = tokens.word()?;
+        let name = tokens.word()?;
+        let language = tokens.word()?;
         if !["compute", "vertex", "fragment", "multi"].contains(&stage) {
             return tokens.refuse(format!("wgpu has no `{stage}` shaders"));
         }
@@ -68,16 +72,15 @@ impl Shader {
             }
             other => return tokens.unknown(other),
         };
-        let args = environments.into_iter().flat_map(|it| ["--target-env".to_owned(), it]).collect();
+        let args = environments.into_iter().flat_map(|target| ["--target-env".to_owned(), target]).collect();
         Ok((name, Self { name: plain(name), stage: stage.to_owned(), extension, source, args, is_used: false }))
     }
 
     pub fn declare(&self, draft: &mut Draft) {
-        let mut keys =
-            vec![("file", draft.file(&format!("shader-{}.{}", self.name, self.extension), self.source.clone()))];
-        keys.extend((self.stage != "multi").then(|| ("stage", quoted(&self.stage))));
-        keys.extend((!self.args.is_empty()).then(|| ("args", list(self.args.iter().map(|arg| quoted(arg))))));
-        draft.set(format!("shader.{}", self.name), table(keys));
+        let file = draft.file(&format!("shader-{}.{}", self.name, self.extension), self.source.clone());
+        let build = Build { args: (!self.args.is_empty()).then(|| self.args.clone()), ..Build::default() };
+        let shader = format::Shader { stage: named(&self.stage), build, ..format::Shader::in_file(file.value) };
+        draft.case.shaders.push((self.name.clone().into(), shader));
     }
 }
 
@@ -85,7 +88,7 @@ fn glslang_environments(environment: &str) -> Vec<String> {
     let Some((_, version)) = environment.split_once("spv") else { return vec![environment.to_owned()] };
     let vulkan = [("1.0", "1.0"), ("1.5", "1.2"), ("1.6", "1.3")]
         .into_iter()
-        .find(|it| it.0 == version)
-        .map_or("1.1", |it| it.1);
+        .find(|&(spirv, _)| spirv == version)
+        .map_or("1.1", |(_, vulkan)| vulkan);
     [format!("vulkan{vulkan}")].into_iter().chain((version != "1.0").then(|| format!("spirv{version}"))).collect()
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use crate::import::draft::quoted;
+use shadecheck_runner::format::Form;
+
 use crate::import::{Imported, refuse};
 
 /// A number as a script writes it.
@@ -48,7 +49,8 @@ impl<'a> Tokens<'a> {
 
     fn next_line(&mut self) -> Option<&'a str> {
         let line = self.rest.split_inclusive('\n').next()?;
-        (self.rest, self.line) = (&self.rest[line.len()..], self.line + 1);
+        self.rest = &self.rest[line.len()..];
+        self.line = self.line + 1;
         Some(line)
     }
 
@@ -137,6 +139,16 @@ impl<'a> Tokens<'a> {
         }
     }
 
+    /// A word for fixed-function state.
+    pub fn state<T: Form>(&mut self) -> Imported<T> {
+        let word = self.word()?;
+        self.as_state(word)
+    }
+
+    pub fn as_state<T: Form>(&self, word: &str) -> Imported<T> {
+        named(&spelt(word)).map_or_else(|| self.unknown(word), Ok)
+    }
+
     /// A word that may be in quotes.
     pub fn text(&mut self) -> Imported<&'a str> {
         Ok(self.word()?.trim_matches('"'))
@@ -152,8 +164,8 @@ impl<'a> Tokens<'a> {
         let mut text = String::new();
         while let Some(line) = self.next_line() {
             let is_last = |&(before, after): &(&str, &str)| {
-                !before.ends_with(|it: char| it.is_alphanumeric() || it == '_')
-                    && after.trim_start().chars().next().is_none_or(|it| it == '#')
+                !before.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
+                    && after.trim_start().chars().next().is_none_or(|letter| letter == '#')
             };
             match line.split_once("END").filter(is_last) {
                 Some((before, _)) => return Ok(text + before.trim_end()),
@@ -164,8 +176,13 @@ impl<'a> Tokens<'a> {
     }
 }
 
+/// What a case means by `name`.
+pub(super) fn named<T: Form>(name: &str) -> Option<T> {
+    T::read(&name.to_owned().write()).ok()
+}
+
 /// One of Amber's words for fixed-function state, as WebGPU spells it.
-pub(super) fn spelt(word: &str) -> String {
+fn spelt(word: &str) -> String {
     let changes = [
         ("_or_", "_"),
         ("_and_", "_"),
@@ -176,5 +193,5 @@ pub(super) fn spelt(word: &str) -> String {
         ("float_", ""),
         ("_", "-"),
     ];
-    quoted(&changes.iter().fold(word.to_lowercase(), |word, (from, to)| word.replace(from, to)))
+    changes.iter().fold(word.to_lowercase(), |word, (from, to)| word.replace(from, to))
 }

@@ -1,6 +1,9 @@
 //! `//TEST_INPUT` lines: what is bound to a shader's variables.
 
-use crate::import::draft::{Draft, MAX_LISTED, list, plain};
+use shadecheck_runner::Scalar;
+use shadecheck_runner::format::{Buffer, Form, Generator};
+
+use crate::import::draft::{Draft, MAX_LISTED, hexadecimal, plain};
 use crate::import::{Imported, refuse};
 
 /// The most words in all of a test's buffers.
@@ -35,17 +38,24 @@ impl Input {
         parts.collect::<Vec<_>>().join("-")
     }
 
-    /// The keys of the buffer `name` in a case.
-    pub fn contents(&self, name: &str, draft: &mut Draft) -> Vec<(&'static str, String)> {
-        let text = |&word: &u32| if word < 1 << 16 { word.to_string() } else { format!("{word:#x}") };
+    /// As the buffer `name` in a case.
+    pub fn buffer(&self, name: &str, draft: &mut Draft) -> Buffer {
+        let value = |&word: &u32| if word < 1 << 16 { word.write() } else { hexadecimal(word) };
+        let mut buffer = Buffer { scalar: Some(Scalar::U32), ..Buffer::default() };
         match self.words.first().filter(|&first| self.words.iter().all(|word| word == first)) {
-            Some(only) => vec![("len", self.words.len().to_string()), ("fill", text(only))],
-            None if self.words.len() <= MAX_LISTED => vec![("data", list(self.words.iter().map(text)))],
+            Some(only) => {
+                buffer.len = Some((self.words.len() as u64).into());
+                buffer.generator = Some(Generator::Fill(value(only)));
+            }
+            None if self.words.len() <= MAX_LISTED => {
+                buffer.data = Some(self.words.iter().map(value).collect::<Vec<_>>().write());
+            }
             None => {
                 let bytes: Vec<u8> = self.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                vec![("file", draft.file(&format!("{name}.bin"), bytes))]
+                buffer.file = Some(draft.file(&format!("{name}.bin"), bytes));
             }
         }
+        buffer
     }
 }
 
@@ -68,7 +78,7 @@ impl Inputs {
             ("type", "-specialize"),
             ("entryPointSpecializationArg", "-specialize"),
         ];
-        if let Some((_, option)) = types.into_iter().find(|it| reader.accept(it.0)) {
+        if let Some((_, option)) = types.into_iter().find(|&(word, _)| reader.accept(word)) {
             self.args.extend([option.to_owned(), reader.rest.split_whitespace().collect()]);
             return Ok(());
         }
@@ -77,7 +87,8 @@ impl Inputs {
             reader.require("=")?;
             self.value(reader, &name, 0)?;
         } else {
-            let (mut input, mut name) = (self.buffer(reader)?, None);
+            let mut input = self.buffer(reader)?;
+            let mut name = None;
             while reader.accept(":") || reader.accept(",") || !reader.peek().is_empty() {
                 match reader.next() {
                     "out" => input.is_output = true,
@@ -102,7 +113,7 @@ impl Inputs {
         if reader.accept("new") && reader.peek() != "{" {
             reader.next();
         }
-        let Some((_, close)) = [("[", "]"), ("{", "}")].into_iter().find(|it| reader.accept(it.0)) else {
+        let Some((_, close)) = [("[", "]"), ("{", "}")].into_iter().find(|&(open, _)| reader.accept(open)) else {
             let is_output = reader.accept("out");
             let input = Input { is_output, ..self.buffer(reader)? };
             return self.add(input, name);
@@ -131,7 +142,9 @@ impl Inputs {
         if !reader.accept("ubuffer") && !reader.accept("cbuffer") {
             return refuse(line, format!("the input `{}`", reader.peek()));
         }
-        let (mut input, mut stride, mut count) = (Input { line, ..Input::default() }, 0, 1);
+        let mut input = Input { line, ..Input::default() };
+        let mut stride = 0;
+        let mut count = 1;
         reader.require("(")?;
         while !reader.accept(")") {
             match (reader.next(), reader.accept("=")) {
@@ -197,7 +210,7 @@ impl<'a> Reader<'a> {
     /// Empty at the end of the line.
     fn peek(&self) -> &'a str {
         let rest = self.rest.trim_start();
-        let is_decimal = rest.starts_with(|it: char| it.is_ascii_digit()) && !rest.starts_with("0x");
+        let is_decimal = rest.starts_with(|letter: char| letter.is_ascii_digit()) && !rest.starts_with("0x");
         let mut previous = ' ';
         let length = rest.find(|letter: char| {
             let signs_exponent = is_decimal && "eE".contains(previous) && "+-".contains(letter);
@@ -224,7 +237,7 @@ impl<'a> Reader<'a> {
     /// A variable, with any members and indices.
     fn name(&mut self) -> Imported<String> {
         let mut name = self.next().to_owned();
-        if !name.starts_with(|it: char| it.is_alphabetic() || it == '_') {
+        if !name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
             return refuse(self.line, format!("`{name}` is not a name"));
         }
         while self.accept("[") {
@@ -239,16 +252,17 @@ impl<'a> Reader<'a> {
 
     /// The bits of an integer, or of a float if it is written as one.
     fn word(&mut self) -> Imported<u32> {
-        let (is_negative, text) = (self.accept("-"), self.next());
+        let is_negative = self.accept("-");
+        let text = self.next();
         let bits = match text.strip_prefix("0x") {
             Some(hex) => u32::from_str_radix(hex, 16).ok(),
             None if text.contains(['.', 'e', 'E']) => {
                 let float = text.trim_end_matches('f').parse::<f32>().ok();
-                return self.known(text, float.map(|it| if is_negative { -it } else { it }.to_bits()));
+                return self.known(text, float.map(|float| if is_negative { -float } else { float }.to_bits()));
             }
             None => text.parse().ok(),
         };
-        self.known(text, bits.map(|it| if is_negative { it.wrapping_neg() } else { it }))
+        self.known(text, bits.map(|bits| if is_negative { bits.wrapping_neg() } else { bits }))
     }
 
     fn known(&self, text: &str, bits: Option<u32>) -> Imported<u32> {

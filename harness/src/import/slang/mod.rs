@@ -8,9 +8,11 @@ mod runs;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use shadecheck_runner::format::{Action, Bind, Build, Deferred, OneOrMany, Shader, Step, Variant};
+
 use self::inputs::{Input, Inputs};
 use self::runs::Run;
-use super::draft::{Draft, Step, key, list, quoted, table};
+use super::draft::Draft;
 use super::{Imported, refuse};
 
 pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()> {
@@ -19,37 +21,40 @@ pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()
             Some((line, text.trim_start().strip_prefix("//")?.trim_start_matches('/').trim()))
         })
     };
-    let (runs, inputs) = (runs::on_vulkan(comments(), path)?, Inputs::parse(comments())?);
-    let mut source = vec![("file", draft.file("slang", text))];
+    let runs = runs::on_vulkan(comments(), path)?;
+    let inputs = Inputs::parse(comments())?;
+    let mut source = Shader::in_file(draft.file("slang", text).value);
     if reads_other_files(text) {
         let folder = shadecheck_runner::absolute(crate::discover::parent(path)).unwrap_or_default();
-        source.push(("include", list([quoted(&folder.to_string_lossy())])));
+        source.include.push(folder.into());
     }
-    let args = |run: &Run| list(run.args.iter().chain(&inputs.args).map(|arg| quoted(arg)));
+    let build = |run: &Run| Build { args: Some([&run.args[..], &inputs.args].concat()), ..Build::default() };
     // A variant can change only the arguments. Other runs each get a shader, buffers and a step.
     let are_variants = runs.len() > 1 && runs.iter().all(|run| run.is_variant_of(&runs[0]));
     let steps = if are_variants { &runs[..1] } else { &runs[..] };
     for run in steps {
         let suffix = if steps.len() > 1 { format!("-line{}", run.line) } else { String::new() };
-        let mut shader = source.clone();
-        shader.extend(run.entry.as_deref().map(|entry| ("entry", quoted(entry))));
-        shader.extend((!are_variants).then(|| ("args", args(run))));
-        draft.set(format!("shader.main{suffix}"), table(shader));
+        let name = format!("main{suffix}");
+        let shader = Shader {
+            entry: run.entry.clone().map(Into::into),
+            build: if are_variants { Build::default() } else { build(run) },
+            ..source.clone()
+        };
+        draft.case.shaders.push((name.clone().into(), shader));
         for input in &inputs.buffers {
             let name = input.name() + &suffix;
-            let contents = input.contents(&name, draft);
-            draft.set(format!("buffer.{name}"), table([("type", quoted("u32"))].into_iter().chain(contents)));
+            let buffer = input.buffer(&name, draft);
+            draft.case.buffers.push((name.into(), buffer));
         }
-        let mut step = Step::default().with("dispatch", list(&run.dispatch));
-        if steps.len() > 1 {
-            step.set("shader", quoted(&format!("main{suffix}")));
-        }
+        let shader = (steps.len() > 1).then(|| name.into());
+        let mut step = Step { shader, ..Action::dispatch(run.dispatch.clone()).into() };
         bind(&inputs.buffers, &parameter_words(text, run.entry.as_deref()), &suffix, &mut step)?;
-        draft.steps.push(step);
+        draft.case.steps.push(step);
         expected::write(run, &inputs.buffers, &suffix, draft)?;
     }
     for run in runs.iter().filter(|_| are_variants) {
-        draft.set(format!("variant.line-{}.args", run.line), args(run));
+        let variant = Variant { build: build(run), ..Variant::default() };
+        draft.case.variants.push((format!("line-{}", run.line).into(), Deferred(Ok(variant))));
     }
     Ok(())
 }
@@ -87,13 +92,12 @@ fn bind(inputs: &[Input], parameters: &[&str], suffix: &str, step: &mut Step) ->
         if let Some((_, input)) = items.iter().enumerate().find(|(index, input)| input.element.unwrap_or(0) != *index) {
             return refuse(input.line, format!("`{variable}` is given twice, or with gaps"));
         }
-        let names = items.iter().map(|input| quoted(&(input.name() + suffix)));
-        let value: String = if items[0].element.is_some() { list(names) } else { names.collect() };
+        let value = OneOrMany(items.iter().map(|input| Bind::Whole((input.name() + suffix).into())).collect());
         // slangc puts this before the name of an entry point's parameter.
         if words(variable).next().is_some_and(|root| parameters.binary_search(&root).is_ok()) {
-            step.set(format!("bind.{}", key(&format!("entryPointParams.{variable}"))), &value);
+            step.bind.push((format!("entryPointParams.{variable}").into(), value.clone()));
         }
-        step.set(format!("bind.{}", key(variable)), value);
+        step.bind.push((variable.into(), value));
     }
     Ok(())
 }

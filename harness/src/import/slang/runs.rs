@@ -75,7 +75,8 @@ pub(super) fn on_vulkan<'a>(comments: impl Iterator<Item = (usize, &'a str)>, pa
 }
 
 fn compute_lines<'a>(comments: impl Iterator<Item = (usize, &'a str)>) -> Imported<Vec<Line<'a>>> {
-    let (mut lines, mut number) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut number = 0;
     for (line, text) in comments {
         let (head, rest) = text.split_once(':').unwrap_or((text, ""));
         let (command, options) = rest.split_once(':').unwrap_or((rest, ""));
@@ -95,7 +96,9 @@ fn compute_lines<'a>(comments: impl Iterator<Item = (usize, &'a str)>) -> Import
 
 impl Run {
     fn parse(line: usize, options: &str, expected: String) -> Imported<Self> {
-        let (mut entry, mut dispatch, mut args) = (Some("computeMain"), vec![1], Vec::new());
+        let mut entry = Some("computeMain");
+        let mut dispatch = vec![1];
+        let mut args = Vec::new();
         let mut words = options.split_whitespace().map(|word| word.trim_matches('"'));
         while let Some(word) = words.next() {
             let mut value = || words.next().map_or_else(|| refuse(line, format!("`{word}` has no value")), Ok);
@@ -110,7 +113,9 @@ impl Run {
                 },
                 "-entry" => entry = Some(value()?),
                 "-no-default-entry-point" => entry = None,
-                "-capability" | "-capabilities" => args.extend(value()?.split(',').flat_map(|it| ["-capability", it])),
+                "-capability" | "-capabilities" => {
+                    args.extend(value()?.split(',').flat_map(|name| ["-capability", name]))
+                }
                 "-compute-dispatch" => match value()?.split(',').map(str::parse).collect::<Result<Vec<u32>, _>>() {
                     Ok(counts) if counts.len() == 3 && !counts.contains(&0) => dispatch = counts,
                     _ => return refuse(line, "`-compute-dispatch` takes three positive counts"),

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 pub(crate) const HEADER_WORDS: usize = 5;
 /// The largest id bound that SPIR-V requires every consumer to accept.
-const MAX_BOUND: Id = 0x3f_ffff;
+const MAX_BOUND: u32 = 0x3f_ffff;
 
 /// The words of a `.spv` file, in either byte order.
 pub fn words_from_bytes(bytes: &[u8]) -> Result<Vec<u32>> {
@@ -93,7 +93,7 @@ impl Module {
                     Op::TypeArray,
                     None,
                     inst.result_id,
-                    vec![Operand::IdRef(inst.id(0)), Operand::IdRef(first[1])],
+                    vec![inst.id(0).operand(), first[1].operand()],
                 );
             }
         }
@@ -195,7 +195,7 @@ impl<'a> Readable<'a> {
         match inst {
             _ if inst[0] & 0xffff != Op::SpecConstantOp as u32 => self.words.extend(inst),
             [first, ty, id, op @ ..=0xffff, operands @ ..] if *op != Op::SpecConstantOp as u32 => {
-                self.specialized.insert(*id);
+                self.specialized.insert(Id(*id));
                 self.words.extend([((first >> 16) - 1) << 16 | op, *ty, *id]);
                 self.words.extend(operands);
             }
@@ -239,7 +239,7 @@ struct Loader<'a> {
 impl Loader<'_> {
     fn place(&mut self, mut inst: Instruction) -> Result<()> {
         if let Some(id) = inst.result_id {
-            if id == 0 || id >= self.module.bound || self.defined.get(id).is_some() {
+            if id == Id::NONE || id.0 >= self.module.bound || self.defined.get(id).is_some() {
                 return Err(malformed(format!("%{id} is defined twice or lies outside the id bound")));
             }
             if self.specialized.contains(&id) {
@@ -259,7 +259,7 @@ impl Loader<'_> {
             (Some(function), Op::Line | Op::NoLine) if function.body.is_empty() => {}
             (Some(function), _) => function.body.push(inst),
             (None, Op::Function) => {
-                let id = inst.result_id.unwrap_or(0);
+                let id = inst.result_id.unwrap_or(Id::NONE);
                 self.open = Some(Function { id, header: inst, parameters: vec![], body: vec![] });
             }
             (None, _) => self.place_global(inst)?,
@@ -276,7 +276,7 @@ impl Loader<'_> {
             undefined
                 .collect::<Vec<_>>()
                 .into_iter()
-                .filter(|&id| id < self.module.bound)
+                .filter(|&id| id.0 < self.module.bound)
                 .for_each(|id| self.defined.insert(id, ()));
             return Ok(());
         }
@@ -330,7 +330,9 @@ impl Consumer for Loader<'_> {
                 self.module.unreadable = self.module.unreadable.take().or_else(|| newer::obstacle(&inst));
                 inst
             }
-            None => Instruction::new(inst.class.opcode, inst.result_type, inst.result_id, inst.operands),
+            None => {
+                Instruction::new(inst.class.opcode, inst.result_type.map(Id), inst.result_id.map(Id), inst.operands)
+            }
         };
         self.loaded += 1;
         self.error = self.place(inst).err();

@@ -13,14 +13,14 @@ impl<T> Default for ById<T> {
 
 impl<T: Copy> ById<T> {
     pub fn get(&self, id: Id) -> Option<T> {
-        *self.0.get(id as usize)?
+        *self.0.get(id.0 as usize)?
     }
 
     /// `id` must be below the module's bound.
     pub fn insert(&mut self, id: Id, value: T) {
-        if self.0.len() <= id as usize {
-            self.0.resize(id as usize + 1, None);
+        if self.0.len() <= id.0 as usize {
+            self.0.resize(id.0 as usize + 1, None);
         }
-        self.0[id as usize] = Some(value);
+        self.0[id.0 as usize] = Some(value);
     }
 }

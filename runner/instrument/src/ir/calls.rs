@@ -24,7 +24,7 @@ impl Module {
     /// What `inst` calls, and the global variables that it uses.
     fn functions_and_variables_in(&self, inst: &Instruction) -> impl Iterator<Item = Id> {
         let callee = (inst.op() == Op::FunctionCall).then(|| inst.id(0));
-        let named = inst.ids().chain(inst.unknown_words().skip(1));
+        let named = inst.ids().chain(inst.unknown_words().skip(1).map(Id));
         callee.into_iter().chain(named.filter(|&id| self.is_variable(id) && !self.is_debug_info(inst)))
     }
 
@@ -32,7 +32,8 @@ impl Module {
     fn reached_from(&self, roots: impl IntoIterator<Item = Id>, follows_callbacks: bool) -> HashSet<Id> {
         let own: HashMap<Id, &Function> = self.functions.iter().map(|function| (function.id, function)).collect();
         let generated: HashMap<Id, &[Id]> = self.generated.uses.iter().map(|(id, uses)| (*id, &uses[..])).collect();
-        let (mut seen, mut pending) = (HashSet::default(), Vec::from_iter(roots));
+        let mut seen = HashSet::default();
+        let mut pending = Vec::from_iter(roots);
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
                 for inst in own.get(&id).into_iter().flat_map(|function| &function.body) {

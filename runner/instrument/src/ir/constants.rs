@@ -62,7 +62,7 @@ impl Module {
                 && self.fixed_value(size.id(axis)).is_some()
         };
         self.workgroup_size_constant().is_none_or(is_fixed)
-            && self.workgroup_size(entry).is_some_and(|it| it[axis] == 1)
+            && self.workgroup_size(entry).is_some_and(|size| size[axis] == 1)
     }
 
     /// Makes specialization constants ordinary, at their present values. Leaves the index stale.
@@ -149,7 +149,8 @@ fn sign_extend(bits: u64, width: u32) -> i64 {
 }
 
 fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
-    let (signed_a, signed_b) = (sign_extend(a, width), sign_extend(b, width));
+    let signed_a = sign_extend(a, width);
+    let signed_b = sign_extend(b, width);
     let shift = || u32::try_from(b).ok().filter(|&shift| shift < width);
     Some(match op {
         Op::UConvert => a,

@@ -27,7 +27,7 @@ fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<SmallVec<[u
             | Op::ConstantComposite
     );
     reusable.then(|| {
-        let mut key = SmallVec::from_slice(&[op as u32, ty.unwrap_or(0)]);
+        let mut key = SmallVec::from_slice(&[op as u32, ty.unwrap_or(Id::NONE).0]);
         for operand in operands {
             match *operand {
                 Operand::IdRef(word) | Operand::LiteralBit32(word) => key.push(word),
@@ -41,7 +41,7 @@ fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<SmallVec<[u
 impl Module {
     pub fn fresh_id(&mut self) -> Id {
         self.bound += 1;
-        self.bound - 1
+        Id(self.bound - 1)
     }
 
     pub(crate) fn note_result(&mut self, result: [Option<Id>; 2]) {
@@ -104,7 +104,7 @@ impl Module {
     }
 
     pub fn decorate(&mut self, id: Id, decoration: Decoration, arguments: &[Operand]) {
-        let operands = [&[Operand::IdRef(id), decoration.into()], arguments].concat();
+        let operands = [&[id.operand(), decoration.into()], arguments].concat();
         self.add_annotation(Instruction::new(Op::Decorate, None, None, operands));
     }
 
@@ -130,7 +130,7 @@ impl Module {
     /// Gives `to` the decorations and the name of `from`.
     pub(crate) fn copy_annotations(&mut self, from: Id, to: Id) {
         for mut inst in self.annotations_of(from).cloned().collect::<Vec<_>>() {
-            inst.operands[0] = Operand::IdRef(to);
+            inst.operands[0] = to.operand();
             self.add_annotation(inst);
         }
         if let Some(name) = self.name(from, None).map(str::to_owned) {
@@ -139,7 +139,7 @@ impl Module {
     }
 
     pub fn set_name(&mut self, id: Id, name: &str) {
-        self.add_name(Instruction::new(Op::Name, None, None, [Operand::IdRef(id), name.into()]));
+        self.add_name(Instruction::new(Op::Name, None, None, [id.operand(), name.into()]));
     }
 
     /// For a variable that has none yet.
@@ -167,15 +167,15 @@ impl Module {
     }
 
     pub(crate) fn vector_type(&mut self, component: Id, count: u32) -> Id {
-        self.declare(Op::TypeVector, None, [Operand::IdRef(component), count.into()])
+        self.declare(Op::TypeVector, None, [component.operand(), count.into()])
     }
 
     pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
-        self.declare(Op::TypePointer, None, [class.into(), Operand::IdRef(pointee)])
+        self.declare(Op::TypePointer, None, [class.into(), pointee.operand()])
     }
 
     pub(crate) fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
-        let operands = std::iter::once(&result).chain(parameters).map(|&id| Operand::IdRef(id));
+        let operands = std::iter::once(&result).chain(parameters).map(|&id| id.operand());
         self.declare(Op::TypeFunction, None, operands)
     }
 
@@ -197,13 +197,13 @@ impl Module {
 
     pub fn variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
         let ty = self.pointer_type(class, pointee);
-        let operands = [class.into()].into_iter().chain(initializer.map(Operand::IdRef));
+        let operands = [class.into()].into_iter().chain(initializer.map(Id::operand));
         self.declare(Op::Variable, Some(ty), operands)
     }
 
     /// Changes the value that a scalar specialization constant takes.
     pub fn specialize(&mut self, constant: Id, bits: u64) {
-        let Some(position) = self.index.globals.get(constant).map(|it| it as usize) else { return };
+        let Some(position) = self.index.globals.get(constant).map(|position| position as usize) else { return };
         let inst = &self.globals[position];
         let (op, operands) = match inst.operands.first() {
             Some(Operand::LiteralBit64(_)) => (Op::SpecConstant, vec![Operand::LiteralBit64(bits)]),

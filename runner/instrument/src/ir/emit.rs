@@ -21,12 +21,12 @@ pub(crate) struct Emitter<'a> {
 }
 
 fn id_operands(ids: &[Id]) -> impl Iterator<Item = Operand> {
-    ids.iter().map(|&id| Operand::IdRef(id))
+    ids.iter().map(|&id| id.operand())
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(module: &'a mut Module) -> Self {
-        Self { module, code: Vec::new(), draft: None, locals: Vec::new(), block: 0 }
+        Self { module, code: Vec::new(), draft: None, locals: Vec::new(), block: Id::NONE }
     }
 
     /// The code, which starts with a label, as the body of a function.
@@ -46,7 +46,8 @@ impl<'a> Emitter<'a> {
 
     /// A word for each invocation, which starts as zero.
     pub fn private_word(&mut self) -> Id {
-        let (uint, zero) = (self.module.uint_type(), self.uint(0));
+        let uint = self.module.uint_type();
+        let zero = self.uint(0);
         self.module.variable(StorageClass::Private, uint, Some(zero))
     }
 
@@ -133,7 +134,7 @@ impl<'a> Emitter<'a> {
         let Type::Vector { component, .. } = self.module.value_type(vector)? else {
             return Err(malformed(format!("%{vector} is not a vector")));
         };
-        Ok(self.value_with(Op::CompositeExtract, component, [Operand::IdRef(vector), which.into()]))
+        Ok(self.value_with(Op::CompositeExtract, component, [vector.operand(), which.into()]))
     }
 
     /// The low 32 bits of an integer, extended by its sign if it is narrower.
@@ -171,7 +172,7 @@ impl<'a> Emitter<'a> {
     ) -> Result<Id> {
         let signature = self.module.function_type(result, parameter_types);
         let mut inner = Emitter { draft: Some(Draft::new()), ..Emitter::new(self.module) };
-        let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), Operand::IdRef(signature)]);
+        let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), signature.operand()]);
         let ids: SmallVec<[Id; 8]> = parameter_types.iter().map(|&ty| inner.parameter(ty)).collect();
         let first = inner.module.fresh_id();
         inner.open_block(first);
@@ -186,7 +187,8 @@ impl<'a> Emitter<'a> {
 
     /// Generates a function that takes some words and gives nothing.
     pub fn procedure(&mut self, words: usize, body: impl FnOnce(&mut Emitter, &[Id]) -> Result<()>) -> Result<Id> {
-        let (void, uint) = (self.module.void_type(), self.module.uint_type());
+        let void = self.module.void_type();
+        let uint = self.module.uint_type();
         self.function(void, &vec![uint; words], |code, parameters| body(code, parameters).map(|()| None))
     }
 
@@ -203,9 +205,9 @@ impl<'a> Emitter<'a> {
         then: impl FnOnce(&mut Self) -> Result<Option<Id>>,
         otherwise: impl FnOnce(&mut Self) -> Result<Option<Id>>,
     ) -> Result<Option<Id>> {
-        debug_assert_ne!(self.block, 0, "branching outside a generated function");
+        debug_assert_ne!(self.block, Id::NONE, "branching outside a generated function");
         let [yes, no, merge] = [(); 3].map(|()| self.module.fresh_id());
-        self.emit(Op::SelectionMerge, [None; 2], [Operand::IdRef(merge), SelectionControl::NONE.into()]);
+        self.emit(Op::SelectionMerge, [None; 2], [merge.operand(), SelectionControl::NONE.into()]);
         self.effect(Op::BranchConditional, &[condition, yes, no]);
         self.open_block(yes);
         let first = then(self)?.map(|value| [value, self.block]);

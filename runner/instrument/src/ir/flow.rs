@@ -35,7 +35,7 @@ impl Flow {
     pub fn of(body: &[Instruction]) -> Self {
         let starts: Vec<usize> = (0..body.len()).filter(|&at| body[at].op() == Op::Label).chain([body.len()]).collect();
         let block = |ends: &[usize]| {
-            let label = body[ends[0]].result_id.unwrap_or(0);
+            let label = body[ends[0]].result_id.unwrap_or(Id::NONE);
             Block { label, code: ends[0]..ends[1], successors: SmallVec::new(), predecessors: SmallVec::new() }
         };
         let mut blocks: Vec<Block> = starts.windows(2).map(block).collect();
@@ -63,7 +63,8 @@ impl Flow {
 
     /// `start` and the blocks that it leads to without entering one of `walls`.
     pub fn reached_from(&self, start: usize, walls: &[usize]) -> HashSet<usize> {
-        let (mut seen, mut pending) = (HashSet::default(), vec![start]);
+        let mut seen = HashSet::default();
+        let mut pending = vec![start];
         while let Some(number) = pending.pop() {
             if let Some(block) = self.blocks.get(number).filter(|_| !walls.contains(&number) && seen.insert(number)) {
                 pending.extend(&block.successors);

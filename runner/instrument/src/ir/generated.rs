@@ -44,7 +44,9 @@ impl Draft {
     ) {
         let mut names_callee = op == Op::FunctionCall;
         let note_use = |operand: &Operand| match *operand {
-            Operand::IdRef(id) if std::mem::take(&mut names_callee) || module.is_variable(id) => self.uses.push(id),
+            Operand::IdRef(id) if std::mem::take(&mut names_callee) || module.is_variable(Id(id)) => {
+                self.uses.push(Id(id))
+            }
             _ => {}
         };
         assemble(&mut self.words, op, result, operands.into_iter().inspect(note_use));

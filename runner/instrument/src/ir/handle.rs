@@ -71,6 +71,6 @@ impl Pointers<'_> {
 
     /// The `OpImageTexelPointer` that an atomic instruction works on.
     pub fn texel_pointer(&self, inst: &Instruction) -> Option<&Instruction> {
-        self.definition(inst.id(0)).filter(|it| it.op() == Op::ImageTexelPointer && inst.is_atomic())
+        self.definition(inst.id(0)).filter(|pointer| pointer.op() == Op::ImageTexelPointer && inst.is_atomic())
     }
 }

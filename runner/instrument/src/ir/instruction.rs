@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::spirv::Op;
 use super::{Id, Operand};
 
-/// Reading an operand never panics. A missing id reads as 0, which nothing defines.
+/// Reading an operand never panics. A missing id reads as [`Id::NONE`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {
     op: Op,
@@ -30,7 +30,7 @@ impl Instruction {
     }
 
     pub fn id(&self, operand: usize) -> Id {
-        self.operands.get(operand).and_then(Operand::id_ref_any).unwrap_or(0)
+        self.operands.get(operand).and_then(Id::of).unwrap_or(Id::NONE)
     }
 
     pub fn literal(&self, operand: usize) -> Option<u32> {
@@ -48,7 +48,14 @@ impl Instruction {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = Id> {
-        self.operands.iter().filter_map(Operand::id_ref_any)
+        self.operands.iter().filter_map(Id::of)
+    }
+
+    /// Puts `replacement(id)` in the place of each id among the operands.
+    pub fn replace_ids(&mut self, mut replacement: impl FnMut(Id) -> Id) {
+        for word in self.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+            *word = replacement(Id(*word)).0;
+        }
     }
 
     pub fn is_variable(&self) -> bool {
@@ -89,7 +96,7 @@ pub(super) fn assemble(
 ) {
     let start = words.len();
     words.push(op as u32);
-    result.into_iter().flatten().for_each(|id| words.push(id));
+    result.into_iter().flatten().for_each(|id| words.push(id.0));
     for operand in operands {
         match operand.borrow() {
             Operand::IdRef(id) => words.push(*id),

@@ -20,11 +20,18 @@ const DEBUG_NO_LINE: u32 = 104;
 /// Follows a function's instructions and knows the line of the latest.
 pub(crate) struct LineTracker {
     strings: HashMap<Id, String>,
-    /// The file's string, the line and the column.
-    current: Option<(Id, u32, u32)>,
-    latest: Option<(Id, u32, u32)>,
+    current: Option<Line>,
+    latest: Option<Line>,
     /// The line of the block before. An older glslang does not repeat one that goes on, as after `?:`.
-    carried: Option<(Id, u32, u32)>,
+    carried: Option<Line>,
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    /// The string that names the file.
+    file: Id,
+    line: u32,
+    column: u32,
 }
 
 impl LineTracker {
@@ -46,8 +53,12 @@ impl LineTracker {
         self.current = match (inst.op(), module.debug_instruction(inst)) {
             // A line ends with its block: the block before it in the file may be unrelated.
             (Op::Label | Op::NoLine, _) | (_, Some(DEBUG_NO_LINE)) => None,
-            (Op::Line, _) => Some((inst.id(0), literal(1), literal(2))),
-            (_, Some(DEBUG_LINE)) => module.global(inst.id(2)).map(|source| (source.id(2), constant(3), constant(5))),
+            (Op::Line, _) => Some(Line { file: inst.id(0), line: literal(1), column: literal(2) }),
+            (_, Some(DEBUG_LINE)) => module.global(inst.id(2)).map(|source| Line {
+                file: source.id(2),
+                line: constant(3),
+                column: constant(5),
+            }),
             _ if only_joins_blocks => self.current,
             _ => self.current.or(self.carried),
         };
@@ -56,7 +67,9 @@ impl LineTracker {
 
     /// Forgets the last function's lines.
     pub fn restart(&mut self) {
-        (self.current, self.latest, self.carried) = (None, None, None);
+        self.current = None;
+        self.latest = None;
+        self.carried = None;
     }
 
     pub fn location(&self) -> Option<Location> {
@@ -68,8 +81,8 @@ impl LineTracker {
         self.resolve(self.latest)
     }
 
-    fn resolve(&self, place: Option<(Id, u32, u32)>) -> Option<Location> {
-        let (file, line, column) = place.filter(|&(_, line, _)| line > 0)?;
+    fn resolve(&self, place: Option<Line>) -> Option<Location> {
+        let Line { file, line, column } = place.filter(|place| place.line > 0)?;
         Some(Location { file: self.strings.get(&file)?.clone(), line, column })
     }
 }
@@ -80,7 +93,7 @@ impl Module {
     }
 
     pub(crate) fn string(&self, id: Id) -> Option<&str> {
-        self.strings().find(|it| it.0 == id).map(|it| it.1)
+        self.strings().find(|&(own, _)| own == id).map(|(_, text)| text)
     }
 
     fn debug_instruction(&self, inst: &Instruction) -> Option<u32> {

@@ -13,6 +13,7 @@ mod emit;
 mod flow;
 mod generated;
 mod handle;
+mod id;
 mod instruction;
 mod lines;
 mod newer;
@@ -31,6 +32,7 @@ pub use binary::{instruction_ranges, literal_string, words_from_bytes};
 use by_id::ById;
 pub(crate) use emit::Emitter;
 pub(crate) use flow::{Block, Flow, targets};
+pub use id::Id;
 pub use instruction::Instruction;
 pub(crate) use lines::LineTracker;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
@@ -38,15 +40,13 @@ pub use types::Type;
 
 use crate::{Error, Result, Slot};
 
-pub type Id = spirv::Word;
-
 /// A module's sections, in the order of the binary form.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub version: (u8, u8),
     /// Kept because drivers choose workarounds by it.
     generator: u32,
-    bound: Id,
+    bound: u32,
     pub capabilities: Vec<Instruction>,
     pub extensions: Vec<Instruction>,
     pub imports: Vec<Instruction>,
@@ -73,7 +73,7 @@ pub struct Module {
 #[derive(Clone, Debug, Default)]
 struct Index {
     globals: ById,
-    result_types: ById,
+    result_types: ById<Id>,
     /// The opcode of each global, which spares most questions a look at the instruction.
     global_ops: ById<Op>,
     annotations: HashMap<Id, Vec<usize>>,

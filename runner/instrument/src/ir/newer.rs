@@ -4,7 +4,7 @@
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 
 use super::spirv::{Capability, Op, SourceLanguage};
-use super::{HEADER_WORDS, Instruction, Operand, instruction_ranges};
+use super::{HEADER_WORDS, Id, Instruction, Operand, instruction_ranges};
 
 /// Each one that shows only when it fails to parse costs another reading of the module.
 pub(super) const MAX_FOUND_BY_FAILING: usize = 64;
@@ -49,9 +49,9 @@ pub(super) fn partly_read(words: &[u32]) -> Instruction {
     let mut is_explained = true;
     for &word in &words[1..] {
         match kinds.next().filter(|_| is_explained) {
-            Some(OperandKind::IdResultType) => instruction.result_type = Some(word),
-            Some(OperandKind::IdResult) => instruction.result_id = Some(word),
-            Some(OperandKind::IdRef) => instruction.operands.push(Operand::IdRef(word)),
+            Some(OperandKind::IdResultType) => instruction.result_type = Some(Id(word)),
+            Some(OperandKind::IdResult) => instruction.result_id = Some(Id(word)),
+            Some(OperandKind::IdRef) => instruction.operands.push(Id(word).operand()),
             _ => {
                 is_explained = false;
                 instruction.operands.push(Operand::LiteralBit32(word));

@@ -74,7 +74,7 @@ impl Emitter<'_> {
             | Type::Matrix { column: inner, count: count @ 1..=16 } => {
                 let mut scalars = Vec::new();
                 for which in 0..count {
-                    let part = self.value_with(Op::CompositeExtract, inner, [Operand::IdRef(value), which.into()]);
+                    let part = self.value_with(Op::CompositeExtract, inner, [value.operand(), which.into()]);
                     scalars.extend(self.scalars(part)?);
                 }
                 Ok(scalars)
@@ -137,7 +137,8 @@ impl Emitter<'_> {
     pub fn words_of(&mut self, scalar: Id) -> Result<Vec<Id>> {
         match self.module.value_type(scalar)? {
             Type::Bool => {
-                let (one, zero) = (self.uint(1), self.uint(0));
+                let one = self.uint(1);
+                let zero = self.uint(0);
                 Ok(vec![self.word(Op::Select, &[scalar, one, zero])])
             }
             Type::Int { width: 64, .. } | Type::Float { width: 64 } => {
@@ -185,20 +186,19 @@ impl Emitter<'_> {
         mut body: impl FnMut(&mut Self, Id, Id) -> Result<Id>,
     ) -> Result<Id> {
         let [header, inside, latch, merge, round, next_round, carried, next] = [(); 8].map(|()| self.module.fresh_id());
-        let (before, uint, zero) = (self.block, self.module.uint_type(), self.uint(0));
+        let before = self.block;
+        let uint = self.module.uint_type();
+        let zero = self.uint(0);
         self.effect(Op::Branch, &[header]);
         self.open_block(header);
         self.define(round, Op::Phi, uint, &[zero, before, next_round, latch]);
         self.define(carried, Op::Phi, uint, &[first, before, next, latch]);
         let more = self.test(Op::ULessThan, &[round, count]);
-        self.emit(
-            Op::LoopMerge,
-            [None; 2],
-            [Operand::IdRef(merge), Operand::IdRef(latch), LoopControl::DONT_UNROLL.into()],
-        );
+        self.emit(Op::LoopMerge, [None; 2], [merge.operand(), latch.operand(), LoopControl::DONT_UNROLL.into()]);
         self.effect(Op::BranchConditional, &[more, inside, merge]);
         self.open_block(inside);
-        let (result, one) = (body(self, round, carried)?, self.uint(1));
+        let result = body(self, round, carried)?;
+        let one = self.uint(1);
         self.effect(Op::Branch, &[latch]);
         self.open_block(latch);
         self.define(next, Op::CopyObject, uint, &[result]);

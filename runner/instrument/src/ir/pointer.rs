@@ -78,12 +78,12 @@ impl<'a> Pointers<'a> {
             Some((inst.result_id.filter(|&id| module.is_pointer(id) || module.is_handle(id))?, inst))
         });
         let mut pointers: Vec<_> = pointers.collect();
-        pointers.sort_by_key(|it| it.0);
+        pointers.sort_by_key(|&(id, _)| id);
         Self(pointers)
     }
 
     pub fn definition(&self, id: Id) -> Option<&'a Instruction> {
-        self.0.binary_search_by_key(&id, |it| it.0).ok().map(|at| self.0[at].1)
+        self.0.binary_search_by_key(&id, |&(own, _)| own).ok().map(|at| self.0[at].1)
     }
 
     /// Whether `inst` only derives one pointer from another, without touching memory.
@@ -135,7 +135,7 @@ impl<'a> Pointers<'a> {
                         _ => (Bound::Unknown, element),
                     }
                 }
-                Type::Opaque(_) => (Bound::Unknown, module.global(ty).map_or(0, |inst| inst.id(0))),
+                Type::Opaque(_) => (Bound::Unknown, module.global(ty).map_or(Id::NONE, |inst| inst.id(0))),
                 _ => return Err(malformed(format!("%{id} indexes something that has no parts"))),
             };
             non_uniform |= bound == Bound::Descriptors && module.is_non_uniform(index);

@@ -29,7 +29,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         } else if !is_always_defined(code.module, inst, operation)? {
             let site = recorder.add_site(Check::UndefinedArithmetic, None, place);
             recorder.site(site).operation = Some(operation);
-            let (first, second) = (code.scalars(inst.id(0))?, code.scalars(inst.ids().last().unwrap_or(0))?);
+            let first = code.scalars(inst.id(0))?;
+            let second = code.scalars(inst.ids().last().unwrap_or(Id::NONE))?;
             let lanes = first
                 .into_iter()
                 .zip(second)
@@ -93,8 +94,9 @@ fn shift(code: &mut Emitter, _: &Instruction, [value, amount]: [Id; 2]) -> Resul
 /// The fraction is dropped first, so -0.5 is a good unsigned number.
 fn conversion(code: &mut Emitter, inst: &Instruction, [value, _]: [Id; 2]) -> Result<Id> {
     let value = code.widened(value)?;
-    let (ty, is_double) = (code.module.type_of(value)?, width(code.module, value)? == 64);
-    let bits = width(code.module, inst.result_id.unwrap_or(0))?.cast_signed();
+    let ty = code.module.type_of(value)?;
+    let is_double = width(code.module, value)? == 64;
+    let bits = width(code.module, inst.result_id.unwrap_or(Id::NONE))?.cast_signed();
     let (least, end) =
         if is_signed(inst) { (-(2f64.powi(bits - 1)), 2f64.powi(bits - 1)) } else { (0.0, 2f64.powi(bits)) };
     // The greatest float that is a whole step or more below the least integer.

@@ -5,6 +5,7 @@
 
 use super::outline::observe;
 use super::{Progress, Work, walk};
+use crate::identity::InWorkgroup;
 use crate::ir::spirv::{Op, Scope};
 use crate::ir::{Instruction, Module};
 use crate::{Check, Input, Result};
@@ -29,7 +30,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             let table = recorder.input(code, Input::Arrivals { barriers })?;
             let has_room = code.test_with(Op::INotEqual, table, 0);
             code.when(has_room, |code| {
-                let ([group, local], size) = (recorder.workgroup(code)?, recorder.input(code, Input::WorkgroupSize)?);
+                let InWorkgroup { group, local } = recorder.workgroup(code)?;
+                let size = recorder.input(code, Input::WorkgroupSize)?;
                 let first = code.word(Op::IMul, &[group, size]);
                 let invocation = code.word(Op::IAdd, &[first, local]);
                 let row = code.step(table, invocation, barriers);

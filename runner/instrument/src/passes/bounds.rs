@@ -26,7 +26,9 @@ impl Comparison {
 
 /// The low and the high word of an integer of any type, and whether it is below the word `length`.
 pub(super) fn compare(code: &mut Emitter, index: Id, length: Id) -> Result<([Id; 2], Id)> {
-    let (low, ty, zero) = (code.low_word(index)?, code.module.type_of(index)?, code.uint(0));
+    let low = code.low_word(index)?;
+    let ty = code.module.type_of(index)?;
+    let zero = code.uint(0);
     let high = match code.module.ty(ty)? {
         Type::Int { width: 64, .. } => {
             let half = code.uint(32);
@@ -34,7 +36,8 @@ pub(super) fn compare(code: &mut Emitter, index: Id, length: Id) -> Result<([Id;
             code.low_word(shifted)?
         }
         Type::Int { signed: true, .. } => {
-            let (is_negative, ones) = (code.test_with(Op::UGreaterThanEqual, low, 1 << 31), code.uint(u32::MAX));
+            let is_negative = code.test_with(Op::UGreaterThanEqual, low, 1 << 31);
+            let ones = code.uint(u32::MAX);
             code.word(Op::Select, &[is_negative, ones, zero])
         }
         _ => zero,

@@ -94,7 +94,7 @@ impl Grain {
         let inner = Part { ty, spread: None, ..part };
         let Self::Bytes(bytes) = self else { return Ok(Some((scalar_count(module, ty)?, count, inner))) };
         let (owner, member) = part.owner.unzip();
-        let owner = owner.unwrap_or(0);
+        let owner = owner.unwrap_or(Id::NONE);
         let matrix_stride = module.decoration_value(owner, member, Decoration::MatrixStride).unwrap_or(0) / bytes;
         Ok(Some(match shape {
             Type::Array { .. } => {
@@ -201,7 +201,7 @@ impl Grain {
             let literals = user
                 .operands
                 .iter()
-                .filter_map(|it| if let Operand::LiteralBit32(index) = it { Some(*index) } else { None });
+                .filter_map(|operand| if let Operand::LiteralBit32(index) = operand { Some(*index) } else { None });
             match user.op() {
                 Op::CompositeExtract => Some(literals.take(1).collect()),
                 Op::VectorShuffle if user.id(0) == user.id(1) => {
@@ -229,7 +229,8 @@ impl Grain {
     ) -> Result<(Id, Id)> {
         let pointer = &access.pointer;
         let mut part = Part::whole(code.module.pointee(pointer.root)?.1);
-        let (mut cell, mut in_range) = (code.uint(0), Vec::new());
+        let mut cell = code.uint(0);
+        let mut in_range = Vec::new();
         for (depth, step) in (1..).zip(&pointer.steps) {
             let element = self.element(code.module, part)?.filter(|_| step.bound != Bound::Member);
             let Some((stride, count, inner)) = element else {
@@ -251,8 +252,8 @@ impl Grain {
                 let last = matrix.last_index(code, inside, index[0])?;
                 in_range.push(code.test(Op::ULessThan, &[last, limit]));
             }
-            (cell, part) =
-                (if step.bound == Bound::Descriptors { cell } else { code.step(cell, index[0], stride) }, inner);
+            cell = if step.bound == Bound::Descriptors { cell } else { code.step(cell, index[0], stride) };
+            part = inner;
         }
         Ok((cell, code.all(&in_range)))
     }

@@ -10,8 +10,15 @@ use crate::{Counted, Location, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let reached: BTreeSet<Id> = work.functions().into_iter().map(|function| function.id).collect();
-    let (mut tracker, mut never) = (LineTracker::new(&work.module), BTreeSet::new());
-    for inst in work.module.functions.iter().filter(|it| !reached.contains(&it.id)).flat_map(|it| &it.body) {
+    let mut tracker = LineTracker::new(&work.module);
+    let mut never = BTreeSet::new();
+    for inst in work
+        .module
+        .functions
+        .iter()
+        .filter(|function| !reached.contains(&function.id))
+        .flat_map(|function| &function.body)
+    {
         tracker.advance(&work.module, inst);
         never.extend(line_of(&work.module, inst, &tracker));
     }
@@ -20,7 +27,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     }
     let mut lines = BTreeSet::new();
     walk::rewrite(work, |code, recorder, place| {
-        let (inst, next) = (place.inst, place.scope.body.get(place.position + 1));
+        let inst = place.inst;
+        let next = place.scope.body.get(place.position + 1);
         lines.extend(line_of(code.module, inst, place.lines));
         // Nothing may stand between a merge instruction and its branch.
         let terminator = match (inst.op(), next.map(Instruction::op)) {
@@ -66,7 +74,7 @@ fn count_arm(code: &mut Emitter, recorder: &mut Recorder, terminator: &Instructi
             for literal in terminator
                 .operands
                 .iter()
-                .filter(|it| matches!(it, Operand::LiteralBit32(_) | Operand::LiteralBit64(_)))
+                .filter(|operand| matches!(operand, Operand::LiteralBit32(_) | Operand::LiteralBit64(_)))
             {
                 let case = code.module.declare(Op::Constant, Some(code.module.type_of(selector)?), [literal.clone()]);
                 conditions.push(code.test(Op::IEqual, &[selector, case]));

@@ -42,7 +42,9 @@ pub(super) fn clamped(
     pointer: &Pointer,
     index: Id,
 ) -> Result<Id> {
-    let (index, count, zero) = (code.low_word(index)?, count(code, recorder, place, pointer)?, code.uint(0));
+    let index = code.low_word(index)?;
+    let count = count(code, recorder, place, pointer)?;
+    let zero = code.uint(0);
     let in_range = code.test(Op::ULessThan, &[index, count]);
     Ok(code.word(Op::Select, &[in_range, index, zero]))
 }

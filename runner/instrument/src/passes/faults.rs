@@ -75,7 +75,8 @@ fn reloads(module: &Module, place: &Place, position: usize) -> Option<Vec<Id>> {
 }
 
 fn reaches_only_choices(module: &Module, place: &Place, value: Id) -> bool {
-    let (mut pending, mut has_choice) = (vec![value], false);
+    let mut pending = vec![value];
+    let mut has_choice = false;
     for _ in 0..MAX_FOLLOWED {
         let Some(id) = pending.pop() else { return has_choice };
         for &position in place.scope.users(module, id) {

@@ -9,7 +9,7 @@ use super::outline::outline;
 use super::texels::TexelAccess;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Operand, Pointer, Pointers};
+use crate::ir::{Emitter, Id, Pointer, Pointers};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 
@@ -31,7 +31,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             _ => {
                 let applies = |check| place.wants(check) && (check == Check::DescriptorOutOfBounds || texel.is_some());
                 for check in
-                    [Check::DescriptorOutOfBounds, Check::TexelOutOfBounds].into_iter().filter(|&it| applies(it))
+                    [Check::DescriptorOutOfBounds, Check::TexelOutOfBounds].into_iter().filter(|&check| applies(check))
                 {
                     recorder.add_unchecked(check, place, "the image does not lead back to one variable");
                 }
@@ -63,7 +63,7 @@ fn pick_a_bound_descriptor(code: &mut Emitter, recorder: &mut Recorder, place: &
     };
     let safe = clamped(code, recorder, place, &pointer, index)?;
     let mut redirected = inst.clone();
-    redirected.operands[0] = Operand::IdRef(code.chain(&pointer, &[pointer.root, safe]));
+    redirected.operands[0] = code.chain(&pointer, &[pointer.root, safe]).operand();
     code.push(redirected);
     Ok(Progress::Changed)
 }
@@ -92,7 +92,10 @@ fn guard_texel(
     texel: &TexelAccess,
 ) -> Result<()> {
     let inst = place.inst;
-    let own = inst.ids().skip(1).chain(place.pointers.texel_pointer(inst).into_iter().flat_map(|it| it.ids().skip(1)));
+    let own = inst
+        .ids()
+        .skip(1)
+        .chain(place.pointers.texel_pointer(inst).into_iter().flat_map(|pointer| pointer.ids().skip(1)));
     let needed: Vec<Id> = pointers.iter().flat_map(Pointer::parts).chain(own).collect();
     outline(code, inst, needed, |code, inside| {
         let comparisons =

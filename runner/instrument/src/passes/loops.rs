@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{LoopControl, Op, SelectionControl};
-use crate::ir::{Emitter, Flow, Id, Operand, targets};
+use crate::ir::{Emitter, Flow, Id, targets};
 use crate::recorder::{Recorder, SiteId};
 use crate::{Check, Result};
 
@@ -30,8 +30,15 @@ struct Loops {
     unguardable: HashSet<Id>,
     /// The headers seen so far whose merge blocks have not been.
     open: Vec<Id>,
-    /// The invocation's iterations, and whether it has been stopped.
-    state: Option<[Id; 2]>,
+    tally: Option<Tally>,
+}
+
+/// An invocation's own variables.
+#[derive(Clone, Copy)]
+struct Tally {
+    /// Its iterations so far.
+    total: Id,
+    stopped: Id,
 }
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
@@ -41,17 +48,13 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             loops.survey(code, place);
         }
         let flow = || place.scope.flow();
-        let label = || flow().blocks.get(flow().block_at(place.position)).map_or(0, |block| block.label);
+        let label = || flow().blocks.get(flow().block_at(place.position)).map_or(Id::NONE, |block| block.label);
         match place.inst.op() {
             Op::Label if loops.guarded.contains_key(&label()) => loops.count_trips(code, place, label()),
             Op::Phi => {
                 let mut phi = place.inst.clone();
-                phi.operands
-                    .iter_mut()
-                    .skip(1)
-                    .step_by(2)
-                    .filter_map(Operand::id_ref_any_mut)
-                    .for_each(|from| *from = loops.end_of(*from));
+                // Only its labels can be those of loops.
+                phi.replace_ids(|id| loops.end_of(id));
                 if phi == *place.inst {
                     return Ok(Progress::Unchanged);
                 }
@@ -77,7 +80,8 @@ impl Loops {
             return;
         }
         let flow = place.scope.flow();
-        let (reachable, mut continuing) = (flow.reached_from(0, &[]), HashSet::default());
+        let reachable = flow.reached_from(0, &[]);
+        let mut continuing = HashSet::default();
         for at in merges {
             let header = flow.block_at(at);
             let (Some(block), Some(merge), Some(latch)) =
@@ -101,16 +105,17 @@ impl Loops {
 
     /// The block that now ends as the one labelled `label` did.
     fn end_of(&self, label: Id) -> Id {
-        self.guarded.get(&label).map_or(label, |it| it.tail)
+        self.guarded.get(&label).map_or(label, |guarded| guarded.tail)
     }
 
     /// Opens the header with a phi that is 0 on entering the loop, and one more each time round.
     fn count_trips(&self, code: &mut Emitter, place: &Place, label: Id) {
-        let (own, flow) = (&self.guarded[&label], place.scope.flow());
-        let (uint, zero) = (code.module.uint_type(), code.uint(0));
+        let own = &self.guarded[&label];
+        let flow = place.scope.flow();
+        let uint = code.module.uint_type();
+        let zero = code.uint(0);
         let incoming = flow.blocks[own.header].predecessors.iter().flat_map(|&from| {
-            [if from >= own.header { own.trips } else { zero }, self.end_of(flow.blocks[from].label)]
-                .map(Operand::IdRef)
+            [if from >= own.header { own.trips } else { zero }, self.end_of(flow.blocks[from].label)].map(Id::operand)
         });
         code.push(place.inst.clone());
         code.emit(Op::Phi, [Some(uint), Some(own.earlier)], incoming);
@@ -122,11 +127,16 @@ impl Loops {
         self.guarded.entry(label).and_modify(|own| own.site = Some(site));
         let own = &self.guarded[&label];
         self.open.retain(|outer| self.guarded[outer].holds(place.scope.flow(), own.header));
-        let [total, stopped] = *self.state.get_or_insert_with(|| [(); 2].map(|()| code.private_word()));
+        let declare = || Tally { total: code.private_word(), stopped: code.private_word() };
+        let Tally { total, stopped } = *self.tally.get_or_insert_with(declare);
 
-        let (earlier, uint, one, zero) = (own.earlier, code.module.uint_type(), code.uint(1), code.uint(0));
+        let earlier = own.earlier;
+        let uint = code.module.uint_type();
+        let one = code.uint(1);
+        let zero = code.uint(0);
         code.define(own.trips, Op::IAdd, uint, &[earlier, one]);
-        let (went_round, before) = (code.test_with(Op::INotEqual, earlier, 0), code.load(total)?);
+        let went_round = code.test_with(Op::INotEqual, earlier, 0);
+        let before = code.load(total)?;
         let amount = code.word(Op::Select, &[went_round, one, zero]);
         let now = code.word(Op::IAdd, &[before, amount]);
         code.effect(Op::Store, &[total, now]);
@@ -135,7 +145,7 @@ impl Loops {
         let [test, stop, go_on] = [(); 3].map(|()| code.module.fresh_id());
         let mut merge = place.inst.clone();
         if merge.id(1) == label {
-            merge.operands[1] = Operand::IdRef(own.tail);
+            merge.operands[1] = own.tail.operand();
         }
         // Each copy of the body would have its own copy of every check, for a driver to compile.
         merge.operands.truncate(2);
@@ -143,7 +153,7 @@ impl Loops {
         code.push(merge);
         code.effect(Op::Branch, &[test]);
         code.open_block(test);
-        code.emit(Op::SelectionMerge, [None; 2], [Operand::IdRef(go_on), SelectionControl::NONE.into()]);
+        code.emit(Op::SelectionMerge, [None; 2], [go_on.operand(), SelectionControl::NONE.into()]);
         code.effect(Op::BranchConditional, &[is_over, stop, go_on]);
         code.open_block(stop);
         self.blame(code, recorder, (site, own.trips), stopped)?;
@@ -165,12 +175,13 @@ impl Loops {
     ) -> Result<()> {
         let mut blamed = site.constant(code);
         for outer in self.open.iter().map(|label| &self.guarded[label]) {
-            let (is_longer, its_site) =
-                (code.test(Op::UGreaterThan, &[outer.trips, trips]), outer.site.unwrap_or(site).constant(code));
+            let is_longer = code.test(Op::UGreaterThan, &[outer.trips, trips]);
+            let its_site = outer.site.unwrap_or(site).constant(code);
             blamed = code.word(Op::Select, &[is_longer, its_site, blamed]);
             trips = code.word(Op::Select, &[is_longer, outer.trips, trips]);
         }
-        let (was_stopped, one) = (code.load(stopped)?, code.uint(1));
+        let was_stopped = code.load(stopped)?;
+        let one = code.uint(1);
         code.effect(Op::Store, &[stopped, one]);
         let is_first = code.test_with(Op::IEqual, was_stopped, 0);
         code.when(is_first, |code| recorder.report(code, blamed, &[]))

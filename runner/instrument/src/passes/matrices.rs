@@ -45,7 +45,7 @@ impl MatrixAccess {
         let scalars = if let Ok(Type::Vector { count, .. }) = module.ty(element) { count } else { 1 };
         let scalar_bytes = module.scalar_bytes(element)?;
         let access = Self {
-            stride: inst.operands.get(layout_operand + 1)?.id_ref_any()?,
+            stride: Id::of(inst.operands.get(layout_operand + 1)?)?,
             layout,
             rows,
             columns,
@@ -120,7 +120,7 @@ impl MatrixAccess {
     /// element is the driver's secret, so the race checks lay every access to this one.
     pub fn is_representative(self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
         if self.is_shared_by_workgroup {
-            let [_, local] = recorder.workgroup(code)?;
+            let local = recorder.workgroup(code)?.local;
             return Ok(code.test_with(Op::IEqual, local, 0));
         }
         let scope = code.uint(Scope::Subgroup as u32);

@@ -109,7 +109,7 @@ fn guard_if_doubtful(
         return Ok(Progress::Unchanged);
     }
     let moves_a_pointer =
-        |id: Id| code.module.storage_class(id).is_some_and(|it| it != StorageClass::PhysicalStorageBuffer);
+        |id: Id| code.module.storage_class(id).is_some_and(|class| class != StorageClass::PhysicalStorageBuffer);
     if place.inst.result_id.is_some_and(moves_a_pointer) {
         let untracked = Untracked { operands: [access.operand].into_iter().collect(), cause: Cause::Escape };
         return name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged);
@@ -130,7 +130,8 @@ fn guard_access(
     access: &MemoryAccess,
     doubtful: &[Step],
 ) -> Result<()> {
-    let (inst, pointer) = (place.inst, &access.pointer);
+    let inst = place.inst;
+    let pointer = &access.pointer;
     let needed = pointer.parts().chain(inst.ids().filter(|&id| id != access.operand));
     outline(code, inst, needed, |code, inside| {
         let comparisons = comparisons(code, recorder, (place, inside), access, doubtful)?;
@@ -160,7 +161,8 @@ fn comparisons(
     access: &MemoryAccess,
     doubtful: &[Step],
 ) -> Result<Vec<Comparison>> {
-    let (pointer, kind) = (&access.pointer, access.kind.access());
+    let pointer = &access.pointer;
+    let kind = access.kind.access();
     let mut all =
         descriptors::comparisons(code, recorder, (place, kind), slice::from_ref(pointer), |id| inside.get(id))?;
     if doubtful.is_empty() {
@@ -181,8 +183,9 @@ fn comparisons(
 }
 
 fn measured_array(module: &Module, inst: &Instruction) -> Result<Bound> {
-    let (block, member) = (module.pointee(inst.id(0))?.1, inst.literal(1));
-    let array = module.global(block).zip(member).map_or(0, |(block, member)| block.id(member as usize));
+    let block = module.pointee(inst.id(0))?.1;
+    let member = inst.literal(1);
+    let array = module.global(block).zip(member).map_or(Id::NONE, |(block, member)| block.id(member as usize));
     let offset = module.decoration_value(block, member, Decoration::Offset).unwrap_or(0);
     Ok(module
         .decoration_value(array, None, Decoration::ArrayStride)
@@ -201,7 +204,8 @@ pub(super) fn length(
         (Bound::Count(count), ..) => Ok(code.uint(count)),
         (Bound::Constant(length), ..) => code.low_word(length),
         (Bound::OwnElements(ty), ..) => {
-            let is_older = code.module.global(ty).is_some_and(|it| it.op() == Op::TypeCooperativeMatrixNV);
+            let is_older =
+                code.module.global(ty).is_some_and(|declaration| declaration.op() == Op::TypeCooperativeMatrixNV);
             Ok(code.word(if is_older { Op::CooperativeMatrixLengthNV } else { Op::CooperativeMatrixLengthKHR }, &[ty]))
         }
         (Bound::Runtime { offset, stride }, Some(slot), None) => {

@@ -39,7 +39,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             });
             code.any(&new)
         });
-        let (lanes, site) = (lanes.collect(), recorder.add_site(Check::NonFinite, None, place));
+        let lanes = lanes.collect();
+        let site = recorder.add_site(Check::NonFinite, None, place);
         faults.raise(code, recorder, place, site, lanes).map(|()| Progress::Changed)
     })
 }

@@ -11,7 +11,7 @@ use crate::{Check, Result};
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let module = &work.module;
     let is_array = |variable| {
-        module.pointee(variable).and_then(|it| module.ty(it.1)).is_ok_and(|ty| matches!(ty, Type::Array { .. }))
+        module.pointee(variable).and_then(|(_, ty)| module.ty(ty)).is_ok_and(|ty| matches!(ty, Type::Array { .. }))
     };
     if !module.variables().any(|(id, _)| module.slot(id).is_some() && is_array(id)) {
         return Ok(Progress::Unchanged);
@@ -22,8 +22,11 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             recorder.identity.demote(code);
         }
         let pointers = used_pointers(code.module, recorder, place)?;
-        let indices =
-            pointers.iter().filter(|it| is_unmarked(it)).filter_map(Pointer::descriptor_step).map(|step| step.index);
+        let indices = pointers
+            .iter()
+            .filter(|pointer| is_unmarked(pointer))
+            .filter_map(Pointer::descriptor_step)
+            .map(|step| step.index);
         let mut indices: Vec<Id> = indices.filter(|&index| code.module.global(index).is_none()).collect();
         indices.dedup();
         if indices.is_empty() {
@@ -64,9 +67,11 @@ fn vote(code: &mut Emitter, recorder: &mut Recorder, place: &Place, index: Id) -
         // On some drivers helper lanes vote, with indices that no pixel uses.
         let is_real = recorder.identity.is_not_helper(code)?;
         code.when(is_real, |code| {
-            let (scope, index) = (code.uint(Scope::Subgroup as u32), code.low_word(inside.get(index))?);
+            let scope = code.uint(Scope::Subgroup as u32);
+            let index = code.low_word(inside.get(index))?;
             let agree = code.test(Op::GroupNonUniformAllEqual, &[scope, index]);
-            let (differ, site) = (code.test(Op::LogicalNot, &[agree]), site.constant(code));
+            let differ = code.test(Op::LogicalNot, &[agree]);
+            let site = site.constant(code);
             code.when(differ, |code| recorder.report(code, site, &[index]))
         })
     })

@@ -5,14 +5,14 @@ use smallvec::SmallVec;
 
 use crate::Result;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, Operand, Pointer, Pointers, Type, malformed};
+use crate::ir::{Emitter, Id, Instruction, Pointer, Pointers, Type, malformed};
 
 /// The generated function's view of the caller's values: each beside its own, the latest last.
 pub(super) struct Inside(SmallVec<[(Id, Id); 8]>);
 
 impl Inside {
     pub fn get(&self, outer: Id) -> Id {
-        self.0.iter().rfind(|it| it.0 == outer).map_or(outer, |it| it.1)
+        self.0.iter().rfind(|&&(own, _)| own == outer).map_or(outer, |&(_, inner)| inner)
     }
 
     /// Builds `pointer` again, since the result of an access chain cannot be an argument.
@@ -40,7 +40,7 @@ impl Inside {
     /// Emits a copy of `inst` that works on the function's values, and gives its result.
     pub fn repeat(&self, code: &mut Emitter, inst: &Instruction) -> Option<Id> {
         let mut copy = inst.clone();
-        copy.operands.iter_mut().filter_map(Operand::id_ref_any_mut).for_each(|id| *id = self.get(*id));
+        copy.replace_ids(|id| self.get(id));
         if let Some(outer) = inst.result_id {
             let inner = code.module.fresh_id();
             code.module.copy_annotations(outer, inner);
@@ -87,7 +87,8 @@ fn call_new(
     needed: impl IntoIterator<Item = Id>,
     body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<Id> {
-    let (mut arguments, mut types) = (SmallVec::<[Id; 8]>::new(), SmallVec::<[Id; 8]>::new());
+    let mut arguments = SmallVec::<[Id; 8]>::new();
+    let mut types = SmallVec::<[Id; 8]>::new();
     for id in needed {
         // What has no type, such as an instruction set, is global too.
         if let (false, Ok(ty), false) = (code.module.is_global(id), code.module.type_of(id), arguments.contains(&id)) {
@@ -101,7 +102,7 @@ fn call_new(
         Ok(if code.module.ty(result_type)? == Type::Void { None } else { result })
     })?;
     let result = result.unwrap_or_else(|| code.module.fresh_id());
-    let operands = [function].into_iter().chain(arguments).map(Operand::IdRef);
+    let operands = [function].into_iter().chain(arguments).map(Id::operand);
     code.emit(Op::FunctionCall, [Some(result_type), Some(result)], operands);
     Ok(result)
 }

@@ -57,7 +57,7 @@ fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
     let reading = &without(MemoryAccess::MAKE_POINTER_AVAILABLE, reading)[..];
     let (_, ty) = code.module.pointee(copy.id(1))?;
     let value = code.value_with(Op::Load, ty, [&copy.operands[1..2], reading].concat());
-    let operands = [&[Operand::IdRef(copy.id(0)), Operand::IdRef(value)], writing].concat();
+    let operands = [&[copy.id(0).operand(), value.operand()], writing].concat();
     code.push(Instruction::new(Op::Store, None, None, operands));
     Ok(())
 }
@@ -70,7 +70,7 @@ fn store_through_scratch(code: &mut Emitter, inst: &Instruction) -> Result<()> {
     let zero = code.module.zero(ty);
     code.effect(Op::Store, &[scratch, zero]);
     let mut redirected = inst.clone();
-    redirected.operands[3] = Operand::IdRef(scratch);
+    redirected.operands[3] = scratch.operand();
     code.push(redirected);
     let value = code.load(scratch)?;
     code.effect(Op::Store, &[target, value]);

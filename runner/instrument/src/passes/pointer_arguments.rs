@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Progress, Work};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{Emitter, Function, Id, Instruction, Module, Operand, Pointer, Pointers, Type, malformed};
+use crate::ir::{Emitter, Function, Id, Instruction, Module, Pointer, Pointers, Type, malformed};
 use crate::{Error, Result};
 
 /// Copies can multiply at each level of calls.
@@ -67,7 +67,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 module.functions.push(copy);
             }
             let operands = [copies[&key]].into_iter().chain(arguments);
-            module.functions[caller].body[at].operands = operands.map(Operand::IdRef).collect();
+            module.functions[caller].body[at].operands = operands.map(Id::operand).collect();
         }
     }
     Ok(if copies.is_empty() { Progress::Unchanged } else { Progress::Changed })
@@ -75,7 +75,8 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
 
 /// A recipe for each argument that needs one, and what the call passes then.
 fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Result<(Vec<Option<Recipe>>, Vec<Id>)> {
-    let (mut recipes, mut arguments) = (Vec::new(), Vec::new());
+    let mut recipes = Vec::new();
+    let mut arguments = Vec::new();
     for argument in call.ids().skip(1) {
         let handle = pointers.definition(argument).filter(|_| module.is_handle(argument));
         let loads = handle.is_some_and(|inst| matches!(inst.op(), Op::Load | Op::CopyObject));
@@ -84,13 +85,15 @@ fn take_apart(module: &Module, pointers: &Pointers, call: &Instruction) -> Resul
             false => module.is_pointer(argument).then(|| pointers.resolve(module, argument)).transpose()?,
         };
         // An image that was taken out of a combination is not what its descriptor holds.
-        let is_as_loaded = |it: &Pointer| {
+        let is_as_loaded = |pointer: &Pointer| {
             !loads
-                || matches!(module.ty(it.ty), Ok(Type::Pointer { pointee, .. }) if module.type_of(argument).ok() == Some(pointee))
+                || matches!(module.ty(pointer.ty), Ok(Type::Pointer { pointee, .. }) if module.type_of(argument).ok() == Some(pointee))
         };
         let pointer = pointer.filter(is_as_loaded);
         let hides_something = |root: Id, steps: usize| steps > 0 || module.global(root).is_some();
-        let Some(pointer) = pointer.filter(|it| it.root_is_declared && hides_something(it.root, it.steps.len())) else {
+        let Some(pointer) =
+            pointer.filter(|pointer| pointer.root_is_declared && hides_something(pointer.root, pointer.steps.len()))
+        else {
             recipes.push(None);
             arguments.push(argument);
             continue;
@@ -113,9 +116,11 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
     // Debug information may only describe declared pointers, and only one body for a function.
     function.body.retain(|inst| !module.is_debug_info(inst) || module.is_line_marker(inst));
     let mut renamed: HashMap<Id, Id> = HashMap::default();
-    let (mut parameters, mut prologue) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut prologue = Vec::new();
     for (parameter, recipe) in std::mem::take(&mut function.parameters).into_iter().zip(recipes) {
-        let (old, ty) = (parameter.result_id.unwrap_or(0), parameter.result_type.unwrap_or(0));
+        let old = parameter.result_id.unwrap_or(Id::NONE);
+        let ty = parameter.result_type.unwrap_or(Id::NONE);
         let mut code = Emitter::new(module);
         let obtain = |part: &Part| match *part {
             Part::Global(id) => id,
@@ -150,14 +155,14 @@ fn copy_with_recipes(module: &mut Module, mut function: Function, recipes: &[Opt
         renamed.insert(old, new);
     }
     for inst in function.body.iter_mut().chain([&mut function.header]) {
-        for id in inst.operands.iter_mut().filter_map(Operand::id_ref_any_mut).chain(&mut inst.result_id) {
-            *id = renamed.get(id).copied().unwrap_or(*id);
-        }
+        let new_name = |id: Id| renamed.get(&id).copied().unwrap_or(id);
+        inst.replace_ids(new_name);
+        inst.result_id = inst.result_id.map(new_name);
         module.note_result([inst.result_type, inst.result_id]);
     }
     let types: Vec<Id> = parameters.iter().filter_map(|parameter| parameter.result_type).collect();
     let signature = module.function_type(module.type_of(function.id)?, &types);
-    function.header.operands[1] = Operand::IdRef(signature);
+    function.header.operands[1] = signature.operand();
     function.id = renamed[&function.id];
     function.parameters = parameters;
     let start = function.start_of_code();

@@ -16,7 +16,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         if code.module.instruction_set(inst) != Some(PRINTF) {
             return Ok(Progress::Unchanged);
         }
-        let (mut arguments, mut words) = (Vec::new(), Vec::new());
+        let mut arguments = Vec::new();
+        let mut words = Vec::new();
         // The set and the format come first.
         for value in inst.ids().skip(2) {
             let scalars = code.scalars(value)?;

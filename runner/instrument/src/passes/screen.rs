@@ -14,7 +14,8 @@ use crate::ir::spirv::Op;
 pub(super) fn mark_on_leaving(work: &mut Work) -> Result<()> {
     let Some(latest) = work.recorder.latest_fault else { return Ok(()) };
     let mark = Emitter::new(&mut work.module).procedure(0, |code, _| {
-        let (site, one) = (code.load(latest)?, code.uint(1));
+        let site = code.load(latest)?;
+        let one = code.uint(1);
         let has_faulted = code.test_with(Op::INotEqual, site, 0);
         code.when(has_faulted, |code| {
             work.recorder.write(code, site, one);

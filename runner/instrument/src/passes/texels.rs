@@ -40,7 +40,7 @@ impl TexelAccess {
         };
         let image = module
             .global(image)
-            .filter(|it| it.op() == Op::TypeImage)
+            .filter(|ty| ty.op() == Op::TypeImage)
             .ok_or_else(|| malformed("a texel is not an image's"))?;
         let (axes, has_faces) = match image.operands.get(1) {
             Some(Operand::Dim(Dim::Dim1D | Dim::DimBuffer)) => (1, false),
@@ -52,8 +52,9 @@ impl TexelAccess {
         // The optional operands follow their mask, in the order of its bits.
         let mut rest = inst.operands.iter().skip_while(|operand| !matches!(operand, Operand::ImageOperands(_)));
         let mask = if let Some(Operand::ImageOperands(mask)) = rest.next() { *mask } else { ImageOperands::empty() };
-        let mut take = |flags| mask.intersects(flags).then(|| rest.next()?.id_ref_any()).flatten();
-        let (level, offset) = (take(ImageOperands::LOD), take(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET));
+        let mut take = |flags| mask.intersects(flags).then(|| Id::of(rest.next()?)).flatten();
+        let level = take(ImageOperands::LOD);
+        let offset = take(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET);
         let sample = take(ImageOperands::SAMPLE).or(texel_pointer.map(|pointer| pointer.id(2)));
         let is_layered = axes < 3 && (has_faces || image.literal(3) == Some(1));
         Ok(Some(Self { access, coordinate: inst.id(1), offset, level, sample, axes, is_layered }))
@@ -68,16 +69,19 @@ impl TexelAccess {
         inside: &Inside,
     ) -> Result<TexelCheck> {
         let site = recorder.add_site(Check::TexelOutOfBounds, Some(self.access), place).constant(code);
-        let (zero, one) = (code.uint(0), code.uint(1));
+        let zero = code.uint(0);
+        let one = code.uint(1);
         let [width, height, depth, levels, samples] = bound_sizes(code, recorder, place, image, inside)?;
         let mut word = |id: Option<Id>| id.map_or(Ok(zero), |id| code.low_word(inside.get(id)));
-        let (level, sample) = (word(self.level)?, word(self.sample)?);
+        let level = word(self.level)?;
+        let sample = word(self.sample)?;
         let has_level = code.test(Op::ULessThan, &[level, levels]);
         let shift = code.word(Op::Select, &[has_level, level, zero]);
         let has_sample = code.test(Op::ULessThan, &[sample, samples]);
         let mut in_range = code.test(Op::LogicalAnd, &[has_level, has_sample]);
         let dimensions = self.axes + usize::from(self.is_layered);
-        let (mut coordinate, mut size) = ([zero; 3], [zero; 3]);
+        let mut coordinate = [zero; 3];
+        let mut size = [zero; 3];
         for axis in 0..dimensions {
             coordinate[axis] = component(code, inside.get(self.coordinate), axis)?;
             size[axis] = depth;
@@ -111,12 +115,12 @@ fn bound_sizes(
 ) -> Result<[Id; TEXTURE_WORDS]> {
     let mut row = recorder.input(code, Input::TextureSizes { slot: slot_of(code.module, image)? })?;
     if let Some(step) = image.descriptor_step() {
-        let (index, stride) =
-            (clamped(code, recorder, place, image, inside.get(step.index))?, code.uint(TEXTURE_WORDS as u32));
+        let index = clamped(code, recorder, place, image, inside.get(step.index))?;
+        let stride = code.uint(TEXTURE_WORDS as u32);
         let offset = code.word(Op::IMul, &[index, stride]);
         row = code.word(Op::IAdd, &[row, offset]);
     }
-    let mut words = [0; TEXTURE_WORDS];
+    let mut words = [Id::NONE; TEXTURE_WORDS];
     for (offset, word) in (0..).zip(&mut words) {
         let position = code.plus(row, offset);
         *word = recorder.read(code, position)?;

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::{Progress, Work, walk};
+use crate::ir::Id;
 use crate::ir::spirv::Op;
 use crate::{Check, Result};
 
@@ -10,7 +11,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     if !work.instructions().any(|inst| inst.op() == Op::Unreachable) {
         return Ok(Progress::Unchanged);
     }
-    let mut reachable = (0, HashSet::default());
+    let mut reachable = (Id::NONE, HashSet::default());
     walk::rewrite(work, |code, recorder, place| {
         if place.inst.op() != Op::Unreachable {
             return Ok(Progress::Unchanged);

@@ -53,14 +53,14 @@ impl<'a> Scope<'a> {
         let index = || {
             let code = self.body.iter().enumerate().filter(|(_, inst)| !module.is_debug_info(inst));
             let uses = code.flat_map(|(position, inst)| {
-                inst.ids().filter(|&id| !module.is_global(id)).map(move |id| u64::from(id) << 32 | position as u64)
+                inst.ids().filter(|&id| !module.is_global(id)).map(move |id| u64::from(id.0) << 32 | position as u64)
             });
             let mut uses: Vec<u64> = uses.collect();
             uses.sort_unstable();
-            uses.into_iter().map(|both| ((both >> 32) as Id, both as u32 as usize)).unzip()
+            uses.into_iter().map(|both| (Id((both >> 32) as u32), both as u32 as usize)).unzip()
         };
         let (ids, positions) = self.users.get_or_init(index);
-        &positions[ids.partition_point(|&it| it < id)..ids.partition_point(|&it| it <= id)]
+        &positions[ids.partition_point(|&used| used < id)..ids.partition_point(|&used| used <= id)]
     }
 }
 
@@ -88,7 +88,8 @@ impl Place<'_> {
     }
 
     pub fn describe(&self) -> String {
-        let (op, function) = (self.inst.op(), &self.scope.name);
+        let op = self.inst.op();
+        let function = &self.scope.name;
         match self.inst.result_id {
             Some(id) => format!("%{id} = Op{op:?} in {function}"),
             None => format!("Op{op:?} %{} in {function}", self.inst.id(0)),
@@ -117,7 +118,7 @@ impl Work<'_> {
         let mut code = Emitter::new(&mut self.module);
         emit(&mut code, &mut self.recorder)?;
         let prologue = code.code;
-        if let Some(function) = self.module.functions.iter_mut().find(|it| it.id == function) {
+        if let Some(function) = self.module.functions.iter_mut().find(|own| own.id == function) {
             let start = function.start_of_code();
             function.body.splice(start..start, prologue);
         }
@@ -144,7 +145,8 @@ pub(crate) fn rewrite(
         lines.restart();
         let body = std::mem::take(&mut module.functions[number].body);
         let function = Function { body, ..module.functions[number].clone() };
-        let (pointers, scope) = (Pointers::of(module, &function), Scope::new(module, id, &function.body));
+        let pointers = Pointers::of(module, &function);
+        let scope = Scope::new(module, id, &function.body);
         let body = &function.body;
         let mut code = Emitter::new(module);
         let mut edits = Vec::new();
@@ -179,7 +181,9 @@ struct Edit {
 /// Empties `body` into `merged`.
 fn merge(body: &mut Vec<Instruction>, emitted: Vec<Instruction>, edits: &[Edit], merged: &mut Vec<Instruction>) {
     merged.reserve(body.len() + emitted.len());
-    let (mut body, mut emitted, mut passed) = (body.drain(..), emitted.into_iter(), 0);
+    let mut body = body.drain(..);
+    let mut emitted = emitted.into_iter();
+    let mut passed = 0;
     for edit in edits {
         merged.extend(body.by_ref().take(edit.position - passed));
         merged.extend(emitted.by_ref().take(edit.emitted));

@@ -29,13 +29,13 @@ pub(super) struct SupportedFeatures {
 impl SupportedFeatures {
     /// `offered` has the device's versions and the extensions that it will be made with.
     pub fn of(physical: Physical, offered: &BTreeSet<&str>) -> Self {
-        let known = FEATURE_STRUCTS.iter().filter(|it| it.offered_by.iter().any(|name| offered.contains(name)));
-        let empty = |it: &FeatureStruct| RawFeatures {
-            structure_type: vk::StructureType::from_raw(it.structure_type),
+        let known = FEATURE_STRUCTS.iter().filter(|kind| kind.offered_by.iter().any(|name| offered.contains(name)));
+        let empty = |kind: &FeatureStruct| RawFeatures {
+            structure_type: vk::StructureType::from_raw(kind.structure_type),
             next: std::ptr::null_mut(),
             members: [vk::FALSE; MAX_MEMBERS],
         };
-        let mut structs: Vec<_> = known.map(|it| (it, empty(it))).collect();
+        let mut structs: Vec<_> = known.map(|kind| (kind, empty(kind))).collect();
         let mut query = vk::PhysicalDeviceFeatures2::default();
         for (_, raw) in &mut structs {
             raw.next = std::mem::replace(&mut query.p_next, std::ptr::from_mut(raw).cast());
@@ -125,28 +125,30 @@ mod tests {
     use super::super::registry::EXTENSIONS;
     use super::super::{VERSIONS, properties};
     use super::*;
-    use crate::shader::needs::{Feature, table};
+    use crate::base::Named;
+    use crate::shader::needs::table;
+    use crate::vocabulary::Feature;
 
     #[test]
     fn the_lists_of_members_fit_their_structures() {
         assert_eq!(CORE_FEATURES.len() * size_of::<vk::Bool32>(), size_of::<vk::PhysicalDeviceFeatures>());
-        assert!(FEATURE_STRUCTS.iter().all(|it| it.members.len() <= MAX_MEMBERS));
-        let types: BTreeSet<i32> = FEATURE_STRUCTS.iter().map(|it| it.structure_type).collect();
+        assert!(FEATURE_STRUCTS.iter().all(|kind| kind.members.len() <= MAX_MEMBERS));
+        let types: BTreeSet<i32> = FEATURE_STRUCTS.iter().map(|kind| kind.structure_type).collect();
         assert_eq!(types.len(), FEATURE_STRUCTS.len());
     }
 
     #[test]
     fn whatever_a_shader_can_need_can_be_enabled() {
         let mut known: BTreeSet<&str> =
-            FEATURE_STRUCTS.iter().flat_map(|it| it.members).chain(CORE_FEATURES).copied().collect();
+            FEATURE_STRUCTS.iter().flat_map(|kind| kind.members).chain(CORE_FEATURES).copied().collect();
         known.extend(EXTENSIONS.iter().map(|name| name.to_str().unwrap()));
         known.extend(VERSIONS.map(|row| row.1));
         known.extend(properties::subgroup_names(&Default::default()).map(|row| row.0));
         known.extend(properties::float_control_names(&Default::default()).map(|row| row.0));
         let rows = table::CAPABILITIES.iter().map(|row| row.2).chain(table::EXTENSIONS.iter().map(|row| row.1));
         let rows = rows
-            .chain(Feature::ALL.iter().map(|it| it.vulkan_names()))
-            .chain(FEATURE_STRUCTS.iter().map(|it| it.offered_by));
+            .chain(Feature::ALL.iter().map(|feature| feature.vulkan_names()))
+            .chain(FEATURE_STRUCTS.iter().map(|kind| kind.offered_by));
         let unknown: Vec<&&str> = rows.flatten().filter(|name| !known.contains(**name)).collect();
         assert!(unknown.is_empty(), "{unknown:?}");
     }

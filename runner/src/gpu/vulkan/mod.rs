@@ -59,7 +59,7 @@ pub(super) fn open(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor)
     let opened = open_in_hal(&hal, descriptor).and_then(|(device, offer)| {
         // SAFETY: `device` was made from this adapter, with at least what `descriptor` asks for.
         let (device, queue) =
-            unsafe { adapter.create_device_from_hal(device, descriptor) }.map_err(|it| it.to_string())?;
+            unsafe { adapter.create_device_from_hal(device, descriptor) }.map_err(|error| error.to_string())?;
         Ok(Opened { device, queue, offer })
     });
     Some(opened)

@@ -56,7 +56,7 @@ pub(super) unsafe fn create_device(physical: Physical, info: &vk::DeviceCreateIn
             _ => physical
                 .instance
                 .get_device_proc_addr(device.handle(), name.as_ptr())
-                .map_or(std::ptr::null(), |it| it as _),
+                .map_or(std::ptr::null(), |function| function as _),
         };
         Ok(ash::Device::load_with(load, device.handle()))
     }

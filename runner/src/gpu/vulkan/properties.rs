@@ -7,9 +7,8 @@ use ash::vk;
 
 use super::Physical;
 use crate::gpu::offer::{Offer, Subgroups};
-use crate::shader::needs::{
-    Component, MatrixProduct, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX,
-};
+use crate::shader::needs::{Component, MatrixProduct};
+use crate::vocabulary::{SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
 
 /// Completes the `names` of what a device was made with.
 pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Offer {
@@ -91,17 +90,17 @@ fn exact_products(physical: Physical) -> Vec<MatrixProduct> {
     let functions = ash::khr::cooperative_matrix::Instance::new(physical.entry, physical.instance);
     // SAFETY: the driver has the extension.
     let all = unsafe { functions.get_physical_device_cooperative_matrix_properties(physical.handle) };
-    let product = |it: vk::CooperativeMatrixPropertiesKHR| {
+    let product = |listed: vk::CooperativeMatrixPropertiesKHR| {
         Some(MatrixProduct {
-            m: it.m_size,
-            n: it.n_size,
-            k: it.k_size,
+            m: listed.m_size,
+            n: listed.n_size,
+            k: listed.k_size,
             takes_multiples: false,
-            a: component(it.a_type)?,
-            b: component(it.b_type)?,
-            c: component(it.c_type)?,
-            result: component(it.result_type)?,
-            scope: it.scope.as_raw().cast_unsigned(),
+            a: component(listed.a_type)?,
+            b: component(listed.b_type)?,
+            c: component(listed.c_type)?,
+            result: component(listed.result_type)?,
+            scope: listed.scope.as_raw().cast_unsigned(),
         })
     };
     all.unwrap_or_default().into_iter().filter_map(product).collect()

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use super::cache::{Entry, Inputs, prerequisites};
 use super::messages::failure;
 use super::{Request, glslang};
-use crate::case::shader::Origin;
+use crate::base::{Named, Stop};
+use crate::case::Origin;
 use crate::shader::spirv::read_module;
-use crate::shader::{Language, Sources, Stage, Tool, Toolbox, tool};
-use crate::verdict::Stop;
+use crate::shader::{Sources, Toolbox, tool};
+use crate::vocabulary::{Language, Stage, Tool};
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
@@ -49,7 +50,8 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
         return Ok(words);
     }
 
-    let (output, dependencies) = (tools.vacant("compiled.spv")?, tools.vacant("dependencies.txt")?);
+    let output = tools.vacant("compiled.spv")?;
+    let dependencies = tools.vacant("dependencies.txt")?;
     let mut files: Vec<PathBuf> = vec![input.clone(), output_flag.into(), output.clone()];
     if let Some(flag) = dependencies_flag.filter(|_| entry.is_some() || compiler == Tool::Glslang) {
         files.extend([flag.into(), dependencies.clone()]);
@@ -101,9 +103,9 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             default("-O", &["-O0"]);
             default("-g", if with_lines { &["-g1"] } else { &[] });
             // It knows an extension only in lower case.
-            let has_capitals = |it: &std::ffi::OsStr| it != it.to_ascii_lowercase();
+            let has_capitals = |extension: &std::ffi::OsStr| extension != extension.to_ascii_lowercase();
             if matches!(&spec.origin, Origin::File(file) if file.value.extension().is_some_and(has_capitals)) {
-                default("-lang", &["-lang", spec.language.map_or("slang", Language::extension)]);
+                default("-lang", &["-lang", spec.language.map_or("slang", Language::name)]);
             }
             arguments.extend(["-target", "spirv", "-fvk-use-entrypoint-name"]);
             let marks_its_entries =

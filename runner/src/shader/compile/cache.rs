@@ -67,7 +67,7 @@ fn slang_libraries(program: &Path) -> Vec<Option<String>> {
     let libraries: BTreeSet<PathBuf> = folders
         .flat_map(|folder| entries(&folder))
         .filter(is_library)
-        .filter_map(|it| it.canonicalize().ok())
+        .filter_map(|library| library.canonicalize().ok())
         .collect();
     libraries.iter().map(|library| program_digest(library)).collect()
 }
@@ -99,8 +99,9 @@ impl Entry {
         let listed = prerequisites(&rule).into_iter().map(|path| inputs.folder.join(path));
         let read: Vec<PathBuf> = listed.filter(|path| !path.starts_with(scratch)).collect();
         // A file that changed while the compiler ran may not be the one that it read.
-        let is_settled =
-            |path: &PathBuf| path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time <= self.began);
+        let is_settled = |path: &PathBuf| {
+            path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time <= self.began)
+        };
         if !read.iter().all(is_settled) {
             return None;
         }
@@ -109,7 +110,7 @@ impl Entry {
         let watched = rivals(&read, inputs).into_iter().chain(named.filter(|path| path.is_file())).chain(read);
         let files = watched.map(|path| (path.clone(), file_digest(&path))).collect();
         let stored = Stored { files, words: words.to_vec(), words_digest: digest(bytemuck::cast_slice(words)) };
-        crate::write_atomically(&self.path, &serde_json::to_vec(&stored).ok()?).ok()
+        crate::base::write_atomically(&self.path, &serde_json::to_vec(&stored).ok()?).ok()
     }
 }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::Request;
 use super::messages::failure;
-use crate::settings::program_path;
+use crate::base::{Named, Stop};
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox, tool};
-use crate::verdict::Stop;
+use crate::suite::program_path;
 
 pub(super) fn run(
     name: &str,

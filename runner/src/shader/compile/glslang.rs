@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use shadecheck_instrument::ir::instruction_ranges;
 use shadecheck_instrument::ir::spirv::Op;
 
-use crate::shader::dotted_numbers;
+use crate::vocabulary::dotted_numbers;
 
 const INCLUDE_EXTENSIONS: [&str; 2] = ["GL_GOOGLE_include_directive", "GL_ARB_shading_language_include"];
 
@@ -14,14 +14,17 @@ const INCLUDE_EXTENSIONS: [&str; 2] = ["GL_GOOGLE_include_directive", "GL_ARB_sh
 pub(super) fn includes_without_asking(text: &str, args: &[String]) -> bool {
     let directives = || text.lines().filter_map(|line| Some(line.trim_start().strip_prefix('#')?.trim_start()));
     let names_extension = |text: &str| INCLUDE_EXTENSIONS.iter().any(|name| text.contains(name));
-    let asks = directives().any(|it| it.starts_with("extension") && names_extension(it));
-    directives().any(|it| it.starts_with("include")) && !asks && !args.iter().any(|arg| names_extension(arg))
+    let asks = directives().any(|directive| directive.starts_with("extension") && names_extension(directive));
+    directives().any(|directive| directive.starts_with("include"))
+        && !asks
+        && !args.iter().any(|arg| names_extension(arg))
 }
 
 /// The argument that asks for it, before the shader's first line.
 pub(super) fn include_extension(glslang_version: &str) -> String {
     let directive = format!("#extension {} : enable", INCLUDE_EXTENSIONS[0]);
-    let major = dotted_numbers(glslang_version).next().and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+    let major =
+        dotted_numbers(glslang_version).next().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     match major {
         // These have no `-P`. They put each definition on a line of the preamble, which a carriage return ends.
         Some(..=12) => format!("-DSHADECHECK_INCLUDES=\r{directive}"),

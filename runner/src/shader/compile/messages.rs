@@ -4,8 +4,8 @@ use std::path::Path;
 
 use shadecheck_instrument::Location;
 
+use crate::base::{Failure, Stop, Symptom};
 use crate::shader::Sources;
-use crate::verdict::{Failure, Stop, Symptom};
 
 /// How a line starts when a compiler announces a bug of its own, and exits as for any error.
 const INTERNAL_ERRORS: &[&str] = &[
@@ -28,7 +28,9 @@ const QUOTED_PATH: &str = "glslang cannot include files where a path holds `\"`;
 pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Sources) -> Stop {
     let own_words = without_quoted_source(text, sources);
     let quote = input.to_string_lossy().contains('"') && text.contains("'#line'");
-    let (mut shown, mut said, mut first_line) = (String::new(), String::new(), None);
+    let mut shown = String::new();
+    let mut said = String::new();
+    let mut first_line = None;
     let input = input.to_string_lossy();
     let file = sources.main.as_ref().map_or_else(|| input.to_string(), |main| main.path.display().to_string());
     for (nth, piece) in own_words.split(&*input).enumerate() {
@@ -77,10 +79,10 @@ fn without_paths(text: &str) -> String {
         // A path may hold spaces, so it is known by being a file's.
         let starts = line
             .match_indices('/')
-            .map(|it| it.0)
-            .filter(|&at| !line[..at].ends_with(|it: char| it.is_alphanumeric() || it == '.'));
+            .map(|(at, _)| at)
+            .filter(|&at| !line[..at].ends_with(|letter: char| letter.is_alphanumeric() || letter == '.'));
         let ends = |start: usize| {
-            line[start..].match_indices([':', '(', '\'', '"']).map(move |it| start + it.0).chain([line.len()])
+            line[start..].match_indices([':', '(', '\'', '"']).map(move |(at, _)| start + at).chain([line.len()])
         };
         let path = starts
             .flat_map(|start| ends(start).map(move |end| start..end))

@@ -14,12 +14,10 @@ use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
 use super::spirv::{assemble, validate, validate_ahead};
-use super::{Form, Language, NagaShader, Shader, Sources, SpirvShader, Stage, Tool, Toolbox};
-use crate::case::shader::{Origin, ShaderSpec};
-use crate::source::{At, MAX_FILE_BYTES, Problem, Source, read_bytes};
-use crate::verdict::{Failure, Stop, Symptom};
-
-pub(crate) const BUILT_IN_COMPILERS: &[&str] = &["naga", "glslang", "slangc", "dxc"];
+use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox};
+use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Problem, Source, Stop, Symptom, read_bytes};
+use crate::case::{Origin, ShaderSpec};
+use crate::vocabulary::{BUILT_IN_COMPILERS, Language, Stage, Tool};
 
 /// A shader to compile, and what it is wanted for.
 #[derive(Clone, Copy)]
@@ -194,7 +192,7 @@ impl Request<'_> {
     fn write_copy(self, text: &str, tools: &Toolbox) -> Result<PathBuf, Failure> {
         let extension = match self.spec.language {
             Some(Language::Glsl) => self.stage.extension(),
-            language => language.map_or("", Language::extension),
+            language => language.map_or("", Language::name),
         };
         tools.write(&format!("{INLINE_STEM}.{extension}"), text.as_bytes())
     }

@@ -9,8 +9,8 @@ use naga::{AddressSpace, Arena, ArraySize, Block, Expression, Handle, Module, Ra
 use shadecheck_instrument::{Check, Slot};
 
 use super::{Specialized, validate, with_causes};
+use crate::base::Stop;
 use crate::shader::needs::capabilities_for_naga;
-use crate::verdict::Stop;
 
 #[derive(Clone, Copy)]
 pub(in crate::shader) enum Lowering<'a> {
@@ -121,7 +121,7 @@ fn move_two_row_matrices_to_storage(module: &mut Module) -> Vec<Slot> {
     for (_, variable) in module.global_variables.iter_mut() {
         if variable.space == AddressSpace::Uniform && holds_one(&module.types, variable.ty) {
             variable.space = AddressSpace::Storage { access: naga::StorageAccess::LOAD };
-            moved.extend(variable.binding.map(|it| Slot { set: it.group, binding: it.binding }));
+            moved.extend(variable.binding.map(|binding| Slot { set: binding.group, binding: binding.binding }));
         }
     }
     moved

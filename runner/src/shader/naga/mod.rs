@@ -13,9 +13,9 @@ use naga::{Module, ShaderStage, Span, WithSpan};
 use shadecheck_instrument::Slot;
 
 pub(super) use self::lower::Lowering;
-use super::{Constant, Sources, Stage};
-use crate::data::Number;
-use crate::verdict::{Failure, Stop, Symptom};
+use super::{Constant, Sources};
+use crate::base::{Failure, Stop, Symptom};
+use crate::vocabulary::{Number, Stage};
 
 pub(crate) struct NagaShader {
     pub text: String,
@@ -94,12 +94,13 @@ impl NagaShader {
     /// The module with one entry point, and each slot in `moved` changed to the one beside it.
     pub fn with_slots(&self, stage: Stage, entry: &str, moved: &[(Slot, Slot)]) -> Module {
         let mut module = self.module.clone();
-        module.entry_points.retain(|it| it.stage == stage.into() && it.name == entry);
+        module.entry_points.retain(|point| point.stage == stage.into() && point.name == entry);
         for binding in module.global_variables.iter_mut().filter_map(|(_, variable)| variable.binding.as_mut()) {
             if let Some((_, to)) =
                 moved.iter().find(|(from, _)| (from.set, from.binding) == (binding.group, binding.binding))
             {
-                (binding.group, binding.binding) = (to.set, to.binding);
+                binding.group = to.set;
+                binding.binding = to.binding;
             }
         }
         module
@@ -117,7 +118,7 @@ impl NagaShader {
             scalar: self.module.types[it.ty].inner.scalar().and_then(reflect::scalar),
             has_default: it.init.is_some(),
         };
-        self.module.overrides.iter().map(constant).filter(|it| it.keys().next().is_some()).collect()
+        self.module.overrides.iter().map(constant).filter(|constant| constant.keys().next().is_some()).collect()
     }
 
     pub(super) fn specialize(

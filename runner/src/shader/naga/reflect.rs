@@ -8,14 +8,15 @@ use naga::{
 use shadecheck_instrument::Slot;
 
 use super::{NagaShader, Specialized};
-use crate::data::{Layout, Member, NumberKind, Scalar, Shape, TexelForm};
-use crate::gpu::vocabulary::{StorageTextureAccess, TextureViewDimension as Dimension};
-use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Stage, Varying};
+use crate::data::{Layout, Member, NumberKind, Shape, TexelForm};
+use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Varying};
+use crate::vocabulary::graphics::{StorageTextureAccess, TextureViewDimension as Dimension};
+use crate::vocabulary::{Scalar, Stage};
 
 impl NagaShader {
     pub(in crate::shader) fn reflect(&self, stage: Stage, entry: &str, specialized: &Specialized) -> Interface {
         let module = &self.module;
-        let is_entry = |it: &naga::EntryPoint| it.stage == stage.into() && it.name == entry;
+        let is_entry = |point: &naga::EntryPoint| point.stage == stage.into() && point.name == entry;
         let mut interface = specialized.workgroup(is_entry);
         let uses = module.entry_points.iter().position(is_entry).map(|index| self.info.get_entry_point(index));
         for (handle, variable) in module.global_variables.iter() {
@@ -43,15 +44,14 @@ impl NagaShader {
                 interface.set_push(variable.name.as_deref(), layout);
             }
         }
-        for function in module.entry_points.iter().filter(|it| is_entry(it)).map(|it| &it.function) {
-            function
-                .arguments
-                .iter()
-                .for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), &mut interface.inputs));
+        for function in module.entry_points.iter().filter(|point| is_entry(point)).map(|point| &point.function) {
+            function.arguments.iter().for_each(|argument| {
+                add_varyings(module, argument.ty, argument.binding.as_ref(), &mut interface.inputs)
+            });
             function
                 .result
                 .iter()
-                .for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), &mut interface.outputs));
+                .for_each(|result| add_varyings(module, result.ty, result.binding.as_ref(), &mut interface.outputs));
         }
         interface
     }
@@ -60,7 +60,7 @@ impl NagaShader {
 fn add_varyings(module: &Module, ty: Handle<Type>, binding: Option<&naga::Binding>, all: &mut Vec<Varying>) {
     match (&module.types[ty].inner, binding) {
         (TypeInner::Struct { members, .. }, None) => {
-            members.iter().for_each(|it| add_varyings(module, it.ty, it.binding.as_ref(), all))
+            members.iter().for_each(|member| add_varyings(module, member.ty, member.binding.as_ref(), all))
         }
         (inner, Some(&naga::Binding::Location { location, .. })) => {
             let kind = inner.scalar_kind().map_or(NumberKind::Float, number_kind);
@@ -169,7 +169,7 @@ pub(super) fn scalar(scalar: naga::Scalar) -> Option<Scalar> {
 
 fn layout(module: &Module, ty: Handle<Type>) -> Result<Layout, String> {
     let no_layout = || "it holds a type that has no layout in memory".to_owned();
-    let scalar = |it| scalar(it).ok_or_else(no_layout);
+    let scalar = |own| scalar(own).ok_or_else(no_layout);
     Ok(match module.types[ty].inner {
         TypeInner::Scalar(it) | TypeInner::Atomic(it) => Layout::Scalar(scalar(it)?),
         TypeInner::Vector { size, scalar: it } => Layout::vector(scalar(it)?, size as usize),

@@ -88,12 +88,13 @@ impl MatrixProduct {
 pub(in crate::shader) fn sizing_constants(module: &Module) -> BTreeMap<u32, MatrixSize> {
     let mut sizes = Vec::new();
     for declaration in module.globals().iter().filter(|inst| inst.op() == Op::TypeCooperativeMatrixKHR) {
-        let (rows, columns) = match declaration.result_id.and_then(|ty| matrix_type(module, ty)).map(|it| it.role) {
-            Some(MatrixRole::A) => (MatrixSize::M, MatrixSize::K),
-            Some(MatrixRole::B) => (MatrixSize::K, MatrixSize::N),
-            Some(MatrixRole::Accumulator) => (MatrixSize::M, MatrixSize::N),
-            None => continue,
-        };
+        let (rows, columns) =
+            match declaration.result_id.and_then(|ty| matrix_type(module, ty)).map(|matrix| matrix.role) {
+                Some(MatrixRole::A) => (MatrixSize::M, MatrixSize::K),
+                Some(MatrixRole::B) => (MatrixSize::K, MatrixSize::N),
+                Some(MatrixRole::Accumulator) => (MatrixSize::M, MatrixSize::N),
+                None => continue,
+            };
         sizes.extend([(declaration.id(2), rows), (declaration.id(3), columns)]);
     }
     let by_id = module.execution_modes.iter().filter(|mode| mode.op() == Op::ExecutionModeId);
@@ -159,7 +160,9 @@ impl fmt::Display for Component {
 impl fmt::Display for MatrixNeed {
     /// Such as `A of 16 x 8 f16, B of 8 x 16 f16`.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let describe = |it: &MatrixType| format!("{:?} of {} x {} {}", it.role, it.rows, it.columns, it.component);
+        let describe = |matrix: &MatrixType| {
+            format!("{:?} of {} x {} {}", matrix.role, matrix.rows, matrix.columns, matrix.component)
+        };
         let mut described: Vec<String> = self.0.iter().map(describe).collect();
         described.dedup();
         f.write_str(&described.join(", "))

@@ -1,6 +1,5 @@
 //! What code needs of an adapter, in Vulkan's names for it.
 
-mod feature;
 mod matrices;
 pub(crate) mod table;
 mod usage;
@@ -8,16 +7,11 @@ mod usage;
 use shadecheck_instrument::ir::spirv::{Capability, Op};
 use shadecheck_instrument::ir::{instruction_ranges, literal_string};
 
-pub(crate) use self::feature::Feature;
 pub(crate) use self::matrices::{Component, MatrixNeed, MatrixProduct, MatrixSize};
 pub(super) use self::matrices::{matrices_of, sizing_constants};
 pub(super) use self::usage::needs_of_use;
-use super::Stage;
-
-/// Vulkan has a mask of the stages that can work with their subgroups. These stand for its bits.
-pub(crate) const SUBGROUPS_IN_COMPUTE: &str = "subgroups in compute shaders";
-pub(crate) const SUBGROUPS_IN_VERTEX: &str = "subgroups in vertex shaders";
-pub(crate) const SUBGROUPS_IN_FRAGMENT: &str = "subgroups in fragment shaders";
+use crate::base::Named;
+use crate::vocabulary::{Feature, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX, Stage};
 
 /// Vulkan features, extensions, versions or properties, of which any one will do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

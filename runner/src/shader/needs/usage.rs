@@ -7,7 +7,7 @@ use shadecheck_instrument::ir::spirv::{ExecutionMode, Op, Scope, StorageClass};
 use shadecheck_instrument::ir::{EntryPoint, Id, Instruction, Module, Operand, Type};
 
 use super::Need;
-use crate::shader::Stage;
+use crate::vocabulary::Stage;
 
 pub(in crate::shader) fn needs_of_use(module: &Module, entry: &EntryPoint, stage: Stage) -> Vec<Need> {
     let own_modes = module.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
@@ -21,7 +21,7 @@ pub(in crate::shader) fn needs_of_use(module: &Module, entry: &EntryPoint, stage
         }
     }
     let is_initialized =
-        |variable: Id| module.global(variable).is_some_and(|it| it.op() == Op::Variable && it.operands.len() > 1);
+        |variable: Id| module.global(variable).is_some_and(|inst| inst.op() == Op::Variable && inst.operands.len() > 1);
     if module.variables().any(|(variable, class)| class == StorageClass::Workgroup && is_initialized(variable)) {
         names.insert("shaderZeroInitializeWorkgroupMemory".to_owned());
     }
@@ -78,7 +78,7 @@ fn subgroup_operation(module: &Module, inst: &Instruction, stage: Stage) -> impl
     };
     let is_in_quad = matches!(op, Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap);
     let needs = [
-        ("shaderSubgroupExtendedTypes", is_in_subgroup && has_extended_type(inst.ids().nth(1).unwrap_or(0))),
+        ("shaderSubgroupExtendedTypes", is_in_subgroup && has_extended_type(inst.ids().nth(1).unwrap_or(Id::NONE))),
         ("shaderSubgroupRotateClustered", op == Op::GroupNonUniformRotateKHR && inst.operands.len() > 3),
         ("quadOperationsInAllStages", is_in_quad && stage == Stage::Vertex),
     ];

@@ -2,12 +2,13 @@
 
 use shadecheck_instrument::Location;
 use shadecheck_instrument::ir::spirv::{Op, SourceLanguage};
-use shadecheck_instrument::ir::{Instruction, Module, Operand};
+use shadecheck_instrument::ir::{Instruction, Module};
 
 use super::older_tools::{real_name_refused, restore_language, too_old};
 use super::{SpirvShader, read_module, validate};
-use crate::shader::{Sources, Tool, Toolbox};
-use crate::verdict::Stop;
+use crate::base::{Named, Stop};
+use crate::shader::{Sources, Toolbox};
+use crate::vocabulary::Tool;
 
 /// One instruction of the text.
 struct Statement<'a> {
@@ -65,7 +66,9 @@ pub(in crate::shader) fn assemble(
     // The validator counts instructions. It gets furthest under the version that was meant.
     let position = |objection: &String| number_after("error: line ", objection);
     let objection = objections.into_iter().rev().max_by_key(position).unwrap_or_default();
-    let line = position(&objection).and_then(|nth| statements.get((nth as usize).checked_sub(1)?)).map(|it| it.line);
+    let line = position(&objection)
+        .and_then(|nth| statements.get((nth as usize).checked_sub(1)?))
+        .map(|statement| statement.line);
     Err(rejection(Tool::SpirvVal, objection, line))
 }
 
@@ -90,8 +93,10 @@ fn number_after(prefix: &str, text: &str) -> Option<u32> {
 }
 
 fn statements(text: &str) -> Vec<Statement<'_>> {
-    let (mut statements, mut earlier) = (Vec::new(), ["", ""]);
-    let (mut rest, mut line) = (text, 1);
+    let mut statements = Vec::new();
+    let mut earlier = ["", ""];
+    let mut rest = text;
+    let mut line = 1;
     while let Some(first) = rest.chars().next() {
         let mut escaped = false;
         let closes_string = |letter: char| {
@@ -120,7 +125,8 @@ fn statements(text: &str) -> Vec<Statement<'_>> {
 }
 
 fn annotated(mut shader: SpirvShader, statements: &[Statement], file: &str) -> SpirvShader {
-    let first_function = statements.iter().position(|it| it.opcode == "Function").unwrap_or(statements.len());
+    let first_function =
+        statements.iter().position(|statement| statement.opcode == "Function").unwrap_or(statements.len());
     let (globals, functions) = statements.split_at(first_function);
     let module = shader.annotated.insert(shader.plain.clone());
     name_globals(module, globals);
@@ -143,7 +149,8 @@ fn name_globals(module: &mut Module, statements: &[Statement]) {
         let ids: Vec<_> =
             module.globals().iter().filter(|inst| inst.op() == op).filter_map(|inst| inst.result_id).collect();
         let opcode = format!("{op:?}");
-        let names = statements.iter().filter(|it| it.opcode == opcode).filter_map(|it| it.result);
+        let names =
+            statements.iter().filter(|statement| statement.opcode == opcode).filter_map(|statement| statement.result);
         for (id, name) in ids.into_iter().zip(names) {
             if module.name(id, None).is_none() && name.parse::<u32>().is_err() {
                 module.set_name(id, name);
@@ -155,9 +162,9 @@ fn name_globals(module: &mut Module, statements: &[Statement]) {
 fn add_lines(module: &mut Module, statements: &[Statement], file: &str) {
     let string = module.fresh_id();
     module.sources.insert(0, Instruction::new(Op::String, None, Some(string), vec![file.into()]));
-    let bodies = statements.split(|it| it.opcode == "FunctionEnd");
+    let bodies = statements.split(|statement| statement.opcode == "FunctionEnd");
     for (function, statements) in module.functions.iter_mut().zip(bodies) {
-        let statements = statements.iter().skip_while(|it| it.opcode != "Label");
+        let statements = statements.iter().skip_while(|statement| statement.opcode != "Label");
         // Lines are of no use if the text has instructions that were not recognised, as with `!17`.
         if statements.clone().count() != function.body.len() {
             continue;
@@ -166,7 +173,7 @@ fn add_lines(module: &mut Module, statements: &[Statement], file: &str) {
             let follows_merge =
                 function.body.last().is_some_and(|last| matches!(last.op(), Op::LoopMerge | Op::SelectionMerge));
             if inst.op() != Op::Label && !follows_merge {
-                let operands = vec![Operand::IdRef(string), statement.line.into(), 0u32.into()];
+                let operands = vec![string.operand(), statement.line.into(), 0u32.into()];
                 function.body.push(Instruction::new(Op::Line, None, None, operands));
             }
             function.body.push(inst);

@@ -4,16 +4,17 @@ use shadecheck_instrument::ir::spirv::{Decoration, Dim, ImageFormat, Op};
 use shadecheck_instrument::ir::{Id, Module, Operand, Type};
 
 use crate::data::NumberKind;
-use crate::gpu::vocabulary::{StorageTextureAccess, TextureFormat, TextureViewDimension as Dimension};
 use crate::shader::{Image, ImageUse, ResourceKind, Varying};
+use crate::vocabulary::graphics::{StorageTextureAccess, TextureFormat, TextureViewDimension as Dimension};
 
 /// No device has more locations.
 const MAX_LOCATIONS: u32 = 256;
 
 /// `ty` is the type of `variable`, or of its elements.
 pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind {
-    let is_combined = module.global(ty).is_some_and(|it| it.op() == Op::TypeSampledImage);
-    let inner = module.global(ty).and_then(|it| if is_combined { module.global(it.id(0)) } else { Some(it) });
+    let is_combined = module.global(ty).is_some_and(|declared| declared.op() == Op::TypeSampledImage);
+    let inner =
+        module.global(ty).and_then(|declared| if is_combined { module.global(declared.id(0)) } else { Some(declared) });
     let image = match inner {
         Some(it) if it.op() == Op::TypeSampler => return ResourceKind::Sampler { compares: None },
         Some(it) if it.op() == Op::TypeImage => it,

@@ -13,8 +13,9 @@ use shadecheck_instrument::ir::words_from_bytes;
 
 use super::older_tools::without_language;
 use super::validate::vulkan_rules;
-use crate::shader::{Tool, Toolbox};
-use crate::source::read_bytes;
+use crate::base::read_bytes;
+use crate::shader::Toolbox;
+use crate::vocabulary::Tool;
 
 const BATCH: usize = 48;
 const SMALL_BYTES: u64 = 32 << 10;
@@ -32,7 +33,7 @@ impl Mark {
     }
 
     pub fn is_valid(&self) -> bool {
-        self.0.metadata().is_ok_and(|it| it.len() > 0)
+        self.0.metadata().is_ok_and(|metadata| metadata.len() > 0)
     }
 
     /// A mark that cannot be written only costs another call.
@@ -66,16 +67,19 @@ pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Tool
 
 /// `first`, and small modules after `file` that go by the same rules and that no other batch has, if all are valid.
 fn validate_from(first: (Mark, Vec<u32>), file: &Path, tools: &Toolbox) -> Option<Vec<Mark>> {
-    let (file, rules) = (std::path::absolute(file).ok()?, vulkan_rules(&first.1));
+    let file = std::path::absolute(file).ok()?;
+    let rules = vulkan_rules(&first.1);
     first.0.claim();
     let files = fs::read_dir(file.parent()?).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
-    let files: BTreeSet<PathBuf> = files.filter(|it| it.extension() == file.extension() && *it > file).collect();
+    let files: BTreeSet<PathBuf> =
+        files.filter(|other| other.extension() == file.extension() && *other > file).collect();
     let modules =
-        files.iter().take(8 * BATCH).filter_map(|it| words_from_bytes(&read_bytes(it, SMALL_BYTES).ok()?).ok());
+        files.iter().take(8 * BATCH).filter_map(|path| words_from_bytes(&read_bytes(path, SMALL_BYTES).ok()?).ok());
     let others = modules.filter(|words| vulkan_rules(words) == rules);
     let others = others.filter_map(|words| Some((Mark::of(&words, tools).filter(Mark::claim)?, words)));
     // Copies, so that what is validated is what the marks are of.
-    let (folder, mut marks) = (tempfile::tempdir_in(tools.scratch().ok()?).ok()?, Vec::new());
+    let folder = tempfile::tempdir_in(tools.scratch().ok()?).ok()?;
+    let mut marks = Vec::new();
     for (mark, words) in [first].into_iter().chain(others).take(BATCH) {
         fs::write(folder.path().join(format!("{}.spv", marks.len())), bytemuck::cast_slice(&without_language(&words)))
             .ok()?;

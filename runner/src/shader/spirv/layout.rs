@@ -6,7 +6,8 @@ use shadecheck_instrument::ir::spirv::Decoration;
 use shadecheck_instrument::ir::{Id, Module, Type};
 
 use super::SpirvShader;
-use crate::data::{Layout, Member, PointedTo, Pointee, Scalar, Shape};
+use crate::data::{Layout, Member, PointedTo, Pointee, Shape};
+use crate::vocabulary::Scalar;
 
 pub(super) fn scalar(module: &Module, ty: Id) -> Option<Scalar> {
     match module.ty(ty).ok()? {
@@ -28,7 +29,7 @@ pub(super) fn layout(shader: &Rc<SpirvShader>, ty: Id, owner: Option<(Id, u32)>)
         _ => scalar(module, ty).ok_or_else(no_layout),
     };
     let number = |id, member, decoration| {
-        module.decoration_value(id, member, decoration).map(|it| it as usize).ok_or_else(no_layout)
+        module.decoration_value(id, member, decoration).map(|value| value as usize).ok_or_else(no_layout)
     };
     Ok(match module.ty(ty).map_err(|error| error.to_string())? {
         Type::Vector { component, count } => Layout::vector(scalar(component)?, count as usize),
@@ -37,7 +38,8 @@ pub(super) fn layout(shader: &Rc<SpirvShader>, ty: Id, owner: Option<(Id, u32)>)
             else {
                 return Err(no_layout());
             };
-            let (scalar, stride) = (scalar(component)?, number(owner, Some(member), Decoration::MatrixStride)?);
+            let scalar = scalar(component)?;
+            let stride = number(owner, Some(member), Decoration::MatrixStride)?;
             let is_row_major = module.decoration(owner, Some(member), Decoration::RowMajor).is_some();
             let (between_columns, between_rows) =
                 if is_row_major { (scalar.size(), stride) } else { (stride, scalar.size()) };

@@ -21,9 +21,10 @@ pub(crate) use self::programs::optimize;
 pub(super) use self::programs::{disassemble, read_module};
 pub(super) use self::reflect::reflect;
 pub(crate) use self::validate::{Validity, validate, validate_pass};
+use super::Constant;
 use super::needs::Need;
-use super::{Constant, Stage};
-use crate::verdict::{Failure, Stop, Symptom};
+use crate::base::{Failure, Stop, Symptom};
+use crate::vocabulary::Stage;
 
 #[derive(Clone)]
 pub(crate) struct SpirvShader {

@@ -7,8 +7,10 @@ use std::str::FromStr;
 use shadecheck_instrument::ir::spirv::{Capability, ExecutionMode, Op, SourceLanguage};
 use shadecheck_instrument::ir::{Module, instruction_ranges};
 
+use crate::base::Named;
+use crate::shader::Toolbox;
 use crate::shader::needs::table::CAPABILITIES;
-use crate::shader::{Tool, Toolbox, dotted_numbers};
+use crate::vocabulary::{Tool, dotted_numbers};
 
 /// Where each `OpSource` has its language.
 fn language_words(words: &[u32]) -> impl Iterator<Item = usize> {
@@ -47,7 +49,7 @@ pub(super) fn could_not_read(said: &str) -> bool {
 /// module, or it declares a capability that is new to both.
 pub(super) fn is_only_newer(words: &[u32]) -> bool {
     let has_newer_capability =
-        |module: &Module| module.capability_numbers().any(|it| Capability::from_u32(it).is_none());
+        |module: &Module| module.capability_numbers().any(|number| Capability::from_u32(number).is_none());
     Module::parse(words).is_ok_and(|module| !module.has_newer_parts || has_newer_capability(&module))
 }
 
@@ -55,7 +57,8 @@ pub(super) fn is_only_newer(words: &[u32]) -> bool {
 pub(super) fn real_name_refused(said: &str) -> Option<&str> {
     let (_, cause) = said.lines().next()?.split_once("Invalid ")?;
     let mut parts = cause.split('\'');
-    let (what, name) = (parts.next()?.trim_end(), parts.next()?);
+    let what = parts.next()?.trim_end();
+    let name = parts.next()?;
     let is_real = match what {
         "capability" => Capability::from_str(name).is_ok() || CAPABILITIES.iter().any(|row| row.1 == name),
         "execution mode" => ExecutionMode::from_str(name).is_ok(),

@@ -7,9 +7,9 @@ use shadecheck_instrument::ir::words_from_bytes;
 
 use super::older_tools::{could_not_read, is_only_newer, newer_language, restore_language, too_old, without_language};
 use super::validate_pass;
-use crate::shader::{Optimize, Tool, Toolbox};
-use crate::source::{MAX_FILE_BYTES, read_bytes};
-use crate::verdict::{Failure, Stop, Symptom};
+use crate::base::{Failure, MAX_FILE_BYTES, Stop, Symptom, read_bytes};
+use crate::shader::Toolbox;
+use crate::vocabulary::{Optimize, Tool};
 
 /// Reads the module that `writer` was to leave at `path`.
 pub(in crate::shader) fn read_module(path: &Path, writer: &str) -> Result<Vec<u32>, Failure> {

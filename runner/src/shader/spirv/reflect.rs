@@ -9,9 +9,10 @@ use shadecheck_instrument::ir::{EntryPoint, Id, Instruction, Module, Type};
 use super::images::{add_varyings, handle_kind};
 use super::layout::{array_length, layout};
 use super::{SpirvShader, execution_model};
+use crate::base::{Failure, Stop, Symptom};
 use crate::shader::needs::{matrices_of, needs_of_use};
-use crate::shader::{ArrayLength, BufferKind, Interface, Resource, ResourceKind, Stage};
-use crate::verdict::{Failure, Stop, Symptom};
+use crate::shader::{ArrayLength, BufferKind, Interface, Resource, ResourceKind};
+use crate::vocabulary::Stage;
 
 pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &str) -> Result<Interface, Stop> {
     let module = shader.with_lines();

@@ -3,9 +3,10 @@
 
 use super::known_valid::Mark;
 use super::older_tools::{could_not_read, is_only_newer, too_old, without_language};
+use crate::base::Stop;
+use crate::shader::Toolbox;
 use crate::shader::needs::Need;
-use crate::shader::{Tool, Toolbox};
-use crate::verdict::Stop;
+use crate::vocabulary::Tool;
 
 /// Ever looser rules for the layout of blocks, each with the Vulkan features that allow it.
 const LOOSER_LAYOUTS: [(&[&str], &[&str]); 3] = [
@@ -88,9 +89,10 @@ fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
 /// `Ok(Err(message))` for a module that breaks Vulkan's rules.
 pub(crate) fn validate(words: &[u32], tools: &Toolbox) -> Result<Result<Validity, String>, Stop> {
     Ok(match judge(words, tools)? {
-        Judgement::Valid(layout) => {
-            Ok(Validity { layout_need: layout.map(|it| Need::any_of(LOOSER_LAYOUTS[it].1)), unvalidated: None })
-        }
+        Judgement::Valid(layout) => Ok(Validity {
+            layout_need: layout.map(|position| Need::any_of(LOOSER_LAYOUTS[position].1)),
+            unvalidated: None,
+        }),
         Judgement::TooNew(said) => {
             Ok(Validity { layout_need: None, unvalidated: Some(too_old(Tool::SpirvVal, &said, tools)) })
         }

@@ -1,9 +1,18 @@
 //! Stamps, and whether anything orders the accesses that left two of them.
 //!
-//! From its high bits down, a stamp holds the round, which each workgroup barrier ends; the tick,
-//! which each subgroup barrier advances; the workgroup, for storage; the invocation; and the site.
-//! No stamp is zero, since rounds count from 1.
+//! A stamp is one word that says when an access was made, by whom, and where in the code:
+//!
+//! ```text
+//!  high                                                  low
+//!  | round | tick | workgroup | invocation | site |
+//!  '--- time ----' '------- who ----------'
+//! ```
+//!
+//! Each workgroup barrier ends a round, and each subgroup barrier advances the tick. The tick has no
+//! bits in a shader without subgroup barriers, and the workgroup has none for workgroup memory. The
+//! round gets whatever is left. It counts from 1, so no stamp is zero.
 
+use crate::identity::InWorkgroup;
 use crate::ir::spirv::{MemorySemantics, Op, Scope};
 use crate::ir::{Emitter, Id, Instruction, Module};
 use crate::launch::MAX_RACE_INVOCATIONS;
@@ -56,8 +65,10 @@ pub(super) struct Clock {
     /// Whether an atomic can release what came before it to another that acquires.
     has_handovers: bool,
     shadow_words: u32,
-    /// The word that says that the rounds ran out, and the one that says that a buffer was released.
-    words: [u32; 2],
+    /// Set when the rounds have run out.
+    overrun_word: u32,
+    /// Set when any invocation has released a buffer.
+    release_word: u32,
     state: State,
 }
 
@@ -65,12 +76,33 @@ pub(super) struct Clock {
 struct State {
     /// Where its workgroup's shadow starts, or zero when the check is not running.
     shadow: Id,
+    /// The round and the tick, in their places in a stamp.
     time: Id,
+    /// The workgroup and the invocation, likewise.
     who: Id,
+    /// What one tick adds to the time.
     tick: Id,
+    /// The bits of a stamp that number the invocation.
     local_mask: Id,
+    /// Whether it has passed a fence, which makes its next atomic a release.
     fenced: Id,
+    /// Whether it has acquired what another invocation released.
     acquired: Id,
+}
+
+/// How an old stamp stands to an invocation's own. Both are booleans.
+struct Kinship {
+    /// It is from another invocation of this workgroup, in this round.
+    is_neighbour: Id,
+    /// It is from another workgroup.
+    is_foreign: Id,
+}
+
+/// How a release is noted.
+struct Release {
+    word: Id,
+    /// What it writes there.
+    token: Id,
 }
 
 fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
@@ -82,15 +114,17 @@ const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(Memory
 
 impl Clock {
     pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
-        let (module, Barriers { memory, has_fences }) = (&work.module, barriers);
+        let module = &work.module;
+        let Barriers { memory, has_fences } = barriers;
         let orders = |inst: &Instruction| semantics(module, inst).contains(memory);
         let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
         let has_handovers =
             work.instructions().any(|inst| inst.is_atomic() && (has_fences || fences_storage || orders(inst)));
-        let words = [(); 2].map(|()| work.recorder.allocate(1));
-        work.recorder.table.overruns.push((words[0], check));
+        let overrun_word = work.recorder.allocate(1);
+        let release_word = work.recorder.allocate(1);
+        work.recorder.table.overruns.push((overrun_word, check));
         let mut code = Emitter::new(&mut work.module);
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
         Self {
@@ -100,7 +134,8 @@ impl Clock {
             tick_bits: if has_ticks { TICK_BITS } else { 0 },
             has_handovers,
             shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
-            words,
+            overrun_word,
+            release_word,
             state: State { shadow, time, who, tick, local_mask, fenced, acquired },
         }
     }
@@ -122,18 +157,24 @@ impl Clock {
         let stamp_bits = self.site_bits + self.tick_bits + 1;
         let all = recorder
             .input(code, Input::Shadow { check: self.check, words_per_workgroup: self.shadow_words, stamp_bits })?;
-        let ([group, local], one) = (recorder.workgroup(code)?, code.uint(1));
-        let (own, has_room) = (code.step(all, group, self.shadow_words), code.test_with(Op::INotEqual, all, 0));
+        let InWorkgroup { group, local } = recorder.workgroup(code)?;
+        let one = code.uint(1);
+        let own = code.step(all, group, self.shadow_words);
+        let has_room = code.test_with(Op::INotEqual, all, 0);
         let own = code.word(Op::Select, &[has_room, own, all]);
         let local_bits = recorder.input(code, Input::LocalBits)?;
-        let (mut identity, mut bits) = (local, local_bits);
+        let mut identity = local;
+        let mut bits = local_bits;
         if self.is_for_storage() {
-            let (above, group_bits) =
-                (code.word(Op::ShiftLeftLogical, &[group, local_bits]), recorder.input(code, Input::WorkgroupBits)?);
-            (identity, bits) = (code.word(Op::BitwiseOr, &[above, local]), code.word(Op::IAdd, &[bits, group_bits]));
+            let above = code.word(Op::ShiftLeftLogical, &[group, local_bits]);
+            let group_bits = recorder.input(code, Input::WorkgroupBits)?;
+            identity = code.word(Op::BitwiseOr, &[above, local]);
+            bits = code.word(Op::IAdd, &[bits, group_bits]);
         }
-        let (bits, locals) = (code.plus(bits, self.site_bits), code.word(Op::ShiftLeftLogical, &[one, local_bits]));
-        let (one_tick, locals) = (code.word(Op::ShiftLeftLogical, &[one, bits]), code.word_with(Op::ISub, locals, 1));
+        let bits = code.plus(bits, self.site_bits);
+        let locals = code.word(Op::ShiftLeftLogical, &[one, local_bits]);
+        let one_tick = code.word(Op::ShiftLeftLogical, &[one, bits]);
+        let locals = code.word_with(Op::ISub, locals, 1);
         let shifted =
             [(time, one_tick, self.tick_bits), (who, identity, self.site_bits), (local_mask, locals, self.site_bits)];
         for (variable, value) in
@@ -178,34 +219,35 @@ impl Clock {
 
     /// The time without its ticks.
     fn round(&self, code: &mut Emitter) -> Result<Id> {
-        let (one_round, time) = (self.one_round(code)?, code.load(self.state.time)?);
+        let one_round = self.one_round(code)?;
+        let time = code.load(self.state.time)?;
         let below = code.word_with(Op::ISub, one_round, 1);
         let mask = code.word(Op::Not, &[below]);
         Ok(code.word(Op::BitwiseAnd, &[time, mask]))
     }
 
-    /// Whether `old` is from another invocation of this workgroup in this round, and whether it
-    /// is from another workgroup.
-    fn relation(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<[Id; 2]> {
-        let (difference, one_round, local_mask) =
-            (code.word(Op::BitwiseXor, &[old, stamp]), self.one_round(code)?, code.load(self.state.local_mask)?);
+    fn kinship(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Kinship> {
+        let difference = code.word(Op::BitwiseXor, &[old, stamp]);
+        let one_round = self.one_round(code)?;
+        let local_mask = code.load(self.state.local_mask)?;
         let locals = code.word(Op::BitwiseAnd, &[difference, local_mask]);
         let tests = [code.test(Op::ULessThan, &[difference, one_round]), code.test_with(Op::INotEqual, locals, 0)];
         let is_neighbour = code.all(&tests);
         if !self.is_for_storage() {
-            return Ok([is_neighbour, code.module.boolean(false)]);
+            return Ok(Kinship { is_neighbour, is_foreign: code.module.boolean(false) });
         }
         let tick = code.load(self.state.tick)?;
         let below_time = code.word_with(Op::ISub, tick, 1);
-        let (identity, in_group) =
-            (code.word(Op::BitwiseAnd, &[difference, below_time]), code.plus(local_mask, (1 << self.site_bits) - 1));
+        let identity = code.word(Op::BitwiseAnd, &[difference, below_time]);
+        let in_group = code.plus(local_mask, (1 << self.site_bits) - 1);
         let tests = [code.test_with(Op::INotEqual, old, 0), code.test(Op::UGreaterThan, &[identity, in_group])];
-        Ok([is_neighbour, code.all(&tests)])
+        Ok(Kinship { is_neighbour, is_foreign: code.all(&tests) })
     }
 
     /// Whether `old` is from another time than `stamp`.
     fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
-        let (tick, difference) = (code.load(self.state.tick)?, code.word(Op::BitwiseXor, &[old, stamp]));
+        let tick = code.load(self.state.tick)?;
+        let difference = code.word(Op::BitwiseXor, &[old, stamp]);
         Ok(code.test(Op::UGreaterThanEqual, &[difference, tick]))
     }
 
@@ -224,15 +266,15 @@ impl Clock {
 
     /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
     pub fn outranks(&self, code: &mut Emitter, old: Id, kept: Id, stamp: Id) -> Result<Id> {
-        let ([is_neighbour, is_foreign], [_, kept_is_foreign]) =
-            (self.relation(code, old, stamp)?, self.relation(code, kept, stamp)?);
+        let Kinship { is_neighbour, is_foreign } = self.kinship(code, old, stamp)?;
+        let kept_is_foreign = self.kinship(code, kept, stamp)?.is_foreign;
         let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
         let replaces = code.all(&[is_neighbour, may_replace]);
         Ok(code.any(&[is_foreign, replaces]))
     }
 
     pub fn races(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
-        let [is_neighbour, is_foreign] = self.relation(code, old, stamp)?;
+        let Kinship { is_neighbour, is_foreign } = self.kinship(code, old, stamp)?;
         let is_unordered = code.any(&[is_neighbour, is_foreign]);
         if self.tick_bits == 0 && !self.has_handovers {
             return Ok(is_unordered);
@@ -245,7 +287,8 @@ impl Clock {
                 excuses.push(code.all(&tests));
             }
             if self.has_handovers {
-                let ((word, token), acquired) = (self.release_word(code)?, code.load(self.state.acquired)?);
+                let Release { word, token } = self.release(code)?;
+                let acquired = code.load(self.state.acquired)?;
                 let released = recorder.read_atomically(code, word, Scope::Device);
                 let tests = [code.test(Op::IEqual, &[released, token]), code.test_with(Op::INotEqual, acquired, 0)];
                 excuses.push(code.all(&tests));
@@ -257,12 +300,13 @@ impl Clock {
     }
 
     fn met_in_subgroup(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
-        let ((shadow, _), local_mask, time) =
-            (self.shadow(code)?, code.load(self.state.local_mask)?, code.load(self.state.time)?);
+        let (shadow, _) = self.shadow(code)?;
+        let local_mask = code.load(self.state.local_mask)?;
+        let time = code.load(self.state.time)?;
         let [theirs, own] = [old, stamp].map(|stamp| {
             let local = code.word(Op::BitwiseAnd, &[stamp, local_mask]);
-            let (local, table) =
-                (code.word_with(Op::ShiftRightLogical, local, self.site_bits), code.plus(shadow, SUBGROUP_OF));
+            let local = code.word_with(Op::ShiftRightLogical, local, self.site_bits);
+            let table = code.plus(shadow, SUBGROUP_OF);
             let word = code.step(table, local, 1);
             recorder.read_atomically(code, word, Scope::Device)
         });
@@ -274,20 +318,22 @@ impl Clock {
     /// The time after one more tick, and whether the round has no more. Then the time stays, and
     /// a subgroup is given the benefit of the doubt.
     fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
-        let (time, tick, one_round) = (code.load(self.state.time)?, code.load(self.state.tick)?, self.one_round(code)?);
+        let time = code.load(self.state.time)?;
+        let tick = code.load(self.state.tick)?;
+        let one_round = self.one_round(code)?;
         let next = code.word(Op::IAdd, &[time, tick]);
         let changed = code.word(Op::BitwiseXor, &[next, time]);
         let is_last = code.test(Op::UGreaterThanEqual, &[changed, one_round]);
         Ok((code.word(Op::Select, &[is_last, time, next]), is_last))
     }
 
-    /// The word that a release writes, and what it writes. A buffer's release lasts.
-    fn release_word(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+    /// A buffer's release lasts. That of workgroup memory holds for one round.
+    fn release(&self, code: &mut Emitter) -> Result<Release> {
         if self.is_for_storage() {
-            return Ok((code.uint(self.words[1]), code.uint(1)));
+            return Ok(Release { word: code.uint(self.release_word), token: code.uint(1) });
         }
         let (shadow, _) = self.shadow(code)?;
-        Ok((code.plus(shadow, RELEASED), self.round(code)?))
+        Ok(Release { word: code.plus(shadow, RELEASED), token: self.round(code)? })
     }
 
     /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
@@ -299,7 +345,8 @@ impl Clock {
     }
 
     fn subgroup_time_word(code: &mut Emitter, recorder: &mut Recorder, shadow: Id) -> Result<Id> {
-        let (table, subgroup) = (code.plus(shadow, SUBGROUP_TIME), recorder.subgroup(code)?);
+        let table = code.plus(shadow, SUBGROUP_TIME);
+        let subgroup = recorder.subgroup(code)?;
         Ok(code.step(table, subgroup, 1))
     }
 
@@ -308,11 +355,14 @@ impl Clock {
         if self.barriers.is_ordering(code.module, inst, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
-                let ([_, local], subgroup, table) =
-                    (recorder.workgroup(code)?, recorder.subgroup(code)?, code.plus(shadow, SUBGROUP_OF));
-                let (word, mark) = (code.step(table, local, 1), code.plus(subgroup, 1));
+                let local = recorder.workgroup(code)?.local;
+                let subgroup = recorder.subgroup(code)?;
+                let table = code.plus(shadow, SUBGROUP_OF);
+                let word = code.step(table, local, 1);
+                let mark = code.plus(subgroup, 1);
                 recorder.atomic(code, Op::AtomicExchange, word, mark);
-                let (word, (next, _)) = (Self::subgroup_time_word(code, recorder, shadow)?, self.next_tick(code)?);
+                let word = Self::subgroup_time_word(code, recorder, shadow)?;
+                let (next, _) = self.next_tick(code)?;
                 recorder.update(code, Op::AtomicUMax, word, next)
             })?;
         }
@@ -321,8 +371,9 @@ impl Clock {
         }
         let own = semantics(code.module, inst);
         self.while_running(code, |code, shadow| {
-            let ((word, token), saw_atomic, fenced) =
-                (self.release_word(code)?, code.plus(shadow, SAW_ATOMIC), code.load(self.state.fenced)?);
+            let Release { word, token } = self.release(code)?;
+            let saw_atomic = code.plus(shadow, SAW_ATOMIC);
+            let fenced = code.load(self.state.fenced)?;
             recorder.atomic(code, Op::AtomicExchange, saw_atomic, token);
             let releases = own.contains(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
             let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
@@ -349,8 +400,9 @@ impl Clock {
                 code.effect(Op::Store, &[acquired, one]);
             }
             if fences {
-                let (word, (_, token), before) =
-                    (code.plus(shadow, SAW_ATOMIC), self.release_word(code)?, code.load(acquired)?);
+                let word = code.plus(shadow, SAW_ATOMIC);
+                let token = self.release(code)?.token;
+                let before = code.load(acquired)?;
                 let seen = recorder.read_atomically(code, word, Scope::Device);
                 let follows_atomic = code.test(Op::IEqual, &[seen, token]);
                 let now = code.word(Op::Select, &[follows_atomic, one, before]);
@@ -369,7 +421,8 @@ impl Clock {
 
     fn end_round(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
         let State { shadow, time, fenced, acquired, .. } = self.state;
-        let (parts, zero) = ([self.round(code)?, self.one_round(code)?], code.uint(0));
+        let parts = [self.round(code)?, self.one_round(code)?];
+        let zero = code.uint(0);
         let next = code.word(Op::IAdd, &parts);
         code.effect(Op::Store, &[time, next]);
         if !self.is_for_storage() {
@@ -378,7 +431,8 @@ impl Clock {
         // Starting over would make old stamps look new.
         let ran_out = code.test_with(Op::IEqual, next, 0);
         code.when(ran_out, |code| {
-            let (word, one) = (code.uint(self.words[0]), code.uint(1));
+            let word = code.uint(self.overrun_word);
+            let one = code.uint(1);
             recorder.atomic(code, Op::AtomicExchange, word, one);
             code.effect(Op::Store, &[shadow, zero]);
             Ok(())

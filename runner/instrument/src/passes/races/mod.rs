@@ -1,7 +1,20 @@
 //! Finds accesses to one place, from two invocations, that nothing orders.
 //!
-//! Each cell of shadow memory keeps the stamps of its latest accesses, and each access compares
-//! its own with them. So a race is found however the driver happens to schedule the two.
+//! Shadow memory has a cell for each scalar that is watched. An access leaves its stamp (see `clock`)
+//! in its cell, and looks at the stamps of the kinds of access that it conflicts with. One that is
+//! from another invocation and the same round is a race, unless a subgroup barrier or a release and
+//! an acquire came between. Whichever of two accesses comes second sees the first, so a race is
+//! found however the driver happens to schedule them.
+//!
+//! ```text
+//!  a cell:    | write | read, read | atomic write, atomic write | atomic read, atomic read |
+//! ```
+//!
+//! A cell has words only for the kinds that the shader makes. Reads keep two stamps, from different
+//! invocations, since the next writer may be one of the readers.
+//!
+//! `survey` first drops the accesses that cannot race: by the rounds that they can run in (`rounds`),
+//! or because each invocation has an element of its own (`own_slot`). `watch` emits the code for the rest.
 
 mod clock;
 mod own_slot;
@@ -43,8 +56,12 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     if sites == 0 {
         return Ok(Progress::Unchanged);
     }
-    let dispatches: BTreeSet<Id> =
-        work.entries.iter().filter(|it| it.model == ExecutionModel::GLCompute).map(|it| it.function).collect();
+    let dispatches: BTreeSet<Id> = work
+        .entries
+        .iter()
+        .filter(|entry| entry.model == ExecutionModel::GLCompute)
+        .map(|entry| entry.function)
+        .collect();
     if sites > MAX_SITES || dispatches.is_empty() {
         let reason = if dispatches.is_empty() {
             "only dispatches are checked for races"
@@ -67,7 +84,7 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
                 None => detector.watch(code, recorder, place, &access, None)?,
             }
         }
-        for (_, position, location, access) in deferred.extract_if(.., |it| it.0 == place.position) {
+        for (_, position, location, access) in deferred.extract_if(.., |&mut (choice, ..)| choice == place.position) {
             let load = Place { inst: &place.scope.body[position], position, ..*place };
             let earlier = recorder.table.sites.len();
             let gate = load.inst.result_id.and_then(|loaded| gate(place.inst, loaded));

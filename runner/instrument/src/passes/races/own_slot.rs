@@ -29,7 +29,8 @@ pub(super) struct OwnSlots {
 
 impl OwnSlots {
     pub fn new(work: &Work) -> Self {
-        let is_long = |&axis: &u32| !work.entries.iter().all(|it| work.module.workgroup_is_flat(it, axis as usize));
+        let is_long =
+            |&axis: &u32| !work.entries.iter().all(|entry| work.module.workgroup_is_flat(entry, axis as usize));
         Self { long_axes: (0..3).filter(is_long).collect(), only_stores: HashMap::default() }
     }
 
@@ -40,7 +41,10 @@ impl OwnSlots {
             Coordinate::Axis(_, own) => own == axis,
             Coordinate::LocalIndex => true,
         };
-        self.long_axes.iter().all(|&axis| slot.iter().flatten().any(|&it| tells(axis, it))).then_some(slot)
+        self.long_axes
+            .iter()
+            .all(|&axis| slot.iter().flatten().any(|&coordinate| tells(axis, coordinate)))
+            .then_some(slot)
     }
 
     /// Follows `value` back through what only copies it.

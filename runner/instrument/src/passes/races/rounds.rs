@@ -38,10 +38,13 @@ impl Rounds {
 
     /// Each sum of one of these and one of `barriers`.
     fn plus(self, barriers: Self) -> Self {
-        let (mut sums, mut moved, mut rest) = (0, self.0, barriers.0);
+        let mut sums = 0;
+        let mut moved = self.0;
+        let mut rest = barriers.0;
         while rest != 0 {
             sums |= if rest & 1 == 1 { moved } else { 0 };
-            (moved, rest) = (moved << 1 | (moved >> (u128::BITS - 1)) << EXACT, rest >> 1);
+            moved = moved << 1 | (moved >> (u128::BITS - 1)) << EXACT;
+            rest = rest >> 1;
         }
         Self(sums)
     }
@@ -60,7 +63,12 @@ impl Passage {
     fn through(body: &[Instruction], barriers_in: impl Fn(&Instruction) -> Rounds) -> Self {
         let flow = Flow::of(body);
         let stops = |block: &Block| {
-            block.code.clone().map(|at| (at, barriers_in(&body[at]))).filter(|it| it.1 != Rounds::ZERO).collect()
+            block
+                .code
+                .clone()
+                .map(|at| (at, barriers_in(&body[at])))
+                .filter(|&(_, barriers)| barriers != Rounds::ZERO)
+                .collect()
         };
         let stops: Vec<Vec<(usize, Rounds)>> = flow.blocks.iter().map(stops).collect();
         let mut on_entry = vec![Rounds::default(); stops.len()];
@@ -89,7 +97,9 @@ impl Passage {
     }
 
     fn before(&self, position: usize) -> Rounds {
-        self.from[..self.from.partition_point(|it| it.0 <= position)].last().map_or(Rounds::ALL, |it| it.1)
+        self.from[..self.from.partition_point(|&(start, _)| start <= position)]
+            .last()
+            .map_or(Rounds::ALL, |&(_, rounds)| rounds)
     }
 }
 
@@ -109,7 +119,9 @@ impl Schedule {
         for function in &functions {
             let barriers_in = |inst: &Instruction| match inst.op() {
                 // A generated function has no passage, and no barrier.
-                Op::FunctionCall => schedule.passages.get(&inst.id(0)).map_or(Rounds::ZERO, |it| it.on_return),
+                Op::FunctionCall => {
+                    schedule.passages.get(&inst.id(0)).map_or(Rounds::ZERO, |passage| passage.on_return)
+                }
                 _ if ends_round(inst) => Rounds::ONE,
                 _ => Rounds::ZERO,
             };
@@ -141,7 +153,9 @@ fn calls(function: &Function) -> impl Iterator<Item = (usize, Id)> {
 /// None if any is recursive, which in a valid module none is.
 fn callees_first<'a>(functions: &[&'a Function]) -> Option<Vec<&'a Function>> {
     let by_id: HashMap<Id, &Function> = functions.iter().map(|&function| (function.id, function)).collect();
-    let (mut order, mut begun, mut done) = (Vec::new(), HashSet::default(), HashSet::default());
+    let mut order = Vec::new();
+    let mut begun = HashSet::default();
+    let mut done = HashSet::default();
     let mut pending: Vec<(&Function, bool)> = functions.iter().map(|&function| (function, false)).collect();
     while let Some((function, has_its_callees)) = pending.pop() {
         if has_its_callees {
@@ -171,6 +185,6 @@ mod tests {
         for (a, b) in (0..260).flat_map(|a| (0..260).map(move |b| (a, b))) {
             assert_eq!(rounds[a].plus(rounds[b]), rounds[a + b], "{a} + {b}");
         }
-        assert!(rounds.iter().all(|it| it.0.count_ones() == 1));
+        assert!(rounds.iter().all(|round| round.0.count_ones() == 1));
     }
 }

@@ -24,6 +24,18 @@ impl Kind {
 #[derive(Clone)]
 pub(super) struct CellLayout(Vec<(Kind, u32)>);
 
+/// One access to one cell, in values that the shader has worked out.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub kind: Kind,
+    /// Where the cell starts.
+    pub words: Id,
+    pub stamp: Id,
+    /// A boolean. Unless it holds, nothing changes, and the buffer's first words are read in place of
+    /// the cell's. That is cheaper than a branch.
+    pub happens: Id,
+}
+
 impl CellLayout {
     pub fn new(kinds: &BTreeSet<Kind>) -> Self {
         let starts = kinds.iter().scan(0, |next, kind| Some(std::mem::replace(next, *next + kind.stamps())));
@@ -35,30 +47,31 @@ impl CellLayout {
     }
 
     fn start_of(&self, kind: Kind) -> u32 {
-        self.0.iter().find(|it| it.0 == kind).map_or(0, |it| it.1)
+        self.0.iter().find(|&&(own, _)| own == kind).map_or(0, |&(_, start)| start)
     }
 
-    /// Leaves `stamp` in the cell at `words`. Gives that of an access which races with it, or else `rival`.
-    /// Unless `touches` holds it changes nothing, and reads the buffer's first words, which is cheaper than a branch.
+    /// Leaves the stamp in the cell. Gives that of an access which races with it, or else `rival`.
     pub fn touch(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         clock: &Clock,
-        kind: Kind,
-        [words, stamp, mut rival, touches]: [Id; 4],
+        touch: Touch,
+        mut rival: Id,
     ) -> Result<Id> {
+        let Touch { kind, words, stamp, happens } = touch;
         let zero = code.uint(0);
-        let words = code.word(Op::Select, &[touches, words, zero]);
-        let (own, mut earlier) = (code.plus(words, self.start_of(kind)), Vec::new());
+        let words = code.word(Op::Select, &[happens, words, zero]);
+        let own = code.plus(words, self.start_of(kind));
+        let mut earlier = Vec::new();
         // Its own stamp first: of two accesses at the same moment, one then sees the other.
         if kind == Kind::Write {
             let exchange = |code: &mut Emitter| Ok(Some(recorder.atomic(code, Op::AtomicExchange, own, stamp)));
-            earlier.extend(code.if_else(touches, exchange, |_| Ok(Some(zero)))?);
+            earlier.extend(code.if_else(happens, exchange, |_| Ok(Some(zero)))?);
         } else {
-            share(code, recorder, clock, [own, stamp, touches])?;
+            share(code, recorder, clock, own, touch)?;
         }
-        for &(other, start) in self.0.iter().filter(|it| it.0 != kind && kind.conflicts_with(it.0)) {
+        for &(other, start) in self.0.iter().filter(|&&(other, _)| other != kind && kind.conflicts_with(other)) {
             for word in start..start + other.stamps() {
                 let word = code.plus(words, word);
                 earlier.push(clock.read(code, recorder, word)?);
@@ -66,18 +79,19 @@ impl CellLayout {
         }
         for old in earlier.into_iter().rev() {
             let races = clock.races(code, recorder, old, stamp)?;
-            let races = code.all(&[races, touches]);
+            let races = code.all(&[races, happens]);
             rival = code.word(Op::Select, &[races, old, rival]);
         }
         Ok(rival)
     }
 }
 
-/// Keeps `stamp` in the pair at `first`, beside one from another invocation.
-fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, [first, stamp, touches]: [Id; 3]) -> Result<()> {
+/// Keeps the stamp in the pair at `first`, beside one from another invocation.
+fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, first: Id, touch: Touch) -> Result<()> {
+    let Touch { stamp, happens, .. } = touch;
     let second = code.plus(first, 1);
     let pair = [clock.read(code, recorder, first)?, clock.read(code, recorder, second)?];
-    let tests = [touches, clock.adds_to(code, pair, stamp)?];
+    let tests = [happens, clock.adds_to(code, pair, stamp)?];
     let adds_something = code.all(&tests);
     code.when(adds_something, |code| {
         let old = recorder.atomic(code, Op::AtomicExchange, first, stamp);

@@ -47,8 +47,10 @@ impl Survey {
         // Neither rounds nor own slots keep two workgroups apart.
         let is_local = check == Check::WorkgroupRace;
         let ends_round = |inst: &Instruction| is_local && barriers.is_ordering(&work.module, inst, Scope::Workgroup);
-        let (schedule, mut own_slots) = (Schedule::new(work, ends_round), OwnSlots::new(work));
-        let (mut candidates, mut rounds_of) = (Vec::new(), BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new());
+        let schedule = Schedule::new(work, ends_round);
+        let mut own_slots = OwnSlots::new(work);
+        let mut candidates = Vec::new();
+        let mut rounds_of = BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new();
         _ = walk::rewrite(work, |code, recorder, place| {
             let module = &*code.module;
             let access = match effect(module, place, check)? {

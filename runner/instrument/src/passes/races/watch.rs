@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::clock::Clock;
-use super::shadow::CellLayout;
+use super::shadow::{CellLayout, Touch};
 use super::survey::{Memory, Survey};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Module};
@@ -77,7 +77,8 @@ impl Detector {
         self.next_site += 1;
         let rivals = recorder.allocate(self.sites.div_ceil(32));
         recorder.site(site).rivals = Some(rivals);
-        let needed = [access.pointer.root].into_iter().chain(access.coordinates()).chain(gate.map(|it| it.0));
+        let needed =
+            [access.pointer.root].into_iter().chain(access.coordinates()).chain(gate.map(|(condition, _)| condition));
         observe(code, needed, |code, inside| {
             let position = self.position(code, recorder, (place, inside), access, shadow)?;
             let mut conditions = vec![position.is_in_range, self.clock.shadow(code)?.1];
@@ -93,7 +94,13 @@ impl Detector {
             let start = code.step(position.first_word, position.cell, shadow.layout.words());
             let rival = fold_cells(code, inside, access, shadow.grain, &runs, |code, cell, rival| {
                 let words = code.step(start, cell, shadow.layout.words());
-                shadow.layout.touch(code, recorder, &self.clock, access.kind, [words, stamp, rival, touches])
+                shadow.layout.touch(
+                    code,
+                    recorder,
+                    &self.clock,
+                    Touch { kind: access.kind, words, stamp, happens: touches },
+                    rival,
+                )
             })?;
             let has_raced = code.test_with(Op::INotEqual, rival, 0);
             code.when(has_raced, |code| self.report(code, recorder, site, rivals, rival))

@@ -36,15 +36,18 @@ pub(super) struct Unset {
 pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
     let module = &work.module;
     let functions = work.functions();
-    let parameters: HashMap<Id, &[Instruction]> = functions.iter().map(|it| (it.id, &it.parameters[..])).collect();
+    let parameters: HashMap<Id, &[Instruction]> =
+        functions.iter().map(|function| (function.id, &function.parameters[..])).collect();
     // From each variable or value to those that it can make unset.
     let mut edges: Vec<(Id, Id)> = Vec::new();
     let mut obstacles = obstacles_of_globals(work);
-    let (mut pending, mut variables) = (Vec::new(), HashSet::default());
+    let mut pending = Vec::new();
+    let mut variables = HashSet::default();
     for function in functions {
-        let (scope, pointers) = (Scope::new(module, function.id, &function.body), Pointers::of(module, function));
+        let scope = Scope::new(module, function.id, &function.body);
+        let pointers = Pointers::of(module, function);
         for inst in &function.body {
-            let result = inst.result_id.unwrap_or(0);
+            let result = inst.result_id.unwrap_or(Id::NONE);
             let effect = match inst.ids().any(|id| can_be_unset(module, id)) {
                 true => Effect::of(module, &pointers, inst)?,
                 false => Effect::None,
@@ -58,7 +61,9 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
                 (Effect::Tracked(access), _) => {
                     let variable = access.pointer.root;
                     edges.push((variable, result));
-                    pending.extend(module.global(variable).filter(|it| it.operands.len() < 2).map(|_| variable));
+                    pending.extend(
+                        module.global(variable).filter(|declaration| declaration.operands.len() < 2).map(|_| variable),
+                    );
                 }
                 (Effect::Untracked(untracked), _) => {
                     for &operand in &untracked.operands {
@@ -74,8 +79,8 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
                     let own = parameters
                         .get(&inst.id(0))
                         .into_iter()
-                        .flat_map(|all| all.iter().filter_map(|it| it.result_id));
-                    edges.extend(inst.ids().skip(1).zip(own).filter(|it| can_be_unset(module, it.1)));
+                        .flat_map(|all| all.iter().filter_map(|parameter| parameter.result_id));
+                    edges.extend(inst.ids().skip(1).zip(own).filter(|&(_, parameter)| can_be_unset(module, parameter)));
                 }
                 (_, op) if op == Op::Phi || is_move(inst) => edges.extend(inst.ids().map(|id| (id, result))),
                 _ => {}
@@ -132,7 +137,8 @@ const MAX_SCALARS: u32 = 1 << 20;
 /// Whether some path comes to a use of `variable` without a store to all of it.
 fn may_be_read_first(module: &Module, scope: &Scope, variable: Id) -> bool {
     let flow = scope.flow();
-    let (mut storing, mut pending) = (HashSet::default(), Vec::new());
+    let mut storing = HashSet::default();
+    let mut pending = Vec::new();
     for &position in scope.users(module, variable) {
         let block = flow.block_at(position);
         if scope.body[position].op() == Op::Store {
@@ -148,8 +154,8 @@ fn may_be_read_first(module: &Module, scope: &Scope, variable: Id) -> bool {
         if block == 0 || block < first_store {
             return true;
         }
-        let before = flow.blocks.get(block).into_iter().flat_map(|it| &it.predecessors).copied();
-        pending.extend(before.filter(|&it| seen.insert(it)));
+        let before = flow.blocks.get(block).into_iter().flat_map(|block| &block.predecessors).copied();
+        pending.extend(before.filter(|&earlier| seen.insert(earlier)));
     }
     false
 }

@@ -31,6 +31,14 @@ fn scalars_in(module: &Module, value: Id) -> Result<u32> {
     scalar_count(module, module.type_of(value)?)
 }
 
+/// Some bits of an operand's mask, and where they go in the result's.
+struct Piece {
+    operand: Id,
+    from: u32,
+    count: u32,
+    to: u32,
+}
+
 struct Tracker {
     shadows: Shadows,
     /// The variables that have no shadow though they may be unset, each with the reason.
@@ -50,7 +58,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let parameters: HashMap<Id, Vec<Id>> = work
         .functions()
         .into_iter()
-        .map(|it| (it.id, it.parameters.iter().filter_map(|it| it.result_id).collect()))
+        .map(|function| (function.id, function.parameters.iter().filter_map(|parameter| parameter.result_id).collect()))
         .collect();
     let mut tracker = Tracker {
         shadows: Shadows::new(&mut work.module, &tracked)?,
@@ -63,7 +71,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         match place.inst.op() {
             _ if code.module.is_debug_info(place.inst) => {}
             Op::FunctionCall => {
-                return tracker.call(code, recorder, place, parameters.get(&place.inst.id(0)).map_or(&[], |it| it));
+                return tracker.call(code, recorder, place, parameters.get(&place.inst.id(0)).map_or(&[], |own| own));
             }
             _ if tracker.shadows.has_shared() && is_barrier(code.module, place.inst, Scope::Workgroup) => {
                 return Ok(order_shadow_too(code, place));
@@ -73,13 +81,15 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         Ok(Progress::Unchanged)
     })?;
     let locals = |function: &crate::ir::Function| {
-        function.body.iter().filter(|it| it.op() == Op::Variable).cloned().collect::<Vec<_>>()
+        function.body.iter().filter(|inst| inst.op() == Op::Variable).cloned().collect::<Vec<_>>()
     };
-    for (function, locals) in work.functions().into_iter().map(|it| (it.id, locals(it))).collect::<Vec<_>>() {
+    for (function, locals) in
+        work.functions().into_iter().map(|function| (function.id, locals(function))).collect::<Vec<_>>()
+    {
         work.prepend(function, |code, _| {
-            locals
-                .iter()
-                .try_for_each(|it| tracker.shadows.reset(code, it.result_id.unwrap_or(0), it.operands.len() < 2))
+            locals.iter().try_for_each(|local| {
+                tracker.shadows.reset(code, local.result_id.unwrap_or(Id::NONE), local.operands.len() < 2)
+            })
         })?;
     }
     Ok(progress)
@@ -90,7 +100,7 @@ fn order_shadow_too(code: &mut Emitter, place: &Place) -> Progress {
     let own = code.module.value(place.inst.id(2)).unwrap_or(0) as u32;
     let mut barrier = place.inst.clone();
     if let Some(semantics) = barrier.operands.get_mut(2).filter(|_| own != 0) {
-        *semantics = Operand::IdMemorySemantics(code.uint(own | MemorySemantics::UNIFORM_MEMORY.bits()));
+        *semantics = Operand::IdMemorySemantics(code.uint(own | MemorySemantics::UNIFORM_MEMORY.bits()).0);
     }
     code.push(barrier);
     Progress::Changed
@@ -175,14 +185,16 @@ impl Tracker {
         if !inst.ids().any(|id| self.masks.contains_key(&id)) {
             return;
         }
-        let (uint, set, ids) = (code.module.uint_type(), code.uint(0), inst.ids().collect::<Vec<_>>());
+        let uint = code.module.uint_type();
+        let set = code.uint(0);
+        let ids = inst.ids().collect::<Vec<_>>();
         let incoming: Vec<Id> = ids
             .as_chunks()
             .0
             .iter()
             .flat_map(|&[value, from]| [self.masks.get(&value).copied().unwrap_or(set), from])
             .collect();
-        self.masks.insert(inst.result_id.unwrap_or(0), code.value(Op::Phi, uint, &incoming));
+        self.masks.insert(inst.result_id.unwrap_or(Id::NONE), code.value(Op::Phi, uint, &incoming));
     }
 
     fn store(
@@ -192,7 +204,8 @@ impl Tracker {
         place: &Place,
         access: &MemoryAccess,
     ) -> Result<()> {
-        let (value, pointer) = (place.inst.id(1), &access.pointer);
+        let value = place.inst.id(1);
+        let pointer = &access.pointer;
         // An address or a stride is used as an index is.
         let placing = [access.operand].into_iter().chain(access.matrix.map(|matrix| matrix.stride));
         self.use_operands(code, recorder, place, placing)?;
@@ -248,37 +261,35 @@ impl Tracker {
 
     /// Gives the result of a copy, a swizzle or the like the bits of its operands' masks.
     fn rearrange(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
-        let (inst, module) = (place.inst, &*code.module);
-        let (result, ty) = (inst.result_id.unwrap_or(0), inst.result_type.unwrap_or(0));
+        let inst = place.inst;
+        let module = &*code.module;
+        let result = inst.result_id.unwrap_or(Id::NONE);
+        let ty = inst.result_type.unwrap_or(Id::NONE);
         let total = scalar_count(module, ty)?;
         let literals = (0..inst.operands.len()).filter_map(|operand| inst.literal(operand));
-        // Each piece is an operand, its first bit, how many bits, and where they go.
-        let mut pieces: Vec<(Id, u32, u32, u32)> = Vec::new();
+        let mut pieces = Vec::new();
         let mut used = Vec::new();
         match inst.op() {
             _ if total > MASK_BITS => return Ok(()),
-            Op::CompositeExtract => pieces.push((
-                inst.id(0),
-                Grain::Scalars.pick(module, Part::whole(module.type_of(inst.id(0))?), literals)?.0,
-                total,
-                0,
-            )),
+            Op::CompositeExtract => {
+                let (from, _) = Grain::Scalars.pick(module, Part::whole(module.type_of(inst.id(0))?), literals)?;
+                pieces.push(Piece { operand: inst.id(0), from, count: total, to: 0 });
+            }
             Op::CompositeInsert => {
-                let (start, count) = (
-                    Grain::Scalars.pick(module, Part::whole(ty), literals)?.0.min(total),
-                    scalars_in(module, inst.id(0))?,
-                );
+                let start = Grain::Scalars.pick(module, Part::whole(ty), literals)?.0.min(total);
+                let count = scalars_in(module, inst.id(0))?;
                 let end = start.saturating_add(count).min(total);
                 pieces.extend([
-                    (inst.id(1), 0, start, 0),
-                    (inst.id(0), 0, count, start),
-                    (inst.id(1), end, total - end, end),
+                    Piece { operand: inst.id(1), from: 0, count: start, to: 0 },
+                    Piece { operand: inst.id(0), from: 0, count, to: start },
+                    Piece { operand: inst.id(1), from: end, count: total - end, to: end },
                 ]);
             }
             Op::VectorShuffle => {
                 let first = scalars_in(module, inst.id(0))?;
                 pieces.extend(literals.zip(0..).map(|(from, to)| {
-                    if from < first { (inst.id(0), from, 1, to) } else { (inst.id(1), from - first, 1, to) }
+                    let (operand, from) = if from < first { (inst.id(0), from) } else { (inst.id(1), from - first) };
+                    Piece { operand, from, count: 1, to }
                 }));
             }
             _ => {
@@ -293,17 +304,17 @@ impl Tracker {
                     {
                         used.push(id);
                     } else {
-                        pieces.push((id, 0, count, next));
+                        pieces.push(Piece { operand: id, from: 0, count, to: next });
                     }
                     next = next.saturating_add(count);
                 }
             }
         }
         let mut combined = None;
-        for (id, from, count, to) in
-            pieces.into_iter().filter(|&(_, from, count, to)| count > 0 && from.max(to) < MASK_BITS)
-        {
-            let Some(&mask) = self.masks.get(&id) else { continue };
+        for Piece { operand, from, count, to } in pieces {
+            let Some(&mask) = self.masks.get(&operand).filter(|_| count > 0 && from.max(to) < MASK_BITS) else {
+                continue;
+            };
             let low = code.word_with(Op::ShiftRightLogical, mask, from);
             let bits = code.word_with(Op::BitwiseAnd, low, ones(count));
             let placed = code.word_with(Op::ShiftLeftLogical, bits, to);

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{MASK_BITS, ones};
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Module, Operand, Pointer};
+use crate::ir::{Emitter, Id, Module, Pointer};
 use crate::passes::Place;
 use crate::passes::cells::{Grain, scalar_count};
 use crate::passes::effect::MemoryAccess;
@@ -51,12 +51,13 @@ impl Shadows {
                 shadows.shared_words = shadows.shared_words.saturating_add(count);
                 Shadow::Shared(shadows.shared_words - count)
             } else {
-                let (words, uint) = (count.div_ceil(MASK_BITS), module.uint_type());
+                let words = count.div_ceil(MASK_BITS);
+                let uint = module.uint_type();
                 let length = module.uint(words);
                 let ty = if words == 1 {
                     uint
                 } else {
-                    module.declare(Op::TypeArray, None, [Operand::IdRef(uint), Operand::IdRef(length)])
+                    module.declare(Op::TypeArray, None, [uint.operand(), length.operand()])
                 };
                 Shadow::Private { variable: module.variable(StorageClass::Private, ty, None), words }
             };
@@ -117,8 +118,11 @@ impl Shadows {
         let Shadow::Shared(start) = shadow else { return Ok((Span { shadow, first: cell, count }, in_range)) };
         let input =
             Input::Shadow { check: Check::UninitializedRead, words_per_workgroup: self.shared_words, stamp_bits: 0 };
-        let (all, [group, _], cell) = (recorder.input(code, input)?, recorder.workgroup(code)?, code.plus(cell, start));
-        let (own, has_room) = (code.step(all, group, self.shared_words), code.test_with(Op::INotEqual, all, 0));
+        let all = recorder.input(code, input)?;
+        let group = recorder.workgroup(code)?.group;
+        let cell = code.plus(cell, start);
+        let own = code.step(all, group, self.shared_words);
+        let has_room = code.test_with(Op::INotEqual, all, 0);
         Ok((Span { shadow, first: code.step(own, cell, 1), count }, code.all(&[in_range, has_room])))
     }
 
@@ -254,10 +258,12 @@ impl Span {
     }
 
     fn write(&self, code: &mut Emitter, recorder: &mut Recorder, mask: Option<Id>) -> Result<()> {
-        let (zero, one) = (code.uint(0), code.uint(1));
+        let zero = code.uint(0);
+        let one = code.uint(1);
         let replace = |code: &mut Emitter, pointer: Id, (bits, count, position): (Id, u32, Id)| {
-            let (word, field) = (code.load(pointer)?, code.uint(ones(count)));
-            let [field, bits] = [field, bits].map(|it| code.word(Op::ShiftLeftLogical, &[it, position]));
+            let word = code.load(pointer)?;
+            let field = code.uint(ones(count));
+            let [field, bits] = [field, bits].map(|value| code.word(Op::ShiftLeftLogical, &[value, position]));
             let others = code.word(Op::Not, &[field]);
             let kept = code.word(Op::BitwiseAnd, &[word, others]);
             let word = code.word(Op::BitwiseOr, &[kept, bits]);

@@ -1,0 +1,179 @@
+//! The ways in which a test can end before it has passed.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use shadecheck_instrument::Check;
+
+use super::Problem;
+
+/// Why a test failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The kind of failure.
+    pub symptom: Symptom,
+    /// A line that sums it up, then the details.
+    pub message: String,
+    /// The run that failed, unless it was before any.
+    pub run: Option<Run>,
+    /// The step that failed, counted from 1.
+    pub step: Option<usize>,
+    /// For each texture that differs: what was expected, what came, and the difference.
+    pub pictures: Vec<PathBuf>,
+    /// The first expectation that did not hold.
+    pub expectation: Option<Box<FailedExpectation>>,
+    /// The values that the message lists.
+    pub differences: Vec<ValueDifference>,
+    /// The kind of the first record that the case does not list.
+    pub unlisted: Option<Check>,
+}
+
+impl Failure {
+    /// A failure that belongs to no run or step.
+    pub fn new(symptom: Symptom, message: impl Into<String>) -> Self {
+        Self {
+            symptom,
+            message: message.into(),
+            run: None,
+            step: None,
+            pictures: Vec::new(),
+            expectation: None,
+            differences: Vec::new(),
+            unlisted: None,
+        }
+    }
+
+    /// Adds a line to the message.
+    pub fn note(&mut self, line: &str) {
+        self.message = format!("{}\n{line}", self.message.trim_end());
+    }
+}
+
+/// One of a step's expectations.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedExpectation {
+    /// Its target, as the case writes it.
+    pub target: String,
+    /// Its place in that target's list.
+    pub position: usize,
+}
+
+/// One value that differs from its reference, in words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ValueDifference {
+    /// Its path, such as `dst[3].x`.
+    pub at: String,
+    /// The reference, with any tolerance.
+    pub expected: String,
+    /// The value, with its distance from that.
+    pub actual: String,
+    /// Whether nothing has written the value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_written: bool,
+}
+
+/// The kinds of failure.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Symptom {
+    /// A value or a compiler's output differs from its reference.
+    Mismatch,
+    /// A record is unlisted, missing, or not as listed.
+    Record,
+    /// A shader did not compile, or compiled where it should not.
+    Compile,
+    /// The driver or wgpu refused the work.
+    Pipeline,
+    /// The driver or a compiler crashed.
+    Crash,
+    /// The driver or a compiler did not finish in time.
+    Timeout,
+    /// The driver reported the device lost.
+    DeviceLost,
+    /// The case cannot be run as it is written.
+    Invalid,
+    /// A known failure passed.
+    UnexpectedPass,
+}
+
+impl Symptom {
+    /// Those that a well-written test can show.
+    pub const OF_A_TEST: &[Self] =
+        &[Self::Mismatch, Self::Record, Self::Compile, Self::Pipeline, Self::Crash, Self::Timeout, Self::DeviceLost];
+}
+
+/// One of the two ways in which a case is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Run {
+    /// With checks inserted.
+    Checked,
+    /// As an application would run it.
+    Plain,
+}
+
+/// Why a test ends before it has passed.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// A mistake in the case file.
+    Invalid(Problem),
+    Failed(Failure),
+    Skip(String),
+    /// An ordinary compile error. `said` has the compiler's own words, `shown` the source too.
+    Rejected {
+        compiler: String,
+        said: String,
+        shown: String,
+    },
+}
+
+impl Stop {
+    /// With `amend` applied if it is a failure.
+    pub fn amended(mut self, amend: impl FnOnce(&mut Failure)) -> Self {
+        if let Self::Failed(failure) = &mut self {
+            amend(failure);
+        }
+        self
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Invalid(Problem { message, .. }) | Self::Failed(Failure { message, .. }) | Self::Skip(message) => {
+                f.write_str(message)
+            }
+            Self::Rejected { compiler, shown, .. } => write!(f, "{compiler} rejected the shader\n{}", shown.trim_end()),
+        }
+    }
+}
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Invalid(problem)
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}

@@ -1,0 +1,52 @@
+//! Paths, and writing files so that none is ever half written.
+
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+/// Without `.` or `..`. Links are not resolved: a linked case belongs to the suite that links it.
+pub fn absolute(path: &Path) -> io::Result<PathBuf> {
+    let mut clean = PathBuf::new();
+    for part in std::path::absolute(Path::new(".").join(path))?.components() {
+        match part {
+            Component::ParentDir => _ = clean.pop(),
+            part => clean.push(part),
+        }
+    }
+    Ok(clean)
+}
+
+/// With links followed as far as the path exists.
+pub fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let path = absolute(path)?;
+    let real = path
+        .ancestors()
+        .find_map(|ancestor| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?)));
+    Ok(real.unwrap_or(path))
+}
+
+/// Relative to the working folder, if it lies below it.
+pub fn shortened(path: &Path) -> PathBuf {
+    let below = || Some(absolute(path).ok()?.strip_prefix(std::env::current_dir().ok()?).ok()?.to_owned());
+    below().unwrap_or_else(|| path.to_owned())
+}
+
+/// Such a path leads to a plain file when the stream is redirected to one.
+fn is_a_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name))
+}
+
+/// Replaces the file at `path` in one step, making its folder if need be.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Renaming would replace a device or a pipe, such as `/dev/stdout`, with a file.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) || is_a_stream(path) {
+        return std::fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
+    }
+    let path = path.canonicalize().or_else(|_| absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(folder)?;
+    // Made as any other file is, since a temporary file's own permissions are its owner's alone.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,163 @@
+//! The top of a case file, and of `shadecheck.toml`.
+
+use std::path::PathBuf;
+
+use shadecheck_instrument::Check;
+
+use super::readers::{double_bracketed, in_range};
+use super::schema::{self, Schema};
+use super::{
+    Buffer, Build, ByName, Deferred, Form, Keys, KnownFailure, Sampler, Shader, Step, SuiteKnownFailure, Texture,
+};
+use crate::base::{At, Parsed, Problem, Value, parse_toml};
+use crate::vocabulary::{Feature, Optimize, Tool};
+
+const FORMAT: u32 = 1;
+/// The longest `timeout`, in seconds.
+pub const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+/// The highest `repeat`.
+pub const MAX_REPEAT: u32 = 1_000_000;
+
+table! {
+    #[derive(Default)]
+    pub struct Case {
+        /// The version of the case format
+        format: Option<u32>,
+        /// A description, shown with a failure
+        about: Option<String>,
+        /// The URL of the report that this case pins
+        bug: Option<String>,
+        /// The checks to run, in place of the default set
+        checks: Option<Vec<Check>>,
+        /// Checks to add
+        also_checks: Vec<Check>,
+        /// What spirv-opt does to the module
+        optimize: Option<Optimize>,
+        /// Features without which the test is skipped
+        requires: Vec<Feature>,
+        /// Seconds for compiling, and again for each run
+        timeout: Option<f64> = timeout,
+        /// How many times to run; every run must pass
+        repeat: Option<u32> = in_range(1..=MAX_REPEAT),
+        /// The iterations at which an invocation is a runaway loop
+        loop_limit: Option<u32> = in_range(1..=i32::MAX as u32),
+        /// Permits resources, bindings and constants that no shader uses
+        allow_unused: bool,
+        /// Shaders, by name
+        shaders as "shader": ByName<Shader>,
+        /// Buffers, each named like the variable that it is bound to
+        buffers as "buffer": ByName<Buffer>,
+        /// Textures, each named like the variable that it is bound to
+        textures as "texture": ByName<Texture>,
+        /// Samplers, each named like the variable that it is bound to
+        samplers as "sampler": ByName<Sampler>,
+        /// Dispatches and draws, run in order
+        steps as "step": Vec<Step> = steps,
+        /// The case built in other ways, each a test of its own
+        variants as "variant": ByName<Deferred<Variant>>,
+        /// Where the case is known to fail
+        known_failures as "known_failure": Vec<KnownFailure> = double_bracketed("as `[[known_failure]]`"),
+    }
+}
+
+table! {
+    #[derive(Default)]
+    pub struct Variant {
+        build as flattened: Build,
+        /// What spirv-opt does to the module
+        optimize: Option<Optimize>,
+        /// Overrides and specialization constants, for every step
+        constants: ByName<Value>,
+        /// The checks to run
+        checks: Option<Vec<Check>>,
+    }
+}
+
+table! {
+    #[derive(Default)]
+    pub struct Settings {
+        /// The version of the format
+        format: Option<u32>,
+        /// The folder of golden files
+        expected: Option<PathBuf>,
+        /// Where programs are
+        tools: Vec<(Tool, String)>,
+        /// Each is a list of commands with {input} and {output}
+        compilers: ByName<Vec<Vec<String>>> = compilers,
+        /// Where tests are known to fail
+        known_failures as "known_failure": Vec<SuiteKnownFailure> = double_bracketed("as `[[known_failure]]`"),
+    }
+}
+
+table! {
+    /// All that is read of a file before it is known to be in this format.
+    pub struct Version {
+        /// The version of the format
+        format: Option<At<u32>> = super::readers::placed(in_range(1..=u32::MAX)),
+    }
+}
+
+table! {
+    /// All that is read of a case in order to list its tests.
+    pub struct VariantNames {
+        /// The variants
+        variants as "variant": ByName<Value>,
+    }
+}
+
+/// Reads the text of a [`Case`] or of [`Settings`].
+pub fn from_text<T: Form>(text: &str) -> Result<T, Problem> {
+    let document = parse_toml(text)?;
+    // Before all else, since a later format may have keys that this one lacks.
+    if let Some(later) = Version::read_from(&document)?.format.filter(|version| version.value != FORMAT) {
+        let advice = format!("upgrade shadecheck, which reads format {FORMAT}");
+        return Err(later.problem(format!("this file is in format {}; {advice}", later.value)));
+    }
+    T::read(&document)
+}
+
+pub fn case_schema() -> Schema {
+    let mut schema = schema::document("shadecheck case", Case::schema());
+    // Without quotes, `bind.0.1` is a table within a table.
+    let binds = &mut schema["properties"]["step"]["items"]["properties"]["bind"];
+    binds["patternProperties"]["^[0-9]+$"] = ByName::<super::OneOrMany<super::Bind>>::schema();
+    schema
+}
+
+pub fn settings_schema() -> Schema {
+    schema::document("shadecheck.toml", Settings::schema())
+}
+
+fn timeout(value: &Value) -> Parsed<f64> {
+    match value.number()? {
+        seconds if seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS => Ok(seconds),
+        _ => Err(value.problem(format!("`timeout` is in seconds, above 0 and at most {MAX_TIMEOUT_SECONDS}"))),
+    }
+}
+
+fn steps(value: &Value) -> Parsed<Vec<Step>> {
+    let steps = value.list().map_err(|_| value.problem("write each step as `[[step]]`, with two brackets"))?;
+    let mut only_of_case = Case::names();
+    only_of_case.retain(|name| !Step::names().contains(name));
+    let mut keys = steps.iter().filter_map(|step| step.entries().ok()).flatten().map(|(key, _)| key);
+    if let Some(key) = keys.find(|key| only_of_case.contains(&&*key.value)) {
+        return Err(key.problem(format!("unknown key `{}` in a step; move it above the first `[[step]]`", key.value)));
+    }
+    Vec::read(value)
+}
+
+fn compilers(value: &Value) -> Parsed<ByName<Vec<Vec<String>>>> {
+    value.entries()?.iter().map(|(name, commands)| Ok((name.clone(), compiler(commands)?))).collect()
+}
+
+fn compiler(value: &Value) -> Parsed<Vec<Vec<String>>> {
+    let command = |value: &Value| match Vec::<String>::read(value) {
+        Ok(words) if !words.is_empty() => Ok(words),
+        _ => Err(value.problem("a command is a list: the program, then each argument")),
+    };
+    let commands: Vec<Vec<String>> = value.list()?.iter().map(command).collect::<Parsed<_>>()?;
+    if !commands.iter().flatten().any(|word| word.contains("{output}")) {
+        return Err(value.problem("no command of this compiler writes `{output}`"));
+    }
+    Ok(commands)
+}

@@ -1,0 +1,183 @@
+//! Which runs a test takes, and what they come to together. Nothing here touches a device.
+//!
+//! ```text
+//! screening --- saw anything ---> checked
+//!     |                              |
+//!     +--------------+---------------+
+//!                    |  no fault was recorded, and the run ...
+//!                    +--- passed ------------------------> plain
+//!                    +--- had a wrong value or an error --> plain, as far as that step
+//! ```
+
+use crate::base::{Failure, Run, Stop, Symptom};
+use crate::verdict::{LocatedRecord, ReportedRecord};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RunKind {
+    /// Checked, but it only tells whether anything faults. It ends at the first step that records.
+    Screening,
+    Checked,
+    Plain,
+    /// Only to learn whether a failure in this step depends on the checks. Later steps may have faults.
+    PlainAsFarAs(usize),
+}
+
+impl RunKind {
+    /// What a user is told of it.
+    pub fn run(self) -> Run {
+        match self {
+            Self::Screening | Self::Checked => Run::Checked,
+            Self::Plain | Self::PlainAsFarAs(_) => Run::Plain,
+        }
+    }
+}
+
+/// What happened in one run.
+pub(super) struct Ran {
+    pub kind: RunKind,
+    pub result: Result<(), Stop>,
+    pub records: Vec<LocatedRecord>,
+}
+
+impl Ran {
+    fn has_fault(&self) -> bool {
+        self.records.iter().any(LocatedRecord::is_fault)
+    }
+}
+
+pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
+    let Some(last) = so_far.last() else { return Some(first) };
+    match (last.kind, &last.result) {
+        (RunKind::Plain | RunKind::PlainAsFarAs(_), _) => None,
+        (RunKind::Screening, _) if !last.records.is_empty() => Some(RunKind::Checked),
+        // Without the guards, a shader that faults may do anything.
+        _ if so_far.iter().any(Ran::has_fault) => None,
+        (RunKind::Screening | RunKind::Checked, Ok(())) => Some(RunKind::Plain),
+        (_, Err(Stop::Failed(Failure { symptom: Symptom::Mismatch | Symptom::Pipeline, step, .. }))) => {
+            step.map(RunKind::PlainAsFarAs)
+        }
+        (_, Err(_)) => None,
+    }
+}
+
+/// The result of all the runs that [`next`] asked for, and the records to report.
+pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>) {
+    let mut result = Ok(());
+    let mut records = Vec::new();
+    let mut screened = Vec::new();
+    let is_checked = runs.len() > 1;
+    for ran in runs {
+        let with_note =
+            |result: Result<(), Stop>, note| result.map_err(|stop| stop.amended(|failure| failure.note(note)));
+        match ran.kind {
+            RunKind::Screening => (result, screened) = (ran.result, ran.records),
+            RunKind::Checked => (result, records) = (ran.result, ran.records),
+            RunKind::Plain if is_checked => result = with_note(ran.result, HIDDEN_BY_CHECKS),
+            RunKind::Plain => result = ran.result,
+            RunKind::PlainAsFarAs(_) if ran.result.is_ok() => result = with_note(result, CAUSED_BY_CHECKS),
+            RunKind::PlainAsFarAs(_) => {}
+        }
+    }
+    screened.retain(LocatedRecord::is_fault);
+    let is_lost = !screened.is_empty() && !records.iter().any(LocatedRecord::is_fault);
+    let mut reported: Vec<ReportedRecord> = records.into_iter().map(|record| record.reported).collect();
+    if is_lost {
+        result = Err(unrepeated(&screened).into());
+        reported.extend(
+            screened.into_iter().map(|record| ReportedRecord { witness: Default::default(), ..record.reported }),
+        );
+    }
+    (result, reported)
+}
+
+const HIDDEN_BY_CHECKS: &str = "the checked run passed and the plain run failed: instrumentation hides this failure";
+const CAUSED_BY_CHECKS: &str = "the plain run passed and the checked run failed: the result depends on instrumentation";
+
+/// A fault that depends on scheduling is no less a fault.
+fn unrepeated(screened: &[LocatedRecord]) -> Failure {
+    let mut failure = Failure::new(Symptom::Record, "unexpected record");
+    failure.run = Some(Run::Checked);
+    failure.step = screened.first().map(|record| record.reported.step);
+    failure.unlisted = screened.first().map(|record| record.reported.kind);
+    for record in screened {
+        failure.note(&format!("{}, which did not come again in the run for its details", record.reported.kind));
+        failure.note(&record.origin.excerpt());
+    }
+    failure
+}
+
+#[cfg(test)]
+mod tests {
+    use RunKind::{Checked, Plain, PlainAsFarAs, Screening};
+    use shadecheck_instrument::Check;
+
+    use super::*;
+
+    /// How one run ends: with any symptom in step 2, and with records of these kinds.
+    type Ending = (Option<Symptom>, &'static [Check]);
+    const PASSES: Ending = (None, &[]);
+    const DIFFERS: Ending = (Some(Symptom::Mismatch), &[]);
+    const PRINTS: Ending = (None, &[Check::Print]);
+    const FAULTS: Ending = (None, &[Check::OutOfBounds]);
+
+    /// The runs that are asked for, the failure's message, and the kinds that are reported.
+    fn play(first: RunKind, endings: &[Ending]) -> (Vec<RunKind>, Option<String>, Vec<Check>) {
+        let mut runs = Vec::new();
+        while let Some(kind) = next(first, &runs) {
+            let (symptom, kinds) = endings[runs.len()];
+            let failure =
+                symptom.map(|symptom| Failure { step: Some(2), ..Failure::new(symptom, format!("in {kind:?}")) });
+            let records = kinds.iter().copied().map(LocatedRecord::of_kind).collect();
+            runs.push(Ran { kind, result: failure.map_or(Ok(()), |failure| Err(failure.into())), records });
+        }
+        let kinds = runs.iter().map(|ran| ran.kind).collect();
+        let (result, records) = conclude(runs);
+        (kinds, result.err().map(|stop| stop.to_string()), records.iter().map(|record| record.kind).collect())
+    }
+
+    #[test]
+    fn a_clean_test_is_screened_and_then_run_plain() {
+        assert_eq!(play(Screening, &[PASSES, PASSES]), (vec![Screening, Plain], None, vec![]));
+    }
+
+    #[test]
+    fn a_test_with_nothing_to_check_runs_once() {
+        assert_eq!(play(Plain, &[DIFFERS]), (vec![Plain], Some("in Plain".into()), vec![]));
+    }
+
+    #[test]
+    fn a_shader_that_faults_never_runs_plain() {
+        assert_eq!(play(Checked, &[FAULTS]), (vec![Checked], None, vec![Check::OutOfBounds]));
+        let unlisted = (Some(Symptom::Record), FAULTS.1);
+        let wanted = (vec![Screening, Checked], Some("in Checked".into()), vec![Check::OutOfBounds]);
+        assert_eq!(play(Screening, &[FAULTS, unlisted]), wanted);
+    }
+
+    #[test]
+    fn a_print_is_fetched_and_is_no_fault() {
+        let wanted = (vec![Screening, Checked, Plain], None, vec![Check::Print]);
+        assert_eq!(play(Screening, &[PRINTS, PRINTS, PASSES]), wanted);
+    }
+
+    #[test]
+    fn a_fault_that_only_screening_saw_still_fails() {
+        let (runs, message, kinds) = play(Screening, &[FAULTS, PASSES]);
+        assert_eq!((runs, kinds), (vec![Screening, Checked], vec![Check::OutOfBounds]));
+        assert!(message.unwrap().contains("did not come again"));
+    }
+
+    #[test]
+    fn a_failure_in_one_form_alone_says_so() {
+        let (_, message, _) = play(Screening, &[PASSES, DIFFERS]);
+        assert_eq!(message.unwrap(), format!("in Plain\n{HIDDEN_BY_CHECKS}"));
+        let (runs, message, _) = play(Screening, &[DIFFERS, PASSES]);
+        assert_eq!(runs, [Screening, PlainAsFarAs(2)]);
+        assert_eq!(message.unwrap(), format!("in Screening\n{CAUSED_BY_CHECKS}"));
+        assert_eq!(play(Screening, &[DIFFERS, DIFFERS]).1.unwrap(), "in Screening");
+    }
+
+    #[test]
+    fn a_lost_device_ends_the_test() {
+        assert_eq!(play(Screening, &[(Some(Symptom::DeviceLost), &[])]).0, [Screening]);
+    }
+}

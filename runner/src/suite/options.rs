@@ -1,0 +1,48 @@
+//! What a whole run asks of each case.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use shadecheck_instrument::Check;
+
+use crate::case::Case;
+use crate::vocabulary::Optimize;
+
+/// Settings that come from outside a case. Each one that is given overrides the case's own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Options {
+    /// The checks to run.
+    pub checks: Option<BTreeSet<Check>>,
+    /// What `spirv-opt` does.
+    pub optimize: Option<Optimize>,
+    /// The time that one run may take.
+    pub timeout: Option<Duration>,
+    /// How often to run.
+    pub repeat: Option<u32>,
+    /// Writes golden files where they are missing or differ.
+    pub bless: bool,
+    /// Counts the executions of lines and branches.
+    pub coverage: bool,
+    /// Compiles, and gives the code in place of running it.
+    pub export: bool,
+    /// Validates the module after each pass of the instrumenter.
+    pub trace: bool,
+    /// Where compiled shaders are kept.
+    pub cache: Option<PathBuf>,
+    /// Where the pictures of a failed comparison go. Without it there are none.
+    pub artifacts: Option<PathBuf>,
+    /// A folder of this run's own, for tools' files and what has been validated. Without it nothing is remembered.
+    pub scratch: Option<PathBuf>,
+}
+
+impl Options {
+    pub(crate) fn override_keys_of(&self, case: &mut Case) {
+        case.checks = self.checks.clone().unwrap_or_else(|| std::mem::take(&mut case.checks));
+        case.optimize = self.optimize.unwrap_or(case.optimize);
+        case.timeout = self.timeout.unwrap_or(case.timeout);
+        case.repeat = self.repeat.unwrap_or(case.repeat);
+    }
+}

@@ -1,0 +1,11 @@
+//! What can be done with cases and shaders besides running them.
+
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+mod skeleton;
+mod standalone;
+mod uses;
+
+pub use self::skeleton::skeleton;
+pub use self::standalone::{ModuleReport, instrument_file};
+pub use self::uses::Uses;

@@ -1,0 +1,230 @@
+//! A first draft of a case, from what its shader declares.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use shadecheck_instrument::Slot;
+
+use crate::base::{Failure, Kind, Named, Source, Stop, Symptom, Value, parse_toml, toml_key};
+use crate::case::ShaderSpec;
+use crate::data::{Layout, NumberKind};
+use crate::format::{
+    self, Action, Attribute, Bind, Contents, Draw, DrawPreset, Form, Generator, OneOrMany, Reference, Sampler, ShortOr,
+    True,
+};
+use crate::shader::{
+    BufferKind, Image, ImageUse, Kernel, Request, Resource, ResourceKind, Shader, Toolbox, Varying, compile,
+};
+use crate::suite::{Options, Settings};
+use crate::vocabulary::Stage;
+use crate::vocabulary::graphics::{
+    CompareFunction, FilterMode, StorageTextureAccess, TextureFormat, TextureViewDimension, VertexFormat,
+};
+
+/// Contents with more values than this are written as a rule.
+const MAX_LISTED: usize = 32;
+
+/// The text of a case at `case`, for a shader whose paths are given from the working folder, and
+/// again from the case's.
+///
+/// It is valid, and fails until its expectations are filled in or blessed.
+pub fn skeleton(case: &Path, from_here: &format::Shader, from_case: format::Shader) -> Result<String, String> {
+    let settings = Settings::find(case).map_err(|failure| failure.message)?;
+    let draft = || Draft::of(&compiled(from_here, &Toolbox::new(&settings, &Options::default()))?);
+    draft().map(|draft| draft.text(from_case)).map_err(|stop| stop.to_string())
+}
+
+fn compiled(table: &format::Shader, tools: &Toolbox) -> Result<Rc<Shader>, Stop> {
+    let here = Rc::new(Source { path: "case.toml".into(), text: format::to_text(table) });
+    let spec = ShaderSpec::new("main".into(), Form::read(&parse_toml(&here.text)?)?)?;
+    let stage = spec.stage.unwrap_or(Stage::Compute);
+    compile(Request { case: &here, spec: &spec, stage, entry: None, with_lines: true }, tools).map(Rc::new)
+}
+
+#[derive(Default)]
+struct Draft {
+    case: format::Case,
+    step: format::Step,
+    /// It holds the constants that have a default, to be shown as comments.
+    suggested: format::Step,
+    slots: BTreeSet<Slot>,
+    names: BTreeSet<String>,
+}
+
+impl Draft {
+    fn of(shader: &Rc<Shader>) -> Result<Self, Stop> {
+        let has = |stage: &Stage| !shader.entries(*stage).is_empty();
+        let (action, stages) = match Stage::ALL.iter().copied().find(has) {
+            Some(Stage::Compute) => (Action::dispatch(vec![1]), &[Stage::Compute][..]),
+            Some(Stage::Vertex) => {
+                (Action::draw(Draw { vertices: Some(3), ..Draw::default() }), &[Stage::Vertex, Stage::Fragment][..])
+            }
+            Some(Stage::Fragment) => (Action::draw_preset(DrawPreset::Fullscreen), &[Stage::Fragment][..]),
+            None => {
+                let message = "the shader has no compute, vertex or fragment entry point";
+                return Err(Failure::new(Symptom::Invalid, message).into());
+            }
+        };
+        let mut draft = Self { step: action.into(), ..Self::default() };
+        let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
+        let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
+        for stage in stages.iter().copied().filter(has) {
+            let entries = shader.entries(stage);
+            let entry = entries.iter().find(|entry| *entry == "main").unwrap_or(&entries[0]);
+            let named = (entries.len() > 1).then(|| entry.clone().into());
+            match stage {
+                Stage::Vertex => draft.step.state.vertex = named.map(ShortOr::Short),
+                Stage::Fragment if stages.len() > 1 => draft.step.state.fragment = named.map(ShortOr::Short),
+                Stage::Fragment | Stage::Compute => draft.step.entry = named,
+            }
+            draft.add_stage(&Kernel::new(shader.clone(), stage, entry.clone(), &required)?);
+        }
+        for constant in shader.constants() {
+            let step = if constant.has_default { &mut draft.suggested } else { &mut draft.step };
+            let one = if constant.scalar.is_some() { 1_u32.write() } else { true.write() };
+            step.constants.push((constant.keys().next().unwrap_or_default().into(), one));
+        }
+        Ok(draft)
+    }
+
+    fn text(mut self, shader: format::Shader) -> String {
+        let advice = if self.step.expect.is_empty() { "" } else { "# or `equals`, with the right values\n" };
+        self.step.completes = self.step.expect.is_empty();
+        self.case.about = Some(String::new());
+        self.case.shaders.push(("main".into(), shader));
+        self.case.steps.push(self.step);
+        let suggestions: String = format::to_text(&self.suggested).lines().map(|line| format!("# {line}\n")).collect();
+        format::to_text(&self.case) + advice + &suggestions
+    }
+
+    fn add_stage(&mut self, kernel: &Kernel) {
+        let interface = &kernel.interface;
+        self.step.push = self.step.push.take().or(interface.push.as_ref().map(zeros));
+        let invocations = interface.workgroup_size.iter().map(|&size| u64::from(size)).product::<u64>();
+        for resource in interface.used() {
+            if self.slots.insert(resource.slot) {
+                self.add_resource(resource, if invocations == 0 { 3 } else { invocations });
+            }
+        }
+        match kernel.stage {
+            Stage::Vertex => interface.inputs.iter().for_each(|input| self.add_attribute(input)),
+            Stage::Fragment => interface.outputs.iter().for_each(|output| self.add_color(output)),
+            Stage::Compute => {}
+        }
+    }
+
+    fn add_attribute(&mut self, &Varying { location, kind, .. }: &Varying) {
+        let name = format!("attribute-{location}");
+        let format = match kind {
+            NumberKind::Float => VertexFormat::Float32x4,
+            NumberKind::Signed => VertexFormat::Sint32x4,
+            NumberKind::Unsigned => VertexFormat::Uint32x4,
+        };
+        self.step.state.attributes.push(Attribute::new(location, &name, format));
+        let generator = Some(Generator::Fill(0_u32.write()));
+        self.case.buffers.push((name.into(), format::Buffer { len: Some(12.into()), generator, ..Default::default() }));
+    }
+
+    fn add_color(&mut self, &Varying { location, kind, .. }: &Varying) {
+        let name = &*format!("color-{location}");
+        let texture =
+            format::Texture { format: Some(format_for(kind)), size: Some(vec![4, 4].into()), ..Default::default() };
+        self.case.textures.push((name.into(), texture));
+        self.step.state.color.get_or_insert(OneOrMany(Vec::new())).0.push(ShortOr::Short(name.into()));
+        self.expect(name);
+    }
+
+    fn expect(&mut self, name: &str) {
+        self.step.expect.push((name.into(), format::Expectation::from(Reference::Golden(True)).into()));
+    }
+
+    fn add_resource(&mut self, resource: &Resource, invocations: u64) {
+        let own = resource.names.first().filter(|name| toml_key(name) == **name && self.names.insert((*name).clone()));
+        let name = &*own.cloned().unwrap_or_else(|| format!("binding-{}-{}", resource.slot.set, resource.slot.binding));
+        if own.is_none() || resource.array.is_some() {
+            self.step.bind.push((resource.slot_name().into(), Bind::Whole(name.into()).into()));
+        }
+        let comparing = Sampler { compare: Some(CompareFunction::Less), ..Sampler::default() };
+        let mut is_output = false;
+        match &resource.kind {
+            ResourceKind::Buffer { kind, layout, .. } => {
+                is_output = *kind == BufferKind::ReadWrite;
+                self.case.buffers.push((name.into(), buffer(layout.as_ref().ok(), is_output, invocations)));
+            }
+            ResourceKind::Image(image) => {
+                is_output =
+                    matches!(image.usage, ImageUse::Storage { access, .. } if access != StorageTextureAccess::ReadOnly);
+                self.case.textures.push((name.into(), texture(image, is_output)));
+                if let ImageUse::Combined { compares: true } = image.usage {
+                    self.case.samplers.push((name.into(), comparing));
+                }
+            }
+            ResourceKind::Sampler { compares: Some(true) } => self.case.samplers.push((name.into(), comparing)),
+            ResourceKind::Sampler { .. } => {
+                self.case
+                    .samplers
+                    .push((name.into(), Sampler { filter: Some(FilterMode::Nearest), ..Sampler::default() }));
+            }
+            ResourceKind::Unsupported(_) => {}
+        }
+        if is_output {
+            self.expect(name);
+        }
+    }
+}
+
+fn buffer(layout: Option<&Layout>, is_output: bool, invocations: u64) -> format::Buffer {
+    let mut buffer = format::Buffer::default();
+    let is_unsized = layout.is_none_or(|layout| layout.runtime_array().is_some());
+    buffer.len = is_unsized.then(|| invocations.into());
+    match layout {
+        None => buffer.scalar = Some(crate::vocabulary::Scalar::U32),
+        Some(_) if is_output => {}
+        Some(layout) if is_unsized || layout.scalar_count() > MAX_LISTED => {
+            buffer.generator = Some(Generator::Fill(0_u32.write()));
+        }
+        Some(layout) => buffer.data = Some(zeros(layout.unwrapped().1)),
+    }
+    buffer
+}
+
+fn texture(image: &Image, is_output: bool) -> format::Texture {
+    let format = match image.usage {
+        ImageUse::Storage { format: Some(format), .. } => format,
+        _ if image.is_depth => TextureFormat::Depth32Float,
+        _ => format_for(image.kind),
+    };
+    let size = match image.dimension {
+        TextureViewDimension::D1 => vec![4],
+        TextureViewDimension::D2 => vec![4, 4],
+        _ => vec![4, 4, 6],
+    };
+    format::Texture {
+        format: Some(format),
+        size: Some(size.into()),
+        samples: image.is_multisampled.then_some(4),
+        contents: (!is_output).then(|| Contents::Fill(0_u32.write())),
+        ..Default::default()
+    }
+}
+
+fn format_for(kind: NumberKind) -> TextureFormat {
+    match kind {
+        NumberKind::Float => TextureFormat::Rgba8Unorm,
+        NumberKind::Signed => TextureFormat::Rgba32Sint,
+        NumberKind::Unsigned => TextureFormat::Rgba32Uint,
+    }
+}
+
+fn zeros(layout: &Layout) -> Value {
+    match layout {
+        Layout::Scalar(scalar) if scalar.is_float() => 0.0_f32.write(),
+        Layout::Scalar(_) => 0_u32.write(),
+        Layout::Sequence(sequence) => vec![zeros(&sequence.element); sequence.len].write(),
+        Layout::Struct { members, .. } => {
+            Kind::Table(members.iter().map(|member| (member.name.clone().into(), zeros(&member.layout))).collect())
+                .into()
+        }
+    }
+}

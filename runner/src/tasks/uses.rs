@@ -1,0 +1,119 @@
+//! Which shaders and golden files a suite's cases use, found without compiling anything.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::base::{Named, Source};
+use crate::case::{Case, Origin};
+use crate::format;
+use crate::suite::{Settings, Stem, Test};
+use crate::vocabulary::Language;
+
+/// What some tests use. It errs towards counting a file as used.
+#[derive(Debug, Default)]
+pub struct Uses {
+    /// Files and folders, with links resolved.
+    paths: BTreeSet<PathBuf>,
+    /// Include and import lines, and compilers' arguments.
+    mentions: BTreeSet<String>,
+}
+
+/// Slang imports `some-name.slang` as `some_name`.
+fn folded(text: &str) -> String {
+    text.to_lowercase().replace('-', "_")
+}
+
+impl Uses {
+    /// Absent if a case cannot be read, since what it uses is then not known.
+    pub fn of(tests: &[Test]) -> Option<Self> {
+        let mut uses = Self::default();
+        for neighbours in tests.chunk_by(|a, b| a.path.parent() == b.path.parent()) {
+            let settings = Settings::find(&neighbours[0].path).ok()?;
+            uses.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
+            neighbours.iter().try_for_each(|test| uses.add(test, &settings))?;
+        }
+        Some(uses)
+    }
+
+    /// Whether a file is named like a shader.
+    pub fn is_shader(path: &Path) -> bool {
+        path.extension()
+            .is_some_and(|extension| Language::from_extension(&extension.to_string_lossy().to_lowercase()).is_some())
+    }
+
+    /// Those of `files` that no test names, and that no shader in use includes.
+    pub fn unused(mut self, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+        files.retain(|file| {
+            !file.canonicalize().is_ok_and(|file| file.ancestors().any(|ancestor| self.paths.contains(ancestor)))
+        });
+        while !self.mentions.is_empty() {
+            let mentions = std::mem::take(&mut self.mentions);
+            let is_mentioned = |file: &mut PathBuf| {
+                let stem = folded(&file.file_stem().unwrap_or_default().to_string_lossy());
+                mentions.iter().any(|line| holds_word(line, &stem))
+            };
+            files.extract_if(.., is_mentioned).for_each(|file| self.add_shader(&file));
+        }
+        files
+    }
+
+    fn add(&mut self, test: &Test, settings: &Settings) -> Option<()> {
+        let case = Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref()).ok()?;
+        let stem = Stem::new(&settings.expected_folder(&test.root), test);
+        for shader in &case.shaders {
+            match &shader.origin {
+                // A binary's source or disassembly may be kept under its name.
+                Origin::File(file) if shader.language == Some(Language::Spv) => {
+                    self.add_path(&file.value);
+                    self.mentions.extend(file.value.file_name().map(|name| folded(&name.to_string_lossy())));
+                }
+                Origin::File(file) => self.add_shader(&file.value),
+                Origin::Inline(text) => self.add_includes(&text.value),
+            }
+            self.mentions
+                .extend(shader.build.args.iter().chain(shader.build.defines.values()).map(|word| folded(word)));
+            for (listing, _) in shader.outputs.iter().filter(|(_, output)| output.golden.is_some()) {
+                self.add_path(&stem.with(&[&shader.name.value, listing.value.name()]));
+            }
+        }
+        for (number, step) in (1_usize..).zip(&case.steps) {
+            for expectation in &step.expectations {
+                let golden = |extension| stem.with(&[&number.to_string(), &*expectation.target.text.value, extension]);
+                match &expectation.reference {
+                    format::Reference::Golden(_) => {
+                        ["txt", "png"].into_iter().for_each(|extension| self.add_path(&golden(extension)))
+                    }
+                    format::Reference::File(file) => self.add_path(&file.value),
+                    format::Reference::Equals(_)
+                    | format::Reference::All(_)
+                    | format::Reference::SameAs(_)
+                    | format::Reference::Unchanged(_) => {}
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn add_path(&mut self, path: &Path) {
+        self.paths.extend(path.canonicalize());
+    }
+
+    fn add_shader(&mut self, path: &Path) {
+        if path.canonicalize().is_ok_and(|path| self.paths.insert(path))
+            && let Ok(source) = Source::read(path)
+        {
+            self.add_includes(&source.text);
+        }
+    }
+
+    fn add_includes(&mut self, text: &str) {
+        self.mentions
+            .extend(text.lines().filter(|line| line.contains("include") || line.contains("import")).map(folded));
+    }
+}
+
+fn holds_word(line: &str, word: &str) -> bool {
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    line.match_indices(word)
+        .any(|(at, _)| !line[..at].ends_with(is_letter) && !line[at + word.len()..].starts_with(is_letter))
+}

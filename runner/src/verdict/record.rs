@@ -1,0 +1,285 @@
+//! A record as a person or a report sees it: on a line of their own source.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Number;
+use shadecheck_instrument::{Access, Check, Detail, Message, NearbyBuffer, Operation, Record, Site, Texel};
+
+use crate::format::{Coordinates, Witness};
+use crate::shader::{Kernel, SourceLine};
+use crate::vocabulary::Stage;
+
+/// The faults of one kind at one place, in one step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReportedRecord {
+    /// The check that record them.
+    pub kind: Check,
+    /// The step, counted from 1.
+    pub step: usize,
+    /// The shader's name in the case.
+    pub shader: String,
+    /// The source file, or for an inline shader the case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<PathBuf>,
+    /// Counted from 1 within the shader's text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The same line, counted in `file`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_line: Option<u32>,
+    /// What the instruction does to memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// For `undefined-arithmetic`, what was worked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
+    /// For a race, the line of the other access.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_line: Option<u32>,
+    /// How many executions faulted.
+    pub count: u64,
+    /// The first fault of the lowest invocation to have one, under the keys that a case lists.
+    #[serde(flatten)]
+    pub witness: Witness,
+    /// For a print, the witness's message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+/// A record, with what it takes to select, merge and show it.
+#[derive(Clone, Debug)]
+pub(crate) struct LocatedRecord {
+    pub reported: ReportedRecord,
+    pub origin: SourceSite,
+    /// The other sides of a race, the witness's first.
+    pub rivals: Vec<SourceSite>,
+    pub messages: Vec<Message>,
+    what: String,
+    order: Order,
+}
+
+/// Lower for a witness that comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Order {
+    stage: Stage,
+    z_y_x: [u32; 3],
+    sequence: u32,
+}
+
+/// A site in the user's source.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceSite {
+    pub source: Option<SourceLine>,
+    pub line: Option<u32>,
+    pub access: Option<Access>,
+    instruction: String,
+}
+
+impl SourceSite {
+    fn of(kernel: &Kernel, site: &Site) -> Self {
+        let source = site.location.as_ref().map(|location| kernel.shader.sources.line(location));
+        Self {
+            source,
+            line: site.location.as_ref().map(|location| location.line),
+            access: site.access,
+            instruction: site.instruction.clone(),
+        }
+    }
+
+    pub fn excerpt(&self) -> String {
+        self.source.as_ref().map_or_else(
+            || format!(" --> {} (the module has no line for it)", self.instruction),
+            |source| source.excerpt.clone(),
+        )
+    }
+}
+
+impl LocatedRecord {
+    /// One for each place: a compiler may make several instructions of one expression. `buffers` has the
+    /// names of the case's.
+    pub fn all(kernel: &Kernel, sites: &[Site], records: &[Record], step: usize, buffers: &[&str]) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        let mut positions = HashMap::new();
+        for record in records {
+            let site = &sites[record.site];
+            let located = Self::new(kernel, sites, record, step, buffers);
+            let place = (site.kind, site.access, site.operation, site.location.as_ref().ok_or(record.site));
+            let position = *positions.entry(place).or_insert(all.len());
+            match all.get_mut(position) {
+                Some(known) => known.absorb(&located),
+                None => all.push(located),
+            }
+        }
+        all
+    }
+
+    fn new(kernel: &Kernel, sites: &[Site], record: &Record, step: usize, buffers: &[&str]) -> Self {
+        let site = &sites[record.site];
+        let origin = SourceSite::of(kernel, site);
+        let rivals: Vec<SourceSite> =
+            record.rivals.iter().map(|&rival| SourceSite::of(kernel, &sites[rival])).collect();
+        let text = record.messages.first().map(|message| message.text.clone());
+        let mut witness = identity(kernel.stage, record.invocation);
+        let what = match (&text, site.operation, &record.witness) {
+            (Some(text), ..) => format!("{text:?}"),
+            (_, Some(operation), _) => undefined(operation).to_owned(),
+            (.., Some(first)) => explain(&first.detail, buffers, &mut witness),
+            (.., None) => String::new(),
+        };
+        let reported = ReportedRecord {
+            kind: site.kind,
+            step,
+            shader: kernel.shader.name.clone(),
+            file: origin.source.as_ref().map(|source| source.file.clone()),
+            line: origin.line,
+            file_line: site
+                .location
+                .as_ref()
+                .map(|location| location.line.saturating_add(kernel.shader.sources.origin(&location.file).1)),
+            access: site.access,
+            operation: site.operation,
+            other_line: rivals.first().and_then(|rival| rival.line),
+            count: record.count,
+            witness,
+            text,
+        };
+        let [x, y, z] = record.invocation;
+        let sequence = record.witness.as_ref().map_or(u32::MAX, |witness| witness.sequence);
+        let order = Order { stage: kernel.stage, z_y_x: [z, y, x], sequence };
+        Self { reported, origin, rivals, messages: record.messages.clone(), what, order }
+    }
+
+    /// A print is the one record that is no fault.
+    pub fn is_fault(&self) -> bool {
+        self.reported.kind != Check::Print
+    }
+
+    /// An invocation of this stage, in words.
+    pub fn name_of(&self, [x, y, z]: [u32; 3]) -> String {
+        match self.order.stage {
+            Stage::Compute => format!("invocation [{x}, {y}, {z}]"),
+            Stage::Vertex => format!("vertex {x} of instance {y}"),
+            Stage::Fragment => format!("pixel [{x}, {y}]"),
+        }
+    }
+
+    /// Adds the faults of `other`, and takes its witness if that comes first.
+    pub fn absorb(&mut self, other: &Self) {
+        let mut other = other.clone();
+        if other.order < self.order {
+            std::mem::swap(self, &mut other);
+        }
+        self.reported.count = self.reported.count.saturating_add(other.reported.count);
+        self.rivals.append(&mut other.rivals);
+        self.messages.append(&mut other.messages);
+    }
+
+    /// What happened, then the source line.
+    pub fn describe(&self) -> String {
+        let Self {
+            reported: ReportedRecord { kind, access, count, .. },
+            what,
+            order: Order { z_y_x: [z, y, x], .. },
+            ..
+        } = self;
+        let access = access
+            .filter(|_| *kind != Check::UninitializedRead)
+            .map(|access| format!(" {}", access.name()))
+            .unwrap_or_default();
+        let who = self.name_of([*x, *y, *z]);
+        let when = if *count == 1 { format!("once, at {who}") } else { format!("{count} times; first at {who}") };
+        let mut text = format!(
+            "{kind}{access}{}{what} ({when})\n{}",
+            if what.is_empty() { "" } else { ": " },
+            self.origin.excerpt()
+        );
+        if let Some(rival) = self.rivals.first() {
+            let access = rival.access.map_or("access", Access::name);
+            text = format!("{text}\nnothing orders it with this {access} by another invocation\n{}", rival.excerpt());
+        }
+        text
+    }
+}
+
+fn identity(stage: Stage, [x, y, z]: [u32; 3]) -> Witness {
+    match stage {
+        Stage::Compute => Witness { invocation: Some([x, y, z]), ..Witness::default() },
+        Stage::Vertex => Witness { vertex: Some(x.into()), instance: Some(y.into()), ..Witness::default() },
+        Stage::Fragment => Witness { pixel: Some([x, y]), ..Witness::default() },
+    }
+}
+
+fn undefined(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Divide => "a division by zero, or of the least integer by -1",
+        Operation::Shift => "a shift by the value's width or more",
+        Operation::Convert => "a float that the integer cannot hold",
+        _ => "",
+    }
+}
+
+/// A fault's values in words. Those that a case can list are added to `witness`.
+fn explain(detail: &Detail, buffers: &[&str], witness: &mut Witness) -> String {
+    match *detail {
+        Detail::Index { index, length } => {
+            witness.index = Number::from_i128(index);
+            witness.length = Some(length.into());
+            format!("index {index}, length {length}")
+        }
+        Detail::Divergent { index } => {
+            witness.index = Some(index.into());
+            format!("index {index} is not that of the whole subgroup")
+        }
+        Detail::Texel(Texel {
+            ref coordinate,
+            ref size,
+            is_layered,
+            level: (mip, mips),
+            sample: (sample, samples),
+            ..
+        }) => {
+            witness.coordinate = Some(Coordinates(coordinate.iter().copied().map(Number::from).collect()));
+            witness.size = Some(Coordinates(size.iter().copied().map(Number::from).collect()));
+            witness.mip = Some(mip.into());
+            witness.sample = Some(sample.into());
+            witness.layer = coordinate.last().filter(|_| is_layered).map(|&layer| layer.into());
+            let mut text = format!("coordinate {coordinate:?}, size {size:?}");
+            for (name, which, count) in [("mip", mip, mips), ("sample", sample, samples)] {
+                if (which, count) != (0, 1) {
+                    text = format!("{text}, {name} {which} of {count}");
+                }
+            }
+            text
+        }
+        Detail::Address { bytes, nearest: Some(NearbyBuffer { buffer, offset, .. }), .. } => {
+            let name = buffers.get(buffer.identity).unwrap_or(&"?");
+            format!("{bytes} bytes at offset {offset} of `{name}`, which has {}", buffer.bytes)
+        }
+        Detail::Address { address, bytes, nearest: None } => {
+            format!("{bytes} bytes at the address {address:#x}, which is near no buffer")
+        }
+        Detail::Barrier { arrived, invocations } => {
+            format!("{arrived} of {invocations} invocations came here when the rest did not")
+        }
+        _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+impl LocatedRecord {
+    /// One fault in the first step, at a site that has no line.
+    pub fn of_kind(kind: Check) -> Self {
+        let reported = serde_json::json!({ "kind": kind, "step": 1, "shader": "main", "count": 1 });
+        Self {
+            reported: serde_json::from_value(reported).unwrap(),
+            origin: SourceSite { source: None, line: None, access: None, instruction: "OpLoad".into() },
+            rivals: Vec::new(),
+            messages: Vec::new(),
+            what: String::new(),
+            order: Order { stage: Stage::Compute, z_y_x: [0; 3], sequence: 0 },
+        }
+    }
+}

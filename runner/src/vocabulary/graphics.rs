@@ -1,0 +1,63 @@
+//! wgpu's plain descriptions of formats and fixed-function state, which cases use as they are.
+
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
+pub use wgpu::{
+    AddressMode, BindingType, BlendComponent, BlendFactor, BlendOperation, BlendState, BufferBindingType,
+    ColorTargetState, ColorWrites, CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, FrontFace,
+    IndexFormat, PolygonMode, PrimitiveState, PrimitiveTopology, SamplerBindingType, SamplerBorderColor,
+    StencilFaceState, StencilOperation, StencilState, StorageTextureAccess, TextureFormat, TextureSampleType,
+    TextureUsages, TextureViewDimension, VertexFormat, VertexStepMode,
+};
+
+/// WebGPU's spelling of one of these.
+pub(crate) fn spelling(value: impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|json| json.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// What serde answers to a name that it does not know.
+#[derive(Debug, Default)]
+pub(crate) struct Misspelt {
+    pub known: &'static [&'static str],
+}
+
+impl serde::de::Error for Misspelt {
+    fn custom<T>(_message: T) -> Self {
+        Self::default()
+    }
+
+    fn unknown_variant(_name: &str, known: &'static [&'static str]) -> Self {
+        Self { known }
+    }
+}
+
+impl std::error::Error for Misspelt {}
+
+impl std::fmt::Display for Misspelt {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an unknown name")
+    }
+}
+
+pub(crate) fn from_spelling<T: DeserializeOwned>(name: &str) -> Result<T, Misspelt> {
+    T::deserialize(StrDeserializer::new(name))
+}
+
+/// Every name of one of these.
+pub(crate) fn spellings<T: DeserializeOwned>() -> &'static [&'static str] {
+    from_spelling::<T>("").err().unwrap_or_default().known
+}
+
+/// The names of the uncompressed formats.
+pub(crate) fn texture_format_names() -> impl Iterator<Item = String> {
+    const KINDS: [(u8, &str); 3] =
+        [(8, "unorm snorm uint sint"), (16, "unorm snorm uint sint float"), (32, "uint sint float")];
+    const OTHERS: &str = "rgba8unorm-srgb bgra8unorm bgra8unorm-srgb rgb9e5ufloat rgb10a2uint rgb10a2unorm rg11b10ufloat r64uint \
+        stencil8 depth16unorm depth24plus depth24plus-stencil8 depth32float depth32float-stencil8";
+    let regular = ["r", "rg", "rgba"].into_iter().flat_map(|channels| {
+        KINDS
+            .into_iter()
+            .flat_map(move |(bits, kinds)| kinds.split(' ').map(move |kind| format!("{channels}{bits}{kind}")))
+    });
+    regular.chain(OTHERS.split_whitespace().map(str::to_owned))
+}

@@ -1,0 +1,20 @@
+//! The words that cases, shaders and devices have in common.
+
+mod adapter;
+mod feature;
+pub mod graphics;
+mod relation;
+mod scalar;
+mod shader;
+mod version;
+
+pub use self::adapter::{Adapter, Backend};
+pub use self::feature::Feature;
+pub(crate) use self::feature::{SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
+pub use self::relation::Relation;
+pub(crate) use self::scalar::Number;
+pub use self::scalar::Scalar;
+pub(crate) use self::shader::{BUILT_IN_COMPILERS, Language};
+pub use self::shader::{Listing, Optimize, Stage, Tool};
+pub use self::version::VersionRange;
+pub(crate) use self::version::dotted_numbers;

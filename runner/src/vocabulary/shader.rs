@@ -1,0 +1,100 @@
+//! What a case can say of a shader and of how it is built.
+#![allow(missing_docs)]
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Named;
+
+pub(crate) const BUILT_IN_COMPILERS: &[&str] = &["naga", "glslang", "slangc", "dxc"];
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Stage {
+    Compute,
+    Vertex,
+    Fragment,
+}
+
+impl Stage {
+    /// The extension of a GLSL file for this stage.
+    pub(crate) fn extension(self) -> &'static str {
+        &self.name()[..4]
+    }
+
+    pub(crate) fn from_extension(extension: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|stage| stage.extension() == extension)
+    }
+}
+
+/// Its name is the extension of its files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Language {
+    Wgsl,
+    Glsl,
+    Hlsl,
+    Slang,
+    Spvasm,
+    Spv,
+}
+
+impl Language {
+    pub fn from_extension(extension: &str) -> Option<Self> {
+        Self::from_name(extension).or(Stage::from_extension(extension).map(|_| Self::Glsl))
+    }
+}
+
+/// A language that a compiler's output can be shown in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Listing {
+    Spvasm,
+    Msl,
+    Hlsl,
+    Glsl,
+}
+
+/// What `spirv-opt` does to a module. One setting holds for all its entry points.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Optimize {
+    /// It is not run.
+    #[default]
+    None,
+    /// `spirv-opt -O`.
+    Performance,
+    /// `spirv-opt -Os`.
+    Size,
+}
+
+/// A program that shadecheck knows how to call. Its name is also its key in `shadecheck.toml`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Tool {
+    Glslang,
+    Slangc,
+    Dxc,
+    SpirvAs,
+    SpirvDis,
+    SpirvOpt,
+    SpirvVal,
+    SpirvReduce,
+}
