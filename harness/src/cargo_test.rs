@@ -68,7 +68,7 @@ fn trials(folder: &Path, found: Result<Vec<Test>, String>, shared: &Arc<Shared>)
 
 impl Shared {
     fn run(&self, test: &Test) -> Result<Completion, Failed> {
-        let start = || Ok((Session::start(&self.options, 1, Some(test))?, report::Annotations::begin()));
+        let start = || Ok((Session::start(&self.options, 1)?, report::Annotations::begin()));
         let (session, _) = self.session.get_or_init(start).as_ref()?;
         let results: Vec<TestResult> =
             session.supervisors.iter().map(|supervisor| session.run(test, supervisor)).collect();

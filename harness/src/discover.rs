@@ -1,4 +1,4 @@
-//! ReportedRecord the tests under some paths, and choosing among them.
+//! Finding the tests under some paths, and choosing among them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

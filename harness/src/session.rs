@@ -57,8 +57,8 @@ fn one_for_each_adapter(setup: &WorkerSetup) -> Result<Vec<WorkerSetup>, String>
 }
 
 impl Session {
-    /// Opens every adapter, with `workers` workers for the first, one of which gets ready for the test `first`.
-    pub fn start(options: &RunOptions, workers: usize, first: Option<&Test>) -> Result<Self, String> {
+    /// Opens every adapter, with `workers` workers for the first.
+    pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
         // A run that ends early must not leave an earlier one's reports to be taken for its own.
         for old in [&options.json, &options.junit, &options.html, &options.coverage]
             .into_iter()
@@ -78,8 +78,8 @@ impl Session {
         for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
         let start = |(position, setup): (usize, WorkerSetup)| {
             let named = setup.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
-            let (notice, workers) = if position == 0 { (first.zip(Some(&for_runner)), workers) } else { (None, 1) };
-            Supervisor::start_for(notice, setup, workers, scratch.path()).map_err(|message| named + &message)
+            let workers = if position == 0 { workers } else { 1 };
+            Supervisor::start(setup, workers, scratch.path()).map_err(|message| named + &message)
         };
         let mut supervisors: Vec<Supervisor> =
             setups(options)?.into_iter().enumerate().map(start).collect::<Result<_, _>>()?;

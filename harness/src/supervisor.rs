@@ -25,9 +25,6 @@ const STARTS: usize = 3;
 /// The same for workers that something else kills, which says nothing of the driver.
 const KILLED_STARTS: usize = 20;
 
-/// A test that a worker can get ready for while it opens its device.
-type Notice<'a> = Option<(&'a Test, &'a Options)>;
-
 pub struct Supervisor {
     pub setup: WorkerSetup,
     pub adapter: Adapter,
@@ -79,18 +76,8 @@ impl Attempt {
 impl Supervisor {
     /// Starts `workers` workers, and waits for the first. `scratch` is a folder of this run's own.
     pub fn start(setup: WorkerSetup, workers: usize, scratch: &std::path::Path) -> Result<Self, String> {
-        Self::start_for(None, setup, workers, scratch)
-    }
-
-    /// The same, where the first test is known.
-    pub fn start_for(
-        first: Notice,
-        setup: WorkerSetup,
-        workers: usize,
-        scratch: &std::path::Path,
-    ) -> Result<Self, String> {
         let mut idle = (1..workers).map(|_| setup.start()).collect::<Result<Vec<_>, _>>()?;
-        let (worker, adapter) = fresh_worker(&setup, first)?;
+        let (worker, adapter) = fresh_worker(&setup)?;
         idle.push(worker);
         let health_check = scratch.join("health-check.toml");
         Ok(Self {
@@ -170,7 +157,7 @@ impl Supervisor {
 
     fn new_worker(&self) -> Result<Worker, String> {
         self.require_usable()?;
-        match fresh_worker(&self.setup, None) {
+        match fresh_worker(&self.setup) {
             Ok((worker, adapter)) if adapter == self.adapter => Ok(worker),
             Ok((_, other)) => Err(self.give_up(format!("the adapter is gone, and {other} came in its place"))),
             Err(message) => Err(self.give_up(message)),
@@ -208,11 +195,8 @@ impl Supervisor {
 
 const INTERRUPTED: &str = "the run was interrupted";
 
-fn fresh_worker(setup: &WorkerSetup, notice: Notice) -> Result<(Worker, Adapter), String> {
-    let open = |mut worker: Worker| {
-        notice.into_iter().for_each(|(test, options)| worker.give_notice(test, options));
-        worker.adapter().map(|adapter| (worker, adapter))
-    };
+fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
+    let open = |mut worker: Worker| worker.adapter().map(|adapter| (worker, adapter));
     let mut tries = 0;
     loop {
         tries += 1;

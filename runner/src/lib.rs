@@ -34,7 +34,7 @@ pub use base::{
 };
 pub use case::{DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu};
-pub use run::{Heading, Phase, get_ready, run};
+pub use run::{Heading, Phase, run};
 pub use shader::ToolStatus;
 pub use suite::{Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]

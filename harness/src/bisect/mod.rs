@@ -1,4 +1,4 @@
-//! ReportedRecord the driver at which a case's result changes.
+//! Finding the driver at which a case's result changes.
 
 mod search;
 mod trial;

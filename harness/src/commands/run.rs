@@ -42,7 +42,7 @@ impl Run {
         }
         interrupt::watch(|| {});
         let jobs = self.options.jobs().min(tests.len());
-        let session = Session::start(&self.options, jobs, tests.first())?;
+        let session = Session::start(&self.options, jobs)?;
         let annotations = report::Annotations::begin();
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")
             .map_err(|error| error.to_string())?;

@@ -155,7 +155,7 @@ impl Worker {
     /// Runs a test. Compiling and each run get the test's time limit anew.
     pub fn run(&mut self, test: &Test, options: &Options, progress: &mut dyn FnMut(Phase)) -> Result<Verdict, Ending> {
         self.take_output();
-        self.send(Request { test: test.clone(), options: options.clone(), is_notice: false });
+        self.send(Request { test: test.clone(), options: options.clone() });
         let mut since = Instant::now();
         let mut limit = DEFAULT_TIMEOUT;
         loop {
@@ -171,14 +171,6 @@ impl Worker {
                 }
                 Event::Adapters(_) | Event::Opened(_) => {}
             }
-        }
-    }
-
-    /// Tells the worker of a test that is to come.
-    pub fn give_notice(&mut self, test: &Test, options: &Options) {
-        // Any other path cannot be sent, and fails its test before it comes to a worker.
-        if test.path.to_str().and(test.root.to_str()).is_some() {
-            self.send(Request { test: test.clone(), options: options.clone(), is_notice: true });
         }
     }
 

@@ -28,8 +28,6 @@ enum Task {
 struct Request {
     test: Test,
     options: Options,
-    /// The test will be asked for again. The worker gets ready while it opens its device, and does not answer.
-    is_notice: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -23,12 +23,7 @@ pub fn serve_if_asked() {
     // Input ends when the parent does, however it ends and whatever the driver is doing.
     thread::spawn(move || {
         for line in io::stdin().lines().map_while(Result::ok) {
-            match serde_json::from_str(&line) {
-                Ok(Request { test, options, is_notice: true }) => {
-                    _ = thread::Builder::new().spawn(move || shadecheck_runner::get_ready(&test, &options));
-                }
-                request => _ = sender.send(request),
-            }
+            _ = sender.send(serde_json::from_str(&line));
         }
         exit_with_descendants()
     });
@@ -56,7 +51,7 @@ fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>) -> io::R
     adapter.library = loaded_driver().filter(|_| adapter.backend == Backend::Vulkan).unwrap_or_default();
     send(Event::Opened(Ok(adapter)))?;
     for request in requests {
-        let Request { test, options, .. } = request?;
+        let Request { test, options } = request?;
         let verdict = shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Phase(progress)));
         send(Event::Done(Box::new(verdict)))?;
     }

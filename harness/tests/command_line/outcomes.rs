@@ -42,9 +42,10 @@ fn having_no_adapter_exits_with_2() {
     suite.with_results(without_drivers(&mut suite.command(&["run", "--backend", "vulkan"]))).exits(2).prints("adapter");
 }
 
-const SPARSE: &str = "shader.main.spvasm = '''
+const FOR_ARM: &str = "shader.main.spvasm = '''
 OpCapability Shader
-OpCapability SparseResidency
+OpCapability CoreBuiltinsARM
+OpExtension \"SPV_ARM_core_builtins\"
 OpMemoryModel Logical GLSL450
 OpEntryPoint GLCompute %main \"main\"
 OpExecutionMode %main LocalSize 1 1 1
@@ -63,7 +64,7 @@ fn a_skip_names_what_is_lacking_and_no_skips_fails_it() {
     suite.settings(NO_DXC);
     let rows = |wanted: &str| {
         [
-            ("capability", SPARSE.to_owned(), status(wanted).saying("shaderResourceResidency")),
+            ("capability", FOR_ARM.to_owned(), status(wanted).saying("shaderCoreBuiltins")),
             ("limit", seven(7).replace("[1]", "[1, 2000000000]"), status(wanted).saying("workgroups")),
             ("tool", NEEDS_DXC.to_owned(), status(wanted).saying("dxc").saying("shadecheck.toml")),
             ("runs", seven(7), passes()),
@@ -76,7 +77,7 @@ fn a_skip_names_what_is_lacking_and_no_skips_fails_it() {
 #[test]
 fn wgsl_needs_no_tool_and_other_languages_say_how_to_get_theirs() {
     let suite = Suite::new();
-    suite.case("wgsl", seven(7)).case("spvasm", SPARSE);
+    suite.case("wgsl", seven(7)).case("spvasm", FOR_ARM);
     suite.case("glsl", seven_from("glsl = 'x'")).case("slang", seven_from("slang = 'x'"));
     suite
         .with_results(suite.command(&["run"]).env("PATH", suite.path("nowhere")))

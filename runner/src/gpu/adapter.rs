@@ -1,4 +1,4 @@
-//! ReportedRecord adapters, and naming them the same way on every backend.
+//! Finding adapters, and naming them the same way on every backend.
 
 use serde::{Deserialize, Serialize};
 

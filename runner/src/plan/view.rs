@@ -186,7 +186,7 @@ impl Walk<'_> {
             Layout::Struct { members, .. } => match (members.iter().find(|member| member.name == name), &members[..]) {
                 (Some(member), _) => (member.offset, member.layout.clone()),
                 (None, [only]) if !matches!(only.layout, Layout::Scalar(_)) => {
-                    self.offset = self.offset + only.offset;
+                    self.offset += only.offset;
                     self.layout = only.layout.clone();
                     return self.enter_member(name);
                 }
@@ -204,7 +204,7 @@ impl Walk<'_> {
             }
             _ => return Err(Problem::new(self.span, format!("`{}` has no members", self.name))),
         };
-        self.offset = self.offset + offset;
+        self.offset += offset;
         self.layout = layout;
         self.name = format!("{}.{name}", self.name);
         Ok(())

@@ -80,14 +80,6 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
     verdict
 }
 
-/// Does ahead of [`run`] some of its work that needs no device. What goes wrong is left for that to find.
-pub fn get_ready(test: &Test, options: &Options) {
-    let (Ok(source), Ok(settings)) = (Source::read_toml(&test.path), Settings::find(&test.path)) else { return };
-    let case = Case::parse(&source, test.variant.as_deref());
-    let tools = Toolbox::new(&settings, options);
-    case.iter().flat_map(|case| &case.shaders).for_each(|shader| _ = crate::shader::get_ready(shader, &tools));
-}
-
 /// What the phases of one test share.
 struct Context<'a> {
     source: &'a Rc<Source>,

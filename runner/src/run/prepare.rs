@@ -213,7 +213,7 @@ impl Preparer<'_, '_> {
         if let Some((.., checked)) = self
             .instrumented
             .iter()
-            .find(|(known, its_options, _)| Rc::ptr_eq(&known, kernel) && *its_options == options)
+            .find(|(known, its_options, _)| Rc::ptr_eq(known, kernel) && *its_options == options)
         {
             return Ok(Ok(checked.clone()));
         }

@@ -10,7 +10,7 @@ mod sources;
 mod spirv;
 mod tool;
 
-pub(crate) use self::compile::{Request, compile, get_ready};
+pub(crate) use self::compile::{Request, compile};
 pub(crate) use self::interface::{
     ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
 };

@@ -1,4 +1,4 @@
-//! ReportedRecord and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
+//! Finding and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

@@ -34,7 +34,7 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// Where the pictures of a failed comparison go. Without it there are none.
     pub artifacts: Option<PathBuf>,
-    /// A folder of this run's own, for tools' files and what has been validated. Without it nothing is remembered.
+    /// A folder of this run's own, for tools' files.
     pub scratch: Option<PathBuf>,
 }
 

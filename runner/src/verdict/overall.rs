@@ -21,8 +21,8 @@ impl Overall {
                     Number::Integer(value) => value as f64,
                     Number::Float(value) => value,
                 };
-                count = count + 1.0;
-                squares = squares + (value(wanted) - value(found)).powi(2);
+                count += 1.0;
+                squares += (value(wanted) - value(found)).powi(2);
                 surplus[nth % channels][wanted as usize % 256] += 1.0;
                 surplus[nth % channels][found as usize % 256] -= 1.0;
             }

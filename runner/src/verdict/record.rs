@@ -15,7 +15,7 @@ use crate::vocabulary::Stage;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ReportedRecord {
-    /// The check that record them.
+    /// The check that found them.
     pub kind: Check,
     /// The step, counted from 1.
     pub step: usize,

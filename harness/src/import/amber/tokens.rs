@@ -50,7 +50,7 @@ impl<'a> Tokens<'a> {
     fn next_line(&mut self) -> Option<&'a str> {
         let line = self.rest.split_inclusive('\n').next()?;
         self.rest = &self.rest[line.len()..];
-        self.line = self.line + 1;
+        self.line += 1;
         Some(line)
     }
 

@@ -78,17 +78,6 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
     Ok(Shader { name: spec.name.value.clone(), sources, language: spec.language, form })
 }
 
-/// Begins what compiling will wait for, as far as that is the same whenever and however often it is done.
-pub(crate) fn get_ready(spec: &ShaderSpec, tools: &Toolbox) -> Result<(), Stop> {
-    match (choose(spec, tools)?, &spec.origin) {
-        (Compiler::Naga, _) => return Ok(()),
-        (Compiler::Nothing, Origin::File(file)) => _ = valid_binary(file, tools)?,
-        (Compiler::BuiltIn(tool), _) => _ = tools.find(tool)?,
-        _ => {}
-    }
-    tools.find(Tool::SpirvVal).map(drop)
-}
-
 fn choose<'a>(spec: &'a ShaderSpec, tools: &Toolbox<'a>) -> Result<Compiler<'a>, Problem> {
     use Language::{Glsl, Hlsl, Slang, Spv, Spvasm, Wgsl};
     let Some(name) = &spec.build.compiler else {
@@ -184,7 +173,7 @@ impl Request<'_> {
     /// The shader as a file that a program can open from any folder.
     fn input(self, tools: &Toolbox) -> Result<PathBuf, Failure> {
         match &self.spec.origin {
-            Origin::File(file) => absolute(&file.value),
+            Origin::File(file) => from_any_folder(&file.value),
             Origin::Inline(text) => self.write_copy(&text.value, tools),
         }
     }
@@ -198,13 +187,13 @@ impl Request<'_> {
     }
 
     fn case_folder(self) -> Result<PathBuf, Failure> {
-        absolute(self.case.path.parent().unwrap_or(Path::new("")))
+        from_any_folder(self.case.path.parent().unwrap_or(Path::new("")))
     }
 
     /// The include folders. An inline shader also finds what stands beside its case.
     fn include_folders(self) -> Result<Vec<PathBuf>, Failure> {
         let beside = matches!(self.spec.origin, Origin::Inline(_)).then(|| self.case_folder());
-        beside.into_iter().chain(self.spec.build.include.iter().map(|folder| absolute(&folder.value))).collect()
+        beside.into_iter().chain(self.spec.build.include.iter().map(|folder| from_any_folder(&folder.value))).collect()
     }
 
     fn defines(self) -> impl Iterator<Item = String> {
@@ -212,6 +201,7 @@ impl Request<'_> {
     }
 }
 
-fn absolute(path: &Path) -> Result<PathBuf, Failure> {
+/// `..` stays as it is, since the compiler follows links before it.
+fn from_any_folder(path: &Path) -> Result<PathBuf, Failure> {
     std::path::absolute(Path::new(".").join(path)).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
 }

@@ -1,7 +1,7 @@
 //! `spirv-val`. Invalid SPIR-V is undefined behaviour in a driver, so what comes from outside naga
 //! reaches one only by passing here, or by being newer than the validator.
 
-use super::known_valid::Mark;
+use super::known_valid::Digest;
 use super::older_tools::{could_not_read, is_only_newer, too_old, without_language};
 use crate::base::Stop;
 use crate::shader::Toolbox;
@@ -57,12 +57,12 @@ fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<St
 }
 
 fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
-    let mark = Mark::of(words, tools);
-    if mark.as_ref().is_some_and(Mark::is_valid) {
+    let digest = Digest::of(words, tools);
+    if digest.is_some_and(Digest::is_valid) {
         return Ok(Judgement::Valid(None));
     }
     let Some(said) = objection(words, &vulkan_rules(words), tools)? else {
-        mark.iter().for_each(Mark::set_valid);
+        digest.into_iter().for_each(Digest::set_valid);
         return Ok(Judgement::Valid(None));
     };
     if could_not_read(&said) {
@@ -100,19 +100,19 @@ pub(crate) fn validate(words: &[u32], tools: &Toolbox) -> Result<Result<Validity
     })
 }
 
+/// Gives what `spirv-val` holds against a module.
+type Validator<'a> = Box<dyn FnMut(&[u32]) -> Result<(), String> + 'a>;
+
 /// A validator for what is made from `original`, which holds it only to rules that `original`
 /// keeps: naga's own output breaks one of Vulkan's, harmlessly. None if the validator is too old.
-pub(crate) fn validate_pass<'a>(
-    tools: &'a Toolbox,
-    original: &[u32],
-) -> Result<Option<impl FnMut(&[u32]) -> Result<(), String> + use<'a>>, Stop> {
+pub(crate) fn validate_pass<'a>(tools: &'a Toolbox, original: &[u32]) -> Result<Option<Validator<'a>>, Stop> {
     let rules = match judge(original, tools)? {
         Judgement::Valid(layout) => rules_with_layout(original, layout),
         Judgement::Invalid(_) => Vec::new(),
         Judgement::TooNew(_) => return Ok(None),
     };
-    Ok(Some(move |words: &[u32]| match objection(words, &rules, tools) {
+    Ok(Some(Box::new(move |words: &[u32]| match objection(words, &rules, tools) {
         Ok(objection) => objection.map_or(Ok(()), Err),
         Err(stop) => Err(stop.to_string()),
-    }))
+    })))
 }

@@ -44,7 +44,7 @@ impl Rounds {
         while rest != 0 {
             sums |= if rest & 1 == 1 { moved } else { 0 };
             moved = moved << 1 | (moved >> (u128::BITS - 1)) << EXACT;
-            rest = rest >> 1;
+            rest >>= 1;
         }
         Self(sums)
     }
