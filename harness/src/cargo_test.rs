@@ -31,12 +31,17 @@ struct Shared {
 
 pub fn run(folder: &Path) -> ! {
     let mut arguments = Arguments::from_args();
+    if !arguments.list {
+        report::files::remove_earlier(&report::files::named_by(&[]));
+    }
     let options = Environment::parse_from(["SHADECHECK_*"]).options;
     arguments.test_threads = arguments.test_threads.or(Some(options.jobs()));
     let is_filtered =
         arguments.filter.is_some() || !arguments.skip.is_empty() || arguments.ignored || !options.filter.is_empty();
     let paths = [folder.to_owned()];
-    let found = discover(&paths);
+    let found = discover(&paths).and_then(|tests| {
+        options.reports().try_for_each(|path| report::files::require_free(path, &tests)).map(|()| tests)
+    });
     let whole = found.as_ref().ok().filter(|_| !is_filtered && !arguments.list);
     let unused = whole.map(|tests| unused::Search::begin(&paths, tests)).unwrap_or_default();
     let shared = Arc::new(Shared { options, unused, session: OnceLock::new() });
@@ -93,7 +98,7 @@ impl Shared {
     fn finish(&self, may_skip_all: bool) -> Result<(), String> {
         let Some(Ok((session, annotations))) = self.session.get() else { return Ok(()) };
         let (results, written) = session.finish(self.unused.finish());
-        let remarks = report::differences(&results).into_iter().chain(unused::describe(&results.unused));
+        let remarks = report::differences(&results).into_iter().chain(unused::describe(&results));
         remarks.for_each(|remark| eprintln!("{remark}"));
         annotations.end(&results);
         if results.ran_nothing() && !may_skip_all {

@@ -103,6 +103,11 @@ impl RunOptions {
         self.jobs.map_or_else(cores, NonZeroUsize::get)
     }
 
+    /// Where the reports go.
+    pub fn reports(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.json, &self.junit, &self.html, &self.coverage].into_iter().flatten()
+    }
+
     /// The flags that it takes to get one test's result again, but for the driver.
     pub fn flags_to_repeat(&self, adapter: &Adapter) -> Vec<String> {
         let CaseOptions { checks, optimize, timeout, repeat, trace } = &self.case;

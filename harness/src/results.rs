@@ -19,6 +19,9 @@ pub struct Results {
     /// Shaders and golden files that no case uses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unused: Vec<String>,
+    /// Those that are about a suite, and no one test.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip)]
     pub coverage: Coverage,
 }
@@ -142,7 +145,14 @@ impl TestResult {
 impl Results {
     pub fn new() -> Self {
         let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
-        Self { format: FORMAT, tools, tests: Vec::new(), unused: Vec::new(), coverage: Coverage::default() }
+        Self {
+            format: FORMAT,
+            tools,
+            tests: Vec::new(),
+            unused: Vec::new(),
+            warnings: Vec::new(),
+            coverage: Coverage::default(),
+        }
     }
 
     /// In the order in which they first appear.

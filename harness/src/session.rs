@@ -15,6 +15,7 @@ use crate::options::RunOptions;
 use crate::report;
 use crate::results::{Results, Status, TestResult};
 use crate::supervisor::{Attempt, Supervisor};
+use crate::unused::Leftovers;
 use crate::worker::WorkerSetup;
 
 pub struct Session {
@@ -59,12 +60,8 @@ fn one_for_each_adapter(setup: &WorkerSetup) -> Result<Vec<WorkerSetup>, String>
 impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
-        // A run that ends early must not leave an earlier one's reports to be taken for its own.
-        for old in [&options.json, &options.junit, &options.html, &options.coverage]
-            .into_iter()
-            .flatten()
-            .filter(|path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()))
-        {
+        // Whatever is there has been found to be free, and must not be taken for this run's report.
+        for old in options.reports().filter(|path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())) {
             _ = std::fs::remove_file(old);
         }
         let scratch = scratch_folder()?;
@@ -133,7 +130,7 @@ impl Session {
         // The first adapter makes the golden files, and the others are held to them.
         options.bless &= std::ptr::eq(supervisor, &self.supervisors[0]);
         options.artifacts = options.artifacts.map(|folder| folder.join(self.folder_for(&supervisor.adapter)));
-        let mut attempt = supervisor.attempt(test, &options)?;
+        let mut attempt = supervisor.verdict(test, &options)?;
         for _ in 0..self.options.retries {
             let Some(failure) = attempt
                 .failure()
@@ -142,7 +139,7 @@ impl Session {
             else {
                 break;
             };
-            let Ok(retry) = supervisor.attempt(test, &options) else { break };
+            let Ok(retry) = supervisor.verdict(test, &options) else { break };
             attempt = Attempt { unrepeated: (retry.symptom() != Some(failure.symptom)).then_some(failure), ..retry };
         }
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
@@ -189,13 +186,14 @@ impl Session {
     }
 
     /// Ends the workers and writes the reports. The results come back even if a file fails.
-    pub fn finish(&self, unused: Vec<String>) -> (Results, Result<(), String>) {
+    pub fn finish(&self, Leftovers { unused, warnings }: Leftovers) -> (Results, Result<(), String>) {
         let _idle = self.running.write();
         self.supervisors.iter().for_each(Supervisor::dismiss);
         _ = std::fs::remove_dir_all(self.scratch.path());
         let mut results =
             std::mem::replace(&mut *self.results.lock().unwrap_or_else(PoisonError::into_inner), Results::new());
         results.unused = unused;
+        results.warnings = warnings;
         // Stable, so that a test's adapters stay in the order in which they were given.
         results.tests.sort_by(|a, b| a.name.cmp(&b.name));
         let write = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, String>| {

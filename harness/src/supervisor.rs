@@ -118,6 +118,35 @@ impl Supervisor {
         Ok(second)
     }
 
+    /// An [`Self::attempt`], but a driver that fails only on the checked form of a test fails no test.
+    pub fn verdict(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
+        let mut attempt = self.attempt(test, options)?;
+        let has_faults = attempt.faults().next().is_some();
+        let Outcome::Fail(failure) = &mut attempt.verdict.outcome else { return Ok(attempt) };
+        let is_killed = attempt.exit.is_some_and(Exit::was_killed);
+        let what = match failure.symptom {
+            _ if failure.run != Some(Run::Checked) || has_faults || is_killed => return Ok(attempt),
+            Symptom::Crash => "crashes on",
+            Symptom::Pipeline => "refuses",
+            _ => return Ok(attempt),
+        };
+        let mut without_checks = options.clone();
+        without_checks.checks_fail = Some(format!("the driver {what} the checked form"));
+        let mut plain = self.attempt(test, &without_checks)?;
+        if plain.symptom() == Some(failure.symptom) {
+            failure.note("the plain run fails in the same way, so the checks are not the cause");
+            return Ok(attempt);
+        }
+        if let Outcome::Skip(_) = plain.verdict.outcome {
+            failure.note("the case lists a fault, so it has no plain run to tell whether the checks are the cause");
+            return Ok(attempt);
+        }
+        let warning =
+            format!("the driver {what} only the checked form, so this is the plain run's verdict\n{}", failure.message);
+        plain.verdict.warnings.push(warning);
+        Ok(plain)
+    }
+
     /// Runs a test, and takes a crash at its word.
     pub fn attempt_once(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
         self.attempt_in(self.any_worker()?, test, options)
@@ -127,13 +156,22 @@ impl Supervisor {
         let mut heading = None;
         let mut run = None;
         let mut step = None;
+        let mut translated = Vec::new();
         let ended = worker.run(test, options, &mut |progress| match progress {
             Phase::Compiling(read) => heading = Some(read),
             Phase::Running(begun) => (run, step) = (Some(begun), None),
+            Phase::Translated => translated.extend(run),
             Phase::Step(number) => step = Some(number),
         });
         let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
         let mut verdict = ended.or_else(|ending| lost(ending, run, step))?;
+        if let Outcome::Fail(failure) = &mut verdict.outcome
+            && failure.run.is_some_and(|run| translated.contains(&run))
+            && failure.symptom != Symptom::Invalid
+        {
+            let backend = self.adapter.backend.name();
+            failure.note(&format!("naga translated this run's code from SPIR-V for {backend}, which may be the cause"));
+        }
         match &mut verdict.outcome {
             Outcome::Fail(failure)
                 if matches!(

@@ -30,10 +30,10 @@ mod tasks;
 
 pub use base::{
     FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, Symptom, ValueDifference, absolute,
-    read_bytes, read_text, resolved, shortened, write_atomically,
+    is_a_stream, read_bytes, read_text, resolved, shortened, write_atomically,
 };
 pub use case::{DEFAULT_TIMEOUT, KnownFailure};
-pub use gpu::{AdapterChoice, Gpu};
+pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
 pub use run::{Heading, Phase, run};
 pub use shader::ToolStatus;
 pub use suite::{Options, SETTINGS_FILE, Test};

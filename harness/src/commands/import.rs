@@ -89,6 +89,9 @@ impl Import {
             write_file(&path, bytes)?;
             written.insert(path);
         }
+        for warning in &draft.warnings {
+            say(printable(&format!("{}:{}: warning: {}", test.display(), warning.line, warning.text)));
+        }
         Ok(Ok(()))
     }
 

@@ -10,7 +10,7 @@ use shadecheck_runner::{Optimize, instrument_file};
 
 use super::{say, write_file};
 use crate::options::{self, CaseOptions};
-use crate::report::printable;
+use crate::report::{files, printable};
 
 #[derive(Args)]
 pub struct Instrument {
@@ -38,6 +38,7 @@ impl Instrument {
     pub fn run(self) -> Result<ExitCode, String> {
         let options =
             CaseOptions { checks: self.checks, optimize: self.optimize, trace: self.trace, ..CaseOptions::default() };
+        self.sites.iter().try_for_each(|path| files::require_free(path, &[]))?;
         let module = instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?;
         write_file(&self.output, &module.bytes)?;
         if let Some(path) = &self.sites {

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::report::printable;
+use crate::report::{files, printable};
 
 /// For wrong usage, no adapter, or nothing run.
 const CANNOT_RUN: u8 = 2;
@@ -57,6 +57,10 @@ pub fn run() -> ExitCode {
         Ok(command) => command,
         Err(error) => {
             _ = error.print();
+            let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+            if error.use_stderr() && arguments.first().is_some_and(|command| command == "run") {
+                files::remove_earlier(&files::named_by(&arguments));
+            }
             return if error.use_stderr() { cannot_run } else { ExitCode::SUCCESS };
         }
     };

@@ -32,7 +32,11 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<ExitCode, String> {
         let began = Instant::now();
+        if !self.list {
+            report::files::remove_earlier(self.options.reports());
+        }
         let found = discover(&self.paths)?;
+        self.options.reports().try_for_each(|path| report::files::require_free(path, &found))?;
         let total = found.len();
         let is_whole = self.options.filter.is_empty() && !self.list;
         let unused = if is_whole { unused::Search::begin(&self.paths, &found) } else { unused::Search::default() };
@@ -95,6 +99,6 @@ fn conclude(results: &Results, began: Instant) {
     if !failed.is_empty() && results.tests.len() > 1 {
         say(format!("failed:\n  {}", report::printable(&failed.join("\n  "))));
     }
-    report::differences(results).into_iter().chain(unused::describe(&results.unused)).for_each(say);
+    report::differences(results).into_iter().chain(unused::describe(results)).for_each(say);
     say(format!("{} in {:.2} s", report::summary(results), began.elapsed().as_secs_f64()));
 }

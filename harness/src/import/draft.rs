@@ -13,8 +13,15 @@ pub struct Draft {
     pub case: format::Case,
     /// By file name.
     pub files: BTreeMap<String, Vec<u8>>,
+    pub warnings: Vec<Warning>,
     /// By step and target, its position in that step's `expect`.
     targets: BTreeMap<(usize, String), usize>,
+}
+
+/// Something in a test that its case may not do justice to.
+pub struct Warning {
+    pub line: usize,
+    pub text: String,
 }
 
 /// A name that is safe for a resource and for a file. No two names give the same one.
@@ -50,7 +57,7 @@ pub fn texel(mut channels: Vec<Value>) -> Value {
 
 impl Draft {
     pub fn new(stem: &str, case: format::Case) -> Self {
-        Self { stem: stem.to_owned(), case, files: BTreeMap::new(), targets: BTreeMap::new() }
+        Self { stem: stem.to_owned(), case, files: BTreeMap::new(), warnings: Vec::new(), targets: BTreeMap::new() }
     }
 
     /// Adds a file whose name ends in `ending`, and gives that name.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use shadecheck_runner::{Adapter, AdapterChoice, Backend, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict};
 
-use super::process::{isolate, kill_with_descendants};
+use super::process::{is_elevated, isolate, kill_with_descendants};
 use super::{Ending, Event, Exit, FLAG, NotStarted, Request, Task};
 use crate::interrupt::is_interrupted;
 
@@ -48,6 +48,11 @@ impl WorkerSetup {
     }
 
     pub fn with_driver(&self, driver: &Path) -> Result<Self, String> {
+        if is_elevated() {
+            return Err(
+                "Vulkan ignores --driver in a process that runs as administrator; run it as an ordinary user".into()
+            );
+        }
         match driver.is_file() {
             true if driver.extension().is_none_or(|extension| extension != "json") => Err(format!(
                 "{} must be a manifest whose name ends in .json, or Vulkan will not read it",
@@ -165,7 +170,7 @@ impl Worker {
                     match &news {
                         Phase::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
                         Phase::Running(_) => since = Instant::now(),
-                        Phase::Step(_) => {}
+                        Phase::Translated | Phase::Step(_) => {}
                     }
                     progress(news);
                 }

@@ -13,6 +13,12 @@ mod system {
         matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
     }
 
+    /// Whether Vulkan's loader ignores the variables that name a driver. Here being root is not enough.
+    pub fn is_elevated() -> bool {
+        // SAFETY: system calls that take no pointer.
+        unsafe { libc::geteuid() != libc::getuid() || libc::getegid() != libc::getgid() }
+    }
+
     /// Makes the process lead a group, so that the compilers that it starts end with it.
     pub fn isolate(command: &mut Command) {
         command.process_group(0);
@@ -93,6 +99,14 @@ mod system {
         false
     }
 
+    /// The loader goes by the integrity level. These are the labels of the high one and the system's.
+    pub fn is_elevated() -> bool {
+        let system = std::path::PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_default());
+        let said = Command::new(system.join("System32/whoami.exe")).arg("/groups").output();
+        let groups = String::from_utf8_lossy(&said.map(|said| said.stdout).unwrap_or_default()).into_owned();
+        ["S-1-16-12288", "S-1-16-16384"].iter().any(|label| groups.contains(label))
+    }
+
     pub fn isolate(command: &mut Command) {
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);
@@ -136,6 +150,6 @@ mod system {
 }
 
 pub(super) use system::{
-    exit_with_descendants, isolate, kill_with_descendants, loaded_driver, take_stdout, was_killed,
+    exit_with_descendants, is_elevated, isolate, kill_with_descendants, loaded_driver, take_stdout, was_killed,
 };
 pub use system::{respecting_nohup, shell};

@@ -112,3 +112,18 @@ fn instrumented_compute_shaders_translate_to_msl_and_hlsl() {
     let lost: Vec<_> = lost.map(|name| format!("{name}: {}", result(name)["message"])).collect();
     assert!(lost.is_empty(), "{}", lost.join("\n"));
 }
+
+#[test]
+fn a_slang_loop_ends_on_opengl_and_a_failure_says_that_it_was_translated() {
+    let case = |last: u32| {
+        format!(
+            "timeout = 20
+shader.main.slang = '''RWStructuredBuffer<uint> dst;
+[numthreads(1, 1, 1)] void main() {{ for (uint i = 0; i < dst[4]; i++) dst[i] = 7; dst[3] = 9; }}'''
+buffer.dst.data = [0, 0, 0, 0, 2]
+step = [{{ dispatch = [1], expect.dst.equals = [7, 7, 0, {last}, 2] }}]"
+        )
+    };
+    let rows = [("right", case(9), passes()), ("wrong", case(8), fails("mismatch").saying("naga translated"))];
+    Suite::new().judge(&["--backend", "gl"], &rows);
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Suite, fails, passes, seven_from};
+use crate::support::{Ended, Suite, fails, passes, seven_from};
 
 /// The real glslang, with each compilation noted.
 const COUNTING: &str = r#"[ "$1" = --version ] || echo >> "$here/compilations"
@@ -98,4 +98,51 @@ fn two_runs_at_once_leave_a_cache_that_works() {
     std::thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(|| _ = suite.run(CACHE).exits(0))));
     suite.run(CACHE).exits(0);
     assert_eq!(compilations(&suite), 2);
+}
+
+#[test]
+fn a_link_in_an_include_path_that_leads_elsewhere_misses() {
+    let suite = suite();
+    suite
+        .write("cases/seven/deep/value.glsl", "#define VALUE 7\n")
+        .write("cases/eight/deep/value.glsl", "#define VALUE 8\n");
+    suite.write("cases/headers/value.glsl", "#include \"links/current/deep/value.glsl\"\n");
+    fs::create_dir(suite.path("cases/headers/links")).unwrap();
+    for (target, wanted) in [("../../seven", passes()), ("../../eight", fails("mismatch"))] {
+        _ = fs::remove_file(suite.path("cases/headers/links/current"));
+        std::os::unix::fs::symlink(target, suite.path("cases/headers/links/current")).unwrap();
+        suite.run(CACHE).has("cached", wanted);
+    }
+}
+
+#[test]
+fn an_include_folder_that_comes_into_being_misses() {
+    let suite = suite();
+    // glslang looks in the last one first.
+    suite.case("cached", case("args = ['-DEXTRA=0', '-Ilater']")).run(CACHE).exits(0);
+    suite.write("cases/later/value.glsl", "#define VALUE 8\n").run(CACHE).has("cached", fails("mismatch"));
+}
+
+#[test]
+fn a_new_header_that_hides_one_named_by_way_of_a_parent_misses() {
+    let suite = suite();
+    suite.write("cases/headers/value.glsl", "#include \"../more.glsl\"\n").write("more.glsl", "#define VALUE 7\n");
+    suite.run(CACHE).exits(0);
+    suite.write("cases/more.glsl", "#define VALUE 8\n").run(CACHE).has("cached", fails("mismatch"));
+}
+
+#[test]
+fn a_slang_module_that_is_rebuilt_is_never_served_stale() {
+    let suite = Suite::new();
+    let main = "import value;
+RWStructuredBuffer<uint> result;
+[numthreads(1, 1, 1)] void main() { result[0] = get(); }";
+    let case =
+        "shader.main.file = 'main.slang'\nbuffer.result.len = 1\nstep = [{ dispatch = [1], expect.result.all = 7 }]";
+    suite.write("cases/main.slang", main).case("cached", case);
+    for (value, wanted) in [(7, passes()), (8, fails("mismatch"))] {
+        suite.write("value.slang", format!("public uint get() {{ return {value}; }}"));
+        Ended::of(suite.program("slangc").args(["value.slang", "-o", "cases/value.slang-module"])).exits(0);
+        suite.run(CACHE).has("cached", wanted);
+    }
 }

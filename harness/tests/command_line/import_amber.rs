@@ -145,3 +145,11 @@ fn a_script_that_is_malformed_or_asks_for_too_much_is_refused() {
         suite.call(&["import", "bad.amber", "-o", "cases"]).exits(1).prints(reason);
     }
 }
+
+#[test]
+fn a_strip_does_not_restart_at_an_index_of_all_ones() {
+    let corners = "-1 -1  0 -1  -1 1 ".to_owned() + &"0 1 ".repeat(65_533);
+    let painter = PAINTER.replace("-1 -1  0 -1  0 1  -1 1   0 -1  1 -1  1 1  0 1", &corners);
+    let painter = painter.replace("uint8 DATA 0 1 2 0 2 3  0 0 0 0", "uint16 DATA 0 1 2 65535");
+    judge(vec![("strip", format!("{painter}END\nRUN paint DRAW_ARRAY AS TRIANGLE_STRIP INDEXED\n{LEFT}"), passes())]);
+}

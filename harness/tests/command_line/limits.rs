@@ -82,3 +82,13 @@ fn each_limit_holds_under_caps_on_memory_and_time() {
     Ended::of(&mut suite.limited(CAPS, &["instrument", "cases/ids.spv", "-o", "out.spv"])).exits(2).prints("bound");
     Ended::of(&mut suite.limited(CAPS, &["diff", "cases/sparse.bin", "cases/sparse.bin"])).exits(2).prints("1 GiB");
 }
+
+#[test]
+fn what_is_past_the_adapters_limit_is_skipped_before_it_is_filled() {
+    let uniform = copy("vec4u", "[[1, 1, 1, 1]]", "completes = true")
+        .replace("var<storage> src: array<vec4u>", "var<uniform> src: array<vec4u, 1>");
+    let huge = uniform
+        .replace("data = [[1, 1, 1, 1]]", "type = 'u32'\nbuffer.src.len = 200_000_000\nbuffer.src.series.step = -1");
+    // Filling it would find that the series leaves its type.
+    Suite::new().judge(&[], &[("huge", huge, crate::support::status("skip").saying("bytes in a"))]);
+}

@@ -13,6 +13,8 @@ mod diff;
 mod expectations;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(target_os = "linux")]
+mod faulty_driver;
 mod generated;
 mod generated_races;
 mod golden;
@@ -27,6 +29,8 @@ mod outcomes;
 mod processes;
 mod records;
 mod reduce;
+#[cfg(unix)]
+mod report_files;
 mod reports;
 #[cfg(unix)]
 mod saved_files;
@@ -37,6 +41,8 @@ mod stand_in_tools;
 mod support;
 mod textures;
 mod unused;
+mod verdicts;
 mod vulkan;
+mod warnings;
 #[cfg(unix)]
 mod workers;

@@ -132,3 +132,20 @@ fn a_wrong_value_is_reduced_against_the_good_driver_with_no_fault_brought_in() {
         .exits(2)
         .prints("good driver");
 }
+
+#[test]
+fn an_endless_loop_that_the_old_driver_ends_is_named_as_unchecked() {
+    let suite = with_drivers(&["old.json"], &["new.json"]);
+    suite.case(
+        "endless",
+        seven(7).replace("out = 7;", "var k = out | 1; while k != 100 { k += 2; } out = 7 | (k >> 31);"),
+    );
+    suite.case(
+        "short",
+        seven(7).replace("out = 7;", "var k = out & 6; while k != 100 { k += 2; } out = 7 | (k >> 31);"),
+    );
+    suite.run(&words("--driver new.json")).has("endless", fails("record"));
+    let old = suite.run(&words("--driver old.json"));
+    assert_eq!(old.test("endless")["unchecked"], serde_json::json!(["runaway-loop"]));
+    old.has("short", passes().with("/unchecked/0", serde_json::Value::Null));
+}

@@ -243,6 +243,7 @@ impl RecordBuffer {
             Input::LocalBits => return bits_for(self.workgroup_size),
             Input::WorkgroupBits => return bits_for(self.workgroups),
             Input::Shadow { .. } => return 0,
+            Input::Two => return 2,
             Input::ArrayLengths { slot, offset, stride } => {
                 self.words.extend(bound(slot).iter().map(|descriptor| descriptor.array_length(offset, stride)))
             }

@@ -84,6 +84,12 @@ pub struct Options {
     /// Only finds out whether anything faults, which costs far less. If anything does there is at
     /// least one record, of which only the site means anything: run again without this for the rest.
     pub screening: bool,
+    /// Lets [`SiteTable::has_run`] tell a dispatch that ran from one that a driver dropped. A compute
+    /// shader then gets a record buffer even if it has nothing to check.
+    pub proves_dispatch: bool,
+    /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
+    /// [`SiteTable::overrun`] names `runaway-loop`.
+    pub driver_cuts_loops: bool,
 }
 
 impl Options {
@@ -99,6 +105,8 @@ impl Options {
             variables_start_at_zero: false,
             coverage: false,
             screening: false,
+            proves_dispatch: false,
+            driver_cuts_loops: false,
         }
     }
 }

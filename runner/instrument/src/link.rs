@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
-use crate::ir::{Emitter, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
 use crate::{Error, Options, Result, Slot, derive};
 
@@ -271,4 +271,24 @@ fn zero(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
             Ok(())
         }
     }
+}
+
+/// Whether a branch leaves a loop from inside a `switch`. naga would make it leave only the `switch`.
+pub fn leaves_a_loop_from_a_switch(words: &[u32]) -> Result<bool> {
+    let does_so = |function: &Function| {
+        let flow = Flow::of(&function.body);
+        let merges = |op| function.body.iter().enumerate().filter(move |(_, inst)| inst.op() == op);
+        let loops: Vec<(usize, Option<usize>)> =
+            merges(Op::LoopMerge).map(|(at, merge)| (flow.block_at(at), flow.number(merge.id(0)))).collect();
+        let is_switch = |at: usize| function.body.get(at + 1).is_some_and(|next| next.op() == Op::Switch);
+        merges(Op::SelectionMerge).filter(|&(at, _)| is_switch(at)).any(|(at, merge)| {
+            // Up to its own end, and without going round a loop that it lies in.
+            let start = flow.block_at(at);
+            let outer = || loops.iter().filter(|&&(header, _)| header < start);
+            let walls: Vec<usize> = outer().map(|&(header, _)| header).chain(flow.number(merge.id(0))).collect();
+            let inside = flow.reached_from(start, &walls);
+            outer().any(|(_, end)| end.is_some_and(|end| inside.contains(&end)))
+        })
+    };
+    Ok(Module::parse(words)?.functions.iter().any(does_so))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use crate::identity::{Identity, InWorkgroup};
-use crate::ir::spirv::{Decoration, MemoryModel, Op, Scope, StorageClass};
+use crate::ir::spirv::{Decoration, MemoryModel, MemorySemantics, Op, Scope, StorageClass};
 use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
 use crate::passes::Place;
 use crate::records::{BEST_RANK, CARRY, COUNT, CURSOR, HEADER_WORDS, HEIGHT, SITE_WORDS, WIDTH};
@@ -35,6 +35,7 @@ pub(crate) struct Recorder {
     kept_inputs: BTreeMap<u32, Id>,
     buffer: Option<Id>,
     records_so_far: Option<Id>,
+    idle_words: Option<u32>,
     counter: Option<Id>,
     conditional_reporter: Option<Id>,
     /// Functions that report a fault, by the number of words in its detail.
@@ -61,6 +62,26 @@ impl Recorder {
         let start = self.table.fixed_words.max(HEADER_WORDS);
         self.table.fixed_words = start + words;
         start
+    }
+
+    /// Where 32 words start that nothing writes, so that any invocation may read them in place of a shadow's.
+    pub fn idle_words(&mut self, code: &mut Emitter) -> Id {
+        let start = self.idle_words.unwrap_or_else(|| self.allocate(u32::BITS));
+        code.uint(*self.idle_words.insert(start))
+    }
+
+    /// Sets a fixed word to 1, as any number of invocations may.
+    pub fn set_flag(&mut self, code: &mut Emitter, word: u32) -> Result<()> {
+        let word = code.uint(word);
+        let one = code.uint(1);
+        self.update(code, Op::AtomicExchange, word, one)
+    }
+
+    /// Orders this invocation's accesses to the record buffer against those of all others.
+    pub fn fence(&mut self, code: &mut Emitter) {
+        let scope = code.uint(widest_allowed(code.module, Scope::Device) as u32);
+        let semantics = code.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY).bits());
+        code.effect(Op::MemoryBarrier, &[scope, semantics]);
     }
 
     pub fn add_site(&mut self, kind: Check, access: Option<Access>, place: &Place) -> SiteId {
@@ -171,10 +192,7 @@ impl Recorder {
     }
 
     fn atomic_operands(&mut self, code: &mut Emitter, word: Id, scope: Scope) -> [Id; 3] {
-        // Under the Vulkan memory model, device scope needs a feature of its own.
-        let is_vulkan_model = |inst: &Instruction| inst.operands.contains(&MemoryModel::Vulkan.into());
-        let is_barred = scope == Scope::Device && code.module.memory_model.iter().any(is_vulkan_model);
-        let scope = if is_barred { Scope::QueueFamily } else { scope };
+        let scope = widest_allowed(code.module, scope);
         [self.pointer(code, word), code.uint(scope as u32), code.uint(0)]
     }
 
@@ -319,6 +337,12 @@ impl Recorder {
         };
         code.if_else(fits, write, hold).map(drop)
     }
+}
+
+/// Under the Vulkan memory model, device scope needs a feature of its own.
+fn widest_allowed(module: &Module, scope: Scope) -> Scope {
+    let is_vulkan_model = |inst: &Instruction| inst.operands.contains(&MemoryModel::Vulkan.into());
+    if scope == Scope::Device && module.memory_model.iter().any(is_vulkan_model) { Scope::QueueFamily } else { scope }
 }
 
 /// In the first set that the module does not use.

@@ -127,7 +127,13 @@ impl SiteTable {
         }
     }
 
-    /// The race checks that stopped early, because the shader passed more barriers than a stamp can count.
+    /// Whether what was read back shows that the dispatch ran. Absent without [`crate::Options::proves_dispatch`].
+    pub fn has_run(&self, after: &[u32]) -> Option<bool> {
+        self.proof.map(|word| after.get(word as usize).is_some_and(|&flag| flag != 0))
+    }
+
+    /// The checks that stopped early: a race check after more barriers than a stamp can count, and
+    /// `runaway-loop` where the driver ended a loop first.
     pub fn overrun(&self, after: &[u32]) -> impl Iterator<Item = Check> {
         self.overruns
             .iter()

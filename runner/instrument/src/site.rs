@@ -126,6 +126,8 @@ pub enum Input {
         /// The binding.
         slot: Slot,
     },
+    /// The number 2, which no compiler can know.
+    Two,
     /// The invocations in a workgroup.
     WorkgroupSize,
     /// The bits that it takes to number the invocations of a workgroup.
@@ -207,10 +209,14 @@ pub struct SiteTable {
     /// The counts of coverage, if it was asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub counters: Vec<Counter>,
-    /// For each race check, the word that the shader sets if the check has to stop early.
+    /// For each check that may have to stop early, the word that the shader then sets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub overruns: Vec<(u32, Check)>,
+    /// The word that a dispatch sets to prove that it ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub proof: Option<u32>,
     /// Facts about the module that was returned.
     pub flags: Flags,
 }

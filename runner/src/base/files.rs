@@ -31,7 +31,7 @@ pub fn shortened(path: &Path) -> PathBuf {
 }
 
 /// Such a path leads to a plain file when the stream is redirected to one.
-fn is_a_stream(path: &Path) -> bool {
+pub fn is_a_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name))
 }
 

@@ -55,7 +55,7 @@ fn bounded_by(within: &Within) -> Parsed<Rule> {
     }
     let tolerance = Tolerance { ulp, abs, rel };
     if tolerance == Tolerance::default() {
-        return Err(Problem::new(&written.span, "`within` needs `ulp`, `abs` or `rel`"));
+        return Err(Problem::new(&written.span, "`within` needs `ulp`, `abs` or `rel`, or else `rmse` or `histogram`"));
     }
     Ok(Rule { within: Some(tolerance), ..Rule::default() })
 }

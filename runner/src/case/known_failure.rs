@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Parsed, Problem, Source, Symptom, shortened};
 use crate::format::{self, Conditions, OneOrMany, keys};
-use crate::vocabulary::{Adapter, Tool, dotted_numbers};
+use crate::vocabulary::{Adapter, Backend, Tool, dotted_numbers};
 
 /// A failure that is accepted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +56,11 @@ impl KnownFailureSpec {
         unknown.map_or(Ok(()), |variant| Err(Problem::unknown(&variant.span, "variant", &variant.value, names)))
     }
 
+    /// Its patterns of tests that none of `names` fits.
+    pub fn idle_patterns<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a String> {
+        self.tests.iter().flat_map(|all| &all.0).filter(|pattern| !names.iter().any(|name| fits(pattern, name)))
+    }
+
     pub fn applies(&self, here: &Circumstances) -> bool {
         let Conditions { driver, version, backend, vendor, adapter, variant, tool, tool_version, written: _ } =
             &self.conditions;
@@ -64,13 +69,20 @@ impl KnownFailureSpec {
         };
         holds(&self.tests, |pattern| here.names.iter().any(|name| fits(pattern, name)))
             && holds(driver, |name| name.to_lowercase().replace("lavapipe", "llvmpipe") == here.adapter.driver)
-            && holds(version, |range| range.contains(&here.adapter.version))
+            && holds(version, |range| versions(here.adapter, backend.is_some()).any(|own| range.contains(own)))
             && holds(backend, |&backend| backend == here.adapter.backend)
             && holds(vendor, |name| name.to_lowercase() == here.adapter.vendor)
             && holds(adapter, |part| here.adapter.name.to_lowercase().contains(&part.to_lowercase()))
             && holds(variant, |name| here.variant == Some(&name.value))
             && tool.is_none_or(|tool| (here.version_of)(tool).is_some_and(has_version))
     }
+}
+
+/// Windows numbers DX12 drivers in four parts of its own, so those count only where the backend is named.
+fn versions(adapter: &Adapter, names_backend: bool) -> impl Iterator<Item = &str> {
+    let of_windows = dotted_numbers(&adapter.details).next().filter(|_| adapter.backend == Backend::Dx12);
+    let of_maker = Some(&*adapter.version).filter(|&version| Some(version) != of_windows);
+    of_maker.into_iter().chain(of_windows.filter(|_| names_backend))
 }
 
 /// A condition that is left out holds everywhere.
@@ -89,6 +101,19 @@ fn fits(pattern: &str, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_version_of_windows_is_not_taken_for_the_makers() {
+        let adapter = |version: &str, details: &str| -> Adapter {
+            let described = serde_json::json!({ "name": "", "backend": "dx12", "driver": "", "version": version, "details": details });
+            serde_json::from_value(described).unwrap()
+        };
+        let amd = adapter("31.0.21001.45002", "31.0.21001.45002, with DXC");
+        assert_eq!(versions(&amd, false).count(), 0);
+        assert!(versions(&amd, true).eq(["31.0.21001.45002"]));
+        let nvidia = adapter("536.23", "31.0.15.3623, with DXC");
+        assert!(versions(&nvidia, false).eq(["536.23"]));
+    }
 
     #[test]
     fn a_pattern_must_fit_the_whole_name() {

@@ -12,6 +12,7 @@ mod step;
 mod tests;
 mod texture;
 mod variant;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -113,6 +114,11 @@ impl Case {
     pub fn copies(&self, name: &str) -> bool {
         let is_an_end = |ends: &format::CopyEnds| ends.from.value == name || ends.to.value == name;
         self.steps.iter().any(|step| matches!(&step.action, ActionSpec::Copy(ends) if is_an_end(ends)))
+    }
+
+    /// Whether a step takes its push constants from the buffer `name`.
+    pub fn pushes(&self, name: &str) -> bool {
+        self.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|pushed| pushed.value == name)
     }
 
     fn require_an_assertion(&self) -> Parsed<()> {

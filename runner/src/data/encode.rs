@@ -27,7 +27,7 @@ impl Expected {
     pub fn encode(layout: &Layout, value: &Value, encode: impl FnOnce(&mut Encoder) -> Parsed<()>) -> Parsed<Self> {
         let mut bytes = vec![0; layout.extent()];
         let mut ignored = Vec::new();
-        encode(&mut Encoder { ignored: Some(&mut ignored), ..Encoder::new(&mut bytes) })?;
+        encode(&mut Encoder::of_reference(&mut bytes, &mut ignored))?;
         let expected = Self { bytes, ignored, period: None };
         let mut compares_something = expected.compares_everything();
         if !compares_something {
@@ -120,6 +120,11 @@ pub(crate) fn runtime_len_of<'a>(layout: &Layout, value: &'a Value) -> Option<&'
 impl<'a> Encoder<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
         Self { bytes, ignored: None, addresses: None, pointee: None, only_finds_addresses: false }
+    }
+
+    /// `ignored` stays empty unless something is left out.
+    pub fn of_reference(bytes: &'a mut [u8], ignored: &'a mut Vec<bool>) -> Self {
+        Self { ignored: Some(ignored), ..Self::new(bytes) }
     }
 
     pub fn with_addresses(bytes: &'a mut [u8], addresses: &'a mut Vec<WrittenAddress>) -> Self {

@@ -27,6 +27,14 @@ pub(crate) fn poisoned(size: usize) -> Vec<u8> {
     bytes
 }
 
+/// `bytes` with each bit turned in the words that hold the poison.
+pub(crate) fn with_poison_inverted(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    let unwritten = bytes.chunks_mut(POISON.len()).filter(|word| is_poison(word, 0));
+    unwritten.flatten().for_each(|byte| *byte = !*byte);
+    bytes
+}
+
 /// Whether `bytes`, which lie at `offset` in their resource, still hold the poison.
 pub(crate) fn is_poison(bytes: &[u8], offset: usize) -> bool {
     bytes.iter().zip(offset..).all(|(&byte, at)| byte == POISON[at % POISON.len()])

@@ -80,8 +80,8 @@ fn bound(value: &Value) -> Parsed<f64> {
 
 pub(super) fn expectations(value: &Value) -> Parsed<ByName<OneOrMany<Expectation>>> {
     let of_target = |(target, value): &(At<String>, Value)| {
-        let is_several = value.one_or_many().first().is_some_and(Value::is_table);
-        let all = if is_several { value.one_or_many() } else { std::slice::from_ref(value) };
+        let has_tables = value.one_or_many().first().is_some_and(Value::is_table);
+        let all = if has_tables { value.one_or_many() } else { std::slice::from_ref(value) };
         let all = all.iter().map(|one| expectation(&target.value, one)).collect::<Parsed<_>>()?;
         Ok((target.clone(), OneOrMany(all)))
     };

@@ -7,7 +7,7 @@ use wgpu::Features;
 
 use super::{EntryContents, Gpu, Program, StageCode};
 use crate::base::{Named, quoted_list};
-use crate::plan::{Action, PlannedStep, Reference, Resources};
+use crate::plan::{Action, Plan, PlannedStep, Reference, Resources};
 use crate::shader::needs::{Declared, Need};
 use crate::shader::{Code, module_from_spirv};
 use crate::vocabulary::{Backend, Feature};
@@ -101,8 +101,14 @@ impl Gpu {
         })
     }
 
-    /// What does not depend on how the step's code is lowered.
-    pub(crate) fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
+    /// All that does not depend on how the code is lowered.
+    pub(crate) fn admit(&self, required: &[Feature], plan: &Plan) -> Admission {
+        self.admit_features(required.iter().copied())?;
+        self.admit_resources(&plan.resources)?;
+        plan.steps.iter().try_for_each(|step| self.admit_step(step, &plan.resources))
+    }
+
+    fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
         let limits = &self.limits;
         match &step.action {
             Action::Dispatch(counts) => self.admit_workgroup_counts(*counts)?,
@@ -119,6 +125,7 @@ impl Gpu {
                 .chain(other)
                 .try_for_each(|region| self.admit_readback(region, &resources.textures[region.texture.0]))?;
         }
+        step.stages.iter().try_for_each(|stage| self.admit_filtering(stage, resources))?;
         if !step.push.bytes.is_empty() {
             self.admit_features([Feature::PushConstants])?;
             at_most("bytes of push constants", step.push.bytes.len() as u64, limits.max_immediate_size)?;

@@ -7,7 +7,7 @@ use wgpu::{
 use super::admit::{Admission, at_most};
 use super::texture::full_usage;
 use super::{Entry, EntryContents, Gpu, Program};
-use crate::plan::{Draw, Item, Region, Resources, Texture};
+use crate::plan::{Binding, BoundKernel, Draw, Item, Region, Resources, Texture};
 use crate::vocabulary::graphics::{TextureViewDimension as Dimension, spelling};
 use crate::vocabulary::{Backend, Feature, Stage};
 
@@ -112,6 +112,22 @@ impl Gpu {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn admit_filtering(&self, stage: &BoundKernel, resources: &Resources) -> Admission {
+        let is_unfilterable = |texture: &&Binding| {
+            let kind = self.with_known_filtering(texture.kind, &texture.items, resources);
+            matches!(
+                kind,
+                BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable: false }, .. }
+            )
+        };
+        match stage.filtered_textures().find(is_unfilterable) {
+            Some(texture) => {
+                Err(format!("the adapter lacks linear filtering of the format that is bound to `{}`", texture.label))
+            }
+            None => Ok(()),
+        }
     }
 
     /// `kind`, made unfilterable if any of the textures is.

@@ -52,7 +52,9 @@ impl Gpu {
                 buffers: &buffers,
             },
             None => {
-                supplied = self.wgsl_module(FULLSCREEN);
+                supplied = self.wgsl_module(
+                    &FULLSCREEN.replace("@location(0)", &format!("@location(0) {}", state.uv_interpolation)),
+                );
                 wgpu::VertexState {
                     module: &supplied,
                     entry_point: None,

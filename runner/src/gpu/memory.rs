@@ -8,8 +8,8 @@ use wgpu::BufferUsages;
 
 use super::{Gpu, vulkan};
 use crate::base::Failure;
-use crate::data::poisoned;
-use crate::plan::{Address, BufferId, Region, Resources, Texture};
+use crate::data::{poisoned, with_poison_inverted};
+use crate::plan::{Address, BufferId, Region, Resources, Storage, Texture, View};
 use crate::vocabulary::Scalar;
 
 /// Large copies go in pieces, so that staging does not double a buffer's cost in memory. One fits in
@@ -83,8 +83,35 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// Fills the resource that `storage` lies in again, with the poison inverted.
+    pub fn invert_poison(&mut self, storage: &Storage) -> Result<(), Failure> {
+        let gpu = self.gpu;
+        gpu.guarded("filling a resource", || match storage {
+            Storage::Buffer { buffer: id, .. } => {
+                let buffer = &self.resources.buffers[id.0];
+                gpu.fill(
+                    &self.buffers[id.0],
+                    &self.with_addresses(&with_poison_inverted(&buffer.bytes), &buffer.addresses),
+                )
+            }
+            Storage::Texture(region) => {
+                let mut texture = self.resources.textures[region.texture.0].clone();
+                texture.levels.iter_mut().for_each(|level| *level = with_poison_inverted(level));
+                self.textures[region.texture.0] = gpu.upload_texture(&texture);
+                Ok(())
+            }
+        })
+    }
+
+    pub fn read_view(&self, view: &View) -> Result<Vec<u8>, Failure> {
+        match &view.storage {
+            Storage::Buffer { buffer, offset } => self.read(*buffer, *offset..offset + view.layout.extent()),
+            Storage::Texture(region) => self.read_region(region),
+        }
+    }
+
     /// The texels as a case writes them.
-    pub fn read_region(&self, region: &Region) -> Result<Vec<u8>, Failure> {
+    fn read_region(&self, region: &Region) -> Result<Vec<u8>, Failure> {
         let source = &self.textures[region.texture.0];
         let texture = &self.resources.textures[region.texture.0];
         let doing = format!("reading the texture `{}` back", texture.name);

@@ -15,6 +15,8 @@ mod submit;
 mod texture;
 mod vulkan;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use self::adapter::AdapterChoice;
@@ -25,8 +27,9 @@ pub(crate) use self::program::{Entry, EntryContents, Program, StageCode};
 pub(crate) use self::submit::Submission;
 use self::vulkan::Opened;
 pub(crate) use self::vulkan::SubgroupRequest;
+pub use self::vulkan::is_enabled_where_offered;
 use crate::base::{Failure, Symptom};
-use crate::vocabulary::Adapter;
+use crate::vocabulary::{Adapter, VersionRange};
 
 /// An open device, which is kept from one case to the next.
 pub struct Gpu {
@@ -39,12 +42,13 @@ pub struct Gpu {
     downlevel: wgpu::DownlevelFlags,
     limits: wgpu::Limits,
     lost: Arc<OnceLock<String>>,
+    tokens: AtomicU32,
 }
 
 impl Gpu {
     /// Opens the best adapter that fits `choice`, with all that it offers.
     pub fn open(choice: &AdapterChoice) -> Result<Self, String> {
-        let adapter = choice.pick()?;
+        let adapter::Candidate { adapter, described } = choice.pick()?;
         let experimental = wgpu::Features::all_experimental_mask() - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
         // Mappable primary buffers would move storage to other memory than an application's.
         let features = adapter.features() - experimental - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
@@ -57,7 +61,7 @@ impl Gpu {
             experimental_features: vulkan::experimental_features(),
             ..Default::default()
         };
-        let described = Adapter::describe(&adapter.get_info());
+
         let through_wgpu = || {
             let (device, queue) =
                 pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string())?;
@@ -70,7 +74,18 @@ impl Gpu {
         let note = Arc::clone(&lost);
         device.set_device_lost_callback(move |_, message| _ = note.set(message));
         let downlevel = adapter.get_downlevel_capabilities().flags;
-        Ok(Self { adapter: described, physical: adapter, device, queue, features, offer, downlevel, limits, lost })
+        Ok(Self {
+            adapter: described,
+            physical: adapter,
+            device,
+            queue,
+            features,
+            offer,
+            downlevel,
+            limits,
+            lost,
+            tokens: AtomicU32::new(0),
+        })
     }
 
     /// The adapter that was opened.
@@ -98,6 +113,27 @@ impl Gpu {
     /// Submits commands and waits for them. The parent process owns the deadline.
     fn finish(&self, encoder: wgpu::CommandEncoder) -> Result<(), String> {
         self.queue.submit([encoder.finish()]);
-        self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(|error| error.to_string())
+        let wait = AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()));
+        match catch_unwind(wait) {
+            Ok(status) => status.map(drop).map_err(|error| error.to_string()),
+            // wgpu panics over a lost device, once it has called back.
+            Err(_) if self.lost.get().is_some() => Err(String::new()),
+            Err(panic) => resume_unwind(panic),
+        }
+    }
+
+    /// A word that staging memory does not hold from an earlier copy.
+    fn next_token(&self) -> u32 {
+        !self.tokens.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn note_lost(&self, why: String) {
+        _ = self.lost.set(why);
+    }
+
+    /// Whether the driver ends a shader's loops after some number of iterations.
+    pub(crate) fn cuts_loops(&self) -> bool {
+        let is_mended = VersionRange::from_text(">=25").is_some_and(|range| range.contains(&self.adapter.version));
+        self.adapter.driver == "llvmpipe" && !is_mended
     }
 }

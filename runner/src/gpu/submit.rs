@@ -4,7 +4,7 @@ use shadecheck_instrument::RecordBuffer;
 use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
-use super::{EntryContents, Memory, Pipelines, Program};
+use super::{EntryContents, Gpu, Memory, Pipelines, Program};
 use crate::base::Failure;
 use crate::plan::{Action, Copying, PlannedStep};
 
@@ -98,7 +98,19 @@ impl Memory<'_> {
                 Ok(bytemuck::pod_collect_to_vec(&gpu.download(&mut pending, buffer, 0..4 * before.words.len())?))
             };
             let after = records.iter().zip(work.records).map(download).collect::<Result<_, String>>()?;
-            pending.map_or(Ok(()), |encoder| gpu.finish(encoder)).map(|()| after)
+            pending.map_or(Ok(()), |encoder| gpu.finish_with_proof(encoder)).map(|()| after)
         })
+    }
+}
+
+impl Gpu {
+    /// Metal can abort a command buffer, and wgpu takes that for its end. So it finishes with a copy that must arrive.
+    fn finish_with_proof(&self, encoder: wgpu::CommandEncoder) -> Result<(), String> {
+        let token = self.next_token().to_le_bytes();
+        let source = self.upload("shadecheck", &token, 4, BufferUsages::empty())?;
+        if self.download(&mut Some(encoder), &source, 0..4)? != token {
+            self.note_lost("the driver dropped the step's commands".to_owned());
+        }
+        Ok(())
     }
 }

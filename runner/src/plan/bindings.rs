@@ -354,3 +354,23 @@ pub(super) fn require_exclusive_writes(
     }
     Ok(())
 }
+
+/// WebGPU lets no adapter filter a depth or an integer, but for a comparison.
+pub(super) fn require_filterable(stage: &BoundKernel, resources: &Resources) -> Parsed<()> {
+    for binding in stage.filtered_textures() {
+        for item in &binding.items {
+            let Item::Texture(view) = item else { continue };
+            let texture = &resources.textures[view.texture.0];
+            let what = match binding.kind {
+                BindingType::Texture { sample_type: TextureSampleType::Depth, .. } => continue,
+                _ if view.is_stencil || texture.form.kind() != NumberKind::Float => "integers",
+                _ if texture.form.format.has_depth_aspect() => "depths",
+                _ => continue,
+            };
+            let advice = "give its sampler `filter = \"nearest\"`";
+            let message = format!("the texture `{}` holds {what}, which wgpu cannot filter; {advice}", texture.name);
+            return Err(crate::base::Problem::new(&binding.span, message));
+        }
+    }
+    Ok(())
+}

@@ -29,23 +29,35 @@ pub(crate) struct Buffer {
     /// How expectations view it: by its `type`, or as the latest step to bind all of it did.
     pub(super) layout: Layout,
     has_own_type: bool,
+    /// Until it has its contents, the layout that they go by.
+    unfilled: Option<Layout>,
 }
 
 impl Buffer {
     pub(super) fn new(users: &Users, id: BufferId, layout: Layout) -> Parsed<Self> {
         let spec = &users.case.buffers[id.0];
         require_fitting_file(spec, &layout)?;
-        let mut written = Vec::new();
-        let bytes = contents(spec, &layout, &mut written)?;
+        let size = layout.size();
         Ok(Self {
             name: spec.name.value.clone(),
-            addresses: addresses::resolve(users.case, &written)?,
+            // These take no memory until they are written.
+            bytes: vec![0; size],
+            addresses: Vec::new(),
             is_addressed: users.targets.contains_key(&id),
-            padded_size: (bytes.len() as u64).max(1).next_multiple_of(4),
-            bytes,
+            padded_size: (size as u64).max(1).next_multiple_of(4),
+            unfilled: Some(layout.clone()),
             layout,
             has_own_type: spec.scalar.is_some(),
         })
+    }
+
+    /// Gives it its first contents, unless it has them.
+    pub(super) fn fill(&mut self, case: &Case, spec: &BufferSpec) -> Parsed<()> {
+        let Some(layout) = self.unfilled.take() else { return Ok(()) };
+        let mut written = Vec::new();
+        self.bytes = contents(spec, &layout, &mut written)?;
+        self.addresses = addresses::resolve(case, &written)?;
+        Ok(())
     }
 
     pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
@@ -157,9 +169,10 @@ impl Users<'_> {
     /// Whether it has a purpose that gives it no layout.
     fn is_only_observed(&self, id: BufferId) -> bool {
         let name = &self.case.buffers[id.0].name.value;
-        let is_pushed =
-            self.case.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|pushed| pushed.value == *name);
-        self.case.allow_unused || is_pushed || self.case.copies(name) || self.compared_with(id).next().is_some()
+        self.case.allow_unused
+            || self.case.pushes(name)
+            || self.case.copies(name)
+            || self.compared_with(id).next().is_some()
     }
 }
 

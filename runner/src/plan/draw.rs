@@ -21,7 +21,8 @@ const FULLSCREEN_OUTPUTS: &[Varying] = &[Varying { location: 0, kind: NumberKind
 /// What a render pipeline is made from, beside its shaders and bindings.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RenderState {
-    pub is_fullscreen: bool,
+    /// For a full-screen draw: how its `uv` is interpolated, as a WGSL attribute. wgpu wants both stages to agree.
+    pub uv_interpolation: String,
     pub attributes: Vec<Attribute>,
     pub primitive: PrimitiveState,
     pub depth_stencil: Option<DepthStencilState>,
@@ -57,7 +58,10 @@ impl Draw {
         let strip_index_format = index.map(|(_, format)| format).filter(|_| spec.primitive.topology.is_strip());
         let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
         let state = RenderState {
-            is_fullscreen: spec.is_fullscreen,
+            uv_interpolation: kernels
+                .last()
+                .map(|kernel| kernel.interface.first_interpolation.clone())
+                .unwrap_or_default(),
             attributes: spec.attributes.iter().map(|table| attribute(case, spec, table)).collect::<Parsed<_>>()?,
             primitive: PrimitiveState { strip_index_format, unclipped_depth, ..spec.primitive },
             depth_stencil: attachments.depth_stencil_state(spec, resources)?,

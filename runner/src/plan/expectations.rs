@@ -9,6 +9,7 @@ use crate::case::{Case, ExpectationSpec, Step};
 use crate::data::{Encoder, Expected, Layout, Overall, Rule, Tolerance};
 use crate::format;
 use crate::format::Target;
+use crate::vocabulary::Relation;
 use crate::vocabulary::graphics::TextureFormat;
 
 pub(crate) struct Expectation {
@@ -59,6 +60,7 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
         format::Reference::All(value)
             if view.region().is_none()
                 && rule.is_value_by_value()
+                && rule.relation == Relation::Equal
                 && let Some(long) = Expected::repeating(layout, value)? =>
         {
             Reference::Values(long)

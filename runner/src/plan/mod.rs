@@ -37,6 +37,7 @@ use crate::base::{Problem, Stop};
 use crate::case::{ActionSpec, Case, Step};
 use crate::format::Indirect;
 use crate::shader::Kernel;
+use crate::vocabulary::graphics::{BindingType, SamplerBindingType};
 
 pub(crate) struct Plan<'a> {
     pub resources: Resources,
@@ -61,6 +62,16 @@ pub(crate) struct BoundKernel {
     pub bindings: Vec<Binding>,
     /// The length that its unsized arrays of descriptors are given, if it has any.
     pub unsized_count: Option<u32>,
+}
+
+impl BoundKernel {
+    /// The textures that it is known to sample through a linear sampler.
+    pub fn filtered_textures(&self) -> impl Iterator<Item = &Binding> {
+        let at = |slot| self.bindings.iter().find(move |binding| binding.slot == slot);
+        let filters = |sampler: &Binding| sampler.kind == BindingType::Sampler(SamplerBindingType::Filtering);
+        let filtered = self.kernel.interface.sampled.iter().filter(move |pair| at(pair.sampler).is_some_and(filters));
+        filtered.filter_map(move |pair| at(pair.texture))
+    }
 }
 
 pub(crate) enum Action {
@@ -107,11 +118,17 @@ impl<'a> Plan<'a> {
             };
             let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
             bindings::require_exclusive_writes(&step.stages, &attachments, &resources)?;
+            step.stages.iter().try_for_each(|stage| bindings::require_filterable(stage, &resources))?;
             steps.push(step);
         }
         resources.require_used(&users)?;
-        let warnings = users.wires.iter().flat_map(|wire| wire.warnings(case)).collect();
-        Ok(Self { resources, steps, warnings })
+        let of_wires = users.wires.iter().flat_map(|wire| wire.warnings(case));
+        Ok(Self { resources, steps, warnings: of_wires.chain(case.warnings()).collect() })
+    }
+
+    /// They are left empty until it is known that an adapter can hold them.
+    pub fn fill_large_resources(&mut self, case: &Case) -> Result<(), Problem> {
+        self.resources.fill(case, usize::MAX)
     }
 }
 

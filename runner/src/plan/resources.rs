@@ -11,6 +11,9 @@ use crate::vocabulary::graphics::TextureViewDimension;
 /// The most that all of a case's buffers and textures may hold together. A fuzzer would spend all its time filling that much.
 const MAX_BYTES: usize = if cfg!(fuzzing) { 1 << 20 } else { 2 << 30 };
 
+/// Up to this size a resource is filled at once, so that a mistake in its contents shows on any adapter.
+const SMALL_BYTES: usize = 8 << 20;
+
 pub(crate) struct Resources {
     pub buffers: Vec<Buffer>,
     pub textures: Vec<Texture>,
@@ -99,10 +102,26 @@ impl Resources {
             count(texture.bytes(), &spec.name.span)?;
             textures.push(texture);
         }
-        textures.iter_mut().zip(&case.textures).try_for_each(|(texture, spec)| texture.fill(spec))?;
+
         let buffers = layouts.into_iter().enumerate().map(|(id, layout)| Buffer::new(users, BufferId(id), layout));
-        let buffers = buffers.collect::<Parsed<_>>()?;
-        Ok(Self { buffers, textures })
+        let mut resources = Self { buffers: buffers.collect::<Parsed<_>>()?, textures };
+        resources.fill(case, SMALL_BYTES)?;
+        Ok(resources)
+    }
+
+    /// Gives their first contents to those of at most `most_bytes`, and to any that are push constants.
+    pub(super) fn fill(&mut self, case: &Case, most_bytes: usize) -> Parsed<()> {
+        for (texture, spec) in self.textures.iter_mut().zip(&case.textures) {
+            if texture.levels.is_empty() && texture.bytes() <= most_bytes {
+                texture.fill(spec)?;
+            }
+        }
+        for (buffer, spec) in self.buffers.iter_mut().zip(&case.buffers) {
+            if buffer.bytes.len() <= most_bytes || case.pushes(&buffer.name) {
+                buffer.fill(case, spec)?;
+            }
+        }
+        Ok(())
     }
 
     /// A texture or a sampler that nothing uses is most likely misnamed.

@@ -2,18 +2,20 @@
 
 use std::ops::ControlFlow;
 
-use shadecheck_instrument::{Launch, Record, RecordBuffer, Slot};
+use shadecheck_instrument::{Check, Launch, Record, RecordBuffer, Slot};
 
-use super::expect::{judge_expectations, snapshots};
+use super::expect::{Readings, judge_expectations, read_before};
 use super::grid::Grid;
 use super::link::Linked;
 use super::prepare::{Prepared, require_checkable};
 use super::sequence::{Ran, RunKind};
+use super::unwritten::Unwritten;
 use super::{Context, Phase};
-use crate::base::{Failure, Run, Stop, Symptom};
+use crate::base::{Failure, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
-use crate::plan::{Plan, PlannedStep};
+use crate::plan::{Plan, PlannedStep, Reference, View};
 use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints};
+use crate::vocabulary::Relation;
 
 /// Room for prints in a step that asserts a message, in words.
 const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
@@ -29,7 +31,13 @@ pub(super) fn run(
     context: &mut Context,
 ) -> Ran {
     let mut executor = Executor { kind, plan, pipelines, context, records: Vec::new() };
-    let result = executor.run(prepared.steps_for(kind));
+    let steps = prepared.steps_for(kind);
+    let is_translated = !executor.context.gpu.takes_spirv() && steps.iter().any(Linked::has_spirv);
+    (executor.context.progress)(Phase::Running(kind.run()));
+    if is_translated {
+        (executor.context.progress)(Phase::Translated);
+    }
+    let result = executor.run(steps);
     Ran { kind, result, records: executor.records }
 }
 
@@ -41,10 +49,10 @@ struct Executor<'a, 'b> {
     records: Vec<LocatedRecord>,
 }
 
-impl Executor<'_, '_> {
+impl<'a> Executor<'a, '_> {
     fn run(&mut self, steps: &[Linked]) -> Result<(), Stop> {
         let run = self.kind.run();
-        (self.context.progress)(Phase::Running(run));
+
         let memory = Memory::new(self.context.gpu, &self.plan.resources)
             .map_err(|failure| Failure { run: Some(run), ..failure })?;
         for number in 1..=steps.len() {
@@ -62,7 +70,7 @@ impl Executor<'_, '_> {
         let number = steps.len();
         let step = &self.plan.steps[number - 1];
         let linked = &steps[number - 1];
-        let before = snapshots(step, memory)?;
+        let mut readings = read_before(step, memory)?;
         let (mut records, coverage) = self.submit(step, linked, memory, None)?;
         self.context.verdict.coverage.merge(coverage);
         if self.kind != RunKind::Screening && records.iter().flatten().any(|record| record.witness.is_none()) {
@@ -75,6 +83,9 @@ impl Executor<'_, '_> {
         });
         let found: Vec<LocatedRecord> = found.flatten().collect();
         self.records.extend(found.iter().cloned());
+        if self.kind == RunKind::Proof {
+            return Ok(ControlFlow::Continue(()));
+        }
         if self.kind == RunKind::Screening && !found.is_empty() {
             return Ok(ControlFlow::Break(()));
         }
@@ -93,18 +104,51 @@ impl Executor<'_, '_> {
         if found.iter().any(|found| found.reported.kind.is_fatal()) {
             return Ok(ControlFlow::Break(()));
         }
-        // The pictures of the failure that is being looked into must stay.
-        let draws_pictures = !matches!(self.kind, RunKind::PlainAsFarAs(_));
-        judge_expectations(step, number, before, memory, draws_pictures, self.context).map_err(with_prints)?;
+        self.resolve_doubts(steps, memory, &mut readings)?;
+        // What a fault has led to is no matter of rounding.
+        if self.records.iter().any(LocatedRecord::is_fault) {
+            self.context.values.clear();
+        }
+        judge_expectations(step, number, readings, self.kind, memory, self.context).map_err(with_prints)?;
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// Under `is`, the poison passes for most things, so it has to be known which values still hold it.
+    fn resolve_doubts(&mut self, steps: &[Linked], memory: &Memory, readings: &mut [Readings]) -> Result<(), Stop> {
+        let all = self.plan.steps[steps.len() - 1].expectations.iter().zip(readings);
+        for (expectation, readings) in all.filter(|(expectation, _)| expectation.rule.relation != Relation::Equal) {
+            readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
+            if let Reference::SameAs(other) = &expectation.reference {
+                readings.reference_inverted = self.with_poison_inverted(steps, memory, other)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `view` holds after `steps` if its resource starts so. Empty if that would tell nothing new.
+    fn with_poison_inverted(&mut self, steps: &[Linked], memory: &Memory, view: &View) -> Result<Vec<u8>, Stop> {
+        if !Unwritten::new(view, &memory.read_view(view)?, &[]).is_in_doubt() {
+            return Ok(Vec::new());
+        }
+        let mut again = self.fresh_memory(steps.len())?;
+        again.invert_poison(&view.storage)?;
+        for (step, linked) in self.plan.steps.iter().zip(steps) {
+            self.submit(step, linked, &again, None)?;
+        }
+        Ok(again.read_view(view)?)
+    }
+
+    /// For running as far as step `number` again, with a time limit of its own.
+    fn fresh_memory(&mut self, number: usize) -> Result<Memory<'a>, Failure> {
+        (self.context.progress)(Phase::Running(self.kind.run()));
+        (self.context.progress)(Phase::Step(number));
+        Memory::new(self.context.gpu, &self.plan.resources)
     }
 
     /// Runs everything again to fetch the witnesses that the stream had no room for. One is
     /// taken only if the replay agrees with the first run on the count and the invocation.
     fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Stop> {
-        (self.context.progress)(Phase::Running(Run::Checked));
-        (self.context.progress)(Phase::Step(steps.len()));
-        let memory = Memory::new(self.context.gpu, &self.plan.resources)?;
+        let memory = self.fresh_memory(steps.len())?;
         let mut again = Vec::new();
         for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
             (again, _) = self.submit(step, linked, &memory, (number == steps.len()).then_some(records))?;
@@ -143,17 +187,24 @@ impl Executor<'_, '_> {
         let mut coverage = Coverage::default();
         for (stage, (before, after)) in before.iter().zip(&after).enumerate() {
             let Some((checked, before)) = linked.checked[stage].as_ref().zip(before.as_ref()) else { continue };
+            if checked.table.has_run(after) == Some(false) && !grid.workgroups.contains(&0) {
+                let message = "the dispatch never ran, though the driver reported no error";
+                return Err(Failure::new(Symptom::DeviceLost, message).into());
+            }
             records[stage] = checked
                 .table
                 .decode(before, after)
                 .map_err(|error| Failure::new(Symptom::Record, error.to_string()))?;
             coverage.merge(Coverage::of(&step.stages[stage].kernel, &checked.table.counters, after));
             for check in checked.table.overrun(after) {
-                self.context.verdict.note_unchecked(
-                    check,
-                    Gap::Shader,
-                    "it stopped early, after more barriers than it can count",
-                );
+                if check != Check::RunawayLoop {
+                    let reason = "it stopped early, after more barriers than it can count";
+                    self.context.verdict.note_unchecked(check, Gap::Shader, reason);
+                } else if !records[stage].iter().any(|record| checked.table.sites[record.site].kind == check) {
+                    let reason = "the driver ended a loop by itself, before `loop_limit`";
+                    self.context.verdict.note_unchecked(check, Gap::Adapter, reason);
+                    require_checkable(step, check, reason)?;
+                }
             }
         }
         Ok((records, coverage))

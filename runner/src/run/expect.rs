@@ -4,52 +4,72 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::expect_large::{self, Compared};
+use super::sequence::RunKind;
+use super::unwritten::Unwritten;
 use super::{Context, pictures};
-use crate::base::{FailedExpectation, Failure, Source, Symptom};
-use crate::data::{Expected, Layout, Png, fits_png, poisoned, to_png, to_rgba};
+use crate::base::{FailedExpectation, Failure, Problem, Run, Source, Symptom};
+use crate::data::{Expected, Layout, Png, fits_png, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, PlannedStep, Reference, Region, Storage, View};
-use crate::verdict::{Comparison, Difference, buffer_text, is_never_written};
+use crate::plan::{Expectation, PlannedStep, Reference, Region, View};
+use crate::verdict::{Comparison, Difference, golden_text, is_only_rounding};
+use crate::vocabulary::Relation;
 
-fn read(view: &View, memory: &Memory) -> Result<Vec<u8>, Failure> {
-    match &view.storage {
-        Storage::Buffer { buffer, offset } => memory.read(*buffer, *offset..offset + view.layout.extent()),
-        Storage::Texture(region) => memory.read_region(region),
-    }
+/// What an expectation needs besides its target as the step left it. Each is empty where it is not needed.
+#[derive(Default)]
+pub(super) struct Readings {
+    /// The target before the step.
+    before: Vec<u8>,
+    /// The target, and its `same_as`, after a run with the poison inverted.
+    pub inverted: Vec<u8>,
+    pub reference_inverted: Vec<u8>,
 }
 
-/// For each expectation, its target before the step if it is to stay unchanged.
-pub(super) fn snapshots(step: &PlannedStep, memory: &Memory) -> Result<Vec<Vec<u8>>, Failure> {
-    let snapshot = |expectation: &Expectation| {
-        if matches!(expectation.reference, Reference::Unchanged) {
-            read(&expectation.view, memory)
-        } else {
-            Ok(Vec::new())
-        }
+/// One expectation's target in one of the two runs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct TargetInRun {
+    run: Run,
+    step: usize,
+    position: usize,
+}
+
+/// For each expectation, what has to be read before its step.
+pub(super) fn read_before(step: &PlannedStep, memory: &Memory) -> Result<Vec<Readings>, Failure> {
+    let read = |expectation: &Expectation| match expectation.reference {
+        Reference::Unchanged => Ok(Readings { before: memory.read_view(&expectation.view)?, ..Readings::default() }),
+        Reference::Values(_) | Reference::SameAs(_) | Reference::Golden => Ok(Readings::default()),
     };
-    step.expectations.iter().map(snapshot).collect()
+    step.expectations.iter().map(read).collect()
 }
 
 /// Judges all of a step's expectations, so that one failure shows everything that differs.
 pub(super) fn judge_expectations(
     step: &PlannedStep,
     number: usize,
-    before: Vec<Vec<u8>>,
+    readings: Vec<Readings>,
+    kind: RunKind,
     memory: &Memory,
-    draws_pictures: bool,
     context: &mut Context,
 ) -> Result<(), Failure> {
     let mut all: Option<Failure> = None;
-    for (position, (expectation, before)) in step.expectations.iter().zip(before).enumerate() {
+    for (position, (expectation, readings)) in step.expectations.iter().zip(readings).enumerate() {
         let name = [number.to_string(), expectation.text.clone()];
-        let pictures = context.pictures.as_ref().filter(|_| draws_pictures).map(|stem| stem.with(&name));
-        let judge = Judge { expectation, number, actual: Vec::new(), case: context.source, pictures };
+        // The pictures of the failure that is being looked into must stay.
+        let pictures = context.pictures.as_ref().filter(|_| !matches!(kind, RunKind::PlainAsFarAs(_)));
+        let judge = Judge {
+            expectation,
+            target: TargetInRun { run: kind.run(), step: number, position },
+            keeps_values: kind == RunKind::PlainAsFarAs(number),
+            readings,
+            actual: Vec::new(),
+            case: context.source,
+            pictures: pictures.map(|stem| stem.with(&name)),
+        };
         let named = |failure| {
             let target = expectation.text.clone();
             let position = step.expectations[..position].iter().filter(|earlier| earlier.text == target).count();
             Failure { expectation: Some(Box::new(FailedExpectation { target, position })), ..failure }
         };
-        match (judge.judge(before, memory, context).map_err(named), &mut all) {
+        match (judge.judge(memory, context).map_err(named), &mut all) {
             (Err(failure), _) if failure.symptom != Symptom::Mismatch => return Err(failure),
             (Err(mut failure), Some(all)) => {
                 all.note(&failure.message);
@@ -64,7 +84,10 @@ pub(super) fn judge_expectations(
 
 struct Judge<'a> {
     expectation: &'a Expectation,
-    number: usize,
+    target: TargetInRun,
+    /// Whether a checked run is to be held to this one's values.
+    keeps_values: bool,
+    readings: Readings,
     actual: Vec<u8>,
     case: &'a Source,
     /// What the paths of any pictures start with.
@@ -72,27 +95,57 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn judge(mut self, before: Vec<u8>, memory: &Memory, context: &mut Context) -> Result<(), Failure> {
+    /// The plain run defines the values. A checked run that only rounds them differently passes.
+    fn judge(mut self, memory: &Memory, context: &mut Context) -> Result<(), Failure> {
+        let view = &self.expectation.view;
+        let of_plain_run = TargetInRun { run: Run::Plain, ..self.target };
+        if let Some(plain) = context.values.get(&of_plain_run).filter(|_| self.target.run == Run::Checked)
+            && self.is_only_rounding(plain, &memory.read_view(view)?)
+        {
+            return Ok(());
+        }
+        self.compare_with_reference(memory, context)?;
+        if self.keeps_values && view.layout.holds_floats() {
+            context.values.insert(self.target, memory.read_view(view)?);
+        }
+        Ok(())
+    }
+
+    fn is_only_rounding(&self, plain: &[u8], checked: &[u8]) -> bool {
+        let view = &self.expectation.view;
+        let unwritten = Unwritten::new(view, plain, &[]);
+        is_only_rounding(&view.layout, plain, checked, |at, size| unwritten.has(at, size))
+    }
+
+    fn compare_with_reference(&mut self, memory: &Memory, context: &mut Context) -> Result<(), Failure> {
         const VACUOUS: &str = "it would equal anything else that was not";
-        let Expectation { view, reference, .. } = self.expectation;
+        let Expectation { view, reference, rule, .. } = self.expectation;
         let origin = match reference {
             Reference::Unchanged => " from what it held before".to_owned(),
             Reference::SameAs(other) => format!(" from `{}`", other.name),
-            _ => String::new(),
+            Reference::Values(_) | Reference::Golden => String::new(),
         };
-        if let Some(Compared { tally, was_written }) = expect_large::compare(self.expectation, &before, memory)? {
+        if let Some(Compared { tally, was_written }) =
+            expect_large::compare(self.expectation, &self.readings.before, memory)?
+        {
             if matches!(reference, Reference::SameAs(_)) && !was_written {
-                return Err(self.unwritten(VACUOUS));
+                return Err(self.never_written(&self.expectation.text, VACUOUS));
             }
             return tally.difference().map_or(Ok(()), |difference| Err(self.mismatch(difference, &origin)));
         }
-        self.actual = read(view, memory)?;
+        self.actual = memory.read_view(view)?;
         let expected = match reference {
             Reference::Values(expected) => Cow::Borrowed(expected),
-            Reference::Unchanged => Cow::Owned(Expected::exactly(before)),
+            Reference::Unchanged => Cow::Owned(Expected::exactly(std::mem::take(&mut self.readings.before))),
             Reference::SameAs(other) => {
                 self.require_written(VACUOUS)?;
-                Cow::Owned(rearranged(read(other, memory)?, other, view))
+                let bytes = memory.read_view(other)?;
+                if rule.relation != Relation::Equal
+                    && let Some(path) = Unwritten::new(other, &bytes, &self.readings.reference_inverted).first()
+                {
+                    return Err(self.never_written(&path, "nothing can be compared with it"));
+                }
+                Cow::Owned(rearranged(bytes, other, view))
             }
             Reference::Golden => return self.judge_golden(context),
         };
@@ -102,79 +155,80 @@ impl Judge<'_> {
     fn judge_golden(&self, context: &mut Context) -> Result<(), Failure> {
         let view = &self.expectation.view;
         let picture = view.region().filter(|region| fits_png(region.form));
-        let path = context.goldens.path(&[
-            &self.number.to_string(),
-            &self.expectation.text,
-            if picture.is_some() { "png" } else { "txt" },
-        ]);
+        let extension = if picture.is_some() { "png" } else { "txt" };
+        let path = context.goldens.path(&[&self.target.step.to_string(), &self.expectation.text, extension]);
+        if context.goldens.bless && view.layout.holds_floats() {
+            self.let_the_plain_run_settle(&path, context);
+        }
         let judge = |bytes| {
             self.compare(&read_golden(&path, bytes, &view.layout, picture)?, &format!(" from {}", path.display()))
         };
         let render = || {
             self.require_written("there is nothing to bless")?;
-            let Some(region) = picture else { return Ok(buffer_text::write(&view.layout, &self.actual).into_bytes()) };
+            self.mostly_unwritten().iter().for_each(|problem| context.tools.warn(self.case.describe(problem)));
+            let Some(region) = picture else { return Ok(golden_text::write(&view.layout, &self.actual).into_bytes()) };
             let pixels = self.actual.chunks(region.form.size()).map(|texel| to_rgba(region.form, texel));
             to_png(pixels, region.size[0]).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
         };
         context.goldens.check(&path, judge, render)
     }
 
-    /// Where the target starts in the pattern of the poison.
-    fn poison_offset(&self) -> usize {
-        match &self.expectation.view.storage {
-            Storage::Buffer { offset, .. } => *offset,
-            Storage::Texture(region) => region.origin[0] as usize * region.form.size(),
+    /// The checked run comes first, and settles a golden file in case no plain run follows.
+    fn let_the_plain_run_settle(&self, path: &Path, context: &mut Context) {
+        let of_checked_run = TargetInRun { run: Run::Checked, ..self.target };
+        match self.target.run {
+            Run::Checked if context.goldens.is_settled(path) => {}
+            Run::Checked => _ = context.values.insert(of_checked_run, self.actual.clone()),
+            Run::Plain => {
+                if context
+                    .values
+                    .remove(&of_checked_run)
+                    .is_some_and(|checked| self.is_only_rounding(&self.actual, &checked))
+                {
+                    context.goldens.unsettle(path);
+                }
+            }
         }
+    }
+
+    fn mostly_unwritten(&self) -> Option<Problem> {
+        let Expectation { view, text, span, .. } = self.expectation;
+        let count = self.unwritten().count_of_possible();
+        let total = view.layout.scalar_count();
+        let message =
+            format!("{count} of the {total} values of `{text}` look never written, and its golden file holds them so");
+        (count > total / 2).then(|| Problem::new(span, message))
+    }
+
+    fn unwritten(&self) -> Unwritten<'_> {
+        Unwritten::new(&self.expectation.view, &self.actual, &self.readings.inverted)
     }
 
     fn require_written(&self, so: &str) -> Result<(), Failure> {
-        let view = &self.expectation.view;
-        let is_blank = view.region().map_or_else(
-            || {
-                // A header may have been given a value.
-                let (start, last) = view.layout.trailing_array().unwrap_or((0, &view.layout));
-                is_never_written(last, &self.actual[start..], self.poison_offset() + start)
-            },
-            |region| is_blank(region, &self.actual),
-        );
-        if is_blank { Err(self.unwritten(so)) } else { Ok(()) }
+        if self.unwritten().is_everything() { Err(self.never_written(&self.expectation.text, so)) } else { Ok(()) }
     }
 
-    fn unwritten(&self, so: &str) -> Failure {
-        self.failure(format!("`{}` was never written by step {}, so {so}", self.expectation.text, self.number), &[])
+    fn never_written(&self, name: &str, so: &str) -> Failure {
+        self.failure(format!("`{name}` was never written by step {}, so {so}", self.target.step), &[])
     }
 
     fn mismatch(&self, Difference { summary, details, values }: Difference, origin: &str) -> Failure {
-        Failure {
-            differences: values,
-            ..self.failure(format!("{summary}{origin} after step {}", self.number), &details)
-        }
+        let headline = format!("{summary}{origin} after step {}", self.target.step);
+        Failure { differences: values, ..self.failure(headline, &details) }
     }
 
     fn compare(&self, expected: &Expected, origin: &str) -> Result<(), Failure> {
         let Expectation { view, rule, .. } = self.expectation;
         let (start, layout) = view.compared_layout(rule.unordered);
-        let blank = view.region().map(|region| region.form.to_written(poisoned(4 * region.form.stored_size())));
-        let is_poison = |at: usize, size: usize| match (view.region(), &blank) {
-            (Some(region), Some(blank)) => {
-                let texel = &self.actual[at - at % region.form.size()..][..region.form.size()];
-                region.form.size() >= 4 && blank.starts_with(texel)
-            }
-            _ => crate::data::is_poison_around(&self.actual, at, size, self.poison_offset()),
-        };
-        let comparison = Comparison {
-            name: &view.name,
-            layout: &layout,
-            start,
-            rule,
-            expected,
-            actual: &self.actual,
-            is_poison: &is_poison,
-        };
+        let unwritten = self.unwritten();
+        let is_poison = |at, size| unwritten.has(at, size);
+        let actual = &self.actual;
+        let comparison =
+            Comparison { name: &view.name, layout: &layout, start, rule, expected, actual, is_poison: &is_poison };
         let Some(difference) = comparison.difference() else { return Ok(()) };
         let mut failure = self.mismatch(difference, origin);
         if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {
-            pictures::write(stem, region, (rule, expected, &self.actual), &mut failure);
+            pictures::write(stem, region, (rule, expected, actual), &mut failure);
         }
         Err(failure)
     }
@@ -187,18 +241,6 @@ impl Judge<'_> {
     }
 }
 
-/// Whether every texel is one that a texture with no contents has. A narrow format has several.
-fn is_blank(region: &Region, texels: &[u8]) -> bool {
-    let blank = match region.form.format {
-        format if format.has_color_aspect() => region.form.to_written(poisoned(4 * region.form.stored_size())),
-        _ if !region.starts_blank => Vec::new(),
-        format if format.has_depth_aspect() => 1f32.to_le_bytes().to_vec(),
-        _ => vec![0],
-    };
-    let is_blank = |texel: &[u8]| blank.chunks(texel.len()).any(|unwritten| unwritten == texel);
-    texels.chunks(region.form.size()).all(is_blank)
-}
-
 fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Region>) -> Result<Expected, Failure> {
     let unfit =
         |why: String| Failure::new(Symptom::Invalid, format!("the golden file {} will not do: {why}", path.display()));
@@ -206,7 +248,7 @@ fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Re
         Some(region) => {
             Png::open(bytes).and_then(|png| png.texels(region.form, region.size)).map(Expected::exactly).map_err(unfit)
         }
-        None => buffer_text::read(&Source::from_bytes(path, bytes).map_err(|error| unfit(error.to_string()))?, layout),
+        None => golden_text::read(&Source::from_bytes(path, bytes).map_err(|error| unfit(error.to_string()))?, layout),
     }
 }
 

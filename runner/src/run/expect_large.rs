@@ -7,6 +7,7 @@ use crate::data::{Expected, is_poison, is_poison_around};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, Reference, Storage, View};
 use crate::verdict::{Comparison, Tally};
+use crate::vocabulary::Relation;
 
 pub(super) struct Compared {
     pub tally: Tally,
@@ -24,7 +25,7 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
     let layout = &view.layout;
     let extent = view.layout.extent();
     let Storage::Buffer { buffer, offset } = view.storage else { return Ok(None) };
-    if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() {
+    if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() || rule.relation != Relation::Equal {
         return Ok(None);
     }
     let mut compared = Compared { tally: Tally::default(), was_written: false };

@@ -7,7 +7,7 @@ use shadecheck_instrument::{Slot, link as edits};
 use crate::base::Stop;
 use crate::gpu::{Entry, EntryContents, Gpu, Program, StageCode};
 use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
-use crate::shader::{BufferKind, Checked, Code, Toolbox, optimize};
+use crate::shader::{BufferKind, Checked, Code, Toolbox, normalize_for_naga, optimize};
 use crate::vocabulary::graphics::{BindingType, BufferBindingType};
 use crate::vocabulary::{Optimize, Stage};
 
@@ -67,7 +67,8 @@ impl Linker<'_> {
                     let mut words = adapted(words, step, stage)?;
                     // wgpu numbers a group's bindings from 0 with no gaps, and does not tell passed-through SPIR-V.
                     edits::move_slots(&mut words, &moved);
-                    Code::Spirv(self.optimize(words)?)
+                    let words = self.optimize(words)?;
+                    Code::Spirv(if self.gpu.takes_spirv() { words } else { normalize_for_naga(words, self.tools)? })
                 }
             };
             linked.program.stages.push(StageCode {
@@ -164,6 +165,15 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
 }
 
 impl Linked {
+    pub fn has_spirv(&self) -> bool {
+        self.program.stages.iter().any(|stage| matches!(stage.code, Code::Spirv(_)))
+    }
+
+    /// Whether it does more than prove that it ran.
+    pub fn has_checks(&self) -> bool {
+        self.checked.iter().flatten().any(|checked| checked.has_checks())
+    }
+
     /// Adds an entry, and gives its old and its new slot if they differ.
     fn place(&mut self, mut entry: Entry, bound: EntryContents, keeps_slot: bool) -> Option<(Slot, Slot)> {
         let own = entry.slot;

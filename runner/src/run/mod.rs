@@ -9,14 +9,16 @@ mod link;
 mod pictures;
 mod prepare;
 mod sequence;
+mod unwritten;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
+use self::expect::TargetInRun;
 use self::prepare::Prepared;
 use self::sequence::RunKind;
 use crate::base::{Failure, Run, Source, Stop, Symptom};
@@ -53,6 +55,8 @@ pub enum Phase {
     Compiling(Heading),
     /// A run begins, with a time limit of its own.
     Running(Run),
+    /// That run has code which naga has translated from SPIR-V for another backend.
+    Translated,
     /// A step of that run begins, counted from 1.
     Step(usize),
 }
@@ -67,8 +71,16 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
             let tools = Toolbox::new(&settings, options);
             let goldens = Goldens::new(&settings.expected_folder(&test.root), test, options.bless);
             let pictures = options.artifacts.as_ref().map(|folder| Stem::new(folder, test));
-            let context =
-                Context { source: &source, gpu, tools: &tools, goldens, pictures, progress, verdict: &mut verdict };
+            let context = Context {
+                source: &source,
+                gpu,
+                tools: &tools,
+                goldens,
+                pictures,
+                values: HashMap::new(),
+                progress,
+                verdict: &mut verdict,
+            };
             if let Err(stop) = context.run(test) {
                 verdict.outcome = Outcome::of(stop, &source);
             }
@@ -87,6 +99,8 @@ struct Context<'a> {
     tools: &'a Toolbox<'a>,
     goldens: Goldens,
     pictures: Option<Stem>,
+    /// The targets that one run has left for the other to be held to.
+    values: HashMap<TargetInRun, Vec<u8>>,
     progress: &'a mut dyn FnMut(Phase),
     verdict: &'a mut Verdict,
 }
@@ -123,7 +137,7 @@ impl Context<'_> {
         for shader in &case.shaders {
             compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
         }
-        let plan = Plan::new(&case, &mut library).map_err(|stop| match stop {
+        let mut plan = Plan::new(&case, &mut library).map_err(|stop| match stop {
             // A machine that lacks the feature may well have a compiler that lacks it too.
             Stop::Rejected { .. } => {
                 self.gpu.admit_features(case.requires.iter().copied()).err().map_or(stop, Stop::Skip)
@@ -134,6 +148,8 @@ impl Context<'_> {
         if self.tools.options.export {
             self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
         } else if !plan.steps.is_empty() {
+            self.gpu.admit(&case.requires, &plan).map_err(Stop::Skip)?;
+            plan.fill_large_resources(&case)?;
             self.run_steps(&case, &own_checks, &plan)?;
         }
         self.verdict.blessed = self.goldens.save()?;

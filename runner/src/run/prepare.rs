@@ -21,12 +21,15 @@ pub(super) struct Prepared {
     checked: Option<Vec<Linked>>,
     /// Whether the checked form only tells whether anything faults.
     pub is_screening: bool,
+    /// Whether it has nothing to check, and only shows that each dispatch ran.
+    only_proves: bool,
 }
 
 impl Prepared {
     pub fn first_run(&self) -> RunKind {
         match self.checked {
             None => RunKind::Plain,
+            Some(_) if self.only_proves => RunKind::Proof,
             Some(_) if self.is_screening => RunKind::Screening,
             Some(_) => RunKind::Checked,
         }
@@ -34,7 +37,7 @@ impl Prepared {
 
     pub fn steps_for(&self, kind: RunKind) -> &[Linked] {
         match kind {
-            RunKind::Screening | RunKind::Checked => self.checked.as_ref().unwrap_or(&self.plain),
+            RunKind::Proof | RunKind::Screening | RunKind::Checked => self.checked.as_ref().unwrap_or(&self.plain),
             RunKind::Plain => &self.plain,
             RunKind::PlainAsFarAs(step) => &self.plain[..step],
         }
@@ -49,9 +52,6 @@ impl Prepared {
         context: &mut Context,
     ) -> Result<Self, Stop> {
         let gpu = context.gpu;
-        gpu.admit_features(case.requires.iter().copied())
-            .and_then(|()| gpu.admit_resources(&plan.resources))
-            .map_err(Stop::Skip)?;
         if context.tools.options.trace {
             context.tools.find(Tool::SpirvVal)?;
         }
@@ -77,21 +77,17 @@ impl Prepared {
         let checked = plan.steps.iter().map(|step| preparer.checked(step)).collect::<Result<Vec<_>, _>>()?;
         let lists_records = case.steps.iter().any(|step| !step.records.is_empty());
         if !lists_records && checked.iter().all(Option::is_none) {
-            return Ok(Self { plain, checked: None, is_screening });
+            return Ok(Self { plain, checked: None, is_screening, only_proves: false });
         }
+        let only_proves = !lists_records && !checked.iter().flatten().any(Linked::has_checks);
         let checked = checked.into_iter().zip(&plain).map(|(checked, plain)| checked.unwrap_or_else(|| plain.clone()));
-        Ok(Self { checked: Some(checked.collect()), plain, is_screening })
+        Ok(Self { checked: Some(checked.collect()), plain, is_screening, only_proves })
     }
 }
 
-/// Skips a step that lists a record of a check that cannot run, for `reason`.
+/// Skips a step that must have a record of a check that cannot run, for `reason`.
 pub(super) fn require_checkable(step: &PlannedStep, check: Check, reason: &str) -> Result<(), Stop> {
-    match step
-        .spec
-        .records
-        .iter()
-        .any(|record| record.kind.value == check && !(record.optional && check == Check::Print))
-    {
+    match step.spec.records.iter().any(|record| record.kind.value == check && !record.optional) {
         true => Err(Stop::Skip(format!("the case lists a record of `{check}`, and that check cannot run: {reason}"))),
         false => Ok(()),
     }
@@ -123,7 +119,6 @@ impl Preparer<'_, '_> {
     }
 
     fn plain(&mut self, step: &PlannedStep) -> Result<Linked, Stop> {
-        self.context.gpu.admit_step(step, self.linker.resources).map_err(Stop::Skip)?;
         let inputs = step.stages.iter().map(|stage| self.plain_input(step, &stage.kernel)).collect::<Result<_, _>>()?;
         self.linker.link(step, inputs)
     }
@@ -174,12 +169,17 @@ impl Preparer<'_, '_> {
         if checks.is_empty() && !coverage {
             return Ok(Ok(None));
         }
+        if let Some(reason) = self.context.tools.options.checks_fail.clone() {
+            return Ok(Err(Obstacle { cause: Gap::Adapter, reason }));
+        }
         let mut inputs = Vec::new();
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
             options.entry = Some(kernel.entry.clone());
             options.coverage = coverage;
             options.screening = self.is_screening;
+            options.proves_dispatch = !step.spec.dispatches_nothing();
+            options.driver_cuts_loops = self.context.gpu.cuts_loops();
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
             kernel.shader.leave_out_what_is_defined(&mut options);
             if kernel.shader.hides_unset_variables() && checks.contains(&Check::UninitializedRead) {
@@ -205,8 +205,20 @@ impl Preparer<'_, '_> {
                 StageInput::Checked(checked)
             });
         }
-        let has_checks = inputs.iter().any(|input| matches!(input, StageInput::Checked(_)));
-        has_checks.then(|| self.linker.link(step, inputs)).transpose().map(Ok)
+        let checked = || {
+            inputs
+                .iter()
+                .filter_map(|input| if let StageInput::Checked(checked) = input { Some(checked) } else { None })
+        };
+        let has_checks = checked().any(|checked| checked.has_checks());
+        if checked().next().is_none() {
+            return Ok(Ok(None));
+        }
+        match self.linker.link(step, inputs) {
+            // An adapter with no room for the proof alone leaves no check out.
+            Err(Stop::Skip(_)) if !has_checks => Ok(Ok(None)),
+            linked => Ok(Ok(Some(linked?))),
+        }
     }
 
     fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {

@@ -7,6 +7,8 @@
 //!                    |  no fault was recorded, and the run ...
 //!                    +--- passed ------------------------> plain
 //!                    +--- had a wrong value or an error --> plain, as far as that step
+//!                                                             |  which had the right value
+//!                                                             +--> the same run again, which may now round otherwise
 //! ```
 
 use crate::base::{Failure, Run, Stop, Symptom};
@@ -14,6 +16,8 @@ use crate::verdict::{LocatedRecord, ReportedRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RunKind {
+    /// There is nothing to check. It only shows that each dispatch ran, and judges no values.
+    Proof,
     /// Checked, but it only tells whether anything faults. It ends at the first step that records.
     Screening,
     Checked,
@@ -26,7 +30,7 @@ impl RunKind {
     /// What a user is told of it.
     pub fn run(self) -> Run {
         match self {
-            Self::Screening | Self::Checked => Run::Checked,
+            Self::Proof | Self::Screening | Self::Checked => Run::Checked,
             Self::Plain | Self::PlainAsFarAs(_) => Run::Plain,
         }
     }
@@ -40,6 +44,10 @@ pub(super) struct Ran {
 }
 
 impl Ran {
+    fn failure(&self) -> Option<&Failure> {
+        if let Err(Stop::Failed(failure)) = &self.result { Some(failure) } else { None }
+    }
+
     fn has_fault(&self) -> bool {
         self.records.iter().any(LocatedRecord::is_fault)
     }
@@ -48,15 +56,20 @@ impl Ran {
 pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
     let Some(last) = so_far.last() else { return Some(first) };
     match (last.kind, &last.result) {
+        (RunKind::PlainAsFarAs(_), Ok(())) => {
+            let doubted = so_far.iter().rev().nth(1)?;
+            matches!(doubted.failure()?.symptom, Symptom::Mismatch).then_some(doubted.kind)
+        }
         (RunKind::Plain | RunKind::PlainAsFarAs(_), _) => None,
         (RunKind::Screening, _) if !last.records.is_empty() => Some(RunKind::Checked),
         // Without the guards, a shader that faults may do anything.
-        _ if so_far.iter().any(Ran::has_fault) => None,
-        (RunKind::Screening | RunKind::Checked, Ok(())) => Some(RunKind::Plain),
-        (_, Err(Stop::Failed(Failure { symptom: Symptom::Mismatch | Symptom::Pipeline, step, .. }))) => {
-            step.map(RunKind::PlainAsFarAs)
+        _ if last.has_fault() || so_far.iter().any(|ran| ran.kind == RunKind::Screening && ran.has_fault()) => None,
+        (_, Ok(())) => Some(RunKind::Plain),
+        (_, Err(_)) => {
+            let failure =
+                last.failure().filter(|failure| matches!(failure.symptom, Symptom::Mismatch | Symptom::Pipeline))?;
+            Some(RunKind::PlainAsFarAs(failure.step?)).filter(|&kind| so_far.iter().all(|ran| ran.kind != kind))
         }
-        (_, Err(_)) => None,
     }
 }
 
@@ -65,18 +78,26 @@ pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>
     let mut result = Ok(());
     let mut records = Vec::new();
     let mut screened = Vec::new();
-    let is_checked = runs.len() > 1;
+    let mut is_checked = false;
+    let mut plain_is_right_up_to = 0;
     for ran in runs {
-        let with_note =
-            |result: Result<(), Stop>, note| result.map_err(|stop| stop.amended(|failure| failure.note(note)));
         match ran.kind {
-            RunKind::Screening => (result, screened) = (ran.result, ran.records),
-            RunKind::Checked => (result, records) = (ran.result, ran.records),
-            RunKind::Plain if is_checked => result = with_note(ran.result, HIDDEN_BY_CHECKS),
+            RunKind::Proof => result = ran.result,
+            RunKind::Screening => (result, screened, is_checked) = (ran.result, ran.records, true),
+            RunKind::Checked => (result, records, is_checked) = (ran.result, ran.records, true),
+            RunKind::Plain if is_checked => {
+                result = ran.result.map_err(|stop| stop.amended(|failure| failure.note(HIDDEN_BY_CHECKS)));
+            }
             RunKind::Plain => result = ran.result,
-            RunKind::PlainAsFarAs(_) if ran.result.is_ok() => result = with_note(result, CAUSED_BY_CHECKS),
+            RunKind::PlainAsFarAs(step) if ran.result.is_ok() => plain_is_right_up_to = step,
             RunKind::PlainAsFarAs(_) => {}
         }
+    }
+    if let Err(Stop::Failed(failure)) = &mut result
+        && failure.run == Some(Run::Checked)
+        && failure.step.is_some_and(|step| step <= plain_is_right_up_to)
+    {
+        failure.note(CAUSED_BY_CHECKS);
     }
     screened.retain(LocatedRecord::is_fault);
     let is_lost = !screened.is_empty() && !records.iter().any(LocatedRecord::is_fault);
@@ -125,8 +146,11 @@ mod tests {
         let mut runs = Vec::new();
         while let Some(kind) = next(first, &runs) {
             let (symptom, kinds) = endings[runs.len()];
-            let failure =
-                symptom.map(|symptom| Failure { step: Some(2), ..Failure::new(symptom, format!("in {kind:?}")) });
+            let failure = symptom.map(|symptom| Failure {
+                run: Some(kind.run()),
+                step: Some(2),
+                ..Failure::new(symptom, format!("in {kind:?}"))
+            });
             let records = kinds.iter().copied().map(LocatedRecord::of_kind).collect();
             runs.push(Ran { kind, result: failure.map_or(Ok(()), |failure| Err(failure.into())), records });
         }
@@ -170,10 +194,16 @@ mod tests {
     fn a_failure_in_one_form_alone_says_so() {
         let (_, message, _) = play(Screening, &[PASSES, DIFFERS]);
         assert_eq!(message.unwrap(), format!("in Plain\n{HIDDEN_BY_CHECKS}"));
-        let (runs, message, _) = play(Screening, &[DIFFERS, PASSES]);
-        assert_eq!(runs, [Screening, PlainAsFarAs(2)]);
+        let (runs, message, _) = play(Screening, &[DIFFERS, PASSES, DIFFERS]);
+        assert_eq!(runs, [Screening, PlainAsFarAs(2), Screening]);
         assert_eq!(message.unwrap(), format!("in Screening\n{CAUSED_BY_CHECKS}"));
         assert_eq!(play(Screening, &[DIFFERS, DIFFERS]).1.unwrap(), "in Screening");
+    }
+
+    #[test]
+    fn a_checked_run_that_only_rounds_otherwise_goes_on_to_the_end() {
+        let wanted = (vec![Screening, PlainAsFarAs(2), Screening, Plain], None, vec![]);
+        assert_eq!(play(Screening, &[DIFFERS, PASSES, PASSES, PASSES]), wanted);
     }
 
     #[test]

@@ -17,9 +17,19 @@ pub(crate) struct Interface {
     pub workgroup_bytes: u64,
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
+    /// In code that wgpu validates: how its input at location 0 is interpolated, as a WGSL attribute.
+    pub first_interpolation: String,
     /// Those that its capabilities and extensions do not tell.
     pub needs: Vec<Need>,
     pub matrices: Vec<MatrixNeed>,
+    /// In code that wgpu validates: each texture that is sampled, with the sampler.
+    pub sampled: Vec<Sampling>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    pub texture: Slot,
+    pub sampler: Slot,
 }
 
 /// What a vertex or a fragment stage has at one location.

@@ -43,6 +43,13 @@ pub(crate) struct Checked {
     pub as_storage: Vec<Slot>,
 }
 
+impl Checked {
+    /// Whether it does more than prove that it ran.
+    pub fn has_checks(&self) -> bool {
+        !self.table.sites.is_empty() || !self.table.counters.is_empty()
+    }
+}
+
 /// Why some checks cannot be inserted into a valid module.
 #[derive(Clone, Debug)]
 pub(crate) struct Unfit(pub String);

@@ -4,7 +4,7 @@ use naga::back::{glsl, hlsl, msl};
 use naga::valid::ModuleInfo;
 
 use super::spirv::disassemble;
-use super::{Code, Kernel, Toolbox, module_from_spirv, optimize};
+use super::{Code, Kernel, Toolbox, module_from_spirv, normalize_for_naga, optimize};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::{Listing, Optimize};
 
@@ -19,8 +19,12 @@ pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools:
             (shader.module.clone(), shader.info.clone(), constants)
         }
         _ => {
-            let (module, info) =
-                module_from_spirv(&words()?, &kernel.entry, naga::valid::Capabilities::all()).map_err(failed)?;
+            let (module, info) = module_from_spirv(
+                &normalize_for_naga(words()?, tools)?,
+                &kernel.entry,
+                naga::valid::Capabilities::all(),
+            )
+            .map_err(failed)?;
             (module, info, Vec::new())
         }
     };

@@ -12,13 +12,13 @@ mod tool;
 
 pub(crate) use self::compile::{Request, compile};
 pub(crate) use self::interface::{
-    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Varying,
+    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Sampling, Varying,
 };
 pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
 pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::sources::{SourceLine, Sources};
-pub(crate) use self::spirv::{SpirvShader, optimize, validate, validate_pass, without_language};
+pub(crate) use self::spirv::{SpirvShader, normalize_for_naga, optimize, validate, validate_pass, without_language};
 pub use self::tool::ToolStatus;
 pub(crate) use self::tool::Toolbox;
 

@@ -91,14 +91,19 @@ pub(super) fn run(
     let output = Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
     let output = output.map_err(|error| Failure::new(Symptom::Invalid, format!("cannot run {name}: {error}")))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
-    // A shell script reports its child's signal as 128 plus the number; Windows has negative codes.
-    if output.status.code().is_none_or(|code| matches!(code, 129..=159 | ..-1)) {
+    if output.status.code().is_none_or(means_a_crash) {
         return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)).into());
     }
     if matches!(output.status.code(), Some(126 | 127)) {
         return Err(Stop::Skip(format!("{name} could not start a program that it needs\n{text}")));
     }
     Ok(Output { succeeded: output.status.success(), text })
+}
+
+/// A shell script reports its child's signal as 128 plus the number. On Windows a crash gives an
+/// exception's code, and dxc reports an ordinary error with an HRESULT, which is negative too.
+fn means_a_crash(exit_code: i32) -> bool {
+    matches!(exit_code.cast_unsigned(), 129..=159 | 0x8000_0001..=0x8000_0004 | 0xC000_0000..=0xEFFF_FFFF)
 }
 
 /// The tools of one test, and a folder for their files.
@@ -176,4 +181,17 @@ impl<'a> Toolbox<'a> {
 
 fn scratch_failure(error: std::io::Error) -> Failure {
     Failure::new(Symptom::Invalid, format!("cannot use the temporary folder: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exception_is_a_crash_and_an_hresult_is_not() {
+        // An access violation, a breakpoint, an exception of C++, and a segmentation fault under a shell.
+        assert!([0xC000_0005, 0x8000_0003, 0xE06D_7363, 139].map(u32::cast_signed).into_iter().all(means_a_crash));
+        // E_FAIL, E_INVALIDARG, and plain exits.
+        assert!(![0x8000_4005, 0x8007_0057, u32::MAX, 1, 255].map(u32::cast_signed).into_iter().any(means_a_crash));
+    }
 }

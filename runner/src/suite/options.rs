@@ -22,6 +22,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// How often to run.
     pub repeat: Option<u32>,
+    /// Leaves the checked run out, and names each check as unchecked for this reason.
+    pub checks_fail: Option<String>,
     /// Writes golden files where they are missing or differ.
     pub bless: bool,
     /// Counts the executions of lines and branches.

@@ -35,6 +35,23 @@ impl Uses {
         Some(uses)
     }
 
+    /// A warning for each pattern of a known failure in the suite's settings that fits none of `tests`.
+    pub fn idle_known_failures(tests: &[&Test]) -> Vec<String> {
+        let Some(settings) = tests.first().and_then(|test| Settings::find(&test.path).ok()) else { return Vec::new() };
+        // Settings above the root may be those of other suites too.
+        if settings.folder != tests[0].root {
+            return Vec::new();
+        }
+        let names: Vec<String> = tests.iter().flat_map(|test| [test.case.clone(), test.name()]).collect();
+        let warnings = settings.known_failures.iter().flat_map(|known| {
+            let place = &known.failure.place;
+            known
+                .idle_patterns(&names)
+                .map(move |pattern| format!("the known failure at {place} is for `{pattern}`, and no test is named so"))
+        });
+        warnings.collect()
+    }
+
     /// Whether a file is named like a shader.
     pub fn is_shader(path: &Path) -> bool {
         path.extension()
@@ -76,6 +93,12 @@ impl Uses {
                 self.add_path(&stem.with(&[&shader.name.value, listing.value.name()]));
             }
         }
+        let contents =
+            case.textures.iter().flat_map(|spec| spec.contents.iter().chain(spec.levels.iter().map(|(_, own)| own)));
+        let of_textures =
+            contents.filter_map(|contents| if let format::Contents::File(file) = contents { Some(file) } else { None });
+        let of_buffers = case.buffers.iter().filter_map(|spec| spec.file.as_ref());
+        of_buffers.chain(of_textures).for_each(|file| self.add_path(&file.value));
         for (number, step) in (1_usize..).zip(&case.steps) {
             for expectation in &step.expectations {
                 let golden = |extension| stem.with(&[&number.to_string(), &*expectation.target.text.value, extension]);

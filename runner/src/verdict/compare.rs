@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::unordered::unpaired;
 use crate::base::ValueDifference;
-use crate::data::{Expected, Layout, Rule, ScalarRun, is_poison, to_toml};
+use crate::data::{Expected, Layout, Rule, ScalarRun, to_toml};
 use crate::vocabulary::{Relation, Scalar};
 
 /// How many differing values a failure lists.
@@ -32,19 +32,13 @@ pub(crate) struct Difference {
     pub values: Vec<ValueDifference>,
 }
 
-/// Whether every value of a target, which starts at `offset` in its resource, is still poison.
-pub(crate) fn is_never_written(layout: &Layout, bytes: &[u8], offset: usize) -> bool {
-    let mut all = true;
-    layout.for_each_scalar(0, &mut |at, scalar| all = all && is_poison(&bytes[at..at + scalar.size()], offset + at));
-    all
-}
-
 /// A comparison value by value, so far.
 #[derive(Default)]
 pub(crate) struct Tally {
     compared: usize,
     differing: usize,
     rows: Vec<ValueDifference>,
+    passes_over_floats: bool,
 }
 
 impl Tally {
@@ -52,6 +46,9 @@ impl Tally {
     pub fn add(&mut self, comparison: &Comparison, piece: Range<usize>) {
         let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
         layout.for_each_run(start, 0, &piece, &mut |ScalarRun { nth, scalar, bytes }| {
+            if self.passes_over_floats && scalar.is_float() {
+                return;
+            }
             let own = bytes.start - piece.start..bytes.end - piece.start;
             if expected.compares_everything()
                 && rule.surely_matches(scalar, &expected.bytes[own.clone()], &actual[own.clone()])
@@ -70,7 +67,7 @@ impl Tally {
     }
 
     pub fn difference(self) -> Option<Difference> {
-        let Self { compared, differing, rows } = self;
+        let Self { compared, differing, rows, .. } = self;
         let width = rows.iter().map(|row| row.at.chars().count()).max()?;
         let line = |row: &ValueDifference| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual);
         let mut details: Vec<String> = rows.iter().map(line).collect();
@@ -87,12 +84,21 @@ impl Comparison<'_> {
             return None;
         }
         if let Some(overall) = self.rule.overall {
-            return overall.difference(self);
+            return self.among_integers().or_else(|| overall.difference(self));
         }
         match self.layout.main_sequence().filter(|_| self.rule.unordered) {
             Some((start, _)) => self.in_order(self.start + start).or_else(|| self.in_any_order()),
             None => self.in_order(usize::MAX),
         }
+    }
+
+    /// A bound on the whole is meant for the floats, where there are any.
+    fn among_integers(&self) -> Option<Difference> {
+        let mut tally = Tally { passes_over_floats: true, ..Tally::default() };
+        if self.rule.spares_integers {
+            tally.add(self, 0..self.actual.len());
+        }
+        tally.difference()
     }
 
     /// Compares the values that lie before `end`.

@@ -1,12 +1,9 @@
 //! Golden files. They change only under `--bless`, and only once the whole test has passed.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Failure, MAX_FILE_BYTES, Problem, Source, Symptom, parse_toml, toml_key, write_atomically};
-use crate::data::{Expected, Layout, to_toml};
-use crate::format::{Form, GoldenFile};
+use crate::base::{Failure, MAX_FILE_BYTES, Symptom, write_atomically};
 use crate::suite::{Stem, Test};
 
 /// The golden files of one test.
@@ -55,6 +52,15 @@ impl Goldens {
         Ok(())
     }
 
+    pub fn is_settled(&self, path: &Path) -> bool {
+        self.settled.contains_key(path)
+    }
+
+    /// Lets the next run that comes to `path` settle it anew.
+    pub fn unsettle(&mut self, path: &Path) {
+        self.settled.remove(path);
+    }
+
     /// Writes the files that changed, and gives their paths.
     pub fn save(self) -> Result<Vec<PathBuf>, Failure> {
         let write = |(path, contents): (PathBuf, Vec<u8>)| match require_inside(&self.folder, &path)
@@ -86,53 +92,4 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
         };
         Failure::new(Symptom::Invalid, message)
     })
-}
-
-/// A buffer's golden file: the `equals` that would say the same in a case.
-pub(crate) mod buffer_text {
-    use super::*;
-
-    const SCALARS_PER_LINE: usize = 8;
-
-    pub fn write(layout: &Layout, bytes: &[u8]) -> String {
-        let (offset, layout) = layout.unwrapped();
-        let mut text = String::new();
-        write_key(&mut text, "equals", layout, bytes, offset);
-        text
-    }
-
-    fn write_key(text: &mut String, key: &str, layout: &Layout, bytes: &[u8], offset: usize) {
-        match layout {
-            Layout::Struct { members, .. } => members.iter().for_each(|member| {
-                write_key(
-                    text,
-                    &format!("{key}.{}", toml_key(&member.name)),
-                    &member.layout,
-                    bytes,
-                    offset + member.offset,
-                );
-            }),
-            Layout::Sequence(array) if array.is_array() => {
-                let per_line = if matches!(*array.element, Layout::Scalar(_)) { SCALARS_PER_LINE } else { 1 };
-                _ = write!(text, "{key} = [");
-                for index in 0..array.len {
-                    let before = if index % per_line == 0 { "\n  " } else { " " };
-                    _ = write!(text, "{before}{},", to_toml(&array.element, bytes, offset + index * array.stride));
-                }
-                text.push_str("\n]\n");
-            }
-            _ => _ = writeln!(text, "{key} = {}", to_toml(layout, bytes, offset)),
-        }
-    }
-
-    pub fn read(file: &Source, layout: &Layout) -> Result<Expected, Failure> {
-        let parse = || {
-            let GoldenFile { equals: value } = &GoldenFile::read(&parse_toml(&file.text)?)?;
-            let expected = Expected::encode(layout, value, |encoder| encoder.whole(layout, 0, value))?;
-            // Otherwise a member that the shader gains later would never be compared.
-            if expected.compares_everything() { Ok(expected) } else { Err(value.problem("some values are left out")) }
-        };
-        let unfit = |problem: Problem| format!("the golden file does not fit its target: {}", file.describe(&problem));
-        parse().map_err(|problem| Failure::new(Symptom::Invalid, unfit(problem)))
-    }
 }

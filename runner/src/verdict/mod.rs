@@ -4,9 +4,11 @@ mod compare;
 mod coverage;
 mod export;
 mod golden;
+pub(crate) mod golden_text;
 mod listed;
 mod overall;
 mod record;
+mod rounding;
 mod unchecked;
 mod unordered;
 
@@ -16,13 +18,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
-pub(crate) use self::compare::{Comparison, Difference, Tally, is_never_written};
+pub(crate) use self::compare::{Comparison, Difference, Tally};
 pub use self::coverage::{Coverage, FileCoverage};
 pub use self::export::{Export, ExportedStage};
-pub(crate) use self::golden::{Goldens, buffer_text};
+pub(crate) use self::golden::Goldens;
 pub(crate) use self::listed::{judge_records, note_prints};
 pub(crate) use self::record::LocatedRecord;
 pub use self::record::ReportedRecord;
+pub(crate) use self::rounding::is_only_rounding;
 pub(crate) use self::unchecked::by_reason;
 use crate::base::{Failure, Source, Stop, Symptom};
 

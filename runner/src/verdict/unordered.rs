@@ -3,7 +3,7 @@
 //! With a tolerance or `"any"`, one element can match several, and taking the first that fits
 //! can leave another with none. So pairs found by sorting are then rearranged as needed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::Comparison;
 use crate::data::Sequence;
@@ -24,8 +24,13 @@ pub(super) fn unpaired(
     pairs.join_in_sorted_order(&elements, demanding.clone());
     let is_ambiguous = comparison.rule.within.is_some() || demanding.iter().any(|&index| !elements.demands_all(index));
     let mut missing = Vec::new();
+    let mut open = None;
     for index in demanding {
-        if pairs.of_expected[index].is_none() && !(is_ambiguous && pairs.make_room_for(index, &elements)) {
+        if pairs.of_expected[index].is_some() {
+            continue;
+        }
+        if !(is_ambiguous && pairs.make_room_for(index, open.get_or_insert_with(|| Open::new(&elements, sequence.len))))
+        {
             missing.push(index);
         }
         if missing.len() == enough {
@@ -47,6 +52,16 @@ impl Elements<'_> {
         self.scalars.iter().map(move |&(offset, scalar)| (self.start + index * self.stride + offset, scalar))
     }
 
+    fn scalar(&self, index: usize, column: usize) -> (usize, Scalar) {
+        let (offset, scalar) = self.scalars[column];
+        (self.start + index * self.stride + offset, scalar)
+    }
+
+    fn key_at(&self, bytes: &[u8], index: usize, column: usize) -> i128 {
+        let (at, scalar) = self.scalar(index, column);
+        self.comparison.rule.key(scalar, scalar.read(bytes, at))
+    }
+
     fn demands_something(&self, index: usize) -> bool {
         self.scalars(index).any(|(at, _)| self.comparison.expected.compares(at))
     }
@@ -65,6 +80,48 @@ impl Elements<'_> {
             !expected.compares(at)
                 || rule.matches(scalar, scalar.read(&expected.bytes, at), scalar.read(actual, actual_at))
         })
+    }
+}
+
+/// The actual elements that a search may still come to, in order of one of their scalars. Those
+/// that are within a bound of a value then lie side by side.
+struct Open<'a> {
+    elements: &'a Elements<'a>,
+    /// The scalar's place in an element.
+    column: usize,
+    sorted: Vec<usize>,
+    /// Positions in `sorted`.
+    positions: BTreeSet<usize>,
+}
+
+impl<'a> Open<'a> {
+    /// Goes by the scalar that tells most expected elements apart.
+    fn new(elements: &'a Elements<'a>, len: usize) -> Self {
+        let Comparison { expected, actual, .. } = elements.comparison;
+        let variety = |&column: &usize| {
+            let compared = (0..len).filter(|&index| expected.compares(elements.scalar(index, column).0));
+            compared.map(|index| elements.key_at(&expected.bytes, index, column)).collect::<BTreeSet<_>>().len()
+        };
+        let column = (0..elements.scalars.len()).max_by_key(variety).unwrap_or(0);
+        let mut sorted: Vec<usize> = (0..len).collect();
+        sorted.sort_by_cached_key(|&index| elements.key_at(actual, index, column));
+        Self { elements, column, sorted, positions: (0..len).collect() }
+    }
+
+    /// The positions of those that fit the expected element `index`.
+    fn fitting(&self, index: usize) -> impl Iterator<Item = usize> {
+        let Self { elements, column, sorted, positions } = self;
+        let Comparison { rule, expected, actual, .. } = elements.comparison;
+        let (at, scalar) = elements.scalar(index, *column);
+        let key = elements.key_at(&expected.bytes, index, *column);
+        let middle = sorted.partition_point(|&other| elements.key_at(actual, other, *column) < key);
+        let is_near = move |position: &&usize| {
+            let value = scalar.read(actual, elements.scalar(sorted[**position], *column).0);
+            !expected.compares(at) || rule.matches(scalar, scalar.read(&expected.bytes, at), value)
+        };
+        let near =
+            positions.range(middle..).take_while(is_near).chain(positions.range(..middle).rev().take_while(is_near));
+        near.copied().filter(move |&position| elements.fit(index, sorted[position]))
     }
 }
 
@@ -100,25 +157,32 @@ impl Pairs {
     }
 
     /// Looks for a chain of elements that can each move to another partner, ending at a free one.
-    fn make_room_for(&mut self, newcomer: usize, elements: &Elements) -> bool {
-        let mut wanted_by: Vec<Option<usize>> = vec![None; self.of_actual.len()];
+    /// What a search that fails has come to leads to no free one, now or later, and so stays closed.
+    fn make_room_for(&mut self, newcomer: usize, open: &mut Open) -> bool {
+        let mut wanted_by = HashMap::new();
+        let mut closed = Vec::new();
         let mut displaced = VecDeque::from([newcomer]);
         while let Some(expected) = displaced.pop_front() {
-            for actual in 0..self.of_actual.len() {
-                if wanted_by[actual].is_some() || !elements.fit(expected, actual) {
-                    continue;
+            let earlier = closed.len();
+            let mut freed = None;
+            for position in open.fitting(expected) {
+                let actual = open.sorted[position];
+                closed.push(position);
+                wanted_by.insert(actual, expected);
+                displaced.extend(self.of_actual[actual]);
+                if self.of_actual[actual].is_none() {
+                    freed = Some(actual);
+                    break;
                 }
-                wanted_by[actual] = Some(expected);
-                if let Some(holder) = self.of_actual[actual] {
-                    displaced.push_back(holder);
-                    continue;
+            }
+            if freed.is_some() {
+                while let Some(actual) = freed {
+                    freed = self.join(wanted_by[&actual], actual);
                 }
-                let mut freed = Some(actual);
-                while let Some((taker, actual)) = freed.and_then(|actual| Some((wanted_by[actual]?, actual))) {
-                    freed = self.join(taker, actual);
-                }
+                open.positions.extend(closed);
                 return true;
             }
+            closed[earlier..].iter().for_each(|position| _ = open.positions.remove(position));
         }
         false
     }

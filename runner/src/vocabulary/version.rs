@@ -17,7 +17,8 @@ pub struct VersionRange {
 }
 
 fn numbers(version: &str) -> Option<Vec<u64>> {
-    version.split('.').map(|part| part.parse().ok()).collect()
+    // AMDVLK's quarters, as in `2025.Q2`.
+    version.split('.').map(|part| part.trim_start_matches('Q').parse().ok()).collect()
 }
 
 impl VersionRange {
@@ -66,6 +67,7 @@ mod tests {
             ("=22.3.6", "22.3.60", false),
             ("<535.1.1", "535.1", true),
             ("<25", "", false),
+            (">=2025.Q2", "2025.2.1", true),
         ];
         for (range, version, is_in) in rows {
             assert_eq!(VersionRange::from_text(range).unwrap().contains(version), is_in, "{version} {range}");

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use shadecheck_runner::format::{Action, CopyEnds, MAX_TIMEOUT_SECONDS, Sampler, Step, to_text};
-use shadecheck_runner::{DEFAULT_TIMEOUT, Feature};
+use shadecheck_runner::{DEFAULT_TIMEOUT, Feature, is_enabled_where_offered};
 
 use self::buffer::Buffer;
 use self::element::{Element, Struct};
@@ -23,7 +23,7 @@ use self::expect::{Expectation, Form};
 use self::pipeline::Pipeline;
 use self::shader::Shader;
 use self::tokens::Tokens;
-use super::draft::{Draft, plain};
+use super::draft::{Draft, Warning, plain};
 use super::{Imported, refuse};
 
 /// The most commands, with repeats written out.
@@ -48,6 +48,17 @@ const REQUIRED: &[(&str, Feature)] = &[
 const UNAVAILABLE: &[&str] =
     &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
 
+/// What wgpu enables, or the runner asks for when a step needs it.
+const FOLLOWED_FROM_STATE: &[&str] = &[
+    "depthBiasClamp",
+    "depthClamp",
+    "fillModeNonSolid",
+    "fragmentStoresAndAtomics",
+    "independentBlend",
+    "vertexPipelineStoresAndAtomics",
+    "VK_KHR_get_physical_device_properties2",
+];
+
 enum Command {
     Step(Box<Step>),
     Expect(Expectation),
@@ -65,6 +76,7 @@ struct Script<'a> {
     files: HashMap<&'a str, String>,
     pipelines: HashMap<&'a str, Pipeline>,
     requires: BTreeSet<Feature>,
+    warnings: Vec<Warning>,
     /// The conformance suite builds the shaders of such a script for that version.
     asks_for_spirv_1_4: bool,
     /// The size that each attachment has been given.
@@ -88,6 +100,7 @@ pub(super) fn convert(text: &str, path: &Path, draft: &mut Draft) -> Imported<()
         script.declaration(word, &mut tokens, crate::discover::parent(path))?;
         tokens.end_of_statement()?;
     }
+    draft.warnings.append(&mut script.warnings);
     script.write(draft)
 }
 
@@ -103,6 +116,12 @@ impl<'a> Script<'a> {
                 let name = tokens.word()?.rsplit('.').next().unwrap_or_default();
                 if UNAVAILABLE.contains(&name) {
                     return tokens.refuse(format!("wgpu cannot be asked for `{name}`"));
+                }
+                if !is_enabled_where_offered(name) && !FOLLOWED_FROM_STATE.contains(&name) {
+                    let warning = format!(
+                        "the script needs `{name}`, which shadecheck does not know; the case runs without asking for it"
+                    );
+                    self.warnings.push(Warning { line: tokens.line, text: warning });
                 }
                 self.asks_for_spirv_1_4 |= name == "VK_KHR_spirv_1_4";
                 self.requires.extend(REQUIRED.iter().find(|&&(amber, _)| amber == name).map(|&(_, feature)| feature));

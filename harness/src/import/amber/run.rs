@@ -125,9 +125,17 @@ impl Script<'_> {
             let fan = self.fan(tokens, index, count)?;
             index = Some(fan);
             count = self.buffers[fan].bytes.len() / 4;
-        } else if let Some(id) = index.filter(|&id| self.buffers[id].scalar().bytes == 1) {
-            // wgpu has no 8-bit indices.
-            index = Some(self.index_buffer(tokens, self.buffers[id].indices().collect())?);
+        } else if let Some(id) = index {
+            // Amber never restarts a strip. wgpu does at an index of all ones, and has no 8-bit indices.
+            let indices = &self.buffers[id];
+            let restarts_at =
+                |ones: u32| topology.is_strip() && indices.indices().take(count).any(|index| index == ones);
+            if restarts_at(u32::MAX) {
+                return tokens.refuse("wgpu would restart this strip at the index 0xFFFFFFFF");
+            }
+            if indices.scalar().bytes == 1 || (indices.scalar().bytes == 2 && restarts_at(u16::MAX.into())) {
+                index = Some(self.index_buffer(tokens, indices.indices().collect())?);
+            }
         }
         let (Ok(count), Ok(first)) = (u32::try_from(count), i32::try_from(first)) else {
             return tokens.refuse("a draw of over 2^31 vertices");

@@ -83,6 +83,25 @@ impl Emitter<'_> {
         }
     }
 
+    /// `value` if `condition` holds, and otherwise zero, with no branch. It is a scalar, a vector or a struct of those.
+    pub fn value_or_zero(&mut self, condition: Id, value: Id) -> Result<Id> {
+        let ty = self.module.type_of(value)?;
+        let parts = match self.module.ty(ty)? {
+            Type::Struct { members } => members.to_vec(),
+            Type::Vector { component, count } => vec![component; count.min(16) as usize],
+            _ => {
+                let zero = self.module.zero(ty);
+                return Ok(self.value(Op::Select, ty, &[condition, value, zero]));
+            }
+        };
+        let mut chosen = Vec::new();
+        for (which, part_type) in (0_u32..).zip(parts) {
+            let part = self.value_with(Op::CompositeExtract, part_type, [value.operand(), which.into()]);
+            chosen.push(self.value_or_zero(condition, part)?);
+        }
+        Ok(self.value(Op::CompositeConstruct, ty, &chosen))
+    }
+
     pub fn any(&mut self, booleans: &[Id]) -> Id {
         let any = booleans.iter().copied().reduce(|any, one| self.test(Op::LogicalOr, &[any, one]));
         any.unwrap_or_else(|| self.module.boolean(false))

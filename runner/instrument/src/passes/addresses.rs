@@ -5,7 +5,7 @@ use super::cells::Grain;
 use super::effect::MemoryAccess;
 use super::outline::Inside;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id};
+use crate::ir::{Bound, Emitter, Id};
 use crate::launch::ADDRESS_WORDS;
 use crate::recorder::Recorder;
 use crate::{Input, Result};
@@ -106,6 +106,36 @@ impl Target {
     pub fn is_allowed(&self, code: &mut Emitter) -> Id {
         let tests = [code.test_with(Op::INotEqual, self.ordinal, 0), code.test_with(Op::IEqual, self.table, 0)];
         code.any(&tests)
+    }
+
+    /// Where the access is not allowed, points it at the start of the first buffer. lavapipe makes a
+    /// read whose address is the same in every lane even if no lane takes its branch.
+    pub fn divert(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        inside: &mut Inside,
+        access: &MemoryAccess,
+        is_allowed: Id,
+    ) -> Result<()> {
+        let pointer = &access.pointer;
+        let first_row = code.uint(0);
+        let words = [self.read_column(code, recorder, first_row, 0)?, self.read_column(code, recorder, first_row, 1)?];
+        let uint = code.module.uint_type();
+        let pair = code.module.vector_type(uint, 2);
+        let start = code.value(Op::CompositeConstruct, pair, &words);
+        let root_type = code.module.type_of(pointer.root)?;
+        let harmless = code.value(Op::Bitcast, root_type, &[start]);
+        let mut parts = vec![code.value(Op::Select, root_type, &[is_allowed, inside.get(pointer.root), harmless])];
+        for step in &pointer.steps {
+            parts.push(if step.bound == Bound::Member {
+                step.index
+            } else {
+                code.value_or_zero(is_allowed, inside.get(step.index))?
+            });
+        }
+        inside.replace(access.operand, code.chain(pointer, &parts));
+        Ok(())
     }
 
     pub fn detail(&self) -> [Id; 3] {

@@ -5,7 +5,7 @@
 
 use super::bounds::guard;
 use super::descriptors::{self, clamped, doubtful_index, needs_guard};
-use super::outline::outline;
+use super::outline::{outline, work_out};
 use super::texels::TexelAccess;
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::Op;
@@ -75,13 +75,19 @@ fn filter_result(code: &mut Emitter, recorder: &mut Recorder, place: &Place, poi
         code.push(inst.clone());
         return Ok(());
     };
-    let raw = code.value_with(inst.op(), ty, inst.operands.clone());
-    outline(code, inst, pointers.iter().flat_map(Pointer::parts).chain([raw]), |code, inside| {
+    // lavapipe 25.3 and later can crash on a branch that follows a sample through a non-uniform
+    // index, even in a shader with no checks. So the branch comes first, and only a choice after.
+    let is_bound = work_out(code, pointers.iter().flat_map(Pointer::parts), |code, inside| {
         let comparisons =
             descriptors::comparisons(code, recorder, (place, Access::Read), pointers, |id| inside.get(id))?;
-        let zero = code.module.zero(ty);
-        guard(code, recorder, &comparisons, Some(zero), |_, _| Ok(Some(inside.get(raw))))
-    })
+        let no = code.uint(0);
+        guard(code, recorder, &comparisons, Some(no), |code, _| Ok(Some(code.uint(1))))
+    })?;
+    let is_bound = code.test_with(Op::INotEqual, is_bound, 0);
+    let raw = code.value_with(inst.op(), ty, inst.operands.clone());
+    let kept = code.value_or_zero(is_bound, raw)?;
+    code.define(inst.result_id.unwrap_or(Id::NONE), Op::CopyObject, ty, &[kept]);
+    Ok(())
 }
 
 fn guard_texel(

@@ -147,6 +147,12 @@ fn guard_access(
             let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place).constant(code);
             let target = Target::find(code, recorder, place, inside, access)?;
             let is_allowed = target.is_allowed(code);
+            if place.options.addressed_buffers == Some(0) {
+                return recorder.report(code, site, &target.detail()).map(|()| zero);
+            }
+            if access.kind == Kind::Read {
+                target.divert(code, recorder, inside, access, is_allowed)?;
+            }
             let report = |code: &mut Emitter| recorder.report(code, site, &target.detail()).map(|()| zero);
             code.if_else(is_allowed, |code| Ok(inside.repeat(code, inst)), report)
         })

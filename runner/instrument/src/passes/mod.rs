@@ -7,6 +7,7 @@ mod bounds;
 mod callbacks;
 mod cells;
 mod coverage;
+mod cut_loops;
 mod descriptors;
 mod effect;
 mod faults;
@@ -20,8 +21,10 @@ mod outline;
 mod plain_accesses;
 pub(crate) mod pointer_arguments;
 mod print;
+mod proof;
 mod races;
 mod screen;
+mod shadow_order;
 mod texels;
 mod uninitialized;
 mod unreachable;
@@ -32,6 +35,7 @@ use std::cell::OnceCell;
 use foldhash::HashSet;
 pub(crate) use walk::Place;
 
+use self::Purpose::Checks;
 use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::recorder::Recorder;
 use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, UncheckedSite, derive};
@@ -46,38 +50,62 @@ pub(crate) enum Progress {
 
 struct Pass {
     name: &'static str,
-    /// The pass runs if any of these is asked for, or with none if coverage is.
-    serves: &'static [Check],
+    serves: Purpose,
     run: fn(&mut Work) -> Result<Progress>,
+}
+
+/// What has to be asked for if a pass is to run.
+enum Purpose {
+    /// Any one of these.
+    Checks(&'static [Check]),
+    Coverage,
+    Proof,
+}
+
+impl Purpose {
+    fn is_wanted(&self, options: &Options) -> bool {
+        match self {
+            Checks(checks) => checks.iter().any(|check| options.checks.contains(check)),
+            Self::Coverage => options.coverage,
+            Self::Proof => options.proves_dispatch,
+        }
+    }
 }
 
 const PASSES: &[Pass] = &[
     // First, so that the copies of a function share its counts.
-    Pass { name: "coverage", serves: &[], run: coverage::run },
-    Pass { name: "plain-accesses", serves: Check::ALL, run: plain_accesses::run },
-    Pass { name: "pointer-arguments", serves: Check::ALL, run: pointer_arguments::run },
-    Pass { name: "callbacks", serves: Check::ALL, run: callbacks::run },
+    Pass { name: "coverage", serves: Purpose::Coverage, run: coverage::run },
+    Pass { name: "plain-accesses", serves: Checks(Check::ALL), run: plain_accesses::run },
+    Pass { name: "pointer-arguments", serves: Checks(Check::ALL), run: pointer_arguments::run },
+    Pass { name: "callbacks", serves: Checks(Check::ALL), run: callbacks::run },
     // Before any pass adds arithmetic of its own.
-    Pass { name: "undefined-arithmetic", serves: &[Check::UndefinedArithmetic], run: arithmetic::run },
-    Pass { name: "non-finite", serves: &[Check::NonFinite], run: non_finite::run },
-    Pass { name: "non-uniform-index", serves: &[Check::NonUniformIndex], run: non_uniform_index::run },
-    Pass { name: "workgroup-race", serves: &[Check::WorkgroupRace], run: races::in_workgroup_memory },
-    Pass { name: "storage-race", serves: &[Check::StorageRace], run: races::in_storage },
-    // After the races, since it makes barriers order more than the shader's own do.
-    Pass { name: "uninitialized-read", serves: &[Check::UninitializedRead], run: uninitialized::run },
-    Pass { name: "print", serves: &[Check::Print], run: print::run },
-    Pass { name: "divergent-barrier", serves: &[Check::DivergentBarrier], run: barriers::run },
-    Pass { name: "unreachable", serves: &[Check::Unreachable], run: unreachable::run },
-    Pass { name: "runaway-loop", serves: &[Check::RunawayLoop], run: loops::run },
+    Pass { name: "undefined-arithmetic", serves: Checks(&[Check::UndefinedArithmetic]), run: arithmetic::run },
+    Pass { name: "non-finite", serves: Checks(&[Check::NonFinite]), run: non_finite::run },
+    Pass { name: "non-uniform-index", serves: Checks(&[Check::NonUniformIndex]), run: non_uniform_index::run },
+    Pass { name: "workgroup-race", serves: Checks(&[Check::WorkgroupRace]), run: races::in_workgroup_memory },
+    Pass { name: "storage-race", serves: Checks(&[Check::StorageRace]), run: races::in_storage },
+    Pass { name: "uninitialized-read", serves: Checks(&[Check::UninitializedRead]), run: uninitialized::run },
+    // After the races, which go by what the shader's own barriers order.
+    Pass {
+        name: "shadow-order",
+        serves: Checks(&[Check::WorkgroupRace, Check::UninitializedRead]),
+        run: shadow_order::run,
+    },
+    Pass { name: "print", serves: Checks(&[Check::Print]), run: print::run },
+    Pass { name: "divergent-barrier", serves: Checks(&[Check::DivergentBarrier]), run: barriers::run },
+    Pass { name: "unreachable", serves: Checks(&[Check::Unreachable]), run: unreachable::run },
+    Pass { name: "runaway-loop", serves: Checks(&[Check::RunawayLoop]), run: loops::run },
+    Pass { name: "cut-loops", serves: Checks(&[Check::RunawayLoop]), run: cut_loops::run },
+    Pass { name: "proof", serves: Purpose::Proof, run: proof::run },
     // These move instructions into generated functions, where no later pass would see them.
     Pass {
         name: "image-bounds",
-        serves: &[Check::DescriptorOutOfBounds, Check::TexelOutOfBounds],
+        serves: Checks(&[Check::DescriptorOutOfBounds, Check::TexelOutOfBounds]),
         run: image_bounds::run,
     },
     Pass {
         name: "out-of-bounds",
-        serves: &[Check::OutOfBounds, Check::DescriptorOutOfBounds, Check::AddressOutOfBounds],
+        serves: Checks(&[Check::OutOfBounds, Check::DescriptorOutOfBounds, Check::AddressOutOfBounds]),
         run: memory_bounds::run,
     },
 ];
@@ -141,9 +169,7 @@ pub fn instrument_parsed(
         return Ok(Instrumented { words: words.to_vec(), table });
     }
     let mut work = Work::new(module, options);
-    for pass in PASSES.iter().filter(|pass| {
-        pass.serves.iter().any(|check| options.checks.contains(check)) || (pass.serves.is_empty() && options.coverage)
-    }) {
+    for pass in PASSES.iter().filter(|pass| pass.serves.is_wanted(options)) {
         let progress = (pass.run)(&mut work)?;
         if let Some(observer) = &mut observer {
             let snapshot = (progress == Progress::Changed).then(|| work.clone().finish()).transpose()?;
@@ -152,7 +178,7 @@ pub fn instrument_parsed(
         }
     }
     let table = &mut work.recorder.table;
-    if table.record_buffer.is_none() || (table.sites.is_empty() && table.counters.is_empty()) {
+    if table.record_buffer.is_none() || (table.sites.is_empty() && table.counters.is_empty() && table.proof.is_none()) {
         // Whatever the passes changed serves no check.
         let table = SiteTable {
             unchecked: std::mem::take(&mut table.unchecked),

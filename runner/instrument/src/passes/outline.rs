@@ -21,6 +21,11 @@ impl Inside {
         self.0.push((outer, code.chain(pointer, &parts)));
     }
 
+    /// From now on `inner` stands for `outer`.
+    pub fn replace(&mut self, outer: Id, inner: Id) {
+        self.0.push((outer, inner));
+    }
+
     /// Makes a handle or a texel pointer again from its descriptors, so that their marks hold.
     pub fn rebuild_handle(&mut self, code: &mut Emitter, pointers: &Pointers, outer: Id) -> Result<()> {
         let inst = pointers.definition(outer).ok_or_else(|| malformed(format!("%{outer} has no definition")))?;

@@ -17,10 +17,7 @@ pub(super) fn mark_on_leaving(work: &mut Work) -> Result<()> {
         let site = code.load(latest)?;
         let one = code.uint(1);
         let has_faulted = code.test_with(Op::INotEqual, site, 0);
-        code.when(has_faulted, |code| {
-            work.recorder.write(code, site, one);
-            Ok(())
-        })
+        code.when(has_faulted, |code| work.recorder.update(code, Op::AtomicExchange, site, one))
     })?;
     let entries: HashSet<_> = work.entries.iter().map(|entry| entry.function).collect();
     _ = walk::rewrite(work, |code, _, place| {

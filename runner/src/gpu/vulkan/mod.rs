@@ -46,6 +46,12 @@ struct Physical<'a> {
     handle: vk::PhysicalDevice,
 }
 
+/// Whether this feature or extension of Vulkan is enabled wherever a driver has it.
+pub fn is_enabled_where_offered(name: &str) -> bool {
+    let mut features = registry::FEATURE_STRUCTS.iter().flat_map(|kind| kind.members).chain(registry::CORE_FEATURES);
+    features.any(|known| *known == name) || registry::EXTENSIONS.iter().any(|known| known.to_bytes() == name.as_bytes())
+}
+
 /// Lets wgpu take the cooperative matrices of WGSL.
 pub(super) fn experimental_features() -> wgpu::ExperimentalFeatures {
     // SAFETY: their bugs can harm only a worker process, whose end is one test's result.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::cache::{Entry, Inputs, prerequisites};
+use super::cache::{Entry, Inputs};
 use super::messages::failure;
 use super::{Request, glslang};
 use crate::base::{Named, Stop};
@@ -36,25 +36,22 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     arguments.extend(request.spec.build.args.iter().map(Into::into));
 
     let file = (!is_a_copy).then_some(&*input);
-    let (output_flag, dependencies_flag) = match compiler {
-        Tool::Glslang => ("-o", Some("--depfile")),
-        Tool::Slangc => ("-o", Some("-depfile")),
-        _ => ("-Fo", None),
-    };
-    // Without a list of the files that it read, a compiler's output cannot safely be kept.
-    let cache = tools.options.cache.as_deref().filter(|_| dependencies_flag.is_some());
     let inputs =
         Inputs { program: &program, version: version.as_deref(), arguments: &arguments, folder: &folder, file, text };
-    let entry = cache.and_then(|cache| Entry::new(cache, &inputs));
+    // Most of dxc is in a library that could be anywhere.
+    let cache = tools.options.cache.as_deref().filter(|_| compiler != Tool::Dxc);
+    let entry_now = || cache.and_then(|cache| Entry::new(cache, &inputs));
+    let entry = entry_now();
     if let Some(words) = entry.as_ref().and_then(Entry::load) {
         return Ok(words);
     }
 
     let output = tools.vacant("compiled.spv")?;
     let dependencies = tools.vacant("dependencies.txt")?;
+    let output_flag = if compiler == Tool::Dxc { "-Fo" } else { "-o" };
     let mut files: Vec<PathBuf> = vec![input.clone(), output_flag.into(), output.clone()];
-    if let Some(flag) = dependencies_flag.filter(|_| entry.is_some() || compiler == Tool::Glslang) {
-        files.extend([flag.into(), dependencies.clone()]);
+    if compiler == Tool::Glslang {
+        files.extend(["--depfile".into(), dependencies.clone()]);
     }
     let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
     let said = tool::run(&program, all_arguments, &folder)?;
@@ -71,10 +68,11 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     let mut words = read_module(&output, compiler.name())?;
     if compiler == Tool::Glslang {
         let rule = std::fs::read_to_string(&dependencies).unwrap_or_default();
-        words = glslang::with_texts_mended(&words, &prerequisites(&rule));
+        words = glslang::with_texts_mended(&words, &glslang::prerequisites(&rule));
     }
-    if let Some(entry) = entry {
-        entry.store(&inputs, &dependencies, tools.scratch()?, &words);
+    // A file that changed while the compiler ran may not be the one that it read.
+    if let Some(entry) = entry.filter(|before| Some(before) == entry_now().as_ref()) {
+        entry.store(&words);
     }
     Ok(words)
 }

@@ -89,3 +89,22 @@ fn packed(text: &str, widen: fn(u8) -> u32) -> Vec<u32> {
         .map(|four| (0..).zip(four).fold(0, |word, (place, &byte)| word | widen(byte) << (8 * place)))
         .collect()
 }
+
+/// The files after the colon of a Makefile rule.
+pub(super) fn prerequisites(rule: &str) -> Vec<String> {
+    let mut files = vec![String::new()];
+    let mut letters = rule.split_once(": ").map_or("", |rule| rule.1).chars().peekable();
+    while let Some(letter) = letters.next() {
+        let escaped = match letter {
+            '\\' => letters.next_if(|next| " :#[]\\".contains(*next)),
+            '$' => letters.next_if_eq(&'$'),
+            _ => None,
+        };
+        match files.last_mut() {
+            Some(file) if escaped.is_some() || !letter.is_whitespace() => file.push(escaped.unwrap_or(letter)),
+            _ => files.push(String::new()),
+        }
+    }
+    files.retain(|file| !file.is_empty() && file != "\\");
+    files
+}

@@ -18,6 +18,10 @@ const INTERNAL_ERRORS: &[&str] = &[
     "note[E9999",
     "thread '",
 ];
+/// dxc's, which come after `error:`. In lower case.
+const DXC_INTERNAL_ERROR: &str = "internal compiler error";
+const DXC_BAD_OUTPUT: [&str; 3] =
+    ["generated spir-v is invalid", "failed to legalize spir-v", "failed to optimize spir-v"];
 /// How one refuses its command line, which says nothing of the shader.
 const USAGE_ERRORS: &[&str] =
     &["use -h for usage", "unknown command-line option", "Unknown argument", "--> command line"];
@@ -58,13 +62,54 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
     if let Some(cause) = text.lines().find_map(marked_include).or(quote.then(|| QUOTED_PATH.to_owned())) {
         return Failure::new(Symptom::Invalid, format!("{cause}\n{shown}")).into();
     }
-    let starts = said
-        .lines()
-        .map(|line| line.trim_start_matches(|letter: char| " :()".contains(letter) || letter.is_ascii_digit()));
-    if starts.into_iter().any(|line| INTERNAL_ERRORS.iter().any(|sign| line.starts_with(sign))) {
+    let starts = || said.lines().map(without_position);
+    let has_error = |sign: &str| {
+        starts().any(|line| {
+            line.to_lowercase().trim_start_matches("fatal ").trim_start_matches("error: ").starts_with(sign)
+        })
+    };
+    if starts().any(|line| INTERNAL_ERRORS.iter().any(|sign| line.starts_with(sign))) || has_error(DXC_INTERNAL_ERROR) {
         return Failure::new(Symptom::Crash, format!("{compiler} stopped with an internal error\n{shown}")).into();
     }
-    Stop::Rejected { compiler: compiler.to_owned(), said, shown }
+    if DXC_BAD_OUTPUT.into_iter().any(has_error) {
+        return Failure::new(Symptom::Compile, format!("{compiler} made invalid SPIR-V\n{shown}")).into();
+    }
+    Stop::Rejected { compiler: compiler.to_owned(), said: without_warnings(&said), shown }
+}
+
+/// A line, whose path has been cut out, without the line and column that followed that.
+fn without_position(line: &str) -> &str {
+    line.trim_start_matches(|letter: char| " :(),".contains(letter) || letter.is_ascii_digit())
+}
+
+/// A warning is not why a shader was rejected. It goes on, with its notes, until the next error.
+fn without_warnings(said: &str) -> String {
+    let mut is_in_warning = false;
+    let mut has_errors = false;
+    let mut kept = Vec::new();
+    for line in said.lines() {
+        let severity = severity(line);
+        is_in_warning = severity.map_or(is_in_warning, |word| word == "warning");
+        has_errors |= severity == Some("error");
+        kept.extend((!is_in_warning).then_some(line));
+    }
+    // With no error at all, the warnings must have been taken for errors.
+    if has_errors { kept.join("\n") } else { said.to_owned() }
+}
+
+/// Of a line such as `WARNING: 0:3: text`, `error[E1]: text` or `a.hlsl(3): fatal error 12: text`.
+fn severity(line: &str) -> Option<&'static str> {
+    let line = line.to_lowercase();
+    line.split(": ").take(2).find_map(|part| {
+        let part = without_position(part).trim_start_matches("fatal ");
+        let is_only_a_code = |rest: &str| {
+            rest.trim_start_matches([' ', '[', 'e', 'x'])
+                .trim_end_matches(']')
+                .chars()
+                .all(|letter| letter.is_ascii_digit())
+        };
+        ["warning", "error"].into_iter().find(|word| part.strip_prefix(word).is_some_and(is_only_a_code))
+    })
 }
 
 fn marked_include(message: &str) -> Option<String> {

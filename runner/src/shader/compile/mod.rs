@@ -5,6 +5,7 @@ mod built_in;
 mod cache;
 mod custom;
 mod glslang;
+mod includes;
 mod messages;
 
 use std::path::{Path, PathBuf};

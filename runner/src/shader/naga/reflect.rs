@@ -1,5 +1,6 @@
 //! An entry point's interface, from naga's IR.
 
+use naga::common::wgsl::ToWgsl;
 use naga::valid::GlobalUse;
 use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ScalarKind, StorageAccess,
@@ -9,7 +10,7 @@ use shadecheck_instrument::Slot;
 
 use super::{NagaShader, Specialized};
 use crate::data::{Layout, Member, NumberKind, Shape, TexelForm};
-use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Varying};
+use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Sampling, Varying};
 use crate::vocabulary::graphics::{StorageTextureAccess, TextureViewDimension as Dimension};
 use crate::vocabulary::{Scalar, Stage};
 
@@ -44,7 +45,18 @@ impl NagaShader {
                 interface.set_push(variable.name.as_deref(), layout);
             }
         }
+        let slot = |variable: Handle<GlobalVariable>| {
+            module.global_variables[variable]
+                .binding
+                .map(|binding| Slot { set: binding.group, binding: binding.binding })
+        };
+        let pairs = uses.into_iter().flat_map(|uses| uses.sampling_set.iter());
+        interface.sampled = pairs
+            .filter_map(|pair| Some(Sampling { texture: slot(pair.image)?, sampler: slot(pair.sampler)? }))
+            .collect();
         for function in module.entry_points.iter().filter(|point| is_entry(point)).map(|point| &point.function) {
+            let first = function.arguments.iter().find_map(|argument| first_interpolation(module, argument));
+            interface.first_interpolation = first.unwrap_or_default();
             function.arguments.iter().for_each(|argument| {
                 add_varyings(module, argument.ty, argument.binding.as_ref(), &mut interface.inputs)
             });
@@ -68,6 +80,18 @@ fn add_varyings(module: &Module, ty: Handle<Type>, binding: Option<&naga::Bindin
         }
         _ => {}
     }
+}
+
+fn first_interpolation(module: &Module, argument: &naga::FunctionArgument) -> Option<String> {
+    let members =
+        if let TypeInner::Struct { members, .. } = &module.types[argument.ty].inner { &members[..] } else { &[] };
+    members.iter().map(|member| &member.binding).chain([&argument.binding]).find_map(|binding| match binding {
+        Some(naga::Binding::Location { location: 0, interpolation: Some(kind), sampling, .. }) => {
+            let sampling = sampling.map(|sampling| format!(", {}", sampling.to_wgsl())).unwrap_or_default();
+            Some(format!("@interpolate({}{sampling})", kind.to_wgsl()))
+        }
+        _ => None,
+    })
 }
 
 fn number_kind(kind: ScalarKind) -> NumberKind {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use shadecheck_instrument::ir::spirv::SourceLanguage;
 use shadecheck_instrument::ir::words_from_bytes;
+use shadecheck_instrument::link::leaves_a_loop_from_a_switch;
 
 use super::older_tools::{could_not_read, is_only_newer, newer_language, restore_language, too_old, without_language};
 use super::validate_pass;
@@ -38,12 +39,27 @@ pub(crate) fn optimize(words: Vec<u32>, level: Optimize, tools: &Toolbox) -> Res
         Optimize::Performance => "-O",
         Optimize::Size => "-Os",
     };
+    run_optimizer(&words, flag, tools)
+}
+
+/// The same code in a shape that naga translates rightly. Compilers wrap a loop's body in a `switch` of one case.
+pub(crate) fn normalize_for_naga(mut words: Vec<u32>, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
+    // The least change first, since what runs should be what the case names.
+    let mut remedies = ["--eliminate-dead-branches", "-O"].into_iter();
+    while leaves_a_loop_from_a_switch(&words)? {
+        let hopeless = || Stop::Skip("naga cannot translate a branch that leaves a loop from inside a `switch`".into());
+        words = run_optimizer(&words, remedies.next().ok_or_else(hopeless)?, tools)?;
+    }
+    Ok(words)
+}
+
+fn run_optimizer(words: &[u32], flag: &str, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let doing = format!("spirv-opt {flag}");
-    let validate = validate_pass(tools, &words)?;
+    let validate = validate_pass(tools, words)?;
     let path = tools.vacant("optimized.spv")?;
-    run_on(&words, Tool::SpirvOpt, &[flag, "--skip-validation", "input.spv", "-o", "optimized.spv"], &doing, tools)?;
+    run_on(words, Tool::SpirvOpt, &[flag, "--skip-validation", "input.spv", "-o", "optimized.spv"], &doing, tools)?;
     let mut optimized = read_module(&path, "spirv-opt")?;
-    if let Some(language) = newer_language(&words) {
+    if let Some(language) = newer_language(words) {
         restore_language(&mut optimized, language);
     }
     let invalid = |message| Failure::new(Symptom::Compile, format!("{doing} made an invalid module\n{message}"));

@@ -203,13 +203,9 @@ impl Clock {
         code.word_with(Op::BitwiseAnd, stamp, (1 << self.site_bits) - 1)
     }
 
-    /// A stale stamp can hide a race but not invent one, and within a workgroup caches are shared.
-    pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Result<Id> {
-        if self.is_for_storage() {
-            Ok(recorder.read_atomically(code, word, Scope::Device))
-        } else {
-            recorder.read(code, word)
-        }
+    /// Other invocations write stamps meanwhile, so a plain load would itself be a race.
+    pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Id {
+        recorder.read_atomically(code, word, if self.is_for_storage() { Scope::Device } else { Scope::Workgroup })
     }
 
     fn one_round(&self, code: &mut Emitter) -> Result<Id> {
@@ -377,7 +373,10 @@ impl Clock {
             recorder.atomic(code, Op::AtomicExchange, saw_atomic, token);
             let releases = own.contains(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
             let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
-            code.when(releases, |code| recorder.update(code, Op::AtomicExchange, word, token))
+            code.when(releases, |code| recorder.update(code, Op::AtomicExchange, word, token))?;
+            // The shader's own fence may have come before these notes, and would not release them.
+            recorder.fence(code);
+            Ok(())
         })
     }
 
@@ -431,11 +430,8 @@ impl Clock {
         // Starting over would make old stamps look new.
         let ran_out = code.test_with(Op::IEqual, next, 0);
         code.when(ran_out, |code| {
-            let word = code.uint(self.overrun_word);
-            let one = code.uint(1);
-            recorder.atomic(code, Op::AtomicExchange, word, one);
             code.effect(Op::Store, &[shadow, zero]);
-            Ok(())
+            recorder.set_flag(code, self.overrun_word)
         })
     }
 }

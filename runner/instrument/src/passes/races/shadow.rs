@@ -31,7 +31,7 @@ pub(super) struct Touch {
     /// Where the cell starts.
     pub words: Id,
     pub stamp: Id,
-    /// A boolean. Unless it holds, nothing changes, and the buffer's first words are read in place of
+    /// A boolean. Unless it holds, nothing changes, and idle words are read in place of
     /// the cell's. That is cheaper than a branch.
     pub happens: Id,
 }
@@ -61,7 +61,8 @@ impl CellLayout {
     ) -> Result<Id> {
         let Touch { kind, words, stamp, happens } = touch;
         let zero = code.uint(0);
-        let words = code.word(Op::Select, &[happens, words, zero]);
+        let idle = recorder.idle_words(code);
+        let words = code.word(Op::Select, &[happens, words, idle]);
         let own = code.plus(words, self.start_of(kind));
         let mut earlier = Vec::new();
         // Its own stamp first: of two accesses at the same moment, one then sees the other.
@@ -74,7 +75,7 @@ impl CellLayout {
         for &(other, start) in self.0.iter().filter(|&&(other, _)| other != kind && kind.conflicts_with(other)) {
             for word in start..start + other.stamps() {
                 let word = code.plus(words, word);
-                earlier.push(clock.read(code, recorder, word)?);
+                earlier.push(clock.read(code, recorder, word));
             }
         }
         for old in earlier.into_iter().rev() {
@@ -90,7 +91,7 @@ impl CellLayout {
 fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, first: Id, touch: Touch) -> Result<()> {
     let Touch { stamp, happens, .. } = touch;
     let second = code.plus(first, 1);
-    let pair = [clock.read(code, recorder, first)?, clock.read(code, recorder, second)?];
+    let pair = [clock.read(code, recorder, first), clock.read(code, recorder, second)];
     let tests = [happens, clock.adds_to(code, pair, stamp)?];
     let adds_something = code.all(&tests);
     code.when(adds_something, |code| {

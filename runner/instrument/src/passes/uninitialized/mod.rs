@@ -10,13 +10,13 @@ use foldhash::HashMap;
 
 use self::locals::{Unset, can_be_unset, is_move, possibly_unset};
 use self::shadow::Shadows;
-use super::barriers::is_barrier;
+
 use super::cells::{Grain, Part, scalar_count};
 use super::effect::{Effect, Kind, MemoryAccess};
 use super::faults::Faults;
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{MemorySemantics, Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Module, Operand};
+use crate::ir::spirv::{Op, StorageClass};
+use crate::ir::{Emitter, Id, Module};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
 
@@ -73,9 +73,6 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             Op::FunctionCall => {
                 return tracker.call(code, recorder, place, parameters.get(&place.inst.id(0)).map_or(&[], |own| own));
             }
-            _ if tracker.shadows.has_shared() && is_barrier(code.module, place.inst, Scope::Workgroup) => {
-                return Ok(order_shadow_too(code, place));
-            }
             _ => tracker.visit(code, recorder, place)?,
         }
         Ok(Progress::Unchanged)
@@ -93,17 +90,6 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         })?;
     }
     Ok(progress)
-}
-
-/// The shadow of workgroup memory is in a storage buffer.
-fn order_shadow_too(code: &mut Emitter, place: &Place) -> Progress {
-    let own = code.module.value(place.inst.id(2)).unwrap_or(0) as u32;
-    let mut barrier = place.inst.clone();
-    if let Some(semantics) = barrier.operands.get_mut(2).filter(|_| own != 0) {
-        *semantics = Operand::IdMemorySemantics(code.uint(own | MemorySemantics::UNIFORM_MEMORY.bits()).0);
-    }
-    code.push(barrier);
-    Progress::Changed
 }
 
 impl Tracker {

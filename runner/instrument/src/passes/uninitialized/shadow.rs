@@ -66,10 +66,6 @@ impl Shadows {
         Ok(shadows)
     }
 
-    pub fn has_shared(&self) -> bool {
-        self.shared_words > 0
-    }
-
     /// Marks all of a local variable as unset, or as set.
     pub fn reset(&self, code: &mut Emitter, id: Id, is_unset: bool) -> Result<()> {
         let Some(&Shadow::Private { variable, words }) = self.all.get(&id) else { return Ok(()) };
@@ -153,9 +149,9 @@ impl Shadows {
                 let read = |code: &mut Emitter| span.read_matrix(code, recorder, inside, matrix).map(Some);
                 return code.if_else(has_shadow, read, |_| Ok(Some(zero)));
             }
-            // With no branch, which would cost more than the load. Place 0 is always safe to read: a private
-            // shadow has it, and the record buffer is longer than any mask.
-            let first = code.word(Op::Select, &[has_shadow, span.first, zero]);
+            // With no branch, which would cost more than the load.
+            let idle = if matches!(span.shadow, Shadow::Shared(_)) { recorder.idle_words(code) } else { zero };
+            let first = code.word(Op::Select, &[has_shadow, span.first, idle]);
             let mask = Span { first, ..span }.read(code, recorder)?;
             Ok(Some(code.word(Op::Select, &[has_shadow, mask, zero])))
         });

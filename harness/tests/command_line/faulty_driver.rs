@@ -1,0 +1,100 @@
+//! Whom a fault of the driver is laid to. The faults come from a layer of the tests' own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use crate::support::{Ended, Row, Suite, fails, passes, seven, status};
+
+static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("faulty-{}.so", std::process::id()));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layer/faulty.rs");
+    let arguments = ["--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols", source, "-o"];
+    Ended::of(Command::new("rustc").args(arguments).arg(&library)).exits(0);
+    library
+});
+
+fn command(suite: &Suite, fault: &str, arguments: &[&str]) -> Command {
+    let layer = json!({
+        "name": "VK_LAYER_TEST_faulty", "type": "GLOBAL", "library_path": *LAYER,
+        "api_version": "1.3.0", "implementation_version": "1", "description": "injects faults",
+    });
+    suite.write("layers/faulty.json", json!({ "file_format_version": "1.0.0", "layer": layer }).to_string());
+    let mut command = suite.command(&[&["run"], arguments].concat());
+    command
+        .env("VK_LAYER_PATH", suite.path("layers"))
+        .env("VK_INSTANCE_LAYERS", "VK_LAYER_TEST_faulty")
+        .env("FAULT", fault);
+    command
+}
+
+fn judge(fault: &str, arguments: &[&str], rows: &[Row]) -> Ended {
+    let suite = Suite::new();
+    suite.judge_command(&mut command(&suite, fault, arguments), rows)
+}
+
+/// The layer picks on a dispatch of this size.
+fn picked_on(body: &str) -> String {
+    format!(
+        "shader.main.wgsl = '''
+@group(0) @binding(0) var<storage, read_write> out: array<u32, 13>;
+@compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {{ {body} }}'''
+buffer.out = {{}}
+step = [{{ dispatch = [13], completes = true }}]"
+    )
+}
+
+const INDEXED: &str = "out[id.x] = 1;";
+
+#[test]
+fn a_lost_device_is_laid_to_the_test_that_loses_it_and_the_rest_run() {
+    let rows = [
+        ("a", seven(7), passes()),
+        ("loses", picked_on(INDEXED), fails("device-lost").at("checked", 1)),
+        ("y", seven(7), passes()),
+        ("z", seven(7), passes()),
+    ];
+    judge("lose", &["--jobs", "2"], &rows).exits(1);
+}
+
+#[test]
+fn a_device_that_is_lost_only_once_makes_a_flaky_test() {
+    let suite = Suite::new();
+    let rows = [("once", picked_on(INDEXED), status("flaky").with("/symptom", "device-lost"))];
+    suite.judge_command(command(&suite, "lose", &[]).env("FAULT_ONCE", suite.path("happened")), &rows).exits(0);
+}
+
+#[test]
+fn a_dispatch_that_is_dropped_fails_even_with_nothing_to_check() {
+    let never_ran = || fails("device-lost").saying("never ran");
+    let rows = [
+        ("checked", picked_on(INDEXED), never_ran()),
+        ("nothing-to-check", picked_on("out[0] = 1;"), never_ran()),
+        ("no-workgroups", picked_on(INDEXED).replace("[13]", "[13, 0]"), passes()),
+    ];
+    judge("drop", &[], &rows);
+}
+
+#[test]
+fn commands_that_are_aborted_fail_with_no_checks_too() {
+    judge("abort", &[], &[("checked", picked_on(INDEXED), fails("device-lost"))]);
+    judge("abort", &["--checks", "none"], &[("plain", picked_on(INDEXED), fails("device-lost").saying("dropped"))]);
+}
+
+#[test]
+fn where_only_the_checked_form_fails_the_plain_run_gives_the_verdict() {
+    for (fault, symptom) in [("crash", "crash"), ("refuse", "pipeline")] {
+        let expecting = |value| picked_on(INDEXED).replace("completes = true", &format!("expect.out.all = {value}"));
+        let faulty =
+            picked_on("out[id.x + 1] = 1;").replace("completes = true", "record = [{ kind = 'out-of-bounds' }]");
+        let rows = [
+            ("right", expecting(1), passes().with("/unchecked/0", "out-of-bounds")),
+            ("wrong", expecting(2), fails("mismatch").at("plain", 1)),
+            ("lists-a-fault", faulty, fails(symptom).saying("no plain run")),
+        ];
+        judge(fault, &[], &rows).prints("only the checked form");
+        judge(fault, &["--no-skips"], &[("right", expecting(1), fails("invalid").saying("the checked form"))]);
+    }
+}

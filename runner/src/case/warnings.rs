@@ -1,0 +1,39 @@
+//! What a case may say, though it is seldom meant.
+
+use super::{ActionSpec, Case, DrawSpec, Step};
+use crate::base::Problem;
+use crate::format::{Attribute, Reference};
+
+impl Case {
+    pub fn warnings(&self) -> Vec<Problem> {
+        let overlaps = self.steps.iter().filter_map(Step::draw).flat_map(overlapping_attributes);
+        self.steps.iter().flat_map(unchanged_by_nothing).chain(self.never_judged()).chain(overlaps).collect()
+    }
+
+    /// The first expectation that a listed fatal record leaves out.
+    fn never_judged(&self) -> Option<Problem> {
+        let is_fatal = |step: &Step| step.records.iter().any(|record| record.kind.value.is_fatal() && !record.optional);
+        let from_there = &self.steps[self.steps.iter().position(is_fatal)?..];
+        let expectation = from_there.iter().flat_map(|step| &step.expectations).next()?;
+        Some(expectation.target.text.problem("this is never compared: a listed fatal record ends the test first"))
+    }
+}
+
+fn unchanged_by_nothing(step: &Step) -> impl Iterator<Item = Problem> {
+    let of_idle_step = step.expectations.iter().filter(|_| matches!(step.action, ActionSpec::Idle));
+    let unchanged = of_idle_step.filter(|expectation| matches!(expectation.reference, Reference::Unchanged(_)));
+    unchanged.map(|expectation| {
+        expectation.target.text.problem("an idle step changes nothing, so `unchanged` tests nothing")
+    })
+}
+
+fn overlapping_attributes(draw: &DrawSpec) -> impl Iterator<Item = Problem> {
+    let start = |attribute: &Attribute| u64::from(attribute.offset.unwrap_or(0));
+    draw.attributes.iter().enumerate().filter_map(move |(position, own)| {
+        let overlaps = |earlier: &&Attribute| {
+            earlier.buffer.value == own.buffer.value && own.offset.is_none() && start(earlier) < own.format.size()
+        };
+        let other = draw.attributes[..position].iter().find(overlaps)?.location.value;
+        Some(own.location.problem(format!("with no `offset`, this attribute reads the same bytes as location {other}")))
+    })
+}
