@@ -141,8 +141,10 @@ impl Supervisor {
             failure.note("the case lists a fault, so it has no plain run to tell whether the checks are the cause");
             return Ok(attempt);
         }
-        let warning =
-            format!("the driver {what} only the checked form, so this is the plain run's verdict\n{}", failure.message);
+        let warning = format!(
+            "the driver {what} the checked form alone, so this is the plain run's verdict\n{}",
+            failure.message
+        );
         plain.verdict.warnings.push(warning);
         Ok(plain)
     }

@@ -33,7 +33,7 @@ pub fn named_by(arguments: &[OsString]) -> Vec<PathBuf> {
 
 /// Refuses a path that is a case's, a shader's or a golden file's, or that any of `tests` reads.
 pub fn require_free(path: &Path, tests: &[Test]) -> Result<(), String> {
-    let Some(real) = resolved(path).ok().filter(|real| real.is_file() && !is_a_stream(path) && !is_a_report(path))
+    let Some(real) = path.canonicalize().ok().filter(|real| real.is_file() && !is_a_stream(path) && !is_a_report(path))
     else {
         return Ok(());
     };

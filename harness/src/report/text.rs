@@ -47,8 +47,9 @@ pub fn details(result: &TestResult) -> String {
     let mut text = result.message.replace('\n', "\n  ");
     let mut field =
         |name: &str, value: &str| _ = write!(text, "\n  {name:8} {}", value.trim().replace('\n', "\n           "));
-    for check in &result.gaps {
-        field("unchecked", &format!("{check}: {}", result.unchecked_reasons[check]));
+    for alike in result.gaps.chunk_by(|a, b| result.unchecked_reasons[a] == result.unchecked_reasons[b]) {
+        let names: Vec<&str> = alike.iter().map(|check| check.name()).collect();
+        field("unchecked", &format!("{}: {}", names.join(", "), result.unchecked_reasons[&alike[0]]));
     }
     result.warnings.iter().for_each(|warning| field("warning", warning));
     result.blessed.iter().for_each(|path| field("blessed", &path.to_string_lossy()));

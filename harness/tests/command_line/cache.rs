@@ -118,8 +118,8 @@ fn a_link_in_an_include_path_that_leads_elsewhere_misses() {
 #[test]
 fn an_include_folder_that_comes_into_being_misses() {
     let suite = suite();
-    // glslang looks in the last one first.
-    suite.case("cached", case("args = ['-DEXTRA=0', '-Ilater']")).run(CACHE).exits(0);
+    let keys = "file = 'main.comp', args = ['-DEXTRA=0', '-Ilater', '-Iheaders', '-Ilater']";
+    suite.case("cached", seven_from(keys)).run(CACHE).exits(0);
     suite.write("cases/later/value.glsl", "#define VALUE 8\n").run(CACHE).has("cached", fails("mismatch"));
 }
 

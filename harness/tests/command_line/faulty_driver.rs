@@ -94,7 +94,7 @@ fn where_only_the_checked_form_fails_the_plain_run_gives_the_verdict() {
             ("wrong", expecting(2), fails("mismatch").at("plain", 1)),
             ("lists-a-fault", faulty, fails(symptom).saying("no plain run")),
         ];
-        judge(fault, &[], &rows).prints("only the checked form");
+        judge(fault, &[], &rows).prints("the checked form alone");
         judge(fault, &["--no-skips"], &[("right", expecting(1), fails("invalid").saying("the checked form"))]);
     }
 }

@@ -4,7 +4,7 @@ use super::buffers::Users;
 use super::wiring::Wire;
 use super::{Buffer, BufferId, Texture, TextureId};
 use crate::base::{At, Named, Parsed, Problem, Span};
-use crate::case::{Case, Sampler};
+use crate::case::{Case, Sampler, is_png};
 use crate::format;
 use crate::vocabulary::graphics::TextureViewDimension;
 
@@ -112,7 +112,9 @@ impl Resources {
     /// Gives their first contents to those of at most `most_bytes`, and to any that are push constants.
     pub(super) fn fill(&mut self, case: &Case, most_bytes: usize) -> Parsed<()> {
         for (texture, spec) in self.textures.iter_mut().zip(&case.textures) {
-            if texture.levels.is_empty() && texture.bytes() <= most_bytes {
+            // A damaged picture is a mistake on any adapter, whatever size it claims.
+            let is_picture = matches!(&spec.contents, Some(format::Contents::File(file)) if is_png(&file.value));
+            if texture.levels.is_empty() && (texture.bytes() <= most_bytes || is_picture) {
                 texture.fill(spec)?;
             }
         }

@@ -42,6 +42,7 @@ enum Form {
 
 impl Shader {
     /// For fuzzing. No driver may be given it.
+    #[cfg(feature = "fuzzing")]
     pub fn unvalidated(words: &[u32]) -> Result<Self, crate::base::Stop> {
         let sources = Sources::of_file("".as_ref(), None);
         let form = Form::Spirv(Rc::new(SpirvShader::new(words, Default::default())?));

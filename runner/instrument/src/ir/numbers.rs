@@ -90,7 +90,7 @@ impl Emitter<'_> {
             Type::Struct { members } => members.to_vec(),
             Type::Vector { component, count } => vec![component; count.min(16) as usize],
             _ => {
-                let zero = self.module.zero(ty);
+                let zero = self.zero(ty)?;
                 return Ok(self.value(Op::Select, ty, &[condition, value, zero]));
             }
         };

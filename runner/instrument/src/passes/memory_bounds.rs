@@ -150,13 +150,23 @@ fn guard_access(
             if place.options.addressed_buffers == Some(0) {
                 return recorder.report(code, site, &target.detail()).map(|()| zero);
             }
-            if access.kind == Kind::Read {
+            if let Some((result, zero)) = inst.result_id.zip(zero).filter(|_| inst.op() == Op::Load)
+                && (code.module.is_pointer(result) || is_number_or_vector(code.module, result))
+            {
+                let is_refused = code.test(Op::LogicalNot, &[is_allowed]);
+                code.when(is_refused, |code| recorder.report(code, site, &target.detail()))?;
                 target.divert(code, recorder, inside, access, is_allowed)?;
+                let value = inside.repeat(code, inst).unwrap_or(zero);
+                return code.value_or_zero(is_allowed, value).map(Some);
             }
             let report = |code: &mut Emitter| recorder.report(code, site, &target.detail()).map(|()| zero);
             code.if_else(is_allowed, |code| Ok(inside.repeat(code, inst)), report)
         })
     })
+}
+
+fn is_number_or_vector(module: &Module, value: Id) -> bool {
+    matches!(module.value_type(value), Ok(Type::Int { .. } | Type::Float { .. } | Type::Vector { count: ..=16, .. }))
 }
 
 /// One for the descriptor's index, for each of the `doubtful` steps, and for the end of a matrix.
