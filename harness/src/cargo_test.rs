@@ -39,9 +39,7 @@ pub fn run(folder: &Path) -> ! {
     let is_filtered =
         arguments.filter.is_some() || !arguments.skip.is_empty() || arguments.ignored || !options.filter.is_empty();
     let paths = [folder.to_owned()];
-    let found = discover(&paths).and_then(|tests| {
-        options.reports().try_for_each(|path| report::files::require_free(path, &tests)).map(|()| tests)
-    });
+    let found = discover(&paths).and_then(|tests| report::files::require_all_free(&options, &tests).map(|()| tests));
     let whole = found.as_ref().ok().filter(|_| !is_filtered && !arguments.list);
     let unused = whole.map(|tests| unused::Search::begin(&paths, tests)).unwrap_or_default();
     let shared = Arc::new(Shared { options, unused, session: OnceLock::new() });

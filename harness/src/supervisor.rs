@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
-    Adapter, Failure, Heading, KnownFailure, Named, Options, Outcome, Phase, ReportedRecord, Run, Symptom, Test,
+    Adapter, Failure, Fault, Heading, KnownFailure, Named, Options, Outcome, Phase, ReportedRecord, Run, Symptom, Test,
     Verdict,
 };
 
@@ -111,6 +111,10 @@ impl Supervisor {
             }
             _ => return Ok(first),
         };
+        // A fault that depends on scheduling is no less a fault.
+        if first.faults().next().is_some() && second.faults().next().is_none() {
+            return Ok(first);
+        }
         // A worker that died before it had read the case says nothing about the case.
         if second.symptom() != first.symptom() && first.heading.is_some() {
             second.unrepeated = first.failure().cloned();
@@ -159,14 +163,17 @@ impl Supervisor {
         let mut run = None;
         let mut step = None;
         let mut translated = Vec::new();
+        let mut faults = Vec::new();
         let ended = worker.run(test, options, &mut |progress| match progress {
             Phase::Compiling(read) => heading = Some(read),
             Phase::Running(begun) => (run, step) = (Some(begun), None),
             Phase::Translated => translated.extend(run),
             Phase::Step(number) => step = Some(number),
+            Phase::Preparing => (run, step) = (None, None),
+            Phase::Faulted(of_step) => add_faults(&mut faults, of_step),
         });
         let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
-        let mut verdict = ended.or_else(|ending| lost(ending, run, step))?;
+        let mut verdict = ended.or_else(|ending| lost(ending, run, step, faults))?;
         if let Outcome::Fail(failure) = &mut verdict.outcome
             && failure.run.is_some_and(|run| translated.contains(&run))
             && failure.symptom != Symptom::Invalid
@@ -233,6 +240,8 @@ impl Supervisor {
     }
 }
 
+/// The results file has them all.
+const FAULTS_SHOWN: usize = 10;
 const INTERRUPTED: &str = "the run was interrupted";
 
 fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
@@ -247,8 +256,14 @@ fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
     }
 }
 
+/// A later run of a step says more than an earlier one.
+fn add_faults(faults: &mut Vec<Fault>, of_step: Vec<Fault>) {
+    faults.retain(|earlier| of_step.iter().all(|fault| fault.record.step != earlier.record.step));
+    faults.extend(of_step);
+}
+
 /// The verdict on a test whose worker gave none.
-fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict, String> {
+fn lost(ending: Ending, run: Option<Run>, step: Option<usize>, faults: Vec<Fault>) -> Result<Verdict, String> {
     let phase = match (run, step) {
         (Some(run), Some(step)) => format!("in step {step} of the {} run", run.name()),
         (Some(run), None) => format!("as the {} run began", run.name()),
@@ -269,8 +284,13 @@ fn lost(ending: Ending, run: Option<Run>, step: Option<usize>) -> Result<Verdict
     };
     failure.run = run;
     failure.step = step;
+    for Fault { record, excerpt, .. } in faults.iter().take(FAULTS_SHOWN) {
+        failure.note(&format!("before that, step {} recorded {}", record.step, record.kind));
+        failure.note(excerpt);
+    }
     note_output(&mut failure, &output);
     let mut verdict = Verdict::default();
+    verdict.records = faults.into_iter().map(|fault| fault.record).collect();
     verdict.outcome = Outcome::Fail(failure);
     Ok(verdict)
 }

@@ -34,7 +34,7 @@ pub use base::{
 };
 pub use case::{DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
-pub use run::{Heading, Phase, run};
+pub use run::{Fault, Heading, Phase, run};
 pub use shader::ToolStatus;
 pub use suite::{Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]

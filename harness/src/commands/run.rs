@@ -36,7 +36,7 @@ impl Run {
             report::files::remove_earlier(self.options.reports());
         }
         let found = discover(&self.paths)?;
-        self.options.reports().try_for_each(|path| report::files::require_free(path, &found))?;
+        report::files::require_all_free(&self.options, &found)?;
         let total = found.len();
         let is_whole = self.options.filter.is_empty() && !self.list;
         let unused = if is_whole { unused::Search::begin(&self.paths, &found) } else { unused::Search::default() };

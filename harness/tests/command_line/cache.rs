@@ -146,3 +146,19 @@ RWStructuredBuffer<uint> result;
         suite.run(CACHE).has("cached", wanted);
     }
 }
+
+#[test]
+fn a_slang_import_that_a_macro_pastes_together_is_never_served_stale() {
+    let suite = Suite::new();
+    let main = "#define JOIN(a, b) a##b
+JOIN(imp, ort) value;
+RWStructuredBuffer<uint> result;
+[numthreads(1, 1, 1)] void main() { result[0] = get(); }";
+    let case =
+        "shader.main.file = 'main.slang'\nbuffer.result.len = 1\nstep = [{ dispatch = [1], expect.result.all = 7 }]";
+    suite.write("cases/main.slang", main).case("cached", case);
+    for (value, wanted) in [(7, passes()), (8, fails("mismatch"))] {
+        suite.write("cases/value.slang", format!("public uint get() {{ return {value}; }}"));
+        suite.run(CACHE).has("cached", wanted);
+    }
+}

@@ -98,3 +98,9 @@ fn where_only_the_checked_form_fails_the_plain_run_gives_the_verdict() {
         judge(fault, &["--no-skips"], &[("right", expecting(1), fails("invalid").saying("the checked form"))]);
     }
 }
+
+#[test]
+fn a_fault_stands_if_the_run_for_its_details_crashes() {
+    let wanted = fails("crash").saying("step 1 recorded out-of-bounds").with("/records/0/kind", "out-of-bounds");
+    judge("crash-later", &[], &[("faults", picked_on("out[id.x + 1] = 1;"), wanted)]);
+}

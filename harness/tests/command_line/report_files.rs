@@ -44,3 +44,32 @@ fn a_run_that_cannot_start_leaves_no_earlier_report() {
         }
     }
 }
+
+#[test]
+fn a_file_is_spared_however_a_case_comes_to_use_it() {
+    let suite = Suite::new();
+    let reading = |file: &str| seven(7).replace("buffer.out = {}", &format!("buffer.out.file = '{file}'"));
+    suite.case("glsl", seven_from("file = 'main.comp'"));
+    suite.write("cases/main.comp", format!("{SEVEN_GLSL}#include \"near/one.h\"\n"));
+    suite.write("cases/near/one.h", "#include \"../far/two.h\"\n").write("cases/far/two.h", "// two\n");
+    suite.case("misspelt", format!("abuot = ''\n{}", reading("first.bin"))).write("cases/first.bin", "abcd");
+    suite.case("markup", reading("data.xml")).write("cases/data.xml", "<?xml version='1.0'?><a/>");
+    for (file, cases) in [
+        ("cases/far/two.h", "cases"),
+        ("cases/first.bin", "cases"),
+        ("cases/data.xml", "cases"),
+        ("cases/data.xml", "cases/glsl.toml"),
+    ] {
+        let before = suite.read(file);
+        suite.call(&["run", "--junit", file, cases]).exits(2).prints("would replace");
+        assert_eq!(suite.read(file), before);
+    }
+}
+
+#[test]
+fn a_report_never_replaces_a_drivers_manifest() {
+    let suite = Suite::new();
+    suite.case("a", seven(7)).write("driver.json", "{}");
+    suite.call(&["run", "--driver", "driver.json", "--json", "driver.json"]).exits(2).prints("would replace");
+    assert_eq!(suite.read("driver.json"), "{}");
+}

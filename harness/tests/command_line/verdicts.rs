@@ -194,3 +194,13 @@ step = [{ dispatch = [1], expect.out.equals = 0.5 }]";
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_narrow_target_in_the_shade_of_the_poison_can_be_blessed() {
+    let golden = |discards| drawing("r8unorm", discards, "190.0 / 255", "expect.out.golden = true");
+    let rows = [
+        ("drawn", golden("false"), passes()),
+        ("discarded", golden("true"), fails("mismatch").saying("never written")),
+    ];
+    Suite::new().judge(&["--bless"], &rows);
+}

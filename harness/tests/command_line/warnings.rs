@@ -18,6 +18,13 @@ fn an_expectation_after_a_fatal_record() {
     let endless = seven(8).replace("out = 7;", "while out != 1 { out = 7; }");
     let listed = endless.replace("}]", ", record = [{ kind = 'runaway-loop' }] }]");
     assert_warns(format!("loop_limit = 9\n{listed}"), &[], "never compared");
+    let optional = endless.replace("}]", ", record = [{ kind = 'runaway-loop', optional = true }] }]");
+    assert_warns(format!("loop_limit = 9\n{optional}"), &[], "not compared when");
+    let later = listed
+        .replace("expect.out.equals = 8, ", "")
+        .replace("}] }]", "}] }, { dispatch = [1], record = [{ kind = 'out-of-bounds' }] }]");
+    assert!(!later.contains("expect"));
+    assert_warns(format!("loop_limit = 9\n{later}"), &[], "never compared");
 }
 
 #[test]

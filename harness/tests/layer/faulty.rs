@@ -7,6 +7,7 @@
 //! | `abort` | Nor is any copy until the next submission, as if the command buffer had been aborted. |
 //!
 //! With `refuse` or `crash`, a module that has a record buffer is refused or ends the process.
+//! With `crash-later`, the second such module ends it.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
 //!
 //! It has no dependencies, so that a test can build it with `rustc` alone.
@@ -60,6 +61,7 @@ static INSTANCE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 static DEVICE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 /// The next layer's or the driver's functions, for those that this layer stands in for.
 static NEXT: Mutex<BTreeMap<CString, usize>> = Mutex::new(BTreeMap::new());
+static CHECKED_MODULES: AtomicUsize = AtomicUsize::new(0);
 static IS_LOST: AtomicBool = AtomicBool::new(false);
 static IS_ABORTED: AtomicBool = AtomicBool::new(false);
 static IS_REFUSED: AtomicBool = AtomicBool::new(false);
@@ -108,7 +110,8 @@ intercept! {
         // SAFETY: Vulkan's rules make this the module's code.
         let code = unsafe { std::slice::from_raw_parts((*info).code, (*info).bytes) };
         let is_checked = code.windows(18).any(|text| text == b"shadecheck_records");
-        if is_checked && is_due("crash") {
+        let is_later = is_checked && CHECKED_MODULES.fetch_add(1, Relaxed) > 0;
+        if (is_checked && is_due("crash")) || (is_later && is_due("crash-later")) {
             std::process::abort();
         }
         IS_REFUSED.store(is_checked && is_due("refuse"), Relaxed);

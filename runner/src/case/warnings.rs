@@ -10,12 +10,20 @@ impl Case {
         self.steps.iter().flat_map(unchanged_by_nothing).chain(self.never_judged()).chain(overlaps).collect()
     }
 
-    /// The first expectation that a listed fatal record leaves out.
+    /// The first expectation, or record of a later step, that a listed fatal record leaves out.
     fn never_judged(&self) -> Option<Problem> {
-        let is_fatal = |step: &Step| step.records.iter().any(|record| record.kind.value.is_fatal() && !record.optional);
-        let from_there = &self.steps[self.steps.iter().position(is_fatal)?..];
-        let expectation = from_there.iter().flat_map(|step| &step.expectations).next()?;
-        Some(expectation.target.text.problem("this is never compared: a listed fatal record ends the test first"))
+        let (position, fatal) = self.steps.iter().enumerate().find_map(|(position, step)| {
+            Some((position, step.records.iter().find(|record| record.kind.value.is_fatal())?))
+        })?;
+        let message = if fatal.optional {
+            "this is not compared when the optional fatal record comes, which ends the test first"
+        } else {
+            "this is never compared: a listed fatal record ends the test first"
+        };
+        let expectation = self.steps[position..].iter().flat_map(|step| &step.expectations).next();
+        let later_record = self.steps[position + 1..].iter().flat_map(|step| &step.records).next();
+        let of_expectation = expectation.map(|expectation| expectation.target.text.problem(message));
+        of_expectation.or_else(|| later_record.map(|record| record.kind.problem(message)))
     }
 }
 

@@ -10,10 +10,10 @@ use super::link::Linked;
 use super::prepare::{Prepared, require_checkable};
 use super::sequence::{Ran, RunKind};
 use super::unwritten::Unwritten;
-use super::{Context, Phase};
+use super::{Context, Fault, Phase};
 use crate::base::{Failure, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
-use crate::plan::{Plan, PlannedStep, Reference, View};
+use crate::plan::{Expectation, Plan, PlannedStep, Reference, View};
 use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints};
 use crate::vocabulary::Relation;
 
@@ -83,6 +83,7 @@ impl<'a> Executor<'a, '_> {
         });
         let found: Vec<LocatedRecord> = found.flatten().collect();
         self.records.extend(found.iter().cloned());
+        self.announce_faults(&found);
         if self.kind == RunKind::Proof {
             return Ok(ControlFlow::Continue(()));
         }
@@ -113,16 +114,48 @@ impl<'a> Executor<'a, '_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Under `is`, the poison passes for most things, so it has to be known which values still hold it.
+    fn announce_faults(&mut self, found: &[LocatedRecord]) {
+        let fault = |found: &LocatedRecord| {
+            let mut record = found.reported.clone();
+            if self.kind == RunKind::Screening {
+                record.witness = Default::default();
+            }
+            Fault { record, excerpt: found.origin.excerpt() }
+        };
+        let faults: Vec<Fault> = found.iter().filter(|found| found.is_fault()).map(fault).collect();
+        if !faults.is_empty() {
+            (self.context.progress)(Phase::Faulted(faults));
+        }
+    }
+
+    /// Finds out which values still hold the poison, where a verdict hangs on it.
     fn resolve_doubts(&mut self, steps: &[Linked], memory: &Memory, readings: &mut [Readings]) -> Result<(), Stop> {
         let all = self.plan.steps[steps.len() - 1].expectations.iter().zip(readings);
-        for (expectation, readings) in all.filter(|(expectation, _)| expectation.rule.relation != Relation::Equal) {
-            readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
-            if let Reference::SameAs(other) = &expectation.reference {
-                readings.reference_inverted = self.with_poison_inverted(steps, memory, other)?;
+        for (expectation, readings) in all {
+            // Under `is`, the poison passes for most things.
+            if expectation.rule.relation != Relation::Equal {
+                readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
+                if let Reference::SameAs(other) = &expectation.reference {
+                    readings.reference_inverted = self.with_poison_inverted(steps, memory, other)?;
+                }
+            } else if self.would_be_refused_as_blank(expectation, memory)? {
+                readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
             }
         }
         Ok(())
+    }
+
+    /// A narrow texture that is drawn all in one shade may look as if nothing had written it.
+    fn would_be_refused_as_blank(&self, expectation: &Expectation, memory: &Memory) -> Result<bool, Failure> {
+        let Expectation { view, reference, .. } = expectation;
+        let must_be_written = match reference {
+            Reference::Golden => self.context.goldens.bless,
+            Reference::SameAs(_) => true,
+            Reference::Values(_) | Reference::Unchanged => false,
+        };
+        let is_narrow =
+            view.region().is_some_and(|region| region.form.size() < 4 && region.form.format.has_color_aspect());
+        Ok(must_be_written && is_narrow && Unwritten::new(view, &memory.read_view(view)?, &[]).is_everything())
     }
 
     /// What `view` holds after `steps` if its resource starts so. Empty if that would tell nothing new.

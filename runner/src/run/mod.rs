@@ -27,7 +27,7 @@ use crate::gpu::{Gpu, Pipelines};
 use crate::plan::{Library, Plan};
 use crate::shader::Toolbox;
 use crate::suite::{Options, Settings, Stem, Test};
-use crate::verdict::{Export, Goldens, Outcome, Verdict};
+use crate::verdict::{Export, Goldens, Outcome, ReportedRecord, Verdict};
 use crate::vocabulary::Optimize;
 
 /// What a supervisor has to know of a case in order to report it even if it never ends.
@@ -59,6 +59,20 @@ pub enum Phase {
     Translated,
     /// A step of that run begins, counted from 1.
     Step(usize),
+    /// That step has recorded these faults, which stand whatever becomes of the test.
+    Faulted(Vec<Fault>),
+    /// The shaders are being instrumented again, between two runs and with a time limit of its own.
+    Preparing,
+}
+
+/// A fault that has been recorded, for a test that may never end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// As the results file has it. It has no witness if the run only screened.
+    pub record: ReportedRecord,
+    /// Its place in the source, as a message shows it.
+    pub excerpt: String,
 }
 
 /// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
@@ -174,6 +188,7 @@ impl Context<'_> {
             let mut runs = Vec::new();
             while let Some(kind) = sequence::next(prepared.first_run(), &runs) {
                 if kind == RunKind::Checked && prepared.is_screening {
+                    (self.progress)(Phase::Preparing);
                     prepared = Prepared::new(case, own_checks, plan, false, self)?;
                 }
                 runs.push(execute::run(kind, plan, &prepared, &mut pipelines, self));

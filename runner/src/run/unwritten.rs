@@ -58,6 +58,9 @@ impl<'a> Unwritten<'a> {
             last.for_each_scalar(start, &mut |at, scalar| all = all && self.is_possible(at, scalar.size()));
             return all;
         };
+        if self.inverted == self.bytes {
+            return false;
+        }
         let blank: &[u8] = match region.form.format {
             format if format.has_color_aspect() => &self.blank,
             _ if !region.starts_blank => &[],

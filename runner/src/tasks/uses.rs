@@ -126,6 +126,8 @@ impl Uses {
             && let Ok(source) = Source::read(path)
         {
             self.add_includes(&source.text);
+            let included = source.text.lines().filter_map(|line| line.split_once("include")?.1.split('"').nth(1));
+            included.for_each(|name| self.add_shader(&path.with_file_name(name)));
         }
     }
 

@@ -25,9 +25,12 @@ pub(super) fn all_that_may_be_read(inputs: &Inputs) -> Option<BTreeMap<PathBuf, 
     let named = words.iter().map(|word| inputs.folder.join(word.strip_prefix("-I").unwrap_or(word)));
     let own = [Some(inputs.folder), inputs.file.and_then(Path::parent)].into_iter().flatten().map(Path::to_owned);
     let mut folders: BTreeSet<PathBuf> = named.filter(|path| path.is_dir()).chain(own).collect();
-    let mut names = included_names(inputs.text)?;
+    // Slang's `import` is no directive, so a macro can paste it together.
+    let is_glslang = inputs.program.file_stem().is_some_and(|name| name.to_string_lossy().starts_with("glslang"));
+    let names_in = |text: &str| included_names(text).filter(|_| is_glslang || !text.contains("##"));
+    let mut names = names_in(inputs.text)?;
     for word in words.iter().filter(|word| !word.starts_with("-I")) {
-        names.extend(included_names(word)?);
+        names.extend(names_in(word)?);
     }
 
     let mut files = BTreeMap::new();
@@ -47,7 +50,7 @@ pub(super) fn all_that_may_be_read(inputs: &Inputs) -> Option<BTreeMap<PathBuf, 
         for path in found {
             let bytes = read_bytes(&path, MAX_FILE_BYTES).ok()?;
             let real = path.canonicalize().ok()?;
-            names.extend(included_names(&String::from_utf8_lossy(&bytes))?);
+            names.extend(names_in(&String::from_utf8_lossy(&bytes))?);
             // Its own includes start from beside the link, or from where that leads.
             for folder in [path.parent()?.canonicalize().ok()?, real.parent()?.to_owned()] {
                 folders.extend(real_folders.insert(folder.clone()).then_some(folder));
@@ -59,6 +62,10 @@ pub(super) fn all_that_may_be_read(inputs: &Inputs) -> Option<BTreeMap<PathBuf, 
 
 /// None if `text` may reach a file in any other way than by `#include` and a plain name.
 fn included_names(text: &str) -> Option<BTreeSet<String>> {
+    // UTF-16, which slangc reads.
+    if text.contains('\0') {
+        return None;
+    }
     let text = text.replace("\r\n", "\n").replace("\\\n", "");
     let mut names = BTreeSet::new();
     for line in text.split(['\n', '\r']).filter(|line| !is_only_a_comment(line)) {
@@ -91,9 +98,14 @@ mod tests {
 
     #[test]
     fn what_leads_to_unknown_files_gives_no_list() {
-        for text in
-            ["#include MACRO", "import common;", "__exported import a.b;", "__include part;", "#include /**/ <a>"]
-        {
+        for text in [
+            "#include MACRO",
+            "import common;",
+            "__exported import a.b;",
+            "__include part;",
+            "#include /**/ <a>",
+            "#\0i\0n\0",
+        ] {
             assert_eq!(included_names(text), None, "{text}");
         }
     }

@@ -42,12 +42,15 @@ pub(crate) fn optimize(words: Vec<u32>, level: Optimize, tools: &Toolbox) -> Res
     run_optimizer(&words, flag, tools)
 }
 
+const UNTRANSLATABLE: &str =
+    "naga cannot translate a branch that leaves a loop from inside a `switch`, which slangc also makes of a `continue`";
+
 /// The same code in a shape that naga translates rightly. Compilers wrap a loop's body in a `switch` of one case.
 pub(crate) fn normalize_for_naga(mut words: Vec<u32>, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     // The least change first, since what runs should be what the case names.
     let mut remedies = ["--eliminate-dead-branches", "-O"].into_iter();
     while leaves_a_loop_from_a_switch(&words)? {
-        let hopeless = || Stop::Skip("naga cannot translate a branch that leaves a loop from inside a `switch`".into());
+        let hopeless = || Stop::Skip(UNTRANSLATABLE.into());
         words = run_optimizer(&words, remedies.next().ok_or_else(hopeless)?, tools)?;
     }
     Ok(words)
