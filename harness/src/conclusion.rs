@@ -17,6 +17,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
         result.optimize = heading.optimize;
     }
     result.records = verdict.records;
+    result.waived = verdict.waived;
     result.blessed = verdict.blessed;
     result.warnings = verdict.warnings;
     for gap in &verdict.unchecked {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, Symptom, ValueDifference};
+use shadecheck_runner::{
+    Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, Symptom, ValueDifference, WaivedRecord,
+};
 
 pub const FORMAT: u32 = 1;
 
@@ -52,6 +54,8 @@ pub struct TestResult {
     pub adapter: Adapter,
     #[serde(default)]
     pub records: Vec<ReportedRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<WaivedRecord>,
     #[serde(default)]
     pub unchecked: Vec<Check>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -93,6 +97,7 @@ impl TestResult {
             step: None,
             adapter,
             records: Vec::new(),
+            waived: Vec::new(),
             unchecked: Vec::new(),
             unchecked_reasons: BTreeMap::new(),
             warnings: Vec::new(),

@@ -40,5 +40,7 @@ pub use suite::{Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
 pub use tasks::{ModuleReport, Uses, instrument_file, skeleton};
-pub use verdict::{Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict};
+pub use verdict::{
+    Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
+};
 pub use vocabulary::{Adapter, Backend, Feature, Optimize, Relation, Scalar, Stage, Tool, graphics};

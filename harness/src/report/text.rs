@@ -51,6 +51,14 @@ pub fn details(result: &TestResult) -> String {
         let names: Vec<&str> = alike.iter().map(|check| check.name()).collect();
         field("unchecked", &format!("{}: {}", names.join(", "), result.unchecked_reasons[&alike[0]]));
     }
+    for waived in &result.waived {
+        let record = &waived.record;
+        let line = record.line.map(|line| format!(" on line {line}")).unwrap_or_default();
+        field(
+            "waived",
+            &format!("{}{line} of `{}` in step {}: {}", record.kind, record.shader, record.step, waived.why),
+        );
+    }
     result.warnings.iter().for_each(|warning| field("warning", warning));
     result.blessed.iter().for_each(|path| field("blessed", &path.to_string_lossy()));
     if !result.rerun.is_empty() {

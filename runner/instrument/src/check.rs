@@ -42,6 +42,12 @@ pub enum Check {
     Print,
     /// An access through an address that does not lie wholly inside one buffer.
     AddressOutOfBounds,
+    /// An argument for which a built-in function's result is undefined.
+    UndefinedArgument,
+    /// A use of buffer bytes that nothing has given a value.
+    UnwrittenRead,
+    /// A derivative, or a sample that needs one, that not all of a quad comes to.
+    DivergentDerivative,
 }
 
 impl Check {
@@ -50,7 +56,19 @@ impl Check {
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
-        Self::ALL.iter().copied().filter(|check| !matches!(check, Self::StorageRace | Self::NonFinite)).collect()
+        let on_request = [
+            Self::StorageRace,
+            Self::NonFinite,
+            Self::UndefinedArgument,
+            Self::UnwrittenRead,
+            Self::DivergentDerivative,
+        ];
+        Self::ALL.iter().copied().filter(|check| !on_request.contains(check)).collect()
+    }
+
+    /// Whether it is a fault only if something comes of the value, which screening cannot tell.
+    pub fn needs_a_consequence(self) -> bool {
+        matches!(self, Self::UninitializedRead | Self::UndefinedArgument | Self::UnwrittenRead)
     }
 
     /// Whether the shader's results mean nothing once this has been recorded.

@@ -11,7 +11,7 @@ use crate::{Flags, Result};
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    if module.generated.votes || numbers_subgroups(module) {
+    if module.generated.votes || module.generated.takes_ballots || numbers_subgroups(module) {
         module.version = module.version.max((1, 3));
     }
     add_capabilities(module)?;
@@ -42,6 +42,9 @@ fn add_capabilities(module: &mut Module) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
     if module.generated.votes {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
+    }
+    if module.generated.takes_ballots {
+        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformBallot]);
     }
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));

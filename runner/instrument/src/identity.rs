@@ -11,6 +11,7 @@ pub(crate) struct Identity {
     coordinates: Option<[Id; 3]>,
     workgroup: Option<[Id; 2]>,
     subgroup: Option<[Id; 1]>,
+    lane: Option<[Id; 1]>,
     is_helper: Option<[Id; 1]>,
 }
 
@@ -41,6 +42,11 @@ impl Identity {
 
     pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {
         Ok(load(code, &mut self.subgroup)?[0])
+    }
+
+    /// The invocation's number in its subgroup.
+    pub fn lane(&mut self, code: &mut Emitter) -> Result<Id> {
+        Ok(load(code, &mut self.lane)?[0])
     }
 
     /// False in a fragment that runs only for its neighbours' derivatives.
@@ -86,6 +92,9 @@ impl Identity {
         if let Some([subgroup]) = self.subgroup.filter(|_| has_workgroups) {
             stores.push((subgroup, built_in(code, entry, BuiltIn::SubgroupId)?[0]));
         }
+        if let Some([lane]) = self.lane {
+            stores.push((lane, built_in(code, entry, BuiltIn::SubgroupLocalInvocationId)?[0]));
+        }
         if let Some([is_helper]) = self.is_helper.filter(|_| entry.model == ExecutionModel::Fragment) {
             stores.push((is_helper, built_in(code, entry, BuiltIn::HelperInvocation)?[0]));
         }
@@ -112,6 +121,9 @@ fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Ve
         let ty = if count == 1 { scalar } else { module.vector_type(scalar, count) };
         let variable = module.variable(StorageClass::Input, ty, None);
         module.decorate(variable, Decoration::BuiltIn, &argument);
+        if which == BuiltIn::SubgroupLocalInvocationId && entry.model == ExecutionModel::Fragment {
+            module.decorate(variable, Decoration::Flat, &[]);
+        }
         variable
     });
     let value = code.load(variable)?;

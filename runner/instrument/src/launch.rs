@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::records::{BEST_RANK, CURSOR, ENTRY_HEAD, HEADER_WORDS, HEIGHT, STREAM_END, WIDTH};
-use crate::{Check, Detail, Input, Record, SiteTable, Slot};
+use crate::{Check, Input, Record, SiteTable, Slot};
 
 /// Stream space beyond one entry a site, which is what a replay needs.
 const SPARE_STREAM_WORDS: usize = 4096;
@@ -148,7 +148,7 @@ impl SiteTable {
             buffer.words[word as usize] = buffer.supply(input, &launch);
         }
         let words = &mut buffer.words;
-        let one_entry_each: usize = self.sites.iter().map(|site| ENTRY_HEAD + Detail::words(site.kind)).sum();
+        let one_entry_each: usize = self.sites.iter().map(|site| ENTRY_HEAD + self.words_after_head(site)).sum();
         words[CURSOR as usize] = words.len() as u32;
         words.resize(words.len() + one_entry_each + SPARE_STREAM_WORDS, 0);
         words[STREAM_END as usize] = words.len() as u32;
@@ -159,6 +159,13 @@ impl SiteTable {
             if let Input::Shadow { check, words_per_workgroup, stamp_bits } = input {
                 let start = self.place_shadow(&mut buffer, &launch, check, (words_per_workgroup, stamp_bits));
                 buffer.left_out.extend(start.is_none().then_some(check));
+                buffer.words[word as usize] = start.unwrap_or(0);
+            }
+        }
+        // Last, since every check can do without it.
+        for &(word, input) in &self.inputs {
+            if let Input::Doubts { words_per_workgroup } = input {
+                let start = self.place_shadow(&mut buffer, &launch, Check::UninitializedRead, (words_per_workgroup, 0));
                 buffer.words[word as usize] = start.unwrap_or(0);
             }
         }
@@ -211,6 +218,14 @@ impl SiteTable {
                 buffer.words[row] = first.saturating_add(words_for(offset)) as u32;
             }
         }
+        for &(word, input) in self.inputs.iter().filter(|_| check == Check::StorageRace) {
+            let Input::TextureShadows { slot, cell_words } = input else { continue };
+            for (row, descriptor) in (buffer.words[word as usize] as usize..).zip((launch.bound)(slot)) {
+                let [width, height, depth, ..] = descriptor.texture_words();
+                buffer.words[row] = end as u32;
+                end = end.saturating_add(volume([width, height, depth.max(1)]).saturating_mul(cell_words.into()));
+            }
+        }
         buffer.total_words = u32::try_from(end).ok().filter(|&end| end <= launch.max_words)?;
         Some(start)
     }
@@ -242,7 +257,7 @@ impl RecordBuffer {
             Input::WorkgroupSize => return volume(self.workgroup_size) as u32,
             Input::LocalBits => return bits_for(self.workgroup_size),
             Input::WorkgroupBits => return bits_for(self.workgroups),
-            Input::Shadow { .. } => return 0,
+            Input::Shadow { .. } | Input::Doubts { .. } => return 0,
             Input::Two => return 2,
             Input::ArrayLengths { slot, offset, stride } => {
                 self.words.extend(bound(slot).iter().map(|descriptor| descriptor.array_length(offset, stride)))
@@ -250,7 +265,9 @@ impl RecordBuffer {
             Input::TextureSizes { slot } => {
                 self.words.extend(bound(slot).iter().flat_map(|descriptor| descriptor.texture_words()))
             }
-            Input::BufferShadows { slot, .. } => self.words.extend(bound(slot).iter().map(|_| 0)),
+            Input::BufferShadows { slot, .. } | Input::TextureShadows { slot, .. } => {
+                self.words.extend(bound(slot).iter().map(|_| 0))
+            }
             Input::Addresses => {
                 let Some(buffers) = launch.addressed else {
                     self.left_out.insert(Check::AddressOutOfBounds);

@@ -81,9 +81,32 @@ pub struct Options {
     pub variables_start_at_zero: bool,
     /// Counts the executions of lines and branches too.
     pub coverage: bool,
-    /// Only finds out whether anything faults, which costs far less. If anything does there is at
-    /// least one record, of which only the site means anything: run again without this for the rest.
+    /// Only finds out which sites fault, which costs far less. Each gives a record that
+    /// [is screened](Record::is_screened): run again with it in `recorded_sites` for the rest.
     pub screening: bool,
+    /// The sites, by their places in [`SiteTable::sites`], that are recorded in full even when screening.
+    /// Those places do not depend on this, on `every_use_sites` or on `screening`.
+    pub recorded_sites: BTreeSet<usize>,
+    /// The sites at which a doubtful value is a fault even if nothing comes of it.
+    pub every_use_sites: BTreeSet<usize>,
+    /// Fills in [`Witness::calls`], for one more word in each entry of the record buffer's stream.
+    pub names_calls: bool,
+    /// Invocations that start after one has run away stop at their first loop, and record nothing there.
+    pub stops_after_runaway: bool,
+    /// Leaves out the checks that are proved needless. Clear it only to test those proofs.
+    pub uses_proofs: bool,
+    /// Set it if no pipeline will specialize the module further, so that more can be proved.
+    pub constants_are_final: bool,
+    /// Set it for a module made of WGSL, whose rules for races and `discard` differ from SPIR-V's.
+    pub follows_wgsl: bool,
+    /// Set it if the source language defines `clamp` and `smoothstep` with reversed bounds, as HLSL and WGSL do.
+    pub takes_reversed_bounds: bool,
+    /// By location, a mask of the channels of a fragment's output that are kept. All are where none is given.
+    pub output_channels: BTreeMap<u32, u32>,
+    /// For `unwritten-read`, the word that the host leaves in the parts of a buffer that have no value.
+    pub poison: u32,
+    /// For `unwritten-read`, the buffers that have no such part.
+    pub wholly_given: BTreeSet<Slot>,
     /// Lets [`SiteTable::has_run`] tell a dispatch that ran from one that a driver dropped. A compute
     /// shader then gets a record buffer even if it has nothing to check.
     pub proves_dispatch: bool,
@@ -105,6 +128,17 @@ impl Options {
             variables_start_at_zero: false,
             coverage: false,
             screening: false,
+            recorded_sites: BTreeSet::new(),
+            every_use_sites: BTreeSet::new(),
+            names_calls: false,
+            stops_after_runaway: false,
+            uses_proofs: true,
+            constants_are_final: false,
+            follows_wgsl: false,
+            takes_reversed_bounds: false,
+            output_channels: BTreeMap::new(),
+            poison: 0xdead_beef,
+            wholly_given: BTreeSet::new(),
             proves_dispatch: false,
             driver_cuts_loops: false,
         }

@@ -6,16 +6,26 @@ use foldhash::HashMap;
 
 use crate::identity::{Identity, InWorkgroup};
 use crate::ir::spirv::{Decoration, MemoryModel, MemorySemantics, Op, Scope, StorageClass};
-use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
-use crate::passes::Place;
+use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module, Pointer};
+use crate::passes::{Place, Seeds};
 use crate::records::{BEST_RANK, CARRY, COUNT, CURSOR, HEADER_WORDS, HEIGHT, SITE_WORDS, WIDTH};
-use crate::{Access, Check, Counted, Counter, Input, Result, Site, SiteTable, Slot, UncheckedSite};
+use crate::{Access, Check, Counted, Counter, Input, Options, Result, Site, SiteTable, Slot, UncheckedSite};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SiteId {
-    position: usize,
+    pub position: usize,
     /// Where its counters are, which names it to the shader.
     word: u32,
+    function: Id,
+}
+
+/// The chains of calls that lead to one function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Paths {
+    /// Where they start in [`SiteTable::paths`].
+    pub first: u32,
+    /// If there are several, the variable that says which was taken.
+    pub taken: Option<Id>,
 }
 
 impl SiteId {
@@ -28,9 +38,15 @@ impl SiteId {
 pub(crate) struct Recorder {
     pub table: SiteTable,
     pub identity: Identity,
-    pub is_screening: bool,
-    /// When screening, the variable that holds the site of the invocation's latest fault.
-    pub latest_fault: Option<Id>,
+    is_screening: bool,
+    /// Those that are recorded in full even so, by position.
+    recorded_sites: BTreeSet<usize>,
+    /// The variables in which an invocation gathers bits, by their words in the record buffer. See [`SiteTable::gathered`].
+    pub gathered: BTreeMap<u32, Id>,
+    /// The doubtful values that are followed to see what comes of them.
+    pub seeds: Seeds,
+    /// By function.
+    pub paths: HashMap<Id, Paths>,
     /// When screening, the variable that holds each input, by its word.
     kept_inputs: BTreeMap<u32, Id>,
     buffer: Option<Id>,
@@ -43,8 +59,13 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(is_screening: bool) -> Self {
-        Self { is_screening, ..Self::default() }
+    pub fn new(options: &Options) -> Self {
+        Self { is_screening: options.screening, recorded_sites: options.recorded_sites.clone(), ..Self::default() }
+    }
+
+    /// Whether the site's faults are counted and have a witness, and are not only screened.
+    pub fn is_recorded(&self, site: SiteId) -> bool {
+        !self.is_screening || self.recorded_sites.contains(&site.position)
     }
 
     /// Emits what `entry` has to start with.
@@ -92,13 +113,30 @@ impl Recorder {
             kind,
             access,
             operation: None,
+            function: None,
+            variable: None,
+            consequence: None,
             location,
             instruction,
             word,
             rivals: None,
             format: None,
         });
-        SiteId { position: self.table.sites.len() - 1, word }
+        SiteId { position: self.table.sites.len() - 1, word, function: place.scope.id }
+    }
+
+    /// The same for an access through `pointer`.
+    pub fn add_access_site(
+        &mut self,
+        kind: Check,
+        access: Access,
+        place: &Place,
+        module: &Module,
+        pointer: &Pointer,
+    ) -> SiteId {
+        let site = self.add_site(kind, Some(access), place);
+        self.site(site).variable = pointer.variable_name(module);
+        site
     }
 
     pub fn site(&mut self, site: SiteId) -> &mut Site {
@@ -219,37 +257,74 @@ impl Recorder {
     }
 
     /// Counts a fault at `site`, and keeps `detail` if the fault may be the witness.
-    pub fn report(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
-        if self.is_screening {
-            let latest = self.latest_fault(code);
-            code.effect(Op::Store, &[latest, site]);
-            return Ok(());
+    pub fn report(&mut self, code: &mut Emitter, site: SiteId, detail: &[Id]) -> Result<()> {
+        let word = site.constant(code);
+        self.report_among(code, &[site], word, detail)
+    }
+
+    /// The same for the one of `sites` whose [constant](SiteId::constant) is `chosen`.
+    pub fn report_among(&mut self, code: &mut Emitter, sites: &[SiteId], chosen: Id, detail: &[Id]) -> Result<()> {
+        if let Some(&site) = sites.iter().find(|&&site| self.is_recorded(site)) {
+            let path = self.path_to(code, site)?;
+            return self.record(code, chosen, &[detail, path.as_slice()].concat());
         }
-        self.record(code, site, detail)
+        sites.iter().try_for_each(|&site| {
+            let happened = (site.constant(code) != chosen).then(|| code.test_with(Op::IEqual, chosen, site.word));
+            self.screen(code, site, happened)
+        })
     }
 
     /// Reports a fault that has no detail, if it `happened`. It splits no block.
     pub fn report_if(&mut self, code: &mut Emitter, happened: Id, site: SiteId) -> Result<()> {
-        if self.is_screening {
-            let latest = self.latest_fault(code);
-            let earlier = code.load(latest)?;
-            let site = site.constant(code);
-            let now = code.word(Op::Select, &[happened, site, earlier]);
-            code.effect(Op::Store, &[latest, now]);
-            return Ok(());
+        if !self.is_recorded(site) {
+            return self.screen(code, site, Some(happened));
         }
+        let arguments: Vec<Id> = [happened, site.constant(code)].into_iter().chain(self.path_to(code, site)?).collect();
         let reporter = match self.conditional_reporter {
             Some(reporter) => reporter,
             None => {
                 let void = code.module.void_type();
-                let types = [code.module.bool_type(), code.module.uint_type()];
+                let types = arguments.iter().map(|&id| code.module.type_of(id)).collect::<Result<Vec<_>>>()?;
                 code.function(void, &types, |code, parameters| {
-                    code.when(parameters[0], |code| self.report(code, parameters[1], &[])).map(|()| None)
+                    code.when(parameters[0], |code| self.record(code, parameters[1], &parameters[2..])).map(|()| None)
                 })?
             }
         };
-        let site = site.constant(code);
-        code.call(*self.conditional_reporter.insert(reporter), &[happened, site]).map(drop)
+        code.call(*self.conditional_reporter.insert(reporter), &arguments).map(drop)
+    }
+
+    fn screen(&mut self, code: &mut Emitter, site: SiteId, happened: Option<Id>) -> Result<()> {
+        let position = site.position as u32;
+        let bit = code.uint(1 << (position % u32::BITS));
+        let bits = happened.map_or(Ok(bit), |happened| code.value_or_zero(happened, bit))?;
+        self.gather(code, 1 + position / u32::BITS, bits)
+    }
+
+    /// Notes that something has come of the values of the sites that have these `bits`.
+    pub fn note_what_matters(&mut self, code: &mut Emitter, bits: Id) -> Result<()> {
+        self.gather(code, 0, bits)
+    }
+
+    fn gather(&mut self, code: &mut Emitter, word: u32, bits: Id) -> Result<()> {
+        self.buffer(code);
+        let variable = *self.gathered.entry(word).or_insert_with(|| code.private_word());
+        let earlier = code.load(variable)?;
+        let all = code.word(Op::BitwiseOr, &[earlier, bits]);
+        code.effect(Op::Store, &[variable, all]);
+        Ok(())
+    }
+
+    /// The number of the chain of calls that has led to `site`, if entries have one.
+    fn path_to(&self, code: &mut Emitter, site: SiteId) -> Result<Option<Id>> {
+        Ok(match self.paths.get(&site.function) {
+            _ if self.table.paths.is_empty() => None,
+            None => Some(code.uint(u32::MAX)),
+            Some(&Paths { first, taken: None }) => Some(code.uint(first)),
+            Some(&Paths { first, taken: Some(variable) }) => {
+                let taken = code.load(variable)?;
+                Some(code.plus(taken, first))
+            }
+        })
     }
 
     fn record(&mut self, code: &mut Emitter, site: Id, detail: &[Id]) -> Result<()> {
@@ -265,16 +340,12 @@ impl Recorder {
 
     /// Counts a print, and keeps its arguments. Only for generated functions.
     pub fn print(&mut self, code: &mut Emitter, site: SiteId, arguments: &[Id]) -> Result<()> {
+        let path = self.path_to(code, site)?;
         let site = site.constant(code);
         let cursor = self.input(code, Input::Messages)?;
         let head = self.entry_head(code, site)?;
         self.append(code, cursor, &[&head, arguments].concat())?;
-        self.record(code, site, &[])
-    }
-
-    fn latest_fault(&mut self, code: &mut Emitter) -> Id {
-        self.buffer(code);
-        *self.latest_fault.get_or_insert_with(|| code.private_word())
+        self.record(code, site, path.as_slice())
     }
 
     fn records_so_far(&mut self, code: &mut Emitter) -> Id {
@@ -320,10 +391,7 @@ impl Recorder {
         let write = |code: &mut Emitter| {
             // One store in a loop, since drivers inline this at every site and stores are large.
             let each = |code: &mut Emitter, round: Id, nothing: Id| {
-                let value = (0..).zip(entry).fold(nothing, |others, (offset, &own)| {
-                    let is_due = code.test_with(Op::IEqual, round, offset);
-                    code.word(Op::Select, &[is_due, own, others])
-                });
+                let value = code.choose_by_index(round, entry);
                 let word = code.step(start, round, 1);
                 recorder.borrow_mut().write(code, word, value);
                 Ok(nothing)

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::launch::volume;
-use crate::{Check, Counter, Detail, Error, Input, RecordBuffer, Result, SiteTable};
+use crate::{Check, Counter, Detail, Error, Input, Location, RecordBuffer, Result, Site, SiteTable};
 
 /// Header word: where the next stream entry goes.
 pub(crate) const CURSOR: u32 = 0;
@@ -65,6 +65,8 @@ pub struct Record {
     pub rivals: Vec<usize>,
     /// For a print, the messages that there was room for, in the order of their invocations.
     pub messages: Vec<Message>,
+    /// The site was only screened, so nothing but `site` means anything.
+    pub is_screened: bool,
 }
 
 /// One fault.
@@ -75,6 +77,8 @@ pub struct Witness {
     pub sequence: u32,
     /// What went wrong.
     pub detail: Detail,
+    /// The calls that led to it, the innermost first. See [`crate::Options::names_calls`].
+    pub calls: Vec<Location>,
 }
 
 /// What one execution of a debug printf printed.
@@ -154,29 +158,27 @@ impl SiteTable {
         let invocation = |rank: u32| unflatten(!rank, [after[WIDTH as usize], after[HEIGHT as usize]]);
         let best_rank = |site: usize| after[(self.sites[site].word + BEST_RANK) as usize];
         let mut records = BTreeMap::new();
-        for (site, count) in
-            self.sites.iter().map(|site| count_at(after, site.word)).enumerate().filter(|&(_, count)| count > 0)
-        {
-            records.insert(
-                site,
-                Record {
+        for (site, own) in self.sites.iter().enumerate() {
+            let is_screened = self.has_gathered(after, u32::BITS + site as u32);
+            let count = count_at(after, own.word).max(is_screened.into());
+            if count > 0 && (is_screened || self.has_mattered(own, after)) {
+                let invocation = if is_screened { [0; 3] } else { invocation(best_rank(site)) };
+                let rivals = self.rivals(site, after);
+                records.insert(
                     site,
-                    count,
-                    invocation: invocation(best_rank(site)),
-                    witness: None,
-                    rivals: self.rivals(site, after),
-                    messages: Vec::new(),
-                },
-            );
+                    Record { site, count, invocation, witness: None, rivals, messages: Vec::new(), is_screened },
+                );
+            }
         }
         for Entry { site, sequence, words, .. } in self
-            .entries(first, after, CURSOR, |site| Detail::words(self.sites[site].kind))?
+            .entries(first, after, CURSOR, |site| self.words_after_head(&self.sites[site]))?
             .into_iter()
             .filter(|entry| entry.rank == best_rank(entry.site))
         {
             let Some(record) = records.get_mut(&site) else { continue };
-            record.witness =
-                Some(Witness { sequence, detail: Detail::decode(self.sites[site].kind, words, &before.addressed) });
+            let detail = Detail::decode(self.sites[site].kind, words, &before.addressed);
+            let calls = words.last().and_then(|&path| self.paths.get(path as usize)).cloned().unwrap_or_default();
+            record.witness = Some(Witness { sequence, detail, calls });
             let own_rival = words.first().and_then(|&number| self.sites_of(self.sites[site].kind).nth(number as usize));
             record.rivals.sort_by_key(|&rival| Some(rival) != own_rival);
         }
@@ -204,6 +206,22 @@ impl SiteTable {
             }
         }
         Ok(records.into_values().collect())
+    }
+
+    pub(crate) fn words_after_head(&self, site: &Site) -> usize {
+        Detail::words(site.kind) + usize::from(!self.paths.is_empty())
+    }
+
+    fn has_gathered(&self, after: &[u32], bit: u32) -> bool {
+        let word = self.gathered.and_then(|first| after.get((first + bit / u32::BITS) as usize));
+        word.is_some_and(|word| word >> (bit % u32::BITS) & 1 == 1)
+    }
+
+    /// With no room to follow values through workgroup memory, all are taken to matter.
+    fn has_mattered(&self, site: &Site, after: &[u32]) -> bool {
+        let had_no_room =
+            |&(word, input): &(u32, Input)| matches!(input, Input::Doubts { .. }) && after[word as usize] == 0;
+        site.consequence.is_none_or(|bit| self.has_gathered(after, bit) || self.inputs.iter().any(had_no_room))
     }
 
     fn sites_of(&self, kind: Check) -> impl Iterator<Item = usize> {
@@ -264,9 +282,20 @@ impl SiteTable {
                 lowest = Some(lowest.map_or(found, |known| found.min(known)));
             }
             let ([z, y, x], arrived) = lowest?;
-            let witness =
-                Some(Witness { sequence: u32::MAX, detail: Detail::Barrier { arrived, invocations: size as u32 } });
-            Some(Record { site, count, invocation: [x, y, z], witness, rivals: Vec::new(), messages: Vec::new() })
+            let witness = Some(Witness {
+                sequence: u32::MAX,
+                detail: Detail::Barrier { arrived, invocations: size as u32 },
+                calls: Vec::new(),
+            });
+            Some(Record {
+                site,
+                count,
+                invocation: [x, y, z],
+                witness,
+                rivals: Vec::new(),
+                messages: Vec::new(),
+                is_screened: false,
+            })
         })
     }
 }

@@ -35,6 +35,12 @@ pub struct Site {
     /// For `undefined-arithmetic`, what it works out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    /// For `undefined-argument`, the built-in function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The variable that it accesses, if the module names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
     /// Absent when the module has no line for the instruction.
     pub location: Option<Location>,
     /// The instruction and its function, for modules without lines.
@@ -46,6 +52,10 @@ pub struct Site {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub rivals: Option<u32>,
+    /// If its records count only once something comes of the value: the bit that is then set in the first gathered word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub consequence: Option<u32>,
     /// For a print, what it prints.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
@@ -150,6 +160,18 @@ pub enum Input {
         /// For a race check, the bits of a word that are not left to name an invocation.
         stamp_bits: u32,
     },
+    /// The position of a zeroed word for each followed scalar of each workgroup's memory, or 0 if there is no room.
+    Doubts {
+        /// How much each workgroup needs.
+        words_per_workgroup: u32,
+    },
+    /// The position of a table with the position of each bound texture's zeroed shadow.
+    TextureShadows {
+        /// The binding.
+        slot: Slot,
+        /// The words for one texel.
+        cell_words: u32,
+    },
     /// The position of a table with the position of each bound buffer's zeroed shadow.
     BufferShadows {
         /// The binding.
@@ -217,6 +239,15 @@ pub struct SiteTable {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub proof: Option<u32>,
+    /// Where the bits start that invocations gather: a word of consequences, then a bit for each site that was screened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub gathered: Option<u32>,
+    /// Each chain of calls that leads to a function, the innermost first. If there are any, each entry of the
+    /// stream ends with the number of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub paths: Vec<Vec<Location>>,
     /// Facts about the module that was returned.
     pub flags: Flags,
 }

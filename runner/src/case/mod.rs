@@ -54,6 +54,7 @@ pub(crate) struct Case {
     pub textures: Vec<TextureSpec>,
     pub samplers: Vec<SamplerSpec>,
     pub steps: Vec<Step>,
+    pub waivers: Vec<format::Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
     /// The variant's constants, which override those of every step.
     pub constants: ByName<Value>,
@@ -83,6 +84,7 @@ impl Case {
             samplers,
             steps,
             variants,
+            waivers,
             known_failures,
         } = file;
         let known_failures = known_failures.into_iter().map(|known| KnownFailureSpec::new(known, None, source));
@@ -102,6 +104,7 @@ impl Case {
             samplers: samplers.into_iter().map(|(name, table)| SamplerSpec::new(name, table)).collect(),
             steps: steps.into_iter().map(Step::new).collect::<Parsed<_>>()?,
             known_failures: known_failures.collect::<Parsed<_>>()?,
+            waivers,
             constants: Vec::new(),
         };
         case.checks.extend(also_checks);

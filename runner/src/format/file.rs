@@ -8,6 +8,7 @@ use super::readers::{double_bracketed, in_range};
 use super::schema::{self, Schema};
 use super::{
     Buffer, Build, ByName, Deferred, Form, Keys, KnownFailure, Sampler, Shader, Step, SuiteKnownFailure, Texture,
+    Waiver,
 };
 use crate::base::{At, Parsed, Problem, Value, parse_toml};
 use crate::vocabulary::{Feature, Optimize, Tool};
@@ -55,6 +56,8 @@ table! {
         steps as "step": Vec<Step> = steps,
         /// The case built in other ways, each a test of its own
         variants as "variant": ByName<Deferred<Variant>>,
+        /// Records that fail nothing, in any step
+        waivers as "allow": Vec<Waiver> = double_bracketed("as `[[allow]]`"),
         /// Where the case is known to fail
         known_failures as "known_failure": Vec<KnownFailure> = double_bracketed("as `[[known_failure]]`"),
     }
@@ -84,6 +87,10 @@ table! {
         tools: Vec<(Tool, String)>,
         /// Each is a list of commands with {input} and {output}
         compilers: ByName<Vec<Vec<String>>> = compilers,
+        /// Checks to add to every case
+        also_checks: Vec<Check>,
+        /// Records that fail no test
+        waivers as "allow": Vec<Waiver> = double_bracketed("as `[[allow]]`"),
         /// Where tests are known to fail
         known_failures as "known_failure": Vec<SuiteKnownFailure> = double_bracketed("as `[[known_failure]]`"),
     }

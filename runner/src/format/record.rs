@@ -33,6 +33,30 @@ impl ListedRecord {
 }
 
 table! {
+    /// `[[allow]]`: records that fail nothing, and need not come.
+    pub struct Waiver {
+        /// The check
+        kind: At<Check> = waivable,
+        sites as flattened: SiteChoice,
+        /// Why these records are no fault
+        why: String = reason,
+    }
+}
+
+fn waivable(value: &Value) -> Parsed<At<Check>> {
+    let kind = At::<Check>::read(value)?;
+    if kind.value.is_fatal() {
+        return Err(value.problem("this record ends the test, so it cannot be waived; list it in its step"));
+    }
+    Ok(kind)
+}
+
+fn reason(value: &Value) -> Parsed<String> {
+    let text = value.string()?;
+    if text.trim().is_empty() { Err(value.problem("say why these records are no fault")) } else { Ok(text) }
+}
+
+table! {
     /// The keys that select sites. The others are asserted of the selected sites together.
     #[derive(Default)]
     pub struct SiteChoice {
@@ -50,6 +74,8 @@ table! {
         access: Option<Access>,
         /// Selects a kind of arithmetic
         operation: Option<Operation>,
+        /// Selects a built-in function of `undefined-argument`
+        function: Option<String> = search_text,
     }
 }
 

@@ -30,6 +30,18 @@ pub(crate) struct RenderState {
     pub targets: Vec<ColorTargetState>,
 }
 
+impl RenderState {
+    /// By location, a mask of the channels of a fragment's output that can change an attachment.
+    pub fn kept_channels(&self) -> std::collections::BTreeMap<u32, u32> {
+        let kept = |target: &ColorTargetState| {
+            let stored = ((1 << target.format.components()) - 1) & target.write_mask.bits();
+            // Blending may read alpha, even where it is not stored.
+            if target.blend.is_some() { stored | 8 } else { stored }
+        };
+        (0..).zip(self.targets.iter().map(kept)).collect()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Attribute {
     pub location: u32,

@@ -11,10 +11,10 @@ use super::prepare::{Prepared, require_checkable};
 use super::sequence::{Ran, RunKind};
 use super::unwritten::Unwritten;
 use super::{Context, Fault, Phase};
-use crate::base::{Failure, Stop, Symptom};
+use crate::base::{Failure, Run, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
 use crate::plan::{Expectation, Plan, PlannedStep, Reference, View};
-use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints};
+use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints, waive};
 use crate::vocabulary::Relation;
 
 /// Room for prints in a step that asserts a message, in words.
@@ -73,7 +73,13 @@ impl<'a> Executor<'a, '_> {
         let mut readings = read_before(step, memory)?;
         let (mut records, coverage) = self.submit(step, linked, memory, None)?;
         self.context.verdict.coverage.merge(coverage);
-        if self.kind != RunKind::Screening && records.iter().flatten().any(|record| record.witness.is_none()) {
+        for (stage, own) in step.stages.iter().zip(&records) {
+            self.context
+                .fired
+                .add(&stage.kernel, own.iter().filter(|record| record.is_screened).map(|record| record.site));
+        }
+        let lacks_details = records.iter().flatten().any(|record| record.is_screened);
+        if !lacks_details && records.iter().flatten().any(|record| record.witness.is_none()) {
             self.replay(steps, &mut records)?;
         }
         let stages = step.stages.iter().zip(&linked.checked).zip(&records);
@@ -81,20 +87,25 @@ impl<'a> Executor<'a, '_> {
         let found = stages.filter_map(|((stage, checked), records)| {
             Some(LocatedRecord::all(&stage.kernel, &checked.as_ref()?.table.sites, records, number, &buffers))
         });
-        let found: Vec<LocatedRecord> = found.flatten().collect();
+        let mut found: Vec<LocatedRecord> = found.flatten().collect();
+        let waived = waive(&self.context.waivers, &step.spec.records, &mut found);
+        if self.kind.run() == Run::Checked {
+            self.context.verdict.waived.retain(|earlier| earlier.record.step != number);
+            self.context.verdict.waived.extend(waived);
+        }
         self.records.extend(found.iter().cloned());
         self.announce_faults(&found);
         if self.kind == RunKind::Proof {
             return Ok(ControlFlow::Continue(()));
         }
-        if self.kind == RunKind::Screening && !found.is_empty() {
+        if lacks_details {
             return Ok(ControlFlow::Break(()));
         }
         let with_prints = |mut failure| {
             note_prints(&mut failure, &found);
             failure
         };
-        if self.kind == RunKind::Checked {
+        if self.kind.run() == Run::Checked {
             judge_records(&step.spec.records, &found, self.context.source).map_err(|mut failure| {
                 if self.plan.steps.len() > 1 {
                     failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
@@ -117,7 +128,7 @@ impl<'a> Executor<'a, '_> {
     fn announce_faults(&mut self, found: &[LocatedRecord]) {
         let fault = |found: &LocatedRecord| {
             let mut record = found.reported.clone();
-            if self.kind == RunKind::Screening {
+            if found.is_screened {
                 record.witness = Default::default();
             }
             Fault { record, excerpt: found.origin.excerpt() }
@@ -234,7 +245,7 @@ impl<'a> Executor<'a, '_> {
                     let reason = "it stopped early, after more barriers than it can count";
                     self.context.verdict.note_unchecked(check, Gap::Shader, reason);
                 } else if !records[stage].iter().any(|record| checked.table.sites[record.site].kind == check) {
-                    let reason = "the driver ended a loop by itself, before `loop_limit`";
+                    let reason = "the adapter lacks long loops: the driver ended a loop by itself, before `loop_limit`";
                     self.context.verdict.note_unchecked(check, Gap::Adapter, reason);
                     require_checkable(step, check, reason)?;
                 }

@@ -4,6 +4,7 @@ mod compiler_assertions;
 mod execute;
 mod expect;
 mod expect_large;
+mod focus;
 mod grid;
 mod link;
 mod pictures;
@@ -19,10 +20,12 @@ use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
 use self::expect::TargetInRun;
+use self::focus::Fired;
 use self::prepare::Prepared;
 use self::sequence::RunKind;
 use crate::base::{Failure, Run, Source, Stop, Symptom};
 use crate::case::{Case, Circumstances, KnownFailure};
+use crate::format::Waiver;
 use crate::gpu::{Gpu, Pipelines};
 use crate::plan::{Library, Plan};
 use crate::shader::Toolbox;
@@ -92,6 +95,8 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 goldens,
                 pictures,
                 values: HashMap::new(),
+                fired: Fired::default(),
+                waivers: Vec::new(),
                 progress,
                 verdict: &mut verdict,
             };
@@ -115,6 +120,9 @@ struct Context<'a> {
     pictures: Option<Stem>,
     /// The targets that one run has left for the other to be held to.
     values: HashMap<TargetInRun, Vec<u8>>,
+    fired: Fired,
+    /// Those of the case and of its suite.
+    waivers: Vec<Waiver>,
     progress: &'a mut dyn FnMut(Phase),
     verdict: &'a mut Verdict,
 }
@@ -122,6 +130,9 @@ struct Context<'a> {
 impl Context<'_> {
     fn run(mut self, test: &Test) -> Result<(), Stop> {
         let mut case = Case::parse(self.source, test.variant.as_deref())?;
+        case.checks.extend(&self.tools.settings.also_checks);
+        case.waivers.extend(self.tools.settings.waivers.iter().cloned());
+        self.waivers.clone_from(&case.waivers);
         let own_checks = case.checks.clone();
         self.tools.options.override_keys_of(&mut case);
         let listed = case.known_failures.iter().chain(&self.tools.settings.known_failures);
@@ -170,13 +181,11 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Most shaders have no fault, so the checked run first only screens for one.
+    /// Most shaders have no fault, so the checked run only screens, and is repeated for the sites that fire.
     fn run_steps(&mut self, case: &Case, own_checks: &BTreeSet<Check>, plan: &Plan) -> Result<(), Stop> {
         let options = self.tools.options;
         // A driver may drop all that leads to an `OpUnreachable`, and the note of a fault with it.
-        let may_screen = case.checks.contains(&Check::Unreachable)
-            && !options.coverage
-            && case.steps.iter().all(|step| step.records.is_empty());
+        let may_screen = case.checks.contains(&Check::Unreachable) && !options.coverage;
         if may_screen && options.trace {
             Prepared::new(case, own_checks, plan, false, self)?;
         }
@@ -185,11 +194,11 @@ impl Context<'_> {
         self.verdict.tools = self.tools.versions();
         let mut pipelines = Pipelines::default();
         for round in 1..=case.repeat {
-            let mut runs = Vec::new();
+            let mut runs: Vec<sequence::Ran> = Vec::new();
             while let Some(kind) = sequence::next(prepared.first_run(), &runs) {
-                if kind == RunKind::Checked && prepared.is_screening {
+                if runs.last().is_some_and(sequence::Ran::lacks_details) {
                     (self.progress)(Phase::Preparing);
-                    prepared = Prepared::new(case, own_checks, plan, false, self)?;
+                    prepared = Prepared::new(case, own_checks, plan, kind == RunKind::Screening, self)?;
                 }
                 runs.push(execute::run(kind, plan, &prepared, &mut pipelines, self));
             }

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use shadecheck_instrument::{Check, Options};
 
 use super::Context;
+use super::focus::Foreseen;
 use super::link::{Linked, Linker, StageInput};
 use super::sequence::RunKind;
 use crate::base::Stop;
 use crate::case::Case;
-use crate::plan::{BoundKernel, Plan, PlannedStep};
+use crate::plan::{Binding, BoundKernel, Item, Plan, PlannedStep};
 use crate::shader::{Checked, Code, Kernel, Unfit};
 use crate::verdict::{Gap, by_reason};
 use crate::vocabulary::{Optimize, Stage, Tool};
@@ -19,8 +20,8 @@ pub(super) struct Prepared {
     plain: Vec<Linked>,
     /// Absent when it would be the same as the plain run.
     checked: Option<Vec<Linked>>,
-    /// Whether the checked form only tells whether anything faults.
-    pub is_screening: bool,
+    /// Whether the checked form only tells which sites fault, but for those in focus.
+    is_screening: bool,
     /// Whether it has nothing to check, and only shows that each dispatch ran.
     only_proves: bool,
 }
@@ -173,11 +174,22 @@ impl Preparer<'_, '_> {
             return Ok(Err(Obstacle { cause: Gap::Adapter, reason }));
         }
         let mut inputs = Vec::new();
+        let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.case.waivers };
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
             options.entry = Some(kernel.entry.clone());
             options.coverage = coverage;
             options.screening = self.is_screening;
+            options.constants_are_final = true;
+            options.stops_after_runaway = !foreseen.needs_every_runaway();
+            options.output_channels = step.draw().map(|draw| draw.state.kept_channels()).unwrap_or_default();
+            if checks.contains(&Check::UnwrittenRead) {
+                options.wholly_given = bindings
+                    .iter()
+                    .filter(|binding| self.is_wholly_given(binding))
+                    .map(|binding| binding.slot)
+                    .collect();
+            }
             options.proves_dispatch = !step.spec.dispatches_nothing();
             options.driver_cuts_loops = self.context.gpu.cuts_loops();
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
@@ -192,7 +204,7 @@ impl Preparer<'_, '_> {
                 .collect();
             let addressed = self.linker.resources.buffers.iter().filter(|buffer| buffer.is_addressed);
             options.addressed_buffers = Some(addressed.count() as u32);
-            let checked = match self.instrument(kernel, options)? {
+            let checked = match self.instrument_in_focus(kernel, options, &foreseen)? {
                 Ok(checked) => checked,
                 Err(Unfit(why)) => {
                     let reason = format!("the instrumenter cannot follow `{}`: {why}", kernel.shader.name);
@@ -219,6 +231,31 @@ impl Preparer<'_, '_> {
             Err(Stop::Skip(_)) if !has_checks => Ok(Ok(None)),
             linked => Ok(Ok(Some(linked?))),
         }
+    }
+
+    /// The poison is a value like any other in a buffer that the case has filled, and no step copies to.
+    fn is_wholly_given(&self, binding: &Binding) -> bool {
+        binding.items.iter().all(|item| {
+            let Item::Buffer(range) = item else { return true };
+            let spec = &self.case.buffers[range.buffer.0];
+            let is_filled = spec.file.is_some() || (spec.generator.is_some() && spec.data.is_none());
+            is_filled && !self.case.copies(&spec.name.value)
+        })
+    }
+
+    /// The sites have to be known before any can be picked out.
+    fn instrument_in_focus(
+        &mut self,
+        kernel: &Rc<Kernel>,
+        mut options: Options,
+        foreseen: &Foreseen,
+    ) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
+        options.recorded_sites = self.context.fired.of(kernel);
+        options.names_calls = !options.screening || !options.recorded_sites.is_empty();
+        let first = self.instrument(kernel, options.clone())?;
+        let Ok(checked) = &first else { return Ok(first) };
+        foreseen.fit(&mut options, kernel, &checked.table.sites);
+        self.instrument(kernel, options)
     }
 
     fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {

@@ -1,9 +1,9 @@
 //! Which runs a test takes, and what they come to together. Nothing here touches a device.
 //!
 //! ```text
-//! screening --- saw anything ---> checked
-//!     |                              |
-//!     +--------------+---------------+
+//! screening --- a site fired ---> screening again, with those sites recorded --- too often ---> checked
+//!     |                              |                                                          |
+//!     +--------------+---------------+----------------------------------------------------------+
 //!                    |  no fault was recorded, and the run ...
 //!                    +--- passed ------------------------> plain
 //!                    +--- had a wrong value or an error --> plain, as far as that step
@@ -14,12 +14,16 @@
 use crate::base::{Failure, Run, Stop, Symptom};
 use crate::verdict::{LocatedRecord, ReportedRecord};
 
+/// After this many runs that each find new sites, all are recorded.
+const MAX_SCREENINGS: usize = 6;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RunKind {
     /// There is nothing to check. It only shows that each dispatch ran, and judges no values.
     Proof,
-    /// Checked, but it only tells whether anything faults. It ends at the first step that records.
+    /// Checked, but most sites only tell whether they fault. It ends at the first step in which one of those does.
     Screening,
+    /// Every site is recorded in full.
     Checked,
     Plain,
     /// Only to learn whether a failure in this step depends on the checks. Later steps may have faults.
@@ -48,6 +52,10 @@ impl Ran {
         if let Err(Stop::Failed(failure)) = &self.result { Some(failure) } else { None }
     }
 
+    pub fn lacks_details(&self) -> bool {
+        self.records.iter().any(|record| record.is_screened)
+    }
+
     fn has_fault(&self) -> bool {
         self.records.iter().any(LocatedRecord::is_fault)
     }
@@ -61,9 +69,12 @@ pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
             matches!(doubted.failure()?.symptom, Symptom::Mismatch).then_some(doubted.kind)
         }
         (RunKind::Plain | RunKind::PlainAsFarAs(_), _) => None,
-        (RunKind::Screening, _) if !last.records.is_empty() => Some(RunKind::Checked),
+        (RunKind::Screening, _) if last.lacks_details() => {
+            let screenings = so_far.iter().filter(|ran| ran.lacks_details()).count();
+            Some(if screenings < MAX_SCREENINGS { RunKind::Screening } else { RunKind::Checked })
+        }
         // Without the guards, a shader that faults may do anything.
-        _ if last.has_fault() || so_far.iter().any(|ran| ran.kind == RunKind::Screening && ran.has_fault()) => None,
+        _ if last.has_fault() || so_far.iter().flat_map(|ran| &ran.records).any(is_surely_wrong) => None,
         (_, Ok(())) => Some(RunKind::Plain),
         (_, Err(_)) => {
             let failure =
@@ -71,6 +82,12 @@ pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
             Some(RunKind::PlainAsFarAs(failure.step?)).filter(|&kind| so_far.iter().all(|ran| ran.kind != kind))
         }
     }
+}
+
+/// Whether a record fails the test whatever its details turn out to be.
+fn is_surely_wrong(record: &LocatedRecord) -> bool {
+    let is_in_doubt = record.is_screened && record.reported.kind.needs_a_consequence();
+    record.is_fault() && !record.is_foreseen && !is_in_doubt
 }
 
 /// The result of all the runs that [`next`] asked for, and the records to report.
@@ -83,8 +100,10 @@ pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>
     for ran in runs {
         match ran.kind {
             RunKind::Proof => result = ran.result,
-            RunKind::Screening => (result, screened, is_checked) = (ran.result, ran.records, true),
-            RunKind::Checked => (result, records, is_checked) = (ran.result, ran.records, true),
+            RunKind::Screening if ran.lacks_details() => {
+                screened.extend(ran.records.into_iter().filter(is_surely_wrong))
+            }
+            RunKind::Screening | RunKind::Checked => (result, records, is_checked) = (ran.result, ran.records, true),
             RunKind::Plain if is_checked => {
                 result = ran.result.map_err(|stop| stop.amended(|failure| failure.note(HIDDEN_BY_CHECKS)));
             }
@@ -99,8 +118,11 @@ pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>
     {
         failure.note(CAUSED_BY_CHECKS);
     }
-    screened.retain(LocatedRecord::is_fault);
-    let is_lost = !screened.is_empty() && !records.iter().any(LocatedRecord::is_fault);
+    // Which side of a race notices it can change, so any record of the same kind will do.
+    let explains = |later: &LocatedRecord, kind| later.reported.kind == kind || later.reported.kind.is_fatal();
+    screened.retain(|first| !records.iter().any(|later| explains(later, first.reported.kind)));
+    let has_failed_on_records = matches!(&result, Err(Stop::Failed(failure)) if failure.unlisted.is_some());
+    let is_lost = !screened.is_empty() && !has_failed_on_records;
     let mut reported: Vec<ReportedRecord> = records.into_iter().map(|record| record.reported).collect();
     if is_lost {
         result = Err(unrepeated(&screened).into());
@@ -151,7 +173,15 @@ mod tests {
                 step: Some(2),
                 ..Failure::new(symptom, format!("in {kind:?}"))
             });
-            let records = kinds.iter().copied().map(LocatedRecord::of_kind).collect();
+            // Screening has no details the first time that a kind comes.
+            let is_new =
+                |check| runs.iter().flat_map(|ran: &Ran| &ran.records).all(|record| record.reported.kind != check);
+            let record = |&check: &Check| {
+                let mut record = LocatedRecord::of_kind(check);
+                record.is_screened = kind == Screening && check != Check::Print && is_new(check);
+                record
+            };
+            let records = kinds.iter().map(record).collect();
             runs.push(Ran { kind, result: failure.map_or(Ok(()), |failure| Err(failure.into())), records });
         }
         let kinds = runs.iter().map(|ran| ran.kind).collect();
@@ -173,21 +203,33 @@ mod tests {
     fn a_shader_that_faults_never_runs_plain() {
         assert_eq!(play(Checked, &[FAULTS]), (vec![Checked], None, vec![Check::OutOfBounds]));
         let unlisted = (Some(Symptom::Record), FAULTS.1);
-        let wanted = (vec![Screening, Checked], Some("in Checked".into()), vec![Check::OutOfBounds]);
+        let wanted = (vec![Screening, Screening], Some("in Screening".into()), vec![Check::OutOfBounds]);
         assert_eq!(play(Screening, &[FAULTS, unlisted]), wanted);
     }
 
     #[test]
     fn a_print_is_fetched_and_is_no_fault() {
-        let wanted = (vec![Screening, Checked, Plain], None, vec![Check::Print]);
-        assert_eq!(play(Screening, &[PRINTS, PRINTS, PASSES]), wanted);
+        let wanted = (vec![Screening, Plain], None, vec![Check::Print]);
+        assert_eq!(play(Screening, &[PRINTS, PASSES]), wanted);
     }
 
     #[test]
     fn a_fault_that_only_screening_saw_still_fails() {
         let (runs, message, kinds) = play(Screening, &[FAULTS, PASSES]);
-        assert_eq!((runs, kinds), (vec![Screening, Checked], vec![Check::OutOfBounds]));
+        assert_eq!((runs, kinds), (vec![Screening, Screening], vec![Check::OutOfBounds]));
         assert!(message.unwrap().contains("did not come again"));
+    }
+
+    #[test]
+    fn an_unset_value_that_nothing_comes_of_is_no_fault() {
+        let wanted = (vec![Screening, Screening, Plain], None, vec![]);
+        assert_eq!(play(Screening, &[(None, &[Check::UninitializedRead]), PASSES, PASSES]), wanted);
+    }
+
+    #[test]
+    fn new_sites_in_every_run_lead_to_recording_all() {
+        let endings: Vec<Ending> = Check::ALL.chunks(1).map(|kind| (None, kind)).collect();
+        assert_eq!(play(Screening, &endings).0[MAX_SCREENINGS - 1..], [Screening, Checked]);
     }
 
     #[test]

@@ -52,6 +52,8 @@ impl Shader {
     /// A check reports only what is a fault in the source language.
     pub fn leave_out_what_is_defined(&self, options: &mut shadecheck_instrument::Options) {
         let is_wgsl = self.language == Some(Language::Wgsl);
+        options.follows_wgsl = is_wgsl;
+        options.takes_reversed_bounds = is_wgsl || matches!(self.language, Some(Language::Hlsl | Language::Slang));
         options.shifts_are_defined = is_wgsl || self.language == Some(Language::Hlsl);
         options.variables_start_at_zero = is_wgsl || self.hides_unset_variables();
         if is_wgsl {

@@ -80,6 +80,11 @@ impl Sources {
     }
 
     pub fn line(&self, location: &Location) -> SourceLine {
+        self.line_with_access(location, None)
+    }
+
+    /// The same, with the carets under `variable` if it stands on the line. Compilers' columns are often a statement's.
+    pub fn line_with_access(&self, location: &Location, variable: Option<&str>) -> SourceLine {
         let source = self.source_named(&location.file);
         let file = source.as_ref().map_or_else(Clone::clone, |source| source.path.clone());
         let Some((source, line)) =
@@ -88,7 +93,8 @@ impl Sources {
             return SourceLine { excerpt: format!(" --> {}:{}", file.display(), location.line), file, text: None };
         };
         let text = &source.text[line.clone()];
-        let marked = marked_part(text, location.column);
+        let column = variable.and_then(|name| column_of(name, text, location.column));
+        let marked = marked_part(text, column.unwrap_or(location.column));
         let span = line.start + marked.start..line.start + marked.end;
         let excerpt = if self.is_main(&location.file) { self.excerpt(&span) } else { source.excerpt(&span) };
         SourceLine { file, text: Some(text.to_owned()), excerpt }
@@ -125,6 +131,15 @@ impl Sources {
     pub fn file_line(&self, line: usize) -> usize {
         line + self.inline_in.as_ref().map_or(0, |inline| inline.1)
     }
+}
+
+/// Where the word `name` stands: nearest to `column`, or with no column only if it stands there once.
+fn column_of(name: &str, line: &str, column: u32) -> Option<u32> {
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_word = |at: usize| !line[..at].ends_with(is_letter) && !line[at + name.len()..].starts_with(is_letter);
+    let columns: Vec<u32> =
+        line.match_indices(name).filter(|&(at, _)| is_word(at)).map(|(at, _)| at as u32 + 1).collect();
+    columns.iter().copied().min_by_key(|own| own.abs_diff(column)).filter(|_| column > 0 || columns.len() == 1)
 }
 
 /// The expression such as `dst[id.x].y` that starts at `column`, or with no column the whole line.

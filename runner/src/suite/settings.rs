@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use shadecheck_instrument::Check;
+
 use crate::base::{Failure, Parsed, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
-use crate::format::{self, SuiteKnownFailure};
+use crate::format::{self, SuiteKnownFailure, Waiver};
 use crate::vocabulary::{BUILT_IN_COMPILERS, Tool};
 
 /// The name of the file that holds a suite's settings.
@@ -20,6 +22,8 @@ pub(crate) struct Settings {
     pub tools: BTreeMap<Tool, PathBuf>,
     /// Each compiler's commands, each a program and its arguments.
     pub compilers: BTreeMap<String, Vec<Vec<String>>>,
+    pub also_checks: Vec<Check>,
+    pub waivers: Vec<Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
 }
 
@@ -38,7 +42,7 @@ impl Settings {
     }
 
     pub fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
-        let format::Settings { format: _, expected, tools, compilers, known_failures } =
+        let format::Settings { format: _, expected, tools, compilers, also_checks, waivers, known_failures } =
             format::from_text(&source.text)?;
         if let Some((name, _)) = compilers.iter().find(|(name, _)| BUILT_IN_COMPILERS.contains(&&*name.value)) {
             return Err(name.problem("this name is a built-in compiler's; give its path under `[tools]`"));
@@ -48,6 +52,8 @@ impl Settings {
         let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         Ok(Self {
             folder: folder.to_owned(),
+            also_checks,
+            waivers,
             expected: expected.map(|path| real_folder.join(path)),
             tools: tools.into_iter().map(|(tool, program)| (tool, program_path(folder, &program))).collect(),
             compilers: compilers.into_iter().map(|(name, commands)| (name.value, commands)).collect(),

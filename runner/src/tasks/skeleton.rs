@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use shadecheck_instrument::Slot;
+use shadecheck_instrument::{Check, Slot};
 
 use crate::base::{Failure, Kind, Named, Source, Stop, Symptom, Value, parse_toml, toml_key};
 use crate::case::ShaderSpec;
@@ -67,6 +67,8 @@ impl Draft {
             }
         };
         let mut draft = Self { step: action.into(), ..Self::default() };
+        // They are off by default only for the sake of stored cases.
+        draft.case.also_checks = vec![Check::UndefinedArgument, Check::UnwrittenRead, Check::DivergentDerivative];
         let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
         let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
         for stage in stages.iter().copied().filter(has) {

@@ -11,7 +11,7 @@ use crate::format::{Form, ListedRecord, SiteChoice};
 const SHOWN: usize = 10;
 
 pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], case: &Source) -> Result<(), Failure> {
-    let is_listed = |found: &LocatedRecord| listed.iter().any(|spec| selects(spec, found));
+    let is_listed = |found: &LocatedRecord| covers(listed.iter().map(|spec| (spec.kind.value, &spec.sites)), found);
     let fatal: Vec<&LocatedRecord> = found.iter().filter(|found| found.reported.kind.is_fatal()).collect();
     // One invocation's early end makes others miss barriers, and the rest follows from that.
     let is_moot = |kind: Check| !fatal.is_empty() && !kind.is_fatal();
@@ -29,7 +29,7 @@ pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], ca
     let mut complaints: Vec<(&str, String)> =
         unlisted.iter().map(|found| ("unexpected record", found.describe())).collect();
     for spec in listed.iter().filter(|spec| !is_moot(spec.kind.value)) {
-        let mut selected = found.iter().filter(|found| selects(spec, found));
+        let mut selected = found.iter().filter(|found| selects(spec.kind.value, &spec.sites, found));
         let Some(mut together) = selected.next().cloned() else {
             let text =
                 format!("no {} was recorded that this selects\n{}", spec.kind.value, case.excerpt(&spec.kind.span));
@@ -54,28 +54,32 @@ pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], ca
     Err(failure)
 }
 
-fn selects(spec: &ListedRecord, found: &LocatedRecord) -> bool {
-    let SiteChoice { shader, file, at, line, other_line, access, operation } = &spec.sites;
-    let is_at = |origin: &SourceSite| {
-        let source = origin.source.as_ref();
-        let is_on_line =
-            |text: &String| source.and_then(|source| source.text.as_ref()).is_some_and(|line| line.contains(text));
-        file.as_ref().is_none_or(|name| source.is_some_and(|source| source.is_in(name)))
-            && at.as_ref().is_none_or(is_on_line)
-            && line.is_none_or(|line| Some(line) == origin.line)
-            && access.is_none_or(|access| Some(access) == origin.access)
-    };
+/// Whether `sites` selects the record, or for a race its meeting with any one rival.
+pub(super) fn selects(kind: Check, sites: &SiteChoice, found: &LocatedRecord) -> bool {
+    meetings(found).any(|rival| selects_meeting(kind, sites, found, rival))
+}
+
+/// Whether the choices together select the record, and for a race its meeting with every rival.
+pub(super) fn covers<'a>(
+    choices: impl Iterator<Item = (Check, &'a SiteChoice)> + Clone,
+    found: &LocatedRecord,
+) -> bool {
+    meetings(found).all(|rival| choices.clone().any(|(kind, sites)| selects_meeting(kind, sites, found, rival)))
+}
+
+/// Each rival of a race. Any other record has one meeting, with none.
+fn meetings(found: &LocatedRecord) -> impl Iterator<Item = Option<&SourceSite>> {
+    found.rivals.iter().map(Some).chain(found.rivals.is_empty().then_some(None))
+}
+
+fn selects_meeting(kind: Check, sites: &SiteChoice, found: &LocatedRecord, rival: Option<&SourceSite>) -> bool {
     let fits = |one: &SourceSite, other: Option<&SourceSite>| {
-        is_at(one) && other_line.is_none_or(|line| Some(line) == other.and_then(|rival| rival.line))
+        one.is_chosen(sites, &found.reported.shader)
+            && sites.other_line.is_none_or(|line| Some(line) == other.and_then(|rival| rival.line))
     };
     // Which side of a race notices it depends on scheduling.
-    let own = &found.origin;
-    let is_placed =
-        fits(own, None) || found.rivals.iter().any(|rival| fits(own, Some(rival)) || fits(rival, Some(own)));
-    spec.kind.value == found.reported.kind
-        && shader.as_ref().is_none_or(|shader| shader.value == found.reported.shader)
-        && operation.is_none_or(|operation| Some(operation) == found.reported.operation)
-        && is_placed
+    kind == found.reported.kind
+        && (fits(&found.origin, rival) || rival.is_some_and(|rival| fits(rival, Some(&found.origin))))
 }
 
 fn differences(spec: &ListedRecord, found: &LocatedRecord) -> Vec<String> {

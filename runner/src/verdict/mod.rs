@@ -11,6 +11,7 @@ mod record;
 mod rounding;
 mod unchecked;
 mod unordered;
+mod waivers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,10 +24,11 @@ pub use self::coverage::{Coverage, FileCoverage};
 pub use self::export::{Export, ExportedStage};
 pub(crate) use self::golden::Goldens;
 pub(crate) use self::listed::{judge_records, note_prints};
-pub(crate) use self::record::LocatedRecord;
-pub use self::record::ReportedRecord;
+pub(crate) use self::record::{LocatedRecord, SourceSite};
+pub use self::record::{ReportedRecord, WaivedRecord};
 pub(crate) use self::rounding::is_only_rounding;
 pub(crate) use self::unchecked::by_reason;
+pub(crate) use self::waivers::waive;
 use crate::base::{Failure, Source, Stop, Symptom};
 
 /// Everything that running one test showed.
@@ -37,6 +39,9 @@ pub struct Verdict {
     pub outcome: Outcome,
     /// What the checked run recorded, whether or not the case lists it.
     pub records: Vec<ReportedRecord>,
+    /// What it recorded besides, and an `[[allow]]` has waived.
+    #[serde(default)]
+    pub waived: Vec<WaivedRecord>,
     /// The checks that did not run, or not everywhere.
     pub unchecked: Vec<Unchecked>,
     /// What fails nothing, but may not be as the user thinks.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
-use shadecheck_instrument::{Access, Check, Detail, Message, NearbyBuffer, Operation, Record, Site, Texel};
+use shadecheck_instrument::{Access, Check, Detail, Location, Message, NearbyBuffer, Operation, Record, Site, Texel};
 
-use crate::format::{Coordinates, Witness};
+use crate::format::{Coordinates, SiteChoice, Witness};
 use crate::shader::{Kernel, SourceLine};
 use crate::vocabulary::Stage;
 
@@ -36,6 +36,15 @@ pub struct ReportedRecord {
     /// For `undefined-arithmetic`, what was worked out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    /// For `undefined-argument`, the built-in function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The variable that was accessed, if the module names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
+    /// In a helper function, the calls that led the witness there, the innermost first. Each is `FILE:LINE`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
     /// For a race, the line of the other access.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_line: Option<u32>,
@@ -49,6 +58,17 @@ pub struct ReportedRecord {
     pub text: Option<String>,
 }
 
+/// Records that an `[[allow]]` has waived.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WaivedRecord {
+    /// What was found.
+    #[serde(flatten)]
+    pub record: ReportedRecord,
+    /// The waiver's reason.
+    pub why: String,
+}
+
 /// A record, with what it takes to select, merge and show it.
 #[derive(Clone, Debug)]
 pub(crate) struct LocatedRecord {
@@ -57,6 +77,10 @@ pub(crate) struct LocatedRecord {
     /// The other sides of a race, the witness's first.
     pub rivals: Vec<SourceSite>,
     pub messages: Vec<Message>,
+    /// Its site was only screened, so it has no count and no witness yet.
+    pub is_screened: bool,
+    /// The case lists it or waives it.
+    pub is_foreseen: bool,
     what: String,
     order: Order,
 }
@@ -75,18 +99,40 @@ pub(crate) struct SourceSite {
     pub source: Option<SourceLine>,
     pub line: Option<u32>,
     pub access: Option<Access>,
+    operation: Option<Operation>,
+    function: Option<String>,
     instruction: String,
 }
 
 impl SourceSite {
-    fn of(kernel: &Kernel, site: &Site) -> Self {
-        let source = site.location.as_ref().map(|location| kernel.shader.sources.line(location));
+    pub fn of(kernel: &Kernel, site: &Site) -> Self {
+        let source = site
+            .location
+            .as_ref()
+            .map(|location| kernel.shader.sources.line_with_access(location, site.variable.as_deref()));
         Self {
             source,
             line: site.location.as_ref().map(|location| location.line),
             access: site.access,
+            operation: site.operation,
+            function: site.function.clone(),
             instruction: site.instruction.clone(),
         }
+    }
+
+    /// Whether the keys of `choice` select it, in the shader named `shader`. Of a race it is one side.
+    pub fn is_chosen(&self, choice: &SiteChoice, shader: &str) -> bool {
+        let SiteChoice { shader: in_shader, file, at, line, other_line: _, access, operation, function } = choice;
+        let source = self.source.as_ref();
+        let is_on_line =
+            |text: &String| source.and_then(|source| source.text.as_ref()).is_some_and(|line| line.contains(text));
+        in_shader.as_ref().is_none_or(|name| name.value == shader)
+            && file.as_ref().is_none_or(|name| source.is_some_and(|source| source.is_in(name)))
+            && at.as_ref().is_none_or(is_on_line)
+            && line.is_none_or(|line| Some(line) == self.line)
+            && access.is_none_or(|access| Some(access) == self.access)
+            && operation.is_none_or(|operation| Some(operation) == self.operation)
+            && function.as_ref().is_none_or(|name| Some(name) == self.function.as_ref())
     }
 
     pub fn excerpt(&self) -> String {
@@ -106,7 +152,14 @@ impl LocatedRecord {
         for record in records {
             let site = &sites[record.site];
             let located = Self::new(kernel, sites, record, step, buffers);
-            let place = (site.kind, site.access, site.operation, site.location.as_ref().ok_or(record.site));
+            let place = (
+                site.kind,
+                site.access,
+                site.operation,
+                &site.function,
+                &site.variable,
+                site.location.as_ref().ok_or(record.site),
+            );
             let position = *positions.entry(place).or_insert(all.len());
             match all.get_mut(position) {
                 Some(known) => known.absorb(&located),
@@ -126,11 +179,26 @@ impl LocatedRecord {
         let what = match (&text, site.operation, &record.witness) {
             (Some(text), ..) => format!("{text:?}"),
             (_, Some(operation), _) => undefined(operation).to_owned(),
+            (_, None, _) if let Some(function) = &site.function => {
+                format!("`{function}` has no defined result for these arguments")
+            }
             (.., Some(first)) => explain(&first.detail, buffers, &mut witness),
             (.., None) => String::new(),
         };
+        let sources = &kernel.shader.sources;
+        let call = |location: &Location| {
+            let (file, lines_before) = sources.origin(&location.file);
+            format!(
+                "{}:{}",
+                file.unwrap_or_else(|| location.file.clone().into()).display(),
+                location.line.saturating_add(lines_before)
+            )
+        };
         let reported = ReportedRecord {
             kind: site.kind,
+            function: site.function.clone(),
+            variable: site.variable.clone(),
+            calls: record.witness.iter().flat_map(|witness| &witness.calls).map(call).collect(),
             step,
             shader: kernel.shader.name.clone(),
             file: origin.source.as_ref().map(|source| source.file.clone()),
@@ -149,7 +217,16 @@ impl LocatedRecord {
         let [x, y, z] = record.invocation;
         let sequence = record.witness.as_ref().map_or(u32::MAX, |witness| witness.sequence);
         let order = Order { stage: kernel.stage, z_y_x: [z, y, x], sequence };
-        Self { reported, origin, rivals, messages: record.messages.clone(), what, order }
+        Self {
+            reported,
+            origin,
+            rivals,
+            messages: record.messages.clone(),
+            is_screened: record.is_screened,
+            is_foreseen: false,
+            what,
+            order,
+        }
     }
 
     /// A print is the one record that is no fault.
@@ -173,6 +250,7 @@ impl LocatedRecord {
             std::mem::swap(self, &mut other);
         }
         self.reported.count = self.reported.count.saturating_add(other.reported.count);
+        self.is_screened |= other.is_screened;
         self.rivals.append(&mut other.rivals);
         self.messages.append(&mut other.messages);
     }
@@ -180,7 +258,7 @@ impl LocatedRecord {
     /// What happened, then the source line.
     pub fn describe(&self) -> String {
         let Self {
-            reported: ReportedRecord { kind, access, count, .. },
+            reported: ReportedRecord { kind, access, count, variable, calls, .. },
             what,
             order: Order { z_y_x: [z, y, x], .. },
             ..
@@ -189,13 +267,17 @@ impl LocatedRecord {
             .filter(|_| *kind != Check::UninitializedRead)
             .map(|access| format!(" {}", access.name()))
             .unwrap_or_default();
+        let variable = variable.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();
         let who = self.name_of([*x, *y, *z]);
         let when = if *count == 1 { format!("once, at {who}") } else { format!("{count} times; first at {who}") };
         let mut text = format!(
-            "{kind}{access}{}{what} ({when})\n{}",
+            "{kind}{access}{variable}{}{what} ({when})\n{}",
             if what.is_empty() { "" } else { ": " },
             self.origin.excerpt()
         );
+        for call in calls {
+            text = format!("{text}\ncalled from {call}");
+        }
         if let Some(rival) = self.rivals.first() {
             let access = rival.access.map_or("access", Access::name);
             text = format!("{text}\nnothing orders it with this {access} by another invocation\n{}", rival.excerpt());
@@ -275,9 +357,18 @@ impl LocatedRecord {
         let reported = serde_json::json!({ "kind": kind, "step": 1, "shader": "main", "count": 1 });
         Self {
             reported: serde_json::from_value(reported).unwrap(),
-            origin: SourceSite { source: None, line: None, access: None, instruction: "OpLoad".into() },
+            origin: SourceSite {
+                source: None,
+                line: None,
+                access: None,
+                operation: None,
+                function: None,
+                instruction: "OpLoad".into(),
+            },
             rivals: Vec::new(),
             messages: Vec::new(),
+            is_screened: false,
+            is_foreseen: false,
             what: String::new(),
             order: Order { stage: Stage::Compute, z_y_x: [0; 3], sequence: 0 },
         }

@@ -21,7 +21,9 @@ impl Module {
 
     /// The value of an integer constant that no specialization can change.
     pub(crate) fn fixed_value(&self, id: Id) -> Option<i128> {
-        let inst = self.global(id).filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantNull))?;
+        let inst = self
+            .global(id)
+            .filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantNull) || self.is_final(inst))?;
         match self.ty(inst.result_type?).ok()? {
             Type::Int { width, signed: true } => Some(sign_extend(self.value(id)?, width).into()),
             _ => Some(self.value(id)?.into()),
@@ -31,8 +33,13 @@ impl Module {
     /// The components of a constant that no specialization can change.
     pub(crate) fn fixed_components(&self, id: Id) -> Option<&[u64]> {
         self.global(id)
-            .filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantComposite))
+            .filter(|inst| matches!(inst.op(), Op::Constant | Op::ConstantComposite) || self.is_final(inst))
             .and(self.components(id))
+    }
+
+    fn is_final(&self, inst: &Instruction) -> bool {
+        self.constants_are_final
+            && matches!(inst.op(), Op::SpecConstant | Op::SpecConstantOp | Op::SpecConstantComposite)
     }
 
     /// The constant that is decorated as the workgroup's size. It overrides the execution mode.
@@ -53,6 +60,12 @@ impl Module {
             }
         };
         sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
+    }
+
+    /// The same, if no specialization can change it.
+    pub(crate) fn fixed_workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
+        let is_fixed = |size: &Instruction| size.result_id.is_some_and(|id| self.fixed_components(id).is_some());
+        self.workgroup_size(entry).filter(|_| self.workgroup_size_constant().is_none_or(is_fixed))
     }
 
     /// Whether a workgroup is one invocation long on `axis`, however the module is specialized.

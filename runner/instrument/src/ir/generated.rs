@@ -13,6 +13,8 @@ pub(crate) struct Generated {
     ids: ById<()>,
     /// Whether any takes a subgroup vote, or elects one of a subgroup.
     pub votes: bool,
+    /// Whether any check asks which lanes of a subgroup are active.
+    pub takes_ballots: bool,
     /// Whether any takes an address apart.
     pub reads_addresses: bool,
 }

@@ -9,6 +9,7 @@ mod by_id;
 mod calls;
 mod constants;
 mod declare;
+mod dominators;
 mod emit;
 mod flow;
 mod generated;
@@ -30,6 +31,7 @@ use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 pub(crate) use binary::HEADER_WORDS;
 pub use binary::{instruction_ranges, literal_string, words_from_bytes};
 use by_id::ById;
+pub(crate) use dominators::Dominators;
 pub(crate) use emit::Emitter;
 pub(crate) use flow::{Block, Flow, targets};
 pub use id::Id;
@@ -67,6 +69,8 @@ pub struct Module {
     pub has_newer_parts: bool,
     /// Names an instruction that is newer than the parser, and that may do anything.
     pub unreadable: Option<String>,
+    /// Whether specialization constants will keep their present values.
+    pub(crate) constants_are_final: bool,
     index: Index,
 }
 

@@ -1,6 +1,6 @@
 //! Emitting code that takes numbers apart, and small loops over words.
 
-use super::spirv::{LoopControl, Op};
+use super::spirv::{LoopControl, Op, Scope};
 use super::{Emitter, Id, Module, Operand, Type, malformed};
 use crate::{Error, Result};
 
@@ -110,6 +110,27 @@ impl Emitter<'_> {
     pub fn all(&mut self, booleans: &[Id]) -> Id {
         let all = booleans.iter().copied().reduce(|all, one| self.test(Op::LogicalAnd, &[all, one]));
         all.unwrap_or_else(|| self.module.boolean(true))
+    }
+
+    /// The one of `words` that `index` picks, or 0 if there is none.
+    pub fn choose_by_index(&mut self, index: Id, words: &[Id]) -> Id {
+        let none = self.uint(0);
+        (0..).zip(words).fold(none, |others, (position, &own)| {
+            let is_picked = self.test_with(Op::IEqual, index, position);
+            self.word(Op::Select, &[is_picked, own, others])
+        })
+    }
+
+    /// Of a ballot of the subgroup's active lanes, the word that has the bit of `lane`.
+    pub fn active_lanes_around(&mut self, lane: Id) -> Result<Id> {
+        self.module.generated.takes_ballots = true;
+        let uint = self.module.uint_type();
+        let ty = self.module.vector_type(uint, 4);
+        let operands = [self.uint(Scope::Subgroup as u32), self.module.boolean(true)];
+        let ballot = self.value(Op::GroupNonUniformBallot, ty, &operands);
+        let words = self.scalars(ballot)?;
+        let index = self.word_with(Op::ShiftRightLogical, lane, u32::BITS.ilog2());
+        Ok(self.choose_by_index(index, &words))
     }
 
     /// Applies `op` to a word and a constant.

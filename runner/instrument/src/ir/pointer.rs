@@ -20,6 +20,15 @@ pub(crate) struct Pointer {
 }
 
 impl Pointer {
+    /// Its variable as the source names it: a block that has no name goes by its member.
+    pub fn variable_name(&self, module: &Module) -> Option<String> {
+        let member = || {
+            let index = module.value(self.steps.first().filter(|step| step.bound == Bound::Member)?.index)?;
+            module.name(module.pointee(self.root).ok()?.1, Some(index as u32))
+        };
+        module.name(self.root, None).or_else(member).map(str::to_owned)
+    }
+
     /// The operands of one access chain that gives the same pointer.
     pub fn parts(&self) -> impl Iterator<Item = Id> {
         [self.root].into_iter().chain(self.steps.iter().map(|step| step.index))

@@ -69,7 +69,9 @@ pub(super) fn guard(
                 }
             }
         }
-        recorder.borrow_mut().report(code, chosen[0], &chosen[1..])?;
+        let mut sites: Vec<SiteId> = comparisons.iter().map(|comparison| comparison.site).collect();
+        sites.dedup_by_key(|site| site.position);
+        recorder.borrow_mut().report_among(code, &sites, chosen[0], &chosen[1..])?;
         Ok(fallback)
     };
     code.if_else(all_hold, |code| access(code, &mut recorder.borrow_mut()), |code| report(code))

@@ -247,7 +247,7 @@ impl Grain {
                 _ => code.uint(count),
             };
             let (index, is_below) = super::bounds::compare(code, inside.get(step.index), limit)?;
-            in_range.push(is_below);
+            in_range.extend((!place.facts.is_in_range(code.module, step)).then_some(is_below));
             if let Some(matrix) = access.matrix.filter(|_| depth == pointer.steps.len()) {
                 let last = matrix.last_index(code, inside, index[0])?;
                 in_range.push(code.test(Op::ULessThan, &[last, limit]));

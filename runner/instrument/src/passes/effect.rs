@@ -21,12 +21,14 @@ pub(super) enum Kind {
     Read,
     AtomicWrite,
     AtomicRead,
+    /// What a write to one component does to its vector in WGSL, besides. No instruction has it as its own kind.
+    LaneWrite,
 }
 
 impl Kind {
     pub fn access(self) -> Access {
         match self {
-            Self::Write => Access::Write,
+            Self::Write | Self::LaneWrite => Access::Write,
             Self::Read => Access::Read,
             Self::AtomicWrite | Self::AtomicRead => Access::Atomic,
         }

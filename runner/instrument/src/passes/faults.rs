@@ -36,13 +36,13 @@ pub(super) fn is_made_of_numbers(module: &Module, value: Id) -> bool {
 }
 
 /// Whether `inst` only makes a value of other values.
-fn is_pure(module: &Module, inst: &Instruction) -> bool {
+pub(super) fn is_pure(module: &Module, inst: &Instruction) -> bool {
     let ranges = [Op::VectorExtractDynamic as u32..=Op::Transpose as u32, Op::ConvertFToU as u32..=Op::BitCount as u32];
     ranges.iter().any(|range| range.contains(&(inst.op() as u32)))
         || module.instruction_set(inst) == Some("GLSL.std.450")
 }
 
-fn is_by_lane(inst: &Instruction) -> bool {
+pub(super) fn is_by_lane(inst: &Instruction) -> bool {
     let mixes = Op::VectorTimesMatrix as u32..=Op::Dot as u32;
     match inst.op() {
         // All but the packing and the geometric functions.

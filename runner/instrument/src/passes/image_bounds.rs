@@ -117,7 +117,9 @@ fn guard_texel(
                 Ok(inside.repeat(code, inst))
             };
             let Some(check) = check else { return access(code) };
-            code.if_else(check.in_range, access, |code| recorder.report(code, check.site, &check.detail).map(|()| zero))
+            let site =
+                recorder.add_access_site(Check::TexelOutOfBounds, texel.access, place, code.module, &pointers[0]);
+            code.if_else(check.in_range, access, |code| recorder.report(code, site, &check.detail).map(|()| zero))
         })
     })
 }

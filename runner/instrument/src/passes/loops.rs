@@ -4,10 +4,13 @@
 //! and is followed by a test that returns. Breaking out instead would let code after the loop
 //! run without the values that the loop defines.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
+use super::outline::work_out;
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{LoopControl, Op, SelectionControl};
+use crate::ir::spirv::{LoopControl, Op, Scope, SelectionControl};
 use crate::ir::{Emitter, Flow, Id, targets};
 use crate::recorder::{Recorder, SiteId};
 use crate::{Check, Result};
@@ -42,8 +45,11 @@ struct Tally {
 }
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    if work.facts.all_iterations.is_some_and(|most| most < work.options.loop_limit.into()) {
+        return Ok(Progress::Unchanged);
+    }
     let mut loops = Loops::default();
-    walk::rewrite(work, |code, recorder, place| {
+    let progress = walk::rewrite(work, |code, recorder, place| {
         if place.position == 0 {
             loops.survey(code, place);
         }
@@ -68,6 +74,35 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             _ => return Ok(Progress::Unchanged),
         }
         Ok(Progress::Changed)
+    })?;
+    if let Some(tally) = loops.tally.filter(|_| work.options.stops_after_runaway) {
+        stop_after_runaway(work, tally)?;
+    }
+    Ok(progress)
+}
+
+/// An invocation that was stopped leaves a flag, and those that then start have no iterations left.
+fn stop_after_runaway(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
+    let flag = work.recorder.allocate(1);
+    let leave_flag = Emitter::new(&mut work.module).procedure(0, |code, _| {
+        let was_stopped = code.load(stopped)?;
+        let was_stopped = code.test_with(Op::INotEqual, was_stopped, 0);
+        code.when(was_stopped, |code| work.recorder.set_flag(code, flag))
+    })?;
+    work.on_return.push(leave_flag);
+    let limit = work.options.loop_limit;
+    let entries: BTreeSet<Id> = work.entries.iter().map(|entry| entry.function).collect();
+    entries.into_iter().try_for_each(|entry| {
+        work.prepend(entry, |code, recorder| {
+            let is_late = work_out(code, [], |code, _| {
+                let word = code.uint(flag);
+                Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
+            })?;
+            let used_up = code.word_with(Op::IMul, is_late, limit);
+            code.effect(Op::Store, &[total, used_up]);
+            code.effect(Op::Store, &[stopped, is_late]);
+            Ok(())
+        })
     })
 }
 
@@ -174,8 +209,10 @@ impl Loops {
         stopped: Id,
     ) -> Result<()> {
         let mut blamed = site.constant(code);
+        let mut sites = vec![site];
         for outer in self.open.iter().map(|label| &self.guarded[label]) {
             let is_longer = code.test(Op::UGreaterThan, &[outer.trips, trips]);
+            sites.extend(outer.site);
             let its_site = outer.site.unwrap_or(site).constant(code);
             blamed = code.word(Op::Select, &[is_longer, its_site, blamed]);
             trips = code.word(Op::Select, &[is_longer, outer.trips, trips]);
@@ -184,7 +221,7 @@ impl Loops {
         let one = code.uint(1);
         code.effect(Op::Store, &[stopped, one]);
         let is_first = code.test_with(Op::IEqual, was_stopped, 0);
-        code.when(is_first, |code| recorder.report(code, blamed, &[]))
+        code.when(is_first, |code| recorder.report_among(code, &sites, blamed, &[]))
     }
 }
 

@@ -42,7 +42,7 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
         Op::VectorInsertDynamic => (Access::Write, inst.id(2)),
         _ => (Access::Read, inst.id(1)),
     };
-    if (Step { index, bound: Bound::Count(count) }).is_always_in_range(code.module) {
+    if place.facts.is_in_range(code.module, &Step { index, bound: Bound::Count(count) }) {
         return Ok(Progress::Unchanged);
     }
     let site = recorder.add_site(Check::OutOfBounds, Some(access), place);
@@ -56,8 +56,8 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
 }
 
 /// The steps into memory whose indices may be out of range.
-fn doubtful_steps(module: &Module, pointer: &Pointer) -> Vec<Step> {
-    let is_doubtful = |step: &Step| step.bound != Bound::Descriptors && !step.is_always_in_range(module);
+fn doubtful_steps(module: &Module, place: &Place, pointer: &Pointer) -> Vec<Step> {
+    let is_doubtful = |step: &Step| step.bound != Bound::Descriptors && !place.facts.is_in_range(module, step);
     pointer.steps.iter().copied().filter(is_doubtful).collect()
 }
 
@@ -68,7 +68,7 @@ fn name_unchecked(module: &Module, recorder: &mut Recorder, place: &Place, untra
         let pointer = module.is_pointer(operand).then(|| place.pointers.resolve(module, operand)).transpose()?;
         if module.storage_class(operand) == Some(StorageClass::PhysicalStorageBuffer) {
             recorder.add_unchecked(Check::AddressOutOfBounds, place, &untracked.reason());
-        } else if !stays_in_place || pointer.iter().any(|pointer| !doubtful_steps(module, pointer).is_empty()) {
+        } else if !stays_in_place || pointer.iter().any(|pointer| !doubtful_steps(module, place, pointer).is_empty()) {
             recorder.add_unchecked(Check::OutOfBounds, place, &untracked.reason());
         }
         if descriptors::needs_guard(module, place, pointer.as_slice()) {
@@ -97,9 +97,9 @@ fn guard_if_doubtful(
 ) -> Result<Progress> {
     let mut doubtful = Vec::new();
     if place.wants(Check::OutOfBounds) {
-        doubtful = doubtful_steps(code.module, &access.pointer);
+        doubtful = doubtful_steps(code.module, place, &access.pointer);
         // A matrix can start in range and end outside.
-        let start = matrix_start(access).filter(|step| step.is_always_in_range(code.module));
+        let start = matrix_start(access).filter(|step| place.facts.is_in_range(code.module, step));
         doubtful.extend(start);
     }
     let is_safe = doubtful.is_empty()
@@ -144,7 +144,7 @@ fn guard_access(
                 inside.rebuild(code, access.operand, pointer);
                 return Ok(inside.repeat(code, inst));
             }
-            let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place).constant(code);
+            let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place);
             let target = Target::find(code, recorder, place, inside, access)?;
             let is_allowed = target.is_allowed(code);
             if place.options.addressed_buffers == Some(0) {
@@ -184,7 +184,7 @@ fn comparisons(
     if doubtful.is_empty() {
         return Ok(all);
     }
-    let site = recorder.add_site(Check::OutOfBounds, Some(kind), place);
+    let site = recorder.add_access_site(Check::OutOfBounds, kind, place, code.module, pointer);
     for step in doubtful {
         let length = length(code, recorder, (place, inside), pointer, step.bound)?;
         all.push(Comparison::new(code, site, inside.get(step.index), length)?);

@@ -1,16 +1,21 @@
 //! The pipeline: which passes run, in which order, and what follows them.
 
 mod addresses;
+mod arguments;
 mod arithmetic;
 mod barriers;
 mod bounds;
+mod call_paths;
 mod callbacks;
 mod cells;
 mod coverage;
 mod cut_loops;
+mod derivatives;
 mod descriptors;
 mod effect;
+mod facts;
 mod faults;
+mod follow;
 mod image_bounds;
 mod loops;
 mod matrices;
@@ -28,15 +33,18 @@ mod shadow_order;
 mod texels;
 mod uninitialized;
 mod unreachable;
+mod unwritten;
 pub(crate) mod walk;
 
 use std::cell::OnceCell;
 
 use foldhash::HashSet;
+pub(crate) use follow::Seeds;
 pub(crate) use walk::Place;
 
 use self::Purpose::Checks;
-use crate::ir::{EntryPoint, Id, Instruction, Module};
+use self::facts::Facts;
+use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
 use crate::recorder::Recorder;
 use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, UncheckedSite, derive};
 
@@ -72,12 +80,16 @@ impl Purpose {
     }
 }
 
+const FOLLOWED: &[Check] = &[Check::UninitializedRead, Check::UndefinedArgument, Check::UnwrittenRead];
+
 const PASSES: &[Pass] = &[
     // First, so that the copies of a function share its counts.
     Pass { name: "coverage", serves: Purpose::Coverage, run: coverage::run },
     Pass { name: "plain-accesses", serves: Checks(Check::ALL), run: plain_accesses::run },
     Pass { name: "pointer-arguments", serves: Checks(Check::ALL), run: pointer_arguments::run },
     Pass { name: "callbacks", serves: Checks(Check::ALL), run: callbacks::run },
+    Pass { name: "facts", serves: Checks(Check::ALL), run: facts::run },
+    Pass { name: "call-paths", serves: Checks(Check::ALL), run: call_paths::run },
     // Before any pass adds arithmetic of its own.
     Pass { name: "undefined-arithmetic", serves: Checks(&[Check::UndefinedArithmetic]), run: arithmetic::run },
     Pass { name: "non-finite", serves: Checks(&[Check::NonFinite]), run: non_finite::run },
@@ -85,10 +97,19 @@ const PASSES: &[Pass] = &[
     Pass { name: "workgroup-race", serves: Checks(&[Check::WorkgroupRace]), run: races::in_workgroup_memory },
     Pass { name: "storage-race", serves: Checks(&[Check::StorageRace]), run: races::in_storage },
     Pass { name: "uninitialized-read", serves: Checks(&[Check::UninitializedRead]), run: uninitialized::run },
+    Pass { name: "undefined-argument", serves: Checks(&[Check::UndefinedArgument]), run: arguments::run },
+    Pass { name: "unwritten-read", serves: Checks(&[Check::UnwrittenRead]), run: unwritten::run },
+    Pass { name: "follow", serves: Checks(FOLLOWED), run: follow::run },
+    Pass { name: "divergent-derivative", serves: Checks(&[Check::DivergentDerivative]), run: derivatives::run },
     // After the races, which go by what the shader's own barriers order.
     Pass {
         name: "shadow-order",
-        serves: Checks(&[Check::WorkgroupRace, Check::UninitializedRead]),
+        serves: Checks(&[
+            Check::WorkgroupRace,
+            Check::UninitializedRead,
+            Check::UndefinedArgument,
+            Check::UnwrittenRead,
+        ]),
         run: shadow_order::run,
     },
     Pass { name: "print", serves: Checks(&[Check::Print]), run: print::run },
@@ -116,6 +137,11 @@ pub(crate) struct Work<'a> {
     pub module: Module,
     options: &'a Options,
     recorder: Recorder,
+    facts: Facts,
+    /// Ids from this one on belong to the checks.
+    first_added: Id,
+    /// Procedures to call once an entry point has returned.
+    on_return: Vec<Id>,
     /// The entry points whose code is checked.
     entries: Vec<EntryPoint>,
     /// The functions that they reach. A pass that redirects calls must empty it.
@@ -125,7 +151,8 @@ pub(crate) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn new(module: Module, options: &'a Options) -> Self {
+    pub fn new(mut module: Module, options: &'a Options) -> Self {
+        module.constants_are_final = options.constants_are_final;
         let is_wanted = |entry: &EntryPoint| options.entry.as_ref().is_none_or(|name| *name == entry.name);
         Self {
             entries: module.entries().filter(is_wanted).collect(),
@@ -133,15 +160,33 @@ impl<'a> Work<'a> {
             options,
             reached: OnceCell::new(),
             spare: Vec::new(),
-            recorder: Recorder::new(options.screening),
+            recorder: Recorder::new(options),
+            facts: Facts::default(),
+            first_added: Id::NONE,
+            on_return: Vec::new(),
         }
     }
 
+    /// Puts a function around an entry point to call `on_return`, which a driver would inline at each of its returns.
+    fn wrap(&mut self, entry: Id) -> Result<()> {
+        if self.on_return.is_empty() {
+            return Ok(());
+        }
+        let wrapper = Emitter::new(&mut self.module).procedure(0, |code, _| {
+            [entry].iter().chain(&self.on_return).try_for_each(|&function| code.call(function, &[]).map(drop))
+        })?;
+        for inst in self.module.entry_points.iter_mut().chain(&mut self.module.execution_modes) {
+            inst.replace_ids(|id| if id == entry { wrapper } else { id });
+        }
+        Ok(())
+    }
+
     fn finish(mut self) -> Result<Instrumented> {
-        screen::mark_on_leaving(&mut self)?;
+        screen::write_out_on_leaving(&mut self)?;
         let mut done = std::collections::BTreeSet::new();
         for entry in self.entries.clone().iter().filter(|entry| done.insert(entry.function)) {
             self.prepend(entry.function, |code, recorder| recorder.start(code, entry))?;
+            self.wrap(entry.function)?;
         }
         derive::recompute(&mut self.module)?;
         self.recorder.table.flags = derive::flags(&self.module);

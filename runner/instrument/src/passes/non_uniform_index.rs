@@ -71,7 +71,7 @@ fn vote(code: &mut Emitter, recorder: &mut Recorder, place: &Place, index: Id) -
             let index = code.low_word(inside.get(index))?;
             let agree = code.test(Op::GroupNonUniformAllEqual, &[scope, index]);
             let differ = code.test(Op::LogicalNot, &[agree]);
-            let site = site.constant(code);
+
             code.when(differ, |code| recorder.report(code, site, &[index]))
         })
     })

@@ -1,36 +1,45 @@
-//! What a screening module does in place of recording.
+//! Writes out the bits that an invocation has gathered: the sites that it has screened, and what has mattered.
 //!
-//! Drivers inline the recording code at every site, and then take long to compile and to run it.
-//! Here a site only notes itself in a variable, which is written out when the invocation may end.
-
-use foldhash::HashSet;
+//! Drivers inline the recording code at every site, and then take long to compile and to run it. So
+//! a site that is only screened sets a bit in a variable, and those are written out where the invocation may end.
 
 use super::{Progress, Work, walk};
 use crate::Result;
-use crate::ir::Emitter;
 use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id};
 
-/// Makes every way out of the shader mark the site of the invocation's latest fault.
-pub(super) fn mark_on_leaving(work: &mut Work) -> Result<()> {
-    let Some(latest) = work.recorder.latest_fault else { return Ok(()) };
-    let mark = Emitter::new(&mut work.module).procedure(0, |code, _| {
-        let site = code.load(latest)?;
-        let one = code.uint(1);
-        let has_faulted = code.test_with(Op::INotEqual, site, 0);
-        code.when(has_faulted, |code| work.recorder.update(code, Op::AtomicExchange, site, one))
-    })?;
-    let entries: HashSet<_> = work.entries.iter().map(|entry| entry.function).collect();
-    _ = walk::rewrite(work, |code, _, place| {
-        let may_end = match place.inst.op() {
-            Op::Return => entries.contains(&place.scope.id),
-            Op::Unreachable => true,
-            // A driver may never resume an invocation that waits at a barrier which others miss.
-            op => matches!(op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation | Op::ControlBarrier),
+pub(super) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
+    let (words, variables): (Vec<u32>, Vec<Id>) = work.recorder.gathered.iter().unzip();
+    if variables.is_empty() {
+        return Ok(());
+    }
+    let first_word = work.recorder.allocate(1 + (work.recorder.table.sites.len() as u32).div_ceil(u32::BITS));
+    work.recorder.table.gathered = Some(first_word);
+    let write_out = Emitter::new(&mut work.module).procedure(0, |code, _| {
+        let none = code.uint(0);
+        let values = variables.iter().map(|&variable| code.load(variable)).collect::<Result<Vec<_>>>()?;
+        let positions: Vec<Id> = words.iter().map(|word| code.uint(first_word + word)).collect();
+        let any = values.iter().fold(none, |all, &bits| code.word(Op::BitwiseOr, &[all, bits]));
+        let has_any = code.test_with(Op::INotEqual, any, 0);
+        // One atomic in a loop, since this is inlined at every barrier.
+        let write_one = |code: &mut Emitter, round: Id, _| {
+            let bits = code.choose_by_index(round, &values);
+            let word = code.choose_by_index(round, &positions);
+            Ok(work.recorder.atomic(code, Op::AtomicOr, word, bits))
         };
+        code.when(has_any, |code| code.fold(values.len() as u32, none, write_one).map(drop))
+    })?;
+    _ = walk::rewrite(work, |code, _, place| {
+        // A driver may never resume an invocation that waits at a barrier which others miss.
+        let may_end = matches!(
+            place.inst.op(),
+            Op::ControlBarrier | Op::Unreachable | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation
+        );
         if may_end {
-            code.call(mark, &[])?;
+            code.call(write_out, &[])?;
         }
         Ok(Progress::Unchanged)
     })?;
+    work.on_return.push(write_out);
     Ok(())
 }

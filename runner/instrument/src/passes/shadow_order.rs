@@ -6,7 +6,10 @@ use crate::ir::{Instruction, Operand};
 use crate::{Check, Input, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    let is_such_shadow = |input: Input| matches!(input, Input::Shadow { check, .. } if check != Check::StorageRace);
+    let is_such_shadow = |input: Input| match input {
+        Input::Shadow { check, .. } => check != Check::StorageRace,
+        _ => matches!(input, Input::Doubts { .. }),
+    };
     if !work.recorder.table.inputs.iter().any(|&(_, input)| is_such_shadow(input)) {
         return Ok(Progress::Unchanged);
     }

@@ -8,7 +8,7 @@ use crate::ir::spirv::{Dim, ImageOperands, Op};
 use crate::ir::{Emitter, Id, Module, Operand, Pointer, Type, malformed};
 use crate::launch::TEXTURE_WORDS;
 use crate::recorder::Recorder;
-use crate::{Access, Check, Input, Result};
+use crate::{Access, Input, Result};
 
 /// An instruction that reads or writes one texel.
 pub(super) struct TexelAccess {
@@ -25,7 +25,8 @@ pub(super) struct TexelAccess {
 
 pub(super) struct TexelCheck {
     pub in_range: Id,
-    pub site: Id,
+    /// Where it is among the texels of its level.
+    pub position: Id,
     pub detail: Vec<Id>,
 }
 
@@ -60,6 +61,11 @@ impl TexelAccess {
         Ok(Some(Self { access, coordinate: inst.id(1), offset, level, sample, axes, is_layered }))
     }
 
+    /// The values that say which texel it is.
+    pub fn coordinates(&self) -> impl Iterator<Item = Id> {
+        [Some(self.coordinate), self.offset, self.level, self.sample].into_iter().flatten()
+    }
+
     pub fn check(
         &self,
         code: &mut Emitter,
@@ -68,7 +74,6 @@ impl TexelAccess {
         image: &Pointer,
         inside: &Inside,
     ) -> Result<TexelCheck> {
-        let site = recorder.add_site(Check::TexelOutOfBounds, Some(self.access), place).constant(code);
         let zero = code.uint(0);
         let one = code.uint(1);
         let [width, height, depth, levels, samples] = bound_sizes(code, recorder, place, image, inside)?;
@@ -98,9 +103,13 @@ impl TexelAccess {
             in_range = code.test(Op::LogicalAnd, &[in_range, is_inside]);
         }
         let shape = [code.uint(dimensions as u32), code.uint(self.is_layered.into())];
+        let position = (0..dimensions).rev().fold(zero, |above, axis| {
+            let before = code.word(Op::IMul, &[above, size[axis]]);
+            code.word(Op::IAdd, &[before, coordinate[axis]])
+        });
         Ok(TexelCheck {
             in_range,
-            site,
+            position,
             detail: [&shape[..], &coordinate, &size, &[level, levels, sample, samples]].concat(),
         })
     }

@@ -26,7 +26,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         }
         let site = recorder.add_site(Check::Unreachable, None, place);
         recorder.site(site).location = place.lines.latest_location();
-        let site = site.constant(code);
+
         recorder.report(code, site, &[])?;
         code.leave(place.scope.id).map(|()| Progress::Changed)
     })

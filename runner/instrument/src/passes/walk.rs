@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 use foldhash::{HashMap, HashSet};
 
 use super::effect::Effect;
+use super::facts::Facts;
 use super::{Progress, Work};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Flow, Function, Id, Instruction, LineTracker, Module, Pointers};
+use crate::ir::{Dominators, Emitter, Flow, Function, Id, Instruction, LineTracker, Module, Pointers};
 use crate::recorder::Recorder;
 use crate::{Check, Location, Options, Result};
 
@@ -17,6 +18,7 @@ pub(crate) struct Scope<'a> {
     pub body: &'a [Instruction],
     name: String,
     flow: OnceCell<Flow>,
+    dominators: OnceCell<Dominators>,
     /// Each use of an id and its position, in order of both.
     users: OnceCell<(Vec<Id>, Vec<usize>)>,
     definitions: OnceCell<HashMap<Id, u32>>,
@@ -25,11 +27,28 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(module: &Module, id: Id, body: &'a [Instruction]) -> Self {
         let name = module.name(id, None).map_or_else(|| format!("%{id}"), str::to_owned);
-        Self { id, body, name, flow: OnceCell::new(), users: OnceCell::new(), definitions: OnceCell::new() }
+        Self {
+            id,
+            body,
+            name,
+            flow: OnceCell::new(),
+            dominators: OnceCell::new(),
+            users: OnceCell::new(),
+            definitions: OnceCell::new(),
+        }
     }
 
     pub fn flow(&self) -> &Flow {
         self.flow.get_or_init(|| Flow::of(self.body))
+    }
+
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::of(self.flow()))
+    }
+
+    /// Whether every way to the instruction at `later` passes that at `earlier`.
+    pub fn dominates(&self, earlier: usize, later: usize) -> bool {
+        earlier < later && self.dominators().dominates(self.flow().block_at(earlier), self.flow().block_at(later))
     }
 
     /// The position of the instruction that gives `id`.
@@ -71,6 +90,7 @@ pub(crate) struct Place<'a> {
     pub scope: &'a Scope<'a>,
     pub pointers: &'a Pointers<'a>,
     pub options: &'a Options,
+    pub facts: &'a Facts,
     pub lines: &'a LineTracker,
 }
 
@@ -134,7 +154,7 @@ pub(crate) fn rewrite(
     mut visit: impl FnMut(&mut Emitter, &mut Recorder, &Place) -> Result<Progress>,
 ) -> Result<Progress> {
     let reached: HashSet<Id> = work.functions().into_iter().map(|function| function.id).collect();
-    let Work { module, recorder, options, spare, .. } = work;
+    let Work { module, recorder, options, spare, facts, .. } = work;
     let mut lines = LineTracker::new(module);
     let mut progress = Progress::Unchanged;
     for number in 0..module.functions.len() {
@@ -152,7 +172,7 @@ pub(crate) fn rewrite(
         let mut edits = Vec::new();
         for (position, inst) in body.iter().enumerate() {
             lines.advance(code.module, inst);
-            let place = Place { inst, position, scope: &scope, pointers: &pointers, options, lines: &lines };
+            let place = Place { inst, position, scope: &scope, pointers: &pointers, options, facts, lines: &lines };
             let earlier = code.code.len();
             let stays = visit(&mut code, recorder, &place)? == Progress::Unchanged;
             if !stays || code.code.len() > earlier {

@@ -18,7 +18,7 @@ use crate::ir::{Emitter, Id, Instruction, Module};
 use crate::launch::MAX_RACE_INVOCATIONS;
 use crate::passes::barriers::is_barrier;
 use crate::passes::outline::observe;
-use crate::passes::{Progress, Work};
+use crate::passes::{Place, Progress, Work};
 use crate::recorder::Recorder;
 use crate::{Check, Input, Result};
 
@@ -38,22 +38,32 @@ pub(super) struct Barriers {
     memory: MemorySemantics,
     /// A fence on this memory lets any barrier order it, as in `memoryBarrierBuffer(); barrier();`.
     has_fences: bool,
+    /// WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
+    subgroups_always_order: bool,
 }
 
 impl Barriers {
     pub fn of(work: &Work, check: Check) -> Self {
         let memory = if check == Check::WorkgroupRace {
             MemorySemantics::WORKGROUP_MEMORY
+        } else if work.instructions().any(|inst| matches!(inst.op(), Op::ImageWrite | Op::ImageTexelPointer)) {
+            // Buffers and textures have one clock, so a barrier for either counts for both.
+            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY
         } else {
             MemorySemantics::UNIFORM_MEMORY
         };
         let is_fence =
-            |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(&work.module, inst).contains(memory);
-        Self { memory, has_fences: work.instructions().any(is_fence) }
+            |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(&work.module, inst).intersects(memory);
+        Self {
+            memory,
+            has_fences: work.instructions().any(is_fence),
+            subgroups_always_order: work.options.follows_wgsl && check == Check::WorkgroupRace,
+        }
     }
 
     pub fn is_ordering(self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
-        is_barrier(module, inst, scope) && (self.has_fences || semantics(module, inst).contains(self.memory))
+        let always_orders = self.has_fences || (self.subgroups_always_order && scope == Scope::Subgroup);
+        is_barrier(module, inst, scope) && (always_orders || semantics(module, inst).intersects(self.memory))
     }
 }
 
@@ -67,8 +77,7 @@ pub(super) struct Clock {
     shadow_words: u32,
     /// Set when the rounds have run out.
     overrun_word: u32,
-    /// Set when any invocation has released a buffer.
-    release_word: u32,
+
     state: State,
 }
 
@@ -98,13 +107,6 @@ struct Kinship {
     is_foreign: Id,
 }
 
-/// How a release is noted.
-struct Release {
-    word: Id,
-    /// What it writes there.
-    token: Id,
-}
-
 fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
     let operand = if inst.op() == Op::MemoryBarrier { 1 } else { 2 };
     MemorySemantics::from_bits_truncate(module.value(inst.id(operand)).unwrap_or(0) as u32)
@@ -115,15 +117,15 @@ const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(Memory
 impl Clock {
     pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
         let module = &work.module;
-        let Barriers { memory, has_fences } = barriers;
-        let orders = |inst: &Instruction| semantics(module, inst).contains(memory);
+        let Barriers { memory, has_fences, .. } = barriers;
+        let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
         let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
         let has_handovers =
             work.instructions().any(|inst| inst.is_atomic() && (has_fences || fences_storage || orders(inst)));
         let overrun_word = work.recorder.allocate(1);
-        let release_word = work.recorder.allocate(1);
+
         work.recorder.table.overruns.push((overrun_word, check));
         let mut code = Emitter::new(&mut work.module);
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
@@ -135,7 +137,6 @@ impl Clock {
             has_handovers,
             shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
             overrun_word,
-            release_word,
             state: State { shadow, time, who, tick, local_mask, fenced, acquired },
         }
     }
@@ -215,11 +216,15 @@ impl Clock {
 
     /// The time without its ticks.
     fn round(&self, code: &mut Emitter) -> Result<Id> {
-        let one_round = self.one_round(code)?;
         let time = code.load(self.state.time)?;
+        self.round_of(code, time)
+    }
+
+    fn round_of(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
+        let one_round = self.one_round(code)?;
         let below = code.word_with(Op::ISub, one_round, 1);
         let mask = code.word(Op::Not, &[below]);
-        Ok(code.word(Op::BitwiseAnd, &[time, mask]))
+        Ok(code.word(Op::BitwiseAnd, &[stamp, mask]))
     }
 
     fn kinship(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Kinship> {
@@ -283,10 +288,8 @@ impl Clock {
                 excuses.push(code.all(&tests));
             }
             if self.has_handovers {
-                let Release { word, token } = self.release(code)?;
                 let acquired = code.load(self.state.acquired)?;
-                let released = recorder.read_atomically(code, word, Scope::Device);
-                let tests = [code.test(Op::IEqual, &[released, token]), code.test_with(Op::INotEqual, acquired, 0)];
+                let tests = [self.is_released(code, recorder, old)?, code.test_with(Op::INotEqual, acquired, 0)];
                 excuses.push(code.all(&tests));
             }
             let is_excused = code.any(&excuses);
@@ -323,13 +326,29 @@ impl Clock {
         Ok((code.word(Op::Select, &[is_last, time, next]), is_last))
     }
 
-    /// A buffer's release lasts. That of workgroup memory holds for one round.
-    fn release(&self, code: &mut Emitter) -> Result<Release> {
+    /// Whether the workgroup that left `old` has released it. A release of workgroup memory holds for one round.
+    fn is_released(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id) -> Result<Id> {
+        let (mut shadow, _) = self.shadow(code)?;
         if self.is_for_storage() {
-            return Ok(Release { word: code.uint(self.release_word), token: code.uint(1) });
+            let tick = code.load(self.state.tick)?;
+            let below_time = code.word_with(Op::ISub, tick, 1);
+            let who = code.word(Op::BitwiseAnd, &[old, below_time]);
+            let local_bits = recorder.input(code, Input::LocalBits)?;
+            let below_group = code.plus(local_bits, self.site_bits);
+            let theirs = code.word(Op::ShiftRightLogical, &[who, below_group]);
+            let own = recorder.workgroup(code)?.group;
+            let distance = code.word(Op::ISub, &[theirs, own]);
+            shadow = code.step(shadow, distance, self.shadow_words);
         }
-        let (shadow, _) = self.shadow(code)?;
-        Ok(Release { word: code.plus(shadow, RELEASED), token: self.round(code)? })
+        let word = code.plus(shadow, RELEASED);
+        let released = recorder.read_atomically(code, word, Scope::Device);
+        let round = self.round_of(code, old)?;
+        Ok(code.test(Op::UGreaterThanEqual, &[released, round]))
+    }
+
+    /// What marks an atomic as seen. With a buffer that lasts, and in workgroup memory it holds for one round.
+    fn token(&self, code: &mut Emitter) -> Result<Id> {
+        if self.is_for_storage() { Ok(code.uint(1)) } else { self.round(code) }
     }
 
     /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
@@ -346,8 +365,9 @@ impl Clock {
         Ok(code.step(table, subgroup, 1))
     }
 
-    /// Emits what has to precede `inst`.
-    pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<()> {
+    /// Emits what has to precede the instruction at `place`.
+    pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let inst = place.inst;
         if self.barriers.is_ordering(code.module, inst, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
@@ -366,14 +386,20 @@ impl Clock {
             return Ok(());
         }
         let own = semantics(code.module, inst);
+        // One whose result is dropped, such as a counter's, learns nothing of other invocations.
+        let is_read = inst.result_id.is_some_and(|result| !place.scope.users(code.module, result).is_empty());
         self.while_running(code, |code, shadow| {
-            let Release { word, token } = self.release(code)?;
-            let saw_atomic = code.plus(shadow, SAW_ATOMIC);
+            if is_read {
+                let word = code.plus(shadow, SAW_ATOMIC);
+                let token = self.token(code)?;
+                recorder.atomic(code, Op::AtomicExchange, word, token);
+            }
+            let word = code.plus(shadow, RELEASED);
+            let round = self.round(code)?;
             let fenced = code.load(self.state.fenced)?;
-            recorder.atomic(code, Op::AtomicExchange, saw_atomic, token);
-            let releases = own.contains(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
+            let releases = own.intersects(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
             let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
-            code.when(releases, |code| recorder.update(code, Op::AtomicExchange, word, token))?;
+            code.when(releases, |code| recorder.update(code, Op::AtomicUMax, word, round))?;
             // The shader's own fence may have come before these notes, and would not release them.
             recorder.fence(code);
             Ok(())
@@ -385,7 +411,7 @@ impl Clock {
         let own = semantics(code.module, inst);
         let [ends_round, ticks] =
             [Scope::Workgroup, Scope::Subgroup].map(|scope| self.barriers.is_ordering(code.module, inst, scope));
-        let hands_over = self.has_handovers && (own.contains(self.barriers.memory) || ends_round);
+        let hands_over = self.has_handovers && (own.intersects(self.barriers.memory) || ends_round);
         let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
         let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));
         if !(ends_round || ticks || acquires || fences) {
@@ -400,7 +426,7 @@ impl Clock {
             }
             if fences {
                 let word = code.plus(shadow, SAW_ATOMIC);
-                let token = self.release(code)?.token;
+                let token = self.token(code)?;
                 let before = code.load(acquired)?;
                 let seen = recorder.read_atomically(code, word, Scope::Device);
                 let follows_atomic = code.test(Op::IEqual, &[seen, token]);

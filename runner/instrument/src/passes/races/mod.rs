@@ -21,12 +21,15 @@ mod own_slot;
 mod rounds;
 mod shadow;
 mod survey;
+mod textures;
 mod watch;
 
 use std::collections::BTreeSet;
 
 use self::clock::{Barriers, Clock};
+pub(super) use self::rounds::callees_first;
 use self::survey::Survey;
+use self::textures::TextureAccess;
 use self::watch::Detector;
 use super::faults::gate;
 use super::outline::observe;
@@ -68,16 +71,23 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         } else {
             "the shader has over 2,048 such accesses"
         };
-        return walk::rewrite(work, |code, recorder, place| {
-            survey.watched(code.module, place)?.iter().for_each(|_| recorder.add_unchecked(check, place, reason));
+        return walk::rewrite(work, |_, recorder, place| {
+            if survey.has(place) {
+                recorder.add_unchecked(check, place, reason);
+            }
             Ok(Progress::Unchanged)
         });
     }
     let clock = Clock::new(work, check, barriers, sites);
-    let mut detector = Detector::new(&work.module, check, &survey, clock)?;
+    let detector = Detector::new(&work.module, check, &survey, clock, work.recorder.table.sites.len())?;
     let mut deferred = Vec::new();
     let progress = walk::rewrite(work, |code, recorder, place| {
-        detector.clock.before(code, recorder, place.inst)?;
+        detector.clock.before(code, recorder, place)?;
+        if survey.has(place)
+            && let Some(access) = TextureAccess::of(code.module, place)?
+        {
+            detector.watch_texel(code, recorder, place, &access)?;
+        }
         if let Some(access) = survey.watched(code.module, place)? {
             match only_choice(code.module, place) {
                 Some(choice) => deferred.push((choice, place.position, place.location(), access)),

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
 use crate::ir::{Id, Instruction, Module, Operand, Pointer, Pointers};
+use crate::passes::facts::Range;
 use crate::passes::{Place, Work};
 
 /// An index that has come through more copies than this is not followed.
@@ -15,6 +16,8 @@ pub(super) enum Coordinate {
     /// Of the local or the global id, which give one invocation two different slots.
     Axis(BuiltIn, u32),
     LocalIndex,
+    /// A sum of multiples of the local id and a constant, as in `tile[y * 16 + x]`, that tells the axes in it apart.
+    Sum(Range),
 }
 
 /// The coordinate, if any, that each index of a pointer is. Invocations that use equal ones never meet.
@@ -36,10 +39,15 @@ impl OwnSlots {
 
     /// None unless the indices tell all of a workgroup apart.
     pub fn of(&mut self, module: &Module, place: &Place, pointer: &Pointer) -> Option<OwnSlot> {
-        let slot: OwnSlot = pointer.steps.iter().map(|step| self.coordinate(module, place, step.index)).collect();
+        let slot: OwnSlot = pointer
+            .steps
+            .iter()
+            .map(|step| sum(place, step.index).or_else(|| self.coordinate(module, place, step.index)))
+            .collect();
         let tells = |axis: u32, coordinate: Coordinate| match coordinate {
             Coordinate::Axis(_, own) => own == axis,
             Coordinate::LocalIndex => true,
+            Coordinate::Sum(range) => range.factors[axis as usize] > 0,
         };
         self.long_axes
             .iter()
@@ -76,6 +84,11 @@ impl OwnSlots {
         }
         None
     }
+}
+
+fn sum(place: &Place, index: Id) -> Option<Coordinate> {
+    let range = *place.facts.ranges.get(&index).filter(|range| range.factors != [0; 3])?;
+    range.tells_its_axes_apart(place.facts.workgroup?).then_some(Coordinate::Sum(range))
 }
 
 fn built_in(module: &Module, variable: Id, component: Option<u32>) -> Option<Coordinate> {

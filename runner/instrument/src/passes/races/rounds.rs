@@ -151,7 +151,7 @@ fn calls(function: &Function) -> impl Iterator<Item = (usize, Id)> {
 }
 
 /// None if any is recursive, which in a valid module none is.
-fn callees_first<'a>(functions: &[&'a Function]) -> Option<Vec<&'a Function>> {
+pub(in crate::passes) fn callees_first<'a>(functions: &[&'a Function]) -> Option<Vec<&'a Function>> {
     let by_id: HashMap<Id, &Function> = functions.iter().map(|&function| (function.id, function)).collect();
     let mut order = Vec::new();
     let mut begun = HashSet::default();

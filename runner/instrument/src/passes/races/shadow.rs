@@ -11,12 +11,15 @@ use crate::recorder::Recorder;
 
 impl Kind {
     pub fn conflicts_with(self, other: Self) -> bool {
-        matches!((self.min(other), self.max(other)), (Self::Write, _) | (Self::Read, Self::AtomicWrite))
+        match (self.min(other), self.max(other)) {
+            (first, Self::LaneWrite) => first == Self::LaneWrite,
+            pair => matches!(pair, (Self::Write, _) | (Self::Read, Self::AtomicWrite)),
+        }
     }
 
     /// Many invocations may read at once. Of any two, one is not whoever writes next.
     fn stamps(self) -> u32 {
-        if self == Self::Write { 1 } else { 2 }
+        if matches!(self, Self::Write | Self::LaneWrite) { 1 } else { 2 }
     }
 }
 
@@ -66,7 +69,7 @@ impl CellLayout {
         let own = code.plus(words, self.start_of(kind));
         let mut earlier = Vec::new();
         // Its own stamp first: of two accesses at the same moment, one then sees the other.
-        if kind == Kind::Write {
+        if kind.stamps() == 1 {
             let exchange = |code: &mut Emitter| Ok(Some(recorder.atomic(code, Op::AtomicExchange, own, stamp)));
             earlier.extend(code.if_else(happens, exchange, |_| Ok(Some(zero)))?);
         } else {

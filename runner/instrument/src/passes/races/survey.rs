@@ -7,8 +7,9 @@ use foldhash::HashSet;
 use super::clock::Barriers;
 use super::own_slot::{OwnSlot, OwnSlots};
 use super::rounds::{Rounds, Schedule};
+use super::textures::TextureAccess;
 use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
-use crate::ir::{Id, Instruction, Module, Type};
+use crate::ir::{Bound, Id, Instruction, Module, Type};
 use crate::passes::effect::{Effect, Kind, MemoryAccess, is_workgroup_block};
 use crate::passes::{Place, Progress, Work, walk};
 use crate::{Check, Result};
@@ -53,6 +54,20 @@ impl Survey {
         let mut rounds_of = BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new();
         _ = walk::rewrite(work, |code, recorder, place| {
             let module = &*code.module;
+            let mut add = |candidate: Candidate| {
+                let alike = rounds_of.entry(candidate.memory).or_default().entry(candidate.manner.clone());
+                alike.or_default().include(candidate.rounds);
+                candidates.push(candidate);
+            };
+            let site = (place.scope.id, place.position);
+            match TextureAccess::of(module, place)?.filter(|_| !is_local) {
+                Some(TextureAccess { kind, image: Some(image), .. }) => {
+                    let manner = Manner { kind, slot: None };
+                    add(Candidate { site, memory: Memory::Texture(image.root), manner, rounds: Rounds::ALL, bytes: 4 });
+                }
+                Some(_) => recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
+                None => {}
+            }
             let access = match effect(module, place, check)? {
                 Effect::Tracked(access) => access,
                 Effect::Untracked(untracked) => {
@@ -63,27 +78,25 @@ impl Survey {
             };
             let memory = Memory::of(module, &access);
             let may_have_own_slot = matches!(memory, Memory::Variable(_)) && access.matrix.is_none();
-            let slot = may_have_own_slot.then(|| own_slots.of(module, place, &access.pointer)).flatten();
             let pointee_bytes = narrowest_bytes(module, module.pointee(access.operand)?.1)?;
-            let candidate = Candidate {
-                site: (place.scope.id, place.position),
-                memory,
-                manner: Manner { kind: access.kind, slot },
-                rounds: schedule.at(place.scope.id, place.position),
-                bytes: access.matrix.map_or(pointee_bytes, |matrix| matrix.component_bytes.min(pointee_bytes)),
-            };
-            let alike = rounds_of.entry(candidate.memory).or_default().entry(candidate.manner.clone());
-            alike.or_default().include(candidate.rounds);
-            candidates.push(candidate);
+            let bytes = access.matrix.map_or(pointee_bytes, |matrix| matrix.component_bytes.min(pointee_bytes));
+            let rounds = schedule.at(place.scope.id, place.position);
+            for MemoryAccess { kind, pointer, .. } in lane_write(module, place, &access).into_iter().chain([access]) {
+                let slot = may_have_own_slot.then(|| own_slots.of(module, place, &pointer)).flatten();
+                add(Candidate { site, memory, manner: Manner { kind, slot }, rounds, bytes });
+            }
             Ok(Progress::Unchanged)
         })?;
         let mut survey = Self { check, sites: HashSet::default(), kinds: BTreeMap::new(), narrowest_bytes: 4 };
-        for Candidate { site, memory, manner, rounds, bytes } in candidates {
-            if rounds_of[&memory].iter().any(|(other, &its)| rounds.meets(its) && manner.can_clash_with(other)) {
-                survey.sites.insert(site);
-                survey.kinds.entry(memory).or_default().insert(manner.kind);
-                survey.narrowest_bytes = survey.narrowest_bytes.min(bytes);
-            }
+        let can_race = |Candidate { memory, manner, rounds, .. }: &&Candidate| {
+            rounds_of[memory].iter().any(|(other, &its)| rounds.meets(its) && manner.can_clash_with(other))
+        };
+        survey.sites = candidates.iter().filter(can_race).map(|candidate| candidate.site).collect();
+        for Candidate { memory, manner, bytes, .. } in
+            candidates.iter().filter(|candidate| survey.sites.contains(&candidate.site))
+        {
+            survey.kinds.entry(*memory).or_default().insert(manner.kind);
+            survey.narrowest_bytes = survey.narrowest_bytes.min(*bytes);
         }
         Ok(survey)
     }
@@ -92,9 +105,14 @@ impl Survey {
         self.sites.len() as u32
     }
 
-    /// The access at `place`, if it can race.
+    /// Whether the instruction at `place` can race.
+    pub fn has(&self, place: &Place) -> bool {
+        self.sites.contains(&(place.scope.id, place.position))
+    }
+
+    /// The access to memory at `place`, if it can race.
     pub fn watched(&self, module: &Module, place: &Place) -> Result<Option<MemoryAccess>> {
-        if !self.sites.contains(&(place.scope.id, place.position)) {
+        if !self.has(place) {
             return Ok(None);
         }
         Ok(if let Effect::Tracked(access) = effect(module, place, self.check)? { Some(access) } else { None })
@@ -110,6 +128,8 @@ pub(super) enum Memory {
     Blocks,
     /// Any two may be one buffer.
     Buffers,
+    /// The storage textures of one variable.
+    Texture(Id),
 }
 
 impl Memory {
@@ -155,6 +175,15 @@ fn effect(module: &Module, place: &Place, check: Check) -> Result<Effect> {
         Effect::None => false,
     };
     Ok(if counts { effect } else { Effect::None })
+}
+
+/// WGSL lets a write to one component touch all of its vector, so two such writes race. This is that second access.
+pub(super) fn lane_write(module: &Module, place: &Place, access: &MemoryAccess) -> Option<MemoryAccess> {
+    let is_of_scalar = !matches!(module.ty(module.pointee(access.operand).ok()?.1), Ok(Type::Vector { .. }));
+    let is_such = place.options.follows_wgsl && access.kind == Kind::Write && is_of_scalar;
+    let mut pointer = access.pointer.clone();
+    pointer.steps.pop().filter(|step| is_such && matches!(step.bound, Bound::Count(_)))?;
+    Some(MemoryAccess { kind: Kind::LaneWrite, pointer, ..*access })
 }
 
 /// Before SPIR-V 1.3, a storage buffer is a uniform one with another decoration.

@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use super::clock::Clock;
 use super::shadow::{CellLayout, Touch};
-use super::survey::{Memory, Survey};
+use super::survey::{Memory, Survey, lane_write};
+use super::textures::{TextureAccess, shadow_start};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Module};
+use crate::ir::{Emitter, Id, Module, Pointer};
 use crate::passes::Place;
 use crate::passes::addresses::Target;
 use crate::passes::cells::{Grain, Part, scalar_count};
 use crate::passes::descriptors::{clamped, slot_of};
-use crate::passes::effect::{MemoryAccess, is_workgroup_block};
+use crate::passes::effect::{Kind, MemoryAccess, is_workgroup_block};
 use crate::passes::outline::{Inside, observe};
 use crate::recorder::{Recorder, SiteId};
 use crate::{Check, Input, Result};
@@ -22,7 +23,8 @@ pub(super) struct Detector {
     sites: u32,
     shadows: BTreeMap<Memory, Shadow>,
     pub clock: Clock,
-    next_site: u32,
+    /// The position of this check's first site among all.
+    first_site: usize,
 }
 
 /// The cells of one [`Memory`].
@@ -42,25 +44,25 @@ struct Position {
 }
 
 impl Detector {
-    pub fn new(module: &Module, check: Check, survey: &Survey, mut clock: Clock) -> Result<Self> {
+    pub fn new(module: &Module, check: Check, survey: &Survey, mut clock: Clock, first_site: usize) -> Result<Self> {
         let by_bytes = Grain::Bytes(survey.narrowest_bytes);
         let mut shadows = BTreeMap::new();
         for (&memory, kinds) in &survey.kinds {
             let (grain, cells) = match memory {
                 Memory::Variable(variable) => (Grain::Scalars, scalar_count(module, module.pointee(variable)?.1)?),
                 Memory::Blocks => (by_bytes, cells_of_largest_block(module, by_bytes)?),
-                Memory::Buffers => (by_bytes, 0),
+                Memory::Buffers | Memory::Texture(_) => (by_bytes, 0),
             };
             let layout = CellLayout::new(kinds);
             let start = clock.reserve(cells.saturating_mul(layout.words()));
             shadows.insert(memory, Shadow { grain, layout, start });
         }
-        Ok(Self { check, sites: survey.sites(), shadows, clock, next_site: 0 })
+        Ok(Self { check, sites: survey.sites(), shadows, clock, first_site })
     }
 
     /// With a `gate`, the access counts only if that condition has that value.
     pub fn watch(
-        &mut self,
+        &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
@@ -72,11 +74,7 @@ impl Detector {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
             return Ok(());
         };
-        let site = recorder.add_site(self.check, Some(access.kind.access()), place);
-        let number = self.next_site;
-        self.next_site += 1;
-        let rivals = recorder.allocate(self.sites.div_ceil(32));
-        recorder.site(site).rivals = Some(rivals);
+        let (site, number) = self.add_site(code.module, recorder, place, access.kind, &access.pointer);
         let needed =
             [access.pointer.root].into_iter().chain(access.coordinates()).chain(gate.map(|(condition, _)| condition));
         observe(code, needed, |code, inside| {
@@ -92,7 +90,7 @@ impl Detector {
             let touches = code.all(&conditions);
             let stamp = self.clock.stamp(code, number)?;
             let start = code.step(position.first_word, position.cell, shadow.layout.words());
-            let rival = fold_cells(code, inside, access, shadow.grain, &runs, |code, cell, rival| {
+            let mut rival = fold_cells(code, inside, access, shadow.grain, &runs, |code, cell, rival| {
                 let words = code.step(start, cell, shadow.layout.words());
                 shadow.layout.touch(
                     code,
@@ -102,9 +100,56 @@ impl Detector {
                     rival,
                 )
             })?;
+            if let Some(of_vector) = lane_write(code.module, place, access) {
+                let first = self.position(code, recorder, (place, inside), &of_vector, shadow)?;
+                let words = code.step(first.first_word, first.cell, shadow.layout.words());
+                let touch = Touch { kind: of_vector.kind, words, stamp, happens: touches };
+                rival = shadow.layout.touch(code, recorder, &self.clock, touch, rival)?;
+            }
             let has_raced = code.test_with(Op::INotEqual, rival, 0);
-            code.when(has_raced, |code| self.report(code, recorder, site, rivals, rival))
+            code.when(has_raced, |code| self.report(code, recorder, site, rival))
         })
+    }
+
+    pub fn watch_texel(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &TextureAccess,
+    ) -> Result<()> {
+        let Some(image) = &access.image else { return Ok(()) };
+        let Some(Shadow { layout, .. }) = self.shadows.get(&Memory::Texture(image.root)) else { return Ok(()) };
+        let (site, number) = self.add_site(code.module, recorder, place, access.kind, image);
+        observe(code, image.parts().chain(access.texel.coordinates()), |code, inside| {
+            let texel = access.texel.check(code, recorder, place, image, inside)?;
+            let first_word = shadow_start(code, recorder, (place, inside), image, layout.words())?;
+            let conditions = [texel.in_range, self.clock.shadow(code)?.1];
+            let touch = Touch {
+                kind: access.kind,
+                words: code.step(first_word, texel.position, layout.words()),
+                stamp: self.clock.stamp(code, number)?,
+                happens: code.all(&conditions),
+            };
+            let none = code.uint(0);
+            let rival = layout.touch(code, recorder, &self.clock, touch, none)?;
+            let has_raced = code.test_with(Op::INotEqual, rival, 0);
+            code.when(has_raced, |code| self.report(code, recorder, site, rival))
+        })
+    }
+
+    /// Gives the site, and the number that stamps have for it.
+    fn add_site(
+        &self,
+        module: &Module,
+        recorder: &mut Recorder,
+        place: &Place,
+        kind: Kind,
+        pointer: &Pointer,
+    ) -> (SiteId, u32) {
+        let site = recorder.add_access_site(self.check, kind.access(), place, module, pointer);
+        recorder.site(site).rivals = Some(recorder.allocate(self.sites.div_ceil(32)));
+        (site, (site.position - self.first_site) as u32)
     }
 
     fn position(
@@ -143,10 +188,12 @@ impl Detector {
         Ok(Position { first_word: recorder.read(code, entry)?, cell, is_in_range })
     }
 
-    /// `rivals` is where the site's mask of rival sites starts, and `rival` the other access's stamp.
-    fn report(&self, code: &mut Emitter, recorder: &mut Recorder, site: SiteId, rivals: u32, rival: Id) -> Result<()> {
+    /// `rival` is the other access's stamp.
+    fn report(&self, code: &mut Emitter, recorder: &mut Recorder, site: SiteId, rival: Id) -> Result<()> {
         let other_site = self.clock.site_of(code, rival);
-        if !recorder.is_screening {
+        if recorder.is_recorded(site)
+            && let Some(rivals) = recorder.site(site).rivals
+        {
             let word_in_mask = code.word_with(Op::ShiftRightLogical, other_site, 5);
             let word = code.plus(word_in_mask, rivals);
             let place_in_word = code.word_with(Op::BitwiseAnd, other_site, 31);
@@ -154,7 +201,7 @@ impl Detector {
             let bit = code.word(Op::ShiftLeftLogical, &[one, place_in_word]);
             recorder.atomic(code, Op::AtomicOr, word, bit);
         }
-        let site = site.constant(code);
+
         recorder.report(code, site, &[other_site])
     }
 }

@@ -25,6 +25,16 @@ pub(super) fn is_undefined(module: &Module, scope: &Scope, value: Id) -> bool {
     module.global(value).is_some_and(|inst| inst.op() == Op::Undef) || scope.is_made_by(value, Op::Undef)
 }
 
+/// glslang gives each argument a variable named so, and stores to it first unless the parameter is `out`.
+/// What one call leaves there is no value for the next.
+pub(super) fn is_out_argument(module: &Module, scope: &Scope, argument: Id) -> bool {
+    let only_receives = || {
+        let uses = scope.users(module, argument).iter().map(|&position| scope.body[position].op());
+        uses.filter(|&op| op != Op::Load).eq([Op::FunctionCall])
+    };
+    module.name(argument, None) == Some("param") && scope.is_made_by(argument, Op::Variable) && only_receives()
+}
+
 /// Variables and pointer parameters.
 #[derive(Default)]
 pub(super) struct Unset {
@@ -117,7 +127,7 @@ pub(super) fn can_be_unset(module: &Module, id: Id) -> bool {
 }
 
 /// The global variables that can get a value with no tracked write to them, each with the reason.
-fn obstacles_of_globals(work: &Work) -> HashMap<Id, String> {
+pub(in crate::passes) fn obstacles_of_globals(work: &Work) -> HashMap<Id, String> {
     let module = &work.module;
     let mut obstacles = HashMap::default();
     let blocks: Vec<Id> = module.variables().map(|(id, _)| id).filter(|&id| is_workgroup_block(module, id)).collect();

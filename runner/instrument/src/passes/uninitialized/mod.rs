@@ -8,16 +8,18 @@ mod shadow;
 
 use foldhash::HashMap;
 
-use self::locals::{Unset, can_be_unset, is_move, possibly_unset};
+pub(super) use self::locals::obstacles_of_globals;
+use self::locals::{Unset, can_be_unset, is_move, is_out_argument, is_undefined, possibly_unset};
 use self::shadow::Shadows;
 
 use super::cells::{Grain, Part, scalar_count};
 use super::effect::{Effect, Kind, MemoryAccess};
 use super::faults::Faults;
+use super::follow::{Seeds, only_computes};
 use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Id, Module};
-use crate::recorder::Recorder;
+use crate::ir::{Emitter, Id, Instruction, Module};
+use crate::recorder::{Recorder, SiteId};
 use crate::{Access, Check, Result};
 
 /// The most scalars that a mask covers. A larger value counts as set.
@@ -45,6 +47,10 @@ struct Tracker {
     given_up: HashMap<Id, String>,
     masks: HashMap<Id, Id>,
     faults: Faults,
+    /// The variable that each masked value has come from, if that has a name.
+    origins: HashMap<Id, String>,
+    /// The operands of the present instruction that are followed, each with the copy that is to take its place.
+    copies: Vec<(Id, Id)>,
 }
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
@@ -52,7 +58,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let Unset { tracked, given_up } = possibly_unset(work)?;
-    if tracked.is_empty() && given_up.is_empty() {
+    let has_undefined = work.module.globals().iter().chain(work.instructions()).any(|inst| inst.op() == Op::Undef);
+    if tracked.is_empty() && given_up.is_empty() && !has_undefined {
         return Ok(Progress::Unchanged);
     }
     let parameters: HashMap<Id, Vec<Id>> = work
@@ -65,6 +72,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         given_up,
         masks: HashMap::default(),
         faults: Faults::default(),
+        origins: HashMap::default(),
+        copies: Vec::new(),
     };
     let progress = walk::rewrite(work, |code, recorder, place| {
         tracker.faults.follow(code, recorder, place)?;
@@ -75,7 +84,11 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
             }
             _ => tracker.visit(code, recorder, place)?,
         }
-        Ok(Progress::Unchanged)
+        if tracker.copies.is_empty() {
+            return Ok(Progress::Unchanged);
+        }
+        code.push(tracker.with_copies(place.inst));
+        Ok(Progress::Changed)
     })?;
     let locals = |function: &crate::ir::Function| {
         function.body.iter().filter(|inst| inst.op() == Op::Variable).cloned().collect::<Vec<_>>()
@@ -107,6 +120,9 @@ impl Tracker {
                 self.open_phi(code, place);
                 Ok(())
             }
+            None if inst.op() == Op::ReturnValue && is_undefined(code.module, place.scope, inst.id(0)) => {
+                self.fall_off(code, recorder, place)
+            }
             None if !inst.ids().any(|id| self.masks.contains_key(&id)) => Ok(()),
             None if is_move(inst) => self.rearrange(code, recorder, place),
             // A branch's code has to stand before its merge instruction.
@@ -122,6 +138,27 @@ impl Tracker {
             Some(branch) => self.use_operands(code, recorder, place, branch.ids()),
             None => Ok(()),
         }
+    }
+
+    fn with_copies(&mut self, inst: &Instruction) -> Instruction {
+        let copies = std::mem::take(&mut self.copies);
+        let mut inst = inst.clone();
+        inst.replace_ids(|id| copies.iter().find(|&&(own, _)| own == id).map_or(id, |&(_, copy)| copy));
+        inst
+    }
+
+    /// Compilers return an undefined value from a function that comes to its end without one.
+    fn fall_off(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let value = place.inst.id(0);
+        let count = scalars_in(code.module, value)?;
+        let flow = place.scope.flow();
+        let is_reached = place.scope.dominators().dominates(0, flow.block_at(place.position));
+        if is_reached && count <= MASK_BITS {
+            self.masks.insert(value, code.uint(ones(count)));
+            self.use_operands(code, recorder, place, [value].into_iter())?;
+            self.masks.remove(&value);
+        }
+        Ok(())
     }
 
     fn name_what_is_given_up(&self, module: &Module, recorder: &mut Recorder, place: &Place, effect: &Effect) {
@@ -154,9 +191,11 @@ impl Tracker {
         {
             if access.kind == Kind::Read {
                 self.masks.insert(result, mask);
+                self.origins.extend(access.pointer.variable_name(code.module).map(|name| (result, name)));
             } else if inst.op() != Op::AtomicExchange || !place.scope.users(code.module, result).is_empty() {
                 let lanes = vec![code.test_with(Op::INotEqual, mask, 0)];
-                self.raise(code, recorder, place, lanes)?;
+                let site = self.raise(code, recorder, place, lanes)?;
+                recorder.site(site).variable = access.pointer.variable_name(code.module);
             }
         }
         if access.kind == Kind::AtomicWrite {
@@ -197,7 +236,7 @@ impl Tracker {
         self.use_operands(code, recorder, place, placing)?;
         let count = scalars_in(code.module, value)?;
         let mut mask = self.masks.get(&value).copied();
-        if locals::is_undefined(code.module, place.scope, value)
+        if is_undefined(code.module, place.scope, value)
             && count <= MASK_BITS
             && pointer.class == StorageClass::Function
         {
@@ -206,15 +245,55 @@ impl Tracker {
         if let Some(mask) = mask.filter(|_| pointer.class != StorageClass::Function) {
             // Beyond the function the mask is lost. Only a value with nothing set is surely a fault.
             let lanes = vec![code.test_with(Op::IEqual, mask, ones(count))];
-            self.raise(code, recorder, place, lanes)?;
+            let site = self.raise(code, recorder, place, lanes)?;
+            self.follow(code, recorder, place, site, &[(value, mask)])?;
         }
         self.shadows.write(code, recorder, place, access, mask)
     }
 
-    fn raise(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, lanes: Vec<Id>) -> Result<()> {
+    fn raise(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, lanes: Vec<Id>) -> Result<SiteId> {
         let site = recorder.add_site(Check::UninitializedRead, Some(Access::Read), place);
         recorder.site(site).location = place.lines.latest_location();
-        self.faults.raise(code, recorder, place, site, lanes)
+        self.faults.raise(code, recorder, place, site, lanes).map(|()| site)
+    }
+
+    /// Makes the site count only if something comes of the unset scalars of `used`, which are values with their masks.
+    fn follow(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        site: SiteId,
+        used: &[(Id, Id)],
+    ) -> Result<()> {
+        let mut names = used.iter().map(|(value, _)| self.origins.get(value));
+        recorder.site(site).variable =
+            names.next().flatten().filter(|&first| names.all(|name| name == Some(first))).cloned();
+        let passes_on = only_computes(code.module, place.inst)
+            || matches!(
+                place.inst.op(),
+                Op::Store | Op::CooperativeMatrixStoreKHR | Op::ImageWrite | Op::FunctionCall | Op::ReturnValue
+            );
+        if !passes_on || used.iter().any(|&(value, _)| code.module.storage_class(value).is_some()) {
+            return Ok(());
+        }
+        let Some(bit) = Seeds::bit_for(code, recorder, place, site) else { return Ok(()) };
+        for &(value, mask) in used {
+            if self.copies.iter().any(|&(own, _)| own == value) {
+                continue;
+            }
+            let count = scalars_in(code.module, value)?.min(MASK_BITS);
+            let is_unset = |scalar: u32| {
+                let own = code.word_with(Op::BitwiseAnd, mask, 1 << scalar);
+                code.test_with(Op::INotEqual, own, 0)
+            };
+            let lanes: Vec<Id> = (0..count).map(is_unset).collect();
+            let copy = code.module.fresh_id();
+            code.module.copy_annotations(value, copy);
+            recorder.seeds.sow(code, value, copy, bit, &lanes)?;
+            self.copies.push((value, copy));
+        }
+        Ok(())
     }
 
     fn use_operands(
@@ -225,7 +304,8 @@ impl Tracker {
         ids: impl Iterator<Item = Id>,
     ) -> Result<()> {
         let mut lanes = Vec::new();
-        for (id, mask) in ids.filter_map(|id| Some((id, *self.masks.get(&id)?))).collect::<Vec<_>>() {
+        let used: Vec<(Id, Id)> = ids.filter_map(|id| Some((id, *self.masks.get(&id)?))).collect();
+        for &(id, mask) in &used {
             let count = scalars_in(code.module, id)?;
             let unset = match place.inst.op() {
                 // These copy a composite to where its mask is lost.
@@ -242,7 +322,8 @@ impl Tracker {
             return Ok(());
         }
         let lanes = vec![code.any(&lanes)];
-        self.raise(code, recorder, place, lanes)
+        let site = self.raise(code, recorder, place, lanes)?;
+        self.follow(code, recorder, place, site, &used)
     }
 
     /// Gives the result of a copy, a swizzle or the like the bits of its operands' masks.
@@ -307,6 +388,8 @@ impl Tracker {
             combined = Some(combined.map_or(placed, |others| code.word(Op::BitwiseOr, &[others, placed])));
         }
         self.masks.extend(combined.map(|mask| (result, mask)));
+        let origin = inst.ids().find_map(|id| self.origins.get(&id)).cloned();
+        self.origins.extend(origin.map(|name| (result, name)));
         self.use_operands(code, recorder, place, used.into_iter())
     }
 
@@ -320,8 +403,13 @@ impl Tracker {
     ) -> Result<Progress> {
         self.use_operands(code, recorder, place, place.inst.ids())?;
         let pairs: Vec<(Id, Id)> = place.inst.ids().skip(1).zip(parameters.iter().copied()).collect();
-        pairs.iter().try_for_each(|&(argument, parameter)| self.shadows.copy(code, argument, parameter))?;
-        code.push(place.inst.clone());
+        for &(argument, parameter) in &pairs {
+            if is_out_argument(code.module, place.scope, argument) {
+                self.shadows.reset(code, argument, true)?;
+            }
+            self.shadows.copy(code, argument, parameter)?;
+        }
+        code.push(self.with_copies(place.inst));
         pairs.iter().try_for_each(|&(argument, parameter)| self.shadows.copy(code, parameter, argument))?;
         Ok(Progress::Changed)
     }

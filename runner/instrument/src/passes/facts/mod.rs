@@ -1,0 +1,119 @@
+//! What can be proved of the shader's indices and loops, before any check is added to it.
+//!
+//! What is proved needs no code. A wrong proof is a false pass, so all that is in doubt is left unknown.
+
+mod counted;
+mod range;
+mod values;
+
+use foldhash::HashMap;
+
+pub(crate) use self::range::Range;
+use self::values::{Body, Values};
+use super::races::callees_first;
+use super::walk::Scope;
+use super::{Progress, Work};
+use crate::Result;
+use crate::ir::spirv::Op;
+use crate::ir::{Bound, Id, Module, Pointers, Step};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Facts {
+    /// Of the values that are used as indices.
+    pub ranges: HashMap<Id, Range>,
+    /// If it is the same for every entry point, and cannot change.
+    pub workgroup: Option<[u32; 3]>,
+    /// By its header's label, the most iterations of one run of a loop, with those of all loops within it.
+    pub iterations: HashMap<Id, u64>,
+    /// The same for a whole invocation.
+    pub all_iterations: Option<u64>,
+}
+
+impl Facts {
+    /// Whether an index into memory is in range whatever is bound.
+    pub fn is_in_range(&self, module: &Module, step: &Step) -> bool {
+        let length = match step.bound {
+            Bound::Count(count) => Some(count.into()),
+            Bound::Constant(length) => module.fixed_value(length),
+            _ => None,
+        };
+        let is_proved =
+            self.ranges.get(&step.index).zip(length).is_some_and(|(range, length)| i128::from(range.greatest) < length);
+        is_proved || step.is_always_in_range(module)
+    }
+}
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    work.first_added = work.module.fresh_id();
+    if work.options.uses_proofs {
+        work.facts = prove(work).unwrap_or_default();
+    }
+    Ok(Progress::Unchanged)
+}
+
+fn prove(work: &Work) -> Option<Facts> {
+    let module = &work.module;
+    let functions = callees_first(&work.functions())?;
+    let mut bodies: HashMap<Id, Body> = HashMap::default();
+    for &function in &functions {
+        let scope = Scope::new(module, function.id, &function.body);
+        for (position, call) in function.body.iter().enumerate().filter(|(_, inst)| inst.op() == Op::FunctionCall) {
+            bodies.entry(call.id(0)).and_modify(|callee| callee.calls.push((function.id, position)));
+        }
+        bodies
+            .insert(function.id, Body { function, loops: counted::loops_of(module, &scope), scope, calls: Vec::new() });
+    }
+    // The driver calls those with arguments of its own.
+    if work.instructions().any(|inst| module.callbacks_in(inst).next().is_some()) {
+        return None;
+    }
+
+    let mut sizes = work.entries.iter().map(|entry| module.fixed_workgroup_size(entry));
+    let workgroup = sizes.next()?.filter(|&first| sizes.all(|other| other == Some(first)));
+    let values = Values::new(module, bodies, workgroup);
+    let mut facts = Facts { workgroup, ..Facts::default() };
+    let mut in_function = HashMap::default();
+    for function in functions {
+        let body = &values.bodies[&function.id];
+        let indices = function.body.iter().filter(|inst| Pointers::is_link(inst)).flat_map(|chain| chain.ids().skip(1));
+        let picks =
+            function.body.iter().filter(|inst| matches!(inst.op(), Op::VectorExtractDynamic | Op::VectorInsertDynamic));
+        let indices = indices.chain(picks.filter_map(|pick| pick.ids().last()));
+        facts.ranges.extend(indices.filter_map(|index| Some((index, values.range(body, index)?))));
+        let all = count_iterations(&values, body, &in_function, &mut facts.iterations);
+        in_function.insert(function.id, all);
+    }
+    let mut of_entries = work.entries.iter().map(|entry| *in_function.get(&entry.function)?);
+    facts.all_iterations = of_entries.try_fold(0, |most, own| Some(own?.max(most)));
+    Some(facts)
+}
+
+/// Notes those of each of a function's loops in `of_loops`, and gives those of one call of it.
+fn count_iterations(
+    values: &Values,
+    body: &Body,
+    of_callees: &HashMap<Id, Option<u64>>,
+    of_loops: &mut HashMap<Id, u64>,
+) -> Option<u64> {
+    let flow = body.scope.flow();
+    let sum = |so_far: u64, more: Option<u64>| Some(so_far.saturating_add(more?));
+    // What passing each block once can take. A generated function has no loop that counts.
+    let in_calls = |block: &crate::ir::Block| {
+        let calls = body.scope.body[block.code.clone()].iter().filter(|inst| inst.op() == Op::FunctionCall);
+        calls.map(|call| of_callees.get(&call.id(0)).copied().unwrap_or(Some(0))).try_fold(0, sum)
+    };
+    let mut in_block: Vec<Option<u64>> = flow.blocks.iter().map(in_calls).collect();
+    // Inner loops come later. Each is folded into its header.
+    for own in body.loops.iter().rev() {
+        let parts: Vec<Option<u64>> = own.blocks.iter().map(|&block| in_block[block].replace(0)).collect();
+        let in_turn = parts.into_iter().try_fold(0, sum);
+        // The last turn runs as far as the test, and is no iteration.
+        let all = values
+            .turns(body, own)
+            .zip(in_turn)
+            .map(|(turns, each)| each.saturating_mul(turns + 1).saturating_add(turns));
+        of_loops.extend(all.map(|all| (flow.blocks[own.header].label, all)));
+        in_block[own.header] = all;
+    }
+    in_block.into_iter().try_fold(0, sum)
+}

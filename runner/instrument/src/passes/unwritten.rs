@@ -1,0 +1,100 @@
+//! Finds uses of buffer bytes that nothing has given a value, by the word that the host leaves in them.
+
+use super::effect::{Effect, Kind, MemoryAccess};
+use super::follow::emit_doubtful;
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{Op, StorageClass};
+use crate::ir::{Emitter, Id, Module, Type};
+use crate::{Check, Result};
+
+/// A load of more scalars than this is not looked into.
+const MAX_SCALARS: u32 = 64;
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    walk::rewrite(work, |code, recorder, place| {
+        let inst = place.inst;
+        let (Some(result), Effect::Tracked(access)) = (inst.result_id, place.effect(code.module)?) else {
+            return Ok(Progress::Unchanged);
+        };
+        if !may_be_unwritten(code.module, place, &access)
+            || place.scope.users(code.module, result).is_empty() && !changes_what_it_reads(place, &access)
+        {
+            return Ok(Progress::Unchanged);
+        }
+        let ty = code.module.type_of(result)?;
+        if !is_made_of_words(code.module, ty)? || super::cells::scalar_count(code.module, ty)? > MAX_SCALARS {
+            recorder.add_unchecked(
+                Check::UnwrittenRead,
+                place,
+                "only loads of up to 64 scalars of 32 or 64 bits are looked at",
+            );
+            return Ok(Progress::Unchanged);
+        }
+        let site =
+            recorder.add_access_site(Check::UnwrittenRead, access.kind.access(), place, code.module, &access.pointer);
+        emit_doubtful(code, recorder, place, site, |code, loaded| {
+            let mut lanes = Vec::new();
+            hold_the_poison(code, loaded, place.options.poison, &mut lanes).map(|()| lanes)
+        })?;
+        if changes_what_it_reads(place, &access) {
+            // What it makes of the value is in the buffer already.
+            recorder.site(site).consequence = None;
+        }
+        Ok(Progress::Changed)
+    })
+}
+
+fn changes_what_it_reads(place: &Place, access: &MemoryAccess) -> bool {
+    access.kind == Kind::AtomicWrite && place.inst.op() != Op::AtomicExchange
+}
+
+fn may_be_unwritten(module: &Module, place: &Place, access: &MemoryAccess) -> bool {
+    match access.pointer.class {
+        StorageClass::PushConstant | StorageClass::PhysicalStorageBuffer => true,
+        StorageClass::Uniform | StorageClass::StorageBuffer => {
+            module.slot(access.pointer.root).is_none_or(|slot| !place.options.wholly_given.contains(&slot))
+        }
+        _ => false,
+    }
+}
+
+/// A byte or two would equal the poison by chance.
+fn is_made_of_words(module: &Module, ty: Id) -> Result<bool> {
+    Ok(match module.ty(ty)? {
+        Type::Struct { members } => {
+            members.into_iter().try_fold(true, |all, member| is_made_of_words(module, member).map(|own| all && own))?
+        }
+        Type::Array { element, length } => {
+            length.is_some_and(|length| module.fixed_value(length).is_some()) && is_made_of_words(module, element)?
+        }
+        Type::CooperativeMatrix { .. } => false,
+        _ => module.scalar_bytes(ty).is_some_and(|bytes| bytes >= 4),
+    })
+}
+
+/// Adds a boolean for each scalar of `value`.
+fn hold_the_poison(code: &mut Emitter, value: Id, poison: u32, lanes: &mut Vec<Id>) -> Result<()> {
+    let parts = match code.module.value_type(value)? {
+        Type::Struct { members } => members.to_vec(),
+        Type::Array { element, length } => {
+            vec![element; length.and_then(|length| code.module.value(length)).unwrap_or(0) as usize]
+        }
+        // A bad address is another check's to find.
+        Type::Pointer { .. } | Type::UntypedPointer { .. } => {
+            lanes.push(code.module.boolean(false));
+            return Ok(());
+        }
+        _ => {
+            for scalar in code.scalars(value)? {
+                let tests: Vec<Id> =
+                    code.words_of(scalar)?.into_iter().map(|word| code.test_with(Op::IEqual, word, poison)).collect();
+                lanes.push(code.all(&tests));
+            }
+            return Ok(());
+        }
+    };
+    (0_u32..).zip(parts).try_for_each(|(which, ty)| {
+        let part = code.value_with(Op::CompositeExtract, ty, [value.operand(), which.into()]);
+        hold_the_poison(code, part, poison, lanes)
+    })
+}

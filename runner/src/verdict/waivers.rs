@@ -1,0 +1,20 @@
+//! Taking out the records that `[[allow]]` waives.
+
+use super::listed::{covers, selects};
+use super::{LocatedRecord, WaivedRecord};
+use crate::format::{ListedRecord, Waiver};
+
+/// Removes the waived ones from `found` and gives them. One that the step lists stays, to be held to its keys.
+pub(crate) fn waive(waivers: &[Waiver], listed: &[ListedRecord], found: &mut Vec<LocatedRecord>) -> Vec<WaivedRecord> {
+    let mut waived = Vec::new();
+    found.retain_mut(|found| {
+        let is_listed = listed.iter().any(|spec| selects(spec.kind.value, &spec.sites, found));
+        let waiver = waivers.iter().find(|waiver| selects(waiver.kind.value, &waiver.sites, found));
+        found.is_foreseen = is_listed || waiver.is_some();
+        let is_covered = covers(waivers.iter().map(|waiver| (waiver.kind.value, &waiver.sites)), found);
+        let waiver = waiver.filter(|_| is_covered && !is_listed && !found.is_screened);
+        waived.extend(waiver.map(|waiver| WaivedRecord { record: found.reported.clone(), why: waiver.why.clone() }));
+        waiver.is_none()
+    });
+    waived
+}
