@@ -87,7 +87,7 @@ pub fn matrix_products(bench: &Bench) {
         compared("plain", plain);
         // A checked test has a plain run too.
         compared("default checks", each("default", "", &[]) - plain);
-        // With a record listed there is a checked run even if no site is left, and it does not only screen.
+        // With a record listed there is a checked run even if no site is left.
         let listed = |check: &str| format!("{{ kind = '{check}', optional = true }}");
         if body == NAIVE {
             compared("default checks, a record listed", each("default", &listed("out-of-bounds"), &[]) - plain);

@@ -5,6 +5,7 @@
 mod buffers;
 mod dispatch;
 mod instrumenting;
+mod kernels;
 mod measure;
 mod suites;
 
@@ -17,6 +18,7 @@ type Part = fn(&Bench);
 const PARTS: &[(&str, Part)] = &[
     ("small", suites::small_tests),
     ("dispatch", dispatch::matrix_products),
+    ("kernel", kernels::large_kernel),
     ("instrument", instrumenting::large_modules),
     ("many", suites::many_cases),
     ("buffer", buffers::large_buffer),

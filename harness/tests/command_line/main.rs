@@ -8,6 +8,7 @@ mod bisect;
 mod cache;
 mod commands;
 mod compilers;
+mod consequences;
 mod coverage;
 mod diff;
 mod expectations;
@@ -27,6 +28,7 @@ mod older_tools;
 mod outcomes;
 #[cfg(unix)]
 mod processes;
+mod proofs;
 mod records;
 mod reduce;
 #[cfg(unix)]
@@ -43,6 +45,7 @@ mod textures;
 mod unused;
 mod verdicts;
 mod vulkan;
+mod waivers;
 mod warnings;
 #[cfg(unix)]
 mod workers;

@@ -21,7 +21,7 @@ fn an_expectation_after_a_fatal_record() {
     let optional = endless.replace("}]", ", record = [{ kind = 'runaway-loop', optional = true }] }]");
     assert_warns(format!("loop_limit = 9\n{optional}"), &[], "not compared when");
     let later = listed
-        .replace("expect.out.equals = 8, ", "")
+        .replace("expect.out.equals = 8 , ", "")
         .replace("}] }]", "}] }, { dispatch = [1], record = [{ kind = 'out-of-bounds' }] }]");
     assert!(!later.contains("expect"));
     assert_warns(format!("loop_limit = 9\n{later}"), &[], "never compared");

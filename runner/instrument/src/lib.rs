@@ -93,8 +93,7 @@ pub struct Options {
     pub names_calls: bool,
     /// Invocations that start after one has run away stop at their first loop, and record nothing there.
     pub stops_after_runaway: bool,
-    /// Leaves out the checks that are proved needless. Clear it only to test those proofs.
-    pub uses_proofs: bool,
+
     /// Set it if no pipeline will specialize the module further, so that more can be proved.
     pub constants_are_final: bool,
     /// Set it for a module made of WGSL, whose rules for races and `discard` differ from SPIR-V's.
@@ -132,7 +131,7 @@ impl Options {
             every_use_sites: BTreeSet::new(),
             names_calls: false,
             stops_after_runaway: false,
-            uses_proofs: true,
+
             constants_are_final: false,
             follows_wgsl: false,
             takes_reversed_bounds: false,

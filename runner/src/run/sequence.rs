@@ -118,8 +118,10 @@ pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>
     {
         failure.note(CAUSED_BY_CHECKS);
     }
-    // Which side of a race notices it can change, so any record of the same kind will do.
-    let explains = |later: &LocatedRecord, kind| later.reported.kind == kind || later.reported.kind.is_fatal();
+
+    let explains = |later: &LocatedRecord, kind| {
+        (later.reported.kind == kind && !later.is_foreseen) || later.reported.kind.is_fatal()
+    };
     screened.retain(|first| !records.iter().any(|later| explains(later, first.reported.kind)));
     let has_failed_on_records = matches!(&result, Err(Stop::Failed(failure)) if failure.unlisted.is_some());
     let is_lost = !screened.is_empty() && !has_failed_on_records;
@@ -218,6 +220,17 @@ mod tests {
         let (runs, message, kinds) = play(Screening, &[FAULTS, PASSES]);
         assert_eq!((runs, kinds), (vec![Screening, Screening], vec![Check::OutOfBounds]));
         assert!(message.unwrap().contains("did not come again"));
+    }
+
+    #[test]
+    fn a_listed_fault_does_not_explain_one_that_only_screening_saw() {
+        let ran = |is_screened, is_foreseen| {
+            let mut record = LocatedRecord::of_kind(Check::OutOfBounds);
+            (record.is_screened, record.is_foreseen) = (is_screened, is_foreseen);
+            Ran { kind: Screening, result: Ok(()), records: vec![record] }
+        };
+        assert!(conclude(vec![ran(true, false), ran(false, true)]).0.is_err());
+        assert!(conclude(vec![ran(true, true), ran(false, true)]).0.is_ok());
     }
 
     #[test]

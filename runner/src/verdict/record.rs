@@ -264,7 +264,7 @@ impl LocatedRecord {
             ..
         } = self;
         let access = access
-            .filter(|_| *kind != Check::UninitializedRead)
+            .filter(|_| !kind.needs_a_consequence())
             .map(|access| format!(" {}", access.name()))
             .unwrap_or_default();
         let variable = variable.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();

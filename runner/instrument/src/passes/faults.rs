@@ -45,8 +45,8 @@ pub(super) fn is_pure(module: &Module, inst: &Instruction) -> bool {
 pub(super) fn is_by_lane(inst: &Instruction) -> bool {
     let mixes = Op::VectorTimesMatrix as u32..=Op::Dot as u32;
     match inst.op() {
-        // All but the packing and the geometric functions.
-        Op::ExtInst => inst.literal(1).is_some_and(|function| !(54..=72).contains(&function)),
+        // All but the inverse of a matrix, and the packing and the geometric functions.
+        Op::ExtInst => inst.literal(1).is_some_and(|function| !matches!(function, 34 | 54..=72)),
         op => op as u32 >= Op::ConvertFToU as u32 && !mixes.contains(&(op as u32)),
     }
 }

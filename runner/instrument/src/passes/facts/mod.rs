@@ -45,9 +45,7 @@ impl Facts {
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
     work.first_added = work.module.fresh_id();
-    if work.options.uses_proofs {
-        work.facts = prove(work).unwrap_or_default();
-    }
+    work.facts = prove(work).unwrap_or_default();
     Ok(Progress::Unchanged)
 }
 

@@ -37,6 +37,8 @@ struct Follower {
     doubts: HashMap<Id, Doubt>,
     /// Phis and parameters, whose doubt can be loaded only once all phis and variables have been passed.
     arriving: Vec<Id>,
+    /// Then even a channel that the attachment lacks can come to matter.
+    reads_its_outputs: bool,
 }
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
@@ -59,7 +61,11 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         .flat_map(|function| function.body.iter().enumerate().map(|(position, inst)| (function.id, position, inst)))
         .filter_map(|(function, position, inst)| work.is_the_shaders_own(inst).then_some((function, position)))
         .collect();
-    let mut follower = Follower { reached, store, parameters, doubts: HashMap::default(), arriving: Vec::new() };
+    let reads_its_outputs = work
+        .instructions()
+        .any(|inst| inst.op() == Op::Load && work.module.storage_class(inst.id(0)) == Some(StorageClass::Output));
+    let mut follower =
+        Follower { reads_its_outputs, reached, store, parameters, doubts: HashMap::default(), arriving: Vec::new() };
     walk::rewrite(work, |code, recorder, place| {
         follower.at_edges(code, recorder, place)?;
         if own.contains(&(place.scope.id, place.position)) {
@@ -186,7 +192,9 @@ impl Follower {
         let is_whole = access.pointer.steps.is_empty() && access.pointer.class != StorageClass::Workgroup;
         match (stored, inst.result_id) {
             (Some(value), _) if !self.store.has(root) => {
-                self.matter_in(code, recorder, value, output_channels(code.module, place, access))?;
+                let channels =
+                    if self.reads_its_outputs { u32::MAX } else { output_channels(code.module, place, access) };
+                self.matter_in(code, recorder, value, channels)?;
             }
             _ if !self.store.has(root) => {}
             (Some(value), _) => {

@@ -17,15 +17,11 @@ pub(super) const MAX_SCALARS: u32 = 64;
 const MAX_VARIABLE_SCALARS: u32 = 1 << 16;
 
 /// Whether `inst` only makes a value of other values, here or in other lanes.
+/// A derivative or a product of cooperative matrices mixes lanes in ways that are not followed.
 pub(in crate::passes) fn only_computes(module: &Module, inst: &Instruction) -> bool {
     let is_index = matches!(inst.op(), Op::VectorExtractDynamic | Op::VectorInsertDynamic);
-    let is_other = matches!(inst.op(), Op::CopyLogical | Op::CooperativeMatrixMulAddKHR | Op::FmaKHR);
-    let is_derivative = (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&(inst.op() as u32));
-    (is_pure(module, inst) && !is_index)
-        || is_other
-        || is_derivative
-        || moves_between_lanes(inst)
-        || combines_lanes(inst)
+    let is_other = matches!(inst.op(), Op::CopyLogical | Op::FmaKHR);
+    (is_pure(module, inst) && !is_index) || is_other || moves_between_lanes(inst) || combines_lanes(inst)
 }
 
 /// Its operands are a scope, the value, and perhaps what picks the lane.

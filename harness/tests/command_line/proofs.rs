@@ -1,0 +1,132 @@
+//! What is proved gets no check, so each proof is held to the same shader with its numbers hidden.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::support::{Ended, Random, Suite};
+
+/// A GLSL case in two variants. In `hidden`, `K(n)` adds a zero from a buffer, so nothing can be proved.
+fn case(keys: &str, declarations: &str, body: &str) -> String {
+    format!(
+        "{keys}
+shader.main.glsl = '''
+#version 450
+layout(local_size_x = 4, local_size_y = 2) in;
+layout(binding = 0) buffer Data {{ uint zero; uint sums[8]; }};
+#if HIDES
+#define K(n) (n + zero)
+#else
+#define K(n) (n)
+#endif
+{declarations}
+uint same(uint n) {{ return n; }}
+void raise(inout uint n) {{ n += K(3u); }}
+void main() {{
+    uint x = K(gl_LocalInvocationID.x), y = K(gl_LocalInvocationID.y), sum = zero, n;
+{body}
+    sums[gl_LocalInvocationIndex] = sum;
+}}
+'''
+buffer.Data.fill = 0
+variant.open.defines.HIDES = 0
+variant.hidden.defines.HIDES = 1
+step = [{{ dispatch = [1], completes = true }}]"
+    )
+}
+
+fn number(random: &mut Random, end: u32) -> String {
+    format!("K({}u)", random.below(end))
+}
+
+fn index(random: &mut Random, leaves: &[&str], depth: u32) -> String {
+    if depth == 0 {
+        return leaves[random.below(leaves.len() as u32) as usize].to_owned();
+    }
+    let inner = index(random, leaves, depth - 1);
+    match random.below(8) {
+        0 => format!("({inner} {} K({}u))", ["/", "%"][random.below(2) as usize], 1 + random.below(10)),
+        1 => format!("({inner} {} {})", ["<<", ">>"][random.below(2) as usize], number(random, 3)),
+        2 => format!("same({inner})"),
+        3 | 4 => format!("({inner} {} {})", ["+", "-", "|", "^"][random.below(4) as usize], index(random, leaves, 0)),
+        _ => format!("({inner} {} {})", ["+", "-", "*", "&", "|"][random.below(5) as usize], number(random, 6)),
+    }
+}
+
+/// A loop over `n`, some of whose turns change the counter behind its back.
+fn counted_loop(random: &mut Random, body: &str) -> String {
+    let first = number(random, 3);
+    let test = ["<", "<="][random.below(2) as usize];
+    let end = 5 + random.below(5);
+    let step = 1 + random.below(3);
+    let upset = ["", "", "", "if (n == 4u) raise(n);", "if (x == 1u) n++;"][random.below(5) as usize];
+    format!("for (n = {first}; n {test} K({end}u); n += K({step}u)) {{ {upset} {body} }}")
+}
+
+/// `fields` of each record of the test `name`, which must be the same in both variants.
+#[track_caller]
+fn agreed_records(ended: &Ended, name: &str, fields: &[&str]) -> BTreeSet<String> {
+    let [open, hidden] = ["open", "hidden"].map(|variant| {
+        let test = ended.test(&format!("{name}::{variant}"));
+        assert!(test["status"] == "pass" || test["symptom"] == "record", "{test}");
+        let summary = |record: &Value| fields.iter().map(|field| format!("{} ", record[field])).collect::<String>();
+        test["records"].as_array().unwrap().iter().map(summary).collect::<BTreeSet<String>>()
+    });
+    assert_eq!(open, hidden, "{name}");
+    open
+}
+
+#[test]
+fn an_index_that_is_proved_in_range_never_leaves_it() {
+    const LINES: usize = 24;
+    let suite = Suite::new();
+    for seed in 0..3 {
+        let random = &mut Random(seed);
+        let line = |number: usize| match number % 3 {
+            0 => format!("sum += table[{}];\n", index(random, &["x", "y"], 3)),
+            1 => format!("n = x; if (y == 1u) n = {}; sum += table[n];\n", index(random, &["x", "y"], 2)),
+            _ => {
+                let access = format!("sum += table[{}];", index(random, &["n"], number as u32 % 2));
+                counted_loop(random, &access) + "\n"
+            }
+        };
+        let body: String = (0..LINES).map(line).collect();
+        let table = "const uint table[8] = { 1, 2, 3, 4, 5, 6, 7, 8 };";
+        suite.case(&seed.to_string(), case("checks = ['out-of-bounds']", table, &body));
+    }
+    let ended = suite.run(&[]);
+    for seed in 0..3 {
+        let faults = agreed_records(&ended, &seed.to_string(), &["line", "count", "index", "invocation"]).len();
+        assert!((2..LINES - 2).contains(&faults), "{faults}");
+    }
+}
+
+#[test]
+fn slots_that_are_proved_apart_never_meet() {
+    let suite = Suite::new();
+    let factors: Vec<(u32, u32)> = [1, 2].into_iter().flat_map(|x| [0, 1, 3, 4].map(|y| (x, y))).collect();
+    for (of_x, of_y) in &factors {
+        let body = format!("tile[x * K({of_x}u) + y * K({of_y}u) + K(1u)] = sum;");
+        suite.case(&format!("{of_x}-{of_y}"), case("checks = ['workgroup-race']", "shared uint tile[16];", &body));
+    }
+    let ended = suite.run(&[]);
+    for (of_x, of_y) in factors {
+        let slots: BTreeSet<u32> = (0..4).flat_map(|x| [x * of_x, x * of_x + of_y]).collect();
+        let records = agreed_records(&ended, &format!("{of_x}-{of_y}"), &["kind", "line"]);
+        assert_eq!(records.is_empty(), slots.len() == 8, "{of_x} x + {of_y} y");
+    }
+}
+
+#[test]
+fn loops_that_are_proved_short_never_reach_the_limit() {
+    let suite = Suite::new();
+    // Five turns, each with three of the inner loop, make twenty iterations.
+    let nested = "for (n = K(0u); n < K(5u); n++) for (uint m = K(1u); m <= K(3u); m++) sum += m;";
+    for limit in [20, 21, 22, 40] {
+        suite.case(&limit.to_string(), case(&format!("loop_limit = {limit}"), "", nested));
+    }
+    let ended = suite.run(&[]);
+    for limit in [20, 21, 22, 40] {
+        assert_eq!(agreed_records(&ended, &limit.to_string(), &["kind"]).is_empty(), limit > 20, "{limit}");
+    }
+}
