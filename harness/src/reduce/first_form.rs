@@ -24,6 +24,7 @@ pub fn first_form(
     let text = read_text(&test.path).map_err(|error| unreadable(error.to_string()))?;
     let mut case: format::Case = format::from_text(&text).map_err(|problem| unreadable(problem.message))?;
     settle_options(&mut case, test, overrides, export);
+    case.waivers = waivers_by_kind(export, failure)?;
     case.steps.truncate(failure.step.unwrap_or(usize::MAX));
     let assertions = assertions(case.steps.last(), failure);
     for step in &mut case.steps {
@@ -57,6 +58,19 @@ fn excuse_listed_records(step: &mut Step, failure: &Failure) -> Result<(), Strin
     }
     step.records.extend(kinds.into_iter().map(ListedRecord::optional));
     Ok(())
+}
+
+/// The same for waivers, with those of the suite.
+fn waivers_by_kind(export: &Export, failure: &Failure) -> Result<Vec<format::Waiver>, String> {
+    if let Some(unlisted) = failure.unlisted.filter(|kind| export.waived.contains(kind)) {
+        return Err(format!("`{unlisted}` is also waived, and a smaller case might keep that in place of the new one"));
+    }
+    let waiver = |&kind: &Check| format::Waiver {
+        kind: kind.into(),
+        sites: Default::default(),
+        why: "the original case waives this kind".to_owned(),
+    };
+    Ok(export.waived.iter().map(waiver).collect())
 }
 
 fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions, export: &Export) {

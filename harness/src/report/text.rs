@@ -53,10 +53,11 @@ pub fn details(result: &TestResult) -> String {
     }
     for waived in &result.waived {
         let record = &waived.record;
-        let line = record.line.map(|line| format!(" on line {line}")).unwrap_or_default();
+        let place =
+            record.file.as_ref().zip(record.file_line).map(|(file, line)| format!(" at {}:{line}", file.display()));
         field(
             "waived",
-            &format!("{}{line} of `{}` in step {}: {}", record.kind, record.shader, record.step, waived.why),
+            &format!("{}{} in step {}: {}", record.kind, place.unwrap_or_default(), record.step, waived.why),
         );
     }
     result.warnings.iter().for_each(|warning| field("warning", warning));

@@ -70,3 +70,11 @@ step = [{{ dispatch = [1], record = [{{ kind = 'workgroup-race', at = '{at}' }}]
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn reducing_refuses_a_record_that_a_waived_one_could_replace() {
+    let suite = Suite::new();
+    suite.case("both", reading_before_the_start("dst[i + 1] = 0;") + WAIVER);
+    suite.call(&["reduce", "cases/both.toml", "-o", "small"]).prints("is also waived");
+    assert!(!suite.path("small/cases").exists());
+}

@@ -17,6 +17,8 @@ use crate::vocabulary::Stage;
 pub struct Export {
     /// The checks in force.
     pub checks: BTreeSet<Check>,
+    /// Those of which the case or its suite waives any records.
+    pub waived: BTreeSet<Check>,
     /// The stages of each step.
     pub steps: Vec<Vec<ExportedStage>>,
 }
@@ -41,6 +43,10 @@ impl Export {
             Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());
-        Ok(Self { checks: case.checks.clone(), steps: steps.collect::<Result<_, _>>()? })
+        Ok(Self {
+            checks: case.checks.clone(),
+            waived: case.waivers.iter().map(|waiver| waiver.kind.value).collect(),
+            steps: steps.collect::<Result<_, _>>()?,
+        })
     }
 }

@@ -23,9 +23,7 @@ pub(crate) struct Facts {
     pub ranges: HashMap<Id, Range>,
     /// If it is the same for every entry point, and cannot change.
     pub workgroup: Option<[u32; 3]>,
-    /// By its header's label, the most iterations of one run of a loop, with those of all loops within it.
-    pub iterations: HashMap<Id, u64>,
-    /// The same for a whole invocation.
+    /// The most iterations of one invocation, over all its loops.
     pub all_iterations: Option<u64>,
 }
 
@@ -78,7 +76,7 @@ fn prove(work: &Work) -> Option<Facts> {
             function.body.iter().filter(|inst| matches!(inst.op(), Op::VectorExtractDynamic | Op::VectorInsertDynamic));
         let indices = indices.chain(picks.filter_map(|pick| pick.ids().last()));
         facts.ranges.extend(indices.filter_map(|index| Some((index, values.range(body, index)?))));
-        let all = count_iterations(&values, body, &in_function, &mut facts.iterations);
+        let all = count_iterations(&values, body, &in_function);
         in_function.insert(function.id, all);
     }
     let mut of_entries = work.entries.iter().map(|entry| *in_function.get(&entry.function)?);
@@ -86,13 +84,8 @@ fn prove(work: &Work) -> Option<Facts> {
     Some(facts)
 }
 
-/// Notes those of each of a function's loops in `of_loops`, and gives those of one call of it.
-fn count_iterations(
-    values: &Values,
-    body: &Body,
-    of_callees: &HashMap<Id, Option<u64>>,
-    of_loops: &mut HashMap<Id, u64>,
-) -> Option<u64> {
+/// The most iterations in one call of a function.
+fn count_iterations(values: &Values, body: &Body, of_callees: &HashMap<Id, Option<u64>>) -> Option<u64> {
     let flow = body.scope.flow();
     let sum = |so_far: u64, more: Option<u64>| Some(so_far.saturating_add(more?));
     // What passing each block once can take. A generated function has no loop that counts.
@@ -110,7 +103,7 @@ fn count_iterations(
             .turns(body, own)
             .zip(in_turn)
             .map(|(turns, each)| each.saturating_mul(turns + 1).saturating_add(turns));
-        of_loops.extend(all.map(|all| (flow.blocks[own.header].label, all)));
+
         in_block[own.header] = all;
     }
     in_block.into_iter().try_fold(0, sum)
