@@ -31,6 +31,7 @@ fn each_way_that_a_value_can_take_is_followed() {
         ("arithmetic", "uint last = made * 3 + 1;"),
         ("vector", "uint last = (uvec2(1, made) + 1).y;"),
         ("array", "uint all[2] = { 0, 0 }; all[i & 1] = made; uint last = all[1];"),
+        ("choice", "uint last = made == 0 ? 0 : 8 / (dst[0] + 1);"),
         ("global", "kept = made; uint last = kept;"),
         ("call", "uint last; give(made, last);"),
         ("loop", "uint last = 0; for (uint n = 0; n < dst[0]; n++) last += made;"),

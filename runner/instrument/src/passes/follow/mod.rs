@@ -7,12 +7,14 @@
 //!
 //! Whatever cannot be followed further is taken to matter.
 
+mod choices;
 mod reach;
 mod seeds;
 mod store;
 
 use foldhash::{HashMap, HashSet};
 
+use self::choices::Choices;
 pub(super) use self::reach::only_computes;
 use self::reach::{combines_lanes, moves_between_lanes};
 pub(crate) use self::seeds::Seeds;
@@ -33,6 +35,7 @@ pub(crate) type Doubt = Vec<Option<Id>>;
 struct Follower {
     reached: HashSet<Id>,
     store: Store,
+    choices: Choices,
     parameters: HashMap<Id, Vec<Id>>,
     doubts: HashMap<Id, Doubt>,
     /// Phis and parameters, whose doubt can be loaded only once all phis and variables have been passed.
@@ -45,7 +48,8 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     if work.recorder.seeds.doubts.is_empty() {
         return Ok(Progress::Unchanged);
     }
-    let reached = reach::from_seeds(work)?;
+    let choices = choices::all_in(work);
+    let reached = reach::from_seeds(work, &choices)?;
     let mut kept: Vec<Id> = work.module.variables().map(|(id, _)| id).collect();
     let mut parameters = HashMap::default();
     for function in work.functions() {
@@ -64,8 +68,15 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     let reads_its_outputs = work
         .instructions()
         .any(|inst| inst.op() == Op::Load && work.module.storage_class(inst.id(0)) == Some(StorageClass::Output));
-    let mut follower =
-        Follower { reads_its_outputs, reached, store, parameters, doubts: HashMap::default(), arriving: Vec::new() };
+    let mut follower = Follower {
+        reads_its_outputs,
+        reached,
+        choices,
+        store,
+        parameters,
+        doubts: HashMap::default(),
+        arriving: Vec::new(),
+    };
     walk::rewrite(work, |code, recorder, place| {
         follower.at_edges(code, recorder, place)?;
         if own.contains(&(place.scope.id, place.position)) {
@@ -113,7 +124,10 @@ impl Follower {
         if successors.is_empty() || place.position.checked_sub(1).is_some_and(|before| is_merge(&body[before])) {
             return Ok(());
         }
-        self.matter(code, recorder, [branch.id(0)])?;
+        let choice = self.choices.get(&(place.scope.id, place.position + 1)).filter(|_| is_merge(inst));
+        if !choice.is_some_and(|choice| self.store.has(choice.variable)) {
+            self.matter(code, recorder, [branch.id(0)])?;
+        }
         let flow = place.scope.flow();
         let here = flow.blocks.get(flow.block_at(place.position)).map_or(Id::NONE, |block| block.label);
         let following = successors
@@ -199,7 +213,11 @@ impl Follower {
             _ if !self.store.has(root) => {}
             (Some(value), _) => {
                 let count = scalars_in(code.module, value)?;
-                let doubt = self.doubts.get(&value).cloned().unwrap_or_else(|| vec![None; count as usize]);
+                let mut doubt = self.doubts.get(&value).cloned().unwrap_or_else(|| vec![None; count as usize]);
+                if let Some(choice) = self.choices.get(&(place.scope.id, place.position)) {
+                    let of_condition = self.of(code.module, choice.condition)?.pop().flatten();
+                    doubt.iter_mut().for_each(|word| *word = union(code, [*word, of_condition]));
+                }
                 match is_whole && count <= reach::MAX_SCALARS {
                     true => self.store.write_whole(code, root, Some(&doubt)),
                     false => self.store.write(code, recorder, place, access, &doubt)?,

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::choices::Choices;
 use crate::Result;
 use crate::ir::spirv::{Op, StorageClass};
 use crate::ir::{Id, Instruction, Module, Pointers};
@@ -43,12 +44,13 @@ pub(super) fn combines_lanes(inst: &Instruction) -> bool {
 }
 
 /// The values, variables and functions' results that the seeds can reach.
-pub(super) fn from_seeds(work: &Work) -> Result<HashSet<Id>> {
+pub(super) fn from_seeds(work: &Work, choices: &Choices) -> Result<HashSet<Id>> {
     let module = &work.module;
     let functions = work.functions();
     let parameters: HashMap<Id, &[Instruction]> =
         functions.iter().map(|function| (function.id, &function.parameters[..])).collect();
     let mut edges: HashMap<Id, Vec<Id>> = HashMap::default();
+    choices.values().for_each(|choice| edges.entry(choice.condition).or_default().push(choice.variable));
     let mut barred: HashSet<Id> = obstacles_of_globals(work).into_keys().collect();
     for function in functions {
         let pointers = Pointers::of(module, function);
