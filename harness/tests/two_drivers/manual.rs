@@ -88,7 +88,8 @@ fn each_check_has_a_faulty_case_with_its_output() {
 
 #[test]
 fn records() {
-    let [case, coverage] = examples("docs/records.md");
+    let [case, waiver, coverage] = examples("docs/records.md");
+    assert_pass(&[waiver]);
     let suite = Suite::new();
     shell(suite.case("example", case), &coverage).exits(0);
     assert!(suite.read("coverage/index.html").contains("cases"));
