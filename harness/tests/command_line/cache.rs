@@ -131,15 +131,16 @@ fn a_new_header_that_hides_one_named_by_way_of_a_parent_misses() {
     suite.write("cases/more.glsl", "#define VALUE 8\n").run(CACHE).has("cached", fails("mismatch"));
 }
 
+const SLANG_CASE: &str =
+    "shader.main.file = 'main.slang'\nbuffer.result.len = 1\nstep = [{ dispatch = [1], expect.result.all = 7 }]";
+
 #[test]
 fn a_slang_module_that_is_rebuilt_is_never_served_stale() {
     let suite = Suite::new();
     let main = "import value;
 RWStructuredBuffer<uint> result;
 [numthreads(1, 1, 1)] void main() { result[0] = get(); }";
-    let case =
-        "shader.main.file = 'main.slang'\nbuffer.result.len = 1\nstep = [{ dispatch = [1], expect.result.all = 7 }]";
-    suite.write("cases/main.slang", main).case("cached", case);
+    suite.write("cases/main.slang", main).case("cached", SLANG_CASE);
     for (value, wanted) in [(7, passes()), (8, fails("mismatch"))] {
         suite.write("value.slang", format!("public uint get() {{ return {value}; }}"));
         Ended::of(suite.program("slangc").args(["value.slang", "-o", "cases/value.slang-module"])).exits(0);
@@ -154,9 +155,7 @@ fn a_slang_import_that_a_macro_pastes_together_is_never_served_stale() {
 JOIN(imp, ort) value;
 RWStructuredBuffer<uint> result;
 [numthreads(1, 1, 1)] void main() { result[0] = get(); }";
-    let case =
-        "shader.main.file = 'main.slang'\nbuffer.result.len = 1\nstep = [{ dispatch = [1], expect.result.all = 7 }]";
-    suite.write("cases/main.slang", main).case("cached", case);
+    suite.write("cases/main.slang", main).case("cached", SLANG_CASE);
     for (value, wanted) in [(7, passes()), (8, fails("mismatch"))] {
         suite.write("cases/value.slang", format!("public uint get() {{ return {value}; }}"));
         suite.run(CACHE).has("cached", wanted);

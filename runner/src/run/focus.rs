@@ -53,7 +53,6 @@ impl Foreseen<'_> {
         let is_recorded = |site: &usize| !options.screening || options.recorded_sites.contains(site);
         options.every_use_sites =
             of_unset.flat_map(|spec| chosen(spec.kind.value, &spec.sites)).filter(is_recorded).collect();
-        options.names_calls = !options.screening || !options.recorded_sites.is_empty();
     }
 
     /// Whether every runaway has to run to the limit: for its count or its witness, or for another loop to be seen.

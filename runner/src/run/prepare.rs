@@ -251,14 +251,16 @@ impl Preparer<'_, '_> {
         foreseen: &Foreseen,
     ) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
         options.recorded_sites = self.context.fired.of(kernel);
-        options.names_calls = !options.screening || !options.recorded_sites.is_empty();
+
         let first = self.instrument(kernel, options.clone())?;
         let Ok(checked) = &first else { return Ok(first) };
         foreseen.fit(&mut options, kernel, &checked.table.sites);
         self.instrument(kernel, options)
     }
 
-    fn instrument(&mut self, kernel: &Rc<Kernel>, options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
+    fn instrument(&mut self, kernel: &Rc<Kernel>, mut options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
+        // Only a full record has room for its calls.
+        options.names_calls = !options.screening || !options.recorded_sites.is_empty();
         if let Some((.., checked)) = self
             .instrumented
             .iter()

@@ -58,6 +58,11 @@ impl Instruction {
         }
     }
 
+    /// Whether it opens a loop or a selection, and so has to stand right before its branch.
+    pub(crate) fn is_merge(&self) -> bool {
+        matches!(self.op, Op::LoopMerge | Op::SelectionMerge)
+    }
+
     pub fn is_variable(&self) -> bool {
         matches!(self.op, Op::Variable | Op::UntypedVariableKHR)
     }

@@ -54,6 +54,11 @@ pub(super) fn scalar_count(module: &Module, ty: Id) -> Result<u32> {
     })
 }
 
+/// The same for the type of `value`.
+pub(super) fn scalars_in(module: &Module, value: Id) -> Result<u32> {
+    scalar_count(module, module.type_of(value)?)
+}
+
 fn present_length(module: &Module, length: Option<Id>) -> u32 {
     length.and_then(|length| module.value(length)).map_or(u32::MAX, |length| length.try_into().unwrap_or(u32::MAX))
 }

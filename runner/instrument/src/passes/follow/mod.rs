@@ -20,7 +20,7 @@ use self::reach::{combines_lanes, moves_between_lanes};
 pub(crate) use self::seeds::Seeds;
 pub(super) use self::seeds::emit_doubtful;
 use self::store::Store;
-use super::cells::{Grain, Part, scalar_count};
+use super::cells::{Grain, Part, scalar_count, scalars_in};
 use super::effect::{Effect, Kind, MemoryAccess};
 use super::faults::{gate, is_by_lane};
 use super::{Place, Progress, Work, walk};
@@ -87,10 +87,6 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     })
 }
 
-fn scalars_in(module: &Module, value: Id) -> Result<u32> {
-    scalar_count(module, module.type_of(value)?)
-}
-
 fn union(code: &mut Emitter, words: impl IntoIterator<Item = Option<Id>>) -> Option<Id> {
     let mut words: Vec<Id> = words.into_iter().flatten().collect();
     words.dedup();
@@ -118,13 +114,13 @@ impl Follower {
         }
 
         // Nothing may stand between a merge instruction and its branch.
-        let is_merge = |inst: &Instruction| matches!(inst.op(), Op::LoopMerge | Op::SelectionMerge);
-        let branch = if is_merge(inst) { body.get(place.position + 1).unwrap_or(inst) } else { inst };
+
+        let branch = if inst.is_merge() { body.get(place.position + 1).unwrap_or(inst) } else { inst };
         let successors = targets(branch);
-        if successors.is_empty() || place.position.checked_sub(1).is_some_and(|before| is_merge(&body[before])) {
+        if successors.is_empty() || place.position.checked_sub(1).is_some_and(|before| body[before].is_merge()) {
             return Ok(());
         }
-        let choice = self.choices.get(&(place.scope.id, place.position + 1)).filter(|_| is_merge(inst));
+        let choice = self.choices.get(&(place.scope.id, place.position + 1)).filter(|_| inst.is_merge());
         if !choice.is_some_and(|choice| self.store.has(choice.variable)) {
             self.matter(code, recorder, [branch.id(0)])?;
         }

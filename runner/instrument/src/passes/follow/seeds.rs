@@ -6,6 +6,7 @@ use super::Doubt;
 use crate::Result;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction};
+use crate::passes::cells::scalars_in;
 use crate::passes::{Place, Work};
 use crate::recorder::{Recorder, SiteId};
 
@@ -46,7 +47,7 @@ impl Seeds {
         lanes: &[Id],
     ) -> Result<()> {
         let words = lanes.iter().map(|&lane| code.value_or_zero(lane, bit).map(Some)).collect::<Result<Doubt>>()?;
-        let count = super::scalars_in(code.module, value)? as usize;
+        let count = scalars_in(code.module, value)? as usize;
         self.doubts.insert(copy, words.into_iter().cycle().take(count).collect());
         code.define(copy, Op::CopyObject, code.module.type_of(value)?, &[value]);
         Ok(())

@@ -12,7 +12,7 @@ pub(super) use self::locals::obstacles_of_globals;
 use self::locals::{Unset, can_be_unset, is_move, is_out_argument, is_undefined, possibly_unset};
 use self::shadow::Shadows;
 
-use super::cells::{Grain, Part, scalar_count};
+use super::cells::{Grain, Part, scalar_count, scalars_in};
 use super::effect::{Effect, Kind, MemoryAccess};
 use super::faults::Faults;
 use super::follow::{Seeds, only_computes};
@@ -27,10 +27,6 @@ const MASK_BITS: u32 = 32;
 
 fn ones(count: u32) -> u32 {
     u32::MAX.checked_shr(MASK_BITS.saturating_sub(count)).unwrap_or(0)
-}
-
-fn scalars_in(module: &Module, value: Id) -> Result<u32> {
-    scalar_count(module, module.type_of(value)?)
 }
 
 /// Some bits of an operand's mask, and where they go in the result's.
@@ -128,13 +124,13 @@ impl Tracker {
             // A branch's code has to stand before its merge instruction.
             None if matches!(inst.op(), Op::BranchConditional | Op::Switch)
                 && place.position > 0
-                && is_merge(place.scope.body[place.position - 1].op()) =>
+                && place.scope.body[place.position - 1].is_merge() =>
             {
                 Ok(())
             }
             None => self.use_operands(code, recorder, place, inst.ids()),
         }?;
-        match place.scope.body.get(place.position + 1).filter(|_| is_merge(inst.op())) {
+        match place.scope.body.get(place.position + 1).filter(|_| inst.is_merge()) {
             Some(branch) => self.use_operands(code, recorder, place, branch.ids()),
             None => Ok(()),
         }
@@ -413,8 +409,4 @@ impl Tracker {
         pairs.iter().try_for_each(|&(argument, parameter)| self.shadows.copy(code, parameter, argument))?;
         Ok(Progress::Changed)
     }
-}
-
-fn is_merge(op: Op) -> bool {
-    matches!(op, Op::LoopMerge | Op::SelectionMerge)
 }
