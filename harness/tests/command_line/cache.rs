@@ -161,3 +161,32 @@ RWStructuredBuffer<uint> result;
         suite.run(CACHE).has("cached", wanted);
     }
 }
+
+/// slangc names the files that it has read by their real paths, which hide the way that led to them.
+fn slang_suite_including(name: &str) -> Suite {
+    let suite = Suite::new();
+    let body = "RWStructuredBuffer<uint> result;\n[numthreads(1, 1, 1)] void main() { result[0] = VALUE; }";
+    suite.write("cases/main.slang", format!("#include \"{name}\"\n{body}"));
+    suite.case("cached", format!("shader.main.include = ['headers/near']\n{SLANG_CASE}"));
+    suite.write("cases/headers/near/unused.h", "");
+    suite
+}
+
+#[test]
+fn a_link_deep_in_a_slang_include_that_leads_elsewhere_misses() {
+    let suite = slang_suite_including("links/current/value.h");
+    suite.write("seven/value.h", "#define VALUE 7\n").write("eight/value.h", "#define VALUE 8\n");
+    fs::create_dir(suite.path("cases/links")).unwrap();
+    for (target, wanted) in [("../../seven", passes()), ("../../eight", fails("mismatch"))] {
+        _ = fs::remove_file(suite.path("cases/links/current"));
+        std::os::unix::fs::symlink(target, suite.path("cases/links/current")).unwrap();
+        suite.run(CACHE).has("cached", wanted);
+    }
+}
+
+#[test]
+fn a_new_slang_header_that_hides_one_named_by_way_of_a_parent_misses() {
+    let suite = slang_suite_including("../value.h");
+    suite.write("cases/headers/value.h", "#define VALUE 7\n").run(CACHE).has("cached", passes());
+    suite.write("value.h", "#define VALUE 8\n").run(CACHE).has("cached", fails("mismatch"));
+}
