@@ -31,7 +31,7 @@ void main() {
     c[id.y * N + id.x] = sum;
 }";
 
-/// With one barrier a tile, any read shares its round with writes, so none can be proved safe.
+/// With one barrier a tile, any read shares its round with writes.
 const DOUBLE_BUFFERED: &str = "shared float left[2][16][16], right[2][16][16];
 void main() {
     uvec2 id = gl_GlobalInvocationID.xy, own = gl_LocalInvocationID.xy;

@@ -130,3 +130,35 @@ fn loops_that_are_proved_short_never_reach_the_limit() {
         assert_eq!(agreed_records(&ended, &limit.to_string(), &["kind"]).is_empty(), limit > 20, "{limit}");
     }
 }
+
+/// A loop that writes one half of `tile` and reads one, with its barriers and changes of side in any order.
+fn double_buffer(random: &mut Random) -> String {
+    let mut pick = |options: &[&'static str]| options[random.below(options.len() as u32) as usize];
+    let sides = ["side % K(2u)", "side & K(1u)", "(side ^ K(1u)) & K(1u)", "(side + K(3u)) % K(2u)", "n & K(1u)"];
+    let changes =
+        ["side ^= K(1u);", "side = K(1u) - side;", "side += K(2u);", "if (n == 1u) side ^= K(1u);", "raise(side);"];
+    let mut parts = vec![
+        format!("tile[{}][gl_LocalInvocationIndex] = sum;", pick(&sides)),
+        format!("sum += tile[{}][zero];", pick(&sides)),
+        pick(&["barrier();", "barrier();", "barrier();", "if (n != 2u) barrier();"]).to_owned(),
+        pick(&changes[..2]).to_owned(),
+        pick(&[["", "", "", "", "barrier();"], changes].concat()).to_owned(),
+    ];
+    let before = pick(&["", "barrier();"]);
+    let turn: String =
+        (1..=parts.len() as u32).rev().map(|left| parts.remove(random.below(left) as usize) + "\n").collect();
+    format!("uint side = {}; {before} for (n = K(0u); n < 4u + zero; n += K(1u)) {{\n{turn}}}", number(random, 2))
+}
+
+#[test]
+fn halves_that_are_proved_apart_never_meet() {
+    const SEEDS: u64 = 16;
+    let suite = Suite::new();
+    for seed in 0..SEEDS {
+        let body = double_buffer(&mut Random(seed));
+        suite.case(&seed.to_string(), case("checks = ['workgroup-race']", "shared uint tile[2][8];", &body));
+    }
+    let ended = suite.run(&[]);
+    let racing = (0..SEEDS).filter(|seed| !agreed_records(&ended, &seed.to_string(), &["kind"]).is_empty()).count();
+    assert!((3..SEEDS as usize - 3).contains(&racing), "{racing}");
+}

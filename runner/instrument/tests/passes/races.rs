@@ -113,3 +113,25 @@ fn a_side_of_the_workgroup_that_can_be_specialized_may_be_long() {
         assert_eq!(sites(Shader { decorations: &decorations, globals: &globals, ..TILE }, "1 1 1", "write %x"), count);
     }
 }
+
+#[test]
+fn the_halves_of_a_double_buffer_have_no_site_if_they_change_with_every_barrier() {
+    let write = "%w = OpLoad %uint %own, %q = OpAccessChain %to_cell %halves %w %x, OpStore %q %at";
+    let read = "%r = OpLoad %uint %own, %s = OpAccessChain %to_cell %halves %r %at, %t = OpLoad %uint %s";
+    let flip = "%a = OpLoad %uint %own, %b = OpBitwiseXor %uint %a %uint_1, OpStore %own %b";
+    let rows = [
+        (0, format!("do, {write}, barrier workgroup, {read}, {flip}, while")),
+        (0, format!("do, {write}, call %wait, {read}, {flip}, while")),
+        (2, format!("do, {write}, barrier workgroup, {flip}, {read}, while")),
+        (2, format!("do, {write}, barrier workgroup, {read}, while")),
+        (2, format!("do, {write}, barrier workgroup, {read}, if, {flip}, end, while")),
+        (2, format!("do, {write}, barrier workgroup, {read}, {flip}, call %change %own, while")),
+        (2, format!("OpStore %own %x, do, {write}, barrier workgroup, {read}, {flip}, while")),
+    ];
+    let globals = TILE.globals.to_owned()
+        + "\n%rows = OpTypeArray %row %uint_2\n%to_rows = OpTypePointer Workgroup %rows\n%halves = OpVariable %to_rows Workgroup";
+    for (count, script) in rows {
+        let script = format!("OpStore %own %uint_0, {script}");
+        assert_eq!(sites(Shader { globals: &globals, ..TILE }, "4 1 1", &script), count, "{script}");
+    }
+}

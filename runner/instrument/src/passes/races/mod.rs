@@ -14,12 +14,14 @@
 //! invocations, since the next writer may be one of the readers.
 //!
 //! `survey` first drops the accesses that cannot race: by the rounds that they can run in (`rounds`),
-//! or because each invocation has an element of its own (`own_slot`). `watch` emits the code for the rest.
+//! because each invocation has an element of its own (`own_slot`), or because they use different halves of a
+//! double buffer (`sides`). `watch` emits the code for the rest.
 
 mod clock;
 mod own_slot;
 mod rounds;
 mod shadow;
+mod sides;
 mod survey;
 mod textures;
 mod watch;

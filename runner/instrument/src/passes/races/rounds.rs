@@ -4,7 +4,8 @@
 //! of one round can race in workgroup memory. Every path counts as possible, so this holds even if
 //! a barrier diverges.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
@@ -27,6 +28,14 @@ impl Rounds {
 
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// None unless all of them are odd, or all even.
+    pub fn are_odd(self) -> Option<bool> {
+        // A third of all ones has every other bit set. Later rounds share bits only with those of their own parity.
+        let even = Self(u128::MAX / 3);
+        let has_odd = self.meets(Self(!even.0));
+        (has_odd != self.meets(even)).then_some(has_odd)
     }
 
     /// Whether that added any.
@@ -52,39 +61,32 @@ impl Rounds {
 
 /// The barriers that an invocation can have passed since it entered one function.
 #[derive(Default)]
-struct Passage {
+pub(super) struct Passage {
+    /// The barriers that single instructions can pass, by their positions.
+    stops: BTreeMap<usize, Rounds>,
     /// Each position from which they differ from those before.
     from: Vec<(usize, Rounds)>,
     on_return: Rounds,
 }
 
 impl Passage {
-    /// `barriers_in` gives those that one instruction can pass.
-    fn through(body: &[Instruction], barriers_in: impl Fn(&Instruction) -> Rounds) -> Self {
+    fn through(body: &[Instruction], stops: BTreeMap<usize, Rounds>) -> Self {
         let flow = Flow::of(body);
-        let stops = |block: &Block| {
-            block
-                .code
-                .clone()
-                .map(|at| (at, barriers_in(&body[at])))
-                .filter(|&(_, barriers)| barriers != Rounds::ZERO)
-                .collect()
-        };
-        let stops: Vec<Vec<(usize, Rounds)>> = flow.blocks.iter().map(stops).collect();
-        let mut on_entry = vec![Rounds::default(); stops.len()];
+        let stops_of = |block: &Block| stops.range(block.code.clone());
+        let mut on_entry = vec![Rounds::default(); flow.blocks.len()];
         let mut pending = BTreeSet::new();
         if let Some(first) = on_entry.first_mut() {
             first.include(Rounds::ZERO);
             pending.insert(0);
         }
         while let Some(number) = pending.pop_first() {
-            let on_exit = stops[number].iter().fold(on_entry[number], |so_far, stop| so_far.plus(stop.1));
+            let on_exit = stops_of(&flow.blocks[number]).fold(on_entry[number], |so_far, stop| so_far.plus(*stop.1));
             pending.extend(flow.blocks[number].successors.iter().filter(|&&next| on_entry[next].include(on_exit)));
         }
         let mut passage = Self::default();
-        for ((block, stops), mut so_far) in flow.blocks.iter().zip(stops).zip(on_entry) {
+        for (block, mut so_far) in flow.blocks.iter().zip(on_entry) {
             passage.from.push((block.code.start, so_far));
-            for (at, barriers) in stops {
+            for (&at, &barriers) in stops_of(block) {
                 so_far = so_far.plus(barriers);
                 passage.from.push((at + 1, so_far));
             }
@@ -93,10 +95,20 @@ impl Passage {
                 passage.on_return.include(so_far);
             }
         }
-        passage
+        Self { stops, ..passage }
     }
 
-    fn before(&self, position: usize) -> Rounds {
+    /// As if the instructions at `positions` were barriers too.
+    pub fn with_more_barriers(&self, body: &[Instruction], positions: &[usize]) -> Self {
+        let more = positions.iter().map(|&position| (position, Rounds::ONE));
+        Self::through(body, self.stops.clone().into_iter().chain(more).collect())
+    }
+
+    pub fn stops_in(&self, positions: Range<usize>) -> bool {
+        self.stops.range(positions).next().is_some()
+    }
+
+    pub fn before(&self, position: usize) -> Rounds {
         self.from[..self.from.partition_point(|&(start, _)| start <= position)]
             .last()
             .map_or(Rounds::ALL, |&(_, rounds)| rounds)
@@ -125,7 +137,9 @@ impl Schedule {
                 _ if ends_round(inst) => Rounds::ONE,
                 _ => Rounds::ZERO,
             };
-            let passage = Passage::through(&function.body, barriers_in);
+            let stops =
+                function.body.iter().map(barriers_in).enumerate().filter(|&(_, barriers)| barriers != Rounds::ZERO);
+            let passage = Passage::through(&function.body, stops.collect());
             schedule.passages.insert(function.id, passage);
         }
         schedule.on_entry.extend(work.entries.iter().map(|entry| (entry.function, Rounds::ZERO)));
@@ -140,8 +154,12 @@ impl Schedule {
 
     /// The rounds in which the instruction at `position` of `function` can start.
     pub fn at(&self, function: Id, position: usize) -> Rounds {
-        let known = self.on_entry.get(&function).zip(self.passages.get(&function));
-        known.map_or(Rounds::ALL, |(on_entry, passage)| on_entry.plus(passage.before(position)))
+        self.of_function(function).map_or(Rounds::ALL, |(passage, on_entry)| on_entry.plus(passage.before(position)))
+    }
+
+    /// The way through `function`, and the rounds in which it can be entered.
+    pub fn of_function(&self, function: Id) -> Option<(&Passage, Rounds)> {
+        self.passages.get(&function).zip(self.on_entry.get(&function).copied())
     }
 }
 

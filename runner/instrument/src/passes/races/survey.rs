@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::clock::Barriers;
 use super::own_slot::{OwnSlot, OwnSlots};
 use super::rounds::{Rounds, Schedule};
+use super::sides::{Sides, Toggles};
 use super::textures::TextureAccess;
 use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
 use crate::ir::{Bound, Id, Instruction, Module, Type};
@@ -35,11 +36,14 @@ struct Candidate {
 struct Manner {
     kind: Kind,
     slot: Option<OwnSlot>,
+    sides: Sides,
 }
 
 impl Manner {
     fn can_clash_with(&self, other: &Self) -> bool {
-        self.kind.conflicts_with(other.kind) && (self.slot.is_none() || self.slot != other.slot)
+        self.kind.conflicts_with(other.kind)
+            && (self.slot.is_none() || self.slot != other.slot)
+            && !self.sides.differ_from(&other.sides)
     }
 }
 
@@ -50,6 +54,7 @@ impl Survey {
         let ends_round = |inst: &Instruction| is_local && barriers.is_ordering(&work.module, inst, Scope::Workgroup);
         let schedule = Schedule::new(work, ends_round);
         let mut own_slots = OwnSlots::new(work);
+        let mut toggles = Toggles::default();
         let mut candidates = Vec::new();
         let mut rounds_of = BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new();
         _ = walk::rewrite(work, |code, recorder, place| {
@@ -62,7 +67,7 @@ impl Survey {
             let site = (place.scope.id, place.position);
             match TextureAccess::of(module, place)?.filter(|_| !is_local) {
                 Some(TextureAccess { kind, image: Some(image), .. }) => {
-                    let manner = Manner { kind, slot: None };
+                    let manner = Manner { kind, slot: None, sides: Sides::default() };
                     add(Candidate { site, memory: Memory::Texture(image.root), manner, rounds: Rounds::ALL, bytes: 4 });
                 }
                 Some(_) => recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
@@ -77,13 +82,15 @@ impl Survey {
                 Effect::None => return Ok(Progress::Unchanged),
             };
             let memory = Memory::of(module, &access);
-            let may_have_own_slot = matches!(memory, Memory::Variable(_)) && access.matrix.is_none();
+            let goes_by_indices = matches!(memory, Memory::Variable(_)) && access.matrix.is_none();
             let pointee_bytes = narrowest_bytes(module, module.pointee(access.operand)?.1)?;
             let bytes = access.matrix.map_or(pointee_bytes, |matrix| matrix.component_bytes.min(pointee_bytes));
             let rounds = schedule.at(place.scope.id, place.position);
             for MemoryAccess { kind, pointer, .. } in lane_write(module, place, &access).into_iter().chain([access]) {
-                let slot = may_have_own_slot.then(|| own_slots.of(module, place, &pointer)).flatten();
-                add(Candidate { site, memory, manner: Manner { kind, slot }, rounds, bytes });
+                let slot = goes_by_indices.then(|| own_slots.of(module, place, &pointer)).flatten();
+                let sides =
+                    if goes_by_indices { toggles.sides(module, place, &schedule, &pointer) } else { Sides::default() };
+                add(Candidate { site, memory, manner: Manner { kind, slot, sides }, rounds, bytes });
             }
             Ok(Progress::Unchanged)
         })?;
