@@ -162,3 +162,23 @@ fn halves_that_are_proved_apart_never_meet() {
     let racing = (0..SEEDS).filter(|seed| !agreed_records(&ended, &seed.to_string(), &["kind"]).is_empty()).count();
     assert!((3..SEEDS as usize - 3).contains(&racing), "{racing}");
 }
+
+#[test]
+fn a_side_that_is_proved_to_be_0_or_1_never_leaves_its_pair() {
+    let suite = Suite::new();
+    let rows = [
+        (0, "side ^= K(1u)", false),
+        (1, "side = K(1u) - side", false),
+        (2, "side ^= K(1u)", true),
+        (0, "side ^= K(2u)", true),
+        (0, "side ^= K(1u); side++", true),
+    ];
+    for (number, (first, change, _)) in rows.iter().enumerate() {
+        let body = format!("uint side = K({first}u); for (n = 0; n < 3; n++) {{ sum += pair[side]; {change}; }}");
+        suite.case(&number.to_string(), case("checks = ['out-of-bounds']", "const uint pair[2] = { 1, 2 };", &body));
+    }
+    let ended = suite.run(&[]);
+    for (number, (_, change, leaves)) in rows.iter().enumerate() {
+        assert_eq!(agreed_records(&ended, &number.to_string(), &["count"]).len(), usize::from(*leaves), "{change}");
+    }
+}

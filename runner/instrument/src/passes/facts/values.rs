@@ -148,12 +148,36 @@ impl<'a> Values<'a> {
         let declaration = Some(&scope.body[scope.definition(variable)?]).filter(|inst| inst.op() == Op::Variable)?;
         let mut stores = self.writes(body, variable, 0)?;
         stores.retain(|&store| Some(store) != except);
+        let flipped_load =
+            |store: usize| self.load_flipped_by(body, store).filter(|&load| scope.body[load].id(0) == variable);
+        let flips: Vec<usize> = stores.iter().filter_map(|&store| flipped_load(store)).collect();
+        stores.retain(|&store| flipped_load(store).is_none());
         let initializer = declaration.ids().next();
-        if initializer.is_none() && !stores.iter().any(|&store| scope.dominates(store, position)) {
+        let is_set_at = |at: &usize| initializer.is_some() || stores.iter().any(|&store| scope.dominates(store, *at));
+        if !flips.iter().chain([&position]).all(is_set_at) {
             return None;
         }
         let values = stores.iter().map(|&store| scope.body[store].id(1)).chain(initializer);
-        either(values.map(|value| self.lane(body, value, index)))
+        let given = either(values.map(|value| self.lane(body, value, index)))?;
+        // A counter that is also added to could be flipped from any value.
+        match flips[..] {
+            [] => Some(given),
+            _ => Range::between(0, 1).filter(|_| given.greatest <= 1 && except.is_none()),
+        }
+    }
+
+    /// The position of the load, if `store` writes `loaded ^ 1` or `1 - loaded`.
+    fn load_flipped_by(&self, body: &Body, store: usize) -> Option<usize> {
+        let scope = &body.scope;
+        let flip = &scope.body[scope.definition(scope.body[store].id(1))?];
+        let (loaded, one) = match flip.op() {
+            Op::BitwiseXor => (flip.id(0), flip.id(1)),
+            Op::ISub => (flip.id(1), flip.id(0)),
+            _ => return None,
+        };
+        scope
+            .definition(loaded)
+            .filter(|&at| scope.body[at].op() == Op::Load && self.module.fixed_value(one) == Some(1))
     }
 
     /// The stores to all of what `pointer` points to, if nothing else can change it.
