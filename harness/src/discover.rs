@@ -32,20 +32,21 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<Test>, String> {
     Ok(by_name.into_values().collect())
 }
 
-/// The tests of one case file, or with `FILE::VARIANT` one of them.
+/// The tests of one case file, or those of them that `FILE::VARIANT`, `FILE::N=63` or `FILE::VARIANT::N=63` names.
 pub fn tests_of(case: &Path) -> Result<Vec<Test>, String> {
-    let split = case.to_str().filter(|_| !case.exists()).and_then(|text| text.rsplit_once("::"));
-    let (file, variant) = split.map_or((case, None), |(file, variant)| (Path::new(file), Some(variant)));
+    let text = case.to_str().filter(|_| !case.exists()).unwrap_or_default();
+    let mut splits = text.match_indices("::").map(|(at, _)| (Path::new(&text[..at]), Some(&text[at + 2..])));
+    let (file, wanted) = splits.clone().find(|(file, _)| file.exists()).or(splits.next()).unwrap_or((case, None));
     if file.is_dir() {
         return Err(format!("{} is a folder; name one case file", file.display()));
     }
     let mut tests = discover(&[file.to_owned()])?;
-    tests.retain(|test| variant.is_none_or(|wanted| test.variant.as_deref() == Some(wanted)));
-    if tests.is_empty() {
-        Err(format!("{} has no variant `{}`", file.display(), variant.unwrap_or_default()))
-    } else {
-        Ok(tests)
-    }
+    let Some(wanted) = wanted else { return Ok(tests) };
+    tests.retain(|test| {
+        test.sweep.as_deref() == Some(wanted) || test.names().contains(&format!("{}::{wanted}", test.case))
+    });
+    let what = if wanted.contains('=') { "test" } else { "variant" };
+    if tests.is_empty() { Err(format!("{} has no {what} `{wanted}`", file.display())) } else { Ok(tests) }
 }
 
 pub fn parent(path: &Path) -> &Path {

@@ -177,7 +177,7 @@ impl Session {
         let keeps_name = Test::root_of(&test.path, parent(&test.path)).is_ok_and(|root| root == test.root);
         let path = if keeps_name { test.path.clone() } else { Path::new(".").join(shortened(&test.root)) };
         let mut words = vec!["shadecheck".to_owned(), "run".to_owned(), text(&path)];
-        if test.variant.is_some() || !keeps_name {
+        if test.name() != test.case || !keeps_name {
             words.extend(["--filter".to_owned(), test.name()]);
         }
         words.extend(supervisor.setup.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));

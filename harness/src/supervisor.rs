@@ -162,18 +162,20 @@ impl Supervisor {
         let mut heading = None;
         let mut run = None;
         let mut step = None;
+        let mut reference = None;
         let mut translated = Vec::new();
         let mut faults = Vec::new();
         let ended = worker.run(test, options, &mut |progress| match progress {
             Phase::Compiling(read) => heading = Some(read),
-            Phase::Running(begun) => (run, step) = (Some(begun), None),
+            Phase::Running(begun) => (run, step, reference) = (Some(begun), None, None),
+            Phase::Computing(target) => (run, reference) = (None, Some(target)),
             Phase::Translated => translated.extend(run),
             Phase::Step(number) => step = Some(number),
             Phase::Preparing => (run, step) = (None, None),
             Phase::Faulted(of_step) => add_faults(&mut faults, of_step),
         });
         let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
-        let mut verdict = ended.or_else(|ending| lost(ending, run, step, faults))?;
+        let mut verdict = ended.or_else(|ending| lost(ending, run, step, reference, faults))?;
         if let Outcome::Fail(failure) = &mut verdict.outcome
             && failure.run.is_some_and(|run| translated.contains(&run))
             && failure.symptom != Symptom::Invalid
@@ -262,11 +264,18 @@ fn add_faults(faults: &mut Vec<Fault>, of_step: Vec<Fault>) {
     faults.extend(of_step);
 }
 
-/// The verdict on a test whose worker gave none.
-fn lost(ending: Ending, run: Option<Run>, step: Option<usize>, faults: Vec<Fault>) -> Result<Verdict, String> {
+/// The verdict on a test whose worker gave none. `reference` is the target whose reference it was computing.
+fn lost(
+    ending: Ending,
+    run: Option<Run>,
+    step: Option<usize>,
+    reference: Option<String>,
+    faults: Vec<Fault>,
+) -> Result<Verdict, String> {
     let phase = match (run, step) {
         (Some(run), Some(step)) => format!("in step {step} of the {} run", run.name()),
         (Some(run), None) => format!("as the {} run began", run.name()),
+        (None, _) if let Some(target) = &reference => format!("while computing the reference of `{target}`"),
         (None, _) => "while compiling".to_owned(),
     };
     let (mut failure, output) = match ending {
@@ -282,6 +291,10 @@ fn lost(ending: Ending, run: Option<Run>, step: Option<usize>, faults: Vec<Fault
             output,
         ),
     };
+    // A function that takes its worker down has failed, as a program can.
+    if reference.is_some() && failure.symptom == Symptom::Crash {
+        failure.symptom = Symptom::Invalid;
+    }
     failure.run = run;
     failure.step = step;
     for Fault { record, excerpt, .. } in faults.iter().take(FAULTS_SHOWN) {

@@ -36,10 +36,10 @@ pub use case::{DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
 pub use run::{Fault, Heading, Phase, run};
 pub use shader::ToolStatus;
-pub use suite::{Options, SETTINGS_FILE, Test};
+pub use suite::{Element, Functions, Inputs, Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
-pub use tasks::{ModuleReport, Uses, instrument_file, skeleton};
+pub use tasks::{ModuleReport, Uses, instrument_file, instrument_source, skeleton};
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };

@@ -14,7 +14,7 @@ use crate::worker::{Exit, WorkerSetup};
 
 #[derive(Args)]
 pub struct TrialOptions {
-    /// The case file, or FILE::VARIANT
+    /// The case file, or some of its tests: FILE::VARIANT, FILE::N=63
     pub case: PathBuf,
     /// What counts as bad, separated by commas [default: any symptom but `compile`]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = symptom)]
@@ -86,12 +86,14 @@ impl TrialOptions {
             }
             trial.answer = match attempt.verdict.outcome {
                 Outcome::Pass => continue,
-                Outcome::Skip(why) => Answer::CannotTell(match test.variant.as_ref().filter(|_| tests.len() > 1) {
-                    Some(variant) => {
-                        format!("the variant `{variant}` is skipped, so name another as FILE::VARIANT: {why}")
-                    }
-                    None => format!("skipped: {why}"),
-                }),
+                Outcome::Skip(why) => Answer::CannotTell(
+                    match test.name().strip_prefix(&format!("{}::", test.case)).filter(|_| tests.len() > 1) {
+                        Some(variant) => {
+                            format!("the variant `{variant}` is skipped, so name another as FILE::VARIANT: {why}")
+                        }
+                        None => format!("skipped: {why}"),
+                    },
+                ),
                 Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
                 Outcome::Fail(failure) if self.is_bad(&failure) => Answer::Bad(failure),
                 Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),

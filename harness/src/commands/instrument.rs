@@ -1,21 +1,23 @@
 //! `shadecheck instrument`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Optimize, instrument_file};
+use shadecheck_instrument::ir::words_from_bytes;
+use shadecheck_runner::{MAX_FILE_BYTES, Optimize, Uses, format, instrument_file, instrument_source, read_bytes};
 
+use super::building::Building;
 use super::{say, write_file};
 use crate::options::{self, CaseOptions};
 use crate::report::{files, printable};
 
 #[derive(Args)]
 pub struct Instrument {
-    /// The module to check
-    #[arg(value_name = "IN.spv")]
+    /// The module to check, or a source to compile first
+    #[arg(value_name = "IN")]
     input: PathBuf,
     /// Where the checked module goes
     #[arg(short, long, value_name = "OUT.spv")]
@@ -32,6 +34,11 @@ pub struct Instrument {
     /// Write the sites, the record buffer's binding and layout, and the module's flags as JSON
     #[arg(long, value_name = "FILE")]
     sites: Option<PathBuf>,
+    /// Of a source with several entry points, the one to check
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    #[command(flatten)]
+    building: Building,
 }
 
 impl Instrument {
@@ -39,7 +46,19 @@ impl Instrument {
         let options =
             CaseOptions { checks: self.checks, optimize: self.optimize, trace: self.trace, ..CaseOptions::default() };
         self.sites.iter().try_for_each(|path| files::require_free(path, &[]))?;
-        let module = instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?;
+        let is_a_module = !Uses::is_shader(&self.input) || is_spirv(&self.input);
+        let module = if is_a_module && self.entry.is_none() && self.building == Building::default() {
+            instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?
+        } else {
+            let shader = format::Shader {
+                entry: self.entry.map(Into::into),
+                ..self.building.shader(&self.input, |path| Ok(path.to_owned()))?
+            };
+            instrument_source(&shader, &options.for_runner(), &mut |line| say(line))?
+        };
+        for slot in &module.as_storage {
+            say(format!("bind set {}, binding {} as a read-only storage buffer", slot.set, slot.binding));
+        }
         write_file(&self.output, &module.bytes)?;
         if let Some(path) = &self.sites {
             write_file(path, module.sites_json().map_err(|error| error.to_string())?.as_bytes())?;
@@ -53,4 +72,10 @@ impl Instrument {
         });
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// A module may have any name, such as `blur.comp`.
+fn is_spirv(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spv"))
+        || read_bytes(path, MAX_FILE_BYTES).is_ok_and(|bytes| words_from_bytes(&bytes).is_ok())
 }

@@ -3,6 +3,7 @@
 mod adapters;
 mod bisect;
 mod bisect_step;
+mod building;
 mod diff;
 mod editing;
 mod import;
@@ -31,7 +32,7 @@ enum Command {
     New(new::New),
     /// List the adapters and tools that were found
     Adapters(adapters::Adapters),
-    /// Insert checks into a SPIR-V module
+    /// Insert checks into a SPIR-V module, or into a source
     Instrument(instrument::Instrument),
     /// Turn Amber scripts and Slang tests into cases
     Import(import::Import),

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::format::{self, Build, Form};
+
 use shadecheck_runner::{absolute, resolved, shortened, skeleton};
 
+use super::building::Building;
 use super::{say, write_file};
 use crate::discover::{is_case, parent};
 use crate::report::printable;
@@ -17,15 +18,11 @@ pub struct New {
     name: PathBuf,
     /// The shader's file
     shader: PathBuf,
-    /// Define a macro; the value is 1 if it is left out
-    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
-    defines: Vec<String>,
-    /// Search this folder for included files
-    #[arg(short = 'I', long, value_name = "FOLDER")]
-    include: Vec<PathBuf>,
-    /// More arguments for the compiler, after `--`
-    #[arg(last = true, value_name = "ARG")]
-    args: Vec<String>,
+    /// Call this function, in place of an entry point
+    #[arg(long, value_name = "FUNCTION")]
+    call: Option<String>,
+    #[command(flatten)]
+    building: Building,
 }
 
 impl New {
@@ -37,30 +34,16 @@ impl New {
         if path.symlink_metadata().is_ok() {
             return Err(format!("{} exists; it was left as it is", path.display()));
         }
-        let from_here = self.shader(|file| Ok(shortened(file)))?;
-        let from_case = self.shader(|file| path_between(parent(&path), file).map(PathBuf::from))?;
-        write_file(&path, skeleton(&path, &from_here, from_case)?.as_bytes())?;
+        let from_here = self.building.shader(&self.shader, |file| Ok(shortened(file)))?;
+        let from_case =
+            self.building.shader(&self.shader, |file| path_between(parent(&path), file).map(PathBuf::from))?;
+        write_file(&path, skeleton(&path, &from_here, from_case, self.call.as_deref())?.as_bytes())?;
         let path = printable(&path.to_string_lossy());
         say(format!(
             "wrote {path}\nfill in its inputs and expectations, then: shadecheck run {}",
             shlex::try_quote(&path).unwrap_or_default()
         ));
         Ok(ExitCode::SUCCESS)
-    }
-
-    /// With each path as `spell` gives it.
-    fn shader(&self, spell: impl Fn(&Path) -> std::io::Result<PathBuf>) -> Result<format::Shader, String> {
-        let spell = |path: &PathBuf| spell(path).map_err(|error| error.to_string());
-        let defines = self.defines.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
-        // A name that is given twice has its last value.
-        let defines: std::collections::BTreeMap<&str, &str> = defines.collect();
-        let build = Build {
-            compiler: None,
-            args: (!self.args.is_empty()).then(|| self.args.clone()),
-            defines: defines.into_iter().map(|(name, value)| (name.into(), value.to_owned().write())).collect(),
-        };
-        let include = self.include.iter().map(|folder| spell(folder).map(Into::into)).collect::<Result<_, _>>()?;
-        Ok(format::Shader { build, include, ..format::Shader::in_file(spell(&self.shader)?) })
     }
 
     fn case_path(&self) -> PathBuf {

@@ -25,7 +25,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Reduce {
-    /// The case file, or FILE::VARIANT
+    /// The case file, or some of its tests: FILE::VARIANT, FILE::N=63
     case: PathBuf,
     /// A new or empty folder for the smaller case
     #[arg(short, long, value_name = "FOLDER")]

@@ -22,7 +22,8 @@ pub fn first_form(
 ) -> Result<Vec<Candidate>, String> {
     let unreadable = |cause: String| format!("cannot read {}: {cause}", test.path.display());
     let text = read_text(&test.path).map_err(|error| unreadable(error.to_string()))?;
-    let mut case: format::Case = format::from_text(&text).map_err(|problem| unreadable(problem.message))?;
+    let mut case =
+        format::settled_case(&text, test.sweep.as_deref()).map_err(|problem| unreadable(problem.message))?.case;
     settle_options(&mut case, test, overrides, export);
     case.waivers = waivers_by_kind(export, failure)?;
     case.steps.truncate(failure.step.unwrap_or(usize::MAX));
@@ -96,13 +97,14 @@ fn assertions(last: Option<&Step>, failure: &Failure) -> Vec<Option<(At<String>,
     let targets: Vec<&str> = match (failure.differences.first(), &own.reference) {
         // Two right drivers need not agree on a value that is only held to a bound.
         _ if own.is.is_some() => Vec::new(),
-        (Some(value), _) => {
+        // The first value that differs may be one of those that are allowed to.
+        (Some(value), _) if own.outliers.is_none() => {
             // A texel's channel is no target.
             let texel = value.at.rsplit_once('.').map(|(whole, _)| whole).filter(|whole| whole.ends_with(']'));
             [&*value.at].into_iter().chain(texel).collect()
         }
-        (None, Some(Reference::Equals(values) | Reference::All(values))) if leaves_any_out(values) => Vec::new(),
-        (None, _) => vec![&target.value],
+        (_, Some(Reference::Equals(values) | Reference::All(values))) if leaves_any_out(values) => Vec::new(),
+        _ => vec![&target.value],
     };
     let golden = Expectation { reference: Some(Reference::Golden(True)), ..own.clone() };
     let by_reference = targets.into_iter().map(|target| (target.into(), golden.clone()));
@@ -122,6 +124,7 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
     form.case.variants.clear();
     form.case.optimize = None;
     form.case.shaders.clear();
+    dispatch_in_place_of_calls(&mut form.case, export);
     let mut names: BTreeMap<&[u32], String> = BTreeMap::new();
     for (step, stages) in form.case.steps.iter_mut().zip(&export.steps) {
         step.constants.clear();
@@ -144,6 +147,28 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
         }
     }
     form
+}
+
+/// A module has the caller in it, whose variable for what is returned is named `return`.
+fn dispatch_in_place_of_calls(case: &mut format::Case, export: &Export) {
+    if export.rows.iter().all(Option::is_none) {
+        return;
+    }
+    for (name, len) in &export.lengths {
+        match case.buffers.iter_mut().find(|(own, _)| own.value == *name) {
+            Some((_, buffer)) => buffer.len = Some((*len).into()),
+            None => case
+                .buffers
+                .push((name.clone().into(), format::Buffer { len: Some((*len).into()), ..Default::default() })),
+        }
+    }
+    let has_result = case.buffers.iter().any(|(name, _)| name.value == "result");
+    for (step, rows) in case.steps.iter_mut().zip(&export.rows).filter_map(|(step, rows)| Some((step, (*rows)?))) {
+        step.action = Some(format::Action::dispatch(vec![rows]));
+        if has_result && step.bind.iter().all(|(variable, _)| variable.value != "return") {
+            step.bind.push(("return".into(), format::Bind::Whole("result".into()).into()));
+        }
+    }
 }
 
 /// With a copy of each file that it names in `folder`, if all can be read.

@@ -169,7 +169,7 @@ impl Worker {
                 Event::Phase(news) => {
                     match &news {
                         Phase::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
-                        Phase::Running(_) | Phase::Preparing => since = Instant::now(),
+                        Phase::Running(_) | Phase::Preparing | Phase::Computing(_) => since = Instant::now(),
                         Phase::Translated | Phase::Step(_) | Phase::Faulted(_) => {}
                     }
                     progress(news);

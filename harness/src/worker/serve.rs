@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 
-use shadecheck_runner::{Backend, Gpu};
+use shadecheck_runner::{Backend, Functions, Gpu};
 
 use super::process::{exit_with_descendants, loaded_driver, take_stdout};
 use super::{Event, FLAG, Request, Task};
@@ -13,7 +13,7 @@ use super::{Event, FLAG, Request, Task};
 const STACK_BYTES: usize = 64 << 20;
 
 /// Never returns in a process that was started as a worker.
-pub fn serve_if_asked() {
+pub fn serve_if_asked(functions: Functions) {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|first| first != FLAG) {
         return;
@@ -27,8 +27,9 @@ pub fn serve_if_asked() {
         }
         exit_with_descendants()
     });
-    let serving =
-        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || serve(task.as_encoded_bytes(), &requests));
+    let serving = thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || serve(task.as_encoded_bytes(), &requests, &functions));
     match serving.map(thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => std::process::exit(0),
         Ok(Ok(Err(error))) | Err(error) => eprintln!("{error}"),
@@ -37,7 +38,7 @@ pub fn serve_if_asked() {
     std::process::exit(101)
 }
 
-fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>) -> io::Result<()> {
+fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>, functions: &Functions) -> io::Result<()> {
     let mut parent = take_stdout()?;
     let mut send = |event: Event| parent.write_all(format!("\n{}\n", serde_json::to_string(&event)?).as_bytes());
     let gpu = match serde_json::from_slice(task)? {
@@ -51,7 +52,8 @@ fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>) -> io::R
     adapter.library = loaded_driver().filter(|_| adapter.backend == Backend::Vulkan).unwrap_or_default();
     send(Event::Opened(Ok(adapter)))?;
     for request in requests {
-        let Request { test, options } = request?;
+        let Request { test, mut options } = request?;
+        options.functions = functions.clone();
         let verdict = shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Phase(progress)));
         send(Event::Done(Box::new(verdict)))?;
     }

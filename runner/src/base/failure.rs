@@ -26,6 +26,8 @@ pub struct Failure {
     pub expectation: Option<Box<FailedExpectation>>,
     /// The values that the message lists.
     pub differences: Vec<ValueDifference>,
+    /// The path of the value that differs most.
+    pub worst: Option<String>,
     /// The kind of the first record that the case does not list.
     pub unlisted: Option<Check>,
 }
@@ -41,6 +43,7 @@ impl Failure {
             pictures: Vec::new(),
             expectation: None,
             differences: Vec::new(),
+            worst: None,
             unlisted: None,
         }
     }

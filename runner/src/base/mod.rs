@@ -5,6 +5,7 @@ mod failure;
 mod files;
 mod named;
 mod source;
+mod tokens;
 
 pub use self::document::{Kind, Parsed, Value};
 pub(crate) use self::document::{parse_toml, toml_key};
@@ -13,4 +14,5 @@ pub use self::failure::{FailedExpectation, Failure, Run, Symptom, ValueDifferenc
 pub use self::files::{absolute, is_a_stream, resolved, shortened, write_atomically};
 pub use self::named::Named;
 pub use self::source::{At, MAX_FILE_BYTES, MAX_TOML_BYTES, Problem, read_bytes, read_text};
-pub(crate) use self::source::{Source, Span, quoted_list, suggestion};
+pub(crate) use self::source::{Source, Span, quoted_list, size_of_file, suggestion};
+pub(crate) use self::tokens::{Comments, Token, closing, tokens};

@@ -94,16 +94,19 @@ pub(crate) fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> S
     names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
+/// Refuses a folder, and a pipe, which might never end.
+pub(crate) fn size_of_file(path: &Path) -> io::Result<u64> {
+    let metadata = std::fs::metadata(path)?;
+    if metadata.is_file() { Ok(metadata.len()) } else { Err(io::Error::other("it is not a file")) }
+}
+
 /// Reads a file, refusing one over `limit` bytes before loading it.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let metadata = std::fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a file"));
-    }
-    if metadata.len() > limit {
+    let size = size_of_file(path)?;
+    if size > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    let mut bytes = Vec::with_capacity(size as usize);
     std::fs::File::open(path)?.read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -6,6 +6,9 @@ use crate::base::{At, Parsed, Value};
 use crate::format::{self, Generator, keys};
 use crate::vocabulary::Scalar;
 
+/// The buffer that takes what a function returns.
+pub(crate) const RESULT: &str = "result";
+
 #[derive(Clone, Debug)]
 pub(crate) struct BufferSpec {
     pub name: At<String>,
@@ -15,6 +18,8 @@ pub(crate) struct BufferSpec {
     pub data: Option<Value>,
     pub generator: Option<Generator>,
     pub file: Option<At<PathBuf>>,
+    /// Whether it is a `result` that the case leaves undeclared.
+    pub is_implied: bool,
 }
 
 impl BufferSpec {
@@ -27,7 +32,15 @@ impl BufferSpec {
         }
         written.at_most_one(&keys![data, file])?;
         written.at_most_one(&keys![file; Option<Generator>])?;
-        Ok(Self { name, scalar, len, data, generator, file })
+        Ok(Self { name, scalar, len, data, generator, file, is_implied: false })
+    }
+
+    pub(super) fn implied(name: At<String>) -> Self {
+        Self { name, scalar: None, len: None, data: None, generator: None, file: None, is_implied: true }
+    }
+
+    pub fn states_its_length(&self) -> bool {
+        self.len.is_some() || self.data.is_some() || self.file.is_some()
     }
 }
 

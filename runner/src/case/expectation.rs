@@ -25,7 +25,7 @@ impl ExpectationSpec {
     }
 
     fn new(target: &At<String>, table: format::Expectation) -> Parsed<Self> {
-        let format::Expectation { reference, within, unordered, bits, scalar, is, written } = table;
+        let format::Expectation { reference, within, outliers, unordered, bits, scalar, is, written } = table;
         let reference = written.needs(reference)?;
         let mut rule = within.as_ref().map_or(Ok(Rule::default()), bounded_by)?;
         rule.relation = is.unwrap_or_default();
@@ -43,19 +43,38 @@ impl ExpectationSpec {
         // Turning a zero's sign or a NaN's payload is a change.
         rule.bits = bits || (matches!(reference, Reference::Unchanged(_)) && rule.within.is_none());
         rule.unordered = unordered;
+        if unordered {
+            written.at_most_one(&keys![outliers, unordered])?;
+        }
+        if let Some(outliers) = outliers.as_ref().filter(|_| rule.overall.is_some()) {
+            return Err(
+                outliers.problem("`outliers` goes with `ulp`, `abs` or `rel`, and not with a bound on the whole")
+            );
+        }
+        rule.outliers = outliers.map_or(0, |count| count.value);
+        if let Reference::Program(words) = &reference
+            && !words.value.iter().skip(1).any(|word| word.contains("{output}"))
+        {
+            return Err(
+                words.problem("a `program` is a list of the program and its arguments, one of which has `{output}`")
+            );
+        }
         Ok(Self { target: Target::parse(target)?, reference, rule, scalar })
     }
 }
 
 fn bounded_by(within: &Within) -> Parsed<Rule> {
-    let &Within { ulp, abs, rel, rmse, histogram, ref written } = within;
-    if let Some(overall) = rmse.map(Overall::Rmse).or(histogram.map(Overall::Histogram)) {
+    let &Within { ulp, abs, rel, rmse, nmse, histogram, ref written } = within;
+    if let Some(overall) = rmse.map(Overall::Rmse).or(nmse.map(Overall::Nmse)).or(histogram.map(Overall::Histogram)) {
         written.at_most_one(&Within::names())?;
         return Ok(Rule { overall: Some(overall), ..Rule::default() });
     }
     let tolerance = Tolerance { ulp, abs, rel };
     if tolerance == Tolerance::default() {
-        return Err(Problem::new(&written.span, "`within` needs `ulp`, `abs` or `rel`, or else `rmse` or `histogram`"));
+        return Err(Problem::new(
+            &written.span,
+            "`within` needs `ulp`, `abs` or `rel`, or else `rmse`, `nmse` or `histogram`",
+        ));
     }
     Ok(Rule { within: Some(tolerance), ..Rule::default() })
 }

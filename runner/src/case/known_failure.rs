@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Parsed, Problem, Source, Symptom, shortened};
-use crate::format::{self, Conditions, OneOrMany, keys};
+use crate::format::{self, Combination, Conditions, OneOrMany, keys, spelling};
 use crate::vocabulary::{Adapter, Backend, Tool, dotted_numbers};
 
 /// A failure that is accepted.
@@ -30,8 +30,9 @@ pub(crate) struct KnownFailureSpec {
 
 /// What a known failure's conditions are held against.
 pub(crate) struct Circumstances<'a> {
-    /// The case's name, and the test's.
-    pub names: [&'a str; 2],
+    /// Those that the test answers to.
+    pub names: &'a [String],
+    pub combination: &'a Combination,
     pub variant: Option<&'a str>,
     pub adapter: &'a Adapter,
     /// What a tool says of its version, if it is installed.
@@ -62,7 +63,7 @@ impl KnownFailureSpec {
     }
 
     pub fn applies(&self, here: &Circumstances) -> bool {
-        let Conditions { driver, version, backend, vendor, adapter, variant, tool, tool_version, written: _ } =
+        let Conditions { driver, version, backend, vendor, adapter, variant, sweep, tool, tool_version, written: _ } =
             &self.conditions;
         let has_version = |said: String| {
             holds(tool_version, |range| range.contains(dotted_numbers(&said).next().unwrap_or_default()))
@@ -74,6 +75,9 @@ impl KnownFailureSpec {
             && holds(vendor, |name| name.to_lowercase() == here.adapter.vendor)
             && holds(adapter, |part| here.adapter.name.to_lowercase().contains(&part.to_lowercase()))
             && holds(variant, |name| here.variant == Some(&name.value))
+            && sweep.iter().all(|(name, values)| {
+                values.0.iter().any(|value| here.combination.text_of(&name.value) == Some(spelling(value)))
+            })
             && tool.is_none_or(|tool| (here.version_of)(tool).is_some_and(has_version))
     }
 }

@@ -15,23 +15,23 @@ mod variant;
 mod warnings;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use shadecheck_instrument::Check;
 
-pub(crate) use self::buffer::BufferSpec;
+pub(crate) use self::buffer::{BufferSpec, RESULT};
 pub(crate) use self::draw::DrawSpec;
 pub(crate) use self::expectation::ExpectationSpec;
 pub use self::known_failure::KnownFailure;
 pub(crate) use self::known_failure::{Circumstances, KnownFailureSpec};
 pub(crate) use self::sampler::{Sampler, SamplerSpec};
-pub(crate) use self::shader::{Origin, ShaderSpec};
+pub(crate) use self::shader::{Build, Origin, ShaderSpec};
 pub(crate) use self::step::{ActionSpec, BindSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
-pub(crate) use self::variant::variant_names;
+pub(crate) use self::variant::test_names;
 use crate::base::{At, Parsed, Problem, Source, Value};
-use crate::format::{self, ByName, Form};
+use crate::format::{self, ByName, Combination, Form, SettledCase};
 use crate::vocabulary::{Feature, Optimize};
 
 /// The time that a run may take unless the case or an option says otherwise.
@@ -58,12 +58,17 @@ pub(crate) struct Case {
     pub known_failures: Vec<KnownFailureSpec>,
     /// The variant's constants, which override those of every step.
     pub constants: ByName<Value>,
+    pub combination: Combination,
+    /// The sweep's names that no formula uses.
+    idle_names: Vec<At<String>>,
+    /// Where its programs run.
+    pub folder: PathBuf,
 }
 
 impl Case {
-    /// Reads `source` as one of its variants, or as itself.
-    pub fn parse(source: &Source, variant: Option<&str>) -> Parsed<Self> {
-        let mut file: format::Case = format::from_text(&source.text)?;
+    /// Reads `source` as one of its tests. `sweep` is a combination's label.
+    pub fn parse(source: &Source, variant: Option<&str>, sweep: Option<&str>) -> Parsed<Self> {
+        let SettledCase { case: mut file, combination, idle_names } = format::settled_case(&source.text, sweep)?;
         let folder = source.path.parent().unwrap_or(Path::new(""));
         file.visit_paths(&mut |path| *path = folder.join(&path));
         let format::Case {
@@ -78,6 +83,7 @@ impl Case {
             repeat,
             loop_limit,
             allow_unused,
+            sweep: _,
             shaders,
             buffers,
             textures,
@@ -106,8 +112,12 @@ impl Case {
             known_failures: known_failures.collect::<Parsed<_>>()?,
             waivers,
             constants: Vec::new(),
+            combination,
+            idle_names,
+            folder: folder.to_owned(),
         };
         case.checks.extend(also_checks);
+        case.imply_result();
         variant::apply(&mut case, variants, variant)?;
         case.require_an_assertion()?;
         Ok(case)
@@ -122,6 +132,16 @@ impl Case {
     /// Whether a step takes its push constants from the buffer `name`.
     pub fn pushes(&self, name: &str) -> bool {
         self.steps.iter().filter_map(|step| step.push_buffer.as_ref()).any(|pushed| pushed.value == name)
+    }
+
+    /// What a function returns needs no declared buffer.
+    fn imply_result(&mut self) {
+        let mut names = self.buffers.iter().map(|spec| &spec.name).chain(self.textures.iter().map(|spec| &spec.name));
+        if let Some(function) =
+            self.steps.iter().find_map(Step::call).filter(|_| names.all(|name| name.value != RESULT))
+        {
+            self.buffers.push(BufferSpec::implied(function.with(RESULT.to_owned())));
+        }
     }
 
     fn require_an_assertion(&self) -> Parsed<()> {

@@ -1,10 +1,10 @@
 //! `shader.NAME`: a source, how to build it, and what to assert of the compiler.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::base::{At, Kind, Parsed, Span, Value};
-use crate::format::{self, Output, ShaderSource, keys};
+use crate::format::{self, ByName, Output, ShaderSource, keys};
 use crate::vocabulary::{Language, Listing, Stage};
 
 #[derive(Clone, Debug)]
@@ -32,11 +32,26 @@ pub(crate) struct Build {
     pub args: Vec<String>,
     pub defines: BTreeMap<String, String>,
     pub include: Vec<At<PathBuf>>,
+    pub packages: ByName<At<PathBuf>>,
+    pub zero_workgroup_memory: Option<At<bool>>,
+    /// The macros that were given as booleans.
+    booleans: BTreeSet<String>,
 }
 
 impl ShaderSpec {
     pub fn new(name: At<String>, table: format::Shader) -> Parsed<Self> {
-        let format::Shader { source, stage, entry, build: own, include, rejected, output, written } = table;
+        let format::Shader {
+            source,
+            stage,
+            entry,
+            build: own,
+            include,
+            packages,
+            zero_workgroup_memory,
+            rejected,
+            output,
+            written,
+        } = table;
         let (origin, language) = Origin::of(written.needs(source)?);
         written.at_most_one(&keys![rejected, output])?;
         let is_empty =
@@ -44,7 +59,7 @@ impl ShaderSpec {
         if let Some((listing, _)) = output.iter().find(|(_, assertions)| is_empty(assertions)) {
             return Err(listing.problem("this asserts nothing; give it `contains`, `lacks` or `golden = true`"));
         }
-        let mut build = Build { include, ..Build::default() };
+        let mut build = Build { include, packages, zero_workgroup_memory, ..Build::default() };
         build.amend(own)?;
         let stage = stage.or_else(|| origin.stage_by_extension());
         Ok(Self { name, origin, language, stage, entry, build, rejected, outputs: output })
@@ -64,6 +79,7 @@ impl Origin {
                 (Self::File(file), Language::from_extension(&extension))
             }
             ShaderSource::Wgsl(text) => inline(text, Language::Wgsl),
+            ShaderSource::Wesl(text) => inline(text, Language::Wesl),
             ShaderSource::Glsl(text) => inline(text, Language::Glsl),
             ShaderSource::Hlsl(text) => inline(text, Language::Hlsl),
             ShaderSource::Slang(text) => inline(text, Language::Slang),
@@ -86,6 +102,15 @@ impl Origin {
 }
 
 impl Build {
+    /// With booleans as WGSL has them, which takes no number for one.
+    pub fn wgsl_defines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.defines.iter().map(|(name, value)| match &**value {
+            "0" if self.booleans.contains(name) => (&**name, "false"),
+            "1" if self.booleans.contains(name) => (&**name, "true"),
+            value => (&**name, value),
+        })
+    }
+
     /// Macros are added, and the rest is replaced where it is given.
     pub(super) fn amend(&mut self, table: format::Build) -> Parsed<()> {
         let format::Build { compiler, args, defines } = table;
@@ -93,6 +118,11 @@ impl Build {
         self.args = args.unwrap_or(std::mem::take(&mut self.args));
         for (name, value) in defines {
             let text = definition(&name, &value)?;
+            if value.boolean().is_ok() {
+                self.booleans.insert(name.value.clone());
+            } else {
+                self.booleans.remove(&name.value);
+            }
             self.defines.insert(name.value, text);
         }
         Ok(())

@@ -33,6 +33,7 @@ pub(crate) struct Step {
 pub(crate) enum ActionSpec {
     Dispatch([u32; 3]),
     DispatchIndirect(Indirect),
+    Call(At<String>),
     Draw(Box<DrawSpec>),
     Copy(CopyEnds),
     Idle,
@@ -98,13 +99,17 @@ impl Step {
         if let ActionSpec::Draw(draw) = &self.action { Some(draw) } else { None }
     }
 
+    pub fn call(&self) -> Option<&At<String>> {
+        if let ActionSpec::Call(function) = &self.action { Some(function) } else { None }
+    }
+
     pub fn dispatches_nothing(&self) -> bool {
         matches!(&self.action, ActionSpec::Dispatch(counts) if counts.contains(&0))
     }
 
     pub fn runs_a_shader(&self) -> bool {
         match &self.action {
-            ActionSpec::Dispatch(_) | ActionSpec::DispatchIndirect(_) => true,
+            ActionSpec::Dispatch(_) | ActionSpec::DispatchIndirect(_) | ActionSpec::Call(_) => true,
             ActionSpec::Draw(draw) => !draw.is_nothing,
             ActionSpec::Copy(_) | ActionSpec::Idle => false,
         }
@@ -131,6 +136,10 @@ impl ActionSpec {
             }
             Action::Dispatch(At { value: ShortOr::Table(indirect), .. }) => Self::DispatchIndirect(indirect),
             Action::Draw(draw) => Self::Draw(Box::new(DrawSpec::new(draw, state, step)?)),
+            Action::Call(function) => {
+                step.at_most_one(&["call", "entry"])?;
+                Self::Call(function)
+            }
             Action::Copy(ends) => Self::Copy(ends),
             Action::Idle(_) => Self::Idle,
         })

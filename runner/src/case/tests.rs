@@ -6,6 +6,7 @@ fn parse(text: &str, variant: Option<&str>) -> Parsed<Case> {
     Case::parse(
         &Source { path: "suite/case.toml".into(), text: format!("shader.s.file = 'a.frag.glsl'\n{text}") },
         variant,
+        None,
     )
 }
 

@@ -4,15 +4,22 @@ use std::path::Path;
 
 use super::Case;
 use crate::base::{Parsed, Problem, Source, parse_toml};
-use crate::format::{ByName, Deferred, Keys, Variant, VariantNames};
+use crate::format::{ByName, Deferred, Keys, TestNames, Variant};
 
-/// The names of a case's variants. A file that cannot be read has none, and fails when it is run.
-pub(crate) fn variant_names(path: &Path) -> Vec<String> {
+/// The names of a case's variants, and the labels of its sweep. A file that cannot be read has none, and fails when it is run.
+pub(crate) fn test_names(path: &Path) -> (Vec<String>, Vec<String>) {
     let read = || {
-        let source = Source::read_toml(path).ok().filter(|source| source.text.contains("variant"))?;
-        VariantNames::read_from(&parse_toml(&source.text).ok()?).ok()
+        let source = Source::read_toml(path)
+            .ok()
+            .filter(|source| source.text.contains("variant") || source.text.contains("sweep"))?;
+        TestNames::read_from(&parse_toml(&source.text).ok()?).ok()
     };
-    read().into_iter().flat_map(|file| file.variants).map(|(name, _)| name.value).collect()
+    let Some(TestNames { sweep, variants }) = read() else { return Default::default() };
+    let sweep = sweep.and_then(|Deferred(sweep)| sweep.ok()).unwrap_or_default();
+    (
+        variants.into_iter().map(|(name, _)| name.value).collect(),
+        sweep.combinations().filter_map(|one| one.label()).collect(),
+    )
 }
 
 pub(super) fn apply(case: &mut Case, variants: ByName<Deferred<Variant>>, wanted: Option<&str>) -> Parsed<()> {

@@ -7,7 +7,17 @@ use crate::format::{Attribute, Reference};
 impl Case {
     pub fn warnings(&self) -> Vec<Problem> {
         let overlaps = self.steps.iter().filter_map(Step::draw).flat_map(overlapping_attributes);
-        self.steps.iter().flat_map(unchanged_by_nothing).chain(self.never_judged()).chain(overlaps).collect()
+        let idle = self
+            .idle_names
+            .iter()
+            .map(|name| name.problem("no formula uses this name, so its values all make the same test"));
+        self.steps
+            .iter()
+            .flat_map(unchanged_by_nothing)
+            .chain(self.never_judged())
+            .chain(overlaps)
+            .chain(idle)
+            .collect()
     }
 
     /// The first expectation, or record of a later step, that a listed fatal record leaves out.

@@ -1,6 +1,6 @@
 //! Contents made by rule. The results are part of the case format, and must never change.
 
-use super::{Encoder, Layout};
+use super::{Encoder, Layout, ScalarFormula};
 use crate::base::{Named, Parsed, Problem, Span, Value};
 use crate::format::{Generator, Random, Series};
 use crate::vocabulary::{Number, Scalar};
@@ -8,6 +8,7 @@ use crate::vocabulary::{Number, Scalar};
 impl Generator {
     pub(crate) fn generate(&self, layout: &Layout, bytes: &mut [u8]) -> Parsed<()> {
         match self {
+            Self::Fill(value) if let Some(formula) = ScalarFormula::in_value(value)? => formula.fill(layout, bytes),
             Self::Fill(value) => Encoder::new(bytes).repeated(layout, value),
             Self::Series(table) => {
                 let Series { start, step } = &table.value;
@@ -16,7 +17,7 @@ impl Generator {
                     [Number::Integer(start), Number::Integer(step)] => {
                         Number::Integer(step.saturating_mul(nth.into()).saturating_add(start))
                     }
-                    [start, step] => Number::Float(as_float(start) + nth as f64 * as_float(step)),
+                    [start, step] => Number::Float(start.as_float() + nth as f64 * step.as_float()),
                 })
             }
             Self::Random(table) => {
@@ -34,7 +35,7 @@ fn random_bounds(table: &Span, scalar: Scalar, min: &Option<Value>, max: &Option
     let bounds = [wide(min, scalar, least)?, wide(max, scalar, greatest)?];
     let in_order = match bounds {
         [Number::Integer(min), Number::Integer(max)] => min <= max,
-        [min, max] => as_float(min) <= as_float(max),
+        [min, max] => min.as_float() <= max.as_float(),
     };
     if !in_order || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
         return Err(Problem::new(table, format!("`min` and `max` must be in order, and fit in {}", scalar.name())));
@@ -51,20 +52,12 @@ fn each_scalar(
     value: impl Fn(u64, [Number; 2]) -> Number,
 ) -> Parsed<()> {
     let by_type: Vec<_> = Scalar::ALL.iter().map(|&scalar| parameters(scalar)).collect();
-    let mut nth = 0;
-    let mut result = Ok(());
-    layout.for_each_scalar(0, &mut |offset, scalar| {
-        if result.is_ok() {
-            result = by_type[scalar as usize].clone().and_then(|parameters| {
-                let overflow =
-                    || Problem::new(table, format!("the value at position {nth} does not fit in {}", scalar.name()));
-                scalar.write(bytes, offset, scalar.bits(value(nth, parameters)).ok_or_else(overflow)?);
-                Ok(())
-            });
-        }
-        nth += 1;
-    });
-    result
+    layout.try_for_each_scalar(|nth, offset, scalar| {
+        let number = value(nth as u64, by_type[scalar as usize].clone()?);
+        let overflow = || Problem::new(table, format!("the value at position {nth} does not fit in {}", scalar.name()));
+        scalar.write(bytes, offset, scalar.bits(number).ok_or_else(overflow)?);
+        Ok(())
+    })
 }
 
 /// A parameter in the widest type of `scalar`'s kind: a step may be negative for an unsigned type.
@@ -74,13 +67,6 @@ fn wide(value: &Option<Value>, scalar: Scalar, default: i128) -> Parsed<Number> 
         Some(value) => value.integer(i64::MIN.into()..=i128::from(u64::MAX)).map(Number::Integer),
         None if scalar.is_float() => Ok(Number::Float(default as f64)),
         None => Ok(Number::Integer(default)),
-    }
-}
-
-fn as_float(number: Number) -> f64 {
-    match number {
-        Number::Integer(value) => value as f64,
-        Number::Float(value) => value,
     }
 }
 
@@ -99,8 +85,8 @@ fn random(draw: u64, bounds: [Number; 2]) -> Number {
             Number::Integer(min + ((u128::from(draw) * choices) >> 64).cast_signed())
         }
         [min, max] => {
-            let min = as_float(min);
-            let max = as_float(max);
+            let min = min.as_float();
+            let max = max.as_float();
             let fraction = (draw >> 11) as f64 / (1u64 << 53) as f64;
             Number::Float((min * (1.0 - fraction) + max * fraction).clamp(min, max))
         }

@@ -123,6 +123,34 @@ impl Layout {
         }
     }
 
+    /// The same as far as the first error. `visit` gets each scalar's number too, before its offset.
+    pub fn try_for_each_scalar<E>(
+        &self,
+        mut visit: impl FnMut(usize, usize, Scalar) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut nth = 0;
+        let mut result = Ok(());
+        self.for_each_scalar(0, &mut |offset, scalar| {
+            if result.is_ok() {
+                result = visit(nth, offset, scalar);
+            }
+            nth += 1;
+        });
+        result
+    }
+
+    /// The one type of its scalars, if they have one.
+    pub fn only_scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Sequence(it) => it.element.only_scalar(),
+            Self::Struct { members, .. } => {
+                let first = members.first()?.layout.only_scalar();
+                first.filter(|_| members.iter().all(|member| member.layout.only_scalar() == first))
+            }
+        }
+    }
+
     /// The one type of its scalars, if they lie in order with no gap.
     fn dense(&self) -> Option<Scalar> {
         match self {

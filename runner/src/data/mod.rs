@@ -1,17 +1,23 @@
 //! Values as bytes: where each scalar lies, and what a case's text means there.
 
 mod address;
+mod array;
 mod encode;
+mod formula;
 mod generate;
 mod layout;
+mod npy;
 mod picture;
 mod rule;
 mod texel;
 mod text;
 
 pub(crate) use address::{PointedTo, Pointee, WrittenAddress};
+pub(crate) use array::Array;
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
+pub(crate) use formula::ScalarFormula;
 pub(crate) use layout::{Layout, Member, ScalarRun, Sequence, Shape};
+pub(crate) use npy::{NpyFile, is_npy};
 pub(crate) use picture::{Png, fits_png, to_png, to_rgba};
 pub(crate) use rule::{Overall, Rule, Tolerance};
 pub(crate) use texel::{NumberKind, TexelForm};

@@ -15,6 +15,8 @@ pub(crate) struct Rule {
     pub relation: Relation,
     /// Takes the place of comparing value by value.
     pub overall: Option<Overall>,
+    /// How many values, or in a texture texels, may miss.
+    pub outliers: u64,
 }
 
 /// A bound on the error of a whole target.
@@ -22,6 +24,8 @@ pub(crate) struct Rule {
 pub(crate) enum Overall {
     /// The root of the mean squared difference.
     Rmse(f64),
+    /// The sum of squared differences, over the sum of the reference's squares.
+    Nmse(f64),
     /// The earth mover's distance between the histograms of each 8-bit channel, from 0 to 1.
     Histogram(f64),
 }
@@ -59,6 +63,11 @@ fn all_floats(expected: &[u8], actual: &[u8], holds: impl Fn(f32, f32) -> bool) 
 impl Rule {
     pub fn is_value_by_value(&self) -> bool {
         !self.unordered && self.overall.is_none()
+    }
+
+    /// Whether a value that nothing wrote could pass by chance, and so has to be told from the rest.
+    pub fn could_pass_the_poison(&self) -> bool {
+        self.relation != Relation::Equal || self.outliers > 0 || matches!(self.overall, Some(Overall::Nmse(_)))
     }
 
     /// A quick test of many values of one type. A no only means that each has to be looked at.

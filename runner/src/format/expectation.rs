@@ -13,7 +13,9 @@ table! {
         reference as flattened: Option<Reference>,
         /// Bounds, of which any one suffices
         within: Option<Within>,
-        /// The elements may come in any order
+        /// How many values, or texels, may miss
+outliers: Option<At<u64>>,
+/// The elements may come in any order
         unordered: bool,
         /// Compares bit for bit
         bits: bool,
@@ -35,15 +37,19 @@ one_of! {
     pub enum Reference {
         /// The values, shaped like `data`; "any" matches anything
         equals => Equals(Value),
-        /// One value for every scalar or element
+        /// One value for every scalar or element, or a formula in i
         all => All(Value),
         /// Another target
         same_as => SameAs(Target),
         /// What it held when the step began
         unchanged => Unchanged(True),
-        /// A file of raw bytes, or a PNG
+        /// A file of raw bytes, a PNG or a NumPy array
         file => File(At<PathBuf>),
-        /// A file that --bless writes
+        /// A command that reads {inputs} and writes {output}
+program => Program(At<Vec<String>>),
+/// A Rust function that the test target registers
+function => Function(At<String>),
+/// A file that --bless writes
         golden => Golden(True),
     }
 }
@@ -59,7 +65,9 @@ table! {
         rel: Option<f64> = bound,
         /// The root of the mean squared difference, over the whole target
         rmse: Option<f64> = bound,
-        /// The earth mover's distance between each channel's histograms
+        /// The sum of squared differences, over the sum of the reference's squares
+nmse: Option<f64> = bound,
+/// The earth mover's distance between each channel's histograms
         histogram: Option<f64> = bound,
         written as flattened: Written,
     }

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use shadecheck_instrument::Check;
 
+use super::form::form;
 use super::readers::{double_bracketed, in_range};
 use super::schema::{self, Schema};
 use super::{
-    Buffer, Build, ByName, Deferred, Form, Keys, KnownFailure, Sampler, Shader, Step, SuiteKnownFailure, Texture,
-    Waiver,
+    Buffer, Build, ByName, Combination, Deferred, Form, Keys, KnownFailure, Sampler, Shader, ShortOr, Step,
+    SuiteKnownFailure, Sweep, Texture, Waiver,
 };
 use crate::base::{At, Parsed, Problem, Value, parse_toml};
-use crate::vocabulary::{Feature, Optimize, Tool};
+use crate::vocabulary::{CompilerOutput, Feature, Optimize, Tool};
 
 const FORMAT: u32 = 1;
 /// The longest `timeout`, in seconds.
@@ -44,7 +45,9 @@ table! {
         loop_limit: Option<u32> = in_range(1..=i32::MAX as u32),
         /// Permits resources, bindings and constants that no shader uses
         allow_unused: bool,
-        /// Shaders, by name
+        /// Values for formulas; each combination is a test of its own
+sweep: Option<Sweep>,
+/// Shaders, by name
         shaders as "shader": ByName<Shader>,
         /// Buffers, each named like the variable that it is bound to
         buffers as "buffer": ByName<Buffer>,
@@ -86,7 +89,7 @@ table! {
         /// Where programs are
         tools: Vec<(Tool, String)>,
         /// Each is a list of commands with {input} and {output}
-        compilers: ByName<Vec<Vec<String>>> = compilers,
+        compilers: ByName<ShortOr<Commands, Compiler>>,
         /// Checks to add to every case
         also_checks: Vec<Check>,
         /// Records that fail no test
@@ -95,6 +98,21 @@ table! {
         known_failures as "known_failure": Vec<SuiteKnownFailure> = double_bracketed("as `[[known_failure]]`"),
     }
 }
+
+table! {
+    pub struct Compiler {
+        /// Each is the program and its arguments, with {input} and {output}
+        commands: Commands,
+        /// What the last command writes; spv by default
+        output: Option<CompilerOutput>,
+    }
+}
+
+/// Those of one compiler.
+#[derive(Clone, Debug)]
+pub struct Commands(pub Vec<Vec<String>>);
+
+form!(Commands, schema: Vec::<Vec<String>>::schema(), read: |value| commands(value).map(Self), write: |all| all.0.write());
 
 table! {
     /// All that is read of a file before it is known to be in this format.
@@ -106,21 +124,53 @@ table! {
 
 table! {
     /// All that is read of a case in order to list its tests.
-    pub struct VariantNames {
+    pub struct TestNames {
+/// The sweep
+sweep: Option<Deferred<Sweep>>,
         /// The variants
         variants as "variant": ByName<Value>,
     }
 }
 
-/// Reads the text of a [`Case`] or of [`Settings`].
+/// Reads the text of [`Settings`], or of a [`Case`] with no formulas.
 pub fn from_text<T: Form>(text: &str) -> Result<T, Problem> {
+    T::read(&document(text)?)
+}
+
+/// A case as one of its tests has it: with no sweep, and no formulas but those that use `i` or a buffer.
+pub struct SettledCase {
+    pub case: Case,
+    pub combination: Combination,
+    /// The sweep's names that no formula uses.
+    pub idle_names: Vec<At<String>>,
+}
+
+/// `label` is that of one of the sweep's combinations, if the case has a sweep.
+pub fn settled_case(text: &str, label: Option<&str>) -> Result<SettledCase, Problem> {
+    let mut document = document(text)?;
+    let combination = match document.get("sweep").map(Sweep::read).transpose()? {
+        Some(sweep) => sweep.combinations().find(|combination| combination.label().as_deref() == label),
+        None => label.is_none().then(Combination::default),
+    };
+    let combination =
+        combination.ok_or_else(|| document.problem("the sweep of this case changed after the run began"))?;
+    let used = super::formulas::settle(&mut document, &combination)?;
+    let mut case = Case::read(&document)?;
+    let sweep = case.sweep.take().unwrap_or_default();
+    case.known_failures.iter().flat_map(|known| &known.on).try_for_each(|on| sweep.require_values(&on.sweep))?;
+    let idle_names =
+        combination.0.iter().map(|(name, _)| name.clone()).filter(|name| !used.contains(&name.value)).collect();
+    Ok(SettledCase { case, combination, idle_names })
+}
+
+fn document(text: &str) -> Parsed<Value> {
     let document = parse_toml(text)?;
     // Before all else, since a later format may have keys that this one lacks.
     if let Some(later) = Version::read_from(&document)?.format.filter(|version| version.value != FORMAT) {
         let advice = format!("upgrade shadecheck, which reads format {FORMAT}");
         return Err(later.problem(format!("this file is in format {}; {advice}", later.value)));
     }
-    T::read(&document)
+    Ok(document)
 }
 
 pub fn case_schema() -> Schema {
@@ -153,11 +203,7 @@ fn steps(value: &Value) -> Parsed<Vec<Step>> {
     Vec::read(value)
 }
 
-fn compilers(value: &Value) -> Parsed<ByName<Vec<Vec<String>>>> {
-    value.entries()?.iter().map(|(name, commands)| Ok((name.clone(), compiler(commands)?))).collect()
-}
-
-fn compiler(value: &Value) -> Parsed<Vec<Vec<String>>> {
+fn commands(value: &Value) -> Parsed<Vec<Vec<String>>> {
     let command = |value: &Value| match Vec::<String>::read(value) {
         Ok(words) if !words.is_empty() => Ok(words),
         _ => Err(value.problem("a command is a list: the program, then each argument")),

@@ -62,7 +62,7 @@ integer_forms!(u8, u32, u64, i32);
 // Its meaning depends on the shader.
 form!(Kind, schema: schema::anything(), read: |value| Ok(value.value.clone()), write: |kind| kind.clone());
 form!(String, schema: schema::of_type("string"), read: |value| value.string(), write: |text| Kind::Text(text.clone()));
-form!(f64, schema: schema::of_type("number"), read: |value| value.number(), write: |number| decimal(number));
+form!(f64, schema: schema::or_formula("number"), read: |value| value.number(), write: |number| decimal(number));
 form!(f32, schema: f64::schema(), read: |value| Ok(value.number()? as f32), write: |number| decimal(number));
 
 fn decimal(number: impl std::fmt::Debug) -> Kind {
@@ -92,7 +92,7 @@ impl Form for bool {
     }
 
     fn schema() -> Schema {
-        schema::of_type("boolean")
+        schema::or_formula("boolean")
     }
 
     fn absent() -> Option<Self> {

@@ -2,7 +2,7 @@
 
 use super::form::form;
 use super::readers::search_text;
-use super::{Form, OneOrMany, Written};
+use super::{ByName, Form, OneOrMany, Written};
 use crate::base::{At, Parsed, Symptom, Value};
 use crate::vocabulary::{Backend, Tool, VersionRange};
 
@@ -44,7 +44,9 @@ table! {
         adapter: Option<OneOrMany<String>> = any_of(search_text),
         /// The case's variant
         variant: Option<OneOrMany<At<String>>> = any_of(Value::text),
-        /// A program that is installed
+        /// Values of the case's sweep, by name
+sweep: ByName<OneOrMany<Value>>,
+/// A program that is installed
         tool: Option<Tool>,
         /// That program's versions
         tool_version: Option<OneOrMany<VersionRange>> = any_of(VersionRange::read),

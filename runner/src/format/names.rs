@@ -6,7 +6,7 @@ use super::form::form;
 use super::{BlendPreset, Cull, DrawPreset, OfAdapter, schema};
 use crate::base::{Kind, Named, Parsed, Problem, Symptom, Value};
 use crate::vocabulary::graphics::{self, AddressMode, SamplerBorderColor, from_spelling, spelling, spellings};
-use crate::vocabulary::{Backend, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool};
+use crate::vocabulary::{Backend, CompilerOutput, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool};
 
 fn read_name<T: Copy>(value: &Value, what: &str, options: &[(&str, T)]) -> Parsed<T> {
     let name = value.string()?;
@@ -50,7 +50,7 @@ named! {
     Backend => "backend",
     BlendPreset => "blend",
     Check => "check",
-    Cull => "face",
+    CompilerOutput => "output", Cull => "face",
     DrawPreset => "draw",
     Feature => "feature",
     Listing => "output",

@@ -23,7 +23,7 @@ table! {
         /// The contents: lists for arrays, vectors and matrices, and tables for structs
         data: Option<Value>,
         generator as flattened: Option<Generator>,
-        /// A file of raw little-endian bytes
+        /// A NumPy array, or a file of raw little-endian bytes
         file: Option<At<PathBuf>>,
         written as flattened: Written,
     }
@@ -31,7 +31,7 @@ table! {
 
 one_of! {
     pub enum Generator {
-        /// One value for every scalar or element
+        /// One value for every scalar or element, or a formula in i
         fill => Fill(Value),
         /// start + n * step for the n-th scalar
         series => Series(At<Series>),
@@ -103,7 +103,7 @@ one_of! {
         fill => Fill(Value),
         /// Rows of texels, top first
         data => Data(Value),
-        /// A PNG, or raw bytes
+        /// A PNG, a NumPy array, or raw bytes
         file => File(At<PathBuf>),
     }
 }

@@ -48,7 +48,11 @@ pub fn of_type(name: &str) -> Schema {
     json!({ "type": name })
 }
 
-/// Text carries an integer that TOML cannot.
+/// Text carries a formula, or an integer that TOML cannot.
 pub fn integer() -> Schema {
-    json!({ "type": ["integer", "string"], "pattern": "^[-+]?[0-9]+$" })
+    json!({ "type": ["integer", "string"], "pattern": "^([-+]?[0-9]+$|=)" })
+}
+
+pub fn or_formula(name: &str) -> Schema {
+    json!({ "type": [name, "string"], "pattern": "^=" })
 }

@@ -51,7 +51,9 @@ one_of! {
     pub enum Action {
         /// Workgroups along x, y and z
         dispatch => Dispatch(At<ShortOr<Workgroups, Indirect>>),
-        /// What is drawn
+        /// A function, to be called once for each row of its arguments
+call => Call(At<String>),
+/// What is drawn
         draw => Draw(At<ShortOr<DrawPreset, Draw>>),
         /// Copies one resource to another
         copy => Copy(CopyEnds),

@@ -26,11 +26,15 @@ pub(super) struct CompiledStage<'a> {
     pub module: wgpu::ShaderModule,
     /// Those of SPIR-V are set already.
     constants: Vec<(&'a str, f64)>,
+    zeroes_workgroup_memory: bool,
 }
 
 impl CompiledStage<'_> {
     pub fn options(&self) -> wgpu::PipelineCompilationOptions<'_> {
-        wgpu::PipelineCompilationOptions { constants: &self.constants, zero_initialize_workgroup_memory: true }
+        wgpu::PipelineCompilationOptions {
+            constants: &self.constants,
+            zero_initialize_workgroup_memory: self.zeroes_workgroup_memory,
+        }
     }
 }
 
@@ -86,7 +90,15 @@ impl Gpu {
             Code::Naga { constants, .. } => constants.iter().map(|(key, value)| (&**key, *value)).collect(),
             Code::Spirv(_) => Vec::new(),
         };
-        Ok(CompiledStage { stage: stage.stage, entry: &stage.entry, module: self.module(stage)?, constants })
+        let zeroes_workgroup_memory =
+            !matches!(&stage.code, Code::Naga { shader, .. } if !shader.zeroes_workgroup_memory);
+        Ok(CompiledStage {
+            stage: stage.stage,
+            entry: &stage.entry,
+            module: self.module(stage)?,
+            constants,
+            zeroes_workgroup_memory,
+        })
     }
 
     pub(super) fn wgsl_module(&self, text: &str) -> wgpu::ShaderModule {

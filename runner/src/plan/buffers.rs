@@ -1,14 +1,15 @@
 //! Each buffer's layout, size and first contents.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::BufferRange;
 use super::addresses::{self, Address, Targets, layout_behind};
 use super::draw::attribute_layout;
 use super::wiring::Wire;
-use crate::base::{Parsed, Problem, read_bytes};
+use crate::base::{At, Parsed, Problem, read_bytes};
 use crate::case::{ActionSpec, BufferSpec, Case};
-use crate::data::{Encoder, Layout, WrittenAddress, poisoned, runtime_len_of};
+use crate::data::{Encoder, Layout, NpyFile, WrittenAddress, is_npy, poisoned, runtime_len_of};
 use crate::format;
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::vocabulary::Scalar;
@@ -60,6 +61,11 @@ impl Buffer {
         Ok(())
     }
 
+    /// The elements of its runtime-sized array.
+    pub fn runtime_len(&self) -> Option<usize> {
+        self.layout.fitted_to(self.bytes.len()).runtime_array().map(|(_, array)| array.len)
+    }
+
     pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
         self.padded_size = self.padded_size.max(range.offset + range.padded_size);
         let whole = layout.map(|layout| layout.fitted_to(self.bytes.len()));
@@ -77,6 +83,7 @@ pub(super) struct Users<'a> {
     pub kernels: &'a [Vec<Rc<Kernel>>],
     pub wires: Vec<&'a Wire>,
     pub targets: Targets,
+    pub implied: super::call::Implied,
 }
 
 impl Users<'_> {
@@ -88,6 +95,13 @@ impl Users<'_> {
     /// The layout, with its runtime-sized array as long as the case makes it.
     pub fn layout(&self, id: BufferId) -> Parsed<Layout> {
         let spec = &self.case.buffers[id.0];
+        match (self.implied.get(&id), spec.scalar) {
+            (Some(layout), None) => return Ok(layout.clone()),
+            (Some(layout), Some(scalar)) => return Ok(Layout::packed(scalar).fitted_to(layout.size())),
+            // No function returns anything.
+            (None, _) if spec.is_implied => return Ok(Layout::packed(Scalar::U32)),
+            (None, _) => {}
+        }
         let reflected = self.reflected(id).or_else(|| self.compared_with(id).find_map(|other| self.reflected(other)));
         let Some(reflected) =
             reflected.or_else(|| self.is_only_observed(id).then(|| Err("no shader uses it".to_owned())))
@@ -176,15 +190,40 @@ impl Users<'_> {
     }
 }
 
+/// `bytes`, with the values of a NumPy file laid out in them.
+pub(super) fn array_file(file: &At<PathBuf>, layout: &Layout, mut bytes: Vec<u8>) -> Parsed<Vec<u8>> {
+    let array = NpyFile::open(&file.value)
+        .and_then(|opened| opened.read(layout.size()))
+        .map_err(|error| file.unreadable(error))?;
+    array
+        .write(layout, &mut bytes)
+        .map_err(|why| file.problem(format!("{} will not do: {why}", file.value.display())))?;
+    Ok(bytes)
+}
+
+/// How many elements of `layout`'s runtime-sized array a file has.
+fn elements_in_file(spec: &BufferSpec, layout: &Layout) -> Parsed<Option<usize>> {
+    let Some((start, array)) = layout.runtime_array() else { return Ok(None) };
+    let in_bytes = |size: usize| size.saturating_sub(start) / array.stride.max(1);
+    let Some(file) = spec.file.as_ref().filter(|file| is_npy(&file.value)) else {
+        return Ok(file_size(spec)?.map(in_bytes));
+    };
+    let len = NpyFile::open(&file.value).map_err(|error| file.unreadable(error))?.len;
+    let header = layout.clone().with_runtime_len(0).scalar_count();
+    let in_scalars = len.saturating_sub(header).div_ceil(array.element.scalar_count().max(1));
+    Ok(Some(if layout.only_scalar().is_some() { in_scalars } else { in_bytes(len) }))
+}
+
+/// Of a file of raw bytes.
 fn file_size(spec: &BufferSpec) -> Parsed<Option<usize>> {
-    let Some(file) = &spec.file else { return Ok(None) };
+    let Some(file) = spec.file.as_ref().filter(|file| !is_npy(&file.value)) else { return Ok(None) };
     let metadata = file.value.metadata().map_err(|error| file.unreadable(error))?;
     Ok(Some(metadata.len().try_into().unwrap_or(usize::MAX)))
 }
 
 fn with_length(spec: &BufferSpec, layout: Layout, default: Option<usize>) -> Parsed<Layout> {
     let stated = spec.len.as_ref().map(|len| usize::try_from(len.value).unwrap_or(usize::MAX));
-    let Some((start, array)) = layout.runtime_array() else {
+    if layout.runtime_array().is_none() {
         let fixed = layout.main_sequence().filter(|(_, it)| it.is_array()).map(|(_, it)| it.len);
         return match &spec.len {
             Some(len) if stated != fixed => {
@@ -194,10 +233,10 @@ fn with_length(spec: &BufferSpec, layout: Layout, default: Option<usize>) -> Par
             }
             _ => Ok(layout),
         };
-    };
+    }
     let listed =
         spec.data.as_ref().and_then(|data| runtime_len_of(&layout, data)).map(|list| list.list()).transpose()?;
-    let in_file = file_size(spec)?.map(|size| size.saturating_sub(start) / array.stride.max(1));
+    let in_file = elements_in_file(spec, &layout)?;
     let len = stated.or(listed.map(<[_]>::len)).or(in_file).or(default);
     let missing = || spec.name.problem("this buffer has a runtime-sized array; give its `len`, or its `data`");
     Ok(layout.clone().with_runtime_len(len.ok_or_else(missing)?))
@@ -215,6 +254,9 @@ fn require_fitting_file(spec: &BufferSpec, layout: &Layout) -> Parsed<()> {
 fn contents(spec: &BufferSpec, layout: &Layout, addresses: &mut Vec<WrittenAddress>) -> Parsed<Vec<u8>> {
     let mut bytes = poisoned(layout.size());
     if let Some(file) = &spec.file {
+        if is_npy(&file.value) {
+            return array_file(file, layout, bytes);
+        }
         let read = read_bytes(&file.value, bytes.len() as u64).map_err(|error| file.unreadable(error))?;
         bytes.iter_mut().zip(read).for_each(|(byte, read)| *byte = read);
     }

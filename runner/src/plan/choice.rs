@@ -26,6 +26,9 @@ pub(super) struct Chosen {
 }
 
 pub(super) fn choose(step: &Step, all: &[ShaderSpec], library: &mut Library) -> Result<Vec<Chosen>, Stop> {
+    if let Some(function) = step.call() {
+        return Ok(vec![caller(step, function, all, library)?]);
+    }
     let wish = |stage| Wish {
         stage,
         shader: step.shader.clone(),
@@ -45,6 +48,25 @@ pub(super) fn choose(step: &Step, all: &[ShaderSpec], library: &mut Library) -> 
         }
     };
     wishes.iter().filter_map(|wish| wish.grant(all, library).transpose()).collect()
+}
+
+fn caller(step: &Step, function: &At<String>, all: &[ShaderSpec], library: &mut Library) -> Result<Chosen, Stop> {
+    let runnable: Vec<&ShaderSpec> = all.iter().filter(|spec| spec.rejected.is_none()).collect();
+    let names = || runnable.iter().map(|spec| &spec.name.value);
+    let spec = match (&step.shader, &runnable[..]) {
+        (Some(name), _) => runnable
+            .iter()
+            .find(|spec| spec.name.value == name.value)
+            .ok_or_else(|| Problem::unknown(&name.span, "shader", &name.value, names()))?,
+        (None, [only]) => only,
+        (None, _) => {
+            return Err(function
+                .problem(format!("say with `shader` which has this function: {}", quoted_list(names())))
+                .into());
+        }
+    };
+    let shader = library.caller(spec, function)?;
+    Ok(Chosen { entry: shader.caller_entry(), shader, stage: Stage::Compute })
 }
 
 impl Wish<'_> {

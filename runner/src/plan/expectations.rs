@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use super::buffers::array_file;
 use super::textures::read_texels;
-use super::{Resources, View};
+use super::{Computed, Method, Resources, View};
 use crate::base::{At, Parsed, Span, Value, read_bytes};
 use crate::case::{Case, ExpectationSpec, Step};
-use crate::data::{Encoder, Expected, Layout, Overall, Rule, Tolerance};
+use crate::data::{Encoder, Expected, Layout, Overall, Rule, ScalarFormula, Tolerance, is_npy};
 use crate::format;
 use crate::format::Target;
 use crate::vocabulary::Relation;
-use crate::vocabulary::graphics::TextureFormat;
 
 pub(crate) struct Expectation {
     /// The target as it was written, and where.
@@ -26,6 +26,7 @@ pub(crate) enum Reference {
     SameAs(Box<View>),
     Unchanged,
     Golden,
+    Computed(Box<Computed>),
 }
 
 pub(super) fn resolve(case: &Case, step: &Step, resources: &Resources) -> Parsed<Vec<Expectation>> {
@@ -45,17 +46,32 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
         return Err(target.text.problem("`histogram` needs a target of 8-bit values"));
     }
     let values = |value: &Value, encode: &dyn Fn(&mut Encoder) -> Parsed<()>| {
-        let mut expected = Expected::encode(layout, value, encode)?;
-        if let Some(form) = view.region().map(|region| region.form).filter(|_| scalar.is_none()) {
-            if form.format == TextureFormat::Rgb9e5Ufloat && !expected.compares_everything() {
-                return Err(value.problem("the channels of this format share an exponent, so none can be \"any\""));
-            }
-            // Rounded as the texture's own contents would be.
-            expected.bytes = form.to_written(form.to_stored(expected.bytes).map_err(|why| value.problem(why))?);
-        }
-        Ok(Reference::Values(expected))
+        let rounded = view.rounded(Expected::encode(layout, value, encode)?);
+        Ok(Reference::Values(rounded.map_err(|why| value.problem(why))?))
     };
+    let computed =
+        |method| Computed::new(case, method, resources).map(|computed| Reference::Computed(Box::new(computed)));
+    let (count, what) = view.region().map_or((layout.scalar_count(), "values"), |region| {
+        (region.size.iter().map(|&side| side as usize).product(), "texels")
+    });
+    if rule.outliers >= count as u64 {
+        return Err(target.text.problem(format!(
+            "this target has {count} {what}, so with {} `outliers` all of them could miss",
+            rule.outliers
+        )));
+    }
     let reference = match reference {
+        format::Reference::All(value) if let Some(formula) = ScalarFormula::in_value(value)? => {
+            computed(Method::Formula(formula))?
+        }
+        format::Reference::Program(words) => {
+            computed(Method::Program { words: words.clone(), folder: case.folder.clone() })?
+        }
+        format::Reference::Function(name) => computed(Method::Function(name.clone(), case.combination.clone()))?,
+        format::Reference::File(file) if is_npy(&file.value) => {
+            let rounded = view.rounded(Expected::exactly(array_file(file, layout, vec![0; layout.extent()])?));
+            Reference::Values(rounded.map_err(|why| file.problem(why))?)
+        }
         format::Reference::Equals(value) => values(value, &|to| to.whole(layout, 0, value))?,
         format::Reference::All(value)
             if view.region().is_none()

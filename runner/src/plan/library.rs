@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::choice::choose;
 use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
-use crate::base::{Named, Problem, Source, Stop};
+use crate::base::{At, Named, Problem, Source, Stop};
 use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
 use crate::shader::{Constant, Kernel, Request, Shader, Toolbox, compile};
@@ -19,6 +19,7 @@ struct Build {
     stage: Stage,
     entry: Option<String>,
     with_lines: bool,
+    call: Option<String>,
 }
 
 /// A kernel, and the values that its constants were given.
@@ -57,14 +58,32 @@ impl<'a> Library<'a> {
         with_lines: bool,
     ) -> Result<Rc<Shader>, Stop> {
         let is_self_contained = spec.build.compiler.as_ref().is_none_or(|compiler| compiler.value == "naga")
-            && matches!(spec.language, Some(Language::Wgsl | Language::Spv | Language::Spvasm));
+            && matches!(spec.language, Some(Language::Wgsl | Language::Wesl | Language::Spv | Language::Spvasm));
         let (stage, entry) =
             if is_self_contained { (Stage::Compute, None) } else { (spec.stage.unwrap_or(stage), entry) };
-        let build = Build { shader: spec.name.value.clone(), stage, entry: entry.map(str::to_owned), with_lines };
+        self.compiled(Request { stage, entry, with_lines, ..self.request(spec) })
+    }
+
+    /// The shader with an entry point that calls `function`.
+    pub fn caller(&mut self, spec: &ShaderSpec, function: &At<String>) -> Result<Rc<Shader>, Stop> {
+        self.compiled(Request { call: Some(function), ..self.request(spec) })
+    }
+
+    fn request<'b>(&self, spec: &'b ShaderSpec) -> Request<'b>
+    where
+        'a: 'b,
+    {
+        Request { is_swept: !self.case.combination.0.is_empty(), ..Request::new(self.source, spec) }
+    }
+
+    fn compiled(&mut self, request: Request) -> Result<Rc<Shader>, Stop> {
+        let Request { spec, stage, entry, with_lines, call, .. } = request;
+        let call = call.map(|function| function.value.clone());
+        let build = Build { shader: spec.name.value.clone(), stage, entry: entry.map(str::to_owned), with_lines, call };
         if let Some(shader) = self.shaders.get(&build) {
             return Ok(shader.clone());
         }
-        let shader = Rc::new(compile(Request { case: self.source, spec, stage, entry, with_lines }, self.tools)?);
+        let shader = Rc::new(compile(request, self.tools)?);
         self.shaders.insert(build, shader.clone());
         Ok(shader)
     }

@@ -5,7 +5,9 @@ mod addresses;
 mod attachments;
 mod bindings;
 mod buffers;
+mod call;
 mod choice;
+mod computed;
 mod copy;
 mod draw;
 mod expectations;
@@ -25,6 +27,8 @@ pub(crate) use self::addresses::Address;
 pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
 pub(crate) use self::bindings::{Binding, BufferRange, Item};
 pub(crate) use self::buffers::{Buffer, BufferId};
+use self::call::Call;
+pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::Copying;
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
@@ -99,15 +103,20 @@ impl<'a> Plan<'a> {
         let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
         let wires = wired.iter().flatten().flatten().collect();
-        let mut users = buffers::Users { case, kernels: &kernels, wires, targets: Default::default() };
+        let mut users =
+            buffers::Users { case, kernels: &kernels, wires, targets: Default::default(), implied: Default::default() };
         addresses::find_targets(&mut users)?;
+        let call = |(step, wires): (&Step, &Vec<Vec<wiring::Wire>>)| {
+            step.call().map(|function| Call::new(function, &wires[0], &mut users)).transpose()
+        };
+        let calls = case.steps.iter().zip(&wired).map(call).collect::<Result<Vec<_>, _>>()?;
         let mut resources = Resources::new(&users)?;
         let mut steps = Vec::new();
-        for ((spec, kernels), wires) in case.steps.iter().zip(&kernels).zip(&wired) {
+        for (((spec, kernels), wires), call) in case.steps.iter().zip(&kernels).zip(&wired).zip(calls) {
             require_recordable(spec, kernels)?;
             let push = parameters::push_constants(case, spec, kernels, &resources.buffers)?;
             let stages = bindings::bind(case, kernels, wires, &mut resources)?;
-            let action = action(case, spec, kernels, &mut resources)?;
+            let action = action(case, spec, kernels, call, &mut resources)?;
             let step = PlannedStep {
                 spec,
                 action,
@@ -145,8 +154,19 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
     }
 }
 
-fn action(case: &Case, step: &Step, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Result<Action, Problem> {
+fn action(
+    case: &Case,
+    step: &Step,
+    kernels: &[Rc<Kernel>],
+    call: Option<Call>,
+    resources: &mut Resources,
+) -> Result<Action, Problem> {
     match &step.action {
+        ActionSpec::Call(_) => {
+            let Call { rows, result } = call.unwrap_or_default();
+            result.into_iter().for_each(|(id, layout)| resources.buffers[id.0].layout = layout);
+            Ok(Action::Dispatch([rows, 1, 1]))
+        }
         ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(*groups)),
         ActionSpec::Idle => Ok(Action::Idle),
         ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),

@@ -14,7 +14,7 @@ struct Item { position: vec3f, id: u32 }
 fn planned<T>(rest: &str, look: impl FnOnce(Plan) -> T) -> Result<T, String> {
     let source =
         Rc::new(Source { path: "case.toml".into(), text: format!("shader.main.wgsl = '''{SHADER}'''\n{rest}") });
-    let case = Case::parse(&source, None).unwrap();
+    let case = Case::parse(&source, None, None).unwrap();
     let settings = Settings::default();
     let options = Options::default();
     let tools = Toolbox::new(&settings, &options);

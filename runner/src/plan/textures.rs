@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use super::buffers::array_file;
 use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
-use crate::data::{Encoder, Png, TexelForm, poisoned};
+use crate::data::{Encoder, Png, ScalarFormula, TexelForm, is_npy, poisoned};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
 use crate::vocabulary::graphics::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
 
@@ -170,20 +171,25 @@ impl Texture {
         let form = self.form;
         let size = self.level_size(level);
         let count = self.texel_count(level);
+        let grid = || form.grid(size.into_iter().take(self.axes).map(|side| (0, side)));
         match contents {
             None if form.format.has_depth_aspect() => Ok(1f32.to_le_bytes().repeat(count)),
             None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
             None => Ok(poisoned(count * form.stored_size())),
+            Some(Contents::Fill(value)) if let Some(formula) = ScalarFormula::in_value(value)? => {
+                let mut bytes = vec![0; count * form.size()];
+                formula.fill(&grid(), &mut bytes)?;
+                form.to_stored(bytes).map_err(|why| value.problem(why))
+            }
+            Some(Contents::File(file)) if is_npy(&file.value) => form
+                .to_stored(array_file(file, &grid(), vec![0; count * form.size()])?)
+                .map_err(|why| file.problem(why)),
             Some(Contents::Fill(value)) => {
                 Ok(form.to_stored(texel(form, value)?).map_err(|why| value.problem(why))?.repeat(count))
             }
             Some(Contents::Data(value)) => {
                 let mut bytes = vec![0; count * form.size()];
-                Encoder::new(&mut bytes).value(
-                    &form.grid(size.into_iter().take(self.axes).map(|side| (0, side))),
-                    0,
-                    value,
-                )?;
+                Encoder::new(&mut bytes).value(&grid(), 0, value)?;
                 form.to_stored(bytes).map_err(|why| value.problem(why))
             }
             Some(Contents::File(file)) => {

@@ -4,7 +4,7 @@ use super::resources::Class;
 use super::{BufferId, Resources, TextureId};
 use crate::base::{Named, Parsed, Problem, Span};
 use crate::case::Case;
-use crate::data::{Layout, Sequence, Shape, TexelForm};
+use crate::data::{Expected, Layout, Sequence, Shape, TexelForm};
 use crate::format::{Axis, Part, Target};
 use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::{TextureFormat, spelling};
@@ -16,6 +16,10 @@ pub(crate) struct View {
     pub layout: Layout,
     /// What the paths of its values start with.
     pub name: String,
+    /// The position of its first scalar in the array of which it is a range or an element.
+    pub first_scalar: u64,
+    /// Whether a `type` replaces its own.
+    is_retyped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,14 +70,37 @@ impl View {
                 .text
                 .problem(format!("its {} bytes are not a whole number of this `type`", buffer.bytes.len())));
         }
-        let mut walk = Walk { offset: 0, layout, name: buffer.name.clone(), span: &target.text.span };
+        let mut walk = Walk { offset: 0, layout, name: buffer.name.clone(), first_scalar: 0, span: &target.text.span };
         for part in &target.parts {
             match part {
                 Part::Member(name) => walk.enter_member(name)?,
                 Part::Brackets(axes) => axes.iter().try_for_each(|&axis| walk.enter_axis(axis))?,
             }
         }
-        Ok(Self { storage: Storage::Buffer { buffer: id, offset: walk.offset }, layout: walk.layout, name: walk.name })
+        Ok(Self {
+            storage: Storage::Buffer { buffer: id, offset: walk.offset },
+            layout: walk.layout,
+            name: walk.name,
+            first_scalar: walk.first_scalar,
+            is_retyped: scalar.is_some(),
+        })
+    }
+
+    pub(super) fn of_whole(id: BufferId, resources: &Resources) -> Self {
+        let buffer = &resources.buffers[id.0];
+        let storage = Storage::Buffer { buffer: id, offset: 0 };
+        Self { storage, layout: buffer.layout.clone(), name: buffer.name.clone(), first_scalar: 0, is_retyped: false }
+    }
+
+    /// A reference rounded as a texture's own contents would be.
+    pub fn rounded(&self, mut expected: Expected) -> Result<Expected, String> {
+        if let Some(form) = self.region().map(|region| region.form).filter(|_| !self.is_retyped) {
+            if form.format == TextureFormat::Rgb9e5Ufloat && !expected.compares_everything() {
+                return Err("the channels of this format share an exponent, so none can be \"any\"".to_owned());
+            }
+            expected.bytes = form.to_written(form.to_stored(expected.bytes)?);
+        }
+        Ok(expected)
     }
 
     fn of_texture(id: TextureId, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
@@ -139,7 +166,7 @@ impl View {
             starts_blank: texture.starts_blank,
             grid: seen.grid(ranges().map(|(_, range)| range)),
         };
-        Ok(Self { storage: Storage::Texture(region), layout, name })
+        Ok(Self { storage: Storage::Texture(region), layout, name, first_scalar: 0, is_retyped: scalar.is_some() })
     }
 
     pub fn region(&self) -> Option<&Region> {
@@ -177,6 +204,7 @@ struct Walk<'a> {
     offset: usize,
     layout: Layout,
     name: String,
+    first_scalar: u64,
     span: &'a Span,
 }
 
@@ -206,6 +234,7 @@ impl Walk<'_> {
         };
         self.offset += offset;
         self.layout = layout;
+        self.first_scalar = 0;
         self.name = format!("{}.{name}", self.name);
         Ok(())
     }
@@ -220,6 +249,7 @@ impl Walk<'_> {
         let first = start as usize;
         let len = (end - start) as usize;
         self.offset += offset + first * sequence.stride;
+        self.first_scalar += start * sequence.element.scalar_count() as u64;
         self.layout = match axis {
             Axis::Range { .. } => Layout::Sequence(Sequence { shape: Shape::Range, len, first, ..sequence.clone() }),
             Axis::Index(_) => {

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::resources::Class;
 use crate::base::{At, Named, Problem, Stop, quoted_list, suggestion, toml_key};
-use crate::case::{BindSpec, Case, Step};
+use crate::case::{BindSpec, Case, RESULT, Step};
 use crate::data::Layout;
+use crate::shader::call::RETURNED;
 use crate::shader::{Block, Kernel, Resource, ResourceKind};
 
 /// A variable and the names of what it is to see: one, or one for each of an array.
@@ -102,8 +103,23 @@ impl Wirer<'_> {
                 return Err(self.overlap(&second.span, resource, &[&first.value, &second.value]).into());
             }
             (Some((key, items)), None) => (items.clone(), key, true),
+            (None, _) if self.step.call().is_some() && resource.answers_to(RETURNED) => {
+                let name = &self.case.buffers
+                    [Class::Buffer.find(self.case, &At { value: RESULT.to_owned(), span: self.step.span.clone() })?]
+                .name;
+                (vec![BindSpec::whole(name.clone())], name, true)
+            }
             (None, _) => {
                 let name = self.by_name(named, class)?;
+                if name.value == RESULT
+                    && self.step.call().is_some()
+                    && self.kernel.interface.used().any(|other| other.answers_to(RETURNED))
+                {
+                    let advice = format!("bind the shader's own with `bind.{RESULT}`");
+                    return Err(name
+                        .problem(format!("the buffer `{RESULT}` takes what the function returns; {advice}"))
+                        .into());
+                }
                 (vec![BindSpec::whole(name.clone())], name, false)
             }
         };
@@ -190,7 +206,9 @@ impl Wirer<'_> {
             return Problem::new(span, format!("the shader `{shader}` uses {label}; name a {kind} in `bind.{key}`"));
         }
         let is_claimed = |name: &str| {
-            self.kernel.interface.resources.iter().any(|other| other.answers_to(name)) || self.is_in_a_bind(name)
+            self.kernel.interface.resources.iter().any(|other| other.answers_to(name))
+                || self.is_in_a_bind(name)
+                || (name == RESULT && self.step.call().is_some())
         };
         let stray = class.names(self.case).into_iter().filter(|name| !is_claimed(&name.value));
         let distance = |name: &&At<String>| strsim::damerau_levenshtein(&name.value, &label);

@@ -8,14 +8,14 @@ use super::expect::{Readings, judge_expectations, read_before};
 use super::grid::Grid;
 use super::link::Linked;
 use super::prepare::{Prepared, require_checkable};
+use super::rows::Arguments;
 use super::sequence::{Ran, RunKind};
 use super::unwritten::Unwritten;
-use super::{Context, Fault, Phase};
+use super::{Context, Fault, Phase, reference};
 use crate::base::{Failure, Run, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
 use crate::plan::{Expectation, Plan, PlannedStep, Reference, View};
 use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints, waive};
-use crate::vocabulary::Relation;
 
 /// Room for prints in a step that asserts a message, in words.
 const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
@@ -71,6 +71,7 @@ impl<'a> Executor<'a, '_> {
         let step = &self.plan.steps[number - 1];
         let linked = &steps[number - 1];
         let mut readings = read_before(step, memory)?;
+        let arguments = Arguments::read(step, &self.plan.resources, memory)?;
         let (mut records, coverage) = self.submit(step, linked, memory, None)?;
         self.context.verdict.coverage.merge(coverage);
         for (stage, own) in step.stages.iter().zip(&records) {
@@ -102,6 +103,7 @@ impl<'a> Executor<'a, '_> {
             return Ok(ControlFlow::Break(()));
         }
         let with_prints = |mut failure| {
+            arguments.note(&mut failure, &found);
             note_prints(&mut failure, &found);
             failure
         };
@@ -117,12 +119,31 @@ impl<'a> Executor<'a, '_> {
             return Ok(ControlFlow::Break(()));
         }
         self.resolve_doubts(steps, memory, &mut readings)?;
+        self.compute_references(number, &mut readings)?;
         // What a fault has led to is no matter of rounding.
         if self.records.iter().any(LocatedRecord::is_fault) {
             self.context.values.clear();
         }
         judge_expectations(step, number, readings, self.kind, memory, self.context).map_err(with_prints)?;
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn compute_references(&mut self, number: usize, readings: &mut [Readings]) -> Result<(), Stop> {
+        let Context { references, progress, tools, .. } = &mut *self.context;
+        for (position, (expectation, readings)) in
+            self.plan.steps[number - 1].expectations.iter().zip(readings).enumerate()
+        {
+            let Reference::Computed(computed) = &expectation.reference else { continue };
+            let inputs = std::mem::take(&mut readings.inputs);
+            readings.computed = references.get((number, position), &inputs, || {
+                progress(Phase::Computing(expectation.text.clone()));
+                let expected = reference::compute(computed, &expectation.view, &inputs, tools);
+                progress(Phase::Running(self.kind.run()));
+                progress(Phase::Step(number));
+                expected
+            })?;
+        }
+        Ok(())
     }
 
     fn announce_faults(&mut self, found: &[LocatedRecord]) {
@@ -143,8 +164,7 @@ impl<'a> Executor<'a, '_> {
     fn resolve_doubts(&mut self, steps: &[Linked], memory: &Memory, readings: &mut [Readings]) -> Result<(), Stop> {
         let all = self.plan.steps[steps.len() - 1].expectations.iter().zip(readings);
         for (expectation, readings) in all {
-            // Under `is`, the poison passes for most things.
-            if expectation.rule.relation != Relation::Equal {
+            if expectation.rule.could_pass_the_poison() {
                 readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
                 if let Reference::SameAs(other) = &expectation.reference {
                     readings.reference_inverted = self.with_poison_inverted(steps, memory, other)?;
@@ -162,7 +182,7 @@ impl<'a> Executor<'a, '_> {
         let must_be_written = match reference {
             Reference::Golden => self.context.goldens.bless,
             Reference::SameAs(_) => true,
-            Reference::Values(_) | Reference::Unchanged => false,
+            Reference::Values(_) | Reference::Computed(_) | Reference::Unchanged => false,
         };
         let is_narrow =
             view.region().is_some_and(|region| region.form.size() < 4 && region.form.format.has_color_aspect());

@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use super::expect_large::{self, Compared};
+use super::reference::read_inputs;
 use super::sequence::RunKind;
 use super::unwritten::Unwritten;
 use super::{Context, pictures};
 use crate::base::{FailedExpectation, Failure, Problem, Run, Source, Symptom};
-use crate::data::{Expected, Layout, Png, fits_png, to_png, to_rgba};
+use crate::data::{Array, Expected, Layout, Png, fits_png, to_png, to_rgba};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, PlannedStep, Reference, Region, View};
 use crate::verdict::{Comparison, Difference, golden_text, is_only_rounding};
@@ -18,10 +21,13 @@ use crate::vocabulary::Relation;
 #[derive(Default)]
 pub(super) struct Readings {
     /// The target before the step.
-    before: Vec<u8>,
+    pub before: Vec<u8>,
     /// The target, and its `same_as`, after a run with the poison inverted.
     pub inverted: Vec<u8>,
     pub reference_inverted: Vec<u8>,
+    /// What a reference is computed from, and then that reference.
+    pub inputs: Vec<Arc<Array>>,
+    pub computed: Rc<Expected>,
 }
 
 /// One expectation's target in one of the two runs.
@@ -36,6 +42,9 @@ pub(super) struct TargetInRun {
 pub(super) fn read_before(step: &PlannedStep, memory: &Memory) -> Result<Vec<Readings>, Failure> {
     let read = |expectation: &Expectation| match expectation.reference {
         Reference::Unchanged => Ok(Readings { before: memory.read_view(&expectation.view)?, ..Readings::default() }),
+        Reference::Computed(ref computed) => {
+            Ok(Readings { inputs: read_inputs(computed, memory)?, ..Readings::default() })
+        }
         Reference::Values(_) | Reference::SameAs(_) | Reference::Golden => Ok(Readings::default()),
     };
     step.expectations.iter().map(read).collect()
@@ -123,10 +132,9 @@ impl Judge<'_> {
         let origin = match reference {
             Reference::Unchanged => " from what it held before".to_owned(),
             Reference::SameAs(other) => format!(" from `{}`", other.name),
-            Reference::Values(_) | Reference::Golden => String::new(),
+            Reference::Values(_) | Reference::Computed(_) | Reference::Golden => String::new(),
         };
-        if let Some(Compared { tally, was_written }) =
-            expect_large::compare(self.expectation, &self.readings.before, memory)?
+        if let Some(Compared { tally, was_written }) = expect_large::compare(self.expectation, &self.readings, memory)?
         {
             if matches!(reference, Reference::SameAs(_)) && !was_written {
                 return Err(self.never_written(&self.expectation.text, VACUOUS));
@@ -136,6 +144,7 @@ impl Judge<'_> {
         self.actual = memory.read_view(view)?;
         let expected = match reference {
             Reference::Values(expected) => Cow::Borrowed(expected),
+            Reference::Computed(_) => Cow::Borrowed(&*self.readings.computed),
             Reference::Unchanged => Cow::Owned(Expected::exactly(std::mem::take(&mut self.readings.before))),
             Reference::SameAs(other) => {
                 self.require_written(VACUOUS)?;
@@ -212,9 +221,9 @@ impl Judge<'_> {
         self.failure(format!("`{name}` was never written by step {}, so {so}", self.target.step), &[])
     }
 
-    fn mismatch(&self, Difference { summary, details, values }: Difference, origin: &str) -> Failure {
+    fn mismatch(&self, Difference { summary, details, values, worst }: Difference, origin: &str) -> Failure {
         let headline = format!("{summary}{origin} after step {}", self.target.step);
-        Failure { differences: values, ..self.failure(headline, &details) }
+        Failure { differences: values, worst, ..self.failure(headline, &details) }
     }
 
     fn compare(&self, expected: &Expected, origin: &str) -> Result<(), Failure> {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use super::expect::Readings;
 use crate::base::Failure;
 use crate::data::{Expected, is_poison, is_poison_around};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, Reference, Storage, View};
 use crate::verdict::{Comparison, Tally};
-use crate::vocabulary::Relation;
 
 pub(super) struct Compared {
     pub tally: Tally,
@@ -20,15 +20,31 @@ fn read(view: &View, piece: &Range<usize>, memory: &Memory) -> Result<Vec<u8>, F
 }
 
 /// Absent for an expectation that needs all of its target at once, or that has a small one.
-pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory) -> Result<Option<Compared>, Failure> {
+pub(super) fn compare(
+    expectation: &Expectation,
+    readings: &Readings,
+    memory: &Memory,
+) -> Result<Option<Compared>, Failure> {
+    match compare_into(Tally::default(), expectation, readings, memory)? {
+        Some(quick) if quick.tally.has_misses() => compare_into(Tally::thorough(), expectation, readings, memory),
+        quick => Ok(quick),
+    }
+}
+
+fn compare_into(
+    tally: Tally,
+    expectation: &Expectation,
+    readings: &Readings,
+    memory: &Memory,
+) -> Result<Option<Compared>, Failure> {
     let Expectation { view, reference, rule, .. } = expectation;
     let layout = &view.layout;
     let extent = view.layout.extent();
     let Storage::Buffer { buffer, offset } = view.storage else { return Ok(None) };
-    if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() || rule.relation != Relation::Equal {
+    if extent <= Expected::PIECE_BYTES || !rule.is_value_by_value() || rule.could_pass_the_poison() {
         return Ok(None);
     }
-    let mut compared = Compared { tally: Tally::default(), was_written: false };
+    let mut compared = Compared { tally, was_written: false };
     let header = layout.trailing_array().map_or(0, |(start, _)| start);
     // Cut at the buffer's own words, since poison is told by the word.
     let edges = (0..extent + offset % 4).step_by(Expected::PIECE_BYTES).map(|at| at..at + Expected::PIECE_BYTES);
@@ -36,7 +52,8 @@ pub(super) fn compare(expectation: &Expectation, before: &[u8], memory: &Memory)
     for piece in edges.map(|edge| edge.start.saturating_sub(offset % 4)..extent.min(edge.end - offset % 4)) {
         let expected = match reference {
             Reference::Values(all) => all.piece(piece.clone()),
-            Reference::Unchanged => Expected::exactly(before[piece.clone()].to_vec()),
+            Reference::Computed(_) => readings.computed.piece(piece.clone()),
+            Reference::Unchanged => Expected::exactly(readings.before[piece.clone()].to_vec()),
             Reference::SameAs(other) if other.layout == *layout && other.region().is_none() => {
                 Expected::exactly(read(other, &piece, memory)?)
             }

@@ -9,6 +9,8 @@ mod grid;
 mod link;
 mod pictures;
 mod prepare;
+mod reference;
+mod rows;
 mod sequence;
 mod unwritten;
 
@@ -66,6 +68,8 @@ pub enum Phase {
     Faulted(Vec<Fault>),
     /// The shaders are being instrumented again, between two runs and with a time limit of its own.
     Preparing,
+    /// The reference of this target is being computed, within a run and with a time limit of its own.
+    Computing(String),
 }
 
 /// A fault that has been recorded, for a test that may never end.
@@ -96,6 +100,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 pictures,
                 values: HashMap::new(),
                 fired: Fired::default(),
+                references: Default::default(),
                 waivers: Vec::new(),
                 progress,
                 verdict: &mut verdict,
@@ -121,6 +126,7 @@ struct Context<'a> {
     /// The targets that one run has left for the other to be held to.
     values: HashMap<TargetInRun, Vec<u8>>,
     fired: Fired,
+    references: reference::References,
     /// Those of the case and of its suite.
     waivers: Vec<Waiver>,
     progress: &'a mut dyn FnMut(Phase),
@@ -129,7 +135,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn run(mut self, test: &Test) -> Result<(), Stop> {
-        let mut case = Case::parse(self.source, test.variant.as_deref())?;
+        let mut case = Case::parse(self.source, test.variant.as_deref(), test.sweep.as_deref())?;
         case.checks.extend(&self.tools.settings.also_checks);
         case.waivers.extend(self.tools.settings.waivers.iter().cloned());
         self.waivers.clone_from(&case.waivers);
@@ -137,7 +143,8 @@ impl Context<'_> {
         self.tools.options.override_keys_of(&mut case);
         let listed = case.known_failures.iter().chain(&self.tools.settings.known_failures);
         let here = Circumstances {
-            names: [&test.case, &test.name()],
+            names: &test.names(),
+            combination: &case.combination,
             variant: test.variant.as_deref(),
             adapter: self.gpu.adapter(),
             version_of: &|tool| self.tools.version(tool).ok(),
@@ -173,6 +180,7 @@ impl Context<'_> {
         if self.tools.options.export {
             self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
         } else if !plan.steps.is_empty() {
+            reference::require_functions(&plan, &self.tools.options.functions)?;
             self.gpu.admit(&case.requires, &plan).map_err(Stop::Skip)?;
             plan.fill_large_resources(&case)?;
             self.run_steps(&case, &own_checks, &plan)?;

@@ -1,9 +1,10 @@
 //! One entry point with its constants set, as plain and as checked code.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::Module;
-use shadecheck_instrument::{Error, Options, SiteTable, Slot, instrument_parsed};
+use shadecheck_instrument::{Check, Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::naga::{Lowering, Specialized};
 use super::{Constant, Form, Interface, NagaShader, Shader, SpirvShader, Toolbox, validate_pass};
@@ -100,23 +101,30 @@ impl Kernel {
         Ok(module.assemble())
     }
 
+    /// The module that checks go into, with the user's lines, and the uniform buffers that it reads as storage buffers.
+    pub fn to_be_checked(&self, checks: &BTreeSet<Check>, returns_to_naga: bool) -> Result<(Module, Vec<Slot>), Stop> {
+        match &self.form {
+            KernelForm::Naga { shader, specialized } => {
+                let sources = &self.shader.sources;
+                let lowering =
+                    Lowering::ToBeChecked { checks, name: sources.main_name(), text: &shader.text, returns_to_naga };
+                let (words, as_storage) = specialized.to_spirv(lowering)?;
+                let mut module = Module::parse(&words)?;
+                sources.stitched.iter().for_each(|stitched| stitched.relocate(&mut module));
+                Ok((module, as_storage))
+            }
+            KernelForm::Spirv(shader) => Ok((shader.with_lines().clone(), Vec::new())),
+        }
+    }
+
     pub fn checked(
         &self,
         options: &Options,
         returns_to_naga: bool,
         tools: &Toolbox,
     ) -> Result<Result<Checked, Unfit>, Stop> {
-        let (module, words, as_storage) = match &self.form {
-            KernelForm::Naga { shader, specialized } => {
-                let checks = &options.checks;
-                let name = self.shader.sources.main_name();
-                let text = &shader.text;
-                let (words, as_storage) =
-                    specialized.to_spirv(Lowering::ToBeChecked { checks, name, text, returns_to_naga })?;
-                (Module::parse(&words)?, words, as_storage)
-            }
-            KernelForm::Spirv(shader) => (shader.with_lines().clone(), shader.with_lines().assemble(), Vec::new()),
-        };
+        let (module, as_storage) = self.to_be_checked(&options.checks, returns_to_naga)?;
+        let words = module.assemble();
         let mut validate = if tools.options.trace { validate_pass(tools, &words)? } else { None };
         let result = match &mut validate {
             Some(validate) => {

@@ -1,5 +1,6 @@
 //! From a shader's source to code that a device can run, and what that code needs bound.
 
+pub(crate) mod call;
 mod compile;
 mod interface;
 mod kernel;
@@ -9,6 +10,7 @@ pub(crate) mod needs;
 mod sources;
 mod spirv;
 mod tool;
+mod wgsl;
 
 pub(crate) use self::compile::{Request, compile};
 pub(crate) use self::interface::{
@@ -55,7 +57,8 @@ impl Shader {
         options.follows_wgsl = is_wgsl;
         options.takes_reversed_bounds = is_wgsl || matches!(self.language, Some(Language::Hlsl | Language::Slang));
         options.shifts_are_defined = is_wgsl || self.language == Some(Language::Hlsl);
-        options.variables_start_at_zero = is_wgsl || self.hides_unset_variables();
+        let leaves_memory_unset = matches!(&self.form, Form::Naga(shader) if !shader.zeroes_workgroup_memory);
+        options.variables_start_at_zero = (is_wgsl && !leaves_memory_unset) || self.hides_unset_variables();
         if is_wgsl {
             options.checks.remove(&shadecheck_instrument::Check::UndefinedArithmetic);
         }
@@ -75,6 +78,12 @@ impl Shader {
             Form::Naga(shader) => shader.entries(stage),
             Form::Spirv(shader) => shader.entries(stage),
         }
+    }
+
+    /// The entry point that was added to call a function. A compiler may have renamed it.
+    pub fn caller_entry(&self) -> String {
+        let entries = self.entries(Stage::Compute);
+        entries.iter().find(|name| *name == call::ENTRY).or(entries.first()).cloned().unwrap_or_default()
     }
 
     /// By id, the constants that size its cooperative matrices.

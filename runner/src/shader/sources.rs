@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use shadecheck_instrument::Location;
+use shadecheck_instrument::ir::Module;
+use shadecheck_instrument::ir::spirv::Op;
 
-use crate::base::{At, Source, Span, shortened};
+use super::wgsl::{File, Stitched};
+use crate::base::{At, Problem, Source, Span, Stop, shortened};
 
 /// What an inline shader's file is called, before its extension, when a compiler needs one.
 pub(super) const INLINE_STEM: &str = "shadecheck-inline";
@@ -21,6 +24,8 @@ pub(crate) struct Sources {
     folder: PathBuf,
     /// The texts in the module's debug information, by name.
     pub embedded: BTreeMap<String, String>,
+    /// What naga reads, if that is not the main text as it stands.
+    pub(super) stitched: Option<Rc<Stitched>>,
 }
 
 /// A line of a shader, ready to be matched and shown.
@@ -43,7 +48,7 @@ impl SourceLine {
 impl Sources {
     pub fn of_file(path: &Path, text: Option<Source>) -> Self {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Self { main: text.map(Rc::new), inline_in: None, folder, embedded: BTreeMap::new() }
+        Self { main: text.map(Rc::new), inline_in: None, folder, embedded: BTreeMap::new(), stitched: None }
     }
 
     pub fn inline(case: &Rc<Source>, text: &At<String>) -> Self {
@@ -59,7 +64,47 @@ impl Sources {
         INLINE_STEM
     }
 
-    fn is_main(&self, name: &str) -> bool {
+    /// Puts the main file's path in the place of that name, for a module that leaves this process.
+    pub fn name_main_file(&self, module: &mut Module) {
+        let Some(main) = &self.main else { return };
+        for string in
+            module.sources.iter_mut().filter(|inst| inst.op() == Op::String && inst.text(0) == Some(INLINE_STEM))
+        {
+            string.operands[0] = main.path.to_string_lossy().as_ref().into();
+        }
+    }
+
+    pub(super) fn is_inline(&self) -> bool {
+        self.inline_in.is_some()
+    }
+
+    /// The main text, to be stitched with others.
+    pub(super) fn main_file(&self) -> Rc<File> {
+        File::new(
+            INLINE_STEM,
+            self.main.clone().unwrap_or_else(|| Rc::new(Source { path: PathBuf::new(), text: String::new() })),
+        )
+    }
+
+    fn excerpt_in(&self, file: &File, span: &Span) -> String {
+        if file.name == INLINE_STEM { self.excerpt(span) } else { file.source.excerpt(span) }
+    }
+
+    /// `compiler` objects to a place in `file`.
+    pub(super) fn rejection(&self, compiler: &str, file: &File, Problem { message, span }: Problem) -> Stop {
+        let shown = format!("{message}\n{}", self.excerpt_in(file, &span));
+        Stop::Rejected { compiler: compiler.to_owned(), said: message, shown }
+    }
+
+    /// Shows a span of the text that naga reads, where the user wrote it.
+    pub(super) fn excerpt_of_compiled(&self, span: &Span) -> String {
+        let Some(stitched) = &self.stitched else { return self.excerpt(span) };
+        let ours =
+            || Source { path: "the code that shadecheck adds".into(), text: stitched.text.clone() }.excerpt(span);
+        stitched.origin(span).map_or_else(ours, |(file, span)| self.excerpt_in(file, &span))
+    }
+
+    pub(super) fn is_main(&self, name: &str) -> bool {
         let is_same_file = |main: &Rc<Source>| {
             self.inline_in.is_none()
                 && crate::base::absolute(&main.path).ok() == crate::base::absolute(&self.folder.join(name)).ok()

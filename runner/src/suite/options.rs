@@ -38,6 +38,9 @@ pub struct Options {
     pub artifacts: Option<PathBuf>,
     /// A folder of this run's own, for tools' files.
     pub scratch: Option<PathBuf>,
+    /// The references that the process can compute.
+    #[serde(skip)]
+    pub functions: super::Functions,
 }
 
 impl Options {

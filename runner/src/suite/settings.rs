@@ -7,8 +7,8 @@ use shadecheck_instrument::Check;
 
 use crate::base::{Failure, Parsed, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
-use crate::format::{self, SuiteKnownFailure, Waiver};
-use crate::vocabulary::{BUILT_IN_COMPILERS, Tool};
+use crate::format::{self, Commands, Compiler, ShortOr, SuiteKnownFailure, Waiver};
+use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Tool};
 
 /// The name of the file that holds a suite's settings.
 pub const SETTINGS_FILE: &str = "shadecheck.toml";
@@ -20,11 +20,29 @@ pub(crate) struct Settings {
     pub folder: PathBuf,
     pub expected: Option<PathBuf>,
     pub tools: BTreeMap<Tool, PathBuf>,
-    /// Each compiler's commands, each a program and its arguments.
-    pub compilers: BTreeMap<String, Vec<Vec<String>>>,
+    pub compilers: BTreeMap<String, CustomCompiler>,
     pub also_checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
+}
+
+/// One in `[compilers]`.
+#[derive(Clone, Debug)]
+pub(crate) struct CustomCompiler {
+    /// Each a program and its arguments.
+    pub commands: Vec<Vec<String>>,
+    pub output: CompilerOutput,
+}
+
+impl From<ShortOr<Commands, Compiler>> for CustomCompiler {
+    fn from(written: ShortOr<Commands, Compiler>) -> Self {
+        match written {
+            ShortOr::Short(Commands(commands)) => Self { commands, output: CompilerOutput::Spv },
+            ShortOr::Table(Compiler { commands: Commands(commands), output }) => {
+                Self { commands, output: output.unwrap_or_default() }
+            }
+        }
+    }
 }
 
 impl Settings {
@@ -56,7 +74,7 @@ impl Settings {
             waivers,
             expected: expected.map(|path| real_folder.join(path)),
             tools: tools.into_iter().map(|(tool, program)| (tool, program_path(folder, &program))).collect(),
-            compilers: compilers.into_iter().map(|(name, commands)| (name.value, commands)).collect(),
+            compilers: compilers.into_iter().map(|(name, compiler)| (name.value, compiler.into())).collect(),
             known_failures: known_failures.into_iter().map(known_failure).collect::<Parsed<_>>()?,
         })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{SETTINGS_FILE, Settings};
 use crate::base::absolute;
 
-/// One test: a case file, or one of its variants.
+/// One test: a case file, or one of its variants, with one of its sweep's combinations.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Test {
     /// The case file, as the user would name it.
@@ -18,6 +18,9 @@ pub struct Test {
     pub case: String,
     /// The variant, for a case that has them.
     pub variant: Option<String>,
+    /// The sweep's values, such as `N=63,T=half`, for a case that has one.
+    #[serde(default)]
+    pub sweep: Option<String>,
 }
 
 impl Test {
@@ -27,9 +30,16 @@ impl Test {
         let root = Self::root_of(path, folder)?;
         let below = absolute.strip_prefix(&root).unwrap_or(&absolute).with_extension("");
         let case = below.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-        let test = |variant| Self { path: path.to_owned(), root: root.clone(), case: case.clone(), variant };
-        let variants = crate::case::variant_names(path);
-        Ok(if variants.is_empty() { vec![test(None)] } else { variants.into_iter().map(Some).map(test).collect() })
+        let (variants, sweeps) = crate::case::test_names(path);
+        let or_none =
+            |names: Vec<String>| if names.is_empty() { vec![None] } else { names.into_iter().map(Some).collect() };
+        let sweeps = or_none(sweeps);
+        let test =
+            |variant, sweep| Self { path: path.to_owned(), root: root.clone(), case: case.clone(), variant, sweep };
+        Ok(or_none(variants)
+            .iter()
+            .flat_map(|variant| sweeps.iter().map(|sweep| test(variant.clone(), sweep.clone())))
+            .collect())
     }
 
     /// The nearest folder above `path` that is named `cases` or holds settings, or else `folder`.
@@ -44,9 +54,18 @@ impl Test {
         (self.root.ends_with("cases") || settings.expected.is_some()).then(|| settings.expected_folder(&self.root))
     }
 
-    /// `CASE`, or `CASE::VARIANT`.
+    /// `CASE`, then any `::VARIANT`, then any `::N=63,T=half`.
     pub fn name(&self) -> String {
-        self.variant.as_ref().map_or_else(|| self.case.clone(), |variant| format!("{}::{variant}", self.case))
+        self.names().pop().unwrap_or_default()
+    }
+
+    /// Each start of its name that ends before a `::`, and the whole.
+    pub fn names(&self) -> Vec<String> {
+        let mut names = vec![self.case.clone()];
+        for part in self.variant.iter().chain(&self.sweep) {
+            names.push(format!("{}::{part}", names[names.len() - 1]));
+        }
+        names
     }
 }
 
@@ -56,21 +75,28 @@ pub(crate) struct Stem(PathBuf);
 impl Stem {
     pub fn new(folder: &Path, test: &Test) -> Self {
         let variant = test.variant.as_ref().map(|variant| format!("@{variant}")).unwrap_or_default();
+        let sweep =
+            test.sweep.as_ref().map(|label| format!("@{}", escaped(label.chars(), "._-+,="))).unwrap_or_default();
         Self(crate::base::shortened(
-            &folder.join(format!("{}{variant}", test.case.replace('%', "%25").replace('@', "%40"))),
+            &folder.join(format!("{}{variant}{sweep}", test.case.replace('%', "%25").replace('@', "%40"))),
         ))
     }
 
     /// Adds each of `parts` after a dot.
     pub fn with(&self, parts: &[impl AsRef<str>]) -> PathBuf {
+        let letters = parts
+            .iter()
+            .flat_map(|part| ['.'].into_iter().chain(part.as_ref().chars().filter(|letter| *letter != ' ')));
         let mut path = self.0.clone().into_os_string();
-        for letter in
-            parts.iter().flat_map(|part| ['.'].into_iter().chain(part.as_ref().chars().filter(|letter| *letter != ' ')))
-        {
-            // Nothing in a name may lead out of the folder, or be refused by a file system.
-            let is_safe = letter.is_alphanumeric() || "._-[],".contains(letter);
-            path.push(if is_safe { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) });
-        }
+        path.push(escaped(letters, "._-[],"));
         path.into()
     }
+}
+
+/// Nothing in a name may lead out of the folder, or be refused by a file system.
+fn escaped(letters: impl Iterator<Item = char>, safe_signs: &str) -> String {
+    let is_safe = |letter: char| letter.is_alphanumeric() || safe_signs.contains(letter);
+    letters
+        .map(|letter| if is_safe(letter) { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) })
+        .collect()
 }

@@ -2,10 +2,11 @@
 
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
+mod lone;
 mod skeleton;
 mod standalone;
 mod uses;
 
 pub use self::skeleton::skeleton;
-pub use self::standalone::{ModuleReport, instrument_file};
+pub use self::standalone::{ModuleReport, instrument_file, instrument_source};
 pub use self::uses::Uses;

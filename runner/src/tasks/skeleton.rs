@@ -6,16 +6,16 @@ use std::rc::Rc;
 
 use shadecheck_instrument::{Check, Slot};
 
-use crate::base::{Failure, Kind, Named, Source, Stop, Symptom, Value, parse_toml, toml_key};
-use crate::case::ShaderSpec;
+use super::lone::compiled;
+use crate::base::{Failure, Kind, Named, Stop, Symptom, Value, toml_key};
+use crate::case::RESULT;
 use crate::data::{Layout, NumberKind};
 use crate::format::{
     self, Action, Attribute, Bind, Contents, Draw, DrawPreset, Form, Generator, OneOrMany, Reference, Sampler, ShortOr,
     True,
 };
-use crate::shader::{
-    BufferKind, Image, ImageUse, Kernel, Request, Resource, ResourceKind, Shader, Toolbox, Varying, compile,
-};
+use crate::shader::call::{RETURNED, has_rows};
+use crate::shader::{BufferKind, Image, ImageUse, Kernel, Resource, ResourceKind, Shader, Toolbox, Varying};
 use crate::suite::{Options, Settings};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{
@@ -29,17 +29,15 @@ const MAX_LISTED: usize = 32;
 /// again from the case's.
 ///
 /// It is valid, and fails until its expectations are filled in or blessed.
-pub fn skeleton(case: &Path, from_here: &format::Shader, from_case: format::Shader) -> Result<String, String> {
+pub fn skeleton(
+    case: &Path,
+    from_here: &format::Shader,
+    from_case: format::Shader,
+    call: Option<&str>,
+) -> Result<String, String> {
     let settings = Settings::find(case).map_err(|failure| failure.message)?;
-    let draft = || Draft::of(&compiled(from_here, &Toolbox::new(&settings, &Options::default()))?);
+    let draft = || Draft::of(&compiled(from_here, call, &Toolbox::new(&settings, &Options::default()))?, call);
     draft().map(|draft| draft.text(from_case)).map_err(|stop| stop.to_string())
-}
-
-fn compiled(table: &format::Shader, tools: &Toolbox) -> Result<Rc<Shader>, Stop> {
-    let here = Rc::new(Source { path: "case.toml".into(), text: format::to_text(table) });
-    let spec = ShaderSpec::new("main".into(), Form::read(&parse_toml(&here.text)?)?)?;
-    let stage = spec.stage.unwrap_or(Stage::Compute);
-    compile(Request { case: &here, spec: &spec, stage, entry: None, with_lines: true }, tools).map(Rc::new)
 }
 
 #[derive(Default)]
@@ -53,16 +51,17 @@ struct Draft {
 }
 
 impl Draft {
-    fn of(shader: &Rc<Shader>) -> Result<Self, Stop> {
+    fn of(shader: &Rc<Shader>, call: Option<&str>) -> Result<Self, Stop> {
         let has = |stage: &Stage| !shader.entries(*stage).is_empty();
         let (action, stages) = match Stage::ALL.iter().copied().find(has) {
+            _ if let Some(function) = call => (Action::Call(function.into()), &[Stage::Compute][..]),
             Some(Stage::Compute) => (Action::dispatch(vec![1]), &[Stage::Compute][..]),
             Some(Stage::Vertex) => {
                 (Action::draw(Draw { vertices: Some(3), ..Draw::default() }), &[Stage::Vertex, Stage::Fragment][..])
             }
             Some(Stage::Fragment) => (Action::draw_preset(DrawPreset::Fullscreen), &[Stage::Fragment][..]),
             None => {
-                let message = "the shader has no compute, vertex or fragment entry point";
+                let message = "the shader has no compute, vertex or fragment entry point; name a function with --call";
                 return Err(Failure::new(Symptom::Invalid, message).into());
             }
         };
@@ -72,7 +71,7 @@ impl Draft {
         let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
         let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
         for stage in stages.iter().copied().filter(has) {
-            let entries = shader.entries(stage);
+            let entries = if call.is_some() { vec![shader.caller_entry()] } else { shader.entries(stage) };
             let entry = entries.iter().find(|entry| *entry == "main").unwrap_or(&entries[0]);
             let named = (entries.len() > 1).then(|| entry.clone().into());
             match stage {
@@ -105,7 +104,9 @@ impl Draft {
         self.step.push = self.step.push.take().or(interface.push.as_ref().map(zeros));
         let invocations = interface.workgroup_size.iter().map(|&size| u64::from(size)).product::<u64>();
         for resource in interface.used() {
-            if self.slots.insert(resource.slot) {
+            if matches!(self.step.action, Some(Action::Call(_))) && has_rows(resource.slot) {
+                self.add_rows(resource);
+            } else if self.slots.insert(resource.slot) {
                 self.add_resource(resource, if invocations == 0 { 3 } else { invocations });
             }
         }
@@ -114,6 +115,20 @@ impl Draft {
             Stage::Fragment => interface.outputs.iter().for_each(|output| self.add_color(output)),
             Stage::Compute => {}
         }
+    }
+
+    /// For a parameter, or for what is returned. The draft has one row.
+    fn add_rows(&mut self, resource: &Resource) {
+        let ResourceKind::Buffer { kind, layout: Ok(layout), .. } = &resource.kind else { return };
+        let name = if resource.answers_to(RETURNED) { RESULT.to_owned() } else { resource.label() };
+        if !resource.answers_to(RETURNED) {
+            let data = Some(zeros(layout.clone().with_runtime_len(1).unwrapped().1));
+            self.case.buffers.push((name.clone().into(), format::Buffer { data, ..Default::default() }));
+        }
+        if *kind == BufferKind::ReadWrite {
+            self.expect(&name);
+        }
+        self.names.insert(name);
     }
 
     fn add_attribute(&mut self, &Varying { location, kind, .. }: &Varying) {

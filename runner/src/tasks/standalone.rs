@@ -1,17 +1,19 @@
 //! Instrumenting a module on its own, for a host other than this runner.
 
-use std::collections::BTreeSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use serde::Serialize;
 use shadecheck_instrument::ir::words_from_bytes;
-use shadecheck_instrument::{Check, Error, SiteTable};
+use shadecheck_instrument::{Check, Error, SiteTable, Slot};
 
-use crate::base::{Failure, MAX_FILE_BYTES, Named, Stop, Symptom, read_bytes};
-use crate::shader::{Toolbox, optimize, validate, validate_pass};
+use super::lone::compiled;
+use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Stop, Symptom, quoted_list, read_bytes};
+use crate::format;
+use crate::shader::{Kernel, Shader, Toolbox, optimize, validate, validate_pass};
 use crate::suite::{Options, Settings};
 use crate::verdict::by_reason;
-use crate::vocabulary::Optimize;
+use crate::vocabulary::{Optimize, Stage};
 
 /// An instrumented module, and what its host needs to know.
 #[derive(Debug)]
@@ -21,6 +23,8 @@ pub struct ModuleReport {
     pub bytes: Vec<u8>,
     /// What was checked.
     pub table: SiteTable,
+    /// Uniform buffers of WGSL that the module reads as storage buffers, to check indices into their matrices.
+    pub as_storage: Vec<Slot>,
     optimize: Optimize,
 }
 
@@ -54,18 +58,62 @@ impl ModuleReport {
 pub fn instrument_file(path: &Path, options: &Options, trace: &mut dyn FnMut(&str)) -> Result<ModuleReport, String> {
     let settings = Settings::find(Path::new(".")).map_err(|failure| failure.message)?;
     let bytes = read_bytes(path, MAX_FILE_BYTES).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    instrument(&bytes, &Toolbox::new(&settings, options), trace).map_err(|stop| format!("{}: {stop}", path.display()))
+    let tools = Toolbox::new(&settings, options);
+    let words = words_from_bytes(&bytes).map_err(|error| format!("{}: {error}", path.display()))?;
+    instrument(&words, &wanted(options), &tools, trace).map_err(|stop| format!("{}: {stop}", path.display()))
 }
 
-fn instrument(bytes: &[u8], tools: &Toolbox, trace: &mut dyn FnMut(&str)) -> Result<ModuleReport, Stop> {
+/// The same for one entry point of a source, which is compiled as a case's would be.
+pub fn instrument_source(
+    shader: &format::Shader,
+    options: &Options,
+    trace: &mut dyn FnMut(&str),
+) -> Result<ModuleReport, String> {
+    let settings = Settings::find(Path::new(".")).map_err(|failure| failure.message)?;
+    let tools = Toolbox::new(&settings, options);
+    let mut work = || -> Result<ModuleReport, Stop> {
+        let kernel = only_kernel(compiled(shader, None, &tools)?, shader.entry.as_ref())?;
+        let mut options = wanted(options);
+        kernel.shader.leave_out_what_is_defined(&mut options);
+        let (mut module, as_storage) = kernel.to_be_checked(&options.checks, false)?;
+        kernel.shader.sources.name_main_file(&mut module);
+        let report = instrument(&module.assemble(), &options, &tools, trace)?;
+        Ok(ModuleReport { as_storage, ..report })
+    };
+    work().map_err(|stop| stop.to_string())
+}
+
+fn only_kernel(shader: Rc<Shader>, wanted: Option<&At<String>>) -> Result<Kernel, Stop> {
+    let all: Vec<(Stage, String)> = Stage::ALL
+        .iter()
+        .flat_map(|&stage| shader.entries(stage).into_iter().map(move |entry| (stage, entry)))
+        .collect();
+    match all.iter().filter(|(_, entry)| wanted.is_none_or(|name| name.value == *entry)).collect::<Vec<_>>()[..] {
+        [(stage, entry)] => Kernel::new(shader, *stage, entry.clone(), &[]),
+        _ if all.is_empty() => Err(Failure::new(Symptom::Invalid, "the shader has no entry point").into()),
+        _ => Err(Failure::new(
+            Symptom::Invalid,
+            format!("give --entry one of {}", quoted_list(all.iter().map(|(_, entry)| entry))),
+        )
+        .into()),
+    }
+}
+
+fn wanted(options: &Options) -> shadecheck_instrument::Options {
+    shadecheck_instrument::Options::new(options.checks.clone().unwrap_or_else(Check::defaults))
+}
+
+fn instrument(
+    words: &[u32],
+    options: &shadecheck_instrument::Options,
+    tools: &Toolbox,
+    trace: &mut dyn FnMut(&str),
+) -> Result<ModuleReport, Stop> {
     let refused = |message: String| Stop::from(Failure::new(Symptom::Compile, message));
-    let words = words_from_bytes(bytes).map_err(|error| refused(error.to_string()))?;
-    let checks: BTreeSet<Check> = tools.options.checks.clone().unwrap_or_else(Check::defaults);
-    let options = shadecheck_instrument::Options::new(checks);
     let result = if tools.options.trace {
-        let mut validate = validate_pass(tools, &words)?;
+        let mut validate = validate_pass(tools, words)?;
         let verdict = if validate.is_some() { "valid" } else { "too new for spirv-val" };
-        shadecheck_instrument::instrument_observed(&words, &options, &mut |pass, module| {
+        shadecheck_instrument::instrument_observed(words, options, &mut |pass, module| {
             module.zip(validate.as_mut()).map_or(Ok(()), |(words, validate)| validate(words))?;
             trace(&module.map_or_else(
                 || format!("{pass}: unchanged"),
@@ -74,10 +122,10 @@ fn instrument(bytes: &[u8], tools: &Toolbox, trace: &mut dyn FnMut(&str)) -> Res
             Ok(())
         })
     } else {
-        shadecheck_instrument::instrument(&words, &options)
+        shadecheck_instrument::instrument(words, options)
     };
     let mut instrumented = result.map_err(|error| match error {
-        Error::Malformed(why) if matches!(validate(&words, tools), Ok(Ok(_))) => {
+        Error::Malformed(why) if matches!(validate(words, tools), Ok(Ok(_))) => {
             refused(format!("the module is valid, but the instrumenter cannot follow it: {why}"))
         }
         error => refused(error.to_string()),
@@ -88,5 +136,10 @@ fn instrument(bytes: &[u8], tools: &Toolbox, trace: &mut dyn FnMut(&str)) -> Res
         // The optimizer drops capabilities that nothing uses.
         instrumented.table.flags = shadecheck_instrument::Flags::of(&words)?;
     }
-    Ok(ModuleReport { bytes: bytemuck::cast_slice(&words).to_vec(), table: instrumented.table, optimize: level })
+    Ok(ModuleReport {
+        bytes: bytemuck::cast_slice(&words).to_vec(),
+        table: instrumented.table,
+        as_storage: Vec::new(),
+        optimize: level,
+    })
 }

@@ -29,7 +29,9 @@ impl Uses {
         let mut uses = Self::default();
         for neighbours in tests.chunk_by(|a, b| a.path.parent() == b.path.parent()) {
             let settings = Settings::find(&neighbours[0].path).ok()?;
-            uses.mentions.extend(settings.compilers.values().flatten().flatten().map(|word| folded(word)));
+            uses.mentions.extend(
+                settings.compilers.values().flat_map(|compiler| &compiler.commands).flatten().map(|word| folded(word)),
+            );
             neighbours.iter().try_for_each(|test| uses.add(test, &settings))?;
         }
         Some(uses)
@@ -42,7 +44,7 @@ impl Uses {
         if settings.folder != tests[0].root {
             return Vec::new();
         }
-        let names: Vec<String> = tests.iter().flat_map(|test| [test.case.clone(), test.name()]).collect();
+        let names: Vec<String> = tests.iter().flat_map(|test| test.names()).collect();
         let warnings = settings.known_failures.iter().flat_map(|known| {
             let place = &known.failure.place;
             known
@@ -75,7 +77,8 @@ impl Uses {
     }
 
     fn add(&mut self, test: &Test, settings: &Settings) -> Option<()> {
-        let case = Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref()).ok()?;
+        let case =
+            Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref(), test.sweep.as_deref()).ok()?;
         let stem = Stem::new(&settings.expected_folder(&test.root), test);
         for shader in &case.shaders {
             match &shader.origin {
@@ -110,6 +113,8 @@ impl Uses {
                     format::Reference::Equals(_)
                     | format::Reference::All(_)
                     | format::Reference::SameAs(_)
+                    | format::Reference::Program(_)
+                    | format::Reference::Function(_)
                     | format::Reference::Unchanged(_) => {}
                 }
             }
@@ -132,8 +137,9 @@ impl Uses {
     }
 
     fn add_includes(&mut self, text: &str) {
-        self.mentions
-            .extend(text.lines().filter(|line| line.contains("include") || line.contains("import")).map(folded));
+        self.mentions.extend(
+            text.lines().filter(|line| ["include", "import", "::"].iter().any(|sign| line.contains(sign))).map(folded),
+        );
     }
 }
 

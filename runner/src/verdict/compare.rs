@@ -1,14 +1,13 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
-use std::ops::Range;
-
+use super::Tally;
 use super::unordered::unpaired;
 use crate::base::ValueDifference;
-use crate::data::{Expected, Layout, Rule, ScalarRun, to_toml};
+use crate::data::{Expected, Layout, Rule, to_toml};
 use crate::vocabulary::{Relation, Scalar};
 
 /// How many differing values a failure lists.
-const SHOWN: usize = 8;
+pub(super) const SHOWN: usize = 8;
 
 /// One target beside its reference. Both start at the target's first byte.
 pub(crate) struct Comparison<'a> {
@@ -30,52 +29,8 @@ pub(crate) struct Difference {
     pub summary: String,
     pub details: Vec<String>,
     pub values: Vec<ValueDifference>,
-}
-
-/// A comparison value by value, so far.
-#[derive(Default)]
-pub(crate) struct Tally {
-    compared: usize,
-    differing: usize,
-    rows: Vec<ValueDifference>,
-    passes_over_floats: bool,
-}
-
-impl Tally {
-    /// Compares the values in `piece` of the target, which is where the comparison's bytes start.
-    pub fn add(&mut self, comparison: &Comparison, piece: Range<usize>) {
-        let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
-        layout.for_each_run(start, 0, &piece, &mut |ScalarRun { nth, scalar, bytes }| {
-            if self.passes_over_floats && scalar.is_float() {
-                return;
-            }
-            let own = bytes.start - piece.start..bytes.end - piece.start;
-            if expected.compares_everything()
-                && rule.surely_matches(scalar, &expected.bytes[own.clone()], &actual[own.clone()])
-            {
-                self.compared += own.len() / scalar.size();
-                return;
-            }
-            for (nth, at) in (nth..).zip(own.step_by(scalar.size())).filter(|&(_, at)| expected.compares(at)) {
-                self.compared += 1;
-                if comparison.differs(at, scalar) {
-                    self.differing += 1;
-                    self.rows.extend((self.rows.len() < SHOWN).then(|| comparison.describe(nth, at, scalar)));
-                }
-            }
-        });
-    }
-
-    pub fn difference(self) -> Option<Difference> {
-        let Self { compared, differing, rows, .. } = self;
-        let width = rows.iter().map(|row| row.at.chars().count()).max()?;
-        let line = |row: &ValueDifference| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual);
-        let mut details: Vec<String> = rows.iter().map(line).collect();
-        details.extend((differing > SHOWN).then(|| format!("and {} more", differing - SHOWN)));
-        let noun = if compared == 1 { "value" } else { "values" };
-        let verb = if differing == 1 { "differs" } else { "differ" };
-        Some(Difference { summary: format!("{differing} of {compared} {noun} {verb}"), details, values: rows })
-    }
+    /// The path of the value that differs most.
+    pub worst: Option<String>,
 }
 
 impl Comparison<'_> {
@@ -84,7 +39,11 @@ impl Comparison<'_> {
             return None;
         }
         if let Some(overall) = self.rule.overall {
-            return self.among_integers().or_else(|| overall.difference(self));
+            return self.among_integers().or_else(|| {
+                let tally = Tally::thorough().with(self, 0..self.actual.len());
+                let summary = overall.objection(self, &tally)?;
+                Some(Difference { summary, details: tally.overview(), values: Vec::new(), worst: tally.worst_path() })
+            });
         }
         match self.layout.main_sequence().filter(|_| self.rule.unordered) {
             Some((start, _)) => self.in_order(self.start + start).or_else(|| self.in_any_order()),
@@ -94,28 +53,27 @@ impl Comparison<'_> {
 
     /// A bound on the whole is meant for the floats, where there are any.
     fn among_integers(&self) -> Option<Difference> {
-        let mut tally = Tally { passes_over_floats: true, ..Tally::default() };
-        if self.rule.spares_integers {
-            tally.add(self, 0..self.actual.len());
-        }
-        tally.difference()
+        self.rule.spares_integers.then(|| Tally::of_integers().with(self, 0..self.actual.len()).difference()).flatten()
     }
 
     /// Compares the values that lie before `end`.
     fn in_order(&self, end: usize) -> Option<Difference> {
-        let mut tally = Tally::default();
-        tally.add(self, 0..end.min(self.actual.len()));
-        tally.difference()
+        let all = 0..end.min(self.actual.len());
+        Tally::default()
+            .with(self, all.clone())
+            .has_misses()
+            .then(|| Tally::thorough().with(self, all).difference())
+            .flatten()
     }
 
-    fn differs(&self, at: usize, scalar: Scalar) -> bool {
+    pub(super) fn differs(&self, at: usize, scalar: Scalar) -> bool {
         // The poison is greater than, or different from, most things.
         let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
         passes_unwritten
             || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at))
     }
 
-    fn describe(&self, nth: usize, at: usize, scalar: Scalar) -> ValueDifference {
+    pub(super) fn describe(&self, nth: usize, at: usize, scalar: Scalar) -> ValueDifference {
         let expected = scalar.read(&self.expected.bytes, at);
         let actual = scalar.read(self.actual, at);
         let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
@@ -157,6 +115,6 @@ impl Comparison<'_> {
         let count = if missing.len() > SHOWN { format!("over {SHOWN}") } else { missing.len().to_string() };
         let verb = if missing.len() == 1 { "is" } else { "are" };
         let summary = format!("{count} of {} unordered elements {verb} missing", sequence.len);
-        (!missing.is_empty()).then_some(Difference { summary, details, values: Vec::new() })
+        (!missing.is_empty()).then_some(Difference { summary, details, values: Vec::new(), worst: None })
     }
 }

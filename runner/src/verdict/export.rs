@@ -7,7 +7,7 @@ use shadecheck_instrument::Check;
 
 use crate::base::Stop;
 use crate::case::Case;
-use crate::plan::{BoundKernel, Plan};
+use crate::plan::{Action, BoundKernel, Plan, PlannedStep};
 use crate::shader::{Toolbox, optimize, without_language};
 use crate::vocabulary::Stage;
 
@@ -21,6 +21,10 @@ pub struct Export {
     pub waived: BTreeSet<Check>,
     /// The stages of each step.
     pub steps: Vec<Vec<ExportedStage>>,
+    /// For each step that is a `call`, its rows. It is then a dispatch of that many workgroups.
+    pub rows: Vec<Option<u32>>,
+    /// The lengths of the buffers that leave theirs to a call, an undeclared `result` too.
+    pub lengths: Vec<(String, u64)>,
 }
 
 /// An entry point with its constants set, optimised if the test asks for that.
@@ -43,7 +47,18 @@ impl Export {
             Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());
+        let rows = |step: &PlannedStep| match step.action {
+            Action::Dispatch([rows, ..]) => step.spec.call().map(|_| rows),
+            _ => None,
+        };
+        let open = case
+            .buffers
+            .iter()
+            .zip(&plan.resources.buffers)
+            .filter(|(spec, buffer)| !spec.states_its_length() && !buffer.bytes.is_empty());
         Ok(Self {
+            rows: plan.steps.iter().map(rows).collect(),
+            lengths: open.filter_map(|(_, buffer)| Some((buffer.name.clone(), buffer.runtime_len()? as u64))).collect(),
             checks: case.checks.clone(),
             waived: case.waivers.iter().map(|waiver| waiver.kind.value).collect(),
             steps: steps.collect::<Result<_, _>>()?,

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod feature;
+pub(crate) mod formula;
 pub mod graphics;
 mod relation;
 mod scalar;
@@ -15,6 +16,6 @@ pub use self::relation::Relation;
 pub(crate) use self::scalar::Number;
 pub use self::scalar::Scalar;
 pub(crate) use self::shader::{BUILT_IN_COMPILERS, Language};
-pub use self::shader::{Listing, Optimize, Stage, Tool};
+pub use self::shader::{CompilerOutput, Listing, Optimize, Stage, Tool};
 pub use self::version::VersionRange;
 pub(crate) use self::version::dotted_numbers;

@@ -29,6 +29,32 @@ pub(crate) enum Number {
     Float(f64),
 }
 
+impl Number {
+    pub fn as_float(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    /// None for a fraction, and for a float so large that it may have been one.
+    pub fn as_integer(self) -> Option<i128> {
+        match self {
+            Self::Integer(value) => Some(value),
+            Self::Float(value) => {
+                (value.fract() == 0.0 && value.abs() <= (1_u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i128)
+            }
+        }
+    }
+
+    pub fn is_less_than(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Integer(own), Self::Integer(other)) => own < other,
+            _ => self.as_float() < other.as_float(),
+        }
+    }
+}
+
 use Scalar::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 
 impl Scalar {
@@ -99,6 +125,14 @@ impl Scalar {
             Number::Integer(value) => value,
             Number::Float(_) if magnitude == bits => magnitude.into(),
             Number::Float(_) => -i128::from(magnitude),
+        }
+    }
+
+    /// Between two values. It is a NaN only if one of them is, or both are the same infinity.
+    pub(crate) fn distance(self, a: u64, b: u64) -> f64 {
+        match (self.number(a), self.number(b)) {
+            (Number::Integer(a), Number::Integer(b)) => a.abs_diff(b) as f64,
+            (a, b) => (a.as_float() - b.as_float()).abs(),
         }
     }
 

@@ -44,6 +44,7 @@ impl Stage {
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Language {
     Wgsl,
+    Wesl,
     Glsl,
     Hlsl,
     Slang,
@@ -55,6 +56,15 @@ impl Language {
     pub fn from_extension(extension: &str) -> Option<Self> {
         Self::from_name(extension).or(Stage::from_extension(extension).map(|_| Self::Glsl))
     }
+}
+
+/// What the last command of a compiler in `shadecheck.toml` writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum CompilerOutput {
+    #[default]
+    Spv,
+    Wgsl,
 }
 
 /// A language that a compiler's output can be shown in.

@@ -2,35 +2,39 @@
 
 use std::path::Path;
 
-use super::Request;
+use super::Job;
 use super::messages::failure;
-use crate::base::{Named, Stop};
+use crate::base::{Failure, Named, Stop, Symptom, read_text};
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox, tool};
-use crate::suite::program_path;
+use crate::suite::{CustomCompiler, program_path};
+use crate::vocabulary::CompilerOutput;
 
+/// Gives SPIR-V in this machine's byte order, or else WGSL.
 pub(super) fn run(
     name: &str,
-    commands: &[Vec<String>],
-    request: Request,
+    compiler: &CustomCompiler,
+    job: Job,
     sources: &Sources,
     tools: &Toolbox,
-) -> Result<Vec<u32>, Stop> {
+) -> Result<Vec<u8>, Stop> {
+    let CustomCompiler { commands, output: language } = compiler;
+    let request = job.request;
     let folder = &tools.settings.folder;
-    let source = request.input(tools)?;
+    let source = job.input(tools)?;
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let places_args = commands.iter().flatten().any(|word| word.contains("{args}"));
     let mut input = source.clone();
     for (number, command) in commands.iter().enumerate() {
-        let output = tools.vacant(&format!("command-{number}.spv"))?;
+        let output = tools.vacant(&format!("command-{number}.{}", language.name()))?;
         let values = [
             ("{input}", vec![text(&input)]),
             ("{output}", vec![text(&output)]),
             ("{stage}", vec![request.stage.name().to_owned()]),
             ("{entry}", vec![request.entry.unwrap_or("main").to_owned()]),
             ("{args}", request.spec.build.args.clone()),
-            ("{defines}", request.defines().collect()),
-            ("{include}", request.include_folders()?.iter().map(|folder| text(folder)).collect()),
+            ("{defines}", job.defines().collect()),
+            ("{include}", job.include_folders()?.iter().map(|folder| text(folder)).collect()),
         ];
         let mut arguments: Vec<String> = command[1..].iter().flat_map(|word| expand(word, &values)).collect();
         if number == 0 && !places_args {
@@ -48,7 +52,11 @@ pub(super) fn run(
             input = output;
         }
     }
-    Ok(read_module(&input, name)?)
+    let unreadable = |error| Failure::new(Symptom::Compile, format!("{name} wrote no WGSL that can be read: {error}"));
+    Ok(match language {
+        CompilerOutput::Spv => bytemuck::cast_slice(&read_module(&input, name)?).to_vec(),
+        CompilerOutput::Wgsl => read_text(&input).map_err(unreadable)?.into_bytes(),
+    })
 }
 
 /// One word for each value of the placeholders in `word`. Values are never searched for more.

@@ -5,7 +5,7 @@ use std::path::Path;
 use shadecheck_instrument::Location;
 
 use crate::base::{Failure, Stop, Symptom};
-use crate::shader::Sources;
+use crate::shader::{Sources, call};
 
 /// How a line starts when a compiler announces a bug of its own, and exits as for any error.
 const INTERNAL_ERRORS: &[&str] = &[
@@ -44,6 +44,9 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
             shown.push_str(&file);
         }
         match line_reference(piece).filter(|_| nth > 0) {
+            Some((_, line, rest)) if line >= call::FIRST_LINE => {
+                shown.push_str(&format!(", in the call that shadecheck adds{}", rest.trim_start_matches(')')))
+            }
             Some((opening, line, rest)) => {
                 shown.push_str(&format!("{opening}{}{rest}", sources.file_line(line as usize)));
                 first_line = first_line.or(Some(line));

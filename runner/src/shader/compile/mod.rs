@@ -7,6 +7,8 @@ mod custom;
 mod glslang;
 mod includes;
 mod messages;
+mod once;
+mod wgsl;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -15,10 +17,11 @@ use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
 use super::spirv::{assemble, validate, validate_ahead};
-use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox};
+use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox, call};
 use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Problem, Source, Stop, Symptom, read_bytes};
 use crate::case::{Origin, ShaderSpec};
-use crate::vocabulary::{BUILT_IN_COMPILERS, Language, Stage, Tool};
+use crate::suite::CustomCompiler;
+use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
 
 /// A shader to compile, and what it is wanted for.
 #[derive(Clone, Copy)]
@@ -30,6 +33,33 @@ pub(crate) struct Request<'a> {
     pub entry: Option<&'a str>,
     /// Debug information holds the source text, which an assertion on the output must not match.
     pub with_lines: bool,
+    /// The function that is to be called, in place of any entry point.
+    pub call: Option<&'a At<String>>,
+    /// Whether the other tests of a sweep may ask for the same.
+    pub is_swept: bool,
+}
+
+impl<'a> Request<'a> {
+    /// For the shader as it says itself, with lines.
+    pub fn new(case: &'a Rc<Source>, spec: &'a ShaderSpec) -> Self {
+        Self {
+            case,
+            spec,
+            stage: spec.stage.unwrap_or(Stage::Compute),
+            entry: None,
+            with_lines: true,
+            call: None,
+            is_swept: false,
+        }
+    }
+}
+
+/// A request as a program gets it.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    request: Request<'a>,
+    /// The source with a caller added, which is compiled in its place.
+    amended: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +69,7 @@ enum Compiler<'a> {
     /// A `.spv` file.
     Nothing,
     BuiltIn(Tool),
-    Custom(&'a str, &'a [Vec<String>]),
+    Custom(&'a str, &'a CustomCompiler),
 }
 
 pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
@@ -50,17 +80,13 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
     let main = sources.main.clone();
     let text = main.as_ref().map_or("", |main| &main.text);
     let form = match (compiler, &spec.origin) {
-        (Compiler::Naga, _) if spec.language == Some(Language::Wgsl) => {
-            Form::Naga(Rc::new(NagaShader::from_wgsl(text, &sources)?))
-        }
+        _ if compiler.ends_in_wgsl(spec) => Form::Naga(Rc::new(wgsl::compile(compiler, request, &mut sources, tools)?)),
+        (Compiler::BuiltIn(_) | Compiler::Custom(..), _) => by_a_program(compiler, request, &sources, tools)?,
+        _ if let Some(function) = request.call => return Err(function.problem(CANNOT_CALL).into()),
         (Compiler::Naga, _) => {
             Form::Naga(Rc::new(NagaShader::from_glsl(text, request.stage, &spec.build.defines, &sources)?))
         }
         (Compiler::Assembler, _) => Form::Spirv(Rc::new(assemble(text, &spec.build.args, &sources, tools)?)),
-        (Compiler::BuiltIn(tool), _) => produced(tool.name(), &built_in::run(tool, request, &sources, tools)?, tools)?,
-        (Compiler::Custom(name, commands), _) => {
-            produced(name, &custom::run(name, commands, request, &sources, tools)?, tools)?
-        }
         (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(valid_binary(file, tools)?)),
         (Compiler::Nothing, Origin::Inline(text)) => {
             return Err(text.problem("a binary module cannot be inline").into());
@@ -76,35 +102,82 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
             tools.warn(format!("the shader `{}` was not validated: {why}", spec.name.value));
         }
     }
-    Ok(Shader { name: spec.name.value.clone(), sources, language: spec.language, form })
+    let language = if compiler.ends_in_wgsl(spec) { Some(Language::Wgsl) } else { spec.language };
+    Ok(Shader { name: spec.name.value.clone(), sources, language, form })
+}
+
+const CANNOT_CALL: &str = "`call` needs WGSL, WESL, or else GLSL, HLSL or Slang that a program compiles";
+
+impl Compiler<'_> {
+    fn ends_in_wgsl(self, spec: &ShaderSpec) -> bool {
+        match self {
+            Self::Naga => matches!(spec.language, Some(Language::Wgsl | Language::Wesl)),
+            Self::Custom(_, custom) => custom.output == CompilerOutput::Wgsl,
+            Self::Assembler | Self::Nothing | Self::BuiltIn(_) => false,
+        }
+    }
+}
+
+fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, tools: &Toolbox) -> Result<Form, Stop> {
+    let caller = match (request.call, &sources.main, request.spec.language) {
+        (None, ..) => None,
+        (Some(function), Some(main), Some(language @ (Language::Glsl | Language::Hlsl | Language::Slang))) => {
+            if language != Language::Glsl {
+                (request.stage, request.entry) = (Stage::Compute, Some(call::ENTRY));
+            }
+            Some(call::with_caller(function, main, language, &Job::from(request).include_folders()?)?)
+        }
+        (Some(function), ..) => return Err(function.problem(CANNOT_CALL).into()),
+    };
+    let job = Job { request, amended: caller.as_ref().map(|(text, _)| &**text) };
+    let (name, bytes) = match compiler {
+        Compiler::Custom(name, custom) => {
+            (name, once::for_a_sweep(job, tools, || custom::run(name, custom, job, sources, tools))?)
+        }
+        Compiler::BuiltIn(tool) => {
+            let run = || Ok(bytemuck::cast_slice(&built_in::run(tool, job, sources, tools)?).to_vec());
+            (tool.name(), once::for_a_sweep(job, tools, run)?)
+        }
+        Compiler::Naga | Compiler::Assembler | Compiler::Nothing => unreachable!("these are no programs"),
+    };
+    let words = bytemuck::pod_collect_to_vec(&bytes);
+    let Some((function, (_, variables))) = request.call.zip(caller) else { return produced(name, &words, tools) };
+    let settled = call::settle_entry(&words, &variables, function)?;
+    match validate(&settled, tools)? {
+        Ok(validity) => Ok(Form::Spirv(Rc::new(SpirvShader::new(&settled, validity)?))),
+        Err(objection) => {
+            produced(name, &words, tools)?;
+            Err(function.problem(format!("this function cannot run in a dispatch\n{objection}")).into())
+        }
+    }
 }
 
 fn choose<'a>(spec: &'a ShaderSpec, tools: &Toolbox<'a>) -> Result<Compiler<'a>, Problem> {
-    use Language::{Glsl, Hlsl, Slang, Spv, Spvasm, Wgsl};
+    use Language::{Glsl, Hlsl, Slang, Spv, Spvasm, Wesl, Wgsl};
     let Some(name) = &spec.build.compiler else {
         return match (spec.language, &spec.origin) {
-            (Some(Wgsl), _) => Ok(Compiler::Naga),
+            (Some(Wgsl | Wesl), _) => Ok(Compiler::Naga),
             (Some(Glsl), _) => Ok(Compiler::BuiltIn(Tool::Glslang)),
             (Some(Hlsl | Slang), _) => Ok(Compiler::BuiltIn(Tool::Slangc)),
             (Some(Spvasm), _) => Ok(Compiler::Assembler),
             (Some(Spv), _) => Ok(Compiler::Nothing),
             (None, origin) => Err(Problem::new(
                 origin.span(),
-                "the language is not known from this name; use .wgsl, .comp, .vert, .frag, .glsl, .hlsl, .slang, \
+                "the language is not known from this name; use .wgsl, .wesl, .comp, .vert, .frag, .glsl, .hlsl, .slang, \
                  .spvasm or .spv, or name a `compiler` from shadecheck.toml",
             )),
         };
     };
     let custom = &tools.settings.compilers;
     match (name.value.as_str(), spec.language) {
-        ("naga", Some(Wgsl | Glsl)) => Ok(Compiler::Naga),
+        ("naga", Some(Wgsl | Wesl | Glsl)) => Ok(Compiler::Naga),
         ("glslang", Some(Glsl | Hlsl)) => Ok(Compiler::BuiltIn(Tool::Glslang)),
         ("slangc", Some(Slang | Hlsl | Glsl)) => Ok(Compiler::BuiltIn(Tool::Slangc)),
         ("dxc", Some(Hlsl)) => Ok(Compiler::BuiltIn(Tool::Dxc)),
         (built_in, _) if BUILT_IN_COMPILERS.contains(&built_in) => {
             Err(name.problem(format!("{built_in} does not compile the language of the shader `{}`", spec.name.value)))
         }
-        (other, _) => custom.get(other).map(|commands| Compiler::Custom(other, commands)).ok_or_else(|| {
+        (other, _) => custom.get(other).map(|custom| Compiler::Custom(other, custom)).ok_or_else(|| {
             let known = BUILT_IN_COMPILERS.iter().copied().chain(custom.keys().map(String::as_str));
             Problem::unknown(&name.span, "compiler", other, known)
         }),
@@ -118,20 +191,32 @@ fn refuse_unused_settings(spec: &ShaderSpec, compiler: Compiler) -> Result<(), P
         ("args", !build.args.is_empty()),
         ("defines", !build.defines.is_empty()),
         ("include", !build.include.is_empty()),
+        ("packages", !build.packages.is_empty()),
+        ("zero_workgroup_memory", build.zero_workgroup_memory.is_some()),
     ];
     let takes = |key: &str| match compiler {
-        Compiler::Naga => key == "defines" && spec.language == Some(Language::Glsl),
+        _ if key == "zero_workgroup_memory" => compiler.ends_in_wgsl(spec),
+        Compiler::Naga => matches!(
+            (key, spec.language),
+            ("defines", _) | ("include", Some(Language::Wgsl)) | ("packages", Some(Language::Wesl))
+        ),
+        _ if key == "packages" => false,
         Compiler::Assembler => key == "args",
         Compiler::Nothing => false,
         Compiler::BuiltIn(_) => true,
-        Compiler::Custom(_, commands) => {
+        Compiler::Custom(_, CustomCompiler { commands, .. }) => {
             key == "args" || commands.iter().flatten().any(|word| word.contains(&format!("{{{key}}}")))
         }
     };
     if let Some((key, _)) = given.into_iter().find(|&(key, is_given)| is_given && !takes(key)) {
         return Err(spec.name.problem(format!("this shader's compiler takes no `{key}`")));
     }
-    match build.include.iter().find(|folder| !folder.value.is_dir()) {
+    match build
+        .include
+        .iter()
+        .chain(build.packages.iter().map(|(_, folder)| folder))
+        .find(|folder| !folder.value.is_dir())
+    {
         Some(folder) => Err(folder.problem(format!("there is no folder {}", folder.value.display()))),
         None => Ok(()),
     }
@@ -170,35 +255,48 @@ fn produced(compiler: &str, words: &[u32], tools: &Toolbox) -> Result<Form, Stop
     Ok(Form::Spirv(Rc::new(SpirvShader::new(words, validity)?)))
 }
 
-impl Request<'_> {
+impl<'a> From<Request<'a>> for Job<'a> {
+    fn from(request: Request<'a>) -> Self {
+        Self { request, amended: None }
+    }
+}
+
+impl Job<'_> {
     /// The shader as a file that a program can open from any folder.
     fn input(self, tools: &Toolbox) -> Result<PathBuf, Failure> {
-        match &self.spec.origin {
+        match &self.request.spec.origin {
+            _ if let Some(text) = self.amended => self.write_copy(text, tools),
             Origin::File(file) => from_any_folder(&file.value),
             Origin::Inline(text) => self.write_copy(&text.value, tools),
         }
     }
 
     fn write_copy(self, text: &str, tools: &Toolbox) -> Result<PathBuf, Failure> {
-        let extension = match self.spec.language {
-            Some(Language::Glsl) => self.stage.extension(),
+        let extension = match self.request.spec.language {
+            Some(Language::Glsl) => self.request.stage.extension(),
             language => language.map_or("", Language::name),
         };
         tools.write(&format!("{INLINE_STEM}.{extension}"), text.as_bytes())
     }
 
     fn case_folder(self) -> Result<PathBuf, Failure> {
-        from_any_folder(self.case.path.parent().unwrap_or(Path::new("")))
+        from_any_folder(self.request.case.path.parent().unwrap_or(Path::new("")))
     }
 
-    /// The include folders. An inline shader also finds what stands beside its case.
+    /// The include folders. A copy also finds what stands beside its case, or its original.
     fn include_folders(self) -> Result<Vec<PathBuf>, Failure> {
-        let beside = matches!(self.spec.origin, Origin::Inline(_)).then(|| self.case_folder());
-        beside.into_iter().chain(self.spec.build.include.iter().map(|folder| from_any_folder(&folder.value))).collect()
+        let beside = match &self.request.spec.origin {
+            Origin::Inline(_) => Some(self.case_folder()),
+            Origin::File(file) => self.amended.map(|_| from_any_folder(file.value.parent().unwrap_or(Path::new("")))),
+        };
+        beside
+            .into_iter()
+            .chain(self.request.spec.build.include.iter().map(|folder| from_any_folder(&folder.value)))
+            .collect()
     }
 
     fn defines(self) -> impl Iterator<Item = String> {
-        self.spec.build.defines.iter().map(|(name, value)| format!("{name}={value}"))
+        self.request.spec.build.defines.iter().map(|(name, value)| format!("{name}={value}"))
     }
 }
 

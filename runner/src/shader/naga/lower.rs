@@ -31,7 +31,11 @@ impl Specialized {
         let failed =
             |error: String| Stop::Skip(format!("naga cannot make SPIR-V of the shader for wgpu's devices: {error}"));
         let write = |module, info| {
-            spv::write_vec(module, info, &options(lowering), None).map_err(|error| failed(with_causes(&error)))
+            let mut options = options(lowering);
+            if !self.zeroes_workgroup_memory {
+                options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
+            }
+            spv::write_vec(module, info, &options, None).map_err(|error| failed(with_causes(&error)))
         };
         let Lowering::ToBeChecked { .. } = lowering else { return Ok((write(&self.module, &self.info)?, Vec::new())) };
         let mut module = self.module.clone();

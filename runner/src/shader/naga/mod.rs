@@ -20,6 +20,8 @@ use crate::vocabulary::{Number, Stage};
 pub(crate) struct NagaShader {
     pub text: String,
     pub is_wgsl: bool,
+    /// As the option of wgpu's pipelines.
+    pub zeroes_workgroup_memory: bool,
     pub module: Module,
     pub info: ModuleInfo,
 }
@@ -32,6 +34,7 @@ impl PartialEq for NagaShader {
 
 /// One entry point, with its overrides replaced by their values.
 pub(super) struct Specialized {
+    zeroes_workgroup_memory: bool,
     module: Module,
     info: ModuleInfo,
     /// The values that the case gave, as wgpu takes them.
@@ -57,6 +60,15 @@ impl NagaShader {
         Self::validated(module, text, true, sources)
     }
 
+    /// Changes the names by which a case knows variables. wgpu still gets the text, and goes by their slots.
+    pub(super) fn rename_variables(&mut self, new_names: &BTreeMap<String, String>) {
+        for name in self.module.global_variables.iter_mut().filter_map(|(_, variable)| variable.name.as_mut()) {
+            if let Some(new) = new_names.get(name) {
+                name.clone_from(new);
+            }
+        }
+    }
+
     pub(super) fn from_glsl(
         text: &str,
         stage: Stage,
@@ -73,7 +85,7 @@ impl NagaShader {
 
     fn validated(module: Module, text: &str, is_wgsl: bool, sources: &Sources) -> Result<Self, Stop> {
         let info = validate(&module, Capabilities::all()).map_err(|error| invalid_module(&error, sources))?;
-        Ok(Self { text: text.to_owned(), is_wgsl, module, info })
+        Ok(Self { text: text.to_owned(), is_wgsl, zeroes_workgroup_memory: true, module, info })
     }
 
     /// The capabilities beyond `available` without which naga refuses this shader.
@@ -140,7 +152,12 @@ impl NagaShader {
         let by_key = constants.iter().cloned().collect();
         let invalid = |message: String| Failure::new(Symptom::Invalid, message).into();
         match process_overrides(&self.module, &self.info, Some((stage.into(), entry)), &by_key) {
-            Ok((module, info)) => Ok(Specialized { module: module.into_owned(), info: info.into_owned(), constants }),
+            Ok((module, info)) => Ok(Specialized {
+                module: module.into_owned(),
+                info: info.into_owned(),
+                constants,
+                zeroes_workgroup_memory: self.zeroes_workgroup_memory,
+            }),
             Err(PipelineConstantError::MissingValue(key)) => {
                 Err(invalid(format!("the override `{key}` has no default; give it a value with `constants.{key}`")))
             }
@@ -183,7 +200,7 @@ fn rejection(mut said: String, labels: impl IntoIterator<Item = (Span, String)>,
     let mut shown = said.clone();
     for (span, label) in labels {
         if let Some(range) = span.to_range() {
-            shown = format!("{shown}\n{} {label}", sources.excerpt(&range)).trim_end().to_owned();
+            shown = format!("{shown}\n{} {label}", sources.excerpt_of_compiled(&range)).trim_end().to_owned();
         }
         said = format!("{said}\n{label}");
     }

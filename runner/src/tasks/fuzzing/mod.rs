@@ -28,7 +28,7 @@ fn with_shader(rest: &str) -> Rc<Source> {
 pub fn case(bytes: &[u8]) -> bool {
     let source = with_shader(&String::from_utf8_lossy(bytes));
     let planned = with_tools(|tools| -> Result<bool, Stop> {
-        let case = Case::parse(&source, None)?;
+        let case = Case::parse(&source, None, None)?;
         if case.shaders.len() > 1 || case.shaders[0].build.compiler.is_some() {
             return Ok(false);
         }
@@ -75,7 +75,7 @@ pub fn records(bytes: &[u8]) -> bool {
         static RUN: (Rc<Source>, Case, Rc<Kernel>, Checked, RecordBuffer) = {
             let step = "step = [{ dispatch = [2, 2], entry = 'faults', record = [{ kind = 'workgroup-race' }] }]";
             let source = with_shader(step);
-            let case = Case::parse(&source, None).unwrap();
+            let case = Case::parse(&source, None, None).unwrap();
             let kernel = with_tools(|tools| Library::new(&case, &source, tools).kernels(&case.steps[0])).unwrap().remove(0);
             let (checked, buffer) = checked(&kernel, false).unwrap();
             (source, case, kernel, checked, buffer)
