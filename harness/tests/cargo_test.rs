@@ -12,6 +12,7 @@ use libtest_mimic::{Arguments, Trial};
 use crate::support::{Ended, NEEDS_DXC, NO_DXC, Suite, copy, fails, passes, seven, without_drivers};
 
 const FOLDER: &str = "SUITE_UNDER_TEST";
+const WITH_FUNCTIONS: &str = "SUITE_HAS_FUNCTIONS";
 
 macro_rules! trials {
     ($($test:ident),* $(,)?) => {
@@ -24,6 +25,15 @@ macro_rules! trials {
 
 fn main() {
     if let Some(folder) = std::env::var_os(FOLDER) {
+        if std::env::var_os(WITH_FUNCTIONS).is_some() {
+            let scaled = |inputs: &shadecheck::Inputs| {
+                inputs.buffer::<f32>("src").iter().map(|&x| f64::from(x) * inputs.sweep::<f64>("K")).collect()
+            };
+            shadecheck::Suite::new(folder)
+                .function("scaled", scaled)
+                .function::<f32>("fatal", |_| std::process::abort())
+                .main();
+        }
         shadecheck::main(folder);
     }
     let trials = trials![
@@ -35,6 +45,7 @@ fn main() {
         having_no_adapter_fails,
         skipping_everything_fails_unless_filtered,
         a_folder_without_cases_fails,
+        a_registered_function_is_a_reference
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
@@ -116,4 +127,24 @@ fn a_folder_without_cases_fails() {
     let suite = Suite::new();
     Ended::of(&mut target(&suite, &[])).exits(101).prints("cannot read cases");
     Ended::of(&mut target(suite.settings(""), &[])).exits(101).prints("no case");
+}
+
+fn a_registered_function_is_a_reference() {
+    let suite = Suite::new();
+    let case = |ty: &str, name: &str| {
+        format!("sweep.K = [1, 2]\n{}", copy(ty, "[1, 2]", &format!("expect.dst.function = '{name}'")))
+    };
+    suite
+        .case("a", case("f32", "scaled"))
+        .case("typed", case("u32", "scaled"))
+        .case("misspelt", case("f32", "scale"))
+        .case("fatal", case("f32", "fatal"));
+    Ended::of(target(&suite, &[]).env(WITH_FUNCTIONS, "1").env("SHADECHECK_JSON", "out.json"))
+        .reading(&suite.path("out.json"))
+        .exits(101)
+        .has("a::K=1", passes())
+        .has("a::K=2", fails("mismatch").saying("expected 4.0"))
+        .has("typed::K=1", fails("invalid").saying("the buffer `src` holds u32, not f32"))
+        .has("misspelt::K=1", fails("invalid").saying("did you mean `scaled`"))
+        .has("fatal::K=1", fails("invalid").saying("computing the reference"));
 }

@@ -6,6 +6,7 @@ mod bad_cases;
 mod bisect;
 #[cfg(unix)]
 mod cache;
+mod calls;
 mod commands;
 mod compilers;
 mod consequences;
@@ -32,6 +33,8 @@ mod proofs;
 mod records;
 mod reduce;
 #[cfg(unix)]
+mod references;
+#[cfg(unix)]
 mod report_files;
 mod reports;
 #[cfg(unix)]
@@ -41,11 +44,15 @@ mod selection;
 #[cfg(unix)]
 mod stand_in_tools;
 mod support;
+mod sweeps;
 mod textures;
+mod tolerances;
 mod unused;
 mod verdicts;
 mod vulkan;
 mod waivers;
 mod warnings;
+mod wesl;
+mod wgsl_directives;
 #[cfg(unix)]
 mod workers;

@@ -174,3 +174,27 @@ fn installing() {
         COMP_WORDS=(shadecheck run --no-s); COMP_CWORD=2; _shadecheck shadecheck --no-s run; echo $COMPREPLY";
     shell(&suite, complete).prints("--no-skips");
 }
+
+#[test]
+fn libraries() {
+    let [colour, linear, row, falloff, of_falloff, settings] = examples("docs/libraries.md");
+    let suite = Suite::new();
+    suite.write("src/colour.wgsl", colour).write("src/lighting/falloff.wesl", falloff).settings(&settings);
+    suite
+        .case("linear", &linear)
+        .case("falloff", of_falloff)
+        .case("cpp", format!("shader.main.compiler = 'cpp'\n{linear}"));
+    suite.run(&["--no-skips"]).exits(0).prints("3 passed");
+    assert_shows(suite.case("linear", format!("shader.main.defines.GAMMA = 2.2\n{linear}")).run(&[]).exits(1), &row);
+}
+
+#[test]
+fn sweeps() {
+    let [case, by_program, script, _, _run_by_try_install, figures] = examples("docs/sweeps.md");
+    let suite = Suite::new();
+    suite
+        .write("cases/scale.py", script)
+        .case("scale", format!("{}{by_program}", &case[..case.find("expect.").unwrap()]));
+    suite.case("formula", &case).run(&["--no-skips"]).exits(0).prints("8 passed");
+    assert_shows(suite.case("scale", case.replace("= 3 * src[id", "= 3.01 * src[id")).run(&[]).exits(1), &figures);
+}

@@ -21,6 +21,7 @@ pub(in crate::shader) fn with_caller(
     require_few_parameters(function, signature.parameters.len())?;
     let is_glsl = language == Language::Glsl;
     let mut declarations = String::new();
+    let mut keepers = String::from("uint shadecheck_rows, shadecheck_stride;\n");
     let mut variables = Vec::new();
     // Gives this row's element, or else the variable.
     let mut declare = |own_name: &str, ty: &Declared, is_written: bool| {
@@ -28,6 +29,13 @@ pub(in crate::shader) fn with_caller(
         let (declaration, element) =
             if is_glsl { in_glsl(&variable, ty, is_written) } else { in_hlsl(&variable, ty, is_written) };
         declarations += &format!("{declaration}\n");
+        if !is_glsl && !is_a_handle(&ty.base) {
+            // slangc would drop the buffer of a parameter that the function ignores.
+            keepers += &format!(
+                "{}.GetDimensions(shadecheck_rows, shadecheck_stride); if (shadecheck_rows == 0) return;\n",
+                variable.name
+            );
+        }
         variables.push(variable);
         element
     };
@@ -45,7 +53,7 @@ pub(in crate::shader) fn with_caller(
         ),
         false => (
             main.text.clone(),
-            format!("[numthreads(1, 1, 1)]\nvoid {ENTRY}(uint3 shadecheck_id : SV_DispatchThreadID) {{"),
+            format!("[numthreads(1, 1, 1)]\nvoid {ENTRY}(uint3 shadecheck_id : SV_DispatchThreadID) {{\n{keepers}"),
         ),
     };
     Ok((format!("{library}\n#line {FIRST_LINE}\n{declarations}{entry}\n{call}\n}}\n"), variables))

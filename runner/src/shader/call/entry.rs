@@ -58,6 +58,13 @@ fn make_a_dispatch(module: &mut Module, row: Id, function: &At<String>) -> Resul
                 .problem(format!("this function uses `{name}`, an input or an output that only a draw has"))
                 .into());
         }
+        if module.functions.iter().flat_map(|function| &function.body).any(needs_a_fragment) {
+            return Err(function
+                .problem(
+                    "this function cannot run in a dispatch: it takes a derivative or an implicit level, or discards",
+                )
+                .into());
+        }
         entry.interface.retain(|id| !varyings.contains(id));
         module.execution_modes.clear();
     }
@@ -90,4 +97,12 @@ fn make_a_dispatch(module: &mut Module, row: Id, function: &At<String>) -> Resul
         vec![entry.function.operand(), ExecutionMode::LocalSize.into(), 1_u32.into(), 1_u32.into(), 1_u32.into()];
     module.execution_modes.push(Instruction::new(Op::ExecutionMode, None, None, single));
     Ok(())
+}
+
+/// Not every validator objects to these, and a driver would give a derivative of zero.
+fn needs_a_fragment(inst: &Instruction) -> bool {
+    let name = format!("{:?}", inst.op());
+    ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Kill", "TerminateInvocation", "Demote"]
+        .iter()
+        .any(|part| name.contains(part))
 }

@@ -22,6 +22,9 @@ const OWN_PACKAGE: &str = "package";
 const CONSTANTS: &str = "constants";
 /// An alias for the function to be called, by which it is kept and found whichever module has it.
 const CALLED: &str = "shadecheck_called";
+/// The crate does not know this address space, so it is shown another whose name is as long.
+const IMMEDIATE: &str = "immediate";
+const DISGUISE: &str = "workgroup";
 /// Packages that import one another can give one file endless paths.
 const MAX_PATHS: usize = 10_000;
 
@@ -59,7 +62,19 @@ struct Linker<'a> {
 
 fn with_features_settled(file: &File, build: &Build, sources: &Sources) -> Result<String, Stop> {
     let is_on = |name: &str| build.defines.get(name).is_some_and(|value| !matches!(&**value, "0" | "false"));
-    features::settled(&file.source.text, &is_on).map_err(|problem| sources.rejection("wesl", file, problem))
+    let mut text =
+        features::settled(&file.source.text, &is_on).map_err(|problem| sources.rejection("wesl", file, problem))?;
+    immediates(&text).into_iter().for_each(|span| text.replace_range(span, DISGUISE));
+    Ok(text)
+}
+
+/// Where `text` has the address space of a `var<immediate>`.
+fn immediates(text: &str) -> Vec<Span> {
+    let all = tokens(text, Comments::Nested);
+    all.array_windows()
+        .filter(|three| three.map(|token| token.text) == ["var", "<", IMMEDIATE])
+        .map(|[.., space]| space.span())
+        .collect()
 }
 
 impl<'a> Linker<'a> {
@@ -153,6 +168,7 @@ impl<'a> Linker<'a> {
             wesl::Error::ImportError(wesl::ImportError::MissingDecl(_, name) | wesl::ImportError::Private(name, _)) => {
                 (error.to_string(), Some(name.clone()))
             }
+            wesl::Error::ParseError(error) => (error.error.to_string(), None),
             other => (other.to_string(), None),
         };
         let place =
@@ -283,6 +299,8 @@ fn ident(declaration: &GlobalDeclaration) -> Option<&Ident> {
 
 /// Adds a declaration as the crate prints it. That differs from `span` of its module only in names and in spelling.
 fn add_traced(stitched: &mut Stitched, printed: &str, module: &Module, span: Span) {
+    let is_immediate = module.file.source.text.get(span.clone()).is_some_and(|text| !immediates(text).is_empty());
+    let printed = &printed.replacen(&format!("<{DISGUISE}>"), &format!("<{IMMEDIATE}>"), is_immediate.into());
     let old = tokens(module.text.get(span.clone()).unwrap_or_default(), Comments::Nested);
     let new = tokens(printed, Comments::Nested);
     // A path counts as the one name that it becomes, and stands where it starts.
