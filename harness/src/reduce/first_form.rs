@@ -34,8 +34,13 @@ pub fn first_form(
         excuse_listed_records(step, failure)?;
     }
     let source = Candidate { case, files: BTreeMap::new() };
+    let mut export = export.clone();
+    // A record is the shader's own fault, which naga's safeguards would mend.
+    for stage in export.steps.iter_mut().flatten().filter(|_| failure.unlisted.is_some()) {
+        stage.words = stage.unguarded.take().unwrap_or_else(|| std::mem::take(&mut stage.words));
+    }
     let mut forms = Vec::new();
-    for base in [compiled(source.clone(), export), source] {
+    for base in [compiled(source.clone(), &export), source] {
         for assertion in &assertions {
             let mut form = base.clone();
             if let Some(last) = form.case.steps.last_mut() {

@@ -90,7 +90,7 @@ fn a_failure_shows_its_rows_arguments() {
     ];
     let suite = Suite::new();
     suite.judge(&[], &rows);
-    suite.call(&["reduce", "cases/glsl.toml", "-o", "small", "--budget", "2"]).exits(0).prints("instructions");
+    suite.call(&["reduce", "cases/wgsl.toml", "-o", "small", "--budget", "2"]).exits(0).prints("instructions");
     suite.run(&["small"]).has("case", fails("record"));
 }
 
@@ -132,6 +132,21 @@ fn rows_and_results_follow_from_the_arguments() {
             case("wgsl", wgsl, &TWICE.replace("data = [1, 2, 3]", "len = 65536")),
             fails("invalid").saying("limit of 65535"),
         ),
+        (
+            "unset",
+            case("wgsl", wgsl, &TWICE.replace("data = [1, 2, 3]", "len = 3")),
+            fails("invalid").saying("has no values"),
+        ),
+        (
+            "chosen",
+            case(
+                "glsl",
+                "#define N 2\n#if N < 2\nint twice(int n) { return n; }\n#elif !defined(X)\nfloat twice(float x\n#ifdef Y\n, float y\n#endif\n) { return 2 * x; }\n#endif",
+                TWICE,
+            ),
+            passes(),
+        ),
+        ("odd-halves", case("slang", "half twice(half x) { return 2 * x; }", TWICE), passes()),
         ("ambiguous", case("glsl", overloads, TWICE), fails("invalid").saying("`twice(float)`, `twice(vec2)`")),
         ("picked", case("glsl", overloads, &TWICE.replace("twice", "twice(float)")), passes()),
     ];

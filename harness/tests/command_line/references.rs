@@ -59,6 +59,8 @@ fn a_program_runs_once_on_the_buffers_as_the_step_found_them() {
     ];
     suite.judge(&["-j", "1", "--repeat", "2"], &rows);
     assert_eq!(suite.read("cases/calls"), "src\ndst\n");
+    suite.case("idle", by_program("'./pick', 'dst'").replace("dispatch = [2]", "dispatch = [0]"));
+    suite.run(&["--filter", "idle"]).has("idle", fails("mismatch").saying("never written"));
     suite.case("swept", format!("sweep.NAME = ['src']\n{}", by_program("'./pick', '= NAME'")));
     suite.run(&["--filter", "swept"]).exits(0);
 }

@@ -97,7 +97,16 @@ fn positions_count_from_the_start_of_the_array() {
             copy("i32", "[5, 6, 7]", "expect.'dst[1..]'.all = '= 5 + i'\nexpect.'dst[2]'.all = '= src[i]'"),
             passes(),
         ),
-        ("before", copy("i32", "[5]", "expect.dst.all = '= dst[i]'"), fails("mismatch")),
+        (
+            "before",
+            copy("i32", "[5]", "expect.dst.all = '= dst[i]'").replace(".len = 1", " = { len = 1, fill = 4 }"),
+            fails("mismatch"),
+        ),
+        (
+            "unwritten-input",
+            copy("i32", "[5]", "expect.dst.all = '= 5 + 0 * dst[i]'"),
+            fails("invalid").saying("nothing has written"),
+        ),
         ("texture", texture.to_owned(), passes()),
     ];
     Suite::new().judge(&[], &rows);

@@ -25,6 +25,12 @@ fn nmse_is_the_squared_error_over_the_references_squares() {
                 .saying("the worst is dst[1]")
                 .saying("the RMSE is 7.071e-1"),
         ),
+        (
+            "unwritten-in-both",
+            floats("[9, 1]", "equals = [1, 'bits:0xdeadbeef'], within.nmse = 1e-9")
+                .replace("dispatch = [2]", "dispatch = [1]"),
+            fails("mismatch"),
+        ),
         ("zeros", floats("[0, 1e-9]", "all = 0, within.nmse = 1e9"), fails("mismatch")),
         ("infinite", floats("[inf, 5]", "equals = [inf, 1], within.nmse = 1"), fails("mismatch")),
         ("nan", floats("[nan, 1]", "equals = [1, 1], within.nmse = 1e9"), fails("mismatch")),
@@ -66,7 +72,12 @@ fn outliers_are_counted_and_must_be_numbers_that_were_written() {
             fails("mismatch").saying("is no outlier"),
         ),
         ("all", floats("[9]", one), fails("invalid").saying("all of them could miss")),
-        ("all-that-count", floats("[9, 9]", "equals = [1, 'any'], outliers = 1"), fails("mismatch")),
+        ("all-that-count", floats("[9, 9]", "equals = [1, 'any'], outliers = 1"), fails("invalid")),
+        (
+            "all-texels-that-count",
+            texels("rg8uint", "fill = 1", "equals = [[[1, 2], [1, 2], 'any']], outliers = 2"),
+            fails("invalid"),
+        ),
         ("with-rmse", floats("[1, 1]", "all = 1, within.rmse = 1, outliers = 1"), fails("invalid")),
     ];
     Suite::new().judge(&[], &rows);

@@ -30,6 +30,7 @@ fn directives_choose_and_replace_text() {
         ),
         ("included", case("#include \"lib/seven.wgsl\"", "6 + one", ""), passes()),
         ("chain", case(chain, "V", "shader.main.defines = { A = 3, B = '4u' }"), passes()),
+        ("negative", case("", "u32(6-N)", "shader.main.defines.N = -1"), passes()),
         ("boolean", case("", "select(0u, 7u, ON)", "shader.main.defines.ON = true"), passes()),
         (
             "comments",
@@ -55,6 +56,11 @@ fn a_mistake_is_shown_in_the_file_that_has_it() {
         ("open", case("\n#ifdef A", "7", ""), fails("compile").saying("no `#endif`").saying("open.toml:3:1")),
         ("absent", case("#import absent", "7", ""), fails("compile").saying("there is no absent.wgsl")),
         ("misspelt", case("#inclde \"a\"", "7", ""), fails("compile").saying("did you mean `include`")),
+        (
+            "text",
+            case("#if T == f16\n#endif", "7", "shader.main.defines.T = 'f32'"),
+            fails("compile").saying("only numbers"),
+        ),
         ("two-elses", case("#if 1\n#else\n#else\n#endif", "7", ""), fails("compile").saying("after the `#else`")),
         ("endless", case("#include \"again.wgsl\"", "7", ""), fails("compile").saying("64 deep")),
         ("doubling", case(&doubling, "M0", ""), fails("compile").saying("past the limit")),

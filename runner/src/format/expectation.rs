@@ -14,8 +14,8 @@ table! {
         /// Bounds, of which any one suffices
         within: Option<Within>,
         /// How many values, or texels, may miss
-outliers: Option<At<u64>>,
-/// The elements may come in any order
+        outliers: Option<At<u64>>,
+        /// The elements may come in any order
         unordered: bool,
         /// Compares bit for bit
         bits: bool,
@@ -46,10 +46,10 @@ one_of! {
         /// A file of raw bytes, a PNG or a NumPy array
         file => File(At<PathBuf>),
         /// A command that reads {inputs} and writes {output}
-program => Program(At<Vec<String>>),
-/// A Rust function that the test target registers
-function => Function(At<String>),
-/// A file that --bless writes
+        program => Program(At<Vec<String>>),
+        /// A Rust function that the test target registers
+        function => Function(At<String>),
+        /// A file that --bless writes
         golden => Golden(True),
     }
 }
@@ -66,8 +66,8 @@ table! {
         /// The root of the mean squared difference, over the whole target
         rmse: Option<f64> = bound,
         /// The sum of squared differences, over the sum of the reference's squares
-nmse: Option<f64> = bound,
-/// The earth mover's distance between each channel's histograms
+        nmse: Option<f64> = bound,
+        /// The earth mover's distance between each channel's histograms
         histogram: Option<f64> = bound,
         written as flattened: Written,
     }

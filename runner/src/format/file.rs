@@ -46,8 +46,8 @@ table! {
         /// Permits resources, bindings and constants that no shader uses
         allow_unused: bool,
         /// Values for formulas; each combination is a test of its own
-sweep: Option<Sweep>,
-/// Shaders, by name
+        sweep: Option<Sweep>,
+        /// Shaders, by name
         shaders as "shader": ByName<Shader>,
         /// Buffers, each named like the variable that it is bound to
         buffers as "buffer": ByName<Buffer>,
@@ -125,8 +125,8 @@ table! {
 table! {
     /// All that is read of a case in order to list its tests.
     pub struct TestNames {
-/// The sweep
-sweep: Option<Deferred<Sweep>>,
+        /// The sweep
+        sweep: Option<Deferred<Sweep>>,
         /// The variants
         variants as "variant": ByName<Value>,
     }

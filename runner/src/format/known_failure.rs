@@ -45,8 +45,8 @@ table! {
         /// The case's variant
         variant: Option<OneOrMany<At<String>>> = any_of(Value::text),
         /// Values of the case's sweep, by name
-sweep: ByName<OneOrMany<Value>>,
-/// A program that is installed
+        sweep: ByName<OneOrMany<Value>>,
+        /// A program that is installed
         tool: Option<Tool>,
         /// That program's versions
         tool_version: Option<OneOrMany<VersionRange>> = any_of(VersionRange::read),

@@ -19,10 +19,10 @@ table! {
         /// Folders to search for included files
         include: Vec<At<PathBuf>>,
         /// The folders of WESL packages, by name; `package` is the shader's own
-packages: ByName<At<PathBuf>>,
-/// As the pipeline option of wgpu, for WGSL; true by default
-zero_workgroup_memory: Option<At<bool>>,
-/// The shader must fail to compile, with this text in the message
+        packages: ByName<At<PathBuf>>,
+        /// As the pipeline option of wgpu, for WGSL; true by default
+        zero_workgroup_memory: Option<At<bool>>,
+        /// The shader must fail to compile, with this text in the message
         rejected: Option<At<String>> = placed(search_text),
         /// Assertions on the compiler's output, by its language
         output: Vec<(At<Listing>, Output)>,
@@ -36,8 +36,8 @@ one_of! {
         file => File(At<PathBuf>),
         /// The source, inline
         wgsl => Wgsl(At<String>),
-/// The source, inline
-wesl => Wesl(At<String>),
+        /// The source, inline
+        wesl => Wesl(At<String>),
         /// The source, inline
         glsl => Glsl(At<String>),
         /// The source, inline

@@ -52,8 +52,8 @@ one_of! {
         /// Workgroups along x, y and z
         dispatch => Dispatch(At<ShortOr<Workgroups, Indirect>>),
         /// A function, to be called once for each row of its arguments
-call => Call(At<String>),
-/// What is drawn
+        call => Call(At<String>),
+        /// What is drawn
         draw => Draw(At<ShortOr<DrawPreset, Draw>>),
         /// Copies one resource to another
         copy => Copy(CopyEnds),

@@ -6,8 +6,11 @@ use super::BufferId;
 use super::buffers::Users;
 use super::wiring::Wire;
 use crate::base::{At, Parsed};
+use crate::case::RESULT;
 use crate::data::Layout;
 use crate::shader::call::{RETURNED, has_rows};
+use crate::shader::{BufferKind, ResourceKind};
+use crate::vocabulary::Scalar;
 
 /// Every adapter takes this many workgroups along x.
 const MAX_ROWS: usize = 65_535;
@@ -24,7 +27,7 @@ pub(super) type Implied = BTreeMap<BufferId, Layout>;
 
 impl Call {
     /// `wires` are those of the step's caller.
-    pub fn new(function: &At<String>, wires: &[Wire], users: &mut Users) -> Parsed<Self> {
+    pub fn new(function: &At<String>, wires: &[Wire], users: &mut Users, is_first_step: bool) -> Parsed<Self> {
         let mut first: Option<(&At<String>, usize)> = None;
         let mut open = Vec::new();
         for wire in wires.iter().filter(|wire| has_rows(wire.resource.slot)) {
@@ -41,7 +44,11 @@ impl Call {
             }
             let size =
                 item.size.map_or(users.layout(id)?.size().saturating_sub(item.offset as usize), |size| size as usize);
-            let rows = layout.fitted_to(size).runtime_array().map_or(0, |(_, array)| array.len);
+            let fitted = layout.fitted_to(size);
+            if fitted.size() != size {
+                return Err(item.resource.problem(format!("its {size} bytes are no whole number of rows")));
+            }
+            let rows = fitted.runtime_array().map_or(0, |(_, array)| array.len);
             match *first.get_or_insert((&item.resource, rows)) {
                 (other, its) if its != rows => {
                     return Err(item.resource.problem(format!(
@@ -65,7 +72,10 @@ impl Call {
             }
             (None, None) => 1,
         };
-        let mut result = None;
+        require_arguments(wires, users, is_first_step)?;
+        // What an earlier call returned is not this one's.
+        let undeclared = users.case.buffers.iter().position(|spec| spec.is_implied);
+        let mut result = undeclared.map(|id| (BufferId(id), Layout::packed(Scalar::U32)));
         for (id, layout, _) in open {
             let layout = layout.clone().with_runtime_len(rows);
             if users.implied.get(&id).is_none_or(|earlier| earlier.size() < layout.size()) {
@@ -77,4 +87,23 @@ impl Call {
         }
         Ok(Self { rows: rows as u32, result })
     }
+}
+
+/// A parameter that is only read needs values, and cannot have them where the function's result goes.
+fn require_arguments(wires: &[Wire], users: &Users, is_first_step: bool) -> Parsed<()> {
+    let returns = wires.iter().any(|wire| wire.resource.answers_to(RETURNED) && wire.items[0].resource.value == RESULT);
+    for wire in wires.iter().filter(|wire| {
+        has_rows(wire.resource.slot)
+            && matches!(wire.resource.kind, ResourceKind::Buffer { kind: BufferKind::ReadOnly, .. })
+    }) {
+        let name = &wire.items[0].resource;
+        let spec = &users.case.buffers[BufferId::named(users.case, name)?.0];
+        if returns && name.value == RESULT {
+            return Err(name.problem("this buffer takes what the function returns; `copy` it to another to pass it on"));
+        }
+        if is_first_step && spec.data.is_none() && spec.generator.is_none() && spec.file.is_none() {
+            return Err(name.problem("the function reads this argument, and it has no values"));
+        }
+    }
+    Ok(())
 }

@@ -10,7 +10,6 @@ use crate::case::{Case, ExpectationSpec, Step};
 use crate::data::{Encoder, Expected, Layout, Overall, Rule, ScalarFormula, Tolerance, is_npy};
 use crate::format;
 use crate::format::Target;
-use crate::vocabulary::Relation;
 
 pub(crate) struct Expectation {
     /// The target as it was written, and where.
@@ -51,15 +50,6 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     };
     let computed =
         |method| Computed::new(case, method, resources).map(|computed| Reference::Computed(Box::new(computed)));
-    let (count, what) = view.region().map_or((layout.scalar_count(), "values"), |region| {
-        (region.size.iter().map(|&side| side as usize).product(), "texels")
-    });
-    if rule.outliers >= count as u64 {
-        return Err(target.text.problem(format!(
-            "this target has {count} {what}, so with {} `outliers` all of them could miss",
-            rule.outliers
-        )));
-    }
     let reference = match reference {
         format::Reference::All(value) if let Some(formula) = ScalarFormula::in_value(value)? => {
             computed(Method::Formula(formula))?
@@ -76,7 +66,7 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
         format::Reference::All(value)
             if view.region().is_none()
                 && rule.is_value_by_value()
-                && rule.relation == Relation::Equal
+                && !rule.could_pass_the_poison()
                 && let Some(long) = Expected::repeating(layout, value)? =>
         {
             Reference::Values(long)
@@ -92,6 +82,9 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
             None => raw_file(file, layout)?,
         })),
     };
+    if rule.outliers > 0 {
+        require_more_than_the_outliers(spec, &view, &reference)?;
+    }
     let mut rule = Rule { spares_integers: layout.holds_floats(), ..rule.clone() };
     // Vulkan lets a depth be stored as either of its two nearest values.
     if let (None, false, Some(step)) =
@@ -100,6 +93,19 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
         rule.within = Some(Tolerance { abs: Some(step * 0.999), ..Tolerance::default() });
     }
     Ok(Expectation { text: target.text.value.clone(), span: target.text.span.clone(), view, reference, rule })
+}
+
+fn require_more_than_the_outliers(spec: &ExpectationSpec, view: &View, reference: &Reference) -> Parsed<()> {
+    let (texel_bytes, what) = view.region().map_or((1, "values"), |region| (region.form.size(), "texels"));
+    let mut latest = None;
+    let mut count = 0;
+    view.layout.for_each_scalar(0, &mut |at, _| {
+        let is_compared = !matches!(reference, Reference::Values(expected) if !expected.compares(at));
+        count += u64::from(is_compared && latest.replace(at / texel_bytes) != Some(at / texel_bytes));
+    });
+    let message =
+        format!("this compares {count} {what}, so with {} `outliers` all of them could miss", spec.rule.outliers);
+    if count > spec.rule.outliers { Ok(()) } else { Err(spec.target.text.problem(message)) }
 }
 
 fn raw_file(file: &At<PathBuf>, layout: &Layout) -> Parsed<Vec<u8>> {

@@ -107,7 +107,9 @@ impl<'a> Plan<'a> {
             buffers::Users { case, kernels: &kernels, wires, targets: Default::default(), implied: Default::default() };
         addresses::find_targets(&mut users)?;
         let call = |(step, wires): (&Step, &Vec<Vec<wiring::Wire>>)| {
-            step.call().map(|function| Call::new(function, &wires[0], &mut users)).transpose()
+            step.call()
+                .map(|function| Call::new(function, &wires[0], &mut users, std::ptr::eq(step, &case.steps[0])))
+                .transpose()
         };
         let calls = case.steps.iter().zip(&wired).map(call).collect::<Result<Vec<_>, _>>()?;
         let mut resources = Resources::new(&users)?;

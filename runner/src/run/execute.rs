@@ -181,8 +181,8 @@ impl<'a> Executor<'a, '_> {
         let Expectation { view, reference, .. } = expectation;
         let must_be_written = match reference {
             Reference::Golden => self.context.goldens.bless,
-            Reference::SameAs(_) => true,
-            Reference::Values(_) | Reference::Computed(_) | Reference::Unchanged => false,
+            Reference::SameAs(_) | Reference::Computed(_) => true,
+            Reference::Values(_) | Reference::Unchanged => false,
         };
         let is_narrow =
             view.region().is_some_and(|region| region.form.size() < 4 && region.form.format.has_color_aspect());

@@ -15,7 +15,6 @@ use crate::data::{Array, Expected, Layout, Png, fits_png, to_png, to_rgba};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, PlannedStep, Reference, Region, View};
 use crate::verdict::{Comparison, Difference, golden_text, is_only_rounding};
-use crate::vocabulary::Relation;
 
 /// What an expectation needs besides its target as the step left it. Each is empty where it is not needed.
 #[derive(Default)]
@@ -136,7 +135,7 @@ impl Judge<'_> {
         };
         if let Some(Compared { tally, was_written }) = expect_large::compare(self.expectation, &self.readings, memory)?
         {
-            if matches!(reference, Reference::SameAs(_)) && !was_written {
+            if matches!(reference, Reference::SameAs(_) | Reference::Computed(_)) && !was_written {
                 return Err(self.never_written(&self.expectation.text, VACUOUS));
             }
             return tally.difference().map_or(Ok(()), |difference| Err(self.mismatch(difference, &origin)));
@@ -144,12 +143,15 @@ impl Judge<'_> {
         self.actual = memory.read_view(view)?;
         let expected = match reference {
             Reference::Values(expected) => Cow::Borrowed(expected),
-            Reference::Computed(_) => Cow::Borrowed(&*self.readings.computed),
+            Reference::Computed(_) => {
+                self.require_written(VACUOUS)?;
+                Cow::Borrowed(&*self.readings.computed)
+            }
             Reference::Unchanged => Cow::Owned(Expected::exactly(std::mem::take(&mut self.readings.before))),
             Reference::SameAs(other) => {
                 self.require_written(VACUOUS)?;
                 let bytes = memory.read_view(other)?;
-                if rule.relation != Relation::Equal
+                if rule.could_pass_the_poison()
                     && let Some(path) = Unwritten::new(other, &bytes, &self.readings.reference_inverted).first()
                 {
                     return Err(self.never_written(&path, "nothing can be compared with it"));

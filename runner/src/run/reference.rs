@@ -1,6 +1,8 @@
 //! Computing a reference with a formula, a program or a Rust function.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -8,14 +10,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::base::{At, Failure, Parsed, Problem, Stop, toml_key};
-use crate::data::{Array, Expected, NpyFile};
+use crate::data::{Array, Expected, NpyFile, is_poison};
 use crate::gpu::Memory;
 use crate::plan::{Computed, Method, Plan, Reference, View};
 use crate::shader::Toolbox;
 use crate::suite::{Functions, Inputs, program_path};
 
 /// The most of a program's output that a failure shows.
-const SHOWN_BYTES: usize = 8 << 10;
+const SHOWN_BYTES: u64 = 8 << 10;
 
 /// The references that a test has computed, by step and position, each with a digest of its inputs.
 #[derive(Default)]
@@ -87,6 +89,13 @@ pub(super) fn compute(
         || computed.inputs.iter().map(|view| view.name.clone()).zip(arrays.iter().cloned()).collect::<Vec<_>>();
     let (span, result) = match &computed.method {
         Method::Formula(formula) => {
+            if let Some((name, _)) = buffers().iter().find(|(_, array)| array.len() > 0 && is_poison(array.bytes(), 0))
+            {
+                return Err(formula
+                    .0
+                    .problem(format!("`{name}` has no values when the step begins: nothing has written it"))
+                    .into());
+            }
             formula.write(layout, &mut bytes, target.first_scalar, arrays.to_vec())?;
             (&formula.0.span, Ok(()))
         }
@@ -135,18 +144,26 @@ fn run_program(
         word.replace("{inputs}", &inputs.to_string_lossy()).replace("{output}", &output.to_string_lossy())
     };
     let mut command = Command::new(program_path(&folder, name));
-    let ended = command
-        .args(words.value[1..].iter().map(fill_in))
-        .current_dir(&folder)
-        .stdin(Stdio::null())
-        .output()
+    // A file, which neither fills memory nor stays open with a child that the program leaves behind.
+    let mut log = tempfile::tempfile_in(scratch).map_err(cannot_run)?;
+    command.args(words.value[1..].iter().map(fill_in)).current_dir(&folder).stdin(Stdio::null());
+    let status = command
+        .stdout(log.try_clone().map_err(cannot_run)?)
+        .stderr(log.try_clone().map_err(cannot_run)?)
+        .status()
         .map_err(cannot_run)?;
-    let said = [ended.stdout, ended.stderr].concat();
-    let said = String::from_utf8_lossy(&said[said.len().saturating_sub(SHOWN_BYTES)..]);
+    let said = tail(&mut log).map_err(cannot_run)?;
     let failed = |what: String| words.problem(format!("{name} {what}\n{said}").trim_end());
     match NpyFile::open(&output).and_then(|file| file.read(most_bytes)) {
-        _ if !ended.status.success() => Err(failed(format!("failed ({})", ended.status))),
+        _ if !status.success() => Err(failed(format!("failed ({})", status))),
         Err(_) if !output.exists() => Err(failed("wrote nothing to `{output}`".to_owned())),
         result => result.map_err(|error| failed(format!("wrote an `{{output}}` that will not do: {error}"))),
     }
+}
+
+fn tail(file: &mut File) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SHOWN_BYTES)))?;
+    file.take(SHOWN_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::{Check, Error, Options, SiteTable, Slot, instrument_parsed};
 
+use super::call::has_rows;
 use super::naga::{Lowering, Specialized};
-use super::{Constant, Form, Interface, NagaShader, Shader, SpirvShader, Toolbox, validate_pass};
+use super::{Constant, Form, Interface, NagaShader, ResourceKind, Shader, SpirvShader, Toolbox, validate_pass};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::Stage;
 
@@ -57,7 +58,7 @@ pub(crate) struct Unfit(pub String);
 
 impl Kernel {
     pub fn new(shader: Rc<Shader>, stage: Stage, entry: String, constants: &[(Constant, u64)]) -> Result<Self, Stop> {
-        let (interface, form) = match &shader.form {
+        let (mut interface, form) = match &shader.form {
             Form::Naga(naga) => {
                 let specialized = Box::new(naga.specialize(stage, &entry, constants, &shader.sources)?);
                 (naga.reflect(stage, &entry, &specialized), KernelForm::Naga { shader: naga.clone(), specialized })
@@ -67,6 +68,13 @@ impl Kernel {
                 (super::spirv::reflect(&specialized, stage, &entry)?, KernelForm::Spirv(specialized))
             }
         };
+        // A caller asks for its buffers' lengths only so that they are kept.
+        for resource in interface.resources.iter_mut().filter(|resource| shader.is_a_caller && has_rows(resource.slot))
+        {
+            if let ResourceKind::Buffer { length_is_read, .. } = &mut resource.kind {
+                *length_is_read = false;
+            }
+        }
         Ok(Self { shader, stage, entry, interface, form })
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod call;
 mod compile;
+mod conditions;
 mod interface;
 mod kernel;
 mod listing;
@@ -35,6 +36,7 @@ pub(crate) struct Shader {
     pub sources: Sources,
     language: Option<Language>,
     form: Form,
+    is_a_caller: bool,
 }
 
 enum Form {
@@ -48,7 +50,7 @@ impl Shader {
     pub fn unvalidated(words: &[u32]) -> Result<Self, crate::base::Stop> {
         let sources = Sources::of_file("".as_ref(), None);
         let form = Form::Spirv(Rc::new(SpirvShader::new(words, Default::default())?));
-        Ok(Self { name: String::new(), sources, language: None, form })
+        Ok(Self { name: String::new(), sources, language: None, form, is_a_caller: false })
     }
 
     /// A check reports only what is a fault in the source language.

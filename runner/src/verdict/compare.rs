@@ -35,7 +35,7 @@ pub(crate) struct Difference {
 
 impl Comparison<'_> {
     pub fn difference(&self) -> Option<Difference> {
-        if self.rule.relation == Relation::Equal && self.expected.bytes == self.actual {
+        if !self.rule.could_pass_the_poison() && self.expected.bytes == self.actual {
             return None;
         }
         if let Some(overall) = self.rule.overall {

@@ -37,6 +37,8 @@ pub struct ExportedStage {
     pub entry: String,
     /// The module.
     pub words: Vec<u32>,
+    /// For WGSL, the same without naga's safeguards, which would hide a fault from the checks.
+    pub unguarded: Option<Vec<u32>>,
 }
 
 impl Export {
@@ -44,7 +46,9 @@ impl Export {
         let export = |BoundKernel { kernel, .. }: &BoundKernel| -> Result<_, Stop> {
             // Older SPIRV-Tools have to be able to shrink it.
             let words = without_language(&optimize(kernel.named_spirv()?, case.optimize, tools)?).into_owned();
-            Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words })
+            let unguarded = kernel.shader.is_nagas().then(|| kernel.to_be_checked(&case.checks, false)).transpose()?;
+            let unguarded = unguarded.map(|(module, _)| without_language(&module.assemble()).into_owned());
+            Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words, unguarded })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());
         let rows = |step: &PlannedStep| match step.action {

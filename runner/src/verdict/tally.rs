@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::compare::{Comparison, Difference, SHOWN};
 use crate::base::ValueDifference;
-use crate::data::{Layout, ScalarRun, Shape};
+use crate::data::{Layout, Overall, ScalarRun, Shape};
 use crate::vocabulary::Scalar;
 
 /// By default it is quick, and skips over the values that surely match.
@@ -21,7 +21,7 @@ pub(crate) struct Tally {
     outliers_allowed: u64,
     /// Whether a value that differs is a NaN or was never written, or should be a NaN.
     has_no_number: bool,
-    /// The first value that differs and was never written.
+    /// The first value that counts and was never written.
     pub(super) unwritten: Option<String>,
     worst: Option<Miss>,
     /// Of the values that are written, and finite beside a finite reference.
@@ -94,7 +94,12 @@ impl Tally {
         let [wanted, found] = [&comparison.expected.bytes[..], comparison.actual].map(|bytes| scalar.read(bytes, at));
         let error = scalar.distance(wanted, found);
         let differs = comparison.differs(at, scalar);
-        let is_unwritten = differs && (comparison.is_poison)(at, scalar.size());
+        // The poison is so large that in a reference it would excuse any error.
+        let matters = differs || matches!(comparison.rule.overall, Some(Overall::Nmse(_)));
+        let is_unwritten = matters && (comparison.is_poison)(at, scalar.size());
+        if is_unwritten && self.unwritten.is_none() {
+            self.unwritten = Some(comparison.describe(nth, at, scalar).at);
+        }
         self.compared += 1;
         if error.is_finite() && !is_unwritten {
             self.squared_errors += error * error;
@@ -105,9 +110,6 @@ impl Tally {
         }
         self.differing += 1;
         self.rows.extend((self.rows.len() < SHOWN).then(|| comparison.describe(nth, at, scalar)));
-        if is_unwritten && self.unwritten.is_none() {
-            self.unwritten = Some(comparison.describe(nth, at, scalar).at);
-        }
         let is_no_number = is_unwritten || error.is_nan();
         self.has_no_number |= is_no_number;
         Some(if is_no_number { f64::INFINITY } else { error })
@@ -151,8 +153,7 @@ impl Tally {
 
     pub fn difference(self) -> Option<Difference> {
         let misses = self.texels.map_or(self.differing, |(count, _)| count) as u64;
-        // With `"any"` there may be no more values than outliers, and then one at least must match.
-        if misses <= self.outliers_allowed && !self.has_no_number && self.differing < self.compared {
+        if misses <= self.outliers_allowed && !self.has_no_number {
             return None;
         }
         let width = self.rows.iter().map(|row| row.at.chars().count()).max()?;

@@ -195,22 +195,33 @@ fn arithmetic() -> Environment<'static> {
     };
     environment.add_function("min", extreme(|next, best| number(next).is_less_than(number(best))));
     environment.add_function("max", extreme(|next, best| number(best).is_less_than(number(next))));
-    environment.add_function("sqrt", |of: Value| number(&of).as_float().sqrt());
+    environment.add_function("sqrt", |of: Value| match number(&of).as_float() {
+        ..0.0 => Err(refusal(format!("this formula takes the root of {of}"))),
+        other => Ok(other.sqrt()),
+    });
     environment.add_function("abs", |of: Value| match number(&of) {
         Number::Integer(integer) => Value::from(integer.unsigned_abs()),
         Number::Float(float) => Value::from(float.abs()),
     });
-    environment.add_function("divide", |a: Value, b: Value| number(&a).as_float() / number(&b).as_float());
     environment
-        .add_function("floor_divide", |a: Value, b: Value| Ok::<_, Error>(value(floored(number(&a), number(&b))?.0)));
-    environment.add_function("modulo", |a: Value, b: Value| Ok::<_, Error>(value(floored(number(&a), number(&b))?.1)));
+        .add_function("divide", |a: Value, b: Value| Ok::<_, Error>(number(&a).as_float() / divisor(&b)?.as_float()));
     environment
+        .add_function("floor_divide", |a: Value, b: Value| Ok::<_, Error>(value(floored(number(&a), divisor(&b)?)?.0)));
+    environment
+        .add_function("modulo", |a: Value, b: Value| Ok::<_, Error>(value(floored(number(&a), divisor(&b)?)?.1)));
+    environment
+}
+
+fn divisor(value: &Value) -> Result<Number, Error> {
+    Some(number(value))
+        .filter(|number| number.as_float() != 0.0)
+        .ok_or_else(|| refusal("this formula divides by zero".into()))
 }
 
 /// The quotient rounded down, and the remainder, which has the divisor's sign.
 fn floored(dividend: Number, divisor: Number) -> Result<(Number, Number), Error> {
     if let (Number::Integer(a), Number::Integer(b)) = (dividend, divisor) {
-        let rest = a.checked_rem(b).ok_or_else(|| refusal("this formula divides by zero".into()))?;
+        let rest = a.checked_rem(b).ok_or_else(|| refusal("this quotient is too large".into()))?;
         let borrow = i128::from(rest != 0 && (rest < 0) != (b < 0));
         return Ok((Number::Integer(a / b - borrow), Number::Integer(rest + borrow * b)));
     }
@@ -288,6 +299,8 @@ mod tests {
             ("M", "did you mean `N`"),
             ("sin(1)", "unknown function"),
             ("1 // 0", "by zero"),
+            ("i / 0", "by zero"),
+            ("sqrt(-i)", "root of -5"),
             ("min(1)", "two or more"),
             ("a[.5]", "no integer"),
             ("1f", "not a number"),

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::reading::code_of;
 use super::signature::{Declared, find, name_in};
 use super::{ENTRY, FIRST_LINE, RETURNED, Variable, require_few_parameters};
 use crate::base::{At, Comments, Parsed, Source, tokens};
+use crate::case::Build;
 use crate::vocabulary::Language;
 
 /// A GLSL caller reads its row from this, since its stage may have no such built-in.
@@ -14,10 +16,10 @@ pub(super) const ROW: &str = "shadecheck_row";
 pub(in crate::shader) fn with_caller(
     function: &At<String>,
     main: &Source,
-    language: Language,
+    (language, build): (Language, &Build),
     folders: &[PathBuf],
 ) -> Parsed<(String, Vec<Variable>)> {
-    let signature = find(function, main, folders)?;
+    let signature = find(function, &code_of(main, build, folders))?;
     require_few_parameters(function, signature.parameters.len())?;
     let is_glsl = language == Language::Glsl;
     let mut declarations = String::new();

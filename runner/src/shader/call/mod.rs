@@ -4,6 +4,7 @@
 
 mod c_like;
 mod entry;
+mod reading;
 mod signature;
 mod wgsl;
 

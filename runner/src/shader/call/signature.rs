@@ -1,9 +1,6 @@
 //! Finding the definition of a GLSL, HLSL or Slang function in its source. No compiler lists those that nothing calls.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use crate::base::{At, Comments, Parsed, Problem, Source, Token, closing, quoted_list, tokens};
+use crate::base::{At, Comments, Parsed, Problem, Token, closing, quoted_list, tokens};
 
 /// Words before a type that are no part of it.
 const QUALIFIERS: &str = "in out inout const static inline public private internal export precise highp mediump lowp uniform \
@@ -35,24 +32,14 @@ pub(super) fn name_in(function: &At<String>) -> &str {
     function.value.split('(').next().unwrap_or_default().trim()
 }
 
-/// Looks in `main` and in all that it includes or imports, whatever `#if` that stands under.
-pub(super) fn find(function: &At<String>, main: &Source, folders: &[PathBuf]) -> Parsed<Signature> {
+pub(super) fn find(function: &At<String>, code: &str) -> Parsed<Signature> {
     let name = name_in(function).rsplit([':', '.']).next().unwrap_or_default();
-    let mut names = BTreeSet::new();
+    let all = definitions(&tokens(code, Comments::None));
     let mut found: Vec<Signature> = Vec::new();
-    let mut seen = BTreeSet::new();
-    let mut pending = vec![main.clone()];
-    while let Some(source) = pending.pop() {
-        let (code, files) = code_and_files(&source.text);
-        for (own_name, signature) in definitions(&code) {
-            found.extend((own_name == name && !found.contains(&signature)).then_some(signature));
-            names.insert(own_name.to_owned());
-        }
-        let folders =
-            || [source.path.parent().unwrap_or(Path::new(""))].into_iter().chain(folders.iter().map(PathBuf::as_path));
-        let paths = files.iter().filter_map(|file| folders().find_map(|folder| folder.join(file).canonicalize().ok()));
-        pending.extend(paths.filter(|path| seen.insert(path.clone())).filter_map(|path| Source::read(&path).ok()));
+    for (_, signature) in all.iter().filter(|(own, _)| *own == name) {
+        found.extend((!found.contains(signature)).then(|| signature.clone()));
     }
+    let names = all.iter().map(|(own, _)| *own).collect::<std::collections::BTreeSet<_>>();
     let choice = |signature: &Signature| {
         let types: Vec<String> = signature
             .parameters
@@ -66,33 +53,14 @@ pub(super) fn find(function: &At<String>, main: &Source, folders: &[PathBuf]) ->
     };
     match found.iter().filter(is_meant).collect::<Vec<_>>()[..] {
         _ if found.is_empty() => Err(Problem::unknown(&function.span, "function", name, names)),
+        [only] if only.parameters.iter().any(|parameter| parameter.ty.base.contains('(')) => {
+            Err(function.problem("a macro writes one of this function's parameters, so it cannot be read"))
+        }
         [only] => Ok(only.clone()),
         _ => {
             Err(function.problem(format!("say which definition this calls: {}", quoted_list(found.iter().map(choice)))))
         }
     }
-}
-
-/// The tokens outside of directives, and the files that the text names.
-fn code_and_files(text: &str) -> (Vec<Token<'_>>, Vec<String>) {
-    let all = tokens(text, Comments::Flat);
-    let mut code = Vec::new();
-    let mut files = Vec::new();
-    for line in all.chunk_by(|earlier, later| earlier.text == "\\" || !text[earlier.end()..later.start].contains('\n'))
-    {
-        let words: Vec<&str> = line.iter().map(|token| token.text).collect();
-        let unquoted = |name: &[&str]| name.concat().trim_matches(['"', '<', '>']).to_owned();
-        match &words[..] {
-            ["#", "include", name @ ..] => files.push(unquoted(name)),
-            ["#", ..] => {}
-            ["import" | "__include", name @ .., ";"] | ["__exported", "import", name @ .., ";"] => {
-                let stem = unquoted(name).trim_end_matches(".slang").replace('.', "/");
-                files.extend([format!("{stem}.slang"), format!("{}.slang", stem.replace('_', "-"))]);
-            }
-            _ => code.extend(line),
-        }
-    }
-    (code, files)
 }
 
 /// Each `TYPE NAME(PARAMETERS) {`, outside of other functions.

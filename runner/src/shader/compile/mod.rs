@@ -103,7 +103,7 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         }
     }
     let language = if compiler.ends_in_wgsl(spec) { Some(Language::Wgsl) } else { spec.language };
-    Ok(Shader { name: spec.name.value.clone(), sources, language, form })
+    Ok(Shader { name: spec.name.value.clone(), sources, language, form, is_a_caller: request.call.is_some() })
 }
 
 const CANNOT_CALL: &str = "`call` needs WGSL, WESL, or else GLSL, HLSL or Slang that a program compiles";
@@ -125,7 +125,12 @@ fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, too
             if language != Language::Glsl {
                 (request.stage, request.entry) = (Stage::Compute, Some(call::ENTRY));
             }
-            Some(call::with_caller(function, main, language, &Job::from(request).include_folders()?)?)
+            Some(call::with_caller(
+                function,
+                main,
+                (language, &request.spec.build),
+                &Job::from(request).include_folders()?,
+            )?)
         }
         (Some(function), ..) => return Err(function.problem(CANNOT_CALL).into()),
     };

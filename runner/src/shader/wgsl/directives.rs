@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::conditions::holds;
 use super::stitched::{File, Stitched};
 use crate::base::{Comments, MAX_FILE_BYTES, Parsed, Problem, Span, Stop, Token, tokens};
 use crate::case::Build;
 use crate::shader::Sources;
+use crate::shader::conditions::{holds, with_macros_replaced};
 
 const DIRECTIVES: [&str; 12] =
     ["include", "import", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "pragma"];
@@ -108,6 +108,9 @@ impl Preprocessor<'_> {
         let text_of = |part: &[Token]| part.first().map_or("", |first| &file.source.text[first.start..whole.end]);
         let refuse = |why: String| Problem::new(&whole, why);
         match (name, arguments) {
+            (_, [.., Token { text: "\\", .. }]) => {
+                return Err(refuse("a directive cannot go on to the next line".into()));
+            }
             ("if" | "ifdef" | "ifndef" | "elif" | "else" | "endif", _) => {
                 self.choose(name, arguments, &whole, choices).map_err(refuse)?
             }
@@ -161,25 +164,10 @@ impl Preprocessor<'_> {
     }
 
     /// With `defined` and the macros replaced.
-    fn condition(&mut self, mut rest: &[Token]) -> Result<String, String> {
-        let mut text = String::new();
-        while let [first, after @ ..] = rest {
-            rest = after;
-            match (first.text, after) {
-                (
-                    "defined",
-                    [Token { text: "(", .. }, name, Token { text: ")", .. }, after @ ..] | [name, after @ ..],
-                ) => {
-                    text += if self.macros.contains_key(name.text) { " 1 " } else { " 0 " };
-                    rest = after;
-                }
-                (word, _) if first.is_name() || first.is_number() => {
-                    text += &format!(" {} ", self.expanded(word, &mut Vec::new())?)
-                }
-                (sign, _) => text += sign,
-            }
-        }
-        Ok(text)
+    fn condition(&mut self, written: &[Token]) -> Result<String, String> {
+        let defined: Vec<&str> =
+            written.iter().map(|token| token.text).filter(|name| self.macros.contains_key(*name)).collect();
+        with_macros_replaced(written, |name| Some(defined.contains(&name)), |name| self.expanded(name, &mut Vec::new()))
     }
 
     /// `name`, or if it is a macro its value. One that is `open` already stays as it is.
@@ -198,7 +186,8 @@ impl Preprocessor<'_> {
             require_room(text.len())?;
         }
         open.pop();
-        Ok(text)
+        // `1-N` must not become `1--1`.
+        Ok(if text.starts_with(['-', '+']) { format!(" {text}") } else { text })
     }
 
     fn count_expansion(&mut self, depth: usize) -> Result<(), String> {

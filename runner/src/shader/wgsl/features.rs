@@ -3,8 +3,8 @@
 //! The `wesl` crate that builds on our Rust reads no block of declarations under one, and keeps a block of
 //! statements as a scope, which the language has since dropped. So they are settled here, before it sees them.
 
-use super::conditions::holds;
 use crate::base::{Comments, Parsed, Problem, Span, Token, closing, tokens};
+use crate::shader::conditions::holds;
 
 /// `text` with all that does not apply turned to spaces, so that the rest keeps its place.
 pub(super) fn settled(text: &str, is_on: &dyn Fn(&str) -> bool) -> Parsed<String> {

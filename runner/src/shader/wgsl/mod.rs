@@ -1,6 +1,5 @@
 //! WGSL that is put together from the user's files, and still knows where each part came from.
 
-mod conditions;
 mod directives;
 mod features;
 mod marks;

@@ -61,7 +61,7 @@ struct Linker<'a> {
 }
 
 fn with_features_settled(file: &File, build: &Build, sources: &Sources) -> Result<String, Stop> {
-    let is_on = |name: &str| build.defines.get(name).is_some_and(|value| !matches!(&**value, "0" | "false"));
+    let is_on = |name: &str| build.defines.get(name).is_some_and(|value| value != "false" && value.parse() != Ok(0.0));
     let mut text =
         features::settled(&file.source.text, &is_on).map_err(|problem| sources.rejection("wesl", file, problem))?;
     immediates(&text).into_iter().for_each(|span| text.replace_range(span, DISGUISE));

@@ -73,7 +73,10 @@ impl Toggle {
                 Some(old) => {
                     let is_current =
                         in_one_block(scope, old.load, at) && !stores.iter().any(|other| (old.load..at).contains(other));
-                    (old.variable == variable && is_current).then(|| flips.extend(old.is_flipped.then_some(at)))?;
+                    if old.variable != variable || !is_current {
+                        return None;
+                    }
+                    flips.extend(old.is_flipped.then_some(at));
                 }
                 None => settings.push((at, store.id(1))),
             }
