@@ -23,6 +23,7 @@ pub mod fuzzing;
 mod import;
 mod interrupt;
 mod options;
+mod record;
 mod reduce;
 mod report;
 mod results;

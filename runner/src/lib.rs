@@ -39,7 +39,9 @@ pub use shader::ToolStatus;
 pub use suite::{Element, Functions, Inputs, Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
-pub use tasks::{ModuleReport, Uses, instrument_file, instrument_source, skeleton};
+pub use tasks::{
+    ModuleReport, Recorded, RecordedCase, Uses, instrument_file, instrument_source, skeleton, unused_name,
+};
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };

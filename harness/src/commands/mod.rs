@@ -9,6 +9,7 @@ mod editing;
 mod import;
 mod instrument;
 mod new;
+mod record;
 mod reduce;
 mod run;
 
@@ -36,6 +37,8 @@ enum Command {
     Instrument(instrument::Instrument),
     /// Turn Amber scripts and Slang tests into cases
     Import(import::Import),
+    /// Run a Vulkan program, and write its dispatches as cases
+    Record(record::Record),
     /// List what changed between the results of two runs
     Diff(diff::Diff),
     /// Find the first of several drivers on which a case's result changes
@@ -81,6 +84,7 @@ impl Command {
             Self::Adapters(command) => command.run(),
             Self::Instrument(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Record(command) => command.run(),
             Self::Diff(command) => command.run(),
             Self::Bisect(command) => command.run(),
             Self::BisectStep(command) => command.run(),

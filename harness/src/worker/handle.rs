@@ -68,13 +68,9 @@ impl WorkerSetup {
         command.arg(FLAG).arg(serde_json::to_string(task)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(driver) = &self.driver {
-            let driver = std::path::absolute(driver)?;
-            command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
+            use_only_driver(&mut command, driver)?;
             // The loader then says why a driver does not load.
             command.env("VK_LOADER_DEBUG", std::env::var_os("VK_LOADER_DEBUG").unwrap_or_else(|| "error".into()));
-            for rival in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
-                command.env_remove(rival);
-            }
         }
         if !self.keeps_driver_cache {
             command.envs([
@@ -130,6 +126,16 @@ impl WorkerSetup {
         });
         Ok(Worker { child: Some(child), events, output, output_open, adapter: None })
     }
+}
+
+/// Makes Vulkan's loader in `command` load the driver with this manifest, and no other.
+pub fn use_only_driver(command: &mut Command, driver: &Path) -> io::Result<()> {
+    let driver = std::path::absolute(driver)?;
+    command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
+    for rival in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
+        command.env_remove(rival);
+    }
+    Ok(())
 }
 
 fn keep_tail(mut from: impl Read, tail: &Mutex<VecDeque<u8>>) {

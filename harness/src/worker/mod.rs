@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 
 pub use self::exit::{Ending, Exit, NotStarted};
-pub use self::handle::{Worker, WorkerSetup};
-pub use self::process::{respecting_nohup, shell};
+pub use self::handle::{Worker, WorkerSetup, use_only_driver};
+pub use self::process::{respecting_nohup, shell, signal_of};
 pub use self::serve::serve_if_asked;
 
 /// A worker's first argument. Its second is its [`Task`].

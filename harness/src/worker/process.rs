@@ -13,6 +13,10 @@ mod system {
         matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
     }
 
+    pub fn signal_of(status: ExitStatus) -> Option<i32> {
+        status.signal()
+    }
+
     /// Whether Vulkan's loader ignores the variables that name a driver. Here being root is not enough.
     pub fn is_elevated() -> bool {
         // SAFETY: system calls that take no pointer.
@@ -99,6 +103,10 @@ mod system {
         false
     }
 
+    pub fn signal_of(_: ExitStatus) -> Option<i32> {
+        None
+    }
+
     /// The loader goes by the integrity level. These are the labels of the high one and the system's.
     pub fn is_elevated() -> bool {
         let system = std::path::PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_default());
@@ -152,4 +160,4 @@ mod system {
 pub(super) use system::{
     exit_with_descendants, is_elevated, isolate, kill_with_descendants, loaded_driver, take_stdout, was_killed,
 };
-pub use system::{respecting_nohup, shell};
+pub use system::{respecting_nohup, shell, signal_of};

@@ -3,10 +3,12 @@
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod lone;
+mod recorded;
 mod skeleton;
 mod standalone;
 mod uses;
 
+pub use self::recorded::{Recorded, RecordedCase, unused_name};
 pub use self::skeleton::skeleton;
 pub use self::standalone::{ModuleReport, instrument_file, instrument_source};
 pub use self::uses::Uses;

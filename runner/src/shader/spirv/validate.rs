@@ -18,6 +18,11 @@ const LOOSER_LAYOUTS: [(&[&str], &[&str]); 3] = [
     ),
 ];
 
+/// Its number among the tools that write SPIR-V.
+const NAGA: u32 = 28;
+/// The one rule of Vulkan's that naga breaks.
+const LAYOUT_WHERE_NONE_BELONGS: &str = "VUID-StandaloneSpirv-None-10684";
+
 /// What there is to know of a module that is not invalid.
 #[derive(Default)]
 pub(crate) struct Validity {
@@ -56,6 +61,11 @@ fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<St
     Ok((!output.succeeded).then_some(output.text))
 }
 
+/// It has put its number in either half of the word.
+fn is_nagas(words: &[u32]) -> bool {
+    words.get(2).is_some_and(|&generator| generator == NAGA || generator >> 16 == NAGA)
+}
+
 fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
     let digest = Digest::of(words, tools);
     if digest.is_some_and(Digest::is_valid) {
@@ -73,6 +83,10 @@ fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
         } else {
             Judgement::Invalid(said)
         });
+    }
+    // Every wgpu program gives drivers such modules. The validator stops there, so SPIR-V's own rules have to do.
+    if is_nagas(words) && said.contains(LAYOUT_WHERE_NONE_BELONGS) {
+        return Ok(objection(words, &[], tools)?.map_or(Judgement::Valid(None), Judgement::Invalid));
     }
     let loosest = LOOSER_LAYOUTS.len() - 1;
     if let Some(said) = objection(words, &rules_with_layout(words, Some(loosest)), tools)? {
@@ -107,8 +121,12 @@ type Validator<'a> = Box<dyn FnMut(&[u32]) -> Result<(), String> + 'a>;
 /// keeps: naga's own output breaks one of Vulkan's, harmlessly. None if the validator is too old.
 pub(crate) fn validate_pass<'a>(tools: &'a Toolbox, original: &[u32]) -> Result<Option<Validator<'a>>, Stop> {
     let rules = match judge(original, tools)? {
-        Judgement::Valid(layout) => rules_with_layout(original, layout),
-        Judgement::Invalid(_) => Vec::new(),
+        Judgement::Valid(layout)
+            if !is_nagas(original) || objection(original, &rules_with_layout(original, layout), tools)?.is_none() =>
+        {
+            rules_with_layout(original, layout)
+        }
+        Judgement::Valid(_) | Judgement::Invalid(_) => Vec::new(),
         Judgement::TooNew(_) => return Ok(None),
     };
     Ok(Some(Box::new(move |words: &[u32]| match objection(words, &rules, tools) {

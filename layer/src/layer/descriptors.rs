@@ -1,0 +1,193 @@
+//! The contents of descriptor sets, however they are written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ash::vk::{self, DescriptorType as Type};
+
+use super::device::State;
+use super::objects::{Buffer, View};
+use super::{Refusal, chained, slice};
+use crate::spool::Sampler;
+
+#[derive(Default)]
+pub(super) struct SetLayout(pub BTreeMap<u32, LayoutBinding>);
+
+pub(super) struct LayoutBinding {
+    pub kind: Type,
+    pub count: u32,
+    pub flags: vk::DescriptorBindingFlags,
+    pub fixed_samplers: Vec<Result<Sampler, Refusal>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Set {
+    pub layout: Arc<SetLayout>,
+    /// By binding and element.
+    pub descriptors: BTreeMap<(u32, u32), Descriptor>,
+}
+
+#[derive(Clone)]
+pub(super) enum Descriptor {
+    Buffer {
+        buffer: Arc<Buffer>,
+        offset: u64,
+        range: u64,
+    },
+    /// Either part is absent where its type has none.
+    Image {
+        view: Option<(Arc<View>, vk::ImageLayout)>,
+        sampler: Option<Result<Sampler, Refusal>>,
+    },
+    /// It is null, or of an object that the layer has not seen made, such as a swapchain's image.
+    Unknown,
+}
+
+pub(super) struct Template {
+    pub entries: Vec<vk::DescriptorUpdateTemplateEntry>,
+    pub is_for_compute: bool,
+}
+
+pub(super) fn is_buffer(kind: Type) -> bool {
+    matches!(kind, Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER) || is_dynamic(kind)
+}
+
+pub(super) fn is_dynamic(kind: Type) -> bool {
+    matches!(kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC)
+}
+
+pub(super) fn has_sampler(kind: Type) -> bool {
+    matches!(kind, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
+}
+
+pub(super) fn has_view(kind: Type) -> bool {
+    matches!(kind, Type::COMBINED_IMAGE_SAMPLER | Type::SAMPLED_IMAGE | Type::STORAGE_IMAGE)
+}
+
+/// Descriptors for consecutive elements, which go on into the next bindings.
+pub(super) struct Write {
+    binding: u32,
+    element: u32,
+    descriptors: Vec<Descriptor>,
+}
+
+impl SetLayout {
+    /// # Safety
+    ///
+    /// `info` must be valid.
+    pub unsafe fn new(info: &vk::DescriptorSetLayoutCreateInfo, state: &State) -> Self {
+        // SAFETY: the caller's promise. The pointer to samplers is read only for the types that have one.
+        unsafe {
+            let flags = chained::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next)
+                .map_or(&[][..], |it| slice(it.p_binding_flags, it.binding_count));
+            let binding = |(nth, it): (usize, &vk::DescriptorSetLayoutBinding)| {
+                let fixed = if has_sampler(it.descriptor_type) {
+                    slice(it.p_immutable_samplers, it.descriptor_count)
+                } else {
+                    &[]
+                };
+                let fixed_samplers = fixed.iter().filter_map(|sampler| state.samplers.get(sampler).cloned()).collect();
+                (
+                    it.binding,
+                    LayoutBinding {
+                        kind: it.descriptor_type,
+                        count: it.descriptor_count,
+                        flags: flags.get(nth).copied().unwrap_or_default(),
+                        fixed_samplers,
+                    },
+                )
+            };
+            Self(slice(info.p_bindings, info.binding_count).iter().enumerate().map(binding).collect())
+        }
+    }
+
+    /// The binding and the element of each descriptor from this one on.
+    fn places_from(&self, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
+        self.0
+            .range(binding..)
+            .flat_map(|(&number, it)| (0..it.count).map(move |element| (number, element)))
+            .skip(element as usize)
+    }
+
+    /// Those that take a dynamic offset, in the order in which the offsets are given.
+    pub fn dynamic_places(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.0
+            .iter()
+            .filter(|(_, it)| is_dynamic(it.kind))
+            .flat_map(|(&number, it)| (0..it.count).map(move |element| (number, element)))
+    }
+}
+
+impl Set {
+    pub fn new(layout: Arc<SetLayout>) -> Self {
+        Self { layout, descriptors: BTreeMap::new() }
+    }
+
+    pub fn write(&mut self, Write { binding, element, descriptors }: Write) {
+        if !descriptors.is_empty() {
+            self.descriptors.extend(self.layout.places_from(binding, element).zip(descriptors));
+        }
+    }
+
+    /// What a copy from this set writes to another.
+    pub fn copied(&self, copy: &vk::CopyDescriptorSet) -> Write {
+        let places =
+            self.layout.places_from(copy.src_binding, copy.src_array_element).take(copy.descriptor_count as usize);
+        let descriptors =
+            places.map(|place| self.descriptors.get(&place).cloned().unwrap_or(Descriptor::Unknown)).collect();
+        Write { binding: copy.dst_binding, element: copy.dst_array_element, descriptors }
+    }
+}
+
+impl State {
+    /// # Safety
+    ///
+    /// `write` must be valid.
+    pub unsafe fn read_write(&self, write: &vk::WriteDescriptorSet) -> Write {
+        let (first, stride) = match is_buffer(write.descriptor_type) {
+            true => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
+            false => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+        };
+        let entry = vk::DescriptorUpdateTemplateEntry {
+            dst_binding: write.dst_binding,
+            dst_array_element: write.dst_array_element,
+            descriptor_count: write.descriptor_count,
+            descriptor_type: write.descriptor_type,
+            offset: 0,
+            stride,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.read_entry(&entry, first) }
+    }
+
+    /// # Safety
+    ///
+    /// `data` must be what `entry` describes.
+    pub unsafe fn read_entry(&self, entry: &vk::DescriptorUpdateTemplateEntry, data: *const u8) -> Write {
+        let kind = entry.descriptor_type;
+        let count =
+            if is_buffer(kind) || has_view(kind) || has_sampler(kind) { entry.descriptor_count as usize } else { 0 };
+        let read = |nth: usize| {
+            let at = data.wrapping_add(entry.offset + nth * entry.stride);
+            if is_buffer(kind) {
+                // SAFETY: the caller's promise.
+                let vk::DescriptorBufferInfo { buffer, offset, range } =
+                    unsafe { at.cast::<vk::DescriptorBufferInfo>().read_unaligned() };
+                return Some(Descriptor::Buffer { buffer: self.buffers.get(&buffer)?.clone(), offset, range });
+            }
+            // SAFETY: the caller's promise. The handles that its type leaves unused are not looked up.
+            let info = unsafe { at.cast::<vk::DescriptorImageInfo>().read_unaligned() };
+            let view = if has_view(kind) {
+                Some((self.views.get(&info.image_view)?.clone(), info.image_layout))
+            } else {
+                None
+            };
+            Some(Descriptor::Image {
+                view,
+                sampler: has_sampler(kind).then(|| self.samplers.get(&info.sampler).cloned()).flatten(),
+            })
+        };
+        let descriptors = (0..count).map(|nth| read(nth).unwrap_or(Descriptor::Unknown)).collect();
+        Write { binding: entry.dst_binding, element: entry.dst_array_element, descriptors }
+    }
+}

@@ -1,0 +1,142 @@
+//! Making and writing descriptor sets.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::Allocator;
+use crate::layer::descriptors::{Set, SetLayout, Template, Write};
+use crate::layer::device::{Device, State};
+use crate::layer::slice;
+
+fn next_of(device: &Device) -> &Next {
+    &device.next.descriptors
+}
+
+hooks! { |device, next|
+    [c"vkCreateDescriptorSetLayout"]
+    fn create_set_layout(
+        handle: vk::Device,
+        info: &vk::DescriptorSetLayoutCreateInfo,
+        allocator: Allocator,
+        made: *mut vk::DescriptorSetLayout,
+    ) -> vk::Result {
+        device.on_success(next(handle, info, allocator, made), |state| {
+            state.set_layouts.insert(*made, Arc::new(SetLayout::new(info, state)))
+        })
+    }
+
+    [c"vkDestroyDescriptorSetLayout"]
+    fn destroy_set_layout(handle: vk::Device, layout: vk::DescriptorSetLayout, allocator: Allocator) {
+        device.with(|state| state.set_layouts.remove(&layout));
+        next(handle, layout, allocator)
+    }
+
+    [c"vkCreatePipelineLayout"]
+    fn create_layout(
+        handle: vk::Device,
+        info: &vk::PipelineLayoutCreateInfo,
+        allocator: Allocator,
+        made: *mut vk::PipelineLayout,
+    ) -> vk::Result {
+        device.on_success(next(handle, info, allocator, made), |state| {
+            let sets = slice(info.p_set_layouts, info.set_layout_count).iter();
+            let sets = sets.map(|set| state.set_layouts.get(set).cloned()).collect();
+            state.pipeline_layouts.insert(*made, sets)
+        })
+    }
+
+    [c"vkDestroyPipelineLayout"]
+    fn destroy_layout(handle: vk::Device, layout: vk::PipelineLayout, allocator: Allocator) {
+        device.with(|state| state.pipeline_layouts.remove(&layout));
+        next(handle, layout, allocator)
+    }
+
+    [c"vkAllocateDescriptorSets"]
+    fn allocate(handle: vk::Device, info: &vk::DescriptorSetAllocateInfo, made: *mut vk::DescriptorSet) -> vk::Result {
+        let count = info.descriptor_set_count;
+        device.on_success(next(handle, info, made), |state| {
+            for (&set, layout) in slice(made, count).iter().zip(slice(info.p_set_layouts, count)) {
+                let layout = state.set_layouts.get(layout).cloned().unwrap_or_default();
+                state.sets.insert(set, (info.descriptor_pool, Arc::new(Set::new(layout))));
+            }
+        })
+    }
+
+    [c"vkFreeDescriptorSets"]
+    fn free(handle: vk::Device, pool: vk::DescriptorPool, count: u32, sets: *const vk::DescriptorSet) -> vk::Result {
+        device.with(|state| slice(sets, count).iter().for_each(|set| _ = state.sets.remove(set)));
+        next(handle, pool, count, sets)
+    }
+
+    [c"vkResetDescriptorPool"]
+    fn reset_pool(handle: vk::Device, pool: vk::DescriptorPool, flags: u32) -> vk::Result {
+        device.with(|state| state.sets.retain(|_, (own, _)| *own != pool));
+        next(handle, pool, flags)
+    }
+
+    [c"vkDestroyDescriptorPool"]
+    fn destroy_pool(handle: vk::Device, pool: vk::DescriptorPool, allocator: Allocator) {
+        device.with(|state| state.sets.retain(|_, (own, _)| *own != pool));
+        next(handle, pool, allocator)
+    }
+
+    [c"vkUpdateDescriptorSets"]
+    fn update(
+        handle: vk::Device,
+        write_count: u32,
+        writes: *const vk::WriteDescriptorSet,
+        copy_count: u32,
+        copies: *const vk::CopyDescriptorSet,
+    ) {
+        device.with(|state| {
+            for write in slice(writes, write_count) {
+                let read = state.read_write(write);
+                apply(state, write.dst_set, read);
+            }
+            for copy in slice(copies, copy_count) {
+                let Some(read) = state.sets.get(&copy.src_set).map(|(_, from)| from.copied(copy)) else { continue };
+                apply(state, copy.dst_set, read);
+            }
+        });
+        next(handle, write_count, writes, copy_count, copies)
+    }
+
+    [c"vkCreateDescriptorUpdateTemplate", c"vkCreateDescriptorUpdateTemplateKHR"]
+    fn create_template(
+        handle: vk::Device,
+        info: &vk::DescriptorUpdateTemplateCreateInfo,
+        allocator: Allocator,
+        made: *mut vk::DescriptorUpdateTemplate,
+    ) -> vk::Result {
+        device.on_success(next(handle, info, allocator, made), |state| {
+            let entries = slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
+            let is_for_compute = info.pipeline_bind_point == vk::PipelineBindPoint::COMPUTE;
+            state.templates.insert(*made, Arc::new(Template { entries, is_for_compute }))
+        })
+    }
+
+    [c"vkDestroyDescriptorUpdateTemplate", c"vkDestroyDescriptorUpdateTemplateKHR"]
+    fn destroy_template(handle: vk::Device, template: vk::DescriptorUpdateTemplate, allocator: Allocator) {
+        device.with(|state| state.templates.remove(&template));
+        next(handle, template, allocator)
+    }
+
+    [c"vkUpdateDescriptorSetWithTemplate", c"vkUpdateDescriptorSetWithTemplateKHR"]
+    fn update_by_template(handle: vk::Device, set: vk::DescriptorSet, template: vk::DescriptorUpdateTemplate, data: *const u8) {
+        device.with(|state| {
+            for entry in &state.templates.get(&template)?.clone().entries {
+                let read = state.read_entry(entry, data);
+                apply(state, set, read);
+            }
+            Some(())
+        });
+        next(handle, set, template, data)
+    }
+}
+
+fn apply(state: &mut State, set: vk::DescriptorSet, write: Write) {
+    if let Some((_, set)) = state.sets.get_mut(&set) {
+        Arc::make_mut(set).write(write);
+    }
+}

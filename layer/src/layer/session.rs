@@ -1,0 +1,114 @@
+//! What holds for the whole process: which dispatches are wanted, and the files that are written.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use super::{Refusal, locked, watcher};
+use crate::spool::{SETTINGS_VARIABLE, SUMMARY_FILE, Settings, Summary};
+
+static SESSION: OnceLock<Option<Session>> = OnceLock::new();
+static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+
+pub(super) struct Session {
+    pub settings: Settings,
+    folder: PathBuf,
+    tally: Mutex<Tally>,
+    /// The summary as it was last written.
+    written: Mutex<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub summary: Summary,
+    pub latest_position: u64,
+    /// By a pipeline's identity, how many of its dispatches have been taken.
+    pub taken: HashMap<u64, u64>,
+    pub taken_bytes: u64,
+}
+
+pub(super) fn begin() {
+    SESSION.get_or_init(|| {
+        let settings: Settings = serde_json::from_str(&std::env::var(SETTINGS_VARIABLE).ok()?).ok()?;
+        // Ordered by time. One id may serve several programs in turn.
+        let began = std::time::UNIX_EPOCH.elapsed().ok()?.as_nanos();
+        let folder = settings.spool.join(format!("{began}-{}", std::process::id()));
+        std::fs::create_dir(&folder).ok()?;
+        // The library has a standard library of its own, so this leaves the program's panics alone.
+        std::panic::set_hook(Box::new(|_| {}));
+        watcher::start();
+        Some(Session { settings, folder, tally: Mutex::default(), written: Mutex::default() })
+    });
+}
+
+/// Only for work that is [`guarded`], which runs only where there is one.
+pub(super) fn current() -> &'static Session {
+    SESSION.get().and_then(Option::as_ref).expect("the session has begun")
+}
+
+pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let session = SESSION.get()?.as_ref().filter(|_| !IS_BROKEN.load(Ordering::Relaxed))?;
+    let failed = |panic: Box<dyn std::any::Any + Send>| {
+        IS_BROKEN.store(true, Ordering::Relaxed);
+        let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        session.note_error(format!("it recorded nothing more after this: {}", said.unwrap_or_default()));
+        write_summary();
+    };
+    catch_unwind(AssertUnwindSafe(work)).map_err(failed).ok()
+}
+
+pub(super) fn write_summary() {
+    let Some(Some(session)) = SESSION.get() else { return };
+    let mut written = locked(&session.written);
+    let summary = session.tally(|tally| serde_json::to_vec(&tally.summary).unwrap_or_default());
+    if summary != *written {
+        session.write(SUMMARY_FILE, &summary);
+        *written = summary;
+    }
+}
+
+impl Session {
+    pub fn tally<T>(&self, work: impl FnOnce(&mut Tally) -> T) -> T {
+        work(&mut locked(&self.tally))
+    }
+
+    /// Whether the options choose a dispatch, were there room for more of its pipeline.
+    pub fn chooses(&self, name: &str, position: u64) -> bool {
+        let Settings { names, positions, only_lists, .. } = &self.settings;
+        !only_lists
+            && (names.is_empty() || names.iter().any(|part| name.contains(part)))
+            && (positions.is_empty() || positions.iter().any(|range| range.contains(&position)))
+    }
+
+    /// A file is there whole or not at all, whenever the program dies.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> bool {
+        let path = self.folder.join(name);
+        let unfinished = path.with_added_extension("part");
+        let result = std::fs::write(&unfinished, bytes).and_then(|()| std::fs::rename(&unfinished, &path));
+        result.map_err(|error| self.note_error(format!("it cannot write to the temporary folder: {error}"))).is_ok()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.folder.join(name).exists()
+    }
+
+    pub fn remove(&self, name: &str) {
+        _ = std::fs::remove_file(self.folder.join(name));
+    }
+
+    fn note_error(&self, error: String) {
+        self.tally(|Tally { summary, .. }| summary.errors.extend((!summary.errors.contains(&error)).then_some(error)));
+    }
+}
+
+impl Tally {
+    pub fn taken_of(&self, pipeline: u64) -> u64 {
+        self.taken.get(&pipeline).copied().unwrap_or(0)
+    }
+
+    pub fn refuse(&mut self, name: &str, why: &Refusal) {
+        *self.summary.refused.entry(name.to_owned()).or_default().entry(why.clone()).or_default() += 1;
+    }
+}

@@ -1,0 +1,146 @@
+//! A dispatch's constants and push constants, and its results, as a case writes them.
+
+use std::collections::BTreeMap;
+
+use shadecheck_layer::spool::Address;
+
+use super::buffers::Regions;
+use super::{RecordedCase, Step};
+use crate::base::{Kind, Value, parse_toml};
+use crate::data::{Layout, Member, to_toml};
+use crate::format::{self, ByName, Form, Within};
+use crate::shader::{Constant, Kernel, Shader};
+use crate::vocabulary::Scalar;
+
+/// Push constants that point into a buffer.
+pub(super) struct Pointer {
+    pub address: Address,
+    pub member: String,
+    /// What it points to, if its type says.
+    pub layout: Option<Layout>,
+}
+
+/// Those that the module has, for making its kernel and for its step.
+pub(super) fn constants(shader: &Shader, given: &BTreeMap<u32, Vec<u8>>) -> (Vec<(Constant, u64)>, ByName<Value>) {
+    let all = shader.constants();
+    let mut values = Vec::new();
+    let mut listed = Vec::new();
+    for (&id, bytes) in given {
+        let Some(constant) = all.iter().find(|constant| constant.id == Some(id)) else { continue };
+        let padded = [bytes, &[0; 8][..]].concat();
+        let (bits, value) = match constant.scalar {
+            Some(scalar) => (scalar.read(&padded, 0), value_of(&Layout::Scalar(scalar), &padded, 0)),
+            None => ((padded[..4] != [0; 4]).into(), (padded[..4] != [0; 4]).write()),
+        };
+        let is_its_own = |name: &&String| {
+            !name.is_empty()
+                && all.iter().filter(|other| other.id == Some(id) || other.name.as_ref() == Some(name)).count() == 1
+        };
+        listed
+            .push((constant.name.as_ref().filter(is_its_own).cloned().unwrap_or_else(|| id.to_string()).into(), value));
+        values.push((constant.clone(), bits));
+    }
+    (values, listed)
+}
+
+pub(super) fn value_of(layout: &Layout, bytes: &[u8], offset: usize) -> Value {
+    let document = parse_toml(&format!("value = {}", to_toml(layout, bytes, offset))).ok();
+    document.and_then(|document| document.get("value").cloned()).unwrap_or_else(|| Kind::Table(Vec::new()).into())
+}
+
+fn can_be_an_address(layout: &Layout) -> bool {
+    let is_whole =
+        layout.only_scalar().is_some_and(|scalar| !scalar.is_float() && scalar.size() >= 4) && layout.extent() == 8;
+    is_whole && !matches!(layout, Layout::Struct { .. })
+}
+
+/// Those of `addresses` for which the push constants have a pointer, a `u64` or two `u32`.
+pub(super) fn pointers(kernel: &Kernel, addresses: &[Address]) -> Vec<Pointer> {
+    fn holder<'a>(layout: &'a Layout, at: usize, within: Option<&'a Member>) -> Option<&'a Member> {
+        match layout {
+            _ if at == 0 && can_be_an_address(layout) => within,
+            Layout::Scalar(_) => None,
+            Layout::Sequence(it) => holder(&it.element, at % it.stride.max(1), within).filter(|_| at < layout.extent()),
+            Layout::Struct { members, .. } => {
+                members.iter().find_map(|member| holder(&member.layout, at.checked_sub(member.offset)?, Some(member)))
+            }
+        }
+    }
+    let pointer = |&address: &Address| {
+        let member = holder(kernel.interface.push.as_ref()?, address.at, None)?;
+        let layout = member.pointee.as_ref().and_then(|pointee| pointee.0().ok()).map(|pointed_to| pointed_to.layout);
+        Some(Pointer { address, member: member.name.clone(), layout })
+    };
+    addresses.iter().filter_map(pointer).collect()
+}
+
+pub(super) fn push(step: &Step, regions: &Regions) -> Result<Option<Value>, String> {
+    let Some(layout) = &step.kernel.interface.push else { return Ok(None) };
+    let mut bytes = step.recorded.capture.push.clone();
+    bytes.resize(bytes.len().max(layout.size()), 0);
+    let addresses =
+        step.pointers.iter().map(|pointer| (pointer.address.at, regions.address(step, &pointer.address))).collect();
+    with_addresses(layout, &bytes, 0, &addresses).map(Some)
+}
+
+fn with_addresses(
+    layout: &Layout,
+    bytes: &[u8],
+    offset: usize,
+    addresses: &BTreeMap<usize, format::Address>,
+) -> Result<Value, String> {
+    Ok(match layout {
+        _ if let Some(address) = addresses.get(&offset).filter(|_| can_be_an_address(layout)) => address.write(),
+        Layout::Scalar(_) => value_of(layout, bytes, offset),
+        Layout::Sequence(it) => Kind::List(
+            (0..it.len)
+                .map(|nth| with_addresses(&it.element, bytes, offset + nth * it.stride, addresses))
+                .collect::<Result<_, _>>()?,
+        )
+        .into(),
+        Layout::Struct { members, .. } => {
+            let entry = |member: &Member| {
+                let at = offset + member.offset;
+                if member.pointee.is_some()
+                    && member.layout.extent() == 8
+                    && !addresses.contains_key(&at)
+                    && Scalar::U64.read(bytes, at) != 0
+                {
+                    return Err(format!("its push constant `{}` points to no buffer that is known", member.name));
+                }
+                Ok((member.name.clone().into(), with_addresses(&member.layout, bytes, at, addresses)?))
+            };
+            Kind::Table(members.iter().map(entry).collect::<Result<_, _>>()?).into()
+        }
+    })
+}
+
+impl RecordedCase {
+    /// For the floats of a target, if it has any: a part of each value, or of the typical one that the dispatch wrote.
+    pub(super) fn tolerance_for(
+        &mut self,
+        step: &Step,
+        layout: &Layout,
+        before: &[u8],
+        after: &[u8],
+    ) -> Option<Within> {
+        self.has_an_effect |= before != after;
+        let mut has_halves = step.recorded.capture.pipeline.has_halves;
+        let [mut changed, mut unchanged] = [Vec::new(), Vec::new()];
+        layout.for_each_scalar(0, &mut |at, scalar| {
+            has_halves |= scalar == Scalar::F16;
+            let size = scalar.number(scalar.read(after, at)).as_float().abs();
+            if scalar.is_float() && size.is_normal() {
+                if scalar.read(before, at) == scalar.read(after, at) { &mut unchanged } else { &mut changed }
+                    .push(size);
+            }
+        });
+        let rel = self.tolerance.unwrap_or(if has_halves { 1e-2 } else { 1e-3 });
+        // The median, since what a kernel leaves unwritten, or masks, may be huge.
+        let mut sizes = if changed.is_empty() { unchanged } else { changed };
+        let middle = sizes.len().saturating_sub(1) / 2;
+        let typical = (!sizes.is_empty()).then(|| *sizes.select_nth_unstable_by(middle, f64::total_cmp).1);
+        let abs = typical.and_then(|typical| format!("{:.1e}", typical * rel).parse().ok());
+        (layout.holds_floats() && rel > 0.0).then(|| Within { abs, rel: Some(rel), ..Within::default() })
+    }
+}
