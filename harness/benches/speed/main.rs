@@ -7,6 +7,9 @@ mod dispatch;
 mod instrumenting;
 mod kernels;
 mod measure;
+#[path = "../../tests/program/mod.rs"]
+mod program;
+mod record;
 mod suites;
 
 use std::process::Command;
@@ -22,9 +25,11 @@ const PARTS: &[(&str, Part)] = &[
     ("instrument", instrumenting::large_modules),
     ("many", suites::many_cases),
     ("buffer", buffers::large_buffer),
+    ("record", record::many_dispatches),
 ];
 
 fn main() {
+    program::play_if_asked();
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
         if wanted.len() == 1 {

@@ -16,17 +16,21 @@ static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
     library
 });
 
-fn command(suite: &Suite, fault: &str, arguments: &[&str]) -> Command {
+pub fn inject<'a>(suite: &Suite, fault: &str, command: &'a mut Command) -> &'a mut Command {
     let layer = json!({
         "name": "VK_LAYER_TEST_faulty", "type": "GLOBAL", "library_path": *LAYER,
         "api_version": "1.3.0", "implementation_version": "1", "description": "injects faults",
     });
     suite.write("layers/faulty.json", json!({ "file_format_version": "1.0.0", "layer": layer }).to_string());
-    let mut command = suite.command(&[&["run"], arguments].concat());
     command
         .env("VK_LAYER_PATH", suite.path("layers"))
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_TEST_faulty")
-        .env("FAULT", fault);
+        .env("FAULT", fault)
+}
+
+fn command(suite: &Suite, fault: &str, arguments: &[&str]) -> Command {
+    let mut command = suite.command(&[&["run"], arguments].concat());
+    inject(suite, fault, &mut command);
     command
 }
 

@@ -29,7 +29,14 @@ mod older_tools;
 mod outcomes;
 #[cfg(unix)]
 mod processes;
+#[cfg(target_os = "linux")]
+#[path = "../program/mod.rs"]
+mod program;
 mod proofs;
+#[cfg(target_os = "linux")]
+mod record;
+#[cfg(target_os = "linux")]
+mod recording;
 mod records;
 mod reduce;
 #[cfg(unix)]

@@ -2,7 +2,13 @@
 //! `NEW_DRIVER` that of version 26.2.3.
 
 mod manual;
+#[path = "../program/mod.rs"]
+mod program;
 mod real_bugs;
+mod record;
+#[allow(dead_code, reason = "it is shared with the tests of the command line")]
+#[path = "../command_line/recording.rs"]
+mod recording;
 #[allow(dead_code, reason = "it is shared with the tests of the command line")]
 #[path = "../command_line/support.rs"]
 mod support;

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 
-use crate::support::{Ended, SEVEN_GLSL, Suite, passes, seven, seven_from, status};
+use crate::program::SCENARIO;
+use crate::recording::ARGUMENTS;
+use crate::support::{Ended, SEVEN_GLSL, Suite, fails, passes, seven, seven_from, status};
 use crate::{LDEXP, LONG_LOOP, with_drivers};
 
 fn project(file: &str) -> PathBuf {
@@ -161,6 +163,19 @@ fn bisecting() {
     assert_shows(shell(&suite, &bisect).exits(0), &output);
     shell(suite.case("blur", LDEXP), &reduce).exits(0);
     assert!(suite.read("blur-report/README.txt").contains("22.3.6"));
+}
+
+#[test]
+fn recording() {
+    let [record, failure, narrow_down, found] = examples("docs/recording.md");
+    let suite = with_drivers(&["22.3.6.json"], &["26.2.3.json"]);
+    let program = format!("'{}' {}", std::env::current_exe().unwrap().display(), ARGUMENTS.join(" "));
+    suite.write("simulate", format!("#!/bin/sh\n{SCENARIO}='written long_loop' exec {program}\n"));
+    shell(&suite, "chmod +x simulate").exits(0);
+    assert_shows(shell(&suite, &record).exits(1).prints("long_loop: [70000, 3168467393]"), &failure);
+    assert_shows(shell(&suite, &narrow_down).exits(0), &found);
+    suite.run(&["report/case.toml", "--driver", "22.3.6.json"]).has("case", fails("mismatch"));
+    suite.run(&["report/case.toml", "--driver", "26.2.3.json"]).has("case", passes());
 }
 
 #[test]
