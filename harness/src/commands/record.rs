@@ -87,6 +87,10 @@ impl Record {
     pub fn run(self) -> Result<ExitCode, String> {
         self.output.as_deref().map(Output::new).transpose()?;
         WorkerSetup::of_driver(self.driver.as_deref(), None)?;
+        if let Some(output) = &self.output {
+            // Found out now, and not when the program has run for an hour.
+            std::fs::create_dir_all(output).map_err(|error| format!("cannot make {}: {error}", output.display()))?;
+        }
         let scratch = scratch_folder()?;
         let unusable = |error: std::io::Error| format!("cannot use the temporary folder: {error}");
         let folder = std::path::absolute(scratch.path()).map_err(unusable)?;
@@ -161,6 +165,9 @@ impl Record {
             }
         }
         conclude(processes, &tally, output);
+        if tally.cases == 0 && tally.refused.is_empty() && !(self.name.is_empty() && self.at.is_empty()) {
+            tell("shadecheck: no dispatch was chosen; --list shows their names and positions");
+        }
         Ok(())
     }
 
@@ -204,7 +211,9 @@ impl Record {
         new_files.iter().try_for_each(|(path, bytes)| write_file(path, bytes))?;
         write_file(&path, text.as_bytes())?;
         let has_atomics = captures.iter().any(|capture| capture.pipeline.has_atomics);
-        let replay = (!self.no_replay).then(|| replayer.replay(&path, &first.adapter, has_atomics));
+        // A dispatch that was interrupted would most likely hang again.
+        let may_hang = first.state != State::Finished && interrupt::is_interrupted();
+        let replay = (!self.no_replay && !may_hang).then(|| replayer.replay(&path, &first.adapter, has_atomics));
         let remark = match (replay, first.state) {
             (Some(Replay::Invalid(why)), _) => {
                 new_files.iter().map(|(path, _)| path).chain([&path]).for_each(|path| _ = std::fs::remove_file(path));
@@ -217,7 +226,10 @@ impl Record {
             }
             (Some(Replay::Fails(how)), _) => format!(": it fails on its own too\n{how}"),
             (_, State::Finished) if !made.has_an_effect => {
-                ": it changes nothing, so a driver that does nothing passes".to_owned()
+                ": it changes nothing by more than its tolerance, so a driver that does nothing passes".to_owned()
+            }
+            (None | Some(Replay::Passes), State::Finished) if made.has_floats_as_bytes => {
+                ": a buffer is seen in several types, so its floats must be equal to the bit".to_owned()
             }
             (None, _) | (_, State::Finished) => String::new(),
             (Some(Replay::Passes), _) => ": on its own it completes".to_owned(),
@@ -259,7 +271,7 @@ fn conclude(processes: &[Process], tally: &Tally, output: &Path) {
     }
     let total = |count: fn(&Process) -> u64| processes.iter().map(count).sum::<u64>();
     if let draws @ 1.. = total(|process| process.summary.draws) {
-        tell(format!("shadecheck: not recorded: {draws} commands that draw or trace rays"));
+        tell(format!("shadecheck: not recorded: {draws} commands that draw, trace rays or run generated commands"));
     }
     let differing =
         if tally.differing > 0 { format!("; not as the program got it: {}", tally.differing) } else { String::new() };

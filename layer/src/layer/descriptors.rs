@@ -13,6 +13,12 @@ use crate::spool::Sampler;
 #[derive(Default)]
 pub(super) struct SetLayout(pub BTreeMap<u32, LayoutBinding>);
 
+pub(super) struct PipelineLayout {
+    pub sets: Vec<Option<Arc<SetLayout>>>,
+    /// Where its push constants end.
+    pub push_bytes: usize,
+}
+
 pub(super) struct LayoutBinding {
     pub kind: Type,
     pub count: u32,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ash::vk::{self, Handle};
 
-use super::descriptors::{Set, SetLayout, Template};
+use super::descriptors::{PipelineLayout, Set, SetLayout, Template};
 use super::dispatch::Recording;
 use super::flight::Flight;
 use super::hooks::Next;
@@ -45,7 +45,7 @@ pub(super) struct State {
     pub modules: HashMap<vk::ShaderModule, Module>,
     pub pipelines: HashMap<vk::Pipeline, Pipeline>,
     pub set_layouts: HashMap<vk::DescriptorSetLayout, Arc<SetLayout>>,
-    pub pipeline_layouts: HashMap<vk::PipelineLayout, Vec<Option<Arc<SetLayout>>>>,
+    pub pipeline_layouts: HashMap<vk::PipelineLayout, PipelineLayout>,
     pub templates: HashMap<vk::DescriptorUpdateTemplate, Arc<Template>>,
     pub sets: HashMap<vk::DescriptorSet, (vk::DescriptorPool, Arc<Set>)>,
     pub pools: HashMap<vk::CommandPool, Vec<vk::CommandBuffer>>,
@@ -106,6 +106,7 @@ impl Device {
     /// Frees all that the layer has made on the device, which the program is about to destroy.
     pub fn remove(&self) {
         self.with(|state| state.collect(&self.driver, true));
+        self.with(|state| state.save_finished_without_fences(&self.driver));
         *locked(&self.state) = State::default();
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).retain(|other| other.key != self.key);
         session::write_summary();

@@ -74,15 +74,16 @@ impl State {
         });
         let (position, taken) = session.tally(|tally| {
             tally.latest_position += 1;
-            (tally.latest_position, tally.taken_of(pipeline.identity))
+            (tally.latest_position, tally.taken_of(pipeline.identity()))
         });
         let reach = pipeline
             .code
             .clone()
             .and_then(|code| Reach::of(recording, &code, workgroups, &self.buffers))
+            .and_then(|reach| reach.in_live_memory(&self.memories))
             .and_then(within_the_limit);
         // Only this command buffer's count, since another that has been recorded may never be submitted.
-        let chosen = recording.chosen.entry(pipeline.identity).or_default();
+        let chosen = recording.chosen.entry(pipeline.identity()).or_default();
         let is_chosen = session.chooses(&pipeline.name, position) && taken.max(*chosen) < session.settings.each;
         let copies = is_chosen.then(|| room_for(driver, reach.as_ref()?));
         *chosen += u64::from(matches!(copies, Some(Ok(_))));

@@ -15,8 +15,8 @@ use crate::spool::{self, CAPTURE, Capture, DATA, Listed, MODULE};
 
 /// A dispatch that has run for this long is saved, in case the program is killed.
 const SUSPICIOUS: Duration = Duration::from_secs(1);
-/// The layer's fence comes a moment after the program's own.
-const FENCE_PATIENCE_NS: u64 = 1_000_000_000;
+/// The layer's fence comes a moment after the program's own. The program's other threads wait meanwhile.
+const FENCE_PATIENCE_NS: u64 = 20_000_000;
 
 #[derive(Default)]
 pub(super) struct Flight {
@@ -60,6 +60,8 @@ impl State {
     pub fn begin_submission(&mut self, driver: &Arc<Driver>, all: &[vk::CommandBuffer]) -> Vec<Arc<Dispatch>> {
         self.collect(driver, true);
         self.save_finished_without_fences(driver);
+        // If the device is lost from here on, work that has already ended is not the cause.
+        self.flight.latest = None;
         let mut awaited: Vec<Arc<Dispatch>> = Vec::new();
         for dispatch in
             all.iter().filter_map(|commands| self.recordings.get(commands)).flat_map(|recording| &recording.dispatches)
@@ -176,9 +178,15 @@ impl State {
 
     /// They stay listed, since their fences cannot be destroyed yet.
     pub fn save_finished_without_fences(&mut self, driver: &Driver) {
-        let has_ended =
-            |taken: &&mut Taken| taken.submissions == 1 && taken.execution.dispatch.progress() == Progress::Finished;
-        self.flight.taken.iter_mut().filter(has_ended).for_each(|taken| taken.save(driver));
+        let Flight { taken, suspects, is_lost, .. } = &mut self.flight;
+        // A lost device may go on to the mark after a dispatch, but what that wrote is no expectation.
+        let was_lost = |order| *is_lost && suspects.iter().any(|suspect| suspect.order == order);
+        let has_ended = |taken: &&mut Taken| {
+            taken.submissions == 1
+                && taken.execution.dispatch.progress() == Progress::Finished
+                && !was_lost(taken.execution.order)
+        };
+        taken.iter_mut().filter(has_ended).for_each(|taken| taken.save(driver));
         self.flight.suspects.retain(|suspect| {
             !self.flight.taken.iter().any(|taken| taken.is_saved && taken.execution.order == suspect.order)
         });
@@ -262,7 +270,7 @@ fn count(dispatch: &Dispatch) -> u64 {
 fn refuse_if_wanted(dispatch: &Dispatch, why: &str) {
     let session = session::current();
     session.tally(|tally| {
-        if tally.taken_of(dispatch.pipeline.identity) < session.settings.each {
+        if tally.taken_of(dispatch.pipeline.identity()) < session.settings.each {
             tally.refuse(&dispatch.pipeline.name, &why.to_owned());
         }
     });
@@ -279,10 +287,10 @@ fn take(dispatch: &Dispatch) -> bool {
         Some(Ok(staging)) => staging.bytes().len() as u64,
     };
     session.tally(|tally| {
-        let is_wanted = tally.taken_of(dispatch.pipeline.identity) < session.settings.each;
+        let is_wanted = tally.taken_of(dispatch.pipeline.identity()) < session.settings.each;
         let fits = tally.taken_bytes + size <= session.settings.max_total_bytes;
         if is_wanted && fits {
-            *tally.taken.entry(dispatch.pipeline.identity).or_default() += 1;
+            *tally.taken.entry(dispatch.pipeline.identity()).or_default() += 1;
             tally.taken_bytes += size;
             tally.summary.taken += 1;
         } else if is_wanted {

@@ -121,13 +121,15 @@ pub(super) struct Pipeline {
     /// Its module's, until the program gives it a name of its own.
     pub named_after: Option<vk::ShaderModule>,
     /// The same for pipelines that do the same.
-    pub identity: u64,
+    work: u64,
     pub code: Result<Arc<Code>, Refusal>,
 }
 
 pub(super) struct Code {
     pub words: Arc<[u32]>,
     pub facts: Facts,
+    /// Push constants past these are left over from other pipelines.
+    pub push_bytes: usize,
     pub described: spool::Pipeline,
 }
 
@@ -139,7 +141,7 @@ fn digest(value: impl Hash) -> u64 {
 
 impl Pipeline {
     pub fn unknown(why: &str) -> Self {
-        Self { name: "unknown".into(), named_after: None, identity: 0, code: Err(why.into()) }
+        Self { name: "unknown".into(), named_after: None, work: 0, code: Err(why.into()) }
     }
 
     /// `module` is the one that its stage names.
@@ -150,6 +152,7 @@ impl Pipeline {
     pub unsafe fn new(
         info: &vk::ComputePipelineCreateInfo,
         module: Option<Module>,
+        push_bytes: usize,
         usual_subgroup_size: Option<u32>,
     ) -> Self {
         let stage = &info.stage;
@@ -184,11 +187,16 @@ impl Pipeline {
         let own_entry = Some(&described.entry).filter(|entry| *entry != "main").cloned();
         let name =
             name.or(own_entry).or(facts.source.clone()).unwrap_or_else(|| format!("kernel-{}", &described.module[..8]));
-        let identity = digest((&described.module, &described.entry, &described.constants, described.subgroup_size));
+        let work = digest((&described.module, &described.entry, &described.constants, described.subgroup_size));
         let code = match info.flags.contains(vk::PipelineCreateFlags::DESCRIPTOR_BUFFER_EXT) {
             true => Err("its descriptors are in a buffer".into()),
-            false => Ok(Arc::new(Code { words, facts, described })),
+            false => Ok(Arc::new(Code { words, facts, push_bytes, described })),
         };
-        Self { name: name.into(), named_after: Some(stage.module), identity, code }
+        Self { name: name.into(), named_after: Some(stage.module), work, code }
+    }
+
+    /// One that is made again keeps it. Those that the program tells apart by name each have their own.
+    pub fn identity(&self) -> u64 {
+        digest((self.work, &self.name))
     }
 }

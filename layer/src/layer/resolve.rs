@@ -8,7 +8,7 @@ use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType as Type};
 
 use super::descriptors::{Descriptor, LayoutBinding, has_sampler, has_view, is_buffer};
 use super::dispatch::{BoundSet, Recording, Workgroups};
-use super::objects::{Buffer, Code, View};
+use super::objects::{Buffer, Code, Memory, Place, View};
 use super::{Refusal, spelling};
 use crate::spool::{self, Address, Contents, Item};
 
@@ -60,9 +60,18 @@ impl Reach {
             reach.described.bindings.push(spool::Binding { set, binding, items });
         }
         if code.facts.has_addresses {
-            reach.add_addressed(&recording.push, all_buffers)?;
+            reach.add_addressed(&recording.push[..recording.push.len().min(code.push_bytes)], all_buffers)?;
         }
         Ok(reach)
+    }
+
+    /// A buffer may outlive its memory.
+    pub fn in_live_memory(self, memories: &HashMap<vk::DeviceMemory, Memory>) -> Result<Self, Refusal> {
+        let is_live = |place: &Place| memories.get(&place.memory).is_some_and(|it| it.identity == place.identity);
+        match self.buffers.iter().filter_map(|(buffer, _)| buffer.place.get()).all(is_live) {
+            true => Ok(self),
+            false => Err(UNKNOWN.into()),
+        }
     }
 
     fn add_binding(&mut self, bound: &BoundSet, number: u32) -> Result<Vec<Item>, Refusal> {
@@ -74,6 +83,10 @@ impl Reach {
             }
             () if layout.flags.contains(Flags::UPDATE_AFTER_BIND) => {
                 return Err("a descriptor may be updated after it is bound".into());
+            }
+            // What the dispatch does not come to may be destroyed, or in any layout, while it runs.
+            () if layout.flags.contains(Flags::PARTIALLY_BOUND) => {
+                return Err("an array of descriptors may be only partly bound".into());
             }
             () => {}
         }
@@ -98,10 +111,6 @@ impl Reach {
                 self.add_range(buffer, offset + moved, size, is_storage).map(Item::Buffer)
             }
             (Some(Descriptor::Image { view: None, sampler: Some(sampler) }), _) => Ok(Item::Sampler(sampler.clone()?)),
-            // An image that the dispatch does not come to may be in any layout, and must not be moved from another.
-            (Some(Descriptor::Image { view: Some(_), .. }), _) if layout.flags.contains(Flags::PARTIALLY_BOUND) => {
-                Err("an array of images is only partly bound".into())
-            }
             (Some(Descriptor::Image { view: Some((view, in_layout)), sampler }), _) => Ok(Item::Image(
                 self.add_image(view, *in_layout, layout.kind == Type::STORAGE_IMAGE)?,
                 fixed.or(sampler.as_ref()).cloned().transpose()?,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use super::{Refusal, locked, watcher};
@@ -57,6 +57,15 @@ pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
         write_summary();
     };
     catch_unwind(AssertUnwindSafe(work)).map_err(failed).ok()
+}
+
+/// A short program may be killed before the watcher has written any summary. A long one must not wait for a file each time.
+pub(super) fn note_submission() {
+    const PROMPTLY_SUMMARISED: u64 = 200;
+    static SUBMISSIONS: AtomicU64 = AtomicU64::new(0);
+    if SUBMISSIONS.fetch_add(1, Ordering::Relaxed) < PROMPTLY_SUMMARISED {
+        write_summary();
+    }
 }
 
 pub(super) fn write_summary() {

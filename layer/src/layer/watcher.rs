@@ -4,7 +4,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::device::Device;
@@ -12,7 +12,7 @@ use super::session;
 
 const CRASHES: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 const NAP: Duration = Duration::from_millis(20);
-const NAPS_BETWEEN_SUMMARIES: u32 = 25;
+const NAPS_BETWEEN_SUMMARIES: u32 = 5;
 /// The crashing thread may hold a lock that the rescue needs.
 const MOST_NAPS_IN_A_CRASH: u32 = 250;
 
@@ -21,11 +21,19 @@ static WANTS_RESCUE: AtomicBool = AtomicBool::new(false);
 static HAS_NEWS: AtomicBool = AtomicBool::new(false);
 static EARLIER_HANDLERS: OnceLock<[libc::sigaction; CRASHES.len()]> = OnceLock::new();
 
+static WATCHED_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+/// A forked child inherits the handlers, but neither the thread nor the right to the files.
+fn is_a_fork() -> bool {
+    std::process::id() != WATCHED_PROCESS.load(SeqCst)
+}
+
 pub(super) fn note_news() {
     HAS_NEWS.store(true, SeqCst);
 }
 
 pub(super) fn start() {
+    WATCHED_PROCESS.store(std::process::id(), SeqCst);
     // SAFETY: the thread starts with every signal blocked, so that none of the program's goes to it. The handlers
     // stay valid, since the library is never unloaded.
     unsafe {
@@ -78,6 +86,9 @@ fn watch() {
 
 /// The driver may be shutting down, so nothing is asked of it.
 extern "C" fn on_exit() {
+    if is_a_fork() {
+        return;
+    }
     for device in Device::all() {
         device.with(|state| state.save_finished_without_fences(&device.driver));
     }
@@ -86,7 +97,7 @@ extern "C" fn on_exit() {
 
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // Some runtimes take such signals all the time, and go on.
-    WANTS_RESCUE.fetch_or(HAS_NEWS.load(SeqCst), SeqCst);
+    WANTS_RESCUE.fetch_or(HAS_NEWS.load(SeqCst) && !is_a_fork(), SeqCst);
     (0..MOST_NAPS_IN_A_CRASH).take_while(|_| WANTS_RESCUE.load(SeqCst)).for_each(|_| std::thread::sleep(NAP));
     let earlier = CRASHES.iter().zip(EARLIER_HANDLERS.get().into_iter().flatten()).find(|(own, _)| **own == signal);
     // SAFETY: the earlier handler is called as its flags say. With none, the signal comes again once this returns.

@@ -258,7 +258,7 @@ fn push_descriptors(
 ) {
     let bound = &mut state.recordings.entry(commands).or_default().sets;
     let earlier = bound.remove(&number).map(|earlier| Arc::unwrap_or_clone(earlier.set).descriptors);
-    let Some(layout) = state.pipeline_layouts.get(&layout).and_then(|sets| sets.get(number as usize)?.clone()) else {
+    let Some(layout) = state.pipeline_layouts.get(&layout).and_then(|it| it.sets.get(number as usize)?.clone()) else {
         return;
     };
     let mut set = Set { layout, descriptors: earlier.unwrap_or_default() };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::Allocator;
-use crate::layer::descriptors::{Set, SetLayout, Template, Write};
+use crate::layer::descriptors::{PipelineLayout, Set, SetLayout, Template, Write};
 use crate::layer::device::{Device, State};
 use crate::layer::slice;
 
@@ -42,7 +42,9 @@ hooks! { |device, next|
         device.on_success(next(handle, info, allocator, made), |state| {
             let sets = slice(info.p_set_layouts, info.set_layout_count).iter();
             let sets = sets.map(|set| state.set_layouts.get(set).cloned()).collect();
-            state.pipeline_layouts.insert(*made, sets)
+            let ranges = slice(info.p_push_constant_ranges, info.push_constant_range_count).iter();
+            let push_bytes = ranges.map(|range| (range.offset + range.size) as usize).max().unwrap_or(0);
+            state.pipeline_layouts.insert(*made, PipelineLayout { sets, push_bytes })
         })
     }
 

@@ -37,6 +37,18 @@ counted! {
     draw_meshes(a: u32, b: u32, c: u32);
     [c"vkCmdDrawMeshTasksIndirectEXT"]
     draw_meshes_indirect(a: u64, b: u64, c: u32, d: u32);
+    [c"vkCmdDrawMeshTasksIndirectCountEXT"]
+    draw_meshes_counted(a: u64, b: u64, c: u64, d: u64, e: u32, f: u32);
+    [c"vkCmdDrawMultiEXT"]
+    draw_several(a: u32, b: usize, c: u32, d: u32, e: u32);
+    [c"vkCmdDrawMultiIndexedEXT"]
+    draw_several_indexed(a: u32, b: usize, c: u32, d: u32, e: u32, f: usize);
+    [c"vkCmdExecuteGeneratedCommandsEXT"]
+    execute_generated(a: u32, b: usize);
+    [c"vkCmdTraceRaysIndirectKHR"]
+    trace_rays_indirect(a: usize, b: usize, c: usize, d: usize, e: u64);
+    [c"vkCmdTraceRaysIndirect2KHR"]
+    trace_rays_indirect_2(a: u64);
     [c"vkCmdTraceRaysKHR"]
     trace_rays(a: usize, b: usize, c: usize, d: usize, e: u32, f: u32, g: u32);
 }

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use ash::vk;
 
 use crate::layer::device::Device;
-use crate::layer::slice;
+use crate::layer::{session, slice};
 
 fn next_of(device: &Device) -> &Next {
     &device.next.queues
@@ -64,6 +64,7 @@ fn submitting(
     submit: impl FnOnce() -> vk::Result,
 ) -> vk::Result {
     let awaited = device.with(|state| state.begin_submission(&device.driver, all)).unwrap_or_default();
+    session::note_submission();
     match submit() {
         vk::Result::SUCCESS if !awaited.is_empty() => {
             device.on_success(vk::Result::SUCCESS, |state| state.end_submission(&device.driver, queue, &awaited))
@@ -77,5 +78,8 @@ fn waited(device: &Device, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
         device.with(|state| state.note_lost_device(&device.driver));
     }
-    device.on_success(result, |state| state.collect(&device.driver, true))
+    device.on_success(result, |state| {
+        state.collect(&device.driver, true);
+        state.save_finished_without_fences(&device.driver);
+    })
 }

@@ -171,7 +171,9 @@ hooks! { |device, next|
         made: *mut vk::Pipeline,
     ) -> vk::Result {
         let describe = |state: &State, info: &vk::ComputePipelineCreateInfo| {
-            Pipeline::new(info, state.modules.get(&info.stage.module).cloned(), device.driver.subgroup_size)
+            let module = state.modules.get(&info.stage.module).cloned();
+            let push_bytes = state.pipeline_layouts.get(&info.layout).map_or(usize::MAX, |layout| layout.push_bytes);
+            Pipeline::new(info, module, push_bytes, device.driver.subgroup_size)
         };
         let described: Option<Vec<Pipeline>> = device.with(|state| {
             slice(infos, count).iter().map(|info| describe(state, info)).inspect(|it| note_compiling(it, true)).collect()

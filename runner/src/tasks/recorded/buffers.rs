@@ -12,6 +12,8 @@ use crate::vocabulary::Scalar;
 
 /// More values than this go in a file.
 const MAX_LISTED: usize = 32;
+/// wgpu binds a range only at a multiple of this, though a driver may allow less.
+const BINDING_ALIGNMENT: u64 = 32;
 
 /// One way in which a step reaches a range.
 struct Use<'a> {
@@ -25,7 +27,7 @@ struct Use<'a> {
 
 /// Part of the program's memory that becomes one buffer.
 struct Region {
-    memory: u64,
+    grid: Grid,
     start: u64,
     /// As the case has left it so far.
     bytes: Vec<u8>,
@@ -39,6 +41,13 @@ enum Form {
     /// Every use sees all of it, and in this way.
     AsDeclared(Layout),
     Packed(Scalar),
+}
+
+/// A memory, and the remainder of a range's start. Only ranges on one grid can be bound from one buffer.
+type Grid = (u64, u64);
+
+fn grid_of(range: &Range) -> Grid {
+    (range.memory, range.start % BINDING_ALIGNMENT)
 }
 
 pub(super) struct Regions(Vec<Region>);
@@ -105,14 +114,16 @@ impl Regions {
             .flat_map(|(nth, step)| uses_of(step).into_iter().map(move |it| (nth, it)))
             .collect();
         uses.iter().try_for_each(|(nth, it)| require_no_addresses(&steps[*nth], it))?;
-        uses.sort_by_key(|(_, it)| (it.range.memory, it.range.start));
+        steps.iter().try_for_each(require_overlaps_on_one_grid)?;
+        uses.sort_by_key(|(_, it)| (grid_of(it.range), it.range.start));
         let mut regions = Vec::new();
         let mut rest = uses.into_iter().peekable();
         while let Some(first) = rest.next() {
-            let &Range { memory, start, contents } = first.1.range;
+            let &Range { start, contents, .. } = first.1.range;
+            let grid = grid_of(first.1.range);
             let mut end = start + contents.size;
             let mut group = vec![first];
-            while let Some(next) = rest.next_if(|(_, it)| it.range.memory == memory && it.range.start < end) {
+            while let Some(next) = rest.next_if(|(_, it)| grid_of(it.range) == grid && it.range.start < end) {
                 end = end.max(next.1.range.start + next.1.range.contents.size);
                 group.push(next);
             }
@@ -120,7 +131,7 @@ impl Regions {
             let group: Vec<(&Step, Use)> = group.into_iter().map(|(nth, it)| (&steps[nth], it)).collect();
             let size = (end - start) as usize;
             let mut region = Region {
-                memory,
+                grid,
                 start,
                 bytes: vec![0; size],
                 form: form_of(&group, size),
@@ -138,7 +149,7 @@ impl Regions {
     }
 
     fn position(&self, range: &Range) -> usize {
-        self.0.partition_point(|region| (region.memory, region.start) <= (range.memory, range.start)) - 1
+        self.0.partition_point(|region| (region.grid, region.start) <= (grid_of(range), range.start)) - 1
     }
 
     /// Declares the buffers that `step` is the first to use, or finds otherwise than the step before left them.
@@ -196,6 +207,8 @@ impl Regions {
             if all.iter().any(|(known, _)| known.value == target) {
                 continue;
             }
+            draft.has_floats_as_bytes |=
+                !layout.holds_floats() && it.layouts.iter().flatten().any(Layout::holds_floats);
             let within = draft.tolerance_for(step, &layout, step.recorded.before(&it.range.contents), after);
             let reference = match region.is_listed(&layout) {
                 true => Reference::Equals(listed(&layout, after)),
@@ -218,7 +231,7 @@ impl Region {
 
     /// Several shaders may call the members of one layout by different names.
     fn is_listed(&self, layout: &Layout) -> bool {
-        layout.scalar_count() <= MAX_LISTED && (self.uses == 1 || matches!(self.form, Form::Packed(_)))
+        layout.scalar_count() <= MAX_LISTED && (self.uses == 1 || !has_members(layout.unwrapped().1))
     }
 
     fn declaration(&self, draft: &mut RecordedCase) -> format::Buffer {
@@ -250,11 +263,37 @@ impl Region {
     }
 }
 
+fn has_members(layout: &Layout) -> bool {
+    match layout {
+        Layout::Scalar(_) => false,
+        Layout::Sequence(it) => has_members(&it.element),
+        Layout::Struct { .. } => true,
+    }
+}
+
 fn listed(layout: &Layout, bytes: &[u8]) -> Value {
     match layout.unwrapped() {
         // A table would not show how many structs of one member lie around it.
         (_, Layout::Struct { .. }) => value_of(layout, bytes, 0),
         (offset, inner) => value_of(inner, bytes, offset),
+    }
+}
+
+/// They would be in separate buffers, so that a write through one would not show in the other.
+fn require_overlaps_on_one_grid(step: &Step) -> Result<(), String> {
+    let uses = uses_of(step);
+    let clash = |a: &Range, b: &Range| {
+        a.memory == b.memory
+            && grid_of(a) != grid_of(b)
+            && a.start < b.start + b.contents.size
+            && b.start < a.start + a.contents.size
+    };
+    match uses.iter().find(|it| it.is_written && uses.iter().any(|other| clash(it.range, other.range))) {
+        Some(it) => Err(format!(
+            "its buffer `{}` overlaps another at a distance that is no multiple of {BINDING_ALIGNMENT} bytes",
+            it.name
+        )),
+        None => Ok(()),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod textures;
+mod tolerance;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,8 +34,10 @@ pub struct Recorded {
 pub struct RecordedCase {
     pub case: format::Case,
     pub files: BTreeMap<PathBuf, Vec<u8>>,
-    /// Whether any dispatch changed anything that is expected.
+    /// Whether any dispatch changed anything that is expected by more than its tolerance.
     pub has_an_effect: bool,
+    /// Whether floats are among the bytes of a target that has no one type, and so no tolerance.
+    pub has_floats_as_bytes: bool,
     /// The relative tolerance of floats, if one was asked for.
     tolerance: Option<f64>,
     names: BTreeSet<String>,

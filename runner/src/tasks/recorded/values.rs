@@ -1,14 +1,14 @@
-//! A dispatch's constants and push constants, and its results, as a case writes them.
+//! A dispatch's constants and push constants, as a case writes them.
 
 use std::collections::BTreeMap;
 
 use shadecheck_layer::spool::Address;
 
+use super::Step;
 use super::buffers::Regions;
-use super::{RecordedCase, Step};
 use crate::base::{Kind, Value, parse_toml};
 use crate::data::{Layout, Member, to_toml};
-use crate::format::{self, ByName, Form, Within};
+use crate::format::{self, ByName, Form};
 use crate::shader::{Constant, Kernel, Shader};
 use crate::vocabulary::Scalar;
 
@@ -113,34 +113,4 @@ fn with_addresses(
             Kind::Table(members.iter().map(entry).collect::<Result<_, _>>()?).into()
         }
     })
-}
-
-impl RecordedCase {
-    /// For the floats of a target, if it has any: a part of each value, or of the typical one that the dispatch wrote.
-    pub(super) fn tolerance_for(
-        &mut self,
-        step: &Step,
-        layout: &Layout,
-        before: &[u8],
-        after: &[u8],
-    ) -> Option<Within> {
-        self.has_an_effect |= before != after;
-        let mut has_halves = step.recorded.capture.pipeline.has_halves;
-        let [mut changed, mut unchanged] = [Vec::new(), Vec::new()];
-        layout.for_each_scalar(0, &mut |at, scalar| {
-            has_halves |= scalar == Scalar::F16;
-            let size = scalar.number(scalar.read(after, at)).as_float().abs();
-            if scalar.is_float() && size.is_normal() {
-                if scalar.read(before, at) == scalar.read(after, at) { &mut unchanged } else { &mut changed }
-                    .push(size);
-            }
-        });
-        let rel = self.tolerance.unwrap_or(if has_halves { 1e-2 } else { 1e-3 });
-        // The median, since what a kernel leaves unwritten, or masks, may be huge.
-        let mut sizes = if changed.is_empty() { unchanged } else { changed };
-        let middle = sizes.len().saturating_sub(1) / 2;
-        let typical = (!sizes.is_empty()).then(|| *sizes.select_nth_unstable_by(middle, f64::total_cmp).1);
-        let abs = typical.and_then(|typical| format!("{:.1e}", typical * rel).parse().ok());
-        (layout.holds_floats() && rel > 0.0).then(|| Within { abs, rel: Some(rel), ..Within::default() })
-    }
 }
