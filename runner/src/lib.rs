@@ -45,4 +45,6 @@ pub use tasks::{
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };
-pub use vocabulary::{Adapter, Backend, Feature, Optimize, Relation, Scalar, Stage, Tool, graphics};
+pub use vocabulary::{
+    AbsentStage, Adapter, AnyStage, Backend, Feature, Optimize, Relation, Scalar, Stage, Tool, graphics,
+};

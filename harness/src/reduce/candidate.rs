@@ -42,10 +42,13 @@ pub fn settings(tools: &BTreeMap<Tool, PathBuf>) -> Vec<u8> {
 }
 
 fn shaders_named_by(step: &Step) -> impl Iterator<Item = &str> {
-    let of_stages = [&step.state.vertex, &step.state.fragment].into_iter().flatten().filter_map(|stage| match stage {
-        ShortOr::Short(name) => Some(name),
-        ShortOr::Table(table) => table.shader.as_ref(),
-    });
+    let state = &step.state;
+    let optional = [&state.task, &state.fragment].into_iter().flatten().filter_map(|stage| stage.choice());
+    let of_stages =
+        [&state.vertex, &state.mesh].into_iter().flatten().chain(optional).filter_map(|stage| match stage {
+            ShortOr::Short(name) => Some(name),
+            ShortOr::Table(table) => table.shader.as_ref(),
+        });
     of_stages.chain(&step.shader).map(|name| &*name.value)
 }
 
@@ -88,8 +91,9 @@ impl Candidate {
 
 impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let format::Case { steps, buffers, textures, samplers, .. } = &self.case;
-        write!(f, "steps: {}, resources: {}", steps.len(), buffers.len() + textures.len() + samplers.len())?;
+        let format::Case { steps, buffers, textures, samplers, geometries, scenes, .. } = &self.case;
+        let resources = buffers.len() + textures.len() + samplers.len() + geometries.len() + scenes.len();
+        write!(f, "steps: {}, resources: {resources}", steps.len())?;
         if self.instructions() > 0 { write!(f, ", instructions: {}", self.instructions()) } else { Ok(()) }
     }
 }

@@ -2,8 +2,8 @@
 //! case invalid loses the symptom, so none needs to know the format's rules.
 
 use shadecheck_runner::format::{
-    Action, At, Buffer, ByName, Case, Contents, Draw, DrawState, Form, Generator, Kind, ShortOr, Step, Value,
-    Workgroups,
+    Action, At, Buffer, ByName, Case, Contents, Draw, DrawState, Form, Generator, Kind, ListOrBuffer, ShortOr, Step,
+    Value, Workgroups,
 };
 
 use super::{Halt, Reducer};
@@ -17,6 +17,12 @@ pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
     drop_each(reducer, |case| &mut case.buffers)?;
     drop_each(reducer, |case| &mut case.textures)?;
     drop_each(reducer, |case| &mut case.samplers)?;
+    drop_each(reducer, |case| &mut case.scenes)?;
+    for scene in 0..reducer.best.case.scenes.len() {
+        thin_out(reducer, 1, |case| Some(&mut case.scenes[scene].1.instances))?;
+    }
+    drop_each(reducer, |case| &mut case.geometries)?;
+    (0..reducer.best.case.geometries.len()).try_for_each(|geometry| simplify_geometry(reducer, geometry))?;
     for step in 0..reducer.best.case.steps.len() {
         drop_keys(reducer, step)?;
         for axis in (0..3).rev() {
@@ -30,10 +36,12 @@ pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
 }
 
 fn workgroups(step: &mut Step) -> Option<&mut Vec<u32>> {
-    let Some(Action::Dispatch(At { value: ShortOr::Short(Workgroups(counts)), .. })) = &mut step.action else {
-        return None;
+    let given = match step.action.as_mut()? {
+        Action::Dispatch(given) => given,
+        Action::Draw(At { value: ShortOr::Table(draw), .. }) => draw.mesh.as_mut()?,
+        _ => return None,
     };
-    Some(counts)
+    if let ShortOr::Short(Workgroups(counts)) = &mut given.value { Some(counts) } else { None }
 }
 
 fn draw(step: &mut Step) -> Option<&mut Draw> {
@@ -81,7 +89,8 @@ fn drop_each<T>(reducer: &mut Reducer, all: impl Fn(&mut Case) -> &mut ByName<T>
 fn drop_keys(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
     let whole = reducer.best.case.steps[position].write();
     let Step { action, shader, entry, state, expect, completes, .. } = reducer.best.case.steps[position].clone();
-    let state = DrawState { vertex: state.vertex, fragment: state.fragment, ..DrawState::default() };
+    let DrawState { vertex, task, mesh, fragment, .. } = state;
+    let state = DrawState { vertex, task, mesh, fragment, ..DrawState::default() };
     let essential = Step { action, shader, entry, state, expect, completes, ..Step::default() }.write();
     for (key, _) in whole.entries().unwrap_or_default().iter().filter(|(key, _)| essential.get(&key.value).is_none()) {
         edit(reducer, |case| {
@@ -154,6 +163,38 @@ fn simplify_buffer(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
     }
     lower(reducer, |case| Some(&mut case.buffers[position].1.len.as_mut()?.value))?;
     simplify_list(reducer, |case| items_of(case.buffers[position].1.data.as_mut()?))
+}
+
+/// Drops runs of a list's items, which halve in length down to `unit`.
+fn thin_out<T>(
+    reducer: &mut Reducer,
+    unit: usize,
+    list: impl Fn(&mut Case) -> Option<&mut Vec<T>>,
+) -> Result<(), Halt> {
+    let units = |reducer: &mut Reducer| list(&mut reducer.best.case).map_or(0, |items| items.len() / unit);
+    let mut length = units(reducer);
+    while length > 0 {
+        let mut start = 0;
+        while start + length <= units(reducer) {
+            let run = start * unit..(start + length) * unit;
+            if !edit(reducer, |case| list(case).into_iter().for_each(|items| drop(items.drain(run.clone()))))? {
+                start += length;
+            }
+        }
+        length /= 2;
+    }
+    Ok(())
+}
+
+fn simplify_geometry(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
+    fn listed<T>(given: &mut Option<At<ListOrBuffer<T>>>) -> Option<&mut Vec<T>> {
+        if let ListOrBuffer::List(items) = &mut given.as_mut()?.value { Some(items) } else { None }
+    }
+    let is_flat = listed(&mut reducer.best.case.geometries[position].1.index)
+        .is_some_and(|index| index.iter().all(|corners| corners.0.len() == 1));
+    thin_out(reducer, if is_flat { 3 } else { 1 }, |case| listed(&mut case.geometries[position].1.index))?;
+    thin_out(reducer, 3, |case| listed(&mut case.geometries[position].1.vertices))?;
+    thin_out(reducer, 1, |case| listed(&mut case.geometries[position].1.boxes))
 }
 
 fn simplify_texture(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::format::{
-    self, At, EntryPoint, Expectation, Form, Kind, ListedRecord, Reference, ShortOr, Step, True, Value,
+    self, At, EntryPoint, Expectation, Form, Kind, ListedRecord, OptionalStage, Reference, ShortOr, Step, True, Value,
 };
 use shadecheck_runner::{Export, FailedExpectation, Failure, Stage, Symptom, Test, read_text};
 
@@ -134,7 +134,10 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
     for (step, stages) in form.case.steps.iter_mut().zip(&export.steps) {
         step.constants.clear();
         [step.shader, step.entry] = [None, None];
-        [step.state.vertex, step.state.fragment] = [None, None];
+        [step.state.vertex, step.state.mesh] = [None, None];
+        for stage in [&mut step.state.task, &mut step.state.fragment] {
+            stage.take_if(|stage| stage.choice().is_some());
+        }
         for stage in stages {
             let name = names.entry(&stage.words).or_insert_with(|| {
                 let name = format!("shader-{}", form.case.shaders.len() + 1);
@@ -147,7 +150,9 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
             match stage.stage {
                 Stage::Compute => [step.shader, step.entry] = [choice.shader, choice.entry],
                 Stage::Vertex => step.state.vertex = Some(ShortOr::Table(choice)),
-                Stage::Fragment => step.state.fragment = Some(ShortOr::Table(choice)),
+                Stage::Task => step.state.task = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
+                Stage::Mesh => step.state.mesh = Some(ShortOr::Table(choice)),
+                Stage::Fragment => step.state.fragment = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
             }
         }
     }

@@ -78,6 +78,8 @@ fn record(record: &ReportedRecord) -> Value {
     let witness = witness.chain(record.text.iter().map(|text| format!("text {text:?}")));
     let facts = (record.access.map(|access| access.name().to_owned()).into_iter())
         .chain(record.operation.map(|operation| operation.name().to_owned()))
+        .chain(record.function.clone())
+        .chain(record.variable.iter().map(|name| format!("of {name}")))
         .chain([format!("step {}", record.step), format!("count {}", record.count)])
         .chain(record.other_line.map(|line| format!("with line {line} of the shader")))
         .chain(witness);

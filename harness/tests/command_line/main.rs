@@ -46,6 +46,7 @@ mod report_files;
 mod reports;
 #[cfg(unix)]
 mod saved_files;
+mod scenes;
 mod screening;
 mod selection;
 #[cfg(unix)]

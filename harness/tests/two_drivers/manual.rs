@@ -179,6 +179,15 @@ fn recording() {
 }
 
 #[test]
+fn scenes() {
+    let [rays, mesh, record] = examples("docs/scenes.md");
+    let suite = Suite::new();
+    suite.case("rays", rays).run(&[]).has("rays", passes());
+    assert_shows(suite.case("mesh", mesh).run(&[]).has("mesh", fails("record")), &record);
+    suite.run(&["--checks", "none"]).exits(0);
+}
+
+#[test]
 fn installing() {
     let [_run_by_try_install, editor, directive] = examples("docs/install.md");
     let suite = Suite::new();

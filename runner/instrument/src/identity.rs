@@ -63,9 +63,9 @@ impl Identity {
     }
 
     /// Emits what `entry` has to start with. What a stage does not have stays zero.
-    pub fn note(&self, code: &mut Emitter, entry: &EntryPoint) -> Result<()> {
-        let has_workgroups =
-            matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::TaskEXT | ExecutionModel::MeshEXT);
+    /// `number` is its workgroup's, where that does not follow from its id.
+    pub fn note(&self, code: &mut Emitter, entry: &EntryPoint, number: Option<Id>) -> Result<()> {
+        let has_workgroups = entry.has_workgroups();
         let mut stores = Vec::new();
         if let Some(variables) = self.coordinates {
             let values = match entry.model {
@@ -80,13 +80,7 @@ impl Identity {
             stores.extend(variables.into_iter().zip(values));
         }
         if let Some([group, local]) = self.workgroup.filter(|_| has_workgroups) {
-            let ids = built_in(code, entry, BuiltIn::WorkgroupId)?;
-            let counts = built_in(code, entry, BuiltIn::NumWorkgroups)?;
-            let zero = code.uint(0);
-            let number = ids.into_iter().zip(counts).rev().fold(zero, |above, (id, count)| {
-                let before = code.word(Op::IMul, &[above, count]);
-                code.word(Op::IAdd, &[before, id])
-            });
+            let number = number.map_or_else(|| number_in_grid(code, entry), Ok)?;
             stores.extend([(group, number), (local, built_in(code, entry, BuiltIn::LocalInvocationIndex)?[0])]);
         }
         if let Some([subgroup]) = self.subgroup.filter(|_| has_workgroups) {
@@ -103,8 +97,18 @@ impl Identity {
     }
 }
 
+fn number_in_grid(code: &mut Emitter, entry: &EntryPoint) -> Result<Id> {
+    let ids = built_in(code, entry, BuiltIn::WorkgroupId)?;
+    let counts = built_in(code, entry, BuiltIn::NumWorkgroups)?;
+    let zero = code.uint(0);
+    Ok(ids.into_iter().zip(counts).rev().fold(zero, |above, (id, count)| {
+        let before = code.word(Op::IMul, &[above, count]);
+        code.word(Op::IAdd, &[before, id])
+    }))
+}
+
 /// A built-in as words, from the module's own variable for it or else from a new one.
-fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
+pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
     let module = &mut *code.module;
     let argument = [Operand::BuiltIn(which)];
     // The entry point's own comes first: an interface may name a built-in only once.

@@ -34,12 +34,23 @@ pub struct Launch<'a> {
     pub message_words: u32,
     /// The most words that the record buffer may have. A check that needs more does not run.
     pub max_words: u32,
+    /// For a mesh stage that a task stage launches, how many workgroups to make room for. `extent` then has to hold each
+    /// of their grids. See [`SiteTable::mesh_grid`].
+    pub mesh_workgroups: Option<u32>,
 }
 
 impl<'a> Launch<'a> {
     /// With workgroups of one, 64 KiB for messages, and 256 MiB for all of the record buffer.
     pub fn new(extent: [u32; 3], bound: &'a dyn Fn(Slot) -> Vec<Descriptor>) -> Self {
-        Self { extent, workgroup_size: [1; 3], bound, addressed: None, message_words: 1 << 14, max_words: 1 << 26 }
+        Self {
+            extent,
+            workgroup_size: [1; 3],
+            bound,
+            addressed: None,
+            message_words: 1 << 14,
+            max_words: 1 << 26,
+            mesh_workgroups: None,
+        }
     }
 
     /// Each of `addressed`, as if all of it were bound.
@@ -53,7 +64,8 @@ impl<'a> Launch<'a> {
     }
 
     pub(crate) fn workgroups(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.extent[axis].div_ceil(self.workgroup_size[axis].max(1)))
+        let in_extent = [0, 1, 2].map(|axis| self.extent[axis].div_ceil(self.workgroup_size[axis].max(1)));
+        self.mesh_workgroups.map_or(in_extent, |count| [count.max(1), 1, 1])
     }
 }
 
@@ -279,6 +291,7 @@ impl RecordBuffer {
                 }
             }
             Input::AddressShadows { .. } => self.words.extend(self.addressed.iter().map(|_| 0)),
+            Input::MeshWorkgroups { keeps_ids } => self.add_mesh_table(volume(self.workgroups) as u32, keeps_ids),
             Input::Messages => {
                 self.words.extend([start + 2, start + 2 + launch.message_words]);
                 self.words.resize(self.words.len() + launch.message_words as usize, 0);

@@ -18,6 +18,7 @@ mod launch;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod link;
+mod mesh_grid;
 mod passes;
 mod printf;
 mod recorder;
@@ -29,6 +30,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use check::{Access, Check, Operation};
 pub use detail::{Detail, NearbyBuffer, Texel};
 pub use launch::{AddressedBuffer, Descriptor, Launch, RecordBuffer};
+pub use mesh_grid::MeshGrid;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use passes::instrument_parsed;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use crate::identity::{Identity, InWorkgroup};
-use crate::ir::spirv::{Decoration, MemoryModel, MemorySemantics, Op, Scope, StorageClass};
+use crate::ir::spirv::{Decoration, ExecutionModel, MemoryModel, MemorySemantics, Op, Scope, StorageClass};
 use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module, Pointer};
-use crate::passes::{Place, Seeds};
+use crate::passes::{MeshOutputs, Place, Seeds};
 use crate::records::{BEST_RANK, CARRY, COUNT, CURSOR, HEADER_WORDS, HEIGHT, SITE_WORDS, WIDTH};
 use crate::{Access, Check, Counted, Counter, Input, Options, Result, Site, SiteTable, Slot, UncheckedSite};
 
@@ -45,6 +45,7 @@ pub(crate) struct Recorder {
     pub gathered: BTreeMap<u32, Id>,
     /// The doubtful values that are followed to see what comes of them.
     pub seeds: Seeds,
+    pub mesh_outputs: MeshOutputs,
     /// By function.
     pub paths: HashMap<Id, Paths>,
     /// When screening, the variable that holds each input, by its word.
@@ -75,7 +76,9 @@ impl Recorder {
             let value = self.read(code, word)?;
             code.effect(Op::Store, &[variable, value]);
         }
-        self.identity.note(code, entry)
+        let is_mesh = entry.model == ExecutionModel::MeshEXT && self.buffer.is_some();
+        let number = is_mesh.then(|| self.start_mesh_workgroup(code, entry)).transpose()?;
+        self.identity.note(code, entry, number)
     }
 
     /// Takes fixed words, which start as zeros.
@@ -158,16 +161,21 @@ impl Recorder {
         word
     }
 
-    /// Loads a value that the host supplies.
-    pub fn input(&mut self, code: &mut Emitter, input: Input) -> Result<Id> {
-        let word = match self.table.inputs.iter().find(|(_, known)| *known == input) {
+    /// Where the host is to put a value.
+    pub fn input_word(&mut self, input: Input) -> u32 {
+        match self.table.inputs.iter().find(|(_, known)| *known == input) {
             Some(&(word, _)) => word,
             None => {
                 let word = self.allocate(1);
                 self.table.inputs.push((word, input));
                 word
             }
-        };
+        }
+    }
+
+    /// Loads a value that the host supplies.
+    pub fn input(&mut self, code: &mut Emitter, input: Input) -> Result<Id> {
+        let word = self.input_word(input);
         if self.is_screening {
             // Read once, since no driver may move a load of this writable buffer out of a loop.
             self.buffer(code);

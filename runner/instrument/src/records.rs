@@ -185,7 +185,7 @@ impl SiteTable {
         for &(word, input) in &self.inputs {
             match (input, first[word as usize]) {
                 (Input::Arrivals { barriers }, start @ 1..) => records.extend(
-                    self.divergences(before, &after[start as usize..], barriers as usize)
+                    self.divergences(before, after, start as usize, barriers as usize)
                         .map(|record| (record.site, record)),
                 ),
                 (Input::Messages, cursor) => {
@@ -264,7 +264,14 @@ impl SiteTable {
     }
 
     /// An arrival is a fault if some of its workgroup came to that barrier less often.
-    fn divergences(&self, buffer: &RecordBuffer, arrivals: &[u32], barriers: usize) -> impl Iterator<Item = Record> {
+    fn divergences(
+        &self,
+        buffer: &RecordBuffer,
+        after: &[u32],
+        start: usize,
+        barriers: usize,
+    ) -> impl Iterator<Item = Record> {
+        let arrivals = &after[start..];
         let sides = buffer.workgroup_size;
         let size = volume(buffer.workgroup_size) as usize;
         self.sites_of(Check::DivergentBarrier).enumerate().filter_map(move |(number, site)| {
@@ -276,9 +283,11 @@ impl SiteTable {
                 let arrived = own().filter(|&times| times > least).count() as u32;
                 count += own().map(|times| u64::from(times - least)).sum::<u64>();
                 let Some(local) = own().position(|times| times > least) else { continue };
-                let group = unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]);
+                let in_grid = unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]);
+                let group = self.mesh_workgroup(after, group).unwrap_or(in_grid);
                 let local = unflatten(local as u32, [sides[0], sides[1]]);
-                let found = ([2, 1, 0].map(|axis| group[axis] * sides[axis] + local[axis]), arrived);
+                let found =
+                    ([2, 1, 0].map(|axis| group[axis].wrapping_mul(sides[axis]).wrapping_add(local[axis])), arrived);
                 lowest = Some(lowest.map_or(found, |known| found.min(known)));
             }
             let ([z, y, x], arrived) = lowest?;

@@ -144,6 +144,12 @@ pub enum Input {
     LocalBits,
     /// The bits that it takes to number the workgroups.
     WorkgroupBits,
+    /// The position of a table for a mesh stage: how many workgroups have room, and then zeros. Those are their count, the
+    /// widest grid along x, y and z, and perhaps the id of each.
+    MeshWorkgroups {
+        /// Whether it has three words for the id of each.
+        keeps_ids: bool,
+    },
     /// The position of a stream for prints: its cursor, its end, and zeros.
     Messages,
     /// The position of a zeroed count for each barrier of each invocation, or 0 to leave the check out.

@@ -4,8 +4,11 @@ use std::ops::Range;
 
 use super::BindSpec;
 use super::fixed_function::{BlendSpec, DepthSpec, StencilSpec, cull_mode};
+use super::step::workgroup_counts;
 use crate::base::{At, Parsed, Span, Value};
-use crate::format::{Attribute, Color, Draw, DrawPreset, DrawState, ShortOr, StageChoice, Written, keys};
+use crate::format::{
+    Attribute, Color, Draw, DrawPreset, DrawState, Indirect, OptionalStage, ShortOr, StageChoice, Written, keys,
+};
 use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState};
 
 #[derive(Clone, Debug)]
@@ -15,6 +18,7 @@ pub(crate) struct DrawSpec {
     pub is_fullscreen: bool,
     /// The step only clears or resolves.
     pub is_nothing: bool,
+    pub drawn: Drawn,
     /// Vertices, or with an index buffer indices. Absent means all of that buffer.
     pub count: Option<u32>,
     pub first: u32,
@@ -23,7 +27,9 @@ pub(crate) struct DrawSpec {
     pub base_vertex: i32,
     pub attributes: Vec<Attribute>,
     pub vertex: Option<StageChoice>,
-    pub fragment: Option<StageChoice>,
+    pub task: Option<OptionalStage>,
+    pub mesh: Option<StageChoice>,
+    pub fragment: Option<OptionalStage>,
     pub colors: Vec<ColorSpec>,
     pub depth: Option<DepthSpec>,
     pub stencil: Option<At<StencilSpec>>,
@@ -36,6 +42,16 @@ pub(crate) struct DrawSpec {
     pub scissor: Option<At<[u32; 4]>>,
     /// For a draw with no attachment.
     pub size: Option<At<[u32; 2]>>,
+}
+
+/// Where a draw's counts come from.
+#[derive(Clone, Debug)]
+pub(crate) enum Drawn {
+    /// The draw's own keys.
+    Vertices,
+    VerticesIndirect(Indirect),
+    Meshes([u32; 3]),
+    MeshesIndirect(Indirect),
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +67,8 @@ impl DrawSpec {
     pub(super) fn new(draw: At<ShortOr<DrawPreset, Draw>>, state: DrawState, step: &Written) -> Parsed<Self> {
         let DrawState {
             vertex,
+            task,
+            mesh,
             fragment,
             attributes,
             color,
@@ -82,10 +100,39 @@ impl DrawSpec {
             first_instance,
             base_vertex,
             attributes: own_attributes,
+            indirect,
+            offset,
+            mesh: meshes,
             written,
         } = table;
-        if index.is_none() && vertices.is_none() {
-            written.require(&keys![vertices])?;
+        let only_one_of =
+            |own: &str, others: &[&str]| others.iter().try_for_each(|other| written.at_most_one(&[own, other]));
+        let counts = keys![vertices, instances, first_vertex, first_instance, base_vertex];
+        only_one_of("indirect", &counts)?;
+        only_one_of("mesh", &[counts, keys![topology, index, attributes, indirect]].concat())?;
+        if offset.is_some() {
+            written.require(&keys![indirect])?;
+        }
+        let drawn = match (meshes, indirect) {
+            (Some(At { value: ShortOr::Short(counts), span }), _) => Drawn::Meshes(workgroup_counts(&counts, &span)?),
+            (Some(At { value: ShortOr::Table(indirect), .. }), _) => Drawn::MeshesIndirect(indirect),
+            (None, Some(buffer)) => Drawn::VerticesIndirect(Indirect { buffer, offset }),
+            (None, None) if index.is_none() && vertices.is_none() => {
+                return Err(written.none_of(&["vertices", "index", "indirect", "mesh"]));
+            }
+            (None, None) => Drawn::Vertices,
+        };
+        let (foreign, why) = match drawn.is_of_meshes() {
+            true => (keys![vertex, attributes], "a draw of meshes has no vertex stage"),
+            false => (keys![task, mesh], "only `draw.mesh` has task and mesh stages"),
+        };
+        if let Some(key) = step.first_of(&foreign) {
+            return Err(key.problem(format!("{why}, so this takes no `{}`", key.value)));
+        }
+        if let (Some(OptionalStage::LeftOut), Some(key)) = (&fragment, step.first_of(&keys![fragment]))
+            && (preset.is_some() || color.as_ref().is_some_and(|all| !all.0.is_empty()))
+        {
+            return Err(key.problem("a draw with no fragment stage needs vertices of its own, and has no `color`"));
         }
         if let (None, Some(base)) = (&index, &base_vertex) {
             return Err(base.problem("`base_vertex` is added to indices, so it needs `index`"));
@@ -97,6 +144,7 @@ impl DrawSpec {
             span: draw.span,
             is_fullscreen: preset.is_some(),
             is_nothing: preset == Some(DrawPreset::Nothing),
+            drawn,
             count: vertices,
             first: first_vertex.unwrap_or(0),
             instances: first_instance..first_instance + instances.unwrap_or(1),
@@ -104,6 +152,8 @@ impl DrawSpec {
             base_vertex: base_vertex.map_or(0, |base| base.value),
             attributes: [own_attributes, attributes].concat(),
             vertex,
+            task,
+            mesh,
             fragment,
             colors: colors.collect(),
             depth: depth.map(DepthSpec::new),
@@ -122,6 +172,12 @@ impl DrawSpec {
             scissor,
             size,
         })
+    }
+}
+
+impl Drawn {
+    pub fn is_of_meshes(&self) -> bool {
+        matches!(self, Self::Meshes(_) | Self::MeshesIndirect(_))
     }
 }
 

@@ -6,6 +6,7 @@ mod expectation;
 mod fixed_function;
 mod known_failure;
 mod sampler;
+mod scene;
 mod shader;
 mod step;
 #[cfg(test)]
@@ -21,11 +22,12 @@ use std::time::Duration;
 use shadecheck_instrument::Check;
 
 pub(crate) use self::buffer::{BufferSpec, RESULT};
-pub(crate) use self::draw::DrawSpec;
+pub(crate) use self::draw::{DrawSpec, Drawn};
 pub(crate) use self::expectation::ExpectationSpec;
 pub use self::known_failure::KnownFailure;
 pub(crate) use self::known_failure::{Circumstances, KnownFailureSpec};
 pub(crate) use self::sampler::{Sampler, SamplerSpec};
+pub(crate) use self::scene::{GeometrySpec, NumbersSpec, SceneSpec};
 pub(crate) use self::shader::{Build, Origin, ShaderSpec};
 pub(crate) use self::step::{ActionSpec, BindSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
@@ -53,6 +55,8 @@ pub(crate) struct Case {
     pub buffers: Vec<BufferSpec>,
     pub textures: Vec<TextureSpec>,
     pub samplers: Vec<SamplerSpec>,
+    pub geometries: Vec<GeometrySpec>,
+    pub scenes: Vec<SceneSpec>,
     pub steps: Vec<Step>,
     pub waivers: Vec<format::Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
@@ -88,6 +92,8 @@ impl Case {
             buffers,
             textures,
             samplers,
+            geometries,
+            scenes,
             steps,
             variants,
             waivers,
@@ -108,6 +114,8 @@ impl Case {
             buffers: each_named(buffers, BufferSpec::new)?,
             textures: each_named(textures, TextureSpec::new)?,
             samplers: samplers.into_iter().map(|(name, table)| SamplerSpec::new(name, table)).collect(),
+            geometries: each_named(geometries, GeometrySpec::new)?,
+            scenes: each_named(scenes, SceneSpec::new)?,
             steps: steps.into_iter().map(Step::new).collect::<Parsed<_>>()?,
             known_failures: known_failures.collect::<Parsed<_>>()?,
             waivers,

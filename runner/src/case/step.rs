@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{DrawSpec, ExpectationSpec};
+use super::{DrawSpec, Drawn, ExpectationSpec};
 use crate::base::{At, Parsed, Span, Value};
 use crate::format::{
     self, Action, Bind, BufferRange, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, SampledView, ShortOr,
@@ -103,6 +103,19 @@ impl Step {
         if let ActionSpec::Call(function) = &self.action { Some(function) } else { None }
     }
 
+    /// Where its counts are, if in a buffer, and how many words they take.
+    pub fn indirect(&self) -> Option<(&Indirect, u64)> {
+        match (&self.action, self.draw().map(|draw| (&draw.drawn, draw.index.is_some()))) {
+            (ActionSpec::DispatchIndirect(indirect), _) | (_, Some((Drawn::MeshesIndirect(indirect), _))) => {
+                Some((indirect, 3))
+            }
+            (_, Some((Drawn::VerticesIndirect(indirect), is_indexed))) => {
+                Some((indirect, if is_indexed { 5 } else { 4 }))
+            }
+            _ => None,
+        }
+    }
+
     pub fn dispatches_nothing(&self) -> bool {
         matches!(&self.action, ActionSpec::Dispatch(counts) if counts.contains(&0))
     }
@@ -126,13 +139,8 @@ impl ActionSpec {
             DrawState::names().into_iter().try_for_each(|of_draw| step.at_most_one(&[action.key(), of_draw]))?;
         }
         Ok(match action {
-            Action::Dispatch(At { value: ShortOr::Short(Workgroups(given)), span }) => {
-                let counts = [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
-                if counts.map(u128::from).iter().product::<u128>() > MAX_WORKGROUPS {
-                    let message = format!("this is past the limit of {MAX_WORKGROUPS} workgroups in a dispatch");
-                    return Err(crate::base::Problem::new(&span, message));
-                }
-                Self::Dispatch(counts)
+            Action::Dispatch(At { value: ShortOr::Short(given), span }) => {
+                Self::Dispatch(workgroup_counts(&given, &span)?)
             }
             Action::Dispatch(At { value: ShortOr::Table(indirect), .. }) => Self::DispatchIndirect(indirect),
             Action::Draw(draw) => Self::Draw(Box::new(DrawSpec::new(draw, state, step)?)),
@@ -144,6 +152,15 @@ impl ActionSpec {
             Action::Idle(_) => Self::Idle,
         })
     }
+}
+
+pub(super) fn workgroup_counts(Workgroups(given): &Workgroups, span: &Span) -> Parsed<[u32; 3]> {
+    let counts = [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
+    if counts.map(u128::from).iter().product::<u128>() > MAX_WORKGROUPS {
+        let message = format!("this is past the limit of {MAX_WORKGROUPS} workgroups in a dispatch");
+        return Err(crate::base::Problem::new(span, message));
+    }
+    Ok(counts)
 }
 
 impl BindSpec {

@@ -2,7 +2,7 @@
 
 use super::form::form;
 use super::readers::in_range;
-use super::{Form, OneOrMany, ShortOr, View, Written};
+use super::{Form, Indirect, OneOrMany, ShortOr, View, Workgroups, Written, schema};
 use crate::base::{At, Kind, Parsed, Value};
 use crate::vocabulary::graphics::{
     BlendFactor, BlendOperation, ColorWrites, CompareFunction, FrontFace, PolygonMode, PrimitiveTopology,
@@ -38,6 +38,12 @@ table! {
         base_vertex: Option<At<i32>>,
         /// Vertex inputs
         attributes: Vec<Attribute>,
+        /// The buffer that holds the counts and where to start
+        indirect: Option<At<String>>,
+        /// Of those in their buffer, in bytes
+        offset: Option<u64>,
+        /// Workgroups along x, y and z, of the task stage or else of the mesh stage
+        mesh: Option<At<ShortOr<Workgroups, Indirect>>>,
         written as flattened: Written,
     }
 }
@@ -48,8 +54,12 @@ table! {
     pub struct DrawState {
         /// The vertex shader or entry point, where there is a choice
         vertex: Option<StageChoice>,
-        /// The fragment shader or entry point, where there is a choice
-        fragment: Option<StageChoice>,
+        /// The task shader or entry point, where there is a choice; false for none
+        task: Option<OptionalStage>,
+        /// The mesh shader or entry point, where there is a choice
+        mesh: Option<StageChoice>,
+        /// The fragment shader or entry point, where there is a choice; false for none
+        fragment: Option<OptionalStage>,
         /// Vertex inputs
         attributes: Vec<Attribute>,
         /// Colour attachments
@@ -81,6 +91,29 @@ table! {
 
 /// The short form is the name of a shader, or else of an entry point.
 pub type StageChoice = ShortOr<At<String>, EntryPoint>;
+
+/// For a stage that a draw can do without.
+#[derive(Clone, Debug)]
+pub enum OptionalStage {
+    LeftOut,
+    Chosen(StageChoice),
+}
+
+impl OptionalStage {
+    pub fn choice(&self) -> Option<&StageChoice> {
+        if let Self::Chosen(choice) = self { Some(choice) } else { None }
+    }
+}
+
+form!(OptionalStage,
+    schema: schema::either([schema::one_of([false]), StageChoice::schema()]),
+    read: |value| match value.value {
+        Kind::Bool(false) => Ok(Self::LeftOut),
+        Kind::Bool(true) => Err(value.problem("name a shader or an entry point, or write `false` for none")),
+        _ => StageChoice::read(value).map(Self::Chosen),
+    },
+    write: |stage| stage.choice().map_or(false.write(), Form::write),
+);
 
 table! {
     pub struct EntryPoint {

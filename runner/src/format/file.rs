@@ -8,8 +8,8 @@ use super::form::form;
 use super::readers::{double_bracketed, in_range};
 use super::schema::{self, Schema};
 use super::{
-    Buffer, Build, ByName, Combination, Deferred, Form, Keys, KnownFailure, Sampler, Shader, ShortOr, Step,
-    SuiteKnownFailure, Sweep, Texture, Waiver,
+    Buffer, Build, ByName, Combination, Deferred, Form, Geometry, Keys, KnownFailure, Sampler, Scene, Shader, ShortOr,
+    Step, SuiteKnownFailure, Sweep, Texture, Waiver,
 };
 use crate::base::{At, Parsed, Problem, Value, parse_toml};
 use crate::vocabulary::{CompilerOutput, Feature, Optimize, Tool};
@@ -55,6 +55,10 @@ table! {
         textures as "texture": ByName<Texture>,
         /// Samplers, each named like the variable that it is bound to
         samplers as "sampler": ByName<Sampler>,
+        /// Triangles or boxes for scenes, by name
+        geometries as "geometry": ByName<Geometry>,
+        /// Acceleration structures, each named like the variable that it is bound to
+        scenes as "scene": ByName<Scene>,
         /// Dispatches and draws, run in order
         steps as "step": Vec<Step> = steps,
         /// The case built in other ways, each a test of its own

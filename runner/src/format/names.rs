@@ -6,7 +6,9 @@ use super::form::form;
 use super::{BlendPreset, Cull, DrawPreset, OfAdapter, schema};
 use crate::base::{Kind, Named, Parsed, Problem, Symptom, Value};
 use crate::vocabulary::graphics::{self, AddressMode, SamplerBorderColor, from_spelling, spelling, spellings};
-use crate::vocabulary::{Backend, CompilerOutput, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool};
+use crate::vocabulary::{
+    AbsentStage, AnyStage, Backend, CompilerOutput, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool,
+};
 
 fn read_name<T: Copy>(value: &Value, what: &str, options: &[(&str, T)]) -> Parsed<T> {
     let name = value.string()?;
@@ -59,7 +61,6 @@ named! {
     Optimize => "optimization level",
     Relation => "relation",
     Scalar => "type",
-    Stage => "stage",
     Tool => "tool",
 }
 
@@ -90,6 +91,12 @@ const BORDERS: [(&str, SamplerBorderColor); 3] = [
     ("opaque-black", SamplerBorderColor::OpaqueBlack),
     ("opaque-white", SamplerBorderColor::OpaqueWhite),
 ];
+fn stages() -> Vec<(&'static str, AnyStage)> {
+    let runnable = Stage::ALL.iter().map(|&stage| (stage.name(), AnyStage::Runnable(stage)));
+    runnable.chain(AbsentStage::ALL.iter().map(|&stage| (stage.name(), AnyStage::Absent(stage)))).collect()
+}
+
+listed!(AnyStage, "stage", stages());
 listed!(AddressMode, "address mode", ADDRESS_MODES);
 listed!(SamplerBorderColor, "border", BORDERS);
 listed!(
@@ -103,7 +110,7 @@ form!(graphics::TextureFormat,
     read: |value| {
         let name = String::read(value)?;
         let format = from_spelling(&name).ok().filter(|_| graphics::texture_format_names().any(|known| known == name));
-        format.ok_or_else(|| Problem::unknown(&value.span, "uncompressed format", &name, graphics::texture_format_names()))
+        format.ok_or_else(|| Problem::unknown(&value.span, "format", &name, graphics::texture_format_names()))
     },
     write: |format| Kind::Text(spelling(format)),
 );

@@ -280,7 +280,7 @@ impl Written {
         choice.ok_or_else(|| self.none_of(&Option::<T>::names()))
     }
 
-    pub(super) fn none_of(&self, keys: &[&str]) -> Problem {
+    pub(crate) fn none_of(&self, keys: &[&str]) -> Problem {
         Problem::new(&self.span, format!("one of {} is needed here", quoted_list(keys)))
     }
 }

@@ -10,7 +10,7 @@ use crate::base::{Named, quoted_list};
 use crate::plan::{Action, Plan, PlannedStep, Reference, Resources};
 use crate::shader::needs::{Declared, Need};
 use crate::shader::{Code, module_from_spirv};
-use crate::vocabulary::{Backend, Feature};
+use crate::vocabulary::{Backend, Feature, Stage};
 
 /// The reason for a skip.
 pub(super) type Admission = Result<(), String>;
@@ -35,6 +35,8 @@ fn in_wgpu(feature: Feature) -> Option<Features> {
         Feature::DrawParameters => Features::SHADER_DRAW_INDEX,
         Feature::Multiview => Features::MULTIVIEW,
         Feature::CooperativeMatrices => Features::EXPERIMENTAL_COOPERATIVE_MATRIX,
+        Feature::RayQueries => Features::EXPERIMENTAL_RAY_QUERY,
+        Feature::MeshShaders => Features::EXPERIMENTAL_MESH_SHADER,
         Feature::I8 | Feature::Storage8 | Feature::Storage16 | Feature::ScalarLayout => return None,
         Feature::VariablePointers | Feature::BufferAddresses | Feature::MemoryModel => return None,
     })
@@ -112,8 +114,8 @@ impl Gpu {
         let limits = &self.limits;
         match &step.action {
             Action::Dispatch(counts) => self.admit_workgroup_counts(*counts)?,
-            Action::Draw(draw) => self.admit_draw(draw)?,
-            Action::DispatchIndirect(_) | Action::Copy(_) | Action::Idle => {}
+            Action::Draw(draw) => self.admit_meshes(step).and_then(|()| self.admit_draw(draw))?,
+            Action::DispatchIndirect | Action::Copy(_) | Action::Idle => {}
         }
         step.bindings().try_for_each(|binding| self.admit_binding(binding.kind, &binding.items, resources))?;
         for expectation in &step.expectations {
@@ -130,7 +132,8 @@ impl Gpu {
             self.admit_features([Feature::PushConstants])?;
             at_most("bytes of push constants", step.push.bytes.len() as u64, limits.max_immediate_size)?;
         }
-        for interface in step.stages.iter().map(|stage| &stage.kernel.interface) {
+        for kernel in step.stages.iter().map(|stage| &stage.kernel) {
+            let interface = &kernel.interface;
             let locations = interface
                 .inputs
                 .iter()
@@ -139,13 +142,16 @@ impl Gpu {
                 .max()
                 .unwrap_or(0);
             at_most("locations", locations, limits.max_inter_stage_shader_variables.max(limits.max_vertex_attributes))?;
+            at_most("bytes of workgroup memory", interface.workgroup_bytes, limits.max_compute_workgroup_storage_size)?;
+            if kernel.stage != Stage::Compute {
+                continue;
+            }
             let [x, y, z] = interface.workgroup_size;
             let invocations = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
             at_most("invocations in a workgroup", invocations, limits.max_compute_invocations_per_workgroup)?;
             at_most("invocations along a workgroup's x", x, limits.max_compute_workgroup_size_x)?;
             at_most("invocations along a workgroup's y", y, limits.max_compute_workgroup_size_y)?;
             at_most("invocations along a workgroup's z", z, limits.max_compute_workgroup_size_z)?;
-            at_most("bytes of workgroup memory", interface.workgroup_bytes, limits.max_compute_workgroup_storage_size)?;
         }
         Ok(())
     }

@@ -18,7 +18,18 @@ impl Gpu {
         missing.map_or(Ok(()), |name| Err(format!("the adapter lacks `{name}`, for {what}")))
     }
 
-    pub(crate) fn admit_resources(&self, Resources { buffers, textures }: &Resources) -> Admission {
+    pub(crate) fn admit_resources(&self, Resources { buffers, textures, geometries, scenes }: &Resources) -> Admission {
+        for scene in scenes {
+            self.admit_features([Feature::RayQueries])?;
+            at_most("instances in a scene", scene.instances.len() as u64, self.limits.max_tlas_instance_count)?;
+        }
+        for geometry in geometries.iter().filter(|_| !scenes.is_empty()) {
+            at_most(
+                "primitives in a geometry",
+                geometry.primitive_count() as u64,
+                self.limits.max_blas_primitive_count,
+            )?;
+        }
         self.admit_features(buffers.iter().any(|buffer| buffer.is_addressed).then_some(Feature::BufferAddresses))?;
         buffers
             .iter()
@@ -41,6 +52,14 @@ impl Gpu {
         }?;
         at_most("layers", texture.layers(), limits.max_texture_array_layers)?;
         self.admit_wgpu_features(format.required_features(), &spelling(format))?;
+        if format.is_compressed() && texture.dimension == Dimension::D3 {
+            let sliced = match format {
+                _ if format.is_bcn() => Features::TEXTURE_COMPRESSION_BC_SLICED_3D,
+                _ if format.is_astc() => Features::TEXTURE_COMPRESSION_ASTC_SLICED_3D,
+                _ => return Err(format!("wgpu has no 3d textures of {}", spelling(format))),
+            };
+            self.admit_wgpu_features(sliced, "a compressed 3d texture")?;
+        }
         if self.adapter.backend == Backend::Gl && (texture.samples > 1 || texture.dimension == Dimension::D1) {
             return Err("the adapter lacks 1d and multisampled textures that work under OpenGL".to_owned());
         }
@@ -108,10 +127,20 @@ impl Gpu {
                         ));
                     }
                 }
-                Item::Sampler(_) => {}
+                Item::Scene(_) if kind == (BindingType::AccelerationStructure { vertex_return: true }) => {
+                    self.admit_wgpu_features(Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN, "the vertices of a hit")?
+                }
+                Item::Sampler(_) | Item::Scene(_) => {}
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn admit_indirect_first_instance(&self) -> Admission {
+        self.admit_wgpu_features(
+            Features::INDIRECT_FIRST_INSTANCE,
+            "an indirect draw that does not start at instance 0",
+        )
     }
 
     pub(super) fn admit_filtering(&self, stage: &BoundKernel, resources: &Resources) -> Admission {
@@ -241,6 +270,9 @@ impl Gpu {
                     ("storage textures", limits.max_storage_textures_per_shader_stage)
                 }
                 BindingType::Sampler(_) => ("samplers", limits.max_samplers_per_shader_stage),
+                BindingType::AccelerationStructure { .. } => {
+                    ("acceleration structures", limits.max_acceleration_structures_per_shader_stage)
+                }
                 _ => ("textures", limits.max_sampled_textures_per_shader_stage),
             };
             for (what, limit) in own().map(class) {

@@ -2,9 +2,10 @@
 
 use wgpu::BindingResource;
 
+use super::scene::Scenes;
 use super::{Entry, EntryContents, Memory, texture};
 use crate::case::Sampler;
-use crate::plan::Item;
+use crate::plan::{Item, SceneId};
 
 /// The descriptors of one entry. Only one of the lists has any.
 #[derive(Default)]
@@ -12,6 +13,7 @@ struct Descriptors<'a> {
     buffers: Vec<wgpu::BufferBinding<'a>>,
     views: Vec<wgpu::TextureView>,
     samplers: Vec<wgpu::Sampler>,
+    scene: Option<SceneId>,
 }
 
 /// A list that is shorter than its array is filled up with its first item.
@@ -29,14 +31,16 @@ impl Memory<'_> {
         entries: &[(&Entry, &EntryContents)],
         layout: &wgpu::BindGroupLayout,
         records: &[Option<wgpu::Buffer>],
+        scenes: &Scenes,
     ) -> wgpu::BindGroup {
         let owned: Vec<_> = entries.iter().map(|(entry, bound)| (*entry, self.descriptors(bound, records))).collect();
         let lists = owned.iter().map(|(entry, it)| {
-            (entry, padded(it.buffers.clone(), entry), padded(&it.views, entry), padded(&it.samplers, entry))
+            (entry, padded(it.buffers.clone(), entry), padded(&it.views, entry), padded(&it.samplers, entry), it.scene)
         });
         let lists: Vec<_> = lists.collect();
-        let entries = lists.iter().map(|(entry, buffers, views, samplers)| {
+        let entries = lists.iter().map(|(entry, buffers, views, samplers, scene)| {
             let resource = match (entry.count, &buffers[..], &views[..], &samplers[..]) {
+                _ if let Some(scene) = scene => scenes[scene].as_binding(),
                 (None, [buffer], ..) => BindingResource::Buffer(buffer.clone()),
                 (None, _, [view], _) => BindingResource::TextureView(view),
                 (None, .., [sampler]) => BindingResource::Sampler(sampler),
@@ -70,6 +74,7 @@ impl Memory<'_> {
                 }
                 Item::Texture(view) => all.views.push(texture::view(&self.textures[view.texture.0], view, false)),
                 Item::Sampler(sampler) => all.samplers.push(self.sampler(sampler)),
+                Item::Scene(scene) => all.scene = Some(*scene),
             }),
         }
         all

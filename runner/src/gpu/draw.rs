@@ -5,6 +5,7 @@ use wgpu::{LoadOp, Operations, StoreOp, TextureFormat, TextureUsages};
 use super::blit::{FULLSCREEN, unconditional_depth};
 use super::pipeline::CompiledStage;
 use super::{Gpu, Memory, texture};
+use crate::case::Drawn;
 use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, RenderState, TextureView};
 use crate::vocabulary::Stage;
 
@@ -43,6 +44,39 @@ impl Gpu {
             .collect();
         let targets: Vec<_> = state.targets.iter().cloned().map(Some).collect();
         let of = |stage| stages.iter().find(|compiled| compiled.stage == stage);
+        let fragment = of(Stage::Fragment).map(|compiled| wgpu::FragmentState {
+            module: &compiled.module,
+            entry_point: Some(compiled.entry),
+            compilation_options: compiled.options(),
+            targets: &targets,
+        });
+        let depth_stencil =
+            state.depth_stencil.clone().or_else(|| targets.is_empty().then(|| unconditional_depth(STAND_IN, false)));
+        let multisample = wgpu::MultisampleState { count: state.samples, ..Default::default() };
+        if let Some(mesh) = of(Stage::Mesh) {
+            let task = of(Stage::Task).map(|it| wgpu::TaskState {
+                module: &it.module,
+                entry_point: Some(it.entry),
+                compilation_options: it.options(),
+            });
+            return self.device.create_mesh_pipeline(&wgpu::MeshPipelineDescriptor {
+                label: None,
+                layout: Some(layout),
+                task,
+                mesh: wgpu::MeshState {
+                    module: &mesh.module,
+                    entry_point: Some(mesh.entry),
+                    compilation_options: mesh.options(),
+                },
+                primitive: state.primitive,
+                depth_stencil,
+                multisample,
+                fragment,
+                multiview: None,
+                cache: None,
+            });
+        }
+
         let supplied;
         let vertex = match of(Stage::Vertex) {
             Some(it) => wgpu::VertexState {
@@ -63,22 +97,13 @@ impl Gpu {
                 }
             }
         };
-        let fragment = of(Stage::Fragment).map(|compiled| wgpu::FragmentState {
-            module: &compiled.module,
-            entry_point: Some(compiled.entry),
-            compilation_options: compiled.options(),
-            targets: &targets,
-        });
         self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
             label: None,
             layout: Some(layout),
             vertex,
             primitive: state.primitive,
-            depth_stencil: state
-                .depth_stencil
-                .clone()
-                .or_else(|| targets.is_empty().then(|| unconditional_depth(STAND_IN, false))),
-            multisample: wgpu::MultisampleState { count: state.samples, ..Default::default() },
+            depth_stencil,
+            multisample,
             fragment,
             multiview_mask: None,
             cache: None,
@@ -87,11 +112,12 @@ impl Gpu {
 }
 
 impl Memory<'_> {
-    /// `bind` sets the pipeline and its resources.
+    /// `indirect` holds the counts of an indirect draw. `bind` sets the pipeline and its resources.
     pub(super) fn encode_draw(
         &self,
         encoder: &mut wgpu::CommandEncoder,
         draw: &Draw,
+        indirect: Option<&wgpu::Buffer>,
         bind: impl FnOnce(&mut wgpu::RenderPass),
     ) {
         let Draw { spec, attachments, .. } = draw;
@@ -140,12 +166,16 @@ impl Memory<'_> {
         for (slot, attribute) in (0..).zip(&draw.state.attributes) {
             pass.set_vertex_buffer(slot, self.buffers[attribute.buffer.0].slice(binding_start(attribute)..));
         }
-        match draw.index {
-            Some((buffer, format)) => {
-                pass.set_index_buffer(self.buffers[buffer.0].slice(..), format);
-                pass.draw_indexed(draw.range.clone(), spec.base_vertex, spec.instances.clone());
-            }
-            None => pass.draw(draw.range.clone(), spec.instances.clone()),
+        if let Some((buffer, format)) = draw.index {
+            pass.set_index_buffer(self.buffers[buffer.0].slice(..), format);
+        }
+        match (&spec.drawn, indirect, draw.index) {
+            (&Drawn::Meshes([x, y, z]), ..) => pass.draw_mesh_tasks(x, y, z),
+            (Drawn::MeshesIndirect(_), Some(counts), _) => pass.draw_mesh_tasks_indirect(counts, 0),
+            (_, Some(counts), Some(_)) => pass.draw_indexed_indirect(counts, 0),
+            (_, Some(counts), None) => pass.draw_indirect(counts, 0),
+            (_, None, Some(_)) => pass.draw_indexed(draw.range.clone(), spec.base_vertex, spec.instances.clone()),
+            (_, None, None) => pass.draw(draw.range.clone(), spec.instances.clone()),
         }
     }
 }

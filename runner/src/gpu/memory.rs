@@ -18,7 +18,7 @@ pub(super) const PIECE_BYTES: usize = 2 << 20;
 
 pub(crate) struct Memory<'a> {
     pub(super) gpu: &'a Gpu,
-    resources: &'a Resources,
+    pub(super) resources: &'a Resources,
     pub(super) buffers: Vec<wgpu::Buffer>,
     pub(super) textures: Vec<wgpu::Texture>,
     /// The buffers that the case takes the address of. Each run has its own addresses.
@@ -28,7 +28,7 @@ pub(crate) struct Memory<'a> {
 impl<'a> Memory<'a> {
     /// Every resource with its first contents.
     pub fn new(gpu: &'a Gpu, resources: &'a Resources) -> Result<Self, Failure> {
-        let Resources { buffers: _, textures } = resources;
+        let Resources { buffers: _, textures, geometries: _, scenes: _ } = resources;
         let mut memory = Self { gpu, resources, buffers: Vec::new(), textures: Vec::new(), addressed: Vec::new() };
         gpu.guarded("filling the buffers", || memory.fill_buffers())?;
         let texture = |texture: &Texture| {

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod admit;
+mod admit_meshes;
 mod admit_resources;
 mod admit_subgroups;
 mod bind;
@@ -11,6 +12,7 @@ mod memory;
 mod offer;
 mod pipeline;
 mod program;
+mod scene;
 mod submit;
 mod texture;
 mod vulkan;
@@ -31,6 +33,12 @@ pub use self::vulkan::is_enabled_where_offered;
 use crate::base::{Failure, Symptom};
 use crate::vocabulary::{Adapter, VersionRange};
 
+const WANTED_EXPERIMENTS: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    .union(wgpu::Features::EXPERIMENTAL_RAY_QUERY)
+    .union(wgpu::Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN)
+    .union(wgpu::Features::EXPERIMENTAL_MESH_SHADER)
+    .union(wgpu::Features::EXPERIMENTAL_MESH_SHADER_POINTS);
+
 /// An open device, which is kept from one case to the next.
 pub struct Gpu {
     adapter: Adapter,
@@ -49,7 +57,7 @@ impl Gpu {
     /// Opens the best adapter that fits `choice`, with all that it offers.
     pub fn open(choice: &AdapterChoice) -> Result<Self, String> {
         let adapter::Candidate { adapter, described } = choice.pick()?;
-        let experimental = wgpu::Features::all_experimental_mask() - wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let experimental = wgpu::Features::all_experimental_mask() - WANTED_EXPERIMENTS;
         // Mappable primary buffers would move storage to other memory than an application's.
         let features = adapter.features() - experimental - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
         let limits = adapter.limits();
@@ -67,9 +75,10 @@ impl Gpu {
                 pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string())?;
             Ok(Opened { device, queue, offer: Offer::of_wgpu(features, &adapter.get_info()) })
         };
-        let Opened { device, queue, offer } = vulkan::open(&adapter, &descriptor)
+        let Opened { device, queue, mut offer } = vulkan::open(&adapter, &descriptor)
             .unwrap_or_else(through_wgpu)
             .map_err(|error| format!("cannot open {}: {error}", described.name))?;
+        offer.add_what_wgpu_enables(features);
         let lost = Arc::new(OnceLock::new());
         let note = Arc::clone(&lost);
         device.set_device_lost_callback(move |_, message| _ = note.set(message));

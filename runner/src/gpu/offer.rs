@@ -91,7 +91,18 @@ const NAMES_OF_WGPU_FEATURES: &[(Features, &[&str])] = &[
     (Features::MULTIVIEW, &["multiview"]),
 ];
 
+/// These take resources or pipelines that only wgpu makes, so they go by wgpu on Vulkan too.
+pub(super) const ENABLED_BY_WGPU: [(Features, &str); 3] = [
+    (Features::EXPERIMENTAL_RAY_QUERY, "rayQuery"),
+    (Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN, "rayTracingPositionFetch"),
+    (Features::EXPERIMENTAL_MESH_SHADER, "meshShader"),
+];
+
 impl Offer {
+    pub fn add_what_wgpu_enables(&mut self, features: Features) {
+        self.names.extend(ENABLED_BY_WGPU.iter().filter(|row| features.contains(row.0)).map(|row| row.1));
+    }
+
     /// For a backend other than Vulkan.
     pub fn of_wgpu(features: Features, info: &wgpu::AdapterInfo) -> Self {
         let rows = NAMES_OF_WGPU_FEATURES.iter().filter(|(needed, _)| features.contains(*needed));

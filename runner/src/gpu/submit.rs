@@ -14,8 +14,8 @@ pub(crate) struct Submission<'a> {
     pub program: &'a Program,
     /// One for each of the program's entries.
     pub bound: &'a [EntryContents],
-    /// For a dispatch, even an indirect one.
-    pub workgroups: [u32; 3],
+    /// For an indirect step, what its buffer holds.
+    pub indirect: &'a [u32],
     /// For each stage that has one.
     pub records: &'a [Option<RecordBuffer>],
 }
@@ -24,7 +24,7 @@ impl Memory<'_> {
     fn run_without_shaders(&self, action: &Action) -> Result<(), String> {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         match action {
-            Action::Draw(draw) => self.encode_draw(&mut encoder, draw, |_| {}),
+            Action::Draw(draw) => self.encode_draw(&mut encoder, draw, None, |_| {}),
             Action::Copy(Copying::Buffers(ids)) => {
                 let [from, to] = ids.map(|id| &self.buffers[id.0]);
                 encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size().min(to.size()));
@@ -33,7 +33,7 @@ impl Memory<'_> {
                 let [from, to] = ids.map(|id| &self.textures[id.0]);
                 encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), from.size());
             }
-            Action::Dispatch(_) | Action::DispatchIndirect(_) | Action::Idle => {}
+            Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
         }
         self.gpu.finish(encoder)
     }
@@ -47,6 +47,7 @@ impl Memory<'_> {
                 .guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
         }
         let pipeline = pipelines.get(gpu, work.program)?;
+        let scenes = self.build_scenes(work.step)?;
         gpu.guarded("running the step", || {
             let upload = |words: &[u32], length: u32, usage| {
                 gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
@@ -55,20 +56,28 @@ impl Memory<'_> {
                 own.as_ref().map(|before| upload(&before.words, before.total_words, BufferUsages::STORAGE)).transpose()
             });
             let records = records.collect::<Result<Vec<_>, _>>()?;
+            // A copy, since wgpu refuses a buffer that the same step may also write.
+            let indirect = work
+                .step
+                .indirect
+                .map(|_| upload(work.indirect, work.indirect.len() as u32, BufferUsages::INDIRECT))
+                .transpose()?;
             let groups = (0..).zip(&pipeline.groups).map(|(set, layout)| {
                 let own = work.program.entries.iter().zip(work.bound).filter(|(entry, _)| entry.slot.set == set);
-                (set, self.bind_group(&own.collect::<Vec<_>>(), layout, &records))
+                (set, self.bind_group(&own.collect::<Vec<_>>(), layout, &records, &scenes))
             });
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
             self.declare_addressed(&mut encoder);
             match (&pipeline.kind, &work.step.action) {
-                (PipelineKind::Render(pipeline), Action::Draw(draw)) => self.encode_draw(&mut encoder, draw, |pass| {
-                    pass.set_pipeline(pipeline);
-                    groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
-                    if !push.is_empty() {
-                        pass.set_immediates(0, push);
-                    }
-                }),
+                (PipelineKind::Render(pipeline), Action::Draw(draw)) => {
+                    self.encode_draw(&mut encoder, draw, indirect.as_ref(), |pass| {
+                        pass.set_pipeline(pipeline);
+                        groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
+                        if !push.is_empty() {
+                            pass.set_immediates(0, push);
+                        }
+                    })
+                }
                 (PipelineKind::Render(_), _) => return Err("a render pipeline cannot dispatch".to_owned()),
                 (PipelineKind::Compute(pipeline), action) => {
                     let mut pass = encoder.begin_compute_pass(&Default::default());
@@ -77,14 +86,10 @@ impl Memory<'_> {
                     if !push.is_empty() {
                         pass.set_immediates(0, push);
                     }
-                    let [x, y, z] = work.workgroups;
-                    match action {
-                        // A copy, since wgpu refuses a buffer that the same dispatch may also write.
-                        Action::DispatchIndirect(_) => {
-                            pass.dispatch_workgroups_indirect(&upload(&work.workgroups, 3, BufferUsages::INDIRECT)?, 0)
-                        }
-                        Action::Dispatch(_) => pass.dispatch_workgroups(x, y, z),
-                        Action::Draw(_) | Action::Copy(_) | Action::Idle => {
+                    match (action, &indirect) {
+                        (Action::DispatchIndirect, Some(counts)) => pass.dispatch_workgroups_indirect(counts, 0),
+                        (&Action::Dispatch([x, y, z]), _) => pass.dispatch_workgroups(x, y, z),
+                        _ => {
                             return Err("this step is no dispatch".to_owned());
                         }
                     }

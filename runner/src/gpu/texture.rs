@@ -84,7 +84,7 @@ impl Gpu {
             view_formats: &[],
         });
         for (level, bytes) in (0..).zip(&texture.levels) {
-            let size @ [width, height, layers] = texture.level_size(level);
+            let size @ [width, height, layers] = texture.blocks(level);
             if !is_drawn(texture) {
                 self.write_level(&made, level, bytes, size);
                 continue;
@@ -104,7 +104,10 @@ impl Gpu {
         made
     }
 
-    fn write_level(&self, texture: &wgpu::Texture, mip_level: u32, bytes: &[u8], size @ [_, height, depth]: [u32; 3]) {
+    /// The size is in blocks.
+    fn write_level(&self, texture: &wgpu::Texture, mip_level: u32, bytes: &[u8], [width, height, depth]: [u32; 3]) {
+        let (block_width, block_height) = texture.format().block_dimensions();
+        let size = [width * block_width, height * block_height, depth];
         let bytes_per_row = Some((bytes.len() / (height * depth) as usize) as u32);
         let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row, rows_per_image: Some(height) };
         self.queue.write_texture(

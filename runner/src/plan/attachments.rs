@@ -158,7 +158,7 @@ impl Finder<'_> {
         let (size, samples) = *self.first.get_or_insert(([width, height], texture.samples));
         let objection = match role {
             _ if texture.dimension == Dimension::D1 => "a 1d texture cannot be drawn to".to_owned(),
-            _ if format.is_depth_stencil_format() != (role == Role::Depth) => {
+            _ if format.is_compressed() || format.is_depth_stencil_format() != (role == Role::Depth) => {
                 format!("its format is {}", spelling(format))
             }
             _ if size != [width, height] => {

@@ -7,7 +7,7 @@ use shadecheck_instrument::{Descriptor, Slot};
 
 use super::resources::sampler_named;
 use super::wiring::Wire;
-use super::{BoundKernel, BufferId, Resources, TextureId, TextureView};
+use super::{BoundKernel, BufferId, Resources, SceneId, TextureId, TextureView};
 use crate::base::{Parsed, Span};
 use crate::case::{BindSpec, Case, Sampler};
 use crate::data::NumberKind;
@@ -36,6 +36,7 @@ pub(crate) enum Item {
     Buffer(BufferRange),
     Texture(TextureView),
     Sampler(Sampler),
+    Scene(SceneId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +66,8 @@ impl Item {
             Self::Buffer(range) => {
                 Descriptor::Buffer { identity: range.buffer.0, offset: range.offset, bytes: range.size }
             }
-            Self::Sampler(_) => Descriptor::Sampler,
+            // Neither has anything to measure.
+            Self::Sampler(_) | Self::Scene(_) => Descriptor::Sampler,
             Self::Texture(view) => {
                 let texture = &resources.textures[view.texture.0];
                 let [width, height, depth] = texture.level_size(view.levels.start);
@@ -171,6 +173,10 @@ impl Binder<'_> {
             }
             ResourceKind::Image(image) => self.texture(spec, image),
             ResourceKind::Sampler { compares } => self.sampler(Some(&spec.resource), spec, *compares),
+            &ResourceKind::Scene { returns_vertices } => Ok((
+                BindingType::AccelerationStructure { vertex_return: returns_vertices },
+                Item::Scene(SceneId::named(self.case, &spec.resource)?),
+            )),
             ResourceKind::Unsupported(what) => Err(spec.resource.problem(format!("this cannot be bound as {what}"))),
         }
     }
@@ -243,6 +249,9 @@ impl Binder<'_> {
             _ if !has_dimension => Some((spelling(view_dimension), spelling(texture.dimension))),
             _ if image.is_multisampled != (texture.samples > 1) => {
                 Some((samples(image.is_multisampled), samples(!image.is_multisampled)))
+            }
+            _ if format.is_compressed() && matches!(image.usage, ImageUse::Storage { .. }) => {
+                Some(("a storage texture".to_owned(), "compressed".to_owned()))
             }
             Some(declared) if declared != format => Some((spelling(declared), spelling(format))),
             _ if image.is_depth && !format.has_depth_aspect() => Some(("a depth texture".to_owned(), spelling(format))),

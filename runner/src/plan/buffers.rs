@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use super::BufferRange;
 use super::addresses::{self, Address, Targets, layout_behind};
-use super::draw::attribute_layout;
+use super::scenes::geometry_layout;
+use super::vertex_rows::attribute_layout;
 use super::wiring::Wire;
 use crate::base::{At, Parsed, Problem, read_bytes};
-use crate::case::{ActionSpec, BufferSpec, Case};
+use crate::case::{BufferSpec, Case};
 use crate::data::{Encoder, Layout, NpyFile, WrittenAddress, is_npy, poisoned, runtime_len_of};
 use crate::format;
 use crate::shader::{Kernel, Resource, ResourceKind};
@@ -119,7 +120,7 @@ impl Users<'_> {
                 let fixed = reflected.ok().filter(|layout| layout.runtime_array().is_none());
                 with_length(spec, Layout::packed(scalar), fixed.map(|layout| layout.size().div_ceil(scalar.size())))
             }
-            (None, Ok(layout)) => with_length(spec, layout, self.is_indirect(id).then_some(3)),
+            (None, Ok(layout)) => with_length(spec, layout, self.indirect_words(id)),
             (None, Err(why)) => Err(spec.name.problem(format!("this buffer needs a `type`: {why}"))),
         }
     }
@@ -152,7 +153,7 @@ impl Users<'_> {
     fn as_fixed_function_input(&self, id: BufferId) -> Option<Result<Layout, String>> {
         let spec = &self.case.buffers[id.0];
         let draws = || self.case.steps.iter().filter_map(|step| step.draw());
-        if self.is_indirect(id)
+        if self.indirect_words(id).is_some()
             || draws().filter_map(|draw| draw.index.as_ref()).any(|index| index.value == spec.name.value)
         {
             return Some(Ok(Layout::packed(Scalar::U32)));
@@ -161,13 +162,23 @@ impl Users<'_> {
             .flat_map(|draw| &draw.attributes)
             .filter(|attribute| attribute.buffer.value == spec.name.value)
             .collect();
-        (!attributes.is_empty()).then(|| attribute_layout(&attributes, spec.data.as_ref()))
+        let is_nested =
+            spec.data.as_ref().and_then(|data| data.list().ok()?.first()).is_some_and(|first| first.is_list());
+        (!attributes.is_empty())
+            .then(|| attribute_layout(&attributes, spec.data.as_ref()))
+            .or_else(|| geometry_layout(self.case, &spec.name.value, is_nested).map(Ok))
     }
 
-    fn is_indirect(&self, id: BufferId) -> bool {
+    /// How many words of it any step reads its counts from.
+    fn indirect_words(&self, id: BufferId) -> Option<usize> {
         let name = &self.case.buffers[id.0].name.value;
-        let mut actions = self.case.steps.iter().map(|step| &step.action);
-        actions.any(|action| matches!(action, ActionSpec::DispatchIndirect(indirect) if indirect.buffer.value == *name))
+        let own = self
+            .case
+            .steps
+            .iter()
+            .filter_map(|step| step.indirect())
+            .filter(|(indirect, _)| indirect.buffer.value == *name);
+        own.map(|(_, words)| words as usize).max()
     }
 
     /// The targets that have this buffer as their `same_as`.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Library;
 use crate::base::{At, Named, Problem, Span, Stop, quoted_list};
 use crate::case::{ShaderSpec, Step};
-use crate::format::{EntryPoint, ShortOr, StageChoice};
+use crate::format::{EntryPoint, OptionalStage, ShortOr, StageChoice};
 use crate::shader::Shader;
 use crate::vocabulary::{Language, Stage};
 
@@ -14,7 +14,7 @@ struct Wish<'a> {
     stage: Stage,
     shader: Option<At<String>>,
     entry: Option<At<String>>,
-    /// A draw with no colour attachment needs no fragment shader.
+    /// A draw needs no task shader, and with no colour attachment no fragment shader.
     is_optional: bool,
     step: &'a Span,
 }
@@ -25,7 +25,7 @@ pub(super) struct Chosen {
     pub entry: String,
 }
 
-pub(super) fn choose(step: &Step, all: &[ShaderSpec], library: &mut Library) -> Result<Vec<Chosen>, Stop> {
+pub(super) fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Library) -> Result<Vec<Chosen>, Stop> {
     if let Some(function) = step.call() {
         return Ok(vec![caller(step, function, all, library)?]);
     }
@@ -40,11 +40,29 @@ pub(super) fn choose(step: &Step, all: &[ShaderSpec], library: &mut Library) -> 
         _ if !step.runs_a_shader() => Vec::new(),
         None => vec![wish(Stage::Compute)],
         Some(draw) => {
-            let is_optional =
-                draw.colors.is_empty() && draw.fragment.is_none() && step.entry.is_none() && !draw.is_fullscreen;
-            let fragment = Wish { is_optional, ..wish(Stage::Fragment) }.refined(draw.fragment.as_ref(), all);
-            let vertex = Wish { entry: None, ..wish(Stage::Vertex) }.refined(draw.vertex.as_ref(), all);
-            if draw.is_fullscreen { vec![fragment] } else { vec![vertex, fragment] }
+            let unless_left_out = |wish: Wish<'a>, stage: &Option<OptionalStage>| match stage {
+                None => Some(wish),
+                Some(OptionalStage::LeftOut) => None,
+                Some(OptionalStage::Chosen(choice)) => {
+                    Some(Wish { is_optional: false, ..wish }.refined(Some(choice), all))
+                }
+            };
+            let before_fragments = |stage| Wish { entry: None, ..wish(stage) };
+            let mut wishes = Vec::new();
+            if draw.drawn.is_of_meshes() {
+                wishes.extend(unless_left_out(Wish { is_optional: true, ..before_fragments(Stage::Task) }, &draw.task));
+                wishes.push(before_fragments(Stage::Mesh).refined(draw.mesh.as_ref(), all));
+            } else if !draw.is_fullscreen {
+                wishes.push(before_fragments(Stage::Vertex).refined(draw.vertex.as_ref(), all));
+            }
+            if let (Some(OptionalStage::LeftOut), Some(entry)) = (&draw.fragment, &step.entry) {
+                return Err(entry
+                    .problem("in a draw this chooses the fragment stage, and there is none; use `vertex` or `mesh`")
+                    .into());
+            }
+            let is_optional = draw.colors.is_empty() && step.entry.is_none() && !draw.is_fullscreen;
+            wishes.extend(unless_left_out(Wish { is_optional, ..wish(Stage::Fragment) }, &draw.fragment));
+            wishes
         }
     };
     wishes.iter().filter_map(|wish| wish.grant(all, library).transpose()).collect()
@@ -70,7 +88,7 @@ fn caller(step: &Step, function: &At<String>, all: &[ShaderSpec], library: &mut 
 }
 
 impl Wish<'_> {
-    /// With a `vertex` or a `fragment`: a shader's name, an entry point's, or a table of both.
+    /// With the step's key for this stage: a shader's name, an entry point's, or a table of both.
     fn refined(self, choice: Option<&StageChoice>, all: &[ShaderSpec]) -> Self {
         match choice.cloned() {
             None => self,
@@ -120,7 +138,7 @@ impl Wish<'_> {
                 }
                 (None, _) if entries.iter().any(|entry| entry == "main") => "main".to_owned(),
                 (None, _) => {
-                    let key = if stage == Stage::Vertex { name } else { "entry" };
+                    let key = if matches!(stage, Stage::Compute | Stage::Fragment) { "entry" } else { name };
                     return Err(Problem::new(
                         self.step,
                         format!("say with `{key}` which {what} this step runs: {}", quoted_list(entries)),

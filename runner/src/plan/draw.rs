@@ -67,6 +67,8 @@ impl Draw {
     pub(super) fn new(case: &Case, spec: &DrawSpec, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Parsed<Self> {
         let attachments = Attachments::new(case, spec, resources)?;
         let (index, range) = indices(case, spec, &resources.buffers)?;
+        let mesh = kernels.iter().find_map(|kernel| kernel.interface.mesh);
+        let topology = mesh.map_or(spec.primitive.topology, |mesh| mesh.topology);
         let strip_index_format = index.map(|(_, format)| format).filter(|_| spec.primitive.topology.is_strip());
         let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
         let state = RenderState {
@@ -75,26 +77,25 @@ impl Draw {
                 .map(|kernel| kernel.interface.first_interpolation.clone())
                 .unwrap_or_default(),
             attributes: spec.attributes.iter().map(|table| attribute(case, spec, table)).collect::<Parsed<_>>()?,
-            primitive: PrimitiveState { strip_index_format, unclipped_depth, ..spec.primitive },
+            primitive: PrimitiveState { topology, strip_index_format, unclipped_depth, ..spec.primitive },
             depth_stencil: attachments.depth_stencil_state(spec, resources)?,
             samples: attachments.samples,
             targets: attachments.targets(spec, resources),
         };
         let draw = Self { spec: spec.clone(), state, attachments, index, range };
         draw.require_matching_stages(kernels, case.allow_unused)?;
+        require_matching_payload(spec, kernels)?;
         let vertices = if index.is_some() { 0 } else { draw.range.end };
-        draw.require_enough_data(vertices, &resources.buffers).map_err(|message| Problem::new(&spec.span, message))?;
+        draw.require_enough_data([vertices, spec.instances.end], &resources.buffers)
+            .map_err(|message| Problem::new(&spec.span, message))?;
         Ok(draw)
     }
 
-    /// Whether the attributes have values for this many vertices, and for every instance.
-    pub fn require_enough_data(&self, vertices: u32, buffers: &[Buffer]) -> Result<(), String> {
+    /// Whether the attributes have values for this many vertices and instances.
+    pub fn require_enough_data(&self, [vertices, instances]: [u32; 2], buffers: &[Buffer]) -> Result<(), String> {
         for attribute in &self.state.attributes {
-            let (count, what) = if attribute.step == VertexStepMode::Vertex {
-                (vertices, "vertex")
-            } else {
-                (self.spec.instances.end, "instance")
-            };
+            let (count, what) =
+                if attribute.step == VertexStepMode::Vertex { (vertices, "vertex") } else { (instances, "instance") };
             let buffer = &buffers[attribute.buffer.0];
             let last = u64::from(count.max(1) - 1);
             let needed = attribute.offset + last * attribute.stride + attribute.format.size();
@@ -136,7 +137,7 @@ impl Draw {
             kind: kind_of(spelling(attribute.format)),
             components: 4,
         });
-        let vertex = interface(Stage::Vertex);
+        let vertex = interface(Stage::Vertex).or(interface(Stage::Mesh));
         let fragment = interface(Stage::Fragment);
         require(
             vertex.map_or(&[], |interface| &interface.inputs),
@@ -149,7 +150,7 @@ impl Draw {
             &fragment.inputs,
             vertex.map_or(FULLSCREEN_OUTPUTS, |interface| &interface.outputs),
             "the fragment shader",
-            "the vertex stage",
+            if self.spec.drawn.is_of_meshes() { "the mesh stage" } else { "the vertex stage" },
         )?;
         for ((location, target), spec) in (0..).zip(&self.state.targets).zip(&self.spec.colors) {
             let kind = kind_of(spelling(target.format));
@@ -170,6 +171,20 @@ impl Draw {
         }
         Ok(())
     }
+}
+
+/// wgpu checks this only for WGSL, and a driver may crash on it.
+fn require_matching_payload(spec: &DrawSpec, kernels: &[Rc<Kernel>]) -> Parsed<()> {
+    let payload =
+        |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| kernel.interface.payload_bytes);
+    let given = match (payload(Stage::Task), payload(Stage::Mesh).unwrap_or(0)) {
+        (None, 1..) => "the step has no task stage".to_owned(),
+        (Some(given), taken) if given < taken => {
+            format!("takes {taken} bytes of it where the task stage gives {given}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Problem::new(&spec.span, format!("the mesh stage reads a payload, but {given}")))
 }
 
 fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<Attribute> {
@@ -209,32 +224,4 @@ fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<I
         end if spec.first <= end && end <= available => Ok((Some((id, format)), spec.first..end)),
         _ => Err(name.problem(format!("this buffer has only {available} indices"))),
     }
-}
-
-/// The layout of a buffer that only attributes read: a list of scalars, or of vertices.
-pub(super) fn attribute_layout(
-    attributes: &[&format::Attribute],
-    data: Option<&crate::base::Value>,
-) -> Result<Layout, String> {
-    let scalar_of = |attribute: &&format::Attribute| {
-        let name = spelling(attribute.format);
-        let bytes = [("64", 8), ("32", 4), ("16", 2), ("8", 1)]
-            .into_iter()
-            .find(|(bits, _)| name.contains(bits))
-            .map_or(4, |(_, bytes)| bytes);
-        if name.starts_with("float") { Scalar::float(bytes) } else { Scalar::integer(bytes, name.starts_with('s')) }
-    };
-    let scalar = attributes
-        .first()
-        .and_then(scalar_of)
-        .filter(|&first| attributes.iter().all(|attribute| scalar_of(attribute) == Some(first)));
-    let scalar = scalar.ok_or("its attributes have several types")?;
-    Ok(match data.and_then(|data| data.list().ok()?.first()?.list().ok()) {
-        Some(vertex) => {
-            let element =
-                Layout::sequence(crate::data::Shape::Array, Layout::Scalar(scalar), vertex.len(), scalar.size());
-            Layout::sequence(crate::data::Shape::RuntimeArray, element, 0, vertex.len() * scalar.size())
-        }
-        None => Layout::packed(scalar),
-    })
 }

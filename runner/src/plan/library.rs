@@ -153,6 +153,21 @@ impl<'a> Library<'a> {
         Ok(kernel)
     }
 
+    /// Skips a case that is meant to run a stage which wgpu lacks.
+    pub fn require_stages_of_wgpu(&self) -> Result<(), Stop> {
+        for spec in self.case.shaders.iter().filter(|spec| !spec.asserts()) {
+            let mut compiled = self.shaders.values().filter(|shader| shader.name == spec.name.value);
+            if let Some(stage) = spec.absent_stage.or_else(|| compiled.find_map(|shader| shader.absent_stage())) {
+                return Err(Stop::Skip(format!(
+                    "the shader `{}` is a {} stage, which wgpu cannot run",
+                    spec.name.value,
+                    stage.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// A shader or a constant that nothing uses is a test that was meant and is not made.
     pub fn require_all_used(&self) -> Result<(), Problem> {
         let shaders = || self.kernels.iter().map(|(kernel, _)| &kernel.shader);

@@ -15,12 +15,15 @@ mod library;
 mod matrix_sizes;
 mod parameters;
 mod resources;
+mod scenes;
 #[cfg(test)]
 mod tests;
 mod textures;
+mod vertex_rows;
 mod view;
 mod wiring;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 pub(crate) use self::addresses::Address;
@@ -35,12 +38,14 @@ pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
 pub(crate) use self::parameters::Push;
 pub(crate) use self::resources::Resources;
+pub(crate) use self::scenes::{Geometry, Primitives, Scene, SceneId};
 pub(crate) use self::textures::{Texture, TextureId, TextureView};
 pub(crate) use self::view::{Region, Storage, View};
 use crate::base::{Problem, Stop};
 use crate::case::{ActionSpec, Case, Step};
 use crate::format::Indirect;
 use crate::shader::Kernel;
+use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{BindingType, SamplerBindingType};
 
 pub(crate) struct Plan<'a> {
@@ -53,6 +58,8 @@ pub(crate) struct Plan<'a> {
 pub(crate) struct PlannedStep<'a> {
     pub spec: &'a Step,
     pub action: Action,
+    /// Where its counts are, if in a buffer.
+    pub indirect: Option<BufferRange>,
     pub stages: Vec<BoundKernel>,
     pub push: Push,
     /// Present if the step must run with this one.
@@ -80,7 +87,7 @@ impl BoundKernel {
 
 pub(crate) enum Action {
     Dispatch([u32; 3]),
-    DispatchIndirect(BufferRange),
+    DispatchIndirect,
     Draw(Box<Draw>),
     Copy(Copying),
     Idle,
@@ -91,6 +98,21 @@ impl PlannedStep<'_> {
         if let Action::Draw(draw) = &self.action { Some(draw) } else { None }
     }
 
+    pub fn has_stage(&self, wanted: Stage) -> bool {
+        self.stages.iter().any(|stage| stage.kernel.stage == wanted)
+    }
+
+    /// Whether `stage` has to negate the y of its positions.
+    pub fn flips(&self, stage: Stage) -> bool {
+        matches!(stage, Stage::Vertex | Stage::Mesh) && self.draw().is_some_and(|draw| draw.spec.flip_y)
+    }
+
+    /// Each that it binds, once.
+    pub fn scenes(&self) -> BTreeSet<SceneId> {
+        let items = self.bindings().flat_map(|binding| &binding.items);
+        items.filter_map(|item| if let Item::Scene(id) = item { Some(*id) } else { None }).collect()
+    }
+
     pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
         self.stages.iter().flat_map(|stage| &stage.bindings)
     }
@@ -98,7 +120,11 @@ impl PlannedStep<'_> {
 
 impl<'a> Plan<'a> {
     pub fn new(case: &'a Case, library: &mut Library) -> Result<Self, Stop> {
-        let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>()?;
+        library.require_stages_of_wgpu()?;
+        let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>();
+        // Again, since a module shows its stages only once it has been read.
+        library.require_stages_of_wgpu()?;
+        let kernels = kernels?;
         library.require_all_used()?;
         let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
@@ -122,6 +148,10 @@ impl<'a> Plan<'a> {
             let step = PlannedStep {
                 spec,
                 action,
+                indirect: spec
+                    .indirect()
+                    .map(|(indirect, words)| counts_in(case, indirect, words, &resources))
+                    .transpose()?,
                 stages,
                 push,
                 subgroup_size: parameters::subgroup_size(case, spec, library.usual_subgroup_size),
@@ -173,15 +203,22 @@ fn action(
         ActionSpec::Idle => Ok(Action::Idle),
         ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
         ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, kernels, resources)?))),
-        ActionSpec::DispatchIndirect(Indirect { buffer: name, offset }) => {
-            let offset = offset.unwrap_or(0);
-            let buffer = BufferId::named(case, name)?;
-            let size = resources.buffers[buffer.0].bytes.len() as u64;
-            if !offset.is_multiple_of(4) || offset.saturating_add(12) > size {
-                let need = "an indirect dispatch reads 12 bytes at a multiple of 4";
-                return Err(name.problem(format!("{need}; this buffer has {size} bytes, and the offset is {offset}")));
-            }
-            Ok(Action::DispatchIndirect(BufferRange { buffer, offset, size: 12, padded_size: 12 }))
-        }
+        ActionSpec::DispatchIndirect(_) => Ok(Action::DispatchIndirect),
     }
+}
+
+fn counts_in(
+    case: &Case,
+    Indirect { buffer: name, offset }: &Indirect,
+    words: u64,
+    resources: &Resources,
+) -> Result<BufferRange, Problem> {
+    let (offset, size) = (offset.unwrap_or(0), 4 * words);
+    let buffer = BufferId::named(case, name)?;
+    let whole = resources.buffers[buffer.0].bytes.len() as u64;
+    if !offset.is_multiple_of(4) || offset.saturating_add(size) > whole {
+        let need = format!("this indirect step reads {size} bytes at a multiple of 4");
+        return Err(name.problem(format!("{need}; this buffer has {whole} bytes, and the offset is {offset}")));
+    }
+    Ok(BufferRange { buffer, offset, size, padded_size: size })
 }

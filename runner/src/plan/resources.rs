@@ -1,8 +1,8 @@
-//! All of a case's buffers and textures, found by name and held to one limit.
+//! All of a case's resources, found by name and held to one limit.
 
 use super::buffers::Users;
 use super::wiring::Wire;
-use super::{Buffer, BufferId, Texture, TextureId};
+use super::{Buffer, BufferId, Geometry, Scene, Texture, TextureId};
 use crate::base::{At, Named, Parsed, Problem, Span};
 use crate::case::{Case, Sampler, is_png};
 use crate::format;
@@ -17,6 +17,8 @@ const SMALL_BYTES: usize = 8 << 20;
 pub(crate) struct Resources {
     pub buffers: Vec<Buffer>,
     pub textures: Vec<Texture>,
+    pub geometries: Vec<Geometry>,
+    pub scenes: Vec<Scene>,
 }
 
 /// The kinds of resource that a case declares.
@@ -26,6 +28,7 @@ pub(super) enum Class {
     Buffer,
     Texture,
     Sampler,
+    Scene,
 }
 
 impl Class {
@@ -34,6 +37,7 @@ impl Class {
             Self::Buffer => case.buffers.iter().map(|spec| &spec.name).collect(),
             Self::Texture => case.textures.iter().map(|spec| &spec.name).collect(),
             Self::Sampler => case.samplers.iter().map(|spec| &spec.name).collect(),
+            Self::Scene => case.scenes.iter().map(|spec| &spec.name).collect(),
         }
     }
 
@@ -104,7 +108,11 @@ impl Resources {
         }
 
         let buffers = layouts.into_iter().enumerate().map(|(id, layout)| Buffer::new(users, BufferId(id), layout));
-        let mut resources = Self { buffers: buffers.collect::<Parsed<_>>()?, textures };
+        let buffers: Vec<Buffer> = buffers.collect::<Parsed<_>>()?;
+        let geometries =
+            case.geometries.iter().map(|spec| Geometry::new(case, spec, &buffers)).collect::<Parsed<_>>()?;
+        let scenes = case.scenes.iter().map(|spec| Scene::new(case, spec)).collect::<Parsed<_>>()?;
+        let mut resources = Self { buffers, textures, geometries, scenes };
         resources.fill(case, SMALL_BYTES)?;
         Ok(resources)
     }
@@ -126,7 +134,7 @@ impl Resources {
         Ok(())
     }
 
-    /// A texture or a sampler that nothing uses is most likely misnamed.
+    /// A texture, a sampler or a scene that nothing uses is most likely misnamed.
     pub(super) fn require_used(&self, users: &Users) -> Parsed<()> {
         let case = users.case;
         let specs = || {
@@ -160,7 +168,12 @@ impl Resources {
             .zip(&case.textures)
             .filter(|(texture, _)| texture.usage.is_empty())
             .map(|(_, spec)| &spec.name);
-        let mut names = textures.chain(case.samplers.iter().map(|spec| &spec.name));
+        let is_placed =
+            |nth| self.scenes.iter().flat_map(|scene| &scene.instances).any(|instance| instance.geometry == nth);
+        if let Some(nth) = (0..self.geometries.len()).find(|&nth| !is_placed(nth) && !case.allow_unused) {
+            return Err(case.geometries[nth].name.problem("no scene has an instance of this geometry"));
+        }
+        let mut names = textures.chain(Class::Sampler.names(case)).chain(Class::Scene.names(case));
         match names.find(|name| {
             !case.allow_unused
                 && !case.copies(&name.value)

@@ -111,6 +111,9 @@ impl Texture {
             Dimension::D2Array | Dimension::D3 => true,
         };
         let has_stencil_beside = format.is_combined_depth_stencil_format();
+        let (block_width, block_height) = format.block_dimensions();
+        let is_raw = |contents: &Contents| matches!(contents, Contents::File(file) if !is_png(&file.value) && !is_npy(&file.value));
+        let has_blocks = |level| contents_of(spec, level).is_some_and(is_raw);
         let objections = [
             (width.max(height) > MAX_TEXTURE_SIDE, format!("a side may have {MAX_TEXTURE_SIDE} texels")),
             (!has_shape, format!("{:?} is no size for the dimension {}", self.size, spelling(self.dimension))),
@@ -134,6 +137,18 @@ impl Texture {
                         || matches!(spec.contents, Some(Contents::Data(_) | Contents::File(_)))),
                 "a stencil can only be given one value, with `fill`".into(),
             ),
+            (
+                format.is_compressed() && (self.samples > 1 || self.dimension == Dimension::D1),
+                "a compressed texture cannot be 1d, or have `samples`".into(),
+            ),
+            (
+                !width.is_multiple_of(block_width) || !height.is_multiple_of(block_height),
+                format!("its size must be a whole number of blocks, which are {block_width} by {block_height}"),
+            ),
+            (
+                format.is_compressed() && !(0..self.mips).all(has_blocks),
+                "each level of a compressed texture needs a `file` of raw blocks".into(),
+            ),
         ];
         objections.into_iter().find(|&(applies, _)| applies).map(|(_, objection)| objection)
     }
@@ -151,15 +166,28 @@ impl Texture {
         self.level_size(level).iter().map(|&side| side as usize).product()
     }
 
+    /// The blocks along each axis. Those of an uncompressed format are its texels.
+    pub fn blocks(&self, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.level_size(level);
+        let (block_width, block_height) = self.form.format.block_dimensions();
+        [width.div_ceil(block_width), height.div_ceil(block_height), depth]
+    }
+
+    fn compressed_bytes(&self, level: u32) -> u64 {
+        let block_bytes = self.form.format.block_copy_size(None).unwrap_or(0);
+        self.blocks(level).into_iter().chain([block_bytes]).map(u64::from).product()
+    }
+
     pub(super) fn bytes(&self) -> usize {
+        if self.form.format.is_compressed() {
+            return (0..self.mips).map(|level| self.compressed_bytes(level) as usize).sum();
+        }
         (0..self.mips).map(|level| self.texel_count(level) * self.form.size() * self.samples as usize).sum()
     }
 
     pub(super) fn fill(&mut self, spec: &TextureSpec) -> Parsed<()> {
         for level in 0..self.mips {
-            let own = spec.levels.iter().find(|(number, _)| *number == level).map(|(_, contents)| contents);
-            let shared = spec.contents.as_ref().filter(|contents| level == 0 || matches!(contents, Contents::Fill(_)));
-            self.levels.push(self.level(level, own.or(shared))?);
+            self.levels.push(self.level(level, contents_of(spec, level))?);
         }
         if self.form.format == TextureFormat::Stencil8 {
             self.stencil = self.levels[0][0];
@@ -173,6 +201,9 @@ impl Texture {
         let count = self.texel_count(level);
         let grid = || form.grid(size.into_iter().take(self.axes).map(|side| (0, side)));
         match contents {
+            Some(Contents::File(file)) if form.format.is_compressed() => {
+                read_exactly(file, &self.name, self.compressed_bytes(level))
+            }
             None if form.format.has_depth_aspect() => Ok(1f32.to_le_bytes().repeat(count)),
             None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
             None => Ok(poisoned(count * form.stored_size())),
@@ -219,6 +250,11 @@ impl Texture {
     }
 }
 
+fn contents_of(spec: &TextureSpec, level: u32) -> Option<&Contents> {
+    let own = spec.levels.iter().find(|(number, _)| *number == level).map(|(_, contents)| contents);
+    own.or(spec.contents.as_ref().filter(|contents| level == 0 || matches!(contents, Contents::Fill(_))))
+}
+
 /// One texel, as a case writes it.
 pub(super) fn texel(form: TexelForm, value: &Value) -> Parsed<Vec<u8>> {
     let mut bytes = vec![0; form.size()];
@@ -241,10 +277,12 @@ pub(super) fn read_texels(file: &At<PathBuf>, texture: &str, form: TexelForm, si
         return open_png(file, texture)?.texels(form, size).map_err(|why| unusable(file, texture, &why));
     }
     let needed = size.iter().map(|&side| u64::from(side)).product::<u64>() * form.stored_size() as u64;
+    read_exactly(file, texture, needed).map(|stored| form.to_written(stored))
+}
+
+fn read_exactly(file: &At<PathBuf>, texture: &str, needed: u64) -> Parsed<Vec<u8>> {
     match file.value.metadata().map_err(|error| file.unreadable(error))?.len() {
-        found if found == needed => {
-            Ok(form.to_written(read_bytes(&file.value, needed).map_err(|error| file.unreadable(error))?))
-        }
+        found if found == needed => read_bytes(&file.value, needed).map_err(|error| file.unreadable(error)),
         found => Err(unusable(file, texture, &format!("it has {found} bytes, where {needed} are needed"))),
     }
 }

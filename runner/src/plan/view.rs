@@ -106,6 +106,12 @@ impl View {
     fn of_texture(id: TextureId, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
         let texture = &resources.textures[id.0];
         let span = &target.text.span;
+        if texture.form.format.is_compressed() {
+            return Err(Problem::new(
+                span,
+                "a compressed texture cannot be compared; have a shader read it, and compare what that writes",
+            ));
+        }
         let mut level = 0;
         let mut form = texture.form;
         let mut name = texture.name.clone();

@@ -76,6 +76,7 @@ fn class_for(resource: &Resource) -> Result<Class, &'static str> {
         ResourceKind::Buffer { .. } => Ok(Class::Buffer),
         ResourceKind::Image(_) => Ok(Class::Texture),
         ResourceKind::Sampler { .. } => Ok(Class::Sampler),
+        ResourceKind::Scene { .. } => Ok(Class::Scene),
         ResourceKind::Unsupported(what) => Err(what),
     }
 }
@@ -91,6 +92,11 @@ impl Wirer<'_> {
         let label = resource.label();
         let class =
             class_for(resource).map_err(|what| Stop::Skip(format!("`{label}` is {what}, which wgpu cannot bind")))?;
+        if class == Class::Scene && resource.array.is_some() {
+            return Err(Stop::Skip(format!(
+                "`{label}` is an array of acceleration structures, which a case cannot bind"
+            )));
+        }
         if let Some(other) =
             self.kernel.interface.used().find(|other| other.slot == resource.slot && other.names != resource.names)
         {

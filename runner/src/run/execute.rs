@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use shadecheck_instrument::{Check, Launch, Record, RecordBuffer, Slot};
+use shadecheck_instrument::{Check, Launch, MeshGrid, Record, RecordBuffer, Slot};
 
 use super::expect::{Readings, judge_expectations, read_before};
-use super::grid::Grid;
+use super::grid::{Grid, LIKELY_MESHES};
 use super::link::Linked;
 use super::prepare::{Prepared, require_checkable};
 use super::rows::Arguments;
@@ -16,12 +16,25 @@ use crate::base::{Failure, Run, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
 use crate::plan::{Expectation, Plan, PlannedStep, Reference, View};
 use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints, waive};
+use crate::vocabulary::Stage;
 
 /// Room for prints in a step that asserts a message, in words.
 const AMPLE_MESSAGE_WORDS: u32 = 1 << 22;
 
+/// A task stage that launches more each time is run again this often.
+const MAX_MESH_ATTEMPTS: usize = 3;
+
 /// The records of each of a step's stages.
 type StageRecords = Vec<Vec<Record>>;
+
+/// What came back from one step.
+#[derive(Default)]
+struct Submitted {
+    records: StageRecords,
+    coverage: Coverage,
+    /// Its mesh stage had more workgroups than there was room for, so that its records mean nothing.
+    outgrew_its_room: bool,
+}
 
 pub(super) fn run(
     kind: RunKind,
@@ -72,7 +85,7 @@ impl<'a> Executor<'a, '_> {
         let linked = &steps[number - 1];
         let mut readings = read_before(step, memory)?;
         let arguments = Arguments::read(step, &self.plan.resources, memory)?;
-        let (mut records, coverage) = self.submit(step, linked, memory, None)?;
+        let Submitted { mut records, coverage, .. } = self.submit_with_room(steps, memory)?;
         self.context.verdict.coverage.merge(coverage);
         for (stage, own) in step.stages.iter().zip(&records) {
             self.context
@@ -126,6 +139,34 @@ impl<'a> Executor<'a, '_> {
         }
         judge_expectations(step, number, readings, self.kind, memory, self.context).map_err(with_prints)?;
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// Runs the last of `steps`. Only a run shows how many workgroups a task stage launches, so that may take two.
+    fn submit_with_room(&mut self, steps: &[Linked], memory: &Memory) -> Result<Submitted, Stop> {
+        let mut submitted = self.submit(&self.plan.steps[steps.len() - 1], &steps[steps.len() - 1], memory, None)?;
+        for _ in 0..MAX_MESH_ATTEMPTS {
+            if submitted.outgrew_its_room {
+                submitted = self.submit_all_afresh(steps, None)?;
+            }
+        }
+        if submitted.outgrew_its_room {
+            return Err(Failure::new(
+                Symptom::Invalid,
+                "the task stage launches more on each run, so its meshes cannot be checked",
+            )
+            .into());
+        }
+        Ok(submitted)
+    }
+
+    /// Gives what the last of `steps` comes to.
+    fn submit_all_afresh(&mut self, steps: &[Linked], replayed: Option<&StageRecords>) -> Result<Submitted, Stop> {
+        let memory = self.fresh_memory(steps.len())?;
+        let mut last = Submitted::default();
+        for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
+            last = self.submit(step, linked, &memory, replayed.filter(|_| number == steps.len()))?;
+        }
+        Ok(last)
     }
 
     fn compute_references(&mut self, number: usize, readings: &mut [Readings]) -> Result<(), Stop> {
@@ -212,11 +253,7 @@ impl<'a> Executor<'a, '_> {
     /// Runs everything again to fetch the witnesses that the stream had no room for. One is
     /// taken only if the replay agrees with the first run on the count and the invocation.
     fn replay(&mut self, steps: &[Linked], records: &mut StageRecords) -> Result<(), Stop> {
-        let memory = self.fresh_memory(steps.len())?;
-        let mut again = Vec::new();
-        for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
-            (again, _) = self.submit(step, linked, &memory, (number == steps.len()).then_some(records))?;
-        }
+        let again = self.submit_all_afresh(steps, Some(records))?.records;
         for (first, again) in records.iter_mut().zip(again) {
             for record in first.iter_mut().filter(|record| record.witness.is_none()) {
                 let is_same = |other: &&Record| {
@@ -234,16 +271,19 @@ impl<'a> Executor<'a, '_> {
         linked: &Linked,
         memory: &Memory,
         replayed: Option<&StageRecords>,
-    ) -> Result<(StageRecords, Coverage), Stop> {
-        let grid = Grid::of(step, &self.plan.resources, memory, self.context.gpu)?;
+    ) -> Result<Submitted, Stop> {
+        let mut grid = Grid::of(step, &self.plan.resources, memory, self.context.gpu)?;
+        let key = step.spec.span.start;
+        grid.meshes =
+            step.has_stage(Stage::Task).then(|| self.context.meshes.get(&key).copied().unwrap_or(LIKELY_MESHES));
         let before = (0..step.stages.len())
-            .map(|stage| self.record_buffer(step, linked, stage, grid, memory, replayed))
+            .map(|stage| self.record_buffer(step, linked, stage, &grid, memory, replayed))
             .collect::<Result<Vec<_>, _>>()?;
         let work = Submission {
             step,
             program: &linked.program,
             bound: &linked.bound,
-            workgroups: grid.workgroups,
+            indirect: &grid.indirect,
             records: &before,
         };
         let after = memory.run(&work, self.pipelines)?;
@@ -251,6 +291,15 @@ impl<'a> Executor<'a, '_> {
         let mut coverage = Coverage::default();
         for (stage, (before, after)) in before.iter().zip(&after).enumerate() {
             let Some((checked, before)) = linked.checked[stage].as_ref().zip(before.as_ref()) else { continue };
+            if let Some((room, found)) = grid.meshes.zip(checked.table.mesh_grid(after))
+                && !room.holds(found)
+            {
+                // With some to spare, for a count that differs from run to run.
+                self.context
+                    .meshes
+                    .insert(key, MeshGrid { count: found.count.saturating_add(found.count / 4), ..found });
+                return Ok(Submitted { outgrew_its_room: true, ..Submitted::default() });
+            }
             if checked.table.has_run(after) == Some(false) && !grid.workgroups.contains(&0) {
                 let message = "the dispatch never ran, though the driver reported no error";
                 return Err(Failure::new(Symptom::DeviceLost, message).into());
@@ -271,7 +320,7 @@ impl<'a> Executor<'a, '_> {
                 }
             }
         }
-        Ok((records, coverage))
+        Ok(Submitted { records, coverage, outgrew_its_room: false })
     }
 
     fn record_buffer(
@@ -279,7 +328,7 @@ impl<'a> Executor<'a, '_> {
         step: &PlannedStep,
         linked: &Linked,
         stage: usize,
-        grid: Grid,
+        grid: &Grid,
         memory: &Memory,
         replayed: Option<&StageRecords>,
     ) -> Result<Option<RecordBuffer>, Stop> {
@@ -293,6 +342,7 @@ impl<'a> Executor<'a, '_> {
         let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
         launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));
         launch.addressed = Some(&memory.addressed);
+        launch.mesh_workgroups = grid.meshes.filter(|_| own.kernel.stage == Stage::Mesh).map(|meshes| meshes.count);
         launch.max_words = launch.max_words.min(self.context.gpu.max_storage_words());
         if step.spec.records.iter().any(|record| record.text.is_some()) {
             launch.message_words = AMPLE_MESSAGE_WORDS;

@@ -1,7 +1,12 @@
 //! How many invocations a step has. Counts and indices may come from a buffer that an earlier
 //! step wrote, so they are read back and checked before a driver acts on them.
 
-use crate::base::{Failure, Symptom};
+use std::ops::Range;
+
+use shadecheck_instrument::MeshGrid;
+
+use crate::base::{Failure, Stop, Symptom};
+use crate::case::Drawn;
 use crate::data::is_poison;
 use crate::gpu::{Gpu, Memory};
 use crate::plan::{Action, Draw, PlannedStep, Resources};
@@ -9,45 +14,91 @@ use crate::shader::Kernel;
 use crate::vocabulary::graphics::IndexFormat;
 use crate::vocabulary::{Scalar, Stage};
 
-#[derive(Clone, Copy, Default)]
+/// What a task stage is taken to launch until a run shows more.
+pub(super) const LIKELY_MESHES: MeshGrid = MeshGrid { count: 256, widest: [4096, 16, 16] };
+
+#[derive(Clone, Default)]
 pub(super) struct Grid {
+    /// For an indirect step, what its buffer holds.
+    pub indirect: Vec<u32>,
+    /// Those of its first stage, if that has any.
     pub workgroups: [u32; 3],
+    /// The room for what a task stage launches, if there is one.
+    pub meshes: Option<MeshGrid>,
     /// One past the highest vertex index, and the highest instance.
     vertices: [u32; 2],
     pixels: [u32; 2],
 }
 
+/// What a draw of vertices covers.
+struct Counts {
+    /// Vertices, or positions in the index buffer.
+    range: Range<u32>,
+    base_vertex: i32,
+    instances: Range<u32>,
+}
+
 impl Grid {
-    pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, gpu: &Gpu) -> Result<Self, Failure> {
-        let workgroups = match &step.action {
-            Action::Dispatch(workgroups) => *workgroups,
-            Action::Copy(_) | Action::Idle => [0; 3],
-            Action::Draw(draw) => {
-                let vertices = [vertex_count(draw, resources, memory)?, draw.spec.instances.end];
-                return Ok(Self { vertices, pixels: draw.attachments.size, ..Self::default() });
-            }
-            Action::DispatchIndirect(range) => {
-                let bytes = memory.read(range.buffer, range.offset as usize..(range.offset + range.size) as usize)?;
-                let counts: [u32; 3] = bytemuck::pod_read_unaligned(&bytes);
-                let name = &resources.buffers[range.buffer.0].name;
-                let refused = |why: String| {
-                    Failure::new(Symptom::Mismatch, format!("`{name}` asks for {counts:?} workgroups\n{why}"))
-                };
-                if bytes.chunks(4).any(|count| is_poison(count, 0)) {
-                    return Err(refused("a count was never written".to_owned()));
-                }
-                gpu.admit_workgroup_counts(counts).map(|()| counts).map_err(refused)?
-            }
+    pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, gpu: &Gpu) -> Result<Self, Stop> {
+        let mut grid = Self::default();
+        let mut name = "";
+        if let Some(range) = step.indirect {
+            let bytes = memory.read(range.buffer, range.offset as usize..(range.offset + range.size) as usize)?;
+            grid.indirect = bytemuck::pod_collect_to_vec(&bytes);
+            name = &resources.buffers[range.buffer.0].name;
+        }
+        let words = grid.indirect.clone();
+        let refused = |why: String| {
+            let what = if words.len() == 3 { "workgroups" } else { "as a draw's arguments" };
+            Failure::new(Symptom::Mismatch, format!("`{name}` asks for {words:?} {what}\n{why}"))
         };
-        Ok(Self { workgroups, ..Self::default() })
+        if words.iter().any(|word| is_poison(&word.to_le_bytes(), 0)) {
+            return Err(refused("a count was never written".to_owned()).into());
+        }
+        let given: [u32; 3] = words.first_chunk().copied().unwrap_or_default();
+        match &step.action {
+            Action::Dispatch(workgroups) => grid.workgroups = *workgroups,
+            Action::DispatchIndirect => {
+                grid.workgroups = gpu.admit_workgroup_counts(given).map(|()| given).map_err(refused)?
+            }
+            Action::Copy(_) | Action::Idle => {}
+            Action::Draw(draw) => {
+                grid.pixels = draw.attachments.size;
+                match draw.spec.drawn {
+                    Drawn::Meshes(workgroups) => grid.workgroups = workgroups,
+                    Drawn::MeshesIndirect(_) => {
+                        grid.workgroups = gpu.admit_mesh_counts(step, given).map(|()| given).map_err(refused)?
+                    }
+                    Drawn::Vertices => {
+                        let counts = Counts {
+                            range: draw.range.clone(),
+                            base_vertex: draw.spec.base_vertex,
+                            instances: draw.spec.instances.clone(),
+                        };
+                        grid.vertices = counts.reach(draw, resources, memory)?;
+                    }
+                    Drawn::VerticesIndirect(_) => {
+                        let counts = Counts::from_words(&words, draw, resources).map_err(refused)?;
+                        if counts.instances.start > 0 {
+                            gpu.admit_indirect_first_instance().map_err(Stop::Skip)?;
+                        }
+                        grid.vertices = counts.reach(draw, resources, memory)?;
+                    }
+                }
+            }
+        }
+        Ok(grid)
     }
 
     /// A stage's invocations along each axis. Records name an invocation in one word.
     pub fn extent(&self, kernel: &Kernel) -> Result<[u32; 3], Failure> {
         let flat = |[x, y]: [u32; 2]| [x, y, 1].map(u128::from);
+        let of = |workgroups: [u32; 3]| {
+            [0, 1, 2].map(|axis| u128::from(workgroups[axis]) * u128::from(kernel.interface.workgroup_size[axis]))
+        };
         let [x, y, z] = match kernel.stage {
-            Stage::Compute => [0, 1, 2]
-                .map(|axis| u128::from(self.workgroups[axis]) * u128::from(kernel.interface.workgroup_size[axis])),
+            Stage::Compute | Stage::Task => of(self.workgroups),
+            Stage::Mesh => of(self.meshes.map_or(self.workgroups, |meshes| meshes.widest)),
             Stage::Vertex => flat(self.vertices),
             Stage::Fragment => flat(self.pixels),
         };
@@ -60,30 +111,62 @@ impl Grid {
     }
 }
 
-fn vertex_count(draw: &Draw, resources: &Resources, memory: &Memory) -> Result<u32, Failure> {
-    let Some((buffer, format)) = draw.index.filter(|_| !draw.range.is_empty()) else { return Ok(draw.range.end) };
-    let scalar = if format == IndexFormat::Uint16 { Scalar::U16 } else { Scalar::U32 };
-    let bytes =
-        memory.read(buffer, draw.range.start as usize * scalar.size()..draw.range.end as usize * scalar.size())?;
-    let restarts_strip = |index: i128| index == scalar.range().1 && draw.state.primitive.topology.is_strip();
-    let indices = bytes
-        .chunks(scalar.size())
-        .map(|index| i128::from(scalar.read(index, 0)))
-        .filter(|&index| !restarts_strip(index));
-    let refused = |why: String| {
-        Failure::new(
-            Symptom::Invalid,
-            format!("an index in `{}` leads to no vertex\n{why}", resources.buffers[buffer.0].name),
-        )
-    };
-    let mut count = 0;
-    for vertex in indices.map(|index| index + i128::from(draw.spec.base_vertex)) {
-        count = count.max(
-            u32::try_from(vertex + 1)
-                .ok()
-                .filter(|&end| end > 0)
-                .ok_or_else(|| refused(format!("it gives {vertex}")))?,
-        );
+impl Counts {
+    fn from_words(words: &[u32], draw: &Draw, resources: &Resources) -> Result<Self, String> {
+        let range = |first: u32, count: u32| {
+            first.checked_add(count).map(|end| first..end).ok_or("a first and a count add up to more than a word holds")
+        };
+        let base_vertex = if draw.index.is_some() { words[3].cast_signed() } else { 0 };
+        let counts = Self {
+            range: range(words[2], words[0])?,
+            base_vertex,
+            instances: range(words[words.len() - 1], words[1])?,
+        };
+        if counts.is_empty() {
+            return Ok(counts);
+        }
+        // With an index buffer, `draw.range` is all of it.
+        if draw.index.is_some() && counts.range.end > draw.range.end {
+            return Err(format!("there are only {} indices", draw.range.end));
+        }
+        let vertices = if draw.index.is_some() { 0 } else { counts.range.end };
+        draw.require_enough_data([vertices, counts.instances.end], &resources.buffers).map(|()| counts)
     }
-    draw.require_enough_data(count, &resources.buffers).map(|()| count).map_err(refused)
+
+    fn is_empty(&self) -> bool {
+        self.range.is_empty() || self.instances.is_empty()
+    }
+
+    /// One past the highest vertex, and the highest instance.
+    fn reach(&self, draw: &Draw, resources: &Resources, memory: &Memory) -> Result<[u32; 2], Failure> {
+        if self.is_empty() {
+            return Ok([0; 2]);
+        }
+        let Some((buffer, format)) = draw.index else { return Ok([self.range.end, self.instances.end]) };
+        let scalar = if format == IndexFormat::Uint16 { Scalar::U16 } else { Scalar::U32 };
+        let bytes =
+            memory.read(buffer, self.range.start as usize * scalar.size()..self.range.end as usize * scalar.size())?;
+        let restarts_strip = |index: i128| index == scalar.range().1 && draw.state.primitive.topology.is_strip();
+        let indices = bytes
+            .chunks(scalar.size())
+            .map(|index| i128::from(scalar.read(index, 0)))
+            .filter(|&index| !restarts_strip(index));
+        let refused = |why: String| {
+            Failure::new(
+                Symptom::Invalid,
+                format!("an index in `{}` leads to no vertex\n{why}", resources.buffers[buffer.0].name),
+            )
+        };
+        let mut count = 0;
+        for vertex in indices.map(|index| index + i128::from(self.base_vertex)) {
+            count = count.max(
+                u32::try_from(vertex + 1)
+                    .ok()
+                    .filter(|&end| end > 0)
+                    .ok_or_else(|| refused(format!("it gives {vertex}")))?,
+            );
+        }
+        let reach = [count, self.instances.end];
+        draw.require_enough_data(reach, &resources.buffers).map(|()| reach).map_err(refused)
+    }
 }

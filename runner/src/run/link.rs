@@ -158,8 +158,9 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
     if stage.kernel.shader.is_nagas() && stage.kernel.interface.workgroup_bytes > 0 {
         words = edits::zero_arrays_in_loops(&words)?;
     }
-    if stage.kernel.stage == Stage::Vertex && step.draw().is_some_and(|draw| draw.spec.flip_y) {
-        words = edits::flip_y(&words, entry)?;
+    if step.flips(stage.kernel.stage) {
+        let flip = if stage.kernel.stage == Stage::Mesh { edits::flip_mesh_y } else { edits::flip_y };
+        words = flip(&words, entry)?;
     }
     Ok(words)
 }

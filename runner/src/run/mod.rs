@@ -19,7 +19,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use shadecheck_instrument::Check;
+use shadecheck_instrument::{Check, MeshGrid};
 
 use self::expect::TargetInRun;
 use self::focus::Fired;
@@ -100,6 +100,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 pictures,
                 values: HashMap::new(),
                 fired: Fired::default(),
+                meshes: HashMap::new(),
                 references: Default::default(),
                 waivers: Vec::new(),
                 progress,
@@ -126,6 +127,8 @@ struct Context<'a> {
     /// The targets that one run has left for the other to be held to.
     values: HashMap<TargetInRun, Vec<u8>>,
     fired: Fired,
+    /// What task stages have been seen to launch, by where their steps start in the case.
+    meshes: HashMap<usize, MeshGrid>,
     references: reference::References,
     /// Those of the case and of its suite.
     waivers: Vec<Waiver>,

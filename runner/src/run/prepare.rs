@@ -14,7 +14,7 @@ use crate::case::Case;
 use crate::plan::{Binding, BoundKernel, Item, Plan, PlannedStep};
 use crate::shader::{Checked, Code, Kernel, Unfit};
 use crate::verdict::{Gap, by_reason};
-use crate::vocabulary::{Optimize, Stage, Tool};
+use crate::vocabulary::{Optimize, Tool};
 
 pub(super) struct Prepared {
     plain: Vec<Linked>,
@@ -114,8 +114,7 @@ impl Preparer<'_, '_> {
     }
 
     fn plain_input(&self, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
-        let is_flipped = kernel.stage == Stage::Vertex && step.draw().is_some_and(|draw| draw.spec.flip_y);
-        let is_edited = is_flipped || self.case.optimize != Optimize::None;
+        let is_edited = step.flips(kernel.stage) || self.case.optimize != Optimize::None;
         Ok(StageInput::Plain(if is_edited { Code::Spirv(kernel.plain_spirv()?) } else { kernel.plain() }))
     }
 

@@ -4,7 +4,7 @@ use shadecheck_instrument::Slot;
 
 use super::needs::{MatrixNeed, Need};
 use crate::data::{Layout, Member, NumberKind};
-use crate::vocabulary::graphics::{StorageTextureAccess, TextureFormat, TextureViewDimension};
+use crate::vocabulary::graphics::{PrimitiveTopology, StorageTextureAccess, TextureFormat, TextureViewDimension};
 use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,9 @@ pub(crate) struct Interface {
     pub push: Option<Layout>,
     pub workgroup_size: [u32; 3],
     pub workgroup_bytes: u64,
+    /// Of what a task stage hands to its mesh stage.
+    pub payload_bytes: u64,
+    pub mesh: Option<MeshOutput>,
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
     /// In code that wgpu validates: how its input at location 0 is interpolated, as a WGSL attribute.
@@ -26,13 +29,21 @@ pub(crate) struct Interface {
     pub sampled: Vec<Sampling>,
 }
 
+/// The most that one workgroup of a mesh stage makes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MeshOutput {
+    pub topology: PrimitiveTopology,
+    pub vertices: u32,
+    pub primitives: u32,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sampling {
     pub texture: Slot,
     pub sampler: Slot,
 }
 
-/// What a vertex or a fragment stage has at one location.
+/// What a stage of a draw has at one location.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Varying {
     pub location: u32,
@@ -152,6 +163,11 @@ pub(crate) enum ResourceKind {
     /// SPIR-V does not say whether a sampler compares.
     Sampler {
         compares: Option<bool>,
+    },
+    /// An acceleration structure.
+    Scene {
+        /// Whether WGSL asks it for the vertices of a hit.
+        returns_vertices: bool,
     },
     /// Says what it is, such as "a texel buffer".
     Unsupported(&'static str),

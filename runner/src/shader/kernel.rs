@@ -7,7 +7,7 @@ use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::{Check, Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::call::has_rows;
-use super::naga::{Lowering, Specialized};
+use super::naga::{Lowering, Specialized, expose_mesh_outputs};
 use super::{Constant, Form, Interface, NagaShader, ResourceKind, Shader, SpirvShader, Toolbox, validate_pass};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::Stage;
@@ -118,6 +118,9 @@ impl Kernel {
                     Lowering::ToBeChecked { checks, name: sources.main_name(), text: &shader.text, returns_to_naga };
                 let (words, as_storage) = specialized.to_spirv(lowering)?;
                 let mut module = Module::parse(&words)?;
+                if self.stage == Stage::Mesh && checks.contains(&Check::OutOfBounds) {
+                    expose_mesh_outputs(&mut module, &self.entry, &shader.text);
+                }
                 sources.stitched.iter().for_each(|stitched| stitched.relocate(&mut module));
                 Ok((module, as_storage))
             }

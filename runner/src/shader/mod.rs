@@ -15,7 +15,8 @@ mod wgsl;
 
 pub(crate) use self::compile::{Request, compile};
 pub(crate) use self::interface::{
-    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, Resource, ResourceKind, Sampling, Varying,
+    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling,
+    Varying,
 };
 pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
 pub(crate) use self::listing::listing;
@@ -28,7 +29,8 @@ pub(crate) use self::tool::Toolbox;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::vocabulary::{Language, Stage};
+use crate::base::Named;
+use crate::vocabulary::{AbsentStage, Language, Stage};
 
 /// A compiled shader.
 pub(crate) struct Shader {
@@ -80,6 +82,12 @@ impl Shader {
             Form::Naga(shader) => shader.entries(stage),
             Form::Spirv(shader) => shader.entries(stage),
         }
+    }
+
+    /// The stage that wgpu lacks, if it has an entry point for one and none that can run.
+    pub fn absent_stage(&self) -> Option<AbsentStage> {
+        let Form::Spirv(shader) = &self.form else { return None };
+        shader.absent_stage().filter(|_| Stage::ALL.iter().all(|&stage| self.entries(stage).is_empty()))
     }
 
     /// The entry point that was added to call a function. A compiler may have renamed it.

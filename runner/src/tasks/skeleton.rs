@@ -11,8 +11,8 @@ use crate::base::{Failure, Kind, Named, Stop, Symptom, Value, toml_key};
 use crate::case::RESULT;
 use crate::data::{Layout, NumberKind};
 use crate::format::{
-    self, Action, Attribute, Bind, Contents, Draw, DrawPreset, Form, Generator, OneOrMany, Reference, Sampler, ShortOr,
-    True,
+    self, Action, Attribute, Bind, Contents, Draw, DrawPreset, Form, Generator, ListOrBuffer, OneOrMany, OptionalStage,
+    Reference, Sampler, ShortOr, True, Workgroups,
 };
 use crate::shader::call::{RETURNED, has_rows};
 use crate::shader::{BufferKind, Image, ImageUse, Kernel, Resource, ResourceKind, Shader, Toolbox, Varying};
@@ -59,9 +59,20 @@ impl Draft {
             Some(Stage::Vertex) => {
                 (Action::draw(Draw { vertices: Some(3), ..Draw::default() }), &[Stage::Vertex, Stage::Fragment][..])
             }
+            Some(Stage::Task | Stage::Mesh) if has(&Stage::Mesh) => {
+                let mesh = Some(ShortOr::Short(Workgroups(vec![1])).into());
+                (Action::draw(Draw { mesh, ..Draw::default() }), &[Stage::Task, Stage::Mesh, Stage::Fragment][..])
+            }
+            Some(Stage::Task | Stage::Mesh) => {
+                return Err(Failure::new(
+                    Symptom::Invalid,
+                    "a task shader cannot run alone; draft a case for its mesh shader, and add this to it",
+                )
+                .into());
+            }
             Some(Stage::Fragment) => (Action::draw_preset(DrawPreset::Fullscreen), &[Stage::Fragment][..]),
             None => {
-                let message = "the shader has no compute, vertex or fragment entry point; name a function with --call";
+                let message = "the shader has no entry point of a stage that wgpu has; name a function with --call";
                 return Err(Failure::new(Symptom::Invalid, message).into());
             }
         };
@@ -76,7 +87,11 @@ impl Draft {
             let named = (entries.len() > 1).then(|| entry.clone().into());
             match stage {
                 Stage::Vertex => draft.step.state.vertex = named.map(ShortOr::Short),
-                Stage::Fragment if stages.len() > 1 => draft.step.state.fragment = named.map(ShortOr::Short),
+                Stage::Task => draft.step.state.task = named.map(ShortOr::Short).map(OptionalStage::Chosen),
+                Stage::Mesh => draft.step.state.mesh = named.map(ShortOr::Short),
+                Stage::Fragment if stages.len() > 1 => {
+                    draft.step.state.fragment = named.map(ShortOr::Short).map(OptionalStage::Chosen)
+                }
                 Stage::Fragment | Stage::Compute => draft.step.entry = named,
             }
             draft.add_stage(&Kernel::new(shader.clone(), stage, entry.clone(), &required)?);
@@ -113,7 +128,7 @@ impl Draft {
         match kernel.stage {
             Stage::Vertex => interface.inputs.iter().for_each(|input| self.add_attribute(input)),
             Stage::Fragment => interface.outputs.iter().for_each(|output| self.add_color(output)),
-            Stage::Compute => {}
+            Stage::Compute | Stage::Task | Stage::Mesh => {}
         }
     }
 
@@ -152,6 +167,17 @@ impl Draft {
         self.expect(name);
     }
 
+    /// With one triangle across the z axis.
+    fn add_scene(&mut self, name: &str) {
+        const GEOMETRY: &str = "triangle";
+        if self.case.geometries.is_empty() {
+            let vertices = Some(ListOrBuffer::List(vec![[-1.0, -1.0, 1.0], [3.0, -1.0, 1.0], [-1.0, 3.0, 1.0]]).into());
+            self.case.geometries.push((GEOMETRY.into(), format::Geometry { vertices, ..Default::default() }));
+        }
+        let instances = vec![format::Instance { geometry: GEOMETRY.into(), ..Default::default() }];
+        self.case.scenes.push((name.into(), format::Scene { instances, ..Default::default() }));
+    }
+
     fn expect(&mut self, name: &str) {
         self.step.expect.push((name.into(), format::Expectation::from(Reference::Golden(True)).into()));
     }
@@ -183,6 +209,7 @@ impl Draft {
                     .samplers
                     .push((name.into(), Sampler { filter: Some(FilterMode::Nearest), ..Sampler::default() }));
             }
+            ResourceKind::Scene { .. } => self.add_scene(name),
             ResourceKind::Unsupported(_) => {}
         }
         if is_output {

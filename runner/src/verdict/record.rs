@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use shadecheck_instrument::{Access, Check, Detail, Location, Message, NearbyBuffer, Operation, Record, Site, Texel};
 
+use crate::base::Named;
 use crate::format::{Coordinates, SiteChoice, Witness};
 use crate::shader::{Kernel, SourceLine};
 use crate::vocabulary::Stage;
@@ -179,6 +180,9 @@ impl LocatedRecord {
         let what = match (&text, site.operation, &record.witness) {
             (Some(text), ..) => format!("{text:?}"),
             (_, Some(operation), _) => undefined(operation).to_owned(),
+            _ if site.function.as_deref() == Some("rayQueryInitialize") => {
+                "the ray is not finite, its range is negative or inverted, or its flags conflict".to_owned()
+            }
             (_, None, _) if let Some(function) = &site.function => {
                 format!("`{function}` has no defined result for these arguments")
             }
@@ -238,6 +242,7 @@ impl LocatedRecord {
     pub fn name_of(&self, [x, y, z]: [u32; 3]) -> String {
         match self.order.stage {
             Stage::Compute => format!("invocation [{x}, {y}, {z}]"),
+            stage @ (Stage::Task | Stage::Mesh) => format!("{} invocation [{x}, {y}, {z}]", stage.name()),
             Stage::Vertex => format!("vertex {x} of instance {y}"),
             Stage::Fragment => format!("pixel [{x}, {y}]"),
         }
@@ -288,7 +293,7 @@ impl LocatedRecord {
 
 fn identity(stage: Stage, [x, y, z]: [u32; 3]) -> Witness {
     match stage {
-        Stage::Compute => Witness { invocation: Some([x, y, z]), ..Witness::default() },
+        Stage::Compute | Stage::Task | Stage::Mesh => Witness { invocation: Some([x, y, z]), ..Witness::default() },
         Stage::Vertex => Witness { vertex: Some(x.into()), instance: Some(y.into()), ..Witness::default() },
         Stage::Fragment => Witness { pixel: Some([x, y]), ..Witness::default() },
     }

@@ -4,6 +4,8 @@
 pub(crate) const SUBGROUPS_IN_COMPUTE: &str = "subgroups in compute shaders";
 pub(crate) const SUBGROUPS_IN_VERTEX: &str = "subgroups in vertex shaders";
 pub(crate) const SUBGROUPS_IN_FRAGMENT: &str = "subgroups in fragment shaders";
+pub(crate) const SUBGROUPS_IN_TASK: &str = "subgroups in task shaders";
+pub(crate) const SUBGROUPS_IN_MESH: &str = "subgroups in mesh shaders";
 
 /// Something that not every adapter has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
@@ -36,6 +38,8 @@ pub enum Feature {
     BufferAddresses,
     MemoryModel,
     CooperativeMatrices,
+    RayQueries,
+    MeshShaders,
 }
 
 impl Feature {
@@ -65,6 +69,8 @@ impl Feature {
             Self::BufferAddresses => &["bufferDeviceAddress"],
             Self::MemoryModel => &["vulkanMemoryModel"],
             Self::CooperativeMatrices => &["cooperativeMatrix"],
+            Self::RayQueries => &["rayQuery"],
+            Self::MeshShaders => &["meshShader"],
             Self::SubgroupBarrier | Self::PushConstants | Self::DescriptorArrays => &[],
         }
     }

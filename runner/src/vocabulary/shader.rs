@@ -25,13 +25,46 @@ pub(crate) const BUILT_IN_COMPILERS: &[&str] = &["naga", "glslang", "slangc", "d
 pub enum Stage {
     Compute,
     Vertex,
+    Task,
+    Mesh,
     Fragment,
+}
+
+/// A stage that Vulkan has and wgpu does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum AbsentStage {
+    Geometry,
+    TessellationControl,
+    TessellationEvaluation,
+}
+
+impl AbsentStage {
+    pub(crate) fn from_extension(extension: &str) -> Option<Self> {
+        match extension {
+            "geom" => Some(Self::Geometry),
+            "tesc" => Some(Self::TessellationControl),
+            "tese" => Some(Self::TessellationEvaluation),
+            _ => None,
+        }
+    }
+}
+
+/// What a shader's `stage` can say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnyStage {
+    Runnable(Stage),
+    Absent(AbsentStage),
 }
 
 impl Stage {
     /// The extension of a GLSL file for this stage.
     pub(crate) fn extension(self) -> &'static str {
         &self.name()[..4]
+    }
+
+    pub(crate) fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Task | Self::Mesh)
     }
 
     pub(crate) fn from_extension(extension: &str) -> Option<Self> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use shadecheck_runner::format::{
-    Action, At, Attribute, Color, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany, ShortOr, Step,
-    View,
+    Action, At, Attribute, Color, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany, OptionalStage,
+    ShortOr, Step, View,
 };
 use shadecheck_runner::graphics::{CompareFunction, PrimitiveTopology, VertexFormat};
 
@@ -36,7 +36,7 @@ impl Script<'_> {
             match &**stage {
                 "compute" => [step.shader, step.entry] = [both.shader, both.entry],
                 "vertex" => step.state.vertex = Some(choice),
-                "fragment" => step.state.fragment = Some(choice),
+                "fragment" => step.state.fragment = Some(OptionalStage::Chosen(choice)),
                 other => return tokens.refuse(format!("wgpu has no `{other}` shaders")),
             }
         }

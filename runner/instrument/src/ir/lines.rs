@@ -10,8 +10,9 @@ use crate::Location;
 
 /// Its version follows.
 const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
-/// Its number among the tools that write SPIR-V.
+/// Their numbers among the tools that write SPIR-V.
 const GLSLANG: u32 = 8;
+const NAGA: u32 = 28;
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
 const DEBUG_LINE: u32 = 103;
@@ -88,6 +89,11 @@ impl LineTracker {
 }
 
 impl Module {
+    /// It writes its number where the other tools have their version.
+    pub(crate) fn is_made_by_naga(&self) -> bool {
+        [self.generator, self.generator >> 16].contains(&NAGA)
+    }
+
     fn strings(&self) -> impl Iterator<Item = (Id, &str)> {
         self.sources.iter().filter_map(|inst| Some((inst.result_id?, inst.text(0)?)))
     }

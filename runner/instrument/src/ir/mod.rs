@@ -119,6 +119,12 @@ pub struct EntryPoint {
     pub interface: Vec<Id>,
 }
 
+impl EntryPoint {
+    pub fn has_workgroups(&self) -> bool {
+        matches!(self.model, ExecutionModel::GLCompute | ExecutionModel::TaskEXT | ExecutionModel::MeshEXT)
+    }
+}
+
 pub(crate) fn malformed(message: impl Into<String>) -> Error {
     Error::Malformed(message.into())
 }
@@ -164,6 +170,22 @@ impl Module {
                 interface: inst.ids().skip(1).collect(),
             }),
             _ => None,
+        })
+    }
+
+    /// The operands that follow `wanted`, if the entry point has that execution mode.
+    pub fn execution_mode(&self, entry: &EntryPoint, wanted: spirv::ExecutionMode) -> Option<&[Operand]> {
+        let mut own = self.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
+        own.find(|mode| mode.operands.get(1) == Some(&wanted.into())).map(|mode| &mode.operands[2..])
+    }
+
+    /// The most vertices and primitives that a mesh entry point declares.
+    pub fn mesh_output_limits(&self, entry: &EntryPoint) -> [u32; 2] {
+        [spirv::ExecutionMode::OutputVertices, spirv::ExecutionMode::OutputPrimitivesEXT].map(|mode| {
+            match self.execution_mode(entry, mode) {
+                Some([Operand::LiteralBit32(most)]) => *most,
+                _ => 0,
+            }
         })
     }
 

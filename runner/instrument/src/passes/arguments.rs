@@ -83,7 +83,7 @@ fn test(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Op
     }))
 }
 
-fn compare(code: &mut Emitter, float: Id, op: Op, constant: f32) -> Result<Id> {
+pub(super) fn compare(code: &mut Emitter, float: Id, op: Op, constant: f32) -> Result<Id> {
     let float = code.widened(float)?;
     let ty = code.module.type_of(float)?;
     let literal = match code.module.ty(ty)? {

@@ -21,7 +21,9 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
     walk::rewrite(work, |code, recorder, place| {
         let ends_invocation = match place.inst.op() {
             Op::Return => entries.contains(&place.scope.id),
-            op => matches!(op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation),
+            op => {
+                matches!(op, Op::EmitMeshTasksEXT | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+            }
         };
         if ends_invocation {
             observe(code, [], |code, _| {

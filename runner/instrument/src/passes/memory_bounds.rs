@@ -8,10 +8,10 @@ use std::slice;
 
 use super::addresses::Target;
 use super::bounds::{Comparison, guard};
-use super::descriptors;
 use super::effect::{Cause, Effect, Kind, MemoryAccess, Untracked};
 use super::outline::{Inside, outline};
 use super::{Place, Progress, Work, walk};
+use super::{descriptors, mesh_outputs};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
 use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type, malformed};
 use crate::recorder::Recorder;
@@ -101,6 +101,12 @@ fn guard_if_doubtful(
         // A matrix can start in range and end outside.
         let start = matrix_start(access).filter(|step| place.facts.is_in_range(code.module, step));
         doubtful.extend(start);
+        // An index that its declaration allows may still be past the count that was set.
+        if let Some(&first) = access.pointer.steps.first().filter(|_| recorder.mesh_outputs.has(&access.pointer))
+            && place.facts.is_in_range(code.module, &first)
+        {
+            doubtful.insert(0, first);
+        }
     }
     let is_safe = doubtful.is_empty()
         && !(access.is_through_address() && place.wants(Check::AddressOutOfBounds))
@@ -185,8 +191,11 @@ fn comparisons(
         return Ok(all);
     }
     let site = recorder.add_access_site(Check::OutOfBounds, kind, place, code.module, pointer);
-    for step in doubtful {
-        let length = length(code, recorder, (place, inside), pointer, step.bound)?;
+    for (nth, step) in doubtful.iter().enumerate() {
+        let mut length = length(code, recorder, (place, inside), pointer, step.bound)?;
+        if nth == 0 && recorder.mesh_outputs.has(pointer) {
+            length = mesh_outputs::length(code, recorder, pointer, length)?;
+        }
         all.push(Comparison::new(code, site, inside.get(step.index), length)?);
     }
     if let Some((matrix, start)) = access.matrix.zip(matrix_start(access)) {

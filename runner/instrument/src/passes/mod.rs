@@ -20,6 +20,7 @@ mod image_bounds;
 mod loops;
 mod matrices;
 mod memory_bounds;
+mod mesh_outputs;
 mod non_finite;
 mod non_uniform_index;
 mod outline;
@@ -28,6 +29,7 @@ pub(crate) mod pointer_arguments;
 mod print;
 mod proof;
 mod races;
+mod rays;
 mod screen;
 mod shadow_order;
 mod texels;
@@ -40,10 +42,12 @@ use std::cell::OnceCell;
 
 use foldhash::HashSet;
 pub(crate) use follow::Seeds;
+pub(crate) use mesh_outputs::MeshOutputs;
 pub(crate) use walk::Place;
 
 use self::Purpose::Checks;
 use self::facts::Facts;
+use crate::ir::spirv::{ExecutionModel, Op};
 use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
 use crate::recorder::Recorder;
 use crate::{Check, Error, Instrumented, Observer, Options, Result, SiteTable, UncheckedSite, derive};
@@ -100,6 +104,9 @@ const PASSES: &[Pass] = &[
     Pass { name: "undefined-argument", serves: Checks(&[Check::UndefinedArgument]), run: arguments::run },
     Pass { name: "unwritten-read", serves: Checks(&[Check::UnwrittenRead]), run: unwritten::run },
     Pass { name: "follow", serves: Checks(FOLLOWED), run: follow::run },
+    // These two replace operands, through which no doubt could be followed.
+    Pass { name: "rays", serves: Checks(&[Check::UndefinedArgument]), run: rays::run },
+    Pass { name: "mesh-outputs", serves: Checks(&[Check::OutOfBounds]), run: mesh_outputs::run },
     Pass { name: "divergent-derivative", serves: Checks(&[Check::DivergentDerivative]), run: derivatives::run },
     // After the races, which go by what the shader's own barriers order.
     Pass {
@@ -168,25 +175,52 @@ impl<'a> Work<'a> {
     }
 
     /// Puts a function around an entry point to call `on_return`, which a driver would inline at each of its returns.
-    fn wrap(&mut self, entry: Id) -> Result<()> {
+    fn wrap(&mut self, entry: &EntryPoint) -> Result<()> {
         if self.on_return.is_empty() {
             return Ok(());
         }
         let wrapper = Emitter::new(&mut self.module).procedure(0, |code, _| {
-            [entry].iter().chain(&self.on_return).try_for_each(|&function| code.call(function, &[]).map(drop))
+            [entry.function]
+                .iter()
+                .chain(&self.on_return)
+                .try_for_each(|&function| code.call(function, &[]).map(drop))?;
+            // A task stage returns only if a check has stopped it, and then launches nothing.
+            if entry.model == ExecutionModel::TaskEXT {
+                let none = code.uint(0);
+                code.effect(Op::EmitMeshTasksEXT, &[none; 3]);
+                let never_reached = code.module.fresh_id();
+                code.open_block(never_reached);
+            }
+            Ok(())
         })?;
         for inst in self.module.entry_points.iter_mut().chain(&mut self.module.execution_modes) {
-            inst.replace_ids(|id| if id == entry { wrapper } else { id });
+            inst.replace_ids(|id| if id == entry.function { wrapper } else { id });
         }
         Ok(())
     }
 
+    /// A task stage ends there, and never returns.
+    fn call_before_launching_meshes(&mut self) -> Result<()> {
+        let on_return = self.on_return.clone();
+        if self.entries.iter().all(|entry| entry.model != ExecutionModel::TaskEXT) {
+            return Ok(());
+        }
+        walk::rewrite(self, |code, _, place| {
+            if place.inst.op() == Op::EmitMeshTasksEXT {
+                on_return.iter().try_for_each(|&function| code.call(function, &[]).map(drop))?;
+            }
+            Ok(Progress::Unchanged)
+        })
+        .map(drop)
+    }
+
     fn finish(mut self) -> Result<Instrumented> {
         screen::write_out_on_leaving(&mut self)?;
+        self.call_before_launching_meshes()?;
         let mut done = std::collections::BTreeSet::new();
         for entry in self.entries.clone().iter().filter(|entry| done.insert(entry.function)) {
             self.prepend(entry.function, |code, recorder| recorder.start(code, entry))?;
-            self.wrap(entry.function)?;
+            self.wrap(entry)?;
         }
         derive::recompute(&mut self.module)?;
         self.recorder.table.flags = derive::flags(&self.module);
@@ -214,6 +248,13 @@ pub fn instrument_parsed(
         return Ok(Instrumented { words: words.to_vec(), table });
     }
     let mut work = Work::new(module, options);
+    let has_blocks =
+        |entry: &EntryPoint| entry.interface.iter().any(|&id| effect::is_workgroup_block(&work.module, id));
+    if work.entries.iter().any(|entry| entry.model == ExecutionModel::MeshEXT && has_blocks(entry)) {
+        return Err(Error::Limit(
+            "a mesh stage's checks need workgroup memory, and the shader has laid all of that out".into(),
+        ));
+    }
     for pass in PASSES.iter().filter(|pass| pass.serves.is_wanted(options)) {
         let progress = (pass.run)(&mut work)?;
         if let Some(observer) = &mut observer {

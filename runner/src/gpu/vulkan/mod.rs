@@ -52,7 +52,7 @@ pub fn is_enabled_where_offered(name: &str) -> bool {
     features.any(|known| *known == name) || registry::EXTENSIONS.iter().any(|known| known.to_bytes() == name.as_bytes())
 }
 
-/// Lets wgpu take the cooperative matrices of WGSL.
+/// Lets wgpu take cooperative matrices, ray queries and mesh stages.
 pub(super) fn experimental_features() -> wgpu::ExperimentalFeatures {
     // SAFETY: their bugs can harm only a worker process, whose end is one test's result.
     unsafe { wgpu::ExperimentalFeatures::enabled() }

@@ -8,7 +8,9 @@ use ash::vk;
 use super::Physical;
 use crate::gpu::offer::{Offer, Subgroups};
 use crate::shader::needs::{Component, MatrixProduct};
-use crate::vocabulary::{SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
+use crate::vocabulary::{
+    SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
+};
 
 /// Completes the `names` of what a device was made with.
 pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Offer {
@@ -48,7 +50,7 @@ pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Of
     Offer { names, subgroups: Some(subgroups), products }
 }
 
-pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 12] {
+pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 14] {
     let has = |operation| it.supported_operations.contains(operation);
     [
         ("VK_SUBGROUP_FEATURE_BASIC_BIT", has(vk::SubgroupFeatureFlags::BASIC)),
@@ -62,6 +64,8 @@ pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'s
         (SUBGROUPS_IN_COMPUTE, it.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)),
         (SUBGROUPS_IN_VERTEX, it.supported_stages.contains(vk::ShaderStageFlags::VERTEX)),
         (SUBGROUPS_IN_FRAGMENT, it.supported_stages.contains(vk::ShaderStageFlags::FRAGMENT)),
+        (SUBGROUPS_IN_TASK, it.supported_stages.contains(vk::ShaderStageFlags::TASK_EXT)),
+        (SUBGROUPS_IN_MESH, it.supported_stages.contains(vk::ShaderStageFlags::MESH_EXT)),
         ("quadOperationsInAllStages", it.quad_operations_in_all_stages == vk::TRUE),
     ]
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::cache::{Entry, Inputs};
 use super::messages::failure;
 use super::{Job, Request, glslang};
-use crate::base::{Named, Stop};
+use crate::base::{Comments, Named, Stop, tokens};
 use crate::case::Origin;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox, tool};
@@ -81,6 +81,9 @@ pub(super) fn run(compiler: Tool, job: Job, sources: &Sources, tools: &Toolbox) 
 fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     let Request { spec, stage, entry, with_lines, .. } = request;
     let user_sets = |prefix: &str| spec.build.args.iter().any(|arg| arg.starts_with(prefix));
+    // These need SPIR-V 1.4. A fragment stage may ask for the extension of meshes too, and a ray query for that of ray tracing.
+    let is_recent = matches!(stage, Stage::Task | Stage::Mesh)
+        || ["GL_EXT_mesh_shader", "GL_EXT_ray_tracing", "RayQuery<"].iter().any(|sign| text.contains(sign));
     let mut arguments: Vec<&str> = Vec::new();
     // A default is left out where the case gives its own, since not every tool lets the later win.
     let mut default = |prefix: &str, words: &[&'static str]| {
@@ -90,7 +93,7 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     };
     match compiler {
         Tool::Glslang => {
-            default("--target-env", &["--target-env", "vulkan1.1"]);
+            default("--target-env", &["--target-env", if is_recent { "vulkan1.2" } else { "vulkan1.1" }]);
             default("-g", if with_lines { &["-g"] } else { &[] });
             arguments.extend(["-V", "--quiet", "-S", stage.extension()]);
             if spec.language == Some(Language::Hlsl) {
@@ -110,20 +113,42 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             let marks_its_entries =
                 text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));
             if entry.is_some() || !marks_its_entries {
-                arguments.extend(["-entry", entry.unwrap_or("main"), "-stage", stage.name()]);
+                let stage = if stage == Stage::Task { "amplification" } else { stage.name() };
+                let entry = entry.unwrap_or("main");
+                arguments.extend(["-entry", entry]);
+                if !is_marked(entry, text) {
+                    arguments.extend(["-stage", stage]);
+                }
             }
         }
         _ => {
-            default("-fspv-target-env", &["-fspv-target-env=vulkan1.1"]);
+            default(
+                "-fspv-target-env",
+                if is_recent { &["-fspv-target-env=vulkan1.2"] } else { &["-fspv-target-env=vulkan1.1"] },
+            );
             default("-fspv-debug", if with_lines { &["-fspv-debug=file", "-fspv-debug=line"] } else { &[] });
-            let profile: &[&str] = match stage {
-                Stage::Compute => &["-T", "cs_6_2"],
-                Stage::Vertex => &["-T", "vs_6_2"],
-                Stage::Fragment => &["-T", "ps_6_2"],
+            let profile = match (stage, is_recent) {
+                (Stage::Compute, false) => "cs_6_2",
+                (Stage::Compute, true) => "cs_6_5",
+                (Stage::Vertex, false) => "vs_6_2",
+                (Stage::Vertex, true) => "vs_6_5",
+                (Stage::Fragment, false) => "ps_6_2",
+                (Stage::Fragment, true) => "ps_6_5",
+                (Stage::Task, _) => "as_6_5",
+                (Stage::Mesh, _) => "ms_6_5",
             };
-            default("-T", profile);
+            default("-T", &["-T", profile]);
             arguments.extend(["-spirv", "-E", entry.unwrap_or("main")]);
         }
     }
     arguments.into_iter().map(str::to_owned).collect()
+}
+
+/// Whether the function `entry` says its own stage, with `[shader(...)]`.
+fn is_marked(entry: &str, text: &str) -> bool {
+    let words: Vec<&str> = tokens(text, Comments::Flat).iter().map(|token| token.text).collect();
+    words.split(|word| ["{", "}", ";"].contains(word)).any(|heading| {
+        heading.windows(3).any(|three| three == ["[", "shader", "("])
+            && heading.windows(2).any(|two| two == [entry, "("])
+    })
 }

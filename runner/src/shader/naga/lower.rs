@@ -32,6 +32,9 @@ impl Specialized {
             |error: String| Stop::Skip(format!("naga cannot make SPIR-V of the shader for wgpu's devices: {error}"));
         let write = |module, info| {
             let mut options = options(lowering);
+            if self.enables_meshes {
+                options.lang_version = (1, 4);
+            }
             if !self.zeroes_workgroup_memory {
                 options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
             }
@@ -83,7 +86,7 @@ fn options(lowering: Lowering) -> spv::Options {
         use_storage_input_output_16: false,
         debug_info,
         task_dispatch_limits: None,
-        mesh_shader_primitive_indices_clamp: true,
+        mesh_shader_primitive_indices_clamp: is_unchecked(Check::OutOfBounds),
         emit_int_div_checks: is_unchecked(Check::UndefinedArithmetic),
     }
 }

@@ -1,6 +1,7 @@
 //! Shaders that naga reads: WGSL, and GLSL where a case asks for it.
 
 mod lower;
+mod mesh;
 mod reflect;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use naga::{Module, ShaderStage, Span, WithSpan};
 use shadecheck_instrument::Slot;
 
 pub(super) use self::lower::Lowering;
+pub(super) use self::mesh::expose_mesh_outputs;
 use super::{Constant, Sources};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::{Number, Stage};
@@ -34,6 +36,8 @@ impl PartialEq for NagaShader {
 
 /// One entry point, with its overrides replaced by their values.
 pub(super) struct Specialized {
+    /// Even a fragment stage may have inputs that only the SPIR-V of mesh stages has.
+    enables_meshes: bool,
     zeroes_workgroup_memory: bool,
     module: Module,
     info: ModuleInfo,
@@ -46,6 +50,8 @@ impl From<Stage> for ShaderStage {
         match stage {
             Stage::Compute => Self::Compute,
             Stage::Vertex => Self::Vertex,
+            Stage::Task => Self::Task,
+            Stage::Mesh => Self::Mesh,
             Stage::Fragment => Self::Fragment,
         }
     }
@@ -155,6 +161,7 @@ impl NagaShader {
             Ok((module, info)) => Ok(Specialized {
                 module: module.into_owned(),
                 info: info.into_owned(),
+                enables_meshes: self.text.contains("wgpu_mesh_shader"),
                 constants,
                 zeroes_workgroup_memory: self.zeroes_workgroup_memory,
             }),

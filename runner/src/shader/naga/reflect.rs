@@ -10,8 +10,10 @@ use shadecheck_instrument::Slot;
 
 use super::{NagaShader, Specialized};
 use crate::data::{Layout, Member, NumberKind, Shape, TexelForm};
-use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Interface, Resource, ResourceKind, Sampling, Varying};
-use crate::vocabulary::graphics::{StorageTextureAccess, TextureViewDimension as Dimension};
+use crate::shader::{
+    ArrayLength, BufferKind, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling, Varying,
+};
+use crate::vocabulary::graphics::{PrimitiveTopology, StorageTextureAccess, TextureViewDimension as Dimension};
 use crate::vocabulary::{Scalar, Stage};
 
 impl NagaShader {
@@ -140,16 +142,36 @@ impl Specialized {
     fn workgroup(&self, is_entry: impl Fn(&naga::EntryPoint) -> bool) -> Interface {
         let Some(index) = self.module.entry_points.iter().position(is_entry) else { return Interface::default() };
         let uses = self.info.get_entry_point(index);
-        let variables = self.module.global_variables.iter();
-        let shared = variables.filter(|(handle, it)| it.space == AddressSpace::WorkGroup && !uses[*handle].is_empty());
+        let variables: Vec<_> = self.module.global_variables.iter().collect();
+        let bytes_in = |space| {
+            let own = variables.iter().filter(|(handle, it)| it.space == space && !uses[*handle].is_empty());
+            own.map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx()))).sum()
+        };
+        let point = &self.module.entry_points[index];
+        let mut outputs = Vec::new();
+        for ty in point.mesh_info.iter().flat_map(|mesh| [mesh.vertex_output_type, mesh.primitive_output_type]) {
+            add_varyings(&self.module, ty, None, &mut outputs);
+        }
         Interface {
-            workgroup_size: self.module.entry_points[index].workgroup_size,
-            workgroup_bytes: shared
-                .map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx())))
-                .sum(),
+            workgroup_size: point.workgroup_size,
+            workgroup_bytes: bytes_in(AddressSpace::WorkGroup),
+            payload_bytes: point.task_payload.map_or(0, |payload| {
+                self.module.types[self.module.global_variables[payload].ty].inner.size(self.module.to_ctx()).into()
+            }),
+            mesh: point.mesh_info.as_ref().map(mesh_output),
+            outputs,
             ..Interface::default()
         }
     }
+}
+
+fn mesh_output(mesh: &naga::MeshStageInfo) -> MeshOutput {
+    let topology = match mesh.topology {
+        naga::MeshOutputTopology::Points => PrimitiveTopology::PointList,
+        naga::MeshOutputTopology::Lines => PrimitiveTopology::LineList,
+        naga::MeshOutputTopology::Triangles => PrimitiveTopology::TriangleList,
+    };
+    MeshOutput { topology, vertices: mesh.max_vertices, primitives: mesh.max_primitives }
 }
 
 fn names(module: &Module, variable: &GlobalVariable) -> Vec<String> {
@@ -169,6 +191,9 @@ fn resource_kind(module: &Module, variable: &GlobalVariable, usage: GlobalUse) -
     let inner = &module.types[variable.ty].inner;
     let kind = match (variable.space, inner) {
         (_, &TypeInner::Image { dim, arrayed, class }) => return image(dim, arrayed, class),
+        (_, &TypeInner::AccelerationStructure { vertex_return }) => {
+            return ResourceKind::Scene { returns_vertices: vertex_return };
+        }
         (_, &TypeInner::Sampler { comparison }) => return ResourceKind::Sampler { compares: Some(comparison) },
         (AddressSpace::Uniform, _) => BufferKind::Uniform,
         (AddressSpace::Storage { access }, _) if access.contains(StorageAccess::STORE) => BufferKind::ReadWrite,

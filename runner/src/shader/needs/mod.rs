@@ -11,7 +11,10 @@ pub(crate) use self::matrices::{Component, MatrixNeed, MatrixProduct, MatrixSize
 pub(super) use self::matrices::{matrices_of, sizing_constants};
 pub(super) use self::usage::needs_of_use;
 use crate::base::Named;
-use crate::vocabulary::{Feature, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX, Stage};
+use crate::vocabulary::{
+    Feature, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
+    Stage,
+};
 
 /// Vulkan features, extensions, versions or properties, of which any one will do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +76,8 @@ impl Declared {
             needs.push(Need::any_of(&[match stage {
                 Stage::Compute => SUBGROUPS_IN_COMPUTE,
                 Stage::Vertex => SUBGROUPS_IN_VERTEX,
+                Stage::Task => SUBGROUPS_IN_TASK,
+                Stage::Mesh => SUBGROUPS_IN_MESH,
                 Stage::Fragment => SUBGROUPS_IN_FRAGMENT,
             }]));
         }

@@ -2,7 +2,8 @@
 //!
 //! The facts are those of `spirvcapabilities` and `spirvextensions` in the Vulkan registry, 1.4.359.
 //! Any one of a row's names will do. A row has none if it takes a stage, a resource or some state
-//! that a case cannot give. A feature or an extension is enabled only if `gpu/vulkan/registry.rs` has it.
+//! that a case cannot give. A feature or an extension is enabled only if `gpu/vulkan/registry.rs` has it, or wgpu
+//! enables it for one of `ENABLED_BY_WGPU` in `gpu/offer.rs`.
 
 /// Each capability's number and name. The parser need not know it.
 #[rustfmt::skip]
@@ -113,9 +114,9 @@ pub(crate) const CAPABILITIES: &[(u32, &str, &[&str])] = &[
     (4468, "RoundingModeRTZ", &[
         "shaderRoundingModeRTZFloat16", "shaderRoundingModeRTZFloat32", "shaderRoundingModeRTZFloat64",
     ]),
-    (4472, "RayQueryKHR", &[]),
+    (4472, "RayQueryKHR", &["rayQuery"]),
     (4473, "UntypedPointersKHR", &["shaderUntypedPointers"]),
-    (4478, "RayTraversalPrimitiveCullingKHR", &[]),
+    (4478, "RayTraversalPrimitiveCullingKHR", &["rayQuery"]),
     (4479, "RayTracingKHR", &[]),
     (4484, "TextureSampleWeightedQCOM", &[]),
     (4485, "TextureBoxFilterQCOM", &[]),
@@ -148,7 +149,7 @@ pub(crate) const CAPABILITIES: &[(u32, &str, &[&str])] = &[
     (5265, "FragmentFullyCoveredEXT", &["VK_EXT_conservative_rasterization"]),
     (5266, "MeshShadingNV", &[]),
     (5282, "ImageFootprintNV", &["imageFootprint"]),
-    (5283, "MeshShadingEXT", &[]),
+    (5283, "MeshShadingEXT", &["meshShader"]),
     (5284, "FragmentBarycentricKHR", &["fragmentShaderBarycentric"]),
     (5288, "ComputeDerivativeGroupQuadsKHR", &["computeDerivativeGroupQuads"]),
     (5291, "FragmentDensityEXT", &[]),
@@ -181,7 +182,7 @@ pub(crate) const CAPABILITIES: &[(u32, &str, &[&str])] = &[
     (5381, "RayTracingOpacityMicromapKHR", &[]),
     (5383, "ShaderInvocationReorderNV", &[]),
     (5388, "ShaderInvocationReorderEXT", &[]),
-    (5391, "RayQueryPositionFetchKHR", &[]),
+    (5391, "RayQueryPositionFetchKHR", &["rayTracingPositionFetch"]),
     (5394, "CooperativeVectorNV", &["cooperativeVector"]),
     (5404, "AtomicFloat16VectorNV", &["shaderFloat16VectorAtomics"]),
     (5414, "RawAccessChainsNV", &["shaderRawAccessChains"]),
@@ -257,7 +258,7 @@ pub(crate) const EXTENSIONS: &[(&str, &[&str])] = &[
     ("SPV_EXT_fragment_invocation_density", &[]),
     ("SPV_EXT_fragment_shader_interlock", &["VK_EXT_fragment_shader_interlock"]),
     ("SPV_EXT_long_vector", &["VK_EXT_shader_long_vector"]),
-    ("SPV_EXT_mesh_shader", &[]),
+    ("SPV_EXT_mesh_shader", &["meshShader"]),
     ("SPV_EXT_ocp_microscaling_types", &["VK_EXT_shader_ocp_microscaling_types"]),
     ("SPV_EXT_opacity_micromap", &[]),
     ("SPV_EXT_physical_storage_buffer", &["bufferDeviceAddress"]),
@@ -303,9 +304,9 @@ pub(crate) const EXTENSIONS: &[(&str, &[&str])] = &[
     ("SPV_KHR_post_depth_coverage", &["VK_EXT_post_depth_coverage"]),
     ("SPV_KHR_quad_control", &["VK_KHR_shader_quad_control"]),
     ("SPV_KHR_ray_cull_mask", &[]),
-    ("SPV_KHR_ray_query", &[]),
+    ("SPV_KHR_ray_query", &["rayQuery"]),
     ("SPV_KHR_ray_tracing", &[]),
-    ("SPV_KHR_ray_tracing_position_fetch", &[]),
+    ("SPV_KHR_ray_tracing_position_fetch", &["rayTracingPositionFetch"]),
     ("SPV_KHR_relaxed_extended_instruction", &["shaderRelaxedExtendedInstruction"]),
     ("SPV_KHR_shader_ballot", &["VK_EXT_shader_subgroup_ballot"]),
     ("SPV_KHR_shader_clock", &["VK_KHR_shader_clock"]),

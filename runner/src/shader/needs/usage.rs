@@ -80,7 +80,7 @@ fn subgroup_operation(module: &Module, inst: &Instruction, stage: Stage) -> impl
     let needs = [
         ("shaderSubgroupExtendedTypes", is_in_subgroup && has_extended_type(inst.ids().nth(1).unwrap_or(Id::NONE))),
         ("shaderSubgroupRotateClustered", op == Op::GroupNonUniformRotateKHR && inst.operands.len() > 3),
-        ("quadOperationsInAllStages", is_in_quad && stage == Stage::Vertex),
+        ("quadOperationsInAllStages", is_in_quad && !matches!(stage, Stage::Compute | Stage::Fragment)),
     ];
     needs.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name))
 }

@@ -18,6 +18,9 @@ pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind
     let image = match inner {
         Some(it) if it.op() == Op::TypeSampler => return ResourceKind::Sampler { compares: None },
         Some(it) if it.op() == Op::TypeImage => it,
+        Some(it) if it.op() == Op::TypeAccelerationStructureKHR => {
+            return ResourceKind::Scene { returns_vertices: false };
+        }
         _ => return ResourceKind::Unsupported("neither a buffer, a texture nor a sampler"),
     };
     let is_set = |operand| image.literal(operand) == Some(1);

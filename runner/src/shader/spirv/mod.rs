@@ -24,7 +24,7 @@ pub(crate) use self::validate::{Validity, validate, validate_pass};
 use super::Constant;
 use super::needs::Need;
 use crate::base::{Failure, Stop, Symptom};
-use crate::vocabulary::Stage;
+use crate::vocabulary::{AbsentStage, Stage};
 
 #[derive(Clone)]
 pub(crate) struct SpirvShader {
@@ -41,6 +41,8 @@ fn execution_model(stage: Stage) -> ExecutionModel {
     match stage {
         Stage::Compute => ExecutionModel::GLCompute,
         Stage::Vertex => ExecutionModel::Vertex,
+        Stage::Task => ExecutionModel::TaskEXT,
+        Stage::Mesh => ExecutionModel::MeshEXT,
         Stage::Fragment => ExecutionModel::Fragment,
     }
 }
@@ -65,6 +67,15 @@ impl SpirvShader {
 
     pub(super) fn entries(&self, stage: Stage) -> Vec<String> {
         self.plain.entries().filter(|entry| entry.model == execution_model(stage)).map(|entry| entry.name).collect()
+    }
+
+    pub(super) fn absent_stage(&self) -> Option<AbsentStage> {
+        self.plain.entries().find_map(|entry| match entry.model {
+            ExecutionModel::Geometry => Some(AbsentStage::Geometry),
+            ExecutionModel::TessellationControl => Some(AbsentStage::TessellationControl),
+            ExecutionModel::TessellationEvaluation => Some(AbsentStage::TessellationEvaluation),
+            _ => None,
+        })
     }
 
     pub(super) fn constants(&self) -> Vec<Constant> {

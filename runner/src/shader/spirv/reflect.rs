@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use shadecheck_instrument::ir::spirv::{Decoration, Op, StorageClass};
+use shadecheck_instrument::ir::spirv::{Decoration, ExecutionMode, Op, StorageClass};
 use shadecheck_instrument::ir::{EntryPoint, Id, Instruction, Module, Type};
 
 use super::images::{add_varyings, handle_kind};
@@ -11,8 +11,9 @@ use super::layout::{array_length, layout};
 use super::{SpirvShader, execution_model};
 use crate::base::{Failure, Stop, Symptom};
 use crate::shader::needs::{matrices_of, needs_of_use};
-use crate::shader::{ArrayLength, BufferKind, Interface, Resource, ResourceKind};
+use crate::shader::{ArrayLength, BufferKind, Interface, MeshOutput, Resource, ResourceKind};
 use crate::vocabulary::Stage;
+use crate::vocabulary::graphics::PrimitiveTopology;
 
 pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &str) -> Result<Interface, Stop> {
     let module = shader.with_lines();
@@ -24,7 +25,8 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     let mut needs = needs_of_use(module, &entry, stage);
     needs.extend(shader.layout_need.clone());
     let mut interface = Interface { needs, matrices: matrices_of(module, &entry), ..Interface::default() };
-    if stage == Stage::Compute {
+    interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));
+    if stage.has_workgroups() {
         let size = module.workgroup_size(&entry).filter(|size| !size.contains(&0));
         interface.workgroup_size =
             size.ok_or_else(|| failed("the workgroup size is 0, or cannot be worked out".into()))?;
@@ -53,6 +55,11 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
                 });
             }
             (StorageClass::Output, _) if entry.interface.contains(&variable) => {
+                // A mesh stage has one for each vertex, or each primitive.
+                let ty = match module.ty(ty)? {
+                    Type::Array { element, .. } if stage == Stage::Mesh => element,
+                    _ => ty,
+                };
                 add_varyings(module, variable, ty, &mut interface.outputs)
             }
             _ if !used.contains(&variable) => {}
@@ -61,6 +68,7 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
                 let layout = layout(shader, ty, None).map_err(|why| failed(format!("in the push constants, {why}")))?;
                 interface.set_push(module.name(variable, None), layout);
             }
+            (StorageClass::TaskPayloadWorkgroupEXT, _) => interface.payload_bytes = packed_size(module, ty)?,
             (StorageClass::Workgroup, _) => {
                 interface.workgroup_bytes = interface.workgroup_bytes.saturating_add(packed_size(module, ty)?);
             }
@@ -68,6 +76,19 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
         }
     }
     Ok(interface)
+}
+
+fn mesh_output(module: &Module, entry: &EntryPoint) -> MeshOutput {
+    let has = |mode| module.execution_mode(entry, mode).is_some();
+    let topology = if has(ExecutionMode::OutputPoints) {
+        PrimitiveTopology::PointList
+    } else if has(ExecutionMode::OutputLinesEXT) {
+        PrimitiveTopology::LineList
+    } else {
+        PrimitiveTopology::TriangleList
+    };
+    let [vertices, primitives] = module.mesh_output_limits(entry);
+    MeshOutput { topology, vertices, primitives }
 }
 
 /// The block types whose runtime-sized array the entry point asks the length of.

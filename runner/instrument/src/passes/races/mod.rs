@@ -36,7 +36,7 @@ use self::watch::Detector;
 use super::faults::gate;
 use super::outline::observe;
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
+use crate::ir::spirv::{Op, StorageClass};
 use crate::ir::{Id, Instruction, Module};
 use crate::{Check, Result};
 
@@ -44,7 +44,11 @@ use crate::{Check, Result};
 const MAX_SITES: u32 = 1 << 11;
 
 pub(super) fn in_workgroup_memory(work: &mut Work) -> Result<Progress> {
-    if !work.module.variables().any(|(_, class)| class == StorageClass::Workgroup) {
+    if !work
+        .module
+        .variables()
+        .any(|(_, class)| matches!(class, StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT))
+    {
         return Ok(Progress::Unchanged);
     }
     run(work, Check::WorkgroupRace)
@@ -61,15 +65,11 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     if sites == 0 {
         return Ok(Progress::Unchanged);
     }
-    let dispatches: BTreeSet<Id> = work
-        .entries
-        .iter()
-        .filter(|entry| entry.model == ExecutionModel::GLCompute)
-        .map(|entry| entry.function)
-        .collect();
+    let dispatches: BTreeSet<Id> =
+        work.entries.iter().filter(|entry| entry.has_workgroups()).map(|entry| entry.function).collect();
     if sites > MAX_SITES || dispatches.is_empty() {
         let reason = if dispatches.is_empty() {
-            "only dispatches are checked for races"
+            "vertex and fragment stages are not checked for races"
         } else {
             "the shader has over 2,048 such accesses"
         };

@@ -143,7 +143,7 @@ impl Memory {
     pub fn of(module: &Module, access: &MemoryAccess) -> Self {
         match access.pointer.class {
             StorageClass::Workgroup if is_workgroup_block(module, access.pointer.root) => Self::Blocks,
-            StorageClass::Workgroup => Self::Variable(access.pointer.root),
+            StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT => Self::Variable(access.pointer.root),
             _ => Self::Buffers,
         }
     }
@@ -162,7 +162,7 @@ fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
 /// What the instruction at `place` does to the memory that `check` watches.
 fn effect(module: &Module, place: &Place, check: Check) -> Result<Effect> {
     let is_watched = |operand: Id| match module.storage_class(operand) {
-        Some(StorageClass::Workgroup) => check == Check::WorkgroupRace,
+        Some(StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT) => check == Check::WorkgroupRace,
         Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => check == Check::StorageRace,
         Some(StorageClass::Uniform) => check == Check::StorageRace && is_in_buffer_block(module, place, operand),
         _ => false,

@@ -2,12 +2,15 @@
 //!
 //! Shared with `shadecheck-runner`; not part of the supported interface.
 
+mod flip;
+
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+pub use self::flip::{flip_mesh_y, flip_y};
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
-use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type};
 use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
 use crate::{Error, Options, Result, Slot, derive};
 
@@ -130,52 +133,6 @@ fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -
     }
     code.push(used);
     Ok(Progress::Changed)
-}
-
-/// Makes the vertex entry point `entry` negate its position's y as it returns.
-pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
-    let mut module = Module::parse(words)?;
-    let is_it = |candidate: &crate::ir::EntryPoint| {
-        candidate.name == entry && candidate.model == crate::ir::spirv::ExecutionModel::Vertex
-    };
-    let entry = module.entries().find(is_it).ok_or_else(|| malformed("the vertex entry point is missing"))?;
-    let Some(path) = entry.interface.iter().find_map(|&variable| path_to_position(&module, variable)) else {
-        return Ok(words.to_vec());
-    };
-    let position = module
-        .functions
-        .iter()
-        .position(|function| function.id == entry.function)
-        .ok_or_else(|| malformed("an entry point has no body"))?;
-    let body = std::mem::take(&mut module.functions[position].body);
-    let mut code = Emitter::new(&mut module);
-    for inst in body {
-        if inst.op() == Op::Return {
-            let float = code.module.declare(Op::TypeFloat, None, [32u32.into()]);
-            let ty = code.module.pointer_type(StorageClass::Output, float);
-            let indices: Vec<Id> = path.1.into_iter().chain([1]).map(|index| code.uint(index)).collect();
-            let pointer = code.value(Op::AccessChain, ty, &[&[path.0], &indices[..]].concat());
-            let y = code.load(pointer)?;
-            let flipped = code.value(Op::FNegate, float, &[y]);
-            code.effect(Op::Store, &[pointer, flipped]);
-        }
-        code.code.push(inst);
-    }
-    module.functions[position].body = code.into_body();
-    Ok(module.assemble())
-}
-
-/// The variable, and the member if the position is one of a block's.
-fn path_to_position(module: &Module, variable: Id) -> Option<(Id, Option<u32>)> {
-    let is_position =
-        |id, member| module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(BuiltIn::Position)]);
-    let (_, ty) = module.pointee(variable).ok()?;
-    match module.ty(ty).ok()? {
-        Type::Struct { members } => {
-            (0..members.len() as u32).find(|&at| is_position(ty, Some(at))).map(|at| (variable, Some(at)))
-        }
-        _ => is_position(variable, None).then_some((variable, None)),
-    }
 }
 
 /// Changes each slot in `moved` to the one beside it. Nearly every module needs this, so it is not parsed.

@@ -1,0 +1,188 @@
+//! Holds a mesh stage to the counts that it sets: the counts to their declared limits, each output to its count, and
+//! each primitive's corners to the count of vertices. `memory_bounds` checks the outputs, with the lengths given here.
+
+use foldhash::HashMap;
+
+use super::bounds::{Comparison, guard};
+use super::effect::{Effect, Kind, MemoryAccess};
+use super::outline::work_out;
+use super::{Place, Progress, Work, walk};
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, Id, Instruction, Module, Operand, Pointer, Type};
+use crate::mesh_grid::{load_shared, shared_word, store_shared};
+use crate::recorder::Recorder;
+use crate::{Access, Check, Result};
+
+/// What a count holds until it is set. One that is set is kept plus one.
+const UNSET: u32 = 0;
+
+/// In the order of the operands of `OpSetMeshOutputsEXT`.
+#[derive(Clone, Copy, Debug)]
+enum Counted {
+    Vertices,
+    Primitives,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MeshOutputs {
+    variables: HashMap<Id, Counted>,
+    /// One for each of [`Counted`], in a module that has a mesh stage.
+    counts: Vec<Count>,
+}
+
+/// Many shaders set the counts in their first invocation alone, and others in all with no barrier after it.
+#[derive(Clone, Copy, Debug)]
+struct Count {
+    of_first_invocation: Id,
+    own: Id,
+}
+
+impl MeshOutputs {
+    /// Whether the first step of `pointer` picks a vertex or a primitive.
+    pub(super) fn has(&self, pointer: &Pointer) -> bool {
+        self.variables.contains_key(&pointer.root)
+    }
+
+    /// Only the first invocation runs this, before a barrier.
+    pub fn forget_counts(&self, code: &mut Emitter) {
+        let unset = code.uint(UNSET);
+        self.counts.iter().for_each(|count| store_shared(code, count.of_first_invocation, unset));
+    }
+}
+
+/// The least of `declared` and the count that was set for the output at `pointer`.
+pub(super) fn length(code: &mut Emitter, recorder: &mut Recorder, pointer: &Pointer, declared: Id) -> Result<Id> {
+    let count = count_of(code, recorder, recorder.mesh_outputs.variables[&pointer.root])?;
+    Ok(least(code, count, declared))
+}
+
+fn least(code: &mut Emitter, a: Id, b: Id) -> Id {
+    let is_less = code.test(Op::ULessThan, &[a, b]);
+    code.word(Op::Select, &[is_less, a, b])
+}
+
+fn count_of(code: &mut Emitter, recorder: &mut Recorder, counted: Counted) -> Result<Id> {
+    let Count { of_first_invocation, own } = recorder.mesh_outputs.counts[counted as usize];
+    let [shared, own] = [load_shared(code, of_first_invocation), code.load(own)?];
+    let is_shared = code.test_with(Op::INotEqual, shared, UNSET);
+    let kept = code.word(Op::Select, &[is_shared, shared, own]);
+    // With none set, the first invocation may write nothing. Another may only be ahead of it, and wraps to no limit.
+    let local = recorder.workgroup(code)?.local;
+    let tests = [code.test_with(Op::INotEqual, kept, UNSET), code.test_with(Op::INotEqual, local, 0)];
+    let may_write = code.any(&tests);
+    let count = code.word_with(Op::ISub, kept, 1);
+    code.value_or_zero(may_write, count)
+}
+
+pub(super) fn run(work: &mut Work) -> Result<Progress> {
+    let module = &work.module;
+    let mut limits = HashMap::default();
+    let mut variables = HashMap::default();
+    for entry in work.entries.iter().filter(|entry| entry.model == ExecutionModel::MeshEXT) {
+        let declared = module.mesh_output_limits(entry);
+        // A function that several entry points share is held to the most that any of them allows.
+        for function in module.reachable([entry.function]) {
+            let known: &mut [u32; 2] = limits.entry(function.id).or_default();
+            *known = [0, 1].map(|which| known[which].max(declared[which]));
+        }
+        let outputs = entry.interface.iter().filter(|&&id| module.storage_class(id) == Some(StorageClass::Output));
+        variables.extend(outputs.map(|&id| (id, counted_by(module, id))));
+    }
+    if limits.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let mut code = Emitter::new(&mut work.module);
+    let counts = [(); 2].map(|()| Count { of_first_invocation: shared_word(&mut code), own: code.private_word() });
+    work.recorder.mesh_outputs = MeshOutputs { variables, counts: counts.into() };
+
+    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+        (Op::SetMeshOutputsEXT, _) if let Some(&limits) = limits.get(&place.scope.id) => {
+            set_counts(code, recorder, place, limits).map(|()| Progress::Changed)
+        }
+        (_, Effect::Tracked(access)) if access.kind == Kind::Write && recorder.mesh_outputs.has(&access.pointer) => {
+            check_corners(code, recorder, place, &access)
+        }
+        _ => Ok(Progress::Unchanged),
+    })
+}
+
+fn holds_corners(module: &Module, variable: Id) -> bool {
+    use BuiltIn::{PrimitiveLineIndicesEXT, PrimitivePointIndicesEXT, PrimitiveTriangleIndicesEXT};
+    matches!(
+        module.decoration(variable, None, Decoration::BuiltIn),
+        Some([Operand::BuiltIn(PrimitivePointIndicesEXT | PrimitiveLineIndicesEXT | PrimitiveTriangleIndicesEXT)])
+    )
+}
+
+fn counted_by(module: &Module, variable: Id) -> Counted {
+    let element = module.pointee(variable).ok().and_then(|(_, ty)| module.global(ty)).map_or(Id::NONE, |ty| ty.id(0));
+    let is_marked = |id, member| module.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
+    match holds_corners(module, variable) || is_marked(variable, None) || is_marked(element, Some(0)) {
+        true => Counted::Primitives,
+        false => Counted::Vertices,
+    }
+}
+
+/// A count past its limit is recorded as a write to its last element, and the limit takes its place.
+fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits: [u32; 2]) -> Result<()> {
+    let mut allowed = Vec::new();
+    for (which, name) in ["vertices", "primitives"].into_iter().enumerate() {
+        let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
+        recorder.site(site).variable = Some(name.to_owned());
+        let given = place.inst.id(which);
+        allowed.push(work_out(code, [given], |code, inside| {
+            let limit = code.uint(limits[which]);
+            let count = code.low_word(inside.get(given))?;
+            let last = code.word_with(Op::ISub, count, 1);
+            let mut comparison = Comparison::new(code, site, last, limit)?;
+            comparison.in_range = code.test(Op::ULessThanEqual, &[count, limit]);
+            guard(code, recorder, &[comparison], None, |_, _| Ok(None))?;
+
+            let count = least(code, count, limit);
+            let Count { of_first_invocation, own } = recorder.mesh_outputs.counts[which];
+            let kept = code.plus(count, 1);
+            code.effect(Op::Store, &[own, kept]);
+            let local = recorder.workgroup(code)?.local;
+            let is_first = code.test_with(Op::IEqual, local, 0);
+            code.when(is_first, |code| {
+                store_shared(code, of_first_invocation, kept);
+                Ok(())
+            })?;
+            Ok(Some(count))
+        })?);
+    }
+    code.effect(Op::SetMeshOutputsEXT, &allowed);
+    Ok(())
+}
+
+/// A primitive with a corner past the last vertex is recorded as a read of that vertex, and gets vertex 0 for all that it stores.
+fn check_corners(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    place: &Place,
+    access: &MemoryAccess,
+) -> Result<Progress> {
+    let value = place.inst.id(1);
+    if matches!(code.module.value_type(value)?, Type::Array { .. }) && access.pointer.steps.is_empty() {
+        recorder.add_unchecked(Check::OutOfBounds, place, "all of a mesh's outputs are written at once");
+        return Ok(Progress::Unchanged);
+    }
+    if !holds_corners(code.module, access.pointer.root) {
+        return Ok(Progress::Unchanged);
+    }
+    let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
+    recorder.site(site).variable = Some("vertices".to_owned());
+    let is_in_range = work_out(code, [value], |code, inside| {
+        let count = count_of(code, recorder, Counted::Vertices)?;
+        let corners = code.scalars(inside.get(value))?.into_iter();
+        let comparisons =
+            corners.map(|corner| Comparison::new(code, site, corner, count)).collect::<Result<Vec<_>>>()?;
+        let [no, yes] = [0, 1].map(|word| code.uint(word));
+        guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))
+    })?;
+    let is_in_range = code.test_with(Op::INotEqual, is_in_range, 0);
+    let mut store: Instruction = place.inst.clone();
+    store.operands[1] = code.value_or_zero(is_in_range, value)?.operand();
+    code.push(store);
+    Ok(Progress::Changed)
+}

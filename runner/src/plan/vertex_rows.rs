@@ -1,0 +1,64 @@
+//! The layout of a buffer that only attributes read: a list of scalars, or a row for each vertex.
+
+use crate::base::Value;
+use crate::data::{Layout, Member, Shape};
+use crate::format::Attribute;
+use crate::vocabulary::Scalar;
+use crate::vocabulary::graphics::spelling;
+
+pub(super) fn attribute_layout(attributes: &[&Attribute], data: Option<&Value>) -> Result<Layout, String> {
+    let first_row = data.and_then(|data| data.list().ok()?.first()?.list().ok());
+    let is_grouped = first_row.is_some_and(|row| row.iter().any(Value::is_list));
+    let scalar = scalar_of(attributes[0]);
+    if is_grouped || attributes.iter().any(|attribute| scalar_of(attribute) != scalar) {
+        return rows_by_attribute(attributes, is_grouped);
+    }
+    // A row may then have numbers that no attribute reads.
+    Ok(first_row.map_or(Layout::packed(scalar), |row| {
+        let element = Layout::sequence(Shape::Array, Layout::Scalar(scalar), row.len(), scalar.size());
+        Layout::sequence(Shape::RuntimeArray, element, 0, row.len() * scalar.size())
+    }))
+}
+
+/// A packed format is one `u32`.
+fn scalar_of(attribute: &Attribute) -> Scalar {
+    let name = spelling(attribute.format);
+    let widths = [("64", 8), ("32", 4), ("16", 2), ("8", 1)];
+    let bytes = widths.into_iter().find(|(bits, _)| name.contains(bits)).map_or(4, |(_, bytes)| bytes);
+    let scalar =
+        if name.starts_with("float") { Scalar::float(bytes) } else { Scalar::integer(bytes, name.starts_with('s')) };
+    scalar.unwrap_or(Scalar::U32)
+}
+
+/// A row has each attribute's numbers in the order of their offsets, in a list of their own if it `is_grouped`.
+fn rows_by_attribute(attributes: &[&Attribute], is_grouped: bool) -> Result<Layout, String> {
+    let start = |attribute: &Attribute| attribute.offset.unwrap_or(0) as usize;
+    let end = |attribute: &Attribute| start(attribute) + attribute.format.size() as usize;
+    let mut sorted = attributes.to_vec();
+    sorted.sort_by_key(|attribute| start(attribute));
+    // Several draws may read the same one.
+    sorted.dedup_by_key(|attribute| (start(attribute), attribute.format));
+    if let Some([a, b]) = sorted.array_windows().find(|[a, b]| end(a) > start(b)) {
+        let (a, b) = (a.location.value, b.location.value);
+        return Err(format!("its attributes at the locations {a} and {b} overlap; or give each its own `offset`"));
+    }
+    let packed = sorted.last().map_or(0, |last| end(last));
+    let mut strides = attributes.iter().filter_map(|attribute| attribute.stride).map(|stride| stride as usize);
+    let stride = strides.next().unwrap_or(packed);
+    if strides.any(|other| other != stride) || stride < packed {
+        return Err("its attributes have several types, and do not lie in rows of one `stride`".to_owned());
+    }
+    let mut members = Vec::new();
+    for attribute in sorted {
+        let scalar = scalar_of(attribute);
+        let count = attribute.format.size() as usize / scalar.size();
+        // Members that are numbered are written as a list.
+        let mut add =
+            |offset, layout| members.push(Member { name: members.len().to_string(), offset, layout, pointee: None });
+        match is_grouped && count > 1 {
+            true => add(start(attribute), Layout::vector(scalar, count)),
+            false => (0..count).for_each(|nth| add(start(attribute) + nth * scalar.size(), Layout::Scalar(scalar))),
+        }
+    }
+    Ok(Layout::sequence(Shape::RuntimeArray, Layout::Struct { members, size: stride }, 0, stride))
+}
