@@ -1,11 +1,12 @@
 //! Mistakes in scenes, mesh draws, indirect draws and compressed textures, and what the other commands make of them.
 
-use crate::support::{Row, Suite, fails, passes, seven, status};
+use crate::support::{Row, SEVEN_WGSL, Suite, fails, passes, seven, status};
 
 const RAYS: &str = include_str!("../../../cases/rays/instances-wgsl.toml");
 const WRITTEN: &str = include_str!("../../../cases/rays/written-geometry.toml");
 const FAULTY_RAYS: &str = include_str!("../../../cases/rays/faulty-wgsl.toml");
 const TASK: &str = include_str!("../../../cases/meshes/task-wgsl.toml");
+const GLSL_TASK: &str = include_str!("../../../cases/meshes/task-glsl.toml");
 const FAULTY_TASK: &str = include_str!("../../../cases/meshes/faults-wgsl.toml");
 const INDIRECT: &str = include_str!("../../../cases/draws/indirect-wgsl.toml");
 const INDEXED: &str = include_str!("../../../cases/draws/indirect-indexed-glsl.toml");
@@ -30,7 +31,7 @@ fn a_mistake_is_placed_and_explained_on_any_adapter() {
     let rows = [
         invalid("corner", RAYS, ["[0, 2, 3]", "[0, 2, 4]"], "index 4 leads past the last of 4 vertices"),
         invalid("no-index", RAYS, [", index = [[0, 1, 2], [0, 2, 3]]", ""], "takes 3 corners, and there are 4"),
-        invalid("infinite", RAYS, ["[1, 1, 2]", "[1, inf, 2]"], "vertex 2 is not finite"),
+        invalid("infinite", RAYS, ["[1, 1, 2]", "[1, inf, 2]"], "must be finite"),
         invalid("flat", RAYS, ["[0, 0, 2, 1]", "[0, 0, 0, 1]"], "have an inverse"),
         invalid("wide-id", RAYS, ["id = 7", "id = 16777216"], "16777215"),
         invalid("geometry", RAYS, ["\"quad\", id = 7", "\"quat\""], "did you mean `quad`"),
@@ -56,10 +57,12 @@ fn a_mistake_is_placed_and_explained_on_any_adapter() {
         invalid("vertex", TASK, ["color =", "vertex = 'build'\ncolor ="], "has no vertex stage"),
         invalid("topology", TASK, ["color =", "draw.topology = 'line-list'\ncolor ="], "together"),
         invalid("colour", TASK, ["color =", "fragment = false\ncolor ="], "has no `color`"),
+        invalid("by-vertex", GLSL_TASK, ["perprimitiveEXT out", "out"], "by vertex, and not by primitive"),
         invalid("both", INDIRECT, ["offset = 4", "vertices = 3"], "together"),
         invalid("offset", INDIRECT, ["offset = 4", "offset = 8"], "reads 16 bytes"),
         invalid("row", MIXED, ["-3, 4], [0.5", "-3], [0.5"], "expected 8"),
         invalid("type", MIXED, ["0, 255, 0, 0, 0, -3", "0, 256, 0, 0, 0, -3"], "does not fit in u8"),
+        invalid("stride", MIXED, ["offset = 8", "offset = 8, stride = 20"], "rows of one size"),
         invalid("overlap", MIXED, [", offset = 8", ""], "overlap"),
         invalid("blocks", COMPRESSED, ["[8, 4]", "[6, 4]"], "whole number of blocks"),
         invalid("bytes", COMPRESSED, ["[8, 4]", "[8, 8]"], "it has 16 bytes, where 32 are needed"),
@@ -96,13 +99,14 @@ fn arguments_that_reach_past_a_buffer_are_never_drawn() {
 #[test]
 fn a_stage_that_wgpu_lacks_is_a_skip_that_says_so() {
     let suite = Suite::new();
-    suite.write("cases/widen.geom", "").write("cases/terrain.mesh.wgsl", crate::support::SEVEN_WGSL);
+    suite.write("cases/widen.geom", "").write("cases/terrain.mesh.wgsl", SEVEN_WGSL);
     let skip = |stage| status("skip").saying(&format!("is a {stage} stage, which wgpu cannot run"));
     let with = |keys: &str| format!("{keys}\n{}", seven(7));
     let rows = [
         ("file", with("shader.other.file = 'widen.geom'"), skip("geometry")),
         ("key", with("shader.other = { glsl = 'x', stage = 'tessellation-control' }"), skip("tessellation-control")),
-        ("only-a-name", crate::support::seven_from("file = 'terrain.mesh.wgsl'"), passes()),
+        ("asserted", "shader.main = { glsl = 'x', stage = 'geometry', rejected = 'x' }".to_owned(), skip("geometry")),
+        ("only-a-name", seven(7).replace(SEVEN_WGSL, "terrain.mesh.wgsl").replace(".wgsl =", ".file ="), passes()),
     ];
     suite.judge(&[], &rows);
 }
@@ -126,10 +130,37 @@ fn an_adapter_runs_them_or_names_what_it_lacks() {
     let suite = Suite::new();
     if has_both(&suite) {
         let wanted = fails("invalid").at("checked", 1).saying("the geometry `triangle` cannot be built: the index 3");
-        suite.judge(&[], &[("written", edited(WRITTEN, "[2, 1, 0]", "[2, 1, 3]"), wanted)]);
+        let nan =
+            ("nan", edited(WRITTEN, "[3, -1, 2]", "[3, nan, 2]"), fails("invalid").saying("vertex 1 is not finite"));
+        suite.judge(&[], &[("written", edited(WRITTEN, "[2, 1, 0]", "[2, 1, 3]"), wanted), nan]);
     }
     let ended = suite.run(&["--backend", "gl"]);
     ended.has("rays", status("skip").saying("`ray-queries`")).has("task", status("skip").saying("`mesh-shaders`"));
+}
+
+/// Only the checked run is made, since the plain one would launch them.
+#[test]
+fn a_launch_past_the_limit_is_a_record_and_no_hang() {
+    let suite = Suite::new();
+    let wanted =
+        |can_run| if can_run { fails("record").with("/records/0/variable", "workgroups") } else { status("skip") };
+    let can_run = has_both(&suite);
+    let launch = include_str!("../../../cases/meshes/faulty-launch-glsl.toml").split("push = ").next().unwrap();
+    let launching = |counts| format!("{launch}push = {{ counts = {counts}, launchers = 2 }}\ncompletes = true");
+    suite.judge(
+        &[],
+        &[
+            ("side", launching("[4294967295, 1, 1]"), wanted(can_run)),
+            ("product", launching("[32768, 32768, 4]"), wanted(can_run)),
+        ],
+    );
+}
+
+#[test]
+fn a_driver_that_has_switched_an_experimental_feature_off_still_opens() {
+    let suite = Suite::new();
+    let mut command = suite.case("seven", seven(7)).command(&["run"]);
+    suite.with_results(command.env("LP_NATIVE_VECTOR_WIDTH", "128")).has("seven", passes());
 }
 
 fn shader_of(case: &str) -> &str {

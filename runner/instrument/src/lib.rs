@@ -114,6 +114,8 @@ pub struct Options {
     /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
     /// [`SiteTable::overrun`] names `runaway-loop`.
     pub driver_cuts_loops: bool,
+    /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
+    pub max_mesh_workgroups: [u32; 2],
 }
 
 impl Options {
@@ -142,6 +144,7 @@ impl Options {
             wholly_given: BTreeSet::new(),
             proves_dispatch: false,
             driver_cuts_loops: false,
+            max_mesh_workgroups: [1 << 22, 65_535],
         }
     }
 }

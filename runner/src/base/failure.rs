@@ -27,7 +27,7 @@ pub struct Failure {
     /// The values that the message lists.
     pub differences: Vec<ValueDifference>,
     /// The path of the value that differs most.
-    pub worst: Option<String>,
+    pub worst: Option<Box<str>>,
     /// The kind of the first record that the case does not list.
     pub unlisted: Option<Check>,
 }

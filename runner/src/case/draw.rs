@@ -132,7 +132,11 @@ impl DrawSpec {
         if let (Some(OptionalStage::LeftOut), Some(key)) = (&fragment, step.first_of(&keys![fragment]))
             && (preset.is_some() || color.as_ref().is_some_and(|all| !all.0.is_empty()))
         {
-            return Err(key.problem("a draw with no fragment stage needs vertices of its own, and has no `color`"));
+            return Err(key.problem(if preset.is_some() {
+                "only a draw with vertices or meshes can do without a fragment stage"
+            } else {
+                "a draw with no fragment stage has no `color`"
+            }));
         }
         if let (None, Some(base)) = (&index, &base_vertex) {
             return Err(base.problem("`base_vertex` is added to indices, so it needs `index`"));

@@ -90,7 +90,7 @@ fn transform(value: &Value) -> Parsed<[[f32; 4]; 3]> {
     let rows = <[[f32; 4]; 3]>::read(value)?;
     let at = |row: usize, column: usize| f64::from(rows[row][column % 3]);
     let determinant: f64 = (0..3).map(|x| at(0, x) * (at(1, x + 1) * at(2, x + 2) - at(1, x + 2) * at(2, x + 1))).sum();
-    match determinant != 0.0 && rows.as_flattened().iter().all(|number| number.is_finite()) {
+    match determinant.is_normal() {
         true => Ok(rows),
         false => Err(value.problem("a transform must be finite, and have an inverse")),
     }

@@ -48,6 +48,7 @@ impl From<Action> for Step {
 }
 
 one_of! {
+    #[allow(clippy::large_enum_variant, reason = "a case has few steps")]
     pub enum Action {
         /// Workgroups along x, y and z
         dispatch => Dispatch(At<ShortOr<Workgroups, Indirect>>),

@@ -38,6 +38,11 @@ impl Gpu {
         }
     }
 
+    /// In all, and along an axis.
+    pub(crate) fn max_mesh_workgroups(&self) -> [u32; 2] {
+        [self.limits.max_mesh_workgroup_total_count, self.limits.max_mesh_workgroups_per_dimension]
+    }
+
     /// They are those of the step's first stage.
     pub(crate) fn admit_mesh_counts(&self, step: &PlannedStep, counts: [u32; 3]) -> Admission {
         let limits = &self.limits;
@@ -47,11 +52,7 @@ impl Gpu {
                 counts,
                 [limits.max_task_workgroup_total_count, limits.max_task_workgroups_per_dimension],
             ),
-            false => fits(
-                "mesh workgroups",
-                counts,
-                [limits.max_mesh_workgroup_total_count, limits.max_mesh_workgroups_per_dimension],
-            ),
+            false => fits("mesh workgroups", counts, self.max_mesh_workgroups()),
         }
     }
 }

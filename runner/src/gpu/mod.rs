@@ -21,6 +21,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use wgpu::Features;
+
 pub use self::adapter::AdapterChoice;
 pub(crate) use self::memory::Memory;
 use self::offer::Offer;
@@ -33,11 +35,9 @@ pub use self::vulkan::is_enabled_where_offered;
 use crate::base::{Failure, Symptom};
 use crate::vocabulary::{Adapter, VersionRange};
 
-const WANTED_EXPERIMENTS: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
-    .union(wgpu::Features::EXPERIMENTAL_RAY_QUERY)
-    .union(wgpu::Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN)
-    .union(wgpu::Features::EXPERIMENTAL_MESH_SHADER)
-    .union(wgpu::Features::EXPERIMENTAL_MESH_SHADER_POINTS);
+const MATRICES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+const RAY_QUERIES: Features = Features::EXPERIMENTAL_RAY_QUERY.union(Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN);
+const MESH_STAGES: Features = Features::EXPERIMENTAL_MESH_SHADER.union(Features::EXPERIMENTAL_MESH_SHADER_POINTS);
 
 /// An open device, which is kept from one case to the next.
 pub struct Gpu {
@@ -45,7 +45,7 @@ pub struct Gpu {
     physical: wgpu::Adapter,
     device: wgpu::Device,
     queue: wgpu::Queue,
-    features: wgpu::Features,
+    features: Features,
     offer: Offer,
     downlevel: wgpu::DownlevelFlags,
     limits: wgpu::Limits,
@@ -57,9 +57,10 @@ impl Gpu {
     /// Opens the best adapter that fits `choice`, with all that it offers.
     pub fn open(choice: &AdapterChoice) -> Result<Self, String> {
         let adapter::Candidate { adapter, described } = choice.pick()?;
-        let experimental = wgpu::Features::all_experimental_mask() - WANTED_EXPERIMENTS;
+        let wanted = MATRICES | RAY_QUERIES | MESH_STAGES;
+        let experimental = (Features::all_experimental_mask() - wanted) | vulkan::only_named(&adapter);
         // Mappable primary buffers would move storage to other memory than an application's.
-        let features = adapter.features() - experimental - wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+        let features = adapter.features() - experimental - Features::MAPPABLE_PRIMARY_BUFFERS;
         let limits = adapter.limits();
         let descriptor = wgpu::DeviceDescriptor {
             required_features: features,

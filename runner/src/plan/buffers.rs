@@ -158,15 +158,8 @@ impl Users<'_> {
         {
             return Some(Ok(Layout::packed(Scalar::U32)));
         }
-        let attributes: Vec<_> = draws()
-            .flat_map(|draw| &draw.attributes)
-            .filter(|attribute| attribute.buffer.value == spec.name.value)
-            .collect();
-        let is_nested =
-            spec.data.as_ref().and_then(|data| data.list().ok()?.first()).is_some_and(|first| first.is_list());
-        (!attributes.is_empty())
-            .then(|| attribute_layout(&attributes, spec.data.as_ref()))
-            .or_else(|| geometry_layout(self.case, &spec.name.value, is_nested).map(Ok))
+        let row_len = spec.data.as_ref().and_then(|data| Some(data.list().ok()?.first()?.list().ok()?.len()));
+        attribute_layout(self.case, spec).or_else(|| geometry_layout(self.case, &spec.name.value, row_len).map(Ok))
     }
 
     /// How many words of it any step reads its counts from.

@@ -16,7 +16,8 @@ use crate::vocabulary::graphics::{
 use crate::vocabulary::{Scalar, Stage};
 
 /// What the full-screen vertex stage gives: `uv`.
-const FULLSCREEN_OUTPUTS: &[Varying] = &[Varying { location: 0, kind: NumberKind::Float, components: 2 }];
+const FULLSCREEN_OUTPUTS: &[Varying] =
+    &[Varying { location: 0, kind: NumberKind::Float, components: 2, is_per_primitive: false }];
 
 /// What a render pipeline is made from, beside its shaders and bindings.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,11 +116,15 @@ impl Draw {
         let interface = |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| &kernel.interface);
         let kind_of = |format: String| NumberKind::of_format(&format);
         let require = |needed: &[Varying], given: &[Varying], reader: &str, giver: &str| {
-            for Varying { location, kind, components } in needed {
+            for Varying { location, kind, components, is_per_primitive } in needed {
                 let what = match given.iter().find(|varying| varying.location == *location) {
                     None => "nothing".to_owned(),
                     Some(it) if it.kind != *kind || it.components < *components => {
                         format!("{} {}", it.components, it.kind.name())
+                    }
+                    // Not the other way round, since compilers of HLSL do not mark a fragment's input.
+                    Some(it) if *is_per_primitive && !it.is_per_primitive => {
+                        "them by vertex, and not by primitive".to_owned()
                     }
                     Some(_) => continue,
                 };
@@ -136,6 +141,7 @@ impl Draw {
             location: attribute.location,
             kind: kind_of(spelling(attribute.format)),
             components: 4,
+            is_per_primitive: false,
         });
         let vertex = interface(Stage::Vertex).or(interface(Stage::Mesh));
         let fragment = interface(Stage::Fragment);
@@ -162,7 +168,7 @@ impl Draw {
                 let components = target.format.components().into();
                 let written = (u32::BITS - target.write_mask.bits().leading_zeros()).min(components);
                 require(
-                    &[Varying { location, kind, components: written }],
+                    &[Varying { location, kind, components: written, is_per_primitive: false }],
                     &fragment.outputs,
                     &reader,
                     "the fragment shader",
@@ -178,7 +184,7 @@ fn require_matching_payload(spec: &DrawSpec, kernels: &[Rc<Kernel>]) -> Parsed<(
     let payload =
         |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| kernel.interface.payload_bytes);
     let given = match (payload(Stage::Task), payload(Stage::Mesh).unwrap_or(0)) {
-        (None, 1..) => "the step has no task stage".to_owned(),
+        (None, 1..) => "the step has no task stage; add a shader that has one".to_owned(),
         (Some(given), taken) if given < taken => {
             format!("takes {taken} bytes of it where the task stage gives {given}")
         }
@@ -191,9 +197,7 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<A
     if draw.attributes.iter().filter(|other| other.location.value == spec.location.value).count() > 1 {
         return Err(spec.location.problem("two attributes have this location"));
     }
-    let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
-    let packed = sharers.map(|sharer| u64::from(sharer.offset.unwrap_or(0)) + sharer.format.size()).max().unwrap_or(0);
-    let stride = spec.stride.map_or(packed, u64::from);
+    let stride = stride_of(draw, spec);
     let offset = u64::from(spec.offset.unwrap_or(0));
     let size = spec.format.size();
     if !stride.is_multiple_of(4) || !offset.is_multiple_of(size.min(4)) || (1..offset % 4 + size).contains(&stride) {
@@ -208,6 +212,13 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<A
         stride,
         step: spec.step.unwrap_or_default(),
     })
+}
+
+/// By default, what packs the attributes that `draw` takes from one buffer.
+pub(super) fn stride_of(draw: &DrawSpec, spec: &format::Attribute) -> u64 {
+    let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
+    let packed = sharers.map(|sharer| u64::from(sharer.offset.unwrap_or(0)) + sharer.format.size()).max().unwrap_or(0);
+    spec.stride.map_or(packed, u64::from)
 }
 
 fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<IndexBuffer>, Range<u32>)> {

@@ -10,7 +10,7 @@ use crate::base::{At, Named, Problem, Source, Stop};
 use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
 use crate::shader::{Constant, Kernel, Request, Shader, Toolbox, compile};
-use crate::vocabulary::{Language, Stage};
+use crate::vocabulary::{BUILT_IN_COMPILERS, Language, Stage};
 
 /// What sets one compilation of a shader apart from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -155,7 +155,12 @@ impl<'a> Library<'a> {
 
     /// Skips a case that is meant to run a stage which wgpu lacks.
     pub fn require_stages_of_wgpu(&self) -> Result<(), Stop> {
-        for spec in self.case.shaders.iter().filter(|spec| !spec.asserts()) {
+        // One of the suite's own compilers can be asked about any stage.
+        let is_own = |name: &At<String>| !BUILT_IN_COMPILERS.contains(&&*name.value);
+        let only_compiles = |spec: &ShaderSpec| {
+            spec.asserts() && (spec.absent_stage.is_none() || spec.build.compiler.as_ref().is_some_and(is_own))
+        };
+        for spec in self.case.shaders.iter().filter(|spec| !only_compiles(spec)) {
             let mut compiled = self.shaders.values().filter(|shader| shader.name == spec.name.value);
             if let Some(stage) = spec.absent_stage.or_else(|| compiled.find_map(|shader| shader.absent_stage())) {
                 return Err(Stop::Skip(format!(

@@ -120,9 +120,8 @@ impl PlannedStep<'_> {
 
 impl<'a> Plan<'a> {
     pub fn new(case: &'a Case, library: &mut Library) -> Result<Self, Stop> {
-        library.require_stages_of_wgpu()?;
         let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>();
-        // Again, since a module shows its stages only once it has been read.
+        // A module shows its stages only once it has been read.
         library.require_stages_of_wgpu()?;
         let kernels = kernels?;
         library.require_all_used()?;

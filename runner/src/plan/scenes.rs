@@ -114,8 +114,11 @@ impl Geometry {
             return Err(format!("a {what} takes {each} numbers, and there are {}", words.len()));
         }
         // Vulkan leaves a primitive out if its first x is a NaN.
-        if let Some(at) = words.iter().position(|&word| f32::from_bits(word).is_infinite()) {
-            return Err(format!("{what} {} is not finite", at / each));
+        let is_faulty = |words: &[u32]| {
+            !f32::from_bits(words[0]).is_nan() && words.iter().any(|&word| !f32::from_bits(word).is_finite())
+        };
+        if let Some(nth) = words.chunks(each).position(is_faulty) {
+            return Err(format!("{what} {nth} is not finite"));
         }
         if self.is_boxes {
             let boxes: Vec<[[f32; 3]; 2]> = bytemuck::pod_collect_to_vec(&words);
@@ -184,14 +187,16 @@ impl Numbers {
 }
 
 /// The layout of the buffer `name`, if a geometry reads it. Its `data` may be flat, or nested as the geometry's own lists are.
-pub(super) fn geometry_layout(case: &Case, name: &str, is_nested: bool) -> Option<Layout> {
+/// `row_len` is the length of its first list.
+pub(super) fn geometry_layout(case: &Case, name: &str, row_len: Option<usize>) -> Option<Layout> {
     let is_it = |numbers: &NumbersSpec| matches!(&numbers.value, ListOrBuffer::Buffer(own) if own == name);
     let list_of = |element: Layout, shape, len| Layout::sequence(shape, element.clone(), len, element.size());
     let (scalar, element) = case.geometries.iter().find_map(|spec| match spec.index.as_ref().is_some_and(is_it) {
         true => Some((Scalar::U32, Layout::vector(Scalar::U32, 3))),
         false if !is_it(&spec.points) => None,
         false if spec.is_boxes => Some((Scalar::F32, list_of(Layout::vector(Scalar::F32, 3), Shape::Array, 2))),
-        false => Some((Scalar::F32, Layout::vector(Scalar::F32, 3))),
+        // A vertex may have more than its position.
+        false => Some((Scalar::F32, list_of(Layout::Scalar(Scalar::F32), Shape::Array, row_len.unwrap_or(0).max(3)))),
     })?;
-    Some(if is_nested { list_of(element, Shape::RuntimeArray, 0) } else { Layout::packed(scalar) })
+    Some(if row_len.is_some() { list_of(element, Shape::RuntimeArray, 0) } else { Layout::packed(scalar) })
 }

@@ -1,23 +1,38 @@
 //! The layout of a buffer that only attributes read: a list of scalars, or a row for each vertex.
 
+use super::draw::stride_of;
 use crate::base::Value;
+use crate::case::{BufferSpec, Case};
 use crate::data::{Layout, Member, Shape};
 use crate::format::Attribute;
 use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::spelling;
 
-pub(super) fn attribute_layout(attributes: &[&Attribute], data: Option<&Value>) -> Result<Layout, String> {
-    let first_row = data.and_then(|data| data.list().ok()?.first()?.list().ok());
+/// Absent if no attribute reads it.
+pub(super) fn attribute_layout(case: &Case, buffer: &BufferSpec) -> Option<Result<Layout, String>> {
+    let all = case
+        .steps
+        .iter()
+        .filter_map(|step| step.draw())
+        .flat_map(|draw| draw.attributes.iter().map(move |it| (it, stride_of(draw, it))));
+    let (attributes, strides): (Vec<&Attribute>, Vec<u64>) =
+        all.filter(|(it, _)| it.buffer.value == buffer.name.value).unzip();
+    let first_row = buffer.data.as_ref().and_then(|data| data.list().ok()?.first()?.list().ok());
     let is_grouped = first_row.is_some_and(|row| row.iter().any(Value::is_list));
-    let scalar = scalar_of(attributes[0]);
+    let scalar = scalar_of(attributes.first()?);
     if is_grouped || attributes.iter().any(|attribute| scalar_of(attribute) != scalar) {
-        return rows_by_attribute(attributes, is_grouped);
+        if first_row.is_none() && buffer.data.as_ref().is_some_and(Value::is_list) {
+            return Some(
+                Err("its attributes have several types; or give its `data` a list for each vertex".to_owned()),
+            );
+        }
+        return Some(rows_by_attribute(&attributes, &strides, is_grouped));
     }
     // A row may then have numbers that no attribute reads.
-    Ok(first_row.map_or(Layout::packed(scalar), |row| {
+    Some(Ok(first_row.map_or(Layout::packed(scalar), |row| {
         let element = Layout::sequence(Shape::Array, Layout::Scalar(scalar), row.len(), scalar.size());
         Layout::sequence(Shape::RuntimeArray, element, 0, row.len() * scalar.size())
-    }))
+    })))
 }
 
 /// A packed format is one `u32`.
@@ -31,7 +46,7 @@ fn scalar_of(attribute: &Attribute) -> Scalar {
 }
 
 /// A row has each attribute's numbers in the order of their offsets, in a list of their own if it `is_grouped`.
-fn rows_by_attribute(attributes: &[&Attribute], is_grouped: bool) -> Result<Layout, String> {
+fn rows_by_attribute(attributes: &[&Attribute], strides: &[u64], is_grouped: bool) -> Result<Layout, String> {
     let start = |attribute: &Attribute| attribute.offset.unwrap_or(0) as usize;
     let end = |attribute: &Attribute| start(attribute) + attribute.format.size() as usize;
     let mut sorted = attributes.to_vec();
@@ -43,10 +58,11 @@ fn rows_by_attribute(attributes: &[&Attribute], is_grouped: bool) -> Result<Layo
         return Err(format!("its attributes at the locations {a} and {b} overlap; or give each its own `offset`"));
     }
     let packed = sorted.last().map_or(0, |last| end(last));
-    let mut strides = attributes.iter().filter_map(|attribute| attribute.stride).map(|stride| stride as usize);
-    let stride = strides.next().unwrap_or(packed);
-    if strides.any(|other| other != stride) || stride < packed {
-        return Err("its attributes have several types, and do not lie in rows of one `stride`".to_owned());
+    let stride = strides[0] as usize;
+    if strides.iter().any(|&other| other != strides[0]) || stride < packed {
+        return Err(format!(
+            "its attributes are not all read from rows of one size; or give each of them, in every draw, one `stride` of at least {packed}"
+        ));
     }
     let mut members = Vec::new();
     for attribute in sorted {

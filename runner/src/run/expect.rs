@@ -225,7 +225,7 @@ impl Judge<'_> {
 
     fn mismatch(&self, Difference { summary, details, values, worst }: Difference, origin: &str) -> Failure {
         let headline = format!("{summary}{origin} after step {}", self.target.step);
-        Failure { differences: values, worst, ..self.failure(headline, &details) }
+        Failure { differences: values, worst: worst.map(Into::into), ..self.failure(headline, &details) }
     }
 
     fn compare(&self, expected: &Expected, origin: &str) -> Result<(), Failure> {

@@ -169,6 +169,7 @@ impl Context<'_> {
         let mut library = Library::new(&case, self.source, self.tools);
         library.usual_subgroup_size = self.gpu.usual_subgroup_size();
         library.matrix_products = self.gpu.matrix_products();
+        library.require_stages_of_wgpu()?;
         for shader in &case.shaders {
             compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
         }

@@ -190,6 +190,7 @@ impl Preparer<'_, '_> {
                     .collect();
             }
             options.proves_dispatch = !step.spec.dispatches_nothing();
+            options.max_mesh_workgroups = self.context.gpu.max_mesh_workgroups();
             options.driver_cuts_loops = self.context.gpu.cuts_loops();
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
             kernel.shader.leave_out_what_is_defined(&mut options);

@@ -40,12 +40,16 @@ impl<'a> Arguments<'a> {
     /// Adds the rows that `failure` names: those of its values, or of the faults that the case does not foresee.
     pub fn note(&self, failure: &mut Failure, found: &[LocatedRecord]) {
         let Some(function) = self.step.spec.call().filter(|_| !self.of_parameters.is_empty()) else { return };
-        let row_in = |path: &String| {
+        let row_in = |path: &str| {
             let (name, rest) = path.split_once('[')?;
             rest.split_once(']').filter(|_| self.buffers.contains(&name))?.0.parse().ok()
         };
-        let of_values =
-            failure.worst.iter().chain(failure.differences.iter().map(|value| &value.at)).filter_map(row_in);
+        let of_values = failure
+            .worst
+            .as_deref()
+            .into_iter()
+            .chain(failure.differences.iter().map(|value| &*value.at))
+            .filter_map(row_in);
         let faults = found.iter().filter(|record| failure.symptom == Symptom::Record && record.is_fault());
         let of_faults = faults.filter_map(|record| Some(record.reported.witness.invocation?[0] as usize));
         let rows: BTreeSet<usize> = of_values.chain(of_faults).take(SHOWN_ROWS + 1).collect();

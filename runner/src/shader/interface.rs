@@ -15,7 +15,7 @@ pub(crate) struct Interface {
     pub push: Option<Layout>,
     pub workgroup_size: [u32; 3],
     pub workgroup_bytes: u64,
-    /// Of what a task stage hands to its mesh stage.
+    /// Of what a task stage hands to its mesh stage, with no padding.
     pub payload_bytes: u64,
     pub mesh: Option<MeshOutput>,
     pub inputs: Vec<Varying>,
@@ -49,6 +49,7 @@ pub(crate) struct Varying {
     pub location: u32,
     pub kind: NumberKind,
     pub components: u32,
+    pub is_per_primitive: bool,
 }
 
 impl Interface {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use shadecheck_instrument::{Check, Slot};
 
 use super::lone::compiled;
-use crate::base::{Failure, Kind, Named, Stop, Symptom, Value, toml_key};
+use crate::base::{At, Failure, Kind, Named, Stop, Symptom, Value, toml_key};
 use crate::case::RESULT;
 use crate::data::{Layout, NumberKind};
 use crate::format::{
@@ -19,7 +19,7 @@ use crate::shader::{BufferKind, Image, ImageUse, Kernel, Resource, ResourceKind,
 use crate::suite::{Options, Settings};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{
-    CompareFunction, FilterMode, StorageTextureAccess, TextureFormat, TextureViewDimension, VertexFormat,
+    ColorWrites, CompareFunction, FilterMode, StorageTextureAccess, TextureFormat, TextureViewDimension, VertexFormat,
 };
 
 /// Contents with more values than this are written as a rule.
@@ -158,12 +158,25 @@ impl Draft {
         self.case.buffers.push((name.into(), format::Buffer { len: Some(12.into()), generator, ..Default::default() }));
     }
 
-    fn add_color(&mut self, &Varying { location, kind, .. }: &Varying) {
+    fn add_color(&mut self, &Varying { location, kind, components, .. }: &Varying) {
         let name = &*format!("color-{location}");
-        let texture =
-            format::Texture { format: Some(format_for(kind)), size: Some(vec![4, 4].into()), ..Default::default() };
+        let texture = format::Texture {
+            format: Some(format_for(kind, components)),
+            size: Some(vec![4, 4].into()),
+            contents: (components == 3).then(|| Contents::Fill(0_u32.write())),
+            ..Default::default()
+        };
         self.case.textures.push((name.into(), texture));
-        self.step.state.color.get_or_insert(OneOrMany(Vec::new())).0.push(ShortOr::Short(name.into()));
+        // No format that can be drawn to everywhere has three channels.
+        let color = match (components == 3).then_some(ColorWrites::COLOR) {
+            None => ShortOr::Short(name.into()),
+            write_mask => ShortOr::Table(format::Color {
+                view: At::<String>::from(name).into(),
+                write_mask,
+                ..Default::default()
+            }),
+        };
+        self.step.state.color.get_or_insert(OneOrMany(Vec::new())).0.push(color);
         self.expect(name);
     }
 
@@ -237,7 +250,7 @@ fn texture(image: &Image, is_output: bool) -> format::Texture {
     let format = match image.usage {
         ImageUse::Storage { format: Some(format), .. } => format,
         _ if image.is_depth => TextureFormat::Depth32Float,
-        _ => format_for(image.kind),
+        _ => format_for(image.kind, 4),
     };
     let size = match image.dimension {
         TextureViewDimension::D1 => vec![4],
@@ -253,11 +266,17 @@ fn texture(image: &Image, is_output: bool) -> format::Texture {
     }
 }
 
-fn format_for(kind: NumberKind) -> TextureFormat {
-    match kind {
-        NumberKind::Float => TextureFormat::Rgba8Unorm,
-        NumberKind::Signed => TextureFormat::Rgba32Sint,
-        NumberKind::Unsigned => TextureFormat::Rgba32Uint,
+fn format_for(kind: NumberKind, components: u32) -> TextureFormat {
+    use TextureFormat::{R8Unorm, R32Sint, R32Uint, Rg8Unorm, Rg32Sint, Rg32Uint, Rgba8Unorm, Rgba32Sint, Rgba32Uint};
+    let [one, two, four] = match kind {
+        NumberKind::Float => [R8Unorm, Rg8Unorm, Rgba8Unorm],
+        NumberKind::Signed => [R32Sint, Rg32Sint, Rgba32Sint],
+        NumberKind::Unsigned => [R32Uint, Rg32Uint, Rgba32Uint],
+    };
+    match components {
+        1 => one,
+        2 => two,
+        _ => four,
     }
 }
 

@@ -6,8 +6,8 @@
 use super::outline::observe;
 use super::{Progress, Work, walk};
 use crate::identity::InWorkgroup;
-use crate::ir::spirv::{Op, Scope};
-use crate::ir::{Instruction, Module};
+use crate::ir::spirv::{ExecutionModel, Op, Scope};
+use crate::ir::{EntryPoint, Instruction, Module};
 use crate::{Check, Input, Result};
 
 /// Whether `inst` is a barrier at which all of a workgroup meets, or with `Subgroup` a subgroup.
@@ -15,14 +15,25 @@ pub(super) fn is_barrier(module: &Module, inst: &Instruction, scope: Scope) -> b
     inst.op() == Op::ControlBarrier && module.value(inst.id(0)) == Some(scope as u64)
 }
 
+/// All of a task workgroup has to launch its meshes together.
+fn is_a_meeting(module: &Module, inst: &Instruction) -> bool {
+    is_barrier(module, inst, Scope::Workgroup) || inst.op() == Op::EmitMeshTasksEXT
+}
+
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    let barriers = work.instructions().filter(|inst| is_barrier(&work.module, inst, Scope::Workgroup)).count() as u32;
+    let is_alone = |entry: &EntryPoint| {
+        entry.model == ExecutionModel::TaskEXT && work.module.fixed_workgroup_size(entry) == Some([1; 3])
+    };
+    if work.entries.iter().all(is_alone) {
+        return Ok(Progress::Unchanged);
+    }
+    let barriers = work.instructions().filter(|inst| is_a_meeting(&work.module, inst)).count() as u32;
     if barriers == 0 {
         return Ok(Progress::Unchanged);
     }
     let mut next = 0;
     walk::rewrite(work, |code, recorder, place| {
-        if !is_barrier(code.module, place.inst, Scope::Workgroup) {
+        if !is_a_meeting(code.module, place.inst) {
             return Ok(Progress::Unchanged);
         }
         recorder.add_site(Check::DivergentBarrier, None, place);

@@ -22,6 +22,12 @@ impl Comparison {
         let is_signed = matches!(code.module.value_type(index)?, Type::Int { signed: true, .. });
         Ok(Self { in_range, site, detail: [low, high, code.uint(is_signed.into()), length] })
     }
+
+    /// For a count, which may equal its limit. One that is greater is reported as the index of its last element.
+    pub fn of_count(code: &mut Emitter, site: SiteId, count: Id, limit: u32) -> Result<Self> {
+        let (last, length) = (code.word_with(Op::ISub, count, 1), code.uint(limit));
+        Ok(Self { in_range: code.test(Op::ULessThanEqual, &[count, length]), ..Self::new(code, site, last, length)? })
+    }
 }
 
 /// The low and the high word of an integer of any type, and whether it is below the word `length`.

@@ -194,7 +194,7 @@ fn comparisons(
     for (nth, step) in doubtful.iter().enumerate() {
         let mut length = length(code, recorder, (place, inside), pointer, step.bound)?;
         if nth == 0 && recorder.mesh_outputs.has(pointer) {
-            length = mesh_outputs::length(code, recorder, pointer, length)?;
+            length = mesh_outputs::length(code, &recorder.mesh_outputs, pointer, length);
         }
         all.push(Comparison::new(code, site, inside.get(step.index), length)?);
     }

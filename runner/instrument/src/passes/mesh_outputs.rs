@@ -7,14 +7,11 @@ use super::bounds::{Comparison, guard};
 use super::effect::{Effect, Kind, MemoryAccess};
 use super::outline::work_out;
 use super::{Place, Progress, Work, walk};
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
 use crate::ir::{Emitter, Id, Instruction, Module, Operand, Pointer, Type};
 use crate::mesh_grid::{load_shared, shared_word, store_shared};
 use crate::recorder::Recorder;
 use crate::{Access, Check, Result};
-
-/// What a count holds until it is set. One that is set is kept plus one.
-const UNSET: u32 = 0;
 
 /// In the order of the operands of `OpSetMeshOutputsEXT`.
 #[derive(Clone, Copy, Debug)]
@@ -26,15 +23,8 @@ enum Counted {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MeshOutputs {
     variables: HashMap<Id, Counted>,
-    /// One for each of [`Counted`], in a module that has a mesh stage.
-    counts: Vec<Count>,
-}
-
-/// Many shaders set the counts in their first invocation alone, and others in all with no barrier after it.
-#[derive(Clone, Copy, Debug)]
-struct Count {
-    of_first_invocation: Id,
-    own: Id,
+    /// A word of workgroup memory for each of [`Counted`], since many shaders set the counts in one invocation alone.
+    counts: Vec<Id>,
 }
 
 impl MeshOutputs {
@@ -45,33 +35,20 @@ impl MeshOutputs {
 
     /// Only the first invocation runs this, before a barrier.
     pub fn forget_counts(&self, code: &mut Emitter) {
-        let unset = code.uint(UNSET);
-        self.counts.iter().for_each(|count| store_shared(code, count.of_first_invocation, unset));
+        let none = code.uint(0);
+        self.counts.iter().for_each(|&count| store_shared(code, count, none));
     }
 }
 
 /// The least of `declared` and the count that was set for the output at `pointer`.
-pub(super) fn length(code: &mut Emitter, recorder: &mut Recorder, pointer: &Pointer, declared: Id) -> Result<Id> {
-    let count = count_of(code, recorder, recorder.mesh_outputs.variables[&pointer.root])?;
-    Ok(least(code, count, declared))
+pub(super) fn length(code: &mut Emitter, outputs: &MeshOutputs, pointer: &Pointer, declared: Id) -> Id {
+    let count = load_shared(code, outputs.counts[outputs.variables[&pointer.root] as usize]);
+    least(code, count, declared)
 }
 
 fn least(code: &mut Emitter, a: Id, b: Id) -> Id {
     let is_less = code.test(Op::ULessThan, &[a, b]);
     code.word(Op::Select, &[is_less, a, b])
-}
-
-fn count_of(code: &mut Emitter, recorder: &mut Recorder, counted: Counted) -> Result<Id> {
-    let Count { of_first_invocation, own } = recorder.mesh_outputs.counts[counted as usize];
-    let [shared, own] = [load_shared(code, of_first_invocation), code.load(own)?];
-    let is_shared = code.test_with(Op::INotEqual, shared, UNSET);
-    let kept = code.word(Op::Select, &[is_shared, shared, own]);
-    // With none set, the first invocation may write nothing. Another may only be ahead of it, and wraps to no limit.
-    let local = recorder.workgroup(code)?.local;
-    let tests = [code.test_with(Op::INotEqual, kept, UNSET), code.test_with(Op::INotEqual, local, 0)];
-    let may_write = code.any(&tests);
-    let count = code.word_with(Op::ISub, kept, 1);
-    code.value_or_zero(may_write, count)
 }
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
@@ -92,7 +69,7 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut code = Emitter::new(&mut work.module);
-    let counts = [(); 2].map(|()| Count { of_first_invocation: shared_word(&mut code), own: code.private_word() });
+    let counts = [(); 2].map(|()| shared_word(&mut code));
     work.recorder.mesh_outputs = MeshOutputs { variables, counts: counts.into() };
 
     walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
@@ -133,21 +110,13 @@ fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits
         allowed.push(work_out(code, [given], |code, inside| {
             let limit = code.uint(limits[which]);
             let count = code.low_word(inside.get(given))?;
-            let last = code.word_with(Op::ISub, count, 1);
-            let mut comparison = Comparison::new(code, site, last, limit)?;
-            comparison.in_range = code.test(Op::ULessThanEqual, &[count, limit]);
+            let comparison = Comparison::of_count(code, site, count, limits[which])?;
             guard(code, recorder, &[comparison], None, |_, _| Ok(None))?;
 
             let count = least(code, count, limit);
-            let Count { of_first_invocation, own } = recorder.mesh_outputs.counts[which];
-            let kept = code.plus(count, 1);
-            code.effect(Op::Store, &[own, kept]);
-            let local = recorder.workgroup(code)?.local;
-            let is_first = code.test_with(Op::IEqual, local, 0);
-            code.when(is_first, |code| {
-                store_shared(code, of_first_invocation, kept);
-                Ok(())
-            })?;
+            let operands =
+                [recorder.mesh_outputs.counts[which], code.uint(Scope::Workgroup as u32), code.uint(0), count];
+            code.word(Op::AtomicUMax, &operands);
             Ok(Some(count))
         })?);
     }
@@ -173,7 +142,7 @@ fn check_corners(
     let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
     recorder.site(site).variable = Some("vertices".to_owned());
     let is_in_range = work_out(code, [value], |code, inside| {
-        let count = count_of(code, recorder, Counted::Vertices)?;
+        let count = load_shared(code, recorder.mesh_outputs.counts[Counted::Vertices as usize]);
         let corners = code.scalars(inside.get(value))?.into_iter();
         let comparisons =
             corners.map(|corner| Comparison::new(code, site, corner, count)).collect::<Result<Vec<_>>>()?;

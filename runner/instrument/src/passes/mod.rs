@@ -17,6 +17,7 @@ mod facts;
 mod faults;
 mod follow;
 mod image_bounds;
+mod launches;
 mod loops;
 mod matrices;
 mod memory_bounds;
@@ -104,9 +105,10 @@ const PASSES: &[Pass] = &[
     Pass { name: "undefined-argument", serves: Checks(&[Check::UndefinedArgument]), run: arguments::run },
     Pass { name: "unwritten-read", serves: Checks(&[Check::UnwrittenRead]), run: unwritten::run },
     Pass { name: "follow", serves: Checks(FOLLOWED), run: follow::run },
-    // These two replace operands, through which no doubt could be followed.
+    // These three replace operands, through which no doubt could be followed.
     Pass { name: "rays", serves: Checks(&[Check::UndefinedArgument]), run: rays::run },
     Pass { name: "mesh-outputs", serves: Checks(&[Check::OutOfBounds]), run: mesh_outputs::run },
+    Pass { name: "launches", serves: Checks(&[Check::OutOfBounds]), run: launches::run },
     Pass { name: "divergent-derivative", serves: Checks(&[Check::DivergentDerivative]), run: derivatives::run },
     // After the races, which go by what the shader's own barriers order.
     Pass {

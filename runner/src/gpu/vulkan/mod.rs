@@ -20,6 +20,7 @@ use self::features::SupportedFeatures;
 pub(crate) use self::pipelines::SubgroupRequest;
 pub(super) use self::pipelines::with_own_rules;
 use super::offer::Offer;
+use super::{MATRICES, MESH_STAGES, RAY_QUERIES};
 
 /// wgpu asks for no later version, so no later one may be relied on.
 const VERSIONS: [(u32, &str); 4] = [
@@ -56,6 +57,37 @@ pub fn is_enabled_where_offered(name: &str) -> bool {
 pub(super) fn experimental_features() -> wgpu::ExperimentalFeatures {
     // SAFETY: their bugs can harm only a worker process, whose end is one test's result.
     unsafe { wgpu::ExperimentalFeatures::enabled() }
+}
+
+/// Features that wgpu offers because the driver lists their extensions, though it has switched them off. lavapipe does
+/// that to cooperative matrices where its vectors are narrow, and no device can be made with them.
+pub(super) fn only_named(adapter: &wgpu::Adapter) -> wgpu::Features {
+    let offered = adapter.features() & (MATRICES | RAY_QUERIES | MESH_STAGES);
+    // SAFETY: the adapter is only read, and outlives this.
+    let Some(hal) = unsafe { adapter.as_hal::<Vulkan>() }.filter(|_| !offered.is_empty()) else {
+        return wgpu::Features::empty();
+    };
+    let mut structures = vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default();
+    let mut queries = vk::PhysicalDeviceRayQueryFeaturesKHR::default();
+    let mut meshes = vk::PhysicalDeviceMeshShaderFeaturesEXT::default();
+    let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
+    let mut all = vk::PhysicalDeviceFeatures2::default();
+    if offered.contains(MATRICES) {
+        all = all.push_next(&mut matrices);
+    }
+    if offered.contains(wgpu::Features::EXPERIMENTAL_RAY_QUERY) {
+        all = all.push_next(&mut structures).push_next(&mut queries);
+    }
+    if offered.intersects(MESH_STAGES) {
+        all = all.push_next(&mut meshes);
+    }
+    // SAFETY: the driver has the extension of each structure in the chain.
+    unsafe { hal.shared_instance().raw_instance().get_physical_device_features2(hal.raw_physical_device(), &mut all) };
+    let mut absent = wgpu::Features::empty();
+    absent.set(MATRICES, matrices.cooperative_matrix == vk::FALSE);
+    absent.set(RAY_QUERIES, structures.acceleration_structure & queries.ray_query == vk::FALSE);
+    absent.set(MESH_STAGES, meshes.task_shader & meshes.mesh_shader == vk::FALSE);
+    absent
 }
 
 /// None if `adapter` is not Vulkan's.

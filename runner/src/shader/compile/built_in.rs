@@ -81,9 +81,10 @@ pub(super) fn run(compiler: Tool, job: Job, sources: &Sources, tools: &Toolbox) 
 fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     let Request { spec, stage, entry, with_lines, .. } = request;
     let user_sets = |prefix: &str| spec.build.args.iter().any(|arg| arg.starts_with(prefix));
+    let words: Vec<&str> = tokens(text, Comments::Flat).iter().map(|token| token.text).collect();
     // These need SPIR-V 1.4. A fragment stage may ask for the extension of meshes too, and a ray query for that of ray tracing.
     let is_recent = matches!(stage, Stage::Task | Stage::Mesh)
-        || ["GL_EXT_mesh_shader", "GL_EXT_ray_tracing", "RayQuery<"].iter().any(|sign| text.contains(sign));
+        || words.iter().any(|word| ["GL_EXT_mesh_shader", "GL_EXT_ray_tracing", "RayQuery"].contains(word));
     let mut arguments: Vec<&str> = Vec::new();
     // A default is left out where the case gives its own, since not every tool lets the later win.
     let mut default = |prefix: &str, words: &[&'static str]| {
@@ -113,10 +114,12 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             let marks_its_entries =
                 text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));
             if entry.is_some() || !marks_its_entries {
+                // Compute is what is asked for where nothing tells the stage.
+                let is_a_guess = stage == Stage::Compute && spec.stage.is_none();
                 let stage = if stage == Stage::Task { "amplification" } else { stage.name() };
                 let entry = entry.unwrap_or("main");
                 arguments.extend(["-entry", entry]);
-                if !is_marked(entry, text) {
+                if !(is_a_guess && is_marked(entry, &words)) {
                     arguments.extend(["-stage", stage]);
                 }
             }
@@ -145,8 +148,7 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
 }
 
 /// Whether the function `entry` says its own stage, with `[shader(...)]`.
-fn is_marked(entry: &str, text: &str) -> bool {
-    let words: Vec<&str> = tokens(text, Comments::Flat).iter().map(|token| token.text).collect();
+fn is_marked(entry: &str, words: &[&str]) -> bool {
     words.split(|word| ["{", "}", ";"].contains(word)).any(|heading| {
         heading.windows(3).any(|three| three == ["[", "shader", "("])
             && heading.windows(2).any(|two| two == [entry, "("])

@@ -76,9 +76,14 @@ fn add_varyings(module: &Module, ty: Handle<Type>, binding: Option<&naga::Bindin
         (TypeInner::Struct { members, .. }, None) => {
             members.iter().for_each(|member| add_varyings(module, member.ty, member.binding.as_ref(), all))
         }
-        (inner, Some(&naga::Binding::Location { location, .. })) => {
+        (inner, Some(&naga::Binding::Location { location, per_primitive, .. })) => {
             let kind = inner.scalar_kind().map_or(NumberKind::Float, number_kind);
-            all.push(Varying { location, kind, components: inner.components().unwrap_or(1) });
+            all.push(Varying {
+                location,
+                kind,
+                components: inner.components().unwrap_or(1),
+                is_per_primitive: per_primitive,
+            });
         }
         _ => {}
     }
@@ -148,6 +153,8 @@ impl Specialized {
             own.map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx()))).sum()
         };
         let point = &self.module.entry_points[index];
+        let payload =
+            point.task_payload.and_then(|payload| layout(&self.module, self.module.global_variables[payload].ty).ok());
         let mut outputs = Vec::new();
         for ty in point.mesh_info.iter().flat_map(|mesh| [mesh.vertex_output_type, mesh.primitive_output_type]) {
             add_varyings(&self.module, ty, None, &mut outputs);
@@ -155,9 +162,8 @@ impl Specialized {
         Interface {
             workgroup_size: point.workgroup_size,
             workgroup_bytes: bytes_in(AddressSpace::WorkGroup),
-            payload_bytes: point.task_payload.map_or(0, |payload| {
-                self.module.types[self.module.global_variables[payload].ty].inner.size(self.module.to_ctx()).into()
-            }),
+            payload_bytes: payload
+                .map_or(0, |layout| layout.scalars().iter().map(|(_, scalar)| scalar.size() as u64).sum()),
             mesh: point.mesh_info.as_ref().map(mesh_output),
             outputs,
             ..Interface::default()

@@ -88,9 +88,14 @@ fn number_kind(module: &Module, scalar: Id) -> NumberKind {
 /// Adds the locations that an input or an output takes. Built-ins have none.
 pub(super) fn add_varyings(module: &Module, variable: Id, ty: Id, all: &mut Vec<Varying>) {
     let number = |decoration| module.decoration_value(variable, None, decoration);
+    let earlier = all.len();
     if number(Decoration::Index).unwrap_or(0) == 0 {
         add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
     }
+    let is_marked = |id, member| module.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
+    all[earlier..]
+        .iter_mut()
+        .for_each(|added| added.is_per_primitive = is_marked(variable, None) || is_marked(ty, Some(0)));
 }
 
 fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u32, all: &mut Vec<Varying>) {
@@ -117,7 +122,12 @@ fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u
             let components = first_component.saturating_add(count);
             match all.iter_mut().find(|known| known.location == location) {
                 Some(known) => known.components = known.components.max(components),
-                None => all.push(Varying { location, kind: number_kind(module, scalar), components }),
+                None => all.push(Varying {
+                    location,
+                    kind: number_kind(module, scalar),
+                    components,
+                    is_per_primitive: false,
+                }),
             }
             return *next = (location < MAX_LOCATIONS).then_some(location + 1);
         }

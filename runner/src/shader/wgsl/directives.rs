@@ -149,7 +149,10 @@ impl Preprocessor<'_> {
         }
         let choice = choices.last_mut().ok_or_else(|| format!("this `#{name}` has no `#if`"))?;
         choice.is_active = match (name, arguments) {
-            ("endif", _) => return Ok(drop(choices.pop())),
+            ("endif", _) => {
+                choices.pop();
+                return Ok(());
+            }
             _ if choice.has_else => return Err(format!("this `#{name}` comes after the `#else`")),
             ("else", [_, ..]) => return Err("`#else` stands alone; for another condition write `#elif`".into()),
             _ if choice.is_decided => false,

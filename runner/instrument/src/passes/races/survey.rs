@@ -15,6 +15,9 @@ use crate::passes::effect::{Effect, Kind, MemoryAccess, is_workgroup_block};
 use crate::passes::{Place, Progress, Work, walk};
 use crate::{Check, Result};
 
+/// Where a payload is a local variable, slangc has every invocation copy it to one of this name.
+const SLANGS_OWN_PAYLOAD: &str = "__EmitMeshTasks_Payload";
+
 pub(super) struct Survey {
     check: Check,
     /// Each by its function and its position there.
@@ -176,7 +179,9 @@ fn effect(module: &Module, place: &Place, check: Check) -> Result<Effect> {
         Effect::Tracked(access) => {
             let is_zeroing =
                 check == Check::WorkgroupRace && access.pointer.steps.is_empty() && is_first_zeroing(module, place);
-            is_watched(access.operand) && !is_zeroing
+            is_watched(access.operand)
+                && !is_zeroing
+                && module.name(access.pointer.root, None) != Some(SLANGS_OWN_PAYLOAD)
         }
         Effect::Untracked(untracked) => untracked.operands.iter().copied().any(is_watched),
         Effect::None => false,
