@@ -44,7 +44,7 @@ fn keys_that_contradict_or_need_one_another_are_refused() {
         ("step = [{ completes = true }]", "one of `dispatch`, `call`, `draw`, `copy`, `idle` is needed"),
         ("step = [{ dispatch = [1], cull = 'back' }]", "`cull` cannot be given together with `dispatch`"),
         ("step = [{ draw = 'fullscreen', vertex = 'a' }]", "takes no `vertex`"),
-        ("step = [{ draw = {} }]", "`vertices` is missing"),
+        ("step = [{ draw = {} }]", "one of `vertices`, `index`, `indirect`, `mesh` is needed"),
         ("step = [{ draw = { vertices = 1, base_vertex = 1 } }]", "needs `index`"),
         ("step = [{ idle = true, subgroup_size = 4 }]", "runs no shader"),
         (
