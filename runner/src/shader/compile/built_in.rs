@@ -105,6 +105,8 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             // `optimize` chooses the optimizer's level, and not every slangc comes with its own.
             default("-O", &["-O0"]);
             default("-g", if with_lines { &["-g1"] } else { &[] });
+            // Later versions pass a struct or an array with `OpCopyLogical`, which lavapipe 22 refuses.
+            default("-profile", if request.call.is_some() && !is_recent { &["-profile", "spirv_1_3"] } else { &[] });
             // It knows an extension only in lower case.
             let has_capitals = |extension: &std::ffi::OsStr| extension != extension.to_ascii_lowercase();
             if matches!(&spec.origin, Origin::File(file) if file.value.extension().is_some_and(has_capitals)) {
