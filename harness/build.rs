@@ -10,8 +10,10 @@ fn main() -> std::io::Result<()> {
     let out = PathBuf::from(var_os("OUT_DIR").unwrap_or_default());
     let source = PathBuf::from(var_os("DEP_SHADECHECK_LAYER_FOLDER").unwrap_or_default());
     println!("cargo::rerun-if-changed={}", source.join("src").display());
-    let is_wanted =
-        option_env!("CARGO_PRIMARY_PACKAGE").is_some() && var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux");
+    // Clippy makes no command either.
+    let is_wanted = option_env!("CARGO_PRIMARY_PACKAGE").is_some()
+        && !cfg!(clippy)
+        && var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux");
     let library = match is_wanted.then(|| build(&source, &out)) {
         Some(Ok(library)) => library,
         // Every other command still works.

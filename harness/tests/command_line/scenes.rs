@@ -1,5 +1,7 @@
 //! Mistakes in scenes, mesh draws, indirect draws and compressed textures, and what the other commands make of them.
 
+use std::sync::LazyLock;
+
 use crate::support::{Row, SEVEN_WGSL, Suite, fails, passes, seven, status};
 
 const RAYS: &str = include_str!("../../../cases/rays/instances-wgsl.toml");
@@ -111,9 +113,9 @@ fn a_stage_that_wgpu_lacks_is_a_skip_that_says_so() {
     suite.judge(&[], &rows);
 }
 
-/// Older drivers have neither feature, and have to say so.
-fn has_both(suite: &Suite) -> bool {
-    let ended = suite.case("rays", RAYS).case("task", TASK).run(&[]);
+/// Older drivers have neither feature, and have to say so. It is asked once, since a driver may take seconds over its first scene.
+static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
+    let ended = Suite::new().case("rays", RAYS).case("task", TASK).run(&[]);
     let has = |name, feature: &str| {
         let is_skipped = ended.test(name)["status"] == "skip";
         ended.has(
@@ -123,18 +125,18 @@ fn has_both(suite: &Suite) -> bool {
         !is_skipped
     };
     has("rays", "ray-queries") & has("task", "mesh-shaders")
-}
+});
 
 #[test]
 fn an_adapter_runs_them_or_names_what_it_lacks() {
     let suite = Suite::new();
-    if has_both(&suite) {
+    if *HAS_BOTH {
         let wanted = fails("invalid").at("checked", 1).saying("the geometry `triangle` cannot be built: the index 3");
         let nan =
             ("nan", edited(WRITTEN, "[3, -1, 2]", "[3, nan, 2]"), fails("invalid").saying("vertex 1 is not finite"));
         suite.judge(&[], &[("written", edited(WRITTEN, "[2, 1, 0]", "[2, 1, 3]"), wanted), nan]);
     }
-    let ended = suite.run(&["--backend", "gl"]);
+    let ended = Suite::new().case("rays", RAYS).case("task", TASK).run(&["--backend", "gl"]);
     ended.has("rays", status("skip").saying("`ray-queries`")).has("task", status("skip").saying("`mesh-shaders`"));
 }
 
@@ -144,7 +146,7 @@ fn a_launch_past_the_limit_is_a_record_and_no_hang() {
     let suite = Suite::new();
     let wanted =
         |can_run| if can_run { fails("record").with("/records/0/variable", "workgroups") } else { status("skip") };
-    let can_run = has_both(&suite);
+    let can_run = *HAS_BOTH;
     let launch = include_str!("../../../cases/meshes/faulty-launch-glsl.toml").split("push = ").next().unwrap();
     let launching = |counts| format!("{launch}push = {{ counts = {counts}, launchers = 2 }}\ncompletes = true");
     suite.judge(
@@ -170,7 +172,7 @@ fn shader_of(case: &str) -> &str {
 #[test]
 fn new_drafts_a_scene_and_a_mesh_draw() {
     let suite = Suite::new();
-    let can_run = has_both(&suite);
+    let can_run = *HAS_BOTH;
     for (name, case, key) in [("traced", RAYS, "scene.world"), ("meshes", TASK, "mesh = [1]")] {
         suite.write("shader.wgsl", shader_of(case)).call(&["new", name, "shader.wgsl"]).exits(0);
         assert!(suite.read(&format!("cases/{name}.toml")).contains(key), "{name}");
@@ -189,7 +191,7 @@ fn instrument_takes_the_stage_that_slang_marks() {
 #[test]
 fn reduce_and_the_page_take_them() {
     let suite = Suite::new();
-    let can_run = has_both(&suite);
+    let can_run = *HAS_BOTH;
     let crowded =
         edited(FAULTY_RAYS, "[{ geometry = \"triangle\" }]", "[{ geometry = 'triangle' }, { geometry = 'triangle' }]");
     let rays = crowded.split("[[step.record]]").next().unwrap().to_owned();
