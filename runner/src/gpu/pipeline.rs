@@ -67,22 +67,31 @@ impl Gpu {
             immediate_size: program.push_bytes,
         });
         let stages = program.stages.iter().map(|stage| self.compile(stage)).collect::<Result<Vec<_>, _>>()?;
-        let kind = match &program.render {
-            Some(state) => PipelineKind::Render(self.render_pipeline(state, &stages, &layout)),
-            None => {
-                let descriptor = wgpu::ComputePipelineDescriptor {
-                    label: None,
-                    layout: Some(&layout),
-                    module: &stages[0].module,
-                    entry_point: Some(stages[0].entry),
-                    compilation_options: stages[0].options(),
-                    cache: None,
-                };
-                let create = || self.device.create_compute_pipeline(&descriptor);
-                PipelineKind::Compute(vulkan::with_own_rules(program.subgroups, create)?)
-            }
-        };
+        let create = || self.pipeline_of(program, &stages, &layout);
+        // Elsewhere the driver gets what an application's would, valid or not, since it may be the cause of a bug.
+        let kind = if program.has_meshes_or_rays() { vulkan::with_layouts_mended(create) } else { create() }?;
         Ok(Pipeline { kind, groups })
+    }
+
+    fn pipeline_of(
+        &self,
+        program: &Program,
+        stages: &[CompiledStage],
+        layout: &wgpu::PipelineLayout,
+    ) -> Result<PipelineKind, String> {
+        if let Some(state) = &program.render {
+            return Ok(PipelineKind::Render(self.render_pipeline(state, stages, layout)));
+        }
+        let descriptor = wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(layout),
+            module: &stages[0].module,
+            entry_point: Some(stages[0].entry),
+            compilation_options: stages[0].options(),
+            cache: None,
+        };
+        let create = || self.device.create_compute_pipeline(&descriptor);
+        vulkan::with_own_rules(program.subgroups, create).map(PipelineKind::Compute)
     }
 
     fn compile<'a>(&self, stage: &'a StageCode) -> Result<CompiledStage<'a>, String> {

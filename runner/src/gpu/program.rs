@@ -44,6 +44,12 @@ pub(crate) enum EntryContents {
 }
 
 impl Program {
+    /// For these naga adds code of its own that Vulkan forbids, however the shader is written.
+    pub(super) fn has_meshes_or_rays(&self) -> bool {
+        self.stages.iter().any(|it| it.stage == Stage::Mesh)
+            || self.entries.iter().any(|entry| matches!(entry.kind, wgpu::BindingType::AccelerationStructure { .. }))
+    }
+
     pub fn group_count(&self) -> u32 {
         self.entries.iter().map(|entry| entry.slot.set.saturating_add(1)).max().unwrap_or(0)
     }

@@ -65,6 +65,9 @@ impl Linker<'_> {
                 Code::Naga { shader, constants, .. } => Code::Naga { shader, constants, moved },
                 Code::Spirv(words) => {
                     let mut words = adapted(words, step, stage)?;
+                    if stage.kernel.shader.is_nagas() && self.gpu.takes_spirv() {
+                        words = edits::with_layouts_only_in_buffers(&words);
+                    }
                     // wgpu numbers a group's bindings from 0 with no gaps, and does not tell passed-through SPIR-V.
                     edits::move_slots(&mut words, &moved);
                     let words = self.optimize(words)?;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::generated::Draft;
-use super::spirv::{Decoration, FunctionControl, Op, SelectionControl, StorageClass};
+use super::spirv::{Decoration, FunctionControl, MemorySemantics, Op, Scope, SelectionControl, StorageClass};
 use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::Result;
 
@@ -135,6 +135,21 @@ impl<'a> Emitter<'a> {
             return Err(malformed(format!("%{vector} is not a vector")));
         };
         Ok(self.value_with(Op::CompositeExtract, component, [vector.operand(), which.into()]))
+    }
+
+    /// The members, elements, columns or components of `value`. None if it is a scalar.
+    pub fn parts(&mut self, value: Id) -> Result<Option<Vec<Id>>> {
+        let Some(types) = self.module.part_types(self.module.type_of(value)?)? else { return Ok(None) };
+        let extract =
+            |(which, ty): (u32, Id)| self.value_with(Op::CompositeExtract, ty, [value.operand(), which.into()]);
+        Ok(Some((0..).zip(types).map(extract).collect()))
+    }
+
+    /// All of a workgroup meets, and sees what each has written to its memory.
+    pub fn workgroup_barrier(&mut self) {
+        let scope = self.uint(Scope::Workgroup as u32);
+        let semantics = self.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY).bits());
+        self.effect(Op::ControlBarrier, &[scope, scope, semantics]);
     }
 
     /// The low 32 bits of an integer, extended by its sign if it is narrower.

@@ -16,6 +16,7 @@ mod generated;
 mod handle;
 mod id;
 mod instruction;
+mod layouts;
 mod lines;
 mod newer;
 mod numbers;

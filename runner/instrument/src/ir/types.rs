@@ -2,9 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::spirv::{Op, StorageClass};
+use super::spirv::{Decoration, Op, StorageClass};
 use super::{Id, Module, Operand, malformed};
-use crate::Result;
+use crate::{Error, Result};
+
+/// A value is put together by one instruction, which has at most 65,535 words.
+const MAX_PARTS: u64 = 65_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -87,6 +90,22 @@ impl Module {
         })
     }
 
+    /// The type of each member, element, column or component of `ty`. None if it has no parts.
+    pub(crate) fn part_types(&self, ty: Id) -> Result<Option<Vec<Id>>> {
+        let (part, count) = match self.ty(ty)? {
+            Type::Struct { members } => return Ok(Some(members.to_vec())),
+            Type::Vector { component: part, count } | Type::Matrix { column: part, count } => {
+                (part, Some(count.into()))
+            }
+            Type::Array { element, length } => (element, length.and_then(|length| self.value(length))),
+            _ => return Ok(None),
+        };
+        match count {
+            Some(count @ ..=MAX_PARTS) => Ok(Some(vec![part; count as usize])),
+            _ => Err(Error::Limit(format!("only an array of up to {MAX_PARTS} elements can be taken apart"))),
+        }
+    }
+
     /// The type of the value `id`.
     pub fn value_type(&self, id: Id) -> Result<Type> {
         self.ty(self.type_of(id)?)
@@ -116,6 +135,12 @@ impl Module {
             Type::Pointer { class, .. } | Type::UntypedPointer { class } => Some(class),
             _ => None,
         }
+    }
+
+    /// Whether an input or an output of a mesh is one for each primitive. `ty` is that of one.
+    pub fn is_per_primitive(&self, variable: Id, ty: Id) -> bool {
+        let is_marked = |id, member| self.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
+        is_marked(variable, None) || is_marked(ty, Some(0))
     }
 
     /// Whether `ty` is a pointer that holds a buffer's address.

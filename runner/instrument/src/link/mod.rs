@@ -163,6 +163,13 @@ pub fn size_descriptor_arrays(words: &[u32], count: u32) -> Result<Vec<u32>> {
     Module::parse(words)?.assemble_with_sized_descriptor_arrays(count)
 }
 
+/// Takes naga's offsets and strides off the types on which Vulkan forbids them.
+/// A module that this cannot be done to stays as it is, which is how any wgpu program would run it.
+pub fn with_layouts_only_in_buffers(words: &[u32]) -> Vec<u32> {
+    let mended = Module::parse(words).and_then(Module::assemble_with_layouts_only_in_buffers);
+    mended.ok().flatten().unwrap_or_else(|| words.to_vec())
+}
+
 /// Only what naga's reader takes: one entry point, no debug information, and constants in place
 /// of specialization constants.
 pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {

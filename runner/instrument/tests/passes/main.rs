@@ -4,6 +4,7 @@ mod bad_input;
 mod decoding;
 mod derived;
 mod descriptors;
+mod layouts;
 mod pipeline;
 mod races;
 mod reuse;

@@ -162,10 +162,15 @@ fn bytes(words: &[u32]) -> Vec<u8> {
 /// The module must be valid, so that nothing wrong with the output is the test's doing.
 #[track_caller]
 pub fn assemble(text: &str, minor: u8) -> Vec<u32> {
-    let bytes = pipe("spirv-as", &["--target-env", &format!("spv1.{minor}"), "-o", "-"], text.as_bytes()).unwrap();
-    let words: Vec<u32> = bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect();
+    let words = assemble_as_it_is(text, minor);
     assert_eq!(validate(&words), Ok(()), "{text}");
     words
+}
+
+#[track_caller]
+pub fn assemble_as_it_is(text: &str, minor: u8) -> Vec<u32> {
+    let bytes = pipe("spirv-as", &["--target-env", &format!("spv1.{minor}"), "-o", "-"], text.as_bytes()).unwrap();
+    bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect()
 }
 
 /// Holds a module to the oldest Vulkan that takes its version.

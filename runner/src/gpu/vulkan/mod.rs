@@ -5,9 +5,11 @@
 
 mod addresses;
 mod features;
+mod modules;
 mod pipelines;
 mod properties;
 mod registry;
+mod stand_ins;
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
@@ -17,6 +19,7 @@ use wgpu::hal::api::Vulkan;
 
 pub(super) use self::addresses::addressable_buffer;
 use self::features::SupportedFeatures;
+pub(super) use self::modules::with_layouts_mended;
 pub(crate) use self::pipelines::SubgroupRequest;
 pub(super) use self::pipelines::with_own_rules;
 use super::offer::Offer;
@@ -130,7 +133,7 @@ fn open_in_hal(
     // SAFETY: wgpu has just built the chain, of structures that it lends mutably. `supported` outlives `info`.
     names.extend(unsafe { supported.enable_in(&mut info) });
     // SAFETY: `info` names only what the driver has said that it supports.
-    let device = unsafe { pipelines::create_device(physical, &info) }.map_err(|error| error.to_string())?;
+    let device = unsafe { stand_ins::create_device(physical, &info) }.map_err(|error| error.to_string())?;
 
     if names.contains("bufferDeviceAddress") && !extensions.contains(&ADDRESS_EXTENSION) {
         extensions.push(ADDRESS_EXTENSION);

@@ -2,13 +2,10 @@
 //! subgroup size, and it takes a pipeline that the driver refuses for a lost device.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::ffi::c_void;
-use std::sync::{Mutex, PoisonError};
 
 use ash::vk;
 
-use super::Physical;
+use super::stand_ins::originals;
 
 /// What a compute pipeline asks of its subgroups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,9 +17,6 @@ pub(crate) struct SubgroupRequest {
     /// Every subgroup has all its invocations, as cooperative matrices need.
     pub is_full: bool,
 }
-
-/// The driver's own function, for each device.
-static DRIVERS: Mutex<BTreeMap<vk::Device, vk::PFN_vkCreateComputePipelines>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     /// Present while one of our pipelines is being made. wgpu makes some of its own too.
@@ -38,31 +32,7 @@ pub(in crate::gpu) fn with_own_rules<T>(request: SubgroupRequest, create: impl F
     REFUSAL.take().map_or(Ok(pipeline), |result| Err(format!("the driver refused it with VK_{result:?}")))
 }
 
-/// # Safety
-///
-/// `info` must be valid for `physical`.
-pub(super) unsafe fn create_device(physical: Physical, info: &vk::DeviceCreateInfo) -> Result<ash::Device, vk::Result> {
-    // SAFETY: the caller's promise. Each function is loaded by its own name, and ours has that one's type.
-    unsafe {
-        let device = physical.instance.create_device(physical.handle, info, None)?;
-        DRIVERS
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(device.handle(), device.fp_v1_0().create_compute_pipelines);
-        let load = |name: &std::ffi::CStr| match name.to_bytes() {
-            b"vkCreateComputePipelines" => {
-                create_compute_pipelines as vk::PFN_vkCreateComputePipelines as *const c_void
-            }
-            _ => physical
-                .instance
-                .get_device_proc_addr(device.handle(), name.as_ptr())
-                .map_or(std::ptr::null(), |function| function as _),
-        };
-        Ok(ash::Device::load_with(load, device.handle()))
-    }
-}
-
-unsafe extern "system" fn create_compute_pipelines(
+pub(super) unsafe extern "system" fn create_compute_pipelines(
     device: vk::Device,
     cache: vk::PipelineCache,
     count: u32,
@@ -70,7 +40,7 @@ unsafe extern "system" fn create_compute_pipelines(
     allocator: *const vk::AllocationCallbacks,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    let Some(create) = DRIVERS.lock().unwrap_or_else(PoisonError::into_inner).get(&device).copied() else {
+    let Some(create) = originals(device).map(|originals| originals.create_compute_pipelines) else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
     let Some(request) = REQUEST.get().filter(|_| count == 1) else {
