@@ -108,8 +108,9 @@ pub struct Options {
     pub poison: u32,
     /// For `unwritten-read`, the buffers that have no such part.
     pub wholly_given: BTreeSet<Slot>,
-    /// Lets [`SiteTable::has_run`] tell a dispatch that ran from one that a driver dropped. A compute
-    /// shader then gets a record buffer even if it has nothing to check.
+    /// Lets [`SiteTable::has_run`] tell a dispatch that ran from one that a driver dropped. A compute or
+    /// a task shader then gets a record buffer even if it has nothing to check. A task shader that is left
+    /// as it is does not tell its mesh stage which parts of the payload are unset.
     pub proves_dispatch: bool,
     /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
     /// [`SiteTable::overrun`] names `runaway-loop`.

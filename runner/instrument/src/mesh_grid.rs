@@ -8,7 +8,7 @@
 //! ```
 
 use crate::identity::built_in;
-use crate::ir::spirv::{BuiltIn, MemorySemantics, Op, Scope, StorageClass};
+use crate::ir::spirv::{BuiltIn, Op, Scope, StorageClass};
 use crate::ir::{Emitter, EntryPoint, Id};
 use crate::recorder::Recorder;
 use crate::{Input, RecordBuffer, Result, SiteTable};
@@ -112,9 +112,7 @@ impl Recorder {
             let local = built_in(code, entry, BuiltIn::LocalInvocationIndex)?[0];
             let is_first = code.test_with(Op::IEqual, local, 0);
             code.when(is_first, take_number)?;
-            let scope = code.uint(Scope::Workgroup as u32);
-            let semantics = code.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY).bits());
-            code.effect(Op::ControlBarrier, &[scope, scope, semantics]);
+            code.workgroup_barrier();
             Ok(())
         })?;
         code.call(start, &[])?;

@@ -4,11 +4,11 @@
 use super::bounds::{Comparison, guard};
 use super::outline::work_out;
 use super::{Progress, Work, walk};
-use crate::ir::spirv::{ExecutionModel, Op};
+use crate::ir::spirv::Op;
 use crate::{Access, Check, Result};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    if work.entries.iter().all(|entry| entry.model != ExecutionModel::TaskEXT) {
+    if !work.has_task_stage() {
         return Ok(Progress::Unchanged);
     }
     walk::rewrite(work, |code, recorder, place| {

@@ -102,6 +102,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "workgroup-race", serves: Checks(&[Check::WorkgroupRace]), run: races::in_workgroup_memory },
     Pass { name: "storage-race", serves: Checks(&[Check::StorageRace]), run: races::in_storage },
     Pass { name: "uninitialized-read", serves: Checks(&[Check::UninitializedRead]), run: uninitialized::run },
+    Pass { name: "payload", serves: Checks(&[Check::UninitializedRead]), run: uninitialized::mark_payloads },
     Pass { name: "undefined-argument", serves: Checks(&[Check::UndefinedArgument]), run: arguments::run },
     Pass { name: "unwritten-read", serves: Checks(&[Check::UnwrittenRead]), run: unwritten::run },
     Pass { name: "follow", serves: Checks(FOLLOWED), run: follow::run },
@@ -201,10 +202,14 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    fn has_task_stage(&self) -> bool {
+        self.entries.iter().any(|entry| entry.model == ExecutionModel::TaskEXT)
+    }
+
     /// A task stage ends there, and never returns.
     fn call_before_launching_meshes(&mut self) -> Result<()> {
         let on_return = self.on_return.clone();
-        if self.entries.iter().all(|entry| entry.model != ExecutionModel::TaskEXT) {
+        if !self.has_task_stage() {
             return Ok(());
         }
         walk::rewrite(self, |code, _, place| {

@@ -1,4 +1,4 @@
-//! Makes a dispatch's first invocation leave a mark, since a driver can drop a dispatch without a word.
+//! Makes the first invocation of a dispatch or a task stage leave a mark, since a driver can drop either without a word.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use crate::Result;
 use crate::ir::spirv::{ExecutionModel, Op};
 
 pub(super) fn run(work: &mut Work) -> Result<Progress> {
-    let dispatches = work.entries.iter().filter(|entry| entry.model == ExecutionModel::GLCompute);
+    let dispatches =
+        work.entries.iter().filter(|entry| matches!(entry.model, ExecutionModel::GLCompute | ExecutionModel::TaskEXT));
     let functions: BTreeSet<_> = dispatches.map(|entry| entry.function).collect();
     if functions.is_empty() {
         return Ok(Progress::Unchanged);

@@ -123,7 +123,8 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
 
 /// Whether `id` points to memory that starts with no value.
 pub(super) fn can_be_unset(module: &Module, id: Id) -> bool {
-    matches!(module.storage_class(id), Some(StorageClass::Function | StorageClass::Workgroup))
+    use StorageClass::{Function, TaskPayloadWorkgroupEXT, Workgroup};
+    matches!(module.storage_class(id), Some(Function | Workgroup | TaskPayloadWorkgroupEXT))
 }
 
 /// The global variables that can get a value with no tracked write to them, each with the reason.

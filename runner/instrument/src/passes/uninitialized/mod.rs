@@ -1,15 +1,18 @@
-//! Finds uses of local and workgroup variables that nothing has given a value.
+//! Finds uses of local variables, workgroup variables and payloads that nothing has given a value.
 //!
 //! A loaded value carries a mask with a bit for each of its scalars that is unset. Copies and
 //! swizzles pass the mask on, and it is looked at where the value is used.
 
 mod locals;
+mod payload;
 mod shadow;
 
 use foldhash::HashMap;
 
 pub(super) use self::locals::obstacles_of_globals;
 use self::locals::{Unset, can_be_unset, is_move, is_out_argument, is_undefined, possibly_unset};
+use self::payload::is_payload;
+pub(super) use self::payload::mark_payloads;
 use self::shadow::Shadows;
 
 use super::cells::{Grain, Part, scalar_count, scalars_in};
@@ -183,7 +186,7 @@ impl Tracker {
         let inst = place.inst;
         self.use_operands(code, recorder, place, inst.ids())?;
         if let Some(result) = inst.result_id
-            && let Some(mask) = self.shadows.read(code, recorder, place, access)?
+            && let Some(mask) = self.read_mask(code, recorder, place, access)?
         {
             if access.kind == Kind::Read {
                 self.masks.insert(result, mask);
@@ -198,6 +201,19 @@ impl Tracker {
             self.shadows.write(code, recorder, place, access, None)?;
         }
         Ok(())
+    }
+
+    fn read_mask(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+    ) -> Result<Option<Id>> {
+        match is_payload(code.module, access.operand) {
+            true => payload::read_mask(code, recorder, place, access),
+            false => self.shadows.read(code, recorder, place, access),
+        }
     }
 
     /// Chooses among the masks as a phi does among its values. One from a later block has none yet.
@@ -232,11 +248,16 @@ impl Tracker {
         self.use_operands(code, recorder, place, placing)?;
         let count = scalars_in(code.module, value)?;
         let mut mask = self.masks.get(&value).copied();
+        let is_to_payload = is_payload(code.module, access.operand);
         if is_undefined(code.module, place.scope, value)
             && count <= MASK_BITS
-            && pointer.class == StorageClass::Function
+            && (pointer.class == StorageClass::Function || is_to_payload)
         {
             mask = Some(code.uint(ones(count)));
+        }
+        if let Some(mask) = mask.filter(|_| is_to_payload && place.inst.op() == Op::Store) {
+            self.copies.push((value, payload::with_marks(code, value, mask, &mut 0)?));
+            return Ok(());
         }
         if let Some(mask) = mask.filter(|_| pointer.class != StorageClass::Function) {
             // Beyond the function the mask is lost. Only a value with nothing set is surely a fault.

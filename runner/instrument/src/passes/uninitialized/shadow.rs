@@ -1,7 +1,7 @@
 //! Which scalars of a variable are unset.
 //!
 //! A local variable has a bit for each, in a private array. A workgroup variable has a word for
-//! each in the record buffer, which is not zero once it is set.
+//! each in the record buffer, which is not zero once it is set. A payload needs no shadow.
 
 use std::collections::BTreeSet;
 
@@ -46,6 +46,9 @@ impl Shadows {
         let mut shadows = Self { all: HashMap::default(), shared_words: 0 };
         for &id in variables {
             let (class, ty) = module.pointee(id)?;
+            if class == StorageClass::TaskPayloadWorkgroupEXT {
+                continue;
+            }
             let count = scalar_count(module, ty)?.max(1);
             let shadow = if class == StorageClass::Workgroup {
                 shadows.shared_words = shadows.shared_words.saturating_add(count);
