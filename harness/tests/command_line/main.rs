@@ -9,6 +9,7 @@ mod cache;
 mod calls;
 mod commands;
 mod compilers;
+mod compressed;
 mod consequences;
 mod coverage;
 mod diff;

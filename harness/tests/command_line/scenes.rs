@@ -81,7 +81,8 @@ fn a_mistake_is_placed_and_explained_on_any_adapter() {
 
 #[test]
 fn arguments_that_reach_past_a_buffer_are_never_drawn() {
-    let mismatch = |cause| fails("mismatch").saying("`arguments` asks for").saying(cause);
+    let mismatch =
+        |cause| fails("mismatch").saying("`arguments` asks for").saying(cause).saying("indirect = \"arguments\"");
     let unwritten = edited(
         &edited(INDIRECT, "arguments.fill = 0", "arguments = {}"),
         "arguments = array(99, 2, 1, 1, 0)",
@@ -93,7 +94,11 @@ fn arguments_that_reach_past_a_buffer_are_never_drawn() {
         ("wraps", edited(INDIRECT, "99, 2, 1, 1, 0", "99, 2, 1, 4294967295, 0"), mismatch("more than a word holds")),
         ("unwritten", unwritten, mismatch("never written")),
         ("indices", edited(&from_the_first, "data = [2, 1,", "data = [3, 1,"), mismatch("only 3 indices")),
-        ("index", edited(&from_the_first, "[99, 1, 4]", "[99, 1, 5]"), fails("invalid").saying("leads to no vertex")),
+        (
+            "index",
+            edited(&from_the_first, "[99, 1, 4]", "[99, 1, 5]"),
+            fails("invalid").saying("leads to no vertex").saying("index.toml:"),
+        ),
     ];
     Suite::new().judge(&[], &rows);
 }
@@ -131,7 +136,10 @@ static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
 fn an_adapter_runs_them_or_names_what_it_lacks() {
     let suite = Suite::new();
     if *HAS_BOTH {
-        let wanted = fails("invalid").at("checked", 1).saying("the geometry `triangle` cannot be built: the index 3");
+        let wanted = fails("invalid")
+            .at("checked", 1)
+            .saying("the geometry `triangle` cannot be built: the index 3")
+            .saying("written.toml:");
         let nan =
             ("nan", edited(WRITTEN, "[3, -1, 2]", "[3, nan, 2]"), fails("invalid").saying("vertex 1 is not finite"));
         suite.judge(&[], &[("written", edited(WRITTEN, "[2, 1, 0]", "[2, 1, 3]"), wanted), nan]);
@@ -156,6 +164,24 @@ fn a_launch_past_the_limit_is_a_record_and_no_hang() {
             ("product", launching("[32768, 32768, 4]"), wanted(can_run)),
         ],
     );
+}
+
+#[test]
+fn an_unset_payload_is_a_fault_only_where_it_is_used() {
+    let unlisted = include_str!("../../../cases/meshes/unset-payload-slang.toml").split("record =").next().unwrap();
+    let wanted = |if_it_runs| if *HAS_BOTH { if_it_runs } else { status("skip") };
+    let found = || wanted(fails("record").with("/records/0/kind", "uninitialized-read"));
+    let unused = edited(&edited(unlisted, "own.labels[0] = 7;", ""), "taken.labels[id.x]", "7");
+    let narrow = edited(unlisted, "uint labels", "uint16_t labels");
+    let zeroed = edited(TASK, "column = id.x;", "if id.x == 1 { column = 1; }");
+    let rows = [
+        ("used", unlisted.to_owned(), found()),
+        ("wide", edited(unlisted, "uint labels", "uint64_t labels"), found()),
+        ("narrow", narrow, wanted(passes().with("/unchecked/0", "uninitialized-read"))),
+        ("unused", unused, wanted(passes())),
+        ("zeroed", zeroed, wanted(passes())),
+    ];
+    Suite::new().judge(&[], &rows);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The resources of one run on the device, and copies to and from them.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use shadecheck_instrument::AddressedBuffer;
@@ -21,6 +23,8 @@ pub(crate) struct Memory<'a> {
     pub(super) resources: &'a Resources,
     pub(super) buffers: Vec<wgpu::Buffer>,
     pub(super) textures: Vec<wgpu::Texture>,
+    /// Those that have been built, by their positions in the case.
+    pub(super) geometries: RefCell<BTreeMap<usize, wgpu::Blas>>,
     /// The buffers that the case takes the address of. Each run has its own addresses.
     pub addressed: Vec<AddressedBuffer>,
 }
@@ -29,7 +33,14 @@ impl<'a> Memory<'a> {
     /// Every resource with its first contents.
     pub fn new(gpu: &'a Gpu, resources: &'a Resources) -> Result<Self, Failure> {
         let Resources { buffers: _, textures, geometries: _, scenes: _ } = resources;
-        let mut memory = Self { gpu, resources, buffers: Vec::new(), textures: Vec::new(), addressed: Vec::new() };
+        let mut memory = Self {
+            gpu,
+            resources,
+            buffers: Vec::new(),
+            textures: Vec::new(),
+            geometries: RefCell::default(),
+            addressed: Vec::new(),
+        };
         gpu.guarded("filling the buffers", || memory.fill_buffers())?;
         let texture = |texture: &Texture| {
             gpu.guarded(&format!("filling the texture `{}`", texture.name), || Ok(gpu.upload_texture(texture)))

@@ -1,6 +1,7 @@
-//! Acceleration structures. Each step builds its own, since an earlier one may have written their geometry.
+//! Acceleration structures. A geometry in a buffer is built anew for each step, since an earlier one may have written it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use wgpu::{
     AccelerationStructureFlags as Flags, AccelerationStructureGeometryFlags as GeometryFlags,
@@ -8,39 +9,40 @@ use wgpu::{
 };
 
 use super::{Gpu, Memory};
-use crate::base::{Failure, Symptom};
+use crate::base::Stop;
 use crate::plan::{Geometry, PlannedStep, Primitives, Scene, SceneId};
 
 pub(super) type Scenes = BTreeMap<SceneId, wgpu::Tlas>;
 
 impl Memory<'_> {
-    pub(super) fn build_scenes(&self, step: &PlannedStep) -> Result<Scenes, Failure> {
-        let mut geometries = BTreeMap::new();
+    /// A geometry that cannot be built is a mistake of the case's.
+    pub(super) fn build_scenes(&self, step: &PlannedStep) -> Result<Scenes, Stop> {
+        let mut built = self.geometries.borrow_mut();
+        built.retain(|&position, _| self.resources.geometries[position].buffers().next().is_none());
         let mut scenes = Scenes::new();
         for id in step.scenes() {
             let scene = &self.resources.scenes[id.0];
             for instance in &scene.instances {
-                if let std::collections::btree_map::Entry::Vacant(unbuilt) = geometries.entry(instance.geometry) {
+                if let Entry::Vacant(unbuilt) = built.entry(instance.geometry) {
                     unbuilt.insert(self.build_geometry(&self.resources.geometries[instance.geometry])?);
                 }
             }
             let doing = format!("building the scene `{}`", scene.name);
-            scenes.insert(id, self.gpu.guarded(&doing, || self.gpu.build_scene(scene, &geometries))?);
+            scenes.insert(id, self.gpu.guarded(&doing, || self.gpu.build_scene(scene, &built))?);
         }
         Ok(scenes)
     }
 
-    fn build_geometry(&self, geometry: &Geometry) -> Result<wgpu::Blas, Failure> {
+    fn build_geometry(&self, geometry: &Geometry) -> Result<wgpu::Blas, Stop> {
         let mut contents = BTreeMap::new();
         for buffer in geometry.buffers() {
             contents.insert(buffer, self.read(buffer, 0..self.resources.buffers[buffer.0].bytes.len())?);
         }
-        let name = &geometry.name;
-        let refused = |why| Failure::new(Symptom::Invalid, format!("the geometry `{name}` cannot be built: {why}"));
+        let name = &geometry.name.value;
+        let refused = |why| geometry.name.problem(format!("the geometry `{name}` cannot be built: {why}"));
         let primitives = geometry.primitives(|buffer| &contents[&buffer]).map_err(refused)?;
-        self.gpu.guarded(&format!("building the geometry `{name}`"), || {
-            self.gpu.build_primitives(&primitives, geometry.is_opaque)
-        })
+        let build = || self.gpu.build_primitives(&primitives, geometry.is_opaque);
+        Ok(self.gpu.guarded(&format!("building the geometry `{name}`"), build)?)
     }
 }
 

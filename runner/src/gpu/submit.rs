@@ -5,7 +5,7 @@ use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
 use super::{EntryContents, Gpu, Memory, Pipelines, Program};
-use crate::base::Failure;
+use crate::base::Stop;
 use crate::plan::{Action, Copying, PlannedStep};
 
 /// One step, ready for the device.
@@ -39,16 +39,16 @@ impl Memory<'_> {
     }
 
     /// Runs `work` to its end, and gives what the record buffers hold then.
-    pub fn run(&self, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Failure> {
+    pub fn run(&self, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
         let gpu = self.gpu;
         let push = &*self.with_addresses(&work.step.push.bytes, &work.step.push.addresses);
         if work.program.stages.is_empty() {
-            return gpu
-                .guarded("running the step", || self.run_without_shaders(&work.step.action).map(|()| Vec::new()));
+            gpu.guarded("running the step", || self.run_without_shaders(&work.step.action))?;
+            return Ok(Vec::new());
         }
         let pipeline = pipelines.get(gpu, work.program)?;
         let scenes = self.build_scenes(work.step)?;
-        gpu.guarded("running the step", || {
+        let after = gpu.guarded("running the step", || {
             let upload = |words: &[u32], length: u32, usage| {
                 gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
             };
@@ -104,7 +104,8 @@ impl Memory<'_> {
             };
             let after = records.iter().zip(work.records).map(download).collect::<Result<_, String>>()?;
             pending.map_or(Ok(()), |encoder| gpu.finish_with_proof(encoder)).map(|()| after)
-        })
+        })?;
+        Ok(after)
     }
 }
 

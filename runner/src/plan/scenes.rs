@@ -28,7 +28,7 @@ pub(crate) struct Instance {
 }
 
 pub(crate) struct Geometry {
-    pub name: String,
+    pub name: At<String>,
     points: Numbers,
     index: Option<Numbers>,
     is_boxes: bool,
@@ -80,7 +80,7 @@ impl Geometry {
         let floats = if spec.is_boxes { 6 } else { 3 };
         let integers = [Scalar::U32, Scalar::I32, Scalar::U16];
         let geometry = Self {
-            name: spec.name.value.clone(),
+            name: spec.name.clone(),
             points: Numbers::new(case, &spec.points, buffers, (floats, &[Scalar::F32]))?,
             index: spec.index.as_ref().map(|index| Numbers::new(case, index, buffers, (3, &integers))).transpose()?,
             is_boxes: spec.is_boxes,

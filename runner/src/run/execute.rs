@@ -272,7 +272,7 @@ impl<'a> Executor<'a, '_> {
         memory: &Memory,
         replayed: Option<&StageRecords>,
     ) -> Result<Submitted, Stop> {
-        let mut grid = Grid::of(step, &self.plan.resources, memory, self.context.gpu)?;
+        let mut grid = Grid::of(step, &self.plan.resources, memory, self.context)?;
         let key = step.spec.span.start;
         grid.meshes =
             step.has_stage(Stage::Task).then(|| self.context.meshes.get(&key).copied().unwrap_or(LIKELY_MESHES));
@@ -286,7 +286,11 @@ impl<'a> Executor<'a, '_> {
             indirect: &grid.indirect,
             records: &before,
         };
-        let after = memory.run(&work, self.pipelines)?;
+        let after = memory.run(&work, self.pipelines).map_err(|stop| match stop {
+            // As a failure it can name its run and its step.
+            Stop::Invalid(problem) => Failure::new(Symptom::Invalid, self.context.source.describe(&problem)).into(),
+            other => other,
+        })?;
         let mut records = vec![Vec::new(); before.len()];
         let mut coverage = Coverage::default();
         for (stage, (before, after)) in before.iter().zip(&after).enumerate() {

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use shadecheck_instrument::MeshGrid;
 
-use crate::base::{Failure, Stop, Symptom};
+use super::Context;
+use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Drawn;
 use crate::data::is_poison;
-use crate::gpu::{Gpu, Memory};
+use crate::format::Indirect;
+use crate::gpu::Memory;
 use crate::plan::{Action, Draw, PlannedStep, Resources};
 use crate::shader::Kernel;
 use crate::vocabulary::graphics::IndexFormat;
@@ -39,22 +41,26 @@ struct Counts {
 }
 
 impl Grid {
-    pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, gpu: &Gpu) -> Result<Self, Stop> {
-        let mut grid = Self::default();
-        let mut name = "";
-        if let Some(range) = step.indirect {
-            let bytes = memory.read(range.buffer, range.offset as usize..(range.offset + range.size) as usize)?;
-            grid.indirect = bytemuck::pod_collect_to_vec(&bytes);
-            name = &resources.buffers[range.buffer.0].name;
-        }
-        let words = grid.indirect.clone();
+    pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, context: &Context) -> Result<Self, Stop> {
+        let Context { gpu, source, .. } = context;
+        let words: Vec<u32> = match step.indirect {
+            Some(range) => {
+                let bytes = range.offset as usize..(range.offset + range.size) as usize;
+                bytemuck::pod_collect_to_vec(&memory.read(range.buffer, bytes)?)
+            }
+            None => Vec::new(),
+        };
         let refused = |why: String| {
             let what = if words.len() == 3 { "workgroups" } else { "as a draw's arguments" };
-            Failure::new(Symptom::Mismatch, format!("`{name}` asks for {words:?} {what}\n{why}"))
+            let problem = step.spec.indirect().map(|(Indirect { buffer, .. }, _)| {
+                buffer.problem(format!("`{}` asks for {words:?} {what}\n{why}", buffer.value))
+            });
+            Failure::new(Symptom::Mismatch, problem.map_or(why, |problem| source.describe(&problem)))
         };
         if words.iter().any(|word| is_poison(&word.to_le_bytes(), 0)) {
             return Err(refused("a count was never written".to_owned()).into());
         }
+        let mut grid = Self::default();
         let given: [u32; 3] = words.first_chunk().copied().unwrap_or_default();
         match &step.action {
             Action::Dispatch(workgroups) => grid.workgroups = *workgroups,
@@ -75,19 +81,19 @@ impl Grid {
                             base_vertex: draw.spec.base_vertex,
                             instances: draw.spec.instances.clone(),
                         };
-                        grid.vertices = counts.reach(draw, resources, memory)?;
+                        grid.vertices = counts.reach(draw, resources, memory, source)?;
                     }
                     Drawn::VerticesIndirect(_) => {
                         let counts = Counts::from_words(&words, draw, resources).map_err(refused)?;
                         if counts.instances.start > 0 {
                             gpu.admit_indirect_first_instance().map_err(Stop::Skip)?;
                         }
-                        grid.vertices = counts.reach(draw, resources, memory)?;
+                        grid.vertices = counts.reach(draw, resources, memory, source)?;
                     }
                 }
             }
         }
-        Ok(grid)
+        Ok(Self { indirect: words, ..grid })
     }
 
     /// A stage's invocations along each axis. Records name an invocation in one word.
@@ -138,11 +144,13 @@ impl Counts {
     }
 
     /// One past the highest vertex, and the highest instance.
-    fn reach(&self, draw: &Draw, resources: &Resources, memory: &Memory) -> Result<[u32; 2], Failure> {
+    fn reach(&self, draw: &Draw, resources: &Resources, memory: &Memory, source: &Source) -> Result<[u32; 2], Failure> {
         if self.is_empty() {
             return Ok([0; 2]);
         }
-        let Some((buffer, format)) = draw.index else { return Ok([self.range.end, self.instances.end]) };
+        let Some(((buffer, format), name)) = draw.index.zip(draw.spec.index.as_ref()) else {
+            return Ok([self.range.end, self.instances.end]);
+        };
         let scalar = if format == IndexFormat::Uint16 { Scalar::U16 } else { Scalar::U32 };
         let bytes =
             memory.read(buffer, self.range.start as usize * scalar.size()..self.range.end as usize * scalar.size())?;
@@ -152,10 +160,8 @@ impl Counts {
             .map(|index| i128::from(scalar.read(index, 0)))
             .filter(|&index| !restarts_strip(index));
         let refused = |why: String| {
-            Failure::new(
-                Symptom::Invalid,
-                format!("an index in `{}` leads to no vertex\n{why}", resources.buffers[buffer.0].name),
-            )
+            let problem = name.problem(format!("an index in `{}` leads to no vertex\n{why}", name.value));
+            Failure::new(Symptom::Invalid, source.describe(&problem))
         };
         let mut count = 0;
         for vertex in indices.map(|index| index + i128::from(self.base_vertex)) {
