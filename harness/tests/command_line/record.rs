@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::faulty_driver::inject;
 use crate::recording::{case, files_in, record, recorder, unrecorded};
-use crate::support::{Ended, Suite, fails, passes};
+use crate::support::{Ended, Suite, fails, passes, seven};
 
 /// The cases must be these, with no remark from their replay, and must pass with every default check.
 #[track_caller]
@@ -300,4 +300,16 @@ fn wrong_usage_runs_nothing() {
         assert!(!ended.exits(2).prints(said).text.contains("written:"));
     }
     suite.call(&["record", "-o", "cases", "--", "./absent"]).exits(2).prints("cannot run ./absent");
+}
+
+#[test]
+fn a_wgpu_program_replays_though_naga_breaks_rules_of_vulkan() {
+    for body in ["var table = array(7u, 8u); out = table[i];", "subgroupBarrier(); out = 7;"] {
+        let program =
+            seven(7).replace("main()", "main(@builtin(local_invocation_index) i: u32)").replace("out = 7;", body);
+        let suite = Suite::new();
+        let run = [env!("CARGO_BIN_EXE_shadecheck"), "run", "--no-skips", "--checks", "none", "program.toml"];
+        suite.write("program.toml", program).call(&[&["record", "-o", "cases", "--"], &run[..]].concat()).exits(0);
+        suite.run(&["--no-skips"]).exits(0).prints("1 passed");
+    }
 }

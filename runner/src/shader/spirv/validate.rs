@@ -20,8 +20,8 @@ const LOOSER_LAYOUTS: [(&[&str], &[&str]); 3] = [
 
 /// Its number among the tools that write SPIR-V.
 const NAGA: u32 = 28;
-/// The one rule of Vulkan's that naga breaks.
-const LAYOUT_WHERE_NONE_BELONGS: &str = "VUID-StandaloneSpirv-None-10684";
+/// The rules of Vulkan's that naga breaks: by layouts where none belong, and by the semantics of `subgroupBarrier`.
+const BROKEN_BY_NAGA: [&str; 2] = ["VUID-StandaloneSpirv-None-10684", "VUID-StandaloneSpirv-MemorySemantics-10870"];
 
 /// What there is to know of a module that is not invalid.
 #[derive(Default)]
@@ -85,7 +85,7 @@ fn judge(words: &[u32], tools: &Toolbox) -> Result<Judgement, Stop> {
         });
     }
     // Every wgpu program gives drivers such modules. The validator stops there, so SPIR-V's own rules have to do.
-    if is_nagas(words) && said.contains(LAYOUT_WHERE_NONE_BELONGS) {
+    if is_nagas(words) && BROKEN_BY_NAGA.iter().any(|rule| said.contains(rule)) {
         return Ok(objection(words, &[], tools)?.map_or(Judgement::Valid(None), Judgement::Invalid));
     }
     let loosest = LOOSER_LAYOUTS.len() - 1;
@@ -118,7 +118,7 @@ pub(crate) fn validate(words: &[u32], tools: &Toolbox) -> Result<Result<Validity
 type Validator<'a> = Box<dyn FnMut(&[u32]) -> Result<(), String> + 'a>;
 
 /// A validator for what is made from `original`, which holds it only to rules that `original`
-/// keeps: naga's own output breaks one of Vulkan's, harmlessly. None if the validator is too old.
+/// keeps: naga's own output breaks some of Vulkan's. None if the validator is too old.
 pub(crate) fn validate_pass<'a>(tools: &'a Toolbox, original: &[u32]) -> Result<Option<Validator<'a>>, Stop> {
     let rules = match judge(original, tools)? {
         Judgement::Valid(layout)
