@@ -1,6 +1,8 @@
 //! Shrinking the case's own text: steps, resources, keys, sizes and data. An edit that makes the
 //! case invalid loses the symptom, so none needs to know the format's rules.
 
+use std::ops::Range;
+
 use shadecheck_runner::format::{
     Action, At, Buffer, ByName, Case, Contents, Draw, DrawState, Form, Generator, Kind, ListOrBuffer, ShortOr, Step,
     Value, Workgroups,
@@ -58,11 +60,21 @@ fn edit(reducer: &mut Reducer, change: impl FnOnce(&mut Case)) -> Result<bool, H
 
 /// Any but the last, in runs that halve in length.
 fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
-    let mut length = reducer.best.case.steps.len().saturating_sub(1);
+    let all_but_the_last = |case: &mut Case| case.steps.len().saturating_sub(1);
+    drop_runs(reducer, all_but_the_last, |case, run| drop(case.steps.drain(run)))
+}
+
+/// Offers the case without ever shorter runs of some things. `count` says how many it has, and `remove` takes a run out.
+fn drop_runs(
+    reducer: &mut Reducer,
+    count: impl Fn(&mut Case) -> usize,
+    remove: impl Fn(&mut Case, Range<usize>),
+) -> Result<(), Halt> {
+    let mut length = count(&mut reducer.best.case);
     while length > 0 {
         let mut start = 0;
-        while start + length < reducer.best.case.steps.len() {
-            if !edit(reducer, |case| drop(case.steps.drain(start..start + length)))? {
+        while start + length <= count(&mut reducer.best.case) {
+            if !edit(reducer, |case| remove(case, start..start + length))? {
                 start += length;
             }
         }
@@ -171,19 +183,10 @@ fn thin_out<T>(
     unit: usize,
     list: impl Fn(&mut Case) -> Option<&mut Vec<T>>,
 ) -> Result<(), Halt> {
-    let units = |reducer: &mut Reducer| list(&mut reducer.best.case).map_or(0, |items| items.len() / unit);
-    let mut length = units(reducer);
-    while length > 0 {
-        let mut start = 0;
-        while start + length <= units(reducer) {
-            let run = start * unit..(start + length) * unit;
-            if !edit(reducer, |case| list(case).into_iter().for_each(|items| drop(items.drain(run.clone()))))? {
-                start += length;
-            }
-        }
-        length /= 2;
-    }
-    Ok(())
+    let units = |case: &mut Case| list(case).map_or(0, |items| items.len() / unit);
+    drop_runs(reducer, units, |case, run| {
+        list(case).into_iter().for_each(|items| drop(items.drain(run.start * unit..run.end * unit)))
+    })
 }
 
 fn simplify_geometry(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {

@@ -105,8 +105,7 @@ impl Device {
 
     /// Frees all that the layer has made on the device, which the program is about to destroy.
     pub fn remove(&self) {
-        self.with(|state| state.collect(&self.driver, true));
-        self.with(|state| state.save_finished_without_fences(&self.driver));
+        self.with(|state| state.save_all_finished(&self.driver));
         *locked(&self.state) = State::default();
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).retain(|other| other.key != self.key);
         session::write_summary();

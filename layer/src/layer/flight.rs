@@ -58,8 +58,7 @@ impl Drop for Fence {
 impl State {
     /// Before `all` are submitted. Gives those whose copies are awaited.
     pub fn begin_submission(&mut self, driver: &Arc<Driver>, all: &[vk::CommandBuffer]) -> Vec<Arc<Dispatch>> {
-        self.collect(driver, true);
-        self.save_finished_without_fences(driver);
+        self.save_all_finished(driver);
         // If the device is lost from here on, work that has already ended is not the cause.
         self.flight.latest = None;
         let mut awaited: Vec<Arc<Dispatch>> = Vec::new();
@@ -114,8 +113,14 @@ impl State {
         self.flight.taken.iter_mut().filter(is_awaited).for_each(|taken| taken.fences.push(fence.clone()));
     }
 
+    /// Those whose fences have not come are saved too.
+    pub fn save_all_finished(&mut self, driver: &Driver) {
+        self.collect(driver, true);
+        self.save_finished_without_fences(driver);
+    }
+
     /// Saves those that have ended. `may_wait` allows a moment for the fence of a submission that has.
-    pub fn collect(&mut self, driver: &Driver, may_wait: bool) {
+    fn collect(&mut self, driver: &Driver, may_wait: bool) {
         let flight = &mut self.flight;
         while flight.running.pop_front_if(|first| first.dispatch.progress() == Progress::Finished).is_some() {}
         if flight.is_lost {

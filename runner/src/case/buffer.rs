@@ -23,6 +23,11 @@ pub(crate) struct BufferSpec {
 }
 
 impl BufferSpec {
+    /// The first item of `data`, if both are lists.
+    pub fn first_row(&self) -> Option<&[Value]> {
+        self.data.as_ref()?.list().ok()?.first()?.list().ok()
+    }
+
     pub(super) fn new(name: At<String>, table: format::Buffer) -> Parsed<Self> {
         let format::Buffer { scalar, len, data, generator, file, written } = table;
         require_plain_name(&name)?;

@@ -158,7 +158,7 @@ impl Users<'_> {
         {
             return Some(Ok(Layout::packed(Scalar::U32)));
         }
-        let row_len = spec.data.as_ref().and_then(|data| Some(data.list().ok()?.first()?.list().ok()?.len()));
+        let row_len = spec.first_row().map(<[_]>::len);
         attribute_layout(self.case, spec).or_else(|| geometry_layout(self.case, &spec.name.value, row_len).map(Ok))
     }
 

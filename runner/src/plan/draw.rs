@@ -183,14 +183,16 @@ impl Draw {
 fn require_matching_payload(spec: &DrawSpec, kernels: &[Rc<Kernel>]) -> Parsed<()> {
     let payload =
         |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| kernel.interface.payload_bytes);
-    let given = match (payload(Stage::Task), payload(Stage::Mesh).unwrap_or(0)) {
-        (None, 1..) => "the step has no task stage; add a shader that has one".to_owned(),
+    let message = match (payload(Stage::Task), payload(Stage::Mesh).unwrap_or(0)) {
+        (None, 1..) => {
+            "the mesh stage reads a payload, but the step has no task stage; add a shader that has one".to_owned()
+        }
         (Some(given), taken) if given < taken => {
-            format!("takes {taken} bytes of it where the task stage gives {given}")
+            format!("the mesh stage reads a payload of {taken} bytes, but the task stage gives {given}")
         }
         _ => return Ok(()),
     };
-    Err(Problem::new(&spec.span, format!("the mesh stage reads a payload, but {given}")))
+    Err(Problem::new(&spec.span, message))
 }
 
 fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<Attribute> {

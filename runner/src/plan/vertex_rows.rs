@@ -17,7 +17,7 @@ pub(super) fn attribute_layout(case: &Case, buffer: &BufferSpec) -> Option<Resul
         .flat_map(|draw| draw.attributes.iter().map(move |it| (it, stride_of(draw, it))));
     let (attributes, strides): (Vec<&Attribute>, Vec<u64>) =
         all.filter(|(it, _)| it.buffer.value == buffer.name.value).unzip();
-    let first_row = buffer.data.as_ref().and_then(|data| data.list().ok()?.first()?.list().ok());
+    let first_row = buffer.first_row();
     let is_grouped = first_row.is_some_and(|row| row.iter().any(Value::is_list));
     let scalar = scalar_of(attributes.first()?);
     if is_grouped || attributes.iter().any(|attribute| scalar_of(attribute) != scalar) {

@@ -78,8 +78,5 @@ fn waited(device: &Device, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
         device.with(|state| state.note_lost_device(&device.driver));
     }
-    device.on_success(result, |state| {
-        state.collect(&device.driver, true);
-        state.save_finished_without_fences(&device.driver);
-    })
+    device.on_success(result, |state| state.save_all_finished(&device.driver))
 }

@@ -51,15 +51,14 @@ impl Module {
 
     /// With specialization constants at their present values. `LocalSizeId` gives none.
     pub fn workgroup_size(&self, entry: &EntryPoint) -> Option<[u32; 3]> {
-        let sizes: Vec<u64> = match self.workgroup_size_constant() {
-            Some(constant) => self.components(constant.result_id?)?.to_vec(),
-            None => {
-                let mut own = self.execution_modes.iter().filter(|mode| mode.id(0) == entry.function);
-                let mode = own.find(|mode| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))?;
-                (2..5).filter_map(|operand| mode.literal(operand)).map(u64::from).collect()
-            }
-        };
-        sizes.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
+        if let Some(constant) = self.workgroup_size_constant() {
+            let sizes = self.components(constant.result_id?)?.iter().map(|&size| size.try_into().ok());
+            return sizes.collect::<Option<Vec<u32>>>()?.try_into().ok();
+        }
+        match *self.execution_mode(entry, ExecutionMode::LocalSize)? {
+            [Operand::LiteralBit32(x), Operand::LiteralBit32(y), Operand::LiteralBit32(z)] => Some([x, y, z]),
+            _ => None,
+        }
     }
 
     /// The same, if no specialization can change it.

@@ -93,8 +93,7 @@ fn holds_corners(module: &Module, variable: Id) -> bool {
 
 fn counted_by(module: &Module, variable: Id) -> Counted {
     let element = module.pointee(variable).ok().and_then(|(_, ty)| module.global(ty)).map_or(Id::NONE, |ty| ty.id(0));
-    let is_marked = |id, member| module.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
-    match holds_corners(module, variable) || is_marked(variable, None) || is_marked(element, Some(0)) {
+    match holds_corners(module, variable) || module.is_per_primitive(variable, element) {
         true => Counted::Primitives,
         false => Counted::Vertices,
     }

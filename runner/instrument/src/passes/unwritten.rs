@@ -74,27 +74,16 @@ fn is_made_of_words(module: &Module, ty: Id) -> Result<bool> {
 
 /// Adds a boolean for each scalar of `value`.
 fn hold_the_poison(code: &mut Emitter, value: Id, poison: u32, lanes: &mut Vec<Id>) -> Result<()> {
-    let parts = match code.module.value_type(value)? {
-        Type::Struct { members } => members.to_vec(),
-        Type::Array { element, length } => {
-            vec![element; length.and_then(|length| code.module.value(length)).unwrap_or(0) as usize]
-        }
-        // A bad address is another check's to find.
-        Type::Pointer { .. } | Type::UntypedPointer { .. } => {
-            lanes.push(code.module.boolean(false));
-            return Ok(());
-        }
-        _ => {
-            for scalar in code.scalars(value)? {
-                let tests: Vec<Id> =
-                    code.words_of(scalar)?.into_iter().map(|word| code.test_with(Op::IEqual, word, poison)).collect();
-                lanes.push(code.all(&tests));
-            }
-            return Ok(());
-        }
-    };
-    (0_u32..).zip(parts).try_for_each(|(which, ty)| {
-        let part = code.value_with(Op::CompositeExtract, ty, [value.operand(), which.into()]);
-        hold_the_poison(code, part, poison, lanes)
-    })
+    if let Some(parts) = code.parts(value)? {
+        return parts.into_iter().try_for_each(|part| hold_the_poison(code, part, poison, lanes));
+    }
+    // A bad address is another check's to find.
+    if code.module.storage_class(value).is_some() {
+        lanes.push(code.module.boolean(false));
+        return Ok(());
+    }
+    let tests: Vec<Id> =
+        code.words_of(value)?.into_iter().map(|word| code.test_with(Op::IEqual, word, poison)).collect();
+    lanes.push(code.all(&tests));
+    Ok(())
 }

@@ -148,10 +148,10 @@ impl Specialized {
         let Some(index) = self.module.entry_points.iter().position(is_entry) else { return Interface::default() };
         let uses = self.info.get_entry_point(index);
         let variables: Vec<_> = self.module.global_variables.iter().collect();
-        let bytes_in = |space| {
-            let own = variables.iter().filter(|(handle, it)| it.space == space && !uses[*handle].is_empty());
-            own.map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx()))).sum()
-        };
+        let in_workgroup =
+            variables.iter().filter(|(handle, it)| it.space == AddressSpace::WorkGroup && !uses[*handle].is_empty());
+        let workgroup_bytes =
+            in_workgroup.map(|(_, it)| u64::from(self.module.types[it.ty].inner.size(self.module.to_ctx()))).sum();
         let point = &self.module.entry_points[index];
         let payload =
             point.task_payload.and_then(|payload| layout(&self.module, self.module.global_variables[payload].ty).ok());
@@ -161,7 +161,7 @@ impl Specialized {
         }
         Interface {
             workgroup_size: point.workgroup_size,
-            workgroup_bytes: bytes_in(AddressSpace::WorkGroup),
+            workgroup_bytes,
             payload_bytes: payload
                 .map_or(0, |layout| layout.scalars().iter().map(|(_, scalar)| scalar.size() as u64).sum()),
             mesh: point.mesh_info.as_ref().map(mesh_output),

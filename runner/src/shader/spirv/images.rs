@@ -92,10 +92,7 @@ pub(super) fn add_varyings(module: &Module, variable: Id, ty: Id, all: &mut Vec<
     if number(Decoration::Index).unwrap_or(0) == 0 {
         add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
     }
-    let is_marked = |id, member| module.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
-    all[earlier..]
-        .iter_mut()
-        .for_each(|added| added.is_per_primitive = is_marked(variable, None) || is_marked(ty, Some(0)));
+    all[earlier..].iter_mut().for_each(|added| added.is_per_primitive = module.is_per_primitive(variable, ty));
 }
 
 fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u32, all: &mut Vec<Varying>) {
