@@ -29,6 +29,7 @@ mod limits;
 mod older_tools;
 mod outcomes;
 #[cfg(unix)]
+mod payloads;
 mod processes;
 #[cfg(target_os = "linux")]
 #[path = "../program/mod.rs"]

@@ -7,7 +7,7 @@ use crate::support::{Row, SEVEN_WGSL, Suite, fails, passes, seven, status};
 const RAYS: &str = include_str!("../../../cases/rays/instances-wgsl.toml");
 const WRITTEN: &str = include_str!("../../../cases/rays/written-geometry.toml");
 const FAULTY_RAYS: &str = include_str!("../../../cases/rays/faulty-wgsl.toml");
-const TASK: &str = include_str!("../../../cases/meshes/task-wgsl.toml");
+pub const TASK: &str = include_str!("../../../cases/meshes/task-wgsl.toml");
 const GLSL_TASK: &str = include_str!("../../../cases/meshes/task-glsl.toml");
 const FAULTY_TASK: &str = include_str!("../../../cases/meshes/faults-wgsl.toml");
 const INDIRECT: &str = include_str!("../../../cases/draws/indirect-wgsl.toml");
@@ -16,7 +16,7 @@ const MIXED: &str = include_str!("../../../cases/draws/mixed-rows-wgsl.toml");
 const COMPRESSED: &str = include_str!("../../../cases/textures/compressed-wgsl.toml");
 
 #[track_caller]
-fn edited(case: &str, from: &str, to: &str) -> String {
+pub fn edited(case: &str, from: &str, to: &str) -> String {
     assert!(case.contains(from), "{from}");
     case.replacen(from, to, 1)
 }
@@ -97,7 +97,10 @@ fn arguments_that_reach_past_a_buffer_are_never_drawn() {
         (
             "index",
             edited(&from_the_first, "[99, 1, 4]", "[99, 1, 5]"),
-            fails("invalid").saying("leads to no vertex").saying("index.toml:"),
+            fails("invalid")
+                .saying("leads to no vertex")
+                .saying("[2]` is 5, and the base vertex is -1")
+                .saying("index.toml:"),
         ),
     ];
     Suite::new().judge(&[], &rows);
@@ -119,7 +122,7 @@ fn a_stage_that_wgpu_lacks_is_a_skip_that_says_so() {
 }
 
 /// Older drivers have neither feature, and have to say so. It is asked once, since a driver may take seconds over its first scene.
-static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
+pub static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
     let ended = Suite::new().case("rays", RAYS).case("task", TASK).run(&[]);
     let has = |name, feature: &str| {
         let is_skipped = ended.test(name)["status"] == "skip";
@@ -164,24 +167,6 @@ fn a_launch_past_the_limit_is_a_record_and_no_hang() {
             ("product", launching("[32768, 32768, 4]"), wanted(can_run)),
         ],
     );
-}
-
-#[test]
-fn an_unset_payload_is_a_fault_only_where_it_is_used() {
-    let unlisted = include_str!("../../../cases/meshes/unset-payload-slang.toml").split("record =").next().unwrap();
-    let wanted = |if_it_runs| if *HAS_BOTH { if_it_runs } else { status("skip") };
-    let found = || wanted(fails("record").with("/records/0/kind", "uninitialized-read"));
-    let unused = edited(&edited(unlisted, "own.labels[0] = 7;", ""), "taken.labels[id.x]", "7");
-    let narrow = edited(unlisted, "uint labels", "uint16_t labels");
-    let zeroed = edited(TASK, "column = id.x;", "if id.x == 1 { column = 1; }");
-    let rows = [
-        ("used", unlisted.to_owned(), found()),
-        ("wide", edited(unlisted, "uint labels", "uint64_t labels"), found()),
-        ("narrow", narrow, wanted(passes().with("/unchecked/0", "uninitialized-read"))),
-        ("unused", unused, wanted(passes())),
-        ("zeroed", zeroed, wanted(passes())),
-    ];
-    Suite::new().judge(&[], &rows);
 }
 
 #[test]

@@ -187,7 +187,11 @@ fn require_matching_payload(spec: &DrawSpec, kernels: &[Rc<Kernel>]) -> Parsed<(
         (None, 1..) => {
             "the mesh stage reads a payload, but the step has no task stage; add a shader that has one".to_owned()
         }
-        (Some(given), taken) if given < taken => {
+        (Some(0), 1..) => {
+            "the mesh stage reads a payload, but the task stage gives none; compilers drop one that it never writes"
+                .to_owned()
+        }
+        (Some(given), taken @ 1..) if given != taken => {
             format!("the mesh stage reads a payload of {taken} bytes, but the task stage gives {given}")
         }
         _ => return Ok(()),

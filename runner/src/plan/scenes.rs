@@ -45,6 +45,7 @@ enum Numbers {
     Listed(Vec<u32>),
     InBuffer {
         buffer: BufferId,
+        name: String,
         /// Where the first element starts, the bytes from one to the next, and how many there are.
         elements: [usize; 3],
         /// Those that are taken of each.
@@ -160,7 +161,7 @@ impl Numbers {
         if ![1, count].contains(&scalars.len()) || scalars.iter().any(|(_, scalar)| !types.contains(scalar)) {
             return Err(unfit());
         }
-        Ok(Self::InBuffer { buffer, elements: [start, list.stride, list.len], scalars })
+        Ok(Self::InBuffer { buffer, name: name.value, elements: [start, list.stride, list.len], scalars })
     }
 
     fn len(&self) -> usize {
@@ -171,15 +172,15 @@ impl Numbers {
     }
 
     fn words<'a>(&self, contents: impl Fn(BufferId) -> &'a [u8]) -> Result<Vec<u32>, String> {
-        let (bytes, [start, stride, count], scalars) = match self {
+        let (bytes, name, [start, stride, count], scalars) = match self {
             Self::Listed(words) => return Ok(words.clone()),
-            Self::InBuffer { buffer, elements, scalars } => (contents(*buffer), *elements, scalars),
+            Self::InBuffer { buffer, name, elements, scalars } => (contents(*buffer), name, *elements, scalars),
         };
         let places = (0..count)
             .flat_map(|nth| scalars.iter().map(move |&(at, scalar)| (nth, start + nth * stride + at, scalar)));
         let word =
             |(nth, at, scalar): (usize, usize, Scalar)| match scalar.size() == 4 && is_poison(&bytes[at..at + 4], at) {
-                true => Err(format!("element {nth} of its buffer was never written")),
+                true => Err(format!("element {nth} of `{name}` was never written")),
                 false => Ok(scalar.read(bytes, at) as u32),
             };
         places.map(word).collect()

@@ -57,8 +57,8 @@ impl Grid {
             });
             Failure::new(Symptom::Mismatch, problem.map_or(why, |problem| source.describe(&problem)))
         };
-        if words.iter().any(|word| is_poison(&word.to_le_bytes(), 0)) {
-            return Err(refused("a count was never written".to_owned()).into());
+        if let Some(position) = words.iter().position(|word| is_poison(&word.to_le_bytes(), 0)) {
+            return Err(refused(format!("word {position} of these was never written")).into());
         }
         let mut grid = Self::default();
         let given: [u32; 3] = words.first_chunk().copied().unwrap_or_default();
@@ -120,7 +120,8 @@ impl Grid {
 impl Counts {
     fn from_words(words: &[u32], draw: &Draw, resources: &Resources) -> Result<Self, String> {
         let range = |first: u32, count: u32| {
-            first.checked_add(count).map(|end| first..end).ok_or("a first and a count add up to more than a word holds")
+            let too_far = || format!("{count} more from {first} is more than a word holds");
+            first.checked_add(count).map(|end| first..end).ok_or_else(too_far)
         };
         let base_vertex = if draw.index.is_some() { words[3].cast_signed() } else { 0 };
         let counts = Self {
@@ -155,24 +156,27 @@ impl Counts {
         let bytes =
             memory.read(buffer, self.range.start as usize * scalar.size()..self.range.end as usize * scalar.size())?;
         let restarts_strip = |index: i128| index == scalar.range().1 && draw.state.primitive.topology.is_strip();
-        let indices = bytes
-            .chunks(scalar.size())
-            .map(|index| i128::from(scalar.read(index, 0)))
-            .filter(|&index| !restarts_strip(index));
-        let refused = |why: String| {
-            let problem = name.problem(format!("an index in `{}` leads to no vertex\n{why}", name.value));
-            Failure::new(Symptom::Invalid, source.describe(&problem))
-        };
-        let mut count = 0;
-        for vertex in indices.map(|index| index + i128::from(self.base_vertex)) {
-            count = count.max(
-                u32::try_from(vertex + 1)
-                    .ok()
-                    .filter(|&end| end > 0)
-                    .ok_or_else(|| refused(format!("it gives {vertex}")))?,
-            );
+        let mut reach = [0, self.instances.end];
+        for (position, bytes) in (self.range.start..).zip(bytes.chunks(scalar.size())) {
+            let index = i128::from(scalar.read(bytes, 0));
+            let vertex = index + i128::from(self.base_vertex);
+            if restarts_strip(index) || (0..reach[0].into()).contains(&vertex) {
+                continue;
+            }
+            let refused = |why: String| {
+                let what = match self.base_vertex {
+                    _ if scalar == Scalar::U32 && is_poison(bytes, 0) => "was never written".to_owned(),
+                    0 => format!("is {index}\n{why}"),
+                    base => format!("is {index}, and the base vertex is {base}\n{why}"),
+                };
+                let buffer = &name.value;
+                let message = format!("an index in `{buffer}` leads to no vertex\n`{buffer}[{position}]` {what}");
+                Failure::new(Symptom::Invalid, source.describe(&name.problem(message)))
+            };
+            let end = u32::try_from(vertex + 1).ok().filter(|&end| end > 0);
+            reach[0] = end.ok_or_else(|| refused(format!("no vertex has the number {vertex}")))?;
+            draw.require_enough_data(reach, &resources.buffers).map_err(refused)?;
         }
-        let reach = [count, self.instances.end];
-        draw.require_enough_data(reach, &resources.buffers).map(|()| reach).map_err(refused)
+        Ok(reach)
     }
 }

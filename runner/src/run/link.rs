@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use shadecheck_instrument::{Slot, link as edits};
+use shadecheck_instrument::{Error, Slot, link as edits};
 
-use crate::base::Stop;
+use crate::base::{Failure, Stop, Symptom};
 use crate::gpu::{Entry, EntryContents, Gpu, Program, StageCode};
 use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
-use crate::shader::{BufferKind, Checked, Code, Toolbox, normalize_for_naga, optimize};
+use crate::shader::{BufferKind, Checked, Code, Toolbox, normalize_for_naga, optimize, payload_bytes, validate_pass};
 use crate::vocabulary::graphics::{BindingType, BufferBindingType};
 use crate::vocabulary::{Optimize, Stage};
 
@@ -34,8 +34,8 @@ pub(super) struct Linker<'a> {
     pub gpu: &'a Gpu,
     pub tools: &'a Toolbox<'a>,
     pub resources: &'a Resources,
-    /// Modules that were optimised, each beside its result.
-    pub optimized: Vec<(Vec<u32>, Vec<u32>)>,
+    /// Modules that were optimised, each beside its level and its result.
+    pub optimized: Vec<(Vec<u32>, Optimize, Vec<u32>)>,
 }
 
 impl Linker<'_> {
@@ -47,6 +47,7 @@ impl Linker<'_> {
         linked.program.render = step.draw().map(|draw| draw.state.clone());
         let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
         let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);
+        let level = self.level_for(step, &inputs);
         for (stage, input) in step.stages.iter().zip(inputs) {
             let follows_spirv = self.gpu.takes_spirv()
                 && linked.program.stages.iter().any(|earlier| matches!(earlier.code, Code::Spirv(_)));
@@ -66,11 +67,11 @@ impl Linker<'_> {
                 Code::Spirv(words) => {
                     let mut words = adapted(words, step, stage)?;
                     if stage.kernel.shader.is_nagas() && self.gpu.takes_spirv() {
-                        words = edits::with_layouts_only_in_buffers(&words);
+                        words = self.with_layouts_mended(&words)?;
                     }
                     // wgpu numbers a group's bindings from 0 with no gaps, and does not tell passed-through SPIR-V.
                     edits::move_slots(&mut words, &moved);
-                    let words = self.optimize(words)?;
+                    let words = self.optimize(words, level)?;
                     Code::Spirv(if self.gpu.takes_spirv() { words } else { normalize_for_naga(words, self.tools)? })
                 }
             };
@@ -80,6 +81,9 @@ impl Linker<'_> {
                 code,
             });
             linked.checked.push(checked);
+        }
+        if level != Optimize::None && has_payload(step) {
+            require_same_payload(&linked.program)?;
         }
         self.gpu.admit_program(step, &linked.program, &linked.bound).map_err(Stop::Skip)?;
         Ok(linked)
@@ -128,17 +132,55 @@ impl Linker<'_> {
         Ok(entries)
     }
 
-    fn optimize(&mut self, words: Vec<u32>) -> Result<Vec<u32>, Stop> {
-        if self.level == Optimize::None {
+    fn with_layouts_mended(&self, words: &[u32]) -> Result<Vec<u32>, Stop> {
+        let mended = edits::with_layouts_only_in_buffers(words);
+        if self.tools.options.trace
+            && mended != words
+            && let Some(mut validate) = validate_pass(self.tools, words)?
+        {
+            validate(&mended).map_err(|message| Error::BrokenByPass { pass: "layouts", message })?;
+        }
+        Ok(mended)
+    }
+
+    /// `-Os` drops the members of a payload that a stage does not use, and a checked task stage uses them all.
+    fn level_for(&self, step: &PlannedStep, inputs: &[StageInput]) -> Optimize {
+        let is_checked = inputs.iter().any(|input| matches!(input, StageInput::Checked(_)));
+        if self.level == Optimize::Size && is_checked && has_payload(step) { Optimize::Performance } else { self.level }
+    }
+
+    fn optimize(&mut self, words: Vec<u32>, level: Optimize) -> Result<Vec<u32>, Stop> {
+        if level == Optimize::None {
             return Ok(words);
         }
-        if let Some((_, optimized)) = self.optimized.iter().find(|known| known.0 == words) {
+        if let Some((.., optimized)) = self.optimized.iter().find(|known| known.0 == words && known.1 == level) {
             return Ok(optimized.clone());
         }
-        let optimized = optimize(words.clone(), self.level, self.tools)?;
-        self.optimized.push((words, optimized.clone()));
+        let optimized = optimize(words.clone(), level, self.tools)?;
+        self.optimized.push((words, level, optimized.clone()));
         Ok(optimized)
     }
+}
+
+fn has_payload(step: &PlannedStep) -> bool {
+    step.stages.iter().any(|stage| stage.kernel.interface.payload_bytes > 0)
+}
+
+/// `spirv-opt` sees one stage at a time, and may leave each with other members of their payload.
+fn require_same_payload(program: &Program) -> Result<(), Stop> {
+    let bytes_in = |stage| match program.stages.iter().find(|own| own.stage == stage) {
+        Some(StageCode { code: Code::Spirv(words), entry, .. }) => payload_bytes(words, entry),
+        _ => Ok(0),
+    };
+    let (given, taken) = (bytes_in(Stage::Task)?, bytes_in(Stage::Mesh)?);
+    if taken == 0 || taken == given {
+        return Ok(());
+    }
+    let message = format!(
+        "spirv-opt has dropped members of the payload, so that the stages no longer agree\n\
+         the task stage gives {given} bytes and the mesh stage reads {taken}; use every member in both, or `optimize = \"performance\"`"
+    );
+    Err(Failure::new(Symptom::Compile, message).into())
 }
 
 /// With what wgpu has no binding or switch for done in the code.

@@ -14,7 +14,7 @@ use crate::case::Case;
 use crate::plan::{Binding, BoundKernel, Item, Plan, PlannedStep};
 use crate::shader::{Checked, Code, Kernel, Unfit};
 use crate::verdict::{Gap, by_reason};
-use crate::vocabulary::{Optimize, Tool};
+use crate::vocabulary::{Optimize, Stage, Tool};
 
 pub(super) struct Prepared {
     plain: Vec<Linked>,
@@ -194,6 +194,11 @@ impl Preparer<'_, '_> {
             options.driver_cuts_loops = self.context.gpu.cuts_loops();
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
             kernel.shader.leave_out_what_is_defined(&mut options);
+            if kernel.stage == Stage::Mesh && kernel.interface.payload_bytes > 0 {
+                // Its payload is as the task stage has left it, whatever its own language.
+                let mut tasks = step.stages.iter().filter(|other| other.kernel.stage == Stage::Task);
+                options.variables_start_at_zero &= tasks.all(|task| task.kernel.shader.starts_variables_at_zero());
+            }
             if kernel.shader.hides_unset_variables() && checks.contains(&Check::UninitializedRead) {
                 self.note(Check::UninitializedRead, Gap::Shader, "naga zeroes the variables of GLSL");
             }

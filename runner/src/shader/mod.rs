@@ -22,7 +22,9 @@ pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
 pub(crate) use self::listing::listing;
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::sources::{SourceLine, Sources};
-pub(crate) use self::spirv::{SpirvShader, normalize_for_naga, optimize, validate, validate_pass, without_language};
+pub(crate) use self::spirv::{
+    SpirvShader, normalize_for_naga, optimize, payload_bytes, validate, validate_pass, without_language,
+};
 pub use self::tool::ToolStatus;
 pub(crate) use self::tool::Toolbox;
 
@@ -61,11 +63,15 @@ impl Shader {
         options.follows_wgsl = is_wgsl;
         options.takes_reversed_bounds = is_wgsl || matches!(self.language, Some(Language::Hlsl | Language::Slang));
         options.shifts_are_defined = is_wgsl || self.language == Some(Language::Hlsl);
-        let leaves_memory_unset = matches!(&self.form, Form::Naga(shader) if !shader.zeroes_workgroup_memory);
-        options.variables_start_at_zero = (is_wgsl && !leaves_memory_unset) || self.hides_unset_variables();
+        options.variables_start_at_zero = self.starts_variables_at_zero();
         if is_wgsl {
             options.checks.remove(&shadecheck_instrument::Check::UndefinedArithmetic);
         }
+    }
+
+    pub fn starts_variables_at_zero(&self) -> bool {
+        let leaves_memory_unset = matches!(&self.form, Form::Naga(shader) if !shader.zeroes_workgroup_memory);
+        (self.language == Some(Language::Wgsl) && !leaves_memory_unset) || self.hides_unset_variables()
     }
 
     pub fn is_nagas(&self) -> bool {

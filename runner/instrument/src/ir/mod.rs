@@ -20,6 +20,7 @@ mod layouts;
 mod lines;
 mod newer;
 mod numbers;
+mod outputs;
 mod pointer;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::spirv::{Decoration, Op, StorageClass};
+use super::spirv::{Op, StorageClass};
 use super::{Id, Module, Operand, malformed};
 use crate::{Error, Result};
 
@@ -135,12 +135,6 @@ impl Module {
             Type::Pointer { class, .. } | Type::UntypedPointer { class } => Some(class),
             _ => None,
         }
-    }
-
-    /// Whether an input or an output of a mesh is one for each primitive. `ty` is that of one.
-    pub fn is_per_primitive(&self, variable: Id, ty: Id) -> bool {
-        let is_marked = |id, member| self.decoration(id, member, Decoration::PerPrimitiveEXT).is_some();
-        is_marked(variable, None) || is_marked(ty, Some(0))
     }
 
     /// Whether `ty` is a pointer that holds a buffer's address.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, EntryPoint, Id, Module, Operand, Step, Type, malformed};
+use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, EntryPoint, Id, Module, Operand, Step, malformed};
 use crate::passes::{Progress, Work, pointer_arguments, walk};
 use crate::{Error, Options, Result};
 
@@ -12,7 +12,7 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let mut module = Module::parse(words)?;
     let is_it = |candidate: &EntryPoint| candidate.name == entry && candidate.model == ExecutionModel::Vertex;
     let entry = module.entries().find(is_it).ok_or_else(|| malformed("the vertex entry point is missing"))?;
-    let Some(path) = entry.interface.iter().find_map(|&variable| path_to_position(&module, variable)) else {
+    let Some(path) = entry.interface.iter().find_map(|&variable| module.path_to_position(variable)) else {
         return Ok(words.to_vec());
     };
     let position = module
@@ -38,21 +38,6 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     Ok(module.assemble())
 }
 
-/// The variable, and the member if the position is one of a block's.
-fn path_to_position(module: &Module, variable: Id) -> Option<(Id, Option<u32>)> {
-    let is_position =
-        |id, member| module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(BuiltIn::Position)]);
-    let (_, ty) = module.pointee(variable).ok()?;
-    // A mesh stage has one for each vertex.
-    let ty = if let Type::Array { element, .. } = module.ty(ty).ok()? { element } else { ty };
-    match module.ty(ty).ok()? {
-        Type::Struct { members } => {
-            (0..members.len() as u32).find(|&at| is_position(ty, Some(at))).map(|at| (variable, Some(at)))
-        }
-        _ => is_position(variable, None).then_some((variable, None)),
-    }
-}
-
 /// Makes the mesh entry point `entry` negate each y as it writes it, since it cannot read its outputs back.
 pub fn flip_mesh_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let mut options = Options::new(BTreeSet::new());
@@ -65,7 +50,7 @@ pub fn flip_mesh_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
             return Ok(Progress::Unchanged);
         }
         let pointer = place.pointers.resolve(code.module, inst.id(0))?;
-        let Some((_, member)) = path_to_position(code.module, pointer.root) else { return Ok(Progress::Unchanged) };
+        let Some((_, member)) = code.module.path_to_position(pointer.root) else { return Ok(Progress::Unchanged) };
         let Some((_vertex, steps)) = pointer.steps.split_first() else {
             return Err(Error::Limit("`flip_y` cannot follow a write of all of a mesh's vertices at once".into()));
         };

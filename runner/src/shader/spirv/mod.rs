@@ -19,6 +19,7 @@ pub(super) use self::known_valid::validate_ahead;
 pub(crate) use self::older_tools::without_language;
 pub(super) use self::programs::{disassemble, read_module};
 pub(crate) use self::programs::{normalize_for_naga, optimize};
+pub(crate) use self::reflect::payload_bytes;
 pub(super) use self::reflect::reflect;
 pub(crate) use self::validate::{Validity, validate, validate_pass};
 use super::Constant;

@@ -135,6 +135,17 @@ fn resource_kind(
     Ok(ResourceKind::Buffer { kind, layout: layout(shader, ty, None), min_binding: 0, length_is_read })
 }
 
+/// The size of the payload that the entry point `name` of a finished module has. Zero if it has none.
+pub(crate) fn payload_bytes(words: &[u32], name: &str) -> Result<u64, Stop> {
+    let module = Module::parse(words)?;
+    let mut used =
+        module.entries().filter(|entry| entry.name == name).flat_map(|entry| module.variables_used_by(entry.function));
+    match used.find(|&id| module.storage_class(id) == Some(StorageClass::TaskPayloadWorkgroupEXT)) {
+        Some(payload) => packed_size(&module, module.pointee(payload)?.1),
+        None => Ok(0),
+    }
+}
+
 /// The least that a type can take in workgroup memory.
 fn packed_size(module: &Module, ty: Id) -> Result<u64, Stop> {
     Ok(match module.ty(ty)? {

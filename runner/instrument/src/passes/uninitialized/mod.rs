@@ -5,6 +5,7 @@
 
 mod locals;
 mod payload;
+mod position;
 mod shadow;
 
 use foldhash::HashMap;
@@ -255,13 +256,20 @@ impl Tracker {
         {
             mask = Some(code.uint(ones(count)));
         }
+        let is_copied = place.scope.is_made_by(value, Op::Load) || place.scope.is_made_by(value, Op::CopyLogical);
+        if is_to_payload && is_copied && count > MASK_BITS {
+            recorder.add_unchecked(Check::UninitializedRead, place, "over 32 scalars are copied to a payload at once");
+        }
         if let Some(mask) = mask.filter(|_| is_to_payload && place.inst.op() == Op::Store) {
             self.copies.push((value, payload::with_marks(code, value, mask, &mut 0)?));
             return Ok(());
         }
         if let Some(mask) = mask.filter(|_| pointer.class != StorageClass::Function) {
-            // Beyond the function the mask is lost. Only a value with nothing set is surely a fault.
-            let lanes = vec![code.test_with(Op::IEqual, mask, ones(count))];
+            // Beyond the function the mask is lost. Only a value with nothing set is surely a fault, or a position with anything unset.
+            let lanes = vec![match position::is_set_for_good(code.module, place)? {
+                true => code.test_with(Op::INotEqual, mask, 0),
+                false => code.test_with(Op::IEqual, mask, ones(count)),
+            }];
             let site = self.raise(code, recorder, place, lanes)?;
             self.follow(code, recorder, place, site, &[(value, mask)])?;
         }
