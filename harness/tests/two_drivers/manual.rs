@@ -180,7 +180,8 @@ fn recording() {
 
 #[test]
 fn scenes() {
-    let [rays, mesh, record] = examples("docs/scenes.md");
+    let [rays, mesh, record, task] = examples("docs/scenes.md");
+    assert_pass(&[task]);
     let suite = Suite::new();
     suite.case("rays", rays).run(&[]).has("rays", passes());
     assert_shows(suite.case("mesh", mesh).run(&[]).has("mesh", fails("record")), &record);
