@@ -1,6 +1,7 @@
 //! Tests that need Debian 12. `OLD_DRIVER` must be the manifest of its lavapipe, 22.3.6, and
 //! `NEW_DRIVER` that of version 26.2.3.
 
+mod long_reductions;
 mod manual;
 #[path = "../program/mod.rs"]
 mod program;
