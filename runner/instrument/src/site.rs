@@ -61,6 +61,11 @@ pub struct Site {
     pub format: Option<Format>,
 }
 
+impl Site {
+    /// The `function` of a site that checks a ray, in every language.
+    pub const RAY_FUNCTION: &str = "rayQueryInitialize";
+}
+
 /// Counts of executions, for coverage. Each takes two words, low first.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -180,7 +180,7 @@ impl LocatedRecord {
         let what = match (&text, site.operation, &record.witness) {
             (Some(text), ..) => format!("{text:?}"),
             (_, Some(operation), _) => undefined(operation).to_owned(),
-            _ if site.function.as_deref() == Some("rayQueryInitialize") => {
+            _ if site.function.as_deref() == Some(Site::RAY_FUNCTION) => {
                 "the ray is not finite, its range is negative or inverted, or its flags conflict".to_owned()
             }
             (_, None, _) if let Some(function) = &site.function => {

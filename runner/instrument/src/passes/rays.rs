@@ -8,7 +8,7 @@ use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{Op, RayFlags};
 use crate::ir::{Emitter, Function, Id, Module, Type};
 use crate::recorder::Recorder;
-use crate::{Check, Result};
+use crate::{Check, Result, Site};
 
 /// Of each of these sets, a ray may have at most one flag.
 const EXCLUSIVE_FLAGS: [RayFlags; 3] = [
@@ -99,6 +99,6 @@ fn check(code: &mut Emitter, recorder: &mut Recorder, place: &Place, ray: &Ray) 
     }
     let is_faulty = code.any(&faults);
     let site = recorder.add_site(Check::UndefinedArgument, None, place);
-    recorder.site(site).function = Some("rayQueryInitialize".to_owned());
+    recorder.site(site).function = Some(Site::RAY_FUNCTION.to_owned());
     recorder.report_if(code, is_faulty, site).map(|()| is_faulty)
 }
