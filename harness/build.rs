@@ -8,7 +8,7 @@ use std::process::Command;
 
 fn main() -> std::io::Result<()> {
     let out = PathBuf::from(var_os("OUT_DIR").unwrap_or_default());
-    let source = PathBuf::from(var_os("DEP_SHADECHECK_LAYER_FOLDER").unwrap_or_default());
+    let source = layer_folder();
     println!("cargo::rerun-if-changed={}", source.join("src").display());
     // Clippy makes no command either.
     let is_wanted = option_env!("CARGO_PRIMARY_PACKAGE").is_some()
@@ -24,6 +24,15 @@ fn main() -> std::io::Result<()> {
         None => Vec::new(),
     };
     std::fs::write(out.join("layer"), library)
+}
+
+/// Cargo remembers where the layer's package was first built, which may be another checkout with the same target folder.
+fn layer_folder() -> PathBuf {
+    let in_this_checkout = Path::new("../layer");
+    match in_this_checkout.join("src/layer").is_dir() {
+        true => in_this_checkout.to_owned(),
+        false => var_os("DEP_SHADECHECK_LAYER_FOLDER").unwrap_or_default().into(),
+    }
 }
 
 fn build(source: &Path, out: &Path) -> std::io::Result<Vec<u8>> {
