@@ -93,8 +93,17 @@ impl Supervisor {
     /// Runs a test, and again in a fresh worker if that ended badly: the worker may have been
     /// harmed by an earlier test, or its device by another worker's. An error says why it was not run.
     pub fn attempt(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
+        self.confirmed_attempt(Self::any_worker, test, options)
+    }
+
+    fn confirmed_attempt(
+        &self,
+        first_worker: fn(&Self) -> Result<Worker, String>,
+        test: &Test,
+        options: &Options,
+    ) -> Result<Attempt, String> {
         let shared = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        let first = self.attempt_in(self.any_worker()?, test, options)?;
+        let first = self.attempt_in(first_worker(self)?, test, options)?;
         let mut second = match first.symptom() {
             Some(Symptom::Crash) => self.attempt_in(self.new_worker()?, test, options)?,
             Some(Symptom::DeviceLost) => {
@@ -136,7 +145,8 @@ impl Supervisor {
         };
         let mut without_checks = options.clone();
         without_checks.checks_fail = Some(format!("the driver {what} the checked form"));
-        let mut plain = self.attempt(test, &without_checks)?;
+        // What an earlier test left in a worker can change how a driver's bug shows.
+        let mut plain = self.confirmed_attempt(Self::new_worker, test, &without_checks)?;
         if plain.symptom() == Some(failure.symptom) {
             failure.note("the plain run fails in the same way, so the checks are not the cause");
             return Ok(attempt);

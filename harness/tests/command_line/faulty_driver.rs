@@ -104,6 +104,13 @@ fn where_only_the_checked_form_fails_the_plain_run_gives_the_verdict() {
 }
 
 #[test]
+fn the_plain_run_that_gives_the_verdict_is_not_left_to_a_worker_that_another_test_spoiled() {
+    let spoiling = format!("checks = []\n{}", picked_on(INDEXED).replace("[13]", "[11]"));
+    let rows = [("crashes", picked_on(INDEXED), passes()), ("spoils", spoiling, passes())];
+    judge("crash", &["--jobs", "2"], &rows).prints("the checked form alone");
+}
+
+#[test]
 fn a_fault_stands_if_the_run_for_its_details_crashes() {
     let wanted = fails("crash").saying("step 1 recorded out-of-bounds").with("/records/0/kind", "out-of-bounds");
     judge("crash-later", &[], &[("faults", picked_on("out[id.x + 1] = 1;"), wanted)]);

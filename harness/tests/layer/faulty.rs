@@ -8,6 +8,7 @@
 //!
 //! With `refuse` or `crash`, a module that has a record buffer is refused or ends the process.
 //! With `crash-later`, the second such module ends it.
+//! With any fault, a dispatch of `SPOILING_WORKGROUPS` makes the process hang at a later one of `FAULTY_WORKGROUPS`.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
 //!
 //! It has no dependencies, so that a test can build it with `rustc` alone.
@@ -25,6 +26,7 @@ type Function = *const c_void;
 type Lookup = unsafe extern "system" fn(Handle, *const c_char) -> Function;
 
 const FAULTY_WORKGROUPS: u32 = 13;
+const SPOILING_WORKGROUPS: u32 = 11;
 const ERROR_DEVICE_LOST: i32 = -4;
 const ERROR_UNKNOWN: i32 = -13;
 const LOADER_INSTANCE_CREATE_INFO: i32 = 47;
@@ -64,6 +66,7 @@ static NEXT: Mutex<BTreeMap<CString, usize>> = Mutex::new(BTreeMap::new());
 static CHECKED_MODULES: AtomicUsize = AtomicUsize::new(0);
 static IS_LOST: AtomicBool = AtomicBool::new(false);
 static IS_ABORTED: AtomicBool = AtomicBool::new(false);
+static IS_SPOILED: AtomicBool = AtomicBool::new(false);
 static IS_REFUSED: AtomicBool = AtomicBool::new(false);
 
 fn is_due(fault: &str) -> bool {
@@ -92,6 +95,10 @@ macro_rules! intercept {
 intercept! {
     c"vkCmdDispatch" dispatch(commands: Handle, x: u32, y: u32, z: u32) -> () {
         let is_faulty = x == FAULTY_WORKGROUPS;
+        IS_SPOILED.fetch_or(x == SPOILING_WORKGROUPS, Relaxed);
+        while is_faulty && IS_SPOILED.load(Relaxed) {
+            std::thread::park();
+        }
         IS_LOST.fetch_or(is_faulty && is_due("lose"), Relaxed);
         IS_ABORTED.fetch_or(is_faulty && is_due("abort"), Relaxed);
         (IS_ABORTED.load(Relaxed) || (is_faulty && is_due("drop"))).then_some(())
