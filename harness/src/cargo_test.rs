@@ -7,8 +7,9 @@ use clap::Parser;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use shadecheck_runner::Test;
 
-use crate::discover::{discover, select};
+use crate::discover::discover;
 use crate::options::RunOptions;
+use crate::outputs::{Reports, remove_earlier_reports, reports_named_by};
 use crate::results::{Status, TestResult};
 use crate::session::Session;
 use crate::{interrupt, report, unused};
@@ -25,6 +26,7 @@ struct Environment {
 /// Started by the first test that runs, so that listing loads no driver.
 struct Shared {
     options: RunOptions,
+    reports: Reports,
     unused: unused::Search,
     session: OnceLock<Result<(Session, report::Annotations), String>>,
 }
@@ -32,17 +34,19 @@ struct Shared {
 pub fn run(folder: &Path) -> ! {
     let mut arguments = Arguments::from_args();
     if !arguments.list {
-        report::files::remove_earlier(&report::files::named_by(&[]));
+        remove_earlier_reports(&reports_named_by(&[]));
     }
     let options = Environment::parse_from(["SHADECHECK_*"]).options;
     arguments.test_threads = arguments.test_threads.or(Some(options.jobs()));
     let is_filtered =
         arguments.filter.is_some() || !arguments.skip.is_empty() || arguments.ignored || !options.filter.is_empty();
     let paths = [folder.to_owned()];
-    let found = discover(&paths).and_then(|tests| report::files::require_all_free(&options, &tests).map(|()| tests));
+    let claimed = discover(&paths).and_then(|tests| Ok((Reports::claim(&options, &tests)?, tests)));
+    let (reports, found) =
+        claimed.map_or_else(|why| (Reports::default(), Err(why)), |(reports, tests)| (reports, Ok(tests)));
     let whole = found.as_ref().ok().filter(|_| !is_filtered && !arguments.list);
     let unused = whole.map(|tests| unused::Search::begin(&paths, tests)).unwrap_or_default();
-    let shared = Arc::new(Shared { options, unused, session: OnceLock::new() });
+    let shared = Arc::new(Shared { options, reports, unused, session: OnceLock::new() });
     let on_interrupt = Arc::clone(&shared);
     interrupt::watch(move || {
         _ = on_interrupt.finish(true);
@@ -64,7 +68,7 @@ fn trials(folder: &Path, found: Result<Vec<Test>, String>, shared: &Arc<Shared>)
         Trial::ignorable_test(test.name(), move || shared.run(&test))
     };
     match found {
-        Ok(tests) => select(tests, &shared.options.filter, shared.options.shard).into_iter().map(trial).collect(),
+        Ok(tests) => shared.options.select(tests).into_iter().map(trial).collect(),
         Err(message) => vec![Trial::test("shadecheck", move || Err(message.into()))],
     }
 }
@@ -95,7 +99,7 @@ impl Shared {
 
     fn finish(&self, may_skip_all: bool) -> Result<(), String> {
         let Some(Ok((session, annotations))) = self.session.get() else { return Ok(()) };
-        let (results, written) = session.finish(self.unused.finish());
+        let (results, written) = session.finish(self.unused.finish(), &self.reports);
         let remarks = report::differences(&results).into_iter().chain(unused::describe(&results));
         remarks.for_each(|remark| eprintln!("{remark}"));
         annotations.end(&results);

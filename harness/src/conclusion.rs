@@ -3,14 +3,12 @@
 use shadecheck_runner::{Failure, Gap, KnownFailure, Named, Outcome, Symptom};
 
 use crate::options::RunOptions;
-use crate::results::{Status, TestResult};
-use crate::supervisor::Attempt;
+use crate::results::{LaterFailure, Status, TestResult};
+use crate::supervisor::{Attempt, Unrepeated};
 
 pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult) {
-    let known = attempt.symptom().and_then(|symptom| attempt.known(symptom)).cloned();
     let listed = attempt.known_failures().to_vec();
-    let Attempt { heading, verdict, exit: _, unrepeated } = attempt;
-    let steps = heading.as_ref().map_or(0, |heading| heading.steps);
+    let Attempt { heading, verdict, exit: _, unrepeated, dependencies: _, known, later_failures } = attempt;
     if let Some(heading) = heading {
         result.about = heading.about.filter(|text| !text.is_empty());
         result.bug = heading.bug;
@@ -20,12 +18,27 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     result.waived = verdict.waived;
     result.blessed = verdict.blessed;
     result.warnings = verdict.warnings;
+    result.rounded_by_checks = verdict.rounded_by_checks.into_iter().collect();
+    result.later_failures = later_failures.iter().map(LaterFailure::of).collect();
     for gap in &verdict.unchecked {
         let add_line = |reasons: &mut String| *reasons = format!("{reasons}\n{}", gap.reason);
         result.unchecked_reasons.entry(gap.check).and_modify(add_line).or_insert_with(|| gap.reason.clone());
         result.gaps.extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
     }
     result.unchecked = result.unchecked_reasons.keys().copied().collect();
+
+    let is_accepted = |earlier: &Unrepeated| {
+        let is_known = listed.iter().any(|known| known.symptoms.contains(&earlier.failure.symptom));
+        options.retries > 0 || earlier.is_anothers_doing || is_known
+    };
+    let fails_anyway = matches!(verdict.outcome, Outcome::Fail(_)) && known.is_none();
+    let unrepeated = match unrepeated {
+        Some(earlier) if !fails_anyway && !is_accepted(&earlier) => {
+            result.set_failure(Status::Fail, earlier.failure);
+            return result.note("it did not happen again in a fresh worker; --retries 1 accepts that as flaky");
+        }
+        earlier => earlier.map(|earlier| earlier.failure),
+    };
 
     let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
     let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && options.no_skips);
@@ -36,9 +49,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     let must_fail = listed.iter().find(|known| !known.flaky && !may_be_hidden(known));
     match (verdict.outcome, lacking, must_fail, unrepeated) {
         (Outcome::Fail(failure), .., earlier) => {
-            let untested = failure.step.filter(|&step| known.is_some() && step < steps);
             set_failed(failure, known, &listed, result);
-            untested.iter().for_each(|step| result.note(&format!("the steps after step {step} were not run")));
             earlier
                 .iter()
                 .for_each(|failure| result.note(&format!("an earlier attempt ended otherwise: {}", failure.message)));
@@ -74,8 +85,13 @@ fn set_failed(mut failure: Failure, known: Option<KnownFailure>, listed: &[Known
         return result.set_failure(Status::KnownFailure, failure);
     }
     for other in listed {
-        let symptoms: Vec<_> = other.symptoms.iter().map(|symptom| symptom.name()).collect();
-        failure.note(&format!("the known failure at {} is a {}, and this is not", other.place, symptoms.join(" or ")));
+        let place = &other.place;
+        if !other.symptoms.contains(&failure.symptom) {
+            let symptoms: Vec<_> = other.symptoms.iter().map(|symptom| symptom.name()).collect();
+            failure.note(&format!("the known failure at {place} is a {}, and this is not", symptoms.join(" or ")));
+        } else if !other.steps.is_empty() {
+            failure.note(&format!("the known failure at {place} has `step = {:?}`", other.steps));
+        }
     }
     result.set_failure(Status::Fail, failure);
 }

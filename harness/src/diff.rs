@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use shadecheck_instrument::Check;
 use shadecheck_runner::{Adapter, Symptom};
 
 use crate::results::{Status, TestResult};
@@ -10,6 +11,9 @@ use crate::results::{Status, TestResult};
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Broke,
+    /// It fails as before, but in more values, steps or places.
+    #[strum(serialize = "changed for the worse")]
+    Worse,
     /// It had a verdict, and now is absent, skipped or not run.
     Vanished,
     Fixed,
@@ -101,10 +105,59 @@ fn paired<'a>(mut old: Vec<&'a Adapter>, mut new: Vec<&'a Adapter>) -> Vec<[Opti
     pairs
 }
 
+/// How much of a test fails.
+struct Extent<'a> {
+    first_step: Option<usize>,
+    steps: usize,
+    /// Absent where a results file is too old to say.
+    values: Option<u64>,
+    /// The path and the value of the first that differ.
+    first_values: Vec<(&'a str, &'a str)>,
+    /// The step, the kind and the line of each fault.
+    faults: BTreeSet<(usize, Check, Option<u32>)>,
+}
+
+impl<'a> Extent<'a> {
+    fn of(result: &'a TestResult) -> Self {
+        /// A result lists at most this many values of a target.
+        const LISTED: usize = 8;
+        let of_first_step = match (result.differing, result.differences.len()) {
+            (0, listed) => (listed < LISTED).then_some(listed as u64),
+            (counted, _) => Some(counted.into()),
+        };
+        let of_later_steps: u64 = result.later_failures.iter().map(|later| u64::from(later.differing)).sum();
+        // What follows the value is its distance, in words that may change.
+        let value = |actual: &'a str| actual.split(':').next().unwrap_or(actual);
+        let faults = result.records.iter().filter(|_| result.symptom == Some(Symptom::Record));
+        Self {
+            first_step: result.step,
+            steps: 1 + result.later_failures.len(),
+            values: of_first_step.map(|count| count + of_later_steps),
+            first_values: result.differences.iter().map(|it| (&*it.at, value(&it.actual))).collect(),
+            faults: faults.filter(|it| it.kind != Check::Print).map(|it| (it.step, it.kind, it.line)).collect(),
+        }
+    }
+
+    fn change_to(&self, new: &Self) -> Option<Kind> {
+        let values = self.values.zip(new.values);
+        let has_more_values = values.map_or(new.first_values.len() > self.first_values.len(), |(old, new)| new > old);
+        let is_alike = (self.first_step, self.steps, &self.first_values, &self.faults)
+            == (new.first_step, new.steps, &new.first_values, &new.faults);
+        if has_more_values || new.steps > self.steps || new.faults.len() > self.faults.len() {
+            Some(Kind::Worse)
+        } else {
+            (!is_alike || values.is_some_and(|(old, new)| old != new)).then_some(Kind::Changed)
+        }
+    }
+}
+
 fn kind(old: Option<&TestResult>, new: Option<&TestResult>) -> Option<Kind> {
     let [before, after] = [old, new].map(|result| result.map_or(Health::Unknown, health));
     Some(match (before, after) {
-        _ if old.map(TestResult::outcome) == new.map(TestResult::outcome) => return None,
+        _ if old.map(TestResult::outcome) == new.map(TestResult::outcome) => {
+            let (old, new) = old.zip(new).filter(|_| after == Health::Bad)?;
+            return Extent::of(old).change_to(&Extent::of(new));
+        }
         (Health::Good | Health::Flaky, Health::Bad) => Kind::Broke,
         (Health::Unknown, Health::Bad) if new.is_some_and(TestResult::is_bad) => Kind::Broke,
         (Health::Bad, Health::Bad)

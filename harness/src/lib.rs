@@ -22,13 +22,16 @@ mod discover;
 pub mod fuzzing;
 mod import;
 mod interrupt;
+mod known_failures;
 mod options;
+mod outputs;
 mod record;
 mod reduce;
 mod report;
 mod results;
 mod session;
 mod supervisor;
+mod unchecked;
 mod unused;
 mod worker;
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::FalseyValueParser;
 use shadecheck_instrument::Check;
-use shadecheck_runner::format::{MAX_REPEAT, MAX_TIMEOUT_SECONDS};
-use shadecheck_runner::{Adapter, AdapterChoice, Backend, Named, Optimize, Options};
+use shadecheck_runner::format::{MAX_REPEAT, MAX_TIMEOUT_SECONDS, MEMORY_LIMITS_MIB};
+use shadecheck_runner::{Adapter, AdapterChoice, Backend, Named, Optimize, Options, Test};
 
 use crate::discover::Shard;
 
@@ -18,6 +18,9 @@ pub struct RunOptions {
     /// Run only the tests whose name contains TEXT; may be repeated
     #[arg(long, env = "SHADECHECK_FILTER", value_name = "TEXT")]
     pub filter: Vec<String>,
+    /// Make each --filter match a whole name
+    #[arg(long, env = "SHADECHECK_EXACT", value_parser = FalseyValueParser::new())]
+    pub exact: bool,
     /// Run part I of N; a test's part depends only on its name
     #[arg(long, env = "SHADECHECK_SHARD", value_name = "I/N")]
     pub shard: Option<Shard>,
@@ -31,7 +34,10 @@ pub struct RunOptions {
     /// Run a failed test up to N more times; one that then passes is flaky
     #[arg(long, env = "SHADECHECK_RETRIES", value_name = "N", default_value_t = 0)]
     pub retries: u16,
-    /// Fail a test that is skipped, or that has a check which the adapter cannot run
+    /// Let a test pass on its values alone where its checks cannot run
+    #[arg(long, env = "SHADECHECK_ALLOW_UNCHECKED", value_parser = FalseyValueParser::new())]
+    pub allow_unchecked: bool,
+    /// Fail a test that is skipped, that has a check which the adapter cannot run, or whose module was not validated
     #[arg(long, env = "SHADECHECK_NO_SKIPS", value_parser = FalseyValueParser::new())]
     pub no_skips: bool,
     /// Write golden files that are missing or differ
@@ -89,6 +95,9 @@ pub struct CaseOptions {
     /// Run each test N times; every run must pass
     #[arg(long, env = "SHADECHECK_REPEAT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_REPEAT)))]
     pub repeat: Option<u32>,
+    /// The memory that a test may take beside its buffers and textures [default: 3072]
+    #[arg(long, env = "SHADECHECK_MAX_MEMORY_MIB", value_name = "MIB", value_parser = mebibytes)]
+    pub max_memory_mib: Option<u32>,
     /// Validate each module after each pass of the instrumenter
     #[arg(long, env = "SHADECHECK_TRACE", value_parser = FalseyValueParser::new())]
     pub trace: bool,
@@ -103,14 +112,27 @@ impl RunOptions {
         self.jobs.map_or_else(cores, NonZeroUsize::get)
     }
 
-    /// Where the reports go.
-    pub fn reports(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.json, &self.junit, &self.html, &self.coverage].into_iter().flatten()
+    /// Where the reports go, each beside its flag.
+    pub fn reports(&self) -> impl Iterator<Item = (&'static str, &PathBuf)> {
+        let all =
+            [("--json", &self.json), ("--junit", &self.junit), ("--html", &self.html), ("--coverage", &self.coverage)];
+        all.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
+    }
+
+    /// Those of `tests` that --filter and --shard leave.
+    pub fn select(&self, mut tests: Vec<Test>) -> Vec<Test> {
+        tests.retain(|test| {
+            let name = test.name();
+            let fits = |filter: &String| if self.exact { name == *filter } else { name.contains(filter) };
+            (self.filter.is_empty() || self.filter.iter().any(fits))
+                && self.shard.is_none_or(|shard| shard.holds(&name))
+        });
+        tests
     }
 
     /// The flags that it takes to get one test's result again, but for the driver.
     pub fn flags_to_repeat(&self, adapter: &Adapter) -> Vec<String> {
-        let CaseOptions { checks, optimize, timeout, repeat, trace } = &self.case;
+        let CaseOptions { checks, optimize, timeout, repeat, max_memory_mib, trace } = &self.case;
         let list = |checks: &BTreeSet<Check>| match checks.iter().map(|check| check.name()).collect::<Vec<_>>() {
             names if names.is_empty() => "none".to_owned(),
             names => names.join(","),
@@ -125,9 +147,11 @@ impl RunOptions {
             ("--optimize", optimize.map(|level| level.name().to_owned())),
             ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
             ("--repeat", repeat.map(|count| count.to_string())),
+            ("--max-memory-mib", max_memory_mib.map(|limit| limit.to_string())),
         ];
         let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
-        let switches = [("--trace", *trace), ("--no-skips", self.no_skips)];
+        let switches =
+            [("--trace", *trace), ("--no-skips", self.no_skips), ("--allow-unchecked", self.allow_unchecked)];
         valued.chain(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.to_owned())).collect()
     }
 }
@@ -135,11 +159,12 @@ impl RunOptions {
 impl CaseOptions {
     pub fn for_runner(&self) -> Options {
         let mut options = Options::default();
-        let Self { checks, optimize, timeout, repeat, trace } = self.clone();
+        let Self { checks, optimize, timeout, repeat, max_memory_mib, trace } = self.clone();
         options.checks = checks;
         options.optimize = optimize;
         options.timeout = timeout;
         options.repeat = repeat;
+        options.max_memory_mib = max_memory_mib;
         options.trace = trace;
         options
     }
@@ -192,6 +217,11 @@ pub fn checks(text: &str) -> Result<BTreeSet<Check>, String> {
         }
     }
     Ok(checks)
+}
+
+fn mebibytes(text: &str) -> Result<u32, String> {
+    let limit = text.parse().ok().filter(|limit| MEMORY_LIMITS_MIB.contains(limit));
+    limit.ok_or_else(|| format!("give MiB, from 1 to {}", MEMORY_LIMITS_MIB.end()))
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {

@@ -79,11 +79,37 @@ pub struct TestResult {
     pub pictures: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<ValueDifference>,
+    /// How many values differ. Zero where none was compared, and in a file that is older than this field.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub differing: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_failures: Vec<LaterFailure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounded_by_checks: Vec<String>,
     #[serde(default)]
     pub seconds: f64,
     /// Checks that were asked for and did not run everywhere.
     #[serde(skip)]
     pub gaps: Vec<Check>,
+}
+
+/// A failure of a step after the first, which a known failure covers too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaterFailure {
+    pub step: Option<usize>,
+    pub symptom: Symptom,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub differing: u32,
+}
+
+impl LaterFailure {
+    pub fn of(failure: &Failure) -> Self {
+        Self { step: failure.step, symptom: failure.symptom, differing: failure.differing }
+    }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl TestResult {
@@ -109,6 +135,9 @@ impl TestResult {
             blessed: Vec::new(),
             pictures: Vec::new(),
             differences: Vec::new(),
+            differing: 0,
+            later_failures: Vec::new(),
+            rounded_by_checks: Vec::new(),
             seconds: 0.0,
             gaps: Vec::new(),
         }
@@ -122,6 +151,7 @@ impl TestResult {
         self.message = failure.message;
         self.pictures = failure.pictures;
         self.differences = failure.differences;
+        self.differing = failure.differing;
     }
 
     pub fn note(&mut self, line: &str) {

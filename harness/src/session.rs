@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Instant;
 
-use shadecheck_runner::{
-    Adapter, AdapterChoice, Failure, Named, Optimize, Options, Outcome, Symptom, Test, shortened, write_atomically,
-};
+use shadecheck_runner::{Adapter, AdapterChoice, Failure, Named, Optimize, Options, Outcome, Symptom, Test, shortened};
 use tempfile::TempDir;
 
 use crate::conclusion::conclude;
 use crate::discover::parent;
 use crate::options::RunOptions;
-use crate::report;
+use crate::outputs::Reports;
 use crate::results::{Results, Status, TestResult};
-use crate::supervisor::{Attempt, Supervisor};
+use crate::supervisor::{Supervisor, Unrepeated};
 use crate::unused::Leftovers;
 use crate::worker::WorkerSetup;
+use crate::{known_failures, report, unchecked};
 
 pub struct Session {
     /// One for each adapter that tests run on.
@@ -60,13 +59,11 @@ fn one_for_each_adapter(setup: &WorkerSetup) -> Result<Vec<WorkerSetup>, String>
 impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
-        // Whatever is there has been found to be free, and must not be taken for this run's report.
-        for old in options.reports().filter(|path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())) {
-            _ = std::fs::remove_file(old);
-        }
         let scratch = scratch_folder()?;
         let mut for_runner = options.case.for_runner();
         for_runner.bless = options.bless;
+        for_runner.allow_unchecked = options.allow_unchecked;
+        for_runner.requires_validation = options.no_skips;
         for_runner.coverage = options.coverage.is_some();
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
         for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
@@ -130,17 +127,21 @@ impl Session {
         // The first adapter makes the golden files, and the others are held to them.
         options.bless &= std::ptr::eq(supervisor, &self.supervisors[0]);
         options.artifacts = options.artifacts.map(|folder| folder.join(self.folder_for(&supervisor.adapter)));
-        let mut attempt = supervisor.verdict(test, &options)?;
+        let judge =
+            || known_failures::judge_every_step(&options, |options| unchecked::attempt(supervisor, test, options));
+        let mut attempt = judge()?;
         for _ in 0..self.options.retries {
             let Some(failure) = attempt
                 .failure()
-                .filter(|failure| failure.symptom != Symptom::Invalid && attempt.known(failure.symptom).is_none())
+                .filter(|failure| failure.symptom != Symptom::Invalid && attempt.known.is_none())
                 .cloned()
             else {
                 break;
             };
-            let Ok(retry) = supervisor.verdict(test, &options) else { break };
-            attempt = Attempt { unrepeated: (retry.symptom() != Some(failure.symptom)).then_some(failure), ..retry };
+            let Ok(mut retry) = judge() else { break };
+            let earlier = Unrepeated { failure, is_anothers_doing: false };
+            retry.unrepeated = Some(earlier).filter(|earlier| retry.symptom() != Some(earlier.failure.symptom));
+            attempt = retry;
         }
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         results.tools.append(&mut attempt.verdict.tools);
@@ -175,10 +176,12 @@ impl Session {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         // A suite with no marked root takes its names, and so its golden files, from the folder given.
         let keeps_name = Test::root_of(&test.path, parent(&test.path)).is_ok_and(|root| root == test.root);
-        let path = if keeps_name { test.path.clone() } else { Path::new(".").join(shortened(&test.root)) };
-        let mut words = vec!["shadecheck".to_owned(), "run".to_owned(), text(&path)];
-        if test.name() != test.case || !keeps_name {
-            words.extend(["--filter".to_owned(), test.name()]);
+        let mut words = vec!["shadecheck".to_owned(), "run".to_owned()];
+        if keeps_name {
+            words.push(text(&test.path) + &test.name()[test.case.len()..]);
+        } else {
+            let root = text(&Path::new(".").join(shortened(&test.root)));
+            words.extend([root, "--exact".to_owned(), "--filter".to_owned(), test.name()]);
         }
         words.extend(supervisor.setup.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
         words.extend(self.options.flags_to_repeat(&supervisor.adapter));
@@ -186,7 +189,11 @@ impl Session {
     }
 
     /// Ends the workers and writes the reports. The results come back even if a file fails.
-    pub fn finish(&self, Leftovers { unused, warnings }: Leftovers) -> (Results, Result<(), String>) {
+    pub fn finish(
+        &self,
+        Leftovers { unused, warnings }: Leftovers,
+        reports: &Reports,
+    ) -> (Results, Result<(), String>) {
         let _idle = self.running.write();
         self.supervisors.iter().for_each(Supervisor::dismiss);
         _ = std::fs::remove_dir_all(self.scratch.path());
@@ -196,17 +203,11 @@ impl Session {
         results.warnings = warnings;
         // Stable, so that a test's adapters stay in the order in which they were given.
         results.tests.sort_by(|a, b| a.name.cmp(&b.name));
-        let write = |path: &Option<PathBuf>, render: &dyn Fn() -> Result<String, String>| {
-            let Some(path) = path else { return Ok(()) };
-            let written =
-                render().and_then(|text| write_atomically(path, text.as_bytes()).map_err(|error| error.to_string()));
-            written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))
-        };
         let json =
-            write(&self.options.json, &|| serde_json::to_string_pretty(&results).map_err(|error| error.to_string()));
-        let junit = write(&self.options.junit, &|| report::junit(&results));
-        let coverage = write(&self.options.coverage, &|| Ok(report::lcov(&results.coverage)));
-        let html = write(&self.options.html, &|| report::html(&results));
+            reports.write("--json", || serde_json::to_string_pretty(&results).map_err(|error| error.to_string()));
+        let junit = reports.write("--junit", || report::junit(&results));
+        let coverage = reports.write("--coverage", || Ok(report::lcov(&results.coverage)));
+        let html = reports.write("--html", || report::html(&results));
         (results, json.and(junit).and(html).and(coverage))
     }
 }

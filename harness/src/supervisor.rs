@@ -5,12 +5,12 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
-    Adapter, Failure, Fault, Heading, KnownFailure, Named, Options, Outcome, Phase, ReportedRecord, Run, Symptom, Test,
+    Adapter, Failure, Heading, KnownFailure, Named, Options, Outcome, ReportedRecord, StepDependencies, Symptom, Test,
     Verdict,
 };
 
 use crate::interrupt::is_interrupted;
-use crate::worker::{Ending, Exit, Worker, WorkerSetup};
+use crate::worker::{Ending, Exit, Progress, Worker, WorkerSetup, note_output};
 
 /// A device that cannot pass this can tell nothing about any test.
 const HEALTH_CHECK: &str = "
@@ -31,6 +31,7 @@ pub struct Supervisor {
     idle: Mutex<Vec<Worker>>,
     /// Shared while a test runs; held alone to run one with the others paused.
     turn: RwLock<()>,
+    losses: Mutex<Losses>,
     /// Why no more tests can run.
     broken: OnceLock<String>,
     health_check: PathBuf,
@@ -43,8 +44,39 @@ pub struct Attempt {
     pub verdict: Verdict,
     /// How the worker ended, if it died.
     pub exit: Option<Exit>,
-    /// A crash or a lost device that came first, and did not repeat.
-    pub unrepeated: Option<Failure>,
+    pub unrepeated: Option<Unrepeated>,
+    /// One for each step, if a known failure applies.
+    pub dependencies: Vec<StepDependencies>,
+    /// The known failure that covers the verdict's failure, once that has been decided.
+    pub known: Option<KnownFailure>,
+    /// The failures of later steps, which are known too.
+    pub later_failures: Vec<Failure>,
+}
+
+/// A failure that came first, and did not come again.
+pub struct Unrepeated {
+    pub failure: Failure,
+    /// Whether the worker was killed from outside, or another test has answered for the lost device.
+    pub is_anothers_doing: bool,
+}
+
+/// The tests that lost their devices at about one time, as all do that are running when a GPU is reset.
+#[derive(Default)]
+struct Losses {
+    /// Those that have not run again yet.
+    unconfirmed: usize,
+    /// Whether one of them has lost it again.
+    has_culprit: bool,
+}
+
+impl Losses {
+    /// Notes how a second attempt went. One of the tests has to fail, so if none repeats, the last is not excused.
+    fn is_anothers_doing(&mut self, has_repeated: bool) -> bool {
+        self.unconfirmed -= 1;
+        let is_excused = self.has_culprit || self.unconfirmed > 0;
+        self.has_culprit = self.unconfirmed > 0 && (self.has_culprit || has_repeated);
+        is_excused
+    }
 }
 
 impl Attempt {
@@ -57,10 +89,6 @@ impl Attempt {
 
     pub fn known_failures(&self) -> &[KnownFailure] {
         self.heading.as_ref().map_or(&[], |heading| &heading.known_failures)
-    }
-
-    pub fn known(&self, symptom: Symptom) -> Option<&KnownFailure> {
-        self.known_failures().iter().find(|known| known.symptoms.contains(&symptom))
     }
 
     /// What the checked run recorded, but for prints.
@@ -85,6 +113,7 @@ impl Supervisor {
             adapter,
             idle: Mutex::new(idle),
             turn: RwLock::default(),
+            losses: Mutex::default(),
             broken: OnceLock::new(),
             health_check,
         })
@@ -103,17 +132,25 @@ impl Supervisor {
         options: &Options,
     ) -> Result<Attempt, String> {
         let shared = self.turn.read().unwrap_or_else(PoisonError::into_inner);
-        let first = self.attempt_in(first_worker(self)?, test, options)?;
+        let worker = first_worker(self)?;
+        let was_used = worker.was_used();
+        let first = self.attempt_in(worker, test, options)?;
+        let losses = || self.losses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut is_anothers_doing = first.exit.is_some_and(Exit::was_killed);
         let mut second = match first.symptom() {
             Some(Symptom::Crash) => self.attempt_in(self.new_worker()?, test, options)?,
+            // Earlier tests may have left the memory in use.
+            Some(Symptom::OutOfMemory) if was_used => return self.attempt_in(self.new_worker()?, test, options),
             Some(Symptom::DeviceLost) => {
+                losses().unconfirmed += 1;
                 drop(shared);
                 let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
                 self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
-                let Ok(second) = self.healthy_worker().and_then(|worker| self.attempt_in(worker, test, options)) else {
-                    return Ok(first);
-                };
-                if second.symptom() == Some(Symptom::DeviceLost) {
+                let second = self.healthy_worker().and_then(|worker| self.attempt_in(worker, test, options));
+                let has_repeated = !second.as_ref().is_ok_and(|second| second.symptom() != first.symptom());
+                is_anothers_doing = losses().is_anothers_doing(has_repeated);
+                let Ok(second) = second else { return Ok(first) };
+                if has_repeated {
                     _ = self.healthy_worker();
                 }
                 second
@@ -126,41 +163,14 @@ impl Supervisor {
         }
         // A worker that died before it had read the case says nothing about the case.
         if second.symptom() != first.symptom() && first.heading.is_some() {
-            second.unrepeated = first.failure().cloned();
+            second.unrepeated = first.failure().cloned().map(|failure| Unrepeated { failure, is_anothers_doing });
         }
         Ok(second)
     }
 
-    /// An [`Self::attempt`], but a driver that fails only on the checked form of a test fails no test.
-    pub fn verdict(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
-        let mut attempt = self.attempt(test, options)?;
-        let has_faults = attempt.faults().next().is_some();
-        let Outcome::Fail(failure) = &mut attempt.verdict.outcome else { return Ok(attempt) };
-        let is_killed = attempt.exit.is_some_and(Exit::was_killed);
-        let what = match failure.symptom {
-            _ if failure.run != Some(Run::Checked) || has_faults || is_killed => return Ok(attempt),
-            Symptom::Crash => "crashes on",
-            Symptom::Pipeline => "refuses",
-            _ => return Ok(attempt),
-        };
-        let mut without_checks = options.clone();
-        without_checks.checks_fail = Some(format!("the driver {what} the checked form"));
-        // What an earlier test left in a worker can change how a driver's bug shows.
-        let mut plain = self.confirmed_attempt(Self::new_worker, test, &without_checks)?;
-        if plain.symptom() == Some(failure.symptom) {
-            failure.note("the plain run fails in the same way, so the checks are not the cause");
-            return Ok(attempt);
-        }
-        if let Outcome::Skip(_) = plain.verdict.outcome {
-            failure.note("the case lists a fault, so it has no plain run to tell whether the checks are the cause");
-            return Ok(attempt);
-        }
-        let warning = format!(
-            "the driver {what} the checked form alone, so this is the plain run's verdict\n{}",
-            failure.message
-        );
-        plain.verdict.warnings.push(warning);
-        Ok(plain)
+    /// An [`Self::attempt`] that no earlier test can have influenced.
+    pub fn attempt_afresh(&self, test: &Test, options: &Options) -> Result<Attempt, String> {
+        self.confirmed_attempt(Self::new_worker, test, options)
     }
 
     /// Runs a test, and takes a crash at its word.
@@ -169,23 +179,14 @@ impl Supervisor {
     }
 
     fn attempt_in(&self, mut worker: Worker, test: &Test, options: &Options) -> Result<Attempt, String> {
-        let mut heading = None;
-        let mut run = None;
-        let mut step = None;
-        let mut reference = None;
-        let mut translated = Vec::new();
-        let mut faults = Vec::new();
-        let ended = worker.run(test, options, &mut |progress| match progress {
-            Phase::Compiling(read) => heading = Some(read),
-            Phase::Running(begun) => (run, step, reference) = (Some(begun), None, None),
-            Phase::Computing(target) => (run, reference) = (None, Some(target)),
-            Phase::Translated => translated.extend(run),
-            Phase::Step(number) => step = Some(number),
-            Phase::Preparing => (run, step) = (None, None),
-            Phase::Faulted(of_step) => add_faults(&mut faults, of_step),
-        });
+        let mut progress = Progress::default();
+        let ended = worker.run(test, options, &mut |phase| progress.follow(phase));
         let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
-        let mut verdict = ended.or_else(|ending| lost(ending, run, step, reference, faults))?;
+        let mut verdict = match ended {
+            Ok(verdict) => verdict,
+            Err(ending) => progress.verdict_on(ending).ok_or(INTERRUPTED)?,
+        };
+        let Progress { heading, dependencies, translated, .. } = progress;
         if let Outcome::Fail(failure) = &mut verdict.outcome
             && failure.run.is_some_and(|run| translated.contains(&run))
             && failure.symptom != Symptom::Invalid
@@ -197,14 +198,15 @@ impl Supervisor {
             Outcome::Fail(failure)
                 if matches!(
                     failure.symptom,
-                    Symptom::Crash | Symptom::Timeout | Symptom::DeviceLost | Symptom::Pipeline
+                    Symptom::Crash | Symptom::Timeout | Symptom::DeviceLost | Symptom::Pipeline | Symptom::OutOfMemory
                 ) =>
             {
                 note_output(failure, &worker.take_output());
             }
+            _ if worker.has_ended() => {}
             _ => self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker),
         }
-        Ok(Attempt { heading, verdict, exit, unrepeated: None })
+        Ok(Attempt { heading, verdict, exit, unrepeated: None, dependencies, known: None, later_failures: Vec::new() })
     }
 
     fn any_worker(&self) -> Result<Worker, String> {
@@ -252,8 +254,6 @@ impl Supervisor {
     }
 }
 
-/// The results file has them all.
-const FAULTS_SHOWN: usize = 10;
 const INTERRUPTED: &str = "the run was interrupted";
 
 fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
@@ -268,59 +268,19 @@ fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
     }
 }
 
-/// A later run of a step says more than an earlier one.
-fn add_faults(faults: &mut Vec<Fault>, of_step: Vec<Fault>) {
-    faults.retain(|earlier| of_step.iter().all(|fault| fault.record.step != earlier.record.step));
-    faults.extend(of_step);
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The verdict on a test whose worker gave none. `reference` is the target whose reference it was computing.
-fn lost(
-    ending: Ending,
-    run: Option<Run>,
-    step: Option<usize>,
-    reference: Option<String>,
-    faults: Vec<Fault>,
-) -> Result<Verdict, String> {
-    let phase = match (run, step) {
-        (Some(run), Some(step)) => format!("in step {step} of the {} run", run.name()),
-        (Some(run), None) => format!("as the {} run began", run.name()),
-        (None, _) if let Some(target) = &reference => format!("while computing the reference of `{target}`"),
-        (None, _) => "while compiling".to_owned(),
-    };
-    let (mut failure, output) = match ending {
-        Ending::Interrupted => return Err(INTERRUPTED.to_owned()),
-        Ending::Died { exit, output } => {
-            let verb = if exit.was_killed() { "was killed" } else { "crashed" };
-            let is_nagas = output.lines().any(|line| line.contains("panicked at") && line.contains("naga"));
-            let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
-            (Failure::new(Symptom::Crash, format!("the worker {verb} {phase} ({exit})")), output)
-        }
-        Ending::TimedOut { after, output } => (
-            Failure::new(Symptom::Timeout, format!("timeout: still running after {} s, {phase}", after.as_secs_f64())),
-            output,
-        ),
-    };
-    // A function that takes its worker down has failed, as a program can.
-    if reference.is_some() && failure.symptom == Symptom::Crash {
-        failure.symptom = Symptom::Invalid;
-    }
-    failure.run = run;
-    failure.step = step;
-    for Fault { record, excerpt, .. } in faults.iter().take(FAULTS_SHOWN) {
-        failure.note(&format!("before that, step {} recorded {}", record.step, record.kind));
-        failure.note(excerpt);
-    }
-    note_output(&mut failure, &output);
-    let mut verdict = Verdict::default();
-    verdict.records = faults.into_iter().map(|fault| fault.record).collect();
-    verdict.outcome = Outcome::Fail(failure);
-    Ok(verdict)
-}
-
-fn note_output(failure: &mut Failure, output: &str) {
-    if !output.is_empty() {
-        failure.note("the last output of the worker and its driver:");
-        output.lines().for_each(|line| failure.note(&format!("  {line}")));
+    #[test]
+    fn of_tests_that_lose_the_device_together_one_is_not_excused() {
+        let excused = |repeats: &[bool]| {
+            let mut losses = Losses { unconfirmed: repeats.len(), ..Losses::default() };
+            repeats.iter().map(|&again| losses.is_anothers_doing(again) && !again).collect::<Vec<_>>()
+        };
+        assert_eq!(excused(&[false]), [false]);
+        assert_eq!(excused(&[false, false]), [true, false]);
+        assert_eq!(excused(&[true, false, false]), [false, true, true]);
+        assert_eq!(excused(&[false, true]), [true, false]);
     }
 }

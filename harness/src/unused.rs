@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use shadecheck_runner::{Test, Uses, absolute, shortened};
+use shadecheck_runner::{GoldenPaths, Test, Uses, absolute, shortened};
 
 use crate::discover::{files_in, is_case};
 use crate::report::printable;
@@ -55,21 +55,24 @@ fn unused_files<'a>(suites: impl Iterator<Item = &'a Test>, tests: &[Test]) -> V
     for test in suites {
         // A shader may be included by way of a file of any name.
         sources.extend(files_in(&test.root, |file| file.is_file() && !is_case(file)).unwrap_or_default());
-        goldens.extend(
-            test.own_expected_folder().and_then(|folder| files_in(&folder, is_golden).ok()).unwrap_or_default(),
-        );
+        goldens.extend(golden_files(test).unwrap_or_default());
     }
     let is_reported = |file: &PathBuf| Uses::is_shader(file) || goldens.contains(file);
     let files: Vec<PathBuf> = sources.union(&goldens).cloned().collect();
-    let uses = files.iter().any(is_reported).then(|| Uses::of(tests)).flatten();
+    let uses = files.iter().any(is_reported).then(|| Uses::of(tests)).filter(|uses| !uses.is_incomplete);
     let mut unused = uses.map(|uses| uses.unused(files)).unwrap_or_default();
     unused.retain(is_reported);
     unused.iter().map(|file| shortened(file).display().to_string()).collect()
 }
 
-/// A golden file's name has the case's and at least two more parts.
-pub fn is_golden(path: &Path) -> bool {
-    path.is_file() && path.file_name().is_some_and(|name| name.to_string_lossy().matches('.').count() >= 2)
+/// Those of `test`'s suite, without the subfolders of other suites.
+fn golden_files(test: &Test) -> Option<Vec<PathBuf>> {
+    let (folder, own_subfolder) = GoldenPaths::folder_of(test)?;
+    let is_another_suites = |file: &Path| {
+        let first = file.strip_prefix(&folder).ok().and_then(|below| below.iter().next()).unwrap_or_default();
+        first.as_encoded_bytes().starts_with(b"@") && *first != *own_subfolder
+    };
+    files_in(&folder, |file| file.is_file() && GoldenPaths::has_such_a_name(file) && !is_another_suites(file)).ok()
 }
 
 pub fn describe(results: &Results) -> impl Iterator<Item = String> {

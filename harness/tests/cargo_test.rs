@@ -132,7 +132,7 @@ fn a_folder_without_cases_fails() {
 fn a_registered_function_is_a_reference() {
     let suite = Suite::new();
     let case = |ty: &str, name: &str| {
-        format!("sweep.K = [1, 2]\n{}", copy(ty, "[1, 2]", &format!("expect.dst.function = '{name}'")))
+        format!("sweep.K = [1, 2]\nrepeat = '= K'\n{}", copy(ty, "[1, 2]", &format!("expect.dst.function = '{name}'")))
     };
     suite
         .case("a", case("f32", "scaled"))

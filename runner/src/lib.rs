@@ -30,13 +30,14 @@ mod tasks;
 
 pub use base::{
     FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, Symptom, ValueDifference, absolute,
-    is_a_stream, read_bytes, read_text, resolved, shortened, write_atomically,
+    create_atomically, is_a_stream, read_bytes, read_text, require_inside, resolved, shortened, write_atomically,
 };
-pub use case::{DEFAULT_TIMEOUT, KnownFailure};
+pub use case::{DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
-pub use run::{Fault, Heading, Phase, run};
+pub use plan::StepDependencies;
+pub use run::{ACCEPTING_UNCHECKED, Fault, Heading, Phase, end_of_log, run};
 pub use shader::ToolStatus;
-pub use suite::{Element, Functions, Inputs, Options, SETTINGS_FILE, Test};
+pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
 pub use tasks::{

@@ -32,8 +32,9 @@ fn symptom(text: &str) -> Result<Symptom, String> {
 
 /// A kill, or a compiler's crash or hang, is seldom the driver's doing. So it counts only if it repeats.
 fn may_be_chance(attempt: &Attempt) -> bool {
-    let is_the_compilers =
-        |failure: &Failure| matches!(failure.symptom, Symptom::Crash | Symptom::Timeout) && failure.run.is_none();
+    let is_the_compilers = |failure: &Failure| {
+        matches!(failure.symptom, Symptom::Crash | Symptom::Timeout | Symptom::OutOfMemory) && failure.run.is_none()
+    };
     attempt.exit.is_some_and(Exit::was_killed) || attempt.failure().is_some_and(is_the_compilers)
 }
 
@@ -67,6 +68,8 @@ impl TrialOptions {
         let mut options = self.overrides.for_runner();
         options.scratch = Some(scratch.to_owned());
         options.cache = Some(scratch.to_owned());
+        // A driver with no room for the checks can still be told good or bad.
+        options.allow_unchecked = true;
         // Repeated here, so that another failure in one round does not hide the symptom in the next.
         let rounds = options.repeat.as_mut().map_or(1, |repeat| std::mem::replace(repeat, 1));
         for test in (0..rounds).flat_map(|_| tests) {

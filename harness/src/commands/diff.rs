@@ -10,7 +10,7 @@ use super::say;
 use crate::diff::{Change, Kind, changes};
 use crate::discover::files_in;
 use crate::report::printable;
-use crate::results::{FORMAT, Results, TestResult};
+use crate::results::{FORMAT, Results, Status, TestResult};
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -45,8 +45,9 @@ impl Diff {
             counts.push(format!("{} {title}", group.len()));
         }
         say(if counts.is_empty() { format!("no change in {} results", new.len()) } else { counts.join(", ") });
-        let is_regression =
-            |change: &Change| change.kind == Kind::Broke || (change.kind == Kind::Vanished && !self.allow_vanished);
+        let is_regression = |change: &Change| {
+            matches!(change.kind, Kind::Broke | Kind::Worse) || (change.kind == Kind::Vanished && !self.allow_vanished)
+        };
         Ok(if changes.iter().any(is_regression) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
@@ -57,11 +58,17 @@ fn describe(change: &Change, names_adapter: bool) -> String {
         [change.old, change.new].map(|result| result.map_or_else(|| "absent".to_owned(), TestResult::outcome));
     let on =
         if names_adapter { format!(" on {} {}", latest.adapter.driver, latest.adapter.version) } else { String::new() };
-    let why = change
-        .new
-        .and_then(|result| result.message.lines().next())
-        .map(|line| format!(" ({line})"))
-        .unwrap_or_default();
+    // A known failure's message starts with a line for its reason.
+    let headline = |result: &TestResult| {
+        let is_known = result.status == Status::KnownFailure && old == new;
+        let later =
+            result.later_failures.iter().filter_map(|later| later.step).map(|step| format!(", and step {step}"));
+        Some(result.message.lines().nth(is_known.into())?.to_owned() + &later.collect::<String>())
+    };
+    let why = match [change.old, change.new].map(|result| result.and_then(headline)) {
+        [Some(before), Some(now)] if old == new && before != now => format!(" (was: {before}; now: {now})"),
+        [_, now] => now.map(|line| format!(" ({line})")).unwrap_or_default(),
+    };
     printable(&format!("  {}{on}: {old} -> {new}{why}", latest.name)).replace('\n', "\\n")
 }
 

@@ -1,15 +1,15 @@
 //! `shadecheck import`.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::MAX_TOML_BYTES;
+use shadecheck_runner::{MAX_TOML_BYTES, require_inside};
 
-use super::{say, write_file};
+use super::say;
 use crate::discover::{files_in, is_case, parent};
 use crate::import::{Refusal, convert, is_test};
+use crate::outputs::{MayReplace, Output, Outputs};
 use crate::report::printable;
 
 /// The longest file name that common file systems take.
@@ -43,10 +43,11 @@ impl Import {
         if tests.is_empty() {
             return Err("no .amber or .slang file was found".to_owned());
         }
-        let mut written = BTreeSet::new();
+        let mut outputs = Outputs::default();
+        tests.iter().for_each(|(_, file)| outputs.protect(file, "a test that is being imported"));
         let mut converted = 0;
         for (name, file) in &tests {
-            match self.import(file, &self.output.join(name), &mut written)? {
+            match self.import(file, &self.output.join(name), &mut outputs)? {
                 Ok(()) => converted += 1,
                 Err(Refusal { line, reason }) => {
                     say(printable(&format!("{}:{line}: not imported: {reason}", file.display())))
@@ -58,7 +59,7 @@ impl Import {
     }
 
     /// The outer error ends the command, and the inner one only this test.
-    fn import(&self, test: &Path, case: &Path, written: &mut BTreeSet<PathBuf>) -> Result<Result<(), Refusal>, String> {
+    fn import(&self, test: &Path, case: &Path, outputs: &mut Outputs) -> Result<Result<(), Refusal>, String> {
         let refused = |reason: String| Ok(Err(Refusal { line: 1, reason }));
         let stem = case.file_stem().unwrap_or_default().to_string_lossy();
         if !is_test(test) || !is_case(case) {
@@ -82,12 +83,9 @@ impl Import {
             .filter(|(path, _)| !is_same_file(path, test))
             .chain([(case.to_owned(), &text)])
             .collect();
-        if let Some(reason) = files.iter().find_map(|(path, bytes)| self.obstacle(path, bytes, written)) {
-            return refused(reason);
-        }
-        for (path, bytes) in files {
-            write_file(&path, bytes)?;
-            written.insert(path);
+        match files.iter().map(|(path, bytes)| self.claim(path, bytes, outputs)).collect::<Result<Vec<_>, _>>() {
+            Ok(claimed) => claimed.iter().zip(&files).try_for_each(|(output, (_, bytes))| output.write(bytes))?,
+            Err(reason) => return refused(reason),
         }
         for warning in &draft.warnings {
             say(printable(&format!("{}:{}: warning: {}", test.display(), warning.line, warning.text)));
@@ -95,23 +93,17 @@ impl Import {
         Ok(Ok(()))
     }
 
-    /// Why `bytes` may not be written to `path`.
-    fn obstacle(&self, path: &Path, bytes: &[u8], written: &BTreeSet<PathBuf>) -> Option<String> {
+    fn claim(&self, path: &Path, bytes: &[u8], outputs: &mut Outputs) -> Result<Output, String> {
         if path.file_name().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
-            return Some(format!("the name of {} is too long", path.display()));
+            return Err(format!("the name of {} is too long", path.display()));
         }
-        if written.contains(path) {
-            return Some(format!("another test has already been written to {}", path.display()));
+        require_inside(&self.output, path).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        match self.overwrite {
+            true => outputs.claim(path, "an imported file", MayReplace::Anything),
+            false => outputs
+                .claim(path, "an imported file", MayReplace::Identical(bytes))
+                .map_err(|why| format!("{why}; --overwrite replaces a plain file of an earlier import")),
         }
-        if let Some(link) =
-            path.ancestors().take_while(|ancestor| *ancestor != self.output).find(|ancestor| ancestor.is_symlink())
-        {
-            return Some(format!("{} is a link, which could lead out of the folder", link.display()));
-        }
-        let old = path.metadata().ok()?;
-        let is_same = || old.len() == bytes.len() as u64 && std::fs::read(path).is_ok_and(|old| old == bytes);
-        let may_replace = old.is_file() && (self.overwrite || is_same());
-        (!may_replace).then(|| format!("{} exists; --overwrite replaces a plain file", path.display()))
     }
 }
 

@@ -10,9 +10,10 @@ use shadecheck_instrument::ir::words_from_bytes;
 use shadecheck_runner::{MAX_FILE_BYTES, Optimize, Uses, format, instrument_file, instrument_source, read_bytes};
 
 use super::building::Building;
-use super::{say, write_file};
+use super::say;
 use crate::options::{self, CaseOptions};
-use crate::report::{files, printable};
+use crate::outputs::{MayReplace, Outputs};
+use crate::report::printable;
 
 #[derive(Args)]
 pub struct Instrument {
@@ -45,7 +46,13 @@ impl Instrument {
     pub fn run(self) -> Result<ExitCode, String> {
         let options =
             CaseOptions { checks: self.checks, optimize: self.optimize, trace: self.trace, ..CaseOptions::default() };
-        self.sites.iter().try_for_each(|path| files::require_free(path, &[]))?;
+        let mut outputs = Outputs::default();
+        outputs.protect(&self.input, "the input");
+        let output = outputs.claim(&self.output, "the checked module", MayReplace::Module)?;
+        let sites = self
+            .sites
+            .map(|path| outputs.claim(&path, "the table of sites", MayReplace::AllButTestFiles(&[])))
+            .transpose()?;
         let is_a_module = !Uses::is_shader(&self.input) || is_spirv(&self.input);
         let module = if is_a_module && self.entry.is_none() && self.building == Building::default() {
             instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?
@@ -59,9 +66,9 @@ impl Instrument {
         for slot in &module.as_storage {
             say(format!("bind set {}, binding {} as a read-only storage buffer", slot.set, slot.binding));
         }
-        write_file(&self.output, &module.bytes)?;
-        if let Some(path) = &self.sites {
-            write_file(path, module.sites_json().map_err(|error| error.to_string())?.as_bytes())?;
+        output.write(&module.bytes)?;
+        if let Some(sites) = sites {
+            sites.write(module.sites_json().map_err(|error| error.to_string())?.as_bytes())?;
         }
         module.unchecked().iter().for_each(|line| say(printable(&format!("unchecked: {line}"))));
         say(match module.table.record_buffer {

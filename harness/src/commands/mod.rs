@@ -18,7 +18,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::report::{files, printable};
+use crate::outputs::{remove_earlier_reports, reports_named_by};
+use crate::report::printable;
 
 /// For wrong usage, no adapter, or nothing run.
 const CANNOT_RUN: u8 = 2;
@@ -63,7 +64,7 @@ pub fn run() -> ExitCode {
             _ = error.print();
             let arguments: Vec<_> = std::env::args_os().skip(1).collect();
             if error.use_stderr() && arguments.first().is_some_and(|command| command == "run") {
-                files::remove_earlier(&files::named_by(&arguments));
+                remove_earlier_reports(&reports_named_by(&arguments));
             }
             return if error.use_stderr() { cannot_run } else { ExitCode::SUCCESS };
         }
@@ -106,9 +107,4 @@ fn deliver(text: &str) -> Result<ExitCode, String> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}")),
         _ => Ok(ExitCode::SUCCESS),
     }
-}
-
-fn write_file(path: &std::path::Path, bytes: &[u8]) -> Result<(), String> {
-    shadecheck_runner::write_atomically(path, bytes)
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }

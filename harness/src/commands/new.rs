@@ -8,8 +8,9 @@ use clap::Args;
 use shadecheck_runner::{absolute, resolved, shortened, skeleton};
 
 use super::building::Building;
-use super::{say, write_file};
+use super::say;
 use crate::discover::{is_case, parent};
+use crate::outputs::{MayReplace, Outputs};
 use crate::report::printable;
 
 #[derive(Args)]
@@ -31,13 +32,12 @@ impl New {
         if !is_case(&path) {
             return Err(format!("{} is a name that no case can have", path.display()));
         }
-        if path.symlink_metadata().is_ok() {
-            return Err(format!("{} exists; it was left as it is", path.display()));
-        }
+        let claimed = Outputs::default().claim(&path, "the draft", MayReplace::Nothing);
+        let output = claimed.map_err(|why| format!("{why}; it was left as it is"))?;
         let from_here = self.building.shader(&self.shader, |file| Ok(shortened(file)))?;
         let from_case =
             self.building.shader(&self.shader, |file| path_between(parent(&path), file).map(PathBuf::from))?;
-        write_file(&path, skeleton(&path, &from_here, from_case, self.call.as_deref())?.as_bytes())?;
+        output.write(skeleton(&path, &from_here, from_case, self.call.as_deref())?.as_bytes())?;
         let path = printable(&path.to_string_lossy());
         say(format!(
             "wrote {path}\nfill in its inputs and expectations, then: shadecheck run {}",

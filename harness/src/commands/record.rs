@@ -11,10 +11,9 @@ use clap::Args;
 use shadecheck_layer::spool::{Capture, Settings, State};
 use shadecheck_runner::{MAX_TOML_BYTES, RecordedCase, format, unused_name};
 
-use super::write_file;
 use crate::interrupt;
+use crate::outputs::OutputFolder;
 use crate::record::{Process, Replay, Replayer, exit_code, launch, processes};
-use crate::reduce::Output;
 use crate::report::printable;
 use crate::session::scratch_folder;
 use crate::worker::WorkerSetup;
@@ -85,12 +84,8 @@ struct Tally {
 
 impl Record {
     pub fn run(self) -> Result<ExitCode, String> {
-        self.output.as_deref().map(Output::new).transpose()?;
         WorkerSetup::of_driver(self.driver.as_deref(), None)?;
-        if let Some(output) = &self.output {
-            // Found out now, and not when the program has run for an hour.
-            std::fs::create_dir_all(output).map_err(|error| format!("cannot make {}: {error}", output.display()))?;
-        }
+        let mut output = self.output.as_deref().map(OutputFolder::claim).transpose()?;
         let scratch = scratch_folder()?;
         let unusable = |error: std::io::Error| format!("cannot use the temporary folder: {error}");
         let folder = std::path::absolute(scratch.path()).map_err(unusable)?;
@@ -102,7 +97,7 @@ impl Record {
         if !status.success() {
             tell(format!("shadecheck: the program failed ({status})"));
         }
-        match &self.output {
+        match &mut output {
             _ if processes.is_empty() => {
                 tell("shadecheck: nothing was recorded, since the program loaded no Vulkan layer")
             }
@@ -130,7 +125,12 @@ impl Record {
         }
     }
 
-    fn write_cases(&self, processes: &[Process], output: &Path, replayer: &mut Replayer) -> Result<(), String> {
+    fn write_cases(
+        &self,
+        processes: &[Process],
+        output: &mut OutputFolder,
+        replayer: &mut Replayer,
+    ) -> Result<(), String> {
         // No case may be named like these.
         let mut tally = Tally { names: ["shadecheck", "cargo"].map(str::to_owned).into(), ..Tally::default() };
         for process in processes {
@@ -156,15 +156,16 @@ impl Record {
                     .or_default() += unfinished;
             }
             for module in summary.compiling.keys() {
-                let path = output.join(format!("modules/{module}.spv"));
-                write_file(&path, &std::fs::read(process.module(module)).map_err(|error| error.to_string())?)?;
+                let name = format!("modules/{module}.spv");
+                output.write(&name, &std::fs::read(process.module(module)).map_err(|error| error.to_string())?)?;
+                let path = output.path().join(name);
                 tell(format!("shadecheck: the program ended while the driver was compiling {}", path.display()));
             }
             if summary.lost_its_device {
                 tell("shadecheck: the program lost its device");
             }
         }
-        conclude(processes, &tally, output);
+        conclude(processes, &tally, output.path());
         if tally.cases == 0 && tally.refused.is_empty() && !(self.name.is_empty() && self.at.is_empty()) {
             tell("shadecheck: no dispatch was chosen; --list shows their names and positions");
         }
@@ -176,7 +177,7 @@ impl Record {
         &self,
         process: &Process,
         captures: &[Capture],
-        output: &Path,
+        output: &mut OutputFolder,
         replayer: &mut Replayer,
         tally: &mut Tally,
     ) -> Result<Result<(), String>, String> {
@@ -185,7 +186,7 @@ impl Record {
             .map(|capture| process.load(capture))
             .collect::<Result<Vec<_>, _>>()
             .map_err(|error| error.to_string());
-        let mut made = match recorded.and_then(|recorded| RecordedCase::of(&recorded, self.tolerance, output)) {
+        let mut made = match recorded.and_then(|recorded| RecordedCase::of(&recorded, self.tolerance, output.path())) {
             Ok(made) => made,
             Err(why) => return Ok(Err(why)),
         };
@@ -200,23 +201,27 @@ impl Record {
             (State::Finished, _) => "chain".to_owned(),
             _ => format!("{}-in-flight", first.name),
         };
-        let path = output.join(format!("{}.toml", unused_name(&name, &mut tally.names)));
-        let new_files: Vec<(PathBuf, &Vec<u8>)> = made
-            .files
-            .iter()
-            .map(|(name, bytes)| (output.join(name), bytes))
-            .filter(|(path, _)| !path.exists())
+        let files: BTreeMap<String, Vec<u8>> = std::mem::take(&mut made.files)
+            .into_iter()
+            .map(|(name, bytes)| (name.display().to_string(), bytes))
             .collect();
+        let new_files: Vec<&String> = files.keys().filter(|name| !output.has_written(name)).collect();
         // The case last, so that none is ever there without its files.
-        new_files.iter().try_for_each(|(path, bytes)| write_file(path, bytes))?;
-        write_file(&path, text.as_bytes())?;
+        files.iter().try_for_each(|(name, bytes)| output.write(name, bytes))?;
+        let file = loop {
+            let file = format!("{}.toml", unused_name(&name, &mut tally.names));
+            if output.try_write(&file, text.as_bytes())? {
+                break file;
+            }
+        };
+        let path = output.path().join(&file);
         let has_atomics = captures.iter().any(|capture| capture.pipeline.has_atomics);
         // A dispatch that was interrupted would most likely hang again.
         let may_hang = first.state != State::Finished && interrupt::is_interrupted();
         let replay = (!self.no_replay && !may_hang).then(|| replayer.replay(&path, &first.adapter, has_atomics));
         let remark = match (replay, first.state) {
             (Some(Replay::Invalid(why)), _) => {
-                new_files.iter().map(|(path, _)| path).chain([&path]).for_each(|path| _ = std::fs::remove_file(path));
+                new_files.into_iter().chain([&file]).for_each(|name| output.remove(name));
                 return Ok(Err(why));
             }
             (Some(Replay::NotRun(why)), _) => format!(": it could not be replayed: {why}"),

@@ -89,6 +89,7 @@ impl Reduce {
         let good = self.good.as_deref().map(|driver| start(Some(driver), None)).transpose()?;
         let mut options = self.overrides.for_runner();
         options.scratch = Some(scratch.path().to_owned());
+        options.allow_unchecked = true;
         for test in tests {
             let attempt = bad.attempt(test, &options)?;
             let Some(original) = attempt.failure().cloned() else {
@@ -139,10 +140,10 @@ impl Reduce {
             say("as SPIR-V the shaders lose the symptom or are refused, so they keep their source and will not shrink");
             for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
                 let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                reducer.output.write(&format!("compiled-{number}.spv"), &bytes)?;
+                reducer.output.folder.write(&format!("compiled-{number}.spv"), &bytes)?;
             }
         }
-        reducer.output.write("README.txt", notes(&reducer).as_bytes())?;
+        reducer.output.folder.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
         let (running, ended) = channel::<()>();
         let progress = reducer.progress.clone();
         std::thread::spawn(move || {
@@ -154,10 +155,10 @@ impl Reduce {
         drop(running);
         reducer.progress.finish_and_clear();
 
-        reducer.output.write("README.txt", notes(&reducer).as_bytes())?;
+        reducer.output.folder.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
         for (name, module) in reducer.best.modules() {
             disassembly(reducer.oracle, module)
-                .map_or(Ok(()), |text| reducer.output.write(&format!("{name}asm"), &text))?;
+                .map_or(Ok(()), |text| reducer.output.folder.write(&format!("{name}asm"), &text))?;
         }
         say(format!("to {}, after {} tries", reducer.best, reducer.tried));
         let folder = printable(&self.output.to_string_lossy());
@@ -172,7 +173,7 @@ impl Reduce {
 }
 
 /// What a driver's maintainer needs to know.
-fn notes(Reducer { oracle, failure, .. }: &Reducer) -> String {
+fn notes(oracle: &Oracle, failure: &Failure) -> String {
     let mut text = format!("Reduced by shadecheck {}.\n\n", env!("CARGO_PKG_VERSION"));
     for (word, supervisor) in [("Fails", Some(&oracle.bad)), ("Passes", oracle.good.as_ref())] {
         if let Some(adapter) = supervisor.map(|supervisor| &supervisor.adapter) {

@@ -10,8 +10,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use shadecheck_runner::Test;
 
 use super::{deliver, say};
-use crate::discover::{discover, select};
+use crate::discover::discover;
 use crate::options::RunOptions;
+use crate::outputs::{Reports, remove_earlier_reports};
 use crate::results::{Results, Status, TestResult};
 use crate::session::Session;
 use crate::supervisor::Supervisor;
@@ -19,7 +20,7 @@ use crate::{interrupt, report, unused};
 
 #[derive(Args)]
 pub struct Run {
-    /// Case files, or folders of them
+    /// Case files, folders of them, or some tests of one: FILE::VARIANT, FILE::N=63
     #[arg(default_value = "cases", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print the tests' names in place of running them
@@ -33,14 +34,14 @@ impl Run {
     pub fn run(self) -> Result<ExitCode, String> {
         let began = Instant::now();
         if !self.list {
-            report::files::remove_earlier(self.options.reports());
+            remove_earlier_reports(self.options.reports().map(|(_, path)| path));
         }
         let found = discover(&self.paths)?;
-        report::files::require_all_free(&self.options, &found)?;
+        let reports = Reports::claim(&self.options, &found)?;
         let total = found.len();
         let is_whole = self.options.filter.is_empty() && !self.list;
         let unused = if is_whole { unused::Search::begin(&self.paths, &found) } else { unused::Search::default() };
-        let tests = select(found, &self.options.filter, self.options.shard);
+        let tests = self.options.select(found);
         if self.list {
             return deliver(&tests.iter().map(|test| report::printable(&test.name()) + "\n").collect::<String>());
         }
@@ -57,7 +58,7 @@ impl Run {
             supervisor.dismiss();
         }
         bar.finish_and_clear();
-        let (results, written) = session.finish(unused.finish());
+        let (results, written) = session.finish(unused.finish(), &reports);
         conclude(&results, began);
         annotations.end(&results);
         written?;

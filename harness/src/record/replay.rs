@@ -41,6 +41,9 @@ impl Replayer {
         let mut options = Options::default();
         options.scratch = Some(self.scratch.clone());
         options.checks = Some(BTreeSet::new());
+        // What this machine lacks is no fault of the case's.
+        options.tools_are_optional = true;
+        options.allow_unchecked = true;
         let supervisor = self.supervisor(adapter)?;
         let failure = match supervisor.attempt_once(&test, &options)?.verdict.outcome {
             Outcome::Pass => return Ok(Replay::Passes),

@@ -7,17 +7,18 @@ mod oracle;
 mod shaders;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use indicatif::ProgressBar;
-use shadecheck_runner::{Failure, write_atomically};
+use shadecheck_runner::Failure;
 
 pub use self::candidate::Candidate;
 pub use self::first_form::first_form;
 pub use self::oracle::Oracle;
 pub use self::shaders::{disassembly, relay_if_asked};
 use crate::interrupt::is_interrupted;
+use crate::outputs::OutputFolder;
 
 /// Why reducing ends before nothing more can be removed.
 pub enum Halt {
@@ -83,29 +84,20 @@ impl Reducer<'_> {
 
 /// The folder that holds the best case so far.
 pub struct Output {
-    folder: PathBuf,
-    written: BTreeMap<String, Vec<u8>>,
+    pub folder: OutputFolder,
+    /// The names of that case's files.
+    of_case: Vec<String>,
 }
 
 impl Output {
     pub fn new(folder: &Path) -> Result<Self, String> {
-        if folder.exists() && !std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
-            return Err(format!("{} is not an empty folder; nothing is overwritten", folder.display()));
-        }
-        Ok(Self { folder: folder.to_owned(), written: BTreeMap::new() })
-    }
-
-    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), String> {
-        let path = self.folder.join(name);
-        write_atomically(&path, bytes).map_err(|error| format!("cannot write {}: {error}", path.display()))
+        Ok(Self { folder: OutputFolder::claim(folder)?, of_case: Vec::new() })
     }
 
     pub fn replace(&mut self, files: BTreeMap<String, Vec<u8>>) -> Result<(), String> {
-        let mut changed = files.iter().filter(|(name, bytes)| self.written.get(*name) != Some(bytes));
-        changed.try_for_each(|(name, bytes)| self.write(name, bytes))?;
-        let stale = self.written.keys().filter(|name| !files.contains_key(*name));
-        stale.for_each(|name| _ = std::fs::remove_file(self.folder.join(name)));
-        self.written = files;
+        files.iter().try_for_each(|(name, bytes)| self.folder.write(name, bytes))?;
+        self.of_case.iter().filter(|name| !files.contains_key(*name)).for_each(|name| self.folder.remove(name));
+        self.of_case = files.into_keys().collect();
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::printable;
 pub fn lcov(coverage: &Coverage) -> String {
     let mut text = String::new();
     for (path, file) in &coverage.0 {
-        _ = writeln!(text, "TN:\nSF:{}", printable(&path.to_string_lossy()).replace('\n', "\\n"));
+        _ = writeln!(text, "TN:shadecheck\nSF:{}", printable(&path.to_string_lossy()).replace('\n', "\\n"));
         let branches = || file.branches.iter().filter(|(line, _)| file.lines.contains_key(line));
         for (line, branches) in branches() {
             for (branch, arms) in branches.iter().enumerate() {

@@ -1,6 +1,5 @@
 //! Results in the forms that people and other programs read.
 
-pub mod files;
 mod github;
 mod html;
 mod junit;

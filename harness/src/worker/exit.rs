@@ -28,6 +28,7 @@ impl fmt::Display for Exit {
 pub enum Ending {
     Died { exit: Exit, output: String },
     TimedOut { after: std::time::Duration, output: String },
+    OutOfMemory { limit_mib: u32, output: String },
     Interrupted,
 }
 
@@ -57,6 +58,9 @@ impl From<NotStarted> for String {
             }
             NotStarted::Ended(Ending::TimedOut { after, output }) => {
                 format!("the driver did not load in {} s\n{output}", after.as_secs())
+            }
+            NotStarted::Ended(Ending::OutOfMemory { limit_mib, output }) => {
+                format!("the driver took over {limit_mib} MiB as it was loaded\n{output}")
             }
             NotStarted::Ended(Ending::Interrupted) => "interrupted".to_owned(),
         };

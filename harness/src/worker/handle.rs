@@ -7,11 +7,14 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use shadecheck_runner::{Adapter, AdapterChoice, Backend, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict};
+use shadecheck_runner::{
+    Adapter, AdapterChoice, Backend, DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict,
+};
 
 use super::process::{is_elevated, isolate, kill_with_descendants};
+use super::usage::Meter;
 use super::{Ending, Event, Exit, FLAG, NotStarted, Request, Task};
 use crate::interrupt::is_interrupted;
 
@@ -19,6 +22,24 @@ use crate::interrupt::is_interrupted;
 const OUTPUT_BYTES: usize = 8 << 10;
 /// How soon an interruption is noticed.
 const POLL: Duration = Duration::from_millis(50);
+
+/// A resource is held by the host and the device, and again for a second run and for comparing.
+const COPIES_OF_A_RESOURCE: u64 = 6;
+
+/// What one phase of a worker's work may take.
+#[derive(Clone, Copy)]
+struct Limits {
+    time: Duration,
+    memory_mib: u32,
+    /// The size of the test's resources, whose copies come on top.
+    resource_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: DEFAULT_TIMEOUT, memory_mib: DEFAULT_MAX_MEMORY_MIB, resource_bytes: 0 }
+    }
+}
 
 /// What a worker is to load.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +58,9 @@ pub struct Worker {
     /// Disconnects when the output has been read to its end.
     output_open: Receiver<()>,
     adapter: Option<Adapter>,
+    /// Of the phase that it is in.
+    meter: Meter,
+    was_used: bool,
 }
 
 impl WorkerSetup {
@@ -97,7 +121,7 @@ impl WorkerSetup {
     }
 
     pub fn adapters(&self) -> Result<Vec<Adapter>, String> {
-        match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event(Instant::now(), DEFAULT_TIMEOUT) {
+        match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event(Limits::default()) {
             Ok(Event::Adapters(adapters)) => Ok(adapters),
             Ok(_) => Ok(Vec::new()),
             Err(ending) => Err(NotStarted::Ended(ending).into()),
@@ -124,7 +148,8 @@ impl WorkerSetup {
             keep_tail(stderr, &tail);
             drop(open);
         });
-        Ok(Worker { child: Some(child), events, output, output_open, adapter: None })
+        let meter = Meter::start(child.id());
+        Ok(Worker { child: Some(child), events, output, output_open, adapter: None, meter, was_used: false })
     }
 }
 
@@ -155,7 +180,8 @@ impl Worker {
             if let Some(adapter) = &self.adapter {
                 return Ok(adapter.clone());
             }
-            match self.next_event(Instant::now(), DEFAULT_TIMEOUT).map_err(NotStarted::Ended)? {
+            self.begin_phase();
+            match self.next_event(Limits::default()).map_err(NotStarted::Ended)? {
                 Event::Opened(Ok(adapter)) => self.adapter = Some(adapter),
                 Event::Opened(Err(message)) => return Err(NotStarted::Refused(format!("{message}\n{}", self.end().1))),
                 Event::Adapters(_) | Event::Phase(_) | Event::Done(_) => {}
@@ -167,21 +193,41 @@ impl Worker {
     pub fn run(&mut self, test: &Test, options: &Options, progress: &mut dyn FnMut(Phase)) -> Result<Verdict, Ending> {
         self.take_output();
         self.send(Request { test: test.clone(), options: options.clone() });
-        let mut since = Instant::now();
-        let mut limit = DEFAULT_TIMEOUT;
+        self.was_used = true;
+        self.begin_phase();
+        let mut limits = Limits::default();
         loop {
-            match self.next_event(since, limit)? {
+            match self.next_event(limits)? {
                 Event::Done(verdict) => return Ok(*verdict),
                 Event::Phase(news) => {
                     match &news {
-                        Phase::Compiling(heading) => (since, limit) = (Instant::now(), heading.timeout),
-                        Phase::Running(_) | Phase::Preparing | Phase::Computing(_) => since = Instant::now(),
+                        Phase::Compiling(heading) => {
+                            (limits.time, limits.memory_mib) = (heading.timeout, heading.max_memory_mib);
+                            self.begin_phase();
+                        }
+                        Phase::Planned { resource_bytes, .. } => limits.resource_bytes = *resource_bytes,
+                        Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(),
                         Phase::Translated | Phase::Step(_) | Phase::Faulted(_) => {}
                     }
                     progress(news);
                 }
                 Event::Adapters(_) | Event::Opened(_) => {}
             }
+        }
+    }
+
+    /// Whether it has been given a test.
+    pub fn was_used(&self) -> bool {
+        self.was_used
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.child.is_none()
+    }
+
+    fn begin_phase(&mut self) {
+        if let Some(child) = &self.child {
+            self.meter = Meter::start(child.id());
         }
     }
 
@@ -193,13 +239,22 @@ impl Worker {
         }
     }
 
-    fn next_event(&mut self, since: Instant, limit: Duration) -> Result<Event, Ending> {
+    fn next_event(&mut self, limits: Limits) -> Result<Event, Ending> {
         loop {
-            match self.events.recv_timeout(limit.saturating_sub(since.elapsed()).min(POLL)) {
+            self.meter.update();
+            if self.meter.resident_bytes
+                > (u64::from(limits.memory_mib) << 20) + COPIES_OF_A_RESOURCE * limits.resource_bytes
+            {
+                return Err(Ending::OutOfMemory { limit_mib: limits.memory_mib, output: self.end().1 });
+            }
+            let time_left = limits.time.saturating_sub(self.meter.charged());
+            match self.events.recv_timeout(time_left.min(POLL)) {
                 _ if is_interrupted() => return Err(Ending::Interrupted),
                 Ok(event) => return Ok(event),
-                Err(RecvTimeoutError::Timeout) if since.elapsed() < limit => {}
-                Err(RecvTimeoutError::Timeout) => return Err(Ending::TimedOut { after: limit, output: self.end().1 }),
+                Err(RecvTimeoutError::Timeout) if !time_left.is_zero() => {}
+                Err(RecvTimeoutError::Timeout) => {
+                    return Err(Ending::TimedOut { after: limits.time, output: self.end().1 });
+                }
                 Err(RecvTimeoutError::Disconnected) => {
                     // Its pipes close a moment before its status is settled.
                     _ = self.output_open.recv_timeout(POLL);

@@ -5,7 +5,9 @@
 mod exit;
 mod handle;
 mod process;
+mod progress;
 mod serve;
+mod usage;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
@@ -13,6 +15,7 @@ use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 pub use self::exit::{Ending, Exit, NotStarted};
 pub use self::handle::{Worker, WorkerSetup, use_only_driver};
 pub use self::process::{respecting_nohup, shell, signal_of};
+pub use self::progress::{Progress, note_output};
 pub use self::serve::serve_if_asked;
 
 /// A worker's first argument. Its second is its [`Task`].

@@ -33,7 +33,7 @@ fn a_new_case_is_valid_and_fails_until_it_is_filled_in() {
 fn new_overwrites_nothing_and_writes_nothing_for_a_bad_shader() {
     let suite = Suite::new();
     suite.case("taken", "mine").write("good.wgsl", SEVEN_WGSL).write("bad.wgsl", "\nfn main( {");
-    suite.call(&["new", "taken", "good.wgsl"]).exits(2).prints("exists");
+    suite.call(&["new", "taken", "good.wgsl"]).exits(2).prints("is there already");
     assert_eq!(suite.read("cases/taken.toml"), "mine");
     suite.call(&["new", "fresh", "bad.wgsl"]).exits(2).prints("bad.wgsl:2");
     suite.call(&["new", "fresh", "absent.wgsl"]).exits(2).prints("absent.wgsl");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Suite, seven};
+use crate::support::{Suite, copy, seven};
 
 /// Each test is its name, its status and any symptom, then after `@` its driver and version.
 fn results(tests: &[&str]) -> String {
@@ -81,4 +81,29 @@ fn what_is_not_a_results_file_exits_with_2() {
     {
         suite.call(&["diff", "good.json", file]).exits(2).prints(cause);
     }
+}
+
+#[test]
+fn a_known_failure_that_has_spread_is_a_regression() {
+    let suite = Suite::new();
+    let run = |wrong: usize, by: u32, file: &str| {
+        let expected: Vec<u32> = (0..20).map(|at| if at < wrong { by } else { 0 }).collect();
+        let case = copy("u32", &format!("{:?}", [0; 20]), &format!("expect.dst.equals = {expected:?}"));
+        let case = case.replace("src[id.x];", &format!("src[id.x] + select(0u, 7u * {by}u, id.x < {wrong});"));
+        suite
+            .case("a", format!("{case}[[known_failure]]\nsymptom = 'mismatch'"))
+            .call(&["run", "--json", file])
+            .exits(0);
+    };
+    for (wrong, by, file) in [(1, 1, "one"), (1, 2, "other"), (10, 1, "ten"), (20, 1, "all")] {
+        run(wrong, by, file);
+    }
+    suite.call(&["diff", "one", "one"]).exits(0).prints("no change");
+    suite.call(&["diff", "one", "other"]).exits(0).prints("1 changed");
+    suite.call(&["diff", "all", "one"]).exits(0).prints("1 changed");
+    suite.call(&["diff", "ten", "all"]).exits(1).prints("1 changed for the worse").prints("now: 20 of 20");
+    // A file of a release that did not count them.
+    suite.write("old", suite.read("one").replace("\"differing\": 1,", ""));
+    suite.call(&["diff", "old", "one"]).exits(0).prints("no change");
+    suite.call(&["diff", "old", "all"]).exits(1).prints("was: 1 of 20");
 }

@@ -164,7 +164,8 @@ step = [{{ dispatch = [1], expect.a.same_as = 'b' }}]"
     };
     let rows = [
         ("header", case(""), fails("mismatch").saying("never written")),
-        ("header-and-item", case("a.items[0] = 5; b.items[0] = 5;"), passes()),
+        ("one-item", case("a.items[0] = 5; b.items[0] = 5;"), fails("mismatch").saying("`b.items[1]` was never")),
+        ("all", case("for (var i = 0; i < 2; i++) { a.items[i] = 5; b.items[i] = 5; }"), passes()),
     ];
     Suite::new().judge(&[], &rows);
 }

@@ -64,10 +64,12 @@ fn a_lost_device_is_laid_to_the_test_that_loses_it_and_the_rest_run() {
 }
 
 #[test]
-fn a_device_that_is_lost_only_once_makes_a_flaky_test() {
-    let suite = Suite::new();
-    let rows = [("once", picked_on(INDEXED), status("flaky").with("/symptom", "device-lost"))];
-    suite.judge_command(command(&suite, "lose", &[]).env("FAULT_ONCE", suite.path("happened")), &rows).exits(0);
+fn a_device_that_is_lost_only_once_fails_unless_retries_are_asked_for() {
+    for (retries, wanted) in [("0", fails("device-lost")), ("1", status("flaky").with("/symptom", "device-lost"))] {
+        let suite = Suite::new();
+        let mut command = command(&suite, "lose", &["--retries", retries]);
+        suite.judge_command(command.env("FAULT_ONCE", suite.path("happened")), &[("once", picked_on(INDEXED), wanted)]);
+    }
 }
 
 #[test]
@@ -88,26 +90,63 @@ fn commands_that_are_aborted_fail_with_no_checks_too() {
 }
 
 #[test]
-fn where_only_the_checked_form_fails_the_plain_run_gives_the_verdict() {
+fn a_test_whose_checked_form_alone_fails_passes_only_where_that_is_allowed() {
     for (fault, symptom) in [("crash", "crash"), ("refuse", "pipeline")] {
-        let expecting = |value| picked_on(INDEXED).replace("completes = true", &format!("expect.out.all = {value}"));
+        let expecting = |value| {
+            let case = picked_on(INDEXED).replace("completes = true", &format!("expect.out.all = {value}"));
+            format!("checks = ['out-of-bounds']\n{case}")
+        };
         let faulty =
             picked_on("out[id.x + 1] = 1;").replace("completes = true", "record = [{ kind = 'out-of-bounds' }]");
+        let allowed = || format!("allow_unchecked = true\n{}", expecting(1));
         let rows = [
-            ("right", expecting(1), passes().with("/unchecked/0", "out-of-bounds")),
+            ("right", expecting(1), fails(symptom).saying("the plain run passes").saying("`allow_unchecked = true`")),
+            (
+                "allowed",
+                allowed(),
+                passes().with(
+                    "/unchecked_reasons/out-of-bounds",
+                    format!("the driver {} the checked form", if fault == "crash" { "crashes on" } else { "refuses" }),
+                ),
+            ),
             ("wrong", expecting(2), fails("mismatch").at("plain", 1)),
             ("lists-a-fault", faulty, fails(symptom).saying("no plain run")),
         ];
         judge(fault, &[], &rows).prints("the checked form alone");
-        judge(fault, &["--no-skips"], &[("right", expecting(1), fails("invalid").saying("the checked form"))]);
+        judge(fault, &["--no-skips"], &[("allowed", allowed(), fails("invalid").saying("the checked form"))]);
     }
+}
+
+#[test]
+fn checks_that_crash_a_driver_together_run_one_at_a_time() {
+    let with = |body: &str| {
+        let case =
+            picked_on(&format!("for (var k = 0u; k < out[0]; k++) {{ {body} }}")).replace("= {}", "= { fill = 1 }");
+        format!("checks = ['out-of-bounds', 'runaway-loop']\n{case}")
+    };
+    let rows = [
+        ("right", with(INDEXED), passes().with("/unchecked_reasons/out-of-bounds", serde_json::Value::Null)),
+        ("faulty", with("out[id.x + 1] = 1;"), fails("record").saying("out-of-bounds write")),
+    ];
+    judge("crash-on-both", &[], &rows).prints("a run of its own");
+}
+
+#[test]
+fn nothing_is_blessed_by_a_test_whose_checks_cannot_run() {
+    let suite = Suite::new();
+    let case = format!("checks = ['out-of-bounds']\n{}", picked_on(INDEXED).replace("completes", "expect.out.golden"));
+    suite.judge_command(&mut command(&suite, "crash", &["--bless"]), &[("a", case.clone(), fails("crash"))]);
+    assert!(!suite.path("expected").exists());
+    suite.judge_command(&mut command(&suite, "crash", &["--bless", "--allow-unchecked"]), &[("a", case, passes())]);
+    assert!(suite.path("expected/a.1.out.txt").exists());
 }
 
 #[test]
 fn the_plain_run_that_gives_the_verdict_is_not_left_to_a_worker_that_another_test_spoiled() {
     let spoiling = format!("checks = []\n{}", picked_on(INDEXED).replace("[13]", "[11]"));
-    let rows = [("crashes", picked_on(INDEXED), passes()), ("spoils", spoiling, passes())];
-    judge("crash", &["--jobs", "2"], &rows).prints("the checked form alone");
+    let crashing = format!("checks = ['out-of-bounds']\n{}", picked_on(INDEXED));
+    let rows = [("crashes", crashing, passes()), ("spoils", spoiling, passes())];
+    judge("crash", &["--jobs", "2", "--allow-unchecked"], &rows).prints("the checked form alone");
 }
 
 #[test]

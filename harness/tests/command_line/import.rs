@@ -166,7 +166,7 @@ fn a_linked_folder_is_not_written_through() {
     let suite = Suite::new();
     suite.write("old/more/compute.amber", COMPUTE).write("elsewhere/kept", "").write("cases/kept", "");
     std::os::unix::fs::symlink(suite.path("elsewhere"), suite.path("cases/more")).unwrap();
-    suite.call(&["import", "old", "-o", "cases", "--overwrite"]).exits(1).prints("is a link");
+    suite.call(&["import", "old", "-o", "cases", "--overwrite"]).exits(1).prints("a link leads out");
     assert_eq!(std::fs::read_dir(suite.path("elsewhere")).unwrap().count(), 1);
 }
 
@@ -175,4 +175,17 @@ fn a_name_too_long_for_a_file_stops_only_its_own_script() {
     let suite = Suite::new();
     suite.write("old/a.amber", COMPUTE.replace("bump", &"long".repeat(80))).write("old/b.amber", COMPUTE);
     suite.call(&["import", "old", "-o", "cases"]).exits(1).prints("too long").prints("1 of 2 converted");
+}
+
+#[test]
+fn a_feature_that_an_imported_script_needs_and_that_is_not_known() {
+    let suite = Suite::new();
+    let script = "#!amber
+DEVICE_FEATURE shaderInt64
+DEVICE_FEATURE wideLines
+BUFFER b DATA_TYPE uint32 DATA 1 END
+EXPECT b IDX 0 EQ 1";
+    let ended = suite.write("a.amber", script).call(&["import", "a.amber", "-o", "cases"]);
+    ended.exits(0).prints("a.amber:3: warning: the script needs `wideLines`");
+    assert!(!ended.text.contains("shaderInt64"));
 }

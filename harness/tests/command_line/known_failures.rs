@@ -89,8 +89,78 @@ fn a_pass_is_excused_only_by_an_option_that_turns_checks_off() {
     suite.run(&["--checks", "default,storage-race"]).has("passes", fails("unexpected-pass"));
 }
 
+/// `first` writes 1 to `a`, `second` writes 2 to `b`, `follow` copies `a` to `b`, and `overrun` writes past `b`.
+fn steps(steps: &[(&str, &str)], keys: &str) -> String {
+    let step = |(entry, expectation): &(&str, &str)| format!("{{ entry = '{entry}', dispatch = [1], {expectation} }}");
+    format!(
+        "shader.main.wgsl = '''
+@group(0) @binding(0) var<storage, read_write> a: array<u32>;
+@group(0) @binding(1) var<storage, read_write> b: array<u32>;
+@compute @workgroup_size(1) fn first() {{ a[0] = 1; }}
+@compute @workgroup_size(1) fn second() {{ b[0] = 2; }}
+@compute @workgroup_size(1) fn follow() {{ b[0] = a[0]; }}
+@compute @workgroup_size(1) fn overrun() {{ b[0] = 2; b[1] = 2; }}
+@compute @workgroup_size(1) fn spin() {{ while a[0] != 5 {{ a[0] = 1; }} }}'''
+loop_limit = 100
+buffer = {{ a.data = [0], b.data = [0] }}
+step = [{}]
+known_failure = [{{ {keys} }}]",
+        steps.iter().map(step).collect::<Vec<_>>().join(", ")
+    )
+}
+
 #[test]
-fn a_known_failure_says_that_it_hides_later_steps() {
-    let case = known(8, "symptom = 'mismatch'").replace("8 }]", "8 }, { idle = true, expect.out.equals = 1 }]");
-    Suite::new().judge(&[], &[("two", case, status("known-failure").saying("after step 1 were not run"))]);
+fn the_steps_after_a_known_failure_are_judged() {
+    const MISMATCH: &str = "symptom = 'mismatch'";
+    const RECORD: &str = "symptom = 'record'";
+    let wrong_a = ("first", "expect.a.all = 9");
+    let wrong_b = ("second", "expect.b.all = 9");
+    let overrun = ("overrun", "completes = true");
+    let spin = ("spin", "completes = true");
+    let accepted = || status("known-failure").with("/step", 1);
+    let rows = [
+        ("then-right", steps(&[wrong_a, ("second", "expect.b.all = 2")], MISMATCH), accepted()),
+        (
+            "then-a-fault",
+            steps(&[wrong_a, overrun], MISMATCH),
+            fails("record").with("/step", 2).saying("step 1 failed"),
+        ),
+        ("then-unrelated", steps(&[wrong_a, wrong_b], MISMATCH), fails("mismatch").saying("`step = [1, 2]`")),
+        ("both-listed", steps(&[wrong_a, wrong_b], "symptom = 'mismatch', step = [1, 2]"), accepted()),
+        (
+            "other-step",
+            steps(&[wrong_a, wrong_b], "symptom = 'mismatch', step = 2"),
+            fails("mismatch").with("/step", 1),
+        ),
+        (
+            "consequence",
+            steps(&[wrong_a, ("follow", "expect.b.all = 9")], MISMATCH),
+            accepted().with("/later_failures/0/step", 2),
+        ),
+        ("fault-then-wrong", steps(&[overrun, wrong_b], RECORD), fails("mismatch").with("/step", 2)),
+        ("fatal-then-wrong", steps(&[spin, wrong_b], RECORD), fails("mismatch").with("/step", 2)),
+        ("fatal-then-dependent", steps(&[spin, wrong_a], RECORD), accepted().saying("were not run: 2")),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_known_failure_of_a_compilers_output_hides_no_step() {
+    let case =
+        |expected| format!("shader.main.output.msl.contains = ['absent']\n{}", known(expected, "symptom = 'mismatch'"));
+    let rows = [("right", case(7), status("known-failure")), ("wrong", case(8), fails("mismatch").with("/step", 1))];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_known_failure_for_no_test() {
+    let suite = Suite::new();
+    suite.case("blur", seven(7)).case("other", seven(7));
+    suite.settings("[[known_failure]]\ntest = ['blur', 'blurr']\nsymptom = 'crash'\nflaky = true");
+    let ended = suite.run(&[]);
+    assert_eq!(
+        ended.exits(0).prints("`blurr`, and no test is named so").results["warnings"].as_array().unwrap().len(),
+        1
+    );
+    assert!(!suite.run(&["cases/other.toml"]).text.contains("warning"));
 }

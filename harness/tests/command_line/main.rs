@@ -25,9 +25,12 @@ mod import;
 mod known_failures;
 #[cfg(target_os = "linux")]
 mod limits;
+mod loop_limit;
 #[cfg(unix)]
 mod older_tools;
 mod outcomes;
+#[cfg(unix)]
+mod outputs;
 #[cfg(unix)]
 mod payloads;
 mod processes;
@@ -46,22 +49,28 @@ mod references;
 #[cfg(unix)]
 mod report_files;
 mod reports;
+#[cfg(target_os = "linux")]
+mod resources;
+mod rounding;
 #[cfg(unix)]
 mod saved_files;
 mod scenes;
 mod screening;
 mod selection;
+mod stages;
 #[cfg(unix)]
 mod stand_in_tools;
 mod support;
 mod sweeps;
 mod textures;
 mod tolerances;
+mod unchecked;
 mod unused;
+mod unwritten;
+mod vacuous;
 mod verdicts;
 mod vulkan;
 mod waivers;
-mod warnings;
 mod wesl;
 mod wgsl_directives;
 #[cfg(unix)]

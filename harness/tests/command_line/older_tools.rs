@@ -43,6 +43,8 @@ fn a_module_that_is_too_new_for_the_validator_runs_with_a_warning() {
     let ended = with_older("spirv-val", READS_NOTHING).judge(&["--trace"], &rows);
     ended.exits(0).prints("was not validated: spirv-val 2020.1 is too old");
     assert!(ended.test("newer")["warnings"][0].as_str().unwrap().contains("Invalid capability operand"));
+    let rows = [("newer", seven_from("file = 'seven.comp'"), fails("invalid").saying("was not validated"))];
+    with_older("spirv-val", READS_NOTHING).judge(&["--no-skips"], &rows).exits(1);
 }
 
 #[test]

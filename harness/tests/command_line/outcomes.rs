@@ -75,17 +75,30 @@ fn a_skip_names_what_is_lacking_and_no_skips_fails_it() {
 }
 
 #[test]
-fn wgsl_needs_no_tool_and_other_languages_say_how_to_get_theirs() {
+fn wgsl_needs_no_tool_and_other_languages_fail_without_theirs() {
     let suite = Suite::new();
     suite.case("wgsl", seven(7)).case("spvasm", FOR_ARM);
     suite.case("glsl", seven_from("glsl = 'x'")).case("slang", seven_from("slang = 'x'"));
     suite
         .with_results(suite.command(&["run"]).env("PATH", suite.path("nowhere")))
-        .exits(0)
+        .exits(1)
         .has("wgsl", passes())
-        .has("glsl", status("skip").saying("glslang is not on PATH; install"))
-        .has("slang", status("skip").saying("slangc is not on PATH; install"))
-        .has("spvasm", status("skip").saying("spirv-tools"));
+        .has("glsl", fails("invalid").saying("glslang is not on PATH; install"))
+        .has("slang", fails("invalid").saying("slangc is not on PATH; install").saying("optional_tools = [\"slangc\"]"))
+        .has("spvasm", fails("invalid").saying("spirv-tools"));
+}
+
+#[test]
+fn only_a_tool_that_is_called_optional_may_be_missing() {
+    const TOOLS: &str = "tools.glslang = 'absent/glslang'\ncompilers.own = [['absent-program', '{output}']]";
+    let suite = Suite::new();
+    suite.case("glsl", seven_from("glsl = 'x'")).case("own", seven_from("glsl = 'x', compiler = 'own'"));
+    let with = |optional: &str| suite.settings(&format!("optional_tools = [{optional}]\n{TOOLS}")).run(&[]);
+    with("").has("glsl", fails("invalid").saying("correct `tools.glslang`")).has("own", fails("invalid"));
+    with("'glslang'").has("glsl", status("skip")).has("own", fails("invalid").saying("absent-program"));
+    with("'own'").has("glsl", fails("invalid")).has("own", status("skip"));
+    with("'absent-program'").has("own", status("skip"));
+    with("'glslangg'").has("own", fails("invalid").saying("did you mean `glslang`"));
 }
 
 /// The dispatch is huge as well, since some drivers cut long loops short.

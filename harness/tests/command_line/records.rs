@@ -193,7 +193,7 @@ step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}]
 
 #[test]
 fn after_a_fatal_record_outputs_are_not_judged_and_later_steps_do_not_run() {
-    let case = |end: u32, listed: &str| {
+    let case = |end: u32, assertion: &str| {
         format!(
             "loop_limit = 50
 shader.main.wgsl = '''
@@ -203,15 +203,15 @@ shader.main.wgsl = '''
     for (var i = 0; i < {end}; i++) {{ dst[0] += 1; }}
 }}'''
 buffer.dst.len = 1
-step = [{{ dispatch = [1], expect.dst.all = {end}, record = [{listed}] }}, {{ dispatch = [2], completes = true }}]
+step = [{{ dispatch = [1], {assertion} }}, {{ dispatch = [2], completes = true }}]
 "
         )
     };
     let only_the_loop = |wanted: Wanted| wanted.with("/records/0/kind", "runaway-loop").with("/records/1", json!(null));
     let rows = [
-        ("ends", case(10, ""), fails("record").at("checked", 2).saying("out-of-bounds")),
-        ("listed", case(100, "{ kind = 'runaway-loop', line = 4 }"), only_the_loop(passes())),
-        ("unlisted", case(100, ""), only_the_loop(wrong())),
+        ("ends", case(10, "expect.dst.all = 10"), fails("record").at("checked", 2).saying("out-of-bounds")),
+        ("listed", case(100, "record = [{ kind = 'runaway-loop', line = 4 }]"), only_the_loop(passes())),
+        ("unlisted", case(100, "expect.dst.all = 100"), only_the_loop(wrong())),
     ];
     Suite::new().judge(&[], &rows).exits(1);
 }

@@ -38,6 +38,14 @@ fn a_case_shrinks_into_a_folder_that_runs_anywhere() {
 }
 
 #[test]
+fn a_reduced_inline_shader_still_cites_the_line_of_its_case() {
+    let suite = Suite::new();
+    suite.case("overrun", OVERRUN).write("noise.bin", [0; 16]);
+    suite.call(&["reduce", "cases/overrun.toml", "-o", "small", "--budget", "0.001"]).exits(0);
+    suite.run(&["small"]).has("case", fails("record").saying("overrun.toml:9").not_saying("shadecheck-inline"));
+}
+
+#[test]
 fn with_no_time_the_first_form_is_left() {
     let suite = Suite::new();
     suite.case("overrun", OVERRUN).write("noise.bin", [0; 16]);

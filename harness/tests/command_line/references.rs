@@ -26,7 +26,7 @@ fn an_array_is_read_in_row_major_order_however_it_is_stored() {
     };
     let padded = copy("vec3f", "DATA, 2", "expect.dst.equals = [[1, 2, 3], [4, 5, 0.1]]")
         .replace("data = DATA, 2", "file = 'double.NPY'");
-    let texture = "texture.t = { format = 'rg32float', size = [3, 1], file = 'single.npy' }\nallow_unused = true\nstep = [{ idle = true, expect.t.file = 'double.NPY' }]";
+    let texture = "texture.t = { format = 'r32float', size = [3, 2], file = 'single.npy' }\nallow_unused = true\nstep = [{ idle = true, expect.t.file = 'double.NPY' }]";
     let rows = [
         ("single", expecting("f32", "single.npy"), passes()),
         ("double", expecting("f32", "double.NPY"), passes()),
@@ -41,6 +41,48 @@ fn an_array_is_read_in_row_major_order_however_it_is_stored() {
         ("short", expecting("f32", "short.npy"), fails("invalid").saying("promises 28 bytes")),
         ("raw", expecting("f32", "raw.npy"), fails("invalid").saying("no NumPy array")),
         ("text", expecting("f32", "text.npy"), fails("invalid").saying("<U1")),
+    ];
+    suite.judge(&[], &rows);
+}
+
+#[test]
+fn integers_and_booleans_are_taken_where_their_values_fit() {
+    let suite = Suite::new();
+    let of_int64 = |values: [i64; 2]| npy("<i8", false, "(2,)", &values.map(i64::to_le_bytes).concat());
+    suite.write("cases/small.npy", of_int64([1, 0])).write("cases/negative.npy", of_int64([1, -1]));
+    suite
+        .write("cases/odd.npy", of_int64([1, (1 << 24) + 1]))
+        .write("cases/flags.npy", npy("|b1", false, "(2,)", &[1, 0]));
+    suite.write("cases/halves.npy", npy("<u2", false, "(2,)", &[1, 0, 0, 0]));
+    let expecting = |ty: &str, file: &str| copy(ty, "[1, 0]", &format!("expect.dst.file = '{file}.npy'"));
+    let rows = [
+        ("unsigned", expecting("u32", "small"), passes()),
+        ("float", expecting("f32", "small"), passes()),
+        ("flags", expecting("i32", "flags"), passes()),
+        ("negative", expecting("u32", "negative"), fails("invalid").saying("is -1, which does not fit in u32")),
+        ("inexact", expecting("f32", "odd"), fails("invalid").saying("16777217")),
+        ("bits", expecting("f32", "halves"), fails("invalid").saying("it holds u16")),
+    ];
+    suite.judge(&[], &rows);
+}
+
+#[test]
+fn a_transposed_array_and_an_archive_are_refused() {
+    let suite = Suite::new();
+    suite.write("cases/tall.npy", npy("|u1", false, "(4, 2)", &[0; 8])).write("cases/a.NPZ", b"PK\x03\x04....");
+    let texture = |size: &str, contents: &str, reference: &str| {
+        format!(
+            "allow_unused = true\ntexture.t = {{ format = 'r8uint', size = {size}, {contents} }}\nstep = [{{ idle = true, expect.t.{reference} }}]"
+        )
+    };
+    let archive = || fails("invalid").saying("`numpy.save`");
+    let rows = [
+        ("upright", texture("[2, 4]", "file = 'tall.npy'", "all = 0"), passes()),
+        ("contents", texture("[4, 2]", "file = 'tall.npy'", "all = 0"), fails("invalid").saying("its shape is [4, 2]")),
+        ("reference", texture("[4, 2]", "fill = 0", "file = 'tall.npy'"), fails("invalid").saying("transpose it")),
+        ("texture", texture("[4, 2]", "file = 'a.NPZ'", "all = 0"), archive()),
+        ("expected", texture("[4, 2]", "fill = 0", "file = 'a.NPZ'"), archive()),
+        ("buffer", copy("u32", "[1, 2]", "completes = true").replace("data = [1, 2]", "file = 'a.NPZ'"), archive()),
     ];
     suite.judge(&[], &rows);
 }
@@ -71,15 +113,15 @@ fn a_program_that_gives_no_reference_fails_the_case_and_not_the_driver() {
     suite
         .script("failing", "cp \"$1/src.npy\" \"$2\"; echo 'no such layer' >&2; exit 3")
         .script("idle", "echo thinking")
-        .script("hanging", "sleep 60");
+        .script("hanging", "echo loading the model; sleep 60");
     let rows = [
         ("failing", by_program("'./failing'"), fails("invalid").saying("no such layer").saying("failing.toml:")),
         ("idle", by_program("'./idle'"), fails("invalid").saying("wrote nothing").saying("thinking")),
         ("absent", by_program("'no-such-program'"), fails("invalid").saying("cannot run no-such-program")),
         (
             "hanging",
-            format!("timeout = 3\n{}", by_program("'./hanging'")),
-            fails("timeout").saying("the reference of `dst`").with("/run", serde_json::Value::Null),
+            format!("timeout = 3\nknown_failure = [{{ symptom = 'timeout' }}]\n{}", by_program("'./hanging'")),
+            fails("invalid").saying("the reference of `dst`").saying("loading the model").saying("hanging.toml:"),
         ),
         ("no-output", copy("f32", "[1]", "expect.dst.program = ['true']"), fails("invalid").saying("`{output}`")),
         (

@@ -115,7 +115,7 @@ fn a_stage_that_wgpu_lacks_is_a_skip_that_says_so() {
     let rows = [
         ("file", with("shader.other.file = 'widen.geom'"), skip("geometry")),
         ("key", with("shader.other = { glsl = 'x', stage = 'tessellation-control' }"), skip("tessellation-control")),
-        ("asserted", "shader.main = { glsl = 'x', stage = 'geometry', rejected = 'x' }".to_owned(), skip("geometry")),
+        ("asserted", "shader.main = { glsl = 'x', stage = 'geometry', rejected = 'x' }".to_owned(), passes()),
         ("only-a-name", seven(7).replace(SEVEN_WGSL, "terrain.mesh.wgsl").replace(".wgsl =", ".file ="), passes()),
     ];
     suite.judge(&[], &rows);

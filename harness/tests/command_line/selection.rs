@@ -5,11 +5,23 @@ use crate::support::{Suite, seven};
 #[test]
 fn discovery_passes_over_what_is_not_a_case() {
     let suite = Suite::new();
-    for name in ["top", "a/b/deep", "v1.2", "with space é", "target", "Cargo", "target/built", ".git/config"] {
+    for name in [
+        "top",
+        "a/b/deep",
+        "v1.2",
+        "with space é",
+        "target",
+        "Cargo",
+        "target/built",
+        ".git/config",
+        "a/target/kept",
+        "b/out/built",
+    ] {
         suite.case(name, seven(7));
     }
     suite.settings("").write("cases/notes.md", "");
-    assert_eq!(suite.run(&[]).exits(0).names(), ["a/b/deep", "target", "top", "v1.2", "with space é"]);
+    suite.write("cases/b/out/CACHEDIR.TAG", "# This file is a cache directory tag created by cargo.");
+    assert_eq!(suite.run(&[]).exits(0).names(), ["a/b/deep", "a/target/kept", "target", "top", "v1.2", "with space é"]);
 }
 
 #[test]
@@ -79,4 +91,22 @@ fn results_do_not_depend_on_the_number_of_jobs() {
         ended.results
     });
     assert_eq!(one, three);
+}
+
+#[test]
+fn a_rerun_line_selects_its_own_test_alone() {
+    let suite = Suite::new();
+    let case = format!(
+        "sweep = {{ N = [1, 10], M = [0, 2] }}\nvariant = {{ a = {{}}, ab = {{}} }}\n{}",
+        seven(7).replace("= 7 }", "= '= N + M' }")
+    );
+    suite.case("swept", &case).write("loose/deep/swept.toml", &case);
+    for (folder, name) in [("cases", "swept::a::N=1,M=0"), ("loose", "deep/swept::a::N=1,M=0")] {
+        let ended = suite.run(&[folder]);
+        let words = shlex::split(ended.test(name)["rerun"].as_str().unwrap()).unwrap();
+        assert_eq!(suite.run(&words[2..].iter().map(String::as_str).collect::<Vec<_>>()).names(), [name]);
+    }
+    assert_eq!(suite.run(&["cases/swept.toml::ab::N=10"]).names(), ["swept::ab::N=10,M=0", "swept::ab::N=10,M=2"]);
+    assert_eq!(suite.run(&["cases/swept.toml::M=2,N=1"]).names(), ["swept::a::N=1,M=2", "swept::ab::N=1,M=2"]);
+    suite.call(&["run", "cases/swept.toml::N=20"]).exits(2).prints("has no test `N=20`");
 }

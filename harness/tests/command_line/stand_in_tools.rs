@@ -1,6 +1,6 @@
 //! Scripts in the place of compilers, to see how they are called and to make them misbehave.
 
-use crate::support::{Ended, SEVEN_GLSL, Suite, copy, fails, passes, seven_from, status};
+use crate::support::{Ended, SEVEN_GLSL, Suite, copy, fails, passes, seven_from};
 
 /// A suite with a ready module, `seven.spv`, for a script to give as its output.
 fn suite() -> Suite {
@@ -100,9 +100,9 @@ fn only_an_ordinary_error_is_a_rejection() {
         ("wraps", rejected("wraps"), fails("crash")),
         ("apologises", rejected("apologises"), fails("crash")),
         ("panics", rejected("panics"), fails("crash").saying("panicked")),
-        ("lacks-a-program", rejected("lacks-a-program"), status("skip").saying("could not start a program")),
+        ("lacks-a-program", rejected("lacks-a-program"), fails("invalid").saying("could not start a program")),
         ("idles", rejected("idles"), fails("compile").saying("left no module")),
-        ("absent", rejected("absent"), status("skip").saying("./absent")),
+        ("absent", rejected("absent"), fails("invalid").saying("./absent")),
         ("unwanted-error", wanted("refuses"), fails("compile").saying("bad shader")),
         ("unwanted-crash", wanted("dies"), fails("crash").before_any_run()),
     ];
@@ -146,6 +146,16 @@ fn a_miscompile_that_instrumentation_hides_fails_the_plain_run() {
     let wanted = fails("mismatch").at("plain", 1).saying("got 4243").saying("the checked run passed");
     with_wrong_optimizer(r#"grep -q shadecheck_records "$input""#)
         .judge(&[], &[("hidden", adds_4242("optimize = 'performance'", 4242), wanted)]);
+}
+
+#[test]
+fn a_wrong_integer_in_the_checked_run_alone_is_no_rounding() {
+    let suite = with_wrong_optimizer(r#"! grep -q shadecheck_records "$input""#);
+    let case = adds_4242("optimize = 'performance'", 4242);
+    let wanted = fails("mismatch").at("checked", 1).saying("depends on instrumentation");
+    suite.judge(&[], &[("literal", case.clone(), wanted)]);
+    suite.judge(&["--bless"], &[("golden", case.replace("all = 4242", "golden = true"), fails("mismatch"))]);
+    assert!(!suite.path("expected").exists());
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub fn seven_from(keys: &str) -> String {
 
 /// A case that is skipped everywhere, since its compiler is not where [`NO_DXC`] puts it.
 pub const NEEDS_DXC: &str = "shader.main = { hlsl = 'x', compiler = 'dxc', rejected = 'x' }";
-pub const NO_DXC: &str = "tools.dxc = 'absent/dxc'\n";
+pub const NO_DXC: &str = "tools.dxc = 'absent/dxc'\noptional_tools = ['dxc']\n";
 
 /// A case that copies `data` to `dst`, as long as itself, and then asserts `expectation`.
 pub fn copy(scalar: &str, data: &str, expectation: &str) -> String {

@@ -28,7 +28,7 @@ fn each_combination_is_a_test_with_its_own_name_and_golden_file() {
     ended
         .has("a::N=1,T=u32", passes())
         .has("a::N=65,T=f32", fails("mismatch").saying("dst[64]"))
-        .prints("--filter 'a::N=65,T=f32'");
+        .prints("run 'cases/a.toml::N=65,T=f32'");
     suite.case("a", sized("variant.v = {}\nsweep = { T = ['i32'], N = [2, 3] }", "golden = true"));
     assert_eq!(suite.run(&["--bless", "--filter", "N=2"]).exits(0).names(), ["a::v::T=i32,N=2"]);
     assert!(suite.read("expected/a@v@T=i32,N=2.1.dst.txt").contains('4'));
@@ -135,4 +135,11 @@ fn a_mistake_is_pointed_at() {
         ("no-buffer", all("srd[i]"), fails("invalid").saying("did you mean `src`")),
     ];
     Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_sweep_may_hold_infinities() {
+    let case = copy("f32", "['= 2 * X', 1]", "expect.dst.all = '= max(src[i], min(X, 1))'");
+    let ended = Suite::new().case("a", format!("sweep.X = [inf, -inf, 1.5]\n{case}")).run(&[]);
+    ended.exits(0).prints("3 passed").has("a::X=-inf", passes());
 }

@@ -44,7 +44,7 @@ fn is_fails_against_a_reference_that_was_never_written() {
     let case = copy("f32", "[1, 2]", "expect.dst = { same_as = 'other', is = 'greater' }");
     let with = |other: &str| case.replace("[[step]]", &format!("buffer.other = {other}\n[[step]]"));
     let rows = [
-        ("unwritten", with("{ len = 2, type = 'f32' }"), fails("mismatch").saying("`other[0]` was never written")),
+        ("unwritten", with("{ len = 2, type = 'f32' }"), fails("mismatch").saying("`other` was never written")),
         ("given", with("{ data = [0, 1], type = 'f32' }"), passes()),
     ];
     Suite::new().judge(&[], &rows);
@@ -141,35 +141,6 @@ fn dxcs_own_failures_do_not_satisfy_rejected() {
         let case = "shader.main = { hlsl = 'x', compiler = 'dxc', rejected = 'invalid cast' }";
         suite.judge(&[], &[("case", case.into(), wanted)]);
     }
-}
-
-/// lavapipe works the plain form's `sin` out as it compiles, and the checked form's as it runs.
-const ROUNDING: &str = "loop_limit = 5
-shader.main.wgsl = '''
-@group(0) @binding(0) var<storage, read_write> dst: array<f32>;
-@compute @workgroup_size(16)
-fn main(@builtin(local_invocation_index) i: u32) {
-    let a = f32(i) * 0.1234567 + 0.3;
-    var x = 0.0;
-    for (var k = 0.0; k < 4; k += 1) { x += pow(a, k) * sin(k * 0.7) / (k + 3); }
-    dst[i] = x;
-}'''
-buffer.dst.len = 16
-step = [{ dispatch = [1], expect.dst.golden = true }, { dispatch = [1], expect.dst.golden = true }]";
-
-#[test]
-fn the_plain_run_defines_a_golden_file_that_checks_round_otherwise() {
-    let suite = Suite::new();
-    suite.case("sum", ROUNDING).run(&["--bless"]).exits(0);
-    let golden = suite.read("expected/sum.2.dst.txt");
-    suite.run(&["--repeat", "2"]).exits(0);
-    suite.run(&["--checks", "none"]).exits(0);
-    suite.run(&["--bless"]).has("sum", passes().with("/blessed", serde_json::Value::Null));
-
-    // The plain run's own comparison stays exact.
-    let first: f32 = golden.split([' ', ',']).find_map(|word| word.parse().ok()).unwrap();
-    suite.write("expected/sum.2.dst.txt", golden.replacen(&format!("{first:?}"), &format!("{:?}", first.next_up()), 1));
-    suite.run(&[]).has("sum", fails("mismatch").with("/step", 2));
 }
 
 #[test]

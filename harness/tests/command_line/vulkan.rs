@@ -1,7 +1,7 @@
 //! What production kernels use, where a case alone cannot assert it: skips, warnings, mistakes, and what
 //! is left unchecked. `cases/addresses`, `cases/features` and `cases/matrices` have the rest.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Ended, SEVEN_GLSL, Suite, fails, passes, seven, seven_from, status};
 
@@ -10,7 +10,7 @@ fn glsl(body: &str, rest: &str) -> String {
 }
 
 #[test]
-fn blocks_that_disagree_give_a_warning_unless_the_case_picks_one() {
+fn blocks_that_disagree_are_invalid_unless_the_case_picks_one() {
     let body = "layout(binding = 0) buffer Words { uint words[2]; };
         layout(binding = 0) buffer Reals { float reals[2]; };
         void main() { words[0] = 3; reals[1] = 0; }";
@@ -19,15 +19,12 @@ fn blocks_that_disagree_give_a_warning_unless_the_case_picks_one() {
             format!("dispatch = [1], bind.'{variable}' = 'both', expect.both = {{ type = 'u32', equals = [3, 0] }}");
         glsl(body, &format!("buffer.both = {{ {keys} }}\nstep = [{{ {step} }}]"))
     };
-    let silent = || passes().with("/warnings", Value::Null);
     let rows = [
-        ("by-number", case("", "0.0"), passes()),
-        ("by-name", case("", "Reals"), silent()),
-        ("by-type", case("type = 'u32'", "0.0"), silent()),
+        ("by-number", case("", "0.0"), fails("invalid").saying("bind it by one of `Words`, `Reals`")),
+        ("by-name", case("", "Reals"), passes()),
+        ("by-type", case("type = 'u32'", "0.0"), passes()),
     ];
-    let ended = Suite::new().judge(&[], &rows);
-    ended.prints("the blocks on the binding 0.0 differ, and `both` is laid out as `Words`");
-    assert_eq!(ended.test("by-number")["warnings"].as_array().unwrap().len(), 1);
+    Suite::new().judge(&[], &rows);
 }
 
 #[test]

@@ -79,3 +79,18 @@ fn a_function_is_called_in_its_file_or_through_an_import() {
     ];
     suite().judge(&[], &rows);
 }
+
+#[test]
+fn a_name_that_is_re_exported_in_a_circle_is_a_compile_error() {
+    let suite = Suite::new();
+    suite.write("cases/a.wesl", "@publish import package::b::seven;\n@publish import super::b::{eight as other};");
+    let shader = "import package::a::seven; @group(0) @binding(0) var<storage, read_write> out: u32; \
+                  @compute @workgroup_size(1) fn main() { out = seven; }";
+    let case = format!(
+        "shader.main.wesl = '{shader}'\nbuffer.out = {{}}\nstep = [{{ dispatch = [1], expect.out.equals = 7 }}]"
+    );
+    suite.write("cases/b.wesl", "@publish import package::a::seven;");
+    suite.judge(&[], &[("circle", case.clone(), fails("compile").saying("in a circle").saying("b.wesl:1"))]);
+    suite.write("cases/b.wesl", "@publish import package::a::other;\nconst seven = 7u;\nconst eight = 8u;");
+    suite.judge(&[], &[("circle", case, passes())]);
+}

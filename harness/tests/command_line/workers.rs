@@ -55,9 +55,25 @@ fn a_lost_workers_last_output_is_shown_without_its_control_characters() {
 }
 
 #[test]
-fn a_crash_that_does_not_repeat_is_flaky() {
+fn a_worker_that_is_killed_once_from_outside_makes_a_flaky_test() {
     let ended = run_in_order(&suite_with("[ -e seen ] || { : > seen; kill -s KILL $PPID; }"), &[]);
     ended.exits(0).prints("FLAKY 2-victim").has("2-victim", status("flaky").with("/symptom", "crash"));
+}
+
+#[test]
+fn a_crash_that_does_not_repeat_fails_unless_retries_are_asked_for() {
+    for crash in ["kill -s SEGV $$", "kill -s ABRT $PPID; sleep 60"] {
+        let once = || suite_with(&format!("[ -e seen ] || {{ : > seen; {crash}; }}"));
+        run_in_order(&once(), &[]).exits(1).has("2-victim", fails("crash").saying("--retries 1"));
+        run_in_order(&once(), &["--retries", "1"]).exits(0).has("2-victim", status("flaky").with("/symptom", "crash"));
+    }
+}
+
+#[test]
+fn a_known_mismatch_does_not_cover_a_crash_that_came_first() {
+    let suite = suite_with("[ -e seen ] || { : > seen; kill -s SEGV $$; }");
+    let case = suite.read("cases/2-victim.toml").replace("= 7", "= 8") + "known_failure = [{ symptom = 'mismatch' }]";
+    run_in_order(suite.case("2-victim", case), &[]).exits(1).has("2-victim", fails("crash"));
 }
 
 #[test]

@@ -7,7 +7,7 @@
 //! | `abort` | Nor is any copy until the next submission, as if the command buffer had been aborted. |
 //!
 //! With `refuse` or `crash`, a module that has a record buffer is refused or ends the process.
-//! With `crash-later`, the second such module ends it.
+//! With `crash-later`, the second such module ends it. With `crash-on-both`, one that checks both bounds and loops does.
 //! With any fault, a dispatch of `SPOILING_WORKGROUPS` makes the process hang at a later one of `FAULTY_WORKGROUPS`.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
 //!
@@ -27,6 +27,10 @@ type Lookup = unsafe extern "system" fn(Handle, *const c_char) -> Function;
 
 const FAULTY_WORKGROUPS: u32 = 13;
 const SPOILING_WORKGROUPS: u32 = 11;
+/// The first word of naga's `OpExtInst` that clamps an index, which it leaves out where bounds are checked.
+const INDEX_CLAMP: u32 = 7 << 16 | 12;
+/// The first word of the loop check's `OpSGreaterThanEqual`.
+const LOOP_TEST: u32 = 5 << 16 | 175;
 const ERROR_DEVICE_LOST: i32 = -4;
 const ERROR_UNKNOWN: i32 = -13;
 const LOADER_INSTANCE_CREATE_INFO: i32 = 47;
@@ -118,7 +122,9 @@ intercept! {
         let code = unsafe { std::slice::from_raw_parts((*info).code, (*info).bytes) };
         let is_checked = code.windows(18).any(|text| text == b"shadecheck_records");
         let is_later = is_checked && CHECKED_MODULES.fetch_add(1, Relaxed) > 0;
-        if (is_checked && is_due("crash")) || (is_later && is_due("crash-later")) {
+        let has = |first_word: u32| code.chunks(4).any(|word| word == first_word.to_le_bytes());
+        let checks_both = is_checked && !has(INDEX_CLAMP) && has(LOOP_TEST);
+        if (is_checked && is_due("crash")) || (is_later && is_due("crash-later")) || (checks_both && is_due("crash-on-both")) {
             std::process::abort();
         }
         IS_REFUSED.store(is_checked && is_due("refuse"), Relaxed);

@@ -94,3 +94,21 @@ fn an_endless_loop_that_the_old_driver_ends_is_named_as_unchecked() {
     assert_eq!(old.test("endless")["unchecked"], serde_json::json!(["runaway-loop"]));
     old.has("short", passes().with("/unchecked/0", serde_json::Value::Null));
 }
+
+#[test]
+fn a_print_after_a_loop_that_the_old_driver_ends_has_the_shaders_own_values() {
+    let case = "shader.main.glsl = '''#version 450
+#extension GL_EXT_debug_printf : require
+layout(binding = 0) buffer Out { uint count, last; };
+void main() {
+    uint i = 0;
+    while (i < count) i++;
+    debugPrintfEXT(\"i %u, then %u\", i, 5u);
+    last = i;
+}'''
+buffer.Out.data = { count = 70000, last = 0 }
+step = [{ dispatch = [1], expect.Out.equals.last = 70000 }]";
+    let ended = with_drivers(&["old.json"], &[]).case("print", case).run(&words("--driver old.json"));
+    let stored = ended.test("print")["differences"][0]["actual"].as_str().unwrap().split(' ').next().unwrap();
+    ended.prints(&format!("printed at invocation [0, 0, 0], line 7: i {stored}, then 5"));
+}

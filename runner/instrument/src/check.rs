@@ -56,13 +56,7 @@ impl Check {
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
-        let on_request = [
-            Self::StorageRace,
-            Self::NonFinite,
-            Self::UndefinedArgument,
-            Self::UnwrittenRead,
-            Self::DivergentDerivative,
-        ];
+        let on_request = [Self::StorageRace, Self::NonFinite, Self::UnwrittenRead];
         Self::ALL.iter().copied().filter(|check| !on_request.contains(check)).collect()
     }
 

@@ -37,6 +37,8 @@ pub struct Launch<'a> {
     /// For a mesh stage that a task stage launches, how many workgroups to make room for. `extent` then has to hold each
     /// of their grids. See [`SiteTable::mesh_grid`].
     pub mesh_workgroups: Option<u32>,
+    /// What is added to the loop limit, under [`crate::Options::loop_limit_can_grow`]. The sum must be below 2^31.
+    pub extra_iterations: u32,
 }
 
 impl<'a> Launch<'a> {
@@ -50,6 +52,7 @@ impl<'a> Launch<'a> {
             message_words: 1 << 14,
             max_words: 1 << 26,
             mesh_workgroups: None,
+            extra_iterations: 0,
         }
     }
 
@@ -271,6 +274,7 @@ impl RecordBuffer {
             Input::WorkgroupBits => return bits_for(self.workgroups),
             Input::Shadow { .. } | Input::Doubts { .. } => return 0,
             Input::Two => return 2,
+            Input::ExtraIterations => return launch.extra_iterations,
             Input::ArrayLengths { slot, offset, stride } => {
                 self.words.extend(bound(slot).iter().map(|descriptor| descriptor.array_length(offset, stride)))
             }

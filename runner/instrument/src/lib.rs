@@ -63,6 +63,11 @@ pub enum Error {
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
+/// The default of [`Options::loop_limit`].
+pub const DEFAULT_LOOP_LIMIT: u32 = 1_000_000;
+/// The most iterations that can be counted. A higher limit is taken for this one.
+pub const MAX_LOOP_LIMIT: u32 = i32::MAX as u32;
+
 /// What to check.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -77,6 +82,8 @@ pub struct Options {
     pub addressed_buffers: Option<u32>,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,
+    /// Lets [`Launch::extra_iterations`] raise `loop_limit` with no new pipeline.
+    pub loop_limit_can_grow: bool,
     /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
     pub shifts_are_defined: bool,
     /// Set it if the source language zeroes its variables, as WGSL does.
@@ -127,7 +134,8 @@ impl Options {
             entry: None,
             descriptor_counts: BTreeMap::new(),
             addressed_buffers: None,
-            loop_limit: 1_000_000,
+            loop_limit: DEFAULT_LOOP_LIMIT,
+            loop_limit_can_grow: false,
             shifts_are_defined: false,
             variables_start_at_zero: false,
             coverage: false,

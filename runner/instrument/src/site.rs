@@ -141,8 +141,10 @@ pub enum Input {
         /// The binding.
         slot: Slot,
     },
-    /// The number 2, which no compiler can know.
+    /// A run-time 2, so that the loop which detects a driver's limit is not folded.
     Two,
+    /// What is added to the loop limit.
+    ExtraIterations,
     /// The invocations in a workgroup.
     WorkgroupSize,
     /// The bits that it takes to number the invocations of a workgroup.

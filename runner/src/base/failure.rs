@@ -26,6 +26,8 @@ pub struct Failure {
     pub expectation: Option<Box<FailedExpectation>>,
     /// The values that the message lists.
     pub differences: Vec<ValueDifference>,
+    /// How many values differ in all.
+    pub differing: u32,
     /// The path of the value that differs most.
     pub worst: Option<Box<str>>,
     /// The kind of the first record that the case does not list.
@@ -43,6 +45,7 @@ impl Failure {
             pictures: Vec::new(),
             expectation: None,
             differences: Vec::new(),
+            differing: 0,
             worst: None,
             unlisted: None,
         }
@@ -110,6 +113,8 @@ pub enum Symptom {
     Timeout,
     /// The driver reported the device lost.
     DeviceLost,
+    /// The driver or a compiler took more memory than the test may.
+    OutOfMemory,
     /// The case cannot be run as it is written.
     Invalid,
     /// A known failure passed.
@@ -118,8 +123,16 @@ pub enum Symptom {
 
 impl Symptom {
     /// Those that a well-written test can show.
-    pub const OF_A_TEST: &[Self] =
-        &[Self::Mismatch, Self::Record, Self::Compile, Self::Pipeline, Self::Crash, Self::Timeout, Self::DeviceLost];
+    pub const OF_A_TEST: &[Self] = &[
+        Self::Mismatch,
+        Self::Record,
+        Self::Compile,
+        Self::Pipeline,
+        Self::Crash,
+        Self::Timeout,
+        Self::DeviceLost,
+        Self::OutOfMemory,
+    ];
 }
 
 /// One of the two ways in which a case is run.

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 /// Without `.` or `..`. Links are not resolved: a linked case belongs to the suite that links it.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     let mut clean = PathBuf::new();
@@ -15,13 +17,25 @@ pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     Ok(clean)
 }
 
-/// With links followed as far as the path exists.
+/// Where a file at `path` is, or would be made. Each `..` starts from where the part before it leads.
 pub fn resolved(path: &Path) -> io::Result<PathBuf> {
-    let path = absolute(path)?;
-    let real = path
-        .ancestors()
-        .find_map(|ancestor| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?)));
-    Ok(real.unwrap_or(path))
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(Path::new(".").join(path))?.components() {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        real = real.canonicalize().unwrap_or(real);
+    }
+    Ok(real)
+}
+
+/// Refuses a `path` that a link or a `..` leads out of `folder`.
+pub fn require_inside(folder: &Path, path: &Path) -> io::Result<()> {
+    match resolved(path)?.starts_with(resolved(folder)?) {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("a link leads out of {}", folder.display()))),
+    }
 }
 
 /// Relative to the working folder, if it lies below it.
@@ -41,12 +55,22 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) || is_a_stream(path) {
         return std::fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
     }
-    let path = path.canonicalize().or_else(|_| absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
+    let path = resolved(path)?;
+    written_beside(&path, bytes)?.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+/// The same for a new file. If another has the name, even since a moment ago, the error is `AlreadyExists`.
+pub fn create_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = resolved(path)?;
+    written_beside(&path, bytes)?.persist_noclobber(&path).map(drop).map_err(|error| error.error)
+}
+
+fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder)?;
     // Made as any other file is, since a temporary file's own permissions are its owner's alone.
     let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|error| error.error)
+    Ok(file)
 }

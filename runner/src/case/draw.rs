@@ -9,6 +9,7 @@ use crate::base::{At, Parsed, Span, Value};
 use crate::format::{
     Attribute, Color, Draw, DrawPreset, DrawState, Indirect, OptionalStage, ShortOr, StageChoice, Written, keys,
 };
+use crate::vocabulary::AbsentStage;
 use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState};
 
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub(crate) struct DrawSpec {
     pub task: Option<OptionalStage>,
     pub mesh: Option<StageChoice>,
     pub fragment: Option<OptionalStage>,
+    /// The stages that wgpu lacks, and that the step says to draw without.
+    left_out: Vec<AbsentStage>,
     pub colors: Vec<ColorSpec>,
     pub depth: Option<DepthSpec>,
     pub stencil: Option<At<StencilSpec>>,
@@ -69,6 +72,9 @@ impl DrawSpec {
             vertex,
             task,
             mesh,
+            geometry,
+            tessellation_control,
+            tessellation_evaluation,
             fragment,
             attributes,
             color,
@@ -144,6 +150,11 @@ impl DrawSpec {
         let first_instance = first_instance.unwrap_or(0);
         let blend = blend.map(BlendSpec::new).unwrap_or_default();
         let colors = color.into_iter().flat_map(|all| all.0).map(|color| ColorSpec::new(color, blend.state));
+        let left_out = [
+            (geometry, AbsentStage::Geometry),
+            (tessellation_control, AbsentStage::TessellationControl),
+            (tessellation_evaluation, AbsentStage::TessellationEvaluation),
+        ];
         Ok(Self {
             span: draw.span,
             is_fullscreen: preset.is_some(),
@@ -159,6 +170,7 @@ impl DrawSpec {
             task,
             mesh,
             fragment,
+            left_out: left_out.into_iter().filter_map(|(key, stage)| key.map(|_| stage)).collect(),
             colors: colors.collect(),
             depth: depth.map(DepthSpec::new),
             stencil: stencil.map(|stencil| stencil.with(StencilSpec::new(&stencil.value))),
@@ -176,6 +188,11 @@ impl DrawSpec {
             scissor,
             size,
         })
+    }
+
+    /// Whether it would run `stage` after its vertex stage, if the case had a shader for it.
+    pub fn would_use(&self, stage: AbsentStage) -> bool {
+        !self.is_fullscreen && !self.drawn.is_of_meshes() && !self.left_out.contains(&stage)
     }
 }
 

@@ -12,6 +12,8 @@ use crate::vocabulary::{Adapter, Backend, Tool, dotted_numbers};
 pub struct KnownFailure {
     /// Any one of these.
     pub symptoms: Vec<Symptom>,
+    /// The steps that fail so. If there are none, it is the first step that does.
+    pub steps: Vec<usize>,
     /// Why it fails.
     pub reason: String,
     /// Whether a pass is accepted too.
@@ -41,13 +43,14 @@ pub(crate) struct Circumstances<'a> {
 
 impl KnownFailureSpec {
     pub fn new(table: format::KnownFailure, tests: Option<OneOrMany<String>>, source: &Source) -> Parsed<Self> {
-        let format::KnownFailure { on, symptom: OneOrMany(symptoms), reason, flaky, written } = table;
+        let format::KnownFailure { on, symptom: OneOrMany(symptoms), step, reason, flaky, written } = table;
         let conditions = on.unwrap_or_default();
         if let Conditions { tool, tool_version: Some(_), written, .. } = &conditions {
             written.require(&keys![tool])?;
         }
         let place = format!("{}:{}", shortened(&source.path).display(), source.line_of(written.span.start));
-        let failure = KnownFailure { symptoms, reason: reason.unwrap_or_default(), flaky, place };
+        let steps = step.iter().flat_map(|all| &all.0).map(|&number| number as usize).collect();
+        let failure = KnownFailure { symptoms, steps, reason: reason.unwrap_or_default(), flaky, place };
         Ok(Self { failure, tests, conditions })
     }
 

@@ -12,8 +12,8 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod texture;
+mod vacuous;
 mod variant;
-mod warnings;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -38,6 +38,8 @@ use crate::vocabulary::{Feature, Optimize};
 
 /// The time that a run may take unless the case or an option says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// The memory that a test may take beside its resources, unless its case, its suite or an option says otherwise.
+pub const DEFAULT_MAX_MEMORY_MIB: u32 = 3072;
 
 #[derive(Debug)]
 pub(crate) struct Case {
@@ -51,6 +53,9 @@ pub(crate) struct Case {
     pub loop_limit: Option<u32>,
     /// Bindings, constants and resources that no shader uses are no mistake.
     pub allow_unused: bool,
+    /// A step whose checks cannot run is judged on its values alone.
+    pub allow_unchecked: bool,
+    pub max_memory_mib: Option<u32>,
     pub shaders: Vec<ShaderSpec>,
     pub buffers: Vec<BufferSpec>,
     pub textures: Vec<TextureSpec>,
@@ -63,8 +68,6 @@ pub(crate) struct Case {
     /// The variant's constants, which override those of every step.
     pub constants: ByName<Value>,
     pub combination: Combination,
-    /// The sweep's names that no formula uses.
-    idle_names: Vec<At<String>>,
     /// Where its programs run.
     pub folder: PathBuf,
 }
@@ -72,7 +75,7 @@ pub(crate) struct Case {
 impl Case {
     /// Reads `source` as one of its tests. `sweep` is a combination's label.
     pub fn parse(source: &Source, variant: Option<&str>, sweep: Option<&str>) -> Parsed<Self> {
-        let SettledCase { case: mut file, combination, idle_names } = format::settled_case(&source.text, sweep)?;
+        let SettledCase { case: mut file, combination, unused_sweeps } = format::settled_case(&source.text, sweep)?;
         let folder = source.path.parent().unwrap_or(Path::new(""));
         file.visit_paths(&mut |path| *path = folder.join(&path));
         let format::Case {
@@ -87,6 +90,8 @@ impl Case {
             repeat,
             loop_limit,
             allow_unused,
+            allow_unchecked,
+            max_memory_mib,
             sweep: _,
             shaders,
             buffers,
@@ -110,6 +115,8 @@ impl Case {
             repeat: repeat.unwrap_or(1),
             loop_limit,
             allow_unused,
+            allow_unchecked,
+            max_memory_mib,
             shaders: each_named(shaders, ShaderSpec::new)?,
             buffers: each_named(buffers, BufferSpec::new)?,
             textures: each_named(textures, TextureSpec::new)?,
@@ -121,14 +128,19 @@ impl Case {
             waivers,
             constants: Vec::new(),
             combination,
-            idle_names,
             folder: folder.to_owned(),
         };
         case.checks.extend(also_checks);
         case.imply_result();
         variant::apply(&mut case, variants, variant)?;
         case.require_an_assertion()?;
+        case.refuse_vacuous_parts(&unused_sweeps)?;
         Ok(case)
+    }
+
+    /// Whether the loop limit is raised when `step` reaches it: the case neither sets it nor expects it to be reached.
+    pub fn has_growing_loop_limit(&self, step: &Step) -> bool {
+        self.loop_limit.is_none() && step.records.iter().all(|record| record.kind.value != Check::RunawayLoop)
     }
 
     /// Whether a step copies from or to the resource `name`.

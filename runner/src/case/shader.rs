@@ -71,6 +71,11 @@ impl ShaderSpec {
         Ok(Self { name, origin, language, stage, absent_stage, entry, build, rejected, outputs: output })
     }
 
+    /// The stage that the case or the file's name gives it, or else `default`.
+    pub fn stage_or(&self, default: Stage) -> AnyStage {
+        self.absent_stage.map_or(AnyStage::Runnable(self.stage.unwrap_or(default)), AnyStage::Absent)
+    }
+
     pub fn asserts(&self) -> bool {
         self.rejected.is_some() || !self.outputs.is_empty()
     }

@@ -151,6 +151,15 @@ impl Layout {
         }
     }
 
+    /// The lengths of its nested lists, outermost first, as `data` would have them. A struct counts as one flat list.
+    pub fn shape(&self) -> Vec<usize> {
+        match self.unwrapped().1 {
+            Self::Scalar(_) => Vec::new(),
+            Self::Sequence(it) => [vec![it.len], it.element.shape()].concat(),
+            Self::Struct { .. } => vec![self.scalar_count()],
+        }
+    }
+
     /// The one type of its scalars, if they lie in order with no gap.
     fn dense(&self) -> Option<Scalar> {
         match self {

@@ -27,29 +27,28 @@ pub(crate) use text::to_toml;
 /// pass by reading back zeros.
 const POISON: [u8; 4] = 0xDEAD_BEEF_u32.to_le_bytes();
 
-pub(crate) fn poisoned(size: usize) -> Vec<u8> {
-    let mut bytes = POISON.repeat(size.div_ceil(POISON.len()));
-    bytes.truncate(size);
-    bytes
+/// The pattern in memory that has no contents. A second run with it inverted tells what was never written from a
+/// result that only equals it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Poison {
+    Usual,
+    Inverted,
 }
 
-/// `bytes` with each bit turned in the words that hold the poison.
-pub(crate) fn with_poison_inverted(bytes: &[u8]) -> Vec<u8> {
-    let mut bytes = bytes.to_vec();
-    let unwritten = bytes.chunks_mut(POISON.len()).filter(|word| is_poison(word, 0));
-    unwritten.flatten().for_each(|byte| *byte = !*byte);
-    bytes
-}
+impl Poison {
+    fn word(self) -> [u8; 4] {
+        if self == Self::Usual { POISON } else { POISON.map(|byte| !byte) }
+    }
 
-/// Whether `bytes`, which lie at `offset` in their resource, still hold the poison.
-pub(crate) fn is_poison(bytes: &[u8], offset: usize) -> bool {
-    bytes.iter().zip(offset..).all(|(&byte, at)| byte == POISON[at % POISON.len()])
-}
+    pub fn bytes(self, size: usize) -> Vec<u8> {
+        let mut bytes = self.word().repeat(size.div_ceil(POISON.len()));
+        bytes.truncate(size);
+        bytes
+    }
 
-/// The same for the `size` bytes at `at`. A byte or two can equal the poison by chance, so all of
-/// their word that `bytes` holds must.
-pub(crate) fn is_poison_around(bytes: &[u8], at: usize, size: usize, offset: usize) -> bool {
-    let start = at.saturating_sub((offset + at) % POISON.len());
-    let end = (start + size.max(POISON.len())).clamp(at + size, bytes.len());
-    is_poison(&bytes[start..end], offset + start)
+    /// Whether `bytes`, which lie at `offset` in their resource, equal it.
+    pub fn fills(self, bytes: &[u8], offset: usize) -> bool {
+        let word = self.word();
+        bytes.iter().zip(offset..).all(|(&byte, at)| byte == word[at % word.len()])
+    }
 }

@@ -24,6 +24,7 @@ pub(crate) struct NpyFile {
 
 struct Header {
     scalar: Scalar,
+    is_boolean: bool,
     is_big_endian: bool,
     is_column_major: bool,
     shape: Vec<u64>,
@@ -63,6 +64,7 @@ impl Header {
         let sides = between("'shape':(", ')')?.split_terminator(',');
         Some(Self {
             scalar: scalar?,
+            is_boolean: kind == "b",
             is_big_endian: order == ">",
             is_column_major: text.contains("'fortran_order':True"),
             shape: sides.map(|side| side.parse().ok()).collect::<Option<_>>()?,
@@ -104,7 +106,10 @@ impl NpyFile {
             };
             bytes = (0..self.len).flat_map(|nth| &bytes[stored_at(nth) * width..][..width]).copied().collect();
         }
-        Ok(Array::new(self.header.scalar, &bytes))
+        let mut array = Array::new(self.header.scalar, &bytes);
+        array.shape = self.header.shape.iter().map(|&side| side as usize).collect();
+        array.is_boolean = self.header.is_boolean;
+        Ok(array)
     }
 }
 

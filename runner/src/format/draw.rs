@@ -58,6 +58,12 @@ table! {
         task: Option<OptionalStage>,
         /// The mesh shader or entry point, where there is a choice
         mesh: Option<StageChoice>,
+        /// false draws without the geometry stage that a shader has
+        geometry: Option<False>,
+        /// false draws without the tessellation control stage that a shader has
+        tessellation_control: Option<False>,
+        /// false draws without the tessellation evaluation stage that a shader has
+        tessellation_evaluation: Option<False>,
         /// The fragment shader or entry point, where there is a choice; false for none
         fragment: Option<OptionalStage>,
         /// Vertex inputs
@@ -91,6 +97,20 @@ table! {
 
 /// The short form is the name of a shader, or else of an entry point.
 pub type StageChoice = ShortOr<At<String>, EntryPoint>;
+
+/// For a stage that wgpu cannot run, and that a draw can therefore only leave out.
+#[derive(Clone, Copy, Debug)]
+pub struct False;
+
+form!(False,
+    schema: schema::one_of([false]),
+    read: |value| match value.value {
+        Kind::Bool(false) => Ok(Self),
+        Kind::Table(_) => Err(value.problem("a step's stage can only be `false`; declare a geometry above the first `[[step]]`")),
+        _ => Err(value.problem("wgpu cannot run this stage, so it can only be left out, with `false`")),
+    },
+    write: |_false| false.write(),
+);
 
 /// For a stage that a draw can do without.
 #[derive(Clone, Debug)]

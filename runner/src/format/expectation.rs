@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::readers::data_file;
 use super::table::refuse_other_keys;
 use super::{ByName, Form, Keys, OneOrMany, Target, True, Written};
 use crate::base::{At, Parsed, Value};
@@ -44,7 +45,7 @@ one_of! {
         /// What it held when the step began
         unchanged => Unchanged(True),
         /// A file of raw bytes, a PNG or a NumPy array
-        file => File(At<PathBuf>),
+        file => File(At<PathBuf>) = data_file,
         /// A command that reads {inputs} and writes {output}
         program => Program(At<Vec<String>>),
         /// A Rust function that the test target registers

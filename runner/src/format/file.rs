@@ -19,6 +19,8 @@ const FORMAT: u32 = 1;
 pub const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 /// The highest `repeat`.
 pub const MAX_REPEAT: u32 = 1_000_000;
+/// What `max_memory_mib` may be.
+pub const MEMORY_LIMITS_MIB: std::ops::RangeInclusive<u32> = 1..=1 << 24;
 
 table! {
     #[derive(Default)]
@@ -45,6 +47,10 @@ table! {
         loop_limit: Option<u32> = in_range(1..=i32::MAX as u32),
         /// Permits resources, bindings and constants that no shader uses
         allow_unused: bool,
+        /// Lets the test pass on its values alone where its checks cannot run
+        allow_unchecked: bool,
+        /// The memory that the test may take beside its resources
+        max_memory_mib: Option<u32> = in_range(MEMORY_LIMITS_MIB),
         /// Values for formulas; each combination is a test of its own
         sweep: Option<Sweep>,
         /// Shaders, by name
@@ -92,10 +98,16 @@ table! {
         expected: Option<PathBuf>,
         /// Where programs are
         tools: Vec<(Tool, String)>,
+        /// Tools and compilers whose tests are skipped where they are missing
+        optional_tools: Vec<At<String>>,
         /// Each is a list of commands with {input} and {output}
         compilers: ByName<ShortOr<Commands, Compiler>>,
         /// Checks to add to every case
         also_checks: Vec<Check>,
+        /// Lets a test pass on its values alone where its checks cannot run
+        allow_unchecked: bool,
+        /// The memory that a test may take beside its resources, unless its case says
+        max_memory_mib: Option<u32> = in_range(MEMORY_LIMITS_MIB),
         /// Records that fail no test
         waivers as "allow": Vec<Waiver> = double_bracketed("as `[[allow]]`"),
         /// Where tests are known to fail
@@ -146,7 +158,7 @@ pub struct SettledCase {
     pub case: Case,
     pub combination: Combination,
     /// The sweep's names that no formula uses.
-    pub idle_names: Vec<At<String>>,
+    pub unused_sweeps: Vec<At<String>>,
 }
 
 /// `label` is that of one of the sweep's combinations, if the case has a sweep.
@@ -162,9 +174,9 @@ pub fn settled_case(text: &str, label: Option<&str>) -> Result<SettledCase, Prob
     let mut case = Case::read(&document)?;
     let sweep = case.sweep.take().unwrap_or_default();
     case.known_failures.iter().flat_map(|known| &known.on).try_for_each(|on| sweep.require_values(&on.sweep))?;
-    let idle_names =
+    let unused_sweeps =
         combination.0.iter().map(|(name, _)| name.clone()).filter(|name| !used.contains(&name.value)).collect();
-    Ok(SettledCase { case, combination, idle_names })
+    Ok(SettledCase { case, combination, unused_sweeps })
 }
 
 fn document(text: &str) -> Parsed<Value> {

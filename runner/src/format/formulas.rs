@@ -141,7 +141,12 @@ impl Settler<'_> {
             _ if formula.uses_position => {
                 Err(format!("only a `fill` or an `all` that is one formula can use `{POSITION}`"))
             }
-            _ => as_kind(formula.with_values(None, |value_at| value_at(0))?, role).map(Some),
+            _ => match formula.with_values(None, |value_at| value_at(0))? {
+                Number::Float(float) if formula.has_non_finite && !float.is_finite() => {
+                    Ok(Some(Kind::Float(float.to_string().to_lowercase())))
+                }
+                number => as_kind(number, role).map(Some),
+            },
         }
     }
 }

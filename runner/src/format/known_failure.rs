@@ -1,7 +1,7 @@
 //! `[[known_failure]]`.
 
 use super::form::form;
-use super::readers::search_text;
+use super::readers::{in_range, search_text};
 use super::{ByName, Form, OneOrMany, Written};
 use crate::base::{At, Parsed, Symptom, Value};
 use crate::vocabulary::{Backend, Tool, VersionRange};
@@ -12,6 +12,8 @@ table! {
         on: Option<Conditions>,
         /// How it fails
         symptom: OneOrMany<Symptom> = any_of(Symptom::read),
+        /// The steps that fail so, counted from 1; by default the first that does
+        step: Option<OneOrMany<u32>> = any_of(in_range(1..=u32::MAX)),
         /// Why it fails
         reason: Option<String>,
         /// Accepts a pass too

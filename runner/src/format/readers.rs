@@ -1,6 +1,7 @@
 //! Readers that several keys share, for values that their types alone would not hold to enough.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use super::Form;
 use crate::base::{At, Parsed, Value};
@@ -38,4 +39,15 @@ pub fn double_bracketed<T: Form>(each_is: &str) -> impl Fn(&Value) -> Parsed<Vec
         true => Err(value.problem(format!("write each {each_is}, with two brackets"))),
         false => Vec::read(value),
     }
+}
+
+/// A file of values. Any name that is not known is taken for raw bytes, which an archive must not be.
+pub fn data_file(value: &Value) -> Parsed<At<PathBuf>> {
+    let file = At::<PathBuf>::read(value)?;
+    if file.value.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+        return Err(
+            value.problem("an .npz is a ZIP archive of arrays; save the one that is meant with `numpy.save`, as .npy")
+        );
+    }
+    Ok(file)
 }

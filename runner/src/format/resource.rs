@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::readers::{axes, each, in_range, placed};
+use super::readers::{axes, data_file, each, in_range, placed};
 use super::{ByName, Form, OneOrMany, Written};
 use crate::base::{At, Parsed, Value};
 use crate::vocabulary::Scalar;
@@ -24,7 +24,7 @@ table! {
         data: Option<Value>,
         generator as flattened: Option<Generator>,
         /// A NumPy array, or a file of raw little-endian bytes
-        file: Option<At<PathBuf>>,
+        file: Option<At<PathBuf>> = data_file,
         written as flattened: Written,
     }
 }
@@ -104,7 +104,7 @@ one_of! {
         /// Rows of texels, top first
         data => Data(Value),
         /// A PNG, a NumPy array, or raw bytes
-        file => File(At<PathBuf>),
+        file => File(At<PathBuf>) = data_file,
     }
 }
 

@@ -98,7 +98,7 @@ macro_rules! one_of {
     (
         $(#[$attribute:meta])*
         pub enum $name:ident {
-            $($(#[doc = $about:literal])* $key:ident => $variant:ident($ty:ty),)*
+            $($(#[doc = $about:literal])* $key:ident => $variant:ident($ty:ty) $(= $reader:expr)?,)*
         }
     ) => {
         $(#[$attribute])*
@@ -122,8 +122,8 @@ macro_rules! one_of {
 
             fn read_from(table: &$crate::base::Value) -> $crate::base::Parsed<Self> {
                 $crate::format::Written::read_from(table)?.at_most_one(&Self::names())?;
-                $(if let Some(value) = table.get(stringify!($key)) {
-                    return Ok(Some($name::$variant($crate::format::Form::read(value)?)));
+                $(if table.get(stringify!($key)).is_some() {
+                    return Ok(Some($name::$variant(field!($key: $ty)$(.read_by($reader))?.read(table)?)));
                 })*
                 Ok(None)
             }

@@ -142,10 +142,13 @@ impl Gpu {
                 .max()
                 .unwrap_or(0);
             at_most("locations", locations, limits.max_inter_stage_shader_variables.max(limits.max_vertex_attributes))?;
-            at_most("bytes of workgroup memory", interface.workgroup_bytes, limits.max_compute_workgroup_storage_size)?;
+            if interface.second_source.is_some() {
+                self.admit_wgpu_features(Features::DUAL_SOURCE_BLENDING, "the fragment shader's second source")?;
+            }
             if kernel.stage != Stage::Compute {
                 continue;
             }
+            at_most("bytes of workgroup memory", interface.workgroup_bytes, limits.max_compute_workgroup_storage_size)?;
             let [x, y, z] = interface.workgroup_size;
             let invocations = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
             at_most("invocations in a workgroup", invocations, limits.max_compute_invocations_per_workgroup)?;
@@ -164,6 +167,18 @@ impl Gpu {
         self.admit_matrices(step)
     }
 
+    pub(crate) fn admit_capabilities(&self, words: &[u32], stage: Stage) -> Admission {
+        self.admit_needs(&Declared::of(words).capability_needs(stage)?)
+    }
+
+    /// Whether a stage with this many storage buffers can have another only as an array of one descriptor. Those have
+    /// a limit of their own, and Vulkan does not tell such an array from a single buffer.
+    pub(crate) fn needs_array_for_storage_buffer(&self, bound: usize) -> bool {
+        self.takes_spirv()
+            && bound >= self.limits.max_storage_buffers_per_shader_stage as usize
+            && self.features.contains(Features::BUFFER_BINDING_ARRAY | Features::STORAGE_RESOURCE_BINDING_ARRAY)
+    }
+
     fn admit_code(&self, stage: &StageCode) -> Admission {
         let available = wgpu_naga_bridge::features_to_naga_capabilities(self.features, self.downlevel);
         let words = match &stage.code {
@@ -174,10 +189,9 @@ impl Gpu {
             }
             Code::Spirv(words) => words,
         };
-        let declared = Declared::of(words);
-        self.admit_needs(&declared.capability_needs(stage.stage)?)?;
+        self.admit_capabilities(words, stage.stage)?;
         if self.takes_spirv() {
-            self.admit_needs(&declared.extension_needs()?)?;
+            self.admit_needs(&Declared::of(words).extension_needs()?)?;
         } else {
             let backend = self.adapter.backend.name();
             module_from_spirv(words, &stage.entry, available)

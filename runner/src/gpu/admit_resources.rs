@@ -12,7 +12,7 @@ use crate::vocabulary::graphics::{TextureViewDimension as Dimension, spelling};
 use crate::vocabulary::{Backend, Feature, Stage};
 
 impl Gpu {
-    fn admit_wgpu_features(&self, needed: Features, what: &str) -> Admission {
+    pub(super) fn admit_wgpu_features(&self, needed: Features, what: &str) -> Admission {
         let missing =
             (needed - self.features).iter_names().next().map(|(name, _)| name.to_lowercase().replace('_', "-"));
         missing.map_or(Ok(()), |name| Err(format!("the adapter lacks `{name}`, for {what}")))

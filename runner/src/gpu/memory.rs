@@ -10,8 +10,8 @@ use wgpu::BufferUsages;
 
 use super::{Gpu, vulkan};
 use crate::base::Failure;
-use crate::data::{poisoned, with_poison_inverted};
-use crate::plan::{Address, BufferId, Region, Resources, Storage, Texture, View};
+use crate::data::Poison;
+use crate::plan::{Address, BufferId, Region, Resources, Storage, Texture, TextureId, View};
 use crate::vocabulary::Scalar;
 
 /// Large copies go in pieces, so that staging does not double a buffer's cost in memory. One fits in
@@ -94,29 +94,25 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// Fills the resource that `storage` lies in again, with the poison inverted.
-    pub fn invert_poison(&mut self, storage: &Storage) -> Result<(), Failure> {
-        let gpu = self.gpu;
-        gpu.guarded("filling a resource", || match storage {
-            Storage::Buffer { buffer: id, .. } => {
-                let buffer = &self.resources.buffers[id.0];
-                gpu.fill(
-                    &self.buffers[id.0],
-                    &self.with_addresses(&with_poison_inverted(&buffer.bytes), &buffer.addresses),
-                )
-            }
-            Storage::Texture(region) => {
-                let mut texture = self.resources.textures[region.texture.0].clone();
-                texture.levels.iter_mut().for_each(|level| *level = with_poison_inverted(level));
-                self.textures[region.texture.0] = gpu.upload_texture(&texture);
-                Ok(())
-            }
-        })
+    /// Gives a buffer other first contents.
+    pub fn refill_buffer(&mut self, id: BufferId, bytes: &[u8]) -> Result<(), Failure> {
+        let bytes = self.with_addresses(bytes, &self.resources.buffers[id.0].addresses);
+        self.gpu.guarded("filling a buffer", || self.gpu.fill(&self.buffers[id.0], &bytes))
+    }
+
+    pub fn refill_texture(&mut self, id: TextureId, texture: &Texture) -> Result<(), Failure> {
+        self.textures[id.0] = self.gpu.guarded("filling a texture", || Ok(self.gpu.upload_texture(texture)))?;
+        Ok(())
     }
 
     pub fn read_view(&self, view: &View) -> Result<Vec<u8>, Failure> {
+        self.read_part(view, &(0..view.layout.extent()))
+    }
+
+    /// `part` is a range of the view's bytes. A texture's is read whole.
+    pub fn read_part(&self, view: &View, part: &Range<usize>) -> Result<Vec<u8>, Failure> {
         match &view.storage {
-            Storage::Buffer { buffer, offset } => self.read(*buffer, *offset..offset + view.layout.extent()),
+            Storage::Buffer { buffer, offset } => self.read(*buffer, offset + part.start..offset + part.end),
             Storage::Texture(region) => self.read_region(region),
         }
     }
@@ -166,7 +162,7 @@ impl Gpu {
             }
             self.queue.write_buffer(buffer, (index * PIECE_BYTES) as u64, piece);
         }
-        let mut tail = poisoned(rest.len().next_multiple_of(4));
+        let mut tail = Poison::Usual.bytes(rest.len().next_multiple_of(4));
         if !tail.is_empty() {
             tail[..rest.len()].copy_from_slice(rest);
             self.queue.write_buffer(buffer, words.len() as u64, &tail);

@@ -141,6 +141,10 @@ impl Gpu {
         _ = self.lost.set(why);
     }
 
+    pub(crate) fn is_in_software(&self) -> bool {
+        self.physical.get_info().device_type == wgpu::DeviceType::Cpu
+    }
+
     /// Whether the driver ends a shader's loops after some number of iterations.
     pub(crate) fn cuts_loops(&self) -> bool {
         let is_mended = VersionRange::from_text(">=25").is_some_and(|range| range.contains(&self.adapter.version));

@@ -14,6 +14,15 @@ pub(super) struct Offer {
     pub names: BTreeSet<&'static str>,
     pub subgroups: Option<Subgroups>,
     pub products: Vec<MatrixProduct>,
+    pub task_memory: Option<SharedMemoryLimit>,
+    pub mesh_memory: Option<SharedMemoryLimit>,
+}
+
+/// The bytes of workgroup memory that a task or a mesh stage may have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SharedMemoryLimit {
+    pub alone: u32,
+    pub with_payload: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -116,7 +125,7 @@ impl Offer {
         Self {
             names: rows.flat_map(|(_, names)| names.iter().copied()).collect(),
             subgroups: features.contains(Features::SUBGROUP).then_some(subgroups),
-            products: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -14,6 +14,7 @@ pub(crate) struct Submission<'a> {
     pub program: &'a Program,
     /// One for each of the program's entries.
     pub bound: &'a [EntryContents],
+    pub push: &'a [u8],
     /// For an indirect step, what its buffer holds.
     pub indirect: &'a [u32],
     /// For each stage that has one.
@@ -41,7 +42,7 @@ impl Memory<'_> {
     /// Runs `work` to its end, and gives what the record buffers hold then.
     pub fn run(&self, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
         let gpu = self.gpu;
-        let push = &*self.with_addresses(&work.step.push.bytes, &work.step.push.addresses);
+        let push = &*self.with_addresses(work.push, &work.step.push.addresses);
         if work.program.stages.is_empty() {
             gpu.guarded("running the step", || self.run_without_shaders(&work.step.action))?;
             return Ok(Vec::new());

@@ -39,7 +39,7 @@ pub(super) fn find_targets(users: &mut Users) -> Parsed<()> {
     }
     for (step, kernels) in case.steps.iter().zip(users.kernels) {
         if step.push.as_ref().is_some_and(|push| note_names(case, push, &mut users.targets)) {
-            note_types(case, encode_push(step, kernels)?.1, &mut users.targets)?;
+            note_types(case, encode_push(step, kernels, crate::data::Poison::Usual)?.1, &mut users.targets)?;
         }
     }
     while let Some(next) = holders.iter().position(|&(id, _)| users.knows_layout_of(id)) {

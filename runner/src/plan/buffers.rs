@@ -10,7 +10,7 @@ use super::vertex_rows::attribute_layout;
 use super::wiring::Wire;
 use crate::base::{At, Parsed, Problem, read_bytes};
 use crate::case::{BufferSpec, Case};
-use crate::data::{Encoder, Layout, NpyFile, WrittenAddress, is_npy, poisoned, runtime_len_of};
+use crate::data::{Encoder, Layout, NpyFile, Poison, WrittenAddress, is_npy, runtime_len_of};
 use crate::format;
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::vocabulary::Scalar;
@@ -31,8 +31,9 @@ pub(crate) struct Buffer {
     /// How expectations view it: by its `type`, or as the latest step to bind all of it did.
     pub(super) layout: Layout,
     has_own_type: bool,
-    /// Until it has its contents, the layout that they go by.
-    unfilled: Option<Layout>,
+    /// The layout that its first contents go by.
+    first_layout: Layout,
+    is_filled: bool,
 }
 
 impl Buffer {
@@ -47,7 +48,8 @@ impl Buffer {
             addresses: Vec::new(),
             is_addressed: users.targets.contains_key(&id),
             padded_size: (size as u64).max(1).next_multiple_of(4),
-            unfilled: Some(layout.clone()),
+            first_layout: layout.clone(),
+            is_filled: false,
             layout,
             has_own_type: spec.scalar.is_some(),
         })
@@ -55,11 +57,19 @@ impl Buffer {
 
     /// Gives it its first contents, unless it has them.
     pub(super) fn fill(&mut self, case: &Case, spec: &BufferSpec) -> Parsed<()> {
-        let Some(layout) = self.unfilled.take() else { return Ok(()) };
+        if std::mem::replace(&mut self.is_filled, true) {
+            return Ok(());
+        }
         let mut written = Vec::new();
-        self.bytes = contents(spec, &layout, &mut written)?;
+        self.bytes = contents(spec, &self.first_layout, Poison::Usual, &mut written)?;
         self.addresses = addresses::resolve(case, &written)?;
         Ok(())
+    }
+
+    /// Its first contents with the poison inverted. Absent if the case gives every byte.
+    pub fn with_poison_inverted(&self, spec: &BufferSpec) -> Parsed<Option<Vec<u8>>> {
+        let inverted = contents(spec, &self.first_layout, Poison::Inverted, &mut Vec::new())?;
+        Ok(Some(inverted).filter(|inverted| *inverted != self.bytes))
     }
 
     /// The elements of its runtime-sized array.
@@ -255,8 +265,13 @@ fn require_fitting_file(spec: &BufferSpec, layout: &Layout) -> Parsed<()> {
     }
 }
 
-fn contents(spec: &BufferSpec, layout: &Layout, addresses: &mut Vec<WrittenAddress>) -> Parsed<Vec<u8>> {
-    let mut bytes = poisoned(layout.size());
+fn contents(
+    spec: &BufferSpec,
+    layout: &Layout,
+    poison: Poison,
+    addresses: &mut Vec<WrittenAddress>,
+) -> Parsed<Vec<u8>> {
+    let mut bytes = poison.bytes(layout.size());
     if let Some(file) = &spec.file {
         if is_npy(&file.value) {
             return array_file(file, layout, bytes);

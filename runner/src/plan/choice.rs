@@ -167,7 +167,7 @@ impl Wish<'_> {
                 Ok(vec![spec])
             };
         }
-        let runnable = all.iter().filter(|spec| spec.rejected.is_none());
+        let runnable = all.iter().filter(|spec| spec.rejected.is_none() && spec.absent_stage.is_none());
         let candidates: Vec<_> = runnable.filter(|spec| spec.stage.is_none_or(|given| given == self.stage)).collect();
         if candidates.len() < 2 && !self.is_optional {
             return Ok(candidates);

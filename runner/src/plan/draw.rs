@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::attachments::Attachments;
 use super::{Buffer, BufferId, Resources};
-use crate::base::{Parsed, Problem};
+use crate::base::{Parsed, Problem, Stop};
 use crate::case::{Case, DrawSpec};
 use crate::data::{Layout, NumberKind};
 use crate::format;
@@ -32,6 +32,13 @@ pub(crate) struct RenderState {
 }
 
 impl RenderState {
+    /// Whether a blend factor reads the fragment stage's second source.
+    pub fn blends_second_source(&self) -> bool {
+        let blends = self.targets.iter().filter_map(|target| target.blend);
+        let mut factors = blends.flat_map(|it| [it.color, it.alpha]).flat_map(|it| [it.src_factor, it.dst_factor]);
+        factors.any(|factor| factor.uses_second_blend_source())
+    }
+
     /// By location, a mask of the channels of a fragment's output that can change an attachment.
     pub fn kept_channels(&self) -> std::collections::BTreeMap<u32, u32> {
         let kept = |target: &ColorTargetState| {
@@ -90,6 +97,22 @@ impl Draw {
         draw.require_enough_data([vertices, spec.instances.end], &resources.buffers)
             .map_err(|message| Problem::new(&spec.span, message))?;
         Ok(draw)
+    }
+
+    /// Skips a draw that is meant to reach several layers. wgpu would attach only the first.
+    pub(super) fn require_one_layer(&self, kernels: &[Rc<Kernel>], resources: &Resources) -> Result<(), Stop> {
+        let Some(kernel) = kernels.iter().find(|kernel| kernel.interface.is_layered) else { return Ok(()) };
+        let colors = self.spec.colors.iter().zip(&self.attachments.colors).map(|(spec, it)| (&spec.target, &it.view));
+        let depth = self.spec.depth.iter().zip(&self.attachments.depth).map(|(spec, it)| (&spec.target, &it.view));
+        let mut whole = colors.chain(depth).filter(|(spec, _)| spec.layer.is_none());
+        match whole.find(|(_, view)| resources.textures[view.texture.0].size[2] > 1) {
+            None => Ok(()),
+            Some((spec, _)) => Err(Stop::Skip(format!(
+                "the shader `{}` writes the layer or reads the view index, and a case cannot attach all layers of `{}` \
+                 for layered rendering or multiview; to draw to one, give the attachment a `layer`",
+                kernel.shader.name, spec.resource.value
+            ))),
+        }
     }
 
     /// Whether the attributes have values for this many vertices and instances.
@@ -152,6 +175,11 @@ impl Draw {
             "`attributes`",
         )?;
         let Some(fragment) = fragment else { return Ok(()) };
+        if self.state.blends_second_source() && fragment.second_source.is_none() {
+            let message = "the blend reads `src1`, but the fragment shader has no second source; declare one at location 0 \
+                           with `index = 1` (GLSL), `[[vk::index(1)]]` (HLSL, Slang) or `@blend_src(1)` (WGSL)";
+            return Err(Problem::new(&self.spec.span, message));
+        }
         require(
             &fragment.inputs,
             vertex.map_or(FULLSCREEN_OUTPUTS, |interface| &interface.outputs),

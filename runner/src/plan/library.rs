@@ -6,17 +6,17 @@ use std::rc::Rc;
 use super::choice::choose;
 use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
-use crate::base::{At, Named, Problem, Source, Stop};
+use crate::base::{At, Named, Problem, Source, Stop, quoted_list};
 use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
 use crate::shader::{Constant, Kernel, Request, Shader, Toolbox, compile};
-use crate::vocabulary::{BUILT_IN_COMPILERS, Language, Stage};
+use crate::vocabulary::{AnyStage, Language, Stage};
 
 /// What sets one compilation of a shader apart from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Build {
     shader: String,
-    stage: Stage,
+    stage: AnyStage,
     entry: Option<String>,
     with_lines: bool,
     call: Option<String>,
@@ -59,8 +59,7 @@ impl<'a> Library<'a> {
     ) -> Result<Rc<Shader>, Stop> {
         let is_self_contained = spec.build.compiler.as_ref().is_none_or(|compiler| compiler.value == "naga")
             && matches!(spec.language, Some(Language::Wgsl | Language::Wesl | Language::Spv | Language::Spvasm));
-        let (stage, entry) =
-            if is_self_contained { (Stage::Compute, None) } else { (spec.stage.unwrap_or(stage), entry) };
+        let (stage, entry) = if is_self_contained { (AnyStage::COMPUTE, None) } else { (spec.stage_or(stage), entry) };
         self.compiled(Request { stage, entry, with_lines, ..self.request(spec) })
     }
 
@@ -153,22 +152,24 @@ impl<'a> Library<'a> {
         Ok(kernel)
     }
 
-    /// Skips a case that is meant to run a stage which wgpu lacks.
-    pub fn require_stages_of_wgpu(&self) -> Result<(), Stop> {
-        // One of the suite's own compilers can be asked about any stage.
-        let is_own = |name: &At<String>| !BUILT_IN_COMPILERS.contains(&&*name.value);
-        let only_compiles = |spec: &ShaderSpec| {
-            spec.asserts() && (spec.absent_stage.is_none() || spec.build.compiler.as_ref().is_some_and(is_own))
-        };
-        for spec in self.case.shaders.iter().filter(|spec| !only_compiles(spec)) {
-            let mut compiled = self.shaders.values().filter(|shader| shader.name == spec.name.value);
-            if let Some(stage) = spec.absent_stage.or_else(|| compiled.find_map(|shader| shader.absent_stage())) {
-                return Err(Stop::Skip(format!(
-                    "the shader `{}` is a {} stage, which wgpu cannot run",
-                    spec.name.value,
-                    stage.name()
-                )));
-            }
+    /// Skips a case whose draws would silently leave out a stage that wgpu lacks.
+    pub fn require_supported_stages(&self) -> Result<(), Stop> {
+        let draws = || self.case.steps.iter().filter_map(Step::draw);
+        for spec in self.case.shaders.iter().filter(|spec| spec.rejected.is_none()) {
+            let compiled = || self.shaders.values().filter(|shader| shader.name == spec.name.value);
+            let has_another_use = spec.asserts() || compiled().any(|shader| shader.has_runnable_entry());
+            let stages = spec.absent_stage.into_iter().chain(compiled().flat_map(|shader| shader.absent_stages()));
+            let wanted = stages.filter(|&stage| !has_another_use || draws().any(|draw| draw.would_use(stage)));
+            let names: BTreeSet<&str> = wanted.map(Named::name).collect();
+            let Some(name) = names.first() else { continue };
+            let shader = &spec.name.value;
+            let keys = quoted_list(names.iter().map(|name| format!("{} = false", name.replace('-', "_"))));
+            return Err(Stop::Skip(match has_another_use {
+                false => format!("the shader `{shader}` is a {name} stage, which wgpu cannot run"),
+                true => format!(
+                    "the shader `{shader}` has a {name} stage, which wgpu cannot run; to draw without it, give the step {keys}"
+                ),
+            }));
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod call;
 mod choice;
 mod computed;
 mod copy;
+mod dependencies;
 mod draw;
 mod expectations;
 mod library;
@@ -33,6 +34,7 @@ pub(crate) use self::buffers::{Buffer, BufferId};
 use self::call::Call;
 pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::Copying;
+pub use self::dependencies::StepDependencies;
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
@@ -49,10 +51,9 @@ use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{BindingType, SamplerBindingType};
 
 pub(crate) struct Plan<'a> {
+    pub case: &'a Case,
     pub resources: Resources,
     pub steps: Vec<PlannedStep<'a>>,
-    /// What is allowed, but may not be what the case means.
-    pub warnings: Vec<Problem>,
 }
 
 pub(crate) struct PlannedStep<'a> {
@@ -122,12 +123,13 @@ impl<'a> Plan<'a> {
     pub fn new(case: &'a Case, library: &mut Library) -> Result<Self, Stop> {
         let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>();
         // A module shows its stages only once it has been read.
-        library.require_stages_of_wgpu()?;
+        library.require_supported_stages()?;
         let kernels = kernels?;
         library.require_all_used()?;
         let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
-        let wires = wired.iter().flatten().flatten().collect();
+        let wires: Vec<&wiring::Wire> = wired.iter().flatten().flatten().collect();
+        wires.iter().try_for_each(|wire| wire.require_one_layout(case))?;
         let mut users =
             buffers::Users { case, kernels: &kernels, wires, targets: Default::default(), implied: Default::default() };
         addresses::find_targets(&mut users)?;
@@ -156,19 +158,19 @@ impl<'a> Plan<'a> {
                 subgroup_size: parameters::subgroup_size(case, spec, library.usual_subgroup_size),
                 expectations: expectations::resolve(case, spec, &resources)?,
             };
+            step.draw().map_or(Ok(()), |draw| draw.require_one_layer(kernels, &resources))?;
             let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
             bindings::require_exclusive_writes(&step.stages, &attachments, &resources)?;
             step.stages.iter().try_for_each(|stage| bindings::require_filterable(stage, &resources))?;
             steps.push(step);
         }
         resources.require_used(&users)?;
-        let of_wires = users.wires.iter().flat_map(|wire| wire.warnings(case));
-        Ok(Self { resources, steps, warnings: of_wires.chain(case.warnings()).collect() })
+        Ok(Self { case, resources, steps })
     }
 
     /// They are left empty until it is known that an adapter can hold them.
-    pub fn fill_large_resources(&mut self, case: &Case) -> Result<(), Problem> {
-        self.resources.fill(case, usize::MAX)
+    pub fn fill_large_resources(&mut self) -> Result<(), Problem> {
+        self.resources.fill(self.case, usize::MAX)
     }
 }
 

@@ -6,7 +6,7 @@ use super::addresses::{self, Address};
 use super::{Buffer, BufferId};
 use crate::base::{At, Kind, Parsed, Problem, Stop, Value, quoted_list};
 use crate::case::{Case, Step};
-use crate::data::{Encoder, Layout, Member, WrittenAddress, poisoned};
+use crate::data::{Encoder, Layout, Member, Poison, WrittenAddress};
 use crate::format::{AdapterValue, Form, OfAdapter};
 use crate::shader::{Constant, Kernel, Shader};
 
@@ -62,6 +62,8 @@ fn value_of<'a>(constant: &Constant, table: &'a Table) -> Parsed<Option<&'a Valu
 #[derive(Default)]
 pub(crate) struct Push {
     pub bytes: Vec<u8>,
+    /// The same with the poison inverted, if the step leaves any bytes out.
+    pub inverted: Option<Vec<u8>>,
     pub addresses: Vec<Address>,
 }
 
@@ -78,8 +80,9 @@ fn push_size(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<usize> {
 
 pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], buffers: &[Buffer]) -> Parsed<Push> {
     let Some(name) = &step.push_buffer else {
-        let (bytes, written) = encode_push(step, kernels)?;
-        return Ok(Push { bytes, addresses: addresses::resolve(case, &written)? });
+        let (bytes, written) = encode_push(step, kernels, Poison::Usual)?;
+        let inverted = Some(encode_push(step, kernels, Poison::Inverted)?.0).filter(|inverted| *inverted != bytes);
+        return Ok(Push { bytes, inverted, addresses: addresses::resolve(case, &written)? });
     };
     let size = push_size(step, kernels)?;
     let given = &buffers[BufferId::named(case, name)?.0];
@@ -90,12 +93,17 @@ pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], b
     }
     Ok(Push {
         bytes: given.bytes.iter().copied().chain(std::iter::repeat(0)).take(size).collect(),
+        inverted: None,
         addresses: given.addresses.iter().copied().filter(|address| address.at + size_of::<u64>() <= size).collect(),
     })
 }
 
 /// The bytes of a step's `push`, and the addresses in it. Members that are given no value hold the poison.
-pub(super) fn encode_push(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<(Vec<u8>, Vec<WrittenAddress>)> {
+pub(super) fn encode_push(
+    step: &Step,
+    kernels: &[Rc<Kernel>],
+    poison: Poison,
+) -> Parsed<(Vec<u8>, Vec<WrittenAddress>)> {
     let size = push_size(step, kernels)?;
     let names = || blocks(kernels).flat_map(members_of).map(|member| &member.name);
     let value = match &step.push {
@@ -104,7 +112,7 @@ pub(super) fn encode_push(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<(Vec<u8
         Some(value) if size == 0 => return Err(value.problem("this step's shader uses no push constants")),
         Some(value) => value,
     };
-    let mut bytes = poisoned(size);
+    let mut bytes = poison.bytes(size);
     let mut written = Vec::new();
     let mut encoder = Encoder::with_addresses(&mut bytes, &mut written);
     let is_one_address = blocks(kernels).all(|block| WrittenAddress::is_meant(value, block));

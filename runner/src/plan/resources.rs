@@ -117,6 +117,11 @@ impl Resources {
         Ok(resources)
     }
 
+    pub fn bytes(&self) -> u64 {
+        let buffers = self.buffers.iter().map(|buffer| buffer.bytes.len());
+        buffers.chain(self.textures.iter().map(Texture::bytes)).sum::<usize>() as u64
+    }
+
     /// Gives their first contents to those of at most `most_bytes`, and to any that are push constants.
     pub(super) fn fill(&mut self, case: &Case, most_bytes: usize) -> Parsed<()> {
         for (texture, spec) in self.textures.iter_mut().zip(&case.textures) {

@@ -4,7 +4,7 @@ use super::resources::Class;
 use super::{Buffer, BufferId};
 use crate::base::{At, Parsed, Problem};
 use crate::case::{Case, GeometrySpec, NumbersSpec, SceneSpec};
-use crate::data::{Layout, Shape, is_poison};
+use crate::data::{Layout, Poison, Shape};
 use crate::format::ListOrBuffer;
 use crate::vocabulary::Scalar;
 
@@ -178,11 +178,12 @@ impl Numbers {
         };
         let places = (0..count)
             .flat_map(|nth| scalars.iter().map(move |&(at, scalar)| (nth, start + nth * stride + at, scalar)));
-        let word =
-            |(nth, at, scalar): (usize, usize, Scalar)| match scalar.size() == 4 && is_poison(&bytes[at..at + 4], at) {
-                true => Err(format!("element {nth} of `{name}` was never written")),
-                false => Ok(scalar.read(bytes, at) as u32),
-            };
+        let word = |(nth, at, scalar): (usize, usize, Scalar)| match scalar.size() == 4
+            && Poison::Usual.fills(&bytes[at..at + 4], at)
+        {
+            true => Err(format!("element {nth} of `{name}` was never written")),
+            false => Ok(scalar.read(bytes, at) as u32),
+        };
         places.map(word).collect()
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::buffers::array_file;
 use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
-use crate::data::{Encoder, Png, ScalarFormula, TexelForm, is_npy, poisoned};
+use crate::data::{Encoder, Png, Poison, ScalarFormula, TexelForm, is_npy};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
 use crate::vocabulary::graphics::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
 
@@ -195,6 +195,22 @@ impl Texture {
         Ok(())
     }
 
+    /// With other first contents in a level that the case gives none. Absent if it gives some.
+    pub fn with_poison_inverted(&self, spec: &TextureSpec, level: u32) -> Option<Self> {
+        if contents_of(spec, level).is_some() {
+            return None;
+        }
+        let mut inverted = self.clone();
+        let bytes = &mut inverted.levels[level as usize];
+        if self.form.format.is_depth_stencil_format() {
+            bytes.fill(0);
+            inverted.stencil = spec.stencil.unwrap_or(u8::MAX);
+        } else {
+            *bytes = Poison::Inverted.bytes(bytes.len());
+        }
+        Some(inverted)
+    }
+
     fn level(&self, level: u32, contents: Option<&Contents>) -> Parsed<Vec<u8>> {
         let form = self.form;
         let size = self.level_size(level);
@@ -206,7 +222,7 @@ impl Texture {
             }
             None if form.format.has_depth_aspect() => Ok(1f32.to_le_bytes().repeat(count)),
             None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
-            None => Ok(poisoned(count * form.stored_size())),
+            None => Ok(Poison::Usual.bytes(count * form.stored_size())),
             Some(Contents::Fill(value)) if let Some(formula) = ScalarFormula::in_value(value)? => {
                 let mut bytes = vec![0; count * form.size()];
                 formula.fill(&grid(), &mut bytes)?;

@@ -26,24 +26,26 @@ impl Wire {
         Some(self.picked.as_ref().map_or(layout, |block| &block.layout))
     }
 
-    /// For each buffer whose layout is that of the first of several blocks, only because none was named.
-    pub fn warnings(&self, case: &Case) -> Vec<Problem> {
+    /// Refuses a buffer whose layout would be a guess: its binding has blocks that differ, and the case names none.
+    pub fn require_one_layout(&self, case: &Case) -> Result<(), Problem> {
         let Some((first, others)) = self.resource.blocks.split_first().filter(|_| self.picked.is_none()) else {
-            return Vec::new();
+            return Ok(());
         };
         let agrees = |other: &Block| matches!((&first.layout, &other.layout), (Ok(a), Ok(b)) if a.is_like(b));
         let has_no_type = |item: &&BindSpec| {
             Class::Buffer.position(case, &item.resource.value).is_some_and(|id| case.buffers[id].scalar.is_none())
         };
-        let chosen = first.names.first().map_or("the first".to_owned(), |name| format!("`{name}`"));
-        let warning = |item: &BindSpec| {
-            item.resource.problem(format!(
-                "the blocks on the binding {} differ, and `{}` is laid out as {chosen}; bind it by a block's name, or give it a `type`",
-                self.resource.slot_name(),
-                item.resource.value
-            ))
+        let Some(item) = self.items.iter().find(has_no_type).filter(|_| !others.iter().all(agrees)) else {
+            return Ok(());
         };
-        self.items.iter().filter(|_| !others.iter().all(agrees)).filter(has_no_type).map(warning).collect()
+        let names: Vec<&String> = self.resource.blocks.iter().filter_map(|block| block.names.first()).collect();
+        let by_name =
+            if names.is_empty() { String::new() } else { format!(", or bind it by one of {}", quoted_list(names)) };
+        Err(item.resource.problem(format!(
+            "the blocks on the binding {} differ, so the layout of `{}` is not known; give the buffer a `type`{by_name}",
+            self.resource.slot_name(),
+            item.resource.value
+        )))
     }
 }
 

@@ -1,12 +1,12 @@
 //! `rejected` and `output`: what a case asserts of a compiler, with no device involved.
 
 use super::Context;
-use crate::base::{At, Failure, Named, Source, Stop, Symptom};
+use crate::base::{At, Failure, Named, Run, Source, Stop, Symptom};
 use crate::case::ShaderSpec;
 use crate::format::Output;
 use crate::plan::Library;
-use crate::shader::listing;
-use crate::vocabulary::{Optimize, Stage};
+use crate::shader::{Toolbox, listing, listing_of_module};
+use crate::vocabulary::{Listing, Optimize, Stage};
 
 /// How many lines of a difference a failure shows.
 const SHOWN_LINES: usize = 60;
@@ -22,11 +22,7 @@ pub(super) fn judge(
         return require_rejection(compiled.err(), wanted, context.source);
     }
     for (At { value: language, .. }, output) in &spec.outputs {
-        let kernels = library.kernels_to_list(spec)?;
-        let listings = kernels.iter().map(|kernel| listing(kernel, *language, level, context.tools));
-        let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
-        listings.dedup();
-        let text = listings.join("\n");
+        let text = output_text(spec, *language, level, library, context.tools)?;
         let subject = format!("the {} of `{}`", language.name(), spec.name.value);
         search(output, &text, &subject, context.source)?;
         if output.golden.is_some() {
@@ -36,10 +32,28 @@ pub(super) fn judge(
                     .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", path.display())))?;
                 require_same_text(&golden, &text, &subject)
             };
-            context.goldens.check(&path, judge, || Ok(text.clone().into_bytes()))?;
+            context.goldens.check(&path, Run::Plain, judge, || Ok(text.clone().into_bytes()))?;
         }
     }
     Ok(())
+}
+
+fn output_text(
+    spec: &ShaderSpec,
+    language: Listing,
+    level: Optimize,
+    library: &mut Library,
+    tools: &Toolbox,
+) -> Result<String, Stop> {
+    let shader = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), false)?;
+    if !shader.absent_stages().is_empty() && (spec.absent_stage.is_some() || !shader.has_runnable_entry()) {
+        return listing_of_module(&shader, language, level, tools);
+    }
+    let kernels = library.kernels_to_list(spec)?;
+    let listings = kernels.iter().map(|kernel| listing(kernel, language, level, tools));
+    let mut listings = listings.collect::<Result<Vec<_>, _>>()?;
+    listings.dedup();
+    Ok(listings.join("\n"))
 }
 
 fn require_rejection(stop: Option<Stop>, wanted: &At<String>, case: &Source) -> Result<(), Stop> {

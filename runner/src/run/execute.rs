@@ -1,21 +1,23 @@
 //! One run of a test's steps on the device.
 
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use shadecheck_instrument::{Check, Launch, MeshGrid, Record, RecordBuffer, Slot};
 
-use super::expect::{Readings, judge_expectations, read_before};
+use super::expect::{Judge, Readings, RunInProgress, read_before};
 use super::grid::{Grid, LIKELY_MESHES};
 use super::link::Linked;
+use super::poison::{Inverted, Search, Suspects};
 use super::prepare::{Prepared, require_checkable};
 use super::rows::Arguments;
 use super::sequence::{Ran, RunKind};
-use super::unwritten::Unwritten;
 use super::{Context, Fault, Phase, reference};
-use crate::base::{Failure, Run, Stop, Symptom};
+use crate::base::{FailedExpectation, Failure, Run, Stop, Symptom};
 use crate::gpu::{Memory, Pipelines, Submission};
-use crate::plan::{Expectation, Plan, PlannedStep, Reference, View};
-use crate::verdict::{Coverage, Gap, LocatedRecord, judge_records, note_prints, waive};
+use crate::plan::{Method, Plan, PlannedStep, Reference, View};
+use crate::suite::Excuse;
+use crate::verdict::{Coverage, Gap, Goldens, LocatedRecord, Unwritten, judge_records, note_prints, waive};
 use crate::vocabulary::Stage;
 
 /// Room for prints in a step that asserts a message, in words.
@@ -34,6 +36,7 @@ struct Submitted {
     coverage: Coverage,
     /// Its mesh stage had more workgroups than there was room for, so that its records mean nothing.
     outgrew_its_room: bool,
+    elapsed: Duration,
 }
 
 pub(super) fn run(
@@ -43,7 +46,7 @@ pub(super) fn run(
     pipelines: &mut Pipelines,
     context: &mut Context,
 ) -> Ran {
-    let mut executor = Executor { kind, plan, pipelines, context, records: Vec::new() };
+    let mut executor = Executor { kind, plan, pipelines, context, records: Vec::new(), raised_loop_limit: false };
     let steps = prepared.steps_for(kind);
     let is_translated = !executor.context.gpu.takes_spirv() && steps.iter().any(Linked::has_spirv);
     (executor.context.progress)(Phase::Running(kind.run()));
@@ -51,7 +54,7 @@ pub(super) fn run(
         (executor.context.progress)(Phase::Translated);
     }
     let result = executor.run(steps);
-    Ran { kind, result, records: executor.records }
+    Ran { kind, result, records: executor.records, raised_loop_limit: executor.raised_loop_limit }
 }
 
 struct Executor<'a, 'b> {
@@ -60,6 +63,37 @@ struct Executor<'a, 'b> {
     pipelines: &'a mut Pipelines,
     context: &'a mut Context<'b>,
     records: Vec<LocatedRecord>,
+    raised_loop_limit: bool,
+}
+
+/// A run as far as the last of `steps`.
+struct AfterStep<'e, 'a, 'b> {
+    executor: &'e mut Executor<'a, 'b>,
+    steps: &'e [Linked],
+    memory: &'e Memory<'e>,
+}
+
+impl RunInProgress for AfterStep<'_, '_, '_> {
+    fn unwritten(&mut self, view: &View, search: Search) -> Result<Unwritten, Stop> {
+        let Self { executor, steps, memory } = self;
+        let suspects = Suspects::of(view, memory, search)?;
+        let key = (steps.len(), view.storage.clone(), suspects.clone());
+        if let Some((_, known)) = executor.context.unwritten.iter().find(|(known, _)| *known == key) {
+            return Ok(known.clone());
+        }
+        let unwritten = suspects.resolve(view, memory, executor.plan, |inverted| executor.rerun(steps, inverted))?;
+        executor.context.unwritten.push((key, unwritten.clone()));
+        Ok(unwritten)
+    }
+
+    fn may_round(&self) -> bool {
+        let mut stages = self.executor.plan.steps[..self.steps.len()].iter().flat_map(|step| &step.stages);
+        stages.any(|stage| stage.kernel.computes_with_floats())
+    }
+
+    fn goldens(&mut self) -> &mut Goldens {
+        &mut self.executor.context.goldens
+    }
 }
 
 impl<'a> Executor<'a, '_> {
@@ -83,9 +117,21 @@ impl<'a> Executor<'a, '_> {
         let number = steps.len();
         let step = &self.plan.steps[number - 1];
         let linked = &steps[number - 1];
+        let options = self.context.tools.options;
+        if options.excuses(number, Excuse::WholeStep) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let judges_values = self.kind != RunKind::Proof && !options.excuses(number, Excuse::Values);
+        if judges_values {
+            self.require_formula_inputs(steps, memory)?;
+        }
         let mut readings = read_before(step, memory)?;
         let arguments = Arguments::read(step, &self.plan.resources, memory)?;
-        let Submitted { mut records, coverage, .. } = self.submit_with_room(steps, memory)?;
+        let Submitted { mut records, coverage, elapsed, .. } = self.submit_with_room(steps, memory)?;
+        if self.raise_loop_limit(step, linked, &records, elapsed) {
+            self.raised_loop_limit = true;
+            return Ok(ControlFlow::Break(()));
+        }
         self.context.verdict.coverage.merge(coverage);
         for (stage, own) in step.stages.iter().zip(&records) {
             self.context
@@ -120,10 +166,16 @@ impl<'a> Executor<'a, '_> {
             note_prints(&mut failure, &found);
             failure
         };
-        if self.kind.run() == Run::Checked {
+        if self.kind.run() == Run::Checked && !options.excuses(number, Excuse::RecordsAndValues) {
             judge_records(&step.spec.records, &found, self.context.source).map_err(|mut failure| {
                 if self.plan.steps.len() > 1 {
                     failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
+                }
+                if failure.unlisted == Some(Check::RunawayLoop) && self.plan.case.has_growing_loop_limit(step.spec) {
+                    let iterations = self.context.loop_limits[&step.spec.span.start].iterations;
+                    failure.note(&format!(
+                        "it was stopped after {iterations} iterations; if it does end, set a higher `loop_limit`"
+                    ));
                 }
                 with_prints(failure)
             })?;
@@ -131,19 +183,109 @@ impl<'a> Executor<'a, '_> {
         if found.iter().any(|found| found.reported.kind.is_fatal()) {
             return Ok(ControlFlow::Break(()));
         }
-        self.resolve_doubts(steps, memory, &mut readings)?;
-        self.compute_references(number, &mut readings)?;
-        // What a fault has led to is no matter of rounding.
-        if self.records.iter().any(LocatedRecord::is_fault) {
-            self.context.values.clear();
+        if judges_values {
+            self.compute_references(number, &mut readings)?;
+            self.judge_expectations(steps, readings, memory)?.map_err(with_prints)?;
         }
-        judge_expectations(step, number, readings, self.kind, memory, self.context).map_err(with_prints)?;
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// Judges all of a step's expectations, so that one failure shows everything that differs.
+    fn judge_expectations(
+        &mut self,
+        steps: &[Linked],
+        readings: Vec<Readings>,
+        memory: &Memory,
+    ) -> Result<Result<(), Failure>, Stop> {
+        let (number, plan, kind, case) = (steps.len(), self.plan, self.kind, self.context.source);
+        let expectations = &plan.steps[number - 1].expectations;
+        // After a fault there is no plain run to define the values.
+        let defers_to_plain = kind.run() == Run::Checked && !self.records.iter().any(LocatedRecord::is_fault);
+        let mut all: Option<Failure> = None;
+        for (position, (expectation, readings)) in expectations.iter().zip(readings).enumerate() {
+            // The pictures of the failure that is being looked into must stay.
+            let pictures = self.context.pictures.as_ref().filter(|_| !matches!(kind, RunKind::PlainAsFarAs(_)));
+            let pictures = pictures.map(|stem| stem.with(&[number.to_string(), expectation.text.clone()]));
+            let resources = &plan.resources;
+            let judge =
+                Judge { expectation, run: kind.run(), step: number, readings, memory, resources, case, pictures };
+            let mut run = AfterStep { executor: self, steps, memory };
+            let mut result = judge.judge(&mut run)?;
+            let place = (number, position);
+            let is_a_mismatch = result.as_ref().is_err_and(|failure| failure.symptom == Symptom::Mismatch);
+            if defers_to_plain && (is_a_mismatch || run.executor.context.mismatches.has(place)) && run.may_round() {
+                result = self.context.mismatches.judge(place, result, &expectation.view, memory);
+                if result.is_ok() {
+                    self.context
+                        .verdict
+                        .rounded_by_checks
+                        .insert(format!("`{}` after step {number}", expectation.text));
+                }
+            }
+            let Err(mut failure) = result else { continue };
+            let target = expectation.text.clone();
+            let position = expectations[..position].iter().filter(|earlier| earlier.text == target).count();
+            failure.expectation = Some(Box::new(FailedExpectation { target, position }));
+            match &mut all {
+                _ if failure.symptom != Symptom::Mismatch => return Ok(Err(failure)),
+                Some(all) => {
+                    all.note(&failure.message);
+                    all.pictures.append(&mut failure.pictures);
+                    all.differences.append(&mut failure.differences);
+                    all.differing = all.differing.saturating_add(failure.differing);
+                }
+                None => all = Some(failure),
+            }
+        }
+        Ok(all.map_or(Ok(()), Err))
+    }
+
+    /// A formula over a buffer that nothing has written would only repeat the shader's work on the poison.
+    fn require_formula_inputs(&mut self, steps: &[Linked], memory: &Memory) -> Result<(), Stop> {
+        let (number, plan) = (steps.len(), self.plan);
+        for expectation in &plan.steps[number - 1].expectations {
+            let Reference::Computed(computed) = &expectation.reference else { continue };
+            let Method::Formula(formula) = &computed.method else { continue };
+            for input in computed.inputs.iter().filter(|input| input.layout.extent() > 0) {
+                let mut before = AfterStep { executor: self, steps: &steps[..number - 1], memory };
+                let unwritten = before.unwritten(input, Search::WholeTarget)?;
+                if !unwritten.is_empty() {
+                    let message =
+                        format!("`{}` has no values when the step begins: nothing has written it", input.name);
+                    return Err(formula.0.problem(message).into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the step has reached a loop limit that could be, and now is, raised.
+    fn raise_loop_limit(
+        &mut self,
+        step: &PlannedStep,
+        linked: &Linked,
+        records: &StageRecords,
+        elapsed: Duration,
+    ) -> bool {
+        let has_run_away = linked.checked.iter().zip(records).any(|(checked, records)| {
+            let is_runaway =
+                |site: usize| checked.as_ref().is_some_and(|it| it.table.sites[site].kind == Check::RunawayLoop);
+            records.iter().any(|record| is_runaway(record.site))
+        });
+        let Context { loop_limits, gpu, .. } = &mut *self.context;
+        has_run_away
+            && self.plan.case.has_growing_loop_limit(step.spec)
+            && loop_limits.entry(step.spec.span.start).or_default().raise(
+                elapsed,
+                self.plan.case.timeout,
+                gpu.is_in_software(),
+            )
     }
 
     /// Runs the last of `steps`. Only a run shows how many workgroups a task stage launches, so that may take two.
     fn submit_with_room(&mut self, steps: &[Linked], memory: &Memory) -> Result<Submitted, Stop> {
-        let mut submitted = self.submit(&self.plan.steps[steps.len() - 1], &steps[steps.len() - 1], memory, None)?;
+        let mut submitted =
+            self.submit(&self.plan.steps[steps.len() - 1], &steps[steps.len() - 1], memory, None, false)?;
         for _ in 0..MAX_MESH_ATTEMPTS {
             if submitted.outgrew_its_room {
                 submitted = self.submit_all_afresh(steps, None)?;
@@ -163,22 +305,29 @@ impl<'a> Executor<'a, '_> {
     fn submit_all_afresh(&mut self, steps: &[Linked], replayed: Option<&StageRecords>) -> Result<Submitted, Stop> {
         let memory = self.fresh_memory(steps.len())?;
         let mut last = Submitted::default();
-        for (number, (step, linked)) in (1..).zip(self.plan.steps.iter().zip(steps)) {
-            last = self.submit(step, linked, &memory, replayed.filter(|_| number == steps.len()))?;
+        for (number, step, linked) in self.steps_to_repeat(steps) {
+            last = self.submit(step, linked, &memory, replayed.filter(|_| number == steps.len()), false)?;
         }
         Ok(last)
     }
 
+    fn steps_to_repeat<'s>(&self, steps: &'s [Linked]) -> Vec<(usize, &'a PlannedStep<'a>, &'s Linked)> {
+        let numbered = (1..).zip(&self.plan.steps).zip(steps).map(|((number, step), linked)| (number, step, linked));
+        numbered.filter(|&(number, ..)| !self.context.tools.options.excuses(number, Excuse::WholeStep)).collect()
+    }
+
     fn compute_references(&mut self, number: usize, readings: &mut [Readings]) -> Result<(), Stop> {
-        let Context { references, progress, tools, .. } = &mut *self.context;
+        let Context { references, progress, tools, source, .. } = &mut *self.context;
         for (position, (expectation, readings)) in
             self.plan.steps[number - 1].expectations.iter().zip(readings).enumerate()
         {
             let Reference::Computed(computed) = &expectation.reference else { continue };
             let inputs = std::mem::take(&mut readings.inputs);
             readings.computed = references.get((number, position), &inputs, || {
-                progress(Phase::Computing(expectation.text.clone()));
-                let expected = reference::compute(computed, &expectation.view, &inputs, tools);
+                let log = tools.vacant("reference.log")?;
+                let excerpt = source.excerpt(&expectation.span);
+                progress(Phase::Computing { target: expectation.text.clone(), excerpt, log: log.clone() });
+                let expected = reference::compute(computed, &expectation.view, &inputs, &log, tools);
                 progress(Phase::Running(self.kind.run()));
                 progress(Phase::Step(number));
                 expected
@@ -201,46 +350,18 @@ impl<'a> Executor<'a, '_> {
         }
     }
 
-    /// Finds out which values still hold the poison, where a verdict hangs on it.
-    fn resolve_doubts(&mut self, steps: &[Linked], memory: &Memory, readings: &mut [Readings]) -> Result<(), Stop> {
-        let all = self.plan.steps[steps.len() - 1].expectations.iter().zip(readings);
-        for (expectation, readings) in all {
-            if expectation.rule.could_pass_the_poison() {
-                readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
-                if let Reference::SameAs(other) = &expectation.reference {
-                    readings.reference_inverted = self.with_poison_inverted(steps, memory, other)?;
-                }
-            } else if self.would_be_refused_as_blank(expectation, memory)? {
-                readings.inverted = self.with_poison_inverted(steps, memory, &expectation.view)?;
-            }
+    /// The memory after `steps` have run again from other first contents.
+    fn rerun(&mut self, steps: &[Linked], inverted: &Inverted) -> Result<Memory<'a>, Stop> {
+        let mut memory = self.fresh_memory(steps.len().max(1))?;
+        match inverted {
+            Inverted::Buffer(id, bytes) => memory.refill_buffer(*id, bytes)?,
+            Inverted::Texture(id, texture) => memory.refill_texture(*id, texture)?,
+            Inverted::PushConstants => {}
         }
-        Ok(())
-    }
-
-    /// A narrow texture that is drawn all in one shade may look as if nothing had written it.
-    fn would_be_refused_as_blank(&self, expectation: &Expectation, memory: &Memory) -> Result<bool, Failure> {
-        let Expectation { view, reference, .. } = expectation;
-        let must_be_written = match reference {
-            Reference::Golden => self.context.goldens.bless,
-            Reference::SameAs(_) | Reference::Computed(_) => true,
-            Reference::Values(_) | Reference::Unchanged => false,
-        };
-        let is_narrow =
-            view.region().is_some_and(|region| region.form.size() < 4 && region.form.format.has_color_aspect());
-        Ok(must_be_written && is_narrow && Unwritten::new(view, &memory.read_view(view)?, &[]).is_everything())
-    }
-
-    /// What `view` holds after `steps` if its resource starts so. Empty if that would tell nothing new.
-    fn with_poison_inverted(&mut self, steps: &[Linked], memory: &Memory, view: &View) -> Result<Vec<u8>, Stop> {
-        if !Unwritten::new(view, &memory.read_view(view)?, &[]).is_in_doubt() {
-            return Ok(Vec::new());
+        for (_, step, linked) in self.steps_to_repeat(steps) {
+            self.submit(step, linked, &memory, None, matches!(inverted, Inverted::PushConstants))?;
         }
-        let mut again = self.fresh_memory(steps.len())?;
-        again.invert_poison(&view.storage)?;
-        for (step, linked) in self.plan.steps.iter().zip(steps) {
-            self.submit(step, linked, &again, None)?;
-        }
-        Ok(again.read_view(view)?)
+        Ok(memory)
     }
 
     /// For running as far as step `number` again, with a time limit of its own.
@@ -271,6 +392,7 @@ impl<'a> Executor<'a, '_> {
         linked: &Linked,
         memory: &Memory,
         replayed: Option<&StageRecords>,
+        inverts_push: bool,
     ) -> Result<Submitted, Stop> {
         let mut grid = Grid::of(step, &self.plan.resources, memory, self.context)?;
         let key = step.spec.span.start;
@@ -283,14 +405,17 @@ impl<'a> Executor<'a, '_> {
             step,
             program: &linked.program,
             bound: &linked.bound,
+            push: step.push.inverted.as_ref().filter(|_| inverts_push).unwrap_or(&step.push.bytes),
             indirect: &grid.indirect,
             records: &before,
         };
+        let began = Instant::now();
         let after = memory.run(&work, self.pipelines).map_err(|stop| match stop {
             // As a failure it can name its run and its step.
             Stop::Invalid(problem) => Failure::new(Symptom::Invalid, self.context.source.describe(&problem)).into(),
             other => other,
         })?;
+        let elapsed = began.elapsed();
         let mut records = vec![Vec::new(); before.len()];
         let mut coverage = Coverage::default();
         for (stage, (before, after)) in before.iter().zip(&after).enumerate() {
@@ -324,7 +449,7 @@ impl<'a> Executor<'a, '_> {
                 }
             }
         }
-        Ok(Submitted { records, coverage, outgrew_its_room: false })
+        Ok(Submitted { records, coverage, outgrew_its_room: false, elapsed })
     }
 
     fn record_buffer(
@@ -345,6 +470,8 @@ impl<'a> Executor<'a, '_> {
         let bound = |slot: Slot| items(slot).map(|item| item.descriptor(resources)).collect();
         let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
         launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));
+        launch.extra_iterations =
+            self.context.loop_limits.get(&step.spec.span.start).map_or(0, |it| it.extra_iterations());
         launch.addressed = Some(&memory.addressed);
         launch.mesh_workgroups = grid.meshes.filter(|_| own.kernel.stage == Stage::Mesh).map(|meshes| meshes.count);
         launch.max_words = launch.max_words.min(self.context.gpu.max_storage_words());

@@ -8,7 +8,7 @@ use shadecheck_instrument::MeshGrid;
 use super::Context;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Drawn;
-use crate::data::is_poison;
+use crate::data::Poison;
 use crate::format::Indirect;
 use crate::gpu::Memory;
 use crate::plan::{Action, Draw, PlannedStep, Resources};
@@ -57,7 +57,7 @@ impl Grid {
             });
             Failure::new(Symptom::Mismatch, problem.map_or(why, |problem| source.describe(&problem)))
         };
-        if let Some(position) = words.iter().position(|word| is_poison(&word.to_le_bytes(), 0)) {
+        if let Some(position) = words.iter().position(|word| Poison::Usual.fills(&word.to_le_bytes(), 0)) {
             return Err(refused(format!("word {position} of these was never written")).into());
         }
         let mut grid = Self::default();
@@ -165,7 +165,7 @@ impl Counts {
             }
             let refused = |why: String| {
                 let what = match self.base_vertex {
-                    _ if scalar == Scalar::U32 && is_poison(bytes, 0) => "was never written".to_owned(),
+                    _ if scalar == Scalar::U32 && Poison::Usual.fills(bytes, 0) => "was never written".to_owned(),
                     0 => format!("is {index}\n{why}"),
                     base => format!("is {index}, and the base vertex is {base}\n{why}"),
                 };

@@ -124,9 +124,13 @@ impl Linker<'_> {
             entries.push((entry(binding.slot, kind, binding.count), EntryContents::Items(binding.items.clone())));
         }
         let records = checked.and_then(|checked| checked.table.record_buffer);
+        let is_storage =
+            |entry: &Entry| matches!(entry.kind, BindingType::Buffer { ty: BufferBindingType::Storage { .. }, .. });
+        let storage_buffers = entries.iter().filter(|(entry, _)| is_storage(entry) && entry.count.is_none()).count();
+        let count = self.gpu.needs_array_for_storage_buffer(storage_buffers).then_some(1);
         entries.extend(
             records.map(|slot| {
-                (entry(slot, BufferKind::ReadWrite.binding_type(), None), EntryContents::Records(position))
+                (entry(slot, BufferKind::ReadWrite.binding_type(), count), EntryContents::Records(position))
             }),
         );
         Ok(entries)

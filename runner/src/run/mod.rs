@@ -7,32 +7,40 @@ mod expect_large;
 mod focus;
 mod grid;
 mod link;
+mod loop_limit;
 mod pictures;
+mod poison;
 mod prepare;
 mod reference;
+mod rounding;
 mod rows;
 mod sequence;
-mod unwritten;
+mod vacuous;
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::{Check, MeshGrid};
 
-use self::expect::TargetInRun;
 use self::focus::Fired;
+use self::loop_limit::LoopLimit;
+use self::poison::Suspects;
+pub use self::prepare::ACCEPTING_UNCHECKED;
 use self::prepare::Prepared;
+pub use self::reference::end_of_log;
+use self::rounding::CheckedMismatches;
 use self::sequence::RunKind;
 use crate::base::{Failure, Run, Source, Stop, Symptom};
-use crate::case::{Case, Circumstances, KnownFailure};
+use crate::case::{Case, Circumstances, DEFAULT_MAX_MEMORY_MIB, KnownFailure};
 use crate::format::Waiver;
 use crate::gpu::{Gpu, Pipelines};
-use crate::plan::{Library, Plan};
+use crate::plan::{Library, Plan, StepDependencies, Storage};
 use crate::shader::Toolbox;
-use crate::suite::{Options, Settings, Stem, Test};
-use crate::verdict::{Export, Goldens, Outcome, ReportedRecord, Verdict};
+use crate::suite::{Excuse, GoldenPaths, Options, Settings, Stem, Test};
+use crate::verdict::{Export, Goldens, Outcome, ReportedRecord, Unwritten, Verdict};
 use crate::vocabulary::Optimize;
 
 /// What a supervisor has to know of a case in order to report it even if it never ends.
@@ -45,6 +53,12 @@ pub struct Heading {
     pub bug: Option<String>,
     /// The time that compiling, and each run, may take.
     pub timeout: Duration,
+    /// The memory that the test may take beside its resources.
+    pub max_memory_mib: u32,
+    /// The checks in force.
+    pub checks: BTreeSet<Check>,
+    /// Whether the test may pass on its values alone where its checks cannot run.
+    pub allow_unchecked: bool,
     /// The level in force.
     pub optimize: Optimize,
     /// How many steps the case has.
@@ -58,6 +72,13 @@ pub struct Heading {
 pub enum Phase {
     /// The case has been read, and its shaders are being compiled.
     Compiling(Heading),
+    /// The steps are known, and are about to run.
+    Planned {
+        /// The size of all buffers and textures together.
+        resource_bytes: u64,
+        /// One for each step, if a known failure applies.
+        dependencies: Vec<StepDependencies>,
+    },
     /// A run begins, with a time limit of its own.
     Running(Run),
     /// That run has code which naga has translated from SPIR-V for another backend.
@@ -68,8 +89,15 @@ pub enum Phase {
     Faulted(Vec<Fault>),
     /// The shaders are being instrumented again, between two runs and with a time limit of its own.
     Preparing,
-    /// The reference of this target is being computed, within a run and with a time limit of its own.
-    Computing(String),
+    /// A reference is being computed, within a run and with a time limit of its own.
+    Computing {
+        /// As the case writes it.
+        target: String,
+        /// Its place in the case, as a message shows it.
+        excerpt: String,
+        /// Where a program's output goes.
+        log: PathBuf,
+    },
 }
 
 /// A fault that has been recorded, for a test that may never end.
@@ -90,7 +118,7 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
     match read() {
         Ok((source, settings)) => {
             let tools = Toolbox::new(&settings, options);
-            let goldens = Goldens::new(&settings.expected_folder(&test.root), test, options.bless);
+            let goldens = Goldens::new(GoldenPaths::new(test, &settings), options.bless);
             let pictures = options.artifacts.as_ref().map(|folder| Stem::new(folder, test));
             let context = Context {
                 source: &source,
@@ -98,7 +126,9 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 tools: &tools,
                 goldens,
                 pictures,
-                values: HashMap::new(),
+                mismatches: CheckedMismatches::default(),
+                unwritten: Vec::new(),
+                loop_limits: HashMap::new(),
                 fired: Fired::default(),
                 meshes: HashMap::new(),
                 references: Default::default(),
@@ -124,8 +154,11 @@ struct Context<'a> {
     tools: &'a Toolbox<'a>,
     goldens: Goldens,
     pictures: Option<Stem>,
-    /// The targets that one run has left for the other to be held to.
-    values: HashMap<TargetInRun, Vec<u8>>,
+    mismatches: CheckedMismatches,
+    /// What has been found of the values that equal the poison, by the steps before and the target.
+    unwritten: Vec<((usize, Storage, Suspects), Unwritten)>,
+    /// The limits that loops have reached, by where their steps start in the case.
+    loop_limits: HashMap<usize, LoopLimit>,
     fired: Fired,
     /// What task stages have been seen to launch, by where their steps start in the case.
     meshes: HashMap<usize, MeshGrid>,
@@ -141,6 +174,7 @@ impl Context<'_> {
         let mut case = Case::parse(self.source, test.variant.as_deref(), test.sweep.as_deref())?;
         case.checks.extend(&self.tools.settings.also_checks);
         case.waivers.extend(self.tools.settings.waivers.iter().cloned());
+        case.allow_unchecked |= self.tools.settings.allow_unchecked;
         self.waivers.clone_from(&case.waivers);
         let own_checks = case.checks.clone();
         self.tools.options.override_keys_of(&mut case);
@@ -155,12 +189,19 @@ impl Context<'_> {
         let applying = listed.filter(|known| known.applies(&here));
         let known_failures: Vec<KnownFailure> = applying.map(|known| known.failure.clone()).collect();
         // What is known to be wrong must not become the reference.
-        self.goldens.bless &= known_failures.is_empty();
+        let has_known_failures = !known_failures.is_empty();
+        self.goldens.bless &= !has_known_failures;
         let Case { about, bug, timeout, optimize, .. } = &case;
         (self.progress)(Phase::Compiling(Heading {
             about: about.clone(),
             bug: bug.clone(),
             timeout: *timeout,
+            max_memory_mib: case
+                .max_memory_mib
+                .or(self.tools.settings.max_memory_mib)
+                .unwrap_or(DEFAULT_MAX_MEMORY_MIB),
+            checks: case.checks.clone(),
+            allow_unchecked: case.allow_unchecked,
             optimize: *optimize,
             steps: case.steps.len(),
             known_failures,
@@ -169,8 +210,7 @@ impl Context<'_> {
         let mut library = Library::new(&case, self.source, self.tools);
         library.usual_subgroup_size = self.gpu.usual_subgroup_size();
         library.matrix_products = self.gpu.matrix_products();
-        library.require_stages_of_wgpu()?;
-        for shader in &case.shaders {
+        for shader in case.shaders.iter().filter(|_| !self.tools.options.excuses(0, Excuse::Values)) {
             compiler_assertions::judge(shader, case.optimize, &mut library, &mut self)?;
         }
         let mut plan = Plan::new(&case, &mut library).map_err(|stop| match stop {
@@ -180,16 +220,19 @@ impl Context<'_> {
             }
             stop => stop,
         })?;
-        plan.warnings.iter().for_each(|warning| self.tools.warn(self.source.describe(warning)));
         if self.tools.options.export {
             self.verdict.export = Some(Export::of(&case, &plan, self.tools)?);
         } else if !plan.steps.is_empty() {
             reference::require_functions(&plan, &self.tools.options.functions)?;
             self.gpu.admit(&case.requires, &plan).map_err(Stop::Skip)?;
-            plan.fill_large_resources(&case)?;
+            let dependencies = if has_known_failures { plan.dependencies() } else { Vec::new() };
+            (self.progress)(Phase::Planned { resource_bytes: plan.resources.bytes(), dependencies });
+            plan.fill_large_resources()?;
             self.run_steps(&case, &own_checks, &plan)?;
         }
-        self.verdict.blessed = self.goldens.save()?;
+        if !self.tools.options.keeps_golden_files {
+            self.verdict.blessed = self.goldens.save()?;
+        }
         Ok(())
     }
 
@@ -212,7 +255,14 @@ impl Context<'_> {
                     (self.progress)(Phase::Preparing);
                     prepared = Prepared::new(case, own_checks, plan, kind == RunKind::Screening, self)?;
                 }
-                runs.push(execute::run(kind, plan, &prepared, &mut pipelines, self));
+                let mut ran = execute::run(kind, plan, &prepared, &mut pipelines, self);
+                while ran.raised_loop_limit {
+                    ran = execute::run(kind, plan, &prepared, &mut pipelines, self);
+                }
+                if let (RunKind::PlainAsFarAs(step), Ok(())) = (kind, &ran.result) {
+                    self.mismatches.plain_passed_up_to = step;
+                }
+                runs.push(ran);
             }
             let (result, records) = sequence::conclude(runs);
             self.verdict.records = records;

@@ -9,12 +9,16 @@ use super::Context;
 use super::focus::Foreseen;
 use super::link::{Linked, Linker, StageInput};
 use super::sequence::RunKind;
-use crate::base::Stop;
+use crate::base::{Problem, Stop};
 use crate::case::Case;
 use crate::plan::{Binding, BoundKernel, Item, Plan, PlannedStep};
 use crate::shader::{Checked, Code, Kernel, Unfit};
 use crate::verdict::{Gap, by_reason};
 use crate::vocabulary::{Optimize, Stage, Tool};
+
+/// How to accept a test whose checks cannot run.
+pub const ACCEPTING_UNCHECKED: &str = "to judge it on its values alone, set `allow_unchecked = true` in the case or in \
+                                       shadecheck.toml, or give --allow-unchecked";
 
 pub(super) struct Prepared {
     plain: Vec<Linked>,
@@ -98,6 +102,14 @@ pub(super) fn require_checkable(step: &PlannedStep, check: Check, reason: &str) 
 struct Obstacle {
     cause: Gap,
     reason: String,
+    /// The check needs a feature that the adapter lacks. Anything else would stop any check.
+    is_a_missing_feature: bool,
+}
+
+impl Obstacle {
+    fn new(cause: Gap, reason: String) -> Self {
+        Self { cause, reason, is_a_missing_feature: false }
+    }
 }
 
 struct Preparer<'a, 'b> {
@@ -146,7 +158,15 @@ impl Preparer<'_, '_> {
             let obstacle = left_out.iter().find(|&&(own, _)| own == check);
             require_checkable(step, check, obstacle.map_or("it is switched off", |(_, obstacle)| &obstacle.reason))?;
         }
-        Ok(linked)
+        let runs_none = !linked.as_ref().is_some_and(Linked::has_checks) && !self.case.allow_unchecked;
+        match left_out.iter().find(|(_, obstacle)| runs_none && !obstacle.is_a_missing_feature) {
+            Some((_, Obstacle { reason, .. })) => Err(Problem::new(
+                &step.spec.span,
+                format!("none of this step's checks can run: {reason}\n{ACCEPTING_UNCHECKED}"),
+            )
+            .into()),
+            None => Ok(linked),
+        }
     }
 
     fn link_with(
@@ -155,7 +175,7 @@ impl Preparer<'_, '_> {
         checks: &BTreeSet<Check>,
     ) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
         match self.try_to_link(step, checks) {
-            Err(Stop::Skip(reason)) => Ok(Err(Obstacle { cause: Gap::Adapter, reason })),
+            Err(Stop::Skip(reason)) => Ok(Err(Obstacle::new(Gap::Adapter, reason))),
             other => other,
         }
     }
@@ -170,7 +190,7 @@ impl Preparer<'_, '_> {
             return Ok(Ok(None));
         }
         if let Some(reason) = self.context.tools.options.checks_fail.clone() {
-            return Ok(Err(Obstacle { cause: Gap::Adapter, reason }));
+            return Ok(Err(Obstacle::new(Gap::Adapter, reason)));
         }
         let mut inputs = Vec::new();
         let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.case.waivers };
@@ -193,6 +213,7 @@ impl Preparer<'_, '_> {
             options.max_mesh_workgroups = self.context.gpu.max_mesh_workgroups();
             options.driver_cuts_loops = self.context.gpu.cuts_loops();
             options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
+            options.loop_limit_can_grow = self.case.has_growing_loop_limit(step.spec);
             kernel.shader.leave_out_what_is_defined(&mut options);
             if kernel.stage == Stage::Mesh && kernel.interface.payload_bytes > 0 {
                 // Its payload is as the task stage has left it, whatever its own language.
@@ -213,9 +234,14 @@ impl Preparer<'_, '_> {
                 Ok(checked) => checked,
                 Err(Unfit(why)) => {
                     let reason = format!("the instrumenter cannot follow `{}`: {why}", kernel.shader.name);
-                    return Ok(Err(Obstacle { cause: Gap::Shader, reason }));
+                    return Ok(Err(Obstacle::new(Gap::Shader, reason)));
                 }
             };
+            if checked.has_checks()
+                && let Err(reason) = self.context.gpu.admit_capabilities(&checked.words, kernel.stage)
+            {
+                return Ok(Err(Obstacle { is_a_missing_feature: true, ..Obstacle::new(Gap::Adapter, reason) }));
+            }
             inputs.push(if checked.table.record_buffer.is_none() {
                 self.plain_input(step, kernel)?
             } else {

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::base::{At, Failure, Parsed, Problem, Stop, toml_key};
-use crate::data::{Array, Expected, NpyFile, is_poison};
+use crate::data::{Array, Expected, NpyFile};
 use crate::gpu::Memory;
 use crate::plan::{Computed, Method, Plan, Reference, View};
 use crate::shader::Toolbox;
@@ -77,10 +77,12 @@ pub(super) fn read_inputs(computed: &Computed, memory: &Memory) -> Result<Vec<Ar
     Ok(arrays)
 }
 
+/// A program's output goes to the file `log`.
 pub(super) fn compute(
     computed: &Computed,
     target: &View,
     arrays: &[Arc<Array>],
+    log: &Path,
     tools: &Toolbox,
 ) -> Result<Expected, Stop> {
     let layout = &target.layout;
@@ -89,18 +91,11 @@ pub(super) fn compute(
         || computed.inputs.iter().map(|view| view.name.clone()).zip(arrays.iter().cloned()).collect::<Vec<_>>();
     let (span, result) = match &computed.method {
         Method::Formula(formula) => {
-            if let Some((name, _)) = buffers().iter().find(|(_, array)| array.len() > 0 && is_poison(array.bytes(), 0))
-            {
-                return Err(formula
-                    .0
-                    .problem(format!("`{name}` has no values when the step begins: nothing has written it"))
-                    .into());
-            }
             formula.write(layout, &mut bytes, target.first_scalar, arrays.to_vec())?;
             (&formula.0.span, Ok(()))
         }
         Method::Program { words, folder } => {
-            let array = run_program(words, folder, &buffers(), layout.size(), tools.scratch()?)?;
+            let array = run_program(words, folder, &buffers(), layout.size(), log)?;
             (&words.span, array.write(layout, &mut bytes))
         }
         Method::Function(name, combination) => {
@@ -124,12 +119,12 @@ fn run_program(
     folder: &Path,
     buffers: &[(String, Arc<Array>)],
     most_bytes: usize,
-    scratch: &Path,
+    log: &Path,
 ) -> Parsed<Array> {
     let name = &words.value[0];
     let cannot_run = |error: std::io::Error| words.problem(format!("cannot run {name}: {error}"));
     // A folder for this call alone, so that no earlier output can pass for its own.
-    let own = tempfile::TempDir::new_in(scratch).map_err(cannot_run)?;
+    let own = tempfile::TempDir::new_in(log.parent().unwrap_or(log)).map_err(cannot_run)?;
     let inputs = std::path::absolute(own.path().join("inputs")).map_err(cannot_run)?;
     let output = inputs.with_file_name("output.npy");
     std::fs::create_dir(&inputs).map_err(cannot_run)?;
@@ -145,14 +140,12 @@ fn run_program(
     };
     let mut command = Command::new(program_path(&folder, name));
     // A file, which neither fills memory nor stays open with a child that the program leaves behind.
-    let mut log = tempfile::tempfile_in(scratch).map_err(cannot_run)?;
+    let file = File::create(log).map_err(cannot_run)?;
+    // Python would otherwise keep what it prints until it ends, and one that hangs never does.
+    command.env("PYTHONUNBUFFERED", "1");
     command.args(words.value[1..].iter().map(fill_in)).current_dir(&folder).stdin(Stdio::null());
-    let status = command
-        .stdout(log.try_clone().map_err(cannot_run)?)
-        .stderr(log.try_clone().map_err(cannot_run)?)
-        .status()
-        .map_err(cannot_run)?;
-    let said = tail(&mut log).map_err(cannot_run)?;
+    let status = command.stdout(file.try_clone().map_err(cannot_run)?).stderr(file).status().map_err(cannot_run)?;
+    let said = end_of_log(log).map_err(cannot_run)?;
     let failed = |what: String| words.problem(format!("{name} {what}\n{said}").trim_end());
     match NpyFile::open(&output).and_then(|file| file.read(most_bytes)) {
         _ if !status.success() => Err(failed(format!("failed ({})", status))),
@@ -161,7 +154,9 @@ fn run_program(
     }
 }
 
-fn tail(file: &mut File) -> std::io::Result<String> {
+/// The last of what a reference's program has printed.
+pub fn end_of_log(log: &Path) -> std::io::Result<String> {
+    let mut file = File::open(log)?;
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SHOWN_BYTES)))?;
     file.take(SHOWN_BYTES).read_to_end(&mut bytes)?;

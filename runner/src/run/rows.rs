@@ -73,7 +73,7 @@ impl<'a> Arguments<'a> {
         let layout = resource.block()?.layout.ok()?;
         let (start, rows) = layout.runtime_array()?;
         let offset = start + row * rows.stride;
-        let is_unset = crate::data::is_poison(bytes.get(offset..offset + rows.element.extent())?, offset);
+        let is_unset = crate::data::Poison::Usual.fills(bytes.get(offset..offset + rows.element.extent())?, offset);
         Some(format!(
             "{} = {}",
             resource.label(),

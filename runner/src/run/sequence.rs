@@ -45,6 +45,8 @@ pub(super) struct Ran {
     pub kind: RunKind,
     pub result: Result<(), Stop>,
     pub records: Vec<LocatedRecord>,
+    /// It ended at a loop limit that has since been raised, so nothing that it found counts.
+    pub raised_loop_limit: bool,
 }
 
 impl Ran {
@@ -184,7 +186,12 @@ mod tests {
                 record
             };
             let records = kinds.iter().map(record).collect();
-            runs.push(Ran { kind, result: failure.map_or(Ok(()), |failure| Err(failure.into())), records });
+            runs.push(Ran {
+                kind,
+                result: failure.map_or(Ok(()), |failure| Err(failure.into())),
+                records,
+                raised_loop_limit: false,
+            });
         }
         let kinds = runs.iter().map(|ran| ran.kind).collect();
         let (result, records) = conclude(runs);
@@ -227,7 +234,7 @@ mod tests {
         let ran = |is_screened, is_foreseen| {
             let mut record = LocatedRecord::of_kind(Check::OutOfBounds);
             (record.is_screened, record.is_foreseen) = (is_screened, is_foreseen);
-            Ran { kind: Screening, result: Ok(()), records: vec![record] }
+            Ran { kind: Screening, result: Ok(()), records: vec![record], raised_loop_limit: false }
         };
         assert!(conclude(vec![ran(true, false), ran(false, true)]).0.is_err());
         assert!(conclude(vec![ran(true, true), ran(false, true)]).0.is_ok());

@@ -20,6 +20,10 @@ pub(crate) struct Interface {
     pub mesh: Option<MeshOutput>,
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
+    /// The fragment output that dual-source blending reads as `src1`.
+    pub second_source: Option<Varying>,
+    /// Whether it writes the layer to draw to, or reads the view index.
+    pub is_layered: bool,
     /// In code that wgpu validates: how its input at location 0 is interpolated, as a WGSL attribute.
     pub first_interpolation: String,
     /// Those that its capabilities and extensions do not tell.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use shadecheck_instrument::ir::Module;
+use shadecheck_instrument::ir::spirv::Op;
+use shadecheck_instrument::ir::{Id, Module, Type};
 use shadecheck_instrument::{Check, Error, Options, SiteTable, Slot, instrument_parsed};
 
 use super::call::has_rows;
@@ -96,7 +97,24 @@ impl Kernel {
         }
     }
 
-    /// The same, with the names that assembly gives its variables.
+    /// Whether it has any float operation that a driver may fuse, reorder or approximate.
+    pub fn computes_with_floats(&self) -> bool {
+        let Some(module) = self.plain_spirv().ok().and_then(|words| Module::parse(&words).ok()) else { return true };
+        let is_float = |ty: Id| match module.ty(ty) {
+            Ok(Type::Vector { component, .. }) => matches!(module.ty(component), Ok(Type::Float { .. })),
+            Ok(Type::Float { .. } | Type::Matrix { .. } | Type::CooperativeMatrix { .. }) => true,
+            _ => false,
+        };
+        let only_moves = |op: Op| {
+            matches!(op, Op::Load | Op::CopyObject | Op::Bitcast | Op::Phi | Op::Select | Op::VectorShuffle)
+                || matches!(op, Op::CompositeConstruct | Op::CompositeExtract | Op::CompositeInsert | Op::FunctionCall)
+        };
+        let entries = module.entries().filter(|entry| entry.name == self.entry).map(|entry| entry.function);
+        let mut code = module.reachable(entries).into_iter().flat_map(|function| &function.body);
+        code.any(|inst| inst.result_type.is_some_and(is_float) && !only_moves(inst.op()))
+    }
+
+    /// The same as [`Self::plain_spirv`], with the names that assembly gives its variables.
     pub fn named_spirv(&self) -> Result<Vec<u32>, Stop> {
         let KernelForm::Spirv(shader) = &self.form else { return self.plain_spirv() };
         let mut module = shader.plain().clone();
@@ -135,6 +153,9 @@ impl Kernel {
         tools: &Toolbox,
     ) -> Result<Result<Checked, Unfit>, Stop> {
         let (module, as_storage) = self.to_be_checked(&options.checks, returns_to_naga)?;
+        if let Some(what) = module.unreadable.as_ref().filter(|_| !options.checks.is_empty()) {
+            return Ok(Err(Unfit(format!("it has an instruction that is newer than the instrumenter: {what}"))));
+        }
         let words = module.assemble();
         let mut validate = if tools.options.trace { validate_pass(tools, &words)? } else { None };
         let result = match &mut validate {

@@ -4,7 +4,7 @@ use naga::back::{glsl, hlsl, msl};
 use naga::valid::ModuleInfo;
 
 use super::spirv::disassemble;
-use super::{Code, Kernel, Toolbox, module_from_spirv, normalize_for_naga, optimize};
+use super::{Code, Form, Kernel, Shader, Toolbox, module_from_spirv, normalize_for_naga, optimize};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::{Listing, Optimize};
 
@@ -33,6 +33,22 @@ pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools:
     let (module, info) = naga::back::pipeline_constants::process_overrides(&module, &info, Some(entry), &constants)
         .map_err(|error| failed(error.to_string()))?;
     Ok(translate(&module, &info, entry, listing).map_err(|error| failed(error.to_string()))?)
+}
+
+/// For a stage that wgpu lacks, and so naga too.
+pub(crate) fn listing_of_module(
+    shader: &Shader,
+    listing: Listing,
+    level: Optimize,
+    tools: &Toolbox,
+) -> Result<String, Stop> {
+    match (&shader.form, listing) {
+        (Form::Spirv(spirv), Listing::Spvasm) => disassemble(&optimize(spirv.plain().assemble(), level, tools)?, tools),
+        _ => {
+            let message = "naga translates no geometry or tessellation stage; assert on `output.spvasm`";
+            Err(Failure::new(Symptom::Invalid, message).into())
+        }
+    }
 }
 
 fn translate(

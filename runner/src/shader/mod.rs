@@ -19,7 +19,7 @@ pub(crate) use self::interface::{
     Varying,
 };
 pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
-pub(crate) use self::listing::listing;
+pub(crate) use self::listing::{listing, listing_of_module};
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{
@@ -31,8 +31,8 @@ pub(crate) use self::tool::Toolbox;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::base::Named;
-use crate::vocabulary::{AbsentStage, Language, Stage};
+use crate::base::{Comments, Named, tokens};
+use crate::vocabulary::{AbsentStage, AnyStage, Language, Stage};
 
 /// A compiled shader.
 pub(crate) struct Shader {
@@ -90,10 +90,21 @@ impl Shader {
         }
     }
 
-    /// The stage that wgpu lacks, if it has an entry point for one and none that can run.
-    pub fn absent_stage(&self) -> Option<AbsentStage> {
-        let Form::Spirv(shader) = &self.form else { return None };
-        shader.absent_stage().filter(|_| Stage::ALL.iter().all(|&stage| self.entries(stage).is_empty()))
+    /// The stages that wgpu lacks and that it has entry points for.
+    pub fn absent_stages(&self) -> Vec<AbsentStage> {
+        let Form::Spirv(shader) = &self.form else { return Vec::new() };
+        // A compiler that is asked for one entry point leaves the others out of the module.
+        let source =
+            self.sources.main.as_ref().filter(|_| matches!(self.language, Some(Language::Hlsl | Language::Slang)));
+        let code: String =
+            source.iter().flat_map(|main| tokens(&main.text, Comments::Flat)).map(|token| token.text).collect();
+        let is_marked =
+            |&stage: &AbsentStage| code.contains(&format!("[shader(\"{}\")", AnyStage::Absent(stage).hlsl_name()));
+        shader.absent_stages().chain(AbsentStage::ALL.iter().copied().filter(is_marked)).collect()
+    }
+
+    pub fn has_runnable_entry(&self) -> bool {
+        Stage::ALL.iter().any(|&stage| !self.entries(stage).is_empty())
     }
 
     /// The entry point that was added to call a function. A compiler may have renamed it.

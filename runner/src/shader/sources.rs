@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use shadecheck_instrument::Location;
-use shadecheck_instrument::ir::Module;
 use shadecheck_instrument::ir::spirv::Op;
+use shadecheck_instrument::ir::{Module, without_glslang_preamble};
 
 use super::wgsl::{File, Stitched};
 use crate::base::{At, Problem, Source, Span, Stop, shortened};
@@ -64,13 +64,31 @@ impl Sources {
         INLINE_STEM
     }
 
-    /// Puts the main file's path in the place of that name, for a module that leaves this process.
-    pub fn name_main_file(&self, module: &mut Module) {
+    /// For a module that leaves this process: its lines name the file that the user has, and not a temporary copy.
+    pub fn name_lines_as_stored(&self, module: &mut Module) {
         let Some(main) = &self.main else { return };
-        for string in
-            module.sources.iter_mut().filter(|inst| inst.op() == Op::String && inst.text(0) == Some(INLINE_STEM))
-        {
-            string.operands[0] = main.path.to_string_lossy().as_ref().into();
+        let is_temporary = |name: &str| Path::new(name).file_stem().is_some_and(|stem| stem == INLINE_STEM);
+        let lines_before = self.file_line(0);
+        let mut renamed = Vec::new();
+        for inst in &mut module.sources {
+            match inst.op() {
+                Op::String if inst.text(0).is_some_and(is_temporary) => {
+                    inst.operands[0] = shortened(&main.path).to_string_lossy().as_ref().into();
+                    renamed.extend(inst.result_id);
+                }
+                Op::Source
+                    if renamed.contains(&inst.id(2))
+                        && let Some(text) = inst.text(3) =>
+                {
+                    inst.operands[3] = ("\n".repeat(lines_before) + without_glslang_preamble(text)).as_str().into();
+                }
+                _ => {}
+            }
+        }
+        for inst in module.functions.iter_mut().flat_map(|function| &mut function.body) {
+            if inst.op() == Op::Line && renamed.contains(&inst.id(0)) {
+                inst.operands[1] = (inst.literal(1).unwrap_or(0) + lines_before as u32).into();
+            }
         }
     }
 

@@ -33,7 +33,12 @@ impl Tool {
     fn locate(self, settings: &Settings) -> Result<PathBuf, String> {
         let name = self.name();
         if let Some(path) = settings.tools.get(&self) {
-            let missing = |_| format!("{name} is not at {}, where shadecheck.toml puts it", path.display());
+            let missing = |_| {
+                format!(
+                    "{name} is not at {}, where shadecheck.toml puts it; correct `tools.{name}`, or remove it to search PATH",
+                    path.display()
+                )
+            };
             return which::which(path).map_err(missing);
         }
         let older_name = (self == Self::Glslang).then_some("glslangValidator");
@@ -77,16 +82,14 @@ fn version_cell(path: &Path) -> (Arc<OnceLock<String>>, bool) {
 /// What a program that ended by itself left.
 pub(crate) struct Output {
     pub succeeded: bool,
+    /// It is a script, and its shell could not start a program.
+    lacks_a_program: bool,
     /// Standard output, then standard error.
     pub text: String,
 }
 
 /// Runs a program in `folder`. It is a failure if it cannot start or if it crashes.
-pub(super) fn run(
-    program: &Path,
-    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    folder: &Path,
-) -> Result<Output, Stop> {
+fn run(program: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Result<Output, Stop> {
     let name = program.file_name().unwrap_or_default().display();
     let output = Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
     let output = output.map_err(|error| Failure::new(Symptom::Invalid, format!("cannot run {name}: {error}")))?;
@@ -94,10 +97,8 @@ pub(super) fn run(
     if output.status.code().is_none_or(means_a_crash) {
         return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)).into());
     }
-    if matches!(output.status.code(), Some(126 | 127)) {
-        return Err(Stop::Skip(format!("{name} could not start a program that it needs\n{text}")));
-    }
-    Ok(Output { succeeded: output.status.success(), text })
+    let lacks_a_program = matches!(output.status.code(), Some(126 | 127));
+    Ok(Output { succeeded: output.status.success(), lacks_a_program, text })
 }
 
 /// A shell script reports its child's signal as 128 plus the number. On Windows a crash gives an
@@ -138,19 +139,45 @@ impl<'a> Toolbox<'a> {
         Ok(tool.version(&self.find(tool)?))
     }
 
-    /// A tool's path. Without the tool, the test is skipped.
+    /// Fails a test whose tool is missing, or skips it if `optional_tools` has one of the tool's `names`.
+    pub fn missing(&self, names: &[&str], why: String) -> Stop {
+        if self.options.tools_are_optional || names.iter().any(|name| self.settings.optional_tools.contains(*name)) {
+            return Stop::Skip(why);
+        }
+        let advice =
+            format!("to skip the tests that need it, put `optional_tools = [{:?}]` in shadecheck.toml", names[0]);
+        Failure::new(Symptom::Invalid, format!("{why}\n{advice}")).into()
+    }
+
     pub fn find(&self, tool: Tool) -> Result<PathBuf, Stop> {
         if let Some(found) = self.used.borrow().get(&tool) {
             return Ok(found.clone());
         }
-        let path = std::path::absolute(tool.locate(self.settings).map_err(Stop::Skip)?).map_err(scratch_failure)?;
+        let found = tool.locate(self.settings).map_err(|why| self.missing(&[tool.name()], why))?;
+        let path = std::path::absolute(found).map_err(scratch_failure)?;
         tool.begin_version(&path);
         Ok(self.used.borrow_mut().entry(tool).or_insert(path).clone())
     }
 
     /// Runs a tool in the scratch folder.
     pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Output, Stop> {
-        run(&self.find(tool)?, arguments, self.scratch()?)
+        self.run_in(self.scratch()?, &[tool.name()], &self.find(tool)?, arguments)
+    }
+
+    /// Runs `program`, which `optional_tools` knows by any of `names`.
+    pub fn run_in(
+        &self,
+        folder: &Path,
+        names: &[&str],
+        program: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Output, Stop> {
+        let output = run(program, arguments, folder)?;
+        if output.lacks_a_program {
+            let why = format!("{} could not start a program that it needs\n{}", names[0], output.text);
+            return Err(self.missing(names, why));
+        }
+        Ok(output)
     }
 
     pub fn scratch(&self) -> Result<&Path, Failure> {

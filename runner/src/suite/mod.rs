@@ -1,12 +1,14 @@
 //! What surrounds a case: its place in a suite, the suite's settings, and a run's options.
 
 mod functions;
+mod golden_paths;
 mod options;
 mod settings;
 mod test;
 
 pub use self::functions::{Element, Functions, Inputs};
-pub use self::options::Options;
+pub use self::golden_paths::GoldenPaths;
+pub use self::options::{Excuse, Options};
 pub use self::settings::SETTINGS_FILE;
 pub(crate) use self::settings::{CustomCompiler, Settings, program_path};
 pub(crate) use self::test::Stem;

@@ -1,6 +1,6 @@
 //! What a whole run asks of each case.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,10 +22,23 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// How often to run.
     pub repeat: Option<u32>,
+    /// The memory that a test may take beside its resources.
+    pub max_memory_mib: Option<u32>,
+    /// Judges a step on its values alone where its checks cannot run.
+    pub allow_unchecked: bool,
+    /// Skips a test whose tool is missing, whatever its suite says.
+    pub tools_are_optional: bool,
+    /// Fails a module that is too new for `spirv-val`.
+    pub requires_validation: bool,
+    /// The steps, counted from 1, whose failures are known, so that the later ones can be judged.
+    /// Step 0 is the assertions on compilers.
+    pub excused_steps: BTreeMap<usize, Excuse>,
     /// Leaves the checked run out, and names each check as unchecked for this reason.
     pub checks_fail: Option<String>,
     /// Writes golden files where they are missing or differ.
     pub bless: bool,
+    /// Judges as `bless` does, but writes nothing yet.
+    pub keeps_golden_files: bool,
     /// Counts the executions of lines and branches.
     pub coverage: bool,
     /// Compiles, and gives the code in place of running it.
@@ -43,11 +56,28 @@ pub struct Options {
     pub functions: super::Functions,
 }
 
+/// How much of a step is passed over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Excuse {
+    /// It runs, and only its records are judged.
+    Values,
+    /// It runs, and is not judged.
+    RecordsAndValues,
+    /// It does not run.
+    WholeStep,
+}
+
 impl Options {
+    pub(crate) fn excuses(&self, step: usize, at_least: Excuse) -> bool {
+        self.excused_steps.get(&step).is_some_and(|&excuse| excuse >= at_least)
+    }
+
     pub(crate) fn override_keys_of(&self, case: &mut Case) {
         case.checks = self.checks.clone().unwrap_or_else(|| std::mem::take(&mut case.checks));
         case.optimize = self.optimize.unwrap_or(case.optimize);
         case.timeout = self.timeout.unwrap_or(case.timeout);
         case.repeat = self.repeat.unwrap_or(case.repeat);
+        case.max_memory_mib = self.max_memory_mib.or(case.max_memory_mib);
+        case.allow_unchecked |= self.allow_unchecked;
     }
 }

@@ -1,11 +1,11 @@
 //! A suite's `shadecheck.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 
-use crate::base::{Failure, Parsed, Source, Symptom, absolute};
+use crate::base::{Failure, Named, Parsed, Problem, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
 use crate::format::{self, Commands, Compiler, ShortOr, SuiteKnownFailure, Waiver};
 use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Tool};
@@ -20,8 +20,12 @@ pub(crate) struct Settings {
     pub folder: PathBuf,
     pub expected: Option<PathBuf>,
     pub tools: BTreeMap<Tool, PathBuf>,
+    /// Tools, compilers, or those compilers' programs.
+    pub optional_tools: BTreeSet<String>,
     pub compilers: BTreeMap<String, CustomCompiler>,
     pub also_checks: Vec<Check>,
+    pub allow_unchecked: bool,
+    pub max_memory_mib: Option<u32>,
     pub waivers: Vec<Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
 }
@@ -60,10 +64,28 @@ impl Settings {
     }
 
     pub fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
-        let format::Settings { format: _, expected, tools, compilers, also_checks, waivers, known_failures } =
-            format::from_text(&source.text)?;
+        let format::Settings {
+            format: _,
+            expected,
+            tools,
+            optional_tools,
+            compilers,
+            also_checks,
+            allow_unchecked,
+            max_memory_mib,
+            waivers,
+            known_failures,
+        } = format::from_text(&source.text)?;
         if let Some((name, _)) = compilers.iter().find(|(name, _)| BUILT_IN_COMPILERS.contains(&&*name.value)) {
             return Err(name.problem("this name is a built-in compiler's; give its path under `[tools]`"));
+        }
+        let compilers: BTreeMap<String, CustomCompiler> =
+            compilers.into_iter().map(|(name, compiler)| (name.value, compiler.into())).collect();
+        let programs = compilers.values().flat_map(|compiler| &compiler.commands).map(|command| &command[0]);
+        let known =
+            Tool::ALL.iter().map(|tool| tool.name()).chain(compilers.keys().chain(programs).map(String::as_str));
+        if let Some(name) = optional_tools.iter().find(|name| !known.clone().any(|known| known == name.value)) {
+            return Err(Problem::unknown(&name.span, "tool", &name.value, known));
         }
         let known_failure = |SuiteKnownFailure { test, failure }| KnownFailureSpec::new(failure, Some(test), source);
         // `..` starts from where a link leads.
@@ -71,10 +93,13 @@ impl Settings {
         Ok(Self {
             folder: folder.to_owned(),
             also_checks,
+            allow_unchecked,
+            max_memory_mib,
             waivers,
             expected: expected.map(|path| real_folder.join(path)),
             tools: tools.into_iter().map(|(tool, program)| (tool, program_path(folder, &program))).collect(),
-            compilers: compilers.into_iter().map(|(name, compiler)| (name.value, compiler.into())).collect(),
+            optional_tools: optional_tools.into_iter().map(|name| name.value).collect(),
+            compilers,
             known_failures: known_failures.into_iter().map(known_failure).collect::<Parsed<_>>()?,
         })
     }

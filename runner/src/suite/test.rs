@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{SETTINGS_FILE, Settings};
+use super::SETTINGS_FILE;
 use crate::base::absolute;
 
 /// One test: a case file, or one of its variants, with one of its sweep's combinations.
@@ -48,12 +48,6 @@ impl Test {
         absolute(path)?.ancestors().skip(1).find(is_root).map_or_else(|| absolute(folder), |root| Ok(root.to_owned()))
     }
 
-    /// The folder of the suite's golden files, unless a suite beside this one may have the same.
-    pub fn own_expected_folder(&self) -> Option<PathBuf> {
-        let settings = Settings::find(&self.path).ok()?;
-        (self.root.ends_with("cases") || settings.expected.is_some()).then(|| settings.expected_folder(&self.root))
-    }
-
     /// `CASE`, then any `::VARIANT`, then any `::N=63,T=half`.
     pub fn name(&self) -> String {
         self.names().pop().unwrap_or_default()
@@ -94,7 +88,7 @@ impl Stem {
 }
 
 /// Nothing in a name may lead out of the folder, or be refused by a file system.
-fn escaped(letters: impl Iterator<Item = char>, safe_signs: &str) -> String {
+pub(super) fn escaped(letters: impl Iterator<Item = char>, safe_signs: &str) -> String {
     let is_safe = |letter: char| letter.is_alphanumeric() || safe_signs.contains(letter);
     letters
         .map(|letter| if is_safe(letter) { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) })

@@ -78,7 +78,7 @@ impl Draft {
         };
         let mut draft = Self { step: action.into(), ..Self::default() };
         // They are off by default only for the sake of stored cases.
-        draft.case.also_checks = vec![Check::UndefinedArgument, Check::UnwrittenRead, Check::DivergentDerivative];
+        draft.case.also_checks = vec![Check::UnwrittenRead];
         let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
         let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
         for stage in stages.iter().copied().filter(has) {
@@ -163,7 +163,8 @@ impl Draft {
         let texture = format::Texture {
             format: Some(format_for(kind, components)),
             size: Some(vec![4, 4].into()),
-            contents: (components == 3).then(|| Contents::Fill(0_u32.write())),
+            // A golden file cannot hold texels that nothing has written.
+            contents: Some(Contents::Fill(0_u32.write())),
             ..Default::default()
         };
         self.case.textures.push((name.into(), texture));

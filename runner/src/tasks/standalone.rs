@@ -76,7 +76,7 @@ pub fn instrument_source(
         let mut options = wanted(options);
         kernel.shader.leave_out_what_is_defined(&mut options);
         let (mut module, as_storage) = kernel.to_be_checked(&options.checks, false)?;
-        kernel.shader.sources.name_main_file(&mut module);
+        kernel.shader.sources.name_lines_as_stored(&mut module);
         let report = instrument(&module.assemble(), &options, &tools, trace)?;
         Ok(ModuleReport { as_storage, ..report })
     };

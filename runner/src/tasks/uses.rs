@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::{Named, Source};
 use crate::case::{Case, Origin};
 use crate::format;
-use crate::suite::{Settings, Stem, Test};
+use crate::suite::{GoldenPaths, Settings, Test};
 use crate::vocabulary::Language;
 
 /// What some tests use. It errs towards counting a file as used.
@@ -16,6 +16,8 @@ pub struct Uses {
     paths: BTreeSet<PathBuf>,
     /// Include and import lines, and compilers' arguments.
     mentions: BTreeSet<String>,
+    /// Whether some case could not be read.
+    pub is_incomplete: bool,
 }
 
 /// Slang imports `some-name.slang` as `some_name`.
@@ -24,17 +26,22 @@ fn folded(text: &str) -> String {
 }
 
 impl Uses {
-    /// Absent if a case cannot be read, since what it uses is then not known.
-    pub fn of(tests: &[Test]) -> Option<Self> {
+    /// What a case that cannot be read uses is left out.
+    pub fn of(tests: &[Test]) -> Self {
         let mut uses = Self::default();
         for neighbours in tests.chunk_by(|a, b| a.path.parent() == b.path.parent()) {
-            let settings = Settings::find(&neighbours[0].path).ok()?;
+            let Ok(settings) = Settings::find(&neighbours[0].path) else {
+                uses.is_incomplete = true;
+                continue;
+            };
             uses.mentions.extend(
                 settings.compilers.values().flat_map(|compiler| &compiler.commands).flatten().map(|word| folded(word)),
             );
-            neighbours.iter().try_for_each(|test| uses.add(test, &settings))?;
+            for test in neighbours {
+                uses.is_incomplete |= uses.add(test, &settings).is_none();
+            }
         }
-        Some(uses)
+        uses
     }
 
     /// A warning for each pattern of a known failure in the suite's settings that fits none of `tests`.
@@ -79,7 +86,7 @@ impl Uses {
     fn add(&mut self, test: &Test, settings: &Settings) -> Option<()> {
         let case =
             Case::parse(&Source::read_toml(&test.path).ok()?, test.variant.as_deref(), test.sweep.as_deref()).ok()?;
-        let stem = Stem::new(&settings.expected_folder(&test.root), test);
+        let goldens = GoldenPaths::new(test, settings);
         for shader in &case.shaders {
             match &shader.origin {
                 // A binary's source or disassembly may be kept under its name.
@@ -93,7 +100,7 @@ impl Uses {
             self.mentions
                 .extend(shader.build.args.iter().chain(shader.build.defines.values()).map(|word| folded(word)));
             for (listing, _) in shader.outputs.iter().filter(|(_, output)| output.golden.is_some()) {
-                self.add_path(&stem.with(&[&shader.name.value, listing.value.name()]));
+                self.add_path(&goldens.to_read(&[&shader.name.value, listing.value.name()]));
             }
         }
         let contents =
@@ -104,7 +111,8 @@ impl Uses {
         of_buffers.chain(of_textures).for_each(|file| self.add_path(&file.value));
         for (number, step) in (1_usize..).zip(&case.steps) {
             for expectation in &step.expectations {
-                let golden = |extension| stem.with(&[&number.to_string(), &*expectation.target.text.value, extension]);
+                let golden =
+                    |extension| goldens.to_read(&[&number.to_string(), &*expectation.target.text.value, extension]);
                 match &expectation.reference {
                     format::Reference::Golden(_) => {
                         ["txt", "png"].into_iter().for_each(|extension| self.add_path(&golden(extension)))

@@ -1,7 +1,7 @@
 //! Comparing a target's values with their reference, and saying how they differ.
 
-use super::Tally;
 use super::unordered::unpaired;
+use super::{Origin, Tally, Unwritten};
 use crate::base::ValueDifference;
 use crate::data::{Expected, Layout, Rule, to_toml};
 use crate::vocabulary::{Relation, Scalar};
@@ -19,21 +19,37 @@ pub(crate) struct Comparison<'a> {
     pub rule: &'a Rule,
     pub expected: &'a Expected,
     pub actual: &'a [u8],
-    /// Whether this many bytes at this place in `actual` were never written.
-    pub is_poison: &'a dyn Fn(usize, usize) -> bool,
+    /// Of the whole target.
+    pub unwritten: &'a Unwritten,
+    /// Where `actual` starts in the target, if it is only a piece.
+    pub piece_start: usize,
 }
 
 /// How a target differs from its reference.
 pub(crate) struct Difference {
     /// Such as `1 of 128 values differs`.
     pub summary: String,
+    /// How many values, or unordered elements, differ.
+    pub count: usize,
     pub details: Vec<String>,
     pub values: Vec<ValueDifference>,
     /// The path of the value that differs most.
     pub worst: Option<String>,
 }
 
+fn remark_on(origin: &Origin) -> String {
+    match origin {
+        Origin::NeverWritten => "never written".to_owned(),
+        Origin::TakenFrom(_) => format!("it {}", origin.predicate()),
+    }
+}
+
 impl Comparison<'_> {
+    /// Why the value at this place in `actual` is the poison, if no step gave it.
+    pub(super) fn origin(&self, at: usize) -> Option<&Origin> {
+        self.unwritten.origin(self.piece_start + at)
+    }
+
     pub fn difference(&self) -> Option<Difference> {
         if !self.rule.could_pass_the_poison() && self.expected.bytes == self.actual {
             return None;
@@ -42,7 +58,13 @@ impl Comparison<'_> {
             return self.among_integers().or_else(|| {
                 let tally = Tally::thorough().with(self, 0..self.actual.len());
                 let summary = overall.objection(self, &tally)?;
-                Some(Difference { summary, details: tally.overview(), values: Vec::new(), worst: tally.worst_path() })
+                Some(Difference {
+                    summary,
+                    count: tally.differing,
+                    details: tally.overview(),
+                    values: Vec::new(),
+                    worst: tally.worst_path(),
+                })
             });
         }
         match self.layout.main_sequence().filter(|_| self.rule.unordered) {
@@ -68,7 +90,7 @@ impl Comparison<'_> {
 
     pub(super) fn differs(&self, at: usize, scalar: Scalar) -> bool {
         // The poison is greater than, or different from, most things.
-        let passes_unwritten = self.rule.relation != Relation::Equal && (self.is_poison)(at, scalar.size());
+        let passes_unwritten = self.rule.relation != Relation::Equal && self.origin(at).is_some();
         passes_unwritten
             || !self.rule.matches(scalar, scalar.read(&self.expected.bytes, at), scalar.read(self.actual, at))
     }
@@ -77,12 +99,9 @@ impl Comparison<'_> {
         let expected = scalar.read(&self.expected.bytes, at);
         let actual = scalar.read(self.actual, at);
         let both = |bits| format!("{} ({})", scalar.decimal_text(bits), scalar.hex_text(bits));
-        let never_written = (self.is_poison)(at, scalar.size());
-        let remark = if never_written {
-            Some("never written".to_owned())
-        } else {
-            self.rule.describe_distance(scalar, expected, actual)
-        };
+        let origin = self.origin(at);
+        let never_written = origin == Some(&Origin::NeverWritten);
+        let remark = origin.map(remark_on).or_else(|| self.rule.describe_distance(scalar, expected, actual));
         let remark = remark.map(|remark| format!(": {remark}")).unwrap_or_default();
         ValueDifference {
             at: format!("{}{}", self.name, self.layout.path_to(nth)),
@@ -103,18 +122,21 @@ impl Comparison<'_> {
             details.push(format!("nothing in {} is {value}{}", self.name, self.rule.describe()));
         }
         for &index in surplus.iter().take(SHOWN) {
-            let is_unwritten = sequence
-                .element
-                .scalars()
-                .iter()
-                .all(|(at, scalar)| (self.is_poison)(place(index) + at, scalar.size()));
-            let remark = if is_unwritten { "never written" } else { "not expected" };
+            let scalars = sequence.element.scalars();
+            let origins: Option<Vec<_>> = scalars.iter().map(|(at, _)| self.origin(place(index) + at)).collect();
+            let remark = origins.and_then(|all| all.first().copied()).map_or("not expected".to_owned(), remark_on);
             let value = to_toml(&sequence.element, self.actual, place(index));
             details.push(format!("{}[{}] is {value}: {remark}", self.name, sequence.first + index));
         }
         let count = if missing.len() > SHOWN { format!("over {SHOWN}") } else { missing.len().to_string() };
         let verb = if missing.len() == 1 { "is" } else { "are" };
         let summary = format!("{count} of {} unordered elements {verb} missing", sequence.len);
-        (!missing.is_empty()).then_some(Difference { summary, details, values: Vec::new(), worst: None })
+        (!missing.is_empty()).then_some(Difference {
+            summary,
+            count: missing.len(),
+            details,
+            values: Vec::new(),
+            worst: None,
+        })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
+use shadecheck_instrument::ir::Module;
 
 use crate::base::Stop;
 use crate::case::Case;
@@ -45,9 +46,13 @@ impl Export {
     pub(crate) fn of(case: &Case, plan: &Plan, tools: &Toolbox) -> Result<Self, Stop> {
         let export = |BoundKernel { kernel, .. }: &BoundKernel| -> Result<_, Stop> {
             // Older SPIRV-Tools have to be able to shrink it.
-            let words = without_language(&optimize(kernel.named_spirv()?, case.optimize, tools)?).into_owned();
+            let portable = |mut module: Module| {
+                kernel.shader.sources.name_lines_as_stored(&mut module);
+                without_language(&module.assemble()).into_owned()
+            };
+            let words = portable(Module::parse(&optimize(kernel.named_spirv()?, case.optimize, tools)?)?);
             let unguarded = kernel.shader.is_nagas().then(|| kernel.to_be_checked(&case.checks, false)).transpose()?;
-            let unguarded = unguarded.map(|(module, _)| without_language(&module.assemble()).into_owned());
+            let unguarded = unguarded.map(|(module, _)| portable(module));
             Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words, unguarded })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());

@@ -3,42 +3,49 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Failure, MAX_FILE_BYTES, Symptom, write_atomically};
-use crate::suite::{Stem, Test};
+use crate::base::{Failure, MAX_FILE_BYTES, Run, Symptom, require_inside, write_atomically};
+use crate::suite::GoldenPaths;
 
 /// The golden files of one test.
 pub(crate) struct Goldens {
-    folder: PathBuf,
-    stem: Stem,
+    paths: GoldenPaths,
     pub bless: bool,
-    /// What the first run made of each file that it may rewrite. Later runs must agree with it.
-    settled: BTreeMap<PathBuf, Option<Vec<u8>>>,
+    blessings: BTreeMap<PathBuf, Blessing>,
+}
+
+/// What one run has made of a file under `--bless`.
+struct Blessing {
+    /// The checked run comes first, and its values stand only if no plain run follows.
+    by: Run,
+    contents: Vec<u8>,
+    is_new: bool,
 }
 
 impl Goldens {
-    pub fn new(folder: &Path, test: &Test, bless: bool) -> Self {
-        Self { folder: folder.to_owned(), stem: Stem::new(folder, test), bless, settled: BTreeMap::new() }
+    pub fn new(paths: GoldenPaths, bless: bool) -> Self {
+        Self { paths, bless, blessings: BTreeMap::new() }
     }
 
     pub fn path(&self, parts: &[&str]) -> PathBuf {
-        self.stem.with(parts)
+        if self.bless { self.paths.to_write(parts) } else { self.paths.to_read(parts) }
     }
 
-    /// Judges a result against a file, or under `--bless` takes it as the file's new contents.
+    /// Judges the result of `run` against a file, or under `--bless` takes it as the file's new contents.
     ///
     /// `judge` sees the file's contents and gives any failure; `render` gives what would pass.
     pub fn check(
         &mut self,
         path: &Path,
+        run: Run,
         judge: impl FnOnce(Vec<u8>) -> Result<(), Failure>,
         render: impl FnOnce() -> Result<Vec<u8>, Failure>,
     ) -> Result<(), Failure> {
-        let stored = match self.settled.get(path) {
-            Some(Some(new)) => Ok(new.clone()),
-            _ => read(path),
-        };
-        if !self.bless || self.settled.contains_key(path) {
-            return stored.and_then(judge);
+        match self.blessings.get(path) {
+            _ if !self.bless => return read(path).and_then(judge),
+            Some(blessing) if blessing.by == Run::Plain || run == Run::Checked => {
+                return judge(blessing.contents.clone());
+            }
+            _ => {}
         }
         let new = render()?;
         if new.len() as u64 > MAX_FILE_BYTES {
@@ -48,37 +55,27 @@ impl Goldens {
                 format!("{} would be over {limit} MiB; compare a part", path.display()),
             ));
         }
-        self.settled.insert(path.to_owned(), stored.and_then(judge).is_err().then_some(new));
+        let kept = read(path).ok().filter(|stored| judge(stored.clone()).is_ok());
+        let blessing = Blessing { by: run, is_new: kept.is_none(), contents: kept.unwrap_or(new) };
+        self.blessings.insert(path.to_owned(), blessing);
         Ok(())
     }
 
-    pub fn is_settled(&self, path: &Path) -> bool {
-        self.settled.contains_key(path)
-    }
-
-    /// Lets the next run that comes to `path` settle it anew.
-    pub fn unsettle(&mut self, path: &Path) {
-        self.settled.remove(path);
+    /// What the checked run would have in the file, until a plain run replaces it.
+    pub fn provisional(&self, path: &Path) -> Option<&[u8]> {
+        self.blessings.get(path).filter(|blessing| blessing.by == Run::Checked).map(|blessing| &*blessing.contents)
     }
 
     /// Writes the files that changed, and gives their paths.
     pub fn save(self) -> Result<Vec<PathBuf>, Failure> {
-        let write = |(path, contents): (PathBuf, Vec<u8>)| match require_inside(&self.folder, &path)
+        let write = |(path, contents): (PathBuf, Vec<u8>)| match require_inside(&self.paths.folder, &path)
             .and_then(|()| write_atomically(&path, &contents))
         {
             Ok(()) => Ok(path),
             Err(error) => Err(Failure::new(Symptom::Invalid, format!("cannot write {}: {error}", path.display()))),
         };
-        self.settled.into_iter().filter_map(|(path, contents)| Some((path, contents?))).map(write).collect()
-    }
-}
-
-fn require_inside(folder: &Path, path: &Path) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let folder = folder.canonicalize()?;
-    match crate::base::resolved(path)?.starts_with(&folder) {
-        true => Ok(()),
-        false => Err(std::io::Error::other(format!("a link leads out of {}", folder.display()))),
+        let new = self.blessings.into_iter().filter(|(_, blessing)| blessing.is_new);
+        new.map(|(path, blessing)| write((path, blessing.contents))).collect()
     }
 }
 

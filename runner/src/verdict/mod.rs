@@ -8,13 +8,13 @@ pub(crate) mod golden_text;
 mod listed;
 mod overall;
 mod record;
-mod rounding;
 mod tally;
 mod unchecked;
 mod unordered;
+mod unwritten;
 mod waivers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -27,9 +27,9 @@ pub(crate) use self::golden::Goldens;
 pub(crate) use self::listed::{judge_records, note_prints};
 pub(crate) use self::record::{LocatedRecord, SourceSite};
 pub use self::record::{ReportedRecord, WaivedRecord};
-pub(crate) use self::rounding::is_only_rounding;
 pub(crate) use self::tally::Tally;
 pub(crate) use self::unchecked::by_reason;
+pub(crate) use self::unwritten::{Origin, Unwritten};
 pub(crate) use self::waivers::waive;
 use crate::base::{Failure, Source, Stop, Symptom};
 
@@ -46,6 +46,8 @@ pub struct Verdict {
     pub waived: Vec<WaivedRecord>,
     /// The checks that did not run, or not everywhere.
     pub unchecked: Vec<Unchecked>,
+    /// The targets whose values only the plain run got right, since the checks changed how the driver rounds.
+    pub rounded_by_checks: BTreeSet<String>,
     /// What fails nothing, but may not be as the user thinks.
     pub warnings: Vec<String>,
     /// The versions of the tools that were used, by name.

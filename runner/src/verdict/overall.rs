@@ -6,8 +6,8 @@ use crate::data::Overall;
 impl Overall {
     /// What is wrong, as the start of a sentence. `tally` is that of an exact comparison.
     pub(super) fn objection(self, comparison: &Comparison, tally: &Tally) -> Option<String> {
-        if let (Self::Nmse(_), Some(path)) = (self, &tally.unwritten) {
-            return Some(format!("`{path}` was never written,"));
+        if let (Self::Nmse(_), Some(unwritten)) = (self, &tally.unwritten) {
+            return Some(format!("{unwritten},"));
         }
         let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
         let channels = layout.within_axes().scalar_count().max(1);

@@ -14,14 +14,14 @@ pub(crate) struct Tally {
     is_thorough: bool,
     passes_over_floats: bool,
     compared: usize,
-    differing: usize,
+    pub(super) differing: usize,
     rows: Vec<ValueDifference>,
     /// In a texture, the texels with a value that differs, and the latest of them.
     texels: Option<(usize, usize)>,
     outliers_allowed: u64,
     /// Whether a value that differs is a NaN or was never written, or should be a NaN.
     has_no_number: bool,
-    /// The first value that counts and was never written.
+    /// Says which is the first value that counts and that no step gave.
     pub(super) unwritten: Option<String>,
     worst: Option<Miss>,
     /// Of the values that are written, and finite beside a finite reference.
@@ -96,9 +96,10 @@ impl Tally {
         let differs = comparison.differs(at, scalar);
         // The poison is so large that in a reference it would excuse any error.
         let matters = differs || matches!(comparison.rule.overall, Some(Overall::Nmse(_)));
-        let is_unwritten = matters && (comparison.is_poison)(at, scalar.size());
-        if is_unwritten && self.unwritten.is_none() {
-            self.unwritten = Some(comparison.describe(nth, at, scalar).at);
+        let origin = comparison.origin(at).filter(|_| matters);
+        let is_unwritten = origin.is_some();
+        if let (Some(origin), None) = (origin, &self.unwritten) {
+            self.unwritten = Some(format!("`{}` {}", comparison.describe(nth, at, scalar).at, origin.predicate()));
         }
         self.compared += 1;
         if error.is_finite() && !is_unwritten {
@@ -168,6 +169,12 @@ impl Tally {
             }
             allowed => details.push(format!("`outliers` allows {allowed}")),
         }
-        Some(Difference { summary: self.count(), worst: self.worst_path(), details, values: self.rows })
+        Some(Difference {
+            summary: self.count(),
+            count: self.differing,
+            worst: self.worst_path(),
+            details,
+            values: self.rows,
+        })
     }
 }

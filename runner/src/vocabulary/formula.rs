@@ -11,6 +11,8 @@ use crate::base::{Comments, Token, suggestion, tokens};
 /// The name of a scalar's position.
 pub(crate) const POSITION: &str = "i";
 pub(crate) const FUNCTIONS: [&str; 4] = ["min", "max", "abs", "sqrt"];
+/// Floats that TOML spells as words.
+pub(crate) const NON_FINITE: [(&str, f64); 2] = [("inf", f64::INFINITY), ("nan", f64::NAN)];
 /// minijinja recurses once for each operator.
 const MAX_TOKENS: usize = 500;
 
@@ -24,6 +26,8 @@ pub(crate) struct Formula {
     /// Those that it indexes.
     pub buffers: Vec<String>,
     pub uses_position: bool,
+    /// Whether it names `inf` or `nan`, so that such a result is no overflow.
+    pub has_non_finite: bool,
 }
 
 /// What follows the `=` of a formula.
@@ -47,7 +51,8 @@ impl Formula {
         if tokens.len() > MAX_TOKENS {
             return Err(format!("a formula may have {MAX_TOKENS} names, numbers and signs"));
         }
-        let mut formula = Self { spelt: String::new(), buffers: Vec::new(), uses_position: false };
+        let mut formula =
+            Self { spelt: String::new(), buffers: Vec::new(), uses_position: false, has_non_finite: false };
         let mut levels = vec![Level { closer: "", takes_commas: false, term: 0, is_in_divisor: false }];
         let mut rest = &tokens[..];
         loop {
@@ -91,6 +96,11 @@ impl Formula {
                 POSITION => {
                     self.uses_position = true;
                     self.spelt += POSITION;
+                    return Ok(after);
+                }
+                word if NON_FINITE.iter().any(|(known, _)| *known == word) => {
+                    self.has_non_finite = true;
+                    self.spelt += word;
                     return Ok(after);
                 }
                 digits if token.is_number() => {
@@ -188,6 +198,7 @@ fn literal(digits: &str) -> Option<String> {
 
 fn arithmetic() -> Environment<'static> {
     let mut environment = Environment::empty();
+    NON_FINITE.into_iter().for_each(|(word, number)| environment.add_global(word, number));
     let extreme = |keeps: fn(&Value, &Value) -> bool| {
         move |first: Value, second: Value, others: Rest<Value>| {
             [second].into_iter().chain(others.0).fold(first, |best, next| if keeps(&next, &best) { next } else { best })

@@ -31,7 +31,7 @@ pub enum Stage {
 }
 
 /// A stage that Vulkan has and wgpu does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum AbsentStage {
     Geometry,
@@ -41,20 +41,46 @@ pub enum AbsentStage {
 
 impl AbsentStage {
     pub(crate) fn from_extension(extension: &str) -> Option<Self> {
-        match extension {
-            "geom" => Some(Self::Geometry),
-            "tesc" => Some(Self::TessellationControl),
-            "tese" => Some(Self::TessellationEvaluation),
-            _ => None,
-        }
+        Self::ALL.iter().copied().find(|&stage| AnyStage::Absent(stage).extension() == extension)
     }
 }
 
 /// What a shader's `stage` can say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AnyStage {
     Runnable(Stage),
     Absent(AbsentStage),
+}
+
+impl AnyStage {
+    pub(crate) const COMPUTE: Self = Self::Runnable(Stage::Compute);
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Runnable(stage) => stage.name(),
+            Self::Absent(stage) => stage.name(),
+        }
+    }
+
+    /// The extension of a GLSL file for this stage.
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::Runnable(stage) => stage.extension(),
+            Self::Absent(AbsentStage::Geometry) => "geom",
+            Self::Absent(AbsentStage::TessellationControl) => "tesc",
+            Self::Absent(AbsentStage::TessellationEvaluation) => "tese",
+        }
+    }
+
+    /// Its name in HLSL and Slang.
+    pub(crate) fn hlsl_name(self) -> &'static str {
+        match self {
+            Self::Runnable(Stage::Task) => "amplification",
+            Self::Absent(AbsentStage::TessellationControl) => "hull",
+            Self::Absent(AbsentStage::TessellationEvaluation) => "domain",
+            other => other.name(),
+        }
+    }
 }
 
 impl Stage {
@@ -87,7 +113,9 @@ pub(crate) enum Language {
 
 impl Language {
     pub fn from_extension(extension: &str) -> Option<Self> {
-        Self::from_name(extension).or(Stage::from_extension(extension).map(|_| Self::Glsl))
+        let names_a_stage =
+            Stage::from_extension(extension).is_some() || AbsentStage::from_extension(extension).is_some();
+        Self::from_name(extension).or(names_a_stage.then_some(Self::Glsl))
     }
 }
 

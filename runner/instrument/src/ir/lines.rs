@@ -139,7 +139,7 @@ impl Module {
 }
 
 /// For SPIR-V 1.0 glslang lists its options above the text, where they would shift every line.
-fn without_glslang_preamble(text: &str) -> &str {
+pub fn without_glslang_preamble(text: &str) -> &str {
     match text.split_once("#line 1\n") {
         Some((preamble, source)) if preamble.starts_with("// OpModuleProcessed") => source,
         _ => text,

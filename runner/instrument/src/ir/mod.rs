@@ -39,6 +39,7 @@ pub(crate) use flow::{Block, Flow, targets};
 pub use id::Id;
 pub use instruction::Instruction;
 pub(crate) use lines::LineTracker;
+pub use lines::without_glslang_preamble;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub use types::Type;
 
@@ -73,6 +74,8 @@ pub struct Module {
     pub unreadable: Option<String>,
     /// Whether specialization constants will keep their present values.
     pub(crate) constants_are_final: bool,
+    /// Whether the driver may end a loop early, so that generated code avoids short ones.
+    pub(crate) loops_may_be_cut: bool,
     index: Index,
 }
 

@@ -210,9 +210,12 @@ impl Emitter<'_> {
     /// Carries a word through `count` rounds of `body`, which gets the round and the word so far.
     /// Only for generated functions.
     pub fn fold(&mut self, count: u32, first: Id, mut body: impl FnMut(&mut Self, Id, Id) -> Result<Id>) -> Result<Id> {
-        if count == 1 {
-            let zero = self.uint(0);
-            return body(self, zero, first);
+        const MAX_UNROLLED: u32 = 128;
+        if count == 1 || (self.module.loops_may_be_cut && count <= MAX_UNROLLED) {
+            return (0..count).try_fold(first, |so_far, round| {
+                let round = self.uint(round);
+                body(self, round, so_far)
+            });
         }
         let count = self.uint(count);
         self.fold_up_to(count, first, body)

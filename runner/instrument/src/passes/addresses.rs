@@ -59,7 +59,7 @@ impl Target {
 
     fn search(&self, code: &mut Emitter, recorder: &mut Recorder, known_count: Option<u32>) -> Result<Id> {
         let none = code.uint(0);
-        if let Some(count @ ..=MAX_UNROLLED) = known_count {
+        if let Some(count) = known_count.filter(|&count| count <= MAX_UNROLLED || code.module.loops_may_be_cut) {
             return (0..count).try_fold(none, |found, row| {
                 let row = code.uint(row);
                 self.try_row(code, recorder, row, found)

@@ -13,7 +13,7 @@ use super::{Place, Progress, Work, walk};
 use crate::ir::spirv::{LoopControl, Op, Scope, SelectionControl};
 use crate::ir::{Emitter, Flow, Id, targets};
 use crate::recorder::{Recorder, SiteId};
-use crate::{Check, Result};
+use crate::{Check, Input, MAX_LOOP_LIMIT, Result};
 
 struct Loop {
     header: usize,
@@ -39,7 +39,7 @@ struct Loops {
 /// An invocation's own variables.
 #[derive(Clone, Copy)]
 struct Tally {
-    /// Its iterations so far.
+    /// Its iterations so far, less any extra ones that the host allows. It is signed.
     total: Id,
     stopped: Id,
 }
@@ -75,14 +75,46 @@ pub(super) fn run(work: &mut Work) -> Result<Progress> {
         }
         Ok(Progress::Changed)
     })?;
-    if let Some(tally) = loops.tally.filter(|_| work.options.stops_after_runaway) {
-        stop_after_runaway(work, tally)?;
+    if let Some(tally) = loops.tally {
+        start_tally(work, tally)?;
     }
     Ok(progress)
 }
 
-/// An invocation that was stopped leaves a flag, and those that then start have no iterations left.
-fn stop_after_runaway(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
+/// Gives an invocation its extra iterations, or none at all if another has run away already.
+fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
+    let limit = work.options.loop_limit.min(MAX_LOOP_LIMIT);
+    let extra = work.options.loop_limit_can_grow.then(|| work.recorder.input_word(Input::ExtraIterations));
+    let flag = work.options.stops_after_runaway.then(|| leave_flag_when(work, stopped)).transpose()?;
+    let entries: BTreeSet<Id> = work.entries.iter().map(|entry| entry.function).collect();
+    entries.into_iter().filter(|_| extra.or(flag).is_some()).try_for_each(|entry| {
+        work.prepend(entry, |code, recorder| {
+            let mut start = code.uint(0);
+            if let Some(word) = extra {
+                let extra = work_out(code, [], |code, _| {
+                    let word = code.uint(word);
+                    recorder.read(code, word).map(Some)
+                })?;
+                start = code.word(Op::ISub, &[start, extra]);
+            }
+            if let Some(flag) = flag {
+                let is_late = work_out(code, [], |code, _| {
+                    let word = code.uint(flag);
+                    Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
+                })?;
+                code.effect(Op::Store, &[stopped, is_late]);
+                let is_late = code.test_with(Op::INotEqual, is_late, 0);
+                let used_up = code.uint(limit);
+                start = code.word(Op::Select, &[is_late, used_up, start]);
+            }
+            code.effect(Op::Store, &[total, start]);
+            Ok(())
+        })
+    })
+}
+
+/// Gives the word that an invocation sets as it ends, if it was `stopped`.
+fn leave_flag_when(work: &mut Work, stopped: Id) -> Result<u32> {
     let flag = work.recorder.allocate(1);
     let leave_flag = Emitter::new(&mut work.module).procedure(0, |code, _| {
         let was_stopped = code.load(stopped)?;
@@ -90,20 +122,7 @@ fn stop_after_runaway(work: &mut Work, Tally { total, stopped }: Tally) -> Resul
         code.when(was_stopped, |code| work.recorder.set_flag(code, flag))
     })?;
     work.on_return.push(leave_flag);
-    let limit = work.options.loop_limit;
-    let entries: BTreeSet<Id> = work.entries.iter().map(|entry| entry.function).collect();
-    entries.into_iter().try_for_each(|entry| {
-        work.prepend(entry, |code, recorder| {
-            let is_late = work_out(code, [], |code, _| {
-                let word = code.uint(flag);
-                Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
-            })?;
-            let used_up = code.word_with(Op::IMul, is_late, limit);
-            code.effect(Op::Store, &[total, used_up]);
-            code.effect(Op::Store, &[stopped, is_late]);
-            Ok(())
-        })
-    })
+    Ok(flag)
 }
 
 impl Loops {
@@ -175,7 +194,7 @@ impl Loops {
         let amount = code.word(Op::Select, &[went_round, one, zero]);
         let now = code.word(Op::IAdd, &[before, amount]);
         code.effect(Op::Store, &[total, now]);
-        let is_over = code.test_with(Op::UGreaterThanEqual, now, place.options.loop_limit);
+        let is_over = code.test_with(Op::SGreaterThanEqual, now, place.options.loop_limit.min(MAX_LOOP_LIMIT));
 
         let [test, stop, go_on] = [(); 3].map(|()| code.module.fresh_id());
         let mut merge = place.inst.clone();

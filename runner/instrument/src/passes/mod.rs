@@ -163,6 +163,7 @@ pub(crate) struct Work<'a> {
 impl<'a> Work<'a> {
     pub fn new(mut module: Module, options: &'a Options) -> Self {
         module.constants_are_final = options.constants_are_final;
+        module.loops_may_be_cut = options.driver_cuts_loops;
         let is_wanted = |entry: &EntryPoint| options.entry.as_ref().is_none_or(|name| *name == entry.name);
         Self {
             entries: module.entries().filter(is_wanted).collect(),

@@ -143,5 +143,6 @@ fn open_in_hal(
     let device = unsafe {
         adapter.device_from_raw(device, None, &extensions, *required_features, required_limits, memory_hints, 0, 0)
     };
-    Ok((device.map_err(|error| error.to_string())?, properties::offer(physical, names)))
+    let has_meshes = extensions.contains(&ash::ext::mesh_shader::NAME);
+    Ok((device.map_err(|error| error.to_string())?, properties::offer(physical, names, has_meshes)))
 }

@@ -6,21 +6,25 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::Physical;
-use crate::gpu::offer::{Offer, Subgroups};
+use crate::gpu::offer::{Offer, SharedMemoryLimit, Subgroups};
 use crate::shader::needs::{Component, MatrixProduct};
 use crate::vocabulary::{
     SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
 };
 
 /// Completes the `names` of what a device was made with.
-pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Offer {
+pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>, has_meshes: bool) -> Offer {
     if !names.contains("VK_VERSION_1_1") {
         return Offer { names, ..Offer::default() };
     }
     let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
     let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
     let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
+    let mut meshes = vk::PhysicalDeviceMeshShaderPropertiesEXT::default();
     let mut query = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroup);
+    if has_meshes {
+        query = query.push_next(&mut meshes);
+    }
     let has_control = names.contains("subgroupSizeControl");
     if has_control {
         query = query.push_next(&mut control);
@@ -47,7 +51,14 @@ pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>) -> Of
     if names.contains("cooperativeMatrixFlexibleDimensions") {
         products.extend(flexible_products(physical));
     }
-    Offer { names, subgroups: Some(subgroups), products }
+    let limit = |alone, with_payload| has_meshes.then_some(SharedMemoryLimit { alone, with_payload });
+    Offer {
+        names,
+        subgroups: Some(subgroups),
+        products,
+        task_memory: limit(meshes.max_task_shared_memory_size, meshes.max_task_payload_and_shared_memory_size),
+        mesh_memory: limit(meshes.max_mesh_shared_memory_size, meshes.max_mesh_payload_and_shared_memory_size),
+    }
 }
 
 pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 14] {

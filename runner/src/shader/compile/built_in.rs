@@ -9,8 +9,8 @@ use super::{Job, Request, glslang};
 use crate::base::{Comments, Named, Stop, tokens};
 use crate::case::Origin;
 use crate::shader::spirv::read_module;
-use crate::shader::{Sources, Toolbox, tool};
-use crate::vocabulary::{Language, Stage, Tool};
+use crate::shader::{Sources, Toolbox};
+use crate::vocabulary::{AbsentStage, AnyStage, Language, Stage, Tool};
 
 pub(super) fn run(compiler: Tool, job: Job, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let request = job.request;
@@ -55,9 +55,10 @@ pub(super) fn run(compiler: Tool, job: Job, sources: &Sources, tools: &Toolbox) 
         files.extend(["--depfile".into(), dependencies.clone()]);
     }
     let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
-    let said = tool::run(&program, all_arguments, &folder)?;
+    let said = tools.run_in(&folder, &[compiler.name()], &program, all_arguments)?;
     if !said.succeeded && compiler == Tool::Slangc && said.text.contains("failed to load downstream compiler") {
-        return Err(Stop::Skip(format!("this slangc lacks a library that these arguments need\n{}", said.text)));
+        let why = "this slangc lacks a library that these arguments need; install a full release of Slang";
+        return Err(tools.missing(&[compiler.name()], format!("{why}\n{}", said.text)));
     }
     if !said.succeeded && compiler == Tool::Glslang && glslang::overlooked_a_header(&said.text, &include) {
         let version = tools.version(compiler)?;
@@ -83,8 +84,9 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     let user_sets = |prefix: &str| spec.build.args.iter().any(|arg| arg.starts_with(prefix));
     let words: Vec<&str> = tokens(text, Comments::Flat).iter().map(|token| token.text).collect();
     // These need SPIR-V 1.4. A fragment stage may ask for the extension of meshes too, and a ray query for that of ray tracing.
-    let is_recent = matches!(stage, Stage::Task | Stage::Mesh)
+    let is_recent = matches!(stage, AnyStage::Runnable(Stage::Task | Stage::Mesh))
         || words.iter().any(|word| ["GL_EXT_mesh_shader", "GL_EXT_ray_tracing", "RayQuery"].contains(word));
+    let profile = format!("{}_{}", dxc_profile_prefix(stage), if is_recent { "6_5" } else { "6_2" });
     let mut arguments: Vec<&str> = Vec::new();
     // A default is left out where the case gives its own, since not every tool lets the later win.
     let mut default = |prefix: &str, words: &[&'static str]| {
@@ -114,15 +116,14 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             }
             arguments.extend(["-target", "spirv", "-fvk-use-entrypoint-name"]);
             let marks_its_entries =
-                text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));
+                text.contains("[shader(") || (stage == AnyStage::COMPUTE && text.contains("[numthreads"));
             if entry.is_some() || !marks_its_entries {
                 // Compute is what is asked for where nothing tells the stage.
-                let is_a_guess = stage == Stage::Compute && spec.stage.is_none();
-                let stage = if stage == Stage::Task { "amplification" } else { stage.name() };
+                let is_a_guess = stage == AnyStage::COMPUTE && spec.stage.is_none();
                 let entry = entry.unwrap_or("main");
                 arguments.extend(["-entry", entry]);
                 if !(is_a_guess && is_marked(entry, &words)) {
-                    arguments.extend(["-stage", stage]);
+                    arguments.extend(["-stage", stage.hlsl_name()]);
                 }
             }
         }
@@ -132,21 +133,26 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
                 if is_recent { &["-fspv-target-env=vulkan1.2"] } else { &["-fspv-target-env=vulkan1.1"] },
             );
             default("-fspv-debug", if with_lines { &["-fspv-debug=file", "-fspv-debug=line"] } else { &[] });
-            let profile = match (stage, is_recent) {
-                (Stage::Compute, false) => "cs_6_2",
-                (Stage::Compute, true) => "cs_6_5",
-                (Stage::Vertex, false) => "vs_6_2",
-                (Stage::Vertex, true) => "vs_6_5",
-                (Stage::Fragment, false) => "ps_6_2",
-                (Stage::Fragment, true) => "ps_6_5",
-                (Stage::Task, _) => "as_6_5",
-                (Stage::Mesh, _) => "ms_6_5",
-            };
-            default("-T", &["-T", profile]);
+            if !user_sets("-T") {
+                arguments.extend(["-T", &profile]);
+            }
             arguments.extend(["-spirv", "-E", entry.unwrap_or("main")]);
         }
     }
     arguments.into_iter().map(str::to_owned).collect()
+}
+
+fn dxc_profile_prefix(stage: AnyStage) -> &'static str {
+    match stage {
+        AnyStage::Runnable(Stage::Compute) => "cs",
+        AnyStage::Runnable(Stage::Vertex) => "vs",
+        AnyStage::Runnable(Stage::Fragment) => "ps",
+        AnyStage::Runnable(Stage::Task) => "as",
+        AnyStage::Runnable(Stage::Mesh) => "ms",
+        AnyStage::Absent(AbsentStage::Geometry) => "gs",
+        AnyStage::Absent(AbsentStage::TessellationControl) => "hs",
+        AnyStage::Absent(AbsentStage::TessellationEvaluation) => "ds",
+    }
 }
 
 /// Whether the function `entry` says its own stage, with `[shader(...)]`.

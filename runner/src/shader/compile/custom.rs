@@ -6,7 +6,7 @@ use super::Job;
 use super::messages::failure;
 use crate::base::{Failure, Named, Stop, Symptom, read_text};
 use crate::shader::spirv::read_module;
-use crate::shader::{Sources, Toolbox, tool};
+use crate::shader::{Sources, Toolbox};
 use crate::suite::{CustomCompiler, program_path};
 use crate::vocabulary::CompilerOutput;
 
@@ -40,11 +40,13 @@ pub(super) fn run(
         if number == 0 && !places_args {
             arguments.extend(request.spec.build.args.iter().cloned());
         }
+        let names = [&*command[0], name];
         let missing = |_| {
-            Stop::Skip(format!("{}, which the compiler `{name}` in shadecheck.toml runs, was not found", command[0]))
+            let why = "was not found; install it, or correct its path";
+            tools.missing(&names, format!("{}, which the compiler `{name}` in shadecheck.toml runs, {why}", command[0]))
         };
         let program = which::which(program_path(folder, &command[0])).map_err(missing)?;
-        let said = tool::run(&program, arguments, folder)?;
+        let said = tools.run_in(folder, &names, &program, arguments)?;
         if !said.succeeded {
             return Err(failure(name, &said.text, &source, sources));
         }

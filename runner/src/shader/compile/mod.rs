@@ -21,7 +21,7 @@ use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox, call};
 use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Problem, Source, Stop, Symptom, read_bytes};
 use crate::case::{Origin, ShaderSpec};
 use crate::suite::CustomCompiler;
-use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
+use crate::vocabulary::{AnyStage, BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
 
 /// A shader to compile, and what it is wanted for.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub(crate) struct Request<'a> {
     pub case: &'a Rc<Source>,
     pub spec: &'a ShaderSpec,
     /// For sources that cannot say it themselves.
-    pub stage: Stage,
+    pub stage: AnyStage,
     pub entry: Option<&'a str>,
     /// Debug information holds the source text, which an assertion on the output must not match.
     pub with_lines: bool,
@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
         Self {
             case,
             spec,
-            stage: spec.stage.unwrap_or(Stage::Compute),
+            stage: spec.stage_or(Stage::Compute),
             entry: None,
             with_lines: true,
             call: None,
@@ -84,7 +84,10 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         (Compiler::BuiltIn(_) | Compiler::Custom(..), _) => by_a_program(compiler, request, &sources, tools)?,
         _ if let Some(function) = request.call => return Err(function.problem(CANNOT_CALL).into()),
         (Compiler::Naga, _) => {
-            Form::Naga(Rc::new(NagaShader::from_glsl(text, request.stage, &spec.build.defines, &sources)?))
+            let AnyStage::Runnable(stage) = request.stage else {
+                return Err(spec.name.problem(format!("naga has no {} stage", request.stage.name())).into());
+            };
+            Form::Naga(Rc::new(NagaShader::from_glsl(text, stage, &spec.build.defines, &sources)?))
         }
         (Compiler::Assembler, _) => Form::Spirv(Rc::new(assemble(text, &spec.build.args, &sources, tools)?)),
         (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(valid_binary(file, tools)?)),
@@ -99,7 +102,13 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
             if spec.rejected.is_some() && is_for_the_validator {
                 return Err(Stop::Skip(why.clone()));
             }
-            tools.warn(format!("the shader `{}` was not validated: {why}", spec.name.value));
+            let message = format!("the shader `{}` was not validated: {why}", spec.name.value);
+            if tools.options.requires_validation {
+                return Err(
+                    Failure::new(Symptom::Invalid, format!("{message}\n--no-skips makes this a failure")).into()
+                );
+            }
+            tools.warn(message);
         }
     }
     let language = if compiler.ends_in_wgsl(spec) { Some(Language::Wgsl) } else { spec.language };
@@ -123,7 +132,7 @@ fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, too
         (None, ..) => None,
         (Some(function), Some(main), Some(language @ (Language::Glsl | Language::Hlsl | Language::Slang))) => {
             if language != Language::Glsl {
-                (request.stage, request.entry) = (Stage::Compute, Some(call::ENTRY));
+                (request.stage, request.entry) = (AnyStage::COMPUTE, Some(call::ENTRY));
             }
             Some(call::with_caller(
                 function,

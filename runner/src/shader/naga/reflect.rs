@@ -59,34 +59,43 @@ impl NagaShader {
         for function in module.entry_points.iter().filter(|point| is_entry(point)).map(|point| &point.function) {
             let first = function.arguments.iter().find_map(|argument| first_interpolation(module, argument));
             interface.first_interpolation = first.unwrap_or_default();
-            function.arguments.iter().for_each(|argument| {
-                add_varyings(module, argument.ty, argument.binding.as_ref(), &mut interface.inputs)
-            });
-            function
-                .result
-                .iter()
-                .for_each(|result| add_varyings(module, result.ty, result.binding.as_ref(), &mut interface.outputs));
+            for (ty, binding) in function.arguments.iter().flat_map(|it| bindings(module, it.ty, it.binding.as_ref())) {
+                interface.is_layered |= *binding == naga::Binding::BuiltIn(naga::BuiltIn::ViewIndex);
+                interface.inputs.extend(varying(module, ty, binding));
+            }
+            for (ty, binding) in function.result.iter().flat_map(|it| bindings(module, it.ty, it.binding.as_ref())) {
+                match binding {
+                    naga::Binding::Location { blend_src: Some(1), .. } => {
+                        interface.second_source = varying(module, ty, binding)
+                    }
+                    _ => interface.outputs.extend(varying(module, ty, binding)),
+                }
+            }
         }
         interface
     }
 }
 
-fn add_varyings(module: &Module, ty: Handle<Type>, binding: Option<&naga::Binding>, all: &mut Vec<Varying>) {
-    match (&module.types[ty].inner, binding) {
+/// An argument or a result with its binding, or each member of a struct with its own.
+fn bindings<'a>(
+    module: &'a Module,
+    ty: Handle<Type>,
+    own: Option<&'a naga::Binding>,
+) -> Vec<(Handle<Type>, &'a naga::Binding)> {
+    match (&module.types[ty].inner, own) {
+        (_, Some(binding)) => vec![(ty, binding)],
         (TypeInner::Struct { members, .. }, None) => {
-            members.iter().for_each(|member| add_varyings(module, member.ty, member.binding.as_ref(), all))
+            members.iter().flat_map(|member| bindings(module, member.ty, member.binding.as_ref())).collect()
         }
-        (inner, Some(&naga::Binding::Location { location, per_primitive, .. })) => {
-            let kind = inner.scalar_kind().map_or(NumberKind::Float, number_kind);
-            all.push(Varying {
-                location,
-                kind,
-                components: inner.components().unwrap_or(1),
-                is_per_primitive: per_primitive,
-            });
-        }
-        _ => {}
+        _ => Vec::new(),
     }
+}
+
+fn varying(module: &Module, ty: Handle<Type>, binding: &naga::Binding) -> Option<Varying> {
+    let &naga::Binding::Location { location, per_primitive, .. } = binding else { return None };
+    let inner = &module.types[ty].inner;
+    let kind = inner.scalar_kind().map_or(NumberKind::Float, number_kind);
+    Some(Varying { location, kind, components: inner.components().unwrap_or(1), is_per_primitive: per_primitive })
 }
 
 fn first_interpolation(module: &Module, argument: &naga::FunctionArgument) -> Option<String> {
@@ -155,10 +164,9 @@ impl Specialized {
         let point = &self.module.entry_points[index];
         let payload =
             point.task_payload.and_then(|payload| layout(&self.module, self.module.global_variables[payload].ty).ok());
-        let mut outputs = Vec::new();
-        for ty in point.mesh_info.iter().flat_map(|mesh| [mesh.vertex_output_type, mesh.primitive_output_type]) {
-            add_varyings(&self.module, ty, None, &mut outputs);
-        }
+        let outputs = point.mesh_info.iter().flat_map(|mesh| [mesh.vertex_output_type, mesh.primitive_output_type]);
+        let outputs = outputs.flat_map(|ty| bindings(&self.module, ty, None));
+        let outputs = outputs.filter_map(|(ty, binding)| varying(&self.module, ty, binding)).collect();
         Interface {
             workgroup_size: point.workgroup_size,
             workgroup_bytes,

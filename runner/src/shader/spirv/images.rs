@@ -89,9 +89,7 @@ fn number_kind(module: &Module, scalar: Id) -> NumberKind {
 pub(super) fn add_varyings(module: &Module, variable: Id, ty: Id, all: &mut Vec<Varying>) {
     let number = |decoration| module.decoration_value(variable, None, decoration);
     let earlier = all.len();
-    if number(Decoration::Index).unwrap_or(0) == 0 {
-        add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
-    }
+    add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
     all[earlier..].iter_mut().for_each(|added| added.is_per_primitive = module.is_per_primitive(variable, ty));
 }
 

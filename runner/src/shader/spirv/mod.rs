@@ -70,8 +70,8 @@ impl SpirvShader {
         self.plain.entries().filter(|entry| entry.model == execution_model(stage)).map(|entry| entry.name).collect()
     }
 
-    pub(super) fn absent_stage(&self) -> Option<AbsentStage> {
-        self.plain.entries().find_map(|entry| match entry.model {
+    pub(super) fn absent_stages(&self) -> impl Iterator<Item = AbsentStage> {
+        self.plain.entries().filter_map(|entry| match entry.model {
             ExecutionModel::Geometry => Some(AbsentStage::Geometry),
             ExecutionModel::TessellationControl => Some(AbsentStage::TessellationControl),
             ExecutionModel::TessellationEvaluation => Some(AbsentStage::TessellationEvaluation),

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use shadecheck_instrument::ir::spirv::{Decoration, ExecutionMode, Op, StorageClass};
-use shadecheck_instrument::ir::{EntryPoint, Id, Instruction, Module, Type};
+use shadecheck_instrument::ir::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use shadecheck_instrument::ir::{EntryPoint, Id, Instruction, Module, Operand, Type};
 
 use super::images::{add_varyings, handle_kind};
 use super::layout::{array_length, layout};
@@ -25,6 +25,7 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     let mut needs = needs_of_use(module, &entry, stage);
     needs.extend(shader.layout_need.clone());
     let mut interface = Interface { needs, matrices: matrices_of(module, &entry), ..Interface::default() };
+    interface.is_layered = is_layered(module, &entry);
     interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));
     if stage.has_workgroups() {
         let size = module.workgroup_size(&entry).filter(|size| !size.contains(&0));
@@ -60,7 +61,13 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
                     Type::Array { element, .. } if stage == Stage::Mesh => element,
                     _ => ty,
                 };
-                add_varyings(module, variable, ty, &mut interface.outputs)
+                if module.decoration_value(variable, None, Decoration::Index) == Some(1) {
+                    let mut second = Vec::new();
+                    add_varyings(module, variable, ty, &mut second);
+                    interface.second_source = second.pop();
+                } else {
+                    add_varyings(module, variable, ty, &mut interface.outputs);
+                }
             }
             _ if !used.contains(&variable) => {}
             (StorageClass::Input, _) => add_varyings(module, variable, ty, &mut interface.inputs),
@@ -70,12 +77,34 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
             }
             (StorageClass::TaskPayloadWorkgroupEXT, _) => interface.payload_bytes = packed_size(module, ty)?,
             (StorageClass::Workgroup, _) => {
-                interface.workgroup_bytes = interface.workgroup_bytes.saturating_add(packed_size(module, ty)?);
+                let (so_far, own) = (interface.workgroup_bytes, packed_size(module, ty)?);
+                // Blocks with an explicit layout all start at offset 0, and no other variable may be beside them.
+                let is_aliased = module.decoration(ty, None, Decoration::Block).is_some();
+                interface.workgroup_bytes = if is_aliased { so_far.max(own) } else { so_far.saturating_add(own) };
             }
             _ => {}
         }
     }
     Ok(interface)
+}
+
+fn is_layered(module: &Module, entry: &EntryPoint) -> bool {
+    let is = |id: Id, member: Option<u32>, wanted: BuiltIn| {
+        module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(wanted)])
+    };
+    let is_output = |id: Id| module.storage_class(id) == Some(StorageClass::Output);
+    // A mesh stage's block of built-ins declares the layer even if nothing writes it.
+    let is_member_of_primitives = |inst: &Instruction| {
+        let Ok(Type::Array { element, .. }) = module.pointee(inst.id(0)).and_then(|(_, ty)| module.ty(ty)) else {
+            return false;
+        };
+        module.value(inst.id(2)).is_some_and(|member| is(element, Some(member as u32), BuiltIn::Layer))
+    };
+    let mut code = module.reachable([entry.function]).into_iter().flat_map(|function| &function.body);
+    let mut used = module.variables_used_by(entry.function).into_iter();
+    used.any(|id| is(id, None, BuiltIn::ViewIndex) || (is(id, None, BuiltIn::Layer) && is_output(id)))
+        || (entry.model == ExecutionModel::MeshEXT
+            && code.any(|inst| inst.op() == Op::AccessChain && is_member_of_primitives(inst)))
 }
 
 fn mesh_output(module: &Module, entry: &EntryPoint) -> MeshOutput {

@@ -3,6 +3,7 @@
 mod directives;
 mod features;
 mod marks;
+mod re_exports;
 mod stitched;
 mod wesl;
 

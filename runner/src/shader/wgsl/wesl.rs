@@ -10,6 +10,7 @@ use similar::{Algorithm, DiffTag};
 use wesl::syntax::{DeclarationKind, GlobalDeclaration, Ident, ModulePath, PathOrigin, TranslationUnit};
 use wesl::{CompileOptions, Diagnostic, EscapeMangler, Mangler, ResolveError, Resolver};
 
+use super::re_exports::ReExports;
 use super::stitched::{File, Stitched};
 use super::{Assembled, features};
 use crate::base::{Comments, Problem, Source, Span, Stop, Token, tokens};
@@ -56,6 +57,7 @@ struct Linker<'a> {
     by_file: RefCell<HashMap<PathBuf, Rc<Module>>>,
     /// By its name in the output: a declaration's module, and its name there.
     declarations: RefCell<HashMap<String, (Rc<Module>, String)>>,
+    re_exports: RefCell<ReExports>,
     /// The crate's errors have no room for ours.
     own_rejection: RefCell<Option<Stop>>,
 }
@@ -109,6 +111,7 @@ impl<'a> Linker<'a> {
             by_file: RefCell::new([(own_file, root.clone())].into()),
             root,
             declarations: RefCell::default(),
+            re_exports: RefCell::default(),
             own_rejection: RefCell::default(),
         })
     }
@@ -264,6 +267,17 @@ impl Resolver for Linker<'_> {
             known.map_or_else(|| self.load(path), Ok).map_err(|why| ResolveError::ModuleNotFound(path.clone(), why))?;
         self.by_path.borrow_mut().insert(path.clone(), module.clone());
         Ok(module.text.clone().into())
+    }
+
+    fn resolve_module(&self, path: &ModulePath) -> Result<TranslationUnit, ResolveError> {
+        let text = self.resolve_source(path)?;
+        let unit: TranslationUnit =
+            text.parse().map_err(|error| Diagnostic::from(error).with_module_path(path.clone(), None))?;
+        let Err((name, message)) = self.re_exports.borrow_mut().add(path, &unit) else { return Ok(unit) };
+        let module = self.by_path.borrow()[path].clone();
+        let (module, span) = self.first_mention(&name, &module).unwrap_or((module, 0..0));
+        self.own_rejection.replace(Some(self.sources.rejection("wesl", &module.file, Problem::new(&span, &message))));
+        Err(ResolveError::ModuleNotFound(path.clone(), message))
     }
 }
 

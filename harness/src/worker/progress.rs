@@ -1,0 +1,115 @@
+//! How far a worker has come with a test, and the verdict if it gets no further.
+
+use std::path::PathBuf;
+
+use shadecheck_runner::{
+    Failure, Fault, Heading, Named, Outcome, Phase, Run, StepDependencies, Symptom, Verdict, end_of_log,
+};
+
+use super::Ending;
+
+/// The results file has them all.
+const FAULTS_SHOWN: usize = 10;
+
+#[derive(Default)]
+pub struct Progress {
+    pub heading: Option<Heading>,
+    pub dependencies: Vec<StepDependencies>,
+    /// The runs whose code naga has translated from SPIR-V.
+    pub translated: Vec<Run>,
+    run: Option<Run>,
+    step: Option<usize>,
+    /// Present while one is being computed.
+    reference: Option<Reference>,
+    faults: Vec<Fault>,
+}
+
+struct Reference {
+    target: String,
+    excerpt: String,
+    log: PathBuf,
+}
+
+impl Progress {
+    pub fn follow(&mut self, phase: Phase) {
+        match phase {
+            Phase::Compiling(heading) => self.heading = Some(heading),
+            Phase::Planned { dependencies, .. } => self.dependencies = dependencies,
+            Phase::Running(run) => (self.run, self.step, self.reference) = (Some(run), None, None),
+            Phase::Computing { target, excerpt, log } => {
+                (self.run, self.reference) = (None, Some(Reference { target, excerpt, log }))
+            }
+            Phase::Translated => self.translated.extend(self.run),
+            Phase::Step(number) => self.step = Some(number),
+            Phase::Preparing => (self.run, self.step) = (None, None),
+            Phase::Faulted(of_step) => {
+                // A later run of a step says more than an earlier one.
+                self.faults.retain(|earlier| of_step.iter().all(|fault| fault.record.step != earlier.record.step));
+                self.faults.extend(of_step);
+            }
+        }
+    }
+
+    fn describe(&self) -> String {
+        match (self.run, self.step, &self.reference) {
+            (Some(run), Some(step), _) => format!("in step {step} of the {} run", run.name()),
+            (Some(run), None, _) => format!("as the {} run began", run.name()),
+            (None, _, Some(reference)) => format!("while computing the reference of `{}`", reference.target),
+            (None, _, None) => "while compiling".to_owned(),
+        }
+    }
+
+    /// The verdict on a test whose worker gave none. Absent if the run was interrupted.
+    pub fn verdict_on(&self, ending: Ending) -> Option<Verdict> {
+        let phase = self.describe();
+        let (symptom, message, output) = match ending {
+            Ending::Interrupted => return None,
+            Ending::Died { exit, output } => {
+                let verb = if exit.was_killed() { "was killed" } else { "crashed" };
+                let is_nagas = output.lines().any(|line| line.contains("panicked at") && line.contains("naga"));
+                let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
+                (Symptom::Crash, format!("the worker {verb} {phase} ({exit})"), output)
+            }
+            Ending::TimedOut { after, output } => {
+                (Symptom::Timeout, format!("timeout: still running after {} s, {phase}", after.as_secs_f64()), output)
+            }
+            Ending::OutOfMemory { limit_mib, output } => {
+                let advice =
+                    "to allow more, raise `max_memory_mib` in the case or in shadecheck.toml, or give --max-memory-mib";
+                (
+                    Symptom::OutOfMemory,
+                    format!("the test passed its limit of {limit_mib} MiB of memory {phase}\n{advice}"),
+                    output,
+                )
+            }
+        };
+        let mut failure = Failure::new(symptom, message);
+        (failure.run, failure.step) = (self.run, self.step);
+        if let Some(Reference { excerpt, log, .. }) = &self.reference {
+            // A reference is part of the case, so the driver is not to blame.
+            failure.symptom = Symptom::Invalid;
+            failure.note(excerpt);
+            note_lines(&mut failure, "the last output of its program:", &end_of_log(log).unwrap_or_default());
+        }
+        for Fault { record, excerpt, .. } in self.faults.iter().take(FAULTS_SHOWN) {
+            failure.note(&format!("before that, step {} recorded {}", record.step, record.kind));
+            failure.note(excerpt);
+        }
+        note_output(&mut failure, &output);
+        let mut verdict = Verdict::default();
+        verdict.records = self.faults.iter().map(|fault| fault.record.clone()).collect();
+        verdict.outcome = Outcome::Fail(failure);
+        Some(verdict)
+    }
+}
+
+pub fn note_output(failure: &mut Failure, output: &str) {
+    note_lines(failure, "the last output of the worker and its driver:", output);
+}
+
+fn note_lines(failure: &mut Failure, title: &str, text: &str) {
+    if !text.is_empty() {
+        failure.note(title);
+        text.lines().for_each(|line| failure.note(&format!("  {line}")));
+    }
+}

@@ -1,0 +1,107 @@
+//! Which earlier steps can have a bearing on each, for telling a known failure's consequences from new failures.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
+use crate::shader::BufferKind;
+use crate::vocabulary::graphics::{BindingType, StorageTextureAccess};
+
+/// Earlier steps, counted from 1.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StepDependencies {
+    /// Those that may have written a resource which this step uses or compares.
+    pub data: BTreeSet<usize>,
+    /// Those that run an entry point which this one runs too.
+    pub code: BTreeSet<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Resource {
+    Buffer(usize),
+    Texture(usize),
+}
+
+#[derive(Default)]
+struct Accesses {
+    used: BTreeSet<Resource>,
+    written: BTreeSet<Resource>,
+}
+
+impl Plan<'_> {
+    /// One for each step.
+    pub fn dependencies(&self) -> Vec<StepDependencies> {
+        let accesses: Vec<Accesses> = self.steps.iter().map(|step| self.accesses(step)).collect();
+        let entries = |step: &PlannedStep| -> BTreeSet<(String, String, Option<String>)> {
+            let called = step.spec.call().map(|function| function.value.clone());
+            step.stages
+                .iter()
+                .map(|it| (it.kernel.shader.name.clone(), it.kernel.entry.clone(), called.clone()))
+                .collect()
+        };
+        let entries: Vec<_> = self.steps.iter().map(entries).collect();
+        let of_step = |own: usize| {
+            let earlier =
+                |holds: &dyn Fn(usize) -> bool| (0..own).filter(|&other| holds(other)).map(|it| it + 1).collect();
+            StepDependencies {
+                data: earlier(&|other| !accesses[other].written.is_disjoint(&accesses[own].used)),
+                code: earlier(&|other| !entries[other].is_disjoint(&entries[own])),
+            }
+        };
+        (0..self.steps.len()).map(of_step).collect()
+    }
+
+    fn accesses(&self, step: &PlannedStep) -> Accesses {
+        let mut all = Accesses::default();
+        let mut add = |resource: Resource, is_written: bool| {
+            all.used.insert(resource);
+            all.written.extend(is_written.then_some(resource));
+        };
+        let buffer = |id: BufferId| Resource::Buffer(id.0);
+        let texture = |view: &TextureView| Resource::Texture(view.texture.0);
+        for (binding, item) in step.bindings().flat_map(|binding| binding.items.iter().map(move |item| (binding, item)))
+        {
+            match item {
+                Item::Buffer(range) => add(buffer(range.buffer), is_writable(binding)),
+                Item::Texture(view) => add(texture(view), is_writable(binding)),
+                // A scene is built from buffers when a step first binds it.
+                Item::Scene(_) => (0..self.resources.buffers.len()).for_each(|id| add(Resource::Buffer(id), false)),
+                Item::Sampler(_) => {}
+            }
+        }
+        let addressed =
+            self.resources.buffers.iter().enumerate().filter(|(_, it)| it.is_addressed && !step.stages.is_empty());
+        addressed.for_each(|(id, _)| add(Resource::Buffer(id), true));
+        step.indirect.iter().for_each(|range| add(buffer(range.buffer), false));
+        match &step.action {
+            Action::Draw(draw) => {
+                draw.attachments.views().into_iter().for_each(|view| add(texture(view), true));
+                let inputs = draw.state.attributes.iter().map(|it| it.buffer).chain(draw.index.map(|(id, _)| id));
+                inputs.for_each(|id| add(buffer(id), false));
+            }
+            Action::Copy(Copying::Buffers(ids)) => {
+                ids.iter().zip([false, true]).for_each(|(&id, to)| add(buffer(id), to))
+            }
+            Action::Copy(Copying::Textures(ids)) => {
+                ids.iter().zip([false, true]).for_each(|(id, to)| add(Resource::Texture(id.0), to))
+            }
+            Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
+        }
+        for expectation in &step.expectations {
+            let other = if let Reference::SameAs(other) = &expectation.reference { Some(&**other) } else { None };
+            for view in [&expectation.view].into_iter().chain(other) {
+                match &view.storage {
+                    Storage::Buffer { buffer: id, .. } => add(buffer(*id), false),
+                    Storage::Texture(region) => add(Resource::Texture(region.texture.0), false),
+                }
+            }
+        }
+        all
+    }
+}
+
+fn is_writable(binding: &Binding) -> bool {
+    binding.kind == BufferKind::ReadWrite.binding_type()
+        || matches!(binding.kind, BindingType::StorageTexture { access, .. } if access != StorageTextureAccess::ReadOnly)
+}
