@@ -37,7 +37,7 @@ pub struct Reduce {
     #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
     adapter: Option<String>,
     /// A driver on which the case passes. A wrong value needs one
-    #[arg(long, visible_alias = "reference", value_name = "ICD.json")]
+    #[arg(long, value_name = "ICD.json")]
     good: Option<PathBuf>,
     /// When to stop with the best so far
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = options::seconds)]

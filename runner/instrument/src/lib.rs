@@ -4,179 +4,51 @@
 //! buffer from [`SiteTable::prepare`], binds it, runs the shader and hands the buffer's
 //! contents to [`SiteTable::decode`].
 
-mod check;
-mod derive;
-mod detail;
-mod identity;
+// Each imports only those above it, and `host` only `model`.
+mod model;
+
+mod host;
+
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod ir;
 #[cfg(not(feature = "internals"))]
 #[allow(dead_code, unused_imports)]
 mod ir;
-mod launch;
+
+mod analysis;
+
+mod record;
+
+mod rewrite;
+
+mod taint;
+
+mod passes;
+
+mod pipeline;
+
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod link;
-mod mesh_grid;
-mod passes;
-mod printf;
-mod recorder;
-mod records;
-mod site;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-pub use check::{Access, Check, Operation};
-pub use detail::{Detail, NearbyBuffer, Texel};
-pub use launch::{AddressedBuffer, Descriptor, Launch, RecordBuffer};
-pub use mesh_grid::MeshGrid;
+pub use host::{BufferLayout, Descriptor, Launch, MeshGrid, Message, Record, RecordBuffer, Witness};
+use model::Result;
+pub use model::{
+    Access, AddressedBuffer, Argument, Check, Counted, Counter, DEFAULT_LOOP_LIMIT, Detail, Error, Flags, Format,
+    Input, Location, MAX_LOOP_LIMIT, NearbyBuffer, Operation, Options, Site, SiteTable, Slot, Texel, UncheckedSite,
+};
 #[cfg(feature = "internals")]
 #[doc(hidden)]
-pub use passes::instrument_parsed;
-pub use printf::{Argument, Format};
-pub use records::{BufferLayout, Message, Record, Witness};
-pub use site::{Counted, Counter, Flags, Input, Location, Site, SiteTable, Slot, UncheckedSite};
-
-/// Why a module could not be instrumented, or its records not decoded.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The input is not a well-formed SPIR-V module.
-    #[error("malformed SPIR-V: {0}")]
-    Malformed(String),
-    /// The module is larger than the instrumenter accepts.
-    #[error("{0}")]
-    Limit(String),
-    /// The observer of [`instrument_observed`] refused what a pass produced.
-    #[error("the module is invalid after the pass `{pass}`: {message}")]
-    BrokenByPass {
-        /// The pass that ran last.
-        pass: &'static str,
-        /// What the observer said.
-        message: String,
-    },
-    /// The record buffer holds something that no instrumented shader writes.
-    #[error("the record buffer is damaged: {0}")]
-    DamagedRecords(&'static str),
-}
-
-pub(crate) type Result<T> = std::result::Result<T, Error>;
-
-/// The default of [`Options::loop_limit`].
-pub const DEFAULT_LOOP_LIMIT: u32 = 1_000_000;
-/// The most iterations that can be counted. A higher limit is taken for this one.
-pub const MAX_LOOP_LIMIT: u32 = i32::MAX as u32;
-
-/// What to check.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Options {
-    /// The checks to insert.
-    pub checks: BTreeSet<Check>,
-    /// Limits the work to the code that entry points of this name reach.
-    pub entry: Option<String>,
-    /// How many descriptors will be bound to each array, where that is not as many as it declares.
-    pub descriptor_counts: BTreeMap<Slot, u32>,
-    /// How many buffers [`Launch::addressed`] will list. Knowing it makes their check quicker.
-    pub addressed_buffers: Option<u32>,
-    /// The iterations, over all its loops, at which an invocation is stopped.
-    pub loop_limit: u32,
-    /// Lets [`Launch::extra_iterations`] raise `loop_limit` with no new pipeline.
-    pub loop_limit_can_grow: bool,
-    /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
-    pub shifts_are_defined: bool,
-    /// Set it if the source language zeroes its variables, as WGSL does.
-    pub variables_start_at_zero: bool,
-    /// Counts the executions of lines and branches too.
-    pub coverage: bool,
-    /// Only finds out which sites fault, which costs far less. Each gives a record that
-    /// [is screened](Record::is_screened): run again with it in `recorded_sites` for the rest.
-    pub screening: bool,
-    /// The sites, by their places in [`SiteTable::sites`], that are recorded in full even when screening.
-    /// Those places do not depend on this, on `every_use_sites` or on `screening`.
-    pub recorded_sites: BTreeSet<usize>,
-    /// The sites at which a doubtful value is a fault even if nothing comes of it.
-    pub every_use_sites: BTreeSet<usize>,
-    /// Fills in [`Witness::calls`], for one more word in each entry of the record buffer's stream.
-    pub names_calls: bool,
-    /// Invocations that start after one has run away stop at their first loop, and record nothing there.
-    pub stops_after_runaway: bool,
-
-    /// Set it if no pipeline will specialize the module further, so that more can be proved.
-    pub constants_are_final: bool,
-    /// Set it for a module made of WGSL, whose rules for races and `discard` differ from SPIR-V's.
-    pub follows_wgsl: bool,
-    /// Set it if the source language defines `clamp` and `smoothstep` with reversed bounds, as HLSL and WGSL do.
-    pub takes_reversed_bounds: bool,
-    /// By location, a mask of the channels of a fragment's output that are kept. All are where none is given.
-    pub output_channels: BTreeMap<u32, u32>,
-    /// For `unwritten-read`, the word that the host leaves in the parts of a buffer that have no value.
-    pub poison: u32,
-    /// For `unwritten-read`, the buffers that have no such part.
-    pub wholly_given: BTreeSet<Slot>,
-    /// Lets [`SiteTable::has_run`] tell a dispatch that ran from one that a driver dropped. A compute or
-    /// a task shader then gets a record buffer even if it has nothing to check. A task shader that is left
-    /// as it is does not tell its mesh stage which parts of the payload are unset.
-    pub proves_dispatch: bool,
-    /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
-    /// [`SiteTable::overrun`] names `runaway-loop`.
-    pub driver_cuts_loops: bool,
-    /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
-    pub max_mesh_workgroups: [u32; 2],
-}
-
-impl Options {
-    /// Inserts `checks` into every entry point.
-    pub fn new(checks: BTreeSet<Check>) -> Self {
-        Self {
-            checks,
-            entry: None,
-            descriptor_counts: BTreeMap::new(),
-            addressed_buffers: None,
-            loop_limit: DEFAULT_LOOP_LIMIT,
-            loop_limit_can_grow: false,
-            shifts_are_defined: false,
-            variables_start_at_zero: false,
-            coverage: false,
-            screening: false,
-            recorded_sites: BTreeSet::new(),
-            every_use_sites: BTreeSet::new(),
-            names_calls: false,
-            stops_after_runaway: false,
-
-            constants_are_final: false,
-            follows_wgsl: false,
-            takes_reversed_bounds: false,
-            output_channels: BTreeMap::new(),
-            poison: 0xdead_beef,
-            wholly_given: BTreeSet::new(),
-            proves_dispatch: false,
-            driver_cuts_loops: false,
-            max_mesh_workgroups: [1 << 22, 65_535],
-        }
-    }
-}
-
-/// A checked module.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Instrumented {
-    /// The module. With no record buffer in the table, this is the input word for word.
-    pub words: Vec<u32>,
-    /// What was checked, and where the records go.
-    pub table: SiteTable,
-}
-
-/// Sees a pass's name and, if the pass changed it, the module as it would be returned now.
-pub type Observer<'a> = dyn FnMut(&'static str, Option<&[u32]>) -> std::result::Result<(), String> + 'a;
+pub use pipeline::instrument_parsed;
+pub use pipeline::{Instrumented, Observer};
 
 /// Inserts the checks that `options` names.
 pub fn instrument(words: &[u32], options: &Options) -> Result<Instrumented> {
-    passes::instrument_parsed(ir::Module::parse(words)?, words, options, None)
+    pipeline::instrument_parsed(ir::Module::parse(words)?, words, options, None)
 }
 
 /// Like [`instrument`], but shows the module to `observer` after each pass, to trace or validate.
 pub fn instrument_observed(words: &[u32], options: &Options, observer: &mut Observer) -> Result<Instrumented> {
-    passes::instrument_parsed(ir::Module::parse(words)?, words, options, Some(observer))
+    pipeline::instrument_parsed(ir::Module::parse(words)?, words, options, Some(observer))
 }

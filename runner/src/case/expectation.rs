@@ -30,9 +30,9 @@ impl ExpectationSpec {
         let mut rule = within.as_ref().map_or(Ok(Rule::default()), bounded_by)?;
         rule.relation = is.unwrap_or_default();
         if rule.relation != Relation::Equal {
-            let mut rivals = keys![is, unordered];
-            rivals.extend(matches!(reference, Reference::Golden(_)).then(|| reference.key()));
-            written.at_most_one(&rivals)?;
+            let mut exclusive = keys![is, unordered];
+            exclusive.extend(matches!(reference, Reference::Golden(_)).then(|| reference.key()));
+            written.at_most_one(&exclusive)?;
         }
         if rule.overall.is_some() || !matches!(rule.relation, Relation::Equal | Relation::Different) {
             written.at_most_one(&keys![within, is, unordered, bits])?;

@@ -203,9 +203,9 @@ impl Preparer<'_, '_> {
             options.stops_after_runaway = !foreseen.needs_every_runaway();
             options.output_channels = step.draw().map(|draw| draw.state.kept_channels()).unwrap_or_default();
             if checks.contains(&Check::UnwrittenRead) {
-                options.wholly_given = bindings
+                options.fully_initialized_buffers = bindings
                     .iter()
-                    .filter(|binding| self.is_wholly_given(binding))
+                    .filter(|binding| self.is_fully_initialized(binding))
                     .map(|binding| binding.slot)
                     .collect();
             }
@@ -265,7 +265,7 @@ impl Preparer<'_, '_> {
     }
 
     /// The poison is a value like any other in a buffer that the case has filled, and no step copies to.
-    fn is_wholly_given(&self, binding: &Binding) -> bool {
+    fn is_fully_initialized(&self, binding: &Binding) -> bool {
         binding.items.iter().all(|item| {
             let Item::Buffer(range) = item else { return true };
             let spec = &self.case.buffers[range.buffer.0];

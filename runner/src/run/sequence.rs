@@ -88,7 +88,7 @@ pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
 
 /// Whether a record fails the test whatever its details turn out to be.
 fn is_surely_wrong(record: &LocatedRecord) -> bool {
-    let is_in_doubt = record.is_screened && record.reported.kind.needs_a_consequence();
+    let is_in_doubt = record.is_screened && record.reported.kind.needs_observable_effect();
     record.is_fault() && !record.is_foreseen && !is_in_doubt
 }
 

@@ -69,7 +69,7 @@ pub(super) fn covers<'a>(
 
 /// Each rival of a race. Any other record has one meeting, with none.
 fn meetings(found: &LocatedRecord) -> impl Iterator<Item = Option<&SourceSite>> {
-    found.rivals.iter().map(Some).chain(found.rivals.is_empty().then_some(None))
+    found.conflicts.iter().map(Some).chain(found.conflicts.is_empty().then_some(None))
 }
 
 fn selects_meeting(kind: Check, sites: &SiteChoice, found: &LocatedRecord, rival: Option<&SourceSite>) -> bool {

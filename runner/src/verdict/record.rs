@@ -76,7 +76,7 @@ pub(crate) struct LocatedRecord {
     pub reported: ReportedRecord,
     pub origin: SourceSite,
     /// The other sides of a race, the witness's first.
-    pub rivals: Vec<SourceSite>,
+    pub conflicts: Vec<SourceSite>,
     pub messages: Vec<Message>,
     /// Its site was only screened, so it has no count and no witness yet.
     pub is_screened: bool,
@@ -173,8 +173,8 @@ impl LocatedRecord {
     fn new(kernel: &Kernel, sites: &[Site], record: &Record, step: usize, buffers: &[&str]) -> Self {
         let site = &sites[record.site];
         let origin = SourceSite::of(kernel, site);
-        let rivals: Vec<SourceSite> =
-            record.rivals.iter().map(|&rival| SourceSite::of(kernel, &sites[rival])).collect();
+        let conflicts: Vec<SourceSite> =
+            record.conflicts.iter().map(|&rival| SourceSite::of(kernel, &sites[rival])).collect();
         let text = record.messages.first().map(|message| message.text.clone());
         let mut witness = identity(kernel.stage, record.invocation);
         let what = match (&text, site.operation, &record.witness) {
@@ -213,7 +213,7 @@ impl LocatedRecord {
                 .map(|location| location.line.saturating_add(kernel.shader.sources.origin(&location.file).1)),
             access: site.access,
             operation: site.operation,
-            other_line: rivals.first().and_then(|rival| rival.line),
+            other_line: conflicts.first().and_then(|rival| rival.line),
             count: record.count,
             witness,
             text,
@@ -224,7 +224,7 @@ impl LocatedRecord {
         Self {
             reported,
             origin,
-            rivals,
+            conflicts,
             messages: record.messages.clone(),
             is_screened: record.is_screened,
             is_foreseen: false,
@@ -256,7 +256,7 @@ impl LocatedRecord {
         }
         self.reported.count = self.reported.count.saturating_add(other.reported.count);
         self.is_screened |= other.is_screened;
-        self.rivals.append(&mut other.rivals);
+        self.conflicts.append(&mut other.conflicts);
         self.messages.append(&mut other.messages);
     }
 
@@ -269,7 +269,7 @@ impl LocatedRecord {
             ..
         } = self;
         let access = access
-            .filter(|_| !kind.needs_a_consequence())
+            .filter(|_| !kind.needs_observable_effect())
             .map(|access| format!(" {}", access.name()))
             .unwrap_or_default();
         let variable = variable.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();
@@ -283,7 +283,7 @@ impl LocatedRecord {
         for call in calls {
             text = format!("{text}\ncalled from {call}");
         }
-        if let Some(rival) = self.rivals.first() {
+        if let Some(rival) = self.conflicts.first() {
             let access = rival.access.map_or("access", Access::name);
             text = format!("{text}\nnothing orders it with this {access} by another invocation\n{}", rival.excerpt());
         }
@@ -370,7 +370,7 @@ impl LocatedRecord {
                 function: None,
                 instruction: "OpLoad".into(),
             },
-            rivals: Vec::new(),
+            conflicts: Vec::new(),
             messages: Vec::new(),
             is_screened: false,
             is_foreseen: false,

@@ -8,7 +8,7 @@ use rspirv::dr;
 
 use super::spirv::{Capability, MAGIC_NUMBER, Op};
 use super::{ById, Function, Id, Instruction, Module, Operand, malformed, newer};
-use crate::{Error, Result};
+use crate::model::{Error, Result};
 
 pub(crate) const HEADER_WORDS: usize = 5;
 /// The largest id bound that SPIR-V requires every consumer to accept.

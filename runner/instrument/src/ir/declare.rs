@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
 use super::{Id, Instruction, Module, Operand, Type};
-use crate::Slot;
+use crate::model::Slot;
 
 /// Structs and arrays carry layout decorations, so two that look alike are not interchangeable.
 fn reuse_key(op: Op, ty: Option<Id>, operands: &[Operand]) -> Option<SmallVec<[u32; 6]>> {

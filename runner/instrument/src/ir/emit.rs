@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::generated::Draft;
 use super::spirv::{Decoration, FunctionControl, MemorySemantics, Op, Scope, SelectionControl, StorageClass};
 use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
-use crate::Result;
+use crate::model::Result;
 
 /// Collects instructions, declaring in `module` what they need.
 pub(crate) struct Emitter<'a> {

@@ -2,7 +2,7 @@
 
 use super::spirv::{Decoration, Op};
 use super::{Bound, Id, Instruction, Module, Pointer, Pointers, Step};
-use crate::Result;
+use crate::model::Result;
 
 /// Real chains have a load, a copy or two, a combination and its undoing.
 const MAX_DEPTH: usize = 32;

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::spirv::{Decoration, Op, StorageClass};
 use super::{Emitter, Id, Instruction, Module, Operand, Type};
-use crate::Result;
+use crate::model::Result;
 
 /// Each type beside the twin that buffers have in its place.
 type Twins = HashMap<Id, Id>;

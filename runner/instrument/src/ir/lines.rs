@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::spirv::Op;
 use super::{Id, Instruction, Module};
-use crate::Location;
+use crate::model::Location;
 
 /// Its version follows.
 const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";

@@ -9,6 +9,7 @@ mod by_id;
 mod calls;
 mod constants;
 mod declare;
+pub(crate) mod derive;
 mod dominators;
 mod emit;
 mod flow;
@@ -43,7 +44,7 @@ pub use lines::without_glslang_preamble;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub use types::Type;
 
-use crate::{Error, Result, Slot};
+use crate::model::{Error, Result, Slot};
 
 /// A module's sections, in the order of the binary form.
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use super::spirv::{LoopControl, Op, Scope};
 use super::{Emitter, Id, Module, Operand, Type, malformed};
-use crate::{Error, Result};
+use crate::model::{Error, Result};
 
 impl Module {
     /// What a vector or a matrix is made of, or else the type itself.

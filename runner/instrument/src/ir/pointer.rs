@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::spirv::{Decoration, Op, StorageClass};
 use super::{Function, Id, Instruction, Module, Type, malformed};
-use crate::Result;
+use crate::model::Result;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pointer {

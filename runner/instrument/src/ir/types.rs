@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::spirv::{Op, StorageClass};
 use super::{Id, Module, Operand, malformed};
-use crate::{Error, Result};
+use crate::model::{Error, Result};
 
 /// A value is put together by one instruction, which has at most 65,535 words.
 const MAX_PARTS: u64 = 65_000;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
 use crate::ir::{Emitter, EntryPoint, Id, Module, Operand, Step, malformed};
-use crate::passes::{Progress, Work, pointer_arguments, walk};
-use crate::{Error, Options, Result};
+use crate::model::{Error, Options, Result};
+use crate::passes::normalize::pointer_arguments;
+use crate::rewrite::{Progress, Work, walk};
 
 /// Makes the vertex entry point `entry` negate its position's y as it returns.
 pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {

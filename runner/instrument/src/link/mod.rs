@@ -9,10 +9,12 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 pub use self::flip::{flip_mesh_y, flip_y};
+use crate::analysis::Place;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
-use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type};
-use crate::passes::{Place, Progress, Work, pointer_arguments, walk};
-use crate::{Error, Options, Result, Slot, derive};
+use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, derive};
+use crate::model::{Error, Options, Result, Slot};
+use crate::passes::normalize::pointer_arguments;
+use crate::rewrite::{Progress, Work, walk};
 
 /// Makes two variables of each combined image sampler that `entry` uses. The image keeps the
 /// slot, and the sampler gets the one that stands beside it in `samplers`.

@@ -1,0 +1,234 @@
+//! Following an integer back to constants, loop counters and the local id, through variables and calls.
+
+use std::cell::{Cell, RefCell};
+
+use foldhash::HashMap;
+
+use super::counted::{Counter, Loop};
+use super::range::Range;
+use crate::analysis::scope::Scope;
+use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use crate::ir::{Function, Id, Instruction, Module, Operand, Pointers, Type};
+
+/// A value that has come a longer way than this is not followed.
+const MAX_DEPTH: u32 = 48;
+/// Nor is a variable that has more uses.
+const MAX_USES: usize = 512;
+
+pub(super) struct Body<'a> {
+    pub function: &'a Function,
+    pub scope: Scope<'a>,
+    pub loops: Vec<Loop>,
+    /// Each call to it, as the caller and the position there.
+    pub calls: Vec<(Id, usize)>,
+}
+
+/// One component of a value. A scalar has only the first.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Lane {
+    value: Id,
+    index: u32,
+}
+
+pub(super) struct Values<'a> {
+    module: &'a Module,
+    pub bodies: HashMap<Id, Body<'a>>,
+    /// If it is the same for every entry point, and cannot change.
+    workgroup: Option<[u32; 3]>,
+    known: RefCell<HashMap<Lane, Option<Range>>>,
+    depth: Cell<u32>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(module: &'a Module, bodies: HashMap<Id, Body<'a>>, workgroup: Option<[u32; 3]>) -> Self {
+        Self { module, bodies, workgroup, known: RefCell::default(), depth: Cell::new(0) }
+    }
+
+    pub fn range(&self, body: &Body, value: Id) -> Option<Range> {
+        self.lane(body, value, 0)
+    }
+
+    /// The most times that a loop can go round.
+    pub fn turns(&self, body: &Body, own: &Loop) -> Option<u64> {
+        let counter = own.counter.as_ref()?;
+        let passing = self.passing(body, own, counter)?;
+        Some((passing.greatest - passing.least) / self.range(body, counter.step)?.least + 1)
+    }
+
+    /// The values with which a counter can pass its test.
+    fn passing(&self, body: &Body, own: &Loop, counter: &Counter) -> Option<Range> {
+        let step = self.range(body, counter.step).filter(|step| step.least > 0)?;
+        let greatest =
+            (self.range(body, counter.limit)?.greatest + u64::from(counter.includes_limit)).checked_sub(1)?;
+        // Adding the step must not wrap.
+        Range::between(0, greatest + step.greatest)?;
+        let header = body.scope.flow().blocks[own.header].code.start;
+        let first = self.stored(body, counter.variable, 0, header, Some(counter.increment))?;
+        Range::between(first.least.min(greatest), greatest)
+    }
+
+    fn lane(&self, body: &Body, value: Id, index: u32) -> Option<Range> {
+        let lane = Lane { value, index };
+        if let Some(&known) = self.known.borrow().get(&lane) {
+            return known;
+        }
+        let ty = self.module.type_of(value).and_then(|ty| self.module.scalar_type(ty));
+        if self.depth.get() == MAX_DEPTH || !matches!(ty, Ok(Type::Int { width: 32, .. })) {
+            return None;
+        }
+        // A value that depends on itself then learns nothing from that.
+        self.known.borrow_mut().insert(lane, None);
+        self.depth.set(self.depth.get() + 1);
+        let range = self.outline_word(body, lane);
+        self.depth.set(self.depth.get() - 1);
+        self.known.borrow_mut().insert(lane, range);
+        range
+    }
+
+    fn outline_word(&self, body: &Body, Lane { value, index }: Lane) -> Option<Range> {
+        let module = self.module;
+        if module.is_global(value) {
+            let constant = *module.fixed_components(value)?.get(index as usize)?;
+            return Range::between(constant, constant);
+        }
+        let Some(position) = body.scope.definition(value) else {
+            return self.in_every_call(body, value, |caller, argument, _| self.lane(caller, argument, index));
+        };
+        let inst = &body.scope.body[position];
+        let operand = |which: usize| self.lane(body, inst.id(which), index);
+        match inst.op() {
+            Op::CopyObject => operand(0),
+            Op::Bitcast if module.components_of(value) == module.components_of(inst.id(0)) => operand(0),
+            Op::CompositeExtract if inst.operands.len() == 2 => self.lane(body, inst.id(0), inst.literal(1)?),
+            Op::CompositeConstruct if inst.operands.len() == module.components_of(value) => {
+                self.lane(body, inst.id(index as usize), 0)
+            }
+            Op::VectorShuffle => {
+                let picked = inst
+                    .literal(2 + index as usize)
+                    .filter(|&from| (from as usize) < module.components_of(inst.id(0)))?;
+                self.lane(body, inst.id(0), picked)
+            }
+            Op::Select => operand(1)?.or(operand(2)?),
+            Op::Load => self.loaded(body, inst.id(0), index, position),
+            op if inst.operands.len() == 2 => Range::of_operation(op, operand(0), operand(1)),
+            _ => None,
+        }
+    }
+
+    fn loaded(&self, body: &Body, pointer: Id, index: u32, position: usize) -> Option<Range> {
+        let made = body.scope.definition(pointer).map(|at| &body.scope.body[at]);
+        if let Some(chain) = made.filter(|inst| Pointers::is_link(inst)) {
+            let is_of_vector =
+                matches!(self.module.ty(self.module.pointee(chain.id(0)).ok()?.1), Ok(Type::Vector { .. }));
+            let component =
+                self.module.fixed_value(chain.id(1)).filter(|_| is_of_vector && chain.operands.len() == 2)?;
+            return self.loaded(body, chain.id(0), component.try_into().ok()?, position);
+        }
+        match self.module.storage_class(pointer)? {
+            StorageClass::Input => self.built_in(pointer, index),
+            StorageClass::Function if made.is_none() => {
+                self.writes(body, pointer, 0).filter(Vec::is_empty)?;
+                self.in_every_call(body, pointer, |caller, argument, call| self.loaded(caller, argument, index, call))
+            }
+            StorageClass::Function => {
+                let counts = |own: &&Loop| own.counter.as_ref().is_some_and(|counter| counter.variable == pointer);
+                match body.loops.iter().filter(counts).find(|own| own.has_passed_at(&body.scope, position)) {
+                    Some(own) => self.passing(body, own, own.counter.as_ref()?),
+                    None => self.stored(body, pointer, index, position, None),
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// Whatever any store but `except` gives a local variable, if one of them surely comes before `position`.
+    fn stored(&self, body: &Body, variable: Id, index: u32, position: usize, except: Option<usize>) -> Option<Range> {
+        let scope = &body.scope;
+        let declaration = Some(&scope.body[scope.definition(variable)?]).filter(|inst| inst.op() == Op::Variable)?;
+        let mut stores = self.writes(body, variable, 0)?;
+        stores.retain(|&store| Some(store) != except);
+        let flipped_load =
+            |store: usize| self.load_flipped_by(body, store).filter(|&load| scope.body[load].id(0) == variable);
+        let flips: Vec<usize> = stores.iter().filter_map(|&store| flipped_load(store)).collect();
+        stores.retain(|&store| flipped_load(store).is_none());
+        let initializer = declaration.ids().next();
+        let is_set_at = |at: &usize| initializer.is_some() || stores.iter().any(|&store| scope.dominates(store, *at));
+        if !flips.iter().chain([&position]).all(is_set_at) {
+            return None;
+        }
+        let values = stores.iter().map(|&store| scope.body[store].id(1)).chain(initializer);
+        let given = either(values.map(|value| self.lane(body, value, index)))?;
+        // A counter that is also added to could be flipped from any value.
+        match flips[..] {
+            [] => Some(given),
+            _ => Range::between(0, 1).filter(|_| given.greatest <= 1 && except.is_none()),
+        }
+    }
+
+    /// The position of the load, if `store` writes `loaded ^ 1` or `1 - loaded`.
+    fn load_flipped_by(&self, body: &Body, store: usize) -> Option<usize> {
+        let scope = &body.scope;
+        let flip = &scope.body[scope.definition(scope.body[store].id(1))?];
+        let (loaded, one) = match flip.op() {
+            Op::BitwiseXor => (flip.id(0), flip.id(1)),
+            Op::ISub => (flip.id(1), flip.id(0)),
+            _ => return None,
+        };
+        scope
+            .definition(loaded)
+            .filter(|&at| scope.body[at].op() == Op::Load && self.module.fixed_value(one) == Some(1))
+    }
+
+    /// The stores to all of what `pointer` points to, if nothing else can change it.
+    fn writes(&self, body: &Body, pointer: Id, depth: u32) -> Option<Vec<usize>> {
+        let users = Some(body.scope.users(self.module, pointer)).filter(|all| all.len() <= MAX_USES && depth < 8)?;
+        let is_only_read =
+            |body: &Body, pointer: Id| self.writes(body, pointer, depth + 1).is_some_and(|all| all.is_empty());
+        let only_reads = |inst: &Instruction| match (inst.op(), inst.result_id) {
+            (Op::Load, _) => true,
+            (Op::FunctionCall, _) => self.bodies.get(&inst.id(0)).is_some_and(|callee| {
+                let given =
+                    inst.ids().skip(1).zip(&callee.function.parameters).filter(|&(argument, _)| argument == pointer);
+                given.filter_map(|(_, parameter)| parameter.result_id).all(|parameter| is_only_read(callee, parameter))
+            }),
+            (_, Some(part)) => Pointers::is_link(inst) && is_only_read(body, part),
+            _ => false,
+        };
+        let others = users.iter().copied().filter(|&at| !only_reads(&body.scope.body[at]));
+        others
+            .map(|at| (body.scope.body[at].op() == Op::Store && body.scope.body[at].id(1) != pointer).then_some(at))
+            .collect()
+    }
+
+    /// `of_argument` gets the caller, what it passes for `parameter`, and the call's position.
+    fn in_every_call(
+        &self,
+        body: &Body,
+        parameter: Id,
+        of_argument: impl Fn(&Body, Id, usize) -> Option<Range>,
+    ) -> Option<Range> {
+        let nth = body.function.parameters.iter().position(|own| own.result_id == Some(parameter))?;
+        either(body.calls.iter().map(|&(caller, position)| {
+            let caller = self.bodies.get(&caller)?;
+            of_argument(caller, caller.scope.body[position].id(1 + nth), position)
+        }))
+    }
+
+    fn built_in(&self, variable: Id, axis: u32) -> Option<Range> {
+        let workgroup @ [width, height, _] = self.workgroup?;
+        let factors = match self.module.decoration(variable, None, Decoration::BuiltIn)? {
+            [Operand::BuiltIn(BuiltIn::LocalInvocationId)] if axis < 3 => [0, 1, 2].map(|own| u64::from(own == axis)),
+            [Operand::BuiltIn(BuiltIn::LocalInvocationIndex)] => {
+                [1, width.into(), u64::from(width) * u64::from(height)]
+            }
+            _ => return None,
+        };
+        Range::of_local_id(factors, workgroup)
+    }
+}
+
+fn either(mut ranges: impl Iterator<Item = Option<Range>>) -> Option<Range> {
+    let first = ranges.next()??;
+    ranges.try_fold(first, |so_far, next| so_far.or(next?))
+}

@@ -1,0 +1,41 @@
+//! What a pass sees of each instruction that it visits.
+
+use super::effect::Effect;
+use super::facts::Facts;
+use super::scope::Scope;
+use crate::ir::{Instruction, LineTracker, Module, Pointers};
+use crate::model::{Check, Location, Options, Result};
+
+/// One instruction of the shader, with its surroundings.
+pub(crate) struct Place<'a> {
+    pub inst: &'a Instruction,
+    pub position: usize,
+    pub scope: &'a Scope<'a>,
+    pub pointers: &'a Pointers<'a>,
+    pub options: &'a Options,
+    pub facts: &'a Facts,
+    pub lines: &'a LineTracker,
+}
+
+impl Place<'_> {
+    pub fn wants(&self, check: Check) -> bool {
+        self.options.checks.contains(&check)
+    }
+
+    pub fn effect(&self, module: &Module) -> Result<Effect> {
+        Effect::of(module, self.pointers, self.inst)
+    }
+
+    pub fn location(&self) -> Option<Location> {
+        self.lines.location()
+    }
+
+    pub fn describe(&self) -> String {
+        let op = self.inst.op();
+        let function = &self.scope.name;
+        match self.inst.result_id {
+            Some(id) => format!("%{id} = Op{op:?} in {function}"),
+            None => format!("Op{op:?} %{} in {function}", self.inst.id(0)),
+        }
+    }
+}

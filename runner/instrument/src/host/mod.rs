@@ -1,0 +1,9 @@
+//! The host's side of the record buffer: filling it before a run, and decoding it afterwards.
+
+mod launch;
+mod mesh_grid;
+mod records;
+
+pub use self::launch::{Descriptor, Launch, RecordBuffer};
+pub use self::mesh_grid::MeshGrid;
+pub use self::records::{BufferLayout, Message, Record, Witness};

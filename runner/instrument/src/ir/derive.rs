@@ -1,0 +1,117 @@
+//! Facts that follow from a module's instructions. No pass sets them by hand.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+
+use crate::ir::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
+use crate::ir::{Id, Instruction, Module, Type};
+use crate::model::{Flags, Result};
+
+/// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
+pub(crate) fn recompute(module: &mut Module) -> Result<()> {
+    // Before the rest, which depends on the version.
+    if module.generated.votes || module.generated.takes_ballots || numbers_subgroups(module) {
+        module.version = module.version.max((1, 3));
+    }
+    add_capabilities(module)?;
+    add_extensions(module);
+    add_interfaces(module);
+    Ok(())
+}
+
+pub(crate) fn flags(module: &Module) -> Flags {
+    Flags {
+        spirv_version: format!("{}.{}", module.version.0, module.version.1),
+        capabilities: module.capability_numbers().map(capability_name).collect(),
+        extensions: module.declared_extensions().map(str::to_owned).collect(),
+    }
+}
+
+fn capability_name(number: u32) -> String {
+    Capability::from_u32(number).map_or_else(|| number.to_string(), |capability| format!("{capability:?}"))
+}
+
+fn numbers_subgroups(module: &Module) -> bool {
+    module
+        .variables()
+        .any(|(id, _)| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]))
+}
+
+fn add_capabilities(module: &mut Module) -> Result<()> {
+    let mut needed = narrow_arithmetic(module)?;
+    if module.generated.votes {
+        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
+    }
+    if module.generated.takes_ballots {
+        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformBallot]);
+    }
+    needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
+    module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
+    let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, [capability.into()]);
+    module.capabilities.extend(needed.into_iter().map(declare));
+    Ok(())
+}
+
+/// The storage capabilities allow 8- and 16-bit values only in loads, stores and conversions.
+/// Passing one to a function, or naming its zero, takes the full capability.
+fn narrow_arithmetic(module: &Module) -> Result<BTreeSet<Capability>> {
+    let mut pending: Vec<Id> = Vec::new();
+    for inst in module.globals() {
+        match inst.op() {
+            Op::TypeFunction => pending.extend(inst.ids()),
+            Op::ConstantNull => pending.extend(inst.result_type),
+            _ => {}
+        }
+    }
+    let mut needed = BTreeSet::new();
+    let mut seen = HashSet::default();
+    while let Some(ty) = pending.pop() {
+        match module.ty(ty)? {
+            _ if !seen.insert(ty) => {}
+            Type::Int { width: 8, .. } => needed.extend([Capability::Int8]),
+            Type::Int { width: 16, .. } => needed.extend([Capability::Int16]),
+            Type::Float { width: 16 } => needed.extend([Capability::Float16]),
+            Type::Vector { component: inner, .. }
+            | Type::Matrix { column: inner, .. }
+            | Type::Array { element: inner, .. } => pending.push(inner),
+            Type::Struct { members } => pending.extend(members),
+            _ => {}
+        }
+    }
+    Ok(needed)
+}
+
+fn add_extensions(module: &mut Module) {
+    let has_storage_buffers = module.variables().any(|(_, class)| class == StorageClass::StorageBuffer);
+    let wanted = [
+        ("SPV_KHR_storage_buffer_storage_class", module.version < (1, 3) && has_storage_buffers),
+        // The older extension for addresses cannot turn one into two words.
+        ("SPV_KHR_physical_storage_buffer", module.version < (1, 5) && module.generated.reads_addresses),
+    ];
+    for (name, is_needed) in wanted {
+        if is_needed && !module.declared_extensions().any(|declared| declared == name) {
+            module.extensions.push(Instruction::new(Op::Extension, None, None, [name.into()]));
+        }
+    }
+}
+
+fn add_interfaces(module: &mut Module) {
+    for (position, entry) in module.entries().collect::<Vec<_>>().into_iter().enumerate() {
+        for variable in module.variables_used_by(entry.function) {
+            let class = module.storage_class(variable);
+            let is_listed_kind =
+                module.version >= (1, 4) || matches!(class, Some(StorageClass::Input | StorageClass::Output));
+            if is_listed_kind && !entry.interface.contains(&variable) {
+                module.entry_points[position].operands.push(variable.operand());
+            }
+        }
+    }
+}
+
+impl Flags {
+    /// The flags of any module.
+    pub fn of(words: &[u32]) -> Result<Self> {
+        Ok(flags(&Module::parse(words)?))
+    }
+}

@@ -1,0 +1,101 @@
+//! What to check, and what the host knows beforehand.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::check::Check;
+use super::site::Slot;
+
+/// The default of [`Options::loop_limit`].
+pub const DEFAULT_LOOP_LIMIT: u32 = 1_000_000;
+/// The most iterations that can be counted. A higher limit is taken for this one.
+pub const MAX_LOOP_LIMIT: u32 = i32::MAX as u32;
+
+/// What to check.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The checks to insert.
+    pub checks: BTreeSet<Check>,
+    /// Limits the work to the code that entry points of this name reach.
+    pub entry: Option<String>,
+    /// How many descriptors will be bound to each array, where that is not as many as it declares.
+    pub descriptor_counts: BTreeMap<Slot, u32>,
+    /// How many buffers [`Launch::addressed`](crate::Launch::addressed) will list. Knowing it makes their check quicker.
+    pub addressed_buffers: Option<u32>,
+    /// The iterations, over all its loops, at which an invocation is stopped.
+    pub loop_limit: u32,
+    /// Lets [`Launch::extra_iterations`](crate::Launch::extra_iterations) raise `loop_limit` with no new pipeline.
+    pub loop_limit_can_grow: bool,
+    /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
+    pub shifts_are_defined: bool,
+    /// Set it if the source language zeroes its variables, as WGSL does.
+    pub variables_start_at_zero: bool,
+    /// Counts the executions of lines and branches too.
+    pub coverage: bool,
+    /// Only finds out which sites fault, which costs far less. Each gives a record that
+    /// [is screened](crate::Record::is_screened): run again with it in `recorded_sites` for the rest.
+    pub screening: bool,
+    /// The sites, by their places in [`SiteTable::sites`](crate::SiteTable::sites), that are recorded in full even when screening.
+    /// Those places do not depend on this, on `every_use_sites` or on `screening`.
+    pub recorded_sites: BTreeSet<usize>,
+    /// The sites at which a tainted value is a fault even if it has no observable effect.
+    pub every_use_sites: BTreeSet<usize>,
+    /// Fills in [`Witness::calls`](crate::Witness::calls), for one more word in each entry of the record buffer's stream.
+    pub names_calls: bool,
+    /// Invocations that start after one has run away stop at their first loop, and record nothing there.
+    pub stops_after_runaway: bool,
+
+    /// Set it if no pipeline will specialize the module further, so that more can be proved.
+    pub constants_are_final: bool,
+    /// Set it for a module made of WGSL, whose rules for races and `discard` differ from SPIR-V's.
+    pub follows_wgsl: bool,
+    /// Set it if the source language defines `clamp` and `smoothstep` with reversed bounds, as HLSL and WGSL do.
+    pub takes_reversed_bounds: bool,
+    /// By location, a mask of the channels of a fragment's output that are kept. All are where none is given.
+    pub output_channels: BTreeMap<u32, u32>,
+    /// For `unwritten-read`, the word that the host leaves in the parts of a buffer that have no value.
+    pub poison: u32,
+    /// For `unwritten-read`, the buffers that have no such part.
+    pub fully_initialized_buffers: BTreeSet<Slot>,
+    /// Lets [`SiteTable::has_run`](crate::SiteTable::has_run) tell a dispatch that ran from one that a driver dropped. A compute or
+    /// a task shader then gets a record buffer even if it has nothing to check. A task shader that is left
+    /// as it is does not tell its mesh stage which parts of the payload are unset.
+    pub proves_dispatch: bool,
+    /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
+    /// [`SiteTable::overrun`](crate::SiteTable::overrun) names `runaway-loop`.
+    pub driver_cuts_loops: bool,
+    /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
+    pub max_mesh_workgroups: [u32; 2],
+}
+
+impl Options {
+    /// Inserts `checks` into every entry point.
+    pub fn new(checks: BTreeSet<Check>) -> Self {
+        Self {
+            checks,
+            entry: None,
+            descriptor_counts: BTreeMap::new(),
+            addressed_buffers: None,
+            loop_limit: DEFAULT_LOOP_LIMIT,
+            loop_limit_can_grow: false,
+            shifts_are_defined: false,
+            variables_start_at_zero: false,
+            coverage: false,
+            screening: false,
+            recorded_sites: BTreeSet::new(),
+            every_use_sites: BTreeSet::new(),
+            names_calls: false,
+            stops_after_runaway: false,
+
+            constants_are_final: false,
+            follows_wgsl: false,
+            takes_reversed_bounds: false,
+            output_channels: BTreeMap::new(),
+            poison: 0xdead_beef,
+            fully_initialized_buffers: BTreeSet::new(),
+            proves_dispatch: false,
+            driver_cuts_loops: false,
+            max_mesh_workgroups: [1 << 22, 65_535],
+        }
+    }
+}

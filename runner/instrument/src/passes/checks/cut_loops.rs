@@ -1,0 +1,38 @@
+//! Notices a driver that has ended loops by itself, before `runaway-loop` could count to its limit.
+//!
+//! Such a driver has one allowance of iterations for all of a shader's loops, and once that is spent
+//! every loop ends after one. So each invocation finishes with a loop of two, and counts them.
+
+use foldhash::HashSet;
+
+use crate::ir::spirv::Op;
+use crate::model::{Check, Input, Result};
+use crate::rewrite::{Progress, Work, outline_effect, walk};
+
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    let has_guarded_loops = work.recorder.table.sites.iter().any(|site| site.kind == Check::RunawayLoop);
+    if !work.options.driver_cuts_loops || !has_guarded_loops {
+        return Ok(Progress::Unchanged);
+    }
+    let word = work.recorder.allocate(1);
+    work.recorder.table.overruns.push((word, Check::RunawayLoop));
+    let entries: HashSet<_> = work.entries.iter().map(|entry| entry.function).collect();
+    walk::rewrite(work, |code, recorder, place| {
+        let ends_invocation = match place.inst.op() {
+            Op::Return => entries.contains(&place.scope.id),
+            op => {
+                matches!(op, Op::EmitMeshTasksEXT | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+            }
+        };
+        if ends_invocation {
+            outline_effect(code, [], |code, _| {
+                let two = recorder.input(code, Input::Two)?;
+                let none = code.uint(0);
+                let turns = code.fold_up_to(two, none, |code, _, so_far| Ok(code.plus(so_far, 1)))?;
+                let was_cut = code.test_with(Op::INotEqual, turns, 2);
+                code.when(was_cut, |code| recorder.set_flag(code, word))
+            })?;
+        }
+        Ok(Progress::Unchanged)
+    })
+}

@@ -1,0 +1,51 @@
+//! Checks how many mesh workgroups a task stage launches. Past the limit it launches none, since a count that is
+//! unset or has wrapped would keep a driver busy for ever, and so hide the record of its cause.
+
+use crate::ir::spirv::Op;
+use crate::model::{Access, Check, Result};
+use crate::rewrite::{Comparison, Progress, Work, guard, outline_word, walk};
+
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    if !work.has_task_stage() {
+        return Ok(Progress::Unchanged);
+    }
+    walk::rewrite(work, |code, recorder, place| {
+        if place.inst.op() != Op::EmitMeshTasksEXT {
+            return Ok(Progress::Unchanged);
+        }
+        let [in_all, along_an_axis] = place.options.max_mesh_workgroups;
+        let given = [0, 1, 2].map(|axis| place.inst.id(axis));
+        let known =
+            given.iter().map(|&count| code.module.fixed_value(count).filter(|&count| count <= along_an_axis.into()));
+        if known.product::<Option<i128>>().is_some_and(|product| product <= in_all.into()) {
+            return Ok(Progress::Unchanged);
+        }
+        let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
+        recorder.site(site).variable = Some("workgroups".to_owned());
+        let is_allowed = outline_word(code, given, |code, inside| {
+            let [no, yes, most] = [0, 1, u32::MAX].map(|word| code.uint(word));
+            let mut comparisons = Vec::new();
+            let mut product = yes;
+            for count in given {
+                let count = code.low_word(inside.get(count))?;
+                comparisons.push(Comparison::of_count(code, site, count, along_an_axis)?);
+
+                let is_zero = code.test_with(Op::IEqual, count, 0);
+                let divisor = code.word(Op::Select, &[is_zero, yes, count]);
+                let room = code.word(Op::UDiv, &[most, divisor]);
+                let overflows = code.test(Op::UGreaterThan, &[product, room]);
+                let wrapped = code.word(Op::IMul, &[product, count]);
+                product = code.word(Op::Select, &[overflows, most, wrapped]);
+            }
+            comparisons.push(Comparison::of_count(code, site, product, in_all)?);
+            guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))
+        })?;
+        let is_allowed = code.test_with(Op::INotEqual, is_allowed, 0);
+        let mut launch = place.inst.clone();
+        for (axis, count) in given.into_iter().enumerate() {
+            launch.operands[axis] = code.value_or_zero(is_allowed, count)?.operand();
+        }
+        code.push(launch);
+        Ok(Progress::Changed)
+    })
+}

@@ -1,0 +1,215 @@
+//! Checks every index into an array, a vector, a matrix or an array of buffers that is not known
+//! to be in range, and every address.
+//!
+//! The access is made only if all of them hold. Otherwise it is recorded, a read or an atomic
+//! gives zero, and a write is dropped.
+
+use std::slice;
+
+use crate::analysis::{Cause, Effect, Kind, MemoryAccess, Place, Untracked};
+use crate::ir::spirv::{Decoration, Op, StorageClass};
+use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type};
+use crate::model::{Access, Check, Result};
+use crate::record::Recorder;
+use crate::rewrite::{Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, walk};
+
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+        (Op::VectorExtractDynamic | Op::VectorInsertDynamic, _) if place.wants(Check::OutOfBounds) => {
+            guard_component(code, recorder, place)
+        }
+        (Op::ArrayLength, _) => guard_length(code, recorder, place),
+        (_, Effect::Tracked(access)) => guard_unless_proved(code, recorder, place, &access),
+        (_, Effect::Untracked(untracked)) => {
+            name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged)
+        }
+        (_, Effect::None) => Ok(Progress::Unchanged),
+    })
+}
+
+fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+    let inst = place.inst;
+    let vector = inst.id(0);
+    let Type::Vector { component, count } = code.module.value_type(vector)? else {
+        recorder.add_unchecked(Check::OutOfBounds, place, "the length is not known");
+        return Ok(Progress::Unchanged);
+    };
+    let (access, index) = match inst.op() {
+        Op::VectorInsertDynamic => (Access::Write, inst.id(2)),
+        _ => (Access::Read, inst.id(1)),
+    };
+    if place.facts.is_in_range(code.module, &Step { index, bound: Bound::Count(count) }) {
+        return Ok(Progress::Unchanged);
+    }
+    let site = recorder.add_site(Check::OutOfBounds, Some(access), place);
+    outline(code, inst, inst.ids(), |code, inside| {
+        let length = code.uint(count);
+        let comparison = Comparison::new(code, site, inside.get(index), length)?;
+        let fallback = if access == Access::Write { inside.get(vector) } else { code.module.zero(component) };
+        guard(code, recorder, &[comparison], Some(fallback), |code, _| Ok(inside.repeat(code, inst)))
+    })?;
+    Ok(Progress::Changed)
+}
+
+/// The steps into memory whose indices may be out of range.
+fn unproved_steps(module: &Module, place: &Place, pointer: &Pointer) -> Vec<Step> {
+    let is_unproved = |step: &Step| step.bound != Bound::Descriptors && !place.facts.is_in_range(module, step);
+    pointer.steps.iter().copied().filter(is_unproved).collect()
+}
+
+fn name_unchecked(module: &Module, recorder: &mut Recorder, place: &Place, untracked: &Untracked) -> Result<()> {
+    // Such an instruction touches no more than its pointer's own indices say.
+    let stays_in_place = matches!(untracked.cause, Cause::Escape | Cause::NoVariable);
+    for &operand in &untracked.operands {
+        let pointer = module.is_pointer(operand).then(|| place.pointers.resolve(module, operand)).transpose()?;
+        if module.storage_class(operand) == Some(StorageClass::PhysicalStorageBuffer) {
+            recorder.add_unchecked(Check::AddressOutOfBounds, place, &untracked.reason());
+        } else if !stays_in_place || pointer.iter().any(|pointer| !unproved_steps(module, place, pointer).is_empty()) {
+            recorder.add_unchecked(Check::OutOfBounds, place, &untracked.reason());
+        }
+        if descriptors::needs_guard(module, place, pointer.as_slice()) {
+            recorder.add_unchecked(Check::DescriptorOutOfBounds, place, &untracked.reason());
+        }
+    }
+    Ok(())
+}
+
+/// Some drivers crash on the length of one of an array of buffers, or give another lane's.
+fn guard_length(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+    let operand = place.inst.id(0);
+    let pointer = place.pointers.resolve(code.module, operand)?;
+    if pointer.descriptor_step().is_none() {
+        return Ok(Progress::Unchanged);
+    }
+    let access = MemoryAccess { kind: Kind::Read, operand, pointer, matrix: None };
+    guard_access(code, recorder, place, &access, &[]).map(|()| Progress::Changed)
+}
+
+fn guard_unless_proved(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    place: &Place,
+    access: &MemoryAccess,
+) -> Result<Progress> {
+    let mut unproved = Vec::new();
+    if place.wants(Check::OutOfBounds) {
+        unproved = unproved_steps(code.module, place, &access.pointer);
+        // A matrix can start in range and end outside.
+        let start = matrix_start(access).filter(|step| place.facts.is_in_range(code.module, step));
+        unproved.extend(start);
+        // An index that its declaration allows may still be past the count that was set.
+        if let Some(&first) = access.pointer.steps.first().filter(|_| recorder.mesh_outputs.has(&access.pointer))
+            && place.facts.is_in_range(code.module, &first)
+        {
+            unproved.insert(0, first);
+        }
+    }
+    let is_safe = unproved.is_empty()
+        && !(access.is_through_address() && place.wants(Check::AddressOutOfBounds))
+        && !descriptors::needs_guard(code.module, place, slice::from_ref(&access.pointer));
+    if is_safe {
+        return Ok(Progress::Unchanged);
+    }
+    let moves_a_pointer =
+        |id: Id| code.module.storage_class(id).is_some_and(|class| class != StorageClass::PhysicalStorageBuffer);
+    if place.inst.result_id.is_some_and(moves_a_pointer) {
+        let untracked = Untracked { operands: [access.operand].into_iter().collect(), cause: Cause::Escape };
+        return name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged);
+    }
+    guard_access(code, recorder, place, access, &unproved).map(|()| Progress::Changed)
+}
+
+/// The step to the first element of a matrix, in an array that has a length.
+fn matrix_start(access: &MemoryAccess) -> Option<Step> {
+    let last = access.matrix.and(access.pointer.steps.last().copied());
+    last.filter(|step| matches!(step.bound, Bound::Constant(_) | Bound::Runtime { .. }))
+}
+
+fn guard_access(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    place: &Place,
+    access: &MemoryAccess,
+    unproved: &[Step],
+) -> Result<()> {
+    let inst = place.inst;
+    let pointer = &access.pointer;
+    let needed = pointer.parts().chain(inst.ids().filter(|&id| id != access.operand));
+    outline(code, inst, needed, |code, inside| {
+        let comparisons = comparisons(code, recorder, (place, inside), access, unproved)?;
+        let zero = inst.result_type.map(|ty| code.zero(ty)).transpose()?;
+        guard(code, recorder, &comparisons, zero, |code, recorder| {
+            if inst.op() == Op::ArrayLength {
+                return index_limit(code, recorder, (place, inside), pointer, measured_array(code.module, inst)?)
+                    .map(Some);
+            }
+            if !(access.is_through_address() && place.wants(Check::AddressOutOfBounds)) {
+                inside.rebuild(code, access.operand, pointer);
+                return Ok(inside.repeat(code, inst));
+            }
+            let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place);
+            let target = Target::find(code, recorder, place, inside, access)?;
+            let is_allowed = target.is_allowed(code);
+            if place.options.addressed_buffers == Some(0) {
+                return recorder.report(code, site, &target.detail()).map(|()| zero);
+            }
+            if let Some((result, zero)) = inst.result_id.zip(zero).filter(|_| inst.op() == Op::Load)
+                && (code.module.is_pointer(result) || is_number_or_vector(code.module, result))
+            {
+                let is_refused = code.test(Op::LogicalNot, &[is_allowed]);
+                code.when(is_refused, |code| recorder.report(code, site, &target.detail()))?;
+                target.divert(code, recorder, inside, access, is_allowed)?;
+                let value = inside.repeat(code, inst).unwrap_or(zero);
+                return code.value_or_zero(is_allowed, value).map(Some);
+            }
+            let report = |code: &mut Emitter| recorder.report(code, site, &target.detail()).map(|()| zero);
+            code.if_else(is_allowed, |code| Ok(inside.repeat(code, inst)), report)
+        })
+    })
+}
+
+fn is_number_or_vector(module: &Module, value: Id) -> bool {
+    matches!(module.value_type(value), Ok(Type::Int { .. } | Type::Float { .. } | Type::Vector { count: ..=16, .. }))
+}
+
+/// One for the descriptor's index, for each of the `unproved` steps, and for the end of a matrix.
+fn comparisons(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    (place, inside): (&Place, &Inside),
+    access: &MemoryAccess,
+    unproved: &[Step],
+) -> Result<Vec<Comparison>> {
+    let pointer = &access.pointer;
+    let kind = access.kind.access();
+    let mut all =
+        descriptors::comparisons(code, recorder, (place, kind), slice::from_ref(pointer), |id| inside.get(id))?;
+    if unproved.is_empty() {
+        return Ok(all);
+    }
+    let site = recorder.add_access_site(Check::OutOfBounds, kind, place, code.module, pointer);
+    for (nth, step) in unproved.iter().enumerate() {
+        let mut length = index_limit(code, recorder, (place, inside), pointer, step.bound)?;
+        if nth == 0 && recorder.mesh_outputs.has(pointer) {
+            length = recorder.mesh_outputs.length(code, pointer, length);
+        }
+        all.push(Comparison::new(code, site, inside.get(step.index), length)?);
+    }
+    if let Some((matrix, start)) = access.matrix.zip(matrix_start(access)) {
+        let length = index_limit(code, recorder, (place, inside), pointer, start.bound)?;
+        let first = code.low_word(inside.get(start.index))?;
+        let last = matrix.last_index(code, inside, first)?;
+        all.push(Comparison::new(code, site, last, length)?);
+    }
+    Ok(all)
+}
+
+fn measured_array(module: &Module, inst: &Instruction) -> Result<Bound> {
+    let block = module.pointee(inst.id(0))?.1;
+    let member = inst.literal(1);
+    let array = module.global(block).zip(member).map_or(Id::NONE, |(block, member)| block.id(member as usize));
+    let offset = module.decoration_value(block, member, Decoration::Offset).unwrap_or(0);
+    Ok(module
+        .decoration_value(array, None, Decoration::ArrayStride)
+        .map_or(Bound::Unknown, |stride| Bound::Runtime { offset, stride }))
+}

@@ -1,0 +1,115 @@
+//! Holds a mesh stage to the counts that it sets: the counts to their declared limits, each output to its count, and
+//! each primitive's corners to the count of vertices. `memory_bounds` checks the outputs, with the lengths given here.
+
+use foldhash::HashMap;
+
+use crate::analysis::{Effect, Kind, MemoryAccess, Place};
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
+use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type};
+use crate::model::{Access, Check, Result};
+use crate::record::{MeshOutput, MeshOutputs, Recorder, least, load_shared, shared_word};
+use crate::rewrite::{Comparison, Progress, Work, guard, outline_word, walk};
+
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    let module = &work.module;
+    let mut limits = HashMap::default();
+    let mut variables = HashMap::default();
+    for entry in work.entries.iter().filter(|entry| entry.model == ExecutionModel::MeshEXT) {
+        let declared = module.mesh_output_limits(entry);
+        // A function that several entry points share is held to the most that any of them allows.
+        for function in module.reachable([entry.function]) {
+            let known: &mut [u32; 2] = limits.entry(function.id).or_default();
+            *known = [0, 1].map(|which| known[which].max(declared[which]));
+        }
+        let outputs = entry.interface.iter().filter(|&&id| module.storage_class(id) == Some(StorageClass::Output));
+        variables.extend(outputs.map(|&id| (id, counted_by(module, id))));
+    }
+    if limits.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let mut code = Emitter::new(&mut work.module);
+    let counts = [(); 2].map(|()| shared_word(&mut code));
+    work.recorder.mesh_outputs = MeshOutputs { variables, counts: counts.into() };
+
+    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+        (Op::SetMeshOutputsEXT, _) if let Some(&limits) = limits.get(&place.scope.id) => {
+            set_counts(code, recorder, place, limits).map(|()| Progress::Changed)
+        }
+        (_, Effect::Tracked(access)) if access.kind == Kind::Write && recorder.mesh_outputs.has(&access.pointer) => {
+            check_corners(code, recorder, place, &access)
+        }
+        _ => Ok(Progress::Unchanged),
+    })
+}
+
+fn holds_corners(module: &Module, variable: Id) -> bool {
+    use BuiltIn::{PrimitiveLineIndicesEXT, PrimitivePointIndicesEXT, PrimitiveTriangleIndicesEXT};
+    matches!(
+        module.decoration(variable, None, Decoration::BuiltIn),
+        Some([Operand::BuiltIn(PrimitivePointIndicesEXT | PrimitiveLineIndicesEXT | PrimitiveTriangleIndicesEXT)])
+    )
+}
+
+fn counted_by(module: &Module, variable: Id) -> MeshOutput {
+    let element = module.pointee(variable).ok().and_then(|(_, ty)| module.global(ty)).map_or(Id::NONE, |ty| ty.id(0));
+    match holds_corners(module, variable) || module.is_per_primitive(variable, element) {
+        true => MeshOutput::Primitives,
+        false => MeshOutput::Vertices,
+    }
+}
+
+/// A count past its limit is recorded as a write to its last element, and the limit takes its place.
+fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits: [u32; 2]) -> Result<()> {
+    let mut allowed = Vec::new();
+    for (which, name) in ["vertices", "primitives"].into_iter().enumerate() {
+        let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
+        recorder.site(site).variable = Some(name.to_owned());
+        let given = place.inst.id(which);
+        allowed.push(outline_word(code, [given], |code, inside| {
+            let limit = code.uint(limits[which]);
+            let count = code.low_word(inside.get(given))?;
+            let comparison = Comparison::of_count(code, site, count, limits[which])?;
+            guard(code, recorder, &[comparison], None, |_, _| Ok(None))?;
+
+            let count = least(code, count, limit);
+            let operands =
+                [recorder.mesh_outputs.counts[which], code.uint(Scope::Workgroup as u32), code.uint(0), count];
+            code.word(Op::AtomicUMax, &operands);
+            Ok(Some(count))
+        })?);
+    }
+    code.effect(Op::SetMeshOutputsEXT, &allowed);
+    Ok(())
+}
+
+/// A primitive with a corner past the last vertex is recorded as a read of that vertex, and gets vertex 0 for all that it stores.
+fn check_corners(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    place: &Place,
+    access: &MemoryAccess,
+) -> Result<Progress> {
+    let value = place.inst.id(1);
+    if matches!(code.module.value_type(value)?, Type::Array { .. }) && access.pointer.steps.is_empty() {
+        recorder.add_unchecked(Check::OutOfBounds, place, "all of a mesh's outputs are written at once");
+        return Ok(Progress::Unchanged);
+    }
+    if !holds_corners(code.module, access.pointer.root) {
+        return Ok(Progress::Unchanged);
+    }
+    let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
+    recorder.site(site).variable = Some("vertices".to_owned());
+    let is_in_range = outline_word(code, [value], |code, inside| {
+        let count = load_shared(code, recorder.mesh_outputs.counts[MeshOutput::Vertices as usize]);
+        let corners = code.scalars(inside.get(value))?.into_iter();
+        let comparisons =
+            corners.map(|corner| Comparison::new(code, site, corner, count)).collect::<Result<Vec<_>>>()?;
+        let [no, yes] = [0, 1].map(|word| code.uint(word));
+        guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))
+    })?;
+    let is_in_range = code.test_with(Op::INotEqual, is_in_range, 0);
+    let mut store: Instruction = place.inst.clone();
+    store.operands[1] = code.value_or_zero(is_in_range, value)?.operand();
+    code.push(store);
+    Ok(Progress::Changed)
+}

@@ -1,0 +1,460 @@
+//! Stamps, and whether anything orders the accesses that left two of them.
+//!
+//! A stamp is one word that says when an access was made, by whom, and where in the code:
+//!
+//! ```text
+//!  high                                                  low
+//!  | round | tick | workgroup | invocation | site |
+//!  '--- time ----' '------- who ----------'
+//! ```
+//!
+//! Each workgroup barrier ends a round, and each subgroup barrier advances the tick. The tick has no
+//! bits in a shader without subgroup barriers, and the workgroup has none for workgroup memory. The
+//! round gets whatever is left. It counts from 1, so no stamp is zero.
+
+use crate::analysis::{Place, is_barrier};
+use crate::ir::spirv::{MemorySemantics, Op, Scope};
+use crate::ir::{Emitter, Id, Instruction, Module};
+use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
+use crate::record::{InWorkgroup, Recorder};
+use crate::rewrite::{Progress, Work, outline_effect};
+
+const TICK_BITS: u32 = 6;
+
+/// Word of a workgroup's shadow: the round in which one of it last used an atomic.
+const SAW_ATOMIC: u32 = 0;
+/// Word of a workgroup's shadow: the round in which one of it last released.
+const RELEASED: u32 = 1;
+/// Then, if there are subgroup barriers: each invocation's subgroup, and each subgroup's time.
+const SUBGROUP_OF: u32 = 2;
+const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
+
+/// Which barriers order the memory that a check watches.
+#[derive(Clone, Copy)]
+pub(super) struct Barriers {
+    memory: MemorySemantics,
+    /// A fence on this memory lets any barrier order it, as in `memoryBarrierBuffer(); barrier();`.
+    has_fences: bool,
+    /// WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
+    subgroups_always_order: bool,
+}
+
+impl Barriers {
+    pub fn of(work: &Work, check: Check) -> Self {
+        let memory = if check == Check::WorkgroupRace {
+            MemorySemantics::WORKGROUP_MEMORY
+        } else if work.instructions().any(|inst| matches!(inst.op(), Op::ImageWrite | Op::ImageTexelPointer)) {
+            // Buffers and textures have one clock, so a barrier for either counts for both.
+            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY
+        } else {
+            MemorySemantics::UNIFORM_MEMORY
+        };
+        let is_fence =
+            |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(&work.module, inst).intersects(memory);
+        Self {
+            memory,
+            has_fences: work.instructions().any(is_fence),
+            subgroups_always_order: work.options.follows_wgsl && check == Check::WorkgroupRace,
+        }
+    }
+
+    pub fn is_ordering(self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
+        let always_orders = self.has_fences || (self.subgroups_always_order && scope == Scope::Subgroup);
+        is_barrier(module, inst, scope) && (always_orders || semantics(module, inst).intersects(self.memory))
+    }
+}
+
+pub(super) struct Clock {
+    check: Check,
+    barriers: Barriers,
+    site_bits: u32,
+    tick_bits: u32,
+    /// Whether an atomic can release what came before it to another that acquires.
+    has_handovers: bool,
+    shadow_words: u32,
+    /// Set when the rounds have run out.
+    overrun_word: u32,
+
+    state: State,
+}
+
+/// An invocation's own variables.
+struct State {
+    /// Where its workgroup's shadow starts, or zero when the check is not running.
+    shadow: Id,
+    /// The round and the tick, in their places in a stamp.
+    time: Id,
+    /// The workgroup and the invocation, likewise.
+    who: Id,
+    /// What one tick adds to the time.
+    tick: Id,
+    /// The bits of a stamp that number the invocation.
+    local_mask: Id,
+    /// Whether it has passed a fence, which makes its next atomic a release.
+    fenced: Id,
+    /// Whether it has acquired what another invocation released.
+    acquired: Id,
+}
+
+/// How an old stamp stands to an invocation's own. Both are booleans.
+struct Relation {
+    /// It is from another invocation of this workgroup, in this round.
+    is_neighbour: Id,
+    /// It is from another workgroup.
+    is_foreign: Id,
+}
+
+fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
+    let operand = if inst.op() == Op::MemoryBarrier { 1 } else { 2 };
+    MemorySemantics::from_bits_truncate(module.value(inst.id(operand)).unwrap_or(0) as u32)
+}
+
+const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+
+impl Clock {
+    pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
+        let module = &work.module;
+        let Barriers { memory, has_fences, .. } = barriers;
+        let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
+        let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
+        let fences_storage = check == Check::StorageRace
+            && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
+        let has_handovers =
+            work.instructions().any(|inst| inst.is_atomic() && (has_fences || fences_storage || orders(inst)));
+        let overrun_word = work.recorder.allocate(1);
+
+        work.recorder.table.overruns.push((overrun_word, check));
+        let mut code = Emitter::new(&mut work.module);
+        let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
+        Self {
+            check,
+            barriers,
+            site_bits: sites.next_power_of_two().ilog2(),
+            tick_bits: if has_ticks { TICK_BITS } else { 0 },
+            has_handovers,
+            shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
+            overrun_word,
+            state: State { shadow, time, who, tick, local_mask, fenced, acquired },
+        }
+    }
+
+    /// Makes room in each workgroup's shadow, and gives where it starts.
+    pub fn reserve(&mut self, words: u32) -> u32 {
+        let start = self.shadow_words;
+        self.shadow_words = start.saturating_add(words);
+        start
+    }
+
+    fn is_for_storage(&self) -> bool {
+        self.check == Check::StorageRace
+    }
+
+    pub fn start(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+        let State { shadow, time, who, tick, local_mask, .. } = self.state;
+        // A round takes a bit at least.
+        let stamp_bits = self.site_bits + self.tick_bits + 1;
+        let all = recorder
+            .input(code, Input::Shadow { check: self.check, words_per_workgroup: self.shadow_words, stamp_bits })?;
+        let InWorkgroup { group, local } = recorder.workgroup(code)?;
+        let one = code.uint(1);
+        let own = code.step(all, group, self.shadow_words);
+        let has_room = code.test_with(Op::INotEqual, all, 0);
+        let own = code.word(Op::Select, &[has_room, own, all]);
+        let local_bits = recorder.input(code, Input::LocalBits)?;
+        let mut identity = local;
+        let mut bits = local_bits;
+        if self.is_for_storage() {
+            let above = code.word(Op::ShiftLeftLogical, &[group, local_bits]);
+            let group_bits = recorder.input(code, Input::WorkgroupBits)?;
+            identity = code.word(Op::BitwiseOr, &[above, local]);
+            bits = code.word(Op::IAdd, &[bits, group_bits]);
+        }
+        let bits = code.plus(bits, self.site_bits);
+        let locals = code.word(Op::ShiftLeftLogical, &[one, local_bits]);
+        let one_tick = code.word(Op::ShiftLeftLogical, &[one, bits]);
+        let locals = code.word_with(Op::ISub, locals, 1);
+        let shifted =
+            [(time, one_tick, self.tick_bits), (who, identity, self.site_bits), (local_mask, locals, self.site_bits)];
+        for (variable, value) in
+            shifted.map(|(variable, value, by)| (variable, code.word_with(Op::ShiftLeftLogical, value, by)))
+        {
+            code.effect(Op::Store, &[variable, value]);
+        }
+        code.effect(Op::Store, &[tick, one_tick]);
+        code.effect(Op::Store, &[shadow, own]);
+        Ok(())
+    }
+
+    /// Where this workgroup's shadow starts, and whether there is one.
+    pub fn shadow(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+        let shadow = code.load(self.state.shadow)?;
+        Ok((shadow, code.test_with(Op::INotEqual, shadow, 0)))
+    }
+
+    pub fn stamp(&self, code: &mut Emitter, site: u32) -> Result<Id> {
+        let parts = [code.load(self.state.time)?, code.load(self.state.who)?];
+        let both = code.word(Op::BitwiseOr, &parts);
+        Ok(code.plus(both, site))
+    }
+
+    pub fn site_of(&self, code: &mut Emitter, stamp: Id) -> Id {
+        code.word_with(Op::BitwiseAnd, stamp, (1 << self.site_bits) - 1)
+    }
+
+    /// Other invocations write stamps meanwhile, so a plain load would itself be a race.
+    pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Id {
+        recorder.read_atomically(code, word, if self.is_for_storage() { Scope::Device } else { Scope::Workgroup })
+    }
+
+    fn one_round(&self, code: &mut Emitter) -> Result<Id> {
+        let tick = code.load(self.state.tick)?;
+        Ok(code.word_with(Op::ShiftLeftLogical, tick, self.tick_bits))
+    }
+
+    /// The time without its ticks.
+    fn round(&self, code: &mut Emitter) -> Result<Id> {
+        let time = code.load(self.state.time)?;
+        self.round_of(code, time)
+    }
+
+    fn round_of(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
+        let one_round = self.one_round(code)?;
+        let below = code.word_with(Op::ISub, one_round, 1);
+        let mask = code.word(Op::Not, &[below]);
+        Ok(code.word(Op::BitwiseAnd, &[stamp, mask]))
+    }
+
+    fn relation(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Relation> {
+        let difference = code.word(Op::BitwiseXor, &[old, stamp]);
+        let one_round = self.one_round(code)?;
+        let local_mask = code.load(self.state.local_mask)?;
+        let locals = code.word(Op::BitwiseAnd, &[difference, local_mask]);
+        let tests = [code.test(Op::ULessThan, &[difference, one_round]), code.test_with(Op::INotEqual, locals, 0)];
+        let is_neighbour = code.all(&tests);
+        if !self.is_for_storage() {
+            return Ok(Relation { is_neighbour, is_foreign: code.module.boolean(false) });
+        }
+        let tick = code.load(self.state.tick)?;
+        let below_time = code.word_with(Op::ISub, tick, 1);
+        let identity = code.word(Op::BitwiseAnd, &[difference, below_time]);
+        let in_group = code.plus(local_mask, (1 << self.site_bits) - 1);
+        let tests = [code.test_with(Op::INotEqual, old, 0), code.test(Op::UGreaterThan, &[identity, in_group])];
+        Ok(Relation { is_neighbour, is_foreign: code.all(&tests) })
+    }
+
+    /// Whether `old` is from another time than `stamp`.
+    fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+        let tick = code.load(self.state.tick)?;
+        let difference = code.word(Op::BitwiseXor, &[old, stamp]);
+        Ok(code.test(Op::UGreaterThanEqual, &[difference, tick]))
+    }
+
+    /// Whether a pair of stamps would tell a later access more if it held `stamp`.
+    pub fn adds_to(&self, code: &mut Emitter, pair: [Id; 2], stamp: Id) -> Result<Id> {
+        if self.is_for_storage() {
+            return Ok(code.test(Op::INotEqual, &[pair[0], stamp]));
+        }
+        let [first_is_stale, second_is_stale] =
+            [self.is_stale(code, pair[0], stamp)?, self.is_stale(code, pair[1], stamp)?];
+        let difference = code.word(Op::BitwiseXor, &[pair[0], stamp]);
+        let is_anothers = code.test_with(Op::UGreaterThanEqual, difference, 1 << self.site_bits);
+        let has_room = code.all(&[is_anothers, second_is_stale]);
+        Ok(code.any(&[first_is_stale, has_room]))
+    }
+
+    /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
+    pub fn outranks(&self, code: &mut Emitter, old: Id, kept: Id, stamp: Id) -> Result<Id> {
+        let Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
+        let kept_is_foreign = self.relation(code, kept, stamp)?.is_foreign;
+        let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
+        let replaces = code.all(&[is_neighbour, may_replace]);
+        Ok(code.any(&[is_foreign, replaces]))
+    }
+
+    pub fn races(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
+        let Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
+        let is_unordered = code.any(&[is_neighbour, is_foreign]);
+        if self.tick_bits == 0 && !self.has_handovers {
+            return Ok(is_unordered);
+        }
+        let excuse = |code: &mut Emitter| {
+            let mut excuses = Vec::new();
+            if self.tick_bits > 0 {
+                let tests =
+                    [self.met_in_subgroup(code, recorder, old, stamp)?, code.test(Op::LogicalNot, &[is_foreign])];
+                excuses.push(code.all(&tests));
+            }
+            if self.has_handovers {
+                let acquired = code.load(self.state.acquired)?;
+                let tests = [self.is_released(code, recorder, old)?, code.test_with(Op::INotEqual, acquired, 0)];
+                excuses.push(code.all(&tests));
+            }
+            let is_excused = code.any(&excuses);
+            Ok(Some(code.test(Op::LogicalNot, &[is_excused])))
+        };
+        Ok(code.if_else(is_unordered, excuse, |_| Ok(Some(is_unordered)))?.unwrap_or(is_unordered))
+    }
+
+    fn met_in_subgroup(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
+        let (shadow, _) = self.shadow(code)?;
+        let local_mask = code.load(self.state.local_mask)?;
+        let time = code.load(self.state.time)?;
+        let [theirs, own] = [old, stamp].map(|stamp| {
+            let local = code.word(Op::BitwiseAnd, &[stamp, local_mask]);
+            let local = code.word_with(Op::ShiftRightLogical, local, self.site_bits);
+            let table = code.plus(shadow, SUBGROUP_OF);
+            let word = code.step(table, local, 1);
+            recorder.read_atomically(code, word, Scope::Device)
+        });
+        let later = [code.test(Op::ULessThan, &[old, time]), self.next_tick(code)?.1];
+        let tests = [code.test(Op::IEqual, &[theirs, own]), code.test_with(Op::INotEqual, own, 0), code.any(&later)];
+        Ok(code.all(&tests))
+    }
+
+    /// The time after one more tick, and whether the round has no more. Then the time stays, and
+    /// accesses within a subgroup count as ordered.
+    fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+        let time = code.load(self.state.time)?;
+        let tick = code.load(self.state.tick)?;
+        let one_round = self.one_round(code)?;
+        let next = code.word(Op::IAdd, &[time, tick]);
+        let changed = code.word(Op::BitwiseXor, &[next, time]);
+        let is_last = code.test(Op::UGreaterThanEqual, &[changed, one_round]);
+        Ok((code.word(Op::Select, &[is_last, time, next]), is_last))
+    }
+
+    /// Whether the workgroup that left `old` has released it. A release of workgroup memory holds for one round.
+    fn is_released(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id) -> Result<Id> {
+        let (mut shadow, _) = self.shadow(code)?;
+        if self.is_for_storage() {
+            let tick = code.load(self.state.tick)?;
+            let below_time = code.word_with(Op::ISub, tick, 1);
+            let who = code.word(Op::BitwiseAnd, &[old, below_time]);
+            let local_bits = recorder.input(code, Input::LocalBits)?;
+            let below_group = code.plus(local_bits, self.site_bits);
+            let theirs = code.word(Op::ShiftRightLogical, &[who, below_group]);
+            let own = recorder.workgroup(code)?.group;
+            let distance = code.word(Op::ISub, &[theirs, own]);
+            shadow = code.step(shadow, distance, self.shadow_words);
+        }
+        let word = code.plus(shadow, RELEASED);
+        let released = recorder.read_atomically(code, word, Scope::Device);
+        let round = self.round_of(code, old)?;
+        Ok(code.test(Op::UGreaterThanEqual, &[released, round]))
+    }
+
+    /// What marks an atomic as seen. With a buffer that lasts, and in workgroup memory it holds for one round.
+    fn token(&self, code: &mut Emitter) -> Result<Id> {
+        if self.is_for_storage() { Ok(code.uint(1)) } else { self.round(code) }
+    }
+
+    /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
+    fn while_running(&self, code: &mut Emitter, body: impl FnOnce(&mut Emitter, Id) -> Result<()>) -> Result<()> {
+        outline_effect(code, [], |code, _| {
+            let (shadow, is_running) = self.shadow(code)?;
+            code.when(is_running, |code| body(code, shadow))
+        })
+    }
+
+    fn subgroup_time_word(code: &mut Emitter, recorder: &mut Recorder, shadow: Id) -> Result<Id> {
+        let table = code.plus(shadow, SUBGROUP_TIME);
+        let subgroup = recorder.subgroup(code)?;
+        Ok(code.step(table, subgroup, 1))
+    }
+
+    /// Emits what has to precede the instruction at `place`.
+    pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let inst = place.inst;
+        if self.barriers.is_ordering(code.module, inst, Scope::Subgroup) {
+            // Not all of a subgroup need come to each barrier, so those that do take the latest time.
+            self.while_running(code, |code, shadow| {
+                let local = recorder.workgroup(code)?.local;
+                let subgroup = recorder.subgroup(code)?;
+                let table = code.plus(shadow, SUBGROUP_OF);
+                let word = code.step(table, local, 1);
+                let mark = code.plus(subgroup, 1);
+                recorder.atomic(code, Op::AtomicExchange, word, mark);
+                let word = Self::subgroup_time_word(code, recorder, shadow)?;
+                let (next, _) = self.next_tick(code)?;
+                recorder.update(code, Op::AtomicUMax, word, next)
+            })?;
+        }
+        if !(self.has_handovers && inst.is_atomic()) {
+            return Ok(());
+        }
+        let own = semantics(code.module, inst);
+        // One whose result is dropped, such as a counter's, learns nothing of other invocations.
+        let is_read = inst.result_id.is_some_and(|result| !place.scope.users(code.module, result).is_empty());
+        self.while_running(code, |code, shadow| {
+            if is_read {
+                let word = code.plus(shadow, SAW_ATOMIC);
+                let token = self.token(code)?;
+                recorder.atomic(code, Op::AtomicExchange, word, token);
+            }
+            let word = code.plus(shadow, RELEASED);
+            let round = self.round(code)?;
+            let fenced = code.load(self.state.fenced)?;
+            let releases = own.intersects(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
+            let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
+            code.when(releases, |code| recorder.update(code, Op::AtomicUMax, word, round))?;
+            // The shader's own fence may have come before these notes, and would not release them.
+            recorder.fence(code);
+            Ok(())
+        })
+    }
+
+    /// Emits `inst` and what has to follow it, if anything has.
+    pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Progress> {
+        let own = semantics(code.module, inst);
+        let [ends_round, ticks] =
+            [Scope::Workgroup, Scope::Subgroup].map(|scope| self.barriers.is_ordering(code.module, inst, scope));
+        let hands_over = self.has_handovers && (own.intersects(self.barriers.memory) || ends_round);
+        let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
+        let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));
+        if !(ends_round || ticks || acquires || fences) {
+            return Ok(Progress::Unchanged);
+        }
+        code.push(inst.clone());
+        let State { time, fenced, acquired, .. } = self.state;
+        self.while_running(code, |code, shadow| {
+            let one = code.uint(1);
+            if acquires {
+                code.effect(Op::Store, &[acquired, one]);
+            }
+            if fences {
+                let word = code.plus(shadow, SAW_ATOMIC);
+                let token = self.token(code)?;
+                let before = code.load(acquired)?;
+                let seen = recorder.read_atomically(code, word, Scope::Device);
+                let follows_atomic = code.test(Op::IEqual, &[seen, token]);
+                let now = code.word(Op::Select, &[follows_atomic, one, before]);
+                code.effect(Op::Store, &[acquired, now]);
+                code.effect(Op::Store, &[fenced, one]);
+            }
+            if ticks {
+                let word = Self::subgroup_time_word(code, recorder, shadow)?;
+                let latest = recorder.read_atomically(code, word, Scope::Device);
+                code.effect(Op::Store, &[time, latest]);
+            }
+            if ends_round { self.end_round(code, recorder) } else { Ok(()) }
+        })?;
+        Ok(Progress::Changed)
+    }
+
+    fn end_round(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+        let State { shadow, time, fenced, acquired, .. } = self.state;
+        let parts = [self.round(code)?, self.one_round(code)?];
+        let zero = code.uint(0);
+        let next = code.word(Op::IAdd, &parts);
+        code.effect(Op::Store, &[time, next]);
+        if !self.is_for_storage() {
+            [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
+        }
+        // Starting over would make old stamps look new.
+        let ran_out = code.test_with(Op::IEqual, next, 0);
+        code.when(ran_out, |code| {
+            code.effect(Op::Store, &[shadow, zero]);
+            recorder.set_flag(code, self.overrun_word)
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds accesses to one place, from two invocations, that nothing orders.
+//!
+//! Shadow memory has a cell for each scalar that is watched. An access leaves its stamp (see `clock`)
+//! in its cell, and looks at the stamps of the kinds of access that it conflicts with. One that is
+//! from another invocation and the same round is a race, unless a subgroup barrier or a release and
+//! an acquire came between. Whichever of two accesses comes second sees the first, so a race is
+//! found however the driver happens to schedule them.
+//!
+//! ```text
+//!  a cell:    | write | read, read | atomic write, atomic write | atomic read, atomic read |
+//! ```
+//!
+//! A cell has words only for the kinds that the shader makes. Reads keep two stamps, from different
+//! invocations, since the next writer may be one of the readers.
+//!
+//! `survey` first drops the accesses that cannot race: by the rounds that they can run in (`rounds`),
+//! because each invocation has an element of its own (`own_slot`), or because they use different halves of a
+//! double buffer (`sides`). `watch` emits the code for the rest.
+
+mod clock;
+mod own_slot;
+mod rounds;
+mod shadow;
+mod sides;
+mod survey;
+mod textures;
+mod watch;
+
+use std::collections::BTreeSet;
+
+use self::clock::{Barriers, Clock};
+use self::survey::Survey;
+use self::textures::TextureAccess;
+use self::watch::Detector;
+use crate::analysis::{Place, gate};
+use crate::ir::spirv::{Op, StorageClass};
+use crate::ir::{Id, Instruction, Module};
+use crate::model::{Check, Result};
+use crate::rewrite::{Progress, Work, outline_effect, walk};
+
+/// A stamp has room for the numbers of this many sites.
+const MAX_SITES: u32 = 1 << 11;
+
+pub(crate) fn in_workgroup_memory(work: &mut Work) -> Result<Progress> {
+    if !work
+        .module
+        .variables()
+        .any(|(_, class)| matches!(class, StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT))
+    {
+        return Ok(Progress::Unchanged);
+    }
+    run(work, Check::WorkgroupRace)
+}
+
+pub(crate) fn in_storage(work: &mut Work) -> Result<Progress> {
+    run(work, Check::StorageRace)
+}
+
+fn run(work: &mut Work, check: Check) -> Result<Progress> {
+    let barriers = Barriers::of(work, check);
+    let survey = Survey::of(work, check, barriers)?;
+    let sites = survey.sites();
+    if sites == 0 {
+        return Ok(Progress::Unchanged);
+    }
+    let dispatches: BTreeSet<Id> =
+        work.entries.iter().filter(|entry| entry.has_workgroups()).map(|entry| entry.function).collect();
+    if sites > MAX_SITES || dispatches.is_empty() {
+        let reason = if dispatches.is_empty() {
+            "vertex and fragment stages are not checked for races"
+        } else {
+            "the shader has over 2,048 such accesses"
+        };
+        return walk::rewrite(work, |_, recorder, place| {
+            if survey.has(place) {
+                recorder.add_unchecked(check, place, reason);
+            }
+            Ok(Progress::Unchanged)
+        });
+    }
+    let clock = Clock::new(work, check, barriers, sites);
+    let detector = Detector::new(&work.module, check, &survey, clock, work.recorder.table.sites.len())?;
+    let mut deferred = Vec::new();
+    let progress = walk::rewrite(work, |code, recorder, place| {
+        detector.clock.before(code, recorder, place)?;
+        if survey.has(place)
+            && let Some(access) = TextureAccess::of(code.module, place)?
+        {
+            detector.watch_texel(code, recorder, place, &access)?;
+        }
+        if let Some(access) = survey.watched(code.module, place)? {
+            match only_choice(code.module, place) {
+                Some(choice) => deferred.push((choice, place.position, place.location(), access)),
+                None => detector.watch(code, recorder, place, &access, None)?,
+            }
+        }
+        for (_, position, location, access) in deferred.extract_if(.., |&mut (choice, ..)| choice == place.position) {
+            let load = Place { inst: &place.scope.body[position], position, ..*place };
+            let earlier = recorder.table.sites.len();
+            let gate = load.inst.result_id.and_then(|loaded| gate(place.inst, loaded));
+            detector.watch(code, recorder, &load, &access, gate)?;
+            recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
+        }
+        detector.clock.after(code, recorder, place.inst)
+    })?;
+    dispatches.into_iter().try_for_each(|entry| {
+        work.prepend(entry, |code, recorder| outline_effect(code, [], |code, _| detector.clock.start(code, recorder)))
+    })?;
+    Ok(progress)
+}
+
+/// The one choice that uses a loaded value, if it has no other use: `first ? shared_value : 0`.
+fn only_choice(module: &Module, place: &Place) -> Option<usize> {
+    let loaded = place.inst.result_id.filter(|_| place.inst.op() == Op::Load)?;
+    let &[position] = place.scope.users(module, loaded) else { return None };
+    let may_wait = |inst: &Instruction| match inst.op() {
+        Op::FunctionCall => !module.generated.has(inst.id(0)),
+        op => matches!(op, Op::Label | Op::ControlBarrier),
+    };
+    let is_near = !place.scope.body[place.position..position].iter().any(may_wait);
+    gate(&place.scope.body[position], loaded)
+        .filter(|(condition, _)| is_near && module.components_of(*condition) == 1)
+        .map(|_| position)
+}

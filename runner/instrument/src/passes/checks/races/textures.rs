@@ -1,0 +1,49 @@
+//! Accesses to storage textures, whose shadows have a cell for each texel.
+
+use crate::analysis::{Kind, Place};
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Id, Module, Pointer};
+use crate::model::{Access, Input, Result};
+use crate::record::Recorder;
+use crate::rewrite::{Inside, TexelAccess, clamped, slot_of};
+
+pub(super) struct TextureAccess {
+    pub kind: Kind,
+    /// Absent if it does not lead back to one variable.
+    pub image: Option<Pointer>,
+    pub texel: TexelAccess,
+}
+
+impl TextureAccess {
+    pub fn of(module: &Module, place: &Place) -> Result<Option<Self>> {
+        // What is fetched is a sampled texture, which the same dispatch cannot write.
+        let Some(texel) = TexelAccess::of(module, place)?.filter(|_| place.inst.op() != Op::ImageFetch) else {
+            return Ok(None);
+        };
+        let kind = match texel.access {
+            Access::Read => Kind::Read,
+            Access::Write => Kind::Write,
+            Access::Atomic if place.inst.op() == Op::AtomicLoad => Kind::AtomicRead,
+            Access::Atomic => Kind::AtomicWrite,
+        };
+        let image = place.pointers.descriptors_used_by(module, place.inst)?.and_then(|all| all.into_iter().next());
+        Ok(Some(Self { kind, image, texel }))
+    }
+}
+
+/// The word at which the shadow of `image` starts.
+pub(super) fn shadow_start(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    (place, inside): (&Place, &Inside),
+    image: &Pointer,
+    cell_words: u32,
+) -> Result<Id> {
+    let slot = slot_of(code.module, image)?;
+    let mut entry = recorder.input(code, Input::TextureShadows { slot, cell_words })?;
+    if let Some(step) = image.descriptor_step() {
+        let index = clamped(code, recorder, place, image, inside.get(step.index))?;
+        entry = code.step(entry, index, 1);
+    }
+    recorder.read(code, entry)
+}

@@ -1,0 +1,310 @@
+//! Finds uses of local variables, workgroup variables and payloads that nothing has given a value.
+//!
+//! Their scalars are tainted until they are written. Copies and swizzles pass that taint on, and any other use is a site.
+
+mod payload;
+mod position;
+mod variables;
+
+use foldhash::HashMap;
+
+use self::payload::is_payload;
+pub(crate) use self::payload::mark_payloads;
+use self::variables::{
+    MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_local, is_out_argument, is_undefined, possibly_unset,
+};
+use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_move, only_computes, scalars_in};
+use crate::ir::spirv::Op;
+use crate::ir::{Emitter, Function, Id, Module};
+use crate::model::{Access, Check, Result};
+use crate::record::{Recorder, SiteId};
+use crate::rewrite::{Progress, Work, walk};
+use crate::taint::{
+    DeferredFaults, Sinks, Taint, Tracker, is_any_tainted, is_tainted, label_for, lanes_kept, tainted_copy,
+};
+
+struct Checker {
+    tracker: Tracker,
+    /// The variables that have no shadow though they may be unset, each with the reason.
+    untracked: HashMap<Id, String>,
+    faults: DeferredFaults,
+    /// The variable that each tainted value has come from, if that has a name.
+    origins: HashMap<Id, String>,
+    /// Operands of the present instruction, each with the copy that is to take its place.
+    replacements: Vec<(Id, Id)>,
+}
+
+pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    if work.options.variables_start_at_zero {
+        return Ok(Progress::Unchanged);
+    }
+    let Unset { tracked, untracked } = possibly_unset(work)?;
+    let has_undefined = work.module.globals().iter().chain(work.instructions()).any(|inst| inst.op() == Op::Undef);
+    if tracked.is_empty() && untracked.is_empty() && !has_undefined {
+        return Ok(Progress::Unchanged);
+    }
+    let mut checker = Checker {
+        tracker: Tracker::new(work, RULES, tracked)?,
+        untracked,
+        faults: DeferredFaults::default(),
+        origins: HashMap::default(),
+        replacements: Vec::new(),
+    };
+    let progress = walk::rewrite(work, |code, recorder, place| checker.visit(code, recorder, place))?;
+    let locals_of = |function: &Function| {
+        let variables = function.body.iter().filter(|inst| inst.op() == Op::Variable);
+        variables.filter_map(|inst| Some((inst.result_id?, inst.operands.len() < 2))).collect::<Vec<_>>()
+    };
+    for (function, locals) in work.functions().into_iter().map(|it| (it.id, locals_of(it))).collect::<Vec<_>>() {
+        work.prepend(function, |code, _| {
+            locals
+                .into_iter()
+                .try_for_each(|(local, starts_unset)| checker.tracker.shadows.fill(code, local, starts_unset))
+        })?;
+    }
+    Ok(progress)
+}
+
+/// The taint of `value` if it is an `OpUndef` that is small enough to follow.
+fn taint_of_undefined(code: &mut Emitter, place: &Place, value: Id) -> Result<Option<Taint>> {
+    if !is_undefined(code.module, place.scope, value) {
+        return Ok(None);
+    }
+    let count = scalars_in(code.module, value)?;
+    Ok((count <= MAX_VALUE_SCALARS).then(|| vec![Some(code.uint(1)); count as usize]))
+}
+
+fn is_wholly_unset(code: &mut Emitter, taint: &Taint) -> Id {
+    let scalars: Vec<Id> = taint.iter().map(|&label| is_tainted(code, label)).collect();
+    code.all(&scalars)
+}
+
+impl Checker {
+    fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+        let inst = place.inst;
+        let mut sinks = self.tracker.cross_edges(code, place)?;
+        self.faults.advance(code, recorder, place)?;
+        let effect = place.effect(code.module)?;
+        self.note_untracked(code.module, recorder, place, &effect);
+        match &effect {
+            Effect::Tracked(access) if access.kind == Kind::Write => self.store(code, recorder, place, access)?,
+            Effect::Tracked(access) => self.load(code, recorder, place, access)?,
+            _ if inst.op() == Op::ReturnValue && is_undefined(code.module, place.scope, inst.id(0)) => {
+                self.return_without_value(code, recorder, place)?
+            }
+            _ if is_move(inst) => sinks.extend(self.rearrange(code, place)?),
+            _ => {
+                let arguments = inst.ids().skip(1).filter(|_| inst.op() == Op::FunctionCall);
+                for argument in arguments {
+                    if is_out_argument(code.module, place.scope, argument) {
+                        self.tracker.shadows.fill(code, argument, true)?;
+                    }
+                }
+                sinks.extend(self.tracker.advance(code, recorder, place, &effect)?);
+            }
+        }
+        self.check_uses(code, recorder, place, &sinks)?;
+
+        let is_call = inst.op() == Op::FunctionCall;
+        if self.replacements.is_empty() && !is_call {
+            return Ok(Progress::Unchanged);
+        }
+        let replacements = std::mem::take(&mut self.replacements);
+        let mut changed = inst.clone();
+        changed.replace_ids(|id| replacements.iter().find(|&&(own, _)| own == id).map_or(id, |&(_, copy)| copy));
+        code.push(changed);
+        if is_call {
+            self.tracker.return_from(code, inst)?;
+        }
+        Ok(Progress::Changed)
+    }
+
+    /// Compilers return an undefined value from a function that comes to its end without one.
+    fn return_without_value(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let value = place.inst.id(0);
+        let is_reached = place.scope.dominators().dominates(0, place.scope.flow().block_at(place.position));
+        if is_reached && let Some(taint) = taint_of_undefined(code, place, value)? {
+            self.tracker.set_taint(value, taint);
+            self.check_uses(code, recorder, place, &[value])?;
+            self.tracker.set_taint(value, Taint::new());
+        }
+        Ok(())
+    }
+
+    fn note_untracked(&self, module: &Module, recorder: &mut Recorder, place: &Place, effect: &Effect) {
+        let reason = match effect {
+            Effect::Tracked(access) => self.untracked.get(&access.pointer.root).cloned(),
+            Effect::Untracked(access) => {
+                let may_be_unset = |&operand: &Id| match place.pointers.resolve(module, operand) {
+                    Ok(pointer) => self.untracked.contains_key(&pointer.root),
+                    Err(_) => can_be_unset(module, operand),
+                };
+                access.operands.iter().any(may_be_unset).then(|| access.reason())
+            }
+            Effect::None => None,
+        };
+        reason.iter().for_each(|reason| recorder.add_unchecked(Check::UninitializedRead, place, reason));
+    }
+
+    /// For a load or an atomic.
+    fn load(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+    ) -> Result<()> {
+        let inst = place.inst;
+        self.check_uses(code, recorder, place, &self.tracker.tainted(inst.ids()))?;
+        let has_shadow = self.tracker.shadows.covers(access);
+        if let Some(result) = inst.result_id {
+            let taint = if is_payload(code.module, access.operand) {
+                payload::read_taint(code, recorder, place, access)?
+            } else if has_shadow && scalars_in(code.module, result)? <= MAX_VALUE_SCALARS {
+                Some(self.tracker.shadows.read(code, recorder, place, access)?)
+            } else {
+                None
+            };
+            let name = taint.as_ref().and_then(|_| access.pointer.variable_name(code.module));
+            match taint {
+                Some(taint) if access.kind == Kind::Read => {
+                    self.tracker.set_taint(result, taint);
+                    self.origins.extend(name.map(|name| (result, name)));
+                }
+                Some(taint)
+                    if inst.op() != Op::AtomicExchange || !place.scope.users(code.module, result).is_empty() =>
+                {
+                    let happened = is_any_tainted(code, &taint);
+                    let site = self.raise(code, recorder, place, happened)?;
+                    recorder.site(site).variable = name;
+                }
+                _ => {}
+            }
+        }
+        if has_shadow && access.kind == Kind::AtomicWrite {
+            self.tracker.shadows.write(code, recorder, place, access, None)?;
+        }
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        access: &MemoryAccess,
+    ) -> Result<()> {
+        let value = place.inst.id(1);
+        // An address or a stride is used as an index is.
+        let placing = [access.operand].into_iter().chain(access.matrix.map(|matrix| matrix.stride));
+        self.check_uses(code, recorder, place, &self.tracker.tainted(placing))?;
+        let (is_to_local, is_to_payload) =
+            (is_local(code.module, access.operand), is_payload(code.module, access.operand));
+        let undefined = taint_of_undefined(code, place, value)?.filter(|_| is_to_local || is_to_payload);
+        let taint = undefined.or_else(|| self.tracker.taint_of(value).cloned());
+        let is_copied = || [Op::Load, Op::CopyLogical].into_iter().any(|op| place.scope.is_made_by(value, op));
+        if is_to_payload && is_copied() && scalars_in(code.module, value)? > MAX_VALUE_SCALARS {
+            recorder.add_unchecked(Check::UninitializedRead, place, "over 32 scalars are copied to a payload at once");
+        }
+        match &taint {
+            Some(taint) if is_to_payload && place.inst.op() == Op::Store => {
+                self.replacements.push((value, payload::with_marks(code, value, &mut taint.iter())?));
+            }
+            // Beyond the function the taint is lost. Only a value with nothing set is surely a fault, or a position with anything unset.
+            Some(taint) if !is_to_local => {
+                let happened = match position::is_final_position(code.module, place)? {
+                    true => is_any_tainted(code, taint),
+                    false => is_wholly_unset(code, taint),
+                };
+                let site = self.raise(code, recorder, place, happened)?;
+                self.require_observable_effect(code, recorder, place, site, &[value])?;
+            }
+            _ => {}
+        }
+        if self.tracker.shadows.covers(access) {
+            self.tracker.shadows.write(code, recorder, place, access, taint.as_ref().filter(|_| is_to_local))?;
+        }
+        Ok(())
+    }
+
+    /// Passes taint through a copy, a swizzle or the like.
+    fn rearrange(&mut self, code: &mut Emitter, place: &Place) -> Result<Sinks> {
+        let inst = place.inst;
+        let result = inst.result_id.unwrap_or(Id::NONE);
+        let mut used = self.tracker.tainted(inst.ids());
+        if used.is_empty() || scalars_in(code.module, result)? > MAX_VALUE_SCALARS {
+            return Ok(Sinks::new());
+        }
+        let origin = used.iter().find_map(|id| self.origins.get(id)).cloned();
+        self.origins.extend(origin.map(|name| (result, name)));
+        // Building a vector of a variable uses it; of another vector's parts, it swizzles.
+        let builds_a_vector = inst.op() == Op::CompositeConstruct && code.module.components_of(result) > 1;
+        used.retain(|&id| {
+            builds_a_vector && code.module.components_of(id) == 1 && place.scope.is_made_by(id, Op::Load)
+        });
+        self.tracker.pass_on(code, inst, &used).map(|()| used)
+    }
+
+    /// Makes the instruction at `place` a site, if it uses any tainted value.
+    fn check_uses(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, used: &[Id]) -> Result<()> {
+        if used.is_empty() {
+            return Ok(());
+        }
+        let mut faults = Vec::new();
+        for (id, taint) in used.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?))) {
+            let mut conditions = vec![match place.inst.op() {
+                // These copy a composite to where its taint is lost.
+                Op::FunctionCall
+                | Op::ReturnValue
+                | Op::Select
+                | Op::VectorExtractDynamic
+                | Op::VectorInsertDynamic => is_wholly_unset(code, taint),
+                _ => is_any_tainted(code, taint),
+            }];
+            conditions.extend(lanes_kept(code, place.inst, id)?.map(|lanes| code.any(&lanes)));
+            faults.push(code.all(&conditions));
+        }
+        let happened = code.any(&faults);
+        let site = self.raise(code, recorder, place, happened)?;
+        self.require_observable_effect(code, recorder, place, site, used)
+    }
+
+    fn raise(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, happened: Id) -> Result<SiteId> {
+        let site = recorder.add_site(Check::UninitializedRead, Some(Access::Read), place);
+        recorder.site(site).location = place.lines.latest_location();
+        self.faults.raise(code, recorder, place, site, &[happened]).map(|()| site)
+    }
+
+    /// Makes the site count only if the unset scalars of `used` have an observable effect.
+    fn require_observable_effect(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        site: SiteId,
+        used: &[Id],
+    ) -> Result<()> {
+        let mut names = used.iter().map(|value| self.origins.get(value));
+        recorder.site(site).variable =
+            names.next().flatten().filter(|&first| names.all(|name| name == Some(first))).cloned();
+        let passes_on = only_computes(code.module, place.inst)
+            || matches!(
+                place.inst.op(),
+                Op::Store | Op::CooperativeMatrixStoreKHR | Op::ImageWrite | Op::FunctionCall | Op::ReturnValue
+            );
+        if !passes_on || used.iter().any(|&value| code.module.storage_class(value).is_some()) {
+            return Ok(());
+        }
+        let Some(label) = label_for(code, recorder, place, site) else { return Ok(()) };
+        for (value, taint) in used.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?))) {
+            if self.replacements.iter().all(|&(own, _)| own != value) {
+                let lanes: Vec<Id> = taint.iter().map(|&scalar| is_tainted(code, scalar)).collect();
+                let copy = code.module.fresh_id();
+                code.module.copy_annotations(value, copy);
+                tainted_copy(code, recorder, [value, copy], &lanes, label)?;
+                self.replacements.push((value, copy));
+            }
+        }
+        Ok(())
+    }
+}

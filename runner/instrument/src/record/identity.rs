@@ -1,0 +1,139 @@
+//! Which invocation is running. Each entry point notes that in private variables as it starts,
+//! so that generated functions serve every stage.
+
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, EntryPoint, Id, Operand};
+use crate::model::Result;
+
+/// The variables that have been asked for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Identity {
+    coordinates: Option<[Id; 3]>,
+    workgroup: Option<[Id; 2]>,
+    subgroup: Option<[Id; 1]>,
+    lane: Option<[Id; 1]>,
+    is_helper: Option<[Id; 1]>,
+}
+
+pub(crate) struct InWorkgroup {
+    /// The workgroup's number in its dispatch.
+    pub group: Id,
+    /// The invocation's number in its workgroup.
+    pub local: Id,
+}
+
+fn load<const N: usize>(code: &mut Emitter, variables: &mut Option<[Id; N]>) -> Result<[Id; N]> {
+    let mut values = *variables.get_or_insert_with(|| [(); N].map(|()| code.private_word()));
+    for value in &mut values {
+        *value = code.load(*value)?;
+    }
+    Ok(values)
+}
+
+impl Identity {
+    /// The global id, the pixel, or the vertex and the instance.
+    pub fn coordinates(&mut self, code: &mut Emitter) -> Result<[Id; 3]> {
+        load(code, &mut self.coordinates)
+    }
+
+    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
+        load(code, &mut self.workgroup).map(|[group, local]| InWorkgroup { group, local })
+    }
+
+    pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {
+        Ok(load(code, &mut self.subgroup)?[0])
+    }
+
+    /// The invocation's number in its subgroup.
+    pub fn lane(&mut self, code: &mut Emitter) -> Result<Id> {
+        Ok(load(code, &mut self.lane)?[0])
+    }
+
+    /// False in a fragment that runs only for its neighbours' derivatives.
+    pub fn is_not_helper(&mut self, code: &mut Emitter) -> Result<Id> {
+        let [is_helper] = load(code, &mut self.is_helper)?;
+        Ok(code.test_with(Op::IEqual, is_helper, 0))
+    }
+
+    /// Notes that the invocation goes on only as a helper.
+    pub fn demote(&mut self, code: &mut Emitter) {
+        let [is_helper] = *self.is_helper.get_or_insert_with(|| [code.private_word()]);
+        let one = code.uint(1);
+        code.effect(Op::Store, &[is_helper, one]);
+    }
+
+    /// Emits what `entry` has to start with. What a stage does not have stays zero.
+    /// `number` is its workgroup's, where that does not follow from its id.
+    pub fn note(&self, code: &mut Emitter, entry: &EntryPoint, number: Option<Id>) -> Result<()> {
+        let has_workgroups = entry.has_workgroups();
+        let mut stores = Vec::new();
+        if let Some(variables) = self.coordinates {
+            let values = match entry.model {
+                _ if has_workgroups => built_in(code, entry, BuiltIn::GlobalInvocationId)?,
+                ExecutionModel::Vertex => {
+                    [built_in(code, entry, BuiltIn::VertexIndex)?, built_in(code, entry, BuiltIn::InstanceIndex)?]
+                        .concat()
+                }
+                ExecutionModel::Fragment => built_in(code, entry, BuiltIn::FragCoord)?,
+                _ => Vec::new(),
+            };
+            stores.extend(variables.into_iter().zip(values));
+        }
+        if let Some([group, local]) = self.workgroup.filter(|_| has_workgroups) {
+            let number = number.map_or_else(|| number_in_grid(code, entry), Ok)?;
+            stores.extend([(group, number), (local, built_in(code, entry, BuiltIn::LocalInvocationIndex)?[0])]);
+        }
+        if let Some([subgroup]) = self.subgroup.filter(|_| has_workgroups) {
+            stores.push((subgroup, built_in(code, entry, BuiltIn::SubgroupId)?[0]));
+        }
+        if let Some([lane]) = self.lane {
+            stores.push((lane, built_in(code, entry, BuiltIn::SubgroupLocalInvocationId)?[0]));
+        }
+        if let Some([is_helper]) = self.is_helper.filter(|_| entry.model == ExecutionModel::Fragment) {
+            stores.push((is_helper, built_in(code, entry, BuiltIn::HelperInvocation)?[0]));
+        }
+        stores.into_iter().for_each(|(variable, value)| code.effect(Op::Store, &[variable, value]));
+        Ok(())
+    }
+}
+
+fn number_in_grid(code: &mut Emitter, entry: &EntryPoint) -> Result<Id> {
+    let ids = built_in(code, entry, BuiltIn::WorkgroupId)?;
+    let counts = built_in(code, entry, BuiltIn::NumWorkgroups)?;
+    let zero = code.uint(0);
+    Ok(ids.into_iter().zip(counts).rev().fold(zero, |above, (id, count)| {
+        let before = code.word(Op::IMul, &[above, count]);
+        code.word(Op::IAdd, &[before, id])
+    }))
+}
+
+/// A built-in as words, from the module's own variable for it or else from a new one.
+pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
+    let module = &mut *code.module;
+    let argument = [Operand::BuiltIn(which)];
+    // The entry point's own comes first: an interface may name a built-in only once.
+    let candidates = entry.interface.iter().copied().chain(module.variables().map(|(id, _)| id));
+    let existing =
+        candidates.into_iter().find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&argument));
+    let variable = existing.unwrap_or_else(|| {
+        let (scalar, count) = match which {
+            BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, [32u32.into()]), 4),
+            BuiltIn::HelperInvocation => (module.bool_type(), 1),
+            BuiltIn::GlobalInvocationId | BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => (module.uint_type(), 3),
+            _ => (module.uint_type(), 1),
+        };
+        let ty = if count == 1 { scalar } else { module.vector_type(scalar, count) };
+        let variable = module.variable(StorageClass::Input, ty, None);
+        module.decorate(variable, Decoration::BuiltIn, &argument);
+        if which == BuiltIn::SubgroupLocalInvocationId && entry.model == ExecutionModel::Fragment {
+            module.decorate(variable, Decoration::Flat, &[]);
+        }
+        variable
+    });
+    let value = code.load(variable)?;
+    let scalars = code.scalars(value)?;
+    if which == BuiltIn::FragCoord {
+        return Ok(scalars.into_iter().take(2).map(|centre| code.word(Op::ConvertFToU, &[centre])).collect());
+    }
+    scalars.into_iter().map(|scalar| Ok(code.words_of(scalar)?[0])).collect()
+}

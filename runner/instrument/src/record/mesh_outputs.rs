@@ -1,0 +1,61 @@
+//! The counts that a mesh stage has set, which its outputs are held to.
+
+use foldhash::HashMap;
+
+use crate::ir::spirv::{Op, Scope, StorageClass};
+use crate::ir::{Emitter, Id, Pointer};
+
+/// What an output has one element for, in the order of the operands of `OpSetMeshOutputsEXT`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum MeshOutput {
+    Vertices,
+    Primitives,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MeshOutputs {
+    pub variables: HashMap<Id, MeshOutput>,
+    /// A word of workgroup memory for each [`MeshOutput`], since many shaders set the counts in one invocation alone.
+    pub counts: Vec<Id>,
+}
+
+impl MeshOutputs {
+    /// Whether the first step of `pointer` picks a vertex or a primitive.
+    pub fn has(&self, pointer: &Pointer) -> bool {
+        self.variables.contains_key(&pointer.root)
+    }
+
+    /// Only the first invocation runs this, before a barrier.
+    pub fn forget_counts(&self, code: &mut Emitter) {
+        let none = code.uint(0);
+        self.counts.iter().for_each(|&count| store_shared(code, count, none));
+    }
+
+    /// The least of `declared` and the count that was set for the output at `pointer`.
+    pub fn length(&self, code: &mut Emitter, pointer: &Pointer, declared: Id) -> Id {
+        let count = load_shared(code, self.counts[self.variables[&pointer.root] as usize]);
+        least(code, count, declared)
+    }
+}
+
+pub(crate) fn least(code: &mut Emitter, a: Id, b: Id) -> Id {
+    let is_less = code.test(Op::ULessThan, &[a, b]);
+    code.word(Op::Select, &[is_less, a, b])
+}
+
+/// A word of workgroup memory.
+pub(crate) fn shared_word(code: &mut Emitter) -> Id {
+    let uint = code.module.uint_type();
+    code.module.variable(StorageClass::Workgroup, uint, None)
+}
+
+/// Atomics, so that they hold under the Vulkan memory model too.
+pub(crate) fn load_shared(code: &mut Emitter, word: Id) -> Id {
+    let operands = [word, code.uint(Scope::Workgroup as u32), code.uint(0)];
+    code.word(Op::AtomicLoad, &operands)
+}
+
+pub(crate) fn store_shared(code: &mut Emitter, word: Id, value: Id) {
+    let operands = [word, code.uint(Scope::Workgroup as u32), code.uint(0), value];
+    code.effect(Op::AtomicStore, &operands);
+}

@@ -1,0 +1,10 @@
+//! The shader's side of the record buffer.
+
+mod identity;
+mod mesh_outputs;
+mod prologue;
+mod recorder;
+
+pub(crate) use self::identity::{InWorkgroup, built_in};
+pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, load_shared, shared_word};
+pub(crate) use self::recorder::{Paths, Recorder, SiteId, TaintSources};

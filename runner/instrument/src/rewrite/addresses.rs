@@ -1,0 +1,155 @@
+//! Finding the buffer that an access through an address falls in. The host lists them all.
+
+use super::outline::Inside;
+use crate::analysis::{Granularity, MemoryAccess, Place};
+use crate::ir::spirv::Op;
+use crate::ir::{Bound, Emitter, Id};
+use crate::model::{ADDRESS_WORDS, Input, Result};
+use crate::record::Recorder;
+
+/// More buffers than this are searched in a loop, even if their number is known.
+const MAX_UNROLLED: u32 = 8;
+
+/// One access, as words that the shader has worked out.
+pub(crate) struct Target {
+    low: Id,
+    high: Id,
+    bytes: Id,
+    /// Where the host's table is, or 0 if it gave none.
+    table: Id,
+    /// The buffer that holds all of it, counted from 1, or 0 if none does.
+    ordinal: Id,
+}
+
+impl Target {
+    /// Also rebuilds the access's pointer in `inside`.
+    pub fn find(
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        inside: &mut Inside,
+        access: &MemoryAccess,
+    ) -> Result<Self> {
+        inside.rebuild(code, access.operand, &access.pointer);
+        // Two words, so that the adapter need not have 64-bit integers.
+        let uint = code.module.uint_type();
+        let pair = code.module.vector_type(uint, 2);
+        let address = code.value(Op::Bitcast, pair, &[inside.get(access.operand)]);
+        code.module.generated.reads_addresses = true;
+        let bytes = match access.matrix {
+            Some(matrix) => matrix.extent(code, inside)?,
+            None => {
+                let part = Granularity::Bytes(1).pointed_to(code.module, &access.pointer)?;
+                code.uint(Granularity::Bytes(1).extent(code.module, part)?)
+            }
+        };
+        let mut target = Self {
+            low: code.component(address, 0)?,
+            high: code.component(address, 1)?,
+            bytes,
+            table: recorder.input(code, Input::Addresses)?,
+            ordinal: code.uint(0),
+        };
+        target.ordinal = target.search(code, recorder, place.options.addressed_buffers)?;
+        Ok(target)
+    }
+
+    fn search(&self, code: &mut Emitter, recorder: &mut Recorder, known_count: Option<u32>) -> Result<Id> {
+        let none = code.uint(0);
+        if let Some(count) = known_count.filter(|&count| count <= MAX_UNROLLED || code.module.loops_may_be_cut) {
+            return (0..count).try_fold(none, |found, row| {
+                let row = code.uint(row);
+                self.try_row(code, recorder, row, found)
+            });
+        }
+        let count = recorder.read(code, self.table)?;
+        let has_table = code.test_with(Op::INotEqual, self.table, 0);
+        let count = code.word(Op::Select, &[has_table, count, none]);
+        code.fold_up_to(count, none, |code, row, found| self.try_row(code, recorder, row, found))
+    }
+
+    /// The ordinal of the buffer in `row` if that holds the access, and otherwise `found`.
+    fn try_row(&self, code: &mut Emitter, recorder: &mut Recorder, row: Id, found: Id) -> Result<Id> {
+        let start_low = self.read_column(code, recorder, row, 0)?;
+        let start_high = self.read_column(code, recorder, row, 1)?;
+        let size = self.read_column(code, recorder, row, 2)?;
+        let offset = code.word(Op::ISub, &[self.low, start_low]);
+        let borrows = code.test(Op::ULessThan, &[self.low, start_low]);
+        let next_high = code.plus(start_high, 1);
+        let expected_high = code.word(Op::Select, &[borrows, next_high, start_high]);
+        let last_offset = code.word(Op::ISub, &[size, self.bytes]);
+        let tests = [
+            code.test(Op::IEqual, &[self.high, expected_high]),
+            code.test(Op::ULessThanEqual, &[self.bytes, size]),
+            code.test(Op::ULessThanEqual, &[offset, last_offset]),
+        ];
+        let is_inside = code.all(&tests);
+        let ordinal = code.plus(row, 1);
+        Ok(code.word(Op::Select, &[is_inside, ordinal, found]))
+    }
+
+    fn read_column(&self, code: &mut Emitter, recorder: &mut Recorder, row: Id, column: u32) -> Result<Id> {
+        let in_first_row = code.plus(self.table, 1 + column);
+        let word = code.step(in_first_row, row, ADDRESS_WORDS);
+        recorder.read(code, word)
+    }
+
+    pub fn is_in_a_buffer(&self, code: &mut Emitter) -> Id {
+        let tests = [code.test_with(Op::INotEqual, self.ordinal, 0), code.test_with(Op::INotEqual, self.table, 0)];
+        code.all(&tests)
+    }
+
+    /// Whether the access may be made. With no table, all may.
+    pub fn is_allowed(&self, code: &mut Emitter) -> Id {
+        let tests = [code.test_with(Op::INotEqual, self.ordinal, 0), code.test_with(Op::IEqual, self.table, 0)];
+        code.any(&tests)
+    }
+
+    /// Where the access is not allowed, points it at the start of the first buffer. lavapipe makes a
+    /// read whose address is the same in every lane even if no lane takes its branch.
+    pub fn divert(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        inside: &mut Inside,
+        access: &MemoryAccess,
+        is_allowed: Id,
+    ) -> Result<()> {
+        let pointer = &access.pointer;
+        let first_row = code.uint(0);
+        let words = [self.read_column(code, recorder, first_row, 0)?, self.read_column(code, recorder, first_row, 1)?];
+        let uint = code.module.uint_type();
+        let pair = code.module.vector_type(uint, 2);
+        let start = code.value(Op::CompositeConstruct, pair, &words);
+        let root_type = code.module.type_of(pointer.root)?;
+        let harmless = code.value(Op::Bitcast, root_type, &[start]);
+        let mut parts = vec![code.value(Op::Select, root_type, &[is_allowed, inside.get(pointer.root), harmless])];
+        for step in &pointer.steps {
+            parts.push(if step.bound == Bound::Member {
+                step.index
+            } else {
+                code.value_or_zero(is_allowed, inside.get(step.index))?
+            });
+        }
+        inside.replace(access.operand, code.chain(pointer, &parts));
+        Ok(())
+    }
+
+    pub fn detail(&self) -> [Id; 3] {
+        [self.low, self.high, self.bytes]
+    }
+
+    /// The buffer's row in the table. It is 0 if there is no such buffer, and so always safe to read at.
+    pub fn row(&self, code: &mut Emitter) -> Id {
+        let is_found = code.test_with(Op::INotEqual, self.ordinal, 0);
+        let row = code.word_with(Op::ISub, self.ordinal, 1);
+        code.word(Op::Select, &[is_found, row, self.ordinal])
+    }
+
+    /// The bytes from the start of that buffer.
+    pub fn offset(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
+        let row = self.row(code);
+        let start = self.read_column(code, recorder, row, 0)?;
+        Ok(code.word(Op::ISub, &[self.low, start]))
+    }
+}

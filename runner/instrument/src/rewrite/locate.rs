@@ -1,0 +1,80 @@
+//! Shader code that finds where an access lies: the lengths that its indices must stay below, and its cell of shadow memory.
+
+use super::outline::Inside;
+use super::{bounds, descriptors};
+use crate::analysis::{Granularity, MemoryAccess, Part, Place};
+use crate::ir::spirv::Op;
+use crate::ir::{Bound, Emitter, Id, Pointer, malformed};
+use crate::model::{Input, Result};
+use crate::record::Recorder;
+
+/// What an index of `pointer` has to stay below.
+pub(crate) fn index_limit(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    (place, inside): (&Place, &Inside),
+    pointer: &Pointer,
+    bound: Bound,
+) -> Result<Id> {
+    match (bound, code.module.slot(pointer.root), pointer.descriptor_step()) {
+        (Bound::Count(count), ..) => Ok(code.uint(count)),
+        (Bound::Constant(length), ..) => code.low_word(length),
+        (Bound::OwnElements(ty), ..) => {
+            let is_older =
+                code.module.global(ty).is_some_and(|declaration| declaration.op() == Op::TypeCooperativeMatrixNV);
+            Ok(code.word(if is_older { Op::CooperativeMatrixLengthNV } else { Op::CooperativeMatrixLengthKHR }, &[ty]))
+        }
+        (Bound::Runtime { offset, stride }, Some(slot), None) => {
+            recorder.input(code, Input::ArrayLength { slot, offset, stride })
+        }
+        (Bound::Runtime { offset, stride }, Some(slot), Some(step)) => {
+            let table = recorder.input(code, Input::ArrayLengths { slot, offset, stride })?;
+            let row = descriptors::clamped(code, recorder, place, pointer, inside.get(step.index))?;
+            let position = code.word(Op::IAdd, &[table, row]);
+            recorder.read(code, position)
+        }
+        _ => Err(malformed(format!("%{} holds an array that has no length", pointer.root))),
+    }
+}
+
+impl Granularity {
+    /// The first cell of `access`, within its variable or its buffer, and whether all its
+    /// indices are in range. An access that is not touches no shadow.
+    pub fn locate(
+        self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &Inside),
+        access: &MemoryAccess,
+    ) -> Result<(Id, Id)> {
+        let pointer = &access.pointer;
+        let mut part = Part::whole(code.module.pointee(pointer.root)?.1);
+        let mut cell = code.uint(0);
+        let mut in_range = Vec::new();
+        for (depth, step) in (1..).zip(&pointer.steps) {
+            let element = self.element(code.module, part)?.filter(|_| step.bound != Bound::Member);
+            let Some((stride, count, inner)) = element else {
+                let start;
+                (start, part) = self.pick(code.module, part, [code.module.value(step.index).unwrap_or(0) as u32])?;
+                cell = code.plus(cell, start);
+                continue;
+            };
+            let limit = match step.bound {
+                Bound::Descriptors => descriptors::count(code, recorder, place, pointer)?,
+                Bound::Runtime { .. } | Bound::OwnElements(_) => {
+                    index_limit(code, recorder, (place, inside), pointer, step.bound)?
+                }
+                _ => code.uint(count),
+            };
+            let (index, is_below) = bounds::compare(code, inside.get(step.index), limit)?;
+            in_range.extend((!place.facts.is_in_range(code.module, step)).then_some(is_below));
+            if let Some(matrix) = access.matrix.filter(|_| depth == pointer.steps.len()) {
+                let last = matrix.last_index(code, inside, index[0])?;
+                in_range.push(code.test(Op::ULessThan, &[last, limit]));
+            }
+            cell = if step.bound == Bound::Descriptors { cell } else { code.step(cell, index[0], stride) };
+            part = inner;
+        }
+        Ok((cell, code.all(&in_range)))
+    }
+}

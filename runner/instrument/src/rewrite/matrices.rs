@@ -1,0 +1,87 @@
+//! Shader code for the memory that a cooperative matrix covers.
+
+use super::outline::Inside;
+use crate::analysis::MatrixAccess;
+use crate::ir::spirv::{CooperativeMatrixLayout, Op, Scope};
+use crate::ir::{Emitter, Id};
+use crate::model::Result;
+use crate::record::Recorder;
+
+/// A [`MatrixAccess`] in words that the shader has worked out.
+struct Lines {
+    count: Id,
+    bytes: Id,
+    stride: Id,
+}
+
+impl MatrixAccess {
+    fn lines(self, code: &mut Emitter, inside: &Inside) -> Result<Lines> {
+        let rows = code.low_word(self.rows)?;
+        let columns = code.low_word(self.columns)?;
+        let layout = code.low_word(self.layout)?;
+        let is_by_rows = code.test_with(Op::IEqual, layout, CooperativeMatrixLayout::RowMajorKHR as u32);
+        let components = code.word(Op::Select, &[is_by_rows, columns, rows]);
+        Ok(Lines {
+            count: code.word(Op::Select, &[is_by_rows, rows, columns]),
+            bytes: code.word_with(Op::IMul, components, self.component_bytes),
+            stride: code.low_word(inside.get(self.stride))?,
+        })
+    }
+
+    /// The bytes from its first to the end of its last, or the greatest word if they are more.
+    pub fn extent(self, code: &mut Emitter, inside: &Inside) -> Result<Id> {
+        let lines = self.lines(code, inside)?;
+        let greatest = code.uint(u32::MAX);
+        let lines_before_last = code.word_with(Op::ISub, lines.count, 1);
+        let bytes_for_each_step = code.word_with(Op::IMul, lines_before_last, self.element_bytes);
+        let start_of_last = code.word(Op::IMul, &[lines.stride, bytes_for_each_step]);
+        let has_one_line = code.test_with(Op::IEqual, bytes_for_each_step, 0);
+        let one = code.uint(1);
+        let divisor = code.word(Op::Select, &[has_one_line, one, bytes_for_each_step]);
+        let greatest_stride = code.word(Op::UDiv, &[greatest, divisor]);
+        let overflows = code.test(Op::UGreaterThan, &[lines.stride, greatest_stride]);
+        let extent = code.saturating_sum(start_of_last, lines.bytes);
+        Ok(code.word(Op::Select, &[overflows, greatest, extent]))
+    }
+
+    /// The index of the last element that it touches, where the word `first` is that of the first.
+    pub fn last_index(self, code: &mut Emitter, inside: &Inside, first: Id) -> Result<Id> {
+        let extent = self.extent(code, inside)?;
+        let last_byte = code.word_with(Op::ISub, extent, 1);
+        let later_elements = code.word_with(Op::UDiv, last_byte, self.element_bytes);
+        Ok(code.saturating_sum(first, later_elements))
+    }
+
+    /// Carries a word over each cell of `cell_bytes` that it touches. `body` gets the cell's distance
+    /// from the first, and the word so far.
+    pub fn fold_cells(
+        self,
+        code: &mut Emitter,
+        inside: &Inside,
+        cell_bytes: u32,
+        first: Id,
+        mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
+    ) -> Result<Id> {
+        let lines = self.lines(code, inside)?;
+        let cells_in_line = code.quotient_rounded_up(lines.bytes, cell_bytes);
+        let cells_between_lines = code.word_with(Op::IMul, lines.stride, self.element_bytes / cell_bytes);
+        code.fold_up_to(lines.count, first, |code, line, so_far| {
+            let start = code.word(Op::IMul, &[line, cells_between_lines]);
+            code.fold_up_to(cells_in_line, so_far, |code, cell, so_far| {
+                let distance = code.word(Op::IAdd, &[start, cell]);
+                body(code, distance, so_far)
+            })
+        })
+    }
+
+    /// True in one of the invocations that share the matrix. Which of them really touches an
+    /// element is the driver's secret, so the race checks lay every access to this one.
+    pub fn is_representative(self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
+        if self.is_shared_by_workgroup {
+            let local = recorder.workgroup(code)?.local;
+            return Ok(code.test_with(Op::IEqual, local, 0));
+        }
+        let scope = code.uint(Scope::Subgroup as u32);
+        Ok(code.test(Op::GroupNonUniformElect, &[scope]))
+    }
+}

@@ -1,0 +1,19 @@
+//! The means of changing a module that passes share.
+
+mod addresses;
+mod bounds;
+pub(crate) mod descriptors;
+mod locate;
+mod matrices;
+mod outline;
+mod texels;
+pub(crate) mod walk;
+mod work;
+
+pub(crate) use self::addresses::Target;
+pub(crate) use self::bounds::{Comparison, guard};
+pub(crate) use self::descriptors::{clamped, needs_guard, slot_of, unproved_index};
+pub(crate) use self::locate::index_limit;
+pub(crate) use self::outline::{Inside, outline, outline_effect, outline_word};
+pub(crate) use self::texels::TexelAccess;
+pub(crate) use self::work::{Progress, Work};
