@@ -122,7 +122,10 @@ impl<'a> Extent<'a> {
         /// A result lists at most this many values of a target.
         const LISTED: usize = 8;
         let of_first_step = match (result.differing, result.differences.len()) {
-            (0, listed) => (listed < LISTED).then_some(listed as u64),
+            (0, listed) => (1..LISTED)
+                .contains(&listed)
+                .then_some(listed as u64)
+                .or((result.symptom != Some(Symptom::Mismatch)).then_some(0)),
             (counted, _) => Some(counted.into()),
         };
         let of_later_steps: u64 = result.later_failures.iter().map(|later| u64::from(later.differing)).sum();

@@ -46,7 +46,10 @@ fn tests_in(given: &Path) -> Result<Vec<Test>, String> {
     let tests = files.iter().map(|file| Test::all_in(file, folder)).collect::<Result<Vec<_>, _>>();
     let mut tests = tests.map_err(unreadable)?.concat();
     let Some(wanted) = wanted else { return Ok(tests) };
-    tests.retain(|test| is_named_by(test, wanted));
+    // A value may itself hold a comma.
+    let is_exactly = |test: &Test| test.name()[test.case.len()..].strip_prefix("::") == Some(wanted);
+    let has_exact_match = tests.iter().any(is_exactly);
+    tests.retain(|test| if has_exact_match { is_exactly(test) } else { is_named_by(test, wanted) });
     let what = if wanted.contains('=') { "test" } else { "variant" };
     if tests.is_empty() { Err(format!("{} has no {what} `{wanted}`", path.display())) } else { Ok(tests) }
 }

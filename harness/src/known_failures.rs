@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use shadecheck_runner::{Excuse, Failure, KnownFailure, Named, Options, Outcome, StepDependencies, Symptom};
+use shadecheck_runner::{
+    Excuse, Failure, KnownFailure, Named, Options, Outcome, StepDependencies, Symptom, downstream,
+};
 
 use crate::supervisor::Attempt;
+
+const LEFT_OUT: Excuse = Excuse { records: true, values: true, running: true };
 
 /// Makes an attempt. While it ends in a known failure, makes another in which that step is excused.
 pub fn judge_every_step(
@@ -22,13 +26,17 @@ pub fn judge_every_step(
         let mut next = attempt(&options)?;
         first.unrepeated = first.unrepeated.take().or(next.unrepeated.take());
         first.dependencies.clone_from(&next.dependencies);
+        first.verdict.blessed.append(&mut next.verdict.blessed);
         // A shader that does not compile fails every attempt.
         let Some(later) = next.failure().filter(|later| later.step.is_some() || later.symptom != failure.symptom)
         else {
             break;
         };
+        // A fault may well make its own step's values wrong. They are still counted, for `diff`.
+        let is_of_same_fault =
+            (later.step, later.symptom, failure.symptom) == (failure.step, Symptom::Mismatch, Symptom::Record);
         failure = later.clone();
-        if covered.accept(&failure, &listed, &first.dependencies).is_none() {
+        if !is_of_same_fault && covered.accept(&failure, &listed, &first.dependencies).is_none() {
             if let Outcome::Fail(failure) = &mut next.verdict.outcome {
                 note_that_it_is_new(failure, &covered, &listed);
             }
@@ -37,16 +45,19 @@ pub fn judge_every_step(
         }
         first.later_failures.push(failure.clone());
     }
-    if let Outcome::Fail(failure) = &mut first.verdict.outcome {
+    if first.known.is_some()
+        && let Some(stale) = stale_step(&listed, &covered, steps, &options).filter(|_| failure.step.is_some())
+    {
+        (first.known, first.verdict.outcome) = (None, Outcome::Fail(stale));
+    } else if let Outcome::Fail(failure) = &mut first.verdict.outcome {
         for later in &first.later_failures {
             failure.note(&format!(
-                "and later, a {}: {}",
+                "and also a {}: {}",
                 later.symptom.name(),
                 later.message.lines().next().unwrap_or_default()
             ));
         }
-        let not_run =
-            options.excused_steps.iter().filter(|&(&step, &excuse)| excuse == Excuse::WholeStep && !covered.has(step));
+        let not_run = options.excused_steps.iter().filter(|&(&step, &excuse)| excuse.running && !covered.has(step));
         let not_run: Vec<String> = not_run.map(|(step, _)| step.to_string()).collect();
         if !not_run.is_empty() {
             failure.note(&format!(
@@ -63,32 +74,33 @@ fn step_of(failure: &Failure) -> usize {
     failure.step.unwrap_or(0)
 }
 
-/// Excuses the step of a known failure. False if no step is left to judge.
+/// Excuses the step of a known failure. False if nothing is left to judge.
 fn excuse(failure: &Failure, steps: usize, dependencies: &[StepDependencies], options: &mut Options) -> bool {
     let step = step_of(failure);
-    let excuse = match failure.symptom {
-        Symptom::Mismatch if failure.expectation.is_some() || step == 0 => Excuse::Values,
-        Symptom::Record if !failure.unlisted.is_some_and(|kind| kind.is_fatal()) => Excuse::RecordsAndValues,
-        _ => Excuse::WholeStep,
-    };
-    if options.excused_steps.insert(step, excuse) >= Some(excuse) {
-        return false;
+    let excuse = options.excused_steps.entry(step).or_default();
+    let earlier = *excuse;
+    match failure.symptom {
+        Symptom::Mismatch if failure.expectation.is_some() || step == 0 => excuse.values = true,
+        Symptom::Record if !failure.unlisted.is_some_and(|kind| kind.is_fatal()) => excuse.records = true,
+        _ => *excuse = LEFT_OUT,
     }
-    if excuse == Excuse::WholeStep {
-        options.excused_steps.extend(downstream(step, dependencies).into_iter().map(|later| (later, excuse)));
+    let excuse = *excuse;
+    if excuse.running {
+        options.excused_steps.extend(downstream(step, dependencies).into_iter().map(|later| (later, LEFT_OUT)));
     }
-    (step + 1..=steps).any(|later| options.excused_steps.get(&later) != Some(&Excuse::WholeStep))
+    excuse != earlier
+        && (!excuse.values || (step + 1..=steps).any(|later| options.excused_steps.get(&later) != Some(&LEFT_OUT)))
 }
 
-/// The later steps that what `step` writes can reach.
-fn downstream(step: usize, dependencies: &[StepDependencies]) -> BTreeSet<usize> {
-    let mut reached = BTreeSet::from([step]);
-    for (later, own) in (1..).zip(dependencies) {
-        if !own.data.is_disjoint(&reached) {
-            reached.insert(later);
-        }
-    }
-    reached.split_off(&(step + 1))
+/// A step that a known failure names, though it has no such failure.
+fn stale_step(listed: &[KnownFailure], covered: &Covered, steps: usize, options: &Options) -> Option<Failure> {
+    let has_passed = |step: &&usize| !covered.has(**step) && !options.excused_steps.contains_key(step);
+    let (known, &step) = listed.iter().find_map(|known| {
+        Some((known, known.steps.iter().filter(has_passed).find(|&&step| !known.flaky || step > steps)?))
+    })?;
+    let (symptom, what) =
+        if step > steps { (Symptom::Invalid, "does not exist") } else { (Symptom::UnexpectedPass, "passed") };
+    Some(Failure::new(symptom, format!("step {step} {what}; take it out of the known failure at {}", known.place)))
 }
 
 /// The steps that have failed as known, each beside the position of its known failure.

@@ -27,7 +27,7 @@ pub fn attempt(supervisor: &Supervisor, test: &Test, options: &Options) -> Resul
     without_checks.allow_unchecked = true;
     // Nothing is blessed until it is known that the test passes.
     let is_blessing = options.bless && !heading.allow_unchecked;
-    without_checks.keeps_golden_files = is_blessing;
+    without_checks.defers_blessing = is_blessing;
     // What an earlier test left in a worker can change how a driver's bug shows.
     let mut plain = supervisor.attempt_afresh(test, &without_checks)?;
     match &plain.verdict.outcome {
@@ -47,7 +47,7 @@ pub fn attempt(supervisor: &Supervisor, test: &Test, options: &Options) -> Resul
     let mut gaps = Vec::new();
     for &check in &heading.checks {
         let mut alone = without_checks.clone();
-        (alone.checks_fail, alone.checks, alone.keeps_golden_files) = (None, Some([check].into()), true);
+        (alone.checks_fail, alone.checks, alone.defers_blessing) = (None, Some([check].into()), true);
         let single = supervisor.attempt_once(test, &alone)?;
         match single.failure() {
             Some(again) if again.symptom == failure.symptom && single.faults().next().is_none() => {
@@ -67,7 +67,7 @@ pub fn attempt(supervisor: &Supervisor, test: &Test, options: &Options) -> Resul
         return Ok(attempt);
     }
     if is_blessing {
-        without_checks.keeps_golden_files = false;
+        without_checks.defers_blessing = false;
         plain.verdict.blessed = supervisor.attempt_afresh(test, &without_checks)?.verdict.blessed;
     }
     plain.verdict.unchecked.retain(|gap| gap.cause == Gap::SwitchedOff || impossible.contains(&gap.check));

@@ -34,7 +34,7 @@ pub use base::{
 };
 pub use case::{DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
-pub use plan::StepDependencies;
+pub use plan::{StepDependencies, downstream};
 pub use run::{ACCEPTING_UNCHECKED, Fault, Heading, Phase, end_of_log, run};
 pub use shader::ToolStatus;
 pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTINGS_FILE, Test};

@@ -49,10 +49,7 @@ impl Instrument {
         let mut outputs = Outputs::default();
         outputs.protect(&self.input, "the input");
         let output = outputs.claim(&self.output, "the checked module", MayReplace::Module)?;
-        let sites = self
-            .sites
-            .map(|path| outputs.claim(&path, "the table of sites", MayReplace::AllButTestFiles(&[])))
-            .transpose()?;
+        let sites = self.sites.map(|path| outputs.claim(&path, "the table of sites", MayReplace::Sites)).transpose()?;
         let is_a_module = !Uses::is_shader(&self.input) || is_spirv(&self.input);
         let module = if is_a_module && self.entry.is_none() && self.building == Building::default() {
             instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?

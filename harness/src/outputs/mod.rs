@@ -7,6 +7,7 @@ mod reports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use shadecheck_instrument::ir::words_from_bytes;
 use shadecheck_runner::{
     GoldenPaths, MAX_FILE_BYTES, Test, Uses, create_atomically, is_a_stream, read_bytes, resolved, write_atomically,
@@ -23,6 +24,8 @@ pub enum MayReplace<'a> {
     Identical(&'a [u8]),
     /// A SPIR-V module.
     Module,
+    /// A table of sites.
+    Sites,
     /// Any but a case, a shader, a golden file, or a file that one of these tests uses.
     AllButTestFiles(&'a [Test]),
     /// Any plain file, since the user has said so.
@@ -56,7 +59,7 @@ impl Outputs {
         let exists = real.symlink_metadata().is_ok();
         // A device or a pipe is only appended to.
         let is_a_sink = is_a_stream(path) || (real.exists() && !real.is_file() && !real.is_dir());
-        if is_a_sink && matches!(may_replace, MayReplace::Module | MayReplace::AllButTestFiles(_)) {
+        if is_a_sink && matches!(may_replace, MayReplace::Module | MayReplace::Sites | MayReplace::AllButTestFiles(_)) {
             return Ok(output);
         }
         let in_the_way = self.taken.get(&real).map(String::as_str);
@@ -90,6 +93,11 @@ impl MayReplace<'_> {
             Self::Identical(new) => (!holds(&|old| old == new)).then_some("there already"),
             Self::Module => {
                 (!holds(&|old| old.is_empty() || words_from_bytes(old).is_ok())).then_some("no SPIR-V module")
+            }
+            Self::Sites => {
+                let has_sites =
+                    |old: &[u8]| serde_json::from_slice::<Value>(old).is_ok_and(|it| it["sites"].is_array());
+                (!holds(&|old| old.is_empty() || has_sites(old))).then_some("no table of sites")
             }
             Self::AllButTestFiles(_) if reports::is_a_report(real) => None,
             Self::AllButTestFiles(tests) => match [path, real] {

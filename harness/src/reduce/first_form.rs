@@ -85,7 +85,8 @@ fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions,
     case.allow_unused = true;
     case.checks = Some(export.checks.iter().copied().collect());
     case.timeout = overrides.timeout.map(|timeout| timeout.as_secs_f64()).or(case.timeout);
-    case.max_memory_mib = overrides.max_memory_mib.or(case.max_memory_mib);
+    case.max_memory_mib = export.max_memory_mib;
+    case.allow_unchecked = export.allow_unchecked;
     case.repeat = overrides.repeat.or(case.repeat);
     case.optimize = overrides.optimize.or(case.optimize);
     case.variants.retain(|(name, _)| Some(&name.value) == test.variant.as_ref());

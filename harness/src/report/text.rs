@@ -60,6 +60,12 @@ pub fn details(result: &TestResult) -> String {
             &format!("{}{} in step {}: {}", record.kind, place.unwrap_or_default(), record.step, waived.why),
         );
     }
+    for target in &result.rounded_by_checks {
+        field(
+            "rounded",
+            &format!("{target} is right only in the plain run, since checks change how the driver rounds"),
+        );
+    }
     result.warnings.iter().for_each(|warning| field("warning", warning));
     result.blessed.iter().for_each(|path| field("blessed", &path.to_string_lossy()));
     if !result.rerun.is_empty() {

@@ -105,5 +105,11 @@ fn a_known_failure_that_has_spread_is_a_regression() {
     // A file of a release that did not count them.
     suite.write("old", suite.read("one").replace("\"differing\": 1,", ""));
     suite.call(&["diff", "old", "one"]).exits(0).prints("no change");
+    let mut unlisted: serde_json::Value = serde_json::from_str(&suite.read("old")).unwrap();
+    unlisted["tests"][0]["differences"] = serde_json::json!([]);
+    suite
+        .write("unlisted", unlisted.to_string())
+        .write("counted", unlisted.to_string().replace("\"differences\":[]", "\"differing\":1"));
+    suite.call(&["diff", "unlisted", "counted"]).exits(0).prints("no change");
     suite.call(&["diff", "old", "all"]).exits(1).prints("was: 1 of 20");
 }

@@ -137,11 +137,33 @@ fn the_steps_after_a_known_failure_are_judged() {
             steps(&[wrong_a, ("follow", "expect.b.all = 9")], MISMATCH),
             accepted().with("/later_failures/0/step", 2),
         ),
+        (
+            "stale-step",
+            steps(&[wrong_a, ("second", "expect.b.all = 2")], "symptom = 'mismatch', step = [1, 2]"),
+            fails("unexpected-pass").saying("step 2 passed"),
+        ),
+        ("no-such-step", steps(&[wrong_a], "symptom = 'mismatch', step = [1, 9]"), fails("invalid").saying("step 9")),
+        (
+            "fault-and-wrong",
+            steps(&[("overrun", "expect.b.all = 9")], RECORD),
+            accepted().with("/later_failures/0/differing", 1),
+        ),
         ("fault-then-wrong", steps(&[overrun, wrong_b], RECORD), fails("mismatch").with("/step", 2)),
         ("fatal-then-wrong", steps(&[spin, wrong_b], RECORD), fails("mismatch").with("/step", 2)),
         ("fatal-then-dependent", steps(&[spin, wrong_a], RECORD), accepted().saying("were not run: 2")),
     ];
     Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn after_a_known_failure_only_the_steps_that_it_does_not_affect_are_blessed() {
+    let all =
+        [("first", "expect.a.all = 9"), ("second", "expect.b.golden = true"), ("follow", "expect.b.golden = true")];
+    let suite = Suite::new();
+    suite.case("a", steps(&all, "symptom = 'mismatch'")).run(&[]).has("a", fails("invalid").saying("--bless"));
+    suite.run(&["--bless"]).has("a", status("known-failure"));
+    assert!(suite.path("expected/a.2.b.txt").exists() && !suite.path("expected/a.3.b.txt").exists());
+    suite.run(&[]).has("a", status("known-failure"));
 }
 
 #[test]

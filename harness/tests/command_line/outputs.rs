@@ -24,6 +24,7 @@ fn instrument_replaces_only_a_module_that_is_not_its_input() {
     }
     assert_spares(&suite, "b.comp", "instrument a.wgsl -o b.comp");
     assert_spares(&suite, "notes.txt", "instrument a.wgsl -o notes.txt");
+    assert_spares(&suite, "notes.txt", "instrument a.wgsl -o a.spv --sites notes.txt");
     assert_spares(&suite, "a.spv", "instrument a.spv -o a.spv");
     assert_spares(&suite, "a.spv", "instrument a.wgsl -o a.spv --sites ./a.spv");
 }
@@ -92,6 +93,17 @@ fn another_tools_file_stays_until_there_is_a_report_to_take_its_place() {
 }
 
 #[test]
+fn suites_that_name_one_distant_folder_keep_their_own_golden_files() {
+    let suite = Suite::new();
+    for (root, value) in [("a/cases", "[1]"), ("b/cases", "[2]")] {
+        suite.write(&format!("{root}/shadecheck.toml"), "expected = '../../golden'");
+        suite.write(&format!("{root}/same.toml"), copy("u32", value, "expect.dst.golden = true"));
+        suite.run(&[root, "--bless"]).exits(0);
+    }
+    suite.run(&["a/cases"]).has("same", passes());
+}
+
+#[test]
 fn suites_that_share_a_folder_keep_their_own_golden_files() {
     let golden = |value: &str| copy("u32", value, "expect.dst.golden = true");
     for (roots, settings) in [(["cases", "other"], "other"), (["one", "two"], "one"), (["a/cases", "b/cases"], ".")] {
@@ -103,6 +115,7 @@ fn suites_that_share_a_folder_keep_their_own_golden_files() {
         suite.write(&format!("{}/same.toml", roots[1]), golden("[2]")).run(&[roots[1], "--bless"]).exits(0);
         assert_eq!(suite.read("expected/same.1.dst.txt"), "equals = [1]");
         roots.iter().for_each(|root| _ = suite.run(&[root]).has("same", passes()));
+        suite.run(&[roots[0], "--bless"]).has("same", passes().with("/blessed", serde_json::Value::Null));
 
         suite.write(&format!("{}/same.toml", roots[0]), golden("[3]")).run(&[roots[0], "--bless"]).exits(0);
         roots.iter().for_each(|root| _ = suite.run(&[root]).has("same", passes()));

@@ -207,10 +207,12 @@ step = [{{ dispatch = [1], {assertion} }}, {{ dispatch = [2], completes = true }
 "
         )
     };
+    const LISTED: &str = "record = [{ kind = 'runaway-loop', line = 4 }]";
     let only_the_loop = |wanted: Wanted| wanted.with("/records/0/kind", "runaway-loop").with("/records/1", json!(null));
     let rows = [
         ("ends", case(10, "expect.dst.all = 10"), fails("record").at("checked", 2).saying("out-of-bounds")),
-        ("listed", case(100, "record = [{ kind = 'runaway-loop', line = 4 }]"), only_the_loop(passes())),
+        ("listed", case(100, LISTED).replace(", { dispatch = [2], completes = true }", ""), only_the_loop(passes())),
+        ("unreached", case(100, LISTED), fails("invalid").saying("never reached")),
         ("unlisted", case(100, "expect.dst.all = 100"), only_the_loop(wrong())),
     ];
     Suite::new().judge(&[], &rows).exits(1);

@@ -43,3 +43,17 @@ fn rounding_that_fract_blows_up_is_blessed_as_the_plain_run_has_it() {
         checked.run(&[]).exits(0);
     }
 }
+
+#[test]
+fn a_race_does_not_pass_for_rounding() {
+    let racing =
+        ROUNDING.replace("dst[i] = x;", "dst[i] = fract(x * 1000); dst[16] = f32(i);").replace("len = 16", "len = 17");
+    let suite = Suite::new();
+    let ended = suite.case("racing", racing).run(&["--bless"]);
+    // Only a driver that rounds the two forms differently gives cause to look for a race.
+    if ended.test("racing")["rounded_by_checks"].is_array() {
+        ended.has("racing", fails("record").saying("storage-race").saying("more checks were run"));
+    } else {
+        ended.has("racing", passes());
+    }
+}

@@ -107,6 +107,8 @@ fn a_rerun_line_selects_its_own_test_alone() {
         assert_eq!(suite.run(&words[2..].iter().map(String::as_str).collect::<Vec<_>>()).names(), [name]);
     }
     assert_eq!(suite.run(&["cases/swept.toml::ab::N=10"]).names(), ["swept::ab::N=10,M=0", "swept::ab::N=10,M=2"]);
+    suite.case("texts", format!("sweep.T = ['1', '1,2']\nshader.main.defines.T = '= T'\n{}", seven(7)));
+    assert_eq!(suite.run(&["cases/texts.toml::T=1"]).names(), ["texts::T=1"]);
     assert_eq!(suite.run(&["cases/swept.toml::M=2,N=1"]).names(), ["swept::a::N=1,M=2", "swept::ab::N=1,M=2"]);
     suite.call(&["run", "cases/swept.toml::N=20"]).exits(2).prints("has no test `N=20`");
 }

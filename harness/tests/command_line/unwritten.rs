@@ -32,6 +32,32 @@ fn a_golden_file_holds_no_value_that_was_never_written() {
     assert_eq!(std::fs::read_dir(suite.path("expected")).unwrap().count(), 2);
     suite.write("expected/one-of-five.1.dst.txt", "equals = [1, 2, 3, 4, 0xDEADBEEF]");
     suite.run(&[]).has("one-of-five", one_short());
+    suite.write("expected/one-of-five.1.dst.txt", "equals = [1, 2, 3, 4, 5]");
+    suite
+        .run(&[])
+        .has("one-of-five", fails("mismatch").saying("expected 5").with("/differences/0/never_written", true));
+}
+
+#[test]
+fn a_new_golden_file_holds_nothing_that_is_computed_from_memory_with_no_contents() {
+    let adding = copy("u32", "[1, 2]", GOLDEN).replace("= src[id.x]", "+= src[id.x]");
+    let drawing = |body: &str, texture: &str, keys: &str| {
+        format!(
+            "shader.main.wgsl = '@fragment fn main() -> @location(0) vec4f {{ {body} return vec4f(0.5); }}'
+texture.out = {{ format = 'rgba8unorm', size = [2, 2], {texture} }}
+step = [{{ draw = 'fullscreen', color = ['out'], expect.out.golden = true, {keys} }}]"
+        )
+    };
+    let computed =
+        |name: &str| fails("mismatch").saying(&format!("is computed from a part of `{name}` that has no contents"));
+    let rows = [
+        ("added", adding.clone(), computed("dst")),
+        ("added-to-zeros", adding.replace("dst.len = 2", "dst = { len = 2, fill = 0 }"), passes()),
+        ("blended", drawing("", "", "blend = 'alpha'"), computed("out")),
+        ("cleared", drawing("", "", "blend = 'alpha', clear = true"), passes()),
+        ("discarded", drawing("if true { discard; }", "fill = 0", ""), fails("mismatch").saying("drew nothing")),
+    ];
+    Suite::new().judge(&["--bless"], &rows);
 }
 
 #[test]
@@ -48,6 +74,11 @@ step = [{{ dispatch = [{0}], bind.dst = 'first' }}, {{ dispatch = [{0}], expect.
     let rows = [
         ("whole", twice(5, 5), passes()),
         ("one-short", twice(5, 4), fails("mismatch").saying("`first[4]` was never written")),
+        (
+            "formula",
+            twice(5, 4).replace("same_as = 'first'", "all = '= first[i]'"),
+            fails("mismatch").saying("`dst[4]` was never written"),
+        ),
         ("large", twice(600_000, 599_999), fails("mismatch").saying("`first[599999]` was never written")),
     ];
     Suite::new().judge(&[], &rows);
@@ -69,7 +100,13 @@ fn a_result_that_is_all_nan_agrees_only_with_nans_that_the_case_gives() {
     let rows = [
         ("golden", broken("[inf, inf]", GOLDEN), all_nan()),
         ("same-as", twice("[inf, inf]"), all_nan()),
-        ("formula", broken("[inf, inf]", "expect.dst.all = '= src[i] - src[0] * 2'"), all_nan()),
+        ("of-given", broken("[inf, inf]", "expect.dst.all = '= src[i] - src[0] * 2'"), passes()),
+        ("formula", twice("[inf, inf]").replace("same_as = 'first'", "all = '= first[i]'"), all_nan()),
+        (
+            "never-ran",
+            twice("[1, 1]").replace(".len = 2", " = { len = 2, fill = nan }").replace("[2]", "[0]"),
+            all_nan(),
+        ),
         ("one-of-two", twice("[inf, 1]"), passes()),
         ("stated", broken("[inf, inf]", "expect.dst.all = nan"), passes()),
         ("given", copy("f32", "[nan, nan]", "expect.dst.same_as = 'src'"), passes()),

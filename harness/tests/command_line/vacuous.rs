@@ -16,14 +16,14 @@ fn unchanged_on_an_idle_step() {
 fn an_expectation_after_a_fatal_record() {
     let endless = seven(8).replace("out = 7;", "while out != 1 { out = 7; }");
     let listed = endless.replace("}]", ", record = [{ kind = 'runaway-loop' }] }]");
-    assert_invalid(format!("loop_limit = 9\n{listed}"), "never compared");
+    assert_invalid(format!("loop_limit = 9\n{listed}"), "never reached");
     let optional = endless.replace("}]", ", record = [{ kind = 'runaway-loop', optional = true }] }]");
-    assert_invalid(format!("loop_limit = 9\n{optional}"), "not compared when");
+    assert_invalid(format!("loop_limit = 9\n{optional}"), "not reached when");
     let later = listed
         .replace("expect.out.equals = 8 , ", "")
         .replace("}] }]", "}] }, { dispatch = [1], record = [{ kind = 'out-of-bounds' }] }]");
     assert!(!later.contains("expect"));
-    assert_invalid(format!("loop_limit = 9\n{later}"), "never compared");
+    assert_invalid(format!("loop_limit = 9\n{later}"), "never reached");
 }
 
 #[test]

@@ -149,7 +149,7 @@ pub enum Run {
 }
 
 /// Why a test ends before it has passed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Stop {
     /// A mistake in the case file.
     Invalid(Problem),

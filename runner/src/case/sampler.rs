@@ -2,7 +2,7 @@
 
 use crate::base::At;
 use crate::format::{self, OneOrMany};
-use crate::vocabulary::graphics::{AddressMode, CompareFunction, FilterMode, SamplerBindingType, SamplerBorderColor};
+use crate::vocabulary::graphics::{AddressMode, CompareFunction, FilterMode, SamplerBorderColor};
 
 #[derive(Clone, Debug)]
 pub(crate) struct SamplerSpec {
@@ -29,12 +29,8 @@ impl Sampler {
         compare: None,
     };
 
-    pub fn kind(&self) -> SamplerBindingType {
-        match self.compare {
-            Some(_) => SamplerBindingType::Comparison,
-            None if self.filters.contains(&FilterMode::Linear) => SamplerBindingType::Filtering,
-            None => SamplerBindingType::NonFiltering,
-        }
+    pub fn filters_values(&self) -> bool {
+        self.compare.is_none() && self.filters.contains(&FilterMode::Linear)
     }
 }
 

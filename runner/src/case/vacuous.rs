@@ -23,7 +23,7 @@ impl Case {
             .map_or(Ok(()), Err)
     }
 
-    /// The first expectation, or record of a later step, that a listed fatal record keeps from being judged.
+    /// The first expectation, or later step, that a listed fatal record keeps from being judged.
     fn assertion_after_fatal_record(&self) -> Option<Problem> {
         let (position, fatal) = self.steps.iter().enumerate().find_map(|(position, step)| {
             Some((position, step.records.iter().find(|record| record.kind.value.is_fatal())?))
@@ -31,19 +31,19 @@ impl Case {
         let kind = fatal.kind.value;
         let message = if fatal.optional {
             format!(
-                "this is not compared when the optional `{kind}` ends the test first; \
+                "this is not reached when the optional `{kind}` ends the test first; \
                  remove one of the two, or list a `[[known_failure]]` in place of the record"
             )
         } else {
             format!(
-                "this is never compared, since the listed `{kind}` ends the test first; \
+                "this is never reached, since the listed `{kind}` ends the test first; \
                  remove it, or move it to an earlier step or another case"
             )
         };
         let expectation = self.steps[position..].iter().flat_map(|step| &step.expectations).next();
-        let later_record = self.steps[position + 1..].iter().flat_map(|step| &step.records).next();
         let of_expectation = expectation.map(|expectation| expectation.target.text.problem(&message));
-        of_expectation.or_else(|| later_record.map(|record| record.kind.problem(&message)))
+        let later_step = self.steps.get(position + 1).map(|step| Problem::new(&step.span, &message));
+        of_expectation.or(later_step)
     }
 }
 

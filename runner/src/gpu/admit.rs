@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use naga::valid::Capabilities;
 use wgpu::Features;
 
+use super::refusals::require_expressible;
 use super::{EntryContents, Gpu, Program, StageCode};
-use crate::base::{Named, quoted_list};
+use crate::base::{Named, Stop, quoted_list};
 use crate::plan::{Action, Plan, PlannedStep, Reference, Resources};
 use crate::shader::needs::{Declared, Need};
 use crate::shader::{Code, module_from_spirv};
@@ -76,7 +77,7 @@ impl Gpu {
             .unwrap_or(u32::MAX)
     }
 
-    pub(crate) fn max_groups(&self) -> u32 {
+    pub(super) fn max_groups(&self) -> u32 {
         self.limits.max_bind_groups
     }
 
@@ -104,10 +105,12 @@ impl Gpu {
     }
 
     /// All that does not depend on how the code is lowered.
-    pub(crate) fn admit(&self, required: &[Feature], plan: &Plan) -> Admission {
-        self.admit_features(required.iter().copied())?;
-        self.admit_resources(&plan.resources)?;
-        plan.steps.iter().try_for_each(|step| self.admit_step(step, &plan.resources))
+    pub(crate) fn admit(&self, required: &[Feature], Plan { steps, resources, .. }: &Plan) -> Result<(), Stop> {
+        steps.iter().try_for_each(|step| require_expressible(step, resources))?;
+        self.admit_features(required.iter().copied())
+            .and_then(|()| self.admit_resources(resources))
+            .map_err(Stop::Skip)?;
+        steps.iter().try_for_each(|step| self.admit_step(step, resources)).map_err(Stop::Skip)
     }
 
     fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
@@ -117,7 +120,7 @@ impl Gpu {
             Action::Draw(draw) => self.admit_meshes(step).and_then(|()| self.admit_draw(draw))?,
             Action::DispatchIndirect | Action::Copy(_) | Action::Idle => {}
         }
-        step.bindings().try_for_each(|binding| self.admit_binding(binding.kind, &binding.items, resources))?;
+        step.bindings().try_for_each(|binding| self.admit_binding(binding, resources))?;
         for expectation in &step.expectations {
             let other = if let Reference::SameAs(other) = &expectation.reference { other.region() } else { None };
             expectation
@@ -159,7 +162,7 @@ impl Gpu {
         Ok(())
     }
 
-    pub(crate) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[EntryContents]) -> Admission {
+    pub(super) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[EntryContents]) -> Admission {
         self.admit_layout(program, bound)?;
         program.stages.iter().try_for_each(|stage| self.admit_code(stage))?;
         let mut interfaces = step.stages.iter().map(|stage| &stage.kernel.interface);
@@ -173,7 +176,7 @@ impl Gpu {
 
     /// Whether a stage with this many storage buffers can have another only as an array of one descriptor. Those have
     /// a limit of their own, and Vulkan does not tell such an array from a single buffer.
-    pub(crate) fn needs_array_for_storage_buffer(&self, bound: usize) -> bool {
+    pub(super) fn needs_array_for_storage_buffer(&self, bound: usize) -> bool {
         self.takes_spirv()
             && bound >= self.limits.max_storage_buffers_per_shader_stage as usize
             && self.features.contains(Features::BUFFER_BINDING_ARRAY | Features::STORAGE_RESOURCE_BINDING_ARRAY)

@@ -77,8 +77,9 @@ impl Gpu {
         Err(format!("the adapter lacks {what} {}", spelling(format)))
     }
 
-    pub(crate) fn admit_binding(&self, kind: BindingType, items: &[Item], resources: &Resources) -> Admission {
-        for item in items {
+    pub(super) fn admit_binding(&self, binding: &Binding, resources: &Resources) -> Admission {
+        let kind = self.binding_type(binding, resources);
+        for item in &binding.items {
             match item {
                 Item::Sampler(sampler) if sampler.address.contains(&wgpu::AddressMode::ClampToBorder) => {
                     self.admit_wgpu_features(Features::ADDRESS_MODE_CLAMP_TO_BORDER, "a sampler's border")?;
@@ -145,7 +146,7 @@ impl Gpu {
 
     pub(super) fn admit_filtering(&self, stage: &BoundKernel, resources: &Resources) -> Admission {
         let is_unfilterable = |texture: &&Binding| {
-            let kind = self.with_known_filtering(texture.kind, &texture.items, resources);
+            let kind = self.binding_type(texture, resources);
             matches!(
                 kind,
                 BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable: false }, .. }
@@ -157,22 +158,6 @@ impl Gpu {
             }
             None => Ok(()),
         }
-    }
-
-    /// `kind`, made unfilterable if any of the textures is.
-    pub(crate) fn with_known_filtering(
-        &self,
-        mut kind: BindingType,
-        items: &[Item],
-        resources: &Resources,
-    ) -> BindingType {
-        if let BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable }, .. } = &mut kind {
-            let can_filter = |view: &crate::plan::TextureView| {
-                self.format_features(resources.textures[view.texture.0].form.format).flags.contains(Flags::FILTERABLE)
-            };
-            *filterable &= items.iter().all(|item| !matches!(item, Item::Texture(view) if !can_filter(view)));
-        }
-        kind
     }
 
     /// wgpu reads an OpenGL texture through a framebuffer, and gives zeros for what cannot be one.

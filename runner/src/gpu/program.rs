@@ -7,9 +7,17 @@ use crate::plan::{Item, RenderState};
 use crate::shader::Code;
 use crate::vocabulary::Stage;
 
+/// A step that wgpu binds and runs.
+#[derive(Default)]
+pub(super) struct WgpuStep {
+    pub program: Program,
+    /// One for each of the program's entries.
+    pub bound: Vec<EntryContents>,
+}
+
 /// All that a pipeline is made from. Steps with equal programs share one.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Program {
+pub(super) struct Program {
     pub stages: Vec<StageCode>,
     pub entries: Vec<Entry>,
     pub push_bytes: u32,
@@ -19,7 +27,7 @@ pub(crate) struct Program {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct StageCode {
+pub(super) struct StageCode {
     pub stage: Stage,
     pub entry: String,
     pub code: Code,
@@ -27,7 +35,7 @@ pub(crate) struct StageCode {
 
 /// One binding of a pipeline's layout.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(super) struct Entry {
     pub slot: Slot,
     pub stages: Vec<Stage>,
     pub kind: wgpu::BindingType,
@@ -37,7 +45,7 @@ pub(crate) struct Entry {
 
 /// What an [`Entry`] refers to in one step.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum EntryContents {
+pub(super) enum EntryContents {
     Items(Vec<Item>),
     /// The record buffer of the stage at this position.
     Records(usize),

@@ -1,25 +1,13 @@
-//! Running one step.
+//! Running one step through wgpu.
 
 use shadecheck_instrument::RecordBuffer;
 use wgpu::BufferUsages;
 
 use super::pipeline::PipelineKind;
-use super::{EntryContents, Gpu, Memory, Pipelines, Program};
+use super::program::WgpuStep;
+use super::{Executable, Gpu, Memory, Pipelines, Submission};
 use crate::base::Stop;
-use crate::plan::{Action, Copying, PlannedStep};
-
-/// One step, ready for the device.
-pub(crate) struct Submission<'a> {
-    pub step: &'a PlannedStep<'a>,
-    pub program: &'a Program,
-    /// One for each of the program's entries.
-    pub bound: &'a [EntryContents],
-    pub push: &'a [u8],
-    /// For an indirect step, what its buffer holds.
-    pub indirect: &'a [u32],
-    /// For each stage that has one.
-    pub records: &'a [Option<RecordBuffer>],
-}
+use crate::plan::{Action, Copying};
 
 impl Memory<'_> {
     fn run_without_shaders(&self, action: &Action) -> Result<(), String> {
@@ -38,17 +26,18 @@ impl Memory<'_> {
         }
         self.gpu.finish(encoder)
     }
+}
 
-    /// Runs `work` to its end, and gives what the record buffers hold then.
-    pub fn run(&self, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
-        let gpu = self.gpu;
-        let push = &*self.with_addresses(work.push, &work.step.push.addresses);
-        if work.program.stages.is_empty() {
-            gpu.guarded("running the step", || self.run_without_shaders(&work.step.action))?;
+impl Executable for WgpuStep {
+    fn run(&self, memory: &Memory, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
+        let gpu = memory.gpu;
+        let push = &*memory.with_addresses(work.push, &work.step.push.addresses);
+        if self.program.stages.is_empty() {
+            gpu.guarded("running the step", || memory.run_without_shaders(&work.step.action))?;
             return Ok(Vec::new());
         }
-        let pipeline = pipelines.get(gpu, work.program)?;
-        let scenes = self.build_scenes(work.step)?;
+        let pipeline = pipelines.get(gpu, &self.program)?;
+        let scenes = memory.build_scenes(work.step)?;
         let after = gpu.guarded("running the step", || {
             let upload = |words: &[u32], length: u32, usage| {
                 gpu.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
@@ -64,14 +53,14 @@ impl Memory<'_> {
                 .map(|_| upload(work.indirect, work.indirect.len() as u32, BufferUsages::INDIRECT))
                 .transpose()?;
             let groups = (0..).zip(&pipeline.groups).map(|(set, layout)| {
-                let own = work.program.entries.iter().zip(work.bound).filter(|(entry, _)| entry.slot.set == set);
-                (set, self.bind_group(&own.collect::<Vec<_>>(), layout, &records, &scenes))
+                let own = self.program.entries.iter().zip(&self.bound).filter(|(entry, _)| entry.slot.set == set);
+                (set, memory.bind_group(&own.collect::<Vec<_>>(), layout, &records, &scenes))
             });
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
-            self.declare_addressed(&mut encoder);
+            memory.declare_addressed(&mut encoder);
             match (&pipeline.kind, &work.step.action) {
                 (PipelineKind::Render(pipeline), Action::Draw(draw)) => {
-                    self.encode_draw(&mut encoder, draw, indirect.as_ref(), |pass| {
+                    memory.encode_draw(&mut encoder, draw, indirect.as_ref(), |pass| {
                         pass.set_pipeline(pipeline);
                         groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
                         if !push.is_empty() {
@@ -97,7 +86,7 @@ impl Memory<'_> {
                 }
             }
             // Again, since one that is also bound for reading has just been marked as only read.
-            self.declare_addressed(&mut encoder);
+            memory.declare_addressed(&mut encoder);
             let mut pending = Some(encoder);
             let download = |(buffer, before): (&Option<wgpu::Buffer>, &Option<RecordBuffer>)| {
                 let Some((buffer, before)) = buffer.as_ref().zip(before.as_ref()) else { return Ok(Vec::new()) };

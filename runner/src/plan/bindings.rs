@@ -13,8 +13,7 @@ use crate::case::{BindSpec, Case, Sampler};
 use crate::data::NumberKind;
 use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
 use crate::vocabulary::graphics::{
-    BindingType, BufferBindingType, SamplerBindingType, StorageTextureAccess, TextureSampleType, TextureUsages,
-    TextureViewDimension as Dimension, spelling,
+    StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
 
 #[derive(Clone, Debug)]
@@ -25,7 +24,7 @@ pub(crate) struct Binding {
     pub split_from: Option<Slot>,
     pub label: String,
     pub span: Span,
-    pub kind: BindingType,
+    pub kind: BindingKind,
     /// For an array, its length in the layout. Fewer items may be bound.
     pub count: Option<u32>,
     pub items: Vec<Item>,
@@ -49,13 +48,27 @@ pub(crate) struct BufferRange {
     pub padded_size: u64,
 }
 
-impl BufferKind {
-    pub fn binding_type(self) -> BindingType {
-        let ty = match self {
-            Self::Uniform => BufferBindingType::Uniform,
-            kind => BufferBindingType::Storage { read_only: kind == Self::ReadOnly },
-        };
-        BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None }
+/// How a shader uses a binding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BindingKind {
+    Buffer(BufferKind),
+    Texture { numbers: NumberKind, is_depth: bool, dimension: Dimension, is_multisampled: bool },
+    StorageTexture { access: StorageTextureAccess, format: TextureFormat, dimension: Dimension },
+    Sampler { compares: bool },
+    Scene { returns_vertices: bool },
+}
+
+impl BindingKind {
+    pub fn is_writable(self) -> bool {
+        self == Self::Buffer(BufferKind::ReadWrite)
+            || matches!(self, Self::StorageTexture { access, .. } if access != StorageTextureAccess::ReadOnly)
+    }
+}
+
+impl Binding {
+    /// Whether it has a sampler that interpolates, and does not compare.
+    pub fn filters(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Sampler(sampler) if sampler.filters_values()))
     }
 }
 
@@ -128,7 +141,7 @@ impl Binder<'_> {
             let slot = Slot { set: u32::MAX - resource.slot.set, ..resource.slot };
             let samplers =
                 self.binding(count, |binder, spec| binder.sampler(spec.sampler.as_ref(), spec, Some(*compares)))?;
-            if samplers.kind == BindingType::Sampler(SamplerBindingType::Filtering) && *kind != NumberKind::Float {
+            if samplers.filters() && *kind != NumberKind::Float {
                 return Err(items[0].resource.problem(format!(
                     "the texture `{}` holds integers, which cannot be filtered",
                     items[0].resource.value
@@ -144,15 +157,16 @@ impl Binder<'_> {
     fn binding(
         &mut self,
         count: Option<u32>,
-        item: impl Fn(&mut Self, &BindSpec) -> Parsed<(BindingType, Item)>,
+        item: impl Fn(&mut Self, &BindSpec) -> Parsed<(BindingKind, Item)>,
     ) -> Parsed<Binding> {
         let Wire { resource, items: specs, .. } = self.wire;
-        let (mut kind, first) = item(self, &specs[0])?;
+        let (kind, first) = item(self, &specs[0])?;
         let mut items = vec![first];
         for spec in &specs[1..] {
             let (own, next) = item(self, spec)?;
-            kind = common_type(kind, own)
-                .ok_or_else(|| spec.resource.problem("this is of another kind than those before it in the array"))?;
+            if own != kind {
+                return Err(spec.resource.problem("this is of another kind than those before it in the array"));
+            }
             items.push(next);
         }
         Ok(Binding {
@@ -166,17 +180,16 @@ impl Binder<'_> {
         })
     }
 
-    fn item(&mut self, spec: &BindSpec) -> Parsed<(BindingType, Item)> {
+    fn item(&mut self, spec: &BindSpec) -> Parsed<(BindingKind, Item)> {
         match &self.wire.resource.kind {
             ResourceKind::Buffer { kind, min_binding, .. } => {
-                Ok((kind.binding_type(), Item::Buffer(self.range(spec, *min_binding)?)))
+                Ok((BindingKind::Buffer(*kind), Item::Buffer(self.range(spec, *min_binding)?)))
             }
             ResourceKind::Image(image) => self.texture(spec, image),
             ResourceKind::Sampler { compares } => self.sampler(Some(&spec.resource), spec, *compares),
-            &ResourceKind::Scene { returns_vertices } => Ok((
-                BindingType::AccelerationStructure { vertex_return: returns_vertices },
-                Item::Scene(SceneId::named(self.case, &spec.resource)?),
-            )),
+            &ResourceKind::Scene { returns_vertices } => {
+                Ok((BindingKind::Scene { returns_vertices }, Item::Scene(SceneId::named(self.case, &spec.resource)?)))
+            }
             ResourceKind::Unsupported(what) => Err(spec.resource.problem(format!("this cannot be bound as {what}"))),
         }
     }
@@ -214,17 +227,17 @@ impl Binder<'_> {
         name: Option<&crate::base::At<String>>,
         spec: &BindSpec,
         compares: Option<bool>,
-    ) -> Parsed<(BindingType, Item)> {
+    ) -> Parsed<(BindingKind, Item)> {
         let sampler = name.map_or(Ok(Sampler::DEFAULT), |name| sampler_named(self.case, name))?;
         if let Some(needed) = compares.filter(|&needed| needed != sampler.compare.is_some()) {
             let label = self.wire.resource.label();
             let with = if needed { "with" } else { "without" };
             return Err(name.unwrap_or(&spec.resource).problem(format!("`{label}` needs a sampler {with} `compare`")));
         }
-        Ok((BindingType::Sampler(sampler.kind()), Item::Sampler(sampler)))
+        Ok((BindingKind::Sampler { compares: sampler.compare.is_some() }, Item::Sampler(sampler)))
     }
 
-    fn texture(&mut self, spec: &BindSpec, image: &Image) -> Parsed<(BindingType, Item)> {
+    fn texture(&mut self, spec: &BindSpec, image: &Image) -> Parsed<(BindingKind, Item)> {
         let id = TextureId::named(self.case, &spec.resource)?;
         let texture = &mut self.resources.textures[id.0];
         let format = texture.form.format;
@@ -265,15 +278,6 @@ impl Binder<'_> {
                 .resource
                 .problem(format!("the texture `{name}` is {found}, but the shader's `{label}` is {wanted}")));
         }
-        let sample_type = match kind {
-            _ if image.is_depth => TextureSampleType::Depth,
-            // The adapter may take this back.
-            NumberKind::Float => {
-                TextureSampleType::Float { filterable: texture.samples == 1 && !format.has_depth_aspect() }
-            }
-            NumberKind::Signed => TextureSampleType::Sint,
-            NumberKind::Unsigned => TextureSampleType::Uint,
-        };
         let (usage, kind) = match image.usage {
             ImageUse::Storage { access, .. } => {
                 let atomic = if access == StorageTextureAccess::Atomic {
@@ -283,12 +287,17 @@ impl Binder<'_> {
                 };
                 (
                     TextureUsages::STORAGE_BINDING | atomic,
-                    BindingType::StorageTexture { access, format, view_dimension },
+                    BindingKind::StorageTexture { access, format, dimension: view_dimension },
                 )
             }
             _ => (
                 TextureUsages::TEXTURE_BINDING,
-                BindingType::Texture { sample_type, view_dimension, multisampled: image.is_multisampled },
+                BindingKind::Texture {
+                    numbers: kind,
+                    is_depth: image.is_depth,
+                    dimension: view_dimension,
+                    is_multisampled: image.is_multisampled,
+                },
             ),
         };
         texture.usage |= usage;
@@ -311,75 +320,4 @@ fn require_room(block: &Block, range: BufferRange, label: &str) -> Result<(), St
         }
         _ => Ok(()),
     }
-}
-
-/// A type that suits both, for one array.
-fn common_type(a: BindingType, b: BindingType) -> Option<BindingType> {
-    use SamplerBindingType::{Filtering, NonFiltering};
-    match (a, b) {
-        (BindingType::Sampler(Filtering | NonFiltering), BindingType::Sampler(Filtering)) => Some(b),
-        (BindingType::Sampler(Filtering), BindingType::Sampler(NonFiltering)) => Some(a),
-        (
-            BindingType::Texture { sample_type: TextureSampleType::Float { filterable }, .. },
-            BindingType::Texture { .. },
-        ) => Some(if filterable { b } else { a }),
-        _ => (a == b).then_some(a),
-    }
-}
-
-/// wgpu lets a step write a texture only if it uses those texels in no other way.
-pub(super) fn require_exclusive_writes(
-    stages: &[BoundKernel],
-    attachments: &[&TextureView],
-    resources: &Resources,
-) -> Parsed<()> {
-    let views = || {
-        let bindings = stages.iter().flat_map(|stage| &stage.bindings);
-        bindings.flat_map(|binding| {
-            binding
-                .items
-                .iter()
-                .filter_map(move |item| if let Item::Texture(view) = item { Some((binding, view)) } else { None })
-        })
-    };
-    let access = |binding: &Binding| {
-        if let BindingType::StorageTexture { access, .. } = binding.kind { Some(access) } else { None }
-    };
-    for (binding, view) in views() {
-        let conflicts =
-            |&(other, its): &(&Binding, &TextureView)| access(other) != access(binding) && its.overlaps(view);
-        let other =
-            access(binding).and_then(|_| views().find(conflicts)).map(|(other, _)| format!("`{}`", other.label));
-        if let Some(other) = other.or_else(|| {
-            attachments.iter().any(|attachment| attachment.overlaps(view)).then(|| "an attachment".to_owned())
-        }) {
-            let name = &resources.textures[view.texture.0].name;
-            let label = &binding.label;
-            return Err(crate::base::Problem::new(
-                &binding.span,
-                format!("one step cannot use the texture `{name}` as both `{label}` and {other}"),
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// WebGPU lets no adapter filter a depth or an integer, but for a comparison.
-pub(super) fn require_filterable(stage: &BoundKernel, resources: &Resources) -> Parsed<()> {
-    for binding in stage.filtered_textures() {
-        for item in &binding.items {
-            let Item::Texture(view) = item else { continue };
-            let texture = &resources.textures[view.texture.0];
-            let what = match binding.kind {
-                BindingType::Texture { sample_type: TextureSampleType::Depth, .. } => continue,
-                _ if view.is_stencil || texture.form.kind() != NumberKind::Float => "integers",
-                _ if texture.form.format.has_depth_aspect() => "depths",
-                _ => continue,
-            };
-            let advice = "give its sampler `filter = \"nearest\"`";
-            let message = format!("the texture `{}` holds {what}, which wgpu cannot filter; {advice}", texture.name);
-            return Err(crate::base::Problem::new(&binding.span, message));
-        }
-    }
-    Ok(())
 }

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
-use crate::shader::BufferKind;
-use crate::vocabulary::graphics::{BindingType, StorageTextureAccess};
+use super::{Action, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
 
 /// Earlier steps, counted from 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,7 +27,23 @@ struct Accesses {
     written: BTreeSet<Resource>,
 }
 
+/// The later steps that what `step` writes can reach. `dependencies` has one for each step.
+pub fn downstream(step: usize, dependencies: &[StepDependencies]) -> BTreeSet<usize> {
+    let mut reached = BTreeSet::from([step]);
+    for (later, own) in (1..).zip(dependencies) {
+        if !own.data.is_disjoint(&reached) {
+            reached.insert(later);
+        }
+    }
+    reached.split_off(&(step + 1))
+}
+
 impl Plan<'_> {
+    /// Whether `buffer` still has its first contents when step `number` begins.
+    pub fn is_untouched_before(&self, number: usize, buffer: BufferId) -> bool {
+        self.steps[..number - 1].iter().all(|step| !self.accesses(step).written.contains(&Resource::Buffer(buffer.0)))
+    }
+
     /// One for each step.
     pub fn dependencies(&self) -> Vec<StepDependencies> {
         let accesses: Vec<Accesses> = self.steps.iter().map(|step| self.accesses(step)).collect();
@@ -63,8 +77,8 @@ impl Plan<'_> {
         for (binding, item) in step.bindings().flat_map(|binding| binding.items.iter().map(move |item| (binding, item)))
         {
             match item {
-                Item::Buffer(range) => add(buffer(range.buffer), is_writable(binding)),
-                Item::Texture(view) => add(texture(view), is_writable(binding)),
+                Item::Buffer(range) => add(buffer(range.buffer), binding.kind.is_writable()),
+                Item::Texture(view) => add(texture(view), binding.kind.is_writable()),
                 // A scene is built from buffers when a step first binds it.
                 Item::Scene(_) => (0..self.resources.buffers.len()).for_each(|id| add(Resource::Buffer(id), false)),
                 Item::Sampler(_) => {}
@@ -99,9 +113,4 @@ impl Plan<'_> {
         }
         all
     }
-}
-
-fn is_writable(binding: &Binding) -> bool {
-    binding.kind == BufferKind::ReadWrite.binding_type()
-        || matches!(binding.kind, BindingType::StorageTexture { access, .. } if access != StorageTextureAccess::ReadOnly)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::attachments::Attachments;
 use super::{Buffer, BufferId, Resources};
-use crate::base::{Parsed, Problem, Stop};
+use crate::base::{Parsed, Problem};
 use crate::case::{Case, DrawSpec};
 use crate::data::{Layout, NumberKind};
 use crate::format;
@@ -97,22 +97,6 @@ impl Draw {
         draw.require_enough_data([vertices, spec.instances.end], &resources.buffers)
             .map_err(|message| Problem::new(&spec.span, message))?;
         Ok(draw)
-    }
-
-    /// Skips a draw that is meant to reach several layers. wgpu would attach only the first.
-    pub(super) fn require_one_layer(&self, kernels: &[Rc<Kernel>], resources: &Resources) -> Result<(), Stop> {
-        let Some(kernel) = kernels.iter().find(|kernel| kernel.interface.is_layered) else { return Ok(()) };
-        let colors = self.spec.colors.iter().zip(&self.attachments.colors).map(|(spec, it)| (&spec.target, &it.view));
-        let depth = self.spec.depth.iter().zip(&self.attachments.depth).map(|(spec, it)| (&spec.target, &it.view));
-        let mut whole = colors.chain(depth).filter(|(spec, _)| spec.layer.is_none());
-        match whole.find(|(_, view)| resources.textures[view.texture.0].size[2] > 1) {
-            None => Ok(()),
-            Some((spec, _)) => Err(Stop::Skip(format!(
-                "the shader `{}` writes the layer or reads the view index, and a case cannot attach all layers of `{}` \
-                 for layered rendering or multiview; to draw to one, give the attachment a `layer`",
-                kernel.shader.name, spec.resource.value
-            ))),
-        }
     }
 
     /// Whether the attributes have values for this many vertices and instances.

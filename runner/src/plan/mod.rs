@@ -29,12 +29,12 @@ use std::rc::Rc;
 
 pub(crate) use self::addresses::Address;
 pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
-pub(crate) use self::bindings::{Binding, BufferRange, Item};
+pub(crate) use self::bindings::{Binding, BindingKind, BufferRange, Item};
 pub(crate) use self::buffers::{Buffer, BufferId};
 use self::call::Call;
 pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::Copying;
-pub use self::dependencies::StepDependencies;
+pub use self::dependencies::{StepDependencies, downstream};
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
@@ -48,7 +48,6 @@ use crate::case::{ActionSpec, Case, Step};
 use crate::format::Indirect;
 use crate::shader::Kernel;
 use crate::vocabulary::Stage;
-use crate::vocabulary::graphics::{BindingType, SamplerBindingType};
 
 pub(crate) struct Plan<'a> {
     pub case: &'a Case,
@@ -80,8 +79,8 @@ impl BoundKernel {
     /// The textures that it is known to sample through a linear sampler.
     pub fn filtered_textures(&self) -> impl Iterator<Item = &Binding> {
         let at = |slot| self.bindings.iter().find(move |binding| binding.slot == slot);
-        let filters = |sampler: &Binding| sampler.kind == BindingType::Sampler(SamplerBindingType::Filtering);
-        let filtered = self.kernel.interface.sampled.iter().filter(move |pair| at(pair.sampler).is_some_and(filters));
+        let filtered =
+            self.kernel.interface.sampled.iter().filter(move |pair| at(pair.sampler).is_some_and(Binding::filters));
         filtered.filter_map(move |pair| at(pair.texture))
     }
 }
@@ -146,7 +145,7 @@ impl<'a> Plan<'a> {
             let push = parameters::push_constants(case, spec, kernels, &resources.buffers)?;
             let stages = bindings::bind(case, kernels, wires, &mut resources)?;
             let action = action(case, spec, kernels, call, &mut resources)?;
-            let step = PlannedStep {
+            steps.push(PlannedStep {
                 spec,
                 action,
                 indirect: spec
@@ -157,12 +156,7 @@ impl<'a> Plan<'a> {
                 push,
                 subgroup_size: parameters::subgroup_size(case, spec, library.usual_subgroup_size),
                 expectations: expectations::resolve(case, spec, &resources)?,
-            };
-            step.draw().map_or(Ok(()), |draw| draw.require_one_layer(kernels, &resources))?;
-            let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
-            bindings::require_exclusive_writes(&step.stages, &attachments, &resources)?;
-            step.stages.iter().try_for_each(|stage| bindings::require_filterable(stage, &resources))?;
-            steps.push(step);
+            });
         }
         resources.require_used(&users)?;
         Ok(Self { case, resources, steps })

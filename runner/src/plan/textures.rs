@@ -28,8 +28,6 @@ pub(crate) struct Texture {
     /// Each level as a device stores it.
     pub levels: Vec<Vec<u8>>,
     pub stencil: u8,
-    /// Whether the case gives it neither contents nor a stencil.
-    pub starts_blank: bool,
     /// What the steps do with it.
     pub usage: TextureUsages,
     /// The dimension that the first shader to use it gives it.
@@ -87,7 +85,6 @@ impl Texture {
             samples: spec.samples,
             levels: Vec::new(),
             stencil: spec.stencil.unwrap_or(0),
-            starts_blank: spec.contents.is_none() && spec.levels.is_empty() && spec.stencil.is_none(),
             usage: TextureUsages::empty(),
             viewed_as: None,
         };

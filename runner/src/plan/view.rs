@@ -39,7 +39,6 @@ pub(crate) struct Region {
     pub size: [u32; 3],
     /// With every axis, so that each value's path has all its coordinates.
     pub grid: Layout,
-    pub starts_blank: bool,
 }
 
 impl View {
@@ -163,15 +162,8 @@ impl View {
         let ranges = || (0..texture.axes).map(|at| (at, (origin[at], size[at])));
         let layout = seen
             .grid(ranges().filter(|&(at, _)| !matches!(axes.get(at), Some(Axis::Index(_)))).map(|(_, range)| range));
-        let region = Region {
-            texture: id,
-            level,
-            form,
-            origin,
-            size,
-            starts_blank: texture.starts_blank,
-            grid: seen.grid(ranges().map(|(_, range)| range)),
-        };
+        let region =
+            Region { texture: id, level, form, origin, size, grid: seen.grid(ranges().map(|(_, range)| range)) };
         Ok(Self { storage: Storage::Texture(region), layout, name, first_scalar: 0, is_retyped: scalar.is_some() })
     }
 

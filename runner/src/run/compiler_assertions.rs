@@ -26,13 +26,14 @@ pub(super) fn judge(
         let subject = format!("the {} of `{}`", language.name(), spec.name.value);
         search(output, &text, &subject, context.source)?;
         if output.golden.is_some() {
-            let path = context.goldens.path(&[&spec.name.value, language.name()]);
+            let file = context.goldens.file(&[&spec.name.value, language.name()]);
             let judge = |bytes| {
-                let golden = Source::from_bytes(&path, bytes)
-                    .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", path.display())))?;
+                let golden = Source::from_bytes(&file.stored, bytes)
+                    .map_err(|error| Failure::new(Symptom::Invalid, format!("{}: {error}", file.stored.display())))?;
                 require_same_text(&golden, &text, &subject)
             };
-            context.goldens.check(&path, Run::Plain, judge, || Ok(text.clone().into_bytes()))?;
+            let blessing = context.goldens.check(&file, (Run::Plain, 0), judge, || Ok(text.clone().into_bytes()))?;
+            context.goldens.keep(blessing);
         }
     }
     Ok(())

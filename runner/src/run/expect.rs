@@ -6,13 +6,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::poison::Search;
+use super::probes::Probes;
 use super::reference::read_inputs;
-use super::vacuous::{describe_unwritten, is_all_nan, starts_as_nan};
+use super::vacuous::{describe_unwritten, first_floats, is_all_nan};
 use super::{expect_large, pictures};
 use crate::base::{Failure, Run, Source, Stop, Symptom};
 use crate::data::{Array, Expected, Layout, Png, fits_png, to_png, to_rgba};
 use crate::gpu::Memory;
 use crate::plan::{Expectation, PlannedStep, Reference, Region, Resources, View};
+use crate::suite::GoldenFile;
 use crate::verdict::{Comparison, Difference, Goldens, Unwritten, golden_text};
 
 /// What an expectation needs besides its target as the step left it. Each is empty where it is not needed.
@@ -26,101 +28,115 @@ pub(super) struct Readings {
 }
 
 /// For each expectation, what has to be read before its step.
-pub(super) fn read_before(step: &PlannedStep, memory: &Memory) -> Result<Vec<Readings>, Failure> {
-    let read = |expectation: &Expectation| match expectation.reference {
-        Reference::Unchanged => Ok(Readings { before: memory.read_view(&expectation.view)?, ..Readings::default() }),
-        Reference::Computed(ref computed) => {
-            Ok(Readings { inputs: read_inputs(computed, memory)?, ..Readings::default() })
+pub(super) fn read_before(step: &PlannedStep, memory: &Memory, is_blessing: bool) -> Result<Vec<Readings>, Failure> {
+    let attachments = step.draw().filter(|_| !step.stages.is_empty()).map(|draw| draw.attachments.views());
+    let is_drawn_to = |region: &Region| attachments.iter().flatten().any(|view| view.texture == region.texture);
+    let read = |Expectation { view, reference, .. }: &Expectation| match reference {
+        Reference::Computed(computed) => Ok(Readings { inputs: read_inputs(computed, memory)?, ..Readings::default() }),
+        Reference::Golden
+            if !is_blessing
+                || !view.region().is_some_and(|it| it.form.format.has_color_aspect() && is_drawn_to(it)) =>
+        {
+            Ok(Readings::default())
         }
-        Reference::Values(_) | Reference::SameAs(_) | Reference::Golden => Ok(Readings::default()),
+        Reference::Unchanged | Reference::Golden => {
+            Ok(Readings { before: memory.read_view(view)?, ..Readings::default() })
+        }
+        Reference::Values(_) | Reference::SameAs(_) => Ok(Readings::default()),
     };
     step.expectations.iter().map(read).collect()
 }
 
-/// What judging needs of the run that it is part of.
-pub(super) trait RunInProgress {
-    /// The values of `view` that no step so far has given.
-    fn unwritten(&mut self, view: &View, search: Search) -> Result<Unwritten, Stop>;
-    /// Whether the checks can have changed how the steps so far round.
-    fn may_round(&self) -> bool;
-    fn goldens(&mut self) -> &mut Goldens;
-}
-
 /// One expectation after its step.
-pub(super) struct Judge<'a> {
+pub(super) struct ExpectationJudge<'a> {
     pub expectation: &'a Expectation,
     pub run: Run,
     pub step: usize,
+    /// Whether the checks can have changed how the steps so far round.
+    pub may_round: bool,
     pub readings: Readings,
     pub memory: &'a Memory<'a>,
     pub resources: &'a Resources,
     pub case: &'a Source,
     /// What the paths of any pictures start with.
     pub pictures: Option<PathBuf>,
+    pub probes: &'a mut Probes,
+    pub goldens: &'a mut Goldens,
 }
 
-impl Judge<'_> {
+impl<'a> ExpectationJudge<'a> {
     /// The outer error ends the step at once.
-    pub fn judge(&self, run: &mut dyn RunInProgress) -> Result<Result<(), Failure>, Stop> {
+    pub fn judge(&mut self) -> Result<Result<(), Failure>, Stop> {
         let Expectation { view, reference, rule, text, .. } = self.expectation;
+        let is_golden = matches!(reference, Reference::Golden);
+        if is_golden && self.goldens.cannot_exist(self.step, &self.golden_file()) {
+            return Ok(Ok(()));
+        }
         // The case states a literal, so the poison can equal that only on purpose. Other references can hold it unseen.
-        let search = match reference {
-            Reference::Golden | Reference::SameAs(_) => Some(Search::EveryValue),
-            _ if rule.could_pass_the_poison() => Some(Search::EveryValue),
-            Reference::Computed(_) => Some(Search::WholeTarget),
-            Reference::Values(_) | Reference::Unchanged => None,
-        };
-        let unwritten = search.map(|search| run.unwritten(view, search)).transpose()?.unwrap_or_default();
-        let lacking = describe_unwritten(view, text, &unwritten, self.step);
-        match (reference, &lacking) {
-            (Reference::Golden, Some(what)) => return Ok(Err(self.lacks_values(what, "a golden file cannot hold it"))),
-            (Reference::Computed(_), Some(what)) if search == Some(Search::WholeTarget) => {
-                return Ok(Err(self.lacks_values(what, "it would equal a reference that is computed from the same")));
-            }
-            (Reference::SameAs(other), _) => {
-                let of_other = run.unwritten(other, Search::EveryValue)?;
-                if let Some(what) = describe_unwritten(other, &other.name, &of_other, self.step) {
-                    return Ok(Err(self.lacks_values(&what, "nothing can be compared with it")));
-                }
-            }
-            _ => {}
+        let is_literal = matches!(reference, Reference::Values(_) | Reference::Unchanged);
+        let searches_first = !is_literal || rule.could_pass_the_poison();
+        let unwritten = if searches_first { self.unwritten(view, Search::EveryValue)? } else { Unwritten::default() };
+        let lacking = describe_unwritten(view, text, &unwritten, self.step).filter(|_| !is_literal);
+        if let Reference::SameAs(other) = reference
+            && let Some(what) =
+                describe_unwritten(other, &other.name, &self.unwritten(other, Search::EveryValue)?, self.step)
+        {
+            return Ok(Err(self.lacks_values(&what, "nothing can be compared with it")));
+        }
+        if let Some(what) = lacking {
+            // A reference that has the right value shows the fault best.
+            let has_reference = !is_golden || !self.goldens.blesses(self.step);
+            let compared = has_reference.then(|| self.compare_with_reference(&unwritten).err()).flatten();
+            let so =
+                if is_golden { "a golden file cannot hold it" } else { "agreeing with its reference shows nothing" };
+            return Ok(Err(compared
+                .filter(|it| it.symptom == Symptom::Mismatch)
+                .unwrap_or_else(|| self.lacks_values(&what, so))));
         }
         if let Some(failure) = self.all_nan()? {
             return Ok(Err(failure));
         }
-        let result = self.compare_with_reference(&unwritten, run);
-        if result.as_ref().is_err_and(|it| it.symptom == Symptom::Mismatch) && search != Some(Search::EveryValue) {
-            let unwritten = run.unwritten(view, Search::Words)?;
+        let result = self.compare_with_reference(&unwritten);
+        if result.as_ref().is_err_and(|it| it.symptom == Symptom::Mismatch) && !searches_first {
+            let unwritten = self.unwritten(view, Search::Words)?;
             if !unwritten.is_empty() {
-                return Ok(self.compare_with_reference(&unwritten, run));
+                return Ok(self.compare_with_reference(&unwritten));
             }
         }
-        Ok(match (result, reference, lacking) {
-            // A tolerance can reach the poison.
-            (Ok(()), Reference::SameAs(_), Some(what)) => {
-                Err(self.lacks_values(&what, "it cannot agree with anything"))
-            }
-            (result, ..) => result,
+        Ok(result)
+    }
+
+    /// For a probe of the memory that `source` describes.
+    pub fn require_same_as_blessed(&mut self, source: &str) -> Result<(), Failure> {
+        self.pictures = None;
+        self.compare_with_reference(&Unwritten::default()).map_err(|_| {
+            let what = format!("`{}` after step {} is computed from {source}", self.expectation.text, self.step);
+            self.lacks_values(&what, "a golden file cannot hold it")
         })
+    }
+
+    fn unwritten(&mut self, view: &View, search: Search) -> Result<Unwritten, Failure> {
+        self.probes.unwritten(self.step, view, search, self.memory)
     }
 
     /// Any two NaNs match, so two computations that both broke down would agree.
     fn all_nan(&self) -> Result<Option<Failure>, Failure> {
         let Expectation { view, reference, text, .. } = self.expectation;
-        let is_given = |view: &View| starts_as_nan(view, self.resources);
+        let is_given = |view: &View| first_floats(view, self.resources).all(f64::is_nan);
+        let is_partly_given = |view: &View| first_floats(view, self.resources).any(|float| !float.is_finite());
         let is_vacuous = match reference {
             Reference::Values(_) | Reference::Unchanged => false,
             _ if !is_all_nan(view, self.memory)? => false,
             Reference::Golden => true,
-            Reference::SameAs(other) => is_all_nan(other, self.memory)? && !is_given(other),
-            Reference::Computed(computed) => !computed.inputs.iter().any(|it| it.layout.holds_floats() && is_given(it)),
+            Reference::SameAs(other) => is_all_nan(other, self.memory)? && (!is_given(other) || is_given(view)),
+            Reference::Computed(computed) => !computed.inputs.iter().any(is_partly_given),
         };
         let headline =
             format!("`{text}` is all NaN after step {}, so agreeing with its reference would show nothing", self.step);
         Ok(is_vacuous.then(|| self.failure(headline, &["if that is the right result, write `all = nan`".to_owned()])))
     }
 
-    fn compare_with_reference(&self, unwritten: &Unwritten, run: &mut dyn RunInProgress) -> Result<(), Failure> {
+    fn compare_with_reference(&mut self, unwritten: &Unwritten) -> Result<(), Failure> {
         let Expectation { view, reference, .. } = self.expectation;
         let origin = match reference {
             Reference::Unchanged => " from what it held before".to_owned(),
@@ -136,35 +152,48 @@ impl Judge<'_> {
             Reference::Computed(_) => Cow::Borrowed(&*self.readings.computed),
             Reference::Unchanged => Cow::Owned(Expected::exactly(self.readings.before.clone())),
             Reference::SameAs(other) => Cow::Owned(rearranged(self.memory.read_view(other)?, other, view)),
-            Reference::Golden => return self.judge_golden(&actual, run),
+            Reference::Golden => return self.judge_golden(&actual, unwritten),
         };
         self.compare(&expected, &actual, unwritten, &origin)
     }
 
-    fn judge_golden(&self, actual: &[u8], run: &mut dyn RunInProgress) -> Result<(), Failure> {
-        let view = &self.expectation.view;
-        let picture = view.region().filter(|region| fits_png(region.form));
-        let extension = if picture.is_some() { "png" } else { "txt" };
-        let path = run.goldens().path(&[&self.step.to_string(), &self.expectation.text, extension]);
+    fn picture(&self) -> Option<&'a Region> {
+        self.expectation.view.region().filter(|region| fits_png(region.form))
+    }
+
+    fn golden_file(&self) -> GoldenFile {
+        let extension = if self.picture().is_some() { "png" } else { "txt" };
+        self.goldens.file(&[&self.step.to_string(), &self.expectation.text, extension])
+    }
+
+    fn judge_golden(&mut self, actual: &[u8], unwritten: &Unwritten) -> Result<(), Failure> {
+        let (Expectation { view, text, .. }, picture, file) = (self.expectation, self.picture(), self.golden_file());
         let judge = |bytes, origin: &str| {
-            self.compare(&read_golden(&path, bytes, &view.layout, picture)?, actual, &Unwritten::default(), origin)
+            self.compare(&read_golden(&file.stored, bytes, &view.layout, picture)?, actual, unwritten, origin)
         };
-        if let Some(of_checked_run) = run.goldens().provisional(&path).map(<[u8]>::to_vec)
-            && self.run == Run::Plain
-            && !run.may_round()
+        if let Some(of_checked_run) =
+            self.goldens.provisional(&file).filter(|_| self.run == Run::Plain && !self.may_round)
         {
-            judge(of_checked_run, " from the checked run's")?;
+            judge(of_checked_run.to_vec(), " from the checked run's")?;
         }
         let render = || {
+            if self.readings.before == actual {
+                let headline =
+                    format!("step {} drew nothing to `{text}`, so its golden file would show nothing", self.step);
+                return Err(self.failure(headline, &["if that is meant, write `unchanged = true`".to_owned()]));
+            }
             let Some(region) = picture else { return Ok(golden_text::write(&view.layout, actual).into_bytes()) };
             let pixels = actual.chunks(region.form.size()).map(|texel| to_rgba(region.form, texel));
             to_png(pixels, region.size[0]).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
         };
-        run.goldens().check(&path, self.run, |bytes| judge(bytes, &format!(" from {}", path.display())), render)
+        let origin = format!(" from {}", file.stored.display());
+        let blessing = self.goldens.check(&file, (self.run, self.step), |bytes| judge(bytes, &origin), render)?;
+        self.goldens.keep(blessing);
+        Ok(())
     }
 
     fn lacks_values(&self, what: &str, so: &str) -> Failure {
-        let fix = "if that is meant, compare only the part that is written, or give the resource contents with `fill`";
+        let fix = "compare only the part that is written, or give what is missing with `fill`, `clear` or `push`";
         self.failure(format!("{what}, so {so}"), &[fix.to_owned()])
     }
 

@@ -4,28 +4,27 @@
 //! only the sites that have fired have it, and those that the case foresees.
 
 use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
 
 use shadecheck_instrument::{Check, Options, Site};
 
 use crate::format::{ListedRecord, SiteChoice, Waiver};
-use crate::shader::Kernel;
+use crate::shader::{Kernel, KernelId};
 use crate::verdict::SourceSite;
 
 /// Recording more sites than this on a guess costs more than the run that it may save.
 const MAX_FORESEEN: usize = 16;
 
 /// The sites that screening has seen fault so far, by kernel.
-#[derive(Default)]
-pub(super) struct Fired(HashMap<*const Kernel, BTreeSet<usize>>);
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Fired(HashMap<KernelId, BTreeSet<usize>>);
 
 impl Fired {
-    pub fn add(&mut self, kernel: &Rc<Kernel>, sites: impl Iterator<Item = usize>) {
-        self.0.entry(Rc::as_ptr(kernel)).or_default().extend(sites);
+    pub fn add(&mut self, kernel: &Kernel, sites: impl Iterator<Item = usize>) {
+        sites.for_each(|site| _ = self.0.entry(kernel.id()).or_default().insert(site));
     }
 
-    pub fn of(&self, kernel: &Rc<Kernel>) -> BTreeSet<usize> {
-        self.0.get(&Rc::as_ptr(kernel)).cloned().unwrap_or_default()
+    pub fn of(&self, kernel: &Kernel) -> BTreeSet<usize> {
+        self.0.get(&kernel.id()).cloned().unwrap_or_default()
     }
 }
 

@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use shadecheck_instrument::MeshGrid;
 
-use super::Context;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Drawn;
 use crate::data::Poison;
 use crate::format::Indirect;
-use crate::gpu::Memory;
+use crate::gpu::{Gpu, Memory};
 use crate::plan::{Action, Draw, PlannedStep, Resources};
 use crate::shader::Kernel;
 use crate::vocabulary::graphics::IndexFormat;
@@ -41,8 +40,13 @@ struct Counts {
 }
 
 impl Grid {
-    pub fn of(step: &PlannedStep, resources: &Resources, memory: &Memory, context: &Context) -> Result<Self, Stop> {
-        let Context { gpu, source, .. } = context;
+    pub fn of(
+        step: &PlannedStep,
+        resources: &Resources,
+        memory: &Memory,
+        gpu: &Gpu,
+        source: &Source,
+    ) -> Result<Self, Stop> {
         let words: Vec<u32> = match step.indirect {
             Some(range) => {
                 let bytes = range.offset as usize..(range.offset + range.size) as usize;

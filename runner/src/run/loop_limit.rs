@@ -25,15 +25,23 @@ impl Default for LoopLimit {
     }
 }
 
+fn time_allowed(timeout: Duration, is_in_software: bool) -> Duration {
+    if is_in_software { TIME_IN_SOFTWARE } else { TIME_ON_A_GPU }.min(timeout / 4)
+}
+
 impl LoopLimit {
+    /// Whether a step that has ended by itself in `elapsed` might not on a slower machine.
+    pub fn is_nearly_reached(self, elapsed: Duration, timeout: Duration, is_in_software: bool) -> bool {
+        self.iterations > DEFAULT_LOOP_LIMIT && elapsed > time_allowed(timeout, is_in_software) / 8
+    }
+
     pub fn extra_iterations(self) -> u32 {
         self.iterations - DEFAULT_LOOP_LIMIT
     }
 
     /// Raises it after a step has reached it in `elapsed`. False if the loop is now taken for endless.
     pub fn raise(&mut self, elapsed: Duration, timeout: Duration, is_in_software: bool) -> bool {
-        let target = if is_in_software { TIME_IN_SOFTWARE } else { TIME_ON_A_GPU }.min(timeout / 4);
-        let mut growth = target.div_duration_f64(elapsed).min(MAX_GROWTH);
+        let mut growth = time_allowed(timeout, is_in_software).div_duration_f64(elapsed).min(MAX_GROWTH);
         // The first run's time may be mostly the driver's compiling.
         if self.iterations == DEFAULT_LOOP_LIMIT && elapsed < timeout / 4 {
             growth = growth.max(2.0);

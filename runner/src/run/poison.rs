@@ -1,8 +1,4 @@
-//! Finding the values of a target that no step has given.
-//!
-//! Memory with no contents holds the poison, but a real result can equal that too. So where a target has such
-//! values, the steps run again with the poison inverted in one resource at a time. Only a value that no step gave
-//! changes with it.
+//! The pattern that memory holds until it is given contents: where it is, and what else it could be.
 
 use std::ops::Range;
 
@@ -10,7 +6,6 @@ use crate::base::{Failure, Stop};
 use crate::data::{Expected, Poison};
 use crate::gpu::Memory;
 use crate::plan::{BufferId, Plan, Storage, Texture, TextureId, View};
-use crate::verdict::{Origin, Unwritten};
 
 /// The first contents of one resource, with the poison inverted.
 pub(super) enum Inverted {
@@ -21,15 +16,15 @@ pub(super) enum Inverted {
 }
 
 /// Memory that a case may leave without contents.
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Source {
     Buffer(BufferId),
     Level(TextureId, u32),
     PushConstants,
 }
 
 impl Source {
-    fn of(view: &View) -> Self {
+    pub fn of(view: &View) -> Self {
         match &view.storage {
             Storage::Buffer { buffer, .. } => Self::Buffer(*buffer),
             Storage::Texture(region) => Self::Level(region.texture, region.level),
@@ -37,7 +32,7 @@ impl Source {
     }
 
     /// A depth of 1 is a default that a shader may rightly read, so only colour textures count.
-    fn all(plan: &Plan) -> impl Iterator<Item = Self> {
+    pub fn all(plan: &Plan) -> impl Iterator<Item = Self> {
         let buffers = (0..plan.resources.buffers.len()).map(|id| Self::Buffer(BufferId(id)));
         let textures = plan.resources.textures.iter().enumerate().filter(|(_, it)| it.form.format.has_color_aspect());
         let levels = textures.flat_map(|(id, it)| (0..it.mips).map(move |level| Self::Level(TextureId(id), level)));
@@ -45,7 +40,7 @@ impl Source {
     }
 
     /// Absent if the case gives all of its contents.
-    fn inverted(self, plan: &Plan) -> Result<Option<Inverted>, Stop> {
+    pub fn inverted(self, plan: &Plan) -> Result<Option<Inverted>, Stop> {
         Ok(match self {
             Self::Buffer(id) => {
                 let bytes = plan.resources.buffers[id.0].with_poison_inverted(&plan.case.buffers[id.0])?;
@@ -61,7 +56,7 @@ impl Source {
         })
     }
 
-    fn describe(self, plan: &Plan) -> String {
+    pub fn describe(self, plan: &Plan) -> String {
         match self {
             Self::Buffer(id) => format!("a part of `{}` that has no contents", plan.resources.buffers[id.0].name),
             Self::Level(id, level) => {
@@ -151,10 +146,10 @@ fn for_each_value(view: &View, window: &Range<usize>, visit: &mut impl FnMut(Ran
     });
 }
 
-fn extend(ranges: &mut Vec<Range<usize>>, next: Range<usize>) {
+fn extend(ranges: &mut Vec<(Range<usize>, bool)>, next: Range<usize>, is_striking: bool) {
     match ranges.last_mut() {
-        Some(last) if last.end == next.start => last.end = next.end,
-        _ => ranges.push(next),
+        Some((last, its)) if last.end == next.start && *its == is_striking => last.end = next.end,
+        _ => ranges.push((next, is_striking)),
     }
 }
 
@@ -171,9 +166,10 @@ pub(super) enum Search {
 /// The values of a target that equal the poison.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Suspects {
-    ranges: Vec<Range<usize>>,
+    /// Each beside whether the poison fills whole words or texels there.
+    pub ranges: Vec<(Range<usize>, bool)>,
     /// Whether any is more than chance would give, so that it may come from another resource.
-    is_striking: bool,
+    pub is_striking: bool,
 }
 
 impl Suspects {
@@ -195,7 +191,7 @@ impl Suspects {
                 let is_striking = pattern.surrounds(&piece, &value);
                 found.is_striking |= is_striking;
                 if is_striking || search != Search::Words {
-                    extend(&mut found.ranges, value);
+                    extend(&mut found.ranges, value, is_striking);
                 }
             });
             if needs_all && !is_all {
@@ -206,42 +202,20 @@ impl Suspects {
         Ok(found)
     }
 
-    /// Finds out which of them no step gave. `rerun` gives the memory after the same steps, from other first contents.
-    pub fn resolve<'a>(
-        mut self,
-        view: &View,
-        memory: &Memory,
-        plan: &Plan,
-        mut rerun: impl FnMut(&Inverted) -> Result<Memory<'a>, Stop>,
-    ) -> Result<Unwritten, Stop> {
-        let own = Source::of(view);
-        let others = Source::all(plan).filter(|&source| source != own && self.is_striking).collect::<Vec<_>>();
-        let mut unwritten = Unwritten::default();
-        for source in [own].into_iter().chain(others) {
-            if self.ranges.is_empty() {
-                break;
-            }
-            let Some(inverted) = source.inverted(plan)? else { continue };
-            let changed = self.take_changed(view, memory, &rerun(&inverted)?)?;
-            let origin =
-                if source == own { Origin::NeverWritten } else { Origin::TakenFrom(source.describe(plan).into()) };
-            unwritten.add(changed, &origin);
-        }
-        Ok(unwritten)
-    }
-
-    fn take_changed(&mut self, view: &View, first: &Memory, second: &Memory) -> Result<Vec<Range<usize>>, Failure> {
+    /// Removes those that have changed in `probed`, and gives them.
+    pub fn take_changed(&mut self, view: &View, probed: &Memory) -> Result<Vec<(Range<usize>, bool)>, Failure> {
         let [usual, inverted] = [Poison::Usual, Poison::Inverted].map(|poison| Pattern::new(view, poison));
         let (mut changed, mut kept) = (Vec::new(), Vec::new());
         for range in pieces(view) {
-            let before = Piece::read(view, range.clone(), first)?;
-            let after = Piece::read(view, range.clone(), second)?;
-            for suspect in self.ranges.iter().filter(|suspect| suspect.start < range.end && range.start < suspect.end) {
+            let piece = Piece::read(view, range.clone(), probed)?;
+            for &(ref suspect, is_striking) in
+                self.ranges.iter().filter(|(it, _)| it.start < range.end && range.start < it.end)
+            {
                 for_each_value(view, &(suspect.start.max(range.start)..suspect.end.min(range.end)), &mut |value| {
+                    let is = |pattern: &Pattern| pattern.matches(piece.get(&value), value.start);
                     // A byte or two may also differ because invocations wrote in another order.
-                    let follows_poison = before.get(&value) != after.get(&value)
-                        && (usual.surrounds(&before, &value) || inverted.matches(after.get(&value), value.start));
-                    extend(if follows_poison { &mut changed } else { &mut kept }, value);
+                    let follows_poison = !is(&usual) && (is_striking || is(&inverted));
+                    extend(if follows_poison { &mut changed } else { &mut kept }, value, is_striking);
                 });
             }
         }

@@ -2,7 +2,8 @@
 //!
 //! A driver fuses and orders float arithmetic by the code around it, and checks are more code. `fract`, `floor` or a
 //! comparison can make any difference of that. So the plain run defines values: the checked run may differ from it if
-//! the shaders compute with floats, it has recorded no fault, and it gives the same values twice.
+//! the shaders compute with floats, it has recorded no fault, and it gives the same values twice. An audit then looks
+//! for the faults that would do the same.
 
 use std::collections::HashMap;
 
@@ -21,9 +22,11 @@ pub(super) struct CheckedMismatches {
     pub plain_passed_up_to: usize,
 }
 
-enum Mismatch {
-    SeenOnce { values: blake3::Hash, failure: Box<Failure> },
-    Rounding,
+struct Mismatch {
+    values: blake3::Hash,
+    failure: Failure,
+    /// Whether a plain run has since had the right values.
+    is_rounding: bool,
 }
 
 impl CheckedMismatches {
@@ -35,20 +38,16 @@ impl CheckedMismatches {
         view: &View,
         memory: &Memory,
     ) -> Result<(), Failure> {
-        match (self.by_place.get(&place), result) {
-            (Some(Mismatch::Rounding), _) => Ok(()),
-            (Some(Mismatch::SeenOnce { values, failure }), _) if place.0 <= self.plain_passed_up_to => {
+        match (self.by_place.get_mut(&place), result) {
+            (Some(earlier), _) if earlier.is_rounding || place.0 <= self.plain_passed_up_to => {
+                earlier.is_rounding = true;
                 // Rounding repeats. A result that comes and goes is a fault.
-                if *values != digest(view, memory)? {
-                    return Err((**failure).clone());
-                }
-                self.by_place.insert(place, Mismatch::Rounding);
-                Ok(())
+                if earlier.values == digest(view, memory)? { Ok(()) } else { Err(earlier.failure.clone()) }
             }
             (_, Ok(())) => Ok(()),
             (_, Err(failure)) => {
                 let values = digest(view, memory)?;
-                self.by_place.insert(place, Mismatch::SeenOnce { values, failure: Box::new(failure.clone()) });
+                self.by_place.insert(place, Mismatch { values, failure: failure.clone(), is_rounding: false });
                 Err(failure)
             }
         }

@@ -5,14 +5,17 @@
 //!     |                              |                                                          |
 //!     +--------------+---------------+----------------------------------------------------------+
 //!                    |  no fault was recorded, and the run ...
-//!                    +--- passed ------------------------> plain
+//!                    +--- passed ------------------------> plain --- the two round differently ---> audit
 //!                    +--- had a wrong value or an error --> plain, as far as that step
 //!                                                             |  which had the right value
 //!                                                             +--> the same run again, which may now round otherwise
 //! ```
+//!
+//! Any of these is followed by its [probes](super::probes), and is repeated if it or they find a reason to [`Restart`].
 
+use super::poison::Source;
 use crate::base::{Failure, Run, Stop, Symptom};
-use crate::verdict::{LocatedRecord, ReportedRecord};
+use crate::verdict::{Coverage, LocatedRecord, ReportedRecord};
 
 /// After this many runs that each find new sites, all are recorded.
 const MAX_SCREENINGS: usize = 6;
@@ -28,90 +31,199 @@ pub(super) enum RunKind {
     Plain,
     /// Only to learn whether a failure in this step depends on the checks. Later steps may have faults.
     PlainAsFarAs(usize),
+    /// Only to learn whether the driver has dropped this step, which left its target untouched.
+    ProofAsFarAs(usize),
+    /// With the checks for whatever else makes values depend on instrumentation. It judges no values.
+    Audit,
 }
 
 impl RunKind {
     /// What a user is told of it.
     pub fn run(self) -> Run {
         match self {
-            Self::Proof | Self::Screening | Self::Checked => Run::Checked,
+            Self::Proof | Self::Screening | Self::Checked | Self::ProofAsFarAs(_) | Self::Audit => Run::Checked,
             Self::Plain | Self::PlainAsFarAs(_) => Run::Plain,
         }
     }
+
+    pub fn judges_records(self) -> bool {
+        matches!(self, Self::Screening | Self::Checked | Self::Audit)
+    }
+
+    pub fn judges_values(self) -> bool {
+        matches!(self, Self::Screening | Self::Checked | Self::Plain | Self::PlainAsFarAs(_))
+    }
+}
+
+/// A run to make.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Request {
+    pub kind: RunKind,
+    /// For a probe, the memory whose poison is inverted.
+    pub inverted: Option<Source>,
+}
+
+impl From<RunKind> for Request {
+    fn from(kind: RunKind) -> Self {
+        Self { kind, inverted: None }
+    }
+}
+
+/// What has been learnt, with which a run has to be made again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Restart {
+    HigherLoopLimit,
+    RoomForMoreMeshes,
+    /// The record buffer's stream overflowed before some witnesses.
+    MissingWitnesses,
+    /// Probes have found that some values were never written.
+    UnwrittenValues,
 }
 
 /// What happened in one run.
 pub(super) struct Ran {
-    pub kind: RunKind,
+    pub request: Request,
     pub result: Result<(), Stop>,
     pub records: Vec<LocatedRecord>,
-    /// It ended at a loop limit that has since been raised, so nothing that it found counts.
-    pub raised_loop_limit: bool,
+    pub coverage: Coverage,
+    pub restart: Option<Restart>,
+    /// The memory that an open question about the poison leads to next.
+    pub next_probe: Option<Source>,
+    /// It has accepted values that differ from the plain run's.
+    pub is_rounded: bool,
+    /// It has failed in a step with no proof that it ran, and with a target that is as it was.
+    pub may_be_dropped: bool,
 }
 
 impl Ran {
-    fn failure(&self) -> Option<&Failure> {
-        if let Err(Stop::Failed(failure)) = &self.result { Some(failure) } else { None }
+    pub fn new(request: Request) -> Self {
+        Self {
+            request,
+            result: Ok(()),
+            records: Vec::new(),
+            coverage: Coverage::default(),
+            restart: None,
+            next_probe: None,
+            is_rounded: false,
+            may_be_dropped: false,
+        }
     }
 
     pub fn lacks_details(&self) -> bool {
         self.records.iter().any(|record| record.is_screened)
     }
 
-    fn has_fault(&self) -> bool {
+    pub fn has_fault(&self) -> bool {
         self.records.iter().any(LocatedRecord::is_fault)
     }
 }
 
-pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<RunKind> {
-    let Some(last) = so_far.last() else { return Some(first) };
-    match (last.kind, &last.result) {
-        (RunKind::PlainAsFarAs(_), Ok(())) => {
-            let doubted = so_far.iter().rev().nth(1)?;
-            matches!(doubted.failure()?.symptom, Symptom::Mismatch).then_some(doubted.kind)
+/// A run that was not made again, with the result that its probes and its earlier tries leave it.
+struct Settled<'a> {
+    ran: &'a Ran,
+    kind: RunKind,
+    result: &'a Result<(), Stop>,
+}
+
+impl Settled<'_> {
+    fn failure(&self) -> Option<&Failure> {
+        if let Err(Stop::Failed(failure)) = self.result { Some(failure) } else { None }
+    }
+}
+
+fn settle(runs: &[Ran]) -> Vec<Settled<'_>> {
+    let mut settled = Vec::new();
+    let mut earlier_error = None;
+    for with_probes in runs.chunk_by(|_, later| later.request.inverted.is_some()) {
+        let ran = &with_probes[0];
+        let error = with_probes.iter().rev().map(|it| &it.result).find(|result| result.is_err());
+        // A failure that comes and goes is no less a failure.
+        earlier_error = error.or(earlier_error);
+        if with_probes.iter().all(|it| it.restart.is_none()) {
+            settled.push(Settled { ran, kind: ran.request.kind, result: earlier_error.take().unwrap_or(&ran.result) });
         }
-        (RunKind::Plain | RunKind::PlainAsFarAs(_), _) => None,
-        (RunKind::Screening, _) if last.lacks_details() => {
-            let screenings = so_far.iter().filter(|ran| ran.lacks_details()).count();
+    }
+    settled
+}
+
+pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<Request> {
+    let Some(last) = so_far.last() else { return Some(first.into()) };
+    if last.next_probe.is_some() || last.restart.is_some() {
+        return Some(Request { kind: last.request.kind, inverted: last.next_probe });
+    }
+    let settled = settle(so_far);
+    next_for_verdict(&settled).or_else(|| next_for_cause(&settled)).map(Request::from)
+}
+
+fn next_for_verdict(so_far: &[Settled]) -> Option<RunKind> {
+    let last = so_far.last()?;
+    match (last.kind, last.result) {
+        (RunKind::PlainAsFarAs(_), Ok(())) => {
+            let checked = so_far.iter().rev().nth(1)?;
+            matches!(checked.failure()?.symptom, Symptom::Mismatch).then_some(checked.kind)
+        }
+        (RunKind::Plain, Ok(())) => so_far.iter().any(|it| it.ran.is_rounded).then_some(RunKind::Audit),
+        (RunKind::Plain | RunKind::PlainAsFarAs(_) | RunKind::ProofAsFarAs(_) | RunKind::Audit, _) => None,
+        (RunKind::Screening, _) if last.ran.lacks_details() => {
+            let screenings = so_far.iter().filter(|it| it.ran.lacks_details()).count();
             Some(if screenings < MAX_SCREENINGS { RunKind::Screening } else { RunKind::Checked })
         }
         // Without the guards, a shader that faults may do anything.
-        _ if last.has_fault() || so_far.iter().flat_map(|ran| &ran.records).any(is_surely_wrong) => None,
+        _ if last.ran.has_fault() || so_far.iter().flat_map(|it| &it.ran.records).any(is_surely_wrong) => None,
         (_, Ok(())) => Some(RunKind::Plain),
         (_, Err(_)) => {
             let failure =
                 last.failure().filter(|failure| matches!(failure.symptom, Symptom::Mismatch | Symptom::Pipeline))?;
-            Some(RunKind::PlainAsFarAs(failure.step?)).filter(|&kind| so_far.iter().all(|ran| ran.kind != kind))
+            Some(RunKind::PlainAsFarAs(failure.step?)).filter(|&kind| so_far.iter().all(|it| it.kind != kind))
         }
     }
 }
 
-/// Whether a record fails the test whatever its details turn out to be.
-fn is_surely_wrong(record: &LocatedRecord) -> bool {
-    let is_in_doubt = record.is_screened && record.reported.kind.needs_observable_effect();
-    record.is_fault() && !record.is_foreseen && !is_in_doubt
+fn next_for_cause(so_far: &[Settled]) -> Option<RunKind> {
+    let step = so_far.iter().find(|it| it.ran.may_be_dropped)?.failure()?.step?;
+    Some(RunKind::ProofAsFarAs(step)).filter(|&kind| so_far.iter().all(|it| it.kind != kind))
 }
 
-/// The result of all the runs that [`next`] asked for, and the records to report.
-pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>) {
+/// Whether a record fails the test whatever its details turn out to be.
+fn is_surely_wrong(record: &LocatedRecord) -> bool {
+    let may_be_unobserved = record.is_screened && record.reported.kind.needs_observable_effect();
+    record.is_fault() && !record.is_foreseen && !may_be_unobserved
+}
+
+/// What all the runs that [`next`] asked for come to.
+pub(super) struct Conclusion {
+    pub result: Result<(), Stop>,
+    pub records: Vec<ReportedRecord>,
+    pub coverage: Coverage,
+}
+
+pub(super) fn conclude(runs: &[Ran]) -> Conclusion {
     let mut result = Ok(());
-    let mut records = Vec::new();
+    let mut records: Vec<&LocatedRecord> = Vec::new();
     let mut screened = Vec::new();
-    let mut is_checked = false;
+    let mut coverage = None;
     let mut plain_is_right_up_to = 0;
-    for ran in runs {
-        match ran.kind {
-            RunKind::Proof => result = ran.result,
-            RunKind::Screening if ran.lacks_details() => {
-                screened.extend(ran.records.into_iter().filter(is_surely_wrong))
+    for own in settle(runs) {
+        let noting = |note: &str| own.result.clone().map_err(|stop| stop.amended(|failure| failure.note(note)));
+        match own.kind {
+            RunKind::Screening if own.ran.lacks_details() => {
+                screened.extend(own.ran.records.iter().filter(|record| is_surely_wrong(record)))
             }
-            RunKind::Screening | RunKind::Checked => (result, records, is_checked) = (ran.result, ran.records, true),
-            RunKind::Plain if is_checked => {
-                result = ran.result.map_err(|stop| stop.amended(|failure| failure.note(HIDDEN_BY_CHECKS)));
+            RunKind::Screening | RunKind::Checked => {
+                (result, coverage) = (own.result.clone(), Some(own.ran.coverage.clone()));
+                records = own.ran.records.iter().collect();
             }
-            RunKind::Plain => result = ran.result,
-            RunKind::PlainAsFarAs(step) if ran.result.is_ok() => plain_is_right_up_to = step,
-            RunKind::PlainAsFarAs(_) => {}
+            RunKind::Plain if coverage.is_some() => result = noting(HIDDEN_BY_CHECKS),
+            RunKind::Proof | RunKind::Plain => result = own.result.clone(),
+            RunKind::PlainAsFarAs(step) if own.result.is_ok() => plain_is_right_up_to = step,
+            RunKind::ProofAsFarAs(_) if own.failure().is_some_and(|it| it.symptom == Symptom::DeviceLost) => {
+                (result, plain_is_right_up_to) = (own.result.clone(), 0)
+            }
+            RunKind::Audit if own.result.is_err() => {
+                (result, plain_is_right_up_to) = (noting(FOUND_BY_AUDIT), 0);
+                records = own.ran.records.iter().collect();
+            }
+            RunKind::PlainAsFarAs(_) | RunKind::ProofAsFarAs(_) | RunKind::Audit => {}
         }
     }
     if let Err(Stop::Failed(failure)) = &mut result
@@ -126,22 +238,20 @@ pub(super) fn conclude(runs: Vec<Ran>) -> (Result<(), Stop>, Vec<ReportedRecord>
     };
     screened.retain(|first| !records.iter().any(|later| explains(later, first.reported.kind)));
     let has_failed_on_records = matches!(&result, Err(Stop::Failed(failure)) if failure.unlisted.is_some());
-    let is_lost = !screened.is_empty() && !has_failed_on_records;
-    let mut reported: Vec<ReportedRecord> = records.into_iter().map(|record| record.reported).collect();
-    if is_lost {
+    let mut records: Vec<ReportedRecord> = records.into_iter().map(|record| record.reported.clone()).collect();
+    if !screened.is_empty() && !has_failed_on_records {
         result = Err(unrepeated(&screened).into());
-        reported.extend(
-            screened.into_iter().map(|record| ReportedRecord { witness: Default::default(), ..record.reported }),
-        );
+        records.extend(screened.iter().map(|it| ReportedRecord { witness: Default::default(), ..it.reported.clone() }));
     }
-    (result, reported)
+    Conclusion { result, records, coverage: coverage.unwrap_or_default() }
 }
 
+const FOUND_BY_AUDIT: &str = "the checked and the plain run gave different values, so more checks were run to tell why";
 const HIDDEN_BY_CHECKS: &str = "the checked run passed and the plain run failed: instrumentation hides this failure";
 const CAUSED_BY_CHECKS: &str = "the plain run passed and the checked run failed: the result depends on instrumentation";
 
 /// A fault that depends on scheduling is no less a fault.
-fn unrepeated(screened: &[LocatedRecord]) -> Failure {
+fn unrepeated(screened: &[&LocatedRecord]) -> Failure {
     let mut failure = Failure::new(Symptom::Record, "unexpected record");
     failure.run = Some(Run::Checked);
     failure.step = screened.first().map(|record| record.reported.step);
@@ -170,7 +280,7 @@ mod tests {
     /// The runs that are asked for, the failure's message, and the kinds that are reported.
     fn play(first: RunKind, endings: &[Ending]) -> (Vec<RunKind>, Option<String>, Vec<Check>) {
         let mut runs = Vec::new();
-        while let Some(kind) = next(first, &runs) {
+        while let Some(request @ Request { kind, .. }) = next(first, &runs) {
             let (symptom, kinds) = endings[runs.len()];
             let failure = symptom.map(|symptom| Failure {
                 run: Some(kind.run()),
@@ -187,14 +297,13 @@ mod tests {
             };
             let records = kinds.iter().map(record).collect();
             runs.push(Ran {
-                kind,
                 result: failure.map_or(Ok(()), |failure| Err(failure.into())),
                 records,
-                raised_loop_limit: false,
+                ..Ran::new(request)
             });
         }
-        let kinds = runs.iter().map(|ran| ran.kind).collect();
-        let (result, records) = conclude(runs);
+        let kinds = runs.iter().map(|ran| ran.request.kind).collect();
+        let Conclusion { result, records, .. } = conclude(&runs);
         (kinds, result.err().map(|stop| stop.to_string()), records.iter().map(|record| record.kind).collect())
     }
 
@@ -234,14 +343,14 @@ mod tests {
         let ran = |is_screened, is_foreseen| {
             let mut record = LocatedRecord::of_kind(Check::OutOfBounds);
             (record.is_screened, record.is_foreseen) = (is_screened, is_foreseen);
-            Ran { kind: Screening, result: Ok(()), records: vec![record], raised_loop_limit: false }
+            Ran { records: vec![record], ..Ran::new(Screening.into()) }
         };
-        assert!(conclude(vec![ran(true, false), ran(false, true)]).0.is_err());
-        assert!(conclude(vec![ran(true, true), ran(false, true)]).0.is_ok());
+        assert!(conclude(&[ran(true, false), ran(false, true)]).result.is_err());
+        assert!(conclude(&[ran(true, true), ran(false, true)]).result.is_ok());
     }
 
     #[test]
-    fn an_unset_value_that_nothing_comes_of_is_no_fault() {
+    fn an_unset_value_with_no_observable_effect_is_no_fault() {
         let wanted = (vec![Screening, Screening, Plain], None, vec![]);
         assert_eq!(play(Screening, &[(None, &[Check::UninitializedRead]), PASSES, PASSES]), wanted);
     }
@@ -266,6 +375,44 @@ mod tests {
     fn a_checked_run_that_only_rounds_otherwise_goes_on_to_the_end() {
         let wanted = (vec![Screening, PlainAsFarAs(2), Screening, Plain], None, vec![]);
         assert_eq!(play(Screening, &[DIFFERS, PASSES, PASSES, PASSES]), wanted);
+    }
+
+    fn failing(kind: RunKind, symptom: Symptom) -> Ran {
+        let failure = Failure { step: Some(2), ..Failure::new(symptom, format!("in {kind:?}")) };
+        Ran { result: Err(failure.into()), ..Ran::new(kind.into()) }
+    }
+
+    #[test]
+    fn a_run_that_has_learnt_something_is_made_again_and_does_not_count() {
+        let records = vec![LocatedRecord::of_kind(Check::RunawayLoop)];
+        let mut runs = vec![Ran { restart: Some(Restart::HigherLoopLimit), records, ..Ran::new(Screening.into()) }];
+        assert_eq!(next(Screening, &runs), Some(Screening.into()));
+        runs.push(Ran::new(Screening.into()));
+        assert_eq!(next(Screening, &runs), Some(Plain.into()));
+        assert!(conclude(&runs).records.is_empty());
+    }
+
+    #[test]
+    fn probes_follow_their_run_and_a_failure_outlasts_the_run_that_words_it() {
+        let probe = Request { kind: Plain, inverted: Some(Source::PushConstants) };
+        let mut runs = vec![Ran { next_probe: probe.inverted, ..failing(Plain, Symptom::Mismatch) }];
+        assert_eq!(next(Plain, &runs), Some(probe));
+        runs.push(Ran { restart: Some(Restart::UnwrittenValues), ..Ran::new(probe) });
+        assert_eq!(next(Plain, &runs), Some(Plain.into()));
+        runs.push(Ran::new(Plain.into()));
+        assert_eq!(next(Plain, &runs), None);
+        assert!(conclude(&runs).result.is_err());
+    }
+
+    #[test]
+    fn rounding_is_audited_and_an_untouched_target_asks_for_proof() {
+        let rounded = [Ran { is_rounded: true, ..Ran::new(Screening.into()) }, Ran::new(Plain.into())];
+        assert_eq!(next(Screening, &rounded), Some(RunKind::Audit.into()));
+        let mut runs = vec![Ran { may_be_dropped: true, ..failing(Plain, Symptom::Mismatch) }];
+        assert_eq!(next(Plain, &runs), Some(RunKind::ProofAsFarAs(2).into()));
+        runs.push(failing(RunKind::ProofAsFarAs(2), Symptom::DeviceLost));
+        assert_eq!(next(Plain, &runs), None);
+        assert_eq!(conclude(&runs).result.unwrap_err().to_string(), "in ProofAsFarAs(2)");
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub(super) fn describe_unwritten(view: &View, text: &str, unwritten: &Unwritten,
     Some(format!("{subject} {} {when} step {step}{share}", origin.predicate()))
 }
 
-/// Whether the target has floats, and each is a NaN.
+/// Whether each of the target's scalars is a NaN.
 pub(super) fn is_all_nan(view: &View, memory: &Memory) -> Result<bool, Failure> {
     if !view.layout.holds_floats() {
         return Ok(false);
@@ -40,7 +40,7 @@ pub(super) fn is_all_nan(view: &View, memory: &Memory) -> Result<bool, Failure> 
         view.layout.for_each_run(0, 0, &piece, &mut |run| {
             let scalar = run.scalar;
             let is_nan = |at: usize| scalar.number(scalar.read(&bytes, at - piece.start)).as_float().is_nan();
-            is_so = is_so && (!scalar.is_float() || run.bytes.step_by(scalar.size()).all(is_nan));
+            is_so = is_so && scalar.is_float() && run.bytes.step_by(scalar.size()).all(is_nan);
         });
         if !is_so {
             return Ok(false);
@@ -49,8 +49,8 @@ pub(super) fn is_all_nan(view: &View, memory: &Memory) -> Result<bool, Failure> 
     Ok(true)
 }
 
-/// Whether the case itself gives all of this part of a resource NaNs, as a test of their handling does.
-pub(super) fn starts_as_nan(view: &View, resources: &Resources) -> bool {
+/// The floats that the case itself gives this part of a resource.
+pub(super) fn first_floats(view: &View, resources: &Resources) -> impl Iterator<Item = f64> + use<> {
     let texels;
     let (bytes, layout) = match &view.storage {
         Storage::Buffer { buffer, offset } => (&resources.buffers[buffer.0].bytes[*offset..], &view.layout),
@@ -60,9 +60,9 @@ pub(super) fn starts_as_nan(view: &View, resources: &Resources) -> bool {
             (&texels[..], &region.grid)
         }
     };
-    let mut is_so = true;
+    let mut floats = Vec::new();
     layout.for_each_scalar(0, &mut |at, scalar| {
-        is_so &= !scalar.is_float() || scalar.number(scalar.read(bytes, at)).as_float().is_nan();
+        floats.extend(scalar.is_float().then(|| scalar.number(scalar.read(bytes, at)).as_float()));
     });
-    is_so
+    floats.into_iter()
 }

@@ -57,7 +57,15 @@ impl Checked {
 #[derive(Clone, Debug)]
 pub(crate) struct Unfit(pub String);
 
+/// Tells the kernels of one test apart, for as long as they live.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct KernelId(*const Kernel);
+
 impl Kernel {
+    pub fn id(&self) -> KernelId {
+        KernelId(self)
+    }
+
     pub fn new(shader: Rc<Shader>, stage: Stage, entry: String, constants: &[(Constant, u64)]) -> Result<Self, Stop> {
         let (mut interface, form) = match &shader.form {
             Form::Naga(naga) => {

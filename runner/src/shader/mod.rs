@@ -18,7 +18,7 @@ pub(crate) use self::interface::{
     ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling,
     Varying,
 };
-pub(crate) use self::kernel::{Checked, Code, Kernel, Unfit};
+pub(crate) use self::kernel::{Checked, Code, Kernel, KernelId, Unfit};
 pub(crate) use self::listing::{listing, listing_of_module};
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::sources::{SourceLine, Sources};

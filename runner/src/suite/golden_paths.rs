@@ -15,8 +15,15 @@ pub struct GoldenPaths {
     shared: Stem,
     own: Stem,
     test: Test,
-    /// Whether the folder is named by settings above the suite's root, for any number of suites.
-    is_inherited: bool,
+    /// Whether the folder is named by settings above the suite's root, or lies so far off that others may name it too.
+    is_open_to_any_suite: bool,
+}
+
+pub(crate) struct GoldenFile {
+    /// Where it is read from.
+    pub stored: PathBuf,
+    /// Where `--bless` writes it if it differs.
+    pub new: PathBuf,
 }
 
 impl GoldenPaths {
@@ -28,7 +35,8 @@ impl GoldenPaths {
             own,
             folder,
             test: test.clone(),
-            is_inherited: is_inherited(test, settings),
+            is_open_to_any_suite: settings.expected.is_some()
+                && (settings.folder != test.root || path_from_common_folder(test, settings).components().count() > 1),
         }
     }
 
@@ -46,12 +54,15 @@ impl GoldenPaths {
     }
 
     /// `parts` follow the test's name, each after a dot.
-    pub(crate) fn to_read(&self, parts: &[&str]) -> PathBuf {
-        Some(self.own.with(parts)).filter(|own| own.exists()).unwrap_or_else(|| self.shared.with(parts))
+    pub(crate) fn file(&self, parts: &[&str], is_blessing: bool) -> GoldenFile {
+        let own = self.own.with(parts);
+        let stored = if own.exists() { own.clone() } else { self.shared.with(parts) };
+        let may_clash = is_blessing && (self.is_open_to_any_suite || self.has_namesake());
+        GoldenFile { new: if may_clash { own } else { stored.clone() }, stored }
     }
 
-    pub(crate) fn to_write(&self, parts: &[&str]) -> PathBuf {
-        if self.is_inherited || self.has_namesake() { self.own.with(parts) } else { self.to_read(parts) }
+    pub(crate) fn to_read(&self, parts: &[&str]) -> PathBuf {
+        self.file(parts, false).stored
     }
 
     /// Whether a suite beside this one has a case of the same name, and the same folder of golden files.
@@ -68,13 +79,15 @@ impl GoldenPaths {
     }
 }
 
-fn is_inherited(test: &Test, settings: &Settings) -> bool {
-    settings.expected.is_some() && settings.folder != test.root
+/// The way to the suite's root from the nearest folder that also holds its golden files.
+fn path_from_common_folder(test: &Test, settings: &Settings) -> PathBuf {
+    let [root, folder] =
+        [test.root.clone(), settings.expected_folder(&test.root)].map(|it| resolved(&it).unwrap_or(it));
+    root.components().skip(root.components().zip(folder.components()).take_while(|(a, b)| a == b).count()).collect()
 }
 
 /// No case's path starts with `@`, since that is escaped.
 fn subfolder(test: &Test, settings: &Settings) -> String {
-    let base = if is_inherited(test, settings) { Some(&*settings.folder) } else { test.root.parent() };
-    let name = base.and_then(|base| test.root.strip_prefix(base).ok()).unwrap_or(&test.root);
-    format!("@{}", escaped(name.to_string_lossy().replace('\\', "/").chars(), "._-"))
+    let name = path_from_common_folder(test, settings).to_string_lossy().replace('\\', "/");
+    format!("@{}", escaped(name.chars(), "._-"))
 }

@@ -7,6 +7,7 @@ mod settings;
 mod test;
 
 pub use self::functions::{Element, Functions, Inputs};
+pub(crate) use self::golden_paths::GoldenFile;
 pub use self::golden_paths::GoldenPaths;
 pub use self::options::{Excuse, Options};
 pub use self::settings::SETTINGS_FILE;

@@ -38,7 +38,7 @@ pub struct Options {
     /// Writes golden files where they are missing or differ.
     pub bless: bool,
     /// Judges as `bless` does, but writes nothing yet.
-    pub keeps_golden_files: bool,
+    pub defers_blessing: bool,
     /// Counts the executions of lines and branches.
     pub coverage: bool,
     /// Compiles, and gives the code in place of running it.
@@ -56,20 +56,20 @@ pub struct Options {
     pub functions: super::Functions,
 }
 
-/// How much of a step is passed over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Excuse {
-    /// It runs, and only its records are judged.
-    Values,
-    /// It runs, and is not judged.
-    RecordsAndValues,
+/// What is passed over in a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Excuse {
+    /// Its records are not judged.
+    pub records: bool,
+    /// Its expectations are not judged.
+    pub values: bool,
     /// It does not run.
-    WholeStep,
+    pub running: bool,
 }
 
 impl Options {
-    pub(crate) fn excuses(&self, step: usize, at_least: Excuse) -> bool {
-        self.excused_steps.get(&step).is_some_and(|&excuse| excuse >= at_least)
+    pub(crate) fn excuse(&self, step: usize) -> Excuse {
+        self.excused_steps.get(&step).copied().unwrap_or_default()
     }
 
     pub(crate) fn override_keys_of(&self, case: &mut Case) {

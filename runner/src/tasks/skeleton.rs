@@ -77,7 +77,7 @@ impl Draft {
             }
         };
         let mut draft = Self { step: action.into(), ..Self::default() };
-        // They are off by default only for the sake of stored cases.
+        // It is off by default only for the sake of stored cases.
         draft.case.also_checks = vec![Check::UnwrittenRead];
         let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
         let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
@@ -154,8 +154,12 @@ impl Draft {
             NumberKind::Unsigned => VertexFormat::Uint32x4,
         };
         self.step.state.attributes.push(Attribute::new(location, &name, format));
-        let generator = Some(Generator::Fill(0_u32.write()));
-        self.case.buffers.push((name.into(), format::Buffer { len: Some(12.into()), generator, ..Default::default() }));
+        // As positions, these are a triangle that covers the target.
+        let corners = match kind {
+            NumberKind::Float => vec![-1_f32, -1., 0., 1., 3., -1., 0., 1., -1., 3., 0., 1.].write(),
+            NumberKind::Signed | NumberKind::Unsigned => vec![0_u32; 12].write(),
+        };
+        self.case.buffers.push((name.into(), format::Buffer { data: Some(corners), ..Default::default() }));
     }
 
     fn add_color(&mut self, &Varying { location, kind, components, .. }: &Varying) {
@@ -200,7 +204,9 @@ impl Draft {
         let own = resource.names.first().filter(|name| toml_key(name) == **name && self.names.insert((*name).clone()));
         let name = &*own.cloned().unwrap_or_else(|| format!("binding-{}-{}", resource.slot.set, resource.slot.binding));
         if own.is_none() || resource.array.is_some() {
-            self.step.bind.push((resource.slot_name().into(), Bind::Whole(name.into()).into()));
+            // A name also picks one of several blocks.
+            let variable = own.cloned().unwrap_or_else(|| resource.slot_name());
+            self.step.bind.push((variable.into(), Bind::Whole(name.into()).into()));
         }
         let comparing = Sampler { compare: Some(CompareFunction::Less), ..Sampler::default() };
         let mut is_output = false;
@@ -212,7 +218,7 @@ impl Draft {
             ResourceKind::Image(image) => {
                 is_output =
                     matches!(image.usage, ImageUse::Storage { access, .. } if access != StorageTextureAccess::ReadOnly);
-                self.case.textures.push((name.into(), texture(image, is_output)));
+                self.case.textures.push((name.into(), texture(image)));
                 if let ImageUse::Combined { compares: true } = image.usage {
                     self.case.samplers.push((name.into(), comparing));
                 }
@@ -247,7 +253,7 @@ fn buffer(layout: Option<&Layout>, is_output: bool, invocations: u64) -> format:
     buffer
 }
 
-fn texture(image: &Image, is_output: bool) -> format::Texture {
+fn texture(image: &Image) -> format::Texture {
     let format = match image.usage {
         ImageUse::Storage { format: Some(format), .. } => format,
         _ if image.is_depth => TextureFormat::Depth32Float,
@@ -262,7 +268,8 @@ fn texture(image: &Image, is_output: bool) -> format::Texture {
         format: Some(format),
         size: Some(size.into()),
         samples: image.is_multisampled.then_some(4),
-        contents: (!is_output).then(|| Contents::Fill(0_u32.write())),
+        // One workgroup may not write all of it.
+        contents: Some(Contents::Fill(0_u32.write())),
         ..Default::default()
     }
 }

@@ -18,6 +18,10 @@ use crate::vocabulary::Stage;
 pub struct Export {
     /// The checks in force.
     pub checks: BTreeSet<Check>,
+    /// The limit that the case, its suite or an option sets.
+    pub max_memory_mib: Option<u32>,
+    /// Whether any of those accepts a test whose checks cannot run.
+    pub allow_unchecked: bool,
     /// Those of which the case or its suite waives any records.
     pub waived: BTreeSet<Check>,
     /// The stages of each step.
@@ -66,6 +70,8 @@ impl Export {
             .zip(&plan.resources.buffers)
             .filter(|(spec, buffer)| !spec.states_its_length() && !buffer.bytes.is_empty());
         Ok(Self {
+            max_memory_mib: case.max_memory_mib,
+            allow_unchecked: case.allow_unchecked,
             rows: plan.steps.iter().map(rows).collect(),
             lengths: open.filter_map(|(_, buffer)| Some((buffer.name.clone(), buffer.runtime_len()? as u64))).collect(),
             checks: case.checks.clone(),

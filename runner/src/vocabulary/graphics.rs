@@ -3,11 +3,10 @@
 use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 pub use wgpu::{
-    AddressMode, BindingType, BlendComponent, BlendFactor, BlendOperation, BlendState, BufferBindingType,
-    ColorTargetState, ColorWrites, CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, FrontFace,
-    IndexFormat, PolygonMode, PrimitiveState, PrimitiveTopology, SamplerBindingType, SamplerBorderColor,
-    StencilFaceState, StencilOperation, StencilState, StorageTextureAccess, TextureFormat, TextureSampleType,
-    TextureUsages, TextureViewDimension, VertexFormat, VertexStepMode,
+    AddressMode, BlendComponent, BlendFactor, BlendOperation, BlendState, ColorTargetState, ColorWrites,
+    CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, FrontFace, IndexFormat, PolygonMode,
+    PrimitiveState, PrimitiveTopology, SamplerBorderColor, StencilFaceState, StencilOperation, StencilState,
+    StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension, VertexFormat, VertexStepMode,
 };
 
 /// WebGPU's spelling of one of these.

@@ -210,8 +210,9 @@ impl Pipeline {
             let copy = buffer.widened(name, std::mem::take(&mut offset) as usize, stride);
             (script.add_buffer(copy, tokens)?, stride.next_multiple_of(4))
         };
+        let is_shared = self.attributes.values().any(|(other, _)| *other == id);
         let attribute = Attribute {
-            offset: (offset > 0).then_some(offset),
+            offset: (offset > 0 || is_shared).then_some(offset),
             stride: Some(stride as u32),
             step: (step != VertexStepMode::Vertex).then_some(step),
             ..Attribute::new(location, &script.buffers[id].name, format)

@@ -87,7 +87,7 @@ const PASSES: &[Pass] = &[
     },
     Pass { name: "print", serves: Purpose::Checks(&[Check::Print]), run: print::run },
     Pass { name: "divergent-barrier", serves: Purpose::Checks(&[Check::DivergentBarrier]), run: barriers::run },
-    Pass { name: "unreachable", serves: Purpose::Checks(&[Check::Unreachable]), run: unreachable::run },
+    Pass { name: "unreachable", serves: Purpose::Checks(Check::ALL), run: unreachable::run },
     Pass { name: "runaway-loop", serves: Purpose::Checks(&[Check::RunawayLoop]), run: loops::run },
     Pass { name: "cut-loops", serves: Purpose::Checks(&[Check::RunawayLoop]), run: cut_loops::run },
     Pass { name: "proof", serves: Purpose::Proof, run: proof::run },

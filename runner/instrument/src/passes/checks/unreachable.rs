@@ -1,4 +1,7 @@
 //! Records reaching an `OpUnreachable`, and returns in its place.
+//!
+//! Screening needs that return even where the check is off: a driver may drop all that leads to an `OpUnreachable`, and the
+//! bits of screened sites with it.
 
 use foldhash::HashSet;
 
@@ -8,7 +11,8 @@ use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
-    if !work.instructions().any(|inst| inst.op() == Op::Unreachable) {
+    let is_needed = work.options.screening || work.options.checks.contains(&Check::Unreachable);
+    if !is_needed || !work.instructions().any(|inst| inst.op() == Op::Unreachable) {
         return Ok(Progress::Unchanged);
     }
     let mut reachable = (Id::NONE, HashSet::default());
@@ -24,10 +28,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         if !reachable.1.contains(&flow.block_at(place.position)) {
             return Ok(Progress::Unchanged);
         }
-        let site = recorder.add_site(Check::Unreachable, None, place);
-        recorder.site(site).location = place.lines.latest_location();
-
-        recorder.report(code, site, &[])?;
+        if place.wants(Check::Unreachable) {
+            let site = recorder.add_site(Check::Unreachable, None, place);
+            recorder.site(site).location = place.lines.latest_location();
+            recorder.report(code, site, &[])?;
+        }
         code.leave(place.scope.id).map(|()| Progress::Changed)
     })
 }

@@ -3,45 +3,38 @@
 use std::rc::Rc;
 
 use shadecheck_instrument::{Error, Slot, link as edits};
+use wgpu::{BindingType, BufferBindingType};
 
+use super::binding_types::buffer_type;
+use super::program::WgpuStep;
+use super::{Entry, EntryContents, Gpu, Linked, Program, StageCode, StageInput};
 use crate::base::{Failure, Stop, Symptom};
-use crate::gpu::{Entry, EntryContents, Gpu, Program, StageCode};
-use crate::plan::{Binding, BoundKernel, Item, PlannedStep, Resources};
+use crate::plan::{Binding, BindingKind, BoundKernel, Item, PlannedStep, Resources};
 use crate::shader::{BufferKind, Checked, Code, Toolbox, normalize_for_naga, optimize, payload_bytes, validate_pass};
-use crate::vocabulary::graphics::{BindingType, BufferBindingType};
 use crate::vocabulary::{Optimize, Stage};
 
 /// No device has more bindings in a group.
 const MAX_KEPT_BINDING: u32 = 999;
 
-pub(super) enum StageInput {
-    Plain(Code),
-    Checked(Rc<Checked>),
-}
-
-/// A step in the form that one run executes.
-#[derive(Clone, Default)]
-pub(super) struct Linked {
-    pub program: Program,
-    /// One for each of the program's entries.
-    pub bound: Vec<EntryContents>,
-    /// One for each stage.
-    pub checked: Vec<Option<Rc<Checked>>>,
-}
-
-pub(super) struct Linker<'a> {
-    pub level: Optimize,
-    pub gpu: &'a Gpu,
-    pub tools: &'a Toolbox<'a>,
-    pub resources: &'a Resources,
+/// Makes steps [executable](super::Executable).
+pub(crate) struct Linker<'a> {
+    gpu: &'a Gpu,
+    tools: &'a Toolbox<'a>,
+    resources: &'a Resources,
+    level: Optimize,
     /// Modules that were optimised, each beside its level and its result.
-    pub optimized: Vec<(Vec<u32>, Optimize, Vec<u32>)>,
+    optimized: Vec<(Vec<u32>, Optimize, Vec<u32>)>,
 }
 
-impl Linker<'_> {
+impl<'a> Linker<'a> {
+    pub fn new(gpu: &'a Gpu, tools: &'a Toolbox, resources: &'a Resources, level: Optimize) -> Self {
+        Self { gpu, tools, resources, level, optimized: Vec::new() }
+    }
+
     /// A skip says what the adapter lacks.
     pub fn link(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
-        let mut linked = Linked::default();
+        let mut linked = WgpuStep::default();
+        let mut tables = Vec::new();
         linked.program.push_bytes = step.push.bytes.len() as u32;
         linked.program.subgroups = self.gpu.subgroup_request(step).map_err(Stop::Skip)?;
         linked.program.render = step.draw().map(|draw| draw.state.clone());
@@ -59,7 +52,7 @@ impl Linker<'_> {
                 StageInput::Plain(code) => (code, None),
                 StageInput::Checked(checked) => (Code::Spirv(checked.words.clone()), Some(checked)),
             };
-            let wanted = self.entries(step, stage, &code, checked.as_deref(), linked.checked.len())?;
+            let wanted = self.entries(step, stage, &code, checked.as_deref(), tables.len())?;
             let moved: Vec<_> =
                 wanted.into_iter().filter_map(|(entry, bound)| linked.place(entry, bound, keeps_slots)).collect();
             let code = match code {
@@ -80,19 +73,19 @@ impl Linker<'_> {
                 entry: stage.kernel.entry.clone(),
                 code,
             });
-            linked.checked.push(checked);
+            tables.push(checked);
         }
         if level != Optimize::None && has_payload(step) {
             require_same_payload(&linked.program)?;
         }
         self.gpu.admit_program(step, &linked.program, &linked.bound).map_err(Stop::Skip)?;
-        Ok(linked)
+        let has_spirv = linked.program.stages.iter().any(|stage| matches!(stage.code, Code::Spirv(_)));
+        Ok(Linked { executable: Rc::new(linked), checked: tables, has_spirv })
     }
 
     /// WGSL goes to wgpu as it is written, unless wgpu would refuse its slots.
     fn can_keep_slots(&self, step: &PlannedStep) -> bool {
-        let is_uniform =
-            |binding: &Binding| matches!(binding.kind, BindingType::Buffer { ty: BufferBindingType::Uniform, .. });
+        let is_uniform = |binding: &Binding| binding.kind == BindingKind::Buffer(BufferKind::Uniform);
         let clash = |a: &Binding, b: &Binding| {
             let differ = (a.kind, a.count, &a.items) != (b.kind, b.count, &b.items);
             (a.slot == b.slot && differ)
@@ -117,9 +110,10 @@ impl Linker<'_> {
         for binding in &stage.bindings {
             let kind = match shared_kind(step, binding, code)? {
                 _ if checked.is_some_and(|checked| checked.as_storage.contains(&binding.slot)) => {
-                    BufferKind::ReadOnly.binding_type()
+                    buffer_type(BufferKind::ReadOnly)
                 }
-                kind => self.gpu.with_known_filtering(kind, &binding.items, self.resources),
+                BindingKind::Buffer(kind) => buffer_type(kind),
+                _ => self.gpu.binding_type(binding, self.resources),
             };
             entries.push((entry(binding.slot, kind, binding.count), EntryContents::Items(binding.items.clone())));
         }
@@ -128,11 +122,10 @@ impl Linker<'_> {
             |entry: &Entry| matches!(entry.kind, BindingType::Buffer { ty: BufferBindingType::Storage { .. }, .. });
         let storage_buffers = entries.iter().filter(|(entry, _)| is_storage(entry) && entry.count.is_none()).count();
         let count = self.gpu.needs_array_for_storage_buffer(storage_buffers).then_some(1);
-        entries.extend(
-            records.map(|slot| {
-                (entry(slot, BufferKind::ReadWrite.binding_type(), count), EntryContents::Records(position))
-            }),
-        );
+        entries
+            .extend(records.map(|slot| {
+                (entry(slot, buffer_type(BufferKind::ReadWrite), count), EntryContents::Records(position))
+            }));
         Ok(entries)
     }
 
@@ -214,16 +207,7 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
     Ok(words)
 }
 
-impl Linked {
-    pub fn has_spirv(&self) -> bool {
-        self.program.stages.iter().any(|stage| matches!(stage.code, Code::Spirv(_)))
-    }
-
-    /// Whether it does more than prove that it ran.
-    pub fn has_checks(&self) -> bool {
-        self.checked.iter().flatten().any(|checked| checked.has_checks())
-    }
-
+impl WgpuStep {
     /// Adds an entry, and gives its old and its new slot if they differ.
     fn place(&mut self, mut entry: Entry, bound: EntryContents, keeps_slot: bool) -> Option<(Slot, Slot)> {
         let own = entry.slot;
@@ -246,9 +230,9 @@ impl Linked {
 }
 
 /// wgpu lets a step write a buffer only if it binds it in no other way.
-fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingType, Stop> {
-    let writable = BufferKind::ReadWrite.binding_type();
-    let read_only = BufferKind::ReadOnly.binding_type();
+fn shared_kind(step: &PlannedStep, binding: &Binding, code: &Code) -> Result<BindingKind, Stop> {
+    let writable = BindingKind::Buffer(BufferKind::ReadWrite);
+    let read_only = BindingKind::Buffer(BufferKind::ReadOnly);
     let is_shared = |item: &Item, other: &Binding| {
         other.items.iter().any(|its| matches!((item, its), (Item::Buffer(a), Item::Buffer(b)) if a.buffer == b.buffer))
     };

@@ -1,18 +1,18 @@
 //! Each step's plain and checked form, or the reason why the adapter cannot run it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use shadecheck_instrument::{Check, Options};
 
-use super::Context;
-use super::focus::Foreseen;
-use super::link::{Linked, Linker, StageInput};
+use super::focus::{Fired, Foreseen};
 use super::sequence::RunKind;
+use super::{Context, Phase, required_write};
 use crate::base::{Problem, Stop};
 use crate::case::Case;
+use crate::gpu::{Linked, Linker, StageInput};
 use crate::plan::{Binding, BoundKernel, Item, Plan, PlannedStep};
-use crate::shader::{Checked, Code, Kernel, Unfit};
+use crate::shader::{Checked, Code, Kernel, KernelId, Unfit};
 use crate::verdict::{Gap, by_reason};
 use crate::vocabulary::{Optimize, Stage, Tool};
 
@@ -20,74 +20,107 @@ use crate::vocabulary::{Optimize, Stage, Tool};
 pub const ACCEPTING_UNCHECKED: &str = "to judge it on its values alone, set `allow_unchecked = true` in the case or in \
                                        shadecheck.toml, or give --allow-unchecked";
 
-pub(super) struct Prepared {
+/// What makes values depend on instrumentation, as rounding does, and is not always looked for.
+const AUDITED: [Check; 2] = [Check::StorageRace, Check::UnwrittenRead];
+
+/// A test's steps, in each form that its runs execute.
+pub(super) struct Forms<'a> {
+    plan: &'a Plan<'a>,
+    linker: Linker<'a>,
     plain: Vec<Linked>,
-    /// Absent when it would be the same as the plain run.
-    checked: Option<Vec<Linked>>,
-    /// Whether the checked form only tells which sites fault, but for those in focus.
-    is_screening: bool,
-    /// Whether it has nothing to check, and only shows that each dispatch ran.
-    only_proves: bool,
+    /// The checked forms that have been made, the usual one first.
+    checked: Vec<(Instrumentation, Vec<Linked>)>,
+    first_run: RunKind,
 }
 
-impl Prepared {
-    pub fn first_run(&self) -> RunKind {
-        match self.checked {
-            None => RunKind::Plain,
-            Some(_) if self.only_proves => RunKind::Proof,
-            Some(_) if self.is_screening => RunKind::Screening,
-            Some(_) => RunKind::Checked,
-        }
-    }
+/// What tells one checked form from another.
+#[derive(Clone, PartialEq)]
+struct Instrumentation {
+    checks: BTreeSet<Check>,
+    /// The sites that are recorded in full, if the rest are only screened.
+    screens_but: Option<Fired>,
+    /// Whether even a step that has to write something proves that it ran.
+    proves_every_step: bool,
+}
 
-    pub fn steps_for(&self, kind: RunKind) -> &[Linked] {
-        match kind {
-            RunKind::Proof | RunKind::Screening | RunKind::Checked => self.checked.as_ref().unwrap_or(&self.plain),
-            RunKind::Plain => &self.plain,
-            RunKind::PlainAsFarAs(step) => &self.plain[..step],
-        }
-    }
-
+impl<'a> Forms<'a> {
     /// `own_checks` are those that the case asks for, before any option.
-    pub fn new(
-        case: &Case,
-        own_checks: &BTreeSet<Check>,
-        plan: &Plan,
-        is_screening: bool,
-        context: &mut Context,
-    ) -> Result<Self, Stop> {
-        let gpu = context.gpu;
-        if context.tools.options.trace {
+    pub fn new<'b: 'a>(plan: &'a Plan, own_checks: &BTreeSet<Check>, context: &mut Context<'b>) -> Result<Self, Stop> {
+        let (case, options) = (plan.case, context.tools.options);
+        if options.trace {
             context.tools.find(Tool::SpirvVal)?;
         }
-        let off = Check::defaults()
-            .into_iter()
-            .chain(own_checks.iter().copied())
-            .filter(|check| !case.checks.contains(check));
-        let mut preparer = Preparer {
-            case,
-            linker: Linker {
-                level: case.optimize,
-                gpu,
-                tools: context.tools,
-                resources: &plan.resources,
-                optimized: Vec::new(),
-            },
-            instrumented: Vec::new(),
-            is_screening,
-            context,
-        };
-        off.for_each(|check| preparer.note(check, Gap::SwitchedOff, "it is switched off"));
-        let plain = plan.steps.iter().map(|step| preparer.plain(step)).collect::<Result<Vec<_>, _>>()?;
-        let checked = plan.steps.iter().map(|step| preparer.checked(step)).collect::<Result<Vec<_>, _>>()?;
-        let lists_records = case.steps.iter().any(|step| !step.records.is_empty());
-        if !lists_records && checked.iter().all(Option::is_none) {
-            return Ok(Self { plain, checked: None, is_screening, only_proves: false });
+        for &check in Check::defaults().union(own_checks).filter(|check| !case.checks.contains(check)) {
+            context.verdict.note_unchecked(check, Gap::SwitchedOff, "it is switched off");
         }
-        let only_proves = !lists_records && !checked.iter().flatten().any(Linked::has_checks);
-        let checked = checked.into_iter().zip(&plain).map(|(checked, plain)| checked.unwrap_or_else(|| plain.clone()));
-        Ok(Self { checked: Some(checked.collect()), plain, is_screening, only_proves })
+        let mut linker = Linker::new(context.gpu, context.tools, &plan.resources, case.optimize);
+        let link_plain = |step: &PlannedStep| {
+            let inputs = step.stages.iter().map(|stage| plain_input(case, step, &stage.kernel));
+            linker.link(step, inputs.collect::<Result<_, _>>()?)
+        };
+        let plain = plan.steps.iter().map(link_plain).collect::<Result<_, _>>()?;
+        let mut forms = Self { plan, linker, plain, checked: Vec::new(), first_run: RunKind::Plain };
+        // Most shaders have no fault, so unless coverage is wanted the checked run only screens.
+        let usual = if options.coverage { RunKind::Checked } else { RunKind::Screening };
+        if options.trace {
+            forms.instrument(&forms.instrumentation(RunKind::Checked, &Fired::default()), context)?;
+        }
+        let wanted = forms.instrumentation(usual, &Fired::default());
+        let steps = forms.instrument(&wanted, context)?;
+        let lists_records = case.steps.iter().any(|step| !step.records.is_empty());
+        if lists_records || steps.iter().any(Linked::has_checks) {
+            forms.first_run = usual;
+        } else if steps.iter().any(|step| step.checked.iter().any(Option::is_some)) {
+            forms.first_run = RunKind::Proof;
+        }
+        forms.checked.push((wanted, steps));
+        Ok(forms)
     }
+
+    pub fn first_run(&self) -> RunKind {
+        self.first_run
+    }
+
+    pub fn for_run(&mut self, kind: RunKind, fired: &Fired, context: &mut Context) -> Result<&[Linked], Stop> {
+        let steps = match kind {
+            RunKind::Plain | RunKind::PlainAsFarAs(_) => &self.plain,
+            RunKind::Proof => &self.checked[0].1,
+            RunKind::Screening | RunKind::Checked | RunKind::ProofAsFarAs(_) | RunKind::Audit => {
+                let wanted = self.instrumentation(kind, fired);
+                let known = self.checked.iter().position(|(own, _)| *own == wanted);
+                if known.is_none() {
+                    (context.progress)(Phase::Preparing);
+                    let steps = self.instrument(&wanted, context)?;
+                    self.checked.push((wanted, steps));
+                }
+                &self.checked[known.unwrap_or(self.checked.len() - 1)].1
+            }
+        };
+        Ok(if let RunKind::PlainAsFarAs(last) | RunKind::ProofAsFarAs(last) = kind { &steps[..last] } else { steps })
+    }
+
+    fn instrumentation(&self, kind: RunKind, fired: &Fired) -> Instrumentation {
+        let audited = AUDITED.into_iter().filter(|_| kind == RunKind::Audit);
+        Instrumentation {
+            checks: self.plan.case.checks.iter().copied().chain(audited).collect(),
+            screens_but: matches!(kind, RunKind::Screening | RunKind::ProofAsFarAs(_)).then(|| fired.clone()),
+            proves_every_step: matches!(kind, RunKind::ProofAsFarAs(_)),
+        }
+    }
+
+    /// A step with nothing to check stays plain.
+    fn instrument(&mut self, wanted: &Instrumentation, context: &mut Context) -> Result<Vec<Linked>, Stop> {
+        let mut instrumenter =
+            Instrumenter { plan: self.plan, wanted, context, linker: &mut self.linker, instrumented: HashMap::new() };
+        let step =
+            |(number, plain): (usize, &Linked)| Ok(instrumenter.checked(number)?.unwrap_or_else(|| plain.clone()));
+        (1..).zip(&self.plain).map(step).collect()
+    }
+}
+
+fn plain_input(case: &Case, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
+    let is_edited = step.flips(kernel.stage) || case.optimize != Optimize::None;
+    Ok(StageInput::Plain(if is_edited { Code::Spirv(kernel.plain_spirv()?) } else { kernel.plain() }))
 }
 
 /// Skips a step that must have a record of a check that cannot run, for `reason`.
@@ -112,40 +145,31 @@ impl Obstacle {
     }
 }
 
-struct Preparer<'a, 'b> {
-    case: &'a Case,
+struct Instrumenter<'a, 'b, 'c> {
+    plan: &'a Plan<'a>,
+    wanted: &'a Instrumentation,
     context: &'a mut Context<'b>,
-    linker: Linker<'a>,
-    is_screening: bool,
-    instrumented: Vec<(Rc<Kernel>, Options, Rc<Checked>)>,
+    linker: &'a mut Linker<'c>,
+    instrumented: HashMap<KernelId, Vec<(Options, Rc<Checked>)>>,
 }
 
-impl Preparer<'_, '_> {
+impl Instrumenter<'_, '_, '_> {
     fn note(&mut self, check: Check, cause: Gap, reason: &str) {
         self.context.verdict.note_unchecked(check, cause, reason);
     }
 
-    fn plain_input(&self, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
-        let is_edited = step.flips(kernel.stage) || self.case.optimize != Optimize::None;
-        Ok(StageInput::Plain(if is_edited { Code::Spirv(kernel.plain_spirv()?) } else { kernel.plain() }))
-    }
-
-    fn plain(&mut self, step: &PlannedStep) -> Result<Linked, Stop> {
-        let inputs = step.stages.iter().map(|stage| self.plain_input(step, &stage.kernel)).collect::<Result<_, _>>()?;
-        self.linker.link(step, inputs)
-    }
-
     /// The step with as many of the checks as the adapter can run, if that leaves anything to check.
-    fn checked(&mut self, step: &PlannedStep) -> Result<Option<Linked>, Stop> {
-        let mut running = self.case.checks.clone();
+    fn checked(&mut self, number: usize) -> Result<Option<Linked>, Stop> {
+        let step = &self.plan.steps[number - 1];
+        let mut running = self.wanted.checks.clone();
         let mut left_out = Vec::new();
-        let linked = match self.link_with(step, &running)? {
+        let linked = match self.link_with(number, &running)? {
             Ok(linked) => linked,
             Err(_) => {
                 running.clear();
                 let mut best = None;
-                for &check in &self.case.checks {
-                    match self.link_with(step, &running.iter().copied().chain([check]).collect())? {
+                for &check in &self.wanted.checks {
+                    match self.link_with(number, &running.iter().copied().chain([check]).collect())? {
                         Ok(linked) => (best, _) = (linked, running.insert(check)),
                         Err(obstacle) => left_out.push((check, obstacle)),
                     }
@@ -158,7 +182,7 @@ impl Preparer<'_, '_> {
             let obstacle = left_out.iter().find(|&&(own, _)| own == check);
             require_checkable(step, check, obstacle.map_or("it is switched off", |(_, obstacle)| &obstacle.reason))?;
         }
-        let runs_none = !linked.as_ref().is_some_and(Linked::has_checks) && !self.case.allow_unchecked;
+        let runs_none = !linked.as_ref().is_some_and(Linked::has_checks) && !self.plan.case.allow_unchecked;
         match left_out.iter().find(|(_, obstacle)| runs_none && !obstacle.is_a_missing_feature) {
             Some((_, Obstacle { reason, .. })) => Err(Problem::new(
                 &step.spec.span,
@@ -169,12 +193,8 @@ impl Preparer<'_, '_> {
         }
     }
 
-    fn link_with(
-        &mut self,
-        step: &PlannedStep,
-        checks: &BTreeSet<Check>,
-    ) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
-        match self.try_to_link(step, checks) {
+    fn link_with(&mut self, number: usize, checks: &BTreeSet<Check>) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
+        match self.try_to_link(number, checks) {
             Err(Stop::Skip(reason)) => Ok(Err(Obstacle::new(Gap::Adapter, reason))),
             other => other,
         }
@@ -182,7 +202,7 @@ impl Preparer<'_, '_> {
 
     fn try_to_link(
         &mut self,
-        step: &PlannedStep,
+        number: usize,
         checks: &BTreeSet<Check>,
     ) -> Result<Result<Option<Linked>, Obstacle>, Stop> {
         let coverage = self.context.tools.options.coverage;
@@ -192,13 +212,16 @@ impl Preparer<'_, '_> {
         if let Some(reason) = self.context.tools.options.checks_fail.clone() {
             return Ok(Err(Obstacle::new(Gap::Adapter, reason)));
         }
+        let step = &self.plan.steps[number - 1];
+        let is_proved_by_values =
+            !self.context.tools.options.excuse(number).values && required_write::is_expected(self.plan, number);
         let mut inputs = Vec::new();
-        let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.case.waivers };
+        let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.plan.case.waivers };
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
             options.entry = Some(kernel.entry.clone());
             options.coverage = coverage;
-            options.screening = self.is_screening;
+            options.screening = self.wanted.screens_but.is_some();
             options.constants_are_final = true;
             options.stops_after_runaway = !foreseen.needs_every_runaway();
             options.output_channels = step.draw().map(|draw| draw.state.kept_channels()).unwrap_or_default();
@@ -209,11 +232,13 @@ impl Preparer<'_, '_> {
                     .map(|binding| binding.slot)
                     .collect();
             }
-            options.proves_dispatch = !step.spec.dispatches_nothing();
+            // A task stage has to mark its payload, which it does only if it has a record buffer.
+            let needs_proof = self.wanted.proves_every_step || !is_proved_by_values || kernel.stage == Stage::Task;
+            options.proves_dispatch = needs_proof && !step.spec.dispatches_nothing();
             options.max_mesh_workgroups = self.context.gpu.max_mesh_workgroups();
             options.driver_cuts_loops = self.context.gpu.cuts_loops();
-            options.loop_limit = self.case.loop_limit.unwrap_or(options.loop_limit);
-            options.loop_limit_can_grow = self.case.has_growing_loop_limit(step.spec);
+            options.loop_limit = self.plan.case.loop_limit.unwrap_or(options.loop_limit);
+            options.loop_limit_can_grow = self.plan.case.has_growing_loop_limit(step.spec);
             kernel.shader.leave_out_what_is_defined(&mut options);
             if kernel.stage == Stage::Mesh && kernel.interface.payload_bytes > 0 {
                 // Its payload is as the task stage has left it, whatever its own language.
@@ -228,7 +253,7 @@ impl Preparer<'_, '_> {
                 .filter(|binding| binding.count.is_some())
                 .map(|binding| (binding.slot, binding.items.len() as u32))
                 .collect();
-            let addressed = self.linker.resources.buffers.iter().filter(|buffer| buffer.is_addressed);
+            let addressed = self.plan.resources.buffers.iter().filter(|buffer| buffer.is_addressed);
             options.addressed_buffers = Some(addressed.count() as u32);
             let checked = match self.instrument_in_focus(kernel, options, &foreseen)? {
                 Ok(checked) => checked,
@@ -243,7 +268,7 @@ impl Preparer<'_, '_> {
                 return Ok(Err(Obstacle { is_a_missing_feature: true, ..Obstacle::new(Gap::Adapter, reason) }));
             }
             inputs.push(if checked.table.record_buffer.is_none() {
-                self.plain_input(step, kernel)?
+                plain_input(self.plan.case, step, kernel)?
             } else {
                 StageInput::Checked(checked)
             });
@@ -268,9 +293,9 @@ impl Preparer<'_, '_> {
     fn is_fully_initialized(&self, binding: &Binding) -> bool {
         binding.items.iter().all(|item| {
             let Item::Buffer(range) = item else { return true };
-            let spec = &self.case.buffers[range.buffer.0];
+            let spec = &self.plan.case.buffers[range.buffer.0];
             let is_filled = spec.file.is_some() || (spec.generator.is_some() && spec.data.is_none());
-            is_filled && !self.case.copies(&spec.name.value)
+            is_filled && !self.plan.case.copies(&spec.name.value)
         })
     }
 
@@ -281,8 +306,7 @@ impl Preparer<'_, '_> {
         mut options: Options,
         foreseen: &Foreseen,
     ) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
-        options.recorded_sites = self.context.fired.of(kernel);
-
+        options.recorded_sites = self.wanted.screens_but.as_ref().map(|fired| fired.of(kernel)).unwrap_or_default();
         let first = self.instrument(kernel, options.clone())?;
         let Ok(checked) = &first else { return Ok(first) };
         foreseen.fit(&mut options, kernel, &checked.table.sites);
@@ -292,10 +316,8 @@ impl Preparer<'_, '_> {
     fn instrument(&mut self, kernel: &Rc<Kernel>, mut options: Options) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
         // Only a full record has room for its calls.
         options.names_calls = !options.screening || !options.recorded_sites.is_empty();
-        if let Some((.., checked)) = self
-            .instrumented
-            .iter()
-            .find(|(known, its_options, _)| Rc::ptr_eq(known, kernel) && *its_options == options)
+        if let Some((_, checked)) =
+            self.instrumented.get(&kernel.id()).into_iter().flatten().find(|(own, _)| *own == options)
         {
             return Ok(Ok(checked.clone()));
         }
@@ -309,7 +331,7 @@ impl Preparer<'_, '_> {
             let others = it.other_places();
             self.note(it.check, Gap::Shader, &format!("at {first} of `{shader}`{others}, {}", it.reason));
         }
-        self.instrumented.push((kernel.clone(), options, checked.clone()));
+        self.instrumented.entry(kernel.id()).or_default().push((options, checked.clone()));
         Ok(Ok(checked))
     }
 }

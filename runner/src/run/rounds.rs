@@ -1,0 +1,124 @@
+//! Making the runs that [`sequence`] asks for, once for each `repeat`.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use shadecheck_instrument::Check;
+
+use super::execute::{Execution, StepNeeds};
+use super::focus::Fired;
+use super::forms::Forms;
+use super::judge::Judge;
+use super::probes::Probes;
+use super::reference::References;
+use super::rounding::CheckedMismatches;
+use super::sequence::{self, Conclusion, Ran, Request, Restart, RunKind};
+use super::{Context, Phase};
+use crate::base::{Failure, Stop, Symptom};
+use crate::gpu::{Linked, Pipelines};
+use crate::plan::Plan;
+
+/// What a test's runs have shown, for the later ones.
+#[derive(Default)]
+pub(super) struct Findings {
+    /// One for each step.
+    pub needs: Vec<StepNeeds>,
+    pub fired: Fired,
+    pub probes: Probes,
+    pub mismatches: CheckedMismatches,
+    pub references: References,
+}
+
+/// `own_checks` are those that the case asks for, before any option.
+pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut Context) -> Result<(), Stop> {
+    let mut findings = Findings { needs: vec![StepNeeds::default(); plan.steps.len()], ..Findings::default() };
+    let mut forms = Forms::new(plan, own_checks, context)?;
+    // A tool that hangs when asked for its version must not be taken for a step that does.
+    context.verdict.tools = context.tools.versions();
+    let mut pipelines = Pipelines::default();
+    let repeat = plan.case.repeat;
+    for round in 1..=repeat {
+        let first = forms.first_run();
+        let mut runs: Vec<Ran> = Vec::new();
+        while let Some(request) = sequence::next(first, &runs) {
+            let form = forms.for_run(request.kind, &findings.fired, context)?;
+            let mut ran = Ran::new(request);
+            ran.result = run_once(form, plan, &mut ran, &mut findings, &mut pipelines, context)
+                .map_err(|stop| stop.amended(|failure| failure.run = Some(request.kind.run())));
+            findings.take_in(&mut ran, plan)?;
+            runs.push(ran);
+        }
+        let Conclusion { result, records, coverage } = sequence::conclude(&runs);
+        context.verdict.records = records;
+        context.verdict.coverage.merge(coverage);
+        let note = |failure: &mut Failure| failure.note(&format!("this was repeat {round} of {repeat}"));
+        result.map_err(|stop| if repeat > 1 { stop.amended(note) } else { stop })?;
+    }
+    Ok(())
+}
+
+fn run_once(
+    form: &[Linked],
+    plan: &Plan,
+    ran: &mut Ran,
+    findings: &mut Findings,
+    pipelines: &mut Pipelines,
+    context: &mut Context,
+) -> Result<(), Stop> {
+    let Request { kind, inverted } = ran.request;
+    (context.progress)(Phase::Running(kind.run()));
+    if !context.gpu.takes_spirv() && form.iter().any(|linked| linked.has_spirv) {
+        (context.progress)(Phase::Translated);
+    }
+    let first_contents = inverted.map(|source| source.inverted(plan)).transpose()?.flatten();
+    let execution = Execution::new(context.gpu, plan, context.source, first_contents)?;
+    let last_step = if inverted.is_some() { findings.probes.last_step() } else { form.len() };
+    let mut judge = Judge { plan, memory: &execution.memory, ran, findings, context };
+    inverted.map_or(Ok(()), |source| judge.answer_probes(0, source))?;
+    for ((number, step), linked) in (1..=last_step).zip(&plan.steps).zip(form) {
+        (judge.context.progress)(Phase::Step(number));
+        let is_left_out = judge.context.tools.options.excuse(number).running;
+        let mut run_step = |judge: &Judge| execution.step(step, linked, &judge.findings.needs[number - 1], pipelines);
+        let flow = match inverted {
+            _ if is_left_out && inverted.is_none() => continue,
+            Some(source) => (if is_left_out { Ok(()) } else { run_step(&judge).map(drop) })
+                .and_then(|()| judge.answer_probes(number, source))
+                .map(ControlFlow::Continue),
+            None => judge.read_before(number).and_then(|before| {
+                let observed = run_step(&judge)?;
+                judge.step(number, linked, before, observed)
+            }),
+        };
+        if flow.map_err(|stop| stop.amended(|failure| failure.step = Some(number)))?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Findings {
+    /// Notes what `ran` has shown, and in it what has to follow.
+    fn take_in(&mut self, ran: &mut Ran, plan: &Plan) -> Result<(), Stop> {
+        let is_a_probe = ran.request.inverted.is_some();
+        let may_be_the_poisons_doing = match &ran.result {
+            Ok(()) => true,
+            Err(Stop::Failed(failure)) => {
+                !is_a_probe && matches!(failure.symptom, Symptom::Mismatch | Symptom::Invalid)
+            }
+            Err(other) => !is_a_probe && matches!(other, Stop::Invalid(_)),
+        };
+        if !may_be_the_poisons_doing || ran.restart.is_some() || ran.lacks_details() {
+            self.probes.abandon();
+        } else if ran.result.is_err() {
+            self.probes.abandon_golden_files();
+        }
+        ran.next_probe = self.probes.next_source(plan)?;
+        if ran.next_probe.is_none() && self.probes.close() {
+            ran.restart = Some(Restart::UnwrittenValues);
+        }
+        if let (RunKind::PlainAsFarAs(step), false) = (ran.request.kind, is_a_probe) {
+            self.mismatches.plain_passed_up_to = if ran.result.is_ok() { step } else { 0 };
+        }
+        Ok(())
+    }
+}
