@@ -11,7 +11,7 @@ pub fn watch(then: impl Fn() + Send + 'static) {
         then();
     };
     // Without a handler the process just ends, and its workers follow.
-    crate::worker::respecting_nohup(|| _ = ctrlc::set_handler(handler));
+    crate::system::respecting_nohup(|| _ = ctrlc::set_handler(handler));
 }
 
 pub fn is_interrupted() -> bool {

@@ -31,6 +31,7 @@ mod report;
 mod results;
 mod session;
 mod supervisor;
+mod system;
 mod unchecked;
 mod unused;
 mod worker;

@@ -9,7 +9,7 @@ use super::say;
 use crate::bisect::TrialOptions;
 use crate::discover::tests_of;
 use crate::interrupt;
-use crate::worker::shell;
+use crate::system::shell;
 
 const CANNOT_TELL: u8 = 125;
 pub const ABORT: u8 = 128;

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use shadecheck_layer::spool::{LAYER_NAME, SETTINGS_VARIABLE, Settings};
 
 use crate::interrupt::is_interrupted;
-use crate::worker::{signal_of, use_only_driver};
+use crate::system::signal_of;
+use crate::worker::use_only_driver;
 
 /// Empty where the build script has made none.
 const LAYER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));

@@ -10,7 +10,7 @@ pub struct Exit(pub Option<ExitStatus>);
 impl Exit {
     /// Whether it was ended from outside, which says nothing of the driver.
     pub fn was_killed(self) -> bool {
-        self.0.is_some_and(super::process::was_killed)
+        self.0.is_some_and(crate::system::was_killed)
     }
 }
 

@@ -3,20 +3,21 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use process_wrap::std::{ChildWrapper, CommandWrap};
 use shadecheck_runner::{
     Adapter, AdapterChoice, Backend, DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict,
 };
 
-use super::process::{is_elevated, isolate, kill_with_descendants};
 use super::usage::Meter;
 use super::{Ending, Event, Exit, FLAG, NotStarted, Request, Task};
 use crate::interrupt::is_interrupted;
+use crate::system::{is_elevated, isolate};
 
 /// How much of a worker's latest output is kept.
 const OUTPUT_BYTES: usize = 8 << 10;
@@ -52,7 +53,7 @@ pub struct WorkerSetup {
 
 pub struct Worker {
     /// Absent once it has been ended.
-    child: Option<Child>,
+    child: Option<Box<dyn ChildWrapper>>,
     events: Receiver<Event>,
     output: Arc<Mutex<VecDeque<u8>>>,
     /// Disconnects when the output has been read to its end.
@@ -87,7 +88,7 @@ impl WorkerSetup {
         }
     }
 
-    fn command(&self, task: &Task) -> io::Result<Command> {
+    fn command(&self, task: &Task) -> io::Result<CommandWrap> {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(FLAG).arg(serde_json::to_string(task)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -111,6 +112,7 @@ impl WorkerSetup {
         if std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|folder| !Path::new(&folder).is_dir()) {
             command.env("XDG_RUNTIME_DIR", std::env::temp_dir());
         }
+        let mut command = CommandWrap::from(command);
         isolate(&mut command);
         Ok(command)
     }
@@ -133,7 +135,7 @@ impl WorkerSetup {
             .command(task)
             .and_then(|mut command| command.spawn())
             .map_err(|error| format!("cannot start a worker: {error}"))?;
-        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("a worker has no pipes")?;
+        let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or("a worker has no pipes")?;
         let (event_sender, events) = channel();
         let (open, output_open) = channel::<()>();
         thread::spawn(move || {
@@ -157,8 +159,8 @@ impl WorkerSetup {
 pub fn use_only_driver(command: &mut Command, driver: &Path) -> io::Result<()> {
     let driver = std::path::absolute(driver)?;
     command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
-    for rival in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
-        command.env_remove(rival);
+    for variable in ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"] {
+        command.env_remove(variable);
     }
     Ok(())
 }
@@ -233,7 +235,7 @@ impl Worker {
 
     fn send(&mut self, request: Request) {
         let line = serde_json::to_string(&request).unwrap_or_default();
-        if let Some(input) = self.child.as_mut().and_then(|child| child.stdin.as_mut()) {
+        if let Some(input) = self.child.as_mut().and_then(|child| child.stdin().as_mut()) {
             // A worker that cannot be written to has died, which the next wait finds.
             _ = input.write_all(format!("{line}\n").as_bytes());
         }
@@ -274,7 +276,7 @@ impl Worker {
     /// Ends the process, and gives its status and its last output.
     fn end(&mut self) -> (Exit, String) {
         let status = self.child.take().map(|mut child| {
-            kill_with_descendants(&mut child);
+            _ = child.start_kill();
             // A process that is stuck in a kernel driver outlives even this.
             let (sender, waited) = channel();
             thread::spawn(move || sender.send(child.wait()));

@@ -4,7 +4,6 @@
 
 mod exit;
 mod handle;
-mod process;
 mod progress;
 mod serve;
 mod usage;
@@ -14,7 +13,6 @@ use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 
 pub use self::exit::{Ending, Exit, NotStarted};
 pub use self::handle::{Worker, WorkerSetup, use_only_driver};
-pub use self::process::{respecting_nohup, shell, signal_of};
 pub use self::progress::{Progress, note_output};
 pub use self::serve::serve_if_asked;
 

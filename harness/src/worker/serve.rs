@@ -6,8 +6,8 @@ use std::thread;
 
 use shadecheck_runner::{Backend, Functions, Gpu};
 
-use super::process::{exit_with_descendants, loaded_driver, take_stdout};
 use super::{Event, FLAG, Request, Task};
+use crate::system::{exit_with_descendants, loaded_driver, take_stdout};
 
 /// Compilers recurse as deeply as a shader nests, and a driver's runs on the caller's stack.
 const STACK_BYTES: usize = 64 << 20;

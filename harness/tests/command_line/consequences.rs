@@ -26,7 +26,7 @@ step = [{{ dispatch = [1], completes = true }}]"
 
 #[test]
 fn each_way_that_a_value_can_take_is_followed() {
-    // Each ends in `last`, which is doubtful in invocation 3 alone.
+    // Each ends in `last`, which is tainted in invocation 3 alone.
     let ways = [
         ("arithmetic", "uint last = made * 3 + 1;"),
         ("vector", "uint last = (uvec2(1, made) + 1).y;"),

@@ -44,7 +44,7 @@ fn a_suite_can_waive_records_and_add_checks() {
 }
 
 #[test]
-fn a_listed_race_covers_no_other_rival_of_its_site() {
+fn a_listed_race_covers_no_other_conflict_of_its_site() {
     let listing = |at: &str| {
         format!(
             "shader.main.wgsl = '''

@@ -1,56 +1,40 @@
 //! One of the program's devices, and all that is known of its objects.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ash::vk::{self, Handle};
 
-use super::descriptors::{PipelineLayout, Set, SetLayout, Template};
-use super::dispatch::Recording;
-use super::flight::Flight;
-use super::hooks::Next;
-use super::loader::{Instance, key_of};
-use super::objects::{Buffer, Image, Memory, Module, Pipeline, View};
-use super::{Refusal, locked, session};
-use crate::spool::Sampler;
+use crate::layer::capture::{Recording, Submissions};
+use crate::layer::objects::Objects;
+use crate::layer::session;
+use crate::layer::support::locked;
+use crate::layer::vulkan::{Driver, Instance, key_of};
 
 static DEVICES: RwLock<Vec<Arc<Device>>> = RwLock::new(Vec::new());
 
-pub(super) struct Device {
+pub(crate) struct Device {
     key: usize,
     pub lookup: vk::PFN_vkGetDeviceProcAddr,
-    /// Where the calls that are hooked go on to.
-    pub next: Next,
+    /// Where the calls that are hooked go on to. Only the hooks know its type.
+    pub next: Box<dyn Any + Send + Sync>,
     pub driver: Arc<Driver>,
     state: Mutex<State>,
 }
 
-/// What the layer's own commands need.
-pub(super) struct Driver {
-    pub calls: ash::Device,
-    pub instance: Arc<Instance>,
-    pub physical: vk::PhysicalDevice,
-    pub name: String,
-    pub subgroup_size: Option<u32>,
-    pub memory: vk::PhysicalDeviceMemoryProperties,
-}
-
-#[derive(Default)]
-pub(super) struct State {
-    pub memories: HashMap<vk::DeviceMemory, Memory>,
-    pub buffers: HashMap<vk::Buffer, Arc<Buffer>>,
-    pub images: HashMap<vk::Image, Arc<Image>>,
-    pub views: HashMap<vk::ImageView, Arc<View>>,
-    pub samplers: HashMap<vk::Sampler, Result<Sampler, Refusal>>,
-    pub modules: HashMap<vk::ShaderModule, Module>,
-    pub pipelines: HashMap<vk::Pipeline, Pipeline>,
-    pub set_layouts: HashMap<vk::DescriptorSetLayout, Arc<SetLayout>>,
-    pub pipeline_layouts: HashMap<vk::PipelineLayout, PipelineLayout>,
-    pub templates: HashMap<vk::DescriptorUpdateTemplate, Arc<Template>>,
-    pub sets: HashMap<vk::DescriptorSet, (vk::DescriptorPool, Arc<Set>)>,
+pub(crate) struct State {
+    pub objects: Objects,
     pub pools: HashMap<vk::CommandPool, Vec<vk::CommandBuffer>>,
     pub recordings: HashMap<vk::CommandBuffer, Recording>,
-    pub flight: Flight,
+    pub submissions: Submissions,
+}
+
+impl State {
+    fn new(driver: &Arc<Driver>) -> Self {
+        let submissions = Submissions::new(driver.clone());
+        Self { objects: Objects::default(), pools: HashMap::new(), recordings: HashMap::new(), submissions }
+    }
 }
 
 impl Device {
@@ -62,7 +46,7 @@ impl Device {
         physical: vk::PhysicalDevice,
         handle: vk::Device,
         lookup: vk::PFN_vkGetDeviceProcAddr,
-        next: Next,
+        next: Box<dyn Any + Send + Sync>,
     ) {
         // SAFETY: the caller's promise. The second query is made only where Vulkan 1.1 allows it.
         let device = unsafe {
@@ -85,7 +69,8 @@ impl Device {
                 instance,
                 physical,
             };
-            Self { key: key_of(handle), lookup, next, driver: Arc::new(driver), state: Mutex::default() }
+            let driver = Arc::new(driver);
+            Self { key: key_of(handle), lookup, next, state: Mutex::new(State::new(&driver)), driver }
         };
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).push(Arc::new(device));
     }
@@ -105,8 +90,8 @@ impl Device {
 
     /// Frees all that the layer has made on the device, which the program is about to destroy.
     pub fn remove(&self) {
-        self.with(|state| state.save_all_finished(&self.driver));
-        *locked(&self.state) = State::default();
+        self.with(|state| state.submissions.save_all_finished());
+        *locked(&self.state) = State::new(&self.driver);
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).retain(|other| other.key != self.key);
         session::write_summary();
     }

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 
-use super::device::Device;
-use super::{hooks, locked, session};
+use crate::layer::device::Device;
+use crate::layer::support::locked;
+use crate::layer::vulkan::{Instance, key_of};
+use crate::layer::{hooks, session, watcher};
 
 /// How the loader's part of a chain of structures starts.
 #[repr(C)]
@@ -27,24 +29,7 @@ struct Link {
     device_lookup: vk::PFN_vkGetDeviceProcAddr,
 }
 
-pub(super) struct Instance {
-    key: usize,
-    pub calls: ash::Instance,
-    lookup: vk::PFN_vkGetInstanceProcAddr,
-    pub api_version: u32,
-}
-
 static INSTANCES: Mutex<Vec<Arc<Instance>>> = Mutex::new(Vec::new());
-
-/// The same for an instance and its physical devices, and for a device, its queues and its command buffers.
-///
-/// # Safety
-///
-/// `handle` must be a live one of those.
-pub(super) unsafe fn key_of(handle: impl Handle) -> usize {
-    // SAFETY: each starts with a pointer to the loader's table.
-    unsafe { *(handle.as_raw() as *const usize) }
-}
 
 unsafe fn instance_of(handle: impl Handle + Copy) -> Option<Arc<Instance>> {
     // SAFETY: the caller gives an instance, a physical device or null.
@@ -85,7 +70,7 @@ unsafe extern "system" fn create_instance(
             let calls = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr: lookup }, *made);
             let api_version = info.p_application_info.as_ref().map_or(0, |application| application.api_version);
             locked(&INSTANCES).push(Arc::new(Instance { key: key_of(*made), calls, lookup, api_version }));
-            session::begin();
+            session::begin(watcher::start);
         }
         result
     }
@@ -125,7 +110,7 @@ unsafe extern "system" fn create_device(
                     (name == hooks::SET_NAME).then(|| (instance.lookup)(instance.calls.handle(), name.as_ptr()))?
                 })
             };
-            Device::add(instance.clone(), physical, *made, lookup, hooks::Next::load(&find));
+            Device::add(instance.clone(), physical, *made, lookup, Box::new(hooks::Next::load(&find)));
         }
         result
     }

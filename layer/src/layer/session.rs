@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use super::{Refusal, locked, watcher};
+use crate::layer::support::{Refusal, locked};
 use crate::spool::{SETTINGS_VARIABLE, SUMMARY_FILE, Settings, Summary};
 
 static SESSION: OnceLock<Option<Session>> = OnceLock::new();
 static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+/// Whether there is anything that a crash would lose.
+pub(crate) static HAS_UNSAVED_WORK: AtomicBool = AtomicBool::new(false);
 
-pub(super) struct Session {
+pub(crate) struct Session {
     pub settings: Settings,
     folder: PathBuf,
     tally: Mutex<Tally>,
@@ -21,7 +23,7 @@ pub(super) struct Session {
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     pub summary: Summary,
     pub latest_position: u64,
     /// By a pipeline's identity, how many of its dispatches have been taken.
@@ -29,7 +31,12 @@ pub(super) struct Tally {
     pub taken_bytes: u64,
 }
 
-pub(super) fn begin() {
+pub(crate) fn note_unsaved_work() {
+    HAS_UNSAVED_WORK.store(true, Ordering::SeqCst);
+}
+
+/// `start_watcher` is called once, if the process is to be recorded.
+pub(crate) fn begin(start_watcher: fn()) {
     SESSION.get_or_init(|| {
         let settings: Settings = serde_json::from_str(&std::env::var(SETTINGS_VARIABLE).ok()?).ok()?;
         // Ordered by time. One id may serve several programs in turn.
@@ -38,17 +45,17 @@ pub(super) fn begin() {
         std::fs::create_dir(&folder).ok()?;
         // The library has a standard library of its own, so this leaves the program's panics alone.
         std::panic::set_hook(Box::new(|_| {}));
-        watcher::start();
+        start_watcher();
         Some(Session { settings, folder, tally: Mutex::default(), written: Mutex::default() })
     });
 }
 
 /// Only for work that is [`guarded`], which runs only where there is one.
-pub(super) fn current() -> &'static Session {
+pub(crate) fn current() -> &'static Session {
     SESSION.get().and_then(Option::as_ref).expect("the session has begun")
 }
 
-pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     let session = SESSION.get()?.as_ref().filter(|_| !IS_BROKEN.load(Ordering::Relaxed))?;
     let failed = |panic: Box<dyn std::any::Any + Send>| {
         IS_BROKEN.store(true, Ordering::Relaxed);
@@ -60,7 +67,7 @@ pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// A short program may be killed before the watcher has written any summary. A long one must not wait for a file each time.
-pub(super) fn note_submission() {
+pub(crate) fn note_submission() {
     const PROMPTLY_SUMMARISED: u64 = 200;
     static SUBMISSIONS: AtomicU64 = AtomicU64::new(0);
     if SUBMISSIONS.fetch_add(1, Ordering::Relaxed) < PROMPTLY_SUMMARISED {
@@ -68,7 +75,7 @@ pub(super) fn note_submission() {
     }
 }
 
-pub(super) fn write_summary() {
+pub(crate) fn write_summary() {
     let Some(Some(session)) = SESSION.get() else { return };
     let mut written = locked(&session.written);
     let summary = session.tally(|tally| serde_json::to_vec(&tally.summary).unwrap_or_default());

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::device::Device;
-use super::session;
+use crate::layer::capture::Submissions;
+use crate::layer::device::Device;
+use crate::layer::session;
 
 const CRASHES: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 const NAP: Duration = Duration::from_millis(20);
@@ -17,8 +18,6 @@ const NAPS_BETWEEN_SUMMARIES: u32 = 5;
 const MOST_NAPS_IN_A_CRASH: u32 = 250;
 
 static WANTS_RESCUE: AtomicBool = AtomicBool::new(false);
-/// Whether there is anything that a crash would lose.
-static HAS_NEWS: AtomicBool = AtomicBool::new(false);
 static EARLIER_HANDLERS: OnceLock<[libc::sigaction; CRASHES.len()]> = OnceLock::new();
 
 static WATCHED_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -28,11 +27,7 @@ fn is_a_fork() -> bool {
     std::process::id() != WATCHED_PROCESS.load(SeqCst)
 }
 
-pub(super) fn note_news() {
-    HAS_NEWS.store(true, SeqCst);
-}
-
-pub(super) fn start() {
+pub(crate) fn start() {
     WATCHED_PROCESS.store(std::process::id(), SeqCst);
     // SAFETY: the thread starts with every signal blocked, so that none of the program's goes to it. The handlers
     // stay valid, since the library is never unloaded.
@@ -68,12 +63,11 @@ fn watch() {
         std::thread::sleep(NAP);
         let is_crashing = WANTS_RESCUE.load(SeqCst);
         if is_crashing {
-            HAS_NEWS.store(false, SeqCst);
+            session::HAS_UNSAVED_WORK.store(false, SeqCst);
         }
         for device in Device::all() {
-            device.with(
-                |state| if is_crashing { state.rescue(&device.driver) } else { state.look_for_hangs(&device.driver) },
-            );
+            let look = if is_crashing { Submissions::rescue } else { Submissions::look_for_hangs };
+            device.with(|state| look(&mut state.submissions, &state.objects));
         }
         if is_crashing || nap == 0 {
             session::write_summary();
@@ -90,14 +84,14 @@ extern "C" fn on_exit() {
         return;
     }
     for device in Device::all() {
-        device.with(|state| state.save_finished_without_fences(&device.driver));
+        device.with(|state| state.submissions.save_finished_without_fences());
     }
     session::write_summary();
 }
 
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // Some runtimes take such signals all the time, and go on.
-    WANTS_RESCUE.fetch_or(HAS_NEWS.load(SeqCst) && !is_a_fork(), SeqCst);
+    WANTS_RESCUE.fetch_or(session::HAS_UNSAVED_WORK.load(SeqCst) && !is_a_fork(), SeqCst);
     (0..MOST_NAPS_IN_A_CRASH).take_while(|_| WANTS_RESCUE.load(SeqCst)).for_each(|_| std::thread::sleep(NAP));
     let earlier = CRASHES.iter().zip(EARLIER_HANDLERS.get().into_iter().flatten()).find(|(own, _)| **own == signal);
     // SAFETY: the earlier handler is called as its flags say. With none, the signal comes again once this returns.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use shadecheck_instrument::{Descriptor, Slot};
 
-use super::resources::sampler_named;
+use super::names::sampler_named;
 use super::wiring::Wire;
 use super::{BoundKernel, BufferId, Resources, SceneId, TextureId, TextureView};
 use crate::base::{Parsed, Span};

@@ -1,9 +1,7 @@
 //! How many rows a `call` has, and the lengths that follow for buffers which state none.
 
-use std::collections::BTreeMap;
-
 use super::BufferId;
-use super::buffers::Users;
+use super::buffer_layouts::Users;
 use super::wiring::Wire;
 use crate::base::{At, Parsed};
 use crate::case::RESULT;
@@ -21,9 +19,6 @@ pub(super) struct Call {
     /// An undeclared `result`, and its layout after this call. The next may return another type.
     pub result: Option<(BufferId, Layout)>,
 }
-
-/// By buffer, the layout with its length that calls have given it.
-pub(super) type Implied = BTreeMap<BufferId, Layout>;
 
 impl Call {
     /// `wires` are those of the step's caller.

@@ -1,6 +1,6 @@
 //! A step that copies all of one resource to another.
 
-use super::resources::Class;
+use super::names::Class;
 use super::{BufferId, Resources, TextureId};
 use crate::base::Parsed;
 use crate::case::Case;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::attachments::Attachments;
+use super::vertex_rows::stride_of;
 use super::{Buffer, BufferId, Resources};
 use crate::base::{Parsed, Problem};
 use crate::case::{Case, DrawSpec};
@@ -230,13 +231,6 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<A
         stride,
         step: spec.step.unwrap_or_default(),
     })
-}
-
-/// By default, what packs the attributes that `draw` takes from one buffer.
-pub(super) fn stride_of(draw: &DrawSpec, spec: &format::Attribute) -> u64 {
-    let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
-    let packed = sharers.map(|sharer| u64::from(sharer.offset.unwrap_or(0)) + sharer.format.size()).max().unwrap_or(0);
-    spec.stride.map_or(packed, u64::from)
 }
 
 fn indices(case: &Case, spec: &DrawSpec, buffers: &[Buffer]) -> Parsed<(Option<IndexBuffer>, Range<u32>)> {

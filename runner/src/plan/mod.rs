@@ -1,9 +1,11 @@
 //! A case joined with its compiled shaders: every name resolved and every value in bytes.
 //! Whatever is wrong with a case is found here, before a device sees any of it.
 
+mod address_targets;
 mod addresses;
 mod attachments;
 mod bindings;
+mod buffer_layouts;
 mod buffers;
 mod call;
 mod choice;
@@ -14,6 +16,7 @@ mod draw;
 mod expectations;
 mod library;
 mod matrix_sizes;
+mod names;
 mod parameters;
 mod resources;
 mod scenes;
@@ -30,7 +33,7 @@ use std::rc::Rc;
 pub(crate) use self::addresses::Address;
 pub(crate) use self::attachments::{ColorAttachment, DepthAttachment};
 pub(crate) use self::bindings::{Binding, BindingKind, BufferRange, Item};
-pub(crate) use self::buffers::{Buffer, BufferId};
+pub(crate) use self::buffers::Buffer;
 use self::call::Call;
 pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::Copying;
@@ -38,10 +41,11 @@ pub use self::dependencies::{StepDependencies, downstream};
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::library::Library;
+pub(crate) use self::names::{BufferId, TextureId};
 pub(crate) use self::parameters::Push;
 pub(crate) use self::resources::Resources;
 pub(crate) use self::scenes::{Geometry, Primitives, Scene, SceneId};
-pub(crate) use self::textures::{Texture, TextureId, TextureView};
+pub(crate) use self::textures::{Texture, TextureView};
 pub(crate) use self::view::{Region, Storage, View};
 use crate::base::{Problem, Stop};
 use crate::case::{ActionSpec, Case, Step};
@@ -129,9 +133,14 @@ impl<'a> Plan<'a> {
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
         let wires: Vec<&wiring::Wire> = wired.iter().flatten().flatten().collect();
         wires.iter().try_for_each(|wire| wire.require_one_layout(case))?;
-        let mut users =
-            buffers::Users { case, kernels: &kernels, wires, targets: Default::default(), implied: Default::default() };
-        addresses::find_targets(&mut users)?;
+        let mut users = buffer_layouts::Users {
+            case,
+            kernels: &kernels,
+            wires,
+            targets: Default::default(),
+            implied: Default::default(),
+        };
+        address_targets::find_targets(&mut users)?;
         let call = |(step, wires): (&Step, &Vec<Vec<wiring::Wire>>)| {
             step.call()
                 .map(|function| Call::new(function, &wires[0], &mut users, std::ptr::eq(step, &case.steps[0])))

@@ -1,10 +1,11 @@
 //! All of a case's resources, found by name and held to one limit.
 
-use super::buffers::Users;
+use super::buffer_layouts::Users;
+use super::names::Class;
 use super::wiring::Wire;
-use super::{Buffer, BufferId, Geometry, Scene, Texture, TextureId};
-use crate::base::{At, Named, Parsed, Problem, Span};
-use crate::case::{Case, Sampler, is_png};
+use super::{Buffer, BufferId, Geometry, Scene, Texture};
+use crate::base::{Parsed, Problem, Span};
+use crate::case::{Case, is_png};
 use crate::format;
 use crate::vocabulary::graphics::TextureViewDimension;
 
@@ -19,65 +20,6 @@ pub(crate) struct Resources {
     pub textures: Vec<Texture>,
     pub geometries: Vec<Geometry>,
     pub scenes: Vec<Scene>,
-}
-
-/// The kinds of resource that a case declares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum Class {
-    Buffer,
-    Texture,
-    Sampler,
-    Scene,
-}
-
-impl Class {
-    pub fn names(self, case: &Case) -> Vec<&At<String>> {
-        match self {
-            Self::Buffer => case.buffers.iter().map(|spec| &spec.name).collect(),
-            Self::Texture => case.textures.iter().map(|spec| &spec.name).collect(),
-            Self::Sampler => case.samplers.iter().map(|spec| &spec.name).collect(),
-            Self::Scene => case.scenes.iter().map(|spec| &spec.name).collect(),
-        }
-    }
-
-    pub fn position(self, case: &Case, name: &str) -> Option<usize> {
-        self.names(case).iter().position(|known| known.value == name)
-    }
-
-    pub fn find(self, case: &Case, name: &At<String>) -> Parsed<usize> {
-        self.position(case, &name.value).ok_or_else(|| match Self::of(case, &name.value) {
-            Some(other) => {
-                name.problem(format!("`{}` is a {}, where a {} is needed", name.value, other.name(), self.name()))
-            }
-            None => Problem::unknown(
-                &name.span,
-                self.name(),
-                &name.value,
-                self.names(case).iter().map(|known| &known.value),
-            ),
-        })
-    }
-
-    pub fn of(case: &Case, name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|class| class.position(case, name).is_some())
-    }
-}
-
-impl BufferId {
-    pub(super) fn named(case: &Case, name: &At<String>) -> Parsed<Self> {
-        Class::Buffer.find(case, name).map(Self)
-    }
-}
-
-impl TextureId {
-    pub(super) fn named(case: &Case, name: &At<String>) -> Parsed<Self> {
-        Class::Texture.find(case, name).map(Self)
-    }
-}
-
-pub(super) fn sampler_named(case: &Case, name: &At<String>) -> Parsed<Sampler> {
-    Ok(case.samplers[Class::Sampler.find(case, name)?].state)
 }
 
 impl Resources {
@@ -107,7 +49,10 @@ impl Resources {
             textures.push(texture);
         }
 
-        let buffers = layouts.into_iter().enumerate().map(|(id, layout)| Buffer::new(users, BufferId(id), layout));
+        let buffers = layouts
+            .into_iter()
+            .enumerate()
+            .map(|(id, layout)| Buffer::new(&case.buffers[id], layout, users.targets.contains_key(&BufferId(id))));
         let buffers: Vec<Buffer> = buffers.collect::<Parsed<_>>()?;
         let geometries =
             case.geometries.iter().map(|spec| Geometry::new(case, spec, &buffers)).collect::<Parsed<_>>()?;

@@ -1,6 +1,6 @@
 //! Geometries and scenes with their names resolved, and the primitives that a geometry comes to.
 
-use super::resources::Class;
+use super::names::Class;
 use super::{Buffer, BufferId};
 use crate::base::{At, Parsed, Problem};
 use crate::case::{Case, GeometrySpec, NumbersSpec, SceneSpec};

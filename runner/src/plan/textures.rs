@@ -4,15 +4,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::buffers::array_file;
+use super::names::TextureId;
 use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
 use crate::data::{Encoder, Png, Poison, ScalarFormula, TexelForm, is_npy};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
 use crate::vocabulary::graphics::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
-
-/// A texture's position in its case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TextureId(pub usize);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Texture {

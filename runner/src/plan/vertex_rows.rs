@@ -1,9 +1,9 @@
 //! The layout of a buffer that only attributes read: a list of scalars, or a row for each vertex.
 
-use super::draw::stride_of;
 use crate::base::Value;
-use crate::case::{BufferSpec, Case};
+use crate::case::{BufferSpec, Case, DrawSpec};
 use crate::data::{Layout, Member, Shape};
+use crate::format;
 use crate::format::Attribute;
 use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::spelling;
@@ -77,4 +77,11 @@ fn rows_by_attribute(attributes: &[&Attribute], strides: &[u64], is_grouped: boo
         }
     }
     Ok(Layout::sequence(Shape::RuntimeArray, Layout::Struct { members, size: stride }, 0, stride))
+}
+
+/// By default, what packs the attributes that `draw` takes from one buffer.
+pub(super) fn stride_of(draw: &DrawSpec, spec: &format::Attribute) -> u64 {
+    let sharers = draw.attributes.iter().filter(|other| other.buffer.value == spec.buffer.value);
+    let packed = sharers.map(|sharer| u64::from(sharer.offset.unwrap_or(0)) + sharer.format.size()).max().unwrap_or(0);
+    spec.stride.map_or(packed, u64::from)
 }

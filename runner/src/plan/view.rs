@@ -1,6 +1,6 @@
 //! The part of a resource that a target names.
 
-use super::resources::Class;
+use super::names::Class;
 use super::{BufferId, Resources, TextureId};
 use crate::base::{Named, Parsed, Problem, Span};
 use crate::case::Case;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::resources::Class;
+use super::names::Class;
 use crate::base::{At, Named, Problem, Stop, quoted_list, suggestion, toml_key};
 use crate::case::{BindSpec, Case, RESULT, Step};
 use crate::data::Layout;

@@ -1,7 +1,7 @@
 //! Comparing a large buffer a piece at a time, so that it is never in memory once more.
 
-use super::expect::Readings;
 use super::poison::pieces;
+use super::readings::Readings;
 use crate::base::Failure;
 use crate::data::Expected;
 use crate::gpu::Memory;

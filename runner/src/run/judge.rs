@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use shadecheck_instrument::{Check, Record};
 
 use super::execute::{Observed, StageRecords};
-use super::expect::{ExpectationJudge, Readings, read_before};
+use super::expect::ExpectationJudge;
+use super::findings::Findings;
 use super::poison::{Search, Source};
-use super::rounds::Findings;
+use super::readings::{Readings, read_before};
 use super::rows::Arguments;
 use super::sequence::{Ran, Restart, RunKind};
 use super::{Context, Fault, Phase, reference, required_write};

@@ -6,28 +6,14 @@ use std::ops::ControlFlow;
 use shadecheck_instrument::Check;
 
 use super::execute::{Execution, StepNeeds};
-use super::focus::Fired;
+use super::findings::Findings;
 use super::forms::Forms;
 use super::judge::Judge;
-use super::probes::Probes;
-use super::reference::References;
-use super::rounding::CheckedMismatches;
-use super::sequence::{self, Conclusion, Ran, Request, Restart, RunKind};
+use super::sequence::{self, Conclusion, Ran, Request};
 use super::{Context, Phase};
-use crate::base::{Failure, Stop, Symptom};
+use crate::base::{Failure, Stop};
 use crate::gpu::{Linked, Pipelines};
 use crate::plan::Plan;
-
-/// What a test's runs have shown, for the later ones.
-#[derive(Default)]
-pub(super) struct Findings {
-    /// One for each step.
-    pub needs: Vec<StepNeeds>,
-    pub fired: Fired,
-    pub probes: Probes,
-    pub mismatches: CheckedMismatches,
-    pub references: References,
-}
 
 /// `own_checks` are those that the case asks for, before any option.
 pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut Context) -> Result<(), Stop> {
@@ -94,31 +80,4 @@ fn run_once(
         }
     }
     Ok(())
-}
-
-impl Findings {
-    /// Notes what `ran` has shown, and in it what has to follow.
-    fn take_in(&mut self, ran: &mut Ran, plan: &Plan) -> Result<(), Stop> {
-        let is_a_probe = ran.request.inverted.is_some();
-        let may_be_the_poisons_doing = match &ran.result {
-            Ok(()) => true,
-            Err(Stop::Failed(failure)) => {
-                !is_a_probe && matches!(failure.symptom, Symptom::Mismatch | Symptom::Invalid)
-            }
-            Err(other) => !is_a_probe && matches!(other, Stop::Invalid(_)),
-        };
-        if !may_be_the_poisons_doing || ran.restart.is_some() || ran.lacks_details() {
-            self.probes.abandon();
-        } else if ran.result.is_err() {
-            self.probes.abandon_golden_files();
-        }
-        ran.next_probe = self.probes.next_source(plan)?;
-        if ran.next_probe.is_none() && self.probes.close() {
-            ran.restart = Some(Restart::UnwrittenValues);
-        }
-        if let (RunKind::PlainAsFarAs(step), false) = (ran.request.kind, is_a_probe) {
-            self.mismatches.plain_passed_up_to = if ran.result.is_ok() { step } else { 0 };
-        }
-        Ok(())
-    }
 }

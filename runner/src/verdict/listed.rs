@@ -3,7 +3,7 @@
 use shadecheck_instrument::Check;
 
 use super::LocatedRecord;
-use super::record::SourceSite;
+use super::source_site::SourceSite;
 use crate::base::{Failure, Source, Symptom, Value};
 use crate::format::{Form, ListedRecord, SiteChoice};
 
@@ -54,32 +54,33 @@ pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], ca
     Err(failure)
 }
 
-/// Whether `sites` selects the record, or for a race its meeting with any one rival.
+/// Whether `sites` selects the record, or for a race any one of its conflicts.
 pub(super) fn selects(kind: Check, sites: &SiteChoice, found: &LocatedRecord) -> bool {
-    meetings(found).any(|rival| selects_meeting(kind, sites, found, rival))
+    conflicts_of(found).any(|conflict| selects_conflict(kind, sites, found, conflict))
 }
 
-/// Whether the choices together select the record, and for a race its meeting with every rival.
+/// Whether the choices together select the record, and for a race every one of its conflicts.
 pub(super) fn covers<'a>(
     choices: impl Iterator<Item = (Check, &'a SiteChoice)> + Clone,
     found: &LocatedRecord,
 ) -> bool {
-    meetings(found).all(|rival| choices.clone().any(|(kind, sites)| selects_meeting(kind, sites, found, rival)))
+    conflicts_of(found)
+        .all(|conflict| choices.clone().any(|(kind, sites)| selects_conflict(kind, sites, found, conflict)))
 }
 
-/// Each rival of a race. Any other record has one meeting, with none.
-fn meetings(found: &LocatedRecord) -> impl Iterator<Item = Option<&SourceSite>> {
+/// Each access that a race conflicts with. Any other record has one entry, which is none.
+fn conflicts_of(found: &LocatedRecord) -> impl Iterator<Item = Option<&SourceSite>> {
     found.conflicts.iter().map(Some).chain(found.conflicts.is_empty().then_some(None))
 }
 
-fn selects_meeting(kind: Check, sites: &SiteChoice, found: &LocatedRecord, rival: Option<&SourceSite>) -> bool {
+fn selects_conflict(kind: Check, sites: &SiteChoice, found: &LocatedRecord, conflict: Option<&SourceSite>) -> bool {
     let fits = |one: &SourceSite, other: Option<&SourceSite>| {
         one.is_chosen(sites, &found.reported.shader)
-            && sites.other_line.is_none_or(|line| Some(line) == other.and_then(|rival| rival.line))
+            && sites.other_line.is_none_or(|line| Some(line) == other.and_then(|conflict| conflict.line))
     };
     // Which side of a race notices it depends on scheduling.
     kind == found.reported.kind
-        && (fits(&found.origin, rival) || rival.is_some_and(|rival| fits(rival, Some(&found.origin))))
+        && (fits(&found.origin, conflict) || conflict.is_some_and(|conflict| fits(conflict, Some(&found.origin))))
 }
 
 fn differences(spec: &ListedRecord, found: &LocatedRecord) -> Vec<String> {

@@ -12,7 +12,7 @@ pub(crate) fn waive(waivers: &[Waiver], listed: &[ListedRecord], found: &mut Vec
     found.retain_mut(|found| {
         let is_listed = listed.iter().any(|spec| selects(spec.kind.value, &spec.sites, found));
         let waiver = waivers.iter().find(|waiver| selects(waiver.kind.value, &waiver.sites, found));
-        // A screened race has no rivals yet, and it may be one of those that the case names.
+        // A screened race has no conflicting accesses yet, and it may be one of those that the case names.
         let kind = found.reported.kind;
         let mut named = listed.iter().map(|spec| spec.kind.value).chain(waivers.iter().map(|waiver| waiver.kind.value));
         let may_be_named = found.is_screened

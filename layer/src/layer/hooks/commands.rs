@@ -5,13 +5,15 @@ use std::sync::Arc;
 use ash::vk::{self, CommandBuffer, PipelineBindPoint, PipelineLayout, ShaderStageFlags};
 
 use super::Allocator;
-use crate::layer::descriptors::{Set, Write};
+use crate::layer::capture::Progress;
+use crate::layer::commands::{BoundSet, Workgroups};
 use crate::layer::device::{Device, State};
-use crate::layer::dispatch::{BoundSet, Progress, Workgroups};
-use crate::layer::{session, slice};
+use crate::layer::objects::{Set, Write};
+use crate::layer::session;
+use crate::layer::vulkan::slice;
 
 fn next_of(device: &Device) -> &Next {
-    &device.next.commands
+    &device.next_functions().commands
 }
 
 hooks! { |device, next|
@@ -54,7 +56,7 @@ hooks! { |device, next|
     [c"vkCmdBindPipeline"]
     fn bind_pipeline(commands: CommandBuffer, point: PipelineBindPoint, pipeline: vk::Pipeline) {
         if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| state.recordings.entry(commands).or_default().pipeline = Some(pipeline));
+            device.with(|state| state.recordings.entry(commands).or_default().bound.pipeline = Some(pipeline));
         }
         next(commands, point, pipeline)
     }
@@ -62,7 +64,7 @@ hooks! { |device, next|
     [c"vkCmdBindShadersEXT"]
     fn bind_shaders(commands: CommandBuffer, count: u32, stages: *const ShaderStageFlags, shaders: *const vk::ShaderEXT) {
         if slice(stages, count).contains(&ShaderStageFlags::COMPUTE) {
-            device.with(|state| state.recordings.entry(commands).or_default().pipeline = None);
+            device.with(|state| state.recordings.entry(commands).or_default().bound.pipeline = None);
         }
         next(commands, count, stages, shaders)
     }
@@ -78,7 +80,7 @@ hooks! { |device, next|
         offsets: *const u64,
     ) {
         if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| state.recordings.entry(commands).or_default().sets.clear());
+            device.with(|state| state.recordings.entry(commands).or_default().bound.sets.clear());
         }
         next(commands, point, layout, first, count, buffers, offsets)
     }
@@ -201,16 +203,19 @@ fn forgetting<T>(device: &Device, all: &[CommandBuffer], call: impl FnOnce() -> 
 }
 
 fn around(device: &Device, commands: CommandBuffer, workgroups: Workgroups, dispatch: impl FnOnce()) {
-    let begun = device.with(|state| state.begin_dispatch(&device.driver, commands, workgroups));
+    let begun = device.with(|State { objects, recordings, submissions, .. }| {
+        let recording = recordings.entry(commands).or_default();
+        recording.begin_dispatch(&device.driver, objects, &mut submissions.progress_words, commands, workgroups)
+    });
     dispatch();
     session::guarded(|| begun.map(|begun| begun.add_commands(commands, Progress::Finished)));
 }
 
 fn bind(state: &mut State, commands: CommandBuffer, first: u32, sets: &[vk::DescriptorSet], offsets: &[u32]) {
-    let bound = &mut state.recordings.entry(commands).or_default().sets;
+    let bound = &mut state.recordings.entry(commands).or_default().bound.sets;
     let mut offsets = offsets.iter().copied();
     for (number, handle) in (first..).zip(sets) {
-        match state.sets.get(handle) {
+        match state.objects.sets.get(handle) {
             Some((_, set)) => {
                 _ = bound.insert(
                     number,
@@ -232,7 +237,7 @@ unsafe fn push_writes(
     writes: &[vk::WriteDescriptorSet],
 ) {
     // SAFETY: they are the program's, from this call.
-    let writes = writes.iter().map(|write| unsafe { state.read_write(write) }).collect();
+    let writes = writes.iter().map(|write| unsafe { state.objects.read_write(write) }).collect();
     push_descriptors(state, commands, to, writes);
 }
 
@@ -243,9 +248,11 @@ unsafe fn push_by_template(
     template: vk::DescriptorUpdateTemplate,
     data: *const u8,
 ) {
-    let Some(template) = state.templates.get(&template).filter(|template| template.is_for_compute) else { return };
+    let Some(template) = state.objects.templates.get(&template).filter(|template| template.is_for_compute) else {
+        return;
+    };
     // SAFETY: the data is the program's, from this call.
-    let writes = template.entries.iter().map(|entry| unsafe { state.read_entry(entry, data) }).collect();
+    let writes = template.entries.iter().map(|entry| unsafe { state.objects.read_entry(entry, data) }).collect();
     push_descriptors(state, commands, to, writes);
 }
 
@@ -256,9 +263,10 @@ fn push_descriptors(
     (layout, number): (PipelineLayout, u32),
     writes: Vec<Write>,
 ) {
-    let bound = &mut state.recordings.entry(commands).or_default().sets;
+    let bound = &mut state.recordings.entry(commands).or_default().bound.sets;
     let earlier = bound.remove(&number).map(|earlier| Arc::unwrap_or_clone(earlier.set).descriptors);
-    let Some(layout) = state.pipeline_layouts.get(&layout).and_then(|it| it.sets.get(number as usize)?.clone()) else {
+    let Some(layout) = state.objects.pipeline_layouts.get(&layout).and_then(|it| it.sets.get(number as usize)?.clone())
+    else {
         return;
     };
     let mut set = Set { layout, descriptors: earlier.unwrap_or_default() };
@@ -268,7 +276,7 @@ fn push_descriptors(
 
 fn push_constants(state: &mut State, commands: CommandBuffer, stages: ShaderStageFlags, offset: u32, bytes: &[u8]) {
     if stages.contains(ShaderStageFlags::COMPUTE) {
-        let push = &mut state.recordings.entry(commands).or_default().push;
+        let push = &mut state.recordings.entry(commands).or_default().bound.push;
         push.resize(push.len().max(offset as usize + bytes.len()), 0);
         push[offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::Allocator;
-use crate::layer::descriptors::{PipelineLayout, Set, SetLayout, Template, Write};
 use crate::layer::device::{Device, State};
-use crate::layer::slice;
+use crate::layer::objects::{PipelineLayout, Set, SetLayout, Template, Write};
+use crate::layer::vulkan::slice;
 
 fn next_of(device: &Device) -> &Next {
-    &device.next.descriptors
+    &device.next_functions().descriptors
 }
 
 hooks! { |device, next|
@@ -22,13 +22,13 @@ hooks! { |device, next|
         made: *mut vk::DescriptorSetLayout,
     ) -> vk::Result {
         device.on_success(next(handle, info, allocator, made), |state| {
-            state.set_layouts.insert(*made, Arc::new(SetLayout::new(info, state)))
+            state.objects.set_layouts.insert(*made, Arc::new(SetLayout::new(info, &state.objects.samplers)))
         })
     }
 
     [c"vkDestroyDescriptorSetLayout"]
     fn destroy_set_layout(handle: vk::Device, layout: vk::DescriptorSetLayout, allocator: Allocator) {
-        device.with(|state| state.set_layouts.remove(&layout));
+        device.with(|state| state.objects.set_layouts.remove(&layout));
         next(handle, layout, allocator)
     }
 
@@ -41,16 +41,16 @@ hooks! { |device, next|
     ) -> vk::Result {
         device.on_success(next(handle, info, allocator, made), |state| {
             let sets = slice(info.p_set_layouts, info.set_layout_count).iter();
-            let sets = sets.map(|set| state.set_layouts.get(set).cloned()).collect();
+            let sets = sets.map(|set| state.objects.set_layouts.get(set).cloned()).collect();
             let ranges = slice(info.p_push_constant_ranges, info.push_constant_range_count).iter();
             let push_bytes = ranges.map(|range| (range.offset + range.size) as usize).max().unwrap_or(0);
-            state.pipeline_layouts.insert(*made, PipelineLayout { sets, push_bytes })
+            state.objects.pipeline_layouts.insert(*made, PipelineLayout { sets, push_bytes })
         })
     }
 
     [c"vkDestroyPipelineLayout"]
     fn destroy_layout(handle: vk::Device, layout: vk::PipelineLayout, allocator: Allocator) {
-        device.with(|state| state.pipeline_layouts.remove(&layout));
+        device.with(|state| state.objects.pipeline_layouts.remove(&layout));
         next(handle, layout, allocator)
     }
 
@@ -59,27 +59,27 @@ hooks! { |device, next|
         let count = info.descriptor_set_count;
         device.on_success(next(handle, info, made), |state| {
             for (&set, layout) in slice(made, count).iter().zip(slice(info.p_set_layouts, count)) {
-                let layout = state.set_layouts.get(layout).cloned().unwrap_or_default();
-                state.sets.insert(set, (info.descriptor_pool, Arc::new(Set::new(layout))));
+                let layout = state.objects.set_layouts.get(layout).cloned().unwrap_or_default();
+                state.objects.sets.insert(set, (info.descriptor_pool, Arc::new(Set::new(layout))));
             }
         })
     }
 
     [c"vkFreeDescriptorSets"]
     fn free(handle: vk::Device, pool: vk::DescriptorPool, count: u32, sets: *const vk::DescriptorSet) -> vk::Result {
-        device.with(|state| slice(sets, count).iter().for_each(|set| _ = state.sets.remove(set)));
+        device.with(|state| slice(sets, count).iter().for_each(|set| _ = state.objects.sets.remove(set)));
         next(handle, pool, count, sets)
     }
 
     [c"vkResetDescriptorPool"]
     fn reset_pool(handle: vk::Device, pool: vk::DescriptorPool, flags: u32) -> vk::Result {
-        device.with(|state| state.sets.retain(|_, (own, _)| *own != pool));
+        device.with(|state| state.objects.sets.retain(|_, (own, _)| *own != pool));
         next(handle, pool, flags)
     }
 
     [c"vkDestroyDescriptorPool"]
     fn destroy_pool(handle: vk::Device, pool: vk::DescriptorPool, allocator: Allocator) {
-        device.with(|state| state.sets.retain(|_, (own, _)| *own != pool));
+        device.with(|state| state.objects.sets.retain(|_, (own, _)| *own != pool));
         next(handle, pool, allocator)
     }
 
@@ -93,11 +93,11 @@ hooks! { |device, next|
     ) {
         device.with(|state| {
             for write in slice(writes, write_count) {
-                let read = state.read_write(write);
+                let read = state.objects.read_write(write);
                 apply(state, write.dst_set, read);
             }
             for copy in slice(copies, copy_count) {
-                let Some(read) = state.sets.get(&copy.src_set).map(|(_, from)| from.copied(copy)) else { continue };
+                let Some(read) = state.objects.sets.get(&copy.src_set).map(|(_, from)| from.copied(copy)) else { continue };
                 apply(state, copy.dst_set, read);
             }
         });
@@ -114,21 +114,21 @@ hooks! { |device, next|
         device.on_success(next(handle, info, allocator, made), |state| {
             let entries = slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
             let is_for_compute = info.pipeline_bind_point == vk::PipelineBindPoint::COMPUTE;
-            state.templates.insert(*made, Arc::new(Template { entries, is_for_compute }))
+            state.objects.templates.insert(*made, Arc::new(Template { entries, is_for_compute }))
         })
     }
 
     [c"vkDestroyDescriptorUpdateTemplate", c"vkDestroyDescriptorUpdateTemplateKHR"]
     fn destroy_template(handle: vk::Device, template: vk::DescriptorUpdateTemplate, allocator: Allocator) {
-        device.with(|state| state.templates.remove(&template));
+        device.with(|state| state.objects.templates.remove(&template));
         next(handle, template, allocator)
     }
 
     [c"vkUpdateDescriptorSetWithTemplate", c"vkUpdateDescriptorSetWithTemplateKHR"]
     fn update_by_template(handle: vk::Device, set: vk::DescriptorSet, template: vk::DescriptorUpdateTemplate, data: *const u8) {
         device.with(|state| {
-            for entry in &state.templates.get(&template)?.clone().entries {
-                let read = state.read_entry(entry, data);
+            for entry in &state.objects.templates.get(&template)?.clone().entries {
+                let read = state.objects.read_entry(entry, data);
                 apply(state, set, read);
             }
             Some(())
@@ -138,7 +138,7 @@ hooks! { |device, next|
 }
 
 fn apply(state: &mut State, set: vk::DescriptorSet, write: Write) {
-    if let Some((_, set)) = state.sets.get_mut(&set) {
+    if let Some((_, set)) = state.objects.sets.get_mut(&set) {
         Arc::make_mut(set).write(write);
     }
 }

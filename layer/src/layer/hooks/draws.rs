@@ -6,7 +6,7 @@ use crate::layer::device::Device;
 use crate::layer::session;
 
 fn next_of(device: &Device) -> &Next {
-    &device.next.draws
+    &device.next_functions().draws
 }
 
 macro_rules! counted {

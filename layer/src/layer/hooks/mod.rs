@@ -46,6 +46,8 @@ use std::ffi::CStr;
 
 use ash::vk;
 
+use crate::layer::device::{Device, State};
+
 pub(super) const SET_NAME: &CStr = c"vkSetDebugUtilsObjectNameEXT";
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
@@ -76,9 +78,13 @@ pub(super) fn find(name: &CStr) -> Option<*const ()> {
         .find_map(|find| find(name))
 }
 
-impl super::device::Device {
+impl Device {
+    fn next_functions(&self) -> &Next {
+        self.next.downcast_ref().expect("the loader has given the device these")
+    }
+
     /// Runs `work` if a call has succeeded, and gives that call's result.
-    fn on_success<T>(&self, result: vk::Result, work: impl FnOnce(&mut super::device::State) -> T) -> vk::Result {
+    fn on_success<T>(&self, result: vk::Result, work: impl FnOnce(&mut State) -> T) -> vk::Result {
         if result == vk::Result::SUCCESS {
             self.with(work);
         }

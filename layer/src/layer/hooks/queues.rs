@@ -5,10 +5,11 @@ use std::ffi::c_void;
 use ash::vk;
 
 use crate::layer::device::Device;
-use crate::layer::{session, slice};
+use crate::layer::session;
+use crate::layer::vulkan::slice;
 
 fn next_of(device: &Device) -> &Next {
-    &device.next.queues
+    &device.next_functions().queues
 }
 
 hooks! { |device, next|
@@ -63,11 +64,12 @@ fn submitting(
     all: &[vk::CommandBuffer],
     submit: impl FnOnce() -> vk::Result,
 ) -> vk::Result {
-    let awaited = device.with(|state| state.begin_submission(&device.driver, all)).unwrap_or_default();
+    let awaited = device.with(|state| state.submissions.begin(all.iter().filter_map(|it| state.recordings.get(it))));
+    let awaited = awaited.unwrap_or_default();
     session::note_submission();
     match submit() {
         vk::Result::SUCCESS if !awaited.is_empty() => {
-            device.on_success(vk::Result::SUCCESS, |state| state.end_submission(&device.driver, queue, &awaited))
+            device.on_success(vk::Result::SUCCESS, |state| state.submissions.end(queue, &awaited))
         }
         vk::Result::SUCCESS => vk::Result::SUCCESS,
         failure => waited(device, failure),
@@ -76,7 +78,7 @@ fn submitting(
 
 fn waited(device: &Device, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
-        device.with(|state| state.note_lost_device(&device.driver));
+        device.with(|state| state.submissions.note_lost_device(&state.objects));
     }
-    device.on_success(result, |state| state.save_all_finished(&device.driver))
+    device.on_success(result, |state| state.submissions.save_all_finished())
 }

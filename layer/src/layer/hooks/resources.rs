@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use ash::vk::{self, BufferUsageFlags as BufferUsage, Handle, ImageUsageFlags as ImageUsage};
 
 use super::{Allocator, SET_NAME};
-use crate::layer::device::{Device, Driver, State};
-use crate::layer::flight::save_module;
+use crate::layer::capture::save_module;
+use crate::layer::device::{Device, State};
 use crate::layer::objects::{Buffer, Image, Memory, Module, Pipeline, Place, View, new_identity};
-use crate::layer::{chained, session, slice, spelling, watcher};
+use crate::layer::session;
+use crate::layer::vulkan::{Driver, chained, slice, spelling};
 
 fn next_of(device: &Device) -> &Next {
-    &device.next.resources
+    &device.next_functions().resources
 }
 
 hooks! { |device, next|
@@ -28,13 +29,13 @@ hooks! { |device, next|
         device.on_success(next(handle, info, allocator, made), |state| {
             let properties = device.driver.memory.memory_types[info.memory_type_index as usize].property_flags;
             let is_host_visible = properties.contains(vk::MemoryPropertyFlags::HOST_VISIBLE);
-            state.memories.insert(*made, Memory { identity: new_identity(), is_host_visible, mapped: None })
+            state.objects.memories.insert(*made, Memory { identity: new_identity(), is_host_visible, mapped: None })
         })
     }
 
     [c"vkFreeMemory"]
     fn free_memory(handle: vk::Device, memory: vk::DeviceMemory, allocator: Allocator) {
-        device.with(|state| state.memories.remove(&memory));
+        device.with(|state| state.objects.memories.remove(&memory));
         next(handle, memory, allocator)
     }
 
@@ -71,7 +72,7 @@ hooks! { |device, next|
         let usage = wider.map_or(info.usage, |wider| BufferUsage::from_raw(wider.usage.as_raw() as u32));
         device.on_success(next(handle, info, allocator, made), |state| {
             let can_be_copied = usage.contains(BufferUsage::TRANSFER_SRC);
-            state.buffers.insert(*made, Arc::new(Buffer { handle: *made, size: info.size, can_be_copied, ..Buffer::default() }))
+            state.objects.buffers.insert(*made, Arc::new(Buffer { handle: *made, size: info.size, can_be_copied, ..Buffer::default() }))
         })
     }
 
@@ -83,7 +84,7 @@ hooks! { |device, next|
 
     [c"vkDestroyBuffer"]
     fn destroy_buffer(handle: vk::Device, buffer: vk::Buffer, allocator: Allocator) {
-        device.with(|state| state.buffers.remove(&buffer).map(|buffer| buffer.is_destroyed.store(true, Relaxed)));
+        device.with(|state| state.objects.buffers.remove(&buffer).map(|buffer| buffer.is_destroyed.store(true, Relaxed)));
         next(handle, buffer, allocator)
     }
 
@@ -102,14 +103,14 @@ hooks! { |device, next|
     [c"vkGetBufferDeviceAddress", c"vkGetBufferDeviceAddressKHR", c"vkGetBufferDeviceAddressEXT"]
     fn buffer_address(handle: vk::Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
         let address = next(handle, info);
-        device.with(|state| state.buffers.get(&info.buffer).map(|buffer| buffer.address.set(address)));
+        device.with(|state| state.objects.buffers.get(&info.buffer).map(|buffer| buffer.address.set(address)));
         address
     }
 
     [c"vkCreateImage"]
     fn create_image(handle: vk::Device, info: &vk::ImageCreateInfo, allocator: Allocator, made: *mut vk::Image) -> vk::Result {
         let info = &fit_to_be_copied(&device.driver, info);
-        device.on_success(next(handle, info, allocator, made), |state| state.images.insert(*made, Arc::new(Image::new(*made, info))))
+        device.on_success(next(handle, info, allocator, made), |state| state.objects.images.insert(*made, Arc::new(Image::new(*made, info))))
     }
 
     [c"vkGetDeviceImageMemoryRequirements", c"vkGetDeviceImageMemoryRequirementsKHR"]
@@ -119,44 +120,44 @@ hooks! { |device, next|
 
     [c"vkDestroyImage"]
     fn destroy_image(handle: vk::Device, image: vk::Image, allocator: Allocator) {
-        device.with(|state| state.images.remove(&image).map(|image| image.is_destroyed.store(true, Relaxed)));
+        device.with(|state| state.objects.images.remove(&image).map(|image| image.is_destroyed.store(true, Relaxed)));
         next(handle, image, allocator)
     }
 
     [c"vkCreateImageView"]
     fn create_view(handle: vk::Device, info: &vk::ImageViewCreateInfo, allocator: Allocator, made: *mut vk::ImageView) -> vk::Result {
         device.on_success(next(handle, info, allocator, made), |state| {
-            state.views.extend(state.images.get(&info.image).map(|image| (*made, Arc::new(View::new(image.clone(), info)))))
+            state.objects.views.extend(state.objects.images.get(&info.image).map(|image| (*made, Arc::new(View::new(image.clone(), info)))))
         })
     }
 
     [c"vkDestroyImageView"]
     fn destroy_view(handle: vk::Device, view: vk::ImageView, allocator: Allocator) {
-        device.with(|state| state.views.remove(&view));
+        device.with(|state| state.objects.views.remove(&view));
         next(handle, view, allocator)
     }
 
     [c"vkCreateSampler"]
     fn create_sampler(handle: vk::Device, info: &vk::SamplerCreateInfo, allocator: Allocator, made: *mut vk::Sampler) -> vk::Result {
-        device.on_success(next(handle, info, allocator, made), |state| state.samplers.insert(*made, spelling::sampler(info)))
+        device.on_success(next(handle, info, allocator, made), |state| state.objects.samplers.insert(*made, spelling::sampler(info)))
     }
 
     [c"vkDestroySampler"]
     fn destroy_sampler(handle: vk::Device, sampler: vk::Sampler, allocator: Allocator) {
-        device.with(|state| state.samplers.remove(&sampler));
+        device.with(|state| state.objects.samplers.remove(&sampler));
         next(handle, sampler, allocator)
     }
 
     [c"vkCreateShaderModule"]
     fn create_module(handle: vk::Device, info: &vk::ShaderModuleCreateInfo, allocator: Allocator, made: *mut vk::ShaderModule) -> vk::Result {
-        device.on_success(next(handle, info, allocator, made), |state| state.modules.insert(*made, Module::new(info)))
+        device.on_success(next(handle, info, allocator, made), |state| state.objects.modules.insert(*made, Module::new(info)))
     }
 
     [c"vkDestroyShaderModule"]
     fn destroy_module(handle: vk::Device, module: vk::ShaderModule, allocator: Allocator) {
         device.with(|state| {
-            state.modules.remove(&module);
-            state.pipelines.values_mut().for_each(|pipeline| _ = pipeline.named_after.take_if(|own| *own == module));
+            state.objects.modules.remove(&module);
+            state.objects.pipelines.values_mut().for_each(|pipeline| _ = pipeline.named_after.take_if(|own| *own == module));
         });
         next(handle, module, allocator)
     }
@@ -171,8 +172,8 @@ hooks! { |device, next|
         made: *mut vk::Pipeline,
     ) -> vk::Result {
         let describe = |state: &State, info: &vk::ComputePipelineCreateInfo| {
-            let module = state.modules.get(&info.stage.module).cloned();
-            let push_bytes = state.pipeline_layouts.get(&info.layout).map_or(usize::MAX, |layout| layout.push_bytes);
+            let module = state.objects.modules.get(&info.stage.module).cloned();
+            let push_bytes = state.objects.pipeline_layouts.get(&info.layout).map_or(usize::MAX, |layout| layout.push_bytes);
             Pipeline::new(info, module, push_bytes, device.driver.subgroup_size)
         };
         let described: Option<Vec<Pipeline>> = device.with(|state| {
@@ -182,14 +183,14 @@ hooks! { |device, next|
         // Some may have been made even if others failed.
         device.with(|state| {
             let all = slice(made, count).iter().copied().zip(described.unwrap_or_default());
-            state.pipelines.extend(all.inspect(|(_, it)| note_compiling(it, false)).filter(|(own, _)| !own.is_null()));
+            state.objects.pipelines.extend(all.inspect(|(_, it)| note_compiling(it, false)).filter(|(own, _)| !own.is_null()));
         });
         result
     }
 
     [c"vkDestroyPipeline"]
     fn destroy_pipeline(handle: vk::Device, pipeline: vk::Pipeline, allocator: Allocator) {
-        device.with(|state| state.pipelines.remove(&pipeline));
+        device.with(|state| state.objects.pipelines.remove(&pipeline));
         next(handle, pipeline, allocator)
     }
 
@@ -203,7 +204,7 @@ hooks! { |device, next|
 }
 
 fn set_mapped(device: &Device, memory: vk::DeviceMemory, mapped: Option<(usize, std::ops::Range<u64>)>) {
-    device.with(|state| state.memories.get_mut(&memory).map(|memory| memory.mapped = mapped));
+    device.with(|state| state.objects.memories.get_mut(&memory).map(|memory| memory.mapped = mapped));
 }
 
 /// Meanwhile it counts as mapped with no bytes, so that a rescue neither maps nor reads it.
@@ -258,7 +259,7 @@ unsafe fn fit_to_be_copied<'a>(driver: &Driver, info: &vk::ImageCreateInfo<'a>) 
 }
 
 fn place(state: &State, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64) {
-    if let Some((buffer, known)) = state.buffers.get(&buffer).zip(state.memories.get(&memory)) {
+    if let Some((buffer, known)) = state.objects.buffers.get(&buffer).zip(state.objects.memories.get(&memory)) {
         _ = buffer.place.set(Place { memory, identity: known.identity, offset });
     }
 }
@@ -268,7 +269,7 @@ fn note_compiling(pipeline: &Pipeline, begins: bool) {
     let Ok(code) = &pipeline.code else { return };
     if begins {
         save_module(&code.described.module, &code.words);
-        watcher::note_news();
+        session::note_unsaved_work();
     }
     session::current().tally(|tally| {
         let count = tally.summary.compiling.entry(code.described.module.clone()).or_default();
@@ -279,16 +280,17 @@ fn note_compiling(pipeline: &Pipeline, begins: bool) {
 
 fn rename(state: &mut State, kind: vk::ObjectType, handle: u64, name: &str) {
     if kind == vk::ObjectType::PIPELINE
-        && let Some(pipeline) = state.pipelines.get_mut(&vk::Pipeline::from_raw(handle))
+        && let Some(pipeline) = state.objects.pipelines.get_mut(&vk::Pipeline::from_raw(handle))
     {
         (pipeline.name, pipeline.named_after) = (name.into(), None);
     }
     let module = vk::ShaderModule::from_raw(handle);
     if kind == vk::ObjectType::SHADER_MODULE
-        && let Some(known) = state.modules.get_mut(&module)
+        && let Some(known) = state.objects.modules.get_mut(&module)
     {
         known.name = Some(name.to_owned());
         state
+            .objects
             .pipelines
             .values_mut()
             .filter(|pipeline| pipeline.named_after == Some(module))

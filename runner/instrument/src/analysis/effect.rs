@@ -185,3 +185,8 @@ pub(crate) fn is_workgroup_block(module: &Module, variable: Id) -> bool {
         class == StorageClass::Workgroup && module.decoration(ty, None, Decoration::Block).is_some()
     })
 }
+
+/// Whether `id` points to a variable of the shader's own, which can have a shadow.
+pub(crate) fn is_shader_variable(module: &Module, id: Id) -> bool {
+    matches!(module.storage_class(id), Some(StorageClass::Function | StorageClass::Private | StorageClass::Workgroup))
+}

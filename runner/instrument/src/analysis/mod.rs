@@ -11,7 +11,7 @@ mod scope;
 
 pub(crate) use self::call_order::{callees_first, calls};
 pub(crate) use self::cells::{Granularity, Part, scalar_count, scalars_in};
-pub(crate) use self::effect::{Cause, Effect, Kind, MemoryAccess, Untracked, is_workgroup_block};
+pub(crate) use self::effect::{Cause, Effect, Kind, MemoryAccess, Untracked, is_shader_variable, is_workgroup_block};
 pub(crate) use self::facts::{Facts, Range, prove_facts};
 pub(crate) use self::matrices::MatrixAccess;
 pub(crate) use self::operations::{

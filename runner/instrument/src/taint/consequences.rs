@@ -8,11 +8,11 @@ use foldhash::HashSet;
 
 use super::choices;
 use super::choices::Choices;
-use super::graph::{Graph, Rules, is_shader_variable};
+use super::graph::{Graph, Rules};
 use super::shadows::Label;
 use super::tracker::{Sinks, Tracker};
 use super::transfer::union;
-use crate::analysis::{Effect, Kind, MemoryAccess, Place, only_computes, scalar_count, scalars_in};
+use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_shader_variable, only_computes, scalar_count, scalars_in};
 use crate::ir::spirv::{Decoration, ImageFormat, Op, StorageClass};
 use crate::ir::{Emitter, Id, Module, Operand};
 use crate::model::Result;

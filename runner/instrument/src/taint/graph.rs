@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::shadows::Label;
-use crate::analysis::{Effect, Kind, is_workgroup_block};
-use crate::ir::spirv::{Op, StorageClass};
+use crate::analysis::{Effect, Kind, is_shader_variable, is_workgroup_block};
+use crate::ir::spirv::Op;
 use crate::ir::{Id, Instruction, Module, Pointers};
 use crate::model::Result;
 use crate::rewrite::Work;
@@ -27,11 +27,6 @@ pub(crate) struct Graph {
     pub edges: Vec<(Id, Id)>,
     /// The variables that can be accessed in ways that are not tracked, each with the reason.
     pub untracked: HashMap<Id, String>,
-}
-
-/// Whether `id` points to a variable of the shader's own, which can have a shadow.
-pub(crate) fn is_shader_variable(module: &Module, id: Id) -> bool {
-    matches!(module.storage_class(id), Some(StorageClass::Function | StorageClass::Private | StorageClass::Workgroup))
 }
 
 /// By function.

@@ -5,9 +5,8 @@
 
 use foldhash::HashMap;
 
-use super::graph::is_shader_variable;
 use super::transfer::{Taint, union};
-use crate::analysis::{Granularity, MemoryAccess, Place, scalar_count};
+use crate::analysis::{Granularity, MemoryAccess, Place, is_shader_variable, scalar_count};
 use crate::ir::spirv::{Op, Scope, StorageClass};
 use crate::ir::{Emitter, Id, Module};
 use crate::model::{Check, Input, Result};

@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::graph::{Rules, is_shader_variable, parameters_of};
+use super::graph::{Rules, parameters_of};
 use super::shadows::Shadows;
 use super::transfer::{Taint, lane_selectors, transfer};
-use crate::analysis::{Effect, Kind, Place};
+use crate::analysis::{Effect, Kind, Place, is_shader_variable};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, targets};
 use crate::model::Result;

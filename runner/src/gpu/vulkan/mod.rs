@@ -6,6 +6,7 @@
 mod addresses;
 mod features;
 mod modules;
+mod originals;
 mod pipelines;
 mod properties;
 mod registry;

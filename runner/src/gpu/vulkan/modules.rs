@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ash::vk;
 use shadecheck_instrument::link::with_layouts_only_in_buffers;
 
-use super::stand_ins::originals;
+use super::originals::originals;
 
 thread_local! {
     static MENDS: Cell<bool> = const { Cell::new(false) };

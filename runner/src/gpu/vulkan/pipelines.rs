@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use ash::vk;
 
-use super::stand_ins::originals;
+use super::originals::originals;
 
 /// What a compute pipeline asks of its subgroups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,27 +1,13 @@
 //! Making a device on which wgpu calls two functions of ours in the place of the driver's.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
-use std::sync::{Mutex, PoisonError};
 
 use ash::vk;
 
 use super::Physical;
 use super::modules::create_shader_module;
+use super::originals::{Originals, remember};
 use super::pipelines::create_compute_pipelines;
-
-/// The driver's own functions.
-#[derive(Clone, Copy)]
-pub(super) struct Originals {
-    pub create_compute_pipelines: vk::PFN_vkCreateComputePipelines,
-    pub create_shader_module: vk::PFN_vkCreateShaderModule,
-}
-
-static ORIGINALS: Mutex<BTreeMap<vk::Device, Originals>> = Mutex::new(BTreeMap::new());
-
-pub(super) fn originals(device: vk::Device) -> Option<Originals> {
-    ORIGINALS.lock().unwrap_or_else(PoisonError::into_inner).get(&device).copied()
-}
 
 /// # Safety
 ///
@@ -34,7 +20,7 @@ pub(super) unsafe fn create_device(physical: Physical, info: &vk::DeviceCreateIn
             create_compute_pipelines: device.fp_v1_0().create_compute_pipelines,
             create_shader_module: device.fp_v1_0().create_shader_module,
         };
-        ORIGINALS.lock().unwrap_or_else(PoisonError::into_inner).insert(device.handle(), originals);
+        remember(device.handle(), originals);
         let load = |name: &CStr| match name.to_bytes() {
             b"vkCreateComputePipelines" => {
                 create_compute_pipelines as vk::PFN_vkCreateComputePipelines as *const c_void

@@ -10,7 +10,7 @@ use crate::shader::conditions::{holds, with_macros_replaced};
 /// Of files within files, and of macros within macros.
 const MAX_DEPTH: usize = 64;
 
-/// That of `main` and of all that it includes or imports, with no directives. Where a condition is in doubt, each arm is kept.
+/// That of `main` and of all that it includes or imports, with no directives. Where a condition is not known, each arm is kept.
 pub(super) fn code_of(main: &Source, build: &Build, folders: &[PathBuf]) -> String {
     let has_more_macros = build.args.iter().any(|arg| ["-D", "-P", "--D"].iter().any(|flag| arg.starts_with(flag)));
     let macros = build.defines.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
@@ -29,7 +29,7 @@ struct Reader<'a> {
     code: String,
 }
 
-/// An `#if` that has not ended. Each is None where it is in doubt.
+/// An `#if` that has not ended. Each is None where it is not known.
 struct Choice {
     is_active: Option<bool>,
     was_taken: Option<bool>,
@@ -116,7 +116,7 @@ impl Reader<'_> {
     }
 
     fn value_of(&self, name: &str) -> Result<String, String> {
-        self.is_defined(name).ok_or("it is in doubt")?;
+        self.is_defined(name).ok_or("it is not known")?;
         let aliases = std::iter::successors(Some(name), |name| self.macros.get(*name)?.as_deref());
         Ok(aliases.take(MAX_DEPTH).last().unwrap_or(name).to_owned())
     }

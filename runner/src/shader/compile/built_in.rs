@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::cache::{Entry, Inputs};
+use super::cache::Entry;
+use super::includes::Inputs;
 use super::messages::failure;
 use super::{Job, Request, glslang};
 use crate::base::{Comments, Named, Stop, tokens};

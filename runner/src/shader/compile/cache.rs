@@ -2,25 +2,11 @@
 //! entry's name is a digest of all that a compilation can depend on, taken afresh each time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use super::includes::all_that_may_be_read;
-
-/// What is known of a compilation before it runs.
-pub(super) struct Inputs<'a> {
-    pub program: &'a Path,
-    /// Absent where the cache ends with the run, so that the path is enough to know the program by.
-    pub version: Option<&'a str>,
-    pub arguments: &'a [OsString],
-    /// Where the compiler runs.
-    pub folder: &'a Path,
-    /// The shader's path, unless it is inline.
-    pub file: Option<&'a Path>,
-    pub text: &'a str,
-}
+use super::includes::{Inputs, all_that_may_be_read};
 
 /// The place in the cache for one compilation. The file holds a digest of the module, and the module.
 #[derive(PartialEq, Eq)]

@@ -5,10 +5,23 @@
 //! stands under, and each name is tried in every folder. That is more than any compiler reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::cache::Inputs;
 use crate::base::{MAX_FILE_BYTES, read_bytes};
+
+/// What is known of a compilation before it runs.
+pub(super) struct Inputs<'a> {
+    pub program: &'a Path,
+    /// Absent where the cache ends with the run, so that the path is enough to know the program by.
+    pub version: Option<&'a str>,
+    pub arguments: &'a [OsString],
+    /// Where the compiler runs.
+    pub folder: &'a Path,
+    /// The shader's path, unless it is inline.
+    pub file: Option<&'a Path>,
+    pub text: &'a str,
+}
 
 /// Past this many places to look in, compiling is quicker.
 const MAX_PLACES: usize = 20_000;

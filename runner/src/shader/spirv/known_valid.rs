@@ -12,7 +12,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::older_tools::without_language;
-use super::validate::vulkan_rules;
 use crate::base::read_bytes;
 use crate::shader::Toolbox;
 use crate::vocabulary::Tool;
@@ -81,4 +80,15 @@ fn validate_from(first: &[u32], file: &Path, tools: &Toolbox) -> Option<Vec<Dige
     }
     let arguments = [&rules[..], &[folder.path().to_str()?]].concat();
     tools.run(Tool::SpirvVal, &arguments).ok()?.succeeded.then_some(digests)
+}
+
+/// The arguments that hold a module to the oldest Vulkan that accepts its version.
+pub(super) fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
+    let environment = match words.get(1).map_or(0, |version| version.to_be_bytes()[2]) {
+        ..=3 => "vulkan1.1",
+        4 | 5 => "vulkan1.2",
+        _ => "vulkan1.3",
+    };
+    // `LocalSizeId` is lowered before a driver sees it.
+    vec!["--target-env", environment, "--allow-localsizeid"]
 }

@@ -1,7 +1,7 @@
 //! `spirv-val`. Invalid SPIR-V is undefined behaviour in a driver, so what comes from outside naga
 //! reaches one only by passing here, or by being newer than the validator.
 
-use super::known_valid::Digest;
+use super::known_valid::{Digest, vulkan_rules};
 use super::older_tools::{could_not_read, is_only_newer, too_old, without_language};
 use crate::base::Stop;
 use crate::shader::Toolbox;
@@ -37,17 +37,6 @@ enum Judgement {
     /// Both have the validator's words.
     Invalid(String),
     TooNew(String),
-}
-
-/// The arguments that hold a module to the oldest Vulkan that accepts its version.
-pub(super) fn vulkan_rules(words: &[u32]) -> Vec<&'static str> {
-    let environment = match words.get(1).map_or(0, |version| version.to_be_bytes()[2]) {
-        ..=3 => "vulkan1.1",
-        4 | 5 => "vulkan1.2",
-        _ => "vulkan1.3",
-    };
-    // `LocalSizeId` is lowered before a driver sees it.
-    vec!["--target-env", environment, "--allow-localsizeid"]
 }
 
 fn rules_with_layout(words: &[u32], layout: Option<usize>) -> Vec<&'static str> {

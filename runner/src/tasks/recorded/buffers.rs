@@ -2,10 +2,9 @@
 
 use shadecheck_layer::spool::{self, Item, Range};
 
-use super::values::value_of;
 use super::{RecordedCase, Step, name_of};
-use crate::base::{At, Value};
-use crate::data::Layout;
+use crate::base::{At, Kind, Value, parse_toml};
+use crate::data::{Layout, to_toml};
 use crate::format::{self, Bind, BufferRange, ByName, Expectation, OneOrMany, Reference};
 use crate::shader::{BufferKind, ResourceKind};
 use crate::vocabulary::Scalar;
@@ -309,4 +308,9 @@ fn require_no_addresses(step: &Step, it: &Use) -> Result<(), String> {
         true => Err(format!("its buffer `{}` holds addresses, which are followed only in push constants", it.name)),
         false => Ok(()),
     }
+}
+
+pub(super) fn value_of(layout: &Layout, bytes: &[u8], offset: usize) -> Value {
+    let document = parse_toml(&format!("value = {}", to_toml(layout, bytes, offset))).ok();
+    document.and_then(|document| document.get("value").cloned()).unwrap_or_else(|| Kind::Table(Vec::new()).into())
 }

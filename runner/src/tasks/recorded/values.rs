@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use shadecheck_layer::spool::Address;
 
 use super::Step;
-use super::buffers::Regions;
-use crate::base::{Kind, Value, parse_toml};
-use crate::data::{Layout, Member, to_toml};
+use super::buffers::{Regions, value_of};
+use crate::base::{Kind, Value};
+use crate::data::{Layout, Member};
 use crate::format::{self, ByName, Form};
 use crate::shader::{Constant, Kernel, Shader};
 use crate::vocabulary::Scalar;
@@ -41,11 +41,6 @@ pub(super) fn constants(shader: &Shader, given: &BTreeMap<u32, Vec<u8>>) -> (Vec
         values.push((constant.clone(), bits));
     }
     (values, listed)
-}
-
-pub(super) fn value_of(layout: &Layout, bytes: &[u8], offset: usize) -> Value {
-    let document = parse_toml(&format!("value = {}", to_toml(layout, bytes, offset))).ok();
-    document.and_then(|document| document.get("value").cloned()).unwrap_or_else(|| Kind::Table(Vec::new()).into())
 }
 
 fn can_be_an_address(layout: &Layout) -> bool {

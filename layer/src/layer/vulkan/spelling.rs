@@ -2,11 +2,12 @@
 
 use ash::vk;
 
-use super::{Refusal, chained};
+use super::structures::chained;
+use crate::layer::support::Refusal;
 use crate::spool::Sampler;
 
 /// Its name, and the bytes of a texel.
-pub(super) fn format(format: vk::Format) -> Result<(String, u64), Refusal> {
+pub(crate) fn format(format: vk::Format) -> Result<(String, u64), Refusal> {
     let irregular = match format {
         vk::Format::B8G8R8A8_UNORM => Some("bgra8unorm"),
         vk::Format::B8G8R8A8_SRGB => Some("bgra8unorm-srgb"),
@@ -31,7 +32,7 @@ pub(super) fn format(format: vk::Format) -> Result<(String, u64), Refusal> {
     irregular.map(|name| (name.to_owned(), 4)).or_else(regular).ok_or_else(|| format!("an image has the format {name}"))
 }
 
-pub(super) fn dimension(view: vk::ImageViewType) -> Result<&'static str, Refusal> {
+pub(crate) fn dimension(view: vk::ImageViewType) -> Result<&'static str, Refusal> {
     Ok(match view {
         vk::ImageViewType::TYPE_1D => "1d",
         vk::ImageViewType::TYPE_2D => "2d",
@@ -46,7 +47,7 @@ pub(super) fn dimension(view: vk::ImageViewType) -> Result<&'static str, Refusal
 /// # Safety
 ///
 /// `info` must be valid.
-pub(super) unsafe fn sampler(info: &vk::SamplerCreateInfo) -> Result<Sampler, Refusal> {
+pub(crate) unsafe fn sampler(info: &vk::SamplerCreateInfo) -> Result<Sampler, Refusal> {
     // SAFETY: the caller's promise.
     let (reduction, conversion) = unsafe {
         (

@@ -2,12 +2,19 @@
 
 #[cfg(unix)]
 #[allow(unsafe_code)]
-mod system {
+mod platform {
     use std::fs::File;
     use std::io::{self, Write};
     use std::os::fd::AsFd;
-    use std::os::unix::process::{CommandExt, ExitStatusExt};
-    use std::process::{Child, Command, ExitStatus};
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, ExitStatus};
+
+    use process_wrap::std::{CommandWrap, ProcessGroup};
+
+    /// Makes the process lead a group, so that the compilers that it starts end with it.
+    pub fn isolate(command: &mut CommandWrap) {
+        command.wrap(ProcessGroup::leader());
+    }
 
     pub fn was_killed(status: ExitStatus) -> bool {
         matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
@@ -21,17 +28,6 @@ mod system {
     pub fn is_elevated() -> bool {
         // SAFETY: system calls that take no pointer.
         unsafe { libc::geteuid() != libc::getuid() || libc::getegid() != libc::getgid() }
-    }
-
-    /// Makes the process lead a group, so that the compilers that it starts end with it.
-    pub fn isolate(command: &mut Command) {
-        command.process_group(0);
-    }
-
-    /// `child` must not have been waited for, or its id could be another process's by now.
-    pub fn kill_with_descendants(child: &mut Child) {
-        // SAFETY: a system call that takes no pointer.
-        unsafe { libc::killpg(child.id().cast_signed(), libc::SIGKILL) };
     }
 
     pub fn exit_with_descendants() -> ! {
@@ -93,10 +89,17 @@ mod system {
 }
 
 #[cfg(not(unix))]
-mod system {
+mod platform {
     use std::io::{self, Write};
     use std::os::windows::process::CommandExt;
-    use std::process::{Child, Command, ExitStatus, Stdio};
+    use std::process::{Command, ExitStatus, Stdio};
+
+    use process_wrap::std::{CommandWrap, CreationFlags, JobObject};
+
+    pub fn isolate(command: &mut CommandWrap) {
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        command.wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP)).wrap(JobObject);
+    }
 
     /// Windows does not tell a kill from any other exit.
     pub fn was_killed(_: ExitStatus) -> bool {
@@ -115,26 +118,13 @@ mod system {
         ["S-1-16-12288", "S-1-16-16384"].iter().any(|label| groups.contains(label))
     }
 
-    pub fn isolate(command: &mut Command) {
-        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-        command.creation_flags(CREATE_NEW_PROCESS_GROUP);
-    }
-
-    fn kill_tree(id: u32) {
+    pub fn exit_with_descendants() -> ! {
+        let id = std::process::id().to_string();
         _ = Command::new("taskkill")
-            .args(["/F", "/T", "/PID", &id.to_string()])
+            .args(["/F", "/T", "/PID", &id])
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .status();
-    }
-
-    pub fn kill_with_descendants(child: &mut Child) {
-        kill_tree(child.id());
-        _ = child.kill();
-    }
-
-    pub fn exit_with_descendants() -> ! {
-        kill_tree(std::process::id());
         std::process::abort()
     }
 
@@ -157,7 +147,4 @@ mod system {
     }
 }
 
-pub(super) use system::{
-    exit_with_descendants, is_elevated, isolate, kill_with_descendants, loaded_driver, take_stdout, was_killed,
-};
-pub use system::{respecting_nohup, shell, signal_of};
+pub use self::platform::*;

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use ash::prelude::VkResult;
 use ash::vk::{self, AccessFlags, MemoryPropertyFlags as Property, PipelineStageFlags as Stage};
 
-use super::device::Driver;
-use super::resolve::Reach;
+use super::reach::Reach;
+use crate::layer::vulkan::Driver;
 use crate::spool::Contents;
 
 /// Of all that exist.
 static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
 
-pub(super) struct Staging {
+pub(crate) struct Staging {
     driver: Arc<Driver>,
     buffer: vk::Buffer,
     memory: vk::DeviceMemory,

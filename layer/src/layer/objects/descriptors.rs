@@ -1,25 +1,25 @@
 //! The contents of descriptor sets, however they are written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type};
 
-use super::device::State;
-use super::objects::{Buffer, View};
-use super::{Refusal, chained, slice};
+use super::resources::{Buffer, View};
+use crate::layer::support::Refusal;
+use crate::layer::vulkan::{chained, slice};
 use crate::spool::Sampler;
 
 #[derive(Default)]
-pub(super) struct SetLayout(pub BTreeMap<u32, LayoutBinding>);
+pub(crate) struct SetLayout(pub BTreeMap<u32, LayoutBinding>);
 
-pub(super) struct PipelineLayout {
+pub(crate) struct PipelineLayout {
     pub sets: Vec<Option<Arc<SetLayout>>>,
     /// Where its push constants end.
     pub push_bytes: usize,
 }
 
-pub(super) struct LayoutBinding {
+pub(crate) struct LayoutBinding {
     pub kind: Type,
     pub count: u32,
     pub flags: vk::DescriptorBindingFlags,
@@ -27,14 +27,14 @@ pub(super) struct LayoutBinding {
 }
 
 #[derive(Clone)]
-pub(super) struct Set {
+pub(crate) struct Set {
     pub layout: Arc<SetLayout>,
     /// By binding and element.
     pub descriptors: BTreeMap<(u32, u32), Descriptor>,
 }
 
 #[derive(Clone)]
-pub(super) enum Descriptor {
+pub(crate) enum Descriptor {
     Buffer {
         buffer: Arc<Buffer>,
         offset: u64,
@@ -49,39 +49,42 @@ pub(super) enum Descriptor {
     Unknown,
 }
 
-pub(super) struct Template {
+pub(crate) struct Template {
     pub entries: Vec<vk::DescriptorUpdateTemplateEntry>,
     pub is_for_compute: bool,
 }
 
-pub(super) fn is_buffer(kind: Type) -> bool {
+pub(crate) fn is_buffer(kind: Type) -> bool {
     matches!(kind, Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER) || is_dynamic(kind)
 }
 
-pub(super) fn is_dynamic(kind: Type) -> bool {
+pub(crate) fn is_dynamic(kind: Type) -> bool {
     matches!(kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC)
 }
 
-pub(super) fn has_sampler(kind: Type) -> bool {
+pub(crate) fn has_sampler(kind: Type) -> bool {
     matches!(kind, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
 }
 
-pub(super) fn has_view(kind: Type) -> bool {
+pub(crate) fn has_view(kind: Type) -> bool {
     matches!(kind, Type::COMBINED_IMAGE_SAMPLER | Type::SAMPLED_IMAGE | Type::STORAGE_IMAGE)
 }
 
 /// Descriptors for consecutive elements, which go on into the next bindings.
-pub(super) struct Write {
-    binding: u32,
-    element: u32,
-    descriptors: Vec<Descriptor>,
+pub(crate) struct Write {
+    pub binding: u32,
+    pub element: u32,
+    pub descriptors: Vec<Descriptor>,
 }
 
 impl SetLayout {
     /// # Safety
     ///
     /// `info` must be valid.
-    pub unsafe fn new(info: &vk::DescriptorSetLayoutCreateInfo, state: &State) -> Self {
+    pub unsafe fn new(
+        info: &vk::DescriptorSetLayoutCreateInfo,
+        samplers: &HashMap<vk::Sampler, Result<Sampler, Refusal>>,
+    ) -> Self {
         // SAFETY: the caller's promise. The pointer to samplers is read only for the types that have one.
         unsafe {
             let flags = chained::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next)
@@ -92,7 +95,7 @@ impl SetLayout {
                 } else {
                     &[]
                 };
-                let fixed_samplers = fixed.iter().filter_map(|sampler| state.samplers.get(sampler).cloned()).collect();
+                let fixed_samplers = fixed.iter().filter_map(|sampler| samplers.get(sampler).cloned()).collect();
                 (
                     it.binding,
                     LayoutBinding {
@@ -142,58 +145,5 @@ impl Set {
         let descriptors =
             places.map(|place| self.descriptors.get(&place).cloned().unwrap_or(Descriptor::Unknown)).collect();
         Write { binding: copy.dst_binding, element: copy.dst_array_element, descriptors }
-    }
-}
-
-impl State {
-    /// # Safety
-    ///
-    /// `write` must be valid.
-    pub unsafe fn read_write(&self, write: &vk::WriteDescriptorSet) -> Write {
-        let (first, stride) = match is_buffer(write.descriptor_type) {
-            true => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
-            false => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
-        };
-        let entry = vk::DescriptorUpdateTemplateEntry {
-            dst_binding: write.dst_binding,
-            dst_array_element: write.dst_array_element,
-            descriptor_count: write.descriptor_count,
-            descriptor_type: write.descriptor_type,
-            offset: 0,
-            stride,
-        };
-        // SAFETY: the caller's promise.
-        unsafe { self.read_entry(&entry, first) }
-    }
-
-    /// # Safety
-    ///
-    /// `data` must be what `entry` describes.
-    pub unsafe fn read_entry(&self, entry: &vk::DescriptorUpdateTemplateEntry, data: *const u8) -> Write {
-        let kind = entry.descriptor_type;
-        let count =
-            if is_buffer(kind) || has_view(kind) || has_sampler(kind) { entry.descriptor_count as usize } else { 0 };
-        let read = |nth: usize| {
-            let at = data.wrapping_add(entry.offset + nth * entry.stride);
-            if is_buffer(kind) {
-                // SAFETY: the caller's promise.
-                let vk::DescriptorBufferInfo { buffer, offset, range } =
-                    unsafe { at.cast::<vk::DescriptorBufferInfo>().read_unaligned() };
-                return Some(Descriptor::Buffer { buffer: self.buffers.get(&buffer)?.clone(), offset, range });
-            }
-            // SAFETY: the caller's promise. The handles that its type leaves unused are not looked up.
-            let info = unsafe { at.cast::<vk::DescriptorImageInfo>().read_unaligned() };
-            let view = if has_view(kind) {
-                Some((self.views.get(&info.image_view)?.clone(), info.image_layout))
-            } else {
-                None
-            };
-            Some(Descriptor::Image {
-                view,
-                sampler: has_sampler(kind).then(|| self.samplers.get(&info.sampler).cloned()).flatten(),
-            })
-        };
-        let descriptors = (0..count).map(|nth| read(nth).unwrap_or(Descriptor::Unknown)).collect();
-        Write { binding: entry.dst_binding, element: entry.dst_array_element, descriptors }
     }
 }

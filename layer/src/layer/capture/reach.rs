@@ -6,17 +6,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType as Type};
 
-use super::descriptors::{Descriptor, LayoutBinding, has_sampler, has_view, is_buffer};
-use super::dispatch::{BoundSet, Recording, Workgroups};
-use super::objects::{Buffer, Code, Memory, Place, View};
-use super::{Refusal, spelling};
+use crate::layer::commands::{BoundSet, BoundState, Workgroups};
+use crate::layer::objects::{
+    Buffer, Code, Descriptor, LayoutBinding, Memory, Place, View, has_sampler, has_view, is_buffer,
+};
+use crate::layer::support::Refusal;
+use crate::layer::vulkan::spelling;
 use crate::spool::{self, Address, Contents, Item};
 
 /// Every texel's size divides it, as a copy's offset needs.
 const ALIGNMENT: u64 = 16;
 
 /// A dispatch's resources, and where each is to be copied to.
-pub(super) struct Reach {
+pub(crate) struct Reach {
     pub described: spool::Resources,
     /// One for each of its ranges, with the offset in the buffer.
     pub buffers: Vec<(Arc<Buffer>, u64)>,
@@ -29,7 +31,7 @@ pub(super) struct Reach {
 
 impl Reach {
     pub fn of(
-        recording: &Recording,
+        state: &BoundState,
         code: &Code,
         workgroups: Workgroups,
         all_buffers: &HashMap<vk::Buffer, Arc<Buffer>>,
@@ -54,13 +56,12 @@ impl Reach {
             )?),
         };
         for &(set, binding) in &code.facts.slots {
-            let bound =
-                recording.sets.get(&set).ok_or("a descriptor set is not bound in a way that the layer knows")?;
+            let bound = state.sets.get(&set).ok_or("a descriptor set is not bound in a way that the layer knows")?;
             let items = reach.add_binding(bound, binding)?;
             reach.described.bindings.push(spool::Binding { set, binding, items });
         }
         if code.facts.has_addresses {
-            reach.add_addressed(&recording.push[..recording.push.len().min(code.push_bytes)], all_buffers)?;
+            reach.add_addressed(&state.push[..state.push.len().min(code.push_bytes)], all_buffers)?;
         }
         Ok(reach)
     }

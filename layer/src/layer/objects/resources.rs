@@ -6,17 +6,17 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 
-use super::spirv::{self, Facts};
-use super::{Refusal, chained, slice};
+use crate::layer::support::Refusal;
+use crate::layer::vulkan::{Facts, chained, facts_of, slice};
 use crate::spool;
 
 /// A number that nothing else has had. A driver gives a handle out again.
-pub(super) fn new_identity() -> u64 {
+pub(crate) fn new_identity() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-pub(super) struct Memory {
+pub(crate) struct Memory {
     pub identity: u64,
     pub is_host_visible: bool,
     /// While the program has it mapped: the address at which that starts, and the bytes that it covers.
@@ -24,7 +24,7 @@ pub(super) struct Memory {
 }
 
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     pub handle: vk::Buffer,
     pub size: u64,
     pub can_be_copied: bool,
@@ -36,13 +36,13 @@ pub(super) struct Buffer {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub memory: vk::DeviceMemory,
     pub identity: u64,
     pub offset: u64,
 }
 
-pub(super) struct Image {
+pub(crate) struct Image {
     pub handle: vk::Image,
     pub identity: u64,
     pub format: vk::Format,
@@ -70,7 +70,7 @@ impl Image {
     }
 }
 
-pub(super) struct View {
+pub(crate) struct View {
     pub image: Arc<Image>,
     pub kind: vk::ImageViewType,
     pub format: vk::Format,
@@ -100,7 +100,7 @@ impl View {
 }
 
 #[derive(Clone)]
-pub(super) struct Module {
+pub(crate) struct Module {
     pub words: Arc<[u32]>,
     pub name: Option<String>,
 }
@@ -116,7 +116,7 @@ impl Module {
 }
 
 #[derive(Clone)]
-pub(super) struct Pipeline {
+pub(crate) struct Pipeline {
     pub name: Arc<str>,
     /// Its module's, until the program gives it a name of its own.
     pub named_after: Option<vk::ShaderModule>,
@@ -125,7 +125,7 @@ pub(super) struct Pipeline {
     pub code: Result<Arc<Code>, Refusal>,
 }
 
-pub(super) struct Code {
+pub(crate) struct Code {
     pub words: Arc<[u32]>,
     pub facts: Facts,
     /// Push constants past these are left over from other pipelines.
@@ -174,7 +174,7 @@ impl Pipeline {
             )
         };
         let Some(Module { words, name }) = module else { return Self::unknown("the pipeline was made with no SPIR-V") };
-        let facts = spirv::facts(&words, &entry);
+        let facts = facts_of(&words, &entry);
         let described = spool::Pipeline {
             module: format!("{:016x}", digest(&words)),
             subgroup_size: required_size.or(usual_subgroup_size.filter(|_| facts.has_subgroups)),

@@ -1,53 +1,39 @@
 //! A command buffer while it is recorded, and the commands that go around each of its dispatches.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use ash::vk;
 
-use super::descriptors::Set;
-use super::device::{Driver, State};
-use super::objects::Pipeline;
-use super::resolve::Reach;
+use super::reach::Reach;
 use super::staging::Staging;
-use super::{Refusal, session};
+use crate::layer::commands::{BoundState, Workgroups};
+use crate::layer::objects::{Objects, Pipeline};
+use crate::layer::session;
+use crate::layer::support::Refusal;
+use crate::layer::vulkan::Driver;
 
 /// A word for each dispatch, which the device sets as it comes to it. After this many, the first is used again.
 const PROGRESS_WORDS: u64 = 1 << 20;
 
 #[derive(Default)]
-pub(super) struct Recording {
-    pub pipeline: Option<vk::Pipeline>,
-    pub sets: BTreeMap<u32, BoundSet>,
-    pub push: Vec<u8>,
+pub(crate) struct Recording {
+    pub bound: BoundState,
     /// With those of its secondary command buffers, in order.
     pub dispatches: Vec<Arc<Dispatch>>,
     /// By pipeline, how many of its own were chosen.
     chosen: HashMap<u64, u64>,
 }
 
-pub(super) struct BoundSet {
-    pub set: Arc<Set>,
-    /// By binding and element.
-    pub dynamic_offsets: Vec<((u32, u32), u32)>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Workgroups {
-    Direct([u32; 3]),
-    FromABase([u32; 3]),
-    Indirect(vk::Buffer, u64),
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
+pub(crate) enum Progress {
     Waiting,
     Running,
     Finished,
 }
 
-pub(super) struct Dispatch {
+pub(crate) struct Dispatch {
     pub position: u64,
     pub pipeline: Pipeline,
     pub workgroups: Workgroups,
@@ -58,17 +44,18 @@ pub(super) struct Dispatch {
     progress_words: Option<Arc<Staging>>,
 }
 
-impl State {
-    /// Adds what goes before a dispatch.
+impl Recording {
+    /// Adds what goes before a dispatch. `progress_words` are the device's, and are made on first use.
     pub fn begin_dispatch(
         &mut self,
         driver: &Arc<Driver>,
+        objects: &Objects,
+        progress_words: &mut Option<Arc<Staging>>,
         commands: vk::CommandBuffer,
         workgroups: Workgroups,
     ) -> Arc<Dispatch> {
         let session = session::current();
-        let recording = self.recordings.entry(commands).or_default();
-        let pipeline = recording.pipeline.and_then(|handle| self.pipelines.get(&handle)).cloned();
+        let pipeline = self.bound.pipeline.and_then(|handle| objects.pipelines.get(&handle)).cloned();
         let pipeline = pipeline.unwrap_or_else(|| {
             Pipeline::unknown("it runs a shader object, or a pipeline that the layer does not know")
         });
@@ -79,30 +66,30 @@ impl State {
         let reach = pipeline
             .code
             .clone()
-            .and_then(|code| Reach::of(recording, &code, workgroups, &self.buffers))
-            .and_then(|reach| reach.in_live_memory(&self.memories))
+            .and_then(|code| Reach::of(&self.bound, &code, workgroups, &objects.buffers))
+            .and_then(|reach| reach.in_live_memory(&objects.memories))
             .and_then(within_the_limit);
         // Only this command buffer's count, since another that has been recorded may never be submitted.
-        let chosen = recording.chosen.entry(pipeline.identity()).or_default();
+        let chosen = self.chosen.entry(pipeline.identity()).or_default();
         let is_chosen = session.chooses(&pipeline.name, position) && taken.max(*chosen) < session.settings.each;
         let copies = is_chosen.then(|| room_for(driver, reach.as_ref()?));
         *chosen += u64::from(matches!(copies, Some(Ok(_))));
-        if self.flight.progress_words.is_none() && !session.settings.only_lists {
-            self.flight.progress_words =
+        if progress_words.is_none() && !session.settings.only_lists {
+            *progress_words =
                 Some(Arc::new(Staging::new(driver, 4 * PROGRESS_WORDS).expect("the device has no memory to spare")));
         }
-        let progress_words = self.flight.progress_words.clone();
+        let progress_words = progress_words.clone();
         let dispatch = Arc::new(Dispatch {
             position,
             pipeline,
             workgroups,
-            push: recording.push.clone(),
+            push: self.bound.push.clone(),
             reach,
             copies,
             progress_words,
         });
         // First, so that the copies' buffer lives as long as any command that names it.
-        recording.dispatches.push(dispatch.clone());
+        self.dispatches.push(dispatch.clone());
         dispatch.add_commands(commands, Progress::Running);
         dispatch
     }
@@ -117,7 +104,7 @@ fn within_the_limit(reach: Reach) -> Result<Reach, Refusal> {
     }
 }
 
-pub(super) fn total_is_reached() -> Refusal {
+pub(crate) fn total_is_reached() -> Refusal {
     format!("the {} MiB of --max-total-mib are used up", session::current().settings.max_total_bytes >> 20)
 }
 
