@@ -4,6 +4,7 @@
 
 mod buffers;
 mod dispatch;
+mod growth;
 mod instrumenting;
 mod kernels;
 mod measure;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, Part)] = &[
     ("kernel", kernels::large_kernel),
     ("instrument", instrumenting::large_modules),
     ("many", suites::many_cases),
+    ("growth", growth::ten_times_the_work),
     ("buffer", buffers::large_buffer),
     ("record", record::many_dispatches),
 ];

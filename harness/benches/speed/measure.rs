@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use tempfile::TempDir;
@@ -67,16 +67,22 @@ impl Bench {
 }
 
 /// A run that fails measures nothing, so it ends the benchmark.
-#[allow(clippy::zombie_processes)]
 pub fn cost(command: &mut Command) -> Cost {
+    let (cost, status) = cost_with_status(command);
+    assert!(status.success(), "{command:?}: {status}");
+    cost
+}
+
+#[allow(clippy::zombie_processes)]
+pub fn cost_with_status(command: &mut Command) -> (Cost, ExitStatus) {
     let began = Instant::now();
     let ended = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")).wait4().unwrap();
-    assert!(ended.status.success(), "{command:?}: {}", ended.status);
-    Cost {
+    let cost = Cost {
         seconds: began.elapsed().as_secs_f64(),
         cpu_seconds: (ended.rusage.utime + ended.rusage.stime).as_secs_f64(),
         peak_mib: ended.rusage.maxrss as f64 / f64::from(1 << 20),
-    }
+    };
+    (cost, ended.status)
 }
 
 /// Each command's median run by time. They take turns, so that a slow spell touches all alike.

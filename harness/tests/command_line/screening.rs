@@ -4,7 +4,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::support::{Suite, fails};
+use crate::support::{Suite, fails, passes};
 
 /// The case without its records, if it must make one and needs no other file or slow compiler.
 fn unlisted(text: &str) -> Option<String> {
@@ -43,4 +43,23 @@ fn each_fault_of_the_projects_own_cases_is_found_when_it_is_not_listed() {
 fn a_fault_that_leads_to_an_unchecked_unreachable_is_found() {
     let suite = Suite::new();
     suite.case("dead-end", include_str!("dead_end.toml")).run(&[]).has("dead-end", fails("record"));
+}
+
+#[test]
+fn past_thirty_two_faulty_places_the_rest_are_named_without_a_witness() {
+    let stores: String = (1..=40).map(|index| format!("dst[{index}] = 1;\n")).collect();
+    let case = |step: &str| {
+        format!(
+            "shader.main.wgsl = '''@group(0) @binding(0) var<storage, read_write> dst: array<u32>;
+@compute @workgroup_size(1) fn main() {{\n{stores}}}'''\nbuffer.dst.len = 1\nstep = [{{ dispatch = [2], {step} }}]"
+        )
+    };
+    let unlisted = (fails("record").saying("and 30 more").with("/records/31/index", 32))
+        .with("/records/39/line", 42)
+        .with("/records/39/index", serde_json::Value::Null);
+    let rows = [
+        ("unlisted", case("completes = true"), unlisted),
+        ("listed", case("record = [{ kind = 'out-of-bounds', count = 80 }]"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
 }

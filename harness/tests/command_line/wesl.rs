@@ -94,3 +94,16 @@ fn a_name_that_is_re_exported_in_a_circle_is_a_compile_error() {
     suite.write("cases/b.wesl", "@publish import package::a::other;\nconst seven = 7u;\nconst eight = 8u;");
     suite.judge(&[], &[("circle", case, passes())]);
 }
+
+#[test]
+fn a_large_module_keeps_what_a_later_one_imports() {
+    let functions: String = (0..600).map(|number| format!("fn f{number}() -> u32 {{ return {number}; }}\n")).collect();
+    let main = "import package::large::f3; import package::small::four;
+@group(0) @binding(0) var<storage, read_write> out: u32;
+@compute @workgroup_size(1) fn main() { out = f3() + four(); }";
+    let suite = Suite::new();
+    suite.write("cases/large.wesl", functions).write("cases/main.wesl", main);
+    suite.write("cases/small.wesl", "import package::large::f4; fn four() -> u32 { return f4(); }");
+    let case = "shader.main.file = 'main.wesl'\nbuffer.out = {}\nstep = [{ dispatch = [1], expect.out.equals = 7 }]";
+    suite.judge(&[], &[("seven", case.to_owned(), passes())]);
+}

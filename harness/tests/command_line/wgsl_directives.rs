@@ -142,3 +142,15 @@ fn workgroup_memory_may_be_left_unzeroed() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_deep_diamond_of_includes_is_refused() {
+    let suite = Suite::new();
+    for level in 0..30 {
+        suite.write(&format!("cases/{level}.wgsl"), format!("#include \"{}.wgsl\"\n", level + 1).repeat(2));
+    }
+    let case = "shader.main.file = '0.wgsl'\nstep = [{ dispatch = [1], completes = true }]";
+    suite
+        .write("cases/30.wgsl", "")
+        .judge(&[], &[("diamond", case.to_owned(), fails("compile").saying("65536 includes"))]);
+}

@@ -9,7 +9,7 @@ use super::parameters::constants_for;
 use crate::base::{At, Named, Problem, Source, Stop, quoted_list};
 use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
-use crate::shader::{Constant, Kernel, Request, Shader, Toolbox, compile};
+use crate::shader::{CalledLibraries, Constant, Kernel, Request, Shader, Toolbox, compile};
 use crate::vocabulary::{AnyStage, Language, Stage};
 
 /// What sets one compilation of a shader apart from another.
@@ -34,6 +34,7 @@ pub(crate) struct Library<'a> {
     pub matrix_products: &'a [MatrixProduct],
     shaders: HashMap<Build, Rc<Shader>>,
     kernels: Vec<Specialization>,
+    called: Rc<CalledLibraries>,
 }
 
 impl<'a> Library<'a> {
@@ -46,6 +47,7 @@ impl<'a> Library<'a> {
             matrix_products: &[],
             shaders: HashMap::new(),
             kernels: Vec::new(),
+            called: Rc::default(),
         }
     }
 
@@ -65,7 +67,8 @@ impl<'a> Library<'a> {
 
     /// The shader with an entry point that calls `function`.
     pub fn caller(&mut self, spec: &ShaderSpec, function: &At<String>) -> Result<Rc<Shader>, Stop> {
-        self.compiled(Request { call: Some(function), ..self.request(spec) })
+        let called = self.called.clone();
+        self.compiled(Request { call: Some(function), libraries: Some(&called), ..self.request(spec) })
     }
 
     fn request<'b>(&self, spec: &'b ShaderSpec) -> Request<'b>

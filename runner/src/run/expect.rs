@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use super::poison::Search;
 use super::probes::Probes;
 use super::readings::Readings;
+use super::rounding::may_round;
 use super::vacuous::{describe_unwritten, first_floats, is_all_nan};
 use super::{expect_large, pictures};
 use crate::base::{Failure, Run, Source, Stop, Symptom};
 use crate::data::{Expected, Layout, Png, fits_png, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, Reference, Region, Resources, View};
+use crate::plan::{Expectation, PlannedStep, Reference, Region, Resources, View};
 use crate::suite::GoldenFile;
 use crate::verdict::{Comparison, Difference, Goldens, Unwritten, golden_text};
 
@@ -20,8 +21,8 @@ pub(super) struct ExpectationJudge<'a> {
     pub expectation: &'a Expectation,
     pub run: Run,
     pub step: usize,
-    /// Whether the checks can have changed how the steps so far round.
-    pub may_round: bool,
+    /// Those that have run.
+    pub steps: &'a [PlannedStep<'a>],
     pub readings: Readings,
     pub memory: &'a Memory<'a>,
     pub resources: &'a Resources,
@@ -140,7 +141,7 @@ impl<'a> ExpectationJudge<'a> {
             self.compare(&read_golden(&file.stored, bytes, &view.layout, picture)?, actual, unwritten, origin)
         };
         if let Some(of_checked_run) =
-            self.goldens.provisional(&file).filter(|_| self.run == Run::Plain && !self.may_round)
+            self.goldens.provisional(&file).filter(|_| self.run == Run::Plain && !may_round(self.steps))
         {
             judge(of_checked_run.to_vec(), " from the checked run's")?;
         }

@@ -9,22 +9,49 @@ use shadecheck_instrument::{Check, Options, Site};
 
 use crate::format::{ListedRecord, SiteChoice, Waiver};
 use crate::shader::{Kernel, KernelId};
-use crate::verdict::SourceSite;
+use crate::verdict::{LocatedRecord, SourceSite};
+use crate::vocabulary::Stage;
 
 /// Recording more sites than this on a guess costs more than the run that it may save.
 const MAX_FORESEEN: usize = 16;
+/// So many places with unexpected faults are added for each run. The driver's time grows faster than their number.
+const MAX_NEW_PLACES: usize = 32;
 
 /// The sites that screening has seen fault so far, by kernel.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Fired(HashMap<KernelId, BTreeSet<usize>>);
 
 impl Fired {
-    pub fn add(&mut self, kernel: &Kernel, sites: impl Iterator<Item = usize>) {
-        sites.for_each(|site| _ = self.0.entry(kernel.id()).or_default().insert(site));
+    pub fn add(&mut self, kernel: &Kernel, site: usize) {
+        self.0.entry(kernel.id()).or_default().insert(site);
     }
 
     pub fn of(&self, kernel: &Kernel) -> BTreeSet<usize> {
         self.0.get(&kernel.id()).cloned().unwrap_or_default()
+    }
+}
+
+/// Whether the verdict may turn on a record's details, whatever else has been recorded.
+fn is_decisive(record: &LocatedRecord) -> bool {
+    record.is_foreseen || record.reported.kind.is_fatal()
+}
+
+/// Those of one step's screened sites that the next run is to record in full.
+pub(super) fn sites_to_record(found: &[LocatedRecord]) -> impl Iterator<Item = (Stage, usize)> {
+    let screened = |wanted| found.iter().filter(move |record| record.is_screened && is_decisive(record) == wanted);
+    screened(true).chain(screened(false).take(MAX_NEW_PLACES)).flat_map(LocatedRecord::sites)
+}
+
+/// Once a step has more faults in full than a failure shows, takes the rest as they are: with no witness and no count.
+pub(super) fn settle_if_enough(found: &mut Vec<LocatedRecord>) {
+    let in_full = found.iter().filter(|record| record.is_fault() && !record.is_screened && !is_decisive(record));
+    if in_full.count() < MAX_NEW_PLACES || found.iter().any(|record| record.is_screened && is_decisive(record)) {
+        return;
+    }
+    found.retain(|record| !record.is_screened || !record.reported.kind.needs_observable_effect());
+    found.sort_by_key(|record| record.is_screened);
+    for record in found.iter_mut().filter(|record| record.is_screened) {
+        (record.is_screened, record.reported.witness) = (false, Default::default());
     }
 }
 

@@ -7,8 +7,10 @@ use shadecheck_instrument::{Check, Record};
 use super::execute::{Observed, StageRecords};
 use super::expect::ExpectationJudge;
 use super::findings::Findings;
+use super::focus::{settle_if_enough, sites_to_record};
 use super::poison::{Search, Source};
 use super::readings::{Readings, read_before};
+use super::rounding::may_round;
 use super::rows::Arguments;
 use super::sequence::{Ran, Restart, RunKind};
 use super::{Context, Fault, Phase, reference, required_write};
@@ -69,7 +71,7 @@ impl<'a> Judge<'a, '_> {
         }
         self.ran.coverage.merge(observed.coverage);
         let found = self.locate(number, linked, &observed.records);
-        if observed.records.iter().flatten().any(|record| record.is_screened) {
+        if found.iter().any(|found| found.is_screened) {
             return Ok(ControlFlow::Break(()));
         }
         let with_notes = |mut failure| {
@@ -140,15 +142,19 @@ impl<'a> Judge<'a, '_> {
         let mut found = Vec::new();
         for ((stage, checked), records) in step.stages.iter().zip(&linked.checked).zip(records) {
             let Some(checked) = checked else { continue };
-            self.findings.fired.add(&stage.kernel, records.iter().filter(|it| it.is_screened).map(|it| it.site));
             found.extend(LocatedRecord::all(&stage.kernel, &checked.table.sites, records, number, &buffers));
         }
         let waived = waive(&self.plan.case.waivers, &step.spec.records, &mut found);
+        let faults: Vec<Fault> = found.iter().filter(|found| found.is_fault()).map(Fault::of).collect();
+        settle_if_enough(&mut found);
+        for (stage, site) in sites_to_record(&found) {
+            let own = step.stages.iter().find(|own| own.kernel.stage == stage);
+            own.iter().for_each(|own| self.findings.fired.add(&own.kernel, site));
+        }
         if self.kind().judges_records() {
             self.context.verdict.waived.retain(|earlier| earlier.record.step != number);
             self.context.verdict.waived.extend(waived);
         }
-        let faults: Vec<Fault> = found.iter().filter(|found| found.is_fault()).map(Fault::of).collect();
         if !faults.is_empty() {
             (self.context.progress)(Phase::Faulted(faults));
         }
@@ -181,7 +187,7 @@ impl<'a> Judge<'a, '_> {
             expectation,
             run: kind.run(),
             step: number,
-            may_round: steps.iter().flat_map(|step| &step.stages).any(|stage| stage.kernel.computes_with_floats()),
+            steps,
             readings,
             memory: self.memory,
             resources: &self.plan.resources,
@@ -199,13 +205,15 @@ impl<'a> Judge<'a, '_> {
         let defers_to_plain = self.kind().run() == Run::Checked && !self.ran.has_fault();
         let mut all: Option<Failure> = None;
         for (position, (expectation, readings)) in expectations.iter().zip(readings).enumerate() {
-            let mut judge = self.expectation_judge(number, position, readings);
-            let (mut result, may_round) = (judge.judge()?, judge.may_round);
+            let mut result = self.expectation_judge(number, position, readings).judge()?;
             let place = (number, position);
             let is_a_mismatch = result.as_ref().is_err_and(|failure| failure.symptom == Symptom::Mismatch);
             if is_a_mismatch && required_write::is_missing(self.plan, place, self.memory)? {
                 self.ran.may_be_dropped = !self.plan.case.checks.is_empty();
-            } else if defers_to_plain && may_round && (is_a_mismatch || self.findings.mismatches.has(place)) {
+            } else if defers_to_plain
+                && (is_a_mismatch || self.findings.mismatches.has(place))
+                && may_round(&self.plan.steps[..number])
+            {
                 result = self.findings.mismatches.judge(place, result, &expectation.view, self.memory);
                 if result.is_ok() {
                     self.ran.is_rounded = true;

@@ -10,10 +10,15 @@ use std::collections::HashMap;
 use super::poison::pieces;
 use crate::base::Failure;
 use crate::gpu::Memory;
-use crate::plan::View;
+use crate::plan::{PlannedStep, View};
 
 /// An expectation, by its step and its position there.
 pub(super) type Place = (usize, usize);
+
+/// Whether the checks can have changed how `steps` round.
+pub(super) fn may_round(steps: &[PlannedStep]) -> bool {
+    steps.iter().flat_map(|step| &step.stages).any(|stage| stage.kernel.computes_with_floats())
+}
 
 #[derive(Default)]
 pub(super) struct CheckedMismatches {

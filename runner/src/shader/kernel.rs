@@ -1,5 +1,6 @@
 //! One entry point with its constants set, as plain and as checked code.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -19,6 +20,7 @@ pub(crate) struct Kernel {
     pub entry: String,
     pub interface: Interface,
     form: KernelForm,
+    computes_with_floats: OnceCell<bool>,
 }
 
 enum KernelForm {
@@ -84,7 +86,7 @@ impl Kernel {
                 *length_is_read = false;
             }
         }
-        Ok(Self { shader, stage, entry, interface, form })
+        Ok(Self { shader, stage, entry, interface, form, computes_with_floats: OnceCell::new() })
     }
 
     /// The code as an application would hand it to wgpu.
@@ -107,6 +109,10 @@ impl Kernel {
 
     /// Whether it has any float operation that a driver may fuse, reorder or approximate.
     pub fn computes_with_floats(&self) -> bool {
+        *self.computes_with_floats.get_or_init(|| self.has_float_arithmetic())
+    }
+
+    fn has_float_arithmetic(&self) -> bool {
         let Some(module) = self.plain_spirv().ok().and_then(|words| Module::parse(&words).ok()) else { return true };
         let is_float = |ty: Id| match module.ty(ty) {
             Ok(Type::Vector { component, .. }) => matches!(module.ty(component), Ok(Type::Float { .. })),

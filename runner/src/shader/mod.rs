@@ -13,7 +13,7 @@ mod spirv;
 mod tool;
 mod wgsl;
 
-pub(crate) use self::compile::{Request, compile};
+pub(crate) use self::compile::{CalledLibraries, Request, compile};
 pub(crate) use self::interface::{
     ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling,
     Varying,

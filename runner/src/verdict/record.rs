@@ -23,6 +23,8 @@ pub(crate) struct LocatedRecord {
     pub is_screened: bool,
     /// The case lists it or waives it.
     pub is_foreseen: bool,
+    /// Positions in its stage's table.
+    sites: Vec<usize>,
     what: String,
     order: Order,
 }
@@ -107,9 +109,14 @@ impl LocatedRecord {
             messages: record.messages.clone(),
             is_screened: record.is_screened,
             is_foreseen: false,
+            sites: vec![record.site],
             what,
             order,
         }
+    }
+
+    pub fn sites(&self) -> impl Iterator<Item = (Stage, usize)> {
+        self.sites.iter().map(|&site| (self.order.stage, site))
     }
 
     /// A print is the one record that is no fault.
@@ -137,6 +144,7 @@ impl LocatedRecord {
         self.is_screened |= other.is_screened;
         self.conflicts.append(&mut other.conflicts);
         self.messages.append(&mut other.messages);
+        self.sites.append(&mut other.sites);
     }
 
     /// What happened, then the source line.
@@ -183,6 +191,7 @@ impl LocatedRecord {
             messages: Vec::new(),
             is_screened: false,
             is_foreseen: false,
+            sites: Vec::new(),
             what: String::new(),
             order: Order { stage: Stage::Compute, z_y_x: [0; 3], sequence: 0 },
         }

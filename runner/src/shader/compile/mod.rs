@@ -10,6 +10,7 @@ mod messages;
 mod once;
 mod wgsl;
 
+pub(crate) use self::wgsl::CalledLibraries;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -37,6 +38,7 @@ pub(crate) struct Request<'a> {
     pub call: Option<&'a At<String>>,
     /// Whether the other tests of a sweep may ask for the same.
     pub is_swept: bool,
+    pub libraries: Option<&'a CalledLibraries>,
 }
 
 impl<'a> Request<'a> {
@@ -50,6 +52,7 @@ impl<'a> Request<'a> {
             with_lines: true,
             call: None,
             is_swept: false,
+            libraries: None,
         }
     }
 }

@@ -13,7 +13,7 @@ pub(super) fn for_a_sweep(
     tools: &Toolbox,
     compile: impl FnOnce() -> Result<Vec<u8>, Stop>,
 ) -> Result<Vec<u8>, Stop> {
-    let Request { case, spec, stage, entry, with_lines, call: _, is_swept } = job.request;
+    let Request { case, spec, stage, entry, with_lines, call: _, is_swept, libraries: _ } = job.request;
     let Some(folder) = tools.options.scratch.as_ref().filter(|_| is_swept) else { return compile() };
     let key = format!("{:?}", (&case.path, spec, stage, entry, with_lines, job.amended));
     let path = folder.join(blake3::hash(key.as_bytes()).to_string());

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use naga::back::spv;
+use naga::compact::{KeepUnused, compact};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::Capabilities;
 use naga::{AddressSpace, Arena, ArraySize, Block, Expression, Handle, Module, Range, Statement, Type, TypeInner};
@@ -42,6 +43,8 @@ impl Specialized {
         };
         let Lowering::ToBeChecked { .. } = lowering else { return Ok((write(&self.module, &self.info)?, Vec::new())) };
         let mut module = self.module.clone();
+        // naga counts lines from the start of the text for every statement, so it is given none that cannot run.
+        compact(&mut module, KeepUnused::No);
         let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
         for function in module.functions.iter_mut().map(|(_, function)| function).chain(entries) {
             give_each_expression_a_line(&mut function.body, &function.expressions);

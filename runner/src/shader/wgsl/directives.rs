@@ -14,8 +14,11 @@ const DIRECTIVES: [&str; 12] =
     ["include", "import", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "pragma"];
 /// Of files within files, and of macros within macros.
 const MAX_DEPTH: usize = 64;
-/// Of files that are read and macros that are replaced, since a few lines can ask for endless numbers.
+/// Of macros that are replaced, since a few lines can ask for endless numbers.
 const MAX_EXPANSIONS: usize = 1 << 20;
+/// The same for `#include` and `#import` lines that are followed, and for the bytes of the files that they lead to.
+const MAX_INCLUDES: usize = 1 << 16;
+const MAX_INCLUDED_BYTES: usize = 256 << 20;
 
 /// `folders` are searched after that of the file which names another.
 pub(in crate::shader) fn preprocess(sources: &Sources, build: &Build, folders: &[PathBuf]) -> Result<Stitched, Stop> {
@@ -28,7 +31,10 @@ pub(in crate::shader) fn preprocess(sources: &Sources, build: &Build, folders: &
         macros,
         imported,
         files: HashMap::new(),
+        found: HashMap::new(),
         expansions: 0,
+        includes: 0,
+        included_bytes: 0,
         output: Stitched::default(),
     };
     preprocessor.add_file(&main, 0)?;
@@ -42,7 +48,11 @@ struct Preprocessor<'a> {
     /// The files that are not to be added again.
     imported: BTreeSet<PathBuf>,
     files: HashMap<PathBuf, Rc<File>>,
+    /// By the folder of the file that names it, and that name: a file's path, and the same with links followed.
+    found: HashMap<(PathBuf, String), [PathBuf; 2]>,
     expansions: usize,
+    includes: usize,
+    included_bytes: usize,
     output: Stitched,
 }
 
@@ -178,7 +188,8 @@ impl Preprocessor<'_> {
         let Some(value) = self.macros.get(name).filter(|_| !open.iter().any(|outer| outer == name)).cloned() else {
             return Ok(name.to_owned());
         };
-        self.count_expansion(open.len())?;
+        self.expansions += 1;
+        self.require_within_limits(open.len())?;
         open.push(name.to_owned());
         let mut text = String::new();
         let mut copied = 0;
@@ -193,13 +204,14 @@ impl Preprocessor<'_> {
         Ok(if text.starts_with(['-', '+']) { format!(" {text}") } else { text })
     }
 
-    fn count_expansion(&mut self, depth: usize) -> Result<(), String> {
-        self.expansions += 1;
+    fn require_within_limits(&self, depth: usize) -> Result<(), String> {
         match () {
             () if depth >= MAX_DEPTH => Err(format!("files, and macros, nest at most {MAX_DEPTH} deep")),
-            () if self.expansions > MAX_EXPANSIONS => {
-                Err(format!("this is past the limit of {MAX_EXPANSIONS} macros and files"))
-            }
+            () if self.expansions > MAX_EXPANSIONS => Err(format!("this is past the limit of {MAX_EXPANSIONS} macros")),
+            () if self.includes > MAX_INCLUDES || self.included_bytes > MAX_INCLUDED_BYTES => Err(format!(
+                "this is past the limit of {MAX_INCLUDES} includes, or of {} MiB in them; add `#pragma once` to the files",
+                MAX_INCLUDED_BYTES >> 20
+            )),
             () => require_room(self.output.text.len()),
         }
     }
@@ -211,7 +223,8 @@ impl Preprocessor<'_> {
         from: &File,
         depth: usize,
     ) -> Result<Option<Rc<File>>, String> {
-        self.count_expansion(depth)?;
+        self.includes += 1;
+        self.require_within_limits(depth)?;
         let name = match written.strip_prefix(['"', '<']).and_then(|name| name.strip_suffix(['"', '>'])) {
             Some(quoted) => quoted.to_owned(),
             None if directive == "import" && !written.contains("::") => format!("{written}.wgsl"),
@@ -222,14 +235,8 @@ impl Preprocessor<'_> {
             }
             None => return Err("write it like `#include \"FILE\"`".into()),
         };
-        let beside = from.source.path.parent().unwrap_or(Path::new(""));
-        let mut places =
-            [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).map(|folder| folder.join(&name));
-        let path = places
-            .find(|path| path.is_file())
-            .ok_or_else(|| format!("there is no {name} beside this file or in an `include` folder"))?;
+        let [path, real] = self.find(from.source.path.parent().unwrap_or(Path::new("")), name)?;
         let unreadable = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
-        let real = path.canonicalize().map_err(unreadable)?;
         if self.imported.contains(&real) || (directive == "import" && self.files.contains_key(&real)) {
             return Ok(None);
         }
@@ -237,7 +244,21 @@ impl Preprocessor<'_> {
             self.files.insert(real.clone(), File::read(&path).map_err(unreadable)?);
         }
         self.imported.extend((directive == "import").then(|| real.clone()));
+        self.included_bytes += self.files[&real].source.text.len();
         Ok(self.files.get(&real).cloned())
+    }
+
+    fn find(&mut self, beside: &Path, name: String) -> Result<[PathBuf; 2], String> {
+        let key = (beside.to_owned(), name);
+        if let Some(known) = self.found.get(&key) {
+            return Ok(known.clone());
+        }
+        let (folders, name) = (self.folders.iter().map(PathBuf::as_path), &key.1);
+        let path = ([beside].into_iter().chain(folders).map(|folder| folder.join(name)))
+            .find(|path| path.is_file())
+            .ok_or_else(|| format!("there is no {name} beside this file or in an `include` folder"))?;
+        let real = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        Ok(self.found.entry(key).or_insert([path, real]).clone())
     }
 }
 

@@ -1,5 +1,6 @@
 //! WGSL that is put together from the user's files, and still knows where each part came from.
 
+mod declarations;
 mod directives;
 mod features;
 mod marks;
@@ -9,6 +10,7 @@ mod wesl;
 
 use std::collections::BTreeMap;
 
+pub(super) use self::declarations::Declarations;
 pub(super) use self::directives::preprocess;
 pub(super) use self::marks::with_line_marks;
 pub(super) use self::stitched::{File, Stitched};

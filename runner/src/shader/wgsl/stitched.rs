@@ -77,6 +77,23 @@ impl Stitched {
         self.push(None, false, text);
     }
 
+    /// Only these spans of the text, each on lines of its own.
+    pub fn parts(&self, spans: &[Span]) -> Self {
+        let mut parts = Self::default();
+        for span in spans {
+            let [first, end] =
+                [span.start + 1, span.end].map(|at| self.pieces.partition_point(|piece| piece.start < at));
+            for position in first.saturating_sub(1)..end {
+                let start = self.pieces[position].start.max(span.start);
+                let end = self.pieces.get(position + 1).map_or(span.end, |next| next.start.min(span.end));
+                let origin = self.origin_of(start).map(|(file, offset)| (file.clone(), offset));
+                parts.push(origin, self.pieces[position].is_a_copy, &self.text[start..end]);
+            }
+            parts.add_own("\n");
+        }
+        parts
+    }
+
     fn push(&mut self, origin: Option<(Rc<File>, usize)>, is_a_copy: bool, text: &str) {
         self.pieces.push(Piece { start: self.text.len(), origin, is_a_copy });
         self.text.push_str(text);

@@ -10,6 +10,7 @@ use similar::{Algorithm, DiffTag};
 use wesl::syntax::{DeclarationKind, GlobalDeclaration, Ident, ModulePath, PathOrigin, TranslationUnit};
 use wesl::{CompileOptions, Diagnostic, EscapeMangler, Mangler, ResolveError, Resolver};
 
+use super::declarations::Declarations;
 use super::re_exports::ReExports;
 use super::stitched::{File, Stitched};
 use super::{Assembled, features};
@@ -28,16 +29,27 @@ const IMMEDIATE: &str = "immediate";
 const DISGUISE: &str = "workgroup";
 /// Packages that import one another can give one file endless paths.
 const MAX_PATHS: usize = 10_000;
+/// A module with more declarations than this is cut down to those that are named.
+const MAX_DECLARATIONS_KEPT: usize = 500;
 
 /// With `called`, that function is kept in place of the entry points.
 pub(in crate::shader) fn link(sources: &Sources, build: &Build, called: Option<&str>) -> Result<Assembled, Stop> {
-    let linker = Linker::new(sources, build, called)?;
     let keep = called.map(|_| vec![CALLED.to_owned()]);
     // naga validates, and its messages can be traced to the user's lines.
     let options = CompileOptions { keep, validate: false, ..CompileOptions::default() };
-    let linked =
-        wesl::compile(&linker.root.path, &linker, &linker, &options).map_err(|error| linker.rejection(error.into()))?;
-    Ok(linker.assemble(linked.syntax))
+    let mut mentioned = HashSet::from([CALLED.to_owned()]);
+    loop {
+        let linker = Linker { mentioned: mentioned.into(), ..Linker::new(sources, build, called)? };
+        let linked = wesl::compile(&linker.root.path, &linker, &linker, &options);
+        mentioned = linker.mentioned.take();
+        // A module that was loaded later may name something that an earlier one has been cut down without.
+        let is_cut_off = |(declarations, earlier): &(Declarations, HashSet<String>)| {
+            mentioned.difference(earlier).any(|name| declarations.has(name))
+        };
+        if !linker.cut_down.borrow().iter().any(is_cut_off) {
+            return Ok(linker.assemble(linked.map_err(|error| linker.rejection(error.into()))?.syntax));
+        }
+    }
 }
 
 struct Module {
@@ -58,6 +70,10 @@ struct Linker<'a> {
     /// By its name in the output: a declaration's module, and its name there.
     declarations: RefCell<HashMap<String, (Rc<Module>, String)>>,
     re_exports: RefCell<ReExports>,
+    /// The names in all that is kept of the modules.
+    mentioned: RefCell<HashSet<String>>,
+    /// Each module that was cut down, beside the names that had been mentioned by then.
+    cut_down: RefCell<Vec<(Declarations, HashSet<String>)>>,
     /// The crate's errors have no room for ours.
     own_rejection: RefCell<Option<Stop>>,
 }
@@ -112,6 +128,8 @@ impl<'a> Linker<'a> {
             root,
             declarations: RefCell::default(),
             re_exports: RefCell::default(),
+            mentioned: RefCell::default(),
+            cut_down: RefCell::default(),
             own_rejection: RefCell::default(),
         })
     }
@@ -145,6 +163,17 @@ impl<'a> Linker<'a> {
         let module = Rc::new(Module { path: path.clone(), file, text });
         self.by_file.borrow_mut().insert(location, module.clone());
         Ok(module)
+    }
+
+    fn drop_unused_declarations(&self, unit: &mut TranslationUnit, text: &str) {
+        let mut mentioned = self.mentioned.borrow_mut();
+        if unit.global_declarations.len() <= MAX_DECLARATIONS_KEPT {
+            return mentioned.extend(tokens(text, Comments::Nested).iter().map(|token| token.text.to_owned()));
+        }
+        let declarations = Declarations::of(text, true);
+        declarations.needed_by(&mut mentioned);
+        unit.global_declarations.retain(|it| ident(it).is_none_or(|name| mentioned.contains(&*name.name())));
+        self.cut_down.borrow_mut().push((declarations, mentioned.clone()));
     }
 
     fn constants(&self) -> Rc<File> {
@@ -240,7 +269,8 @@ impl<'a> Linker<'a> {
     fn restore_names(&self, unit: &TranslationUnit, in_output: &HashSet<String>) -> BTreeMap<String, String> {
         let declarations = self.declarations.borrow();
         let own_name = |name: &String| declarations.get(name).map_or(name, |(_, own)| own).clone();
-        let all_own: Vec<String> = in_output.iter().map(own_name).collect();
+        let mut namesakes = HashMap::<String, usize>::new();
+        in_output.iter().for_each(|name| *namesakes.entry(own_name(name)).or_default() += 1);
         let text = unit.to_string();
         let words: HashSet<&str> = tokens(&text, Comments::Nested).iter().map(|token| token.text).collect();
         let mut of_variables = BTreeMap::new();
@@ -249,7 +279,7 @@ impl<'a> Linker<'a> {
             let name = declared.ident.to_string();
             let own = own_name(&name);
             match declared.kind {
-                _ if all_own.iter().filter(|other| **other == own).count() > 1 => {}
+                _ if namesakes.get(&own) > Some(&1) => {}
                 // wgpu knows an override by its name in the text, where no local name may hide it.
                 DeclarationKind::Override if !words.contains(&*own) => declared.ident.clone().rename(own),
                 DeclarationKind::Var(_) => _ = of_variables.insert(name, own),
@@ -271,8 +301,9 @@ impl Resolver for Linker<'_> {
 
     fn resolve_module(&self, path: &ModulePath) -> Result<TranslationUnit, ResolveError> {
         let text = self.resolve_source(path)?;
-        let unit: TranslationUnit =
+        let mut unit: TranslationUnit =
             text.parse().map_err(|error| Diagnostic::from(error).with_module_path(path.clone(), None))?;
+        self.drop_unused_declarations(&mut unit, &text);
         let Err((name, message)) = self.re_exports.borrow_mut().add(path, &unit) else { return Ok(unit) };
         let module = self.by_path.borrow()[path].clone();
         let (module, span) = self.first_mention(&name, &module).unwrap_or((module, 0..0));
