@@ -8,7 +8,7 @@ use shadecheck_runner::{
 
 use crate::supervisor::Attempt;
 
-const LEFT_OUT: Excuse = Excuse { records: true, values: true, running: true };
+const LEFT_OUT: Excuse = Excuse { records: true, values: true, is_left_out: true };
 
 /// Makes an attempt. While it ends in a known failure, makes another in which that step is excused.
 pub fn judge_every_step(
@@ -22,11 +22,13 @@ pub fn judge_every_step(
     first.known = covered.accept(&failure, &listed, &first.dependencies).cloned();
     let steps = first.heading.as_ref().map_or(0, |heading| heading.steps);
     let mut options = options.clone();
+    let mut last_attempt_passed = false;
     while first.known.is_some() && excuse(&failure, steps, &first.dependencies, &mut options) {
         let mut next = attempt(&options)?;
         first.unrepeated = first.unrepeated.take().or(next.unrepeated.take());
         first.dependencies.clone_from(&next.dependencies);
         first.verdict.blessed.append(&mut next.verdict.blessed);
+        last_attempt_passed = matches!(next.verdict.outcome, Outcome::Pass);
         // A shader that does not compile fails every attempt.
         let Some(later) = next.failure().filter(|later| later.step.is_some() || later.symptom != failure.symptom)
         else {
@@ -45,8 +47,10 @@ pub fn judge_every_step(
         }
         first.later_failures.push(failure.clone());
     }
+    let last_judged = if last_attempt_passed { steps } else { step_of(&failure) };
     if first.known.is_some()
-        && let Some(stale) = stale_step(&listed, &covered, steps, &options).filter(|_| failure.step.is_some())
+        && let Some(stale) =
+            stale_step(&listed, &covered, (last_judged, steps), &options).filter(|_| failure.step.is_some())
     {
         (first.known, first.verdict.outcome) = (None, Outcome::Fail(stale));
     } else if let Outcome::Fail(failure) = &mut first.verdict.outcome {
@@ -57,7 +61,7 @@ pub fn judge_every_step(
                 later.message.lines().next().unwrap_or_default()
             ));
         }
-        let not_run = options.excused_steps.iter().filter(|&(&step, &excuse)| excuse.running && !covered.has(step));
+        let not_run = options.excused_steps.iter().filter(|&(&step, &excuse)| excuse.is_left_out && !covered.has(step));
         let not_run: Vec<String> = not_run.map(|(step, _)| step.to_string()).collect();
         if !not_run.is_empty() {
             failure.note(&format!(
@@ -85,18 +89,33 @@ fn excuse(failure: &Failure, steps: usize, dependencies: &[StepDependencies], op
         _ => *excuse = LEFT_OUT,
     }
     let excuse = *excuse;
-    if excuse.running {
+    if excuse.is_left_out {
         options.excused_steps.extend(downstream(step, dependencies).into_iter().map(|later| (later, LEFT_OUT)));
     }
+    // A crash or a lost device also cuts short the judging of the steps before it.
+    let first_unjudged = if excuse.is_left_out { 1 } else { step + 1 };
     excuse != earlier
-        && (!excuse.values || (step + 1..=steps).any(|later| options.excused_steps.get(&later) != Some(&LEFT_OUT)))
+        && (!excuse.values
+            || (first_unjudged..=steps).any(|later| options.excused_steps.get(&later) != Some(&LEFT_OUT)))
 }
 
 /// A step that a known failure names, though it has no such failure.
-fn stale_step(listed: &[KnownFailure], covered: &Covered, steps: usize, options: &Options) -> Option<Failure> {
+fn stale_step(
+    listed: &[KnownFailure],
+    covered: &Covered,
+    (last_judged, steps): (usize, usize),
+    options: &Options,
+) -> Option<Failure> {
     let has_passed = |step: &&usize| !covered.has(**step) && !options.excused_steps.contains_key(step);
     let (known, &step) = listed.iter().find_map(|known| {
-        Some((known, known.steps.iter().filter(has_passed).find(|&&step| !known.flaky || step > steps)?))
+        Some((
+            known,
+            known
+                .steps
+                .iter()
+                .filter(has_passed)
+                .find(|&&step| (!known.flaky && step <= last_judged) || step > steps)?,
+        ))
     })?;
     let (symptom, what) =
         if step > steps { (Symptom::Invalid, "does not exist") } else { (Symptom::UnexpectedPass, "passed") };

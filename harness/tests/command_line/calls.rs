@@ -167,3 +167,11 @@ fn a_drafted_call_runs_once_it_is_blessed() {
             && suite.read("expected/wgsl.1.result.txt").contains("0.0")
     );
 }
+
+#[test]
+fn a_name_may_have_a_combining_mark() {
+    let case = "shader.main.wgsl = 'fn नमस्ते(x: u32) -> u32 { return x + 1u; }'
+buffer.x.data = [1]
+step = [{ call = 'नमस्ते', expect.result.equals = [2] }]";
+    Suite::new().case("greeting", case).run(&[]).exits(0);
+}

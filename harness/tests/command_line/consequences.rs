@@ -106,3 +106,41 @@ step = [{{ draw = 'fullscreen', color = ['out'], completes = true }}]"
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_slang_variable_that_is_never_set_is_unset() {
+    let case = |then: &str| {
+        format!(
+            "shader.main.slang = '''
+RWStructuredBuffer<int> dst;
+[shader(\"compute\")] [numthreads(2, 1, 1)] void main(uint i: SV_GroupIndex) {{ int x; {then} }}'''
+buffer.dst.data = [1, 2]
+step = [{{ dispatch = [1], completes = true }}]"
+        )
+    };
+    let unset = || fails("record").with("/records/0/kind", "uninitialized-read");
+    let rows = [
+        ("computed", case("dst[i] = x + 1;"), unset()),
+        ("stored", case("dst[i] = x;"), unset()),
+        ("branch", case("bool b; if (b) dst[i] = 0;"), unset()),
+        ("dropped", case("int y = x + 1; dst[i] = dst[i] == 7 ? y : 0;"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn an_expected_fault_is_not_charged_to_any_of_many_harmless_sites() {
+    let harmless: String = (1..=40).map(|n| format!("float unused{n} = sqrt(dst[0] - {n}.0);\n")).collect();
+    let case = format!(
+        "shader.main.glsl = '''
+#version 450
+layout(local_size_x = 1) in;
+layout(binding = 0) buffer Dst {{ float dst[]; }};
+void main() {{
+{harmless}dst[1] = log(dst[0]);
+}}'''
+buffer.dst.data = [-1.0, 0.0]
+step = [{{ dispatch = [1], record = [{{ kind = 'undefined-argument', at = 'log(' }}] }}]"
+    );
+    Suite::new().judge(&[], &[("listed", case, passes())]);
+}

@@ -80,3 +80,22 @@ shader.main.wgsl = '''
         "DA:6,10 DA:7,6 DA:9,4 DA:10,0 BRDA:6,0,0,6 BRDA:6,0,1,4 BRDA:9,0,0,0 BRDA:9,0,1,4",
     );
 }
+
+#[test]
+fn a_wgsl_function_that_nothing_calls_has_zero() {
+    let library = "fn used(x: u32) -> u32 { return x + 1u; }\nfn unused(x: u32) -> u32 { return x * 3u; }\n";
+    let entry =
+        "@group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn main() { x = used(x); }";
+    let ways = [
+        (entry, "buffer.x.data = 1\nstep = [{ dispatch = [1], expect.x.equals = 2 }]"),
+        ("", "buffer.x.data = [1]\nstep = [{ call = 'used', expect.result.equals = [2] }]"),
+    ];
+    for (entry, keys) in ways {
+        let suite = Suite::new();
+        suite
+            .write("cases/add.wgsl", format!("{library}{entry}"))
+            .case("add", format!("shader.main.file = 'add.wgsl'\n{keys}"));
+        suite.run(&["--coverage", "lcov.info"]).exits(0);
+        assert_has(&section(&suite.read("lcov.info"), "add.wgsl"), "DA:1,1 DA:2,0");
+    }
+}

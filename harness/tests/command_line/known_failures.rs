@@ -186,3 +186,28 @@ fn a_known_failure_for_no_test() {
     );
     assert!(!suite.run(&["cases/other.toml"]).text.contains("warning"));
 }
+
+#[test]
+fn a_later_known_failure_does_not_hide_values_that_were_never_written() {
+    let case = |known: &str| {
+        format!(
+            "shader.main.wgsl = '''
+@group(0) @binding(0) var<storage, read_write> a: array<u32>;
+@group(0) @binding(1) var<storage, read_write> b: array<u32>;
+@compute @workgroup_size(1) fn half() {{ a[0] = 0u; }}
+@compute @workgroup_size(1) fn endless() {{ loop {{ b[0] += 1u; if b[1] == 77u {{ break; }} }} }}'''
+loop_limit = 1000
+buffer = {{ a.len = 2, b.data = [0, 0], c = {{ type = 'u32', len = 2 }} }}
+known_failure = [{{ reason = 'the reason', {known} }}]
+step = [
+    {{ entry = 'half', dispatch = [1], expect.'a[1..2]'.same_as = 'c[1..2]' }},
+    {{ entry = 'endless', dispatch = [1], completes = true }},
+]"
+        )
+    };
+    let rows = [
+        ("second", case("symptom = 'record', step = 2"), fails("mismatch").with("/step", 1)),
+        ("both", case("symptom = ['record', 'mismatch'], step = [1, 2]"), status("known-failure")),
+    ];
+    Suite::new().judge(&[], &rows).exits(1);
+}

@@ -57,3 +57,18 @@ fn a_race_does_not_pass_for_rounding() {
         ended.has("racing", passes());
     }
 }
+
+#[test]
+fn a_result_that_the_checks_round_to_the_fill_is_no_dropped_dispatch() {
+    let (shader, _) = ROUNDING.split_once("buffer.dst").unwrap();
+    let shader = shader.replace("dst[i] = x;", "dst[i] = f32(bitcast<u32>(x) & 1);");
+    let suite = Suite::new();
+    let case = |expectations: &str| {
+        format!("{shader}buffer.dst = {{ len = 16, fill = 0 }}\n[[step]]\ndispatch = [1]\n{expectations}")
+    };
+    suite.case("bit", case("expect.dst.golden = true")).run(&["--bless", "--checks", "none"]).exits(0);
+    let golden = suite.read("expected/bit.1.dst.txt");
+    let bits = golden.split([' ', ',', '\n']).filter_map(|word| word.parse::<f32>().ok());
+    let each: Vec<String> = bits.enumerate().map(|(i, bit)| format!("expect.'dst[{i}]'.equals = {bit:?}")).collect();
+    suite.case("bit", case(&each.join("\n"))).run(&[]).has("bit", passes());
+}

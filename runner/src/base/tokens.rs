@@ -29,7 +29,7 @@ impl Token<'_> {
     }
 
     pub fn is_name(&self) -> bool {
-        self.text.starts_with(|letter: char| letter.is_alphabetic() || letter == '_')
+        self.text.starts_with(|letter: char| unicode_ident::is_xid_start(letter) || letter == '_')
     }
 
     pub fn is_number(&self) -> bool {
@@ -70,7 +70,7 @@ fn starts_with_number(text: &str) -> bool {
 }
 
 fn token_length(text: &str, first: char) -> usize {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_letter = unicode_ident::is_xid_continue;
     let end = if starts_with_number(text) {
         let exponents = if text.starts_with("0x") { ['p', 'P'] } else { ['e', 'E'] };
         let goes_on = |at: usize, letter: char| {

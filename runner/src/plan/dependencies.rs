@@ -1,6 +1,6 @@
 //! Which earlier steps can have a bearing on each, for telling a known failure's consequences from new failures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,19 @@ pub fn downstream(step: usize, dependencies: &[StepDependencies]) -> BTreeSet<us
 impl Plan<'_> {
     /// Whether `buffer` still has its first contents when step `number` begins.
     pub fn is_untouched_before(&self, number: usize, buffer: BufferId) -> bool {
-        self.steps[..number - 1].iter().all(|step| !self.accesses(step).written.contains(&Resource::Buffer(buffer.0)))
+        self.first_writers.get(&buffer.0).is_none_or(|&first| first >= number)
+    }
+
+    pub(super) fn find_first_writers(&self) -> HashMap<usize, usize> {
+        let mut first_writers = HashMap::new();
+        for (number, step) in (1..).zip(&self.steps) {
+            for resource in self.accesses(step).written {
+                if let Resource::Buffer(buffer) = resource {
+                    first_writers.entry(buffer).or_insert(number);
+                }
+            }
+        }
+        first_writers
     }
 
     /// One for each step.

@@ -27,7 +27,7 @@ mod vertex_rows;
 mod view;
 mod wiring;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub(crate) use self::addresses::Address;
@@ -57,6 +57,8 @@ pub(crate) struct Plan<'a> {
     pub case: &'a Case,
     pub resources: Resources,
     pub steps: Vec<PlannedStep<'a>>,
+    /// For each buffer that a step can write, the number of the first such step.
+    first_writers: HashMap<usize, usize>,
 }
 
 pub(crate) struct PlannedStep<'a> {
@@ -168,7 +170,9 @@ impl<'a> Plan<'a> {
             });
         }
         resources.require_used(&users)?;
-        Ok(Self { case, resources, steps })
+        let mut plan = Self { case, resources, steps, first_writers: HashMap::new() };
+        plan.first_writers = plan.find_first_writers();
+        Ok(plan)
     }
 
     /// They are left empty until it is known that an adapter can hold them.

@@ -31,6 +31,14 @@ pub(super) struct StepNeeds {
     pub replayed: Option<StageRecords>,
 }
 
+impl StepNeeds {
+    /// Forgets what holds only while one run is being restarted.
+    pub fn settle(&mut self) {
+        self.replayed = None;
+        self.mesh_grids.drain(..self.mesh_grids.len().saturating_sub(1));
+    }
+}
+
 /// What came back from one step.
 #[derive(Default)]
 pub(super) struct Observed {

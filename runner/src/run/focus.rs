@@ -72,6 +72,9 @@ impl Foreseen<'_> {
         let required =
             self.listed.iter().filter(|spec| !spec.optional).map(|spec| chosen(spec.kind.value, &spec.sites));
         let waived = self.waivers.iter().map(|waiver| chosen(waiver.kind.value, &waiver.sites));
+        let listed = self.listed.iter().map(|spec| chosen(spec.kind.value, &spec.sites));
+        let is_followed = |&site: &usize| sites[site].kind.needs_observable_effect();
+        options.expected_sites = listed.chain(waived.clone()).flatten().filter(is_followed).collect();
         if options.screening {
             options.recorded_sites.extend(required.chain(waived).filter(|sites| sites.len() <= MAX_FORESEEN).flatten());
         }

@@ -38,7 +38,7 @@ pub(super) struct Forms<'a> {
 struct Instrumentation {
     checks: BTreeSet<Check>,
     /// The sites that are recorded in full, if the rest are only screened.
-    screens_but: Option<Fired>,
+    fully_recorded: Option<Fired>,
     /// Whether even a step that has to write something proves that it ran.
     proves_every_step: bool,
 }
@@ -103,8 +103,8 @@ impl<'a> Forms<'a> {
         let audited = AUDITED.into_iter().filter(|_| kind == RunKind::Audit);
         Instrumentation {
             checks: self.plan.case.checks.iter().copied().chain(audited).collect(),
-            screens_but: matches!(kind, RunKind::Screening | RunKind::ProofAsFarAs(_)).then(|| fired.clone()),
-            proves_every_step: matches!(kind, RunKind::ProofAsFarAs(_)),
+            fully_recorded: matches!(kind, RunKind::Screening | RunKind::ProofAsFarAs(_)).then(|| fired.clone()),
+            proves_every_step: matches!(kind, RunKind::ProofAsFarAs(_) | RunKind::Audit),
         }
     }
 
@@ -213,15 +213,16 @@ impl Instrumenter<'_, '_, '_> {
             return Ok(Err(Obstacle::new(Gap::Adapter, reason)));
         }
         let step = &self.plan.steps[number - 1];
+        // A known failure may leave expectations unjudged.
         let is_proved_by_values =
-            !self.context.tools.options.excuse(number).values && required_write::is_expected(self.plan, number);
+            !self.context.goldens.has_known_failure() && required_write::is_expected(self.plan, number);
         let mut inputs = Vec::new();
         let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.plan.case.waivers };
         for BoundKernel { kernel, bindings, .. } in &step.stages {
             let mut options = Options::new(checks.clone());
             options.entry = Some(kernel.entry.clone());
             options.coverage = coverage;
-            options.screening = self.wanted.screens_but.is_some();
+            options.screening = self.wanted.fully_recorded.is_some();
             options.constants_are_final = true;
             options.stops_after_runaway = !foreseen.needs_every_runaway();
             options.output_channels = step.draw().map(|draw| draw.state.kept_channels()).unwrap_or_default();
@@ -306,7 +307,7 @@ impl Instrumenter<'_, '_, '_> {
         mut options: Options,
         foreseen: &Foreseen,
     ) -> Result<Result<Rc<Checked>, Unfit>, Stop> {
-        options.recorded_sites = self.wanted.screens_but.as_ref().map(|fired| fired.of(kernel)).unwrap_or_default();
+        options.recorded_sites = self.wanted.fully_recorded.as_ref().map(|fired| fired.of(kernel)).unwrap_or_default();
         let first = self.instrument(kernel, options.clone())?;
         let Ok(checked) = &first else { return Ok(first) };
         foreseen.fit(&mut options, kernel, &checked.table.sites);

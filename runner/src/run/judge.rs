@@ -6,13 +6,13 @@ use shadecheck_instrument::{Check, Record};
 
 use super::execute::{Observed, StageRecords};
 use super::expect::ExpectationJudge;
-use super::findings::Findings;
 use super::focus::{settle_if_enough, sites_to_record};
-use super::poison::{Search, Source};
+use super::poison::{PoisonSource, Search};
 use super::readings::{Readings, read_before};
+use super::rerun_state::RerunState;
 use super::rounding::may_round;
 use super::rows::Arguments;
-use super::sequence::{Ran, Restart, RunKind};
+use super::sequence::{Restart, RunKind, RunOutcome};
 use super::{Context, Fault, Phase, reference, required_write};
 use crate::base::{FailedExpectation, Failure, Run, Stop, Symptom};
 use crate::gpu::{Linked, Memory};
@@ -26,8 +26,8 @@ const MAX_MESH_ATTEMPTS: usize = 3;
 pub(super) struct Judge<'a, 'b> {
     pub plan: &'a Plan<'a>,
     pub memory: &'a Memory<'a>,
-    pub ran: &'a mut Ran,
-    pub findings: &'a mut Findings,
+    pub ran: &'a mut RunOutcome,
+    pub rerun_state: &'a mut RerunState,
     pub context: &'a mut Context<'b>,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Judge<'a, '_> {
         observed: &mut Observed,
     ) -> Result<Option<Restart>, Stop> {
         let is_checked = self.kind().run() == Run::Checked;
-        let (case, needs) = (self.plan.case, &mut self.findings.needs[number - 1]);
+        let (case, needs) = (self.plan.case, &mut self.rerun_state.needs[number - 1]);
         if let Some(launched) = observed.outgrown {
             needs.mesh_grids.push(launched);
             let message = "the task stage launches more on each run, so its meshes cannot be checked";
@@ -107,7 +107,7 @@ impl<'a> Judge<'a, '_> {
                 false => Ok(Some(Restart::RoomForMoreMeshes)),
             };
         }
-        if let Some(first) = needs.replayed.take() {
+        if let Some(first) = needs.replayed.clone() {
             observed.records = with_witnesses(first, &observed.records);
             return Ok(None);
         }
@@ -149,7 +149,7 @@ impl<'a> Judge<'a, '_> {
         settle_if_enough(&mut found);
         for (stage, site) in sites_to_record(&found) {
             let own = step.stages.iter().find(|own| own.kernel.stage == stage);
-            own.iter().for_each(|own| self.findings.fired.add(&own.kernel, site));
+            own.iter().for_each(|own| self.rerun_state.fired.add(&own.kernel, site));
         }
         if self.kind().judges_records() {
             self.context.verdict.waived.retain(|earlier| earlier.record.step != number);
@@ -169,7 +169,7 @@ impl<'a> Judge<'a, '_> {
                 failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
             }
             if failure.unlisted == Some(Check::RunawayLoop) && self.plan.case.has_growing_loop_limit(spec) {
-                let iterations = self.findings.needs[number - 1].loop_limit.iterations;
+                let iterations = self.rerun_state.needs[number - 1].loop_limit.iterations;
                 failure.note(&format!(
                     "it was stopped after {iterations} iterations; if it does end, set a higher `loop_limit`"
                 ));
@@ -193,7 +193,7 @@ impl<'a> Judge<'a, '_> {
             resources: &self.plan.resources,
             case: self.context.source,
             pictures: pictures.map(|stem| stem.with(&[number.to_string(), expectation.text.clone()])),
-            probes: &mut self.findings.probes,
+            probes: &mut self.rerun_state.probes,
             goldens: &mut self.context.goldens,
         }
     }
@@ -210,11 +210,12 @@ impl<'a> Judge<'a, '_> {
             let is_a_mismatch = result.as_ref().is_err_and(|failure| failure.symptom == Symptom::Mismatch);
             if is_a_mismatch && required_write::is_missing(self.plan, place, self.memory)? {
                 self.ran.may_be_dropped = !self.plan.case.checks.is_empty();
-            } else if defers_to_plain
-                && (is_a_mismatch || self.findings.mismatches.has(place))
+            }
+            if defers_to_plain
+                && (is_a_mismatch || self.rerun_state.mismatches.has(place))
                 && may_round(&self.plan.steps[..number])
             {
-                result = self.findings.mismatches.judge(place, result, &expectation.view, self.memory);
+                result = self.rerun_state.mismatches.judge(place, result, &expectation.view, self.memory);
                 if result.is_ok() {
                     self.ran.is_rounded = true;
                     self.context
@@ -225,7 +226,7 @@ impl<'a> Judge<'a, '_> {
             }
             let is_golden = matches!(expectation.reference, Reference::Golden);
             if is_golden && !defers_to_plain && self.context.goldens.blesses(number) {
-                self.findings.probes.ask_about_golden_file(place);
+                self.rerun_state.probes.ask_about_golden_file(place);
             }
             let Err(mut failure) = result else { continue };
             let target = expectation.text.clone();
@@ -246,10 +247,10 @@ impl<'a> Judge<'a, '_> {
     }
 
     /// Reads what a probe of `source` shows after `steps_run` steps.
-    pub fn answer_probes(&mut self, steps_run: usize, source: Source) -> Result<(), Stop> {
+    pub fn answer_probes(&mut self, steps_run: usize, source: PoisonSource) -> Result<(), Stop> {
         let description = source.describe(self.plan);
-        self.findings.probes.answer(steps_run, source, &description, self.memory)?;
-        for position in self.findings.probes.golden_files_after(steps_run) {
+        self.rerun_state.probes.answer(steps_run, source, &description, self.memory)?;
+        for position in self.rerun_state.probes.golden_files_after(steps_run) {
             self.expectation_judge(steps_run, position, Readings::default()).require_same_as_blessed(&description)?;
         }
         Ok(())
@@ -261,7 +262,7 @@ impl<'a> Judge<'a, '_> {
             let Reference::Computed(computed) = &expectation.reference else { continue };
             let Method::Formula(formula) = &computed.method else { continue };
             for input in computed.inputs.iter().filter(|input| input.layout.extent() > 0) {
-                if !self.findings.probes.unwritten(number - 1, input, Search::WholeTarget, self.memory)?.is_empty() {
+                if !self.rerun_state.probes.unwritten(number - 1, input, Search::WholeTarget, self.memory)?.is_empty() {
                     let message =
                         format!("`{}` has no values when the step begins: nothing has written it", input.name);
                     return Err(formula.0.problem(message).into());
@@ -279,7 +280,7 @@ impl<'a> Judge<'a, '_> {
         {
             let Reference::Computed(computed) = &expectation.reference else { continue };
             let inputs = std::mem::take(&mut readings.inputs);
-            readings.computed = self.findings.references.get((number, position), &inputs, || {
+            readings.computed = self.rerun_state.references.get((number, position), &inputs, || {
                 let log = tools.vacant("reference.log")?;
                 let excerpt = source.excerpt(&expectation.span);
                 progress(Phase::Computing { target: expectation.text.clone(), excerpt, log: log.clone() });

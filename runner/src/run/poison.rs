@@ -17,13 +17,13 @@ pub(super) enum Inverted {
 
 /// Memory that a case may leave without contents.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Source {
+pub(super) enum PoisonSource {
     Buffer(BufferId),
     Level(TextureId, u32),
     PushConstants,
 }
 
-impl Source {
+impl PoisonSource {
     pub fn of(view: &View) -> Self {
         match &view.storage {
             Storage::Buffer { buffer, .. } => Self::Buffer(*buffer),
@@ -146,10 +146,10 @@ fn for_each_value(view: &View, window: &Range<usize>, visit: &mut impl FnMut(Ran
     });
 }
 
-fn extend(ranges: &mut Vec<(Range<usize>, bool)>, next: Range<usize>, is_striking: bool) {
+fn extend(ranges: &mut Vec<(Range<usize>, bool)>, next: Range<usize>, is_beyond_chance: bool) {
     match ranges.last_mut() {
-        Some((last, its)) if last.end == next.start && *its == is_striking => last.end = next.end,
-        _ => ranges.push((next, is_striking)),
+        Some((last, its)) if last.end == next.start && *its == is_beyond_chance => last.end = next.end,
+        _ => ranges.push((next, is_beyond_chance)),
     }
 }
 
@@ -169,7 +169,7 @@ pub(super) struct Suspects {
     /// Each beside whether the poison fills whole words or texels there.
     pub ranges: Vec<(Range<usize>, bool)>,
     /// Whether any is more than chance would give, so that it may come from another resource.
-    pub is_striking: bool,
+    pub is_beyond_chance: bool,
 }
 
 impl Suspects {
@@ -188,17 +188,17 @@ impl Suspects {
                 if !pattern.matches(piece.get(&value), value.start) {
                     return is_all &= value.start < header;
                 }
-                let is_striking = pattern.surrounds(&piece, &value);
-                found.is_striking |= is_striking;
-                if is_striking || search != Search::Words {
-                    extend(&mut found.ranges, value, is_striking);
+                let is_beyond_chance = pattern.surrounds(&piece, &value);
+                found.is_beyond_chance |= is_beyond_chance;
+                if is_beyond_chance || search != Search::Words {
+                    extend(&mut found.ranges, value, is_beyond_chance);
                 }
             });
             if needs_all && !is_all {
                 return Ok(Self::default());
             }
         }
-        found.is_striking = (found.is_striking || is_all) && !is_depth;
+        found.is_beyond_chance = (found.is_beyond_chance || is_all) && !is_depth;
         Ok(found)
     }
 
@@ -208,14 +208,14 @@ impl Suspects {
         let (mut changed, mut kept) = (Vec::new(), Vec::new());
         for range in pieces(view) {
             let piece = Piece::read(view, range.clone(), probed)?;
-            for &(ref suspect, is_striking) in
+            for &(ref suspect, is_beyond_chance) in
                 self.ranges.iter().filter(|(it, _)| it.start < range.end && range.start < it.end)
             {
                 for_each_value(view, &(suspect.start.max(range.start)..suspect.end.min(range.end)), &mut |value| {
                     let is = |pattern: &Pattern| pattern.matches(piece.get(&value), value.start);
                     // A byte or two may also differ because invocations wrote in another order.
-                    let follows_poison = !is(&usual) && (is_striking || is(&inverted));
-                    extend(if follows_poison { &mut changed } else { &mut kept }, value, is_striking);
+                    let follows_poison = !is(&usual) && (is_beyond_chance || is(&inverted));
+                    extend(if follows_poison { &mut changed } else { &mut kept }, value, is_beyond_chance);
                 });
             }
         }

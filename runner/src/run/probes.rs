@@ -3,7 +3,7 @@
 //! A real result can equal the poison too. So where a target has such values, probes follow the run: the same steps, with
 //! the poison inverted in one resource at a time. Only a value that no step gave changes with it.
 
-use super::poison::{Search, Source, Suspects};
+use super::poison::{PoisonSource, Search, Suspects};
 use super::rounding::Place;
 use crate::base::{Failure, Stop};
 use crate::gpu::Memory;
@@ -26,7 +26,7 @@ pub(super) struct Probes {
     closed: Vec<Question>,
     /// The expectations whose new golden files must not depend on the poison.
     golden_files: Vec<Place>,
-    probed: Vec<Source>,
+    probed: Vec<PoisonSource>,
 }
 
 impl Probes {
@@ -59,11 +59,11 @@ impl Probes {
     }
 
     /// The memory to probe next, if any question is left that a probe can answer.
-    pub fn next_source(&mut self, plan: &Plan) -> Result<Option<Source>, Stop> {
+    pub fn next_source(&mut self, plan: &Plan) -> Result<Option<PoisonSource>, Stop> {
         let unanswered = || self.open.iter().filter(|it| !it.unexplained.ranges.is_empty());
-        let needs_all = !self.golden_files.is_empty() || unanswered().any(|it| it.asked.is_striking);
-        let own = unanswered().map(|it| Source::of(&it.view));
-        for source in own.chain(Source::all(plan).filter(|_| needs_all)).collect::<Vec<_>>() {
+        let needs_all = !self.golden_files.is_empty() || unanswered().any(|it| it.asked.is_beyond_chance);
+        let own = unanswered().map(|it| PoisonSource::of(&it.view));
+        for source in own.chain(PoisonSource::all(plan).filter(|_| needs_all)).collect::<Vec<_>>() {
             if !self.probed.contains(&source) {
                 self.probed.push(source);
                 if source.inverted(plan)?.is_some() {
@@ -88,13 +88,16 @@ impl Probes {
     pub fn answer(
         &mut self,
         steps_run: usize,
-        source: Source,
+        source: PoisonSource,
         description: &str,
         probed: &Memory,
     ) -> Result<(), Failure> {
         for Question { view, unexplained, answer, .. } in self.open.iter_mut().filter(|it| it.steps_run == steps_run) {
-            let origin =
-                if source == Source::of(view) { Origin::NeverWritten } else { Origin::TakenFrom(description.into()) };
+            let origin = if source == PoisonSource::of(view) {
+                Origin::NeverWritten
+            } else {
+                Origin::TakenFrom(description.into())
+            };
             answer.add(unexplained.take_changed(view, probed)?.into_iter().map(|(range, _)| range), &origin);
         }
         // A value that was never written is the plainer thing to report.
@@ -111,6 +114,11 @@ impl Probes {
 
     pub fn abandon_golden_files(&mut self) {
         self.golden_files.clear();
+    }
+
+    pub fn abandon_after(&mut self, steps_run: usize) {
+        self.open.retain(|it| it.steps_run <= steps_run);
+        self.abandon_golden_files();
     }
 
     pub fn abandon(&mut self) {

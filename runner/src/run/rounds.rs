@@ -6,10 +6,10 @@ use std::ops::ControlFlow;
 use shadecheck_instrument::Check;
 
 use super::execute::{Execution, StepNeeds};
-use super::findings::Findings;
 use super::forms::Forms;
 use super::judge::Judge;
-use super::sequence::{self, Conclusion, Ran, Request};
+use super::rerun_state::RerunState;
+use super::sequence::{self, Conclusion, Request, RunOutcome};
 use super::{Context, Phase};
 use crate::base::{Failure, Stop};
 use crate::gpu::{Linked, Pipelines};
@@ -17,7 +17,7 @@ use crate::plan::Plan;
 
 /// `own_checks` are those that the case asks for, before any option.
 pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut Context) -> Result<(), Stop> {
-    let mut findings = Findings { needs: vec![StepNeeds::default(); plan.steps.len()], ..Findings::default() };
+    let mut rerun_state = RerunState { needs: vec![StepNeeds::default(); plan.steps.len()], ..RerunState::default() };
     let mut forms = Forms::new(plan, own_checks, context)?;
     // A tool that hangs when asked for its version must not be taken for a step that does.
     context.verdict.tools = context.tools.versions();
@@ -25,13 +25,13 @@ pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut C
     let repeat = plan.case.repeat;
     for round in 1..=repeat {
         let first = forms.first_run();
-        let mut runs: Vec<Ran> = Vec::new();
+        let mut runs: Vec<RunOutcome> = Vec::new();
         while let Some(request) = sequence::next(first, &runs) {
-            let form = forms.for_run(request.kind, &findings.fired, context)?;
-            let mut ran = Ran::new(request);
-            ran.result = run_once(form, plan, &mut ran, &mut findings, &mut pipelines, context)
+            let form = forms.for_run(request.kind, &rerun_state.fired, context)?;
+            let mut ran = RunOutcome::new(request);
+            ran.result = run_once(form, plan, &mut ran, &mut rerun_state, &mut pipelines, context)
                 .map_err(|stop| stop.amended(|failure| failure.run = Some(request.kind.run())));
-            findings.take_in(&mut ran, plan)?;
+            rerun_state.take_in(&mut ran, plan)?;
             runs.push(ran);
         }
         let Conclusion { result, records, coverage } = sequence::conclude(&runs);
@@ -46,8 +46,8 @@ pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut C
 fn run_once(
     form: &[Linked],
     plan: &Plan,
-    ran: &mut Ran,
-    findings: &mut Findings,
+    ran: &mut RunOutcome,
+    rerun_state: &mut RerunState,
     pipelines: &mut Pipelines,
     context: &mut Context,
 ) -> Result<(), Stop> {
@@ -58,13 +58,14 @@ fn run_once(
     }
     let first_contents = inverted.map(|source| source.inverted(plan)).transpose()?.flatten();
     let execution = Execution::new(context.gpu, plan, context.source, first_contents)?;
-    let last_step = if inverted.is_some() { findings.probes.last_step() } else { form.len() };
-    let mut judge = Judge { plan, memory: &execution.memory, ran, findings, context };
+    let last_step = if inverted.is_some() { rerun_state.probes.last_step() } else { form.len() };
+    let mut judge = Judge { plan, memory: &execution.memory, ran, rerun_state, context };
     inverted.map_or(Ok(()), |source| judge.answer_probes(0, source))?;
     for ((number, step), linked) in (1..=last_step).zip(&plan.steps).zip(form) {
         (judge.context.progress)(Phase::Step(number));
-        let is_left_out = judge.context.tools.options.excuse(number).running;
-        let mut run_step = |judge: &Judge| execution.step(step, linked, &judge.findings.needs[number - 1], pipelines);
+        let is_left_out = judge.context.tools.options.excuse(number).is_left_out;
+        let mut run_step =
+            |judge: &Judge| execution.step(step, linked, &judge.rerun_state.needs[number - 1], pipelines);
         let flow = match inverted {
             _ if is_left_out && inverted.is_none() => continue,
             Some(source) => (if is_left_out { Ok(()) } else { run_step(&judge).map(drop) })
@@ -78,6 +79,7 @@ fn run_once(
         if flow.map_err(|stop| stop.amended(|failure| failure.step = Some(number)))?.is_break() {
             break;
         }
+        judge.ran.steps_passed = number;
     }
     Ok(())
 }

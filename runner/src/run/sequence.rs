@@ -13,7 +13,7 @@
 //!
 //! Any of these is followed by its [probes](super::probes), and is repeated if it or they find a reason to [`Restart`].
 
-use super::poison::Source;
+use super::poison::PoisonSource;
 use crate::base::{Failure, Run, Stop, Symptom};
 use crate::verdict::{Coverage, LocatedRecord, ReportedRecord};
 
@@ -60,7 +60,7 @@ impl RunKind {
 pub(super) struct Request {
     pub kind: RunKind,
     /// For a probe, the memory whose poison is inverted.
-    pub inverted: Option<Source>,
+    pub inverted: Option<PoisonSource>,
 }
 
 impl From<RunKind> for Request {
@@ -81,25 +81,27 @@ pub(super) enum Restart {
 }
 
 /// What happened in one run.
-pub(super) struct Ran {
+pub(super) struct RunOutcome {
     pub request: Request,
     pub result: Result<(), Stop>,
+    pub steps_passed: usize,
     pub records: Vec<LocatedRecord>,
     pub coverage: Coverage,
     pub restart: Option<Restart>,
     /// The memory that an open question about the poison leads to next.
-    pub next_probe: Option<Source>,
+    pub next_probe: Option<PoisonSource>,
     /// It has accepted values that differ from the plain run's.
     pub is_rounded: bool,
     /// It has failed in a step with no proof that it ran, and with a target that is as it was.
     pub may_be_dropped: bool,
 }
 
-impl Ran {
+impl RunOutcome {
     pub fn new(request: Request) -> Self {
         Self {
             request,
             result: Ok(()),
+            steps_passed: 0,
             records: Vec::new(),
             coverage: Coverage::default(),
             restart: None,
@@ -120,7 +122,7 @@ impl Ran {
 
 /// A run that was not made again, with the result that its probes and its earlier tries leave it.
 struct Settled<'a> {
-    ran: &'a Ran,
+    ran: &'a RunOutcome,
     kind: RunKind,
     result: &'a Result<(), Stop>,
 }
@@ -131,7 +133,7 @@ impl Settled<'_> {
     }
 }
 
-fn settle(runs: &[Ran]) -> Vec<Settled<'_>> {
+fn settle(runs: &[RunOutcome]) -> Vec<Settled<'_>> {
     let mut settled = Vec::new();
     let mut earlier_error = None;
     for with_probes in runs.chunk_by(|_, later| later.request.inverted.is_some()) {
@@ -146,7 +148,7 @@ fn settle(runs: &[Ran]) -> Vec<Settled<'_>> {
     settled
 }
 
-pub(super) fn next(first: RunKind, so_far: &[Ran]) -> Option<Request> {
+pub(super) fn next(first: RunKind, so_far: &[RunOutcome]) -> Option<Request> {
     let Some(last) = so_far.last() else { return Some(first.into()) };
     if last.next_probe.is_some() || last.restart.is_some() {
         return Some(Request { kind: last.request.kind, inverted: last.next_probe });
@@ -197,7 +199,7 @@ pub(super) struct Conclusion {
     pub coverage: Coverage,
 }
 
-pub(super) fn conclude(runs: &[Ran]) -> Conclusion {
+pub(super) fn conclude(runs: &[RunOutcome]) -> Conclusion {
     let mut result = Ok(());
     let mut records: Vec<&LocatedRecord> = Vec::new();
     let mut screened = Vec::new();
@@ -237,6 +239,10 @@ pub(super) fn conclude(runs: &[Ran]) -> Conclusion {
         (later.reported.kind == kind && !later.is_foreseen) || later.reported.kind.is_fatal()
     };
     screened.retain(|first| !records.iter().any(|later| explains(later, first.reported.kind)));
+    // A run that fails earlier never comes to them.
+    if let Err(Stop::Failed(Failure { step: Some(step), .. })) = &result {
+        screened.retain(|first| first.reported.step <= *step);
+    }
     let has_failed_on_records = matches!(&result, Err(Stop::Failed(failure)) if failure.unlisted.is_some());
     let mut records: Vec<ReportedRecord> = records.into_iter().map(|record| record.reported.clone()).collect();
     if !screened.is_empty() && !has_failed_on_records {
@@ -288,18 +294,19 @@ mod tests {
                 ..Failure::new(symptom, format!("in {kind:?}"))
             });
             // Screening has no details the first time that a kind comes.
-            let is_new =
-                |check| runs.iter().flat_map(|ran: &Ran| &ran.records).all(|record| record.reported.kind != check);
+            let is_new = |check| {
+                runs.iter().flat_map(|ran: &RunOutcome| &ran.records).all(|record| record.reported.kind != check)
+            };
             let record = |&check: &Check| {
                 let mut record = LocatedRecord::of_kind(check);
                 record.is_screened = kind == Screening && check != Check::Print && is_new(check);
                 record
             };
             let records = kinds.iter().map(record).collect();
-            runs.push(Ran {
+            runs.push(RunOutcome {
                 result: failure.map_or(Ok(()), |failure| Err(failure.into())),
                 records,
-                ..Ran::new(request)
+                ..RunOutcome::new(request)
             });
         }
         let kinds = runs.iter().map(|ran| ran.request.kind).collect();
@@ -343,7 +350,7 @@ mod tests {
         let ran = |is_screened, is_foreseen| {
             let mut record = LocatedRecord::of_kind(Check::OutOfBounds);
             (record.is_screened, record.is_foreseen) = (is_screened, is_foreseen);
-            Ran { records: vec![record], ..Ran::new(Screening.into()) }
+            RunOutcome { records: vec![record], ..RunOutcome::new(Screening.into()) }
         };
         assert!(conclude(&[ran(true, false), ran(false, true)]).result.is_err());
         assert!(conclude(&[ran(true, true), ran(false, true)]).result.is_ok());
@@ -377,38 +384,40 @@ mod tests {
         assert_eq!(play(Screening, &[DIFFERS, PASSES, PASSES, PASSES]), wanted);
     }
 
-    fn failing(kind: RunKind, symptom: Symptom) -> Ran {
+    fn failing(kind: RunKind, symptom: Symptom) -> RunOutcome {
         let failure = Failure { step: Some(2), ..Failure::new(symptom, format!("in {kind:?}")) };
-        Ran { result: Err(failure.into()), ..Ran::new(kind.into()) }
+        RunOutcome { result: Err(failure.into()), ..RunOutcome::new(kind.into()) }
     }
 
     #[test]
     fn a_run_that_has_learnt_something_is_made_again_and_does_not_count() {
         let records = vec![LocatedRecord::of_kind(Check::RunawayLoop)];
-        let mut runs = vec![Ran { restart: Some(Restart::HigherLoopLimit), records, ..Ran::new(Screening.into()) }];
+        let mut runs =
+            vec![RunOutcome { restart: Some(Restart::HigherLoopLimit), records, ..RunOutcome::new(Screening.into()) }];
         assert_eq!(next(Screening, &runs), Some(Screening.into()));
-        runs.push(Ran::new(Screening.into()));
+        runs.push(RunOutcome::new(Screening.into()));
         assert_eq!(next(Screening, &runs), Some(Plain.into()));
         assert!(conclude(&runs).records.is_empty());
     }
 
     #[test]
     fn probes_follow_their_run_and_a_failure_outlasts_the_run_that_words_it() {
-        let probe = Request { kind: Plain, inverted: Some(Source::PushConstants) };
-        let mut runs = vec![Ran { next_probe: probe.inverted, ..failing(Plain, Symptom::Mismatch) }];
+        let probe = Request { kind: Plain, inverted: Some(PoisonSource::PushConstants) };
+        let mut runs = vec![RunOutcome { next_probe: probe.inverted, ..failing(Plain, Symptom::Mismatch) }];
         assert_eq!(next(Plain, &runs), Some(probe));
-        runs.push(Ran { restart: Some(Restart::UnwrittenValues), ..Ran::new(probe) });
+        runs.push(RunOutcome { restart: Some(Restart::UnwrittenValues), ..RunOutcome::new(probe) });
         assert_eq!(next(Plain, &runs), Some(Plain.into()));
-        runs.push(Ran::new(Plain.into()));
+        runs.push(RunOutcome::new(Plain.into()));
         assert_eq!(next(Plain, &runs), None);
         assert!(conclude(&runs).result.is_err());
     }
 
     #[test]
     fn rounding_is_audited_and_an_untouched_target_asks_for_proof() {
-        let rounded = [Ran { is_rounded: true, ..Ran::new(Screening.into()) }, Ran::new(Plain.into())];
+        let rounded =
+            [RunOutcome { is_rounded: true, ..RunOutcome::new(Screening.into()) }, RunOutcome::new(Plain.into())];
         assert_eq!(next(Screening, &rounded), Some(RunKind::Audit.into()));
-        let mut runs = vec![Ran { may_be_dropped: true, ..failing(Plain, Symptom::Mismatch) }];
+        let mut runs = vec![RunOutcome { may_be_dropped: true, ..failing(Plain, Symptom::Mismatch) }];
         assert_eq!(next(Plain, &runs), Some(RunKind::ProofAsFarAs(2).into()));
         runs.push(failing(RunKind::ProofAsFarAs(2), Symptom::DeviceLost));
         assert_eq!(next(Plain, &runs), None);

@@ -1,7 +1,6 @@
 //! One entry point with its constants set, as plain and as checked code.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::spirv::Op;
@@ -142,12 +141,18 @@ impl Kernel {
     }
 
     /// The module that checks go into, with the user's lines, and the uniform buffers that it reads as storage buffers.
-    pub fn to_be_checked(&self, checks: &BTreeSet<Check>, returns_to_naga: bool) -> Result<(Module, Vec<Slot>), Stop> {
+    pub fn to_be_checked(&self, options: &Options, returns_to_naga: bool) -> Result<(Module, Vec<Slot>), Stop> {
+        let checks = &options.checks;
         match &self.form {
             KernelForm::Naga { shader, specialized } => {
                 let sources = &self.shader.sources;
-                let lowering =
-                    Lowering::ToBeChecked { checks, name: sources.main_name(), text: &shader.text, returns_to_naga };
+                let lowering = Lowering::ToBeChecked {
+                    checks,
+                    name: sources.main_name(),
+                    text: &shader.text,
+                    returns_to_naga,
+                    keeps_uncalled_functions: options.coverage,
+                };
                 let (words, as_storage) = specialized.to_spirv(lowering)?;
                 let mut module = Module::parse(&words)?;
                 if self.stage == Stage::Mesh && checks.contains(&Check::OutOfBounds) {
@@ -166,7 +171,7 @@ impl Kernel {
         returns_to_naga: bool,
         tools: &Toolbox,
     ) -> Result<Result<Checked, Unfit>, Stop> {
-        let (module, as_storage) = self.to_be_checked(&options.checks, returns_to_naga)?;
+        let (module, as_storage) = self.to_be_checked(options, returns_to_naga)?;
         if let Some(what) = module.unreadable.as_ref().filter(|_| !options.checks.is_empty()) {
             return Ok(Err(Unfit(format!("it has an instruction that is newer than the instrumenter: {what}"))));
         }

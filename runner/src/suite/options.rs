@@ -64,7 +64,7 @@ pub struct Excuse {
     /// Its expectations are not judged.
     pub values: bool,
     /// It does not run.
-    pub running: bool,
+    pub is_left_out: bool,
 }
 
 impl Options {

@@ -75,7 +75,7 @@ pub fn instrument_source(
         let kernel = only_kernel(compiled(shader, None, &tools)?, shader.entry.as_ref())?;
         let mut options = wanted(options);
         kernel.shader.leave_out_what_is_defined(&mut options);
-        let (mut module, as_storage) = kernel.to_be_checked(&options.checks, false)?;
+        let (mut module, as_storage) = kernel.to_be_checked(&options, false)?;
         kernel.shader.sources.name_lines_as_stored(&mut module);
         let report = instrument(&module.assemble(), &options, &tools, trace)?;
         Ok(ModuleReport { as_storage, ..report })

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use shadecheck_instrument::Check;
 use shadecheck_instrument::ir::Module;
+use shadecheck_instrument::{Check, Options};
 
 use crate::base::Stop;
 use crate::case::Case;
@@ -55,7 +55,11 @@ impl Export {
                 without_language(&module.assemble()).into_owned()
             };
             let words = portable(Module::parse(&optimize(kernel.named_spirv()?, case.optimize, tools)?)?);
-            let unguarded = kernel.shader.is_nagas().then(|| kernel.to_be_checked(&case.checks, false)).transpose()?;
+            let unguarded = kernel
+                .shader
+                .is_nagas()
+                .then(|| kernel.to_be_checked(&Options::new(case.checks.clone()), false))
+                .transpose()?;
             let unguarded = unguarded.map(|(module, _)| portable(module));
             Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words, unguarded })
         };

@@ -47,6 +47,10 @@ impl Goldens {
         self.bless && self.may_be_blessed(step)
     }
 
+    pub fn has_known_failure(&self) -> bool {
+        self.known_failure.is_some()
+    }
+
     /// Whether `file` is missing, and cannot be made here since a known failure affects its step.
     pub fn cannot_exist(&self, step: usize, file: &GoldenFile) -> bool {
         matches!(self.known_failure, Some(Some(_))) && !self.may_be_blessed(step) && !file.stored.exists()

@@ -49,7 +49,7 @@ impl Submissions {
 
     fn save_in_flight(&mut self, objects: &Objects, execution: Execution) {
         let dispatch = &execution.dispatch;
-        if self.unfinished.iter().any(|execution| execution.order == execution.order) {
+        if self.unfinished.iter().any(|saved| saved.order == execution.order) {
             return;
         }
         match (&dispatch.reach, &dispatch.copies) {

@@ -40,6 +40,8 @@ pub struct Options {
     pub recorded_sites: BTreeSet<usize>,
     /// The sites at which a tainted value is a fault even if it has no observable effect.
     pub every_use_sites: BTreeSet<usize>,
+    /// The sites that are expected to fault. Their observable effects are never taken for those of any other site.
+    pub expected_sites: BTreeSet<usize>,
     /// Fills in [`Witness::calls`](crate::Witness::calls), for one more word in each entry of the record buffer's stream.
     pub names_calls: bool,
     /// Invocations that start after one has run away stop at their first loop, and record nothing there.
@@ -84,6 +86,7 @@ impl Options {
             screening: false,
             recorded_sites: BTreeSet::new(),
             every_use_sites: BTreeSet::new(),
+            expected_sites: BTreeSet::new(),
             names_calls: false,
             stops_after_runaway: false,
 

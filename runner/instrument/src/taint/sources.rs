@@ -7,14 +7,22 @@ use crate::ir::{Emitter, Id};
 use crate::model::Result;
 use crate::record::{Recorder, SiteId};
 
+/// So many of a label's bits may go to the sites that are expected to fault.
+const MAX_RESERVED_BITS: usize = 16;
+
 /// The label for the values of `site`, as a constant, unless they need no following.
-/// Past 32 sites some share a bit, so a real fault may bring another site's record with it.
+/// Past 32 sites some share a bit, so an unexpected fault may bring another site's record with it.
 pub(crate) fn label_for(code: &mut Emitter, recorder: &mut Recorder, place: &Place, site: SiteId) -> Option<Id> {
     if !recorder.is_recorded(site) || place.options.every_use_sites.contains(&site.position) {
         return None;
     }
-    let bit = recorder.taint_sources.sites % u32::BITS;
-    recorder.taint_sources.sites += 1;
+    let expected = &place.options.expected_sites;
+    let reserved_bits = expected.len().min(MAX_RESERVED_BITS) as u32;
+    let bit = match expected.iter().position(|&own| own == site.position) {
+        Some(rank) => rank as u32 % reserved_bits,
+        None => reserved_bits + recorder.taint_sources.sites % (u32::BITS - reserved_bits),
+    };
+    recorder.taint_sources.sites += u32::from(bit >= reserved_bits);
     recorder.site(site).taint_bit = Some(bit);
     Some(code.uint(1 << bit))
 }

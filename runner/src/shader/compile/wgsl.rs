@@ -30,7 +30,10 @@ pub(super) fn compile(
     tools: &Toolbox,
 ) -> Result<NagaShader, Stop> {
     let mut shader = match request.call {
-        Some(function) => with_caller(&*library(compiler, request, sources, tools)?, function, sources)?,
+        Some(function) => {
+            let library = library(compiler, request, sources, tools)?;
+            with_caller(&library, function, tools.options.coverage, sources)?
+        }
         None => match assemble(compiler, request, sources, tools)? {
             None => NagaShader::from_wgsl(&sources.main_file().source.text, sources)?,
             Some(Assembled { stitched, own_names, .. }) => read(stitched, &own_names, sources)?,
@@ -61,12 +64,21 @@ fn library(compiler: Compiler, request: Request, sources: &mut Sources, tools: &
     Ok(library)
 }
 
-/// An entry point that calls `function`, with as much of the library as that needs.
-fn with_caller(library: &Library, function: &At<String>, sources: &mut Sources) -> Result<NagaShader, Stop> {
+/// An entry point that calls `function`, with as much of the library as that needs. Coverage lists all of it.
+fn with_caller(
+    library: &Library,
+    function: &At<String>,
+    coverage: bool,
+    sources: &mut Sources,
+) -> Result<NagaShader, Stop> {
     let Assembled { stitched, own_names, called } = &library.assembled;
     let name = called.as_ref().unwrap_or(&function.value);
     let (caller, variables) = wgsl_caller(&library.shader.module, function, name)?;
-    let mut stitched = stitched.parts(&library.declarations.needed_by(&mut [name.clone()].into()));
+    let mut stitched = if coverage {
+        stitched.clone()
+    } else {
+        stitched.parts(&library.declarations.needed_by(&mut [name.clone()].into()))
+    };
     stitched.add_own(&caller);
     let mut own_names = own_names.clone();
     own_names.extend(variables.into_iter().map(|variable| (variable.name, variable.own_name)));

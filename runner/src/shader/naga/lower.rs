@@ -23,6 +23,8 @@ pub(in crate::shader) enum Lowering<'a> {
         text: &'a str,
         /// Then wgpu zeroes workgroup memory, which naga could not read back where it has atomics.
         returns_to_naga: bool,
+        /// Coverage lists them.
+        keeps_uncalled_functions: bool,
     },
 }
 
@@ -41,10 +43,14 @@ impl Specialized {
             }
             spv::write_vec(module, info, &options, None).map_err(|error| failed(with_causes(&error)))
         };
-        let Lowering::ToBeChecked { .. } = lowering else { return Ok((write(&self.module, &self.info)?, Vec::new())) };
+        let Lowering::ToBeChecked { keeps_uncalled_functions, .. } = lowering else {
+            return Ok((write(&self.module, &self.info)?, Vec::new()));
+        };
         let mut module = self.module.clone();
-        // naga counts lines from the start of the text for every statement, so it is given none that cannot run.
-        compact(&mut module, KeepUnused::No);
+        if !keeps_uncalled_functions {
+            // naga counts lines from the start of the text for every statement, so it is given none that cannot run.
+            compact(&mut module, KeepUnused::No);
+        }
         let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
         for function in module.functions.iter_mut().map(|(_, function)| function).chain(entries) {
             give_each_expression_a_line(&mut function.body, &function.expressions);

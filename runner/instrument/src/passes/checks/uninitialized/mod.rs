@@ -85,12 +85,13 @@ impl Checker {
         let mut sinks = self.tracker.cross_edges(code, place)?;
         self.faults.advance(code, recorder, place)?;
         let effect = place.effect(code.module)?;
+        let undefined = self.taint_undefined_operands(code, place)?;
         self.note_untracked(code.module, recorder, place, &effect);
         match &effect {
             Effect::Tracked(access) if access.kind == Kind::Write => self.store(code, recorder, place, access)?,
             Effect::Tracked(access) => self.load(code, recorder, place, access)?,
-            _ if inst.op() == Op::ReturnValue && is_undefined(code.module, place.scope, inst.id(0)) => {
-                self.return_without_value(code, recorder, place)?
+            _ if !undefined.is_empty() && (inst.is_merge() || inst.op() == Op::BranchConditional) => {
+                sinks.extend(&undefined)
             }
             _ if is_move(inst) => sinks.extend(self.rearrange(code, place)?),
             _ => {
@@ -104,6 +105,7 @@ impl Checker {
             }
         }
         self.check_uses(code, recorder, place, &sinks)?;
+        undefined.into_iter().for_each(|value| self.tracker.set_taint(value, Taint::new()));
 
         let is_call = inst.op() == Op::FunctionCall;
         if self.replacements.is_empty() && !is_call {
@@ -119,16 +121,26 @@ impl Checker {
         Ok(Progress::Changed)
     }
 
-    /// Compilers return an undefined value from a function that comes to its end without one.
-    fn return_without_value(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
-        let value = place.inst.id(0);
-        let is_reached = place.scope.dominators().dominates(0, place.scope.flow().block_at(place.position));
-        if is_reached && let Some(taint) = taint_of_undefined(code, place, value)? {
-            self.tracker.set_taint(value, taint);
-            self.check_uses(code, recorder, place, &[value])?;
-            self.tracker.set_taint(value, Taint::new());
+    /// Taints the `OpUndef`s that the instruction at `place` uses, and gives them. slangc puts one in place of a variable
+    /// that is never set, and compilers return one from a function that comes to its end without a value.
+    fn taint_undefined_operands(&mut self, code: &mut Emitter, place: &Place) -> Result<Vec<Id>> {
+        let (body, position) = (place.scope.body, place.position);
+        // No code may stand between a merge instruction and its branch.
+        let follows_a_merge = position.checked_sub(1).is_some_and(|before| body[before].is_merge());
+        let user = body.get(position + 1).filter(|_| place.inst.is_merge()).unwrap_or(place.inst);
+        // Optimisers start a composite from one, and fill it in.
+        let only_copies = user.op() == Op::Phi || is_move(user);
+        let is_undefined_data =
+            |&id: &Id| is_undefined(code.module, place.scope, id) && scalars_in(code.module, id).is_ok();
+        let undefined: Vec<Id> = user.ids().filter(is_undefined_data).collect();
+        let is_reached = || place.scope.dominators().dominates(0, place.scope.flow().block_at(position));
+        if undefined.is_empty() || follows_a_merge || only_copies || !is_reached() {
+            return Ok(Vec::new());
         }
-        Ok(())
+        for &value in &undefined {
+            self.tracker.set_taint(value, taint_of_undefined(code, place, value)?.unwrap_or_default());
+        }
+        Ok(self.tracker.tainted(undefined))
     }
 
     fn note_untracked(&self, module: &Module, recorder: &mut Recorder, place: &Place, effect: &Effect) {
