@@ -60,8 +60,8 @@ impl Reduce {
 
         let forms = first_form(test, &self.overrides, &oracle.original, &export)?;
         let mut refusal = None;
-        for is_plain in [true, false] {
-            oracle.is_plain = is_plain;
+        for (has_short_loops, is_plain) in [(true, true), (true, false), (false, true), (false, false)] {
+            (oracle.has_short_loops, oracle.is_plain) = (has_short_loops, is_plain);
             for best in &forms {
                 match oracle.judge(best)? {
                     Ok((failure, goldens)) => {
@@ -72,6 +72,7 @@ impl Reduce {
                         reducer.output.replace(reducer.best.files_with(goldens))?;
                         return self.reduce(reducer, &export);
                     }
+                    Err(_) if has_short_loops => {}
                     Err(why) => refusal = refusal.or(Some(why)),
                 }
             }
@@ -113,7 +114,11 @@ impl Reduce {
             options.export = true;
             let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
             let tools = Oracle::tools_for(parent(&test.path));
-            return Ok((Oracle { bad, good, original, original_exit, is_plain: true, tools, scratch }, test, export));
+            return Ok((
+                Oracle { bad, good, original, original_exit, is_plain: true, has_short_loops: true, tools, scratch },
+                test,
+                export,
+            ));
         }
         Err(format!("the case does not fail on {}, so there is nothing to reduce", bad.adapter))
     }

@@ -20,6 +20,8 @@ pub struct Oracle {
     pub original_exit: Option<Exit>,
     /// Whether the bug shows without checks. Then it must go on doing so.
     pub is_plain: bool,
+    /// Whether its loops end within the first loop limit. Then no time is spent on candidates whose loops do not.
+    pub has_short_loops: bool,
     pub tools: BTreeMap<Tool, PathBuf>,
     pub scratch: TempDir,
 }
@@ -92,6 +94,7 @@ impl Oracle {
         let races = (self.original.symptom == Symptom::Mismatch).then_some(Check::StorageRace);
         options.checks = Some(Check::defaults().into_iter().chain(races).collect());
         options.bless = true;
+        options.has_fixed_loop_limit = self.has_short_loops;
         let attempt = self.good.as_ref().unwrap_or(&self.bad).attempt_once(test, &options)?;
         let passes = matches!(attempt.verdict.outcome, Outcome::Pass);
         Ok(match attempt.faults().next() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use shadecheck_instrument::Check;
+use shadecheck_instrument::{Check, DEFAULT_LOOP_LIMIT};
 
 use crate::case::Case;
 use crate::vocabulary::Optimize;
@@ -22,6 +22,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// How often to run.
     pub repeat: Option<u32>,
+    /// Keeps the loop limit of a case that sets none from growing.
+    pub has_fixed_loop_limit: bool,
     /// The memory that a test may take beside its resources.
     pub max_memory_mib: Option<u32>,
     /// Judges a step on its values alone where its checks cannot run.
@@ -73,6 +75,7 @@ impl Options {
     }
 
     pub(crate) fn override_keys_of(&self, case: &mut Case) {
+        case.loop_limit = case.loop_limit.or(self.has_fixed_loop_limit.then_some(DEFAULT_LOOP_LIMIT));
         case.checks = self.checks.clone().unwrap_or_else(|| std::mem::take(&mut case.checks));
         case.optimize = self.optimize.unwrap_or(case.optimize);
         case.timeout = self.timeout.unwrap_or(case.timeout);
