@@ -1,7 +1,10 @@
 //! The `shadecheck` binary as a user runs it. These tests need an adapter, glslang, slangc and SPIRV-Tools.
 
+mod addresses;
+mod arithmetic;
 mod backends;
 mod bad_cases;
+mod barriers;
 #[cfg(target_os = "linux")]
 mod bisect;
 #[cfg(unix)]
@@ -27,6 +30,7 @@ mod known_failures;
 mod limits;
 mod loop_limit;
 #[cfg(unix)]
+mod mesh_counts;
 mod older_tools;
 mod outcomes;
 #[cfg(unix)]
@@ -65,6 +69,7 @@ mod sweeps;
 mod textures;
 mod tolerances;
 mod unchecked;
+mod unset_values;
 mod unused;
 mod unwritten;
 mod vacuous;

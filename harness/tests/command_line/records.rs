@@ -156,7 +156,7 @@ step = [{{ dispatch = [{invocations}], expect.dst.all = {expected} }}]
 
 /// Each workgroup's shadow takes 48 KiB, so 8,192 of them need more than 256 MiB.
 #[test]
-fn a_check_past_the_limit_of_shadow_memory_is_unchecked_and_says_why() {
+fn past_the_limit_of_shadow_memory_only_the_first_workgroups_are_checked() {
     let case = |workgroups: u32, listed: &str| {
         format!(
             "checks = ['workgroup-race', 'out-of-bounds']
@@ -176,18 +176,20 @@ step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}]
         )
     };
     const RACE: &str = "{ kind = 'workgroup-race', line = 6 }";
+    const ONE_WRITER: &str = "if (gl_LocalInvocationIndex == 0) tile[0] = 7";
     const REASON: &str = "past the limits of its shadow memory";
     let suite = Suite::new();
     let rows = [
         ("within", case(2, RACE), passes()),
-        ("past", case(8192, ""), passes().with("/records", json!([]))),
+        ("past", case(8192, "").replace("tile[0] = 7", ONE_WRITER), passes().with("/records", json!([]))),
+        ("past-and-racing", case(8192, ""), fails("record").saying("workgroup-race")),
         ("past-and-listed", case(8192, RACE), status("skip").saying("workgroup-race").saying(REASON)),
     ];
     let ended = suite.judge(&[], &rows);
     let is_unchecked = |name, check| ended.test(name)["unchecked"].as_array().unwrap().contains(&json!(check));
     assert!(is_unchecked("past", "workgroup-race"));
     assert!(!is_unchecked("past", "out-of-bounds") && !is_unchecked("within", "workgroup-race"));
-    suite.run(&["cases/past.toml"]).exits(0).prints(REASON);
+    suite.run(&["cases/past.toml"]).exits(0).prints(REASON).prints("only the first ");
     suite.run(&["--no-skips"]).exits(1).has("past", status("fail").saying(REASON)).has("within", passes());
 }
 

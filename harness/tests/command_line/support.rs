@@ -234,6 +234,11 @@ pub fn passes() -> Wanted {
     status("pass").with("/symptom", Value::Null)
 }
 
+/// A failure whose first record is of `kind`.
+pub fn records(kind: &str) -> Wanted {
+    fails("record").with("/records/0/kind", kind)
+}
+
 pub fn fails(symptom: &str) -> Wanted {
     status("fail").with("/symptom", symptom)
 }

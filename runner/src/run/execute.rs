@@ -158,6 +158,13 @@ impl<'a> Execution<'a> {
             );
             observed.leave_out(step, check, &reason)?;
         }
+        for (&check, count) in &buffer.partly_checked {
+            let reason = format!(
+                "only the first {count} workgroups are checked: the rest are past the limits of its shadow memory, {} MiB",
+                launch.max_words >> 18
+            );
+            observed.leave_out(step, check, &reason)?;
+        }
         Ok(buffer)
     }
 }

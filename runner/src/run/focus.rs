@@ -48,7 +48,7 @@ pub(super) fn settle_if_enough(found: &mut Vec<LocatedRecord>) {
     if in_full.count() < MAX_NEW_PLACES || found.iter().any(|record| record.is_screened && is_decisive(record)) {
         return;
     }
-    found.retain(|record| !record.is_screened || !record.reported.kind.needs_observable_effect());
+    found.retain(|record| !record.is_screened || !record.needs_observable_effect);
     found.sort_by_key(|record| record.is_screened);
     for record in found.iter_mut().filter(|record| record.is_screened) {
         (record.is_screened, record.reported.witness) = (false, Default::default());
@@ -73,15 +73,20 @@ impl Foreseen<'_> {
             self.listed.iter().filter(|spec| !spec.optional).map(|spec| chosen(spec.kind.value, &spec.sites));
         let waived = self.waivers.iter().map(|waiver| chosen(waiver.kind.value, &waiver.sites));
         let listed = self.listed.iter().map(|spec| chosen(spec.kind.value, &spec.sites));
-        let is_followed = |&site: &usize| sites[site].kind.needs_observable_effect();
+        let is_followed = |&site: &usize| sites[site].needs_observable_effect();
         options.expected_sites = listed.chain(waived.clone()).flatten().filter(is_followed).collect();
         if options.screening {
             options.recorded_sites.extend(required.chain(waived).filter(|sites| sites.len() <= MAX_FORESEEN).flatten());
         }
-        let of_unset = self.listed.iter().filter(|spec| spec.kind.value == Check::UninitializedRead);
+        let counts_every_use =
+            |spec: &&ListedRecord| matches!(spec.kind.value, Check::UninitializedRead | Check::UndefinedArithmetic);
+        let listed = self.listed.iter().filter(counts_every_use);
         let is_recorded = |site: &usize| !options.screening || options.recorded_sites.contains(site);
-        options.every_use_sites =
-            of_unset.flat_map(|spec| chosen(spec.kind.value, &spec.sites)).filter(is_recorded).collect();
+        options.every_use_sites = listed
+            .flat_map(|spec| chosen(spec.kind.value, &spec.sites))
+            .filter(is_followed)
+            .filter(is_recorded)
+            .collect();
     }
 
     /// Whether every runaway has to run to the limit: for its count or its witness, or for another loop to be seen.

@@ -188,7 +188,7 @@ fn next_for_cause(so_far: &[Settled]) -> Option<RunKind> {
 
 /// Whether a record fails the test whatever its details turn out to be.
 fn is_surely_wrong(record: &LocatedRecord) -> bool {
-    let may_be_unobserved = record.is_screened && record.reported.kind.needs_observable_effect();
+    let may_be_unobserved = record.is_screened && record.needs_observable_effect;
     record.is_fault() && !record.is_foreseen && !may_be_unobserved
 }
 

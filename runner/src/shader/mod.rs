@@ -63,6 +63,7 @@ impl Shader {
         options.follows_wgsl = is_wgsl;
         options.takes_reversed_bounds = is_wgsl || matches!(self.language, Some(Language::Hlsl | Language::Slang));
         options.shifts_are_defined = is_wgsl || self.language == Some(Language::Hlsl);
+        options.negative_remainders_are_undefined = matches!(self.language, Some(Language::Glsl | Language::Hlsl));
         options.variables_start_at_zero = self.starts_variables_at_zero();
         if is_wgsl {
             options.checks.remove(&shadecheck_instrument::Check::UndefinedArithmetic);

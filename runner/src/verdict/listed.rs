@@ -21,7 +21,7 @@ pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], ca
         // Each invocation is stopped once, in whichever loop it happens to be.
         kind if kind.is_fatal() => fatal.iter().any(|found| found.reported.kind == kind && is_listed(found)),
         // A read that wins its race finds nothing there yet, if the driver happens to run it first.
-        kind => is_moot(kind) || kind == Check::Print || (kind == Check::UninitializedRead && has_race),
+        kind => is_moot(kind) || kind == Check::Print || (found.may_follow_from_a_race && has_race),
     };
     let mut unlisted: Vec<&LocatedRecord> =
         found.iter().filter(|found| !is_listed(found) && !may_go_unlisted(found)).collect();

@@ -23,6 +23,9 @@ pub(crate) struct LocatedRecord {
     pub is_screened: bool,
     /// The case lists it or waives it.
     pub is_foreseen: bool,
+    pub needs_observable_effect: bool,
+    /// A race in workgroup memory may be its cause.
+    pub may_follow_from_a_race: bool,
     /// Positions in its stage's table.
     sites: Vec<usize>,
     what: String,
@@ -109,6 +112,8 @@ impl LocatedRecord {
             messages: record.messages.clone(),
             is_screened: record.is_screened,
             is_foreseen: false,
+            needs_observable_effect: site.needs_observable_effect(),
+            may_follow_from_a_race: site.may_read_workgroup_memory,
             sites: vec![record.site],
             what,
             order,
@@ -142,6 +147,7 @@ impl LocatedRecord {
         }
         self.reported.count = self.reported.count.saturating_add(other.reported.count);
         self.is_screened |= other.is_screened;
+        self.may_follow_from_a_race &= other.may_follow_from_a_race;
         self.conflicts.append(&mut other.conflicts);
         self.messages.append(&mut other.messages);
         self.sites.append(&mut other.sites);
@@ -156,7 +162,7 @@ impl LocatedRecord {
             ..
         } = self;
         let access = access
-            .filter(|_| !kind.needs_observable_effect())
+            .filter(|_| !self.needs_observable_effect)
             .map(|access| format!(" {}", access.name()))
             .unwrap_or_default();
         let variable = variable.as_ref().map(|name| format!(" of `{name}`")).unwrap_or_default();
@@ -191,6 +197,8 @@ impl LocatedRecord {
             messages: Vec::new(),
             is_screened: false,
             is_foreseen: false,
+            needs_observable_effect: kind == Check::UninitializedRead,
+            may_follow_from_a_race: false,
             sites: Vec::new(),
             what: String::new(),
             order: Order { stage: Stage::Compute, z_y_x: [0; 3], sequence: 0 },

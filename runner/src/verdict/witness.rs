@@ -23,7 +23,7 @@ pub(super) fn describe(stage: Stage, site: &Site, record: &Record, buffers: &[&s
         (_, None, _) if let Some(function) = &site.function => {
             format!("`{function}` has no defined result for these arguments")
         }
-        (.., Some(first)) => explain(&first.detail, buffers, &mut witness),
+        (.., Some(first)) => explain(&first.detail, site, buffers, &mut witness),
         (.., None) => String::new(),
     };
     (what, witness)
@@ -34,12 +34,13 @@ fn undefined(operation: Operation) -> &'static str {
         Operation::Divide => "a division by zero, or of the least integer by -1",
         Operation::Shift => "a shift by the value's width or more",
         Operation::Convert => "a float that the integer cannot hold",
+        Operation::Remainder => "a remainder with a negative operand",
         _ => "",
     }
 }
 
 /// A fault's values in words. Those that a case can list are added to `witness`.
-fn explain(detail: &Detail, buffers: &[&str], witness: &mut Witness) -> String {
+fn explain(detail: &Detail, site: &Site, buffers: &[&str], witness: &mut Witness) -> String {
     match *detail {
         Detail::Index { index, length } => {
             witness.index = Number::from_i128(index);
@@ -73,7 +74,13 @@ fn explain(detail: &Detail, buffers: &[&str], witness: &mut Witness) -> String {
         }
         Detail::Address { bytes, nearest: Some(NearbyBuffer { buffer, offset, .. }), .. } => {
             let name = buffers.get(buffer.identity).unwrap_or(&"?");
-            format!("{bytes} bytes at offset {offset} of `{name}`, which has {}", buffer.bytes)
+            let is_inside = offset >= 0 && offset + i64::from(bytes) <= buffer.bytes.into();
+            let fault = match site.alignment.filter(|&alignment| offset % i64::from(alignment) != 0) {
+                _ if !is_inside => format!("which has {}", buffer.bytes),
+                Some(alignment) => format!("though the pointer promises an alignment of {alignment}"),
+                None => "though the pointer points into another buffer".to_owned(),
+            };
+            format!("{bytes} bytes at offset {offset} of `{name}`, {fault}")
         }
         Detail::Address { address, bytes, nearest: None } => {
             format!("{bytes} bytes at the address {address:#x}, which is near no buffer")

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
-    AddressedBuffer, CURSOR, Check, ENTRY_HEAD, HEADER_WORDS, HEIGHT, Input, MAX_RACE_INVOCATIONS, MESH_IDS, MESH_ROOM,
-    STREAM_END, SiteTable, Slot, TEXTURE_WORDS, WIDTH,
+    AddressedBuffer, CURSOR, Check, ENTRY_HEAD, HEADER_WORDS, HEIGHT, Input, MESH_IDS, MESH_ROOM, STREAM_END,
+    SiteTable, Slot, TEXTURE_WORDS, WIDTH,
 };
 
 /// Stream space beyond one entry a site, which is what a replay needs.
@@ -53,7 +53,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Each of `addressed`, as if all of it were bound.
-    fn addressed_ranges(&self) -> Vec<Descriptor> {
+    pub(super) fn addressed_ranges(&self) -> Vec<Descriptor> {
         let whole = |buffer: &AddressedBuffer| Descriptor::Buffer {
             identity: buffer.identity,
             offset: 0,
@@ -72,7 +72,7 @@ pub(crate) fn volume(sides: [u32; 3]) -> u64 {
     sides.into_iter().fold(1_u64, |volume, side| volume.saturating_mul(side.into()))
 }
 
-fn bits_for(sides: [u32; 3]) -> u32 {
+pub(super) fn bits_for(sides: [u32; 3]) -> u32 {
     volume(sides).checked_next_power_of_two().map_or(64, u64::ilog2)
 }
 
@@ -103,7 +103,7 @@ pub enum Descriptor {
 }
 
 impl Descriptor {
-    fn range(self) -> (usize, u64, u64) {
+    pub(super) fn range(self) -> (usize, u64, u64) {
         if let Self::Buffer { identity, offset, bytes } = self { (identity, offset, bytes) } else { (usize::MAX, 0, 0) }
     }
 
@@ -111,7 +111,7 @@ impl Descriptor {
         (self.range().2.saturating_sub(offset.into()) / u64::from(stride.max(1))).try_into().unwrap_or(u32::MAX)
     }
 
-    fn texture_words(self) -> [u32; TEXTURE_WORDS] {
+    pub(super) fn texture_words(self) -> [u32; TEXTURE_WORDS] {
         let Self::Texture { size: [width, height, depth], levels, samples } = self else { return [0; TEXTURE_WORDS] };
         [width, height, depth, levels, samples]
     }
@@ -127,6 +127,8 @@ pub struct RecordBuffer {
     pub total_words: u32,
     /// The checks that it has no room for.
     pub left_out: BTreeSet<Check>,
+    /// The checks of workgroup memory that it has room for in only some workgroups, each with how many.
+    pub partly_checked: BTreeMap<Check, u32>,
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) workgroups: [u32; 3],
     pub(crate) addressed: Vec<AddressedBuffer>,
@@ -140,6 +142,7 @@ impl SiteTable {
             words,
             total_words: 0,
             left_out: BTreeSet::new(),
+            partly_checked: BTreeMap::new(),
             workgroup_size: launch.workgroup_size,
             workgroups: launch.workgroups(),
             addressed: launch.addressed.unwrap_or_default().to_vec(),
@@ -155,79 +158,8 @@ impl SiteTable {
         words[WIDTH as usize] = launch.extent[0];
         words[HEIGHT as usize] = launch.extent[1];
         buffer.total_words = words.len() as u32;
-        for &(word, input) in &self.inputs {
-            if let Input::Shadow { check, words_per_workgroup, stamp_bits } = input {
-                let start = self.place_shadow(&mut buffer, &launch, check, (words_per_workgroup, stamp_bits));
-                buffer.left_out.extend(start.is_none().then_some(check));
-                buffer.words[word as usize] = start.unwrap_or(0);
-            }
-        }
-        // Last, since every check can do without it.
-        for &(word, input) in &self.inputs {
-            if let Input::TaintShadow { words_per_workgroup } = input {
-                let start = self.place_shadow(&mut buffer, &launch, Check::UninitializedRead, (words_per_workgroup, 0));
-                buffer.words[word as usize] = start.unwrap_or(0);
-            }
-        }
+        self.place_shadows(&mut buffer, &launch);
         buffer
-    }
-
-    fn place_shadow(
-        &self,
-        buffer: &mut RecordBuffer,
-        launch: &Launch,
-        check: Check,
-        (words_per_workgroup, stamp_bits): (u32, u32),
-    ) -> Option<u32> {
-        let identity_bits =
-            bits_for(launch.workgroup_size) + if check == Check::StorageRace { bits_for(buffer.workgroups) } else { 0 };
-        if stamp_bits > 0
-            && (stamp_bits + identity_bits > 32 || volume(launch.workgroup_size) > MAX_RACE_INVOCATIONS.into())
-        {
-            return None;
-        }
-        let start = buffer.total_words;
-        let mut end = volume(buffer.workgroups).checked_mul(words_per_workgroup.into())?.checked_add(start.into())?;
-        let mut starts = BTreeMap::new();
-        let buffers = self.inputs.iter().filter_map(|&(word, input)| match input {
-            Input::BufferShadows { slot, cell_bytes, cell_words } if check == Check::StorageRace => {
-                Some((word, (launch.bound)(slot), cell_bytes, cell_words))
-            }
-            Input::AddressShadows { cell_bytes, cell_words } if check == Check::StorageRace => {
-                Some((word, launch.addressed_ranges(), cell_bytes, cell_words))
-            }
-            _ => None,
-        });
-        let buffers: Vec<_> = buffers.collect();
-        for (word, bound, cell_bytes, cell_words) in &buffers {
-            let words_for = |bytes: u64| bytes.div_ceil((*cell_bytes).into()).saturating_mul((*cell_words).into());
-            for (row, (identity, offset, _)) in
-                (buffer.words[*word as usize] as usize..).zip(bound.iter().map(|descriptor| descriptor.range()))
-            {
-                let first = *starts.entry(identity).or_insert_with(|| {
-                    let ranges = buffers
-                        .iter()
-                        .flat_map(|(_, bound, ..)| bound)
-                        .map(|descriptor| descriptor.range())
-                        .filter(|&(own, ..)| own == identity);
-                    let size = words_for(ranges.map(|(_, offset, bytes)| offset + bytes).max().unwrap_or(0));
-                    let first = end;
-                    end = end.saturating_add(size);
-                    first
-                });
-                buffer.words[row] = first.saturating_add(words_for(offset)) as u32;
-            }
-        }
-        for &(word, input) in self.inputs.iter().filter(|_| check == Check::StorageRace) {
-            let Input::TextureShadows { slot, cell_words } = input else { continue };
-            for (row, descriptor) in (buffer.words[word as usize] as usize..).zip((launch.bound)(slot)) {
-                let [width, height, depth, ..] = descriptor.texture_words();
-                buffer.words[row] = end as u32;
-                end = end.saturating_add(volume([width, height, depth.max(1)]).saturating_mul(cell_words.into()));
-            }
-        }
-        buffer.total_words = u32::try_from(end).ok().filter(|&end| end <= launch.max_words)?;
-        Some(start)
     }
 }
 
@@ -244,7 +176,7 @@ impl RecordBuffer {
             Input::WorkgroupSize => return volume(self.workgroup_size) as u32,
             Input::LocalBits => return bits_for(self.workgroup_size),
             Input::WorkgroupBits => return bits_for(self.workgroups),
-            Input::Shadow { .. } | Input::TaintShadow { .. } => return 0,
+            Input::Shadow { .. } | Input::TaintShadow { .. } | Input::ShadowedWorkgroups => return 0,
             Input::Two => return 2,
             Input::ExtraIterations => return launch.extra_iterations,
             Input::ArrayLengths { slot, offset, stride } => {
@@ -272,11 +204,12 @@ impl RecordBuffer {
                 self.words.extend([start + 2, start + 2 + launch.message_words]);
                 self.words.resize(self.words.len() + launch.message_words as usize, 0);
             }
-            Input::Arrivals { barriers } => {
+            Input::Arrivals { barriers } | Input::ArrivalPaths { barriers } => {
                 let words =
                     volume(self.workgroups).saturating_mul(volume(self.workgroup_size)).saturating_mul(barriers.into());
                 // Half, so that the stream and the shadows have some too.
-                if words > (launch.max_words / 2).into() {
+                let earlier = if matches!(input, Input::ArrivalPaths { .. }) { words } else { 0 };
+                if words.saturating_add(earlier) > (launch.max_words / 2).into() {
                     self.left_out.insert(Check::DivergentBarrier);
                     return 0;
                 }

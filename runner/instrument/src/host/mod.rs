@@ -3,6 +3,7 @@
 mod launch;
 mod mesh_grid;
 mod records;
+mod shadows;
 
 pub use self::launch::{Descriptor, Launch, RecordBuffer};
 pub use self::mesh_grid::MeshGrid;

@@ -266,18 +266,27 @@ impl SiteTable {
         start: usize,
         barriers: usize,
     ) -> impl Iterator<Item = Record> {
-        let arrivals = &after[start..];
+        let paths = self.inputs.iter().find(|(_, input)| matches!(input, Input::ArrivalPaths { .. }));
+        let paths = paths.map(|&(word, _)| buffer.words[word as usize] as usize).filter(|&table| table > 0);
         let sides = buffer.workgroup_size;
         let size = volume(buffer.workgroup_size) as usize;
         self.sites_of(Check::DivergentBarrier).enumerate().filter_map(move |(number, site)| {
             let mut count = 0;
             let mut lowest = None;
-            for (group, rows) in (0..volume(buffer.workgroups) as u32).zip(arrivals.chunks((size * barriers).max(1))) {
-                let own = || rows.iter().skip(number).step_by(barriers).copied();
-                let least = own().min().unwrap_or(0);
-                let arrived = own().filter(|&times| times > least).count() as u32;
-                count += own().map(|times| u64::from(times - least)).sum::<u64>();
-                let Some(local) = own().position(|times| times > least) else { continue };
+            for group in 0..volume(buffer.workgroups) as u32 {
+                let of_each_invocation = |table: usize| {
+                    let rows = after.iter().skip(table + group as usize * size * barriers).take(size * barriers);
+                    rows.skip(number).step_by(barriers).copied()
+                };
+                let least = of_each_invocation(start).min().unwrap_or(0);
+                let mut unmatched: Vec<u32> = of_each_invocation(start).map(|times| times - least).collect();
+                if let Some(paths) = paths.filter(|_| unmatched.iter().all(|&times| times == 0)) {
+                    let of_first = of_each_invocation(paths).next();
+                    unmatched = of_each_invocation(paths).map(|sum| (Some(sum) != of_first).into()).collect();
+                }
+                let arrived = unmatched.iter().filter(|&&times| times > 0).count() as u32;
+                count += unmatched.iter().copied().map(u64::from).sum::<u64>();
+                let Some(local) = unmatched.iter().position(|&times| times > 0) else { continue };
                 let in_grid = unflatten(group, [buffer.workgroups[0], buffer.workgroups[1]]);
                 let group = self.mesh_workgroup(after, group).unwrap_or(in_grid);
                 let local = unflatten(local as u32, [sides[0], sides[1]]);

@@ -60,11 +60,6 @@ impl Check {
         Self::ALL.iter().copied().filter(|check| !on_request.contains(check)).collect()
     }
 
-    /// Whether it is a fault only if the value has an observable effect, which screening cannot tell.
-    pub fn needs_observable_effect(self) -> bool {
-        matches!(self, Self::UninitializedRead | Self::UndefinedArgument | Self::UnwrittenRead)
-    }
-
     /// Whether the shader's results mean nothing once this has been recorded.
     pub fn is_fatal(self) -> bool {
         matches!(self, Self::RunawayLoop | Self::DivergentBarrier | Self::Unreachable)
@@ -122,6 +117,8 @@ pub enum Operation {
     Shift,
     /// A conversion to an integer that cannot hold the float.
     Convert,
+    /// A remainder with a negative operand.
+    Remainder,
 }
 
 impl Operation {

@@ -28,6 +28,8 @@ pub struct Options {
     pub loop_limit_can_grow: bool,
     /// Set it if the source language defines a shift by any amount, as HLSL and WGSL do.
     pub shifts_are_defined: bool,
+    /// Set it if `%` has no defined result for a negative operand, as in GLSL and HLSL.
+    pub negative_remainders_are_undefined: bool,
     /// Set it if the source language zeroes its variables, as WGSL does.
     pub variables_start_at_zero: bool,
     /// Counts the executions of lines and branches too.
@@ -81,6 +83,7 @@ impl Options {
             loop_limit: DEFAULT_LOOP_LIMIT,
             loop_limit_can_grow: false,
             shifts_are_defined: false,
+            negative_remainders_are_undefined: false,
             variables_start_at_zero: false,
             coverage: false,
             screening: false,

@@ -42,6 +42,12 @@ pub struct Site {
     /// The variable that it accesses, if the module names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variable: Option<String>,
+    /// For `address-out-of-bounds`, the alignment that the access promises, in bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alignment: Option<u32>,
+    /// For `uninitialized-read`, whether the value may have come from workgroup memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_read_workgroup_memory: bool,
     /// Absent when the module has no line for the instruction.
     pub location: Option<Location>,
     /// The instruction and its function, for modules without lines.
@@ -63,6 +69,15 @@ pub struct Site {
 }
 
 impl Site {
+    /// Whether it is a fault only if the value has an observable effect, which screening cannot tell.
+    pub fn needs_observable_effect(&self) -> bool {
+        match self.kind {
+            // A bad division is undefined behaviour. The rest only give an undefined value.
+            Check::UndefinedArithmetic => self.operation != Some(Operation::Divide),
+            kind => matches!(kind, Check::UninitializedRead | Check::UndefinedArgument | Check::UnwrittenRead),
+        }
+    }
+
     /// The `function` of a site that checks a ray, in every language.
     pub const RAY_FUNCTION: &str = "rayQueryInitialize";
 }
@@ -165,6 +180,11 @@ pub enum Input {
         /// The sites of `divergent-barrier`.
         barriers: u32,
     },
+    /// The position of as many zeroed words again, for sums that tell the ways to a barrier apart, or 0 to do without.
+    ArrivalPaths {
+        /// The sites of `divergent-barrier`.
+        barriers: u32,
+    },
     /// The position of zeroed shadow memory for each workgroup, or 0 to leave the check out.
     Shadow {
         /// The check that uses it.
@@ -174,6 +194,8 @@ pub enum Input {
         /// For a race check, the bits of a word that are not left to name an invocation.
         stamp_bits: u32,
     },
+    /// How many workgroups, from the first, have room in the shadows of workgroup memory. If all have, it is 0.
+    ShadowedWorkgroups,
     /// The position of a zeroed word for the taint of each tracked scalar of each workgroup's memory, or 0 if there is no room.
     TaintShadow {
         /// How much each workgroup needs.

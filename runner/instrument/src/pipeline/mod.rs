@@ -44,7 +44,8 @@ impl Purpose {
     }
 }
 
-const TAINTING: &[Check] = &[Check::UninitializedRead, Check::UndefinedArgument, Check::UnwrittenRead];
+const TAINTING: &[Check] =
+    &[Check::UninitializedRead, Check::UndefinedArgument, Check::UndefinedArithmetic, Check::UnwrittenRead];
 
 const PASSES: &[Pass] = &[
     // First, so that the copies of a function share its counts.
@@ -81,6 +82,7 @@ const PASSES: &[Pass] = &[
             Check::WorkgroupRace,
             Check::UninitializedRead,
             Check::UndefinedArgument,
+            Check::UndefinedArithmetic,
             Check::UnwrittenRead,
         ]),
         run: shadow_order::run,

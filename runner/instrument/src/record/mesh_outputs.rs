@@ -5,6 +5,9 @@ use foldhash::HashMap;
 use crate::ir::spirv::{Op, Scope, StorageClass};
 use crate::ir::{Emitter, Id, Pointer};
 
+/// It marks the first invocation's count, which is the one that holds. Until that is set, the greatest stands in for it.
+const IS_FINAL: u32 = 1 << 31;
+
 /// What an output has one element for, in the order of the operands of `OpSetMeshOutputsEXT`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum MeshOutput {
@@ -33,8 +36,24 @@ impl MeshOutputs {
 
     /// The least of `declared` and the count that was set for the output at `pointer`.
     pub fn length(&self, code: &mut Emitter, pointer: &Pointer, declared: Id) -> Id {
-        let count = load_shared(code, self.counts[self.variables[&pointer.root] as usize]);
+        let count = self.count(code, self.variables[&pointer.root]);
         least(code, count, declared)
+    }
+
+    pub fn count(&self, code: &mut Emitter, output: MeshOutput) -> Id {
+        let word = load_shared(code, self.counts[output as usize]);
+        code.word_with(Op::BitwiseAnd, word, !IS_FINAL)
+    }
+
+    /// Gives a boolean: whether the first invocation's count overrides this one.
+    pub fn set_count(&self, code: &mut Emitter, output: MeshOutput, count: Id, is_first: Id) -> Id {
+        let (word, marked) = (self.counts[output as usize], code.word_with(Op::BitwiseOr, count, IS_FINAL));
+        let operands =
+            [word, code.uint(Scope::Workgroup as u32), code.uint(0), code.word(Op::Select, &[is_first, marked, count])];
+        code.word(Op::AtomicUMax, &operands);
+        let present = load_shared(code, word);
+        let tests = [code.test_with(Op::UGreaterThanEqual, present, IS_FINAL), code.test(Op::LogicalNot, &[is_first])];
+        code.all(&tests)
     }
 }
 

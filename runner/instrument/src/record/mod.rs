@@ -6,5 +6,5 @@ mod prologue;
 mod recorder;
 
 pub(crate) use self::identity::{InWorkgroup, built_in};
-pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, load_shared, shared_word};
+pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, shared_word};
 pub(crate) use self::recorder::{Paths, Recorder, SiteId, TaintSources};

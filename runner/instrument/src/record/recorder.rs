@@ -119,6 +119,8 @@ impl Recorder {
             operation: None,
             function: None,
             variable: None,
+            alignment: None,
+            may_read_workgroup_memory: false,
             taint_bit: None,
             location,
             instruction,
@@ -189,6 +191,21 @@ impl Recorder {
 
     pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
         self.identity.workgroup(code)
+    }
+
+    /// A boolean.
+    pub fn is_first_in_workgroup(&mut self, code: &mut Emitter) -> Result<Id> {
+        let local = self.workgroup(code)?.local;
+        Ok(code.test_with(Op::IEqual, local, 0))
+    }
+
+    /// A boolean: whether the host had room for this workgroup in the shadow of workgroup memory that starts at `shadow`.
+    pub fn has_room_in(&mut self, code: &mut Emitter, shadow: Id) -> Result<Id> {
+        let (group, limit) = (self.workgroup(code)?.group, self.input(code, Input::ShadowedWorkgroups)?);
+        // No limit is 0, which wraps to the greatest number.
+        let last = code.word_with(Op::ISub, limit, 1);
+        let tests = [code.test_with(Op::INotEqual, shadow, 0), code.test(Op::ULessThanEqual, &[group, last])];
+        Ok(code.all(&tests))
     }
 
     pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {

@@ -2,8 +2,8 @@
 
 use super::outline::Inside;
 use crate::analysis::{Granularity, MemoryAccess, Place};
-use crate::ir::spirv::Op;
-use crate::ir::{Bound, Emitter, Id};
+use crate::ir::spirv::{self, Op};
+use crate::ir::{Bound, Emitter, Id, Instruction, Operand, Pointer};
 use crate::model::{ADDRESS_WORDS, Input, Result};
 use crate::record::Recorder;
 
@@ -21,6 +21,14 @@ pub(crate) struct Target {
     ordinal: Id,
 }
 
+/// The `Aligned` operand of a load or a store, in bytes.
+pub(crate) fn promised_alignment(inst: &Instruction) -> Option<u32> {
+    let flags = inst.operands.iter().position(
+        |operand| matches!(operand, Operand::MemoryAccess(flags) if flags.contains(spirv::MemoryAccess::ALIGNED)),
+    )?;
+    inst.literal(flags + 1).filter(|&bytes| bytes > 1 && bytes.is_power_of_two())
+}
+
 impl Target {
     /// Also rebuilds the access's pointer in `inside`.
     pub fn find(
@@ -31,11 +39,6 @@ impl Target {
         access: &MemoryAccess,
     ) -> Result<Self> {
         inside.rebuild(code, access.operand, &access.pointer);
-        // Two words, so that the adapter need not have 64-bit integers.
-        let uint = code.module.uint_type();
-        let pair = code.module.vector_type(uint, 2);
-        let address = code.value(Op::Bitcast, pair, &[inside.get(access.operand)]);
-        code.module.generated.reads_addresses = true;
         let bytes = match access.matrix {
             Some(matrix) => matrix.extent(code, inside)?,
             None => {
@@ -43,6 +46,15 @@ impl Target {
                 code.uint(Granularity::Bytes(1).extent(code.module, part)?)
             }
         };
+        Self::at(code, recorder, place, inside.get(access.operand), bytes)
+    }
+
+    fn at(code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: Id, bytes: Id) -> Result<Self> {
+        // Two words, so that the adapter need not have 64-bit integers.
+        let uint = code.module.uint_type();
+        let pair = code.module.vector_type(uint, 2);
+        let address = code.value(Op::Bitcast, pair, &[pointer]);
+        code.module.generated.reads_addresses = true;
         let mut target = Self {
             low: code.component(address, 0)?,
             high: code.component(address, 1)?,
@@ -99,10 +111,30 @@ impl Target {
         code.all(&tests)
     }
 
-    /// Whether the access may be made. With no table, all may.
-    pub fn is_allowed(&self, code: &mut Emitter) -> Id {
-        let tests = [code.test_with(Op::INotEqual, self.ordinal, 0), code.test_with(Op::IEqual, self.table, 0)];
-        code.any(&tests)
+    /// Whether the access is aligned, and in the buffer that its pointer points into. With no table, all may be made.
+    pub fn is_allowed(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &Inside),
+        pointer: &Pointer,
+    ) -> Result<Id> {
+        let mut tests = vec![code.test_with(Op::INotEqual, self.ordinal, 0)];
+        if let Some(alignment) = promised_alignment(place.inst) {
+            // By the offset, since the shader has no say in where a buffer starts.
+            let offset = self.offset(code, recorder)?;
+            let excess = code.word_with(Op::BitwiseAnd, offset, alignment - 1);
+            tests.push(code.test_with(Op::IEqual, excess, 0));
+        }
+        let is_indexed = pointer.steps.iter().any(|step| step.bound != Bound::Member);
+        if is_indexed && place.options.addressed_buffers.is_none_or(|count| count > 1) {
+            let one_byte = code.uint(1);
+            let of_root = Self::at(code, recorder, place, inside.get(pointer.root), one_byte)?.ordinal;
+            let agrees = [code.test(Op::IEqual, &[of_root, self.ordinal]), code.test_with(Op::IEqual, of_root, 0)];
+            tests.push(code.any(&agrees));
+        }
+        let either = [code.all(&tests), code.test_with(Op::IEqual, self.table, 0)];
+        Ok(code.any(&either))
     }
 
     /// Where the access is not allowed, points it at the start of the first buffer. lavapipe makes a

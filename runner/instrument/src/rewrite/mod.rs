@@ -10,7 +10,7 @@ mod texels;
 pub(crate) mod walk;
 mod work;
 
-pub(crate) use self::addresses::Target;
+pub(crate) use self::addresses::{Target, promised_alignment};
 pub(crate) use self::bounds::{Comparison, guard};
 pub(crate) use self::descriptors::{clamped, needs_guard, slot_of, unproved_index};
 pub(crate) use self::locate::index_limit;

@@ -61,6 +61,11 @@ fn droppable_result(module: &Module, place: &Place) -> Option<Id> {
 }
 
 impl DeferredFaults {
+    /// Whether the result of the instruction at `place` reaches only choices that may drop it.
+    pub fn can_defer(module: &Module, place: &Place) -> bool {
+        droppable_result(module, place).is_some()
+    }
+
     /// Notes that the instruction at `place` faults in the `lanes` that are true.
     pub fn raise(
         &mut self,

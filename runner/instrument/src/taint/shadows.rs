@@ -100,6 +100,11 @@ impl PrivateWords {
     }
 }
 
+/// Whether a shadow of `id` is one of the memory that it points to.
+pub(super) fn is_shadowed_variable(module: &Module, id: Id) -> bool {
+    is_shader_variable(module, id) || module.storage_class(id) == Some(StorageClass::Output)
+}
+
 pub(crate) struct Shadows {
     label: Label,
     all: HashMap<Id, Shadow>,
@@ -110,7 +115,7 @@ impl Shadows {
     pub fn new(module: &mut Module, label: Label, owners: impl IntoIterator<Item = Id>) -> Result<Self> {
         let mut shadows = Self { label, all: HashMap::default(), shared_words: 0 };
         for id in owners {
-            let (class, ty) = match is_shader_variable(module, id) {
+            let (class, ty) = match is_shadowed_variable(module, id) {
                 true => module.pointee(id)?,
                 false => (StorageClass::Private, module.type_of(id)?),
             };
@@ -280,7 +285,7 @@ impl Shadows {
         let group = recorder.workgroup(code)?.group;
         let own = code.step(all, group, words_per_workgroup);
         let position = code.plus(position, start);
-        let has_room = code.test_with(Op::INotEqual, all, 0);
+        let has_room = recorder.has_room_in(code, all)?;
         Ok((Cell { label, shadow, position: code.step(own, position, 1) }, code.all(&[is_in_range, has_room])))
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::graph::{Rules, parameters_of};
-use super::shadows::Shadows;
+use super::shadows::{Shadows, is_shadowed_variable};
 use super::transfer::{Taint, lane_selectors, transfer};
 use crate::analysis::{Effect, Kind, Place, is_shader_variable};
 use crate::ir::spirv::Op;
@@ -33,7 +33,7 @@ impl Tracker {
     pub fn new(work: &mut Work, rules: Rules, reached: HashSet<Id>) -> Result<Self> {
         let module = &work.module;
         let mut owners: Vec<Id> =
-            module.variables().map(|(id, _)| id).filter(|&id| is_shader_variable(module, id)).collect();
+            module.variables().map(|(id, _)| id).filter(|&id| is_shadowed_variable(module, id)).collect();
         for function in work.functions() {
             let in_body = function.body.iter().filter(|inst| matches!(inst.op(), Op::Variable | Op::Phi));
             owners.extend(in_body.chain(&function.parameters).filter_map(|inst| inst.result_id).chain([function.id]));

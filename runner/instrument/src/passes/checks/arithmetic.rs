@@ -3,9 +3,9 @@
 use crate::analysis::{NOT_LOOKED_INTO, is_made_of_numbers};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
-use crate::model::{Check, Operation, Result};
+use crate::model::{Check, Operation, Options, Result};
 use crate::rewrite::{Progress, Work, walk};
-use crate::taint::DeferredFaults;
+use crate::taint::{DeferredFaults, emit_tainted};
 
 /// Emits whether an instruction faults on one component of each operand.
 type LaneTest = fn(&mut Emitter, &Instruction, [Id; 2]) -> Result<Id>;
@@ -15,32 +15,44 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     walk::rewrite(work, |code, recorder, place| {
         faults.advance(code, recorder, place)?;
         let inst = place.inst;
-        let (operation, lane): (_, LaneTest) = match inst.op() {
-            Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod => (Operation::Divide, division),
-            Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic
-                if !place.options.shifts_are_defined =>
-            {
-                (Operation::Shift, shift)
+        let mut progress = Progress::Unchanged;
+        for (operation, lane) in tests_for(inst, place.options) {
+            if !is_made_of_numbers(code.module, inst.id(0)) {
+                recorder.add_unchecked(Check::UndefinedArithmetic, place, NOT_LOOKED_INTO);
+                break;
             }
-            Op::ConvertFToS | Op::ConvertFToU => (Operation::Convert, conversion),
-            _ => return Ok(Progress::Unchanged),
-        };
-        if !is_made_of_numbers(code.module, inst.id(0)) {
-            recorder.add_unchecked(Check::UndefinedArithmetic, place, NOT_LOOKED_INTO);
-        } else if !is_always_defined(code.module, inst, operation)? {
+            if is_always_defined(code.module, inst, operation)? {
+                continue;
+            }
             let site = recorder.add_site(Check::UndefinedArithmetic, None, place);
             recorder.site(site).operation = Some(operation);
-            let first = code.scalars(inst.id(0))?;
-            let second = code.scalars(inst.ids().last().unwrap_or(Id::NONE))?;
-            let lanes: Vec<Id> = first
-                .into_iter()
-                .zip(second)
-                .map(|operands| lane(code, inst, operands.into()))
-                .collect::<Result<_>>()?;
-            faults.raise(code, recorder, place, site, &lanes)?;
+            let operands = [code.scalars(inst.id(0))?, code.scalars(inst.ids().last().unwrap_or(Id::NONE))?];
+            let pairs = operands[0].iter().zip(&operands[1]);
+            let lanes: Vec<Id> = pairs.map(|(&a, &b)| lane(code, inst, [a, b])).collect::<Result<_>>()?;
+            if recorder.site(site).needs_observable_effect() && !DeferredFaults::can_defer(code.module, place) {
+                emit_tainted(code, recorder, place, site, |_, _| Ok(lanes))?;
+                progress = Progress::Changed;
+            } else {
+                faults.raise(code, recorder, place, site, &lanes)?;
+            }
         }
-        Ok(Progress::Unchanged)
+        Ok(progress)
     })
+}
+
+/// A test that taints the result emits the instruction, and so comes last.
+fn tests_for(inst: &Instruction, options: &Options) -> Vec<(Operation, LaneTest)> {
+    match inst.op() {
+        Op::SRem | Op::SMod if options.negative_remainders_are_undefined => {
+            vec![(Operation::Divide, division), (Operation::Remainder, negative_remainder)]
+        }
+        Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod => vec![(Operation::Divide, division)],
+        Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic if !options.shifts_are_defined => {
+            vec![(Operation::Shift, shift)]
+        }
+        Op::ConvertFToS | Op::ConvertFToU => vec![(Operation::Convert, conversion)],
+        _ => Vec::new(),
+    }
 }
 
 /// The bits in each component of `id`.
@@ -66,6 +78,7 @@ fn is_always_defined(module: &Module, inst: &Instruction, operation: Operation) 
     let width = width(module, inst.id(0))?;
     let is_safe = |&value: &u64| match operation {
         Operation::Shift => value < width.into(),
+        Operation::Remainder => false,
         _ => value != 0 && !(is_signed(inst) && value == u64::MAX >> (64 - width)),
     };
     Ok(values.iter().all(is_safe))
@@ -85,6 +98,18 @@ fn division(code: &mut Emitter, inst: &Instruction, [dividend, divisor]: [Id; 2]
     let operands = [equals(code, dividend, least)?, equals(code, divisor, -1)?];
     let overflows = code.test(Op::LogicalAnd, &operands);
     Ok(code.any(&[by_zero, overflows]))
+}
+
+/// It leaves out the operands that `division` reports.
+fn negative_remainder(code: &mut Emitter, inst: &Instruction, operands: [Id; 2]) -> Result<Id> {
+    let mut signs = Vec::new();
+    for operand in operands {
+        let zero = code.module.integer(code.module.type_of(operand)?, 0)?;
+        signs.push(code.test(Op::SLessThan, &[operand, zero]));
+    }
+    let is_reported = division(code, inst, operands)?;
+    let tests = [code.any(&signs), code.test(Op::LogicalNot, &[is_reported])];
+    Ok(code.all(&tests))
 }
 
 fn shift(code: &mut Emitter, _: &Instruction, [value, amount]: [Id; 2]) -> Result<Id> {

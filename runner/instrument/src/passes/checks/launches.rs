@@ -26,8 +26,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             let [no, yes, most] = [0, 1, u32::MAX].map(|word| code.uint(word));
             let mut comparisons = Vec::new();
             let mut product = yes;
+            // Only the first invocation's counts are taken.
+            let is_first = recorder.is_first_in_workgroup(code)?;
             for count in given {
                 let count = code.low_word(inside.get(count))?;
+                let count = code.value_or_zero(is_first, count)?;
                 comparisons.push(Comparison::of_count(code, site, count, along_an_axis)?);
 
                 let is_zero = code.test_with(Op::IEqual, count, 0);

@@ -11,7 +11,9 @@ use crate::ir::spirv::{Decoration, Op, StorageClass};
 use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type};
 use crate::model::{Access, Check, Result};
 use crate::record::Recorder;
-use crate::rewrite::{Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, walk};
+use crate::rewrite::{
+    Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, promised_alignment, walk,
+};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
@@ -149,10 +151,11 @@ fn guard_access(
             }
             let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place);
             let target = Target::find(code, recorder, place, inside, access)?;
-            let is_allowed = target.is_allowed(code);
+            recorder.site(site).alignment = promised_alignment(inst);
             if place.options.addressed_buffers == Some(0) {
                 return recorder.report(code, site, &target.detail()).map(|()| zero);
             }
+            let is_allowed = target.is_allowed(code, recorder, (place, inside), pointer)?;
             if let Some((result, zero)) = inst.result_id.zip(zero).filter(|_| inst.op() == Op::Load)
                 && (code.module.is_pointer(result) || is_number_or_vector(code.module, result))
             {

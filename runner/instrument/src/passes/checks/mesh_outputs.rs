@@ -4,10 +4,10 @@
 use foldhash::HashMap;
 
 use crate::analysis::{Effect, Kind, MemoryAccess, Place};
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
+use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
 use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type};
 use crate::model::{Access, Check, Result};
-use crate::record::{MeshOutput, MeshOutputs, Recorder, least, load_shared, shared_word};
+use crate::record::{MeshOutput, MeshOutputs, Recorder, least, shared_word};
 use crate::rewrite::{Comparison, Progress, Work, guard, outline_word, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
@@ -61,21 +61,21 @@ fn counted_by(module: &Module, variable: Id) -> MeshOutput {
 /// A count past its limit is recorded as a write to its last element, and the limit takes its place.
 fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits: [u32; 2]) -> Result<()> {
     let mut allowed = Vec::new();
-    for (which, name) in ["vertices", "primitives"].into_iter().enumerate() {
+    for (output, name) in [(MeshOutput::Vertices, "vertices"), (MeshOutput::Primitives, "primitives")] {
+        let which = output as usize;
         let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
         recorder.site(site).variable = Some(name.to_owned());
         let given = place.inst.id(which);
         allowed.push(outline_word(code, [given], |code, inside| {
             let limit = code.uint(limits[which]);
             let count = code.low_word(inside.get(given))?;
+            let allowed = least(code, count, limit);
+            let is_first = recorder.is_first_in_workgroup(code)?;
+            let is_overridden = recorder.mesh_outputs.set_count(code, output, allowed, is_first);
+            let count = code.word(Op::Select, &[is_overridden, allowed, count]);
             let comparison = Comparison::of_count(code, site, count, limits[which])?;
             guard(code, recorder, &[comparison], None, |_, _| Ok(None))?;
-
-            let count = least(code, count, limit);
-            let operands =
-                [recorder.mesh_outputs.counts[which], code.uint(Scope::Workgroup as u32), code.uint(0), count];
-            code.word(Op::AtomicUMax, &operands);
-            Ok(Some(count))
+            Ok(Some(allowed))
         })?);
     }
     code.effect(Op::SetMeshOutputsEXT, &allowed);
@@ -100,7 +100,7 @@ fn check_corners(
     let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
     recorder.site(site).variable = Some("vertices".to_owned());
     let is_in_range = outline_word(code, [value], |code, inside| {
-        let count = load_shared(code, recorder.mesh_outputs.counts[MeshOutput::Vertices as usize]);
+        let count = recorder.mesh_outputs.count(code, MeshOutput::Vertices);
         let corners = code.scalars(inside.get(value))?.into_iter();
         let comparisons =
             corners.map(|corner| Comparison::new(code, site, corner, count)).collect::<Result<Vec<_>>>()?;

@@ -12,14 +12,15 @@
 //! bits in a shader without subgroup barriers, and the workgroup has none for workgroup memory. The
 //! round gets whatever is left. It counts from 1, so no stamp is zero.
 
-use crate::analysis::{Place, is_barrier};
+use super::barriers::{BOTH_WAYS, Barriers, semantics};
+use crate::analysis::Place;
 use crate::ir::spirv::{MemorySemantics, Op, Scope};
-use crate::ir::{Emitter, Id, Instruction, Module};
+use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
 use crate::record::{InWorkgroup, Recorder};
 use crate::rewrite::{Progress, Work, outline_effect};
 
-const TICK_BITS: u32 = 6;
+const MIN_TICK_BITS: u32 = 6;
 
 /// Word of a workgroup's shadow: the round in which one of it last used an atomic.
 const SAW_ATOMIC: u32 = 0;
@@ -29,41 +30,6 @@ const RELEASED: u32 = 1;
 const SUBGROUP_OF: u32 = 2;
 const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
-/// Which barriers order the memory that a check watches.
-#[derive(Clone, Copy)]
-pub(super) struct Barriers {
-    memory: MemorySemantics,
-    /// A fence on this memory lets any barrier order it, as in `memoryBarrierBuffer(); barrier();`.
-    has_fences: bool,
-    /// WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
-    subgroups_always_order: bool,
-}
-
-impl Barriers {
-    pub fn of(work: &Work, check: Check) -> Self {
-        let memory = if check == Check::WorkgroupRace {
-            MemorySemantics::WORKGROUP_MEMORY
-        } else if work.instructions().any(|inst| matches!(inst.op(), Op::ImageWrite | Op::ImageTexelPointer)) {
-            // Buffers and textures have one clock, so a barrier for either counts for both.
-            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY
-        } else {
-            MemorySemantics::UNIFORM_MEMORY
-        };
-        let is_fence =
-            |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(&work.module, inst).intersects(memory);
-        Self {
-            memory,
-            has_fences: work.instructions().any(is_fence),
-            subgroups_always_order: work.options.follows_wgsl && check == Check::WorkgroupRace,
-        }
-    }
-
-    pub fn is_ordering(self, module: &Module, inst: &Instruction, scope: Scope) -> bool {
-        let always_orders = self.has_fences || (self.subgroups_always_order && scope == Scope::Subgroup);
-        is_barrier(module, inst, scope) && (always_orders || semantics(module, inst).intersects(self.memory))
-    }
-}
-
 pub(super) struct Clock {
     check: Check,
     barriers: Barriers,
@@ -72,7 +38,7 @@ pub(super) struct Clock {
     /// Whether an atomic can release what came before it to another that acquires.
     has_handovers: bool,
     shadow_words: u32,
-    /// Set when the rounds have run out.
+    /// Set when the rounds, or a round's ticks, have run out.
     overrun_word: u32,
 
     state: State,
@@ -104,19 +70,24 @@ struct Relation {
     is_foreign: Id,
 }
 
-fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
-    let operand = if inst.op() == Op::MemoryBarrier { 1 } else { 2 };
-    MemorySemantics::from_bits_truncate(module.value(inst.id(operand)).unwrap_or(0) as u32)
+/// The tick shares what a stamp has to spare with the round. In storage memory the workgroup's number needs it.
+fn tick_bits(check: Check, barriers: &Barriers, site_bits: u32) -> u32 {
+    let spare = u32::BITS - site_bits - MAX_RACE_INVOCATIONS.ilog2();
+    match check {
+        Check::StorageRace => MIN_TICK_BITS,
+        _ if barriers.any_orders(Scope::Workgroup) => MIN_TICK_BITS.max(spare / 2),
+        _ => spare - 1,
+    }
 }
-
-const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
 
 impl Clock {
     pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
         let module = &work.module;
         let Barriers { memory, has_fences, .. } = barriers;
         let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
-        let has_ticks = work.instructions().any(|inst| is_barrier(module, inst, Scope::Subgroup));
+        let has_ticks = barriers.any_orders(Scope::Subgroup);
+        let site_bits = sites.next_power_of_two().ilog2();
+        let tick_bits = if has_ticks { tick_bits(check, &barriers, site_bits) } else { 0 };
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
         let has_handovers =
@@ -129,8 +100,8 @@ impl Clock {
         Self {
             check,
             barriers,
-            site_bits: sites.next_power_of_two().ilog2(),
-            tick_bits: if has_ticks { TICK_BITS } else { 0 },
+            site_bits,
+            tick_bits,
             has_handovers,
             shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
             overrun_word,
@@ -158,8 +129,12 @@ impl Clock {
         let InWorkgroup { group, local } = recorder.workgroup(code)?;
         let one = code.uint(1);
         let own = code.step(all, group, self.shadow_words);
-        let has_room = code.test_with(Op::INotEqual, all, 0);
-        let own = code.word(Op::Select, &[has_room, own, all]);
+        let has_room = if self.is_for_storage() {
+            code.test_with(Op::INotEqual, all, 0)
+        } else {
+            recorder.has_room_in(code, all)?
+        };
+        let own = code.value_or_zero(has_room, own)?;
         let local_bits = recorder.input(code, Input::LocalBits)?;
         let mut identity = local;
         let mut bits = local_bits;
@@ -365,7 +340,7 @@ impl Clock {
     /// Emits what has to precede the instruction at `place`.
     pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let inst = place.inst;
-        if self.barriers.is_ordering(code.module, inst, Scope::Subgroup) {
+        if self.barriers.orders(place.scope.id, place.position, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
                 let local = recorder.workgroup(code)?.local;
@@ -375,7 +350,8 @@ impl Clock {
                 let mark = code.plus(subgroup, 1);
                 recorder.atomic(code, Op::AtomicExchange, word, mark);
                 let word = Self::subgroup_time_word(code, recorder, shadow)?;
-                let (next, _) = self.next_tick(code)?;
+                let (next, ran_out) = self.next_tick(code)?;
+                code.when(ran_out, |code| recorder.set_flag(code, self.overrun_word))?;
                 recorder.update(code, Op::AtomicUMax, word, next)
             })?;
         }
@@ -403,11 +379,12 @@ impl Clock {
         })
     }
 
-    /// Emits `inst` and what has to follow it, if anything has.
-    pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Progress> {
+    /// Emits the instruction at `place` and what has to follow it, if anything has.
+    pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+        let inst = place.inst;
         let own = semantics(code.module, inst);
-        let [ends_round, ticks] =
-            [Scope::Workgroup, Scope::Subgroup].map(|scope| self.barriers.is_ordering(code.module, inst, scope));
+        let [ends_round, ticks] = [Scope::Workgroup, Scope::Subgroup]
+            .map(|scope| self.barriers.orders(place.scope.id, place.position, scope));
         let hands_over = self.has_handovers && (own.intersects(self.barriers.memory) || ends_round);
         let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
         let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));

@@ -17,6 +17,7 @@
 //! because each invocation has an element of its own (`own_slot`), or because they use different halves of a
 //! double buffer (`sides`). `watch` emits the code for the rest.
 
+mod barriers;
 mod clock;
 mod own_slot;
 mod rounds;
@@ -28,7 +29,8 @@ mod watch;
 
 use std::collections::BTreeSet;
 
-use self::clock::{Barriers, Clock};
+use self::barriers::Barriers;
+use self::clock::Clock;
 use self::survey::Survey;
 use self::textures::TextureAccess;
 use self::watch::Detector;
@@ -58,7 +60,7 @@ pub(crate) fn in_storage(work: &mut Work) -> Result<Progress> {
 
 fn run(work: &mut Work, check: Check) -> Result<Progress> {
     let barriers = Barriers::of(work, check);
-    let survey = Survey::of(work, check, barriers)?;
+    let survey = Survey::of(work, check, &barriers)?;
     let sites = survey.sites();
     if sites == 0 {
         return Ok(Progress::Unchanged);
@@ -101,7 +103,7 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
             detector.watch(code, recorder, &load, &access, gate)?;
             recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
         }
-        detector.clock.after(code, recorder, place.inst)
+        detector.clock.after(code, recorder, place)
     })?;
     dispatches.into_iter().try_for_each(|entry| {
         work.prepend(entry, |code, recorder| outline_effect(code, [], |code, _| detector.clock.start(code, recorder)))

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use crate::analysis::{callees_first, calls};
 use crate::ir::spirv::Op;
-use crate::ir::{Block, Flow, Id, Instruction};
+use crate::ir::{Block, Flow, Function, Id, Instruction};
 use crate::rewrite::Work;
 
 /// The rounds that have a bit of their own. Later ones share the other 120, which keeps the rounds
@@ -124,22 +124,29 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(work: &Work, ends_round: impl Fn(&Instruction) -> bool) -> Self {
+    /// `ends_round` takes a function and a position in it.
+    pub fn new(work: &Work, ends_round: impl Fn(Id, usize) -> bool) -> Self {
         let mut schedule = Self::default();
-        let Some(functions) = callees_first(&work.functions()).filter(|_| work.instructions().any(&ends_round)) else {
+        let has_barrier = |function: &&Function| (0..function.body.len()).any(|at| ends_round(function.id, at));
+        let Some(functions) = callees_first(&work.functions()).filter(|all| all.iter().any(has_barrier)) else {
             return schedule;
         };
         for function in &functions {
-            let barriers_in = |inst: &Instruction| match inst.op() {
+            let barriers_in = |(position, inst): (usize, &Instruction)| match inst.op() {
                 // A generated function has no passage, and no barrier.
                 Op::FunctionCall => {
                     schedule.passages.get(&inst.id(0)).map_or(Rounds::ZERO, |passage| passage.on_return)
                 }
-                _ if ends_round(inst) => Rounds::ONE,
+                _ if ends_round(function.id, position) => Rounds::ONE,
                 _ => Rounds::ZERO,
             };
-            let stops =
-                function.body.iter().map(barriers_in).enumerate().filter(|&(_, barriers)| barriers != Rounds::ZERO);
+            let stops = function
+                .body
+                .iter()
+                .enumerate()
+                .map(barriers_in)
+                .enumerate()
+                .filter(|&(_, barriers)| barriers != Rounds::ZERO);
             let passage = Passage::through(&function.body, stops.collect());
             schedule.passages.insert(function.id, passage);
         }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::clock::Barriers;
+use super::barriers::Barriers;
 use super::own_slot::{OwnSlot, OwnSlots};
 use super::rounds::{Rounds, Schedule};
 use super::sides::{Sides, Toggles};
 use super::textures::TextureAccess;
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_workgroup_block};
 use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
-use crate::ir::{Bound, Id, Instruction, Module, Type};
+use crate::ir::{Bound, Id, Module, Type};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, walk};
 
@@ -51,10 +51,10 @@ impl Manner {
 }
 
 impl Survey {
-    pub fn of(work: &mut Work, check: Check, barriers: Barriers) -> Result<Self> {
+    pub fn of(work: &mut Work, check: Check, barriers: &Barriers) -> Result<Self> {
         // Neither rounds nor own slots keep two workgroups apart.
         let is_local = check == Check::WorkgroupRace;
-        let ends_round = |inst: &Instruction| is_local && barriers.is_ordering(&work.module, inst, Scope::Workgroup);
+        let ends_round = |function, position| is_local && barriers.orders(function, position, Scope::Workgroup);
         let schedule = Schedule::new(work, ends_round);
         let mut own_slots = OwnSlots::new(work);
         let mut toggles = Toggles::default();

@@ -1,20 +1,21 @@
-//! Finds uses of local variables, workgroup variables and payloads that nothing has given a value.
+//! Finds uses of variables, outputs and payloads that nothing has given a value.
 //!
 //! Their scalars are tainted until they are written. Copies and swizzles pass that taint on, and any other use is a site.
 
+mod outputs;
 mod payload;
-mod position;
 mod variables;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use self::outputs::FinalStores;
 use self::payload::is_payload;
 pub(crate) use self::payload::mark_payloads;
 use self::variables::{
-    MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_local, is_out_argument, is_undefined, possibly_unset,
+    MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_local, is_out_argument, is_undefined, large_copy, possibly_unset,
 };
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_move, only_computes, scalars_in};
-use crate::ir::spirv::Op;
+use crate::ir::spirv::{Op, StorageClass};
 use crate::ir::{Emitter, Function, Id, Module};
 use crate::model::{Access, Check, Result};
 use crate::record::{Recorder, SiteId};
@@ -27,6 +28,8 @@ struct Checker {
     tracker: Tracker,
     /// The variables that have no shadow though they may be unset, each with the reason.
     untracked: HashMap<Id, String>,
+    from_workgroup_memory: HashSet<Id>,
+    final_stores: FinalStores,
     faults: DeferredFaults,
     /// The variable that each tainted value has come from, if that has a name.
     origins: HashMap<Id, String>,
@@ -38,14 +41,17 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if work.options.variables_start_at_zero {
         return Ok(Progress::Unchanged);
     }
-    let Unset { tracked, untracked } = possibly_unset(work)?;
+    let Unset { tracked, untracked, from_workgroup_memory } = possibly_unset(work)?;
     let has_undefined = work.module.globals().iter().chain(work.instructions()).any(|inst| inst.op() == Op::Undef);
     if tracked.is_empty() && untracked.is_empty() && !has_undefined {
         return Ok(Progress::Unchanged);
     }
+    let globals: Vec<Id> = work.module.variables().map(|(id, _)| id).filter(|id| tracked.contains(id)).collect();
     let mut checker = Checker {
+        final_stores: FinalStores::of(work)?,
         tracker: Tracker::new(work, RULES, tracked)?,
         untracked,
+        from_workgroup_memory,
         faults: DeferredFaults::default(),
         origins: HashMap::default(),
         replacements: Vec::new(),
@@ -60,6 +66,14 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             locals
                 .into_iter()
                 .try_for_each(|(local, starts_unset)| checker.tracker.shadows.fill(code, local, starts_unset))
+        })?;
+    }
+    for entry in work.entries.clone() {
+        work.prepend(entry.function, |code, _| {
+            globals.iter().try_for_each(|&global| {
+                let starts_unset = code.module.global(global).is_some_and(|declaration| declaration.operands.len() < 2);
+                checker.tracker.shadows.fill(code, global, starts_unset)
+            })
         })?;
     }
     Ok(progress)
@@ -79,6 +93,16 @@ fn is_wholly_unset(code: &mut Emitter, taint: &Taint) -> Id {
     code.all(&scalars)
 }
 
+/// A value with nothing set is reported where it leaves its function. Only a partly set one is followed further.
+fn unless_wholly_unset(code: &mut Emitter, taint: &Taint) -> Result<Taint> {
+    let is_reported = is_wholly_unset(code, taint);
+    let is_followed = code.test(Op::LogicalNot, &[is_reported]);
+    let kept = |label: &Option<Id>| {
+        label.filter(|_| taint.len() > 1).map(|it| code.value_or_zero(is_followed, it)).transpose()
+    };
+    taint.iter().map(kept).collect()
+}
+
 impl Checker {
     fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
         let inst = place.inst;
@@ -94,15 +118,10 @@ impl Checker {
                 sinks.extend(&undefined)
             }
             _ if is_move(inst) => sinks.extend(self.rearrange(code, place)?),
-            _ => {
-                let arguments = inst.ids().skip(1).filter(|_| inst.op() == Op::FunctionCall);
-                for argument in arguments {
-                    if is_out_argument(code.module, place.scope, argument) {
-                        self.tracker.shadows.fill(code, argument, true)?;
-                    }
-                }
-                sinks.extend(self.tracker.advance(code, recorder, place, &effect)?);
+            _ if matches!(inst.op(), Op::FunctionCall | Op::ReturnValue) => {
+                sinks.extend(self.leave_function(code, recorder, place, &effect)?)
             }
+            _ => sinks.extend(self.tracker.advance(code, recorder, place, &effect)?),
         }
         self.check_uses(code, recorder, place, &sinks)?;
         undefined.into_iter().for_each(|value| self.tracker.set_taint(value, Taint::new()));
@@ -141,6 +160,30 @@ impl Checker {
             self.tracker.set_taint(value, taint_of_undefined(code, place, value)?.unwrap_or_default());
         }
         Ok(self.tracker.tainted(undefined))
+    }
+
+    /// For a call or a return. It gives the tainted values that are passed.
+    fn leave_function(
+        &mut self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        place: &Place,
+        effect: &Effect,
+    ) -> Result<Sinks> {
+        for argument in place.inst.ids().filter(|_| place.inst.op() == Op::FunctionCall) {
+            if is_out_argument(code.module, place.scope, argument) {
+                self.tracker.shadows.fill(code, argument, true)?;
+            }
+        }
+        let passed = self.tracker.tainted(place.inst.ids());
+        let own: Vec<(Id, Taint)> =
+            passed.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?.clone()))).collect();
+        for (id, taint) in &own {
+            self.tracker.set_taint(*id, unless_wholly_unset(code, taint)?);
+        }
+        self.tracker.advance(code, recorder, place, effect)?;
+        own.into_iter().for_each(|(id, taint)| self.tracker.set_taint(id, taint));
+        Ok(passed)
     }
 
     fn note_untracked(&self, module: &Module, recorder: &mut Recorder, place: &Place, effect: &Effect) {
@@ -189,6 +232,7 @@ impl Checker {
                     let happened = is_any_tainted(code, &taint);
                     let site = self.raise(code, recorder, place, happened)?;
                     recorder.site(site).variable = name;
+                    recorder.site(site).may_read_workgroup_memory = true;
                 }
                 _ => {}
             }
@@ -218,23 +262,28 @@ impl Checker {
         if is_to_payload && is_copied() && scalars_in(code.module, value)? > MAX_VALUE_SCALARS {
             recorder.add_unchecked(Check::UninitializedRead, place, "over 32 scalars are copied to a payload at once");
         }
+        let mut followed = taint.clone().filter(|_| is_to_local);
         match &taint {
             Some(taint) if is_to_payload && place.inst.op() == Op::Store => {
                 self.replacements.push((value, payload::with_marks(code, value, &mut taint.iter())?));
             }
-            // Beyond the function the taint is lost. Only a value with nothing set is surely a fault, or a position with anything unset.
             Some(taint) if !is_to_local => {
-                let happened = match position::is_final_position(code.module, place)? {
-                    true => is_any_tainted(code, taint),
-                    false => is_wholly_unset(code, taint),
+                let is_final = match access.pointer.class {
+                    StorageClass::Output => self.final_stores.has(code.module, access),
+                    class => !matches!(class, StorageClass::Private | StorageClass::Workgroup),
                 };
+                let happened = if is_final { is_any_tainted(code, taint) } else { is_wholly_unset(code, taint) };
+                // What a later use would report again is not followed.
+                followed = (!is_final).then(|| unless_wholly_unset(code, taint)).transpose()?;
                 let site = self.raise(code, recorder, place, happened)?;
                 self.require_observable_effect(code, recorder, place, site, &[value])?;
             }
             _ => {}
         }
-        if self.tracker.shadows.covers(access) {
-            self.tracker.shadows.write(code, recorder, place, access, taint.as_ref().filter(|_| is_to_local))?;
+        if let Some((source, target)) = large_copy(code.module, place.scope, place.position) {
+            self.tracker.shadows.copy(code, source, target)?;
+        } else if self.tracker.shadows.covers(access) {
+            self.tracker.shadows.write(code, recorder, place, access, followed.as_ref())?;
         }
         Ok(())
     }
@@ -259,13 +308,19 @@ impl Checker {
 
     /// Makes the instruction at `place` a site, if it uses any tainted value.
     fn check_uses(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, used: &[Id]) -> Result<()> {
-        if used.is_empty() {
-            return Ok(());
-        }
+        // They have sites of their own, since a race explains only the values from workgroup memory.
+        let (shared, own): (Vec<Id>, Vec<Id>) = used.iter().partition(|id| self.from_workgroup_memory.contains(id));
+        [own, shared]
+            .iter()
+            .filter(|used| !used.is_empty())
+            .try_for_each(|used| self.add_use(code, recorder, place, used))
+    }
+
+    fn add_use(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, used: &[Id]) -> Result<()> {
         let mut faults = Vec::new();
         for (id, taint) in used.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?))) {
             let mut conditions = vec![match place.inst.op() {
-                // These copy a composite to where its taint is lost.
+                // These only copy a composite.
                 Op::FunctionCall
                 | Op::ReturnValue
                 | Op::Select
@@ -274,6 +329,9 @@ impl Checker {
                 _ => is_any_tainted(code, taint),
             }];
             conditions.extend(lanes_kept(code, place.inst, id)?.map(|lanes| code.any(&lanes)));
+            if matches!(place.inst.op(), Op::SetMeshOutputsEXT | Op::EmitMeshTasksEXT) {
+                conditions.push(recorder.is_first_in_workgroup(code)?);
+            }
             faults.push(code.all(&conditions));
         }
         let happened = code.any(&faults);
@@ -296,6 +354,7 @@ impl Checker {
         site: SiteId,
         used: &[Id],
     ) -> Result<()> {
+        recorder.site(site).may_read_workgroup_memory = used.iter().any(|id| self.from_workgroup_memory.contains(id));
         let mut names = used.iter().map(|value| self.origins.get(value));
         recorder.site(site).variable =
             names.next().flatten().filter(|&first| names.all(|name| name == Some(first))).cloned();

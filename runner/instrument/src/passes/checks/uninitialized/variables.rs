@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::{Scope, is_move, scalar_count, scalars_in};
-use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Id, Module, Pointers};
+use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
+use crate::ir::{Id, Instruction, Module, Pointers, targets};
 use crate::model::Result;
 use crate::rewrite::Work;
 use crate::taint::{Graph, Label, Rules};
@@ -13,7 +13,7 @@ use crate::taint::{Graph, Label, Rules};
 pub(super) const RULES: Rules = Rules {
     label: Label::Unset,
     passes_through: |_, inst| is_move(inst),
-    crosses_calls: false,
+    crosses_calls: true,
     covers_added_code: true,
 };
 /// A value with more scalars than this counts as set.
@@ -40,19 +40,40 @@ pub(super) struct Unset {
     pub tracked: HashSet<Id>,
     /// The variables that may be unset but cannot be followed, each with the reason.
     pub untracked: HashMap<Id, String>,
+    /// Those of `tracked` that can get their taint from workgroup memory.
+    pub from_workgroup_memory: HashSet<Id>,
 }
 
 pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
     let module = &work.module;
     let mut graph = Graph::of(work, RULES)?;
-    let is_global_memory = |&id: &Id| module.is_global(id) && can_be_unset(module, id);
-    let has_no_initializer = |&id: &Id| module.global(id).is_some_and(|declaration| declaration.operands.len() < 2);
-    let read = graph.edges.iter().map(|&(from, _)| from).filter(is_global_memory).filter(has_no_initializer);
-    let mut sources: Vec<Id> = read.chain(graph.untracked.keys().copied().filter(is_global_memory)).collect();
+    let set_at_once = globals_set_at_once(work);
+    // Other stages share their outputs between invocations.
+    let owns_outputs =
+        work.entries.iter().all(|entry| matches!(entry.model, ExecutionModel::Vertex | ExecutionModel::Fragment));
+    let starts_unset = |&id: &Id| {
+        let is_data = || module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty)).is_ok();
+        module.global(id).is_some_and(|declaration| declaration.operands.len() < 2)
+            && match module.storage_class(id) {
+                Some(StorageClass::Private) => is_data() && !set_at_once.contains(&id),
+                Some(StorageClass::Output) => is_data() && !set_at_once.contains(&id) && owns_outputs,
+                _ => can_be_unset(module, id),
+            }
+    };
+    let read = graph.edges.iter().map(|&(from, _)| from);
+    let mut sources: Vec<Id> = read.chain(graph.untracked.keys().copied()).filter(starts_unset).collect();
+    let globals: HashSet<Id> = sources.iter().copied().collect();
+    // A lone scalar that is passed or returned is used there.
+    let mut passed_scalars = HashSet::default();
     for function in work.functions() {
         let scope = Scope::new(module, function.id, &function.body);
         let pointers = Pointers::of(module, function);
-        for inst in &function.body {
+        let passed = function.parameters.iter().filter_map(|parameter| parameter.result_id).chain([function.id]);
+        passed_scalars.extend(
+            passed.filter(|&id| !module.is_pointer(id) && scalars_in(module, id).is_ok_and(|count| count == 1)),
+        );
+        for (position, inst) in function.body.iter().enumerate() {
+            graph.edges.extend(large_copy(module, &scope, position));
             match (inst.op(), inst.result_id) {
                 (Op::Variable, Some(id)) if inst.operands.len() < 2 && may_be_read_first(module, &scope, id) => {
                     sources.push(id)
@@ -64,23 +85,60 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
             }
         }
     }
-    // What is stored anywhere but in a local variable counts as set.
+    // What is stored in a buffer, or in an output that is never read, counts as set.
     let can_hold = |id: Id| match module.storage_class(id) {
         None | Some(StorageClass::PhysicalStorageBuffer) => {
-            scalars_in(module, id).is_ok_and(|count| count <= MAX_VALUE_SCALARS)
+            scalars_in(module, id).is_ok_and(|count| count <= MAX_VALUE_SCALARS) && !passed_scalars.contains(&id)
         }
-        Some(_) => is_local(module, id),
+        Some(StorageClass::Function | StorageClass::Private) => true,
+        Some(_) => globals.contains(&id),
     };
-    let mut unset = Unset { tracked: graph.reach(sources, can_hold), untracked: HashMap::default() };
+    let is_shared = |&id: &Id| can_be_unset(module, id) && !is_local(module, id);
+    let from_workgroup_memory = graph.reach(globals.iter().copied().filter(is_shared).collect(), can_hold);
+    let mut unset =
+        Unset { tracked: graph.reach(sources, can_hold), untracked: HashMap::default(), from_workgroup_memory };
     unset.tracked.retain(|&id| {
         let is_too_large = || {
             let scalars = module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty));
             (scalars.unwrap_or(u32::MAX) > MAX_VARIABLE_SCALARS).then(|| "the variable's size is not known".to_owned())
         };
-        let obstacle = can_be_unset(module, id).then(|| graph.untracked.remove(&id).or_else(is_too_large)).flatten();
+        let obstacle = (can_be_unset(module, id) || module.is_global(id))
+            .then(|| graph.untracked.remove(&id).or_else(is_too_large))
+            .flatten();
         obstacle.map(|reason| unset.untracked.insert(id, reason)).is_none()
     });
     Ok(unset)
+}
+
+/// The global variables that the one entry point gives a value before anything else can use them. Compilers put a
+/// global's initializer there.
+fn globals_set_at_once(work: &Work) -> HashSet<Id> {
+    let (mut set, mut used) = (HashSet::default(), HashSet::default());
+    let [entry] = &work.entries[..] else { return set };
+    let code = work.functions().into_iter().filter(|function| function.id == entry.function).flat_map(|it| &it.body);
+    let goes_straight_on = |inst: &&Instruction| {
+        targets(inst).is_empty() && (inst.op() != Op::FunctionCall || work.module.generated.has(inst.id(0)))
+    };
+    for inst in code.take_while(goes_straight_on).filter(|inst| !work.module.is_debug_info(inst)) {
+        if inst.op() == Op::Store && !used.contains(&inst.id(0)) {
+            set.insert(inst.id(0));
+        }
+        used.extend(inst.ids());
+    }
+    set
+}
+
+/// If the instruction at `position` stores what was just loaded from one whole local variable in another, and that is
+/// too large to follow as a value: the source and the target.
+pub(super) fn large_copy(module: &Module, scope: &Scope, position: usize) -> Option<(Id, Id)> {
+    let store = Some(&scope.body[position]).filter(|inst| inst.op() == Op::Store)?;
+    scalars_in(module, store.id(1)).ok().filter(|&count| count > MAX_VALUE_SCALARS)?;
+    let is_code = |inst: &&Instruction| !module.is_line_marker(inst) && !module.is_debug_info(inst);
+    let load = scope.body[..position].iter().rfind(is_code)?;
+    let is_whole_local =
+        |id: Id| is_local(module, id) && (scope.is_made_by(id, Op::Variable) || scope.definition(id).is_none());
+    let is_such = load.op() == Op::Load && load.result_id == Some(store.id(1));
+    (is_such && is_whole_local(load.id(0)) && is_whole_local(store.id(0))).then(|| (load.id(0), store.id(0)))
 }
 
 pub(super) fn is_local(module: &Module, pointer: Id) -> bool {

@@ -1,0 +1,65 @@
+//! What a barrier orders, and when invocations have met at one.
+
+use crate::support::{Suite, passes, records};
+
+fn case(body: &str) -> String {
+    format!(
+        "shader.main.glsl = '''
+#version 450
+#pragma use_vulkan_memory_model
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#define WAIT(scope, memory, way) controlBarrier(gl_ScopeWorkgroup, gl_Scope##scope, gl_StorageSemantics##memory, gl_Semantics##way)
+#define FENCE memoryBarrier(gl_ScopeWorkgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)
+layout(local_size_x = 128) in;
+layout(binding = 0) buffer Dst {{ uint dst[128]; }};
+shared uint ring[128];
+void meet() {{ barrier(); }}
+void meet_twice() {{ meet(); meet(); }}
+void main() {{ uint i = gl_LocalInvocationIndex; {body} }}'''
+buffer.dst.fill = 70
+step = [{{ dispatch = [2], completes = true }}]"
+    )
+}
+
+#[test]
+fn a_barrier_orders_only_what_it_releases_and_acquires_within_its_scope() {
+    let exchange = |between: &str, other: &str| case(&format!("ring[i] = i; {between}; dst[i] = ring[{other}];"));
+    let far = |between: &str| exchange(between, "127 - i");
+    let buffers_only = "WAIT(Workgroup, Buffer, AcquireRelease)";
+    let race = || records("workgroup-race");
+    let rows = [
+        ("whole", far("WAIT(Workgroup, Shared, AcquireRelease)"), passes()),
+        ("narrow", far("WAIT(Subgroup, Shared, AcquireRelease)"), race()),
+        ("narrow-and-near", exchange("WAIT(Subgroup, Shared, AcquireRelease)", "i ^ 1"), passes()),
+        ("acquire", far("WAIT(Workgroup, Shared, Acquire)"), race()),
+        ("release", far("WAIT(Workgroup, Shared, Release)"), race()),
+        ("halves", far("WAIT(Workgroup, Shared, Release); WAIT(Workgroup, Shared, Acquire)"), passes()),
+        ("fenced", far(&format!("FENCE; {buffers_only}")), passes()),
+        ("fenced-in-a-branch", far(&format!("if (dst[0] < 200) FENCE; {buffers_only}")), passes()),
+        ("fenced-too-late", far(&format!("{buffers_only}; FENCE")), race()),
+        ("fenced-earlier", far(&format!("FENCE; {buffers_only}; ring[i ^ 64] = 0; {buffers_only}")), race()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_race_is_found_after_many_subgroup_barriers() {
+    let many =
+        "for (uint n = 0; n < 70; n++) { ring[i] = n; subgroupBarrier(); dst[i] = ring[i ^ 1]; subgroupBarrier(); }";
+    let rows = [
+        ("ordered", case(many), passes()),
+        ("racing", case(&format!("{many} ring[i] = 0; dst[i] = ring[i ^ 1];")), records("workgroup-race")),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn invocations_must_reach_a_helpers_barrier_by_the_same_calls() {
+    let rows = [
+        ("apart", case("if (i < 64) meet(); else meet();"), records("divergent-barrier")),
+        ("apart-above", case("if (i < 64) meet_twice(); else meet_twice();"), records("divergent-barrier")),
+        ("together", case("if (gl_WorkGroupID.x == 0) meet_twice(); else meet(); meet();"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
