@@ -1,5 +1,6 @@
 //! The counts of a mesh or a task stage are its first invocation's.
 
+use crate::scenes::where_it_runs;
 use crate::support::{Suite, passes, records};
 
 fn case(launch: &str, vertices: &str) -> String {
@@ -33,5 +34,5 @@ fn only_the_first_invocations_counts_are_checked_and_hold() {
         ("others-launch-too-many", case("1 + i * 0x7fffffff", "2"), passes()),
         ("first-launches-too-many", case("0x7fffffff - i * 0x7ffffffe", "2"), records("out-of-bounds")),
     ];
-    Suite::new().judge(&[], &rows);
+    Suite::new().judge(&[], &rows.map(|(name, case, wanted)| (name, case, where_it_runs(wanted))));
 }

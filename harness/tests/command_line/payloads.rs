@@ -1,7 +1,7 @@
 //! What a task stage hands to its mesh stage: parts that are unset, and stages that disagree.
 
-use crate::scenes::{HAS_BOTH, TASK, edited};
-use crate::support::{Suite, Wanted, fails, passes, status};
+use crate::scenes::{TASK, edited, where_it_runs};
+use crate::support::{Suite, Wanted, fails, passes};
 
 const GLSL_MESH: &str = "stage = 'mesh'
 glsl = '''
@@ -48,10 +48,6 @@ void main() {{ {work} EmitMeshTasksEXT(1, 1, 1); }}'''
 }
 
 const BOTH: &str = "pair.first = 1; pair.second = 2;";
-
-fn where_it_runs(wanted: Wanted) -> Wanted {
-    if *HAS_BOTH { wanted } else { status("skip") }
-}
 
 fn is_unset() -> Wanted {
     where_it_runs(fails("record").with("/records/0/kind", "uninitialized-read"))

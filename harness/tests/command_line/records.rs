@@ -178,10 +178,15 @@ step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}]
     const RACE: &str = "{ kind = 'workgroup-race', line = 6 }";
     const ONE_WRITER: &str = "if (gl_LocalInvocationIndex == 0) tile[0] = 7";
     const REASON: &str = "past the limits of its shadow memory";
+    let in_storage = case(8192, "")
+        .replace("'out-of-bounds'", "'storage-race'")
+        .replace("tile[0] = 7", ONE_WRITER)
+        .replace("gl_GlobalInvocationID.x == 0", "gl_GlobalInvocationID.x < 2");
     let suite = Suite::new();
     let rows = [
         ("within", case(2, RACE), passes()),
         ("past", case(8192, "").replace("tile[0] = 7", ONE_WRITER), passes().with("/records", json!([]))),
+        ("past-in-storage", in_storage, fails("record").saying("storage-race")),
         ("past-and-racing", case(8192, ""), fails("record").saying("workgroup-race")),
         ("past-and-listed", case(8192, RACE), status("skip").saying("workgroup-race").saying(REASON)),
     ];

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::support::{Row, SEVEN_WGSL, Suite, fails, passes, seven, status};
+use crate::support::{Row, SEVEN_WGSL, Suite, Wanted, fails, passes, seven, status};
 
 const RAYS: &str = include_str!("../../../cases/rays/instances-wgsl.toml");
 const WRITTEN: &str = include_str!("../../../cases/rays/written-geometry.toml");
@@ -134,6 +134,10 @@ pub static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
     };
     has("rays", "ray-queries") & has("task", "mesh-shaders")
 });
+
+pub fn where_it_runs(wanted: Wanted) -> Wanted {
+    if *HAS_BOTH { wanted } else { status("skip") }
+}
 
 #[test]
 fn an_adapter_runs_them_or_names_what_it_lacks() {

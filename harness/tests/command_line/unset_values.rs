@@ -80,6 +80,9 @@ step = [{{ draw = 'fullscreen', color = ['out'], completes = true }}]"
         ("stored", case("rgba8unorm", "colour = own;"), unset()),
         ("two-channels", case("rg8unorm", "colour = own;"), passes()),
         ("filled-in", case("rgba8unorm", "colour = own; colour.ba = colour.rg;"), passes()),
+        ("replaced", case("rgba8unorm", "colour = own; if (gl_FragCoord.x > 0) colour = vec4(1);"), passes()),
+        ("discarded", case("rgba8unorm", "colour = own; if (gl_FragCoord.x > 0) discard;"), passes()),
+        ("one-branch", case("rgba8unorm", "if (gl_FragCoord.x > 0) colour = own; else colour = vec4(1);"), unset()),
         ("read-back", case("rgba8unorm", "colour.r = 1; colour *= 0.5;"), unset()),
     ];
     Suite::new().judge(&[], &rows);

@@ -8,26 +8,16 @@ use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, SiteTable};
 impl SiteTable {
     pub(super) fn place_shadows(&self, buffer: &mut RecordBuffer, launch: &Launch) {
         let all = volume(buffer.workgroups);
-        let limit = self.workgroups_with_room(buffer, launch).filter(|&limit| u64::from(limit) < all);
+        // It cannot do with a part of its shadow, so it comes first.
+        self.place_checks_shadows(buffer, launch, |check| check == Check::StorageRace, all);
+        let limit = self.workgroups_with_room(buffer, launch);
         let with_room = limit.map_or(all, u64::from);
-        let mut inputs = self.inputs.clone();
-        // Those of workgroup memory have been measured to fit, and every check can do without the taint's.
-        inputs.sort_by_key(|&(_, input)| match input {
-            Input::Shadow { check: Check::StorageRace, .. } => 1,
-            Input::TaintShadow { .. } => 2,
-            _ => 0,
-        });
-        for (word, input) in inputs {
+        let placed = self.place_checks_shadows(buffer, launch, |check| check != Check::StorageRace, with_room);
+        buffer.partly_checked.extend(placed.into_iter().filter_map(|check| Some((check, limit?))));
+        for &(word, input) in &self.inputs {
             buffer.words[word as usize] = match input {
                 Input::ShadowedWorkgroups => limit.unwrap_or(0),
-                Input::Shadow { check, words_per_workgroup, stamp_bits } => {
-                    let limit = limit.filter(|_| check != Check::StorageRace);
-                    let size = (words_per_workgroup, stamp_bits);
-                    let start = self.place_shadow(buffer, launch, check, size, limit.map_or(all, u64::from));
-                    buffer.left_out.extend(start.is_none().then_some(check));
-                    buffer.partly_checked.extend(start.and(limit).map(|limit| (check, limit)));
-                    start.unwrap_or(0)
-                }
+                // Last, since every check can do without it.
                 Input::TaintShadow { words_per_workgroup } => {
                     let size = (words_per_workgroup, 0);
                     self.place_shadow(buffer, launch, Check::UninitializedRead, size, with_room).unwrap_or(0)
@@ -35,6 +25,28 @@ impl SiteTable {
                 _ => continue,
             };
         }
+    }
+
+    /// Gives those of the chosen checks that have found room.
+    fn place_checks_shadows(
+        &self,
+        buffer: &mut RecordBuffer,
+        launch: &Launch,
+        is_chosen: fn(Check) -> bool,
+        workgroups: u64,
+    ) -> Vec<Check> {
+        let mut placed = Vec::new();
+        for &(word, input) in &self.inputs {
+            if let Input::Shadow { check, words_per_workgroup, stamp_bits } = input
+                && is_chosen(check)
+            {
+                let start = self.place_shadow(buffer, launch, check, (words_per_workgroup, stamp_bits), workgroups);
+                buffer.words[word as usize] = start.unwrap_or(0);
+                buffer.left_out.extend(start.is_none().then_some(check));
+                placed.extend(start.map(|_| check));
+            }
+        }
+        placed
     }
 
     /// For how many workgroups the shadows of workgroup memory fit. None if they fit for all, or for none.

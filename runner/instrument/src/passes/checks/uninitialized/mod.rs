@@ -126,6 +126,12 @@ impl Checker {
         self.check_uses(code, recorder, place, &sinks)?;
         undefined.into_iter().for_each(|value| self.tracker.set_taint(value, Taint::new()));
 
+        // After a branch on an undefined value, a driver may drop the code that writes the record.
+        if matches!(inst.op(), Op::BranchConditional | Op::Switch) && is_undefined(code.module, place.scope, inst.id(0))
+        {
+            let ty = code.module.type_of(inst.id(0))?;
+            self.replacements.push((inst.id(0), code.module.zero(ty)));
+        }
         let is_call = inst.op() == Op::FunctionCall;
         if self.replacements.is_empty() && !is_call {
             return Ok(Progress::Unchanged);
@@ -269,7 +275,7 @@ impl Checker {
             }
             Some(taint) if !is_to_local => {
                 let is_final = match access.pointer.class {
-                    StorageClass::Output => self.final_stores.has(code.module, access),
+                    StorageClass::Output => self.final_stores.has(code.module, place, access),
                     class => !matches!(class, StorageClass::Private | StorageClass::Workgroup),
                 };
                 let happened = if is_final { is_any_tainted(code, taint) } else { is_wholly_unset(code, taint) };
