@@ -67,6 +67,11 @@ impl Instruction {
         matches!(self.op, Op::Variable | Op::UntypedVariableKHR)
     }
 
+    /// For an `OpVariable`.
+    pub(crate) fn lacks_initializer(&self) -> bool {
+        self.operands.len() < 2
+    }
+
     /// An instruction whose opcode is newer than the parser. It is kept as a no-op that holds its words.
     pub(super) fn unknown(words: &[u32]) -> Self {
         Self::new(Op::Nop, None, None, words.iter().copied().map(Operand::LiteralBit32))

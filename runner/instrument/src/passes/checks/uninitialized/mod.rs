@@ -16,7 +16,7 @@ use self::variables::{
 };
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_move, only_computes, scalars_in};
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Function, Id, Module};
+use crate::ir::{Emitter, Function, Id, Instruction, Module};
 use crate::model::{Access, Check, Result};
 use crate::record::{Recorder, SiteId};
 use crate::rewrite::{Progress, Work, walk};
@@ -59,7 +59,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let progress = walk::rewrite(work, |code, recorder, place| checker.visit(code, recorder, place))?;
     let locals_of = |function: &Function| {
         let variables = function.body.iter().filter(|inst| inst.op() == Op::Variable);
-        variables.filter_map(|inst| Some((inst.result_id?, inst.operands.len() < 2))).collect::<Vec<_>>()
+        variables.filter_map(|inst| Some((inst.result_id?, inst.lacks_initializer()))).collect::<Vec<_>>()
     };
     for (function, locals) in work.functions().into_iter().map(|it| (it.id, locals_of(it))).collect::<Vec<_>>() {
         work.prepend(function, |code, _| {
@@ -71,7 +71,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     for entry in work.entries.clone() {
         work.prepend(entry.function, |code, _| {
             globals.iter().try_for_each(|&global| {
-                let starts_unset = code.module.global(global).is_some_and(|declaration| declaration.operands.len() < 2);
+                let starts_unset = code.module.global(global).is_some_and(Instruction::lacks_initializer);
                 checker.tracker.shadows.fill(code, global, starts_unset)
             })
         })?;

@@ -53,7 +53,7 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
         work.entries.iter().all(|entry| matches!(entry.model, ExecutionModel::Vertex | ExecutionModel::Fragment));
     let starts_unset = |&id: &Id| {
         let is_data = || module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty)).is_ok();
-        module.global(id).is_some_and(|declaration| declaration.operands.len() < 2)
+        module.global(id).is_some_and(Instruction::lacks_initializer)
             && match module.storage_class(id) {
                 Some(StorageClass::Private) => is_data() && !set_at_once.contains(&id),
                 Some(StorageClass::Output) => is_data() && !set_at_once.contains(&id) && owns_outputs,
@@ -75,7 +75,7 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
         for (position, inst) in function.body.iter().enumerate() {
             graph.edges.extend(large_copy(module, &scope, position));
             match (inst.op(), inst.result_id) {
-                (Op::Variable, Some(id)) if inst.operands.len() < 2 && may_be_read_first(module, &scope, id) => {
+                (Op::Variable, Some(id)) if inst.lacks_initializer() && may_be_read_first(module, &scope, id) => {
                     sources.push(id)
                 }
                 (Op::Store, _) if is_local(module, inst.id(0)) && is_undefined(module, &scope, inst.id(1)) => {
