@@ -1,7 +1,7 @@
 //! One of the program's devices, and all that is known of its objects.
 
-use std::any::Any;
 use std::collections::HashMap;
+use std::ffi::CStr;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ash::vk::{self, Handle};
@@ -14,11 +14,13 @@ use crate::layer::vulkan::{Driver, Instance, key_of};
 
 static DEVICES: RwLock<Vec<Arc<Device>>> = RwLock::new(Vec::new());
 
+/// Where the calls that are hooked go on to, by the first of their names.
+pub(crate) type NextFunctions = HashMap<&'static CStr, unsafe extern "system" fn()>;
+
 pub(crate) struct Device {
     key: usize,
     pub lookup: vk::PFN_vkGetDeviceProcAddr,
-    /// Where the calls that are hooked go on to. Only the hooks know its type.
-    pub next: Box<dyn Any + Send + Sync>,
+    pub next: NextFunctions,
     pub driver: Arc<Driver>,
     state: Mutex<State>,
 }
@@ -46,7 +48,7 @@ impl Device {
         physical: vk::PhysicalDevice,
         handle: vk::Device,
         lookup: vk::PFN_vkGetDeviceProcAddr,
-        next: Box<dyn Any + Send + Sync>,
+        next: NextFunctions,
     ) {
         // SAFETY: the caller's promise. The second query is made only where Vulkan 1.1 allows it.
         let device = unsafe {

@@ -110,7 +110,7 @@ unsafe extern "system" fn create_device(
                     (name == hooks::SET_NAME).then(|| (instance.lookup)(instance.calls.handle(), name.as_ptr()))?
                 })
             };
-            Device::add(instance.clone(), physical, *made, lookup, Box::new(hooks::Next::load(&find)));
+            Device::add(instance.clone(), physical, *made, lookup, hooks::load_next(&find));
         }
         result
     }

@@ -12,10 +12,6 @@ use crate::layer::objects::{Set, Write};
 use crate::layer::session;
 use crate::layer::vulkan::slice;
 
-fn next_of(device: &Device) -> &Next {
-    &device.next_functions().commands
-}
-
 hooks! { |device, next|
     [c"vkAllocateCommandBuffers"]
     fn allocate(handle: vk::Device, info: &vk::CommandBufferAllocateInfo, made: *mut CommandBuffer) -> vk::Result {

@@ -5,13 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::Allocator;
-use crate::layer::device::{Device, State};
+use crate::layer::device::State;
 use crate::layer::objects::{PipelineLayout, Set, SetLayout, Template, Write};
 use crate::layer::vulkan::slice;
-
-fn next_of(device: &Device) -> &Next {
-    &device.next_functions().descriptors
-}
 
 hooks! { |device, next|
     [c"vkCreateDescriptorSetLayout"]

@@ -2,12 +2,7 @@
 
 use ash::vk;
 
-use crate::layer::device::Device;
 use crate::layer::session;
-
-fn next_of(device: &Device) -> &Next {
-    &device.next_functions().draws
-}
 
 macro_rules! counted {
     ($([$($name:expr),+] $function:ident($($argument:ident: $ty:ty),*);)*) => {

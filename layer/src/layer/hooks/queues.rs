@@ -8,10 +8,6 @@ use crate::layer::device::Device;
 use crate::layer::session;
 use crate::layer::vulkan::slice;
 
-fn next_of(device: &Device) -> &Next {
-    &device.next_functions().queues
-}
-
 hooks! { |device, next|
     [c"vkQueueSubmit"]
     fn submit(queue: vk::Queue, count: u32, batches: *const vk::SubmitInfo, fence: vk::Fence) -> vk::Result {

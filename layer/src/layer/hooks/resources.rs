@@ -13,10 +13,6 @@ use crate::layer::objects::{Buffer, Image, Memory, Module, Pipeline, Place, View
 use crate::layer::session;
 use crate::layer::vulkan::{Driver, chained, slice, spelling};
 
-fn next_of(device: &Device) -> &Next {
-    &device.next_functions().resources
-}
-
 hooks! { |device, next|
     [c"vkDestroyDevice"]
     fn destroy_device(handle: vk::Device, allocator: Allocator) {
