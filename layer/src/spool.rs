@@ -70,7 +70,6 @@ pub struct Pipeline {
     /// Whether it computes with 16-bit floats.
     pub has_halves: bool,
     pub has_atomics: bool,
-    pub has_addresses: bool,
 }
 
 /// One execution of one dispatch.

@@ -56,7 +56,7 @@ hooks! { |device, next|
         device.on_success(next(handle, info, made), |state| {
             for (&set, layout) in slice(made, count).iter().zip(slice(info.p_set_layouts, count)) {
                 let layout = state.objects.set_layouts.get(layout).cloned().unwrap_or_default();
-                state.objects.sets.insert(set, (info.descriptor_pool, Arc::new(Set::new(layout))));
+                state.objects.sets.insert(set, (info.descriptor_pool, Arc::new(Set { layout, descriptors: Default::default() })));
             }
         })
     }

@@ -112,26 +112,20 @@ impl SetLayout {
 
     /// The binding and the element of each descriptor from this one on.
     fn places_from(&self, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
-        self.0
-            .range(binding..)
-            .flat_map(|(&number, it)| (0..it.count).map(move |element| (number, element)))
-            .skip(element as usize)
+        self.0.range(binding..).flat_map(places_of).skip(element as usize)
     }
 
     /// Those that take a dynamic offset, in the order in which the offsets are given.
     pub fn dynamic_places(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.0
-            .iter()
-            .filter(|(_, it)| is_dynamic(it.kind))
-            .flat_map(|(&number, it)| (0..it.count).map(move |element| (number, element)))
+        self.0.iter().filter(|(_, it)| is_dynamic(it.kind)).flat_map(places_of)
     }
 }
 
-impl Set {
-    pub fn new(layout: Arc<SetLayout>) -> Self {
-        Self { layout, descriptors: BTreeMap::new() }
-    }
+fn places_of((&number, binding): (&u32, &LayoutBinding)) -> impl Iterator<Item = (u32, u32)> + use<> {
+    (0..binding.count).map(move |element| (number, element))
+}
 
+impl Set {
     pub fn write(&mut self, Write { binding, element, descriptors }: Write) {
         if !descriptors.is_empty() {
             self.descriptors.extend(self.layout.places_from(binding, element).zip(descriptors));

@@ -180,7 +180,6 @@ impl Pipeline {
             subgroup_size: required_size.or(usual_subgroup_size.filter(|_| facts.has_subgroups)),
             has_halves: facts.has_halves,
             has_atomics: facts.has_atomics,
-            has_addresses: facts.has_addresses,
             entry,
             constants,
         };
