@@ -47,5 +47,5 @@ pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };
 pub use vocabulary::{
-    AbsentStage, Adapter, AnyStage, Backend, Feature, Optimize, Relation, Scalar, Stage, Tool, graphics,
+    AbsentStage, Adapter, AnyStage, Backend, Feature, Number, Optimize, Relation, Scalar, Stage, Tool, graphics,
 };

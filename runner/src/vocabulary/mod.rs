@@ -15,8 +15,7 @@ pub(crate) use self::feature::{
     SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
 };
 pub use self::relation::Relation;
-pub(crate) use self::scalar::Number;
-pub use self::scalar::Scalar;
+pub use self::scalar::{Number, Scalar};
 pub use self::shader::{AbsentStage, AnyStage, CompilerOutput, Listing, Optimize, Stage, Tool};
 pub(crate) use self::shader::{BUILT_IN_COMPILERS, Language};
 pub use self::version::VersionRange;

@@ -24,12 +24,14 @@ pub enum Scalar {
 
 /// A scalar's value. Every type's fit without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Number {
+#[allow(missing_docs)]
+pub enum Number {
     Integer(i128),
     Float(f64),
 }
 
 impl Number {
+    /// The nearest float.
     pub fn as_float(self) -> f64 {
         match self {
             Self::Integer(value) => value as f64,
@@ -47,7 +49,7 @@ impl Number {
         }
     }
 
-    pub fn is_less_than(self, other: Self) -> bool {
+    pub(crate) fn is_less_than(self, other: Self) -> bool {
         match (self, other) {
             (Self::Integer(own), Self::Integer(other)) => own < other,
             _ => self.as_float() < other.as_float(),
@@ -98,7 +100,8 @@ impl Scalar {
         if self.is_signed() { (-(all / 2) - 1, all / 2) } else { (0, all) }
     }
 
-    pub(crate) fn read(self, bytes: &[u8], offset: usize) -> u64 {
+    /// The bits of the value at `offset`.
+    pub fn read(self, bytes: &[u8], offset: usize) -> u64 {
         let mut word = [0; 8];
         copy_scalar(&mut word[..self.size()], &bytes[offset..offset + self.size()]);
         u64::from_le_bytes(word)
@@ -108,7 +111,8 @@ impl Scalar {
         copy_scalar(&mut bytes[offset..offset + self.size()], &bits.to_le_bytes()[..self.size()]);
     }
 
-    pub(crate) fn number(self, bits: u64) -> Number {
+    /// The value that has these bits.
+    pub fn number(self, bits: u64) -> Number {
         match self {
             F16 => Number::Float(f16::from_bits(bits as u16).to_f64()),
             F32 => Number::Float(f32::from_bits(bits as u32).into()),

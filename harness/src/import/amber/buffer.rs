@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use shadecheck_runner::format::{self, Contents, Form, Generator, Value};
+use shadecheck_runner::{Number, Scalar};
 
-use super::element::{Element, Scalar, Struct};
-use super::tokens::{Number, Tokens, named};
+use super::element::{Element, Struct, decode, encode};
+use super::tokens::{Tokens, named};
 use crate::import::draft::{Draft, MAX_LISTED, integer, plain, texel};
 use crate::import::{Imported, read_bytes, read_text, refuse};
 
@@ -119,11 +120,11 @@ impl Buffer {
 
     pub fn store(&mut self, numbers: impl IntoIterator<Item = Number>) -> Imported<()> {
         for (number, (offset, scalar)) in numbers.into_iter().zip(self.element.places()) {
-            let Some(bytes) = scalar.encode(number).filter(|_| offset < MAX_BYTES) else {
+            let Some(bytes) = encode(scalar, number).filter(|_| offset < MAX_BYTES) else {
                 return refuse(self.line, "a fraction in a buffer of integers, or too many values");
             };
             self.bytes.resize(self.bytes.len().max((offset + 1).next_multiple_of(self.element.size)), 0);
-            self.bytes[offset..offset + scalar.bytes].copy_from_slice(&bytes);
+            self.bytes[offset..offset + scalar.size()].copy_from_slice(&bytes);
         }
         Ok(())
     }
@@ -139,13 +140,13 @@ impl Buffer {
     /// Its contents as indices.
     pub fn indices(&self) -> impl Iterator<Item = u32> {
         let value = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
-        self.bytes.chunks(self.scalar().bytes).map(value)
+        self.bytes.chunks(self.scalar().size()).map(value)
     }
 
     /// The type that the case gives it as a buffer.
     pub fn scalar(&self) -> Scalar {
-        let scalar = self.element.scalar().unwrap_or(Scalar::WORD);
-        if self.bytes.len().is_multiple_of(scalar.bytes) { scalar } else { Scalar { kind: 'u', bytes: 1 } }
+        let scalar = self.element.scalar().unwrap_or(Scalar::U32);
+        if self.bytes.len().is_multiple_of(scalar.size()) { scalar } else { Scalar::U8 }
     }
 
     pub fn format(&self) -> Imported<String> {
@@ -181,26 +182,26 @@ impl Buffer {
 
     fn as_buffer(&self, draft: &mut Draft) -> format::Buffer {
         let scalar = self.scalar();
-        let typed = format::Buffer { scalar: scalar.in_a_case(), ..Default::default() };
+        let typed = format::Buffer { scalar: Some(scalar), ..Default::default() };
         let filled = |len: usize, value| format::Buffer {
             len: Some((len as u64).into()),
             generator: Some(Generator::Fill(value)),
             ..typed.clone()
         };
         if self.bytes.is_empty() && !self.size.is_empty() {
-            let in_element = self.element.size / scalar.bytes;
+            let in_element = self.element.size / scalar.size();
             return filled(
                 self.size.iter().fold(in_element, |all, &side| all.saturating_mul(side as usize)),
                 integer(0),
             );
         }
-        let each = || self.bytes.chunks(scalar.bytes);
+        let each = || self.bytes.chunks(scalar.size());
         // Text would lose a NaN's payload.
-        let is_exact = |bytes: &[u8]| scalar.value(bytes) != f32::NAN.write();
+        let is_exact = |bytes: &[u8]| decode(scalar, bytes) != f32::NAN.write();
         match each().next().filter(|first| is_exact(first) && each().all(|bytes| bytes == *first)) {
-            Some(only) => filled(each().len(), scalar.value(only)),
+            Some(only) => filled(each().len(), decode(scalar, only)),
             None if each().len() <= MAX_LISTED && each().all(is_exact) => format::Buffer {
-                data: Some(each().map(|bytes| scalar.value(bytes)).collect::<Vec<_>>().write()),
+                data: Some(each().map(|bytes| decode(scalar, bytes)).collect::<Vec<_>>().write()),
                 ..typed
             },
             None => {
@@ -234,7 +235,7 @@ impl Buffer {
             }
             _ if self.bytes.iter().all(|&byte| byte == 0) => Contents::Fill(integer(0)),
             (_, Some(bytes)) if is_plain => Contents::Fill(
-                self.texel(self.element.fields.iter().map(|&(at, scalar)| scalar.value(&bytes[at..])).collect()),
+                self.texel(self.element.fields.iter().map(|&(at, scalar)| decode(scalar, &bytes[at..])).collect()),
             ),
             _ if format.starts_with("depth") && format != "depth32float" => {
                 return refuse(self.line, format!("contents for {format}"));

@@ -3,21 +3,14 @@
 use std::collections::HashMap;
 
 use shadecheck_runner::format::{Form, Value};
+use shadecheck_runner::{Named, Number, Scalar};
 
-use super::tokens::{Number, named};
 use crate::import::draft::integer;
 
 /// The most values in one element.
 const MAX_FIELDS: usize = 1 << 12;
 /// The most bytes in one element.
 const MAX_SIZE: usize = 1 << 28;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Scalar {
-    /// `u`, `i` or `f`.
-    pub kind: char,
-    pub bytes: usize,
-}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Element {
@@ -34,61 +27,48 @@ pub(super) struct Element {
 /// A struct as std430 and as std140 lay it out.
 pub(super) type Struct = [Element; 2];
 
-impl Scalar {
-    pub const WORD: Self = Self { kind: 'u', bytes: 4 };
+/// `kind` is `u`, `i` or `f`.
+fn scalar_of(kind: char, bits: &str) -> Option<Scalar> {
+    Scalar::from_name(&format!("{kind}{}", bits.parse::<usize>().ok()?))
+}
 
-    fn named(name: &str) -> Option<Self> {
-        let (kind, bits) = match name {
-            "float" => ('f', "32"),
-            "double" => ('f', "64"),
-            "float16" => ('f', "16"),
-            _ => name
-                .strip_prefix("uint")
-                .map(|bits| ('u', bits))
-                .or(name.strip_prefix("int").map(|bits| ('i', bits)))?,
-        };
-        Self::new(kind, bits.parse().ok()?)
+fn scalar_named(name: &str) -> Option<Scalar> {
+    match name {
+        "float" => Some(Scalar::F32),
+        "double" => Some(Scalar::F64),
+        "float16" => Some(Scalar::F16),
+        _ if let Some(bits) = name.strip_prefix("uint") => scalar_of('u', bits),
+        _ => scalar_of('i', name.strip_prefix("int")?),
     }
+}
 
-    fn new(kind: char, bits: usize) -> Option<Self> {
-        ([16, 32, 64].contains(&bits) || (bits == 8 && kind != 'f')).then_some(Self { kind, bytes: bits / 8 })
-    }
-
-    pub fn name(self) -> String {
-        format!("{}{}", self.kind, 8 * self.bytes)
-    }
-
-    pub fn in_a_case(self) -> Option<shadecheck_runner::Scalar> {
-        named(&self.name())
-    }
-
-    /// As Amber stores a number: integers wrap, and a half loses its last digits.
-    pub fn encode(self, number: Number) -> Option<Vec<u8>> {
-        let bits = match (self.kind, self.bytes, number) {
-            ('f', 2, _) => {
-                half::f16::from_f32(f32::from_bits((number.as_float() as f32).to_bits() & !0x1fff)).to_bits().into()
-            }
-            ('f', 4, _) => (number.as_float() as f32).to_bits().into(),
-            ('f', ..) => number.as_float().to_bits(),
-            (_, _, Number::Integer(value)) => value as u64,
-            (_, _, Number::Float(value)) if value.fract() == 0.0 => value as i64 as u64,
-            _ => return None,
-        };
-        Some(bits.to_le_bytes()[..self.bytes].to_vec())
-    }
-
-    /// As a case writes the value in `bytes`.
-    pub fn value(self, bytes: &[u8]) -> Value {
-        let bits = bytes[..self.bytes].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        let unused = 64 - 8 * self.bytes;
-        match (self.kind, self.bytes) {
-            ('f', 2) => half::f16::from_bits(bits as u16).to_f32().write(),
-            ('f', 4) => f32::from_bits(bits as u32).write(),
-            ('f', _) => f64::from_bits(bits).write(),
-            ('i', _) => integer((bits << unused).cast_signed() >> unused),
-            _ => integer(bits),
+/// As Amber stores a number: integers wrap, and a half loses its last digits.
+pub(super) fn encode(scalar: Scalar, number: Number) -> Option<Vec<u8>> {
+    let bits = match (scalar, number) {
+        (Scalar::F16, _) => {
+            half::f16::from_f32(f32::from_bits((number.as_float() as f32).to_bits() & !0x1fff)).to_bits().into()
         }
+        (Scalar::F32, _) => (number.as_float() as f32).to_bits().into(),
+        (Scalar::F64, _) => number.as_float().to_bits(),
+        (_, Number::Integer(value)) => value as u64,
+        (_, Number::Float(value)) if value.fract() == 0.0 => value as i64 as u64,
+        _ => return None,
+    };
+    Some(bits.to_le_bytes()[..scalar.size()].to_vec())
+}
+
+/// As a case writes the value in `bytes`.
+pub(super) fn decode(scalar: Scalar, bytes: &[u8]) -> Value {
+    match scalar.number(scalar.read(bytes, 0)) {
+        Number::Integer(value) => integer(value),
+        Number::Float(value) if scalar == Scalar::F64 => value.write(),
+        Number::Float(value) => (value as f32).write(),
     }
+}
+
+/// The start of a Vulkan format's name, such as `R8G8`.
+fn channel_names(count: usize, bits: usize) -> String {
+    "RGBA"[..count].chars().map(|channel| format!("{channel}{bits}")).collect()
 }
 
 impl Element {
@@ -109,23 +89,21 @@ impl Element {
                 (_, Some((columns, rows))) => (side(columns)?, side(rows)?),
                 _ => shape.is_empty().then_some((1, 1))?,
             };
-        let scalar = Scalar::named(scalar)?;
+        let scalar = scalar_named(scalar)?;
         let is_widened = is_std140 && (columns > 1 || is_array);
-        let stride = scalar.bytes * if is_widened { 4 } else { rows.next_power_of_two() };
-        let alignment = (scalar.bytes * rows.next_power_of_two()).next_multiple_of(if is_widened { 16 } else { 1 });
-        let channels: String = ["R", "G", "B", "A"][..rows]
-            .iter()
-            .map(|channel| format!("{channel}{}", 8 * scalar.bytes))
-            .collect::<Vec<_>>()
-            .concat();
-        let suffix =
-            [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")].into_iter().find(|&(kind, _)| kind == scalar.kind)?.1;
-        let offsets = (0..columns).flat_map(|column| (0..rows).map(move |row| column * stride + row * scalar.bytes));
+        let stride = scalar.size() * if is_widened { 4 } else { rows.next_power_of_two() };
+        let alignment = (scalar.size() * rows.next_power_of_two()).next_multiple_of(if is_widened { 16 } else { 1 });
+        let channels = channel_names(rows, 8 * scalar.size());
+        let suffix = [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")]
+            .into_iter()
+            .find(|&(kind, _)| scalar.name().starts_with(kind))?
+            .1;
+        let offsets = (0..columns).flat_map(|column| (0..rows).map(move |row| column * stride + row * scalar.size()));
         Some(Self {
             fields: offsets.map(|offset| (offset, scalar)).collect(),
             size: columns * stride,
             alignment,
-            spare: if columns == 1 { stride - rows * scalar.bytes } else { 0 },
+            spare: if columns == 1 { stride - rows * scalar.size() } else { 0 },
             format: (columns == 1).then(|| format!("{channels}_{suffix}")),
         })
     }
@@ -133,22 +111,18 @@ impl Element {
     pub fn of_format(name: &str) -> Option<Self> {
         let (channels, suffix) = name.split_once('_')?;
         let fields = match name {
-            _ if name.ends_with("_PACK32") || name == "D24_UNORM_S8_UINT" => vec![Scalar::WORD],
-            "D32_SFLOAT_S8_UINT" => vec![Scalar::new('f', 32)?],
+            _ if name.ends_with("_PACK32") || name == "D24_UNORM_S8_UINT" => vec![Scalar::U32],
+            "D32_SFLOAT_S8_UINT" => vec![Scalar::F32],
             _ => {
                 let kind = [("UNORM UINT SRGB", 'u'), ("SNORM SINT", 'i'), ("SFLOAT", 'f')]
                     .into_iter()
                     .find(|&(suffixes, _)| suffixes.split(' ').any(|own| own == suffix))?
                     .1;
-                channels
-                    .split(char::is_alphabetic)
-                    .skip(1)
-                    .map(|bits| Scalar::new(kind, bits.parse().ok()?))
-                    .collect::<Option<_>>()?
+                channels.split(char::is_alphabetic).skip(1).map(|bits| scalar_of(kind, bits)).collect::<Option<_>>()?
             }
         };
         let bytes =
-            fields.first().filter(|&first| fields.len() <= 4 && fields.iter().all(|field| field == first))?.bytes;
+            fields.first().filter(|&first| fields.len() <= 4 && fields.iter().all(|field| field == first))?.size();
         let size = bytes * fields.len().next_power_of_two();
         Some(Self {
             fields: (0..).step_by(bytes).zip(fields).collect(),
@@ -203,9 +177,9 @@ impl Element {
         let first = self.fields.first()?.1;
         self.fields
             .iter()
-            .all(|&(offset, scalar)| scalar == first && offset % first.bytes == 0)
+            .all(|&(offset, scalar)| scalar == first && offset % first.size() == 0)
             .then_some(first)
-            .filter(|scalar| self.size.is_multiple_of(scalar.bytes))
+            .filter(|scalar| self.size.is_multiple_of(scalar.size()))
     }
 
     /// WebGPU's name for its format as a texture's.
@@ -252,9 +226,7 @@ impl Element {
             .map_or_else(|| name.to_owned(), |kind| format!("R8G8B8A8{kind}"));
         let (channels, kind) = name.split_once('_')?;
         let bits: usize = channels.split(char::is_alphabetic).nth(1)?.parse().ok()?;
-        let count = (1..=4).find(|&count| {
-            channels == "RGBA"[..count].chars().map(|channel| format!("{channel}{bits}")).collect::<Vec<_>>().concat()
-        })?;
+        let count = (1..=4).find(|&count| channels == channel_names(count, bits))?;
         ["UNORM", "SNORM", "UINT", "SINT", "SFLOAT"]
             .contains(&kind)
             .then(|| (count, bits, kind.replace("SFLOAT", "FLOAT").to_lowercase()))

@@ -1,12 +1,12 @@
 //! `EXPECT`.
 
-use shadecheck_runner::Relation;
 use shadecheck_runner::format::{self, Form as _, Reference, Target, Value, Within};
+use shadecheck_runner::{Number, Relation, Scalar};
 
 use super::buffer::Buffer;
 use super::channels::channels;
-use super::element::Scalar;
-use super::tokens::{Number, Tokens};
+use super::element::{decode, encode};
+use super::tokens::{Tokens, parse_number};
 use crate::import::draft::{Draft, any, integer, texel};
 use crate::import::{Imported, refuse};
 
@@ -81,8 +81,7 @@ impl Tolerance {
 fn tolerances(tokens: &mut Tokens) -> Imported<Vec<Tolerance>> {
     let mut all = Vec::new();
     let is_given = tokens.accept("TOLERANCE");
-    while let Some(word) = tokens.peek().filter(|word| is_given && Number::parse(word.trim_end_matches('%')).is_some())
-    {
+    while let Some(word) = tokens.peek().filter(|word| is_given && parse_number(word.trim_end_matches('%')).is_some()) {
         let bound = tokens.word().and_then(|word| tokens.as_number(word.trim_end_matches('%')))?.as_float();
         if !(0.0..f64::INFINITY).contains(&bound) || all.len() == 4 {
             return tokens.refuse("`TOLERANCE` takes up to four numbers, none of them negative");
@@ -123,7 +122,7 @@ impl Expectation {
     fn parse_probe(tokens: &mut Tokens, buffer: usize) -> Imported<Self> {
         let line = tokens.line;
         let x = tokens.parse::<u32>()?;
-        if tokens.peek().and_then(Number::parse).is_some() {
+        if tokens.peek().and_then(parse_number).is_some() {
             let origin = [x, tokens.parse()?];
             let size = tokens.require("SIZE")?.several()?;
             let colour = if tokens.accept("EQ_RGB") {
@@ -199,7 +198,7 @@ impl Expectation {
                     return refuse(self.line, "a measure of the error over values of several types, or packed ones");
                 };
                 // The case's mean is over the padding too.
-                let share = (element.fields.len() * scalar.bytes) as f64 / element.size as f64;
+                let share = (element.fields.len() * scalar.size()) as f64 / element.size as f64;
                 let bound = Some(bound * share.sqrt());
                 Some(match measure {
                     Measure::Rmse => Within { rmse: bound, ..Within::default() },
@@ -231,16 +230,16 @@ impl Expectation {
     ) -> Imported<Vec<Placed>> {
         let mut placed = Vec::new();
         for (&number, (at, scalar)) in values.iter().zip(buffer.element.places()) {
-            if relation == Some(Relation::Different) && scalar.name() == "f64" && number.as_float() != 0.0 {
+            if relation == Some(Relation::Different) && scalar == Scalar::F64 && number.as_float() != 0.0 {
                 return refuse(self.line, "`NE` on a double, which Amber holds to a margin that a case cannot state");
             }
             // Amber does not round what it expects of a half.
-            let value = match scalar.name() == "f16" {
+            let value = match scalar == Scalar::F16 {
                 true => Some(number.as_float().write()),
-                false => scalar.encode(number).map(|bytes| scalar.value(&bytes)),
+                false => encode(scalar, number).map(|bytes| decode(scalar, &bytes)),
             };
-            match value.filter(|_| (offset + at).is_multiple_of(scalar.bytes)) {
-                Some(value) => placed.push(Placed { index: (offset + at) / scalar.bytes, scalar, value }),
+            match value.filter(|_| (offset + at).is_multiple_of(scalar.size())) {
+                Some(value) => placed.push(Placed { index: (offset + at) / scalar.size(), scalar, value }),
                 None => return refuse(self.line, "a fraction for an integer, or an offset within a value"),
             }
         }
@@ -256,7 +255,7 @@ impl Expectation {
     ) -> Imported<()> {
         let equals = |scalar: Scalar, values: Value| {
             // Amber uses only the first tolerance for a buffer.
-            let by_default = (scalar.name() == "f64" && is.is_none()).then_some(DOUBLE_TOLERANCE);
+            let by_default = (scalar == Scalar::F64 && is.is_none()).then_some(DOUBLE_TOLERANCE);
             let within = self.tolerances.first().copied().or(by_default).map(Tolerance::within);
             format::Expectation { within, is, ..Reference::Equals(values).into() }
         };
@@ -265,7 +264,7 @@ impl Expectation {
                 let scalar = run[0].scalar;
                 let range = run[0].index..run[run.len() - 1].index + 1;
                 let mut expectation = equals(scalar, spread(run, range.clone()).write());
-                expectation.scalar = scalar.in_a_case().filter(|_| scalar != buffer.scalar());
+                expectation.scalar = Some(scalar).filter(|_| scalar != buffer.scalar());
                 draft.expect(&format!("{}[{range:?}]", buffer.name), expectation);
             }
             return Ok(());

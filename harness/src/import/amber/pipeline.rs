@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use shadecheck_runner::Number;
 use shadecheck_runner::format::{Attribute, Bind, BufferRange, Form, OneOrMany, SampledView, Value, View};
 use shadecheck_runner::graphics::VertexStepMode;
 
 use super::Script;
 use super::element::Element;
 use super::state::State;
-use super::tokens::{Number, Tokens, named};
+use super::tokens::{Tokens, named};
 use crate::import::Imported;
 use crate::import::draft::{integer, plain};
 

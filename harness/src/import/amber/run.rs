@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use shadecheck_runner::Number;
 use shadecheck_runner::format::{
     Action, At, Attribute, Color, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany, OptionalStage,
     ShortOr, Step, View,
@@ -12,7 +13,7 @@ use super::Script;
 use super::buffer::Buffer;
 use super::channels::channels;
 use super::pipeline::Pipeline;
-use super::tokens::{Number, Tokens};
+use super::tokens::Tokens;
 use crate::import::Imported;
 use crate::import::draft::texel;
 
@@ -133,7 +134,7 @@ impl Script<'_> {
             if restarts_at(u32::MAX) {
                 return tokens.refuse("wgpu would restart this strip at the index 0xFFFFFFFF");
             }
-            if indices.scalar().bytes == 1 || (indices.scalar().bytes == 2 && restarts_at(u16::MAX.into())) {
+            if indices.scalar().size() == 1 || (indices.scalar().size() == 2 && restarts_at(u16::MAX.into())) {
                 index = Some(self.index_buffer(tokens, indices.indices().collect())?);
             }
         }

@@ -3,30 +3,15 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
+use shadecheck_runner::Number;
 use shadecheck_runner::format::Form;
 
 use crate::import::{Imported, refuse};
 
 /// A number as a script writes it.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Number {
-    Integer(i128),
-    Float(f64),
-}
-
-impl Number {
-    pub fn parse(word: &str) -> Option<Self> {
-        let integer =
-            word.strip_prefix("0x").map_or_else(|| word.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok());
-        integer.map(Self::Integer).or_else(|| word.parse().ok().map(Self::Float))
-    }
-
-    pub fn as_float(self) -> f64 {
-        match self {
-            Self::Integer(value) => value as f64,
-            Self::Float(value) => value,
-        }
-    }
+pub(super) fn parse_number(word: &str) -> Option<Number> {
+    let integer = word.strip_prefix("0x").map_or_else(|| word.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok());
+    integer.map(Number::Integer).or_else(|| word.parse().ok().map(Number::Float))
 }
 
 #[derive(Clone)]
@@ -102,7 +87,7 @@ impl<'a> Tokens<'a> {
 
     pub fn parse<T: FromStr>(&mut self) -> Imported<T> {
         let word = self.word()?;
-        let decimal = match Number::parse(word) {
+        let decimal = match parse_number(word) {
             Some(Number::Integer(value)) => value.to_string(),
             Some(Number::Float(value)) if value.is_finite() => word.to_owned(),
             _ => String::new(),
@@ -122,12 +107,12 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn as_number(&self, word: &str) -> Imported<Number> {
-        Number::parse(word).map_or_else(|| self.refuse(format!("`{word}` is not a number")), Ok)
+        parse_number(word).map_or_else(|| self.refuse(format!("`{word}` is not a number")), Ok)
     }
 
     /// As many numbers as follow.
     pub fn numbers(&mut self) -> Vec<Number> {
-        std::iter::from_fn(|| self.words.pop_front_if(|word| Number::parse(word).is_some()).and_then(Number::parse))
+        std::iter::from_fn(|| self.words.pop_front_if(|word| parse_number(word).is_some()).and_then(parse_number))
             .collect()
     }
 
