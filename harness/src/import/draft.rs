@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use shadecheck_runner::format::{self, Action, At, Expectation, Kind, True, Value};
+use shadecheck_runner::Scalar;
+use shadecheck_runner::format::{self, Action, At, Buffer, Expectation, Form, Generator, Kind, True, Value};
 
 /// Contents with more values than this go in a file of their own.
-pub const MAX_LISTED: usize = 4096;
+const MAX_LISTED: usize = 4096;
 
 pub struct Draft {
     stem: String,
@@ -55,6 +56,11 @@ pub fn texel(mut channels: Vec<Value>) -> Value {
     if channels.len() == 1 { channels.remove(0) } else { Kind::List(channels).into() }
 }
 
+pub fn filled(scalar: Scalar, len: usize, value: Value) -> Buffer {
+    let generator = Some(Generator::Fill(value));
+    Buffer { scalar: Some(scalar), len: Some((len as u64).into()), generator, ..Buffer::default() }
+}
+
 impl Draft {
     pub fn new(stem: &str, case: format::Case) -> Self {
         Self { stem: stem.to_owned(), case, files: BTreeMap::new(), warnings: Vec::new(), targets: BTreeMap::new() }
@@ -65,6 +71,21 @@ impl Draft {
         let name = format!("{}.{ending}", self.stem);
         self.files.insert(name.clone(), bytes.into());
         PathBuf::from(name).into()
+    }
+
+    /// A buffer with these contents: as one value for all, as a list, or in a file. `value` spells one scalar's bytes.
+    pub fn buffer(&mut self, name: &str, scalar: Scalar, bytes: &[u8], value: impl Fn(&[u8]) -> Value) -> Buffer {
+        let each = || bytes.chunks(scalar.size());
+        // Text would lose a NaN's payload.
+        let is_exact = |bytes: &[u8]| value(bytes) != f32::NAN.write();
+        let typed = Buffer { scalar: Some(scalar), ..Buffer::default() };
+        match each().next().filter(|first| is_exact(first) && each().all(|bytes| bytes == *first)) {
+            Some(only) => filled(scalar, each().len(), value(only)),
+            None if each().len() <= MAX_LISTED && each().all(is_exact) => {
+                Buffer { data: Some(each().map(&value).collect::<Vec<_>>().write()), ..typed }
+            }
+            None => Buffer { file: Some(self.file(&format!("{name}.bin"), bytes)), ..typed },
+        }
     }
 
     /// Adds an expectation to the last step.

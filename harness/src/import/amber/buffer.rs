@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use shadecheck_runner::format::{self, Contents, Form, Generator, Value};
+use shadecheck_runner::format::{self, Contents, Value};
 use shadecheck_runner::{Number, Scalar};
 
 use super::element::{Element, Struct, decode, encode};
 use super::tokens::{Tokens, named};
-use crate::import::draft::{Draft, MAX_LISTED, integer, plain, texel};
+use crate::import::draft::{Draft, filled, integer, plain, texel};
 use crate::import::{Imported, read_bytes, read_text, refuse};
 
 const MAX_BYTES: usize = 1 << 28;
@@ -182,32 +182,12 @@ impl Buffer {
 
     fn as_buffer(&self, draft: &mut Draft) -> format::Buffer {
         let scalar = self.scalar();
-        let typed = format::Buffer { scalar: Some(scalar), ..Default::default() };
-        let filled = |len: usize, value| format::Buffer {
-            len: Some((len as u64).into()),
-            generator: Some(Generator::Fill(value)),
-            ..typed.clone()
-        };
         if self.bytes.is_empty() && !self.size.is_empty() {
             let in_element = self.element.size / scalar.size();
-            return filled(
-                self.size.iter().fold(in_element, |all, &side| all.saturating_mul(side as usize)),
-                integer(0),
-            );
+            let len = self.size.iter().fold(in_element, |all, &side| all.saturating_mul(side as usize));
+            return filled(scalar, len, integer(0));
         }
-        let each = || self.bytes.chunks(scalar.size());
-        // Text would lose a NaN's payload.
-        let is_exact = |bytes: &[u8]| decode(scalar, bytes) != f32::NAN.write();
-        match each().next().filter(|first| is_exact(first) && each().all(|bytes| bytes == *first)) {
-            Some(only) => filled(each().len(), decode(scalar, only)),
-            None if each().len() <= MAX_LISTED && each().all(is_exact) => format::Buffer {
-                data: Some(each().map(|bytes| decode(scalar, bytes)).collect::<Vec<_>>().write()),
-                ..typed
-            },
-            None => {
-                format::Buffer { file: Some(draft.file(&format!("{}.bin", self.name), self.bytes.clone())), ..typed }
-            }
-        }
+        draft.buffer(&self.name, scalar, &self.bytes, |bytes| decode(scalar, bytes))
     }
 
     fn as_texture(&self, draft: &mut Draft) -> Imported<format::Texture> {

@@ -1,9 +1,9 @@
 //! `//TEST_INPUT` lines: what is bound to a shader's variables.
 
 use shadecheck_runner::Scalar;
-use shadecheck_runner::format::{Buffer, Form, Generator};
+use shadecheck_runner::format::{Buffer, Form};
 
-use crate::import::draft::{Draft, MAX_LISTED, hexadecimal, plain};
+use crate::import::draft::{Draft, hexadecimal, plain};
 use crate::import::{Imported, refuse};
 
 /// The most words in all of a test's buffers.
@@ -40,22 +40,11 @@ impl Input {
 
     /// As the buffer `name` in a case.
     pub fn buffer(&self, name: &str, draft: &mut Draft) -> Buffer {
-        let value = |&word: &u32| if word < 1 << 16 { word.write() } else { hexadecimal(word) };
-        let mut buffer = Buffer { scalar: Some(Scalar::U32), ..Buffer::default() };
-        match self.words.first().filter(|&first| self.words.iter().all(|word| word == first)) {
-            Some(only) => {
-                buffer.len = Some((self.words.len() as u64).into());
-                buffer.generator = Some(Generator::Fill(value(only)));
-            }
-            None if self.words.len() <= MAX_LISTED => {
-                buffer.data = Some(self.words.iter().map(value).collect::<Vec<_>>().write());
-            }
-            None => {
-                let bytes: Vec<u8> = self.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                buffer.file = Some(draft.file(&format!("{name}.bin"), bytes));
-            }
-        }
-        buffer
+        let bytes: Vec<u8> = self.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        draft.buffer(name, Scalar::U32, &bytes, |bytes| match Scalar::U32.read(bytes, 0) as u32 {
+            small @ ..0x1_0000 => small.write(),
+            word => hexadecimal(word),
+        })
     }
 }
 
