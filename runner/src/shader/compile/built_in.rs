@@ -6,34 +6,33 @@ use std::path::PathBuf;
 use super::cache::Entry;
 use super::includes::Inputs;
 use super::messages::failure;
-use super::{Job, Request, glslang};
+use super::{Request, glslang};
 use crate::base::{Comments, Named, Stop, tokens};
 use crate::case::Origin;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox};
 use crate::vocabulary::{AbsentStage, AnyStage, Language, Stage, Tool};
 
-pub(super) fn run(compiler: Tool, job: Job, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
-    let request = job.request;
+pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
     // slangc takes as long to give its version as to compile, so that is waited for only where it matters.
     let cache_lasts = tools.options.cache.is_some() && tools.options.cache != tools.options.scratch;
     let version = cache_lasts.then(|| tools.version(compiler)).transpose()?;
-    let folder = job.case_folder()?;
-    let text = job.amended.unwrap_or(sources.main.as_ref().map_or("", |main| &main.text));
-    let mut include = job.include_folders()?;
-    let mut input = job.input(tools)?;
-    let mut is_a_copy = job.amended.is_some() || matches!(request.spec.origin, Origin::Inline(_));
+    let folder = request.case_folder()?;
+    let text = request.amended.unwrap_or(sources.main.as_ref().map_or("", |main| &main.text));
+    let mut include = request.include_folders()?;
+    let mut input = request.input(tools)?;
+    let mut is_a_copy = request.amended.is_some() || matches!(request.spec.origin, Origin::Inline(_));
     if compiler == Tool::Glslang && glslang::starts_with_byte_order_mark(&input) {
         include.splice(..0, input.parent().map(Into::into));
-        input = job.write_copy(text, tools)?;
+        input = request.write_copy(text, tools)?;
         is_a_copy = true;
     }
     let mut arguments: Vec<OsString> = own_arguments(compiler, request, text).into_iter().map(Into::into).collect();
     if compiler == Tool::Glslang && glslang::includes_without_asking(text, &request.spec.build.args) {
         arguments.push(glslang::include_extension(&tools.version(compiler)?).into());
     }
-    arguments.extend(job.defines().map(|define| format!("-D{define}").into()));
+    arguments.extend(request.defines().map(|define| format!("-D{define}").into()));
     arguments.extend(include.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(request.spec.build.args.iter().map(Into::into));
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Job;
+use super::Request;
 use super::messages::failure;
 use crate::base::{Failure, Named, Stop, Symptom, read_text};
 use crate::shader::spirv::read_module;
@@ -14,14 +14,13 @@ use crate::vocabulary::CompilerOutput;
 pub(super) fn run(
     name: &str,
     compiler: &CustomCompiler,
-    job: Job,
+    request: Request,
     sources: &Sources,
     tools: &Toolbox,
 ) -> Result<Vec<u8>, Stop> {
     let CustomCompiler { commands, output: language } = compiler;
-    let request = job.request;
     let folder = &tools.settings.folder;
-    let source = job.input(tools)?;
+    let source = request.input(tools)?;
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let places_args = commands.iter().flatten().any(|word| word.contains("{args}"));
     let mut input = source.clone();
@@ -33,8 +32,8 @@ pub(super) fn run(
             ("{stage}", vec![request.stage.name().to_owned()]),
             ("{entry}", vec![request.entry.unwrap_or("main").to_owned()]),
             ("{args}", request.spec.build.args.clone()),
-            ("{defines}", job.defines().collect()),
-            ("{include}", job.include_folders()?.iter().map(|folder| text(folder)).collect()),
+            ("{defines}", request.defines().collect()),
+            ("{include}", request.include_folders()?.iter().map(|folder| text(folder)).collect()),
         ];
         let mut arguments: Vec<String> = command[1..].iter().flat_map(|word| expand(word, &values)).collect();
         if number == 0 && !places_args {

@@ -39,6 +39,8 @@ pub(crate) struct Request<'a> {
     /// Whether the other tests of a sweep may ask for the same.
     pub is_swept: bool,
     pub libraries: Option<&'a CalledLibraries>,
+    /// The source with a caller added, which a program compiles in its place.
+    pub amended: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
@@ -53,16 +55,9 @@ impl<'a> Request<'a> {
             call: None,
             is_swept: false,
             libraries: None,
+            amended: None,
         }
     }
-}
-
-/// A request as a program gets it.
-#[derive(Clone, Copy)]
-struct Job<'a> {
-    request: Request<'a>,
-    /// The source with a caller added, which is compiled in its place.
-    amended: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
@@ -137,23 +132,18 @@ fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, too
             if language != Language::Glsl {
                 (request.stage, request.entry) = (AnyStage::COMPUTE, Some(call::ENTRY));
             }
-            Some(call::with_caller(
-                function,
-                main,
-                (language, &request.spec.build),
-                &Job::from(request).include_folders()?,
-            )?)
+            Some(call::with_caller(function, main, (language, &request.spec.build), &request.include_folders()?)?)
         }
         (Some(function), ..) => return Err(function.problem(CANNOT_CALL).into()),
     };
-    let job = Job { request, amended: caller.as_ref().map(|(text, _)| &**text) };
+    let request = Request { amended: caller.as_ref().map(|(text, _)| &**text), ..request };
     let (name, bytes) = match compiler {
         Compiler::Custom(name, custom) => {
-            (name, once::for_a_sweep(job, tools, || custom::run(name, custom, job, sources, tools))?)
+            (name, once::for_a_sweep(request, tools, || custom::run(name, custom, request, sources, tools))?)
         }
         Compiler::BuiltIn(tool) => {
-            let run = || Ok(bytemuck::cast_slice(&built_in::run(tool, job, sources, tools)?).to_vec());
-            (tool.name(), once::for_a_sweep(job, tools, run)?)
+            let run = || Ok(bytemuck::cast_slice(&built_in::run(tool, request, sources, tools)?).to_vec());
+            (tool.name(), once::for_a_sweep(request, tools, run)?)
         }
         Compiler::Naga | Compiler::Assembler | Compiler::Nothing => unreachable!("these are no programs"),
     };
@@ -272,16 +262,10 @@ fn produced(compiler: &str, words: &[u32], tools: &Toolbox) -> Result<Form, Stop
     Ok(Form::Spirv(Rc::new(SpirvShader::new(words, validity)?)))
 }
 
-impl<'a> From<Request<'a>> for Job<'a> {
-    fn from(request: Request<'a>) -> Self {
-        Self { request, amended: None }
-    }
-}
-
-impl Job<'_> {
+impl Request<'_> {
     /// The shader as a file that a program can open from any folder.
     fn input(self, tools: &Toolbox) -> Result<PathBuf, Failure> {
-        match &self.request.spec.origin {
+        match &self.spec.origin {
             _ if let Some(text) = self.amended => self.write_copy(text, tools),
             Origin::File(file) => from_any_folder(&file.value),
             Origin::Inline(text) => self.write_copy(&text.value, tools),
@@ -289,31 +273,28 @@ impl Job<'_> {
     }
 
     fn write_copy(self, text: &str, tools: &Toolbox) -> Result<PathBuf, Failure> {
-        let extension = match self.request.spec.language {
-            Some(Language::Glsl) => self.request.stage.extension(),
+        let extension = match self.spec.language {
+            Some(Language::Glsl) => self.stage.extension(),
             language => language.map_or("", Language::name),
         };
         tools.write(&format!("{INLINE_STEM}.{extension}"), text.as_bytes())
     }
 
     fn case_folder(self) -> Result<PathBuf, Failure> {
-        from_any_folder(self.request.case.path.parent().unwrap_or(Path::new("")))
+        from_any_folder(self.case.path.parent().unwrap_or(Path::new("")))
     }
 
     /// The include folders. A copy also finds what stands beside its case, or its original.
     fn include_folders(self) -> Result<Vec<PathBuf>, Failure> {
-        let beside = match &self.request.spec.origin {
+        let beside = match &self.spec.origin {
             Origin::Inline(_) => Some(self.case_folder()),
             Origin::File(file) => self.amended.map(|_| from_any_folder(file.value.parent().unwrap_or(Path::new("")))),
         };
-        beside
-            .into_iter()
-            .chain(self.request.spec.build.include.iter().map(|folder| from_any_folder(&folder.value)))
-            .collect()
+        beside.into_iter().chain(self.spec.build.include.iter().map(|folder| from_any_folder(&folder.value))).collect()
     }
 
     fn defines(self) -> impl Iterator<Item = String> {
-        self.request.spec.build.defines.iter().map(|(name, value)| format!("{name}={value}"))
+        self.spec.build.defines.iter().map(|(name, value)| format!("{name}={value}"))
     }
 }
 

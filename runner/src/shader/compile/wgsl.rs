@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use super::{Compiler, Job, Request, custom, once};
+use super::{Compiler, Request, custom, once};
 use crate::base::{At, Source, Stop};
 use crate::shader::call::wgsl_caller;
 use crate::shader::wgsl::{Assembled, Declarations, File, Stitched, link, preprocess, with_line_marks};
@@ -94,9 +94,8 @@ fn assemble(
     tools: &Toolbox,
 ) -> Result<Option<Assembled>, Stop> {
     let build = &request.spec.build;
-    let job = Job::from(request);
     if let Compiler::Custom(name, custom) = compiler {
-        let bytes = once::for_a_sweep(job, tools, || custom::run(name, custom, job, sources, tools))?;
+        let bytes = once::for_a_sweep(request, tools, || custom::run(name, custom, request, sources, tools))?;
         let label = format!("(the output of {name})");
         let text = String::from_utf8_lossy(&bytes).into_owned();
         sources.embedded.insert(label.clone(), text.clone());
@@ -109,5 +108,5 @@ fn assemble(
     let is_as_it_stands = request.call.is_none()
         && build.defines.is_empty()
         && sources.main.as_ref().is_some_and(|main| !main.text.contains('#'));
-    Ok(if is_as_it_stands { None } else { Some(preprocess(sources, build, &job.include_folders()?)?.into()) })
+    Ok(if is_as_it_stands { None } else { Some(preprocess(sources, build, &request.include_folders()?)?.into()) })
 }
