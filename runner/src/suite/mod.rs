@@ -11,6 +11,6 @@ pub(crate) use self::golden_paths::GoldenFile;
 pub use self::golden_paths::GoldenPaths;
 pub use self::options::{Excuse, Options};
 pub use self::settings::SETTINGS_FILE;
-pub(crate) use self::settings::{CustomCompiler, Settings, program_path};
+pub(crate) use self::settings::{Settings, program_path};
 pub(crate) use self::test::Stem;
 pub use self::test::Test;

@@ -7,8 +7,8 @@ use shadecheck_instrument::Check;
 
 use crate::base::{Failure, Named, Parsed, Problem, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
-use crate::format::{self, Commands, Compiler, ShortOr, SuiteKnownFailure, Waiver};
-use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Tool};
+use crate::format::{self, Compiler, ShortOr, SuiteKnownFailure, Waiver};
+use crate::vocabulary::{BUILT_IN_COMPILERS, Tool};
 
 /// The name of the file that holds a suite's settings.
 pub const SETTINGS_FILE: &str = "shadecheck.toml";
@@ -22,31 +22,12 @@ pub(crate) struct Settings {
     pub tools: BTreeMap<Tool, PathBuf>,
     /// Tools, compilers, or those compilers' programs.
     pub optional_tools: BTreeSet<String>,
-    pub compilers: BTreeMap<String, CustomCompiler>,
+    pub compilers: BTreeMap<String, Compiler>,
     pub also_checks: Vec<Check>,
     pub allow_unchecked: bool,
     pub max_memory_mib: Option<u32>,
     pub waivers: Vec<Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
-}
-
-/// One in `[compilers]`.
-#[derive(Clone, Debug)]
-pub(crate) struct CustomCompiler {
-    /// Each a program and its arguments.
-    pub commands: Vec<Vec<String>>,
-    pub output: CompilerOutput,
-}
-
-impl From<ShortOr<Commands, Compiler>> for CustomCompiler {
-    fn from(written: ShortOr<Commands, Compiler>) -> Self {
-        match written {
-            ShortOr::Short(Commands(commands)) => Self { commands, output: CompilerOutput::Spv },
-            ShortOr::Table(Compiler { commands: Commands(commands), output }) => {
-                Self { commands, output: output.unwrap_or_default() }
-            }
-        }
-    }
 }
 
 impl Settings {
@@ -79,9 +60,12 @@ impl Settings {
         if let Some((name, _)) = compilers.iter().find(|(name, _)| BUILT_IN_COMPILERS.contains(&&*name.value)) {
             return Err(name.problem("this name is a built-in compiler's; give its path under `[tools]`"));
         }
-        let compilers: BTreeMap<String, CustomCompiler> =
-            compilers.into_iter().map(|(name, compiler)| (name.value, compiler.into())).collect();
-        let programs = compilers.values().flat_map(|compiler| &compiler.commands).map(|command| &command[0]);
+        let in_full = |written| match written {
+            ShortOr::Short(commands) => Compiler { commands, output: None },
+            ShortOr::Table(table) => table,
+        };
+        let compilers: BTreeMap<_, _> = compilers.into_iter().map(|(name, it)| (name.value, in_full(it))).collect();
+        let programs = compilers.values().flat_map(|compiler| &compiler.commands.0).map(|command| &command[0]);
         let known =
             Tool::ALL.iter().map(|tool| tool.name()).chain(compilers.keys().chain(programs).map(String::as_str));
         if let Some(name) = optional_tools.iter().find(|name| !known.clone().any(|known| known == name.value)) {

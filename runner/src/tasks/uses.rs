@@ -35,7 +35,12 @@ impl Uses {
                 continue;
             };
             uses.mentions.extend(
-                settings.compilers.values().flat_map(|compiler| &compiler.commands).flatten().map(|word| folded(word)),
+                settings
+                    .compilers
+                    .values()
+                    .flat_map(|compiler| &compiler.commands.0)
+                    .flatten()
+                    .map(|word| folded(word)),
             );
             for test in neighbours {
                 uses.is_incomplete |= uses.add(test, &settings).is_none();

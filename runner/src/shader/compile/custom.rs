@@ -5,20 +5,22 @@ use std::path::Path;
 use super::Request;
 use super::messages::failure;
 use crate::base::{Failure, Named, Stop, Symptom, read_text};
+use crate::format::Compiler;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox};
-use crate::suite::{CustomCompiler, program_path};
+use crate::suite::program_path;
 use crate::vocabulary::CompilerOutput;
 
 /// Gives SPIR-V in this machine's byte order, or else WGSL.
 pub(super) fn run(
     name: &str,
-    compiler: &CustomCompiler,
+    compiler: &Compiler,
     request: Request,
     sources: &Sources,
     tools: &Toolbox,
 ) -> Result<Vec<u8>, Stop> {
-    let CustomCompiler { commands, output: language } = compiler;
+    let commands = &compiler.commands.0;
+    let language = compiler.output.unwrap_or_default();
     let folder = &tools.settings.folder;
     let source = request.input(tools)?;
     let text = |path: &Path| path.to_string_lossy().into_owned();

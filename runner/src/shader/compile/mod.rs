@@ -21,7 +21,7 @@ use super::spirv::{assemble, validate, validate_ahead};
 use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox, call};
 use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Problem, Source, Stop, Symptom, read_bytes};
 use crate::case::{Origin, ShaderSpec};
-use crate::suite::CustomCompiler;
+use crate::format;
 use crate::vocabulary::{AnyStage, BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
 
 /// A shader to compile, and what it is wanted for.
@@ -67,7 +67,7 @@ enum Compiler<'a> {
     /// A `.spv` file.
     Nothing,
     BuiltIn(Tool),
-    Custom(&'a str, &'a CustomCompiler),
+    Custom(&'a str, &'a format::Compiler),
 }
 
 pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
@@ -119,7 +119,7 @@ impl Compiler<'_> {
     fn ends_in_wgsl(self, spec: &ShaderSpec) -> bool {
         match self {
             Self::Naga => matches!(spec.language, Some(Language::Wgsl | Language::Wesl)),
-            Self::Custom(_, custom) => custom.output == CompilerOutput::Wgsl,
+            Self::Custom(_, custom) => custom.output == Some(CompilerOutput::Wgsl),
             Self::Assembler | Self::Nothing | Self::BuiltIn(_) => false,
         }
     }
@@ -211,8 +211,8 @@ fn refuse_unused_settings(spec: &ShaderSpec, compiler: Compiler) -> Result<(), P
         Compiler::Assembler => key == "args",
         Compiler::Nothing => false,
         Compiler::BuiltIn(_) => true,
-        Compiler::Custom(_, CustomCompiler { commands, .. }) => {
-            key == "args" || commands.iter().flatten().any(|word| word.contains(&format!("{{{key}}}")))
+        Compiler::Custom(_, custom) => {
+            key == "args" || custom.commands.0.iter().flatten().any(|word| word.contains(&format!("{{{key}}}")))
         }
     };
     if let Some((key, _)) = given.into_iter().find(|&(key, is_given)| is_given && !takes(key)) {
