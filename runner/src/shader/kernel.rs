@@ -148,7 +148,6 @@ impl Kernel {
                 let sources = &self.shader.sources;
                 let lowering = Lowering::ToBeChecked {
                     checks,
-                    name: sources.main_name(),
                     text: &shader.text,
                     returns_to_naga,
                     keeps_uncalled_functions: options.coverage,

@@ -11,7 +11,8 @@ use shadecheck_instrument::ir::{Module, without_glslang_preamble};
 use super::wgsl::{File, Stitched};
 use crate::base::{At, Problem, Source, Span, Stop, shortened};
 
-/// What an inline shader's file is called, before its extension, when a compiler needs one.
+/// What an inline shader's file is called, before its extension, when a compiler needs one. It also stands for
+/// the main text in debug information that we write ourselves.
 pub(super) const INLINE_STEM: &str = "shadecheck-inline";
 
 #[derive(Clone, Debug)]
@@ -59,9 +60,9 @@ impl Sources {
         Self { inline_in: Some((case.clone(), lines_before)), ..Self::of_file(&case.path, Some(own)) }
     }
 
-    /// The name that stands for the main text in debug information that we write ourselves.
-    pub fn main_name(&self) -> &'static str {
-        INLINE_STEM
+    /// Shows a whole line of the main text.
+    pub(super) fn excerpt_of_line(&self, line: u32) -> String {
+        self.line(&Location { file: INLINE_STEM.into(), line, column: 0 }).excerpt
     }
 
     /// For a module that leaves this process: its lines name the file that the user has, and not a temporary copy.

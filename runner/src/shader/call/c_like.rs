@@ -28,8 +28,7 @@ pub(in crate::shader) fn with_caller(
     // Gives this row's element, or else the variable.
     let mut declare = |own_name: &str, ty: &Declared, is_written: bool| {
         let variable = Variable::new(variables.len(), own_name, is_a_handle(&ty.base));
-        let (declaration, element) =
-            if is_glsl { in_glsl(&variable, ty, is_written) } else { in_hlsl(&variable, ty, is_written) };
+        let (declaration, element) = declaration(&variable, ty, is_written, is_glsl);
         declarations += &format!("{declaration}\n");
         if !is_glsl && !is_a_handle(&ty.base) {
             // slangc would drop the buffer of a parameter that the function ignores.
@@ -80,34 +79,30 @@ fn is_a_handle(ty: &str) -> bool {
     KINDS.iter().any(|kind| name.strip_prefix(kind).is_some_and(is_a_shape))
 }
 
-fn in_glsl(
-    Variable { name, binding, .. }: &Variable,
-    Declared { base, sides }: &Declared,
-    is_written: bool,
-) -> (String, String) {
-    if is_a_handle(base) {
-        return (format!("layout(set = 0, binding = {binding}) uniform highp {base} {name}{sides};"), name.clone());
+/// The declaration of `variable`, and the expression that a call passes for it.
+fn declaration(variable: &Variable, ty: &Declared, is_written: bool, is_glsl: bool) -> (String, String) {
+    let Variable { name, binding, .. } = variable;
+    let Declared { base, sides } = ty;
+    match (is_glsl, is_a_handle(base)) {
+        (true, true) => {
+            (format!("layout(set = 0, binding = {binding}) uniform highp {base} {name}{sides};"), name.clone())
+        }
+        (false, true) => (format!("[[vk::binding({binding}, 0)]] {base} {name}{sides};"), name.clone()),
+        (true, false) => {
+            let access = if is_written { "" } else { "readonly" };
+            let block = format!(
+                "layout(set = 0, binding = {binding}, std430) {access} buffer {name}_block {{ {base} {name}_rows[]{sides}; }} {name};"
+            );
+            (block, format!("{name}.{name}_rows[shadecheck_id.x]"))
+        }
+        (false, false) => {
+            let access = if is_written { "RW" } else { "" };
+            let buffer = format!(
+                "typedef {base} {name}_type{sides}; [[vk::binding({binding}, 0)]] {access}StructuredBuffer<{name}_type> {name};"
+            );
+            (buffer, format!("{name}[shadecheck_id.x]"))
+        }
     }
-    let access = if is_written { "" } else { "readonly" };
-    let block = format!(
-        "layout(set = 0, binding = {binding}, std430) {access} buffer {name}_block {{ {base} {name}_rows[]{sides}; }} {name};"
-    );
-    (block, format!("{name}.{name}_rows[shadecheck_id.x]"))
-}
-
-fn in_hlsl(
-    Variable { name, binding, .. }: &Variable,
-    Declared { base, sides }: &Declared,
-    is_written: bool,
-) -> (String, String) {
-    if is_a_handle(base) {
-        return (format!("[[vk::binding({binding}, 0)]] {base} {name}{sides};"), name.clone());
-    }
-    let access = if is_written { "RW" } else { "" };
-    let buffer = format!(
-        "typedef {base} {name}_type{sides}; [[vk::binding({binding}, 0)]] {access}StructuredBuffer<{name}_type> {name};"
-    );
-    (buffer, format!("{name}[shadecheck_id.x]"))
 }
 
 /// With a version that has buffers, and any `main` of its own out of the way. Its lines keep their numbers.

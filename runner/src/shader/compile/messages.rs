@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use shadecheck_instrument::Location;
-
 use crate::base::{Failure, Stop, Symptom};
 use crate::shader::{Sources, call};
 
@@ -55,8 +53,7 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
         }
     }
     if let Some(line) = first_line {
-        let excerpt = sources.line(&Location { file: sources.main_name().into(), line, column: 0 }).excerpt;
-        shown = format!("{shown}\n{excerpt}");
+        shown = format!("{shown}\n{}", sources.excerpt_of_line(line));
     }
     let said = without_paths(&said);
     if USAGE_ERRORS.iter().any(|sign| said.contains(sign)) {

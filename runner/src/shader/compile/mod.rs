@@ -94,8 +94,8 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         }
     };
     if let Form::Spirv(shader) = &form {
-        sources.embedded = shader.embedded_sources();
-        if let Some(why) = &shader.unvalidated {
+        sources.embedded = shader.plain().embedded_sources();
+        if let Some(why) = &shader.validity.unvalidated {
             let is_for_the_validator = matches!(compiler, Compiler::Nothing | Compiler::Assembler);
             if spec.rejected.is_some() && is_for_the_validator {
                 return Err(Stop::Skip(why.clone()));
@@ -148,8 +148,10 @@ fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, too
         Compiler::Naga | Compiler::Assembler | Compiler::Nothing => unreachable!("these are no programs"),
     };
     let words = bytemuck::pod_collect_to_vec(&bytes);
-    let Some((function, (_, variables))) = request.call.zip(caller) else { return produced(name, &words, tools) };
-    let settled = call::settle_entry(&words, &variables, function)?;
+    let Some((function, (_, variables))) = request.call.zip(caller.as_ref()) else {
+        return produced(name, &words, tools);
+    };
+    let settled = call::settle_entry(&words, variables, function)?;
     match validate(&settled, tools)? {
         Ok(validity) => Ok(Form::Spirv(Rc::new(SpirvShader::new(&settled, validity)?))),
         Err(objection) => {

@@ -9,9 +9,10 @@ use naga::valid::Capabilities;
 use naga::{AddressSpace, Arena, ArraySize, Block, Expression, Handle, Module, Range, Statement, Type, TypeInner};
 use shadecheck_instrument::{Check, Slot};
 
-use super::{Specialized, validate, with_causes};
+use super::{Specialized, slot_of, validate, with_causes};
 use crate::base::Stop;
 use crate::shader::needs::capabilities_for_naga;
+use crate::shader::sources::INLINE_STEM;
 
 #[derive(Clone, Copy)]
 pub(in crate::shader) enum Lowering<'a> {
@@ -19,7 +20,6 @@ pub(in crate::shader) enum Lowering<'a> {
     /// With lines, and without those of naga's safeguards that would hide a fault from a check.
     ToBeChecked {
         checks: &'a BTreeSet<Check>,
-        name: &'a str,
         text: &'a str,
         /// Then wgpu zeroes workgroup memory, which naga could not read back where it has atomics.
         returns_to_naga: bool,
@@ -64,9 +64,9 @@ impl Specialized {
 fn options(lowering: Lowering) -> spv::Options {
     let (checks, debug_info) = match lowering {
         Lowering::AsWgpuDoes => (None, None),
-        Lowering::ToBeChecked { checks, name, text, .. } => (
+        Lowering::ToBeChecked { checks, text, .. } => (
             Some(checks),
-            Some(spv::DebugInfo { source_code: text, file_name: name, language: spv::SourceLanguage::WGSL }),
+            Some(spv::DebugInfo { source_code: text, file_name: INLINE_STEM, language: spv::SourceLanguage::WGSL }),
         ),
     };
     let is_unchecked = |check| checks.is_none_or(|checks| !checks.contains(&check));
@@ -137,7 +137,7 @@ fn move_two_row_matrices_to_storage(module: &mut Module) -> Vec<Slot> {
     for (_, variable) in module.global_variables.iter_mut() {
         if variable.space == AddressSpace::Uniform && holds_one(&module.types, variable.ty) {
             variable.space = AddressSpace::Storage { access: naga::StorageAccess::LOAD };
-            moved.extend(variable.binding.map(|binding| Slot { set: binding.group, binding: binding.binding }));
+            moved.extend(variable.binding.map(slot_of));
         }
     }
     moved

@@ -17,7 +17,7 @@ pub(super) use self::lower::Lowering;
 pub(super) use self::mesh::expose_mesh_outputs;
 use super::{Constant, Sources};
 use crate::base::{Failure, Stop, Symptom};
-use crate::vocabulary::{Number, Stage};
+use crate::vocabulary::Stage;
 
 pub(crate) struct NagaShader {
     pub text: String,
@@ -114,9 +114,7 @@ impl NagaShader {
         let mut module = self.module.clone();
         module.entry_points.retain(|point| point.stage == stage.into() && point.name == entry);
         for binding in module.global_variables.iter_mut().filter_map(|(_, variable)| variable.binding.as_mut()) {
-            if let Some((_, to)) =
-                moved.iter().find(|(from, _)| (from.set, from.binding) == (binding.group, binding.binding))
-            {
+            if let Some((_, to)) = moved.iter().find(|(from, _)| *from == slot_of(*binding)) {
                 binding.group = to.set;
                 binding.binding = to.binding;
             }
@@ -147,10 +145,7 @@ impl NagaShader {
         sources: &Sources,
     ) -> Result<Specialized, Stop> {
         let as_wgpu_takes_it = |(constant, bits): &(Constant, u64)| {
-            let value = match constant.scalar.map_or(Number::Integer((*bits).into()), |scalar| scalar.number(*bits)) {
-                Number::Integer(value) => value as f64,
-                Number::Float(value) => value,
-            };
+            let value = constant.scalar.map_or(*bits as f64, |scalar| scalar.number(*bits).as_float());
             // An override that has an id is known only by it.
             (constant.keys().last().unwrap_or_default(), value)
         };
@@ -187,6 +182,10 @@ pub(crate) fn module_from_spirv(
     let module = spv::Frontend::new(words.into_iter(), &options).parse().map_err(|error| with_causes(&error))?;
     let info = validate(&module, capabilities).map_err(|error| with_causes(error.as_inner()))?;
     Ok((module, info))
+}
+
+fn slot_of(binding: naga::ResourceBinding) -> Slot {
+    Slot { set: binding.group, binding: binding.binding }
 }
 
 fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo, Box<WithSpan<ValidationError>>> {

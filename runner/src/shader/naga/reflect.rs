@@ -6,9 +6,8 @@ use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ScalarKind, StorageAccess,
     Type, TypeInner,
 };
-use shadecheck_instrument::Slot;
 
-use super::{NagaShader, Specialized};
+use super::{NagaShader, Specialized, slot_of};
 use crate::data::{Layout, Member, NumberKind, Shape, TexelForm};
 use crate::shader::{
     ArrayLength, BufferKind, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling, Varying,
@@ -37,7 +36,7 @@ impl NagaShader {
                     array,
                     blocks: Vec::new(),
                     names: names(module, variable),
-                    slot: Slot { set: binding.group, binding: binding.binding },
+                    slot: slot_of(binding),
                     used: !usage.is_empty(),
                     kind: resource_kind(module, variable, usage),
                 });
@@ -47,19 +46,16 @@ impl NagaShader {
                 interface.set_push(variable.name.as_deref(), layout);
             }
         }
-        let slot = |variable: Handle<GlobalVariable>| {
-            module.global_variables[variable]
-                .binding
-                .map(|binding| Slot { set: binding.group, binding: binding.binding })
-        };
+        let slot = |variable: Handle<GlobalVariable>| module.global_variables[variable].binding.map(slot_of);
         let pairs = uses.into_iter().flat_map(|uses| uses.sampling_set.iter());
         interface.sampled = pairs
             .filter_map(|pair| Some(Sampling { texture: slot(pair.image)?, sampler: slot(pair.sampler)? }))
             .collect();
         for function in module.entry_points.iter().filter(|point| is_entry(point)).map(|point| &point.function) {
-            let first = function.arguments.iter().find_map(|argument| first_interpolation(module, argument));
+            let inputs = function.arguments.iter().flat_map(|it| bindings(module, it.ty, it.binding.as_ref()));
+            let first = inputs.clone().find_map(|(_, binding)| first_interpolation(binding));
             interface.first_interpolation = first.unwrap_or_default();
-            for (ty, binding) in function.arguments.iter().flat_map(|it| bindings(module, it.ty, it.binding.as_ref())) {
+            for (ty, binding) in inputs {
                 interface.is_layered |= *binding == naga::Binding::BuiltIn(naga::BuiltIn::ViewIndex);
                 interface.inputs.extend(varying(module, ty, binding));
             }
@@ -98,16 +94,10 @@ fn varying(module: &Module, ty: Handle<Type>, binding: &naga::Binding) -> Option
     Some(Varying { location, kind, components: inner.components().unwrap_or(1), is_per_primitive: per_primitive })
 }
 
-fn first_interpolation(module: &Module, argument: &naga::FunctionArgument) -> Option<String> {
-    let members =
-        if let TypeInner::Struct { members, .. } = &module.types[argument.ty].inner { &members[..] } else { &[] };
-    members.iter().map(|member| &member.binding).chain([&argument.binding]).find_map(|binding| match binding {
-        Some(naga::Binding::Location { location: 0, interpolation: Some(kind), sampling, .. }) => {
-            let sampling = sampling.map(|sampling| format!(", {}", sampling.to_wgsl())).unwrap_or_default();
-            Some(format!("@interpolate({}{sampling})", kind.to_wgsl()))
-        }
-        _ => None,
-    })
+fn first_interpolation(binding: &naga::Binding) -> Option<String> {
+    let naga::Binding::Location { location: 0, interpolation: Some(kind), sampling, .. } = binding else { return None };
+    let sampling = sampling.map(|sampling| format!(", {}", sampling.to_wgsl())).unwrap_or_default();
+    Some(format!("@interpolate({}{sampling})", kind.to_wgsl()))
 }
 
 fn number_kind(kind: ScalarKind) -> NumberKind {

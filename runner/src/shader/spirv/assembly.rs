@@ -1,12 +1,12 @@
 //! SPIR-V assembly: its version, and its own lines and names as the module's debug information.
 
-use shadecheck_instrument::Location;
 use shadecheck_instrument::ir::spirv::{Op, SourceLanguage};
 use shadecheck_instrument::ir::{Instruction, Module};
 
 use super::older_tools::{real_name_refused, restore_language, too_old};
 use super::{SpirvShader, read_module, validate};
 use crate::base::{Named, Stop};
+use crate::shader::sources::INLINE_STEM;
 use crate::shader::{Sources, Toolbox};
 use crate::vocabulary::Tool;
 
@@ -37,8 +37,7 @@ pub(in crate::shader) fn assemble(
     }
     let statements = statements(text);
     let rejection = |tool: Tool, said: String, line: Option<u32>| {
-        let location = line.map(|line| Location { file: sources.main_name().into(), line, column: 0 });
-        let excerpt = location.map(|location| sources.line(&location).excerpt).unwrap_or_default();
+        let excerpt = line.map(|line| sources.excerpt_of_line(line)).unwrap_or_default();
         Stop::Rejected { compiler: tool.name().into(), shown: format!("{said}\n{excerpt}"), said }
     };
     if !output.succeeded {
@@ -58,7 +57,7 @@ pub(in crate::shader) fn assemble(
         words[1] = version;
         match validate(&words, tools)? {
             Ok(validity) => {
-                return Ok(annotated(SpirvShader::new(&words, validity)?, &statements, sources.main_name()));
+                return Ok(annotated(SpirvShader::new(&words, validity)?, &statements));
             }
             Err(objection) => objections.push(objection),
         }
@@ -124,14 +123,14 @@ fn statements(text: &str) -> Vec<Statement<'_>> {
     statements
 }
 
-fn annotated(mut shader: SpirvShader, statements: &[Statement], file: &str) -> SpirvShader {
+fn annotated(mut shader: SpirvShader, statements: &[Statement]) -> SpirvShader {
     let first_function =
         statements.iter().position(|statement| statement.opcode == "Function").unwrap_or(statements.len());
     let (globals, functions) = statements.split_at(first_function);
     let module = shader.annotated.insert(shader.plain.clone());
     name_globals(module, globals);
     if !module.has_lines() {
-        add_lines(module, functions, file);
+        add_lines(module, functions);
     }
     shader
 }
@@ -159,9 +158,9 @@ fn name_globals(module: &mut Module, statements: &[Statement]) {
     }
 }
 
-fn add_lines(module: &mut Module, statements: &[Statement], file: &str) {
+fn add_lines(module: &mut Module, statements: &[Statement]) {
     let string = module.fresh_id();
-    module.sources.insert(0, Instruction::new(Op::String, None, Some(string), vec![file.into()]));
+    module.sources.insert(0, Instruction::new(Op::String, None, Some(string), vec![INLINE_STEM.into()]));
     let bodies = statements.split(|statement| statement.opcode == "FunctionEnd");
     for (function, statements) in module.functions.iter_mut().zip(bodies) {
         let statements = statements.iter().skip_while(|statement| statement.opcode != "Label");

@@ -23,7 +23,6 @@ pub(crate) use self::reflect::payload_bytes;
 pub(super) use self::reflect::reflect;
 pub(crate) use self::validate::{Validity, validate, validate_pass};
 use super::Constant;
-use super::needs::Need;
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::{AbsentStage, Stage};
 
@@ -32,10 +31,7 @@ pub(crate) struct SpirvShader {
     plain: Module,
     /// The same module with lines and names added, if it is assembly.
     annotated: Option<Module>,
-    /// Present if its blocks are packed more tightly than every device allows.
-    layout_need: Option<Need>,
-    /// Present if the validator was too old to judge it, and says so.
-    pub unvalidated: Option<String>,
+    pub validity: Validity,
 }
 
 fn execution_model(stage: Stage) -> ExecutionModel {
@@ -50,8 +46,7 @@ fn execution_model(stage: Stage) -> ExecutionModel {
 
 impl SpirvShader {
     pub(super) fn new(words: &[u32], validity: Validity) -> Result<Self, Stop> {
-        let Validity { layout_need, unvalidated } = validity;
-        Ok(Self { plain: Module::parse(words)?, annotated: None, layout_need, unvalidated })
+        Ok(Self { plain: Module::parse(words)?, annotated: None, validity })
     }
 
     pub(super) fn plain(&self) -> &Module {
@@ -60,10 +55,6 @@ impl SpirvShader {
 
     pub(super) fn with_lines(&self) -> &Module {
         self.annotated.as_ref().unwrap_or(&self.plain)
-    }
-
-    pub(super) fn embedded_sources(&self) -> std::collections::BTreeMap<String, String> {
-        self.plain.embedded_sources()
     }
 
     pub(super) fn entries(&self, stage: Stage) -> Vec<String> {

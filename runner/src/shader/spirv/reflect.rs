@@ -23,7 +23,7 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     let used = module.variables_used_by(entry.function);
     let measured = measured_blocks(module, &entry)?;
     let mut needs = needs_of_use(module, &entry, stage);
-    needs.extend(shader.layout_need.clone());
+    needs.extend(shader.validity.layout_need.clone());
     let mut interface = Interface { needs, matrices: matrices_of(module, &entry), ..Interface::default() };
     interface.is_layered = is_layered(module, &entry);
     interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));

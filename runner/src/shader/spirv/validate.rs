@@ -24,8 +24,9 @@ const NAGA: u32 = 28;
 const BROKEN_BY_NAGA: [&str; 2] = ["VUID-StandaloneSpirv-None-10684", "VUID-StandaloneSpirv-MemorySemantics-10870"];
 
 /// What there is to know of a module that is not invalid.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Validity {
+    /// Present if its blocks are packed more tightly than every device allows.
     pub layout_need: Option<Need>,
     /// Present if the validator is too old to judge, and says so.
     pub unvalidated: Option<String>,
