@@ -95,19 +95,14 @@ impl Gpu {
     }
 
     fn compile<'a>(&self, stage: &'a StageCode) -> Result<CompiledStage<'a>, String> {
-        let constants = match &stage.code {
-            Code::Naga { constants, .. } => constants.iter().map(|(key, value)| (&**key, *value)).collect(),
-            Code::Spirv(_) => Vec::new(),
+        let (constants, zeroes_workgroup_memory) = match &stage.code {
+            Code::Naga { shader, constants, .. } => {
+                (constants.iter().map(|(key, value)| (&**key, *value)).collect(), shader.zeroes_workgroup_memory)
+            }
+            Code::Spirv(_) => (Vec::new(), true),
         };
-        let zeroes_workgroup_memory =
-            !matches!(&stage.code, Code::Naga { shader, .. } if !shader.zeroes_workgroup_memory);
-        Ok(CompiledStage {
-            stage: stage.stage,
-            entry: &stage.entry,
-            module: self.module(stage)?,
-            constants,
-            zeroes_workgroup_memory,
-        })
+        let module = self.module(stage)?;
+        Ok(CompiledStage { stage: stage.stage, entry: &stage.entry, module, constants, zeroes_workgroup_memory })
     }
 
     pub(super) fn wgsl_module(&self, text: &str) -> wgpu::ShaderModule {

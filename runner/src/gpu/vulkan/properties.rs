@@ -105,20 +105,11 @@ fn exact_products(physical: Physical) -> Vec<MatrixProduct> {
     let functions = ash::khr::cooperative_matrix::Instance::new(physical.entry, physical.instance);
     // SAFETY: the driver has the extension.
     let all = unsafe { functions.get_physical_device_cooperative_matrix_properties(physical.handle) };
-    let product = |listed: vk::CooperativeMatrixPropertiesKHR| {
-        Some(MatrixProduct {
-            m: listed.m_size,
-            n: listed.n_size,
-            k: listed.k_size,
-            takes_multiples: false,
-            a: component(listed.a_type)?,
-            b: component(listed.b_type)?,
-            c: component(listed.c_type)?,
-            result: component(listed.result_type)?,
-            scope: listed.scope.as_raw().cast_unsigned(),
-        })
+    let exact = |it: vk::CooperativeMatrixPropertiesKHR| {
+        let types = [it.a_type, it.b_type, it.c_type, it.result_type];
+        product([it.m_size, it.n_size, it.k_size], types, it.scope.as_raw().cast_unsigned())
     };
-    all.unwrap_or_default().into_iter().filter_map(product).collect()
+    all.unwrap_or_default().into_iter().filter_map(exact).collect()
 }
 
 /// `VkCooperativeMatrixFlexibleDimensionsPropertiesNV`, which is newer than ash.
@@ -158,11 +149,13 @@ fn flexible_products(physical: Physical) -> Vec<MatrixProduct> {
             _ = list(physical.handle, &mut count, all.as_mut_ptr());
         }
     }
-    let product = |FlexibleProduct { granularities: [m, n, k], types, scope, .. }| {
-        let [a, b, c, result] = types.map(component);
-        Some(MatrixProduct { m, n, k, takes_multiples: true, a: a?, b: b?, c: c?, result: result?, scope })
-    };
-    all.into_iter().take(count as usize).filter_map(product).collect()
+    let products = all.iter().take(count as usize).filter_map(|it| product(it.granularities, it.types, it.scope));
+    products.map(|least| MatrixProduct { takes_multiples: true, ..least }).collect()
+}
+
+fn product([m, n, k]: [u32; 3], types: [vk::ComponentTypeKHR; 4], scope: u32) -> Option<MatrixProduct> {
+    let [a, b, c, result] = types.map(component);
+    Some(MatrixProduct { m, n, k, takes_multiples: false, a: a?, b: b?, c: c?, result: result?, scope })
 }
 
 fn component(ty: vk::ComponentTypeKHR) -> Option<Component> {

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::Physical;
 use super::modules::create_shader_module;
-use super::originals::{Originals, remember};
+use super::originals::remember;
 use super::pipelines::create_compute_pipelines;
 
 /// # Safety
@@ -16,11 +16,7 @@ pub(super) unsafe fn create_device(physical: Physical, info: &vk::DeviceCreateIn
     // SAFETY: the caller's promise. Each function is loaded by its own name, and ours has that one's type.
     unsafe {
         let device = physical.instance.create_device(physical.handle, info, None)?;
-        let originals = Originals {
-            create_compute_pipelines: device.fp_v1_0().create_compute_pipelines,
-            create_shader_module: device.fp_v1_0().create_shader_module,
-        };
-        remember(device.handle(), originals);
+        remember(device.handle(), device.fp_v1_0().clone());
         let load = |name: &CStr| match name.to_bytes() {
             b"vkCreateComputePipelines" => {
                 create_compute_pipelines as vk::PFN_vkCreateComputePipelines as *const c_void
