@@ -1,6 +1,5 @@
 //! The ways in which a test can end before it has passed.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -149,13 +148,18 @@ pub enum Run {
 }
 
 /// Why a test ends before it has passed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display, derive_more::From)]
 pub(crate) enum Stop {
     /// A mistake in the case file.
+    #[display("{}", _0.message)]
+    #[from]
     Invalid(Problem),
+    #[display("{}", _0.message)]
+    #[from]
     Failed(Failure),
     Skip(String),
     /// An ordinary compile error. `said` has the compiler's own words, `shown` the source too.
+    #[display("{compiler} rejected the shader\n{}", shown.trim_end())]
     Rejected {
         compiler: String,
         said: String,
@@ -170,28 +174,5 @@ impl Stop {
             amend(failure);
         }
         self
-    }
-}
-
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Invalid(Problem { message, .. }) | Self::Failed(Failure { message, .. }) | Self::Skip(message) => {
-                f.write_str(message)
-            }
-            Self::Rejected { compiler, shown, .. } => write!(f, "{compiler} rejected the shader\n{}", shown.trim_end()),
-        }
-    }
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self::Invalid(problem)
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
     }
 }

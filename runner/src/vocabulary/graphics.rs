@@ -15,7 +15,8 @@ pub(crate) fn spelling(value: impl serde::Serialize) -> String {
 }
 
 /// What serde answers to a name that it does not know.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, derive_more::Display)]
+#[display("an unknown name")]
 pub(crate) struct Misspelt {
     pub known: &'static [&'static str],
 }
@@ -31,12 +32,6 @@ impl serde::de::Error for Misspelt {
 }
 
 impl std::error::Error for Misspelt {}
-
-impl std::fmt::Display for Misspelt {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("an unknown name")
-    }
-}
 
 pub(crate) fn from_spelling<T: DeserializeOwned>(name: &str) -> Result<T, Misspelt> {
     T::deserialize(StrDeserializer::new(name))

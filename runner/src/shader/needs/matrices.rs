@@ -7,12 +7,17 @@ use shadecheck_instrument::ir::spirv::{CooperativeMatrixUse, Decoration, Executi
 use shadecheck_instrument::ir::{EntryPoint, Id, Module, Operand, Type};
 
 /// The type of a matrix's elements. An integer's sign is the instruction's affair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub(crate) enum Component {
+    #[display("i{bits}")]
     Integer { bits: u32 },
+    #[display("f{bits}")]
     Float { bits: u32 },
+    #[display("bf16")]
     BFloat16,
+    #[display("e4m3")]
     E4M3,
+    #[display("e5m2")]
     E5M2,
 }
 
@@ -142,18 +147,6 @@ fn component(module: &Module, ty: Id) -> Option<Component> {
         (_, Some(Operand::FPEncoding(FPEncoding::Float8E4M3EXT))) => Some(Component::E4M3),
         (_, Some(Operand::FPEncoding(FPEncoding::Float8E5M2EXT))) => Some(Component::E5M2),
         _ => None,
-    }
-}
-
-impl fmt::Display for Component {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Integer { bits } => write!(f, "i{bits}"),
-            Self::Float { bits } => write!(f, "f{bits}"),
-            Self::BFloat16 => f.write_str("bf16"),
-            Self::E4M3 => f.write_str("e4m3"),
-            Self::E5M2 => f.write_str("e5m2"),
-        }
     }
 }
 
