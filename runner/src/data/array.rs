@@ -1,5 +1,7 @@
 //! A resource's scalars with no gaps between them, as NumPy files and computed references have them.
 
+use itertools::Itertools;
+
 use super::Layout;
 use crate::base::Named;
 use crate::vocabulary::{Number, Scalar};
@@ -102,10 +104,7 @@ impl Array {
 /// Axes may be merged or split, as by NumPy's `reshape`, but never swapped. Both shapes have as many values.
 fn require_compatible_shapes(given: &[usize], needed: &[usize]) -> Result<(), String> {
     let [own, theirs] = [given, needed].map(|shape| shape.iter().copied().filter(|&side| side > 1).collect::<Vec<_>>());
-    let sorted = |mut sides: Vec<usize>| {
-        sides.sort_unstable();
-        sides
-    };
+    let sorted = |sides: Vec<usize>| sides.into_iter().sorted().collect_vec();
     let strides = |shape: &[usize]| (0..shape.len()).map(|axis| shape[axis..].iter().product()).collect::<Vec<usize>>();
     let rows_line_up =
         sorted([strides(&own), strides(&theirs)].concat()).array_windows().all(|[inner, outer]| outer % inner == 0);

@@ -1,5 +1,7 @@
 //! `sweep.NAME`: the values that a case is run with, in every combination.
 
+use itertools::Itertools;
+
 use super::form::form;
 use super::{ByName, Form, OneOrMany};
 use crate::base::{At, Comments, Kind, Parsed, Problem, Value, tokens};
@@ -74,15 +76,8 @@ impl Sweep {
 
     /// The last name's value changes fastest.
     pub fn combinations(&self) -> impl Iterator<Item = Combination> {
-        let count: usize = self.0.iter().map(|(_, values)| values.len()).product();
-        (0..count).map(move |nth| {
-            let mut period = count;
-            let pick = |(name, values): &(At<String>, Vec<Value>)| {
-                period /= values.len();
-                (name.clone(), values[nth / period % values.len()].clone())
-            };
-            Combination(self.0.iter().map(pick).collect())
-        })
+        let axes = self.0.iter().map(|(name, values)| values.iter().map(move |value| (name.clone(), value.clone())));
+        axes.multi_cartesian_product().map(Combination)
     }
 }
 
@@ -91,9 +86,8 @@ impl Combination {
     pub fn label(&self) -> Option<String> {
         // Escaped, so that no two combinations have one label.
         let escaped = |value| spelling(value).replace('%', "%25").replace('=', "%3D");
-        let parts: Vec<String> =
-            self.0.iter().map(|(name, value)| format!("{}={}", name.value, escaped(value))).collect();
-        (!parts.is_empty()).then(|| parts.join(","))
+        let mut parts = self.0.iter().map(|(name, value)| format!("{}={}", name.value, escaped(value)));
+        (!self.0.is_empty()).then(|| parts.join(","))
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {

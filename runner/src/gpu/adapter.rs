@@ -1,5 +1,6 @@
 //! Finding adapters, and naming them the same way on every backend.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use wgpu::Dx12Compiler;
 
@@ -175,12 +176,9 @@ impl AdapterChoice {
                 Err(format!("no {backend}adapter was found; `shadecheck adapters` says how to get one"))
             }
             None => {
-                let names: Vec<String> = all.iter().map(|candidate| candidate.described.to_string()).collect();
-                Err(format!(
-                    "no adapter is named like `{}`; there is {}",
-                    self.name.as_deref().unwrap_or_default(),
-                    names.join("; ")
-                ))
+                let wanted = self.name.as_deref().unwrap_or_default();
+                let names = all.iter().map(|candidate| &candidate.described).join("; ");
+                Err(format!("no adapter is named like `{wanted}`; there is {names}"))
             }
         }
     }

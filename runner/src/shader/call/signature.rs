@@ -1,19 +1,21 @@
 //! Finding the definition of a GLSL, HLSL or Slang function in its source. No compiler lists those that nothing calls.
 
+use itertools::Itertools;
+
 use crate::base::{At, Comments, Parsed, Problem, Token, closing, quoted_list, tokens};
 
 /// Words before a type that are no part of it.
 const QUALIFIERS: &str = "in out inout const static inline public private internal export precise highp mediump lowp uniform \
     nointerpolation linear centroid noperspective no_diff __ref __constref readonly writeonly coherent restrict";
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Signature {
     pub parameters: Vec<Parameter>,
     /// None for `void`.
     pub returned: Option<Declared>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Parameter {
     pub name: String,
     pub ty: Declared,
@@ -21,7 +23,7 @@ pub(super) struct Parameter {
 }
 
 /// A type, as what stands before a name and what follows it: `float` and `[4]`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Declared {
     pub base: String,
     pub sides: String,
@@ -35,17 +37,10 @@ pub(super) fn name_in(function: &At<String>) -> &str {
 pub(super) fn find(function: &At<String>, code: &str) -> Parsed<Signature> {
     let name = name_in(function).rsplit([':', '.']).next().unwrap_or_default();
     let all = definitions(&tokens(code, Comments::None));
-    let mut found: Vec<Signature> = Vec::new();
-    for (_, signature) in all.iter().filter(|(own, _)| *own == name) {
-        found.extend((!found.contains(signature)).then(|| signature.clone()));
-    }
+    let found = all.iter().filter(|(own, _)| *own == name).map(|(_, it)| it.clone()).unique().collect_vec();
     let names = all.iter().map(|(own, _)| *own).collect::<std::collections::BTreeSet<_>>();
     let choice = |signature: &Signature| {
-        let types: Vec<String> = signature
-            .parameters
-            .iter()
-            .map(|parameter| format!("{}{}", parameter.ty.base, parameter.ty.sides))
-            .collect();
+        let mut types = signature.parameters.iter().map(|it| format!("{}{}", it.ty.base, it.ty.sides));
         format!("{}({})", name_in(function), types.join(", "))
     };
     let is_meant = |signature: &&Signature| {
