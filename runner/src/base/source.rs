@@ -48,6 +48,23 @@ impl<T> At<T> {
     }
 }
 
+impl At<String> {
+    /// This name is not among `known`.
+    pub(crate) fn unknown(&self, what: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Problem {
+        Problem::unknown(&self.span, what, &self.value, known)
+    }
+
+    /// Refuses this name unless it is among `known`.
+    pub(crate) fn require_among(
+        &self,
+        what: &str,
+        known: impl IntoIterator<Item = impl AsRef<str>> + Clone,
+    ) -> Result<(), Problem> {
+        let is_known = known.clone().into_iter().any(|name| name.as_ref() == self.value);
+        if is_known { Ok(()) } else { Err(self.unknown(what, known)) }
+    }
+}
+
 impl At<PathBuf> {
     pub(crate) fn unreadable(&self, error: io::Error) -> Problem {
         self.problem(format!("cannot read {}: {error}", self.value.display()))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Parsed, Problem, Source, Symptom, shortened};
+use crate::base::{Parsed, Source, Symptom, shortened};
 use crate::format::{self, Combination, Conditions, OneOrMany, keys, spelling};
 use crate::vocabulary::{Adapter, Backend, Tool, dotted_numbers};
 
@@ -56,8 +56,7 @@ impl KnownFailureSpec {
 
     pub(super) fn require_variants_among(&self, names: &[&str]) -> Parsed<()> {
         let mut variants = self.conditions.variant.iter().flat_map(|all| &all.0);
-        let unknown = variants.find(|variant| !names.contains(&&*variant.value));
-        unknown.map_or(Ok(()), |variant| Err(Problem::unknown(&variant.span, "variant", &variant.value, names)))
+        variants.try_for_each(|variant| variant.require_among("variant", names))
     }
 
     /// Its patterns of tests that none of `names` fits.

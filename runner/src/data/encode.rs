@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Layout, Member, Pointee, Sequence, Shape, WrittenAddress};
-use crate::base::{Parsed, Problem, Value, quoted_list};
+use crate::base::{Parsed, Value, quoted_list};
 
 /// Reference values, laid out like their target.
 #[derive(Clone, Debug, Default)]
@@ -240,9 +240,7 @@ impl<'a> Encoder<'a> {
     fn table(&mut self, members: &[Member], offset: usize, value: &Value) -> Parsed<()> {
         let names = || members.iter().map(|member| &member.name);
         let entries = value.entries().map_err(|_| value.expected(&format!("a table of {}", quoted_list(names()))))?;
-        if let Some((key, _)) = entries.iter().find(|(key, _)| !names().any(|name| *name == key.value)) {
-            return Err(Problem::unknown(&key.span, "member", &key.value, names()));
-        }
+        entries.iter().try_for_each(|(key, _)| key.require_among("member", names()))?;
         for member in members {
             match entries.iter().find(|entry| entry.0.value == member.name) {
                 Some((_, value)) => self.member(member, offset, value)?,

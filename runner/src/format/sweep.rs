@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::form::form;
 use super::{ByName, Form, OneOrMany};
-use crate::base::{At, Comments, Kind, Parsed, Problem, Value, tokens};
+use crate::base::{Comments, Kind, Parsed, Problem, Value, tokens};
 use crate::vocabulary::formula::{FUNCTIONS, POSITION};
 
 /// The most combinations of one case.
@@ -62,8 +62,7 @@ impl Sweep {
     /// A condition that no combination meets is a mistake.
     pub(super) fn require_values(&self, conditions: &ByName<OneOrMany<Value>>) -> Parsed<()> {
         for (name, wanted) in conditions {
-            let unknown =
-                || Problem::unknown(&name.span, "sweep", &name.value, self.0.iter().map(|(own, _)| &own.value));
+            let unknown = || name.unknown("sweep", self.0.iter().map(|(own, _)| &own.value));
             let (_, values) = self.0.iter().find(|(own, _)| own.value == name.value).ok_or_else(unknown)?;
             if let Some(other) =
                 wanted.0.iter().find(|wanted| values.iter().all(|own| spelling(own) != spelling(wanted)))

@@ -237,10 +237,7 @@ impl<T: Keys> Group<T> {
 
 /// An unknown key is an error, so that a typo cannot delete an assertion.
 pub(super) fn refuse_other_keys(table: &Value, known: &[&str]) -> Parsed<()> {
-    match table.entries()?.iter().find(|(key, _)| !known.contains(&&*key.value)) {
-        Some((key, _)) => Err(Problem::unknown(&key.span, "key", &key.value, known)),
-        None => Ok(()),
-    }
+    table.entries()?.iter().try_for_each(|(key, _)| key.require_among("key", known))
 }
 
 fn missing(table: &Span, key: &str) -> Problem {

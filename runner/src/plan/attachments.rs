@@ -195,10 +195,10 @@ impl<'a> Clears<'a> {
         known.extend(spec.depth.iter().flat_map(|depth| ["depth", "stencil", &depth.target.resource.value]));
         let values = match &clear.value {
             Kind::Bool(everything) => return Ok(Self { everything: *everything, values: Vec::new() }),
-            Kind::Table(entries) => match entries.iter().find(|(key, _)| !known.contains(&&*key.value)) {
-                Some((key, _)) => return Err(Problem::unknown(&key.span, "attachment", &key.value, known)),
-                None => entries.iter().map(|(key, value)| (&*key.value, value)).collect(),
-            },
+            Kind::Table(entries) => {
+                entries.iter().try_for_each(|(key, _)| key.require_among("attachment", &known))?;
+                entries.iter().map(|(key, value)| (&*key.value, value)).collect()
+            }
             _ => vec![(*known.first().ok_or_else(|| clear.problem("this step has no attachment to clear"))?, clear)],
         };
         Ok(Self { everything: false, values })

@@ -50,7 +50,7 @@ impl Users<'_> {
         else {
             let names =
                 self.kernels.iter().flatten().flat_map(|kernel| &kernel.interface.resources).map(Resource::label);
-            let mut problem = Problem::unknown(&spec.name.span, "shader variable", &spec.name.value, names);
+            let mut problem = spec.name.unknown("shader variable", names);
             if self.case.steps.iter().any(|step| step.draw().is_some()) {
                 problem.message.push_str("\nno `attributes` or `index` name this buffer either");
             }

@@ -72,10 +72,9 @@ fn caller(step: &Step, function: &At<String>, all: &[ShaderSpec], library: &mut 
     let runnable: Vec<&ShaderSpec> = all.iter().filter(|spec| spec.rejected.is_none()).collect();
     let names = || runnable.iter().map(|spec| &spec.name.value);
     let spec = match (&step.shader, &runnable[..]) {
-        (Some(name), _) => runnable
-            .iter()
-            .find(|spec| spec.name.value == name.value)
-            .ok_or_else(|| Problem::unknown(&name.span, "shader", &name.value, names()))?,
+        (Some(name), _) => {
+            runnable.iter().find(|spec| spec.name.value == name.value).ok_or_else(|| name.unknown("shader", names()))?
+        }
         (None, [only]) => only,
         (None, _) => {
             return Err(function
@@ -130,7 +129,7 @@ impl Wish<'_> {
         let entry =
             match (wanted.filter(|name| entries.contains(&name.value) || !is_another_stages(name)), &entries[..]) {
                 (Some(name), _) if entries.contains(&name.value) => name.value.clone(),
-                (Some(name), _) => return Err(Problem::unknown(&name.span, &what, &name.value, entries).into()),
+                (Some(name), _) => return Err(name.unknown(&what, entries).into()),
                 (None, [only]) => only.clone(),
                 (None, []) if self.is_optional => return Ok(None),
                 (None, []) => {
@@ -158,8 +157,7 @@ impl Wish<'_> {
 
     fn candidates<'a>(&self, all: &'a [ShaderSpec], library: &mut Library) -> Result<Vec<&'a ShaderSpec>, Stop> {
         if let Some(name) = &self.shader {
-            let unknown =
-                || Problem::unknown(&name.span, "shader", &name.value, all.iter().map(|spec| &spec.name.value));
+            let unknown = || name.unknown("shader", all.iter().map(|spec| &spec.name.value));
             let spec = all.iter().find(|spec| spec.name.value == name.value).ok_or_else(unknown)?;
             return if spec.rejected.is_some() {
                 Err(name.problem("a `rejected` shader cannot run").into())

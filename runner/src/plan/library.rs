@@ -93,15 +93,9 @@ impl<'a> Library<'a> {
     /// The entry points that a step runs, in the order of their stages.
     pub fn kernels(&mut self, step: &Step) -> Result<Vec<Rc<Kernel>>, Stop> {
         let chosen = choose(step, &self.case.shaders, self)?;
-        let known: Vec<String> = chosen
-            .iter()
-            .flat_map(|chosen| chosen.shader.constants())
-            .flat_map(|constant| constant.keys().collect::<Vec<_>>())
-            .collect();
-        if let Some((key, _)) =
-            step.constants.iter().find(|(key, _)| !known.contains(&key.value) && !self.case.allow_unused)
-        {
-            return Err(Problem::unknown(&key.span, "constant", &key.value, known).into());
+        if !self.case.allow_unused {
+            let known: Vec<String> = chosen.iter().flat_map(|chosen| constant_keys(&chosen.shader)).collect();
+            step.constants.iter().try_for_each(|(key, _)| key.require_among("constant", &known))?;
         }
         chosen.into_iter().map(|chosen| self.kernel(chosen.shader, chosen.stage, chosen.entry, Some(step))).collect()
     }
@@ -184,13 +178,11 @@ impl<'a> Library<'a> {
         if let Some(spec) = self.case.shaders.iter().find(|spec| !is_used(spec)) {
             return Err(spec.name.problem("no step runs this shader, and nothing is asserted of it"));
         }
-        let known: BTreeSet<String> = shaders()
-            .flat_map(|shader| shader.constants())
-            .flat_map(|constant| constant.keys().collect::<Vec<_>>())
-            .collect();
-        match self.case.constants.iter().find(|(key, _)| !known.contains(&key.value)) {
-            Some((key, _)) => Err(Problem::unknown(&key.span, "constant", &key.value, known)),
-            None => Ok(()),
-        }
+        let known: BTreeSet<String> = shaders().flat_map(|shader| constant_keys(shader)).collect();
+        self.case.constants.iter().try_for_each(|(key, _)| key.require_among("constant", &known))
     }
+}
+
+fn constant_keys(shader: &Shader) -> Vec<String> {
+    shader.constants().iter().flat_map(Constant::keys).collect()
 }

@@ -1,6 +1,6 @@
 //! From the names of a case's resources to their positions.
 
-use crate::base::{At, Named, Parsed, Problem};
+use crate::base::{At, Named, Parsed};
 use crate::case::{Case, Sampler};
 
 /// A buffer's position in its case.
@@ -40,12 +40,7 @@ impl Class {
             Some(other) => {
                 name.problem(format!("`{}` is a {}, where a {} is needed", name.value, other.name(), self.name()))
             }
-            None => Problem::unknown(
-                &name.span,
-                self.name(),
-                &name.value,
-                self.names(case).iter().map(|known| &known.value),
-            ),
+            None => name.unknown(self.name(), self.names(case).iter().map(|known| &known.value)),
         })
     }
 

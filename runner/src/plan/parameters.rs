@@ -122,7 +122,7 @@ pub(super) fn encode_push(
     };
     for (key, value) in entries {
         let mut named = blocks(kernels).filter_map(|block| find_member(block, &key.value)).peekable();
-        named.peek().ok_or_else(|| Problem::unknown(&key.span, "push constant", &key.value, names()))?;
+        named.peek().ok_or_else(|| key.unknown("push constant", names()))?;
         named.try_for_each(|(offset, member)| encoder.member(member, offset, value))?;
     }
     Ok((bytes, written))

@@ -2,7 +2,7 @@
 
 use super::names::Class;
 use super::{Buffer, BufferId};
-use crate::base::{At, Parsed, Problem};
+use crate::base::{At, Parsed};
 use crate::case::{Case, GeometrySpec, NumbersSpec, SceneSpec};
 use crate::data::{Layout, Poison, Shape};
 use crate::format::ListOrBuffer;
@@ -64,7 +64,7 @@ impl Scene {
         let names = || case.geometries.iter().map(|geometry| &geometry.name.value);
         let instances = spec.instances.iter().map(|instance| {
             let name = &instance.geometry;
-            let unknown = || Problem::unknown(&name.span, "geometry", &name.value, names());
+            let unknown = || name.unknown("geometry", names());
             Ok(Instance {
                 geometry: names().position(|known| *known == name.value).ok_or_else(unknown)?,
                 transform: instance.transform.unwrap_or(IDENTITY),

@@ -58,7 +58,7 @@ pub(super) fn wire(case: &Case, step: &Step, kernels: &[Rc<Kernel>]) -> Result<V
                 continue;
             }
             let known = declared().flat_map(|resource| resource.names.iter().cloned().chain([resource.slot_name()]));
-            return Err(Problem::unknown(&variable.span, "shader variable", &variable.value, known).into());
+            return Err(variable.unknown("shader variable", known).into());
         };
         for item in items.iter().filter(|item| Class::of(case, &item.resource.value).is_none()) {
             class_for(resource).unwrap_or(Class::Buffer).find(case, &item.resource)?;

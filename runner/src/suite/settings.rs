@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 
-use crate::base::{Failure, Named, Parsed, Problem, Source, Symptom, absolute};
+use crate::base::{Failure, Named, Parsed, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
 use crate::format::{self, Compiler, ShortOr, SuiteKnownFailure, Waiver};
 use crate::vocabulary::{BUILT_IN_COMPILERS, Tool};
@@ -68,9 +68,7 @@ impl Settings {
         let programs = compilers.values().flat_map(|compiler| &compiler.commands.0).map(|command| &command[0]);
         let known =
             Tool::ALL.iter().map(|tool| tool.name()).chain(compilers.keys().chain(programs).map(String::as_str));
-        if let Some(name) = optional_tools.iter().find(|name| !known.clone().any(|known| known == name.value)) {
-            return Err(Problem::unknown(&name.span, "tool", &name.value, known));
-        }
+        optional_tools.iter().try_for_each(|name| name.require_among("tool", known.clone()))?;
         let known_failure = |SuiteKnownFailure { test, failure }| KnownFailureSpec::new(failure, Some(test), source);
         // `..` starts from where a link leads.
         let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());

@@ -4,7 +4,7 @@ use naga::common::wgsl::TypeContext;
 use naga::{AddressSpace, ArraySize, Handle, Module, ScalarKind, Type, TypeInner};
 
 use super::{ENTRY, RETURNED, Variable, require_few_parameters};
-use crate::base::{At, Parsed, Problem};
+use crate::base::{At, Parsed};
 
 /// The text to add to `module`'s, in which `function` is named `name`.
 pub(in crate::shader) fn caller(module: &Module, function: &At<String>, name: &str) -> Parsed<(String, Vec<Variable>)> {
@@ -16,7 +16,7 @@ pub(in crate::shader) fn caller(module: &Module, function: &At<String>, name: &s
         let known: Vec<&String> = functions().filter_map(|function| function.name.as_ref()).collect();
         return Err(match known[..] {
             [] => function.problem(format!("the shader has no function `{}`", function.value)),
-            _ => Problem::unknown(&function.span, "function", &function.value, known),
+            _ => function.unknown("function", known),
         });
     };
     require_few_parameters(function, called.arguments.len())?;
