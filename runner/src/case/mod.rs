@@ -33,7 +33,7 @@ pub(crate) use self::step::{ActionSpec, BindSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
 pub(crate) use self::variant::test_names;
 use crate::base::{At, Parsed, Problem, Source, Value};
-use crate::format::{self, ByName, Combination, Form, SettledCase};
+use crate::format::{self, ByName, Combination, Form, Reference, SettledCase, Target};
 use crate::vocabulary::{Feature, Optimize};
 
 /// The time that a run may take unless the case or an option says otherwise.
@@ -141,6 +141,24 @@ impl Case {
     /// Whether the loop limit is raised when `step` reaches it: the case neither sets it nor expects it to be reached.
     pub fn has_growing_loop_limit(&self, step: &Step) -> bool {
         self.loop_limit.is_none() && step.records.iter().all(|record| record.kind.value != Check::RunawayLoop)
+    }
+
+    pub fn draws(&self) -> impl Iterator<Item = &DrawSpec> {
+        self.steps.iter().filter_map(Step::draw)
+    }
+
+    /// Every descriptor in a step's `bind`.
+    pub fn binds(&self) -> impl Iterator<Item = &BindSpec> {
+        self.steps.iter().flat_map(|step| &step.binds).flat_map(|(_, items)| items)
+    }
+
+    /// The targets that have the resource `name` as their `same_as`.
+    pub fn compared_with(&self, name: &str) -> impl Iterator<Item = &Target> {
+        let expectations = self.steps.iter().flat_map(|step| &step.expectations);
+        expectations.filter_map(move |expectation| match &expectation.reference {
+            Reference::SameAs(other) if other.resource.value == name => Some(&expectation.target),
+            _ => None,
+        })
     }
 
     /// Whether a step copies from or to the resource `name`.

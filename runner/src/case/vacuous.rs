@@ -7,7 +7,7 @@ use crate::format::{Attribute, Reference};
 impl Case {
     /// `unused_sweeps` are the sweep's names that no formula uses.
     pub(super) fn refuse_vacuous_parts(&self, unused_sweeps: &[At<String>]) -> Parsed<()> {
-        let overlaps = self.steps.iter().filter_map(Step::draw).flat_map(overlapping_attributes);
+        let overlaps = self.draws().flat_map(overlapping_attributes);
         let unused_sweeps = unused_sweeps.iter().map(|name| {
             name.problem(format!(
                 "no formula uses this name, so all its values run the same test; use it, as in `\"= {}\"`, or remove it",

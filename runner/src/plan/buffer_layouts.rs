@@ -9,10 +9,9 @@ use super::names::BufferId;
 use super::scenes::geometry_layout;
 use super::vertex_rows::attribute_layout;
 use super::wiring::Wire;
-use crate::base::{Parsed, Problem};
+use crate::base::Parsed;
 use crate::case::Case;
 use crate::data::Layout;
-use crate::format;
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::vocabulary::Scalar;
 
@@ -29,6 +28,11 @@ pub(super) struct Users<'a> {
 }
 
 impl Users<'_> {
+    /// Every variable of every step's shaders.
+    pub fn variables(&self) -> impl Iterator<Item = &Resource> {
+        self.kernels.iter().flatten().flat_map(|kernel| &kernel.interface.resources)
+    }
+
     /// False while a pointer to it may yet be found that has a type.
     pub fn knows_layout_of(&self, id: BufferId) -> bool {
         self.case.buffers[id.0].scalar.is_some() || matches!(self.reflected(id), Some(Ok(_)))
@@ -48,8 +52,7 @@ impl Users<'_> {
         let Some(reflected) =
             reflected.or_else(|| self.is_only_observed(id).then(|| Err("no shader uses it".to_owned())))
         else {
-            let names =
-                self.kernels.iter().flatten().flat_map(|kernel| &kernel.interface.resources).map(Resource::label);
+            let names = self.variables().map(Resource::label);
             let mut problem = spec.name.unknown("shader variable", names);
             if self.case.steps.iter().any(|step| step.draw().is_some()) {
                 problem.message.push_str("\nno `attributes` or `index` name this buffer either");
@@ -93,9 +96,8 @@ impl Users<'_> {
 
     fn as_fixed_function_input(&self, id: BufferId) -> Option<Result<Layout, String>> {
         let spec = &self.case.buffers[id.0];
-        let draws = || self.case.steps.iter().filter_map(|step| step.draw());
         if self.indirect_words(id).is_some()
-            || draws().filter_map(|draw| draw.index.as_ref()).any(|index| index.value == spec.name.value)
+            || self.case.draws().filter_map(|draw| draw.index.as_ref()).any(|index| index.value == spec.name.value)
         {
             return Some(Ok(Layout::packed(Scalar::U32)));
         }
@@ -117,12 +119,8 @@ impl Users<'_> {
 
     /// The targets that have this buffer as their `same_as`.
     fn compared_with(&self, id: BufferId) -> impl Iterator<Item = BufferId> {
-        let name = &self.case.buffers[id.0].name.value;
-        let expectations = self.case.steps.iter().flat_map(|step| &step.expectations);
-        let users = expectations.filter(
-            move |expectation| matches!(&expectation.reference, format::Reference::SameAs(other) if other.resource.value == *name),
-        );
-        users.filter_map(|expectation| BufferId::named(self.case, &expectation.target.resource).ok())
+        let targets = self.case.compared_with(&self.case.buffers[id.0].name.value);
+        targets.filter_map(|target| BufferId::named(self.case, &target.resource).ok())
     }
 
     /// Whether it has a purpose that gives it no layout.

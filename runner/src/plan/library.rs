@@ -151,12 +151,12 @@ impl<'a> Library<'a> {
 
     /// Skips a case whose draws would silently leave out a stage that wgpu lacks.
     pub fn require_supported_stages(&self) -> Result<(), Stop> {
-        let draws = || self.case.steps.iter().filter_map(Step::draw);
         for spec in self.case.shaders.iter().filter(|spec| spec.rejected.is_none()) {
             let compiled = || self.shaders.values().filter(|shader| shader.name == spec.name.value);
             let has_another_use = spec.asserts() || compiled().any(|shader| shader.has_runnable_entry());
             let stages = spec.absent_stage.into_iter().chain(compiled().flat_map(|shader| shader.absent_stages()));
-            let wanted = stages.filter(|&stage| !has_another_use || draws().any(|draw| draw.would_use(stage)));
+            let wanted =
+                stages.filter(|&stage| !has_another_use || self.case.draws().any(|draw| draw.would_use(stage)));
             let names: BTreeSet<&str> = wanted.map(Named::name).collect();
             let Some(name) = names.first() else { continue };
             let shader = &spec.name.value;

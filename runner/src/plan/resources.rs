@@ -87,31 +87,14 @@ impl Resources {
     /// A texture, a sampler or a scene that nothing uses is most likely misnamed.
     pub(super) fn require_used(&self, users: &Users) -> Parsed<()> {
         let case = users.case;
-        let specs = || {
-            case.steps
-                .iter()
-                .flat_map(|step| &step.binds)
-                .flat_map(|bind| &bind.1)
-                .chain(users.wires.iter().flat_map(|wire| &wire.items))
-        };
-        let is_declared = |name: &str| {
-            users
-                .kernels
-                .iter()
-                .flatten()
-                .flat_map(|kernel| &kernel.interface.resources)
-                .any(|resource| !resource.used && resource.answers_to(name))
-        };
+        let specs = || case.binds().chain(users.wires.iter().flat_map(|wire| &wire.items));
+        let is_declared = |name: &str| users.variables().any(|resource| !resource.used && resource.answers_to(name));
         let is_bound = |name: &str| {
             specs().any(|spec| {
                 spec.resource.value == name || spec.sampler.as_ref().is_some_and(|sampler| sampler.value == name)
             })
         };
-        let is_reference = |name: &str| {
-            let mut expectations = case.steps.iter().flat_map(|step| &step.expectations);
-            expectations
-                .any(|expectation| matches!(&expectation.reference, format::Reference::SameAs(other) if other.resource.value == name))
-        };
+        let is_reference = |name: &str| case.compared_with(name).next().is_some();
         let textures = self
             .textures
             .iter()
@@ -149,7 +132,7 @@ fn bound_dimension(case: &Case, wires: &[&Wire], name: &str) -> Option<TextureVi
             .image()
             .map(|image| if item.layer.is_some() { TextureViewDimension::D2Array } else { image.dimension })
     });
-    let mut attachments = case.steps.iter().filter_map(|step| step.draw()).flat_map(|draw| {
+    let mut attachments = case.draws().flat_map(|draw| {
         draw.colors.iter().map(|color| &color.target).chain(draw.depth.iter().map(|depth| &depth.target))
     });
     by_shader

@@ -10,11 +10,7 @@ use crate::vocabulary::graphics::spelling;
 
 /// Absent if no attribute reads it.
 pub(super) fn attribute_layout(case: &Case, buffer: &BufferSpec) -> Option<Result<Layout, String>> {
-    let all = case
-        .steps
-        .iter()
-        .filter_map(|step| step.draw())
-        .flat_map(|draw| draw.attributes.iter().map(move |it| (it, stride_of(draw, it))));
+    let all = case.draws().flat_map(|draw| draw.attributes.iter().map(move |it| (it, stride_of(draw, it))));
     let (attributes, strides): (Vec<&Attribute>, Vec<u64>) =
         all.filter(|(it, _)| it.buffer.value == buffer.name.value).unzip();
     let first_row = buffer.first_row();

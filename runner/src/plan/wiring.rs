@@ -162,12 +162,7 @@ impl Wirer<'_> {
     }
 
     fn is_in_a_bind(&self, name: &str) -> bool {
-        self.case
-            .steps
-            .iter()
-            .flat_map(|step| &step.binds)
-            .flat_map(|bind| &bind.1)
-            .any(|item| item.resource.value == name)
+        self.case.binds().any(|item| item.resource.value == name)
     }
 
     fn by_name(&self, resource: &Resource, class: Class) -> Result<&At<String>, Problem> {
