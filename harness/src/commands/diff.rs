@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use serde::Deserialize;
+use shadecheck_runner::has_extension;
 
 use super::say;
 use crate::diff::{Change, Kind, changes};
@@ -73,7 +74,7 @@ fn describe(change: &Change, names_adapter: bool) -> String {
 }
 
 fn read_all(paths: &[PathBuf]) -> Result<Vec<TestResult>, String> {
-    let is_json = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let is_json = |file: &Path| has_extension(file, "json");
     let mut tests = Vec::new();
     for path in paths {
         let files = if path.is_dir() { files_in(path, is_json)? } else { vec![path.clone()] };

@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use clap::Args;
 use shadecheck_instrument::Check;
 use shadecheck_instrument::ir::words_from_bytes;
-use shadecheck_runner::{MAX_FILE_BYTES, Optimize, Uses, format, instrument_file, instrument_source, read_bytes};
+use shadecheck_runner::{
+    MAX_FILE_BYTES, Optimize, Uses, format, has_extension, instrument_file, instrument_source, read_bytes,
+};
 
 use super::building::Building;
 use super::say;
@@ -80,6 +82,5 @@ impl Instrument {
 
 /// A module may have any name, such as `blur.comp`.
 fn is_spirv(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spv"))
-        || read_bytes(path, MAX_FILE_BYTES).is_ok_and(|bytes| words_from_bytes(&bytes).is_ok())
+    has_extension(path, "spv") || read_bytes(path, MAX_FILE_BYTES).is_ok_and(|bytes| words_from_bytes(&bytes).is_ok())
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use shadecheck_runner::{absolute, resolved, shortened, skeleton};
+use shadecheck_runner::{absolute, has_extension, resolved, shortened, skeleton};
 
 use super::building::Building;
 use super::say;
@@ -47,7 +47,7 @@ impl New {
     }
 
     fn case_path(&self) -> PathBuf {
-        if self.name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        if has_extension(&self.name, "toml") {
             return self.name.clone();
         }
         let path = if self.name.starts_with("cases") { self.name.clone() } else { Path::new("cases").join(&self.name) };

@@ -7,7 +7,7 @@ mod slang;
 
 use std::path::Path;
 
-use shadecheck_runner::{MAX_FILE_BYTES, format};
+use shadecheck_runner::{MAX_FILE_BYTES, format, has_extension};
 
 pub use self::draft::Draft;
 
@@ -26,10 +26,6 @@ fn refuse<T>(line: usize, reason: impl Into<String>) -> Imported<T> {
 
 pub fn is_test(path: &Path) -> bool {
     has_extension(path, "amber") || has_extension(path, "slang")
-}
-
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 /// `stem` is the case's file name without `.toml`, which its other files' names start with.

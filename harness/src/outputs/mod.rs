@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use shadecheck_instrument::ir::words_from_bytes;
 use shadecheck_runner::{
-    GoldenPaths, MAX_FILE_BYTES, Test, Uses, create_atomically, is_a_stream, read_bytes, resolved, write_atomically,
+    GoldenPaths, MAX_FILE_BYTES, Test, Uses, create_atomically, has_extension, is_a_stream, read_bytes, resolved,
+    write_atomically,
 };
 
 pub use self::folder::OutputFolder;
@@ -101,7 +102,7 @@ impl MayReplace<'_> {
             }
             Self::AllButTestFiles(_) if reports::is_a_report(real) => None,
             Self::AllButTestFiles(tests) => match [path, real] {
-                names if names.into_iter().any(is_toml) => Some("a case or settings"),
+                names if names.into_iter().any(|name| has_extension(name, "toml")) => Some("a case or settings"),
                 names if names.into_iter().any(Uses::is_shader) => Some("a shader"),
                 _ if is_golden(real, tests) => Some("a golden file"),
                 _ => is_in_use(real, tests).then_some("a file that a case uses"),
@@ -109,10 +110,6 @@ impl MayReplace<'_> {
             Self::Anything => None,
         }
     }
-}
-
-fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn is_in_use(file: &Path, tests: &[Test]) -> bool {
@@ -126,7 +123,7 @@ fn is_in_use(file: &Path, tests: &[Test]) -> bool {
     };
     let of_tests = tests.chunk_by(|a, b| a.path == b.path).map(|same| &same[0].path);
     // It may be included by way of a header beside it.
-    of_tests.chain(neighbours.iter().filter(|path| is_toml(path))).any(quotes_it)
+    of_tests.chain(neighbours.iter().filter(|path| has_extension(path, "toml"))).any(quotes_it)
         || !Uses::of(tests).unused(neighbours).iter().any(|unused| unused == file)
 }
 

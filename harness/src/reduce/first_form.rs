@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::format::{
-    self, At, EntryPoint, Expectation, Form, Kind, ListedRecord, OptionalStage, Reference, ShortOr, Step, True, Value,
+    self, At, EntryPoint, Expectation, Form, ListedRecord, OptionalStage, Reference, ShortOr, Step, True,
 };
 use shadecheck_runner::{Export, FailedExpectation, Failure, Stage, Symptom, Test, read_text};
 
@@ -110,20 +110,14 @@ fn assertions(last: Option<&Step>, failure: &Failure) -> Vec<Option<(At<String>,
             let texel = value.at.rsplit_once('.').map(|(whole, _)| whole).filter(|whole| whole.ends_with(']'));
             [&*value.at].into_iter().chain(texel).collect()
         }
-        (_, Some(Reference::Equals(values) | Reference::All(values))) if leaves_any_out(values) => Vec::new(),
+        (_, Some(Reference::Equals(values) | Reference::All(values))) if values.has_text(|text| text == "any") => {
+            Vec::new()
+        }
         _ => vec![&target.value],
     };
     let golden = Expectation { reference: Some(Reference::Golden(True)), ..own.clone() };
     let by_reference = targets.into_iter().map(|target| (target.into(), golden.clone()));
     by_reference.chain([(target.clone(), own.clone())]).map(Some).collect()
-}
-
-fn leaves_any_out(value: &Value) -> bool {
-    match &value.value {
-        Kind::List(items) => items.iter().any(leaves_any_out),
-        Kind::Table(members) => members.iter().any(|(_, member)| leaves_any_out(member)),
-        _ => value.is_text("any"),
-    }
 }
 
 /// With each step's shaders as the modules that they come to.

@@ -82,6 +82,16 @@ impl Value {
         matches!(&self.value, Kind::Text(text) if text == wanted)
     }
 
+    /// Whether it is, or has at any depth, a text that `is_wanted`.
+    pub fn has_text(&self, is_wanted: fn(&str) -> bool) -> bool {
+        match &self.value {
+            Kind::Text(text) => is_wanted(text),
+            Kind::List(items) => items.iter().any(|item| item.has_text(is_wanted)),
+            Kind::Table(entries) => entries.iter().any(|(_, inner)| inner.has_text(is_wanted)),
+            _ => false,
+        }
+    }
+
     pub fn is_table(&self) -> bool {
         matches!(self.value, Kind::Table(_))
     }

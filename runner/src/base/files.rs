@@ -44,6 +44,11 @@ pub fn shortened(path: &Path) -> PathBuf {
     below().unwrap_or_else(|| path.to_owned())
 }
 
+/// In capitals or not.
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
 /// Such a path leads to a plain file when the stream is redirected to one.
 pub fn is_a_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name))

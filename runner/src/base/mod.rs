@@ -12,7 +12,7 @@ pub(crate) use self::document::{parse_toml, toml_key};
 pub(crate) use self::failure::Stop;
 pub use self::failure::{FailedExpectation, Failure, Run, Symptom, ValueDifference};
 pub use self::files::{
-    absolute, create_atomically, is_a_stream, require_inside, resolved, shortened, write_atomically,
+    absolute, create_atomically, has_extension, is_a_stream, require_inside, resolved, shortened, write_atomically,
 };
 pub use self::named::Named;
 pub use self::source::{At, MAX_FILE_BYTES, MAX_TOML_BYTES, Problem, read_bytes, read_text};

@@ -1,6 +1,6 @@
 //! Text files, and pointing at a place in one.
 
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -119,13 +119,10 @@ pub(crate) fn size_of_file(path: &Path) -> io::Result<u64> {
 
 /// Reads a file, refusing one over `limit` bytes before loading it.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let size = size_of_file(path)?;
-    if size > limit {
+    if size_of_file(path)? > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
-    let mut bytes = Vec::with_capacity(size as usize);
-    std::fs::File::open(path)?.read_to_end(&mut bytes)?;
-    Ok(bytes)
+    std::fs::read(path)
 }
 
 /// Reads UTF-8, without a byte-order mark or carriage returns.

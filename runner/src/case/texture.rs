@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::buffer::require_plain_name;
-use crate::base::{At, Parsed};
+use crate::base::{At, Parsed, has_extension};
 use crate::format::{self, Contents, Level, keys};
 use crate::vocabulary::graphics::{TextureFormat, TextureViewDimension};
 
@@ -48,5 +48,5 @@ impl TextureSpec {
 }
 
 pub(crate) fn is_png(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
+    has_extension(path, "png")
 }

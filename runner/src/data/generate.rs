@@ -33,11 +33,8 @@ impl Generator {
 fn random_bounds(table: &Span, scalar: Scalar, min: &Option<Value>, max: &Option<Value>) -> Parsed<[Number; 2]> {
     let (least, greatest) = if scalar.is_float() { (0, 1) } else { scalar.range() };
     let bounds = [wide(min, scalar, least)?, wide(max, scalar, greatest)?];
-    let in_order = match bounds {
-        [Number::Integer(min), Number::Integer(max)] => min <= max,
-        [min, max] => min.as_float() <= max.as_float(),
-    };
-    if !in_order || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
+    let [least, greatest] = bounds;
+    if greatest.is_less_than(least) || bounds.iter().any(|&bound| scalar.bits(bound).is_none()) {
         return Err(Problem::new(table, format!("`min` and `max` must be in order, and fit in {}", scalar.name())));
     }
     Ok(bounds)

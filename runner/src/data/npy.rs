@@ -5,14 +5,14 @@ use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use super::Array;
-use crate::base::size_of_file;
+use crate::base::{Named, has_extension, size_of_file};
 use crate::vocabulary::Scalar;
 
 /// NumPy refuses a longer header too.
 const MAX_HEADER_BYTES: u64 = 10_000;
 
 pub(crate) fn is_npy(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+    has_extension(path, "npy")
 }
 
 /// One whose header has been read, and which has as many values as that says.
@@ -118,13 +118,8 @@ impl Array {
     pub fn to_npy(&self) -> Vec<u8> {
         const HEADER_BYTES: u16 = 118;
         let width = self.scalar.size();
-        let kind = if self.scalar.is_float() {
-            'f'
-        } else if self.scalar.is_signed() {
-            'i'
-        } else {
-            'u'
-        };
+        // NumPy has the same letters: `f`, `i` and `u`.
+        let kind = &self.scalar.name()[..1];
         let order = if width == 1 { '|' } else { '<' };
         let len = self.bytes().len() / width;
         let fields = format!("{{'descr': '{order}{kind}{width}', 'fortran_order': False, 'shape': ({len},), }}");

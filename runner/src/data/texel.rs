@@ -4,8 +4,8 @@
 //! formats, and 32-bit floats for depth and for packed floats.
 
 use super::{Layout, Shape};
+use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::{TextureFormat, spelling};
-use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TexelForm {
@@ -115,12 +115,8 @@ impl TexelForm {
     }
 
     pub fn values(self, texel: &[u8]) -> impl Iterator<Item = f64> {
-        (0..self.channels).map(move |channel| {
-            match self.scalar.number(self.scalar.read(texel, channel * self.scalar.size())) {
-                Number::Integer(value) => value as f64,
-                Number::Float(value) => value,
-            }
-        })
+        let bits = (0..self.channels).map(move |channel| self.scalar.read(texel, channel * self.scalar.size()));
+        bits.map(move |bits| self.scalar.number(bits).as_float())
     }
 
     /// The stored integer that stands for 1, in a normalised format.

@@ -35,12 +35,7 @@ pub(super) fn settle(document: &mut Value, combination: &Combination) -> Parsed<
 }
 
 fn holds_a_formula(value: &Value) -> bool {
-    match &value.value {
-        Kind::Text(text) => formula_in(text).is_some(),
-        Kind::List(items) => items.iter().any(holds_a_formula),
-        Kind::Table(entries) => entries.iter().any(|(_, inner)| holds_a_formula(inner)),
-        _ => false,
-    }
+    value.has_text(|text| formula_in(text).is_some())
 }
 
 struct Settler<'a> {

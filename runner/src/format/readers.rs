@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::Form;
-use crate::base::{At, Parsed, Value};
+use crate::base::{At, Parsed, Value, has_extension};
 
 pub fn in_range<T: Copy + Into<i128> + TryFrom<i128>>(range: RangeInclusive<T>) -> impl Fn(&Value) -> Parsed<T> {
     move |value| value.integer(range.clone())
@@ -44,7 +44,7 @@ pub fn double_bracketed<T: Form>(each_is: &str) -> impl Fn(&Value) -> Parsed<Vec
 /// A file of values. Any name that is not known is taken for raw bytes, which an archive must not be.
 pub fn data_file(value: &Value) -> Parsed<At<PathBuf>> {
     let file = At::<PathBuf>::read(value)?;
-    if file.value.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+    if has_extension(&file.value, "npz") {
         return Err(
             value.problem("an .npz is a ZIP archive of arrays; save the one that is meant with `numpy.save`, as .npy")
         );
