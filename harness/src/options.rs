@@ -158,15 +158,8 @@ impl RunOptions {
 
 impl CaseOptions {
     pub fn for_runner(&self) -> Options {
-        let mut options = Options::default();
         let Self { checks, optimize, timeout, repeat, max_memory_mib, trace } = self.clone();
-        options.checks = checks;
-        options.optimize = optimize;
-        options.timeout = timeout;
-        options.repeat = repeat;
-        options.max_memory_mib = max_memory_mib;
-        options.trace = trace;
-        options
+        Options { checks, optimize, timeout, repeat, max_memory_mib, trace, ..Options::default() }
     }
 }
 

@@ -11,7 +11,7 @@ use shadecheck_runner::{
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
     /// The versions of shadecheck and of the tools that the tests used.
@@ -28,7 +28,7 @@ pub struct Results {
     pub coverage: Coverage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Pass,
@@ -36,10 +36,11 @@ pub enum Status {
     Skip,
     KnownFailure,
     Flaky,
+    #[default]
     NotRun,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TestResult {
     pub name: String,
     pub status: Status,
@@ -114,33 +115,7 @@ fn is_zero(count: &u32) -> bool {
 
 impl TestResult {
     pub fn not_run(name: String, file: PathBuf, adapter: Adapter) -> Self {
-        Self {
-            name,
-            status: Status::NotRun,
-            symptom: None,
-            message: String::new(),
-            run: None,
-            step: None,
-            adapter,
-            records: Vec::new(),
-            waived: Vec::new(),
-            unchecked: Vec::new(),
-            unchecked_reasons: BTreeMap::new(),
-            warnings: Vec::new(),
-            optimize: Optimize::None,
-            file,
-            about: None,
-            bug: None,
-            rerun: String::new(),
-            blessed: Vec::new(),
-            pictures: Vec::new(),
-            differences: Vec::new(),
-            differing: 0,
-            later_failures: Vec::new(),
-            rounded_by_checks: Vec::new(),
-            seconds: 0.0,
-            gaps: Vec::new(),
-        }
+        Self { name, status: Status::NotRun, file, adapter, ..Self::default() }
     }
 
     pub fn set_failure(&mut self, status: Status, failure: Failure) {
@@ -180,14 +155,7 @@ impl TestResult {
 impl Results {
     pub fn new() -> Self {
         let tools = [("shadecheck".to_owned(), env!("CARGO_PKG_VERSION").to_owned())].into();
-        Self {
-            format: FORMAT,
-            tools,
-            tests: Vec::new(),
-            unused: Vec::new(),
-            warnings: Vec::new(),
-            coverage: Coverage::default(),
-        }
+        Self { format: FORMAT, tools, ..Self::default() }
     }
 
     /// In the order in which they first appear.

@@ -38,12 +38,14 @@ impl Replayer {
 
     fn try_to_replay(&mut self, case: &Path, adapter: &str, has_atomics: bool) -> Result<Replay, String> {
         let test = Test::all_in(case, parent(case)).map_err(|error| error.to_string())?.swap_remove(0);
-        let mut options = Options::default();
-        options.scratch = Some(self.scratch.clone());
-        options.checks = Some(BTreeSet::new());
-        // What this machine lacks is no fault of the case's.
-        options.tools_are_optional = true;
-        options.allow_unchecked = true;
+        let mut options = Options {
+            scratch: Some(self.scratch.clone()),
+            checks: Some(BTreeSet::new()),
+            // What this machine lacks is no fault of the case's.
+            tools_are_optional: true,
+            allow_unchecked: true,
+            ..Options::default()
+        };
         let supervisor = self.supervisor(adapter)?;
         let failure = match supervisor.attempt_once(&test, &options)?.verdict.outcome {
             Outcome::Pass => return Ok(Replay::Passes),

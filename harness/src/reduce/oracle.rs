@@ -60,11 +60,8 @@ impl Oracle {
     }
 
     fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.scratch = Some(self.scratch.path().to_owned());
         // The checks that cannot run were named when the reduction began.
-        options.allow_unchecked = true;
-        options
+        Options { scratch: Some(self.scratch.path().to_owned()), allow_unchecked: true, ..Options::default() }
     }
 
     fn lay_out(&self, candidate: &Candidate, folder: &Path) -> std::io::Result<Test> {

@@ -48,7 +48,7 @@ const VENDORS: &[(u32, &str)] = &[
 impl Adapter {
     pub(super) fn describe(info: &wgpu::AdapterInfo) -> Self {
         let backend =
-            Backend::ALL.iter().copied().find(|backend| backend.in_wgpu() == info.backend).unwrap_or(Backend::Vulkan);
+            Backend::ALL.iter().copied().find(|backend| backend.in_wgpu() == info.backend).unwrap_or_default();
         // Metal gives no vendor's number, but its devices' names start with their makers'.
         let is_vendor = |&&(id, name): &&(u32, &str)| {
             id == info.vendor || (info.vendor == 0 && info.name.to_lowercase().starts_with(name))

@@ -12,7 +12,6 @@ use crate::vocabulary::Optimize;
 
 /// Settings that come from outside a case. Each one that is given overrides the case's own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Options {
     /// The checks to run.
     pub checks: Option<BTreeSet<Check>>,

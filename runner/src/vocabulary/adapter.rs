@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     PartialOrd,
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Backend {
+    #[default]
     Vulkan,
     Metal,
     Dx12,
@@ -30,7 +32,7 @@ pub enum Backend {
 }
 
 /// A device and its driver.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Adapter {
     /// The device's name, as its driver gives it.
