@@ -133,7 +133,7 @@ impl Supervisor {
     ) -> Result<Attempt, String> {
         let shared = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let worker = first_worker(self)?;
-        let was_used = worker.was_used();
+        let was_used = worker.was_used;
         let first = self.attempt_in(worker, test, options)?;
         let losses = || self.losses.lock().unwrap_or_else(PoisonError::into_inner);
         let mut is_anothers_doing = first.exit.is_some_and(Exit::was_killed);

@@ -5,7 +5,6 @@ mod bisect;
 mod bisect_step;
 mod building;
 mod diff;
-mod editing;
 mod import;
 mod instrument;
 mod new;
@@ -16,7 +15,8 @@ mod run;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use shadecheck_runner::format::{case_schema, settings_schema};
 
 use crate::outputs::{remove_earlier_reports, reports_named_by};
 use crate::report::printable;
@@ -49,9 +49,13 @@ enum Command {
     /// Shrink a failing case, and keep its symptom
     Reduce(reduce::Reduce),
     /// Print the JSON Schema of a case file, for editors
-    Schema(editing::Schema),
+    Schema {
+        /// Print that of shadecheck.toml in its place
+        #[arg(long)]
+        settings: bool,
+    },
     /// Print a script that completes these commands in a shell
-    Completions(editing::Completions),
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn run() -> ExitCode {
@@ -90,8 +94,15 @@ impl Command {
             Self::Bisect(command) => command.run(),
             Self::BisectStep(command) => command.run(),
             Self::Reduce(command) => command.run(),
-            Self::Schema(command) => command.run(),
-            Self::Completions(command) => command.run(),
+            Self::Schema { settings } => {
+                deliver(&format!("{:#}\n", if settings { settings_schema() } else { case_schema() }))
+            }
+            Self::Completions { shell } => {
+                // Written to memory first, since the generator panics at a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "shadecheck", &mut script);
+                deliver(&String::from_utf8_lossy(&script))
+            }
         }
     }
 }

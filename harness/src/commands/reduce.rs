@@ -14,7 +14,8 @@ use super::say;
 use crate::discover::{parent, tests_of};
 use crate::interrupt;
 use crate::options::{self, CaseOptions};
-use crate::reduce::{Halt, Oracle, Output, Reducer, disassembly, first_form};
+use crate::outputs::OutputFolder;
+use crate::reduce::{Halt, Oracle, Reducer, disassembly, first_form};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::{Attempt, Supervisor};
@@ -50,7 +51,7 @@ impl Reduce {
     pub fn run(self) -> Result<ExitCode, String> {
         let deadline = Instant::now() + self.budget;
         let tests = tests_of(&self.case)?;
-        let output = Output::new(&self.output)?;
+        let output = OutputFolder::claim(&self.output)?;
         interrupt::watch(|| {});
         let (mut oracle, test, export) = self.observe(&tests)?;
         say(printable(&headline(&oracle.original)));
@@ -67,9 +68,10 @@ impl Reduce {
                     Ok((failure, goldens)) => {
                         let best = best.clone();
                         let progress = ProgressBar::new_spinner();
+                        let saved = Vec::new();
                         let mut reducer =
-                            Reducer { oracle: &oracle, best, failure, output, deadline, progress, tried: 0 };
-                        reducer.output.replace(reducer.best.files_with(goldens))?;
+                            Reducer { oracle: &oracle, best, failure, output, saved, deadline, progress, tried: 0 };
+                        reducer.save(reducer.best.files_with(goldens))?;
                         return self.reduce(reducer, &export);
                     }
                     Err(_) if has_short_loops => {}
@@ -145,10 +147,10 @@ impl Reduce {
             say("as SPIR-V the shaders lose the symptom or are refused, so they keep their source and will not shrink");
             for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
                 let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                reducer.output.folder.write(&format!("compiled-{number}.spv"), &bytes)?;
+                reducer.output.write(&format!("compiled-{number}.spv"), &bytes)?;
             }
         }
-        reducer.output.folder.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
+        reducer.output.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
         let (running, ended) = channel::<()>();
         let progress = reducer.progress.clone();
         std::thread::spawn(move || {
@@ -160,10 +162,10 @@ impl Reduce {
         drop(running);
         reducer.progress.finish_and_clear();
 
-        reducer.output.folder.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
+        reducer.output.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
         for (name, module) in reducer.best.modules() {
             disassembly(reducer.oracle, module)
-                .map_or(Ok(()), |text| reducer.output.folder.write(&format!("{name}asm"), &text))?;
+                .map_or(Ok(()), |text| reducer.output.write(&format!("{name}asm"), &text))?;
         }
         say(format!("to {}, after {} tries", reducer.best, reducer.tried));
         let folder = printable(&self.output.to_string_lossy());

@@ -7,7 +7,6 @@ mod oracle;
 mod shaders;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Instant;
 
 use indicatif::ProgressBar;
@@ -38,7 +37,10 @@ pub struct Reducer<'a> {
     pub best: Candidate,
     /// How `best` fails.
     pub failure: Failure,
-    pub output: Output,
+    /// The folder that holds the best case so far.
+    pub output: OutputFolder,
+    /// The names of that case's files.
+    pub saved: Vec<String>,
     pub deadline: Instant,
     pub progress: ProgressBar,
     pub tried: usize,
@@ -73,31 +75,19 @@ impl Reducer<'_> {
         let verdict = self.oracle.judge(&candidate)?;
         let is_kept = verdict.is_ok();
         if let Ok((failure, goldens)) = verdict {
-            self.output.replace(candidate.files_with(goldens))?;
+            self.save(candidate.files_with(goldens))?;
             self.best = candidate;
             self.failure = failure;
         }
         self.progress.set_message(format!("{} tried; {}", self.tried, self.best));
         Ok(is_kept)
     }
-}
 
-/// The folder that holds the best case so far.
-pub struct Output {
-    pub folder: OutputFolder,
-    /// The names of that case's files.
-    of_case: Vec<String>,
-}
-
-impl Output {
-    pub fn new(folder: &Path) -> Result<Self, String> {
-        Ok(Self { folder: OutputFolder::claim(folder)?, of_case: Vec::new() })
-    }
-
-    pub fn replace(&mut self, files: BTreeMap<String, Vec<u8>>) -> Result<(), String> {
-        files.iter().try_for_each(|(name, bytes)| self.folder.write(name, bytes))?;
-        self.of_case.iter().filter(|name| !files.contains_key(*name)).for_each(|name| self.folder.remove(name));
-        self.of_case = files.into_keys().collect();
+    /// Puts a case's files in the place of the last one's.
+    pub fn save(&mut self, files: BTreeMap<String, Vec<u8>>) -> Result<(), String> {
+        files.iter().try_for_each(|(name, bytes)| self.output.write(name, bytes))?;
+        self.saved.iter().filter(|name| !files.contains_key(*name)).for_each(|name| self.output.remove(name));
+        self.saved = files.into_keys().collect();
         Ok(())
     }
 }

@@ -61,7 +61,8 @@ pub struct Worker {
     adapter: Option<Adapter>,
     /// Of the phase that it is in.
     meter: Meter,
-    was_used: bool,
+    /// Whether it has been given a test.
+    pub was_used: bool,
 }
 
 impl WorkerSetup {
@@ -216,11 +217,6 @@ impl Worker {
                 Event::Adapters(_) | Event::Opened(_) => {}
             }
         }
-    }
-
-    /// Whether it has been given a test.
-    pub fn was_used(&self) -> bool {
-        self.was_used
     }
 
     pub fn has_ended(&self) -> bool {
