@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use wgpu::Features;
 
 use crate::shader::needs::{MatrixProduct, Need};
-use crate::vocabulary::{SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_VERTEX};
+use crate::vocabulary::{Stage, subgroups_in};
 
 #[derive(Debug, Default)]
 pub(super) struct Offer {
@@ -64,8 +64,8 @@ const NAMES_OF_WGPU_FEATURES: &[(Features, &[&str])] = &[
     (
         Features::SUBGROUP,
         &[
-            SUBGROUPS_IN_COMPUTE,
-            SUBGROUPS_IN_FRAGMENT,
+            subgroups_in(Stage::Compute),
+            subgroups_in(Stage::Fragment),
             "VK_SUBGROUP_FEATURE_BASIC_BIT",
             "VK_SUBGROUP_FEATURE_VOTE_BIT",
             "VK_SUBGROUP_FEATURE_ARITHMETIC_BIT",
@@ -75,7 +75,7 @@ const NAMES_OF_WGPU_FEATURES: &[(Features, &[&str])] = &[
             "VK_SUBGROUP_FEATURE_QUAD_BIT",
         ],
     ),
-    (Features::SUBGROUP_VERTEX, &[SUBGROUPS_IN_VERTEX, "quadOperationsInAllStages"]),
+    (Features::SUBGROUP_VERTEX, &[subgroups_in(Stage::Vertex), "quadOperationsInAllStages"]),
     (
         Features::TEXTURE_BINDING_ARRAY,
         &[

@@ -1,11 +1,17 @@
 //! The features that `requires` can name.
 
-/// Vulkan has a mask of the stages that can work with their subgroups. These stand for its bits.
-pub(crate) const SUBGROUPS_IN_COMPUTE: &str = "subgroups in compute shaders";
-pub(crate) const SUBGROUPS_IN_VERTEX: &str = "subgroups in vertex shaders";
-pub(crate) const SUBGROUPS_IN_FRAGMENT: &str = "subgroups in fragment shaders";
-pub(crate) const SUBGROUPS_IN_TASK: &str = "subgroups in task shaders";
-pub(crate) const SUBGROUPS_IN_MESH: &str = "subgroups in mesh shaders";
+use super::Stage;
+
+/// Vulkan has a mask of the stages that can work with their subgroups. These names stand for its bits.
+pub(crate) const fn subgroups_in(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Compute => "subgroups in compute shaders",
+        Stage::Vertex => "subgroups in vertex shaders",
+        Stage::Task => "subgroups in task shaders",
+        Stage::Mesh => "subgroups in mesh shaders",
+        Stage::Fragment => "subgroups in fragment shaders",
+    }
+}
 
 /// Something that not every adapter has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
@@ -59,7 +65,7 @@ impl Feature {
             Self::NonUniformIndexing => {
                 &["shaderSampledImageArrayNonUniformIndexing", "shaderStorageBufferArrayNonUniformIndexing"]
             }
-            Self::VertexSubgroups => &[SUBGROUPS_IN_VERTEX],
+            Self::VertexSubgroups => const { &[subgroups_in(Stage::Vertex)] },
             Self::ClipDistances => &["shaderClipDistance"],
             Self::PrimitiveIndex => &["geometryShader"],
             Self::DrawParameters => &["shaderDrawParameters"],

@@ -11,9 +11,7 @@ mod version;
 
 pub use self::adapter::{Adapter, Backend};
 pub use self::feature::Feature;
-pub(crate) use self::feature::{
-    SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
-};
+pub(crate) use self::feature::subgroups_in;
 pub use self::relation::Relation;
 pub use self::scalar::{Number, Scalar};
 pub use self::shader::{AbsentStage, AnyStage, CompilerOutput, Listing, Optimize, Stage, Tool};

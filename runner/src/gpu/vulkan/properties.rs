@@ -8,9 +8,7 @@ use ash::vk;
 use super::Physical;
 use crate::gpu::offer::{Offer, SharedMemoryLimit, Subgroups};
 use crate::shader::needs::{Component, MatrixProduct};
-use crate::vocabulary::{
-    SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
-};
+use crate::vocabulary::{Stage, subgroups_in};
 
 /// Completes the `names` of what a device was made with.
 pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>, has_meshes: bool) -> Offer {
@@ -72,11 +70,11 @@ pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'s
         ("VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT", has(vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE)),
         ("VK_SUBGROUP_FEATURE_CLUSTERED_BIT", has(vk::SubgroupFeatureFlags::CLUSTERED)),
         ("VK_SUBGROUP_FEATURE_QUAD_BIT", has(vk::SubgroupFeatureFlags::QUAD)),
-        (SUBGROUPS_IN_COMPUTE, it.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)),
-        (SUBGROUPS_IN_VERTEX, it.supported_stages.contains(vk::ShaderStageFlags::VERTEX)),
-        (SUBGROUPS_IN_FRAGMENT, it.supported_stages.contains(vk::ShaderStageFlags::FRAGMENT)),
-        (SUBGROUPS_IN_TASK, it.supported_stages.contains(vk::ShaderStageFlags::TASK_EXT)),
-        (SUBGROUPS_IN_MESH, it.supported_stages.contains(vk::ShaderStageFlags::MESH_EXT)),
+        (subgroups_in(Stage::Compute), it.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)),
+        (subgroups_in(Stage::Vertex), it.supported_stages.contains(vk::ShaderStageFlags::VERTEX)),
+        (subgroups_in(Stage::Fragment), it.supported_stages.contains(vk::ShaderStageFlags::FRAGMENT)),
+        (subgroups_in(Stage::Task), it.supported_stages.contains(vk::ShaderStageFlags::TASK_EXT)),
+        (subgroups_in(Stage::Mesh), it.supported_stages.contains(vk::ShaderStageFlags::MESH_EXT)),
         ("quadOperationsInAllStages", it.quad_operations_in_all_stages == vk::TRUE),
     ]
 }

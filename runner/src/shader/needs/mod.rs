@@ -11,10 +11,7 @@ pub(crate) use self::matrices::{Component, MatrixNeed, MatrixProduct, MatrixSize
 pub(super) use self::matrices::{matrices_of, sizing_constants};
 pub(super) use self::usage::needs_of_use;
 use crate::base::Named;
-use crate::vocabulary::{
-    Feature, SUBGROUPS_IN_COMPUTE, SUBGROUPS_IN_FRAGMENT, SUBGROUPS_IN_MESH, SUBGROUPS_IN_TASK, SUBGROUPS_IN_VERTEX,
-    Stage,
-};
+use crate::vocabulary::{Feature, Stage, subgroups_in};
 
 /// Vulkan features, extensions, versions or properties, of which any one will do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,13 +70,7 @@ impl Declared {
         }
         let subgroups = Capability::GroupNonUniform as u32..=Capability::GroupNonUniformQuad as u32;
         if self.capabilities.iter().any(|number| subgroups.contains(number)) {
-            needs.push(Need::any_of(&[match stage {
-                Stage::Compute => SUBGROUPS_IN_COMPUTE,
-                Stage::Vertex => SUBGROUPS_IN_VERTEX,
-                Stage::Task => SUBGROUPS_IN_TASK,
-                Stage::Mesh => SUBGROUPS_IN_MESH,
-                Stage::Fragment => SUBGROUPS_IN_FRAGMENT,
-            }]));
+            needs.push(Need::any_of(&[subgroups_in(stage)]));
         }
         Ok(needs)
     }
