@@ -23,6 +23,7 @@ pub mod fuzzing;
 mod import;
 mod interrupt;
 mod known_failures;
+mod nan_search;
 mod options;
 mod outputs;
 mod record;

@@ -15,7 +15,7 @@ use crate::results::{Results, Status, TestResult};
 use crate::supervisor::{Supervisor, Unrepeated};
 use crate::unused::Leftovers;
 use crate::worker::WorkerSetup;
-use crate::{known_failures, report, unchecked};
+use crate::{known_failures, nan_search, report, unchecked};
 
 pub struct Session {
     /// One for each adapter that tests run on.
@@ -147,7 +147,12 @@ impl Session {
         results.tools.append(&mut attempt.verdict.tools);
         results.coverage.merge(std::mem::take(&mut attempt.verdict.coverage));
         drop(results);
+        // With no checks, nothing but the plain run is wanted.
+        let has_checks = attempt.heading.as_ref().is_some_and(|heading| !heading.checks.is_empty());
+        let new_failure = attempt.failure().filter(|_| has_checks && attempt.known.is_none());
+        let nan_note = new_failure.and_then(|failure| nan_search::note_on(failure, test, supervisor, &options));
         conclude(attempt, &self.options, result);
+        nan_note.iter().for_each(|note| result.note(note));
         let may_be_the_optimizer = result.status == Status::Fail
             && result.optimize != Optimize::None
             && !matches!(result.symptom, Some(Symptom::Invalid | Symptom::UnexpectedPass));

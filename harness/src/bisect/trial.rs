@@ -6,6 +6,7 @@ use clap::Args;
 use shadecheck_runner::{Adapter, Failure, Named, Outcome, ReportedRecord, Symptom, Test};
 
 use crate::interrupt::is_interrupted;
+use crate::nan_search;
 use crate::options::{CaseOptions, one_of};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
@@ -48,13 +49,15 @@ pub struct Trial {
     answer: Answer,
     pub adapter: Option<Adapter>,
     faults: Vec<ReportedRecord>,
+    /// Where a NaN is made that reaches the wrong value.
+    nan_note: Option<String>,
 }
 
 impl TrialOptions {
     /// An error is one that no other driver would mend.
     pub fn try_on(&self, driver: &Path, tests: &[Test]) -> Result<Trial, String> {
         let scratch = scratch_folder()?;
-        let mut trial = Trial { answer: Answer::Good, adapter: None, faults: Vec::new() };
+        let mut trial = Trial { answer: Answer::Good, adapter: None, faults: Vec::new(), nan_note: None };
         let started = WorkerSetup::of_driver(Some(driver), self.adapter.clone());
         match started.and_then(|setup| Supervisor::start(setup, 1, scratch.path())) {
             Ok(supervisor) => self.repeat(&supervisor, tests, scratch.path(), &mut trial)?,
@@ -98,7 +101,10 @@ impl TrialOptions {
                     },
                 ),
                 Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
-                Outcome::Fail(failure) if self.is_bad(&failure) => Answer::Bad(failure),
+                Outcome::Fail(failure) if self.is_bad(&failure) => {
+                    trial.nan_note = nan_search::note_on(&failure, test, supervisor, &options);
+                    Answer::Bad(failure)
+                }
                 Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),
             };
             if trial.is_bad() == Some(true) {
@@ -143,7 +149,10 @@ impl Trial {
     pub fn describe(&self, driver: &Path) -> String {
         let (word, why) = match &self.answer {
             Answer::Good => ("good", String::new()),
-            Answer::Bad(failure) => ("bad", format!("\n{}", headline(failure))),
+            Answer::Bad(failure) => {
+                let nan_note = self.nan_note.as_ref().map(|note| format!("\n{note}")).unwrap_or_default();
+                ("bad", format!("\n{}{nan_note}", headline(failure)))
+            }
             Answer::CannotTell(why) => ("cannot tell", format!("\n{why}")),
         };
         let loaded =

@@ -12,7 +12,6 @@ use shadecheck_runner::{Export, Failure, Gap, Named, Outcome, Symptom, Test, Too
 
 use super::say;
 use crate::discover::{parent, tests_of};
-use crate::interrupt;
 use crate::options::{self, CaseOptions};
 use crate::outputs::OutputFolder;
 use crate::reduce::{Halt, Oracle, Reducer, disassembly, first_form};
@@ -20,6 +19,7 @@ use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::{Attempt, Supervisor};
 use crate::worker::WorkerSetup;
+use crate::{interrupt, nan_search};
 
 /// How often progress is printed where there is no terminal.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -103,6 +103,7 @@ impl Reduce {
             };
             let original_exit = attempt.exit;
             self.require_reducible(&original)?;
+            nan_search::note_on(&original, test, &bad, &options).iter().for_each(|note| say(printable(note)));
             // A record is the shader's own fault, on any driver.
             let good = good.filter(|_| original.unlisted.is_none());
             let reference = good.as_ref().map(|good| good.attempt(test, &options)).transpose()?;

@@ -58,7 +58,7 @@ impl Replayer {
             Symptom::Mismatch => {}
             _ => return Ok(Replay::Fails(what)),
         }
-        options.checks = Some(Check::defaults().into_iter().chain([Check::StorageRace]).collect());
+        options.checks = Some(Check::defaults());
         let faults: BTreeSet<&str> =
             supervisor.attempt_once(&test, &options)?.faults().map(|record| record.kind.name()).collect();
         let cause = match Vec::from_iter(faults).join(", ") {

@@ -95,7 +95,7 @@ fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions,
 /// What the last step could expect, where none means that it only has to complete. A smaller shader
 /// gives other values, so at best that is one value that differs, with the good driver's as its reference.
 fn assertions(last: Option<&Step>, failure: &Failure) -> Vec<Option<(At<String>, Expectation)>> {
-    let find = |FailedExpectation { target, position }: &FailedExpectation| {
+    let find = |FailedExpectation { target, position, .. }: &FailedExpectation| {
         let (target, all) = last?.expect.iter().find(|(own, _)| own.value == *target)?;
         Some((target, all.0.get(*position)?))
     };

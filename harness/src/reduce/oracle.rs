@@ -87,9 +87,7 @@ impl Oracle {
             return Ok(None);
         }
         let mut options = self.options();
-        // It can take a driver minutes to compile, and a race passes only for a wrong value.
-        let races = (self.original.symptom == Symptom::Mismatch).then_some(Check::StorageRace);
-        options.checks = Some(Check::defaults().into_iter().chain(races).collect());
+        options.checks = Some(Check::defaults());
         options.bless = true;
         options.has_fixed_loop_limit = self.has_short_loops;
         let attempt = self.good.as_ref().unwrap_or(&self.bad).attempt_once(test, &options)?;

@@ -32,11 +32,14 @@ mod pipeline;
 #[doc(hidden)]
 pub mod link;
 
-pub use host::{BufferLayout, Descriptor, Launch, MeshGrid, Message, Record, RecordBuffer, Witness};
+pub use host::{
+    BufferLayout, Descriptor, Launch, MeshGrid, Message, NanReplacement, Record, RecordBuffer, Witness, WrittenBytes,
+};
 use model::Result;
 pub use model::{
     Access, AddressedBuffer, Argument, Check, Counted, Counter, DEFAULT_LOOP_LIMIT, Detail, Error, Flags, Format,
-    Input, Location, MAX_LOOP_LIMIT, NearbyBuffer, Operation, Options, Site, SiteTable, Slot, Texel, UncheckedSite,
+    Input, Location, LoopLocal, MAX_LOOP_LIMIT, NearbyBuffer, Operation, Options, Site, SiteTable, Slot, Texel,
+    UncheckedSite,
 };
 #[cfg(feature = "internals")]
 #[doc(hidden)]

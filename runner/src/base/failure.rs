@@ -1,5 +1,6 @@
 //! The ways in which a test can end before it has passed.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,12 @@ pub struct FailedExpectation {
     pub target: String,
     /// Its place in that target's list.
     pub position: usize,
+    /// Its step, counted from 1.
+    pub step: usize,
+    /// Where in the target the values are that the message lists.
+    pub wrong_bytes: Vec<Range<usize>>,
+    /// Whether any step up to it computes with floats.
+    pub follows_floats: bool,
 }
 
 /// One value that differs from its reference, in words.
@@ -78,6 +85,9 @@ pub struct ValueDifference {
     /// Whether nothing has written the value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_written: bool,
+    /// Where it is in its target.
+    #[serde(skip)]
+    pub(crate) bytes: Range<usize>,
 }
 
 /// The kinds of failure.

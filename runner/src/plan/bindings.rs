@@ -66,6 +66,10 @@ impl BindingKind {
 }
 
 impl Binding {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.items.iter().any(|own| other.items.iter().any(|its| own.overlaps(its)))
+    }
+
     /// Whether it has a sampler that interpolates, and does not compare.
     pub fn filters(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Sampler(sampler) if sampler.filters_values()))
@@ -73,6 +77,21 @@ impl Binding {
 }
 
 impl Item {
+    pub fn buffer(&self) -> Option<BufferId> {
+        if let Self::Buffer(range) = self { Some(range.buffer) } else { None }
+    }
+
+    /// Whether the two have any byte or texel in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Buffer(a), Self::Buffer(b)) => {
+                a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size
+            }
+            (Self::Texture(a), Self::Texture(b)) => a.overlaps(b),
+            _ => false,
+        }
+    }
+
     /// What the checks hold indices and coordinates to.
     pub fn descriptor(&self, resources: &Resources) -> Descriptor {
         match self {
@@ -86,6 +105,9 @@ impl Item {
                 let [width, height, depth] = texture.level_size(view.levels.start);
                 let depth = if view.dimension == Dimension::D3 { depth } else { view.layers.len() as u32 };
                 Descriptor::Texture {
+                    // No texture has as many levels as its size has bits.
+                    identity: view.texture.0 * u32::BITS as usize + view.levels.start as usize,
+                    first_layer: view.layers.start,
                     size: [width, height, depth],
                     levels: view.levels.len() as u32,
                     samples: texture.samples,

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use super::BufferRange;
 use super::addresses::{self, Address};
+use super::given::GivenBytes;
 use crate::base::{At, Parsed, read_bytes};
 use crate::case::{BufferSpec, Case};
 use crate::data::{Encoder, Layout, NpyFile, Poison, WrittenAddress, is_npy, runtime_len_of};
+use crate::format::Generator;
 
 pub(crate) struct Buffer {
     pub name: String,
@@ -17,6 +19,8 @@ pub(crate) struct Buffer {
     pub is_addressed: bool,
     /// What the device must allocate for every binding to fit.
     pub padded_size: u64,
+    /// Whether the case gives every scalar a value. It is known once the buffer is filled.
+    pub is_fully_initialized: bool,
     /// How expectations view it: by its `type`, or as the latest step to bind all of it did.
     pub(super) layout: Layout,
     has_own_type: bool,
@@ -38,6 +42,7 @@ impl Buffer {
             padded_size: (size as u64).max(1).next_multiple_of(4),
             first_layout: layout.clone(),
             is_filled: false,
+            is_fully_initialized: false,
             layout,
             has_own_type: spec.scalar.is_some(),
         })
@@ -51,7 +56,28 @@ impl Buffer {
         let mut written = Vec::new();
         self.bytes = contents(spec, &self.first_layout, Poison::Usual, &mut written)?;
         self.addresses = addresses::resolve(case, &written)?;
+        self.is_fully_initialized = match (&spec.data, &spec.generator) {
+            (None, None) => spec.file.is_some() || self.bytes.is_empty(),
+            (None, Some(Generator::Fill(value))) if !value.is_list() && !value.is_table() => true,
+            (None, Some(Generator::Series(_) | Generator::Random(_))) => true,
+            // A table can leave a member out. Few cases have a value that equals the poison.
+            _ => {
+                let mut looks_given = true;
+                self.first_layout.for_each_scalar(0, &mut |at, scalar| {
+                    looks_given &= !Poison::Usual.fills(&self.bytes[at..at + scalar.size()], at)
+                });
+                looks_given || self.given_bytes(spec)?.has_all_of(&self.first_layout)
+            }
+        };
         Ok(())
+    }
+
+    pub fn given_bytes(&self, spec: &BufferSpec) -> Parsed<GivenBytes> {
+        if self.is_fully_initialized {
+            return Ok(GivenBytes::all(self.bytes.len()));
+        }
+        let inverted = contents(spec, &self.first_layout, Poison::Inverted, &mut Vec::new())?;
+        Ok(GivenBytes::of(&self.bytes, &inverted, &self.addresses))
     }
 
     /// Its first contents with the poison inverted. Absent if the case gives every byte.

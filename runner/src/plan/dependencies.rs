@@ -44,14 +44,16 @@ impl Plan<'_> {
         self.first_writers.get(&buffer.0).is_none_or(|&first| first >= number)
     }
 
+    /// The buffers that `step` can write.
+    pub fn buffers_written_by(&self, step: &PlannedStep) -> impl Iterator<Item = BufferId> + use<> {
+        let written = self.accesses(step).written.into_iter();
+        written.filter_map(|resource| if let Resource::Buffer(id) = resource { Some(BufferId(id)) } else { None })
+    }
+
     pub(super) fn find_first_writers(&self) -> HashMap<usize, usize> {
         let mut first_writers = HashMap::new();
         for (number, step) in (1..).zip(&self.steps) {
-            for resource in self.accesses(step).written {
-                if let Resource::Buffer(buffer) = resource {
-                    first_writers.entry(buffer).or_insert(number);
-                }
-            }
+            self.buffers_written_by(step).for_each(|buffer| _ = first_writers.entry(buffer.0).or_insert(number));
         }
         first_writers
     }

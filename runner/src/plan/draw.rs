@@ -12,7 +12,8 @@ use crate::data::{Layout, NumberKind};
 use crate::format;
 use crate::shader::{Kernel, Varying};
 use crate::vocabulary::graphics::{
-    ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, VertexFormat, VertexStepMode, spelling,
+    BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, VertexFormat, VertexStepMode,
+    spelling,
 };
 use crate::vocabulary::{Scalar, Stage};
 
@@ -42,10 +43,15 @@ impl RenderState {
 
     /// By location, a mask of the channels of a fragment's output that can change an attachment.
     pub fn kept_channels(&self) -> std::collections::BTreeMap<u32, u32> {
+        use BlendFactor::{OneMinusSrcAlpha, SrcAlpha, SrcAlphaSaturated};
         let kept = |target: &ColorTargetState| {
             let stored = ((1 << target.format.components()) - 1) & target.write_mask.bits();
             // Blending may read alpha, even where it is not stored.
-            if target.blend.is_some() { stored | 8 } else { stored }
+            let mut factors = target.blend.iter().flat_map(|blend| [blend.color.src_factor, blend.color.dst_factor]);
+            let reads_alpha = factors.any(|factor| {
+                matches!(factor, SrcAlpha | OneMinusSrcAlpha | SrcAlphaSaturated) || factor.uses_second_blend_source()
+            });
+            if reads_alpha && stored != 0 { stored | 8 } else { stored }
         };
         (0..).zip(self.targets.iter().map(kept)).collect()
     }

@@ -14,6 +14,7 @@ mod copy;
 mod dependencies;
 mod draw;
 mod expectations;
+mod given;
 mod library;
 mod matrix_sizes;
 mod names;
@@ -40,6 +41,7 @@ pub(crate) use self::copy::Copying;
 pub use self::dependencies::{StepDependencies, downstream};
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};
+pub(crate) use self::given::GivenBytes;
 pub(crate) use self::library::Library;
 pub(crate) use self::names::{BufferId, TextureId};
 pub(crate) use self::parameters::Push;
@@ -48,7 +50,7 @@ pub(crate) use self::scenes::{Geometry, Primitives, Scene, SceneId};
 pub(crate) use self::textures::{Texture, TextureView};
 pub(crate) use self::view::{Region, Storage, View};
 use crate::base::{Problem, Stop};
-use crate::case::{ActionSpec, Case, Step};
+use crate::case::{ActionSpec, Case, Drawn, Step};
 use crate::format::Indirect;
 use crate::shader::Kernel;
 use crate::vocabulary::Stage;
@@ -105,7 +107,20 @@ impl PlannedStep<'_> {
     }
 
     pub fn has_stage(&self, wanted: Stage) -> bool {
-        self.stages.iter().any(|stage| stage.kernel.stage == wanted)
+        self.stage(wanted).is_some()
+    }
+
+    pub fn stage(&self, wanted: Stage) -> Option<&BoundKernel> {
+        self.stages.iter().find(|stage| stage.kernel.stage == wanted)
+    }
+
+    /// The workgroups of its first stage, if the case states them.
+    pub fn workgroups(&self) -> Option<[u32; 3]> {
+        match &self.action {
+            Action::Dispatch(counts) => Some(*counts),
+            Action::Draw(draw) if let Drawn::Meshes(counts) = draw.spec.drawn => Some(counts),
+            _ => None,
+        }
     }
 
     /// Whether `stage` has to negate the y of its positions.

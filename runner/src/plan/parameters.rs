@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::addresses::{self, Address};
-use super::{Buffer, BufferId};
+use super::{Buffer, BufferId, GivenBytes};
 use crate::base::{At, Kind, Parsed, Problem, Stop, Value, quoted_list};
 use crate::case::{Case, Step};
 use crate::data::{Encoder, Layout, Member, Poison, WrittenAddress};
@@ -64,6 +64,8 @@ pub(crate) struct Push {
     pub bytes: Vec<u8>,
     /// The same with the poison inverted, if the step leaves any bytes out.
     pub inverted: Option<Vec<u8>>,
+    /// Present if it leaves any scalar out.
+    pub given: Option<GivenBytes>,
     pub addresses: Vec<Address>,
 }
 
@@ -79,13 +81,17 @@ fn push_size(step: &Step, kernels: &[Rc<Kernel>]) -> Parsed<usize> {
 }
 
 pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], buffers: &[Buffer]) -> Parsed<Push> {
+    let is_partial = |given: &GivenBytes| !blocks(kernels).all(|block| given.has_all_of(block));
     let Some(name) = &step.push_buffer else {
         let (bytes, written) = encode_push(step, kernels, Poison::Usual)?;
         let inverted = Some(encode_push(step, kernels, Poison::Inverted)?.0).filter(|inverted| *inverted != bytes);
-        return Ok(Push { bytes, inverted, addresses: addresses::resolve(case, &written)? });
+        let addresses = addresses::resolve(case, &written)?;
+        let given = inverted.as_ref().map(|inverted| GivenBytes::of(&bytes, inverted, &addresses)).filter(is_partial);
+        return Ok(Push { bytes, inverted, given, addresses });
     };
     let size = push_size(step, kernels)?;
-    let given = &buffers[BufferId::named(case, name)?.0];
+    let id = BufferId::named(case, name)?;
+    let given = &buffers[id.0];
     let needed = blocks(kernels).map(Layout::extent).max().unwrap_or(0);
     if given.bytes.len() < needed || (size == 0 && !case.allow_unused) {
         let found = given.bytes.len();
@@ -94,6 +100,7 @@ pub(super) fn push_constants(case: &Case, step: &Step, kernels: &[Rc<Kernel>], b
     Ok(Push {
         bytes: given.bytes.iter().copied().chain(std::iter::repeat(0)).take(size).collect(),
         inverted: None,
+        given: Some(given.given_bytes(&case.buffers[id.0])?).filter(is_partial),
         addresses: given.addresses.iter().copied().filter(|address| address.at + size_of::<u64>() <= size).collect(),
     })
 }

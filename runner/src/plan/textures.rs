@@ -189,6 +189,10 @@ impl Texture {
         Ok(())
     }
 
+    pub fn lacks_contents(&self, spec: &TextureSpec, level: u32) -> bool {
+        self.form.format.has_color_aspect() && contents_of(spec, level).is_none()
+    }
+
     /// With other first contents in a level that the case gives none. Absent if it gives some.
     pub fn with_poison_inverted(&self, spec: &TextureSpec, level: u32) -> Option<Self> {
         if contents_of(spec, level).is_some() {

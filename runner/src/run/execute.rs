@@ -1,14 +1,18 @@
 //! The one way to run: a form's steps go in, one at a time, and observations come out. Nothing here judges them.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
-use shadecheck_instrument::{Check, Launch, MeshGrid, Record, RecordBuffer, SiteTable, Slot};
+use shadecheck_instrument::{
+    Check, Launch, MeshGrid, NanReplacement, Record, RecordBuffer, SiteTable, Slot, WrittenBytes,
+};
 
-use super::forms::require_checkable;
 use super::grid::{Grid, LIKELY_MESHES};
+use super::instrumenter::require_checkable;
 use super::loop_limit::LoopLimit;
 use super::poison::Inverted;
+use super::written;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::gpu::{Gpu, Linked, Memory, Pipelines, Submission};
 use crate::plan::{Plan, PlannedStep};
@@ -29,6 +33,8 @@ pub(super) struct StepNeeds {
     pub mesh_grids: Vec<MeshGrid>,
     /// Records that lack witnesses, which the next run is to fetch.
     pub replayed: Option<StageRecords>,
+    /// In a search for NaNs, one for each stage.
+    pub nan_replacements: Vec<Option<NanReplacement>>,
 }
 
 impl StepNeeds {
@@ -58,17 +64,32 @@ pub(super) struct Execution<'a> {
     plan: &'a Plan<'a>,
     source: &'a Source,
     inverts_push: bool,
+    /// Present if the checks keep track of that.
+    written: RefCell<Option<WrittenBytes>>,
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(gpu: &'a Gpu, plan: &'a Plan, source: &'a Source, inverted: Option<Inverted>) -> Result<Self, Failure> {
+    pub fn new(
+        gpu: &'a Gpu,
+        plan: &'a Plan,
+        source: &'a Source,
+        inverted: Option<Inverted>,
+        written: Option<WrittenBytes>,
+    ) -> Result<Self, Failure> {
         let mut memory = Memory::new(gpu, &plan.resources)?;
         match &inverted {
             Some(Inverted::Buffer(id, bytes)) => memory.refill_buffer(*id, bytes)?,
             Some(Inverted::Texture(id, texture)) => memory.refill_texture(*id, texture)?,
             Some(Inverted::PushConstants) | None => {}
         }
-        Ok(Self { memory, gpu, plan, source, inverts_push: matches!(inverted, Some(Inverted::PushConstants)) })
+        Ok(Self {
+            memory,
+            gpu,
+            plan,
+            source,
+            inverts_push: matches!(inverted, Some(Inverted::PushConstants)),
+            written: written.into(),
+        })
     }
 
     pub fn step(
@@ -82,7 +103,9 @@ impl<'a> Execution<'a> {
         let mut grid = Grid::of(step, &self.plan.resources, &self.memory, self.gpu, self.source)?;
         grid.meshes =
             step.has_stage(Stage::Task).then(|| needs.mesh_grids.last().map_or(LIKELY_MESHES, with_spare_room));
-        let tables = || linked.checked.iter().map(|checked| checked.as_ref().map(|checked| &checked.table));
+        self.written.borrow_mut().iter_mut().for_each(|written| written::begin_step(written, self.plan, step));
+        let tables =
+            || linked.checked.iter().map(|it| it.as_ref().map(|it| &it.table).filter(|it| it.record_buffer.is_some()));
         let prepare = |(stage, table): (usize, Option<&SiteTable>)| {
             table.map(|table| self.record_buffer(step, (stage, table), &grid, needs, &mut observed)).transpose()
         };
@@ -113,6 +136,7 @@ impl<'a> Execution<'a> {
             }
             let records =
                 table.decode(before, after).map_err(|error| Failure::new(Symptom::Record, error.to_string()))?;
+            self.written.borrow_mut().iter_mut().for_each(|written| written.update(before, after));
             observed.coverage.merge(Coverage::of(&step.stages[stage].kernel, &table.counters, after));
             for check in table.overrun(after) {
                 if check != Check::RunawayLoop {
@@ -141,7 +165,10 @@ impl<'a> Execution<'a> {
             own.bindings.iter().filter(move |binding| binding.slot == slot).flat_map(|binding| &binding.items)
         };
         let bound = |slot: Slot| items(slot).map(|item| item.descriptor(&self.plan.resources)).collect();
+        let written = self.written.borrow();
         let mut launch = Launch::new(grid.extent(&own.kernel)?, &bound);
+        launch.written = written.as_ref();
+        launch.nan_replacement = needs.nan_replacements.get(stage).copied().flatten();
         launch.workgroup_size = own.kernel.interface.workgroup_size.map(|side| side.max(1));
         launch.extra_iterations = needs.loop_limit.extra_iterations();
         launch.addressed = Some(&self.memory.addressed);
@@ -164,6 +191,14 @@ impl<'a> Execution<'a> {
                 launch.max_words >> 18
             );
             observed.leave_out(step, check, &reason)?;
+        }
+        if let Some(bytes) = buffer.shadowed_bytes {
+            let reason = format!(
+                "only the first {} MiB of each buffer and texture are checked: the rest are past the limits of its shadow memory, {} MiB",
+                bytes >> 20,
+                launch.max_words >> 18
+            );
+            observed.leave_out(step, Check::StorageRace, &reason)?;
         }
         Ok(buffer)
     }

@@ -1,15 +1,16 @@
 //! Which sites a screening run records in full.
 //!
 //! A driver inlines the code of a full record at each site that has it, and takes long over many. So
-//! only the sites that have fired have it, and those that the case foresees.
+//! only the sites that have fired have it, and those that the case foresees. Likewise three checks begin with a
+//! cheaper test, which misses nothing but can fire with no fault, and become exact once it has.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use shadecheck_instrument::{Check, Options, Site};
 
 use crate::format::{ListedRecord, SiteChoice, Waiver};
 use crate::shader::{Kernel, KernelId};
-use crate::verdict::{LocatedRecord, SourceSite};
+use crate::verdict::{LocatedRecord, SourceSite, is_listed};
 use crate::vocabulary::Stage;
 
 /// Recording more sites than this on a guess costs more than the run that it may save.
@@ -17,17 +18,46 @@ const MAX_FORESEEN: usize = 16;
 /// So many places with unexpected faults are added for each run. The driver's time grows faster than their number.
 const MAX_NEW_PLACES: usize = 32;
 
-/// The sites that screening has seen fault so far, by kernel.
+const APPROXIMATED: [Check; 3] = [Check::StorageRace, Check::UninitializedRead, Check::UnwrittenRead];
+
+/// What has fired so far.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Fired(HashMap<KernelId, BTreeSet<usize>>);
+pub(super) struct Fired {
+    /// Those that screening has seen fault, by kernel.
+    sites: HashMap<KernelId, BTreeSet<usize>>,
+    /// The checks whose approximate test has.
+    exact: HashSet<(KernelId, Check)>,
+}
 
 impl Fired {
     pub fn add(&mut self, kernel: &Kernel, site: usize) {
-        self.0.entry(kernel.id()).or_default().insert(site);
+        self.sites.entry(kernel.id()).or_default().insert(site);
     }
 
     pub fn of(&self, kernel: &Kernel) -> BTreeSet<usize> {
-        self.0.get(&kernel.id()).cloned().unwrap_or_default()
+        self.sites.get(&kernel.id()).cloned().unwrap_or_default()
+    }
+
+    pub fn make_exact(&mut self, kernel: &Kernel, check: Check) {
+        self.exact.insert((kernel.id(), check));
+    }
+
+    pub fn is_exact_anywhere(&self, check: Check) -> bool {
+        self.exact.iter().any(|&(_, own)| own == check)
+    }
+
+    /// For `unwritten-read` to be exact in one kernel, all have to note what they write.
+    pub fn approximated(&self, kernel: &Kernel) -> BTreeSet<Check> {
+        let is_exact = |check| {
+            self.exact.contains(&(kernel.id(), check))
+                || (check == Check::UnwrittenRead && self.is_exact_anywhere(check))
+        };
+        APPROXIMATED.into_iter().filter(|&check| !is_exact(check)).collect()
+    }
+
+    /// For a form that records every site.
+    pub fn without_sites(&self) -> Self {
+        Self { sites: HashMap::new(), exact: self.exact.clone() }
     }
 }
 
@@ -48,7 +78,7 @@ pub(super) fn settle_if_enough(found: &mut Vec<LocatedRecord>) {
     if in_full.count() < MAX_NEW_PLACES || found.iter().any(|record| record.is_screened && is_decisive(record)) {
         return;
     }
-    found.retain(|record| !record.is_screened || !record.needs_observable_effect);
+    found.retain(|record| !record.is_screened || !record.may_be_no_fault());
     found.sort_by_key(|record| record.is_screened);
     for record in found.iter_mut().filter(|record| record.is_screened) {
         (record.is_screened, record.reported.witness) = (false, Default::default());
@@ -69,24 +99,32 @@ impl Foreseen<'_> {
                 |site: &Site| site.kind == kind && SourceSite::of(kernel, site).is_chosen(choice, &kernel.shader.name);
             (0..sites.len()).filter(|&position| is_chosen(&sites[position])).collect()
         };
-        let required =
-            self.listed.iter().filter(|spec| !spec.optional).map(|spec| chosen(spec.kind.value, &spec.sites));
-        let waived = self.waivers.iter().map(|waiver| chosen(waiver.kind.value, &waiver.sites));
-        let listed = self.listed.iter().map(|spec| chosen(spec.kind.value, &spec.sites));
+        let waived: Vec<Vec<usize>> =
+            self.waivers.iter().map(|waiver| chosen(waiver.kind.value, &waiver.sites)).collect();
+        let listed: Vec<Vec<usize>> = self.listed.iter().map(|spec| chosen(spec.kind.value, &spec.sites)).collect();
         let is_followed = |&site: &usize| sites[site].needs_observable_effect();
-        options.expected_sites = listed.chain(waived.clone()).flatten().filter(is_followed).collect();
+        options.expected_sites = listed.iter().chain(&waived).flatten().copied().filter(is_followed).collect();
         if options.screening {
-            options.recorded_sites.extend(required.chain(waived).filter(|sites| sites.len() <= MAX_FORESEEN).flatten());
+            let required = listed.iter().zip(self.listed).filter(|(_, spec)| !spec.optional).map(|(sites, _)| sites);
+            options
+                .recorded_sites
+                .extend(required.chain(&waived).filter(|sites| sites.len() <= MAX_FORESEEN).flatten());
         }
-        let counts_every_use =
-            |spec: &&ListedRecord| matches!(spec.kind.value, Check::UninitializedRead | Check::UndefinedArithmetic);
-        let listed = self.listed.iter().filter(counts_every_use);
         let is_recorded = |site: &usize| !options.screening || options.recorded_sites.contains(site);
-        options.every_use_sites = listed
-            .flat_map(|spec| chosen(spec.kind.value, &spec.sites))
-            .filter(is_followed)
-            .filter(is_recorded)
-            .collect();
+        let counts_every_use = |site: &usize| match sites[*site].kind {
+            Check::StorageRace => !options.approximated.contains(&Check::StorageRace),
+            Check::UndefinedArgument => false,
+            _ => is_followed(site) && is_recorded(site),
+        };
+        options.every_use_sites = listed.into_iter().flatten().filter(counts_every_use).collect();
+    }
+
+    /// Whether a record of an approximate test leaves the verdict open, so that its check has to become exact.
+    /// A race that the case lists counts whatever values were written.
+    pub fn needs_exact_check(&self, record: &LocatedRecord) -> bool {
+        let is_settled = record.reported.kind == Check::StorageRace
+            && if record.is_screened { record.is_foreseen } else { is_listed(self.listed, record) };
+        record.is_approximate && !is_settled
     }
 
     /// Whether every runaway has to run to the limit: for its count or its witness, or for another loop to be seen.

@@ -6,7 +6,8 @@ use shadecheck_instrument::{Check, Record};
 
 use super::execute::{Observed, StageRecords};
 use super::expect::ExpectationJudge;
-use super::focus::{settle_if_enough, sites_to_record};
+use super::focus::{Foreseen, settle_if_enough, sites_to_record};
+use super::forms::AUDITED;
 use super::poison::{PoisonSource, Search};
 use super::readings::{Readings, read_before};
 use super::rerun_state::RerunState;
@@ -71,7 +72,7 @@ impl<'a> Judge<'a, '_> {
         }
         self.ran.coverage.merge(observed.coverage);
         let found = self.locate(number, linked, &observed.records);
-        if found.iter().any(|found| found.is_screened) {
+        if self.ran.restart.is_some() || found.iter().any(|found| found.is_screened) {
             return Ok(ControlFlow::Break(()));
         }
         let with_notes = |mut failure| {
@@ -145,11 +146,19 @@ impl<'a> Judge<'a, '_> {
             found.extend(LocatedRecord::all(&stage.kernel, &checked.table.sites, records, number, &buffers));
         }
         let waived = waive(&self.plan.case.waivers, &step.spec.records, &mut found);
-        let faults: Vec<Fault> = found.iter().filter(|found| found.is_fault()).map(Fault::of).collect();
+        let foreseen = Foreseen { listed: &step.spec.records, waivers: &self.plan.case.waivers };
+        let faults = found.iter().filter(|found| found.is_fault() && !foreseen.needs_exact_check(found));
+        let faults: Vec<Fault> = faults.map(Fault::of).collect();
+        for record in found.iter().filter(|record| foreseen.needs_exact_check(record)) {
+            step.stage(record.stage())
+                .iter()
+                .for_each(|own| self.rerun_state.fired.make_exact(&own.kernel, record.reported.kind));
+            // After one that was only screened, another run follows anyway.
+            self.ran.restart = self.ran.restart.or((!record.is_screened).then_some(Restart::ExactChecks));
+        }
         settle_if_enough(&mut found);
         for (stage, site) in sites_to_record(&found) {
-            let own = step.stages.iter().find(|own| own.kernel.stage == stage);
-            own.iter().for_each(|own| self.rerun_state.fired.add(&own.kernel, site));
+            step.stage(stage).iter().for_each(|own| self.rerun_state.fired.add(&own.kernel, site));
         }
         if self.kind().judges_records() {
             self.context.verdict.waived.retain(|earlier| earlier.record.step != number);
@@ -217,7 +226,7 @@ impl<'a> Judge<'a, '_> {
             {
                 result = self.rerun_state.mismatches.judge(place, result, &expectation.view, self.memory);
                 if result.is_ok() {
-                    self.ran.is_rounded = true;
+                    self.ran.needs_audit = !AUDITED.iter().all(|check| self.plan.case.checks.contains(check));
                     self.context
                         .verdict
                         .rounded_by_checks
@@ -231,7 +240,10 @@ impl<'a> Judge<'a, '_> {
             let Err(mut failure) = result else { continue };
             let target = expectation.text.clone();
             let position = expectations[..position].iter().filter(|earlier| earlier.text == target).count();
-            failure.expectation = Some(Box::new(FailedExpectation { target, position }));
+            let wrong_bytes = failure.differences.iter().map(|value| value.bytes.clone()).collect();
+            let follows_floats = may_round(&self.plan.steps[..number]);
+            failure.expectation =
+                Some(Box::new(FailedExpectation { target, position, step: number, wrong_bytes, follows_floats }));
             match &mut all {
                 _ if failure.symptom != Symptom::Mismatch => return Ok(Err(failure)),
                 Some(all) => {

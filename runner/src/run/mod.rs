@@ -1,5 +1,6 @@
 //! One test from its file to its verdict.
 
+mod blind_spots;
 mod compiler_assertions;
 mod execute;
 mod expect;
@@ -7,8 +8,10 @@ mod expect_large;
 mod focus;
 mod forms;
 mod grid;
+mod instrumenter;
 mod judge;
 mod loop_limit;
+mod nan_search;
 mod pictures;
 mod poison;
 mod probes;
@@ -21,11 +24,13 @@ mod rounding;
 mod rounds;
 mod rows;
 mod sequence;
+mod stage_options;
 mod vacuous;
+mod written;
 
 use std::rc::Rc;
 
-pub use self::forms::ACCEPTING_UNCHECKED;
+pub use self::instrumenter::ACCEPTING_UNCHECKED;
 pub use self::progress::{Fault, Heading, Phase};
 pub use self::reference::end_of_log;
 use crate::base::{Failure, Source, Stop, Symptom};
@@ -133,7 +138,10 @@ impl Context<'_> {
             }
             (self.progress)(Phase::Planned { resource_bytes: plan.resources.bytes(), dependencies });
             plan.fill_large_resources()?;
-            rounds::run_all(&plan, &own_checks, &mut self)?;
+            match &self.tools.options.nan_search {
+                Some(failed) => self.verdict.nan_note = nan_search::note_on(failed, &plan, &mut self)?,
+                None => rounds::run_all(&plan, &own_checks, &mut self)?,
+            }
         }
         if !self.tools.options.defers_blessing {
             self.verdict.blessed = self.goldens.save()?;

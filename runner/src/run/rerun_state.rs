@@ -23,7 +23,7 @@ impl RerunState {
     /// Notes what `ran` has shown, and in it what has to follow.
     pub fn take_in(&mut self, ran: &mut RunOutcome, plan: &Plan) -> Result<(), Stop> {
         let is_a_probe = ran.request.inverted.is_some();
-        if ran.restart.is_none() {
+        if matches!(ran.restart, None | Some(Restart::ExactChecks)) {
             self.needs.iter_mut().for_each(StepNeeds::settle);
         }
         match &ran.result {

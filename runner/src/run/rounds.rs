@@ -10,8 +10,8 @@ use super::forms::Forms;
 use super::judge::Judge;
 use super::rerun_state::RerunState;
 use super::sequence::{self, Conclusion, Request, RunOutcome};
-use super::{Context, Phase};
-use crate::base::{Failure, Stop};
+use super::{Context, Phase, written};
+use crate::base::{Failure, Run, Stop};
 use crate::gpu::{Linked, Pipelines};
 use crate::plan::Plan;
 
@@ -57,7 +57,9 @@ fn run_once(
         (context.progress)(Phase::Translated);
     }
     let first_contents = inverted.map(|source| source.inverted(plan)).transpose()?.flatten();
-    let execution = Execution::new(context.gpu, plan, context.source, first_contents)?;
+    let keeps_track = kind.run() == Run::Checked && rerun_state.fired.is_exact_anywhere(Check::UnwrittenRead);
+    let written = keeps_track.then(|| written::at_start(plan)).transpose()?;
+    let execution = Execution::new(context.gpu, plan, context.source, first_contents, written)?;
     let last_step = if inverted.is_some() { rerun_state.probes.last_step() } else { form.len() };
     let mut judge = Judge { plan, memory: &execution.memory, ran, rerun_state, context };
     inverted.map_or(Ok(()), |source| judge.answer_probes(0, source))?;

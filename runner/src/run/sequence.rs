@@ -76,6 +76,8 @@ pub(super) enum Restart {
     RoomForMoreMeshes,
     /// The record buffer's stream overflowed before some witnesses.
     MissingWitnesses,
+    /// A test that can fire with no fault has fired.
+    ExactChecks,
     /// Probes have found that some values were never written.
     UnwrittenValues,
 }
@@ -90,8 +92,8 @@ pub(super) struct RunOutcome {
     pub restart: Option<Restart>,
     /// The memory that an open question about the poison leads to next.
     pub next_probe: Option<PoisonSource>,
-    /// It has accepted values that differ from the plain run's.
-    pub is_rounded: bool,
+    /// It has accepted values that differ from the plain run's, with a check switched off that could tell why.
+    pub needs_audit: bool,
     /// It has failed in a step with no proof that it ran, and with a target that is as it was.
     pub may_be_dropped: bool,
 }
@@ -106,7 +108,7 @@ impl RunOutcome {
             coverage: Coverage::default(),
             restart: None,
             next_probe: None,
-            is_rounded: false,
+            needs_audit: false,
             may_be_dropped: false,
         }
     }
@@ -164,7 +166,7 @@ fn next_for_verdict(so_far: &[Settled]) -> Option<RunKind> {
             let checked = so_far.iter().rev().nth(1)?;
             matches!(checked.failure()?.symptom, Symptom::Mismatch).then_some(checked.kind)
         }
-        (RunKind::Plain, Ok(())) => so_far.iter().any(|it| it.ran.is_rounded).then_some(RunKind::Audit),
+        (RunKind::Plain, Ok(())) => so_far.iter().any(|it| it.ran.needs_audit).then_some(RunKind::Audit),
         (RunKind::Plain | RunKind::PlainAsFarAs(_) | RunKind::ProofAsFarAs(_) | RunKind::Audit, _) => None,
         (RunKind::Screening, _) if last.ran.lacks_details() => {
             let screenings = so_far.iter().filter(|it| it.ran.lacks_details()).count();
@@ -188,8 +190,7 @@ fn next_for_cause(so_far: &[Settled]) -> Option<RunKind> {
 
 /// Whether a record fails the test whatever its details turn out to be.
 fn is_surely_wrong(record: &LocatedRecord) -> bool {
-    let may_be_unobserved = record.is_screened && record.needs_observable_effect;
-    record.is_fault() && !record.is_foreseen && !may_be_unobserved
+    record.is_fault() && !record.is_foreseen && !record.may_be_no_fault()
 }
 
 /// What all the runs that [`next`] asked for come to.
@@ -415,7 +416,7 @@ mod tests {
     #[test]
     fn rounding_is_audited_and_an_untouched_target_asks_for_proof() {
         let rounded =
-            [RunOutcome { is_rounded: true, ..RunOutcome::new(Screening.into()) }, RunOutcome::new(Plain.into())];
+            [RunOutcome { needs_audit: true, ..RunOutcome::new(Screening.into()) }, RunOutcome::new(Plain.into())];
         assert_eq!(next(Screening, &rounded), Some(RunKind::Audit.into()));
         let mut runs = vec![RunOutcome { may_be_dropped: true, ..failing(Plain, Symptom::Mismatch) }];
         assert_eq!(next(Plain, &runs), Some(RunKind::ProofAsFarAs(2).into()));

@@ -1,17 +1,19 @@
 //! One entry point with its constants set, as plain and as checked code.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::spirv::Op;
 use shadecheck_instrument::ir::{Id, Module, Type};
-use shadecheck_instrument::{Check, Error, Options, SiteTable, Slot, instrument_parsed};
+use shadecheck_instrument::{Check, Error, LoopLocal, Options, SiteTable, Slot, instrument_parsed};
 
 use super::call::has_rows;
+use super::loop_locals::loop_locals;
 use super::naga::{Lowering, Specialized, expose_mesh_outputs};
 use super::{Constant, Form, Interface, NagaShader, ResourceKind, Shader, SpirvShader, Toolbox, validate_pass};
 use crate::base::{Failure, Stop, Symptom};
-use crate::vocabulary::Stage;
+use crate::vocabulary::{Language, Stage};
 
 pub(crate) struct Kernel {
     pub shader: Rc<Shader>,
@@ -20,6 +22,7 @@ pub(crate) struct Kernel {
     pub interface: Interface,
     form: KernelForm,
     computes_with_floats: OnceCell<bool>,
+    loop_locals: OnceCell<Option<Vec<LoopLocal>>>,
 }
 
 enum KernelForm {
@@ -85,7 +88,15 @@ impl Kernel {
                 *length_is_read = false;
             }
         }
-        Ok(Self { shader, stage, entry, interface, form, computes_with_floats: OnceCell::new() })
+        Ok(Self {
+            shader,
+            stage,
+            entry,
+            interface,
+            form,
+            computes_with_floats: OnceCell::new(),
+            loop_locals: OnceCell::new(),
+        })
     }
 
     /// The code as an application would hand it to wgpu.
@@ -125,6 +136,30 @@ impl Kernel {
         let entries = module.entries().filter(|entry| entry.name == self.entry).map(|entry| entry.function);
         let mut code = module.reachable(entries).into_iter().flat_map(|function| &function.body);
         code.any(|inst| inst.result_type.is_some_and(is_float) && !only_moves(inst.op()))
+    }
+
+    /// The variables that its source declares in loops. None if it has no source.
+    pub fn loop_locals(&self) -> Option<Vec<LoopLocal>> {
+        let find = || match (&self.form, self.shader.language) {
+            (KernelForm::Spirv(shader), None | Some(Language::Glsl | Language::Hlsl | Language::Slang)) => {
+                let sources = &self.shader.sources;
+                let names = shader
+                    .plain()
+                    .sources
+                    .iter()
+                    .filter(|inst| inst.op() == Op::String)
+                    .filter_map(|inst| inst.text(0));
+                let main = names
+                    .filter(|name| sources.is_main(name))
+                    .filter_map(|name| Some((name, &sources.main.as_ref()?.text)));
+                let texts: BTreeMap<&str, &String> =
+                    sources.embedded.iter().map(|(name, text)| (&**name, text)).chain(main).collect();
+                (!texts.is_empty())
+                    .then(|| texts.into_iter().flat_map(|(name, text)| loop_locals(name, text)).collect())
+            }
+            _ => Some(Vec::new()),
+        };
+        self.loop_locals.get_or_init(find).clone()
     }
 
     /// The same as [`Self::plain_spirv`], with the names that assembly gives its variables.

@@ -6,6 +6,7 @@ mod conditions;
 mod interface;
 mod kernel;
 mod listing;
+mod loop_locals;
 mod naga;
 pub(crate) mod needs;
 mod sources;

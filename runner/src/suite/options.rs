@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::{Check, DEFAULT_LOOP_LIMIT};
 
+use crate::base::FailedExpectation;
 use crate::case::Case;
 use crate::vocabulary::Optimize;
 
@@ -44,6 +45,8 @@ pub struct Options {
     pub coverage: bool,
     /// Compiles, and gives the code in place of running it.
     pub export: bool,
+    /// In place of a run, looks for a NaN that reaches the values which this found wrong.
+    pub nan_search: Option<FailedExpectation>,
     /// Validates the module after each pass of the instrumenter.
     pub trace: bool,
     /// Where compiled shaders are kept.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use shadecheck_instrument::{Check, Slot};
+use shadecheck_instrument::Slot;
 
 use super::lone::compiled;
 use crate::base::{At, Failure, Kind, Named, Stop, Symptom, Value, toml_key};
@@ -77,8 +77,6 @@ impl Draft {
             }
         };
         let mut draft = Self { step: action.into(), ..Self::default() };
-        // It is off by default only for the sake of stored cases.
-        draft.case.also_checks = vec![Check::UnwrittenRead];
         let required = shader.constants().into_iter().filter(|constant| !constant.has_default);
         let required: Vec<_> = required.map(|constant| constant.with_one()).collect();
         for stage in stages.iter().copied().filter(has) {

@@ -108,6 +108,7 @@ impl Comparison<'_> {
             expected: format!("{}{}{}", self.rule.relation.words(), both(expected), self.rule.describe()),
             actual: both(actual) + &remark,
             never_written,
+            bytes: self.piece_start + at..self.piece_start + at + scalar.size(),
         }
     }
 

@@ -10,8 +10,12 @@ use crate::format::{Form, ListedRecord, SiteChoice};
 /// How many records a failure shows. The results file has them all.
 const SHOWN: usize = 10;
 
+pub(crate) fn is_listed(listed: &[ListedRecord], found: &LocatedRecord) -> bool {
+    covers(listed.iter().map(|spec| (spec.kind.value, &spec.sites)), found)
+}
+
 pub(crate) fn judge_records(listed: &[ListedRecord], found: &[LocatedRecord], case: &Source) -> Result<(), Failure> {
-    let is_listed = |found: &LocatedRecord| covers(listed.iter().map(|spec| (spec.kind.value, &spec.sites)), found);
+    let is_listed = |found: &LocatedRecord| is_listed(listed, found);
     let fatal: Vec<&LocatedRecord> = found.iter().filter(|found| found.reported.kind.is_fatal()).collect();
     // One invocation's early end makes others miss barriers, and the rest follows from that.
     let is_moot = |kind: Check| !fatal.is_empty() && !kind.is_fatal();

@@ -27,7 +27,7 @@ pub(crate) use self::compare::{Comparison, Difference};
 pub use self::coverage::{Coverage, FileCoverage};
 pub use self::export::{Export, ExportedStage};
 pub(crate) use self::golden::Goldens;
-pub(crate) use self::listed::{judge_records, note_prints};
+pub(crate) use self::listed::{is_listed, judge_records, note_prints};
 pub(crate) use self::record::LocatedRecord;
 pub use self::reported::{ReportedRecord, WaivedRecord};
 pub(crate) use self::source_site::SourceSite;
@@ -62,6 +62,8 @@ pub struct Verdict {
     pub coverage: Coverage,
     /// The test's code, if that was asked for in place of a run.
     pub export: Option<Export>,
+    /// Where a NaN is made that reaches a wrong value, if a search for one was asked for in place of a run.
+    pub nan_note: Option<String>,
 }
 
 impl Verdict {

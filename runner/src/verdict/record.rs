@@ -23,7 +23,9 @@ pub(crate) struct LocatedRecord {
     pub is_screened: bool,
     /// The case lists it or waives it.
     pub is_foreseen: bool,
-    pub needs_observable_effect: bool,
+    needs_observable_effect: bool,
+    /// It comes of a test that can fire with no fault.
+    pub is_approximate: bool,
     /// A race in workgroup memory may be its cause.
     pub may_follow_from_a_race: bool,
     /// Positions in its stage's table.
@@ -113,6 +115,7 @@ impl LocatedRecord {
             is_screened: record.is_screened,
             is_foreseen: false,
             needs_observable_effect: site.needs_observable_effect(),
+            is_approximate: site.is_approximate,
             may_follow_from_a_race: site.may_read_workgroup_memory,
             sites: vec![record.site],
             what,
@@ -127,6 +130,15 @@ impl LocatedRecord {
     /// A print is the one record that is no fault.
     pub fn is_fault(&self) -> bool {
         self.reported.kind != Check::Print
+    }
+
+    /// Whether a run with its details may yet find that nothing is wrong.
+    pub fn may_be_no_fault(&self) -> bool {
+        self.is_screened && (self.needs_observable_effect || self.is_approximate)
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.order.stage
     }
 
     /// An invocation of this stage, in words.
@@ -147,6 +159,7 @@ impl LocatedRecord {
         }
         self.reported.count = self.reported.count.saturating_add(other.reported.count);
         self.is_screened |= other.is_screened;
+        self.is_approximate |= other.is_approximate;
         self.may_follow_from_a_race &= other.may_follow_from_a_race;
         self.conflicts.append(&mut other.conflicts);
         self.messages.append(&mut other.messages);
@@ -198,6 +211,7 @@ impl LocatedRecord {
             is_screened: false,
             is_foreseen: false,
             needs_observable_effect: kind == Check::UninitializedRead,
+            is_approximate: false,
             may_follow_from_a_race: false,
             sites: Vec::new(),
             what: String::new(),

@@ -1,7 +1,7 @@
 //! A fault's witness: in words, and under the keys that a case lists.
 
 use serde_json::Number;
-use shadecheck_instrument::{Detail, NearbyBuffer, Operation, Record, Site, Texel};
+use shadecheck_instrument::{Check, Detail, NearbyBuffer, Operation, Record, Site, Texel};
 
 use crate::format::{Coordinates, Witness};
 use crate::vocabulary::Stage;
@@ -22,6 +22,10 @@ pub(super) fn describe(stage: Stage, site: &Site, record: &Record, buffers: &[&s
         }
         (_, None, _) if let Some(function) = &site.function => {
             format!("`{function}` has no defined result for these arguments")
+        }
+        _ if site.is_unset_output => "the output has no value when the shader ends".to_owned(),
+        _ if site.kind == Check::UnwrittenRead => {
+            "no step has written it, and the case gives it no `data`, `fill` or `push`".to_owned()
         }
         (.., Some(first)) => explain(&first.detail, site, buffers, &mut witness),
         (.., None) => String::new(),

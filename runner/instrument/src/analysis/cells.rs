@@ -55,6 +55,31 @@ pub(crate) fn scalars_in(module: &Module, value: Id) -> Result<u32> {
     scalar_count(module, module.type_of(value)?)
 }
 
+/// Whether a value of type `ty` can be taken apart into its scalars, and has no more than `most`.
+pub(crate) fn can_be_taken_apart(module: &Module, ty: Id, most: u32) -> bool {
+    let has_fixed_parts = match module.ty(ty) {
+        Ok(Type::Struct { members }) => members.into_iter().all(|member| can_be_taken_apart(module, member, most)),
+        Ok(Type::Array { element, length }) => {
+            length.is_some_and(|length| module.fixed_value(length).is_some())
+                && can_be_taken_apart(module, element, most)
+        }
+        Ok(Type::CooperativeMatrix { .. } | Type::Opaque(_)) | Err(_) => false,
+        Ok(_) => true,
+    };
+    has_fixed_parts && scalar_count(module, ty).is_ok_and(|count| count <= most)
+}
+
+/// The size of the smallest scalar in a type, or 4 if that is less.
+pub(crate) fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
+    match module.ty(ty)? {
+        Type::Array { element, .. } => narrowest_bytes(module, element),
+        Type::Struct { members } => {
+            members.into_iter().try_fold(4, |least, member| Ok(least.min(narrowest_bytes(module, member)?)))
+        }
+        _ => Ok(module.scalar_bytes(ty).unwrap_or(4).min(4)),
+    }
+}
+
 fn present_length(module: &Module, length: Option<Id>) -> u32 {
     length.and_then(|length| module.value(length)).map_or(u32::MAX, |length| length.try_into().unwrap_or(u32::MAX))
 }
@@ -189,6 +214,17 @@ impl Granularity {
             }
         }
         Ok(Some(all))
+    }
+
+    /// Where each scalar of a part starts.
+    pub fn scalar_starts(self, module: &Module, part: Part) -> Result<Vec<u32>> {
+        let Some(parts) = module.part_types(part.ty)? else { return Ok(vec![0]) };
+        let mut all = Vec::new();
+        for index in 0..parts.len() as u32 {
+            let (start, inner) = self.pick(module, part, [index])?;
+            all.extend(self.scalar_starts(module, inner)?.into_iter().map(|own| own.saturating_add(start)));
+        }
+        Ok(all)
     }
 
     /// The runs that the access at `place` means. Compilers load all of a vector to swizzle it.

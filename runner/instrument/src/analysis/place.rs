@@ -26,6 +26,17 @@ impl Place<'_> {
         Effect::of(module, self.pointers, self.inst)
     }
 
+    /// The instruction that code which is emitted here comes before. No code may stand between a merge instruction and its
+    /// branch, so for the first that is the branch, and for the branch it is none.
+    pub fn next_to_run(&self) -> Option<&Instruction> {
+        let body = self.scope.body;
+        match self.position.checked_sub(1) {
+            Some(before) if body[before].is_merge() => None,
+            _ if self.inst.is_merge() => body.get(self.position + 1),
+            _ => Some(self.inst),
+        }
+    }
+
     pub fn location(&self) -> Option<Location> {
         self.lines.location()
     }

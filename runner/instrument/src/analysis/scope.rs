@@ -1,11 +1,11 @@
 //! One function, with the facts about it that passes ask for.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use foldhash::HashMap;
 
 use crate::ir::spirv::Op;
-use crate::ir::{Dominators, Flow, Id, Instruction, Module};
+use crate::ir::{Dominators, Flow, Id, Instruction, Module, Pointers};
 
 /// A function as it was before this pass, with facts that are worked out when first asked for.
 pub(crate) struct Scope<'a> {
@@ -17,6 +17,7 @@ pub(crate) struct Scope<'a> {
     /// Each use of an id and its position, in order of both.
     users: OnceCell<(Vec<Id>, Vec<usize>)>,
     definitions: OnceCell<HashMap<Id, u32>>,
+    only_stores: RefCell<HashMap<Id, Option<usize>>>,
 }
 
 impl<'a> Scope<'a> {
@@ -30,6 +31,7 @@ impl<'a> Scope<'a> {
             dominators: OnceCell::new(),
             users: OnceCell::new(),
             definitions: OnceCell::new(),
+            only_stores: RefCell::default(),
         }
     }
 
@@ -60,6 +62,30 @@ impl<'a> Scope<'a> {
     /// Whether every way to `later` passes `earlier`. It may say no though that is so.
     pub fn surely_precedes(&self, earlier: usize, later: usize) -> bool {
         earlier < later && [0, self.flow().block_at(later)].contains(&self.flow().block_at(earlier))
+    }
+
+    /// The position of the store to all of a local variable, if nothing else can change it.
+    pub fn only_store(&self, module: &Module, variable: Id) -> Option<usize> {
+        let is_load = |&position: &usize| self.body[position].op() == Op::Load;
+        let only_reads = |position: &usize| match self.body[*position].result_id {
+            Some(part) if Pointers::is_link(&self.body[*position]) => self.users(module, part).iter().all(is_load),
+            _ => is_load(position),
+        };
+        let find = || {
+            let mut others = self.users(module, variable).iter().filter(|user| !only_reads(user));
+            let (&store, None) = (others.next()?, others.next()) else { return None };
+            let inst = &self.body[store];
+            (inst.op() == Op::Store && inst.id(0) == variable && self.is_made_by(variable, Op::Variable))
+                .then_some(store)
+        };
+        *self.only_stores.borrow_mut().entry(variable).or_insert_with(find)
+    }
+
+    /// If `loaded` comes from a variable that is set in one place, and always before: the value that it is set to.
+    pub fn copied_value(&self, module: &Module, loaded: Id) -> Option<Id> {
+        let load = self.definition(loaded).filter(|&position| self.body[position].op() == Op::Load)?;
+        let store = self.only_store(module, self.body[load].id(0)).filter(|&store| self.dominates(store, load))?;
+        Some(self.body[store].id(1))
     }
 
     /// The positions of the instructions that use `id`, which is not global, but for debug information.

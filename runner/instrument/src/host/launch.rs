@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::written::WrittenBytes;
 use crate::model::{
     AddressedBuffer, CURSOR, Check, ENTRY_HEAD, HEADER_WORDS, HEIGHT, Input, MESH_IDS, MESH_ROOM, STREAM_END,
     SiteTable, Slot, TEXTURE_WORDS, WIDTH,
@@ -26,6 +27,8 @@ pub struct Launch<'a> {
     pub bound: &'a dyn Fn(Slot) -> Vec<Descriptor>,
     /// The buffers that addresses may point into. Without this list no address is checked.
     pub addressed: Option<&'a [AddressedBuffer]>,
+    /// For `unwritten-read`, unless it is [approximated](crate::Options::approximated).
+    pub written: Option<&'a WrittenBytes>,
     /// Room for the messages of debug printf, in words.
     pub message_words: u32,
     /// The most words that the record buffer may have. A check that needs more does not run.
@@ -35,6 +38,17 @@ pub struct Launch<'a> {
     pub mesh_workgroups: Option<u32>,
     /// What is added to the loop limit, under [`crate::Options::loop_limit_can_grow`]. The sum must be below 2^31.
     pub extra_iterations: u32,
+    /// Under [`crate::Options::can_replace_nans`].
+    pub nan_replacement: Option<NanReplacement>,
+}
+
+/// A number to take the place of the NaNs that operations make. What changes with it is what those NaNs reach.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NanReplacement {
+    /// A position in [`SiteTable::sites`]. With none, it is every site.
+    pub site: Option<usize>,
+    /// The number.
+    pub value: f32,
 }
 
 impl<'a> Launch<'a> {
@@ -45,10 +59,12 @@ impl<'a> Launch<'a> {
             workgroup_size: [1; 3],
             bound,
             addressed: None,
+            written: None,
             message_words: 1 << 14,
             max_words: 1 << 26,
             mesh_workgroups: None,
             extra_iterations: 0,
+            nan_replacement: None,
         }
     }
 
@@ -91,6 +107,10 @@ pub enum Descriptor {
     },
     /// A texture, as its view shows it.
     Texture {
+        /// Any number that is the same for two views whose first level is the same level of one texture, and only for those.
+        identity: usize,
+        /// The layer at which the view starts.
+        first_layer: u32,
         /// The first level's width and height, and its depth or its layers.
         size: [u32; 3],
         /// Mip levels.
@@ -112,7 +132,9 @@ impl Descriptor {
     }
 
     pub(super) fn texture_words(self) -> [u32; TEXTURE_WORDS] {
-        let Self::Texture { size: [width, height, depth], levels, samples } = self else { return [0; TEXTURE_WORDS] };
+        let Self::Texture { size: [width, height, depth], levels, samples, .. } = self else {
+            return [0; TEXTURE_WORDS];
+        };
         [width, height, depth, levels, samples]
     }
 }
@@ -129,6 +151,10 @@ pub struct RecordBuffer {
     pub left_out: BTreeSet<Check>,
     /// The checks of workgroup memory that it has room for in only some workgroups, each with how many.
     pub partly_checked: BTreeMap<Check, u32>,
+    /// If `storage-race` has room for only the start of each buffer: how many bytes. A texel counts as four.
+    pub shadowed_bytes: Option<u32>,
+    /// By a buffer's identity, where its part of [`Launch::written`] starts.
+    pub(crate) bitmaps: BTreeMap<usize, usize>,
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) workgroups: [u32; 3],
     pub(crate) addressed: Vec<AddressedBuffer>,
@@ -143,6 +169,8 @@ impl SiteTable {
             total_words: 0,
             left_out: BTreeSet::new(),
             partly_checked: BTreeMap::new(),
+            shadowed_bytes: None,
+            bitmaps: BTreeMap::new(),
             workgroup_size: launch.workgroup_size,
             workgroups: launch.workgroups(),
             addressed: launch.addressed.unwrap_or_default().to_vec(),
@@ -176,8 +204,17 @@ impl RecordBuffer {
             Input::WorkgroupSize => return volume(self.workgroup_size) as u32,
             Input::LocalBits => return bits_for(self.workgroup_size),
             Input::WorkgroupBits => return bits_for(self.workgroups),
-            Input::Shadow { .. } | Input::TaintShadow { .. } | Input::ShadowedWorkgroups => return 0,
+            Input::Shadow { .. } | Input::TaintShadow { .. } | Input::ShadowedWorkgroups | Input::ShadowedBytes => {
+                return 0;
+            }
+            Input::WrittenBytes { slot } => return self.add_written_table(&bound(slot), launch),
+            Input::WrittenAddressedBytes => return self.add_written_table(&launch.addressed_ranges(), launch),
+            Input::WrittenPushBytes => return self.add_written_push_table(launch),
             Input::Two => return 2,
+            Input::NanSite => {
+                return launch.nan_replacement.map_or(0, |it| it.site.map_or(u32::MAX, |site| site as u32 + 1));
+            }
+            Input::NanReplacement => return launch.nan_replacement.map_or(0, |it| it.value.to_bits()),
             Input::ExtraIterations => return launch.extra_iterations,
             Input::ArrayLengths { slot, offset, stride } => {
                 self.words.extend(bound(slot).iter().map(|descriptor| descriptor.array_length(offset, stride)))

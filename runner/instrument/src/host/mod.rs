@@ -4,7 +4,10 @@ mod launch;
 mod mesh_grid;
 mod records;
 mod shadows;
+mod storage_shadows;
+mod written;
 
-pub use self::launch::{Descriptor, Launch, RecordBuffer};
+pub use self::launch::{Descriptor, Launch, NanReplacement, RecordBuffer};
 pub use self::mesh_grid::MeshGrid;
 pub use self::records::{BufferLayout, Message, Record, Witness};
+pub use self::written::WrittenBytes;

@@ -1,5 +1,6 @@
 //! Adding to a module's global sections. Types and constants that it already has are reused.
 
+use foldhash::HashSet;
 use rspirv::binary::Assemble;
 use smallvec::SmallVec;
 
@@ -136,6 +137,14 @@ impl Module {
         if let Some(name) = self.name(from, None).map(str::to_owned) {
             self.set_name(to, &name);
         }
+    }
+
+    /// Drops the names and the decorations of ids that nothing defines any more.
+    pub(crate) fn forget(&mut self, ids: &HashSet<Id>) {
+        self.names.retain(|inst| !ids.contains(&inst.id(0)));
+        self.index.annotations.clear();
+        let kept = std::mem::take(&mut self.annotations).into_iter().filter(|inst| !ids.contains(&inst.id(0)));
+        kept.for_each(|inst| self.add_annotation(inst));
     }
 
     pub fn set_name(&mut self, id: Id, name: &str) {

@@ -46,6 +46,7 @@ fn add_capabilities(module: &mut Module) -> Result<()> {
     if module.generated.takes_ballots {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformBallot]);
     }
+    needed.extend(module.generated.reduces_over_subgroups.then_some(Capability::GroupNonUniformArithmetic));
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
     let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, [capability.into()]);

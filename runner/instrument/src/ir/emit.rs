@@ -147,8 +147,12 @@ impl<'a> Emitter<'a> {
 
     /// All of a workgroup meets, and sees what each has written to its memory.
     pub fn workgroup_barrier(&mut self) {
+        self.barrier_on(MemorySemantics::WORKGROUP_MEMORY);
+    }
+
+    pub fn barrier_on(&mut self, memory: MemorySemantics) {
         let scope = self.uint(Scope::Workgroup as u32);
-        let semantics = self.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY).bits());
+        let semantics = self.uint((MemorySemantics::ACQUIRE_RELEASE | memory).bits());
         self.effect(Op::ControlBarrier, &[scope, scope, semantics]);
     }
 

@@ -15,6 +15,8 @@ pub(crate) struct Generated {
     pub votes: bool,
     /// Whether any check asks which lanes of a subgroup are active.
     pub takes_ballots: bool,
+    /// Whether any combines the values of a subgroup's lanes.
+    pub reduces_over_subgroups: bool,
     /// Whether any takes an address apart.
     pub reads_addresses: bool,
 }

@@ -41,6 +41,7 @@ pub use id::Id;
 pub use instruction::Instruction;
 pub(crate) use lines::LineTracker;
 pub use lines::without_glslang_preamble;
+pub(crate) use numbers::widened_half;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub use types::Type;
 

@@ -4,6 +4,11 @@ use super::spirv::{LoopControl, Op, Scope};
 use super::{Emitter, Id, Module, Operand, Type, malformed};
 use crate::model::{Error, Result};
 
+/// What [`Emitter::words_of`] gives for the 16-bit float with these bits.
+pub(crate) fn widened_half(bits: u32) -> u32 {
+    half::f16::from_bits(bits as u16).to_f32().to_bits()
+}
+
 impl Module {
     /// What a vector or a matrix is made of, or else the type itself.
     pub(crate) fn scalar_type(&self, ty: Id) -> Result<Type> {
@@ -121,13 +126,22 @@ impl Emitter<'_> {
         })
     }
 
-    /// Of a ballot of the subgroup's active lanes, the word that has the bit of `lane`.
-    pub fn active_lanes_around(&mut self, lane: Id) -> Result<Id> {
+    /// A ballot of the subgroup's active lanes.
+    pub fn active_lanes(&mut self) -> Id {
+        let always = self.module.boolean(true);
+        self.ballot(always)
+    }
+
+    pub fn ballot(&mut self, condition: Id) -> Id {
         self.module.generated.takes_ballots = true;
         let uint = self.module.uint_type();
         let ty = self.module.vector_type(uint, 4);
-        let operands = [self.uint(Scope::Subgroup as u32), self.module.boolean(true)];
-        let ballot = self.value(Op::GroupNonUniformBallot, ty, &operands);
+        let scope = self.uint(Scope::Subgroup as u32);
+        self.value(Op::GroupNonUniformBallot, ty, &[scope, condition])
+    }
+
+    /// The word of a ballot that has the bit of `lane`.
+    pub fn ballot_word(&mut self, ballot: Id, lane: Id) -> Result<Id> {
         let words = self.scalars(ballot)?;
         let index = self.word_with(Op::ShiftRightLogical, lane, u32::BITS.ilog2());
         Ok(self.choose_by_index(index, &words))
@@ -193,6 +207,31 @@ impl Emitter<'_> {
             }
             _ => Ok(vec![self.low_word(scalar)?]),
         }
+    }
+
+    /// Each scalar of `value`, as its type and [its words](Self::words_of). An address has none.
+    pub fn scalar_words(&mut self, value: Id) -> Result<Vec<(Type, Vec<Id>)>> {
+        let ty = self.module.type_of(value)?;
+        let scalars = match self.module.ty(ty)? {
+            pointer @ (Type::Pointer { .. } | Type::UntypedPointer { .. }) => return Ok(vec![(pointer, Vec::new())]),
+            // A module that may only load and store narrow numbers cannot take their vectors apart.
+            Type::Vector { component, count } if self.module.scalar_bytes(ty).is_some_and(|bytes| bytes < 4) => {
+                let (op, wide) = match self.module.ty(component)? {
+                    Type::Int { .. } => (Op::UConvert, self.module.uint_type()),
+                    _ => (Op::FConvert, self.module.declare(Op::TypeFloat, None, [32u32.into()])),
+                };
+                let wide = self.module.vector_type(wide, count);
+                let widened = self.value(op, wide, &[value]);
+                self.scalars(widened)?
+            }
+            _ => match self.parts(value)? {
+                Some(parts) => {
+                    return Ok(parts.into_iter().map(|it| self.scalar_words(it)).collect::<Result<Vec<_>>>()?.concat());
+                }
+                None => vec![value],
+            },
+        };
+        scalars.into_iter().map(|scalar| Ok((self.module.scalar_type(ty)?, self.words_of(scalar)?))).collect()
     }
 
     /// Whether a float is a NaN, and whether it is not finite. By its bits, since a driver may

@@ -26,7 +26,7 @@ pub enum Check {
     NonUniformIndex,
     /// Two accesses to workgroup memory, one of them a write, that nothing orders.
     WorkgroupRace,
-    /// A race in a storage buffer, within one dispatch.
+    /// A race in a storage buffer or a storage texture, within one dispatch or one stage of a draw.
     StorageRace,
     /// A use of a local or a workgroup variable that has no value yet.
     UninitializedRead,
@@ -56,8 +56,7 @@ impl Check {
 
     /// The checks that run unless others are asked for.
     pub fn defaults() -> BTreeSet<Self> {
-        let on_request = [Self::StorageRace, Self::NonFinite, Self::UnwrittenRead];
-        Self::ALL.iter().copied().filter(|check| !on_request.contains(check)).collect()
+        Self::ALL.iter().copied().filter(|&check| check != Self::NonFinite).collect()
     }
 
     /// Whether the shader's results mean nothing once this has been recorded.

@@ -26,6 +26,8 @@ pub(crate) const ENTRY_HEAD: usize = 3;
 pub(crate) const TEXTURE_WORDS: usize = 5;
 /// The words of one buffer in the table of [`super::Input::Addresses`].
 pub(crate) const ADDRESS_WORDS: u32 = 3;
+/// What a texel counts as against [`super::Input::ShadowedBytes`].
+pub(crate) const TEXEL_BYTES: u32 = 4;
 /// The most invocations in a workgroup that is checked for races.
 pub(crate) const MAX_RACE_INVOCATIONS: u32 = 1024;
 

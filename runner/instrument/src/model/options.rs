@@ -1,6 +1,7 @@
 //! What to check, and what the host knows beforehand.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use super::check::Check;
 use super::site::Slot;
@@ -9,6 +10,19 @@ use super::site::Slot;
 pub const DEFAULT_LOOP_LIMIT: u32 = 1_000_000;
 /// The most iterations that can be counted. A higher limit is taken for this one.
 pub const MAX_LOOP_LIMIT: u32 = i32::MAX as u32;
+
+/// A variable that is declared in the body of a loop, and so is a new one in each iteration. SPIR-V does not tell that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopLocal {
+    /// As the module names it.
+    pub name: String,
+    /// As the module's lines name it.
+    pub file: String,
+    /// From its declaration to the end of its block.
+    pub scope: RangeInclusive<u32>,
+    /// Those of the innermost loop around it.
+    pub loop_lines: RangeInclusive<u32>,
+}
 
 /// What to check.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +36,10 @@ pub struct Options {
     pub descriptor_counts: BTreeMap<Slot, u32>,
     /// How many buffers [`Launch::addressed`](crate::Launch::addressed) will list. Knowing it makes their check quicker.
     pub addressed_buffers: Option<u32>,
+    /// Bindings with different numbers here share no memory. Any other binding, and every address, has the number 0.
+    pub memory_groups: BTreeMap<Slot, u32>,
+    /// The workgroups that will be dispatched along each axis. Knowing them lets more be proved.
+    pub workgroup_counts: Option<[u32; 3]>,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,
     /// Lets [`Launch::extra_iterations`](crate::Launch::extra_iterations) raise `loop_limit` with no new pipeline.
@@ -40,7 +58,12 @@ pub struct Options {
     /// The sites, by their places in [`SiteTable::sites`](crate::SiteTable::sites), that are recorded in full even when screening.
     /// Those places do not depend on this, on `every_use_sites` or on `screening`.
     pub recorded_sites: BTreeSet<usize>,
-    /// The sites at which a tainted value is a fault even if it has no observable effect.
+    /// The checks that use a cheaper test, which can also fire where there is no fault. Their sites say so in
+    /// [`Site::is_approximate`](crate::Site::is_approximate), and keep their places. `unwritten-read` is among them by
+    /// default, since it otherwise needs [`Launch::written`](crate::Launch::written).
+    pub approximated: BTreeSet<Check>,
+    /// The sites at which a tainted value is a fault even if it has no observable effect, and two writes race even if
+    /// their values are equal.
     pub every_use_sites: BTreeSet<usize>,
     /// The sites that are expected to fault. Their observable effects are never taken for those of any other site.
     pub expected_sites: BTreeSet<usize>,
@@ -57,10 +80,25 @@ pub struct Options {
     pub takes_reversed_bounds: bool,
     /// By location, a mask of the channels of a fragment's output that are kept. All are where none is given.
     pub output_channels: BTreeMap<u32, u32>,
+    /// Whether a depth that a fragment stage writes is tested or kept.
+    pub uses_depth: bool,
+    /// For a vertex or a mesh stage, the locations that the fragment stage reads. If they are given, an output may be left
+    /// unset: it is then marked, and its location is among [`SiteTable::marked_outputs`](crate::SiteTable::marked_outputs).
+    pub next_stage_inputs: Option<BTreeSet<u32>>,
+    /// For a fragment stage, those marked outputs of the stage before it.
+    pub marked_inputs: BTreeSet<u32>,
+    /// The variables that the source declares in loops. Absent if the source is not known.
+    pub loop_locals: Option<Vec<LoopLocal>>,
     /// For `unwritten-read`, the word that the host leaves in the parts of a buffer that have no value.
     pub poison: u32,
     /// For `unwritten-read`, the buffers that have no such part.
     pub fully_initialized_buffers: BTreeSet<Slot>,
+    /// For `unwritten-read`, set it if the push constants have no such part.
+    pub push_is_fully_initialized: bool,
+    /// The same for the buffers that addresses may point into.
+    pub addressed_are_fully_initialized: bool,
+    /// Makes `non-finite` look only for NaNs, and lets [`Launch::nan_replacement`](crate::Launch::nan_replacement) replace them.
+    pub can_replace_nans: bool,
     /// Lets [`SiteTable::has_run`](crate::SiteTable::has_run) tell a dispatch that ran from one that a driver dropped. A compute or
     /// a task shader then gets a record buffer even if it has nothing to check. A task shader that is left
     /// as it is does not tell its mesh stage which parts of the payload are unset.
@@ -68,6 +106,8 @@ pub struct Options {
     /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
     /// [`SiteTable::overrun`](crate::SiteTable::overrun) names `runaway-loop`.
     pub driver_cuts_loops: bool,
+    /// Set it for a driver that runs on the CPU. There a workgroup has one thread, and helper lanes vote always or never.
+    pub driver_is_software: bool,
     /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
     pub max_mesh_workgroups: [u32; 2],
 }
@@ -80,6 +120,8 @@ impl Options {
             entry: None,
             descriptor_counts: BTreeMap::new(),
             addressed_buffers: None,
+            memory_groups: BTreeMap::new(),
+            workgroup_counts: None,
             loop_limit: DEFAULT_LOOP_LIMIT,
             loop_limit_can_grow: false,
             shifts_are_defined: false,
@@ -88,6 +130,7 @@ impl Options {
             coverage: false,
             screening: false,
             recorded_sites: BTreeSet::new(),
+            approximated: BTreeSet::from([Check::UnwrittenRead]),
             every_use_sites: BTreeSet::new(),
             expected_sites: BTreeSet::new(),
             names_calls: false,
@@ -97,11 +140,23 @@ impl Options {
             follows_wgsl: false,
             takes_reversed_bounds: false,
             output_channels: BTreeMap::new(),
+            uses_depth: true,
+            next_stage_inputs: None,
+            marked_inputs: BTreeSet::new(),
+            loop_locals: None,
             poison: 0xdead_beef,
             fully_initialized_buffers: BTreeSet::new(),
+            push_is_fully_initialized: false,
+            addressed_are_fully_initialized: false,
+            can_replace_nans: false,
             proves_dispatch: false,
             driver_cuts_loops: false,
+            driver_is_software: false,
             max_mesh_workgroups: [1 << 22, 65_535],
         }
+    }
+
+    pub(crate) fn approximates(&self, check: Check) -> bool {
+        self.approximated.contains(&check)
     }
 }

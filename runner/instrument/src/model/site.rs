@@ -1,5 +1,7 @@
 //! The description of an instrumented module that its host needs.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::check::{Access, Check, Operation};
@@ -48,6 +50,12 @@ pub struct Site {
     /// For `uninitialized-read`, whether the value may have come from workgroup memory.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_read_workgroup_memory: bool,
+    /// For `uninitialized-read`, whether it looks at an output as the invocation ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unset_output: bool,
+    /// Whether it can fire with no fault. See [`Options::approximated`](crate::Options::approximated).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_approximate: bool,
     /// Absent when the module has no line for the instruction.
     pub location: Option<Location>,
     /// The instruction and its function, for modules without lines.
@@ -161,6 +169,10 @@ pub enum Input {
     Two,
     /// What is added to the loop limit.
     ExtraIterations,
+    /// The site whose NaNs are replaced, counted from 1. It is 0 for none, and the greatest word for all.
+    NanSite,
+    /// The 32-bit float that replaces them.
+    NanReplacement,
     /// The invocations in a workgroup.
     WorkgroupSize,
     /// The bits that it takes to number the invocations of a workgroup.
@@ -196,6 +208,9 @@ pub enum Input {
     },
     /// How many workgroups, from the first, have room in the shadows of workgroup memory. If all have, it is 0.
     ShadowedWorkgroups,
+    /// How many bytes of each buffer, from the start of its binding, have room in the shadows. A texel counts as four.
+    /// If all have, it is 0.
+    ShadowedBytes,
     /// The position of a zeroed word for the taint of each tracked scalar of each workgroup's memory, or 0 if there is no room.
     TaintShadow {
         /// How much each workgroup needs.
@@ -227,6 +242,16 @@ pub enum Input {
         /// The words in a cell.
         cell_words: u32,
     },
+    /// The position of a table. For each bound buffer it has the position, in bits, of a bit for each byte that is set once
+    /// that byte has been written; or 0 if all have been.
+    WrittenBytes {
+        /// The binding.
+        slot: Slot,
+    },
+    /// The same for the buffers that addresses may point into.
+    WrittenAddressedBytes,
+    /// The same for the push constants, as a table of one.
+    WrittenPushBytes,
 }
 
 /// Facts about a whole module.
@@ -277,6 +302,21 @@ pub struct SiteTable {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub paths: Vec<Vec<Location>>,
+    /// The locations of the outputs that may be left unset. See [`Options::next_stage_inputs`](crate::Options::next_stage_inputs).
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub marked_outputs: BTreeSet<u32>,
     /// Facts about the module that was returned.
     pub flags: Flags,
+}
+
+impl SiteTable {
+    /// Whether the module does anything for a check, or for a later stage's or step's.
+    pub fn serves_any_check(&self) -> bool {
+        let notes_writes =
+            |(_, input): &(u32, Input)| matches!(input, Input::WrittenBytes { .. } | Input::WrittenAddressedBytes);
+        let records = !self.sites.is_empty() || !self.counters.is_empty() || self.proof.is_some();
+        (records && self.record_buffer.is_some())
+            || self.inputs.iter().any(notes_writes)
+            || !self.marked_outputs.is_empty()
+    }
 }

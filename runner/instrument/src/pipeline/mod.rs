@@ -9,10 +9,10 @@ use crate::ir::spirv::ExecutionModel;
 use crate::ir::{EntryPoint, Module, derive};
 use crate::model::{Check, Error, Options, Result, SiteTable, UncheckedSite};
 use crate::passes::checks::{
-    arguments, arithmetic, barriers, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
+    arguments, arithmetic, barriers, blind_spots, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
     mesh_outputs, non_finite, non_uniform_index, races, rays, shadow_order, uninitialized, unreachable, unwritten,
 };
-use crate::passes::normalize::{callbacks, plain_accesses, pointer_arguments};
+use crate::passes::normalize::{callbacks, chosen_pointers, plain_accesses, pointer_arguments};
 use crate::passes::observe::{call_paths, coverage, print, proof};
 use crate::rewrite::{Progress, Work};
 use crate::taint::follow_to_observable_effects;
@@ -51,10 +51,16 @@ const PASSES: &[Pass] = &[
     // First, so that the copies of a function share its counts.
     Pass { name: "coverage", serves: Purpose::Coverage, run: coverage::run },
     Pass { name: "plain-accesses", serves: Purpose::Checks(Check::ALL), run: plain_accesses::run },
+    Pass { name: "chosen-pointers", serves: Purpose::Checks(Check::ALL), run: chosen_pointers::run },
     Pass { name: "pointer-arguments", serves: Purpose::Checks(Check::ALL), run: pointer_arguments::run },
     Pass { name: "callbacks", serves: Purpose::Checks(Check::ALL), run: callbacks::run },
     Pass { name: "facts", serves: Purpose::Checks(Check::ALL), run: prove },
     Pass { name: "call-paths", serves: Purpose::Checks(Check::ALL), run: call_paths::run },
+    Pass {
+        name: "blind-spots",
+        serves: Purpose::Checks(&[Check::AddressOutOfBounds, Check::DivergentBarrier]),
+        run: blind_spots::run,
+    },
     // Before any pass adds arithmetic of its own.
     Pass { name: "undefined-arithmetic", serves: Purpose::Checks(&[Check::UndefinedArithmetic]), run: arithmetic::run },
     Pass { name: "non-finite", serves: Purpose::Checks(&[Check::NonFinite]), run: non_finite::run },
@@ -109,7 +115,8 @@ const PASSES: &[Pass] = &[
 /// It comes before any check adds code.
 fn prove(work: &mut Work) -> Result<Progress> {
     work.first_added = work.module.fresh_id();
-    work.facts = prove_facts(&work.module, &work.entries, &work.functions()).unwrap_or_default();
+    let counts = work.options.workgroup_counts;
+    work.facts = prove_facts(&work.module, &work.entries, &work.functions(), counts).unwrap_or_default();
     Ok(Progress::Unchanged)
 }
 
@@ -148,7 +155,7 @@ pub fn instrument_parsed(
         }
     }
     let table = &mut work.recorder.table;
-    if table.record_buffer.is_none() || (table.sites.is_empty() && table.counters.is_empty() && table.proof.is_none()) {
+    if !table.serves_any_check() {
         // Whatever the passes changed serves no check.
         let table = SiteTable {
             unchecked: std::mem::take(&mut table.unchecked),

@@ -14,6 +14,8 @@ use crate::model::{
     SITE_WORDS, Site, SiteTable, Slot, UncheckedSite, WIDTH,
 };
 
+const ORDERS_RECORDS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::UNIFORM_MEMORY);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SiteId {
     pub position: usize,
@@ -46,6 +48,8 @@ pub(crate) struct TaintSources {
     pub renamed: HashSet<Id>,
     /// How many sites have been given a bit of a label.
     pub sites: u32,
+    /// The bits that sites of `unwritten-read` have.
+    pub unwritten_bits: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -105,7 +109,7 @@ impl Recorder {
     /// Orders this invocation's accesses to the record buffer against those of all others.
     pub fn fence(&mut self, code: &mut Emitter) {
         let scope = code.uint(widest_allowed(code.module, Scope::Device) as u32);
-        let semantics = code.uint((MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY).bits());
+        let semantics = code.uint(ORDERS_RECORDS.bits());
         code.effect(Op::MemoryBarrier, &[scope, semantics]);
     }
 
@@ -121,6 +125,8 @@ impl Recorder {
             variable: None,
             alignment: None,
             may_read_workgroup_memory: false,
+            is_unset_output: false,
+            is_approximate: false,
             taint_bit: None,
             location,
             instruction,
@@ -253,6 +259,13 @@ impl Recorder {
     pub fn atomic(&mut self, code: &mut Emitter, op: Op, word: Id, value: Id) -> Id {
         let [pointer, scope, relaxed] = self.atomic_operands(code, word, Scope::Device);
         code.word(op, &[pointer, scope, relaxed, value])
+    }
+
+    /// The same, but it releases this invocation's earlier accesses to the record buffer, and acquires others'.
+    pub fn ordered_atomic(&mut self, code: &mut Emitter, op: Op, word: Id, value: Id) -> Id {
+        let [pointer, scope, _] = self.atomic_operands(code, word, Scope::Device);
+        let semantics = code.uint(ORDERS_RECORDS.bits());
+        code.word(op, &[pointer, scope, semantics, value])
     }
 
     fn atomic_operands(&mut self, code: &mut Emitter, word: Id, scope: Scope) -> [Id; 3] {
@@ -394,6 +407,13 @@ impl Recorder {
 
     /// The site, the invocation's rank and the number of its records so far.
     fn entry_head(&mut self, code: &mut Emitter, site: Id) -> Result<[Id; 3]> {
+        let linear = self.linear_index(code)?;
+        let variable = self.records_so_far(code);
+        Ok([site, code.word(Op::Not, &[linear]), code.load(variable)?])
+    }
+
+    /// The invocation's coordinates as one number.
+    pub fn linear_index(&mut self, code: &mut Emitter) -> Result<Id> {
         let [x, y, mut linear] = self.identity.coordinates(code)?;
         for (extent, coordinate) in [(HEIGHT, y), (WIDTH, x)] {
             let word = code.uint(extent);
@@ -401,8 +421,7 @@ impl Recorder {
             let scaled = code.word(Op::IMul, &[linear, extent]);
             linear = code.word(Op::IAdd, &[scaled, coordinate]);
         }
-        let variable = self.records_so_far(code);
-        Ok([site, code.word(Op::Not, &[linear]), code.load(variable)?])
+        Ok(linear)
     }
 
     /// Adds to the stream whose cursor is the word `cursor`, with its end in the next.

@@ -1,6 +1,7 @@
 //! What checks on arrays of descriptors share: how many are bound, and an index that is safe.
 
 use super::bounds::Comparison;
+use super::outline::Inside;
 use crate::analysis::Place;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Module, Pointer, Type, malformed};
@@ -47,6 +48,19 @@ pub(crate) fn clamped(
     let zero = code.uint(0);
     let in_range = code.test(Op::ULessThan, &[index, count]);
     Ok(code.word(Op::Select, &[in_range, index, zero]))
+}
+
+/// The same for the index of `pointer`, which is 0 if it picks no descriptor from an array.
+pub(crate) fn safe_index(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    (place, inside): (&Place, &Inside),
+    pointer: &Pointer,
+) -> Result<Id> {
+    match pointer.descriptor_step() {
+        Some(step) => clamped(code, recorder, place, pointer, inside.get(step.index)),
+        None => Ok(code.uint(0)),
+    }
 }
 
 /// A site and a comparison for each of `pointers` that needs one. `value` finds an index in `code`.

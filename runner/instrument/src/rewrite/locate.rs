@@ -1,11 +1,14 @@
 //! Shader code that finds where an access lies: the lengths that its indices must stay below, and its cell of shadow memory.
 
+use std::ops::Range;
+
+use super::addresses::Target;
 use super::outline::Inside;
 use super::{bounds, descriptors};
 use crate::analysis::{Granularity, MemoryAccess, Part, Place};
 use crate::ir::spirv::Op;
 use crate::ir::{Bound, Emitter, Id, Pointer, malformed};
-use crate::model::{Input, Result};
+use crate::model::{Check, Input, Result};
 use crate::record::Recorder;
 
 /// What an index of `pointer` has to stay below.
@@ -37,7 +40,66 @@ pub(crate) fn index_limit(
     }
 }
 
+/// Where an access to a buffer lies.
+pub(crate) struct InBuffer {
+    /// Which of its binding's buffers it is in, or of those that addresses may point into. It is safe as an index.
+    pub row: Id,
+    /// From the start of what is bound.
+    pub cell: Id,
+    /// False for an access that the checks of bounds drop.
+    pub is_made: Id,
+}
+
+impl InBuffer {
+    pub fn of(
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &mut Inside),
+        access: &MemoryAccess,
+        cell_bytes: u32,
+    ) -> Result<Self> {
+        let pointer = &access.pointer;
+        let (cell, is_in_range) = Granularity::Bytes(cell_bytes).locate(code, recorder, (place, inside), access)?;
+        if !access.is_through_address() {
+            let row = descriptors::safe_index(code, recorder, (place, inside), pointer)?;
+            return Ok(Self { row, cell, is_made: is_in_range });
+        }
+        let target = Target::find(code, recorder, place, inside, access)?;
+        let mut tests = vec![is_in_range, target.is_in_a_buffer(code)];
+        if place.wants(Check::AddressOutOfBounds) {
+            tests.push(target.is_allowed(code, recorder, (place, inside), pointer)?);
+        }
+        let offset = target.offset(code, recorder)?;
+        Ok(Self {
+            row: target.row(code),
+            cell: code.word_with(Op::UDiv, offset, cell_bytes),
+            is_made: code.all(&tests),
+        })
+    }
+}
+
 impl Granularity {
+    /// Carries a word, which starts as 0, over each cell of an access. `body` gets the cell's distance from the first.
+    pub fn fold_cells(
+        self,
+        code: &mut Emitter,
+        inside: &Inside,
+        access: &MemoryAccess,
+        runs: &[Range<u32>],
+        mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
+    ) -> Result<Id> {
+        let zero = code.uint(0);
+        if let Some(matrix) = access.matrix {
+            return matrix.fold_cells(code, inside, self.cell_bytes(matrix), zero, body);
+        }
+        runs.iter().try_fold(zero, |so_far, run| {
+            code.fold(run.len() as u32, so_far, |code, round, so_far| {
+                let cell = code.plus(round, run.start);
+                body(code, cell, so_far)
+            })
+        })
+    }
+
     /// The first cell of `access`, within its variable or its buffer, and whether all its
     /// indices are in range. An access that is not touches no shadow.
     pub fn locate(

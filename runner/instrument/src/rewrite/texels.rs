@@ -1,7 +1,7 @@
 //! Whether the texel that an instruction names exists. The host gives the sizes, since a query
 //! through a non-uniform descriptor index is unreliable.
 
-use super::descriptors::{clamped, slot_of};
+use super::descriptors::{safe_index, slot_of};
 use super::outline::Inside;
 use crate::analysis::Place;
 use crate::ir::spirv::{Dim, ImageOperands, Op};
@@ -12,7 +12,7 @@ use crate::record::Recorder;
 /// An instruction that reads or writes one texel.
 pub(crate) struct TexelAccess {
     pub access: Access,
-    coordinate: Id,
+    pub coordinate: Id,
     offset: Option<Id>,
     level: Option<Id>,
     sample: Option<Id>,
@@ -60,6 +60,11 @@ impl TexelAccess {
         Ok(Some(Self { access, coordinate: inst.id(1), offset, level, sample, axes, is_layered }))
     }
 
+    /// How many components of its coordinate count.
+    pub fn dimensions(&self) -> usize {
+        self.axes + usize::from(self.is_layered)
+    }
+
     /// The values that say which texel it is.
     pub fn coordinates(&self) -> impl Iterator<Item = Id> {
         [Some(self.coordinate), self.offset, self.level, self.sample].into_iter().flatten()
@@ -83,7 +88,7 @@ impl TexelAccess {
         let shift = code.word(Op::Select, &[has_level, level, zero]);
         let has_sample = code.test(Op::ULessThan, &[sample, samples]);
         let mut in_range = code.test(Op::LogicalAnd, &[has_level, has_sample]);
-        let dimensions = self.axes + usize::from(self.is_layered);
+        let dimensions = self.dimensions();
         let mut coordinate = [zero; 3];
         let mut size = [zero; 3];
         for axis in 0..dimensions {
@@ -121,13 +126,9 @@ fn bound_sizes(
     image: &Pointer,
     inside: &Inside,
 ) -> Result<[Id; TEXTURE_WORDS]> {
-    let mut row = recorder.input(code, Input::TextureSizes { slot: slot_of(code.module, image)? })?;
-    if let Some(step) = image.descriptor_step() {
-        let index = clamped(code, recorder, place, image, inside.get(step.index))?;
-        let stride = code.uint(TEXTURE_WORDS as u32);
-        let offset = code.word(Op::IMul, &[index, stride]);
-        row = code.word(Op::IAdd, &[row, offset]);
-    }
+    let table = recorder.input(code, Input::TextureSizes { slot: slot_of(code.module, image)? })?;
+    let index = safe_index(code, recorder, (place, inside), image)?;
+    let row = code.step(table, index, TEXTURE_WORDS as u32);
     let mut words = [Id::NONE; TEXTURE_WORDS];
     for (offset, word) in (0..).zip(&mut words) {
         let position = code.plus(row, offset);

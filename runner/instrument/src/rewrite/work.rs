@@ -72,6 +72,11 @@ impl<'a> Work<'a> {
         self.module.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 
+    /// Whether that is the stage of every entry point.
+    pub fn is_stage(&self, model: ExecutionModel) -> bool {
+        self.entries.iter().all(|entry| entry.model == model)
+    }
+
     pub fn has_task_stage(&self) -> bool {
         self.entries.iter().any(|entry| entry.model == ExecutionModel::TaskEXT)
     }

@@ -6,12 +6,12 @@
 
 use foldhash::HashSet;
 
-use super::choices;
 use super::choices::Choices;
 use super::graph::{Graph, Rules};
 use super::shadows::Label;
 use super::tracker::{Sinks, Tracker};
 use super::transfer::union;
+use super::{choices, unwritten_copies};
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_shader_variable, only_computes, scalar_count, scalars_in};
 use crate::ir::spirv::{Decoration, ImageFormat, Op, StorageClass};
 use crate::ir::{Emitter, Id, Module, Operand};
@@ -100,6 +100,12 @@ impl Follower {
             }
             _ => self.tracker.advance(code, recorder, place, &effect)?,
         };
+        if let (Effect::Tracked(access), Some(taint)) = (&effect, self.tracker.taint_of(inst.id(1)))
+            && let Some(observed) = unwritten_copies::observed_part(code, recorder, place, access, taint)?
+        {
+            sinks.retain(|&id| id != inst.id(1));
+            union(code, observed).map_or(Ok(()), |bits| recorder.mark_taint_observed(code, bits))?;
+        }
         let colour = match &effect {
             _ if sinks.is_empty() => None,
             _ if inst.op() == Op::ImageWrite => Some((inst.id(2), image_channels(code.module, inst.id(0)))),

@@ -18,11 +18,12 @@ mod shadows;
 mod sources;
 mod tracker;
 mod transfer;
+mod unwritten_copies;
 
 pub(crate) use self::consequences::follow_to_observable_effects;
 pub(crate) use self::deferred::DeferredFaults;
 pub(crate) use self::graph::{Graph, Rules};
-pub(crate) use self::shadows::Label;
+pub(crate) use self::shadows::{Label, Shadows};
 pub(crate) use self::sources::{emit_tainted, label_for, tainted_copy};
 pub(crate) use self::tracker::{Sinks, Tracker};
 pub(crate) use self::transfer::{Taint, is_any_tainted, is_tainted, lanes_kept};

@@ -1,6 +1,6 @@
 //! Shadow memory: where labels are kept while their values are in memory.
 //!
-//! A workgroup variable's shadow is in the record buffer, with a word for each scalar. Any other is a private variable.
+//! The shadow of a workgroup variable or of a mesh's output is in the record buffer, with a word for each scalar. Any other is a private variable.
 //! Phis, parameters and functions' results have one too, which hands their labels over.
 
 use foldhash::HashMap;
@@ -112,7 +112,12 @@ pub(crate) struct Shadows {
 }
 
 impl Shadows {
-    pub fn new(module: &mut Module, label: Label, owners: impl IntoIterator<Item = Id>) -> Result<Self> {
+    pub fn new(
+        module: &mut Module,
+        label: Label,
+        owners: impl IntoIterator<Item = Id>,
+        shares_outputs: bool,
+    ) -> Result<Self> {
         let mut shadows = Self { label, all: HashMap::default(), shared_words: 0 };
         for id in owners {
             let (class, ty) = match is_shadowed_variable(module, id) {
@@ -120,9 +125,8 @@ impl Shadows {
                 false => (StorageClass::Private, module.type_of(id)?),
             };
             let scalars = scalar_count(module, ty)?.max(1);
-            let shadow = if class == StorageClass::Workgroup {
-                shadows.shared_words = shadows.shared_words.saturating_add(scalars);
-                Shadow::Shared(shadows.shared_words - scalars)
+            let shadow = if class == StorageClass::Workgroup || (class == StorageClass::Output && shares_outputs) {
+                Shadow::Shared(shadows.reserve_shared(scalars))
             } else {
                 let words = scalars.div_ceil(label.per_word());
                 let parts = [module.uint_type(), module.uint(words)];
@@ -139,6 +143,30 @@ impl Shadows {
             shadows.all.insert(id, shadow);
         }
         Ok(shadows)
+    }
+
+    /// Makes room among each workgroup's words, and gives where it starts. It has to come before any code.
+    pub fn reserve_shared(&mut self, words: u32) -> u32 {
+        let start = self.shared_words;
+        self.shared_words = start.saturating_add(words);
+        start
+    }
+
+    /// Where this workgroup's words start in the record buffer, and a boolean that says whether it has any.
+    pub fn shared(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<(Id, Id)> {
+        let words_per_workgroup = self.shared_words;
+        let input = match self.label {
+            Label::Unset => Input::Shadow { check: Check::UninitializedRead, words_per_workgroup, stamp_bits: 0 },
+            Label::Sites => Input::TaintShadow { words_per_workgroup },
+        };
+        let all = recorder.input(code, input)?;
+        let group = recorder.workgroup(code)?.group;
+        Ok((code.step(all, group, words_per_workgroup), recorder.has_room_in(code, all)?))
+    }
+
+    /// The label of the scalar of `variable` whose number is the word `scalar`. Its shadow must have room.
+    pub fn label_at(&self, code: &mut Emitter, recorder: &mut Recorder, variable: Id, scalar: Id) -> Result<Id> {
+        self.cell(code, recorder, variable, scalar)?.0.read(code, recorder, 1)
     }
 
     pub fn has(&self, id: Id) -> bool {
@@ -274,19 +302,24 @@ impl Shadows {
         context: (&Place, &Inside),
         access: &MemoryAccess,
     ) -> Result<(Cell, Id)> {
-        let (label, shadow, words_per_workgroup) = (self.label, self.all[&access.pointer.root], self.shared_words);
-        let (position, is_in_range) = Granularity::Scalars.locate(code, recorder, context, access)?;
-        let Shadow::Shared(start) = shadow else { return Ok((Cell { label, shadow, position }, is_in_range)) };
-        let input = match label {
-            Label::Unset => Input::Shadow { check: Check::UninitializedRead, words_per_workgroup, stamp_bits: 0 },
-            Label::Sites => Input::TaintShadow { words_per_workgroup },
-        };
-        let all = recorder.input(code, input)?;
-        let group = recorder.workgroup(code)?.group;
-        let own = code.step(all, group, words_per_workgroup);
-        let position = code.plus(position, start);
-        let has_room = recorder.has_room_in(code, all)?;
-        Ok((Cell { label, shadow, position: code.step(own, position, 1) }, code.all(&[is_in_range, has_room])))
+        let (scalar, is_in_range) = Granularity::Scalars.locate(code, recorder, context, access)?;
+        let (cell, has_room) = self.cell(code, recorder, access.pointer.root, scalar)?;
+        Ok((cell, code.all(&[&[is_in_range], has_room.as_slice()].concat())))
+    }
+
+    /// A shared one comes with a boolean that says whether there is room for it.
+    fn cell(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        variable: Id,
+        scalar: Id,
+    ) -> Result<(Cell, Option<Id>)> {
+        let cell = Cell { label: self.label, shadow: self.all[&variable], position: scalar };
+        let Shadow::Shared(start) = cell.shadow else { return Ok((cell, None)) };
+        let (own, has_room) = self.shared(code, recorder)?;
+        let first = code.plus(own, start);
+        Ok((cell.after(code, first), Some(has_room)))
     }
 }
 

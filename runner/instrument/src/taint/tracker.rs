@@ -6,7 +6,7 @@ use super::graph::{Rules, parameters_of};
 use super::shadows::{Shadows, is_shadowed_variable};
 use super::transfer::{Taint, lane_selectors, transfer};
 use crate::analysis::{Effect, Kind, Place, is_shader_variable};
-use crate::ir::spirv::Op;
+use crate::ir::spirv::{ExecutionModel, Op};
 use crate::ir::{Emitter, Id, Instruction, targets};
 use crate::model::Result;
 use crate::record::Recorder;
@@ -39,8 +39,9 @@ impl Tracker {
             owners.extend(in_body.chain(&function.parameters).filter_map(|inst| inst.result_id).chain([function.id]));
         }
         owners.retain(|id| reached.contains(id));
+        let shares_outputs = work.is_stage(ExecutionModel::MeshEXT);
         Ok(Self {
-            shadows: Shadows::new(&mut work.module, rules.label, owners)?,
+            shadows: Shadows::new(&mut work.module, rules.label, owners, shares_outputs)?,
             taints: HashMap::default(),
             rules,
             reached,
@@ -83,15 +84,13 @@ impl Tracker {
             }
         }
 
-        let branch = if inst.is_merge() { body.get(place.position + 1).unwrap_or(inst) } else { inst };
-        let successors = targets(branch);
-        if successors.is_empty() || place.position.checked_sub(1).is_some_and(|before| body[before].is_merge()) {
+        let Some(branch) = place.next_to_run().filter(|inst| !targets(inst).is_empty()) else {
             return Ok(Sinks::new());
-        }
+        };
         let mut sinks = self.tainted([branch.id(0)]);
         let flow = place.scope.flow();
         let here = flow.blocks.get(flow.block_at(place.position)).map_or(Id::NONE, |block| block.label);
-        for next in successors.into_iter().filter_map(|label| flow.number(label)) {
+        for next in targets(branch).into_iter().filter_map(|label| flow.number(label)) {
             for phi in body[flow.blocks[next].code.clone()].iter().filter(|inst| inst.op() == Op::Phi) {
                 if let Some(from_here) = (0..phi.operands.len()).step_by(2).find(|&at| phi.id(at + 1) == here) {
                     sinks.extend(self.hand_over(code, phi.id(from_here), phi.result_id.unwrap_or(Id::NONE))?);

@@ -8,7 +8,7 @@ mod values;
 
 use foldhash::HashMap;
 
-pub(crate) use self::range::Range;
+pub(crate) use self::range::{AXES, Range};
 use self::values::{Body, Values};
 use super::call_order::callees_first;
 use super::scope::Scope;
@@ -17,15 +17,24 @@ use crate::ir::{Bound, EntryPoint, Function, Id, Module, Pointers, Step};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Facts {
-    /// Of the values that are used as indices.
-    pub ranges: HashMap<Id, Range>,
-    /// If it is the same for every entry point, and cannot change.
-    pub workgroup: Option<[u32; 3]>,
+    /// By value and component. It has indices, texels' coordinates, and what those are computed from.
+    ranges: HashMap<(Id, u32), Range>,
+    /// A workgroup's size, if it is the same for every entry point and cannot change. Then the number of workgroups along
+    /// each axis, or zeros if that is not known.
+    pub sides: Option<[u32; AXES]>,
     /// The most iterations of one invocation, over all its loops.
     pub all_iterations: Option<u64>,
 }
 
 impl Facts {
+    pub fn range(&self, scalar: Id) -> Option<Range> {
+        self.component_range(scalar, 0)
+    }
+
+    pub fn component_range(&self, vector: Id, component: u32) -> Option<Range> {
+        self.ranges.get(&(vector, component)).copied()
+    }
+
     /// Whether an index into memory is in range whatever is bound.
     pub fn is_in_range(&self, module: &Module, step: &Step) -> bool {
         let length = match step.bound {
@@ -34,13 +43,18 @@ impl Facts {
             _ => None,
         };
         let is_proved =
-            self.ranges.get(&step.index).zip(length).is_some_and(|(range, length)| i128::from(range.greatest) < length);
+            self.range(step.index).zip(length).is_some_and(|(range, length)| i128::from(range.greatest) < length);
         is_proved || step.is_always_in_range(module)
     }
 }
 
 /// `functions` are those that `entries` reach. None if nothing can be proved.
-pub(crate) fn prove_facts(module: &Module, entries: &[EntryPoint], functions: &[&Function]) -> Option<Facts> {
+pub(crate) fn prove_facts(
+    module: &Module,
+    entries: &[EntryPoint],
+    functions: &[&Function],
+    workgroup_counts: Option<[u32; 3]>,
+) -> Option<Facts> {
     let functions = callees_first(functions)?;
     let mut bodies: HashMap<Id, Body> = HashMap::default();
     for &function in &functions {
@@ -58,22 +72,28 @@ pub(crate) fn prove_facts(module: &Module, entries: &[EntryPoint], functions: &[
 
     let mut sizes = entries.iter().map(|entry| module.fixed_workgroup_size(entry));
     let workgroup = sizes.next()?.filter(|&first| sizes.all(|other| other == Some(first)));
-    let values = Values::new(module, bodies, workgroup);
-    let mut facts = Facts { workgroup, ..Facts::default() };
+    let [columns, rows, layers] = workgroup_counts.unwrap_or_default();
+    let sides = workgroup.map(|[width, height, depth]| [width, height, depth, columns, rows, layers]);
+    let values = Values::new(module, bodies, sides);
     let mut in_function = HashMap::default();
     for function in functions {
         let body = &values.bodies[&function.id];
         let indices = function.body.iter().filter(|inst| Pointers::is_link(inst)).flat_map(|chain| chain.ids().skip(1));
         let picks =
             function.body.iter().filter(|inst| matches!(inst.op(), Op::VectorExtractDynamic | Op::VectorInsertDynamic));
-        let indices = indices.chain(picks.filter_map(|pick| pick.ids().last()));
-        facts.ranges.extend(indices.filter_map(|index| Some((index, values.range(body, index)?))));
+        let texels = function
+            .body
+            .iter()
+            .filter(|inst| matches!(inst.op(), Op::ImageRead | Op::ImageWrite | Op::ImageTexelPointer));
+        for value in indices.chain(picks.filter_map(|pick| pick.ids().last())).chain(texels.map(|inst| inst.id(1))) {
+            (0..module.components_of(value) as u32).for_each(|component| _ = values.lane(body, value, component));
+        }
         let all = count_iterations(&values, body, &in_function);
         in_function.insert(function.id, all);
     }
     let mut of_entries = entries.iter().map(|entry| *in_function.get(&entry.function)?);
-    facts.all_iterations = of_entries.try_fold(0, |most, own| Some(own?.max(most)));
-    Some(facts)
+    let all_iterations = of_entries.try_fold(0, |most, own| Some(own?.max(most)));
+    Some(Facts { ranges: values.into_ranges(), sides, all_iterations })
 }
 
 /// The most iterations in one call of a function.

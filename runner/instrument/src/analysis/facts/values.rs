@@ -1,11 +1,11 @@
-//! Following an integer back to constants, loop counters and the local id, through variables and calls.
+//! Following an integer back to constants, loop counters and the invocation's ids, through variables and calls.
 
 use std::cell::{Cell, RefCell};
 
 use foldhash::HashMap;
 
 use super::counted::{Counter, Loop};
-use super::range::Range;
+use super::range::{AXES, Range};
 use crate::analysis::scope::Scope;
 use crate::ir::spirv::{BuiltIn, Decoration, Op, StorageClass};
 use crate::ir::{Function, Id, Instruction, Module, Operand, Pointers, Type};
@@ -33,15 +33,21 @@ struct Lane {
 pub(super) struct Values<'a> {
     module: &'a Module,
     pub bodies: HashMap<Id, Body<'a>>,
-    /// If it is the same for every entry point, and cannot change.
-    workgroup: Option<[u32; 3]>,
+    /// See [`Facts::sides`](super::Facts::sides).
+    sides: Option<[u32; AXES]>,
     known: RefCell<HashMap<Lane, Option<Range>>>,
     depth: Cell<u32>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(module: &'a Module, bodies: HashMap<Id, Body<'a>>, workgroup: Option<[u32; 3]>) -> Self {
-        Self { module, bodies, workgroup, known: RefCell::default(), depth: Cell::new(0) }
+    pub fn new(module: &'a Module, bodies: HashMap<Id, Body<'a>>, sides: Option<[u32; AXES]>) -> Self {
+        Self { module, bodies, sides, known: RefCell::default(), depth: Cell::new(0) }
+    }
+
+    /// All that has been found out, by value and component.
+    pub fn into_ranges(self) -> HashMap<(Id, u32), Range> {
+        let known = self.known.into_inner().into_iter();
+        known.filter_map(|(Lane { value, index }, range)| Some(((value, index), range?))).collect()
     }
 
     pub fn range(&self, body: &Body, value: Id) -> Option<Range> {
@@ -64,10 +70,11 @@ impl<'a> Values<'a> {
         Range::between(0, greatest + step.greatest)?;
         let header = body.scope.flow().blocks[own.header].code.start;
         let first = self.stored(body, counter.variable, 0, header, Some(counter.increment))?;
-        Range::between(first.least.min(greatest), greatest)
+        let counted = step.constant().and_then(|step| first.counting_up(step, greatest));
+        counted.or_else(|| Range::between(first.least.min(greatest), greatest))
     }
 
-    fn lane(&self, body: &Body, value: Id, index: u32) -> Option<Range> {
+    pub fn lane(&self, body: &Body, value: Id, index: u32) -> Option<Range> {
         let lane = Lane { value, index };
         if let Some(&known) = self.known.borrow().get(&lane) {
             return known;
@@ -79,13 +86,13 @@ impl<'a> Values<'a> {
         // A value that depends on itself then learns nothing from that.
         self.known.borrow_mut().insert(lane, None);
         self.depth.set(self.depth.get() + 1);
-        let range = self.outline_word(body, lane);
+        let range = self.derive(body, lane);
         self.depth.set(self.depth.get() - 1);
         self.known.borrow_mut().insert(lane, range);
         range
     }
 
-    fn outline_word(&self, body: &Body, Lane { value, index }: Lane) -> Option<Range> {
+    fn derive(&self, body: &Body, Lane { value, index }: Lane) -> Option<Range> {
         let module = self.module;
         if module.is_global(value) {
             let constant = *module.fixed_components(value)?.get(index as usize)?;
@@ -148,36 +155,35 @@ impl<'a> Values<'a> {
         let declaration = Some(&scope.body[scope.definition(variable)?]).filter(|inst| inst.op() == Op::Variable)?;
         let mut stores = self.writes(body, variable, 0)?;
         stores.retain(|&store| Some(store) != except);
-        let flipped_load =
-            |store: usize| self.load_flipped_by(body, store).filter(|&load| scope.body[load].id(0) == variable);
-        let flips: Vec<usize> = stores.iter().filter_map(|&store| flipped_load(store)).collect();
-        stores.retain(|&store| flipped_load(store).is_none());
+        let flip_at = |store: usize| self.flip_at(body, store).filter(|&(load, _)| scope.body[load].id(0) == variable);
+        let (flipped_loads, flipped_bits): (Vec<usize>, Vec<u64>) = stores.iter().filter_map(|&it| flip_at(it)).unzip();
+        stores.retain(|&store| flip_at(store).is_none());
         let initializer = declaration.ids().next();
         let is_set_at = |at: &usize| initializer.is_some() || stores.iter().any(|&store| scope.dominates(store, *at));
-        if !flips.iter().chain([&position]).all(is_set_at) {
+        if !flipped_loads.iter().chain([&position]).all(is_set_at) {
             return None;
         }
         let values = stores.iter().map(|&store| scope.body[store].id(1)).chain(initializer);
         let given = either(values.map(|value| self.lane(body, value, index)))?;
+        let Some(&other) = flipped_bits.first() else { return Some(given) };
         // A counter that is also added to could be flipped from any value.
-        match flips[..] {
-            [] => Some(given),
-            _ => Range::between(0, 1).filter(|_| given.greatest <= 1 && except.is_none()),
-        }
+        let has_two_values =
+            given.is_zero_or(other) && flipped_bits.iter().all(|&own| own == other) && except.is_none();
+        Range::strided(0, other, other).filter(|_| has_two_values)
     }
 
-    /// The position of the load, if `store` writes `loaded ^ 1` or `1 - loaded`.
-    fn load_flipped_by(&self, body: &Body, store: usize) -> Option<usize> {
+    /// If `store` writes `loaded ^ constant` or `constant - loaded`: the position of the load, and the constant.
+    fn flip_at(&self, body: &Body, store: usize) -> Option<(usize, u64)> {
         let scope = &body.scope;
-        let flip = &scope.body[scope.definition(scope.body[store].id(1))?];
-        let (loaded, one) = match flip.op() {
+        let value = scope.body[store].id(1);
+        let flip = &scope.body[scope.definition(scope.copied_value(self.module, value).unwrap_or(value))?];
+        let (loaded, constant) = match flip.op() {
             Op::BitwiseXor => (flip.id(0), flip.id(1)),
             Op::ISub => (flip.id(1), flip.id(0)),
             _ => return None,
         };
-        scope
-            .definition(loaded)
-            .filter(|&at| scope.body[at].op() == Op::Load && self.module.fixed_value(one) == Some(1))
+        let load = scope.definition(loaded).filter(|&at| scope.body[at].op() == Op::Load)?;
+        Some((load, self.module.fixed_value(constant)?.try_into().ok()?))
     }
 
     /// The stores to all of what `pointer` points to, if nothing else can change it.
@@ -216,15 +222,20 @@ impl<'a> Values<'a> {
     }
 
     fn built_in(&self, variable: Id, axis: u32) -> Option<Range> {
-        let workgroup @ [width, height, _] = self.workgroup?;
-        let factors = match self.module.decoration(variable, None, Decoration::BuiltIn)? {
-            [Operand::BuiltIn(BuiltIn::LocalInvocationId)] if axis < 3 => [0, 1, 2].map(|own| u64::from(own == axis)),
-            [Operand::BuiltIn(BuiltIn::LocalInvocationIndex)] => {
-                [1, width.into(), u64::from(width) * u64::from(height)]
+        let sides = self.sides?;
+        let (axis, [width, height, ..]) = (axis as usize, sides.map(u64::from));
+        let mut factors = [0; AXES];
+        let is_grid_known = axis < 3 && sides[3 + axis] > 0;
+        match self.module.decoration(variable, None, Decoration::BuiltIn)? {
+            [Operand::BuiltIn(BuiltIn::LocalInvocationId)] if axis < 3 => factors[axis] = 1,
+            [Operand::BuiltIn(BuiltIn::LocalInvocationIndex)] => factors = [1, width, width * height, 0, 0, 0],
+            [Operand::BuiltIn(BuiltIn::WorkgroupId)] if is_grid_known => factors[3 + axis] = 1,
+            [Operand::BuiltIn(BuiltIn::GlobalInvocationId)] if is_grid_known => {
+                (factors[axis], factors[3 + axis]) = (1, sides[axis].into())
             }
             _ => return None,
-        };
-        Range::of_local_id(factors, workgroup)
+        }
+        Range::of_ids(factors, sides)
     }
 }
 

@@ -130,7 +130,8 @@ fn reads_no_lane(code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction
         Op::GroupNonUniformShuffleDown => code.saturating_sum(own, given),
         _ => given,
     };
-    let word = code.active_lanes_around(lane)?;
+    let active = code.active_lanes();
+    let word = code.ballot_word(active, lane)?;
     let place = code.word_with(Op::BitwiseAnd, lane, 31);
     let shifted = code.word(Op::ShiftRightLogical, &[word, place]);
     let bit = code.word_with(Op::BitwiseAnd, shifted, 1);

@@ -1,8 +1,10 @@
 //! Checks that all of a quad comes to each derivative, and to each sample that works its level out from one.
 //!
-//! A ballot tells who is there. Some drivers leave helper lanes out of it, so it is held against the
-//! ballot with which the shader began.
+//! A ballot tells who is there, and is held against the ballot with which the shader began. A driver may leave helper
+//! lanes out of any ballot. So a missing one counts only where another of its quad has voted, or on a driver that is known
+//! to treat them always alike.
 
+use crate::analysis::Place;
 use crate::ir::spirv::{ExecutionModel, Op};
 use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Result};
@@ -37,15 +39,27 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             work.instructions().any(demotes).then_some("a lane that is demoted cannot be told from one that is absent")
         }
     };
-    let at_start = Emitter::new(&mut work.module).private_word();
+    let mut code = Emitter::new(&mut work.module);
+    let [at_start, helpers] = [(); 2].map(|()| code.private_word());
     let progress = walk::rewrite(work, |code, recorder, place| {
         match obstacle {
             _ if !needs_its_quad(place.inst) => {}
             Some(reason) => recorder.add_unchecked(Check::DivergentDerivative, place, reason),
             None => {
                 let site = recorder.add_site(Check::DivergentDerivative, None, place);
-                let all = code.load(at_start)?;
-                let here = own_quad(code, recorder)?;
+                if is_in_a_branch(place) {
+                    let reason = "a branch in which only helper lanes differ is not seen if the driver leaves those out of ballots";
+                    recorder.add_unchecked(Check::DivergentDerivative, place, reason);
+                }
+                let (mut all, active) = (code.load(at_start)?, code.active_lanes());
+                let here = own_quad(code, recorder, active)?;
+                if !place.options.driver_is_software {
+                    let helpers = code.load(helpers)?;
+                    let voting = code.word(Op::BitwiseAnd, &[helpers, here]);
+                    let are_left_out = code.test_with(Op::IEqual, voting, 0);
+                    let excused = code.value_or_zero(are_left_out, helpers)?;
+                    all = code.word(Op::BitwiseXor, &[all, excused]);
+                }
                 let absent = code.word(Op::Not, &[here]);
                 let missing = code.word(Op::BitwiseAnd, &[all, absent]);
                 let is_incomplete = code.test_with(Op::INotEqual, missing, 0);
@@ -56,18 +70,30 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     })?;
     for entry in work.entries.clone().into_iter().filter(|_| obstacle.is_none()) {
         work.prepend(entry.function, |code, recorder| {
-            let all = own_quad(code, recorder)?;
-            code.effect(Op::Store, &[at_start, all]);
+            let is_real = recorder.identity.is_not_helper(code)?;
+            let is_helper = code.test(Op::LogicalNot, &[is_real]);
+            for (variable, ballot) in [(at_start, code.active_lanes()), (helpers, code.ballot(is_helper))] {
+                let lanes = own_quad(code, recorder, ballot)?;
+                code.effect(Op::Store, &[variable, lanes]);
+            }
             Ok(())
         })?;
     }
     Ok(progress)
 }
 
-/// A bit for each lane of this invocation's quad that is active.
-fn own_quad(code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
+fn is_in_a_branch(place: &Place) -> bool {
+    let returns =
+        place.scope.body.iter().enumerate().filter(|(_, inst)| matches!(inst.op(), Op::Return | Op::ReturnValue));
+    let dominators = place.scope.dominators();
+    let mut reached = returns.filter(|&(position, _)| dominators.dominates(0, place.scope.flow().block_at(position)));
+    reached.any(|(position, _)| !place.scope.dominates(place.position, position))
+}
+
+/// The four bits of `ballot` that belong to this invocation's quad.
+fn own_quad(code: &mut Emitter, recorder: &mut Recorder, ballot: Id) -> Result<Id> {
     let lane = recorder.identity.lane(code)?;
-    let word = code.active_lanes_around(lane)?;
+    let word = code.ballot_word(ballot, lane)?;
     let first = code.word_with(Op::BitwiseAnd, lane, 28);
     let shifted = code.word(Op::ShiftRightLogical, &[word, first]);
     Ok(code.word_with(Op::BitwiseAnd, shifted, 15))

@@ -100,7 +100,10 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
             if let Some(flag) = flag {
                 let is_late = outline_word(code, [], |code, _| {
                     let word = code.uint(flag);
-                    Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
+                    let flag = recorder.read_atomically(code, word, Scope::Device);
+                    // In a helper lane an atomic's result is undefined.
+                    let is_defined = recorder.identity.is_not_helper(code)?;
+                    code.value_or_zero(is_defined, flag).map(Some)
                 })?;
                 code.effect(Op::Store, &[stopped, is_late]);
                 let is_late = code.test_with(Op::INotEqual, is_late, 0);

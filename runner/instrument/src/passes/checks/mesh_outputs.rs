@@ -4,8 +4,8 @@
 use foldhash::HashMap;
 
 use crate::analysis::{Effect, Kind, MemoryAccess, Place};
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type};
+use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
+use crate::ir::{Emitter, Id, Instruction, Module, Type};
 use crate::model::{Access, Check, Result};
 use crate::record::{MeshOutput, MeshOutputs, Recorder, least, shared_word};
 use crate::rewrite::{Comparison, Progress, Work, guard, outline_word, walk};
@@ -42,17 +42,9 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     })
 }
 
-fn holds_corners(module: &Module, variable: Id) -> bool {
-    use BuiltIn::{PrimitiveLineIndicesEXT, PrimitivePointIndicesEXT, PrimitiveTriangleIndicesEXT};
-    matches!(
-        module.decoration(variable, None, Decoration::BuiltIn),
-        Some([Operand::BuiltIn(PrimitivePointIndicesEXT | PrimitiveLineIndicesEXT | PrimitiveTriangleIndicesEXT)])
-    )
-}
-
 fn counted_by(module: &Module, variable: Id) -> MeshOutput {
     let element = module.pointee(variable).ok().and_then(|(_, ty)| module.global(ty)).map_or(Id::NONE, |ty| ty.id(0));
-    match holds_corners(module, variable) || module.is_per_primitive(variable, element) {
+    match module.holds_corners(variable) || module.is_per_primitive(variable, element) {
         true => MeshOutput::Primitives,
         false => MeshOutput::Vertices,
     }
@@ -94,7 +86,7 @@ fn check_corners(
         recorder.add_unchecked(Check::OutOfBounds, place, "all of a mesh's outputs are written at once");
         return Ok(Progress::Unchanged);
     }
-    if !holds_corners(code.module, access.pointer.root) {
+    if !code.module.holds_corners(access.pointer.root) {
         return Ok(Progress::Unchanged);
     }
     let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);

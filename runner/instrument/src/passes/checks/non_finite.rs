@@ -3,7 +3,8 @@
 use crate::analysis::{NOT_LOOKED_INTO, is_made_of_numbers};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, Module, Type};
-use crate::model::{Check, Result};
+use crate::model::{Check, Input, Result};
+use crate::record::{Recorder, SiteId};
 use crate::rewrite::{Progress, Work, walk};
 use crate::taint::DeferredFaults;
 
@@ -25,25 +26,73 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             recorder.add_unchecked(Check::NonFinite, place, NOT_LOOKED_INTO);
             return Ok(Progress::Unchanged);
         }
-        code.push(inst.clone());
-        let made = classes(code, result)?;
-        let given = inst.ids().map(|id| classes(code, id)).collect::<Result<Vec<_>>>()?;
-        let lanes = made.iter().enumerate().map(|(lane, &(is_nan, is_non_finite))| {
-            let own = given
-                .iter()
-                .flat_map(|all| if is_by_lane && all.len() == made.len() { &all[lane..=lane] } else { all });
-            let (nans, non_finite): (Vec<Id>, Vec<Id>) = own.copied().unzip();
-            let new = [(is_nan, nans), (is_non_finite, non_finite)].map(|(now, before)| {
-                let was = code.any(&before);
-                let was_not = code.test(Op::LogicalNot, &[was]);
-                code.test(Op::LogicalAnd, &[now, was_not])
-            });
-            code.any(&new)
-        });
-        let lanes: Vec<Id> = lanes.collect();
         let site = recorder.add_site(Check::NonFinite, None, place);
+        if place.options.can_replace_nans {
+            return emit_replaceable(code, recorder, inst, site, is_by_lane).map(|()| Progress::Changed);
+        }
+        code.push(inst.clone());
+        let lanes = first_made(code, inst, result, is_by_lane)?;
+        let lanes: Vec<Id> = lanes.iter().map(|both| code.any(both)).collect();
         faults.raise(code, recorder, place, site, &lanes).map(|()| Progress::Changed)
     })
+}
+
+/// For each float in the `result` of `inst`: whether it is a NaN though no operand was, and the same for not being finite.
+fn first_made(code: &mut Emitter, inst: &Instruction, result: Id, is_by_lane: bool) -> Result<Vec<[Id; 2]>> {
+    let made = classes(code, result)?;
+    let given = inst.ids().map(|id| classes(code, id)).collect::<Result<Vec<_>>>()?;
+    let of_lane = |(lane, &(is_nan, is_non_finite)): (usize, &(Id, Id))| {
+        let own =
+            given.iter().flat_map(|all| if is_by_lane && all.len() == made.len() { &all[lane..=lane] } else { all });
+        let (nans, non_finite): (Vec<Id>, Vec<Id>) = own.copied().unzip();
+        [(is_nan, nans), (is_non_finite, non_finite)].map(|(now, before)| {
+            let was = code.any(&before);
+            let was_not = code.test(Op::LogicalNot, &[was]);
+            code.test(Op::LogicalAnd, &[now, was_not])
+        })
+    };
+    Ok(made.iter().enumerate().map(of_lane).collect())
+}
+
+/// Emits `inst`, with the host's number in the place of each new NaN if the host has chosen `site`.
+fn emit_replaceable(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    inst: &Instruction,
+    site: SiteId,
+    is_by_lane: bool,
+) -> Result<()> {
+    let result = inst.result_id.unwrap_or(Id::NONE);
+    let ty = code.module.type_of(result)?;
+    let mut value = code.value_with(inst.op(), ty, inst.operands.clone());
+    code.module.copy_annotations(result, value);
+    let are_new: Vec<Id> = first_made(code, inst, value, is_by_lane)?.into_iter().map(|[is_nan, _]| is_nan).collect();
+    let happened = code.any(&are_new);
+    recorder.report_if(code, happened, site)?;
+    if let Type::Float { width } = code.module.scalar_type(ty)? {
+        let (chosen, bits) = (recorder.input(code, Input::NanSite)?, recorder.input(code, Input::NanReplacement)?);
+        let tests = [site.position as u32 + 1, u32::MAX].map(|own| code.test_with(Op::IEqual, chosen, own));
+        let is_chosen = code.any(&tests);
+        let [single, own] = [32, width].map(|width| code.module.declare(Op::TypeFloat, None, [width.into()]));
+        let number = code.value(Op::Bitcast, single, &[bits]);
+        let number = if width == 32 { number } else { code.value(Op::FConvert, own, &[number]) };
+        let are_replaced: Vec<Id> = are_new.iter().map(|&is_new| code.all(&[is_new, is_chosen])).collect();
+        value = replaced(code, value, number, &mut are_replaced.into_iter())?;
+    }
+    code.define(result, Op::CopyObject, ty, &[value]);
+    Ok(())
+}
+
+/// It takes one of `conditions` for each scalar of `value`.
+fn replaced(code: &mut Emitter, value: Id, number: Id, conditions: &mut std::vec::IntoIter<Id>) -> Result<Id> {
+    let ty = code.module.type_of(value)?;
+    let Some(parts) = code.parts(value)? else {
+        return Ok(conditions
+            .next()
+            .map_or(value, |condition| code.value(Op::Select, ty, &[condition, number, value])));
+    };
+    let parts = parts.into_iter().map(|part| replaced(code, part, number, conditions)).collect::<Result<Vec<_>>>()?;
+    Ok(code.value(Op::CompositeConstruct, ty, &parts))
 }
 
 /// None for an instruction that cannot make a non-finite number of finite ones.

@@ -19,6 +19,17 @@ pub(super) struct Barriers {
     pub has_fences: bool,
     /// By function and position, the widest scope in which each barrier orders.
     ordering: HashMap<(Id, usize), Scope>,
+    /// Those that are taken to order, though they may not: each with the reason.
+    doubtful: HashMap<(Id, usize), &'static str>,
+}
+
+/// Whether a barrier orders.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Answer {
+    No,
+    Yes,
+    /// It does if another function has a fence in the right place.
+    Perhaps,
 }
 
 pub(super) fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
@@ -37,7 +48,7 @@ impl Barriers {
         } else {
             MemorySemantics::UNIFORM_MEMORY
         };
-        let mut ordering = HashMap::default();
+        let (mut ordering, mut doubtful) = (HashMap::default(), HashMap::default());
         // The wider scope comes last, and stays.
         for scope in [Scope::Subgroup, Scope::Workgroup] {
             let question = Question::new(work, memory, scope);
@@ -45,20 +56,37 @@ impl Barriers {
                 for (position, inst) in function.body.iter().enumerate().filter(|(_, inst)| question.waits(inst)) {
                     // WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
                     let is_wgsls = work.options.follows_wgsl && is_barrier(module, inst, Scope::Subgroup);
-                    if (is_wgsls && check == Check::WorkgroupRace) || question.orders(function, position) {
-                        ordering.insert((function.id, position), scope);
-                    }
+                    let answer = if is_wgsls && check == Check::WorkgroupRace {
+                        Answer::Yes
+                    } else {
+                        question.orders(function, position)
+                    };
+                    ordering.extend((answer != Answer::No).then_some(((function.id, position), scope)));
+                    let own = semantics(module, inst);
+                    let doubt = match answer {
+                        Answer::Perhaps => "the barrier is taken to follow a fence in another function",
+                        Answer::Yes if own.intersects(memory) && !own.contains(memory) => {
+                            "a barrier for only buffers, or only textures, is taken to order both"
+                        }
+                        _ => continue,
+                    };
+                    doubtful.insert((function.id, position), doubt);
                 }
             }
         }
         let is_fence =
             |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(module, inst).intersects(memory);
-        Self { memory, has_fences: work.instructions().any(is_fence), ordering }
+        Self { memory, has_fences: work.instructions().any(is_fence), ordering, doubtful }
     }
 
     /// Whether `scope` is the widest in which the instruction at `position` of `function` orders.
     pub fn orders(&self, function: Id, position: usize, scope: Scope) -> bool {
         self.ordering.get(&(function, position)) == Some(&scope)
+    }
+
+    /// Why the barrier at `position` of `function` may order less than it is taken to.
+    pub fn doubt(&self, function: Id, position: usize) -> Option<&'static str> {
+        self.doubtful.get(&(function, position)).copied()
     }
 
     pub fn any_orders(&self, scope: Scope) -> bool {
@@ -113,17 +141,20 @@ impl<'a> Question<'a> {
         self.synchronizes(inst, way) && !self.suffices(inst)
     }
 
-    fn orders(&self, function: &Function, position: usize) -> bool {
+    fn orders(&self, function: &Function, position: usize) -> Answer {
         let barrier = &function.body[position];
         let releases = self.synchronizes(barrier, MemorySemantics::RELEASE);
-        self.suffices(barrier)
-            || (self.acquires_apart
-                && (releases || (self.releases_apart && self.follows_a_release(function, position))))
+        if self.suffices(barrier) || (self.acquires_apart && releases) {
+            Answer::Yes
+        } else if self.acquires_apart && self.releases_apart {
+            self.follows_a_release(function, position)
+        } else {
+            Answer::No
+        }
     }
 
     /// Whether some path has an access, then a release, and then the barrier at `position` with no other between.
-    /// What happens in another function is taken to be whatever is needed.
-    fn follows_a_release(&self, function: &Function, position: usize) -> bool {
+    fn follows_a_release(&self, function: &Function, position: usize) -> Answer {
         let module = &self.work.module;
         let is_entry = self.work.entries.iter().any(|entry| entry.function == function.id);
         let flow = Flow::of(&function.body);
@@ -133,7 +164,7 @@ impl<'a> Question<'a> {
             for inst in function.body[flow.blocks[block].code.start..end].iter().rev() {
                 let is_call = inst.op() == Op::FunctionCall && !module.generated.has(inst.id(0));
                 if is_call || (has_released && self.may_access(inst)) {
-                    return true;
+                    return if has_released { Answer::Yes } else { Answer::Perhaps };
                 }
                 has_released |= self.is_partner(inst, MemorySemantics::RELEASE);
                 if !has_released && self.waits(inst) {
@@ -141,13 +172,13 @@ impl<'a> Question<'a> {
                 }
             }
             if block == 0 && !is_entry {
-                return true;
+                return if has_released { Answer::Yes } else { Answer::Perhaps };
             }
             let earlier =
                 flow.blocks[block].predecessors.iter().filter(|&&earlier| seen.insert((earlier, has_released)));
             pending.extend(earlier.map(|&earlier| (earlier, flow.blocks[earlier].code.end, has_released)));
         }
-        false
+        Answer::No
     }
 
     fn may_access(&self, inst: &Instruction) -> bool {

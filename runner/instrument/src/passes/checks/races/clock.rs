@@ -10,23 +10,27 @@
 //!
 //! Each workgroup barrier ends a round, and each subgroup barrier advances the tick. The tick has no
 //! bits in a shader without subgroup barriers, and the workgroup has none for workgroup memory. The
-//! round gets whatever is left. It counts from 1, so no stamp is zero.
+//! round gets whatever is left. It counts from 1, so no stamp is zero. In a vertex or a fragment stage each invocation is
+//! like a workgroup of one, and there is only one round.
 
 use super::barriers::{BOTH_WAYS, Barriers, semantics};
+use super::subgroups::Meetings;
 use crate::analysis::Place;
-use crate::ir::spirv::{MemorySemantics, Op, Scope};
+use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope};
 use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
 use crate::record::{InWorkgroup, Recorder};
 use crate::rewrite::{Progress, Work, outline_effect};
 
 const MIN_TICK_BITS: u32 = 6;
+/// A subgroup has at most 128 lanes.
+const LANE_BITS: u32 = 7;
 
 /// Word of a workgroup's shadow: the round in which one of it last used an atomic.
 const SAW_ATOMIC: u32 = 0;
 /// Word of a workgroup's shadow: the round in which one of it last released.
 const RELEASED: u32 = 1;
-/// Then, if there are subgroup barriers: each invocation's subgroup, and each subgroup's time.
+/// Then, if there are subgroup barriers: each invocation's subgroup and lane, and each subgroup's time.
 const SUBGROUP_OF: u32 = 2;
 const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
@@ -37,11 +41,17 @@ pub(super) struct Clock {
     tick_bits: u32,
     /// Whether an atomic can release what came before it to another that acquires.
     has_handovers: bool,
+    /// Whether the accesses that it orders may be made at the same moment.
+    pub spans_threads: bool,
+    /// In a stage with no workgroups, where the words start that all share in place of a workgroup's shadow.
+    draw_shadow: Option<u32>,
     shadow_words: u32,
     /// Set when the rounds, or a round's ticks, have run out.
     overrun_word: u32,
 
     state: State,
+    /// Present if there are subgroup barriers.
+    meetings: Option<Meetings>,
 }
 
 /// An invocation's own variables.
@@ -81,7 +91,7 @@ fn tick_bits(check: Check, barriers: &Barriers, site_bits: u32) -> u32 {
 }
 
 impl Clock {
-    pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32) -> Self {
+    pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32, is_draw: bool) -> Self {
         let module = &work.module;
         let Barriers { memory, has_fences, .. } = barriers;
         let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
@@ -95,6 +105,12 @@ impl Clock {
         let overrun_word = work.recorder.allocate(1);
 
         work.recorder.table.overruns.push((overrun_word, check));
+        let draw_shadow = is_draw.then(|| work.recorder.allocate(SUBGROUP_OF));
+        let shadow_words = match (has_ticks, has_handovers) {
+            (true, _) => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
+            (false, true) if !is_draw => SUBGROUP_OF,
+            _ => 0,
+        };
         let mut code = Emitter::new(&mut work.module);
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
         Self {
@@ -103,9 +119,12 @@ impl Clock {
             site_bits,
             tick_bits,
             has_handovers,
-            shadow_words: if has_ticks { SUBGROUP_TIME + MAX_RACE_INVOCATIONS } else { SUBGROUP_OF },
+            spans_threads: check == Check::StorageRace || !work.options.driver_is_software,
+            draw_shadow,
+            shadow_words,
             overrun_word,
             state: State { shadow, time, who, tick, local_mask, fenced, acquired },
+            meetings: has_ticks.then(|| Meetings::new(&mut code)),
         }
     }
 
@@ -120,7 +139,44 @@ impl Clock {
         self.check == Check::StorageRace
     }
 
-    pub fn start(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+    pub fn start(&self, code: &mut Emitter, recorder: &mut Recorder, model: ExecutionModel) -> Result<()> {
+        self.meetings.iter().for_each(|meetings| meetings.start(code));
+        match self.draw_shadow {
+            Some(words) => self.start_in_draw(code, recorder, model, words),
+            None => self.start_in_workgroup(code, recorder),
+        }
+    }
+
+    fn start_in_draw(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        model: ExecutionModel,
+        words: u32,
+    ) -> Result<()> {
+        const ONLY_ROUND: u32 = 1 << 31;
+        let State { shadow, time, who, tick, .. } = self.state;
+        let room = recorder.input(code, Input::Shadow { check: self.check, words_per_workgroup: 0, stamp_bits: 0 })?;
+        let (has_room, words) = (code.test_with(Op::INotEqual, room, 0), code.uint(words));
+        // A pixel may have several fragments. A vertex may be shaded twice, and does not race with itself.
+        let number = if model == ExecutionModel::Fragment {
+            let operands = [recorder.allocate(1), 1].map(|number| code.uint(number));
+            recorder.atomic(code, Op::AtomicIAdd, operands[0], operands[1])
+        } else {
+            recorder.linear_index(code)?
+        };
+        let placed = code.word_with(Op::ShiftLeftLogical, number, self.site_bits);
+        let round = code.uint(ONLY_ROUND);
+        let own =
+            [code.value_or_zero(has_room, words)?, round, code.word_with(Op::BitwiseAnd, placed, !ONLY_ROUND), round];
+        [shadow, time, who, tick]
+            .into_iter()
+            .zip(own)
+            .for_each(|(variable, value)| code.effect(Op::Store, &[variable, value]));
+        Ok(())
+    }
+
+    fn start_in_workgroup(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
         let State { shadow, time, who, tick, local_mask, .. } = self.state;
         // A round takes a bit at least.
         let stamp_bits = self.site_bits + self.tick_bits + 1;
@@ -192,6 +248,19 @@ impl Clock {
         self.round_of(code, time)
     }
 
+    /// None if no barrier ends a round.
+    pub fn round_number(&self, code: &mut Emitter) -> Result<Option<Id>> {
+        if !self.barriers.any_orders(Scope::Workgroup) {
+            return Ok(None);
+        }
+        let (time, one_round) = (code.load(self.state.time)?, self.one_round(code)?);
+        // It is 0 where the check does not run.
+        let is_zero = code.test_with(Op::IEqual, one_round, 0);
+        let one = code.uint(1);
+        let divisor = code.word(Op::Select, &[is_zero, one, one_round]);
+        Ok(Some(code.word(Op::UDiv, &[time, divisor])))
+    }
+
     fn round_of(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
         let one_round = self.one_round(code)?;
         let below = code.word_with(Op::ISub, one_round, 1);
@@ -217,6 +286,11 @@ impl Clock {
         Ok(Relation { is_neighbour, is_foreign: code.all(&tests) })
     }
 
+    /// Whether `old` is from another workgroup than `stamp`.
+    pub fn is_foreign(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+        Ok(self.relation(code, old, stamp)?.is_foreign)
+    }
+
     /// Whether `old` is from another time than `stamp`.
     fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
         let tick = code.load(self.state.tick)?;
@@ -240,7 +314,7 @@ impl Clock {
     /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
     pub fn outranks(&self, code: &mut Emitter, old: Id, kept: Id, stamp: Id) -> Result<Id> {
         let Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
-        let kept_is_foreign = self.relation(code, kept, stamp)?.is_foreign;
+        let kept_is_foreign = self.is_foreign(code, kept, stamp)?;
         let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
         let replaces = code.all(&[is_neighbour, may_replace]);
         Ok(code.any(&[is_foreign, replaces]))
@@ -254,9 +328,11 @@ impl Clock {
         }
         let excuse = |code: &mut Emitter| {
             let mut excuses = Vec::new();
-            if self.tick_bits > 0 {
-                let tests =
-                    [self.met_in_subgroup(code, recorder, old, stamp)?, code.test(Op::LogicalNot, &[is_foreign])];
+            if let Some(meetings) = &self.meetings {
+                let tests = [
+                    self.met_in_subgroup(code, recorder, meetings, [old, stamp])?,
+                    code.test(Op::LogicalNot, &[is_foreign]),
+                ];
                 excuses.push(code.all(&tests));
             }
             if self.has_handovers {
@@ -270,7 +346,13 @@ impl Clock {
         Ok(code.if_else(is_unordered, excuse, |_| Ok(Some(is_unordered)))?.unwrap_or(is_unordered))
     }
 
-    fn met_in_subgroup(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
+    fn met_in_subgroup(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        meetings: &Meetings,
+        [old, stamp]: [Id; 2],
+    ) -> Result<Id> {
         let (shadow, _) = self.shadow(code)?;
         let local_mask = code.load(self.state.local_mask)?;
         let time = code.load(self.state.time)?;
@@ -281,7 +363,10 @@ impl Clock {
             let word = code.step(table, local, 1);
             recorder.read_atomically(code, word, Scope::Device)
         });
-        let later = [code.test(Op::ULessThan, &[old, time]), self.next_tick(code)?.1];
+        let their_lane = code.word_with(Op::BitwiseAnd, theirs, (1 << LANE_BITS) - 1);
+        let [theirs, own] = [theirs, own].map(|word| code.word_with(Op::ShiftRightLogical, word, LANE_BITS));
+        let after_a_barrier = [code.test(Op::ULessThan, &[old, time]), meetings.include(code, their_lane, old)?];
+        let later = [code.all(&after_a_barrier), self.next_tick(code)?.1];
         let tests = [code.test(Op::IEqual, &[theirs, own]), code.test_with(Op::INotEqual, own, 0), code.any(&later)];
         Ok(code.all(&tests))
     }
@@ -301,7 +386,7 @@ impl Clock {
     /// Whether the workgroup that left `old` has released it. A release of workgroup memory holds for one round.
     fn is_released(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id) -> Result<Id> {
         let (mut shadow, _) = self.shadow(code)?;
-        if self.is_for_storage() {
+        if self.is_for_storage() && self.draw_shadow.is_none() {
             let tick = code.load(self.state.tick)?;
             let below_time = code.word_with(Op::ISub, tick, 1);
             let who = code.word(Op::BitwiseAnd, &[old, below_time]);
@@ -340,6 +425,8 @@ impl Clock {
     /// Emits what has to precede the instruction at `place`.
     pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let inst = place.inst;
+        let doubt = self.barriers.doubt(place.scope.id, place.position);
+        doubt.into_iter().for_each(|reason| recorder.add_unchecked(self.check, place, reason));
         if self.barriers.orders(place.scope.id, place.position, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
@@ -347,7 +434,8 @@ impl Clock {
                 let subgroup = recorder.subgroup(code)?;
                 let table = code.plus(shadow, SUBGROUP_OF);
                 let word = code.step(table, local, 1);
-                let mark = code.plus(subgroup, 1);
+                let (number, lane) = (code.plus(subgroup, 1), recorder.identity.lane(code)?);
+                let mark = code.step(lane, number, 1 << LANE_BITS);
                 recorder.atomic(code, Op::AtomicExchange, word, mark);
                 let word = Self::subgroup_time_word(code, recorder, shadow)?;
                 let (next, ran_out) = self.next_tick(code)?;
@@ -361,6 +449,13 @@ impl Clock {
         let own = semantics(code.module, inst);
         // One whose result is dropped, such as a counter's, learns nothing of other invocations.
         let is_read = inst.result_id.is_some_and(|result| !place.scope.users(code.module, result).is_empty());
+        if is_read {
+            recorder.add_unchecked(
+                self.check,
+                place,
+                "an acquire is taken to pair with any release, even on another atomic",
+            );
+        }
         self.while_running(code, |code, shadow| {
             if is_read {
                 let word = code.plus(shadow, SAW_ATOMIC);
@@ -408,10 +503,11 @@ impl Clock {
                 code.effect(Op::Store, &[acquired, now]);
                 code.effect(Op::Store, &[fenced, one]);
             }
-            if ticks {
+            if let Some(meetings) = self.meetings.as_ref().filter(|_| ticks) {
                 let word = Self::subgroup_time_word(code, recorder, shadow)?;
                 let latest = recorder.read_atomically(code, word, Scope::Device);
                 code.effect(Op::Store, &[time, latest]);
+                meetings.meet(code, latest)?;
             }
             if ends_round { self.end_round(code, recorder) } else { Ok(()) }
         })?;
@@ -427,6 +523,7 @@ impl Clock {
         if !self.is_for_storage() {
             [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
         }
+        self.meetings.iter().try_for_each(|meetings| meetings.forget(code))?;
         // Starting over would make old stamps look new.
         let ran_out = code.test_with(Op::IEqual, next, 0);
         code.when(ran_out, |code| {

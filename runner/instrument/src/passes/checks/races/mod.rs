@@ -11,7 +11,7 @@
 //! ```
 //!
 //! A cell has words only for the kinds that the shader makes. Reads keep two stamps, from different
-//! invocations, since the next writer may be one of the readers.
+//! invocations, since the next writer may be one of the readers. So do writes, where equal values excuse them (`same_values`).
 //!
 //! `survey` first drops the accesses that cannot race: by the rounds that they can run in (`rounds`),
 //! because each invocation has an element of its own (`own_slot`), or because they use different halves of a
@@ -21,13 +21,15 @@ mod barriers;
 mod clock;
 mod own_slot;
 mod rounds;
+mod same_values;
 mod shadow;
 mod sides;
+mod subgroups;
 mod survey;
 mod textures;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use self::barriers::Barriers;
 use self::clock::Clock;
@@ -35,8 +37,8 @@ use self::survey::Survey;
 use self::textures::TextureAccess;
 use self::watch::Detector;
 use crate::analysis::{Place, gate};
-use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Id, Instruction, Module};
+use crate::ir::spirv::{ExecutionModel, Op, Scope, StorageClass};
+use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
@@ -65,14 +67,9 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     if sites == 0 {
         return Ok(Progress::Unchanged);
     }
-    let dispatches: BTreeSet<Id> =
-        work.entries.iter().filter(|entry| entry.has_workgroups()).map(|entry| entry.function).collect();
-    if sites > MAX_SITES || dispatches.is_empty() {
-        let reason = if dispatches.is_empty() {
-            "vertex and fragment stages are not checked for races"
-        } else {
-            "the shader has over 2,048 such accesses"
-        };
+    let is_draw = !work.entries.iter().any(EntryPoint::has_workgroups);
+    let obstacle = is_draw.then(|| obstacle_in_draw(work, &barriers)).flatten();
+    if let Some(reason) = obstacle.or((sites > MAX_SITES).then_some("the shader has over 2,048 such accesses")) {
         return walk::rewrite(work, |_, recorder, place| {
             if survey.has(place) {
                 recorder.add_unchecked(check, place, reason);
@@ -80,8 +77,8 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
             Ok(Progress::Unchanged)
         });
     }
-    let clock = Clock::new(work, check, barriers, sites);
-    let detector = Detector::new(&work.module, check, &survey, clock, work.recorder.table.sites.len())?;
+    let clock = Clock::new(work, check, barriers, sites, is_draw);
+    let detector = Detector::new(work, check, &survey, clock)?;
     let mut deferred = Vec::new();
     let progress = walk::rewrite(work, |code, recorder, place| {
         detector.clock.before(code, recorder, place)?;
@@ -105,10 +102,25 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         }
         detector.clock.after(code, recorder, place)
     })?;
-    dispatches.into_iter().try_for_each(|entry| {
-        work.prepend(entry, |code, recorder| outline_effect(code, [], |code, _| detector.clock.start(code, recorder)))
-    })?;
+    let watched = work.entries.iter().filter(|entry| is_draw || entry.has_workgroups());
+    let watched: BTreeMap<Id, ExecutionModel> = watched.map(|entry| (entry.function, entry.model)).collect();
+    for (entry, model) in watched {
+        work.prepend(entry, |code, recorder| {
+            outline_effect(code, [], |code, _| detector.clock.start(code, recorder, model))
+        })?;
+    }
     Ok(progress)
+}
+
+/// What may order the accesses of a stage that has no workgroups, and is not followed.
+fn obstacle_in_draw(work: &Work, barriers: &Barriers) -> Option<&'static str> {
+    if !work.entries.iter().all(|entry| matches!(entry.model, ExecutionModel::Vertex | ExecutionModel::Fragment)) {
+        Some("this stage is not checked for races")
+    } else if work.instructions().any(|inst| inst.op() == Op::BeginInvocationInterlockEXT) {
+        Some("what an interlock orders is not followed")
+    } else {
+        barriers.any_orders(Scope::Subgroup).then_some("a subgroup barrier is followed only in a workgroup")
+    }
 }
 
 /// The one choice that uses a loaded value, if it has no other use: `first ? shared_value : 0`.

@@ -5,11 +5,10 @@
 //! a barrier diverges.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::analysis::{callees_first, calls};
+use crate::analysis::{Scope, callees_first, calls};
 use crate::ir::spirv::Op;
 use crate::ir::{Block, Flow, Function, Id, Instruction};
 use crate::rewrite::Work;
@@ -24,7 +23,7 @@ pub(super) struct Rounds(u128);
 
 impl Rounds {
     pub const ALL: Self = Self(u128::MAX);
-    const ZERO: Self = Self(1);
+    pub const ZERO: Self = Self(1);
     const ONE: Self = Self(2);
 
     pub fn meets(self, other: Self) -> bool {
@@ -60,36 +59,57 @@ impl Rounds {
     }
 }
 
-/// The barriers that an invocation can have passed since it entered one function.
+/// The barriers that single instructions can pass, by their positions.
+#[derive(Clone, Default)]
+pub(super) struct Stops(BTreeMap<usize, Rounds>);
+
+impl Stops {
+    /// As if the instructions at `positions` were barriers too.
+    pub fn and(mut self, positions: &[usize]) -> Self {
+        self.0.extend(positions.iter().map(|&position| (position, Rounds::ONE)));
+        self
+    }
+
+    /// Those passed on the way to `later`, since the latest execution of `earlier`, which dominates it.
+    pub fn between(&self, scope: &Scope, earlier: usize, later: usize) -> Rounds {
+        if scope.flow().block_at(earlier) == scope.flow().block_at(later) {
+            return self.0.range(earlier..later).fold(Rounds::ZERO, |so_far, (_, &barriers)| so_far.plus(barriers));
+        }
+        Passage::since(earlier, scope.body, self.clone()).before(later)
+    }
+}
+
+/// The barriers that an invocation can have passed since one instruction of a function.
 #[derive(Default)]
 pub(super) struct Passage {
-    /// The barriers that single instructions can pass, by their positions.
-    stops: BTreeMap<usize, Rounds>,
+    pub stops: Stops,
     /// Each position from which they differ from those before.
     from: Vec<(usize, Rounds)>,
     on_return: Rounds,
 }
 
 impl Passage {
-    fn through(body: &[Instruction], stops: BTreeMap<usize, Rounds>) -> Self {
+    /// The function starts at position 0.
+    pub fn since(start: usize, body: &[Instruction], mut stops: Stops) -> Self {
         let flow = Flow::of(body);
-        let stops_of = |block: &Block| stops.range(block.code.clone());
+        stops.0.entry(start).or_insert(Rounds::ZERO);
+        let stops_of = |block: &Block| stops.0.range(block.code.clone());
+        let past = |so_far: Rounds, (&at, &barriers): (&usize, &Rounds)| {
+            if at == start { barriers } else { so_far.plus(barriers) }
+        };
         let mut on_entry = vec![Rounds::default(); flow.blocks.len()];
-        let mut pending = BTreeSet::new();
-        if let Some(first) = on_entry.first_mut() {
-            first.include(Rounds::ZERO);
-            pending.insert(0);
-        }
+        let mut pending: BTreeSet<usize> =
+            (!flow.blocks.is_empty()).then(|| flow.block_at(start)).into_iter().collect();
         while let Some(number) = pending.pop_first() {
-            let on_exit = stops_of(&flow.blocks[number]).fold(on_entry[number], |so_far, stop| so_far.plus(*stop.1));
+            let on_exit = stops_of(&flow.blocks[number]).fold(on_entry[number], past);
             pending.extend(flow.blocks[number].successors.iter().filter(|&&next| on_entry[next].include(on_exit)));
         }
         let mut passage = Self::default();
         for (block, mut so_far) in flow.blocks.iter().zip(on_entry) {
             passage.from.push((block.code.start, so_far));
-            for (&at, &barriers) in stops_of(block) {
-                so_far = so_far.plus(barriers);
-                passage.from.push((at + 1, so_far));
+            for stop in stops_of(block) {
+                so_far = past(so_far, stop);
+                passage.from.push((stop.0 + 1, so_far));
             }
             // A later pass makes `OpUnreachable` return too.
             if block.successors.is_empty() {
@@ -97,16 +117,6 @@ impl Passage {
             }
         }
         Self { stops, ..passage }
-    }
-
-    /// As if the instructions at `positions` were barriers too.
-    pub fn with_more_barriers(&self, body: &[Instruction], positions: &[usize]) -> Self {
-        let more = positions.iter().map(|&position| (position, Rounds::ONE));
-        Self::through(body, self.stops.clone().into_iter().chain(more).collect())
-    }
-
-    pub fn stops_in(&self, positions: Range<usize>) -> bool {
-        self.stops.range(positions).next().is_some()
     }
 
     pub fn before(&self, position: usize) -> Rounds {
@@ -147,7 +157,7 @@ impl Schedule {
                 .map(barriers_in)
                 .enumerate()
                 .filter(|&(_, barriers)| barriers != Rounds::ZERO);
-            let passage = Passage::through(&function.body, stops.collect());
+            let passage = Passage::since(0, &function.body, Stops(stops.collect()));
             schedule.passages.insert(function.id, passage);
         }
         schedule.on_entry.extend(work.entries.iter().map(|entry| (entry.function, Rounds::ZERO)));

@@ -1,8 +1,13 @@
 //! The stamps that one cell keeps.
+//!
+//! Each access leaves its own stamp and then reads the others', so of two at the same moment one should see the other.
+//! Relaxed atomics on different words do not promise that. So between the two steps each does an atomic that acquires
+//! and releases on the cell's first word: whichever comes second in that word's order sees the stamp of the first.
 
 use std::collections::BTreeSet;
 
 use super::clock::Clock;
+use super::same_values::{Fingerprint, SeenValues};
 use crate::analysis::Kind;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id};
@@ -16,20 +21,29 @@ impl Kind {
             pair => matches!(pair, (Self::Write, _) | (Self::Read, Self::AtomicWrite)),
         }
     }
-
-    /// Many invocations may read at once. Of any two, one is not whoever writes next.
-    fn stamps(self) -> u32 {
-        if matches!(self, Self::Write | Self::LaneWrite) { 1 } else { 2 }
-    }
 }
 
-/// Each kind of access that the shader makes, and its first word in a cell.
+/// The words of a cell that belong to one kind of access.
+#[derive(Clone, Copy)]
+struct Field {
+    kind: Kind,
+    start: u32,
+    /// Two if several invocations may rightly make such an access at once. Of any two, one is not whoever comes next.
+    stamps: u32,
+    /// Whether a word follows them for the values that were written.
+    keeps_values: bool,
+}
+
+/// A field for each kind of access that the shader makes.
 #[derive(Clone)]
-pub(super) struct CellLayout(Vec<(Kind, u32)>);
+pub(super) struct CellLayout {
+    fields: Vec<Field>,
+    pub words: u32,
+}
 
 /// One access to one cell, in values that the shader has worked out.
 #[derive(Clone, Copy)]
-pub(super) struct Touch {
+pub(super) struct Touch<'a> {
     pub kind: Kind,
     /// Where the cell starts.
     pub words: Id,
@@ -37,20 +51,21 @@ pub(super) struct Touch {
     /// A boolean. Unless it holds, nothing changes, and idle words are read in place of
     /// the cell's. That is cheaper than a branch.
     pub happens: Id,
+    /// Present for a write, if the cell keeps values.
+    pub fingerprint: Option<Fingerprint<'a>>,
 }
 
 impl CellLayout {
-    pub fn new(kinds: &BTreeSet<Kind>) -> Self {
-        let starts = kinds.iter().scan(0, |next, kind| Some(std::mem::replace(next, *next + kind.stamps())));
-        Self(kinds.iter().copied().zip(starts).collect())
-    }
-
-    pub fn words(&self) -> u32 {
-        self.0.iter().map(|(kind, _)| kind.stamps()).sum()
-    }
-
-    fn start_of(&self, kind: Kind) -> u32 {
-        self.0.iter().find(|&&(own, _)| own == kind).map_or(0, |&(_, start)| start)
+    pub fn new(kinds: &BTreeSet<Kind>, compares_values: bool) -> Self {
+        let mut words = 0;
+        let field = |&kind: &Kind| {
+            let keeps_values = compares_values && kind.conflicts_with(kind);
+            let stamps = if kind.conflicts_with(kind) && !compares_values { 1 } else { 2 };
+            let start = words;
+            words += stamps + u32::from(keeps_values);
+            Field { kind, start, stamps, keeps_values }
+        };
+        Self { fields: kinds.iter().map(field).collect(), words }
     }
 
     /// Leaves the stamp in the cell. Gives that of an access which races with it, or else `conflict`.
@@ -62,44 +77,70 @@ impl CellLayout {
         touch: Touch,
         mut conflict: Id,
     ) -> Result<Id> {
-        let Touch { kind, words, stamp, happens } = touch;
-        let zero = code.uint(0);
+        let Some(&own) = self.fields.iter().find(|field| field.kind == touch.kind) else { return Ok(conflict) };
         let idle = recorder.idle_words(code);
-        let words = code.word(Op::Select, &[happens, words, idle]);
-        let own = code.plus(words, self.start_of(kind));
+        let touch = Touch { words: code.word(Op::Select, &[touch.happens, touch.words, idle]), ..touch };
+        let Touch { kind, words, stamp, happens, fingerprint } = touch;
+        let values = fingerprint.filter(|_| own.keeps_values).map(|fingerprint| {
+            let word = code.plus(words, own.start + own.stamps);
+            SeenValues::add(code, recorder, clock, (word, happens), fingerprint)
+        });
+        let values = values.transpose()?;
+
         let mut earlier = Vec::new();
-        // Its own stamp first: of two accesses at the same moment, one then sees the other.
-        if kind.stamps() == 1 {
-            let exchange = |code: &mut Emitter| Ok(Some(recorder.atomic(code, Op::AtomicExchange, own, stamp)));
-            earlier.extend(code.if_else(happens, exchange, |_| Ok(Some(zero)))?);
-        } else {
-            share(code, recorder, clock, own, touch)?;
-        }
-        for &(other, start) in self.0.iter().filter(|&&(other, _)| other != kind && kind.conflicts_with(other)) {
-            for word in start..start + other.stamps() {
+        let displaced = self.leave_stamp(code, recorder, clock, own, touch)?;
+        for field in self.fields.iter().filter(|field| kind.conflicts_with(field.kind)) {
+            let is_own = field.kind == kind;
+            earlier.extend(is_own.then_some((displaced, is_own)));
+            for word in field.start + u32::from(is_own)..field.start + field.stamps {
                 let word = code.plus(words, word);
-                earlier.push(clock.read(code, recorder, word));
+                earlier.push((clock.read(code, recorder, word), is_own));
             }
         }
-        for old in earlier.into_iter().rev() {
-            let races = clock.races(code, recorder, old, stamp)?;
-            let races = code.all(&[races, happens]);
+        for (old, is_of_own_kind) in earlier.into_iter().rev() {
+            let mut tests = vec![clock.races(code, recorder, old, stamp)?, happens];
+            if let Some(values) = values.as_ref().filter(|_| is_of_own_kind) {
+                tests.push(values.make_it_a_fault(code, recorder, clock, [old, stamp])?);
+            }
+            let races = code.all(&tests);
             conflict = code.word(Op::Select, &[races, old, conflict]);
         }
         Ok(conflict)
     }
-}
 
-/// Keeps the stamp in the pair at `first`, beside one from another invocation.
-fn share(code: &mut Emitter, recorder: &mut Recorder, clock: &Clock, first: Id, touch: Touch) -> Result<()> {
-    let Touch { stamp, happens, .. } = touch;
-    let second = code.plus(first, 1);
-    let pair = [clock.read(code, recorder, first), clock.read(code, recorder, second)];
-    let tests = [happens, clock.adds_to(code, pair, stamp)?];
-    let adds_something = code.all(&tests);
-    code.when(adds_something, |code| {
-        let old = recorder.atomic(code, Op::AtomicExchange, first, stamp);
-        let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
-        code.when(is_worth_keeping, |code| recorder.update(code, Op::AtomicExchange, second, old))
-    })
+    /// Gives the stamp whose place it has taken, or 0.
+    fn leave_stamp(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        clock: &Clock,
+        own: Field,
+        touch: Touch,
+    ) -> Result<Id> {
+        let Touch { words, stamp, happens, .. } = touch;
+        let (zero, first) = (code.uint(0), code.plus(words, own.start));
+        let is_ordered = clock.spans_threads && self.words > 1;
+        let exchange = |code: &mut Emitter, recorder: &mut Recorder| match is_ordered && own.start == 0 {
+            true => recorder.ordered_atomic(code, Op::AtomicExchange, first, stamp),
+            false => recorder.atomic(code, Op::AtomicExchange, first, stamp),
+        };
+        if own.stamps == 1 {
+            let old = code.if_else(happens, |code| Ok(Some(exchange(code, recorder))), |_| Ok(Some(zero)))?;
+            return Ok(old.unwrap_or(zero));
+        }
+        let second = code.plus(first, 1);
+        let pair = [clock.read(code, recorder, first), clock.read(code, recorder, second)];
+        let tests = [happens, clock.adds_to(code, pair, stamp)?];
+        let adds_something = code.all(&tests);
+        let add = |code: &mut Emitter| {
+            let old = exchange(code, recorder);
+            let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
+            code.when(is_worth_keeping, |code| recorder.update(code, Op::AtomicExchange, second, old))?;
+            if is_ordered && own.start > 0 {
+                recorder.ordered_atomic(code, Op::AtomicOr, words, zero);
+            }
+            Ok(Some(old))
+        };
+        Ok(code.if_else(adds_something, add, |_| Ok(Some(zero)))?.unwrap_or(zero))
+    }
 }

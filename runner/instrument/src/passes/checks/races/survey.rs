@@ -5,25 +5,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::barriers::Barriers;
-use super::own_slot::{OwnSlot, OwnSlots};
+use super::own_slot::{self, Indices, Sharers};
 use super::rounds::{Rounds, Schedule};
 use super::sides::{Sides, Toggles};
 use super::textures::TextureAccess;
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_workgroup_block};
 use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
-use crate::ir::{Bound, Id, Module, Type};
+use crate::ir::{Bound, Id, Module, Pointer, Step, Type};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, walk};
 
 /// Where a payload is a local variable, slangc has every invocation copy it to one of this name.
 const SLANGS_OWN_PAYLOAD: &str = "__EmitMeshTasks_Payload";
+/// Each way to access one memory is compared with every other. Past this many, only their kinds are.
+const MAX_MANNERS: usize = 1024;
 
 pub(super) struct Survey {
     check: Check,
     /// Each by its function and its position there.
     sites: HashSet<(Id, usize)>,
-    /// Those of the sites.
-    pub kinds: BTreeMap<Memory, BTreeSet<Kind>>,
+    pub uses: BTreeMap<Memory, Use>,
+}
+
+/// What the sites do to one memory.
+pub(super) struct Use {
+    pub kinds: BTreeSet<Kind>,
     pub narrowest_bytes: u32,
 }
 
@@ -38,75 +44,55 @@ struct Candidate {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Manner {
     kind: Kind,
-    slot: Option<OwnSlot>,
+    /// Absent if its indices say nothing of where it is.
+    path: Option<Path>,
+}
+
+/// The way from a variable to what is accessed.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Path {
+    variable: Option<Id>,
+    /// For each step, the member of a struct that it picks.
+    members: Vec<Option<u64>>,
+    indices: Indices,
     sides: Sides,
 }
 
 impl Manner {
-    fn can_clash_with(&self, other: &Self) -> bool {
-        self.kind.conflicts_with(other.kind)
-            && (self.slot.is_none() || self.slot != other.slot)
-            && !self.sides.differ_from(&other.sides)
+    fn can_clash_with(&self, other: &Self, sharers: &Sharers) -> bool {
+        let are_apart = |(own, its): (&Path, &Path)| {
+            let picks_another = |(own, its): (&Option<u64>, &Option<u64>)| own.zip(*its).is_some_and(|(a, b)| a != b);
+            own.variable == its.variable
+                && (own.members.iter().zip(&its.members).any(picks_another)
+                    || sharers.never_meet(&own.indices, &its.indices)
+                    || own.sides.differ_from(&its.sides))
+        };
+        self.kind.conflicts_with(other.kind) && !self.path.as_ref().zip(other.path.as_ref()).is_some_and(are_apart)
     }
 }
 
 impl Survey {
     pub fn of(work: &mut Work, check: Check, barriers: &Barriers) -> Result<Self> {
-        // Neither rounds nor own slots keep two workgroups apart.
-        let is_local = check == Check::WorkgroupRace;
-        let ends_round = |function, position| is_local && barriers.orders(function, position, Scope::Workgroup);
-        let schedule = Schedule::new(work, ends_round);
-        let mut own_slots = OwnSlots::new(work);
-        let mut toggles = Toggles::default();
-        let mut candidates = Vec::new();
+        let mut survey = Self { check, sites: HashSet::default(), uses: BTreeMap::new() };
+        let sharers = Sharers::of(work, check);
+        if !sharers.are_several() {
+            return Ok(survey);
+        }
+        let mut candidates = find_candidates(work, check, barriers)?;
         let mut rounds_of = BTreeMap::<Memory, BTreeMap<Manner, Rounds>>::new();
-        _ = walk::rewrite(work, |code, recorder, place| {
-            let module = &*code.module;
-            let mut add = |candidate: Candidate| {
-                let alike = rounds_of.entry(candidate.memory).or_default().entry(candidate.manner.clone());
-                alike.or_default().include(candidate.rounds);
-                candidates.push(candidate);
-            };
-            let site = (place.scope.id, place.position);
-            match TextureAccess::of(module, place)?.filter(|_| !is_local) {
-                Some(TextureAccess { kind, image: Some(image), .. }) => {
-                    let manner = Manner { kind, slot: None, sides: Sides::default() };
-                    add(Candidate { site, memory: Memory::Texture(image.root), manner, rounds: Rounds::ALL, bytes: 4 });
-                }
-                Some(_) => recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
-                None => {}
-            }
-            let access = match effect(module, place, check)? {
-                Effect::Tracked(access) => access,
-                Effect::Untracked(untracked) => {
-                    recorder.add_unchecked(check, place, &untracked.reason());
-                    return Ok(Progress::Unchanged);
-                }
-                Effect::None => return Ok(Progress::Unchanged),
-            };
-            let memory = Memory::of(module, &access);
-            let goes_by_indices = matches!(memory, Memory::Variable(_)) && access.matrix.is_none();
-            let pointee_bytes = narrowest_bytes(module, module.pointee(access.operand)?.1)?;
-            let bytes = access.matrix.map_or(pointee_bytes, |matrix| matrix.component_bytes.min(pointee_bytes));
-            let rounds = schedule.at(place.scope.id, place.position);
-            for MemoryAccess { kind, pointer, .. } in lane_write(module, place, &access).into_iter().chain([access]) {
-                let slot = goes_by_indices.then(|| own_slots.of(module, place, &pointer)).flatten();
-                let sides =
-                    if goes_by_indices { toggles.sides(module, place, &schedule, &pointer) } else { Sides::default() };
-                add(Candidate { site, memory, manner: Manner { kind, slot, sides }, rounds, bytes });
-            }
-            Ok(Progress::Unchanged)
-        })?;
-        let mut survey = Self { check, sites: HashSet::default(), kinds: BTreeMap::new(), narrowest_bytes: 4 };
+        for Candidate { memory, manner, rounds, .. } in &mut candidates {
+            let manners = rounds_of.entry(*memory).or_default();
+            manner.path.take_if(|_| manners.len() >= MAX_MANNERS);
+            manners.entry(manner.clone()).or_default().include(*rounds);
+        }
         let can_race = |Candidate { memory, manner, rounds, .. }: &&Candidate| {
-            rounds_of[memory].iter().any(|(other, &its)| rounds.meets(its) && manner.can_clash_with(other))
+            rounds_of[memory].iter().any(|(other, &its)| rounds.meets(its) && manner.can_clash_with(other, &sharers))
         };
         survey.sites = candidates.iter().filter(can_race).map(|candidate| candidate.site).collect();
-        for Candidate { memory, manner, bytes, .. } in
-            candidates.iter().filter(|candidate| survey.sites.contains(&candidate.site))
-        {
-            survey.kinds.entry(*memory).or_default().insert(manner.kind);
-            survey.narrowest_bytes = survey.narrowest_bytes.min(*bytes);
+        for Candidate { memory, manner, bytes, .. } in candidates.iter().filter(|it| survey.sites.contains(&it.site)) {
+            let own = survey.uses.entry(*memory).or_insert(Use { kinds: BTreeSet::new(), narrowest_bytes: *bytes });
+            own.kinds.insert(manner.kind);
+            own.narrowest_bytes = own.narrowest_bytes.min(*bytes);
         }
         Ok(survey)
     }
@@ -129,6 +115,55 @@ impl Survey {
     }
 }
 
+fn find_candidates(work: &mut Work, check: Check, barriers: &Barriers) -> Result<Vec<Candidate>> {
+    // Rounds do not keep two workgroups apart.
+    let is_local = check == Check::WorkgroupRace;
+    let ends_round = |function, position| is_local && barriers.orders(function, position, Scope::Workgroup);
+    let schedule = Schedule::new(work, ends_round);
+    let mut toggles = Toggles::default();
+    let mut candidates = Vec::new();
+    _ = walk::rewrite(work, |code, recorder, place| {
+        let module = &*code.module;
+        let site = (place.scope.id, place.position);
+        match TextureAccess::of(module, place)?.filter(|_| !is_local) {
+            Some(TextureAccess { kind, image: Some(image), texel }) => {
+                let indices = own_slot::of_texel(place, texel.coordinate, texel.dimensions());
+                let path =
+                    image.steps.is_empty().then(|| Path { variable: Some(image.root), indices, ..Path::default() });
+                let (memory, manner) = (Memory::of_texture(module, place, &image), Manner { kind, path });
+                candidates.push(Candidate { site, memory, manner, rounds: Rounds::ALL, bytes: 4 });
+            }
+            Some(_) => recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
+            None => {}
+        }
+        let access = match effect(module, place, check)? {
+            Effect::Tracked(access) => access,
+            Effect::Untracked(untracked) => {
+                recorder.add_unchecked(check, place, &untracked.reason());
+                return Ok(Progress::Unchanged);
+            }
+            Effect::None => return Ok(Progress::Unchanged),
+        };
+        let (memory, bytes) = (Memory::of(module, place, &access), access.narrowest_bytes(module)?);
+        // One buffer may be bound twice in an array, and a pointer may differ between invocations.
+        let goes_by_indices =
+            access.matrix.is_none() && !access.is_through_address() && access.pointer.descriptor_step().is_none();
+        let rounds = schedule.at(place.scope.id, place.position);
+        for MemoryAccess { kind, pointer, .. } in lane_write(module, place, &access).into_iter().chain([access]) {
+            let member = |step: &Step| module.value(step.index).filter(|_| step.bound == Bound::Member);
+            let path = goes_by_indices.then(|| Path {
+                variable: Some(pointer.root),
+                members: pointer.steps.iter().map(member).collect(),
+                indices: own_slot::of_pointer(module, place, &pointer),
+                sides: toggles.sides(module, place, &schedule, &pointer),
+            });
+            candidates.push(Candidate { site, memory, manner: Manner { kind, path }, rounds, bytes });
+        }
+        Ok(Progress::Unchanged)
+    })?;
+    Ok(candidates)
+}
+
 /// Two accesses can meet only in the same one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Memory {
@@ -136,30 +171,27 @@ pub(super) enum Memory {
     Variable(Id),
     /// All of workgroup memory that has a layout.
     Blocks,
-    /// Any two may be one buffer.
-    Buffers,
-    /// The storage textures of one variable.
-    Texture(Id),
+    /// Those of one of the [groups](crate::Options::memory_groups).
+    Buffers(u32),
+    Textures(u32),
 }
 
 impl Memory {
-    pub fn of(module: &Module, access: &MemoryAccess) -> Self {
-        match access.pointer.class {
-            StorageClass::Workgroup if is_workgroup_block(module, access.pointer.root) => Self::Blocks,
-            StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT => Self::Variable(access.pointer.root),
-            _ => Self::Buffers,
+    pub fn of(module: &Module, place: &Place, MemoryAccess { pointer, .. }: &MemoryAccess) -> Self {
+        match pointer.class {
+            StorageClass::Workgroup if is_workgroup_block(module, pointer.root) => Self::Blocks,
+            StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT => Self::Variable(pointer.root),
+            _ => Self::Buffers(group_of(module, place, pointer)),
         }
+    }
+
+    pub fn of_texture(module: &Module, place: &Place, image: &Pointer) -> Self {
+        Self::Textures(group_of(module, place, image))
     }
 }
 
-fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
-    match module.ty(ty)? {
-        Type::Array { element, .. } => narrowest_bytes(module, element),
-        Type::Struct { members } => {
-            members.into_iter().try_fold(4, |least, member| Ok(least.min(narrowest_bytes(module, member)?)))
-        }
-        _ => Ok(module.scalar_bytes(ty).unwrap_or(4)),
-    }
+fn group_of(module: &Module, place: &Place, pointer: &Pointer) -> u32 {
+    module.slot(pointer.root).and_then(|slot| place.options.memory_groups.get(&slot)).copied().unwrap_or(0)
 }
 
 /// What the instruction at `place` does to the memory that `check` watches.

@@ -5,7 +5,7 @@ use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Module, Pointer};
 use crate::model::{Access, Input, Result};
 use crate::record::Recorder;
-use crate::rewrite::{Inside, TexelAccess, clamped, slot_of};
+use crate::rewrite::{Inside, TexelAccess, compare, descriptors, slot_of};
 
 pub(super) struct TextureAccess {
     pub kind: Kind,
@@ -31,19 +31,24 @@ impl TextureAccess {
     }
 }
 
-/// The word at which the shadow of `image` starts.
+/// The word at which the shadow of `image` starts, and a boolean that says whether its descriptor is bound.
 pub(super) fn shadow_start(
     code: &mut Emitter,
     recorder: &mut Recorder,
     (place, inside): (&Place, &Inside),
     image: &Pointer,
     cell_words: u32,
-) -> Result<Id> {
+) -> Result<(Id, Id)> {
     let slot = slot_of(code.module, image)?;
-    let mut entry = recorder.input(code, Input::TextureShadows { slot, cell_words })?;
-    if let Some(step) = image.descriptor_step() {
-        let index = clamped(code, recorder, place, image, inside.get(step.index))?;
-        entry = code.step(entry, index, 1);
-    }
-    recorder.read(code, entry)
+    let table = recorder.input(code, Input::TextureShadows { slot, cell_words })?;
+    let row = descriptors::safe_index(code, recorder, (place, inside), image)?;
+    let is_bound = match image.descriptor_step() {
+        Some(step) => {
+            let count = descriptors::count(code, recorder, place, image)?;
+            compare(code, inside.get(step.index), count)?.1
+        }
+        None => code.module.boolean(true),
+    };
+    let entry = code.step(table, row, 1);
+    Ok((recorder.read(code, entry)?, is_bound))
 }

@@ -1,18 +1,18 @@
 //! The code that goes before one access: it finds the access's cells, stamps them, and reports a conflicting access.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::clock::Clock;
+use super::same_values::{Fingerprint, hash_of, mixed};
 use super::shadow::{CellLayout, Touch};
-use super::survey::{Memory, Survey, lane_write};
+use super::survey::{Memory, Survey, Use, lane_write};
 use super::textures::{TextureAccess, shadow_start};
 use crate::analysis::{Granularity, Kind, MemoryAccess, Part, Place, is_workgroup_block, scalar_count};
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Module, Pointer};
-use crate::model::{Check, Input, Result};
+use crate::model::{Check, Input, Result, TEXEL_BYTES};
 use crate::record::{Recorder, SiteId};
-use crate::rewrite::{Inside, Target, clamped, outline_effect, slot_of};
+use crate::rewrite::{InBuffer, Inside, Work, outline_effect, slot_of};
 
 pub(super) struct Detector {
     check: Check,
@@ -21,6 +21,8 @@ pub(super) struct Detector {
     pub clock: Clock,
     /// The position of this check's first site among all.
     first_site: usize,
+    /// Present if writes of equal values are told apart: the sites, as stamps number them, at which even those race.
+    strict_sites: Option<Vec<u32>>,
 }
 
 /// The cells of one [`Memory`].
@@ -33,29 +35,33 @@ struct Shadow {
 
 /// Where an access is in its shadow.
 struct Position {
-    /// The word at which the shadow starts.
-    first_word: Id,
-    cell: Id,
-    is_in_range: Id,
+    /// The word at which its first cell starts.
+    words: Id,
+    /// A boolean: whether the access is made, and has cells.
+    is_watched: Id,
 }
 
 impl Detector {
-    pub fn new(module: &Module, check: Check, survey: &Survey, mut clock: Clock, first_site: usize) -> Result<Self> {
-        let by_bytes = Granularity::Bytes(survey.narrowest_bytes);
+    pub fn new(work: &Work, check: Check, survey: &Survey, mut clock: Clock) -> Result<Self> {
+        let (module, first_site, sites) = (&work.module, work.recorder.table.sites.len(), survey.sites());
+        let compares_values = check == Check::StorageRace && !work.options.approximates(check);
         let mut shadows = BTreeMap::new();
-        for (&memory, kinds) in &survey.kinds {
+        for (&memory, Use { kinds, narrowest_bytes }) in &survey.uses {
+            let by_bytes = Granularity::Bytes(*narrowest_bytes);
             let (granularity, cells) = match memory {
                 Memory::Variable(variable) => {
                     (Granularity::Scalars, scalar_count(module, module.pointee(variable)?.1)?)
                 }
                 Memory::Blocks => (by_bytes, cells_of_largest_block(module, by_bytes)?),
-                Memory::Buffers | Memory::Texture(_) => (by_bytes, 0),
+                Memory::Buffers(_) | Memory::Textures(_) => (by_bytes, 0),
             };
-            let layout = CellLayout::new(kinds);
-            let start = clock.reserve(cells.saturating_mul(layout.words()));
+            let layout = CellLayout::new(kinds, compares_values);
+            let start = clock.reserve(cells.saturating_mul(layout.words));
             shadows.insert(memory, Shadow { granularity, layout, start });
         }
-        Ok(Self { check, sites: survey.sites(), shadows, clock, first_site })
+        let strict = work.options.every_use_sites.range(first_site..first_site + sites as usize);
+        let strict_sites = compares_values.then(|| strict.map(|site| (site - first_site) as u32).collect());
+        Ok(Self { check, sites, shadows, clock, first_site, strict_sites })
     }
 
     /// With a `gate`, the access counts only if that condition has that value.
@@ -67,17 +73,25 @@ impl Detector {
         access: &MemoryAccess,
         gate: Option<(Id, bool)>,
     ) -> Result<()> {
-        let Some(shadow) = self.shadows.get(&Memory::of(code.module, access)) else { return Ok(()) };
+        let Some(shadow) = self.shadows.get(&Memory::of(code.module, place, access)) else { return Ok(()) };
         let Some(runs) = shadow.granularity.accessed_runs(code.module, place, &access.pointer)? else {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
             return Ok(());
         };
         let (site, number) = self.add_site(code.module, recorder, place, access.kind, &access.pointer);
-        let needed =
-            [access.pointer.root].into_iter().chain(access.coordinates()).chain(gate.map(|(condition, _)| condition));
-        outline_effect(code, needed, |code, inside| {
-            let position = self.position(code, recorder, (place, inside), access, shadow)?;
-            let mut conditions = vec![position.is_in_range, self.clock.shadow(code)?.1];
+        if access.matrix.is_some() {
+            recorder.add_unchecked(
+                self.check,
+                place,
+                "a cooperative matrix's access counts as that of one of its invocations",
+            );
+        }
+        let hash = self.hash_of_written(code, access.kind, number, place.inst.id(1))?;
+        let needed = [access.pointer.root].into_iter().chain(access.coordinates());
+        outline_effect(code, needed.chain(gate.map(|(condition, _)| condition)).chain(hash), |code, inside| {
+            let cells = runs.iter().map(|run| run.end).max().unwrap_or(0);
+            let position = self.position(code, recorder, (place, inside), access, (shadow, cells))?;
+            let mut conditions = vec![position.is_watched, self.clock.shadow(code)?.1];
             if let Some((condition, keeps_when)) = gate {
                 let condition = inside.get(condition);
                 conditions.push(if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) });
@@ -85,27 +99,26 @@ impl Detector {
             if let Some(matrix) = access.matrix {
                 conditions.push(matrix.is_representative(code, recorder)?);
             }
-            let touches = code.all(&conditions);
-            let stamp = self.clock.stamp(code, number)?;
-            let start = code.step(position.first_word, position.cell, shadow.layout.words());
-            let mut conflict = fold_cells(code, inside, access, shadow.granularity, &runs, |code, cell, conflict| {
-                let words = code.step(start, cell, shadow.layout.words());
-                shadow.layout.touch(
-                    code,
-                    recorder,
-                    &self.clock,
-                    Touch { kind: access.kind, words, stamp, happens: touches },
-                    conflict,
-                )
+            let hash = hash.map(|hash| inside.get(hash));
+            let touch = Touch {
+                kind: access.kind,
+                words: position.words,
+                stamp: self.clock.stamp(code, number)?,
+                happens: code.all(&conditions),
+                fingerprint: self.fingerprint(hash),
+            };
+            let mut conflict = shadow.granularity.fold_cells(code, inside, access, &runs, |code, cell, conflict| {
+                let words = code.step(position.words, cell, shadow.layout.words);
+                shadow.layout.touch(code, recorder, &self.clock, Touch { words, ..touch }, conflict)
             })?;
             if let Some(of_vector) = lane_write(code.module, place, access) {
-                let first = self.position(code, recorder, (place, inside), &of_vector, shadow)?;
-                let words = code.step(first.first_word, first.cell, shadow.layout.words());
-                let touch = Touch { kind: of_vector.kind, words, stamp, happens: touches };
+                let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
+                // Equal values in two components are not one value.
+                let fingerprint = self.fingerprint(hash.map(|hash| mixed(code, hash, position.words)));
+                let touch = Touch { kind: of_vector.kind, words, fingerprint, ..touch };
                 conflict = shadow.layout.touch(code, recorder, &self.clock, touch, conflict)?;
             }
-            let has_raced = code.test_with(Op::INotEqual, conflict, 0);
-            code.when(has_raced, |code| self.report(code, recorder, site, conflict))
+            self.report(code, recorder, site, conflict)
         })
     }
 
@@ -117,22 +130,25 @@ impl Detector {
         access: &TextureAccess,
     ) -> Result<()> {
         let Some(image) = &access.image else { return Ok(()) };
-        let Some(Shadow { layout, .. }) = self.shadows.get(&Memory::Texture(image.root)) else { return Ok(()) };
+        let memory = Memory::of_texture(code.module, place, image);
+        let Some(Shadow { layout, .. }) = self.shadows.get(&memory) else { return Ok(()) };
         let (site, number) = self.add_site(code.module, recorder, place, access.kind, image);
-        outline_effect(code, image.parts().chain(access.texel.coordinates()), |code, inside| {
+        let hash = self.hash_of_written(code, access.kind, number, place.inst.id(2))?;
+        outline_effect(code, image.parts().chain(access.texel.coordinates()).chain(hash), |code, inside| {
             let texel = access.texel.check(code, recorder, place, image, inside)?;
-            let first_word = shadow_start(code, recorder, (place, inside), image, layout.words())?;
-            let conditions = [texel.in_range, self.clock.shadow(code)?.1];
+            let (first_word, is_bound) = shadow_start(code, recorder, (place, inside), image, layout.words)?;
+            let has_room = has_room_for(code, recorder, texel.position, TEXEL_BYTES)?;
+            let conditions = [texel.in_range, is_bound, has_room, self.clock.shadow(code)?.1];
             let touch = Touch {
                 kind: access.kind,
-                words: code.step(first_word, texel.position, layout.words()),
+                words: code.step(first_word, texel.position, layout.words),
                 stamp: self.clock.stamp(code, number)?,
                 happens: code.all(&conditions),
+                fingerprint: self.fingerprint(hash.map(|hash| inside.get(hash))),
             };
             let none = code.uint(0);
             let conflict = layout.touch(code, recorder, &self.clock, touch, none)?;
-            let has_raced = code.test_with(Op::INotEqual, conflict, 0);
-            code.when(has_raced, |code| self.report(code, recorder, site, conflict))
+            self.report(code, recorder, site, conflict)
         })
     }
 
@@ -147,87 +163,88 @@ impl Detector {
     ) -> (SiteId, u32) {
         let site = recorder.add_access_site(self.check, kind.access(), place, module, pointer);
         recorder.site(site).conflicts = Some(recorder.allocate(self.sites.div_ceil(32)));
+        recorder.site(site).is_approximate =
+            self.check == Check::StorageRace && kind == Kind::Write && self.strict_sites.is_none();
         (site, (site.position - self.first_site) as u32)
     }
 
+    /// None unless site `number` is a write that an equal one excuses.
+    fn hash_of_written(&self, code: &mut Emitter, kind: Kind, number: u32, value: Id) -> Result<Option<Id>> {
+        let is_compared = self.strict_sites.as_ref().is_some_and(|strict| !strict.contains(&number));
+        if is_compared && kind == Kind::Write { hash_of(code, value) } else { Ok(None) }
+    }
+
+    fn fingerprint(&self, hash: Option<Id>) -> Option<Fingerprint<'_>> {
+        self.strict_sites.as_ref().map(|strict_sites| Fingerprint { hash, strict_sites })
+    }
+
+    /// `cells` is the distance from its first cell to the end of its last.
     fn position(
         &self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         (place, inside): (&Place, &mut Inside),
         access: &MemoryAccess,
-        shadow: &Shadow,
+        (shadow, cells): (&Shadow, u32),
     ) -> Result<Position> {
-        let (cell, is_in_range) = shadow.granularity.locate(code, recorder, (place, inside), access)?;
+        let cell_words = shadow.layout.words;
         let (Check::StorageRace, Granularity::Bytes(cell_bytes)) = (self.check, shadow.granularity) else {
+            let (cell, is_watched) = shadow.granularity.locate(code, recorder, (place, inside), access)?;
             let (of_workgroup, _) = self.clock.shadow(code)?;
-            return Ok(Position { first_word: code.plus(of_workgroup, shadow.start), cell, is_in_range });
+            let first_word = code.plus(of_workgroup, shadow.start);
+            return Ok(Position { words: code.step(first_word, cell, cell_words), is_watched });
         };
-        let cell_words = shadow.layout.words();
-        if access.is_through_address() {
-            let target = Target::find(code, recorder, place, inside, access)?;
-            let table = recorder.input(code, Input::AddressShadows { cell_bytes, cell_words })?;
-            let row = target.row(code);
-            let entry = code.step(table, row, 1);
-            let offset = target.offset(code, recorder)?;
-            let is_in_a_buffer = target.is_in_a_buffer(code);
-            return Ok(Position {
-                first_word: recorder.read(code, entry)?,
-                cell: code.word_with(Op::UDiv, offset, cell_bytes),
-                is_in_range: code.all(&[is_in_range, is_in_a_buffer]),
-            });
-        }
-        let slot = slot_of(code.module, &access.pointer)?;
-        let mut entry = recorder.input(code, Input::BufferShadows { slot, cell_bytes, cell_words })?;
-        if let Some(step) = access.pointer.descriptor_step() {
-            let index = clamped(code, recorder, place, &access.pointer, inside.get(step.index))?;
-            entry = code.step(entry, index, 1);
-        }
-        Ok(Position { first_word: recorder.read(code, entry)?, cell, is_in_range })
+        let InBuffer { row, cell, is_made } = InBuffer::of(code, recorder, (place, inside), access, cell_bytes)?;
+        let table = match access.is_through_address() {
+            true => Input::AddressShadows { cell_bytes, cell_words },
+            false => Input::BufferShadows { slot: slot_of(code.module, &access.pointer)?, cell_bytes, cell_words },
+        };
+        let table = recorder.input(code, table)?;
+        let entry = code.step(table, row, 1);
+        let first_word = recorder.read(code, entry)?;
+        let later_cells = match access.matrix {
+            Some(matrix) => {
+                let bytes = matrix.extent(code, inside)?;
+                code.word_with(Op::UDiv, bytes, cell_bytes)
+            }
+            None => code.uint(cells.saturating_sub(1)),
+        };
+        let last_cell = code.step(cell, later_cells, 1);
+        let tests = [is_made, has_room_for(code, recorder, last_cell, cell_bytes)?];
+        Ok(Position { words: code.step(first_word, cell, cell_words), is_watched: code.all(&tests) })
     }
 
-    /// `conflict` is the other access's stamp.
+    /// `conflict` is the other access's stamp, or 0 if there is none.
     fn report(&self, code: &mut Emitter, recorder: &mut Recorder, site: SiteId, conflict: Id) -> Result<()> {
-        let other_site = self.clock.site_of(code, conflict);
-        if recorder.is_recorded(site)
-            && let Some(conflicts) = recorder.site(site).conflicts
-        {
+        let has_raced = code.test_with(Op::INotEqual, conflict, 0);
+        let Some(conflicts) = recorder.site(site).conflicts.filter(|_| recorder.is_recorded(site)) else {
+            return recorder.report_if(code, has_raced, site);
+        };
+        code.when(has_raced, |code| {
+            let other_site = self.clock.site_of(code, conflict);
             let word_in_mask = code.word_with(Op::ShiftRightLogical, other_site, 5);
             let word = code.plus(word_in_mask, conflicts);
             let place_in_word = code.word_with(Op::BitwiseAnd, other_site, 31);
             let one = code.uint(1);
             let bit = code.word(Op::ShiftLeftLogical, &[one, place_in_word]);
             recorder.atomic(code, Op::AtomicOr, word, bit);
-        }
-
-        recorder.report(code, site, &[other_site])
+            recorder.report(code, site, &[other_site])
+        })
     }
+}
+
+/// A boolean: whether the host had room for `cell` in the shadow of a buffer or a texture.
+fn has_room_for(code: &mut Emitter, recorder: &mut Recorder, cell: Id, cell_bytes: u32) -> Result<Id> {
+    let limit = recorder.input(code, Input::ShadowedBytes)?;
+    // No limit is 0, which wraps to the greatest number.
+    let last_byte = code.word_with(Op::ISub, limit, 1);
+    let last_cell = code.word_with(Op::ShiftRightLogical, last_byte, cell_bytes.ilog2());
+    Ok(code.test(Op::ULessThanEqual, &[cell, last_cell]))
 }
 
 fn cells_of_largest_block(module: &Module, granularity: Granularity) -> Result<u32> {
     let mut blocks = module.variables().filter(|&(variable, _)| is_workgroup_block(module, variable));
     blocks.try_fold(0, |most, (variable, _)| {
         Ok(most.max(granularity.extent(module, Part::whole(module.pointee(variable)?.1))?))
-    })
-}
-
-/// Carries a word, which starts as 0, over each cell of an access. `body` gets the cell's distance from the first.
-fn fold_cells(
-    code: &mut Emitter,
-    inside: &Inside,
-    access: &MemoryAccess,
-    granularity: Granularity,
-    runs: &[Range<u32>],
-    mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
-) -> Result<Id> {
-    let zero = code.uint(0);
-    if let Some(matrix) = access.matrix {
-        return matrix.fold_cells(code, inside, granularity.cell_bytes(matrix), zero, body);
-    }
-    runs.iter().try_fold(zero, |so_far, run| {
-        code.fold(run.len() as u32, so_far, |code, round, so_far| {
-            let cell = code.plus(round, run.start);
-            body(code, cell, so_far)
-        })
     })
 }

@@ -1,11 +1,15 @@
 //! Which variables can be unset where they are read. Most cannot, and get no shadow.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 
-use crate::analysis::{Scope, is_move, scalar_count, scalars_in};
+use super::marks::Marked;
+use super::outputs::{Output, Role, not_always_written};
+use crate::analysis::{Scope, is_move, is_workgroup_block, scalar_count, scalars_in};
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
 use crate::ir::{Id, Instruction, Module, Pointers, targets};
-use crate::model::Result;
+use crate::model::{Check, Result};
 use crate::rewrite::Work;
 use crate::taint::{Graph, Label, Rules};
 
@@ -42,9 +46,11 @@ pub(super) struct Unset {
     pub untracked: HashMap<Id, String>,
     /// Those of `tracked` that can get their taint from workgroup memory.
     pub from_workgroup_memory: HashSet<Id>,
+    /// The variables that hold marks, and need no shadow. They are not among `tracked`.
+    pub marked: BTreeMap<Id, Marked>,
 }
 
-pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
+pub(super) fn possibly_unset(work: &Work, outputs: &[Output]) -> Result<Unset> {
     let module = &work.module;
     let mut graph = Graph::of(work, RULES)?;
     let set_at_once = globals_set_at_once(work);
@@ -57,12 +63,15 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
             && match module.storage_class(id) {
                 Some(StorageClass::Private) => is_data() && !set_at_once.contains(&id),
                 Some(StorageClass::Output) => is_data() && !set_at_once.contains(&id) && owns_outputs,
+                Some(StorageClass::Input) => is_marked_input(work, id),
                 _ => can_be_unset(module, id),
             }
     };
     let read = graph.edges.iter().map(|&(from, _)| from);
     let mut sources: Vec<Id> = read.chain(graph.untracked.keys().copied()).filter(starts_unset).collect();
-    let globals: HashSet<Id> = sources.iter().copied().collect();
+    sources.extend(not_always_written(work, outputs)?);
+    let observed = outputs.iter().filter(|output| !matches!(output.role, Role::Unread | Role::Culling));
+    let globals: HashSet<Id> = sources.iter().copied().chain(observed.map(|output| output.variable)).collect();
     // A lone scalar that is passed or returned is used there.
     let mut passed_scalars = HashSet::default();
     for function in work.functions() {
@@ -85,7 +94,7 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
             }
         }
     }
-    // What is stored in a buffer, or in an output that is never read, counts as set.
+    // What is stored in a buffer, or in an output that nothing reads, counts as set.
     let can_hold = |id: Id| match module.storage_class(id) {
         None | Some(StorageClass::PhysicalStorageBuffer) => {
             scalars_in(module, id).is_ok_and(|count| count <= MAX_VALUE_SCALARS) && !passed_scalars.contains(&id)
@@ -95,8 +104,8 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
     };
     let is_shared = |&id: &Id| can_be_unset(module, id) && !is_local(module, id);
     let from_workgroup_memory = graph.reach(globals.iter().copied().filter(is_shared).collect(), can_hold);
-    let mut unset =
-        Unset { tracked: graph.reach(sources, can_hold), untracked: HashMap::default(), from_workgroup_memory };
+    let tracked = graph.reach(sources, can_hold);
+    let mut unset = Unset { tracked, untracked: HashMap::default(), from_workgroup_memory, marked: BTreeMap::new() };
     unset.tracked.retain(|&id| {
         let is_too_large = || {
             let scalars = module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty));
@@ -107,7 +116,35 @@ pub(super) fn possibly_unset(work: &Work) -> Result<Unset> {
             .flatten();
         obstacle.map(|reason| unset.untracked.insert(id, reason)).is_none()
     });
+    unset.marked = marked_variables(work, &unset.tracked)?;
+    unset.tracked.retain(|id| !unset.marked.contains_key(id));
     Ok(unset)
+}
+
+fn is_marked_input(work: &Work, variable: Id) -> bool {
+    let locations = work.module.pointee(variable).map(|(_, ty)| work.module.locations(variable, ty));
+    locations.unwrap_or_default().iter().any(|location| work.options.marked_inputs.contains(location))
+}
+
+fn marked_variables(work: &Work, tracked: &HashSet<Id>) -> Result<BTreeMap<Id, Marked>> {
+    let module = &work.module;
+    // What a cooperative matrix loads cannot be looked at.
+    let loads_matrices = || work.instructions().any(|inst| inst.op() == Op::CooperativeMatrixLoadKHR);
+    let marks_workgroup_memory =
+        work.options.approximates(Check::UninitializedRead) && work.entries.len() == 1 && !loads_matrices();
+    let mut marked = BTreeMap::new();
+    for (variable, class) in module.variables().filter(|(variable, _)| tracked.contains(variable)) {
+        let fits =
+            Marked::WorkgroupMemory.fits(module, module.pointee(variable)?.1) && !is_workgroup_block(module, variable);
+        match class {
+            StorageClass::Input => marked.insert(variable, Marked::Varyings),
+            StorageClass::Workgroup if marks_workgroup_memory && fits => {
+                marked.insert(variable, Marked::WorkgroupMemory)
+            }
+            _ => None,
+        };
+    }
+    Ok(marked)
 }
 
 /// The global variables that the one entry point gives a value before anything else can use them. Compilers put a

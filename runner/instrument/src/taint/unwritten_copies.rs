@@ -1,0 +1,39 @@
+//! An unwritten value that is only copied to a buffer, as a struct's spare member is. That is no use of it: the copy
+//! is unwritten in its turn.
+
+use super::transfer::Taint;
+use crate::analysis::{MemoryAccess, Place, can_be_taken_apart};
+use crate::ir::Emitter;
+use crate::ir::spirv::Op;
+use crate::model::{Check, Result};
+use crate::record::Recorder;
+use crate::rewrite::written::{MAX_SCALARS, equal_the_poison, mark_unwritten};
+
+/// What the write at `place` makes observable of its value's `taint`. None if it cannot be such a copy.
+pub(super) fn observed_part(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    place: &Place,
+    access: &MemoryAccess,
+    taint: &Taint,
+) -> Result<Option<Taint>> {
+    let (value, bits) = (place.inst.id(1), recorder.taint_sources.unwritten_bits);
+    let is_plain_store = place.inst.op() == Op::Store && access.is_to_a_buffer();
+    if bits == 0 || !is_plain_store || !can_be_taken_apart(code.module, code.module.type_of(value)?, MAX_SCALARS) {
+        return Ok(None);
+    }
+    let (mut observed, mut are_copies) = (Taint::new(), Vec::new());
+    for (&label, is_unchanged) in taint.iter().zip(equal_the_poison(code, value, place.options.poison)?) {
+        let excused = label.map(|label| {
+            let of_unwritten = code.word_with(Op::BitwiseAnd, label, bits);
+            code.value_or_zero(is_unchanged, of_unwritten)
+        });
+        let excused = excused.transpose()?;
+        observed.push(label.zip(excused).map(|(label, excused)| code.word(Op::BitwiseXor, &[label, excused])));
+        are_copies.push(excused.map(|excused| code.test_with(Op::INotEqual, excused, 0)));
+    }
+    if !place.options.approximates(Check::UnwrittenRead) {
+        mark_unwritten(code, recorder, place, access, &are_copies)?;
+    }
+    Ok(Some(observed))
+}

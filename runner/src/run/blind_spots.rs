@@ -1,0 +1,62 @@
+//! What a step does that a check applies to and does not see, where only the plan can tell.
+
+use shadecheck_instrument::Check;
+
+use crate::plan::{Action, Binding, BindingKind, Copying, Item, Plan, PlannedStep, TextureView};
+use crate::vocabulary::graphics::StorageTextureAccess;
+
+/// For step `number`, each with the reason.
+pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
+    let step = &plan.steps[number - 1];
+    let mut all = Vec::new();
+    if step.stages.iter().any(|stage| stage.kernel.shader.hides_unset_variables()) {
+        all.push((Check::UninitializedRead, "naga zeroes the variables of GLSL".to_owned()));
+    }
+    for binding in step.bindings().filter(|binding| is_shared_between_stages(step, binding)).take(1) {
+        all.push((
+            Check::StorageRace,
+            format!("two stages use `{}`, and a race between them is not looked for", binding.label),
+        ));
+    }
+    let attributes = step.draw().into_iter().flat_map(|draw| &draw.state.attributes).map(|attribute| attribute.buffer);
+    let blank_buffers =
+        attributes.map(|id| &plan.resources.buffers[id.0]).filter(|buffer| !buffer.is_fully_initialized);
+    let blank_textures = step.bindings().flat_map(textures_read).filter(|view| may_be_blank(plan, number, view));
+    let names = blank_buffers
+        .map(|it| &it.name)
+        .chain(blank_textures.map(|view| &plan.resources.textures[view.texture.0].name));
+    for name in names.take(1) {
+        let reason =
+            format!("the case does not give all of `{name}`, and textures and vertex attributes are not looked at");
+        all.push((Check::UnwrittenRead, reason));
+    }
+    all
+}
+
+fn is_shared_between_stages(step: &PlannedStep, binding: &Binding) -> bool {
+    let users = step.stages.iter().filter(|stage| stage.bindings.iter().any(|other| other.overlaps(binding)));
+    binding.kind.is_writable() && users.count() > 1
+}
+
+fn textures_read(binding: &Binding) -> impl Iterator<Item = &TextureView> {
+    let is_read = !matches!(binding.kind, BindingKind::StorageTexture { access: StorageTextureAccess::WriteOnly, .. });
+    binding
+        .items
+        .iter()
+        .filter_map(move |item| if let (Item::Texture(view), true) = (item, is_read) { Some(view) } else { None })
+}
+
+/// Whether its first level has no contents, and no step before step `number` clears it or copies to it.
+fn may_be_blank(plan: &Plan, number: usize, view: &TextureView) -> bool {
+    let fills_it = |step: &PlannedStep| match &step.action {
+        Action::Copy(Copying::Textures([_, to])) => *to == view.texture,
+        Action::Draw(draw) => draw.attachments.colors.iter().any(|color| {
+            (color.clear.is_some() && color.view.overlaps(view))
+                || color.resolve.as_ref().is_some_and(|it| it.overlaps(view))
+        }),
+        _ => false,
+    };
+    let id = view.texture.0;
+    plan.resources.textures[id].lacks_contents(&plan.case.textures[id], view.levels.start)
+        && !plan.steps[..number - 1].iter().any(fills_it)
+}

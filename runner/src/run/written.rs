@@ -1,0 +1,56 @@
+//! Which bytes of the buffers have values, from one step to the next, for `unwritten-read`.
+
+use std::collections::BTreeSet;
+
+use shadecheck_instrument::{Check, WrittenBytes};
+
+use crate::base::Parsed;
+use crate::gpu::Linked;
+use crate::plan::{Action, BufferId, Copying, GivenBytes, Plan, PlannedStep};
+
+fn all_buffers<'a>(plan: &'a Plan) -> impl Iterator<Item = BufferId> + 'a {
+    (0..plan.resources.buffers.len()).map(BufferId)
+}
+
+/// The buffers in which the case leaves a scalar without a value.
+pub(super) fn partly_given(plan: &Plan) -> BTreeSet<BufferId> {
+    all_buffers(plan).filter(|id| !plan.resources.buffers[id.0].is_fully_initialized).collect()
+}
+
+/// Adds the buffers to which `step` may copy such a scalar. `checked` is its checked form.
+pub(super) fn add_copies(partly_written: &mut BTreeSet<BufferId>, plan: &Plan, step: &PlannedStep, checked: &Linked) {
+    let mut sites = checked.checked.iter().flatten().flat_map(|checked| &checked.table.sites);
+    let reads_any = match step.action {
+        Action::Copy(Copying::Buffers([from, _])) => partly_written.contains(&from),
+        _ => sites.any(|site| site.kind == Check::UnwrittenRead),
+    };
+    if reads_any {
+        partly_written.extend(plan.buffers_written_by(step));
+    }
+}
+
+/// As a run begins. A buffer that has all its values, and keeps them, needs no bitmap.
+pub(super) fn at_start(plan: &Plan) -> Parsed<WrittenBytes> {
+    let may_lack_values = |id: &BufferId| {
+        !plan.resources.buffers[id.0].is_fully_initialized || !plan.is_untouched_before(usize::MAX, *id)
+    };
+    let bitmap = |BufferId(id)| Ok((id, plan.resources.buffers[id].given_bytes(&plan.case.buffers[id])?.0));
+    Ok(WrittenBytes {
+        buffers: all_buffers(plan).filter(may_lack_values).map(bitmap).collect::<Parsed<_>>()?,
+        push: None,
+    })
+}
+
+/// Takes in what `step` does without a shader.
+pub(super) fn begin_step(written: &mut WrittenBytes, plan: &Plan, step: &PlannedStep) {
+    written.push = step.push.given.as_ref().map(|given| {
+        // A buffer of push constants may be shorter than their padding.
+        let mut bitmap = given.0.clone();
+        bitmap.resize(GivenBytes::all(step.push.bytes.len()).0.len(), u32::MAX);
+        bitmap
+    });
+    if let Action::Copy(Copying::Buffers([from, to])) = step.action {
+        let all = || GivenBytes::all(plan.resources.buffers[from.0].bytes.len()).0;
+        written.buffers.insert(to.0, written.buffers.get(&from.0).cloned().unwrap_or_else(all));
+    }
+}

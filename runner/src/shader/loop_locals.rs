@@ -1,0 +1,95 @@
+//! The variables that a source in GLSL, HLSL or Slang declares in the bodies of loops.
+
+use std::ops::RangeInclusive;
+
+use shadecheck_instrument::LoopLocal;
+
+use crate::base::{Comments, Token, closing, tokens};
+
+/// `file` is the name that the module has for `text`.
+pub(super) fn loop_locals(file: &str, text: &str) -> Vec<LoopLocal> {
+    let tokens = tokens(text, Comments::Flat);
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line_of = |token: usize| line_ends.partition_point(|&end| end < tokens[token].start) as u32 + 1;
+    let mut all = Vec::new();
+    // The open blocks in loops: where each ends, and the tokens of the innermost loop around it.
+    let mut blocks: Vec<(usize, RangeInclusive<usize>)> = Vec::new();
+    let mut statement = 0;
+    let mut at = 0;
+    while at < tokens.len() {
+        let text = tokens[at].text;
+        let after_head = match text {
+            "for" | "while" => closing(&tokens, at + 1).map(|end| end + 1),
+            _ => (text == "do").then_some(at + 1),
+        };
+        if let Some(body) = after_head.filter(|&body| tokens.get(body).is_some_and(|token| token.text == "{")) {
+            blocks.extend(closing(&tokens, body).map(|end| (end, at..=end)));
+            at = body;
+        } else if let (";", Some((end, own_loop))) = (text, blocks.last()) {
+            // A directive may have left the declaration out.
+            let is_certain = || tokens[*own_loop.start()..at].iter().all(|token| token.text != "#");
+            all.extend(declared_in(&tokens[statement..=at]).into_iter().filter(|_| is_certain()).map(|name| {
+                LoopLocal {
+                    name: name.to_owned(),
+                    file: file.to_owned(),
+                    scope: line_of(statement)..=line_of(*end),
+                    loop_lines: line_of(*own_loop.start())..=line_of(*own_loop.end()),
+                }
+            }));
+        } else if let ("{", Some((_, own_loop))) = (text, blocks.last()) {
+            blocks.extend(closing(&tokens, at).map(|end| (end, own_loop.clone())));
+        }
+        blocks.pop_if(|(end, _)| *end == at);
+        statement = if matches!(tokens[at].text, ";" | "{" | "}") { at + 1 } else { statement };
+        at += 1;
+    }
+    all
+}
+
+/// The names that a statement declares with no value, as `float a, b[2], c = 1;` does `a` and `b`.
+fn declared_in<'a>(statement: &[Token<'a>]) -> Vec<&'a str> {
+    let is_of_a_type = |token: &Token| {
+        (token.is_name() && !["return", "else", "do", "case"].contains(&token.text)) || matches!(token.text, "<" | ">")
+    };
+    let type_and_name = statement.iter().take_while(|token| is_of_a_type(token)).count();
+    let mut names = Vec::new();
+    let mut at = type_and_name.saturating_sub(1);
+    let mut starts_a_declarator = true;
+    while type_and_name > 1 && at + 1 < statement.len() {
+        let token = &statement[at];
+        let has_no_value = matches!(statement[at + 1].text, "," | ";" | "[");
+        names.extend((starts_a_declarator && token.is_name() && has_no_value).then_some(token.text));
+        starts_a_declarator = token.text == ",";
+        at = 1 + if matches!(token.text, "(" | "[") { closing(statement, at).unwrap_or(statement.len()) } else { at };
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_declarations_in_the_body_of_a_loop_count() {
+        let text = "float before;
+            for (int i, j; i < 3; i++) {
+                vec2 a, b[2], c = f(x, y), d;
+                if (i) { const S e; return before; }
+                else i, j;
+                do {
+                    int f;
+                } while (g);
+                h = k, l;
+            }
+            float after;";
+        let found: Vec<_> = loop_locals("", text).into_iter().map(|it| (it.name, it.scope, it.loop_lines)).collect();
+        let wanted = [
+            ("a", 3..=10, 2..=10),
+            ("b", 3..=10, 2..=10),
+            ("d", 3..=10, 2..=10),
+            ("e", 4..=4, 2..=10),
+            ("f", 7..=8, 6..=8),
+        ];
+        assert_eq!(found, wanted.map(|(name, scope, lines)| (name.to_owned(), scope, lines)));
+    }
+}
