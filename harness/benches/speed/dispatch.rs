@@ -45,6 +45,52 @@ void main() {
     c[id.y * N + id.x] = sum;
 }";
 
+/// The same with both tiles and both sides in one flat array.
+const FLAT: &str = "shared float tiles[1024];
+void main() {
+    uvec2 id = gl_GlobalInvocationID.xy, own = gl_LocalInvocationID.xy;
+    float sum = 0;
+    uint buffer_number = 0;
+    for (uint tile = 0; tile < N; tile += 16) {
+        uint left = buffer_number * 512, right = left + 256;
+        tiles[left + own.y * 16 + own.x] = a[id.y * N + tile + own.x];
+        tiles[right + own.y * 16 + own.x] = b[(tile + own.y) * N + id.x];
+        barrier();
+        for (uint k = 0; k < 16; k++) sum += tiles[left + own.y * 16 + k] * tiles[right + k * 16 + own.x];
+        buffer_number = 1 - buffer_number;
+    }
+    c[id.y * N + id.x] = sum;
+}";
+
+/// It loads the next tile while it works on this one, and takes the side from the tile's number.
+const PREFETCHING: &str = "shared float left[512], right[512];
+void main() {
+    uvec2 id = gl_GlobalInvocationID.xy, own = gl_LocalInvocationID.xy;
+    uint slot = gl_LocalInvocationIndex;
+    float sum = 0;
+    left[slot] = a[id.y * N + own.x];
+    right[slot] = b[own.y * N + id.x];
+    barrier();
+    for (uint tile = 0; tile < N / 16; tile++) {
+        uint now = tile % 2, next = (tile + 1) % 2;
+        if (tile + 1 < N / 16) {
+            left[next * 256 + slot] = a[id.y * N + (tile + 1) * 16 + own.x];
+            right[next * 256 + slot] = b[((tile + 1) * 16 + own.y) * N + id.x];
+        }
+        for (uint k = 0; k < 16; k++) sum += left[now * 256 + own.y * 16 + k] * right[now * 256 + k * 16 + own.x];
+        barrier();
+    }
+    c[id.y * N + id.x] = sum;
+}";
+
+const PRODUCTS: [(&str, &str); 5] = [
+    ("naive", NAIVE),
+    ("tiled", TILED),
+    ("double-buffered", DOUBLE_BUFFERED),
+    ("flat double-buffered", FLAT),
+    ("prefetching double-buffered", PREFETCHING),
+];
+
 const RESOURCES: &str =
     "buffer.a = { len = 262144, fill = 1 }\nbuffer.b = { len = 262144, fill = 2 }\nbuffer.c.len = 262144";
 /// Dispatches beyond the first. The time that they add leaves starting and compiling out.
@@ -66,7 +112,7 @@ fn has_validation_layers(bench: &Bench) -> bool {
 }
 
 pub fn matrix_products(bench: &Bench) {
-    for (name, body) in [("naive", NAIVE), ("tiled", TILED), ("double-buffered", DOUBLE_BUFFERED)] {
+    for (name, body) in PRODUCTS {
         bench.write("product.spv", bench.compile(&format!("{HEAD}{body}")));
         let each = |checks: &str, record: &str, environment: &[(&str, &str)]| {
             let mut commands = [("one.toml", 0), ("more.toml", MORE)].map(|(file, more)| {

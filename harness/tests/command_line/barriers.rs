@@ -12,12 +12,13 @@ fn case(body: &str) -> String {
 #define WAIT(scope, memory, way) controlBarrier(gl_ScopeWorkgroup, gl_Scope##scope, gl_StorageSemantics##memory, gl_Semantics##way)
 #define FENCE memoryBarrier(gl_ScopeWorkgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)
 layout(local_size_x = 128) in;
-layout(binding = 0) buffer Dst {{ uint dst[128]; }};
+layout(binding = 0) buffer Dst {{ uint of_groups[2][128]; }};
+#define dst of_groups[gl_WorkGroupID.x]
 shared uint ring[128];
 void meet() {{ barrier(); }}
 void meet_twice() {{ meet(); meet(); }}
 void main() {{ uint i = gl_LocalInvocationIndex; {body} }}'''
-buffer.dst.fill = 70
+buffer.of_groups.fill = 70
 step = [{{ dispatch = [2], completes = true }}]"
     )
 }
@@ -60,6 +61,32 @@ fn invocations_must_reach_a_helpers_barrier_by_the_same_calls() {
         ("apart", case("if (i < 64) meet(); else meet();"), records("divergent-barrier")),
         ("apart-above", case("if (i < 64) meet_twice(); else meet_twice();"), records("divergent-barrier")),
         ("together", case("if (gl_WorkGroupID.x == 0) meet_twice(); else meet(); meet();"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn invocations_must_reach_a_barrier_in_the_same_iteration() {
+    let turns = |wait: &str| case(&format!("for (uint n = 0; n < 4; n++) {{ {wait} }}"));
+    let rows = [
+        ("apart", turns("if (n == i % 2) barrier();"), records("divergent-barrier")),
+        ("equal-sums", turns("if ((n % 3 == 0) == (i == 0)) barrier();"), records("divergent-barrier")),
+        ("apart-in-a-helper", turns("if (n == i % 2) meet();"), records("divergent-barrier")),
+        ("together", turns("if (n == gl_WorkGroupID.x) meet(); if (n % 2 == 0) barrier();"), passes()),
+        ("then-uneven", case("for (uint n = 0; n < 2 + i; n++) { if (n == 1) barrier(); } barrier();"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_subgroup_barrier_in_a_branch_orders_only_the_lanes_that_take_it() {
+    let exchange =
+        |body: &str| case(&format!("uint lane = i % 4; subgroupBarrier(); if (lane == 0) ring[i] = 1; {body}"));
+    let (wait, read) = ("subgroupBarrier();", "dst[i] = ring[i - lane];");
+    let rows = [
+        ("met", exchange(&format!("if (lane < 2) {{ {wait} {read} }}")), passes()),
+        ("apart", exchange(&format!("if (lane < 2) {wait} else {{ {wait} {read} }}")), records("workgroup-race")),
+        ("handed-on", exchange(&format!("if (lane < 2) {wait} if (lane > 0) {{ {wait} {read} }}")), passes()),
     ];
     Suite::new().judge(&[], &rows);
 }

@@ -50,7 +50,8 @@ step = [{{ dispatch = [13], completes = true }}]"
     )
 }
 
-const INDEXED: &str = "out[id.x] = 1;";
+/// No proof bounds this index, so there is a checked form.
+const INDEXED: &str = "out[firstTrailingBit(1u << id.x)] = 1;";
 
 #[test]
 fn a_lost_device_is_laid_to_the_test_that_loses_it_and_the_rest_run() {

@@ -10,12 +10,14 @@ mod bisect;
 #[cfg(unix)]
 mod cache;
 mod calls;
+mod chosen_pointers;
 mod commands;
 mod compilers;
 mod compressed;
 mod consequences;
 mod coverage;
 mod diff;
+mod double_buffers;
 mod expectations;
 #[cfg(target_os = "linux")]
 mod faults;
@@ -29,8 +31,9 @@ mod known_failures;
 #[cfg(target_os = "linux")]
 mod limits;
 mod loop_limit;
-#[cfg(unix)]
 mod mesh_counts;
+mod nan_search;
+#[cfg(unix)]
 mod older_tools;
 mod outcomes;
 #[cfg(unix)]
@@ -64,14 +67,17 @@ mod selection;
 mod stages;
 #[cfg(unix)]
 mod stand_in_tools;
+mod storage_races;
 mod support;
 mod sweeps;
 mod textures;
 mod tolerances;
 mod unchecked;
+mod unset_outputs;
 mod unset_values;
 mod unused;
 mod unwritten;
+mod unwritten_reads;
 mod vacuous;
 mod verdicts;
 mod vulkan;

@@ -181,7 +181,7 @@ step = [{{ dispatch = [{workgroups}], expect.dst.equals = 7, record = [{listed}]
     let in_storage = case(8192, "")
         .replace("'out-of-bounds'", "'storage-race'")
         .replace("tile[0] = 7", ONE_WRITER)
-        .replace("gl_GlobalInvocationID.x == 0", "gl_GlobalInvocationID.x < 2");
+        .replace("x == 0) dst = tile[0]", "x < 2) dst = tile[0] + gl_GlobalInvocationID.x");
     let suite = Suite::new();
     let rows = [
         ("within", case(2, RACE), passes()),

@@ -49,7 +49,7 @@ fn a_race_does_not_pass_for_rounding() {
     let racing =
         ROUNDING.replace("dst[i] = x;", "dst[i] = fract(x * 1000); dst[16] = f32(i);").replace("len = 16", "len = 17");
     let suite = Suite::new();
-    let ended = suite.case("racing", racing).run(&["--bless"]);
+    let ended = suite.case("racing", format!("checks = ['runaway-loop']\n{racing}")).run(&["--bless"]);
     // Only a driver that rounds the two forms differently gives cause to look for a race.
     if ended.test("racing")["rounded_by_checks"].is_array() {
         ended.has("racing", fails("record").saying("storage-race").saying("more checks were run"));

@@ -87,3 +87,31 @@ step = [{{ draw = 'fullscreen', color = ['out'], completes = true }}]"
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_variable_that_a_loop_declares_is_new_in_each_iteration() {
+    let turns = |before: &str, inside: &str| {
+        compute(&format!(
+            "{before}\nfor (uint n = 0; n < 2; n++) {{\n{inside}\nif (n == 0) own = 1;\ndst[i].x += own;\n}}"
+        ))
+    };
+    let nested = "for (uint n = 0; n < 2; n++) { uint own; for (uint m = 0; m < 2; m++) { if (m == 0) own = 1; dst[i].x += own; } }";
+    let rows = [
+        ("inside", turns("", "uint own;"), unset()),
+        ("shadowing", turns("uint own = 1;", "uint other, own;"), unset()),
+        ("before", turns("uint own;", ""), passes()),
+        ("in-an-inner-block", turns("uint own;", "{ uint own; }"), passes()),
+        ("between-two-loops", compute(nested), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_value_in_workgroup_memory_that_only_equals_the_mark_is_set() {
+    let exchange = |writes: &str| compute(&format!("{writes} barrier(); dst[i] = stage[1 - i] + 1;"));
+    let rows = [
+        ("equal", exchange("stage[i] = uvec2(0x7e5a17c3);"), passes()),
+        ("half-written", exchange("stage[i].x = 0x7e5a17c3;"), unset()),
+    ];
+    Suite::new().judge(&[], &rows);
+}

@@ -2,6 +2,8 @@
 
 use crate::support::{Suite, copy, fails, passes};
 
+/// That check would stop a test before its values are looked at.
+const NO_UNWRITTEN_READ: &str = "checks = ['out-of-bounds']\n";
 const GOLDEN: &str = "expect.dst.golden = true";
 
 /// Writes all but the last of five values.
@@ -21,6 +23,7 @@ fn a_golden_file_holds_no_value_that_was_never_written() {
     );
     let one_byte = copy("u32", "[1]", "expect.dst = { golden = true, type = 'u8' }")
         .replace("= src[id.x]", "= (dst[0] & 0xff00) | src[0]");
+    let one_byte = format!("{NO_UNWRITTEN_READ}{one_byte}");
     let rows = [
         ("one-of-five", short("u32", GOLDEN), one_short()),
         ("one-byte", one_byte, fails("mismatch").saying("`dst[1]` was never written")),
@@ -51,7 +54,8 @@ step = [{{ draw = 'fullscreen', color = ['out'], expect.out.golden = true, {keys
     let computed =
         |name: &str| fails("mismatch").saying(&format!("is computed from a part of `{name}` that has no contents"));
     let rows = [
-        ("added", adding.clone(), computed("dst")),
+        ("added", adding.clone(), fails("record").saying("unwritten-read")),
+        ("added-unchecked", format!("{NO_UNWRITTEN_READ}{adding}"), computed("dst")),
         ("added-to-zeros", adding.replace("dst.len = 2", "dst = { len = 2, fill = 0 }"), passes()),
         ("blended", drawing("", "", "blend = 'alpha'"), computed("out")),
         ("cleared", drawing("", "", "blend = 'alpha', clear = true"), passes()),

@@ -36,7 +36,7 @@ fn is_fails_on_every_value_that_was_never_written_and_on_no_other() {
         ("one-byte", bytes("dst[0] = (dst[0] & 0xff00) | (0x1010001 * src[0])"), unwritten().saying("1 of 4")),
         ("byte-like-the-poison", bytes("dst[0] = 0x101be01 * src[0]"), passes()),
     ];
-    Suite::new().judge(&[], &rows);
+    Suite::new().judge(&["--checks", "out-of-bounds"], &rows);
 }
 
 #[test]
@@ -98,7 +98,7 @@ step = [{{ dispatch = [1000], expect.dst = {{ same_as = 'src', unordered = true,
 #[test]
 fn an_optional_record_of_a_check_that_is_off_skips_nothing() {
     let case = |expected, optional| {
-        let record = format!("record = [{{ kind = 'storage-race', optional = {optional} }}]");
+        let record = format!("record = [{{ kind = 'non-finite', optional = {optional} }}]");
         copy("u32", "[1]", &format!("expect.dst.all = {expected}\n{record}"))
     };
     let rows = [

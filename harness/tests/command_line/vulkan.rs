@@ -79,7 +79,7 @@ fn mistakes_with_addresses_and_subgroups_are_named() {
 }
 
 /// Writes 7 through a pointer that is chosen at run time, twice, and then past the end of the array.
-const CHOSEN_POINTER: &str = "
+const KEPT_POINTER: &str = "
 OpCapability Shader
 OpCapability VariablePointersStorageBuffer
 OpMemoryModel Logical GLSL450
@@ -92,23 +92,24 @@ OpDecorate %out DescriptorSet 0
 OpDecorate %out Binding 0
 %void = OpTypeVoid
 %function = OpTypeFunction %void
-%bool = OpTypeBool
 %uint = OpTypeInt 32 0
 %words = OpTypeRuntimeArray %uint
 %block = OpTypeStruct %words
 %to_block = OpTypePointer StorageBuffer %block
 %to_word = OpTypePointer StorageBuffer %uint
+%to_pointer = OpTypePointer Function %to_word
 %out = OpVariable %to_block StorageBuffer
 %zero = OpConstant %uint 0
 %one = OpConstant %uint 1
 %seven = OpConstant %uint 7
 %main = OpFunction %void None %function
 %start = OpLabel
+%kept = OpVariable %to_pointer Function
 %first = OpAccessChain %to_word %out %zero %zero
 %second = OpAccessChain %to_word %out %zero %one
-%flag = OpLoad %uint %first
-%is_zero = OpIEqual %bool %flag %zero
-%chosen = OpSelect %to_word %is_zero %second %first
+OpStore %kept %first
+OpStore %kept %second
+%chosen = OpLoad %to_word %kept
 OpStore %chosen %one
 OpStore %chosen %seven
 %outside = OpAccessChain %to_word %out %zero %seven
@@ -120,11 +121,11 @@ OpFunctionEnd
 #[test]
 fn what_cannot_be_followed_runs_and_is_named_once_while_the_rest_is_checked() {
     let case = format!(
-        "shader.main.spvasm = '''{CHOSEN_POINTER}'''\nbuffer.out.data = [0, 0]
+        "shader.main.spvasm = '''{KEPT_POINTER}'''\nbuffer.out.data = [0, 0]
 step = [{{ dispatch = [1], expect.out.equals = [0, 7], record = [{{ kind = 'out-of-bounds', index = 7 }}] }}]"
     );
-    let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds", "storage-race"])))];
-    let ended = Suite::new().judge(&["--checks", "default,storage-race"], &rows);
+    let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds"])))];
+    let ended = Suite::new().judge(&[], &rows);
     let reasons = ended.test("chosen")["unchecked_reasons"].to_string();
     for reason in ["the pointer is kept or passed on", "the pointer does not lead back to one variable"] {
         assert_eq!(reasons.matches(&format!("and 1 more place, {reason}")).count(), 1, "{reasons}");
@@ -142,7 +143,7 @@ fn a_capability_that_is_newer_than_the_parser_is_not_malformed() {
     let extension = [bytes_of(&[4 << 16 | 10]), b"SPV_FUTURE\0\0".to_vec()].concat();
     // After the header and `OpCapability Shader`.
     module.splice(28..28, [capability.clone(), extension].concat());
-    suite.write("in.spv", module).call(&["instrument", "in.spv", "-o", "out.spv"]).exits(0).prints("sites: 1");
+    suite.write("in.spv", module).call(&["instrument", "in.spv", "-o", "out.spv"]).exits(0).prints("sites: 2");
     assert!(std::fs::read(suite.path("out.spv")).unwrap().windows(8).any(|words| words == capability));
 
     let rows = [(

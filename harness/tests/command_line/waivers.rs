@@ -34,11 +34,11 @@ fn a_waiver_covers_its_own_sites_and_asserts_nothing() {
 #[test]
 fn a_suite_can_waive_records_and_add_checks() {
     let suite = Suite::new();
-    suite.settings(&format!("also_checks = ['unwritten-read']\n{WAIVER}"));
-    let unwritten = reading_before_the_start("").replace("data = [0]", "len = 1").replace("(7u,", "(dst[i],");
+    suite.settings(&format!("also_checks = ['non-finite']\n{WAIVER}"));
+    let infinite = reading_before_the_start("").replace("(7u,", "(bitcast<u32>(1 / f32(dst[i])),");
     let rows = [
         ("waived", reading_before_the_start(""), passes().with("/waived/0/kind", "out-of-bounds")),
-        ("unwritten", unwritten, fails("record").with("/records/0/kind", "unwritten-read")),
+        ("infinite", infinite, fails("record").with("/records/0/kind", "non-finite")),
     ];
     suite.judge(&[], &rows);
 }

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::effect::MemoryAccess;
 use super::matrices::MatrixAccess;
 use super::place::Place;
 use crate::ir::spirv::{Decoration, Op};
@@ -69,8 +70,15 @@ pub(crate) fn can_be_taken_apart(module: &Module, ty: Id, most: u32) -> bool {
     has_fixed_parts && scalar_count(module, ty).is_ok_and(|count| count <= most)
 }
 
-/// The size of the smallest scalar in a type, or 4 if that is less.
-pub(crate) fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
+impl MemoryAccess {
+    /// The size of the smallest scalar that it touches, or 4 if that is less.
+    pub fn narrowest_bytes(&self, module: &Module) -> Result<u32> {
+        let of_pointee = narrowest_bytes(module, module.pointee(self.operand)?.1)?;
+        Ok(self.matrix.map_or(of_pointee, |matrix| matrix.component_bytes.min(of_pointee)))
+    }
+}
+
+fn narrowest_bytes(module: &Module, ty: Id) -> Result<u32> {
     match module.ty(ty)? {
         Type::Array { element, .. } => narrowest_bytes(module, element),
         Type::Struct { members } => {

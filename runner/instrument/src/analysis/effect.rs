@@ -3,7 +3,6 @@
 
 use smallvec::SmallVec;
 
-use super::cells::narrowest_bytes;
 use super::matrices::MatrixAccess;
 use crate::ir::spirv::{Decoration, Op, StorageClass};
 use crate::ir::{Bound, Id, Instruction, Module, Pointer, Pointers, Type};
@@ -54,12 +53,6 @@ impl MemoryAccess {
     pub fn is_to_a_buffer(&self) -> bool {
         use StorageClass::{PhysicalStorageBuffer, StorageBuffer, Uniform};
         matches!(self.pointer.class, Uniform | StorageBuffer | PhysicalStorageBuffer)
-    }
-
-    /// The size of the smallest scalar that it touches, or 4 if that is less.
-    pub fn narrowest_bytes(&self, module: &Module) -> Result<u32> {
-        let of_pointee = narrowest_bytes(module, module.pointee(self.operand)?.1)?;
-        Ok(self.matrix.map_or(of_pointee, |matrix| matrix.component_bytes.min(of_pointee)))
     }
 
     /// The values, apart from its root, that say where it is.

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::written::WrittenBytes;
 use crate::model::{
     AddressedBuffer, CURSOR, Check, ENTRY_HEAD, HEADER_WORDS, HEIGHT, Input, MESH_IDS, MESH_ROOM, STREAM_END,
     SiteTable, Slot, TEXTURE_WORDS, WIDTH,
@@ -13,6 +12,15 @@ use crate::model::{
 
 /// Stream space beyond one entry a site, which is what a replay needs.
 const SPARE_STREAM_WORDS: usize = 4096;
+
+/// Bitmaps with a bit for each byte, the lowest first, that is set if the byte has been written.
+#[derive(Clone, Debug, Default)]
+pub struct WrittenBytes {
+    /// By [identity](Descriptor::Buffer::identity). A buffer that is absent counts as wholly written.
+    pub buffers: BTreeMap<usize, Vec<u32>>,
+    /// Absent if the push constants are wholly written.
+    pub push: Option<Vec<u32>>,
+}
 
 /// What the host knows about one run of the module.
 #[derive(Clone, Copy)]

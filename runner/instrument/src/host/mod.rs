@@ -7,7 +7,7 @@ mod shadows;
 mod storage_shadows;
 mod written;
 
+pub use self::launch::WrittenBytes;
 pub use self::launch::{Descriptor, Launch, NanReplacement, RecordBuffer};
 pub use self::mesh_grid::MeshGrid;
 pub use self::records::{BufferLayout, Message, Record, Witness};
-pub use self::written::WrittenBytes;

@@ -1,18 +1,7 @@
 //! Which bytes of each buffer have a value. The host carries that from one step to the next.
 
-use std::collections::BTreeMap;
-
-use super::launch::{Descriptor, Launch, RecordBuffer};
+use super::launch::{Descriptor, Launch, RecordBuffer, WrittenBytes};
 use crate::model::Check;
-
-/// Bitmaps with a bit for each byte, the lowest first, that is set if the byte has been written.
-#[derive(Clone, Debug, Default)]
-pub struct WrittenBytes {
-    /// By [identity](Descriptor::Buffer::identity). A buffer that is absent counts as wholly written.
-    pub buffers: BTreeMap<usize, Vec<u32>>,
-    /// Absent if the push constants are wholly written.
-    pub push: Option<Vec<u32>>,
-}
 
 impl WrittenBytes {
     /// Takes in what a run has written. `after` is what was read back of `before`.

@@ -159,6 +159,15 @@ impl Emitter<'_> {
         self.test(op, &[word, constant])
     }
 
+    /// A hash of `hash` and `word`. No two words give the same with one `hash`.
+    pub fn mixed(&mut self, hash: Id, word: Id) -> Id {
+        const ODD: u32 = 0x9e37_79b1;
+        let both = self.word(Op::BitwiseXor, &[hash, word]);
+        let spread = self.word_with(Op::IMul, both, ODD);
+        let high = self.word_with(Op::ShiftRightLogical, spread, 15);
+        self.word(Op::BitwiseXor, &[spread, high])
+    }
+
     /// `base + index * stride`.
     pub fn step(&mut self, base: Id, index: Id, stride: u32) -> Id {
         let distance = if stride == 1 { index } else { self.word_with(Op::IMul, index, stride) };

@@ -9,7 +9,7 @@ use crate::ir::spirv::ExecutionModel;
 use crate::ir::{EntryPoint, Module, derive};
 use crate::model::{Check, Error, Options, Result, SiteTable, UncheckedSite};
 use crate::passes::checks::{
-    arguments, arithmetic, barriers, blind_spots, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
+    arguments, arithmetic, barriers, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
     mesh_outputs, non_finite, non_uniform_index, races, rays, shadow_order, uninitialized, unreachable, unwritten,
 };
 use crate::passes::normalize::{callbacks, chosen_pointers, plain_accesses, pointer_arguments};
@@ -56,11 +56,6 @@ const PASSES: &[Pass] = &[
     Pass { name: "callbacks", serves: Purpose::Checks(Check::ALL), run: callbacks::run },
     Pass { name: "facts", serves: Purpose::Checks(Check::ALL), run: prove },
     Pass { name: "call-paths", serves: Purpose::Checks(Check::ALL), run: call_paths::run },
-    Pass {
-        name: "blind-spots",
-        serves: Purpose::Checks(&[Check::AddressOutOfBounds, Check::DivergentBarrier]),
-        run: blind_spots::run,
-    },
     // Before any pass adds arithmetic of its own.
     Pass { name: "undefined-arithmetic", serves: Purpose::Checks(&[Check::UndefinedArithmetic]), run: arithmetic::run },
     Pass { name: "non-finite", serves: Purpose::Checks(&[Check::NonFinite]), run: non_finite::run },

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::Place;
-use crate::ir::spirv::{LoopControl, Op, Scope, SelectionControl};
+use crate::ir::spirv::{ExecutionModel, LoopControl, Op, Scope, SelectionControl};
 use crate::ir::{Emitter, Flow, Id, targets};
 use crate::model::{Check, Input, MAX_LOOP_LIMIT, Result};
 use crate::record::{Recorder, SiteId};
@@ -86,6 +86,7 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
     let limit = work.options.loop_limit.min(MAX_LOOP_LIMIT);
     let extra = work.options.loop_limit_can_grow.then(|| work.recorder.input_word(Input::ExtraIterations));
     let flag = work.options.stops_after_runaway.then(|| leave_flag_when(work, stopped)).transpose()?;
+    let has_helper_lanes = work.entries.iter().any(|entry| entry.model == ExecutionModel::Fragment);
     let entries: BTreeSet<Id> = work.entries.iter().map(|entry| entry.function).collect();
     entries.into_iter().filter(|_| extra.or(flag).is_some()).try_for_each(|entry| {
         work.prepend(entry, |code, recorder| {
@@ -100,10 +101,11 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
             if let Some(flag) = flag {
                 let is_late = outline_word(code, [], |code, _| {
                     let word = code.uint(flag);
-                    let flag = recorder.read_atomically(code, word, Scope::Device);
-                    // In a helper lane an atomic's result is undefined.
-                    let is_defined = recorder.identity.is_not_helper(code)?;
-                    code.value_or_zero(is_defined, flag).map(Some)
+                    // In a helper lane an atomic's result is undefined. A stale zero only costs time.
+                    if has_helper_lanes {
+                        return recorder.read(code, word).map(Some);
+                    }
+                    Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
                 })?;
                 code.effect(Op::Store, &[stopped, is_late]);
                 let is_late = code.test_with(Op::INotEqual, is_late, 0);

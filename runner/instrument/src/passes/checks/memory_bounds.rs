@@ -20,6 +20,13 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         (Op::VectorExtractDynamic | Op::VectorInsertDynamic, _) if place.wants(Check::OutOfBounds) => {
             guard_component(code, recorder, place)
         }
+        _ if computes_an_address(code.module, place)
+            && place.options.addressed_buffers.is_none_or(|count| count > 1) =>
+        {
+            let reason = "an address that is computed passes if it lands wholly inside any buffer";
+            recorder.add_unchecked(Check::AddressOutOfBounds, place, reason);
+            Ok(Progress::Unchanged)
+        }
         (Op::ArrayLength, _) => guard_length(code, recorder, place),
         (_, Effect::Tracked(access)) => guard_unless_proved(code, recorder, place, &access),
         (_, Effect::Untracked(untracked)) => {
@@ -27,6 +34,13 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         }
         (_, Effect::None) => Ok(Progress::Unchanged),
     })
+}
+
+fn computes_an_address(module: &Module, place: &Place) -> bool {
+    let inst = place.inst;
+    let is_of_a_sum = || [Op::IAdd, Op::ISub].into_iter().any(|op| place.scope.is_made_by(inst.id(0), op));
+    inst.result_id.and_then(|id| module.storage_class(id)) == Some(StorageClass::PhysicalStorageBuffer)
+        && (inst.op() == Op::PtrAccessChain || (matches!(inst.op(), Op::ConvertUToPtr | Op::Bitcast) && is_of_a_sum()))
 }
 
 fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {

@@ -3,7 +3,6 @@
 pub(crate) mod arguments;
 pub(crate) mod arithmetic;
 pub(crate) mod barriers;
-pub(crate) mod blind_spots;
 pub(crate) mod cut_loops;
 pub(crate) mod derivatives;
 pub(crate) mod image_bounds;

@@ -1,7 +1,8 @@
 //! Telling writes that race with equal values, which is no fault, from those with different ones.
 //!
 //! A cell has a word with a hash of what was written there, which becomes all ones once two values differ. Where a barrier
-//! can order two writes, the round stands above the hash, so that each round starts afresh.
+//! can order two writes, the round stands above the hash, so that each round starts afresh. No barrier orders two
+//! workgroups, so a second word says whether any two rounds have had different values.
 
 use super::clock::Clock;
 use crate::analysis::can_be_taken_apart;
@@ -10,11 +11,12 @@ use crate::ir::{Emitter, Id};
 use crate::model::Result;
 use crate::record::{Recorder, least};
 
+pub(super) const VALUE_WORDS: u32 = 2;
 /// A larger value counts as different from any other.
 const MAX_SCALARS: u32 = 64;
 const HASH_BITS_BESIDE_A_ROUND: u32 = 20;
-/// Odd, so that multiplying by it loses nothing.
-const MULTIPLIER: u32 = 0x9e37_79b1;
+/// Any number that is no common value.
+const SEED: u32 = 0x85eb_ca6b;
 
 /// What a write is compared by.
 #[derive(Clone, Copy)]
@@ -33,15 +35,8 @@ pub(super) fn hash_of(code: &mut Emitter, value: Id) -> Result<Option<Id>> {
     if scalars.iter().any(|(_, words)| words.is_empty()) {
         return Ok(None);
     }
-    let seed = code.uint(MULTIPLIER);
-    Ok(Some(scalars.into_iter().flat_map(|(_, words)| words).fold(seed, |hash, word| mixed(code, hash, word))))
-}
-
-pub(super) fn mixed(code: &mut Emitter, hash: Id, word: Id) -> Id {
-    let both = code.word(Op::BitwiseXor, &[hash, word]);
-    let spread = code.word_with(Op::IMul, both, MULTIPLIER);
-    let high = code.word_with(Op::ShiftRightLogical, spread, 15);
-    code.word(Op::BitwiseXor, &[spread, high])
+    let seed = code.uint(SEED);
+    Ok(Some(scalars.into_iter().flat_map(|(_, words)| words).fold(seed, |hash, word| code.mixed(hash, word))))
 }
 
 /// A cell's word, once one write has been added to it.
@@ -51,8 +46,8 @@ pub(super) struct SeenValues<'a> {
     hash_mask: u32,
     /// This write's hash as the word holds it.
     own: Id,
-    /// A boolean: whether the word held another value before, in any round.
-    had_another: Id,
+    /// The second word, if there are rounds.
+    ever_mixed: Option<Id>,
 }
 
 impl<'a> SeenValues<'a> {
@@ -91,7 +86,11 @@ impl<'a> SeenValues<'a> {
         let is_mixed = code.all(&tests);
         let mixed = code.word_with(Op::BitwiseOr, old, hash_mask);
         code.when(is_mixed, |code| recorder.update(code, Op::AtomicUMax, word, mixed))?;
-        Ok(Self { word, fingerprint, hash_mask, own, had_another })
+        let ever_mixed = round.map(|_| code.plus(word, 1));
+        if let Some(flag) = ever_mixed {
+            code.when(had_another, |code| recorder.update(code, Op::AtomicOr, flag, own))?;
+        }
+        Ok(Self { word, fingerprint, hash_mask, own, ever_mixed })
     }
 
     /// A boolean: whether it is a fault if the write that left the stamp `old` races with this one.
@@ -107,9 +106,12 @@ impl<'a> SeenValues<'a> {
         }
         let now = clock.read(code, recorder, self.word);
         let hash = code.word_with(Op::BitwiseAnd, now, self.hash_mask);
-        // No barrier orders two workgroups, so between them the values of every round count.
-        let across_rounds = [self.had_another, clock.is_foreign(code, old, stamp)?];
-        let mut reasons = vec![code.test(Op::INotEqual, &[hash, self.own]), code.all(&across_rounds)];
+        let mut reasons = vec![code.test(Op::INotEqual, &[hash, self.own])];
+        if let Some(flag) = self.ever_mixed {
+            let flag = clock.read(code, recorder, flag);
+            let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.is_foreign(code, old, stamp)?];
+            reasons.push(code.all(&across_rounds));
+        }
         let other_site = clock.site_of(code, old);
         reasons.extend(self.fingerprint.strict_sites.iter().map(|&site| code.test_with(Op::IEqual, other_site, site)));
         Ok(code.any(&reasons))

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::clock::Clock;
-use super::same_values::{Fingerprint, SeenValues};
+use super::same_values::{Fingerprint, SeenValues, VALUE_WORDS};
 use crate::analysis::Kind;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id};
@@ -30,7 +30,7 @@ struct Field {
     start: u32,
     /// Two if several invocations may rightly make such an access at once. Of any two, one is not whoever comes next.
     stamps: u32,
-    /// Whether a word follows them for the values that were written.
+    /// Whether words follow them for the values that were written.
     keeps_values: bool,
 }
 
@@ -62,7 +62,7 @@ impl CellLayout {
             let keeps_values = compares_values && kind.conflicts_with(kind);
             let stamps = if kind.conflicts_with(kind) && !compares_values { 1 } else { 2 };
             let start = words;
-            words += stamps + u32::from(keeps_values);
+            words += stamps + if keeps_values { VALUE_WORDS } else { 0 };
             Field { kind, start, stamps, keeps_values }
         };
         Self { fields: kinds.iter().map(field).collect(), words }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::clock::Clock;
-use super::same_values::{Fingerprint, hash_of, mixed};
+use super::same_values::{Fingerprint, hash_of};
 use super::shadow::{CellLayout, Touch};
 use super::survey::{Memory, Survey, Use, lane_write};
 use super::textures::{TextureAccess, shadow_start};
@@ -114,7 +114,7 @@ impl Detector {
             if let Some(of_vector) = lane_write(code.module, place, access) {
                 let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
                 // Equal values in two components are not one value.
-                let fingerprint = self.fingerprint(hash.map(|hash| mixed(code, hash, position.words)));
+                let fingerprint = self.fingerprint(hash.map(|hash| code.mixed(hash, position.words)));
                 let touch = Touch { kind: of_vector.kind, words, fingerprint, ..touch };
                 conflict = shadow.layout.touch(code, recorder, &self.clock, touch, conflict)?;
             }
