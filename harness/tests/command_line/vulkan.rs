@@ -122,9 +122,9 @@ OpFunctionEnd
 fn what_cannot_be_followed_runs_and_is_named_once_while_the_rest_is_checked() {
     let case = format!(
         "shader.main.spvasm = '''{KEPT_POINTER}'''\nbuffer.out.data = [0, 0]
-step = [{{ dispatch = [1], expect.out.equals = [0, 7], record = [{{ kind = 'out-of-bounds', index = 7 }}] }}]"
+step = [{{ dispatch = [2], expect.out.equals = [0, 7], record = [{{ kind = 'out-of-bounds', index = 7 }}] }}]"
     );
-    let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds"])))];
+    let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds", "storage-race"])))];
     let ended = Suite::new().judge(&[], &rows);
     let reasons = ended.test("chosen")["unchecked_reasons"].to_string();
     for reason in ["the pointer is kept or passed on", "the pointer does not lead back to one variable"] {
