@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use shadecheck_instrument::{Check, Options, Site};
 
 use crate::format::{ListedRecord, SiteChoice, Waiver};
-use crate::shader::{Kernel, KernelId};
+use crate::shader::{Checked, Kernel, KernelId};
 use crate::verdict::{LocatedRecord, SourceSite, is_listed};
 use crate::vocabulary::Stage;
 
@@ -59,6 +59,14 @@ impl Fired {
     pub fn without_sites(&self) -> Self {
         Self { sites: HashMap::new(), exact: self.exact.clone() }
     }
+}
+
+/// Whether `storage-race` should be exact from the start. Writes of equal values are common, and in a large shader with
+/// few writes the exact check adds far less than a second compilation would.
+pub(super) fn is_worth_comparing_values(approximate: &Checked) -> bool {
+    const WORDS_FOR_EACH_WRITE: usize = 10_000;
+    let writes = approximate.table.sites.iter().filter(|site| site.kind == Check::StorageRace && site.is_approximate);
+    (1..=approximate.words.len() / WORDS_FOR_EACH_WRITE).contains(&writes.count())
 }
 
 /// Whether the verdict may turn on a record's details, whatever else has been recorded.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use shadecheck_instrument::{Check, Options};
 
 use super::blind_spots::blind_spots;
-use super::focus::{Fired, Foreseen};
+use super::focus::{Fired, Foreseen, is_worth_comparing_values};
 use super::stage_options::StageInPlan;
 use super::{Context, required_write, written};
 use crate::base::{Problem, Stop};
@@ -196,6 +196,9 @@ impl Instrumenter<'_, '_, '_> {
         options.recorded_sites = self.wanted.fired.of(kernel);
         let first = self.instrument(kernel, options.clone())?;
         let Ok(checked) = &first else { return Ok(first) };
+        if is_worth_comparing_values(checked) {
+            options.approximated.remove(&Check::StorageRace);
+        }
         foreseen.fit(&mut options, kernel, &checked.table.sites);
         self.instrument(kernel, options)
     }

@@ -208,8 +208,9 @@ impl SiteTable {
     }
 
     fn has_site_bit(&self, after: &[u32], bit: u32) -> bool {
-        let word = self.site_bits.and_then(|first| after.get((first + bit / u32::BITS) as usize));
-        word.is_some_and(|word| word >> (bit % u32::BITS) & 1 == 1)
+        let pair =
+            self.site_bits.and_then(|first| after.get((first + 2 * (bit / u32::BITS)) as usize..)?.first_chunk());
+        pair.is_some_and(|[at_the_end, at_a_barrier]| (at_the_end | at_a_barrier) >> (bit % u32::BITS) & 1 == 1)
     }
 
     /// With no room to follow values through workgroup memory, all count as observed.

@@ -294,6 +294,7 @@ pub struct SiteTable {
     #[doc(hidden)]
     pub proof: Option<u32>,
     /// Where the bits start that invocations collect: a word of observed taint, then a bit for each site that was screened.
+    /// Each word is there twice: as invocations left it when they ended, and as one left it at a barrier.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub site_bits: Option<u32>,

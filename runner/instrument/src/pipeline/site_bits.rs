@@ -2,8 +2,11 @@
 //!
 //! Drivers inline the recording code at every site, and then take long to compile and to run it. So
 //! a site that is only screened sets a bit in a variable, and those are written out where the invocation may end.
+//!
+//! A driver may never resume an invocation that waits at a barrier which others miss. So before each barrier one word of
+//! its bits is stored as well, beside the word that they are added to at the end. That much fails the test, and costs one store.
 
-use crate::ir::spirv::Op;
+use crate::ir::spirv::{Op, Scope};
 use crate::ir::{Emitter, Id};
 use crate::model::Result;
 use crate::rewrite::{Progress, Work, walk};
@@ -13,30 +16,43 @@ pub(crate) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
     if variables.is_empty() {
         return Ok(());
     }
-    let first_word = work.recorder.allocate(1 + (work.recorder.table.sites.len() as u32).div_ceil(u32::BITS));
+    let first_word = work.recorder.allocate(2 * (1 + (work.recorder.table.sites.len() as u32).div_ceil(u32::BITS)));
     work.recorder.table.site_bits = Some(first_word);
-    let write_out = Emitter::new(&mut work.module).procedure(0, |code, _| {
-        let none = code.uint(0);
-        let values = variables.iter().map(|&variable| code.load(variable)).collect::<Result<Vec<_>>>()?;
-        let positions: Vec<Id> = words.iter().map(|word| code.uint(first_word + word)).collect();
-        let any = values.iter().fold(none, |all, &bits| code.word(Op::BitwiseOr, &[all, bits]));
-        let has_any = code.test_with(Op::INotEqual, any, 0);
-        // One atomic in a loop, since this is inlined at every barrier.
-        let write_one = |code: &mut Emitter, round: Id, _| {
-            let bits = code.choose_by_index(round, &values);
-            let word = code.choose_by_index(round, &positions);
-            Ok(work.recorder.atomic(code, Op::AtomicOr, word, bits))
-        };
-        code.when(has_any, |code| code.fold(values.len() as u32, none, write_one).map(drop))
-    })?;
+    let mut procedure = |is_final: bool| {
+        Emitter::new(&mut work.module).procedure(0, |code, _| {
+            let none = code.uint(0);
+            let values = variables.iter().map(|&variable| code.load(variable)).collect::<Result<Vec<_>>>()?;
+            let position = |word: &u32| code.uint(first_word + 2 * word + u32::from(!is_final));
+            let positions: Vec<Id> = words.iter().map(position).collect();
+            let any = values.iter().fold(none, |all, &bits| code.word(Op::BitwiseOr, &[all, bits]));
+            let has_any = code.test_with(Op::INotEqual, any, 0);
+            if is_final {
+                let add_one = |code: &mut Emitter, round: Id, _| {
+                    let [bits, word] = [&values, &positions].map(|all| code.choose_by_index(round, all));
+                    Ok(work.recorder.atomic(code, Op::AtomicOr, word, bits))
+                };
+                return code.when(has_any, |code| code.fold(values.len() as u32, none, add_one).map(drop));
+            }
+            let [mut bits, mut word] = [none, positions[0]];
+            for (&own, &position) in values.iter().zip(&positions) {
+                let has_some = code.test_with(Op::INotEqual, own, 0);
+                [bits, word] =
+                    [[own, bits], [position, word]].map(|[new, old]| code.word(Op::Select, &[has_some, new, old]));
+            }
+            code.when(has_any, |code| {
+                work.recorder.write_atomically(code, word, bits, Scope::Device);
+                Ok(())
+            })
+        })
+    };
+    let (write_out, write_some) = (procedure(true)?, procedure(false)?);
     _ = walk::rewrite(work, |code, _, place| {
-        // A driver may never resume an invocation that waits at a barrier which others miss.
-        let may_end = matches!(
-            place.inst.op(),
-            Op::ControlBarrier | Op::Unreachable | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation
-        );
-        if may_end {
-            code.call(write_out, &[])?;
+        match place.inst.op() {
+            Op::ControlBarrier => _ = code.call(write_some, &[])?,
+            Op::Unreachable | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation => {
+                code.call(write_out, &[])?;
+            }
+            _ => {}
         }
         Ok(Progress::Unchanged)
     })?;

@@ -103,7 +103,8 @@ impl Recorder {
     pub fn set_flag(&mut self, code: &mut Emitter, word: u32) -> Result<()> {
         let word = code.uint(word);
         let one = code.uint(1);
-        self.update(code, Op::AtomicExchange, word, one)
+        self.write_atomically(code, word, one, Scope::Device);
+        Ok(())
     }
 
     /// Orders this invocation's accesses to the record buffer against those of all others.

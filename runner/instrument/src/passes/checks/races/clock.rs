@@ -234,7 +234,25 @@ impl Clock {
 
     /// Other invocations write stamps meanwhile, so a plain load would itself be a race.
     pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Id {
-        recorder.read_atomically(code, word, if self.is_for_storage() { Scope::Device } else { Scope::Workgroup })
+        recorder.read_atomically(code, word, self.scope())
+    }
+
+    pub fn write_if(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        condition: Id,
+        word: Id,
+        value: Id,
+    ) -> Result<()> {
+        code.when(condition, |code| {
+            recorder.write_atomically(code, word, value, self.scope());
+            Ok(())
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        if self.is_for_storage() { Scope::Device } else { Scope::Workgroup }
     }
 
     fn one_round(&self, code: &mut Emitter) -> Result<Id> {
@@ -436,7 +454,7 @@ impl Clock {
                 let word = code.step(table, local, 1);
                 let (number, lane) = (code.plus(subgroup, 1), recorder.identity.lane(code)?);
                 let mark = code.step(lane, number, 1 << LANE_BITS);
-                recorder.atomic(code, Op::AtomicExchange, word, mark);
+                recorder.write_atomically(code, word, mark, Scope::Device);
                 let word = Self::subgroup_time_word(code, recorder, shadow)?;
                 let (next, ran_out) = self.next_tick(code)?;
                 code.when(ran_out, |code| recorder.set_flag(code, self.overrun_word))?;
@@ -460,7 +478,7 @@ impl Clock {
             if is_read {
                 let word = code.plus(shadow, SAW_ATOMIC);
                 let token = self.token(code)?;
-                recorder.atomic(code, Op::AtomicExchange, word, token);
+                recorder.write_atomically(code, word, token, Scope::Device);
             }
             let word = code.plus(shadow, RELEASED);
             let round = self.round(code)?;

@@ -88,7 +88,7 @@ impl<'a> SeenValues<'a> {
         code.when(is_mixed, |code| recorder.update(code, Op::AtomicUMax, word, mixed))?;
         let ever_mixed = round.map(|_| code.plus(word, 1));
         if let Some(flag) = ever_mixed {
-            code.when(had_another, |code| recorder.update(code, Op::AtomicOr, flag, own))?;
+            clock.write_if(code, recorder, had_another, flag, own)?;
         }
         Ok(Self { word, fingerprint, hash_mask, own, ever_mixed })
     }

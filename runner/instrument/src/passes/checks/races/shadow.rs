@@ -119,7 +119,10 @@ impl CellLayout {
     ) -> Result<Id> {
         let Touch { words, stamp, happens, .. } = touch;
         let (zero, first) = (code.uint(0), code.plus(words, own.start));
-        let is_ordered = clock.spans_threads && self.words > 1;
+        if !clock.spans_threads {
+            return leave_stamp_in_lockstep(code, recorder, clock, (first, own.stamps), touch);
+        }
+        let is_ordered = self.words > 1;
         let exchange = |code: &mut Emitter, recorder: &mut Recorder| match is_ordered && own.start == 0 {
             true => recorder.ordered_atomic(code, Op::AtomicExchange, first, stamp),
             false => recorder.atomic(code, Op::AtomicExchange, first, stamp),
@@ -135,7 +138,7 @@ impl CellLayout {
         let add = |code: &mut Emitter| {
             let old = exchange(code, recorder);
             let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
-            code.when(is_worth_keeping, |code| recorder.update(code, Op::AtomicExchange, second, old))?;
+            clock.write_if(code, recorder, is_worth_keeping, second, old)?;
             if is_ordered && own.start > 0 {
                 recorder.ordered_atomic(code, Op::AtomicOr, words, zero);
             }
@@ -143,4 +146,39 @@ impl CellLayout {
         };
         Ok(code.if_else(adds_something, add, |_| Ok(Some(zero)))?.unwrap_or(zero))
     }
+}
+
+/// The same where one thread runs a whole workgroup. There an exchange compiles to a loop over the lanes, at many times
+/// the cost of a store. So all lanes store, and then read back whose stamp has stayed.
+fn leave_stamp_in_lockstep(
+    code: &mut Emitter,
+    recorder: &mut Recorder,
+    clock: &Clock,
+    (first, stamps): (Id, u32),
+    Touch { stamp, happens, .. }: Touch,
+) -> Result<Id> {
+    let old = clock.read(code, recorder, first);
+    let store = |code: &mut Emitter, recorder: &mut Recorder, condition: Id| {
+        clock.write_if(code, recorder, condition, first, stamp)?;
+        // A zero that no compiler knows, so that none forwards the store to the load.
+        let idle = recorder.idle_words(code);
+        let zero = recorder.read(code, idle)?;
+        let word = code.word(Op::IAdd, &[first, zero]);
+        let stayed = clock.read(code, recorder, word);
+        Ok((stayed, code.test(Op::IEqual, &[stayed, stamp])))
+    };
+    if stamps == 1 {
+        let (stayed, is_own) = store(code, recorder, happens)?;
+        return Ok(code.word(Op::Select, &[is_own, old, stayed]));
+    }
+    let second = code.plus(first, 1);
+    let kept = clock.read(code, recorder, second);
+    let tests = [happens, clock.adds_to(code, [old, kept], stamp)?];
+    let adds_something = code.all(&tests);
+    let (stayed, is_own) = store(code, recorder, adds_something)?;
+    let displaced = code.word(Op::Select, &[is_own, old, stamp]);
+    let tests = [adds_something, clock.outranks(code, displaced, kept, stayed)?];
+    let is_worth_keeping = code.all(&tests);
+    clock.write_if(code, recorder, is_worth_keeping, second, displaced)?;
+    Ok(old)
 }
