@@ -13,6 +13,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
         result.about = heading.about.filter(|text| !text.is_empty());
         result.bug = heading.bug;
         result.optimize = heading.optimize;
+        result.step_names = heading.step_names;
     }
     result.records = verdict.records;
     result.waived = verdict.waived;

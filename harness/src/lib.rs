@@ -17,6 +17,7 @@ mod commands;
 mod conclusion;
 mod diff;
 mod discover;
+mod explain;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;

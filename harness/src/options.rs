@@ -89,6 +89,9 @@ pub struct CaseOptions {
     /// none, performance or size
     #[arg(long, env = "SHADECHECK_OPTIMIZE", value_name = "LEVEL", value_parser = optimize)]
     pub optimize: Option<Optimize>,
+    /// Take the compilers and SPIRV-Tools that are in FOLDER from there
+    #[arg(long, env = "SHADECHECK_TOOLS", value_name = "FOLDER", value_parser = folder)]
+    pub tools: Option<PathBuf>,
     /// The time that compiling, and each run, may take
     #[arg(long, env = "SHADECHECK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
@@ -130,36 +133,48 @@ impl RunOptions {
         tests
     }
 
-    /// The flags that it takes to get one test's result again, but for the driver.
-    pub fn flags_to_repeat(&self, adapter: &Adapter) -> Vec<String> {
-        let CaseOptions { checks, optimize, timeout, repeat, max_memory_mib, trace } = &self.case;
-        let list = |checks: &BTreeSet<Check>| match checks.iter().map(|check| check.name()).collect::<Vec<_>>() {
-            names if names.is_empty() => "none".to_owned(),
-            names => names.join(","),
-        };
-        let valued = [
+    /// The flags that `explain` shares, but for the driver.
+    pub fn flags_of_the_side(&self, adapter: &Adapter) -> Vec<String> {
+        let CaseOptions { optimize, tools, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } = &self.case;
+        with_values([
             (
                 "--adapter",
                 if self.device.all_adapters { Some(adapter.name.clone()) } else { self.device.adapter.clone() },
             ),
             ("--backend", self.device.backend.map(|backend| backend.name().to_owned())),
-            ("--checks", checks.as_ref().map(list)),
             ("--optimize", optimize.map(|level| level.name().to_owned())),
+            ("--tools", tools.as_ref().map(|folder| folder.to_string_lossy().into_owned())),
             ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
-            ("--repeat", repeat.map(|count| count.to_string())),
             ("--max-memory-mib", max_memory_mib.map(|limit| limit.to_string())),
-        ];
-        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        ])
+        .collect()
+    }
+
+    /// The flags that it takes to get one test's result again, but for the driver.
+    pub fn flags_to_repeat(&self, adapter: &Adapter) -> Vec<String> {
+        let CaseOptions { checks, repeat, trace, .. } = &self.case;
+        let list = |checks: &BTreeSet<Check>| match checks.iter().map(|check| check.name()).collect::<Vec<_>>() {
+            names if names.is_empty() => "none".to_owned(),
+            names => names.join(","),
+        };
+        let valued =
+            with_values([("--checks", checks.as_ref().map(list)), ("--repeat", repeat.map(|count| count.to_string()))]);
         let switches =
             [("--trace", *trace), ("--no-skips", self.no_skips), ("--allow-unchecked", self.allow_unchecked)];
-        valued.chain(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.to_owned())).collect()
+        let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.to_owned());
+        self.flags_of_the_side(adapter).into_iter().chain(valued).chain(switches).collect()
     }
+}
+
+/// The flags that have a value, each before it.
+fn with_values(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) -> impl Iterator<Item = String> {
+    flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten()
 }
 
 impl CaseOptions {
     pub fn for_runner(&self) -> Options {
-        let Self { checks, optimize, timeout, repeat, max_memory_mib, trace } = self.clone();
-        Options { checks, optimize, timeout, repeat, max_memory_mib, trace, ..Options::default() }
+        let Self { checks, optimize, tools, timeout, repeat, max_memory_mib, trace } = self.clone();
+        Options { checks, optimize, tools, timeout, repeat, max_memory_mib, trace, ..Options::default() }
     }
 }
 
@@ -191,7 +206,7 @@ pub fn one_of<T: Copy>(text: &str, all: &[T], name: fn(T) -> &'static str) -> Re
         .ok_or_else(|| format!("`{text}` is not one of: {}", names()))
 }
 
-fn backend(text: &str) -> Result<Backend, String> {
+pub fn backend(text: &str) -> Result<Backend, String> {
     one_of(&text.to_lowercase(), Backend::ALL, Backend::name)
 }
 
@@ -212,7 +227,20 @@ pub fn checks(text: &str) -> Result<BTreeSet<Check>, String> {
     Ok(checks)
 }
 
-fn mebibytes(text: &str) -> Result<u32, String> {
+/// One with no tool in it is most likely the folder above `bin`, and would change nothing.
+pub fn folder(text: &str) -> Result<PathBuf, String> {
+    match std::fs::read_dir(text) {
+        Ok(entries) => match entries.flatten().any(|entry| entry.path().is_file()) {
+            true => Ok(text.into()),
+            false => {
+                Err("there is no program in this folder; name the one that holds them, such as its `bin`".to_owned())
+            }
+        },
+        Err(error) => Err(format!("cannot read this folder: {error}")),
+    }
+}
+
+pub fn mebibytes(text: &str) -> Result<u32, String> {
     let limit = text.parse().ok().filter(|limit| MEMORY_LIMITS_MIB.contains(limit));
     limit.ok_or_else(|| format!("give MiB, from 1 to {}", MEMORY_LIMITS_MIB.end()))
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
-    Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, Symptom, ValueDifference, WaivedRecord,
+    Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, StepNames, Symptom, ValueDifference, WaivedRecord,
 };
 
 pub const FORMAT: u32 = 1;
@@ -52,6 +52,8 @@ pub struct TestResult {
     pub run: Option<Run>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
+    #[serde(default, skip_serializing_if = "StepNames::is_empty")]
+    pub step_names: StepNames,
     pub adapter: Adapter,
     #[serde(default)]
     pub records: Vec<ReportedRecord>,
@@ -74,6 +76,9 @@ pub struct TestResult {
     /// The command that runs this test again.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub rerun: String,
+    /// For a wrong value, the command that explains it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub explain: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blessed: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -151,7 +151,9 @@ impl Session {
         let has_checks = attempt.heading.as_ref().is_some_and(|heading| !heading.checks.is_empty());
         let new_failure = attempt.failure().filter(|_| has_checks && attempt.known.is_none());
         let nan_note = new_failure.and_then(|failure| nan_search::note_on(failure, test, supervisor, &options));
+        let explain = attempt.failure().and_then(|failure| self.explain_command(test, supervisor, failure));
         conclude(attempt, &self.options, result);
+        result.explain = explain.filter(|_| result.status == Status::Fail).unwrap_or_default();
         nan_note.iter().for_each(|note| result.note(note));
         let may_be_the_optimizer = result.status == Status::Fail
             && result.optimize != Optimize::None
@@ -178,19 +180,28 @@ impl Session {
     }
 
     fn rerun_command(&self, test: &Test, supervisor: &Supervisor) -> String {
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        // A suite with no marked root takes its names, and so its golden files, from the folder given.
-        let keeps_name = Test::root_of(&test.path, parent(&test.path)).is_ok_and(|root| root == test.root);
-        let mut words = vec!["shadecheck".to_owned(), "run".to_owned()];
-        if keeps_name {
-            words.push(text(&test.path) + &test.name()[test.case.len()..]);
-        } else {
-            let root = text(&Path::new(".").join(shortened(&test.root)));
-            words.extend([root, "--exact".to_owned(), "--filter".to_owned(), test.name()]);
+        let subject = match keeps_its_name(test) {
+            true => vec![path_of(test)],
+            false => vec![
+                text(&Path::new(".").join(shortened(&test.root))),
+                "--exact".to_owned(),
+                "--filter".to_owned(),
+                test.name(),
+            ],
+        };
+        command_line("run", subject, supervisor, self.options.flags_to_repeat(&supervisor.adapter))
+    }
+
+    /// Absent unless `failure` is of a value.
+    fn explain_command(&self, test: &Test, supervisor: &Supervisor, failure: &Failure) -> Option<String> {
+        let failed = failure.expectation.as_deref().filter(|_| failure.symptom == Symptom::Mismatch)?;
+        let mut subject = vec![path_of(test)];
+        // It could not find the value for itself.
+        if failed.has_function || !keeps_its_name(test) {
+            let at = failure.worst.as_ref().map_or(&failed.target, |worst| &worst.at);
+            subject.extend(["--at".to_owned(), at.clone(), "--step".to_owned(), failed.step.to_string()]);
         }
-        words.extend(supervisor.setup.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]));
-        words.extend(self.options.flags_to_repeat(&supervisor.adapter));
-        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+        Some(command_line("explain", subject, supervisor, self.options.flags_of_the_side(&supervisor.adapter)))
     }
 
     /// Ends the workers and writes the reports. The results come back even if a file fails.
@@ -215,6 +226,26 @@ impl Session {
         let html = reports.write("--html", || report::html(&results));
         (results, json.and(junit).and(html).and(coverage))
     }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// Its file, with any variant and sweep.
+fn path_of(test: &Test) -> String {
+    text(&test.path) + &test.name()[test.case.len()..]
+}
+
+/// A suite with no marked root takes its names, and so its golden files, from the folder given.
+fn keeps_its_name(test: &Test) -> bool {
+    Test::root_of(&test.path, parent(&test.path)).is_ok_and(|root| root == test.root)
+}
+
+fn command_line(command: &str, subject: Vec<String>, supervisor: &Supervisor, flags: Vec<String>) -> String {
+    let driver = supervisor.setup.driver.iter().flat_map(|driver| ["--driver".to_owned(), text(driver)]);
+    let words: Vec<String> = subject.into_iter().chain(driver).chain(flags).collect();
+    shlex::try_join(["shadecheck", command].into_iter().chain(words.iter().map(String::as_str))).unwrap_or_default()
 }
 
 fn passes_unoptimized(test: &Test, supervisor: &Supervisor, mut options: Options) -> bool {

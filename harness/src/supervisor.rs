@@ -209,7 +209,8 @@ impl Supervisor {
         Ok(Attempt { heading, verdict, exit, unrepeated: None, dependencies, known: None, later_failures: Vec::new() })
     }
 
-    fn any_worker(&self) -> Result<Worker, String> {
+    /// An idle one, or else a new one.
+    pub fn any_worker(&self) -> Result<Worker, String> {
         self.require_usable()?;
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         idle.and_then(|mut worker| worker.adapter().is_ok_and(|adapter| adapter == self.adapter).then_some(worker))
@@ -254,7 +255,7 @@ impl Supervisor {
     }
 }
 
-const INTERRUPTED: &str = "the run was interrupted";
+pub const INTERRUPTED: &str = "the run was interrupted";
 
 fn fresh_worker(setup: &WorkerSetup) -> Result<(Worker, Adapter), String> {
     let open = |mut worker: Worker| worker.adapter().map(|adapter| (worker, adapter));

@@ -26,12 +26,14 @@ mod verdict;
 
 mod run;
 
+pub mod explain;
+
 mod tasks;
 
 pub use base::{
-    FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, Symptom, ValueDifference, absolute,
-    create_atomically, has_extension, is_a_stream, read_bytes, read_text, require_inside, resolved, shortened,
-    write_atomically,
+    FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, StepNames, Symptom, ValueDifference,
+    absolute, create_atomically, has_extension, is_a_stream, read_bytes, read_text, require_inside, resolved,
+    shortened, write_atomically,
 };
 pub use case::{DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
-use shadecheck_runner::{AdapterChoice, Backend, Named, Tool, ToolStatus};
+use shadecheck_runner::{AdapterChoice, Backend, Named, Options, Tool, ToolStatus};
 
 use super::say;
 use crate::options::{DeviceOptions, RunOptions};
@@ -38,7 +38,7 @@ impl Adapters {
         let found: usize = setups.iter().map(list_adapters).sum();
         say("tools:");
         for &tool in Tool::ALL {
-            let status = match tool.status(Path::new(".")).map_err(|failure| failure.message)? {
+            let status = match tool.status(Path::new("."), &Options::default()).map_err(|failure| failure.message)? {
                 ToolStatus::Found { path, version } => format!("{version} ({})", path.display()),
                 ToolStatus::Missing { advice } => format!("missing: {advice}"),
             };

@@ -62,8 +62,11 @@ fn describe(change: &Change, names_adapter: bool) -> String {
     // A known failure's message starts with a line for its reason.
     let headline = |result: &TestResult| {
         let is_known = result.status == Status::KnownFailure && old == new;
-        let later =
-            result.later_failures.iter().filter_map(|later| later.step).map(|step| format!(", and step {step}"));
+        let later = result
+            .later_failures
+            .iter()
+            .filter_map(|later| later.step)
+            .map(|step| format!(", and {}", result.step_names.label(step)));
         Some(result.message.lines().nth(is_known.into())?.to_owned() + &later.collect::<String>())
     };
     let why = match [change.old, change.new].map(|result| result.and_then(headline)) {

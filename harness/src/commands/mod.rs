@@ -5,6 +5,7 @@ mod bisect;
 mod bisect_step;
 mod building;
 mod diff;
+mod explain;
 mod import;
 mod instrument;
 mod new;
@@ -30,6 +31,8 @@ const CANNOT_RUN: u8 = 2;
 enum Command {
     /// Run cases
     Run(Box<run::Run>),
+    /// Follow a wrong value back to the line where it begins
+    Explain(Box<explain::Explain>),
     /// Write a first draft of a case for a shader
     New(new::New),
     /// List the adapters and tools that were found
@@ -85,6 +88,7 @@ impl Command {
     fn run(self) -> Result<ExitCode, String> {
         match self {
             Self::Run(command) => command.run(),
+            Self::Explain(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Adapters(command) => command.run(),
             Self::Instrument(command) => command.run(),

@@ -116,7 +116,7 @@ impl Reduce {
             }
             options.export = true;
             let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
-            let tools = Oracle::tools_for(parent(&test.path));
+            let tools = Oracle::tools_for(parent(&test.path), &options);
             return Ok((
                 Oracle { bad, good, original, original_exit, is_plain: true, has_short_loops: true, tools, scratch },
                 test,

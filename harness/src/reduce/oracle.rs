@@ -31,8 +31,8 @@ type Judgement = Result<(Failure, BTreeMap<String, Vec<u8>>), String>;
 
 impl Oracle {
     /// The tools that a case in `folder` would use.
-    pub fn tools_for(folder: &Path) -> BTreeMap<Tool, PathBuf> {
-        let found = |tool: Tool| match tool.status(folder) {
+    pub fn tools_for(folder: &Path, options: &Options) -> BTreeMap<Tool, PathBuf> {
+        let found = |tool: Tool| match tool.status(folder, options) {
             Ok(ToolStatus::Found { path, .. }) => Some((tool, std::path::absolute(path).ok()?)),
             _ => None,
         };

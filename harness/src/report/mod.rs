@@ -1,5 +1,6 @@
 //! Results in the forms that people and other programs read.
 
+mod explanation;
 mod github;
 mod html;
 mod junit;
@@ -7,6 +8,7 @@ mod lcov;
 mod matrix;
 mod text;
 
+pub use self::explanation::{Explained, SideSummary};
 pub use self::github::Annotations;
 pub use self::html::html;
 pub use self::junit::junit;

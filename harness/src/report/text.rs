@@ -57,7 +57,13 @@ pub fn details(result: &TestResult) -> String {
             record.file.as_ref().zip(record.file_line).map(|(file, line)| format!(" at {}:{line}", file.display()));
         field(
             "waived",
-            &format!("{}{} in step {}: {}", record.kind, place.unwrap_or_default(), record.step, waived.why),
+            &format!(
+                "{}{} in {}: {}",
+                record.kind,
+                place.unwrap_or_default(),
+                result.step_names.label(record.step),
+                waived.why
+            ),
         );
     }
     for target in &result.rounded_by_checks {
@@ -73,6 +79,9 @@ pub fn details(result: &TestResult) -> String {
         result.bug.iter().for_each(|bug| field("bug", bug));
         field("adapter", &result.adapter.to_string());
         field("rerun", &result.rerun);
+    }
+    if !result.explain.is_empty() {
+        field("explain", &result.explain);
     }
     printable(&text)
 }

@@ -10,6 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
+use shadecheck_runner::explain::{Order, Reply};
 use shadecheck_runner::{
     Adapter, AdapterChoice, Backend, DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, Options, Phase, Test, Verdict,
 };
@@ -61,6 +62,7 @@ pub struct Worker {
     adapter: Option<Adapter>,
     /// Of the phase that it is in.
     meter: Meter,
+    limits: Limits,
     /// Whether it has been given a test.
     pub was_used: bool,
 }
@@ -124,7 +126,7 @@ impl WorkerSetup {
     }
 
     pub fn adapters(&self) -> Result<Vec<Adapter>, String> {
-        match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event(Limits::default()) {
+        match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event() {
             Ok(Event::Adapters(adapters)) => Ok(adapters),
             Ok(_) => Ok(Vec::new()),
             Err(ending) => Err(NotStarted::Ended(ending).into()),
@@ -151,8 +153,8 @@ impl WorkerSetup {
             keep_tail(stderr, &tail);
             drop(open);
         });
-        let meter = Meter::start(child.id());
-        Ok(Worker { child: Some(child), events, output, output_open, adapter: None, meter, was_used: false })
+        let (meter, limits) = (Meter::start(child.id()), Limits::default());
+        Ok(Worker { child: Some(child), events, output, output_open, adapter: None, meter, limits, was_used: false })
     }
 }
 
@@ -184,38 +186,59 @@ impl Worker {
                 return Ok(adapter.clone());
             }
             self.begin_phase();
-            match self.next_event(Limits::default()).map_err(NotStarted::Ended)? {
+            match self.next_event().map_err(NotStarted::Ended)? {
                 Event::Opened(Ok(adapter)) => self.adapter = Some(adapter),
                 Event::Opened(Err(message)) => return Err(NotStarted::Refused(format!("{message}\n{}", self.end().1))),
-                Event::Adapters(_) | Event::Phase(_) | Event::Done(_) => {}
+                Event::Adapters(_) | Event::Phase(_) | Event::Done(_) | Event::Reply(_) => {}
             }
         }
     }
 
     /// Runs a test. Compiling and each run get the test's time limit anew.
     pub fn run(&mut self, test: &Test, options: &Options, progress: &mut dyn FnMut(Phase)) -> Result<Verdict, Ending> {
+        self.begin(Request::Run(test.clone(), options.clone()));
+        self.wait_for(progress, |event| if let Event::Done(verdict) = event { Some(*verdict) } else { None })
+    }
+
+    /// From now on it takes [orders](Self::order) about this test.
+    pub fn begin_explaining(&mut self, test: &Test, options: &Options) {
+        self.begin(Request::Explain(test.clone(), options.clone()));
+    }
+
+    pub fn order(&mut self, order: Order) {
+        self.send(Request::Order(order));
+    }
+
+    pub fn reply(&mut self, progress: &mut dyn FnMut(Phase)) -> Result<Reply, Ending> {
+        self.wait_for(progress, |event| if let Event::Reply(reply) = event { Some(*reply) } else { None })
+    }
+
+    fn begin(&mut self, request: Request) {
         self.take_output();
-        self.send(Request { test: test.clone(), options: options.clone() });
-        self.was_used = true;
+        self.send(request);
+        (self.was_used, self.limits) = (true, Limits::default());
+    }
+
+    fn wait_for<T>(&mut self, progress: &mut dyn FnMut(Phase), wanted: fn(Event) -> Option<T>) -> Result<T, Ending> {
         self.begin_phase();
-        let mut limits = Limits::default();
         loop {
-            match self.next_event(limits)? {
-                Event::Done(verdict) => return Ok(*verdict),
-                Event::Phase(news) => {
-                    match &news {
-                        Phase::Compiling(heading) => {
-                            (limits.time, limits.memory_mib) = (heading.timeout, heading.max_memory_mib);
-                            self.begin_phase();
-                        }
-                        Phase::Planned { resource_bytes, .. } => limits.resource_bytes = *resource_bytes,
-                        Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(),
-                        Phase::Translated | Phase::Step(_) | Phase::Faulted(_) => {}
-                    }
-                    progress(news);
+            let news = match self.next_event()? {
+                Event::Phase(news) => news,
+                other => match wanted(other) {
+                    Some(result) => return Ok(result),
+                    None => continue,
+                },
+            };
+            match &news {
+                Phase::Compiling(heading) => {
+                    (self.limits.time, self.limits.memory_mib) = (heading.timeout, heading.max_memory_mib);
+                    self.begin_phase();
                 }
-                Event::Adapters(_) | Event::Opened(_) => {}
+                Phase::Planned { resource_bytes, .. } => self.limits.resource_bytes = *resource_bytes,
+                Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(),
+                Phase::Translated | Phase::Step(_) | Phase::Faulted(_) => {}
             }
+            progress(news);
         }
     }
 
@@ -237,7 +260,8 @@ impl Worker {
         }
     }
 
-    fn next_event(&mut self, limits: Limits) -> Result<Event, Ending> {
+    fn next_event(&mut self) -> Result<Event, Ending> {
+        let limits = self.limits;
         loop {
             self.meter.update();
             if self.meter.resident_bytes

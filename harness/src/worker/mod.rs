@@ -9,12 +9,13 @@ mod serve;
 mod usage;
 
 use serde::{Deserialize, Serialize};
+use shadecheck_runner::explain::{Order, Reply};
 use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 
 pub use self::exit::{Ending, Exit, NotStarted};
 pub use self::handle::{Worker, WorkerSetup, use_only_driver};
 pub use self::progress::{Progress, note_output};
-pub use self::serve::serve_if_asked;
+pub use self::serve::{STACK_BYTES, serve_if_asked};
 
 /// A worker's first argument. Its second is its [`Task`].
 const FLAG: &str = "--shadecheck-worker";
@@ -26,9 +27,11 @@ enum Task {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Request {
-    test: Test,
-    options: Options,
+enum Request {
+    Run(Test, Options),
+    /// From then on the worker only takes orders about this test.
+    Explain(Test, Options),
+    Order(Order),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,4 +40,5 @@ enum Event {
     Opened(Result<Adapter, String>),
     Phase(Phase),
     Done(Box<Verdict>),
+    Reply(Box<Reply>),
 }

@@ -50,9 +50,13 @@ impl Progress {
         }
     }
 
+    fn label(&self, step: usize) -> String {
+        self.heading.as_ref().map(|heading| heading.step_names.clone()).unwrap_or_default().label(step)
+    }
+
     fn describe(&self) -> String {
         match (self.run, self.step, &self.reference) {
-            (Some(run), Some(step), _) => format!("in step {step} of the {} run", run.name()),
+            (Some(run), Some(step), _) => format!("in {} of the {} run", self.label(step), run.name()),
             (Some(run), None, _) => format!("as the {} run began", run.name()),
             (None, _, Some(reference)) => format!("while computing the reference of `{}`", reference.target),
             (None, _, None) => "while compiling".to_owned(),
@@ -92,7 +96,7 @@ impl Progress {
             note_lines(&mut failure, "the last output of its program:", &end_of_log(log).unwrap_or_default());
         }
         for Fault { record, excerpt, .. } in self.faults.iter().take(FAULTS_SHOWN) {
-            failure.note(&format!("before that, step {} recorded {}", record.step, record.kind));
+            failure.note(&format!("before that, {} recorded {}", self.label(record.step), record.kind));
             failure.note(excerpt);
         }
         note_output(&mut failure, &output);

@@ -1,16 +1,18 @@
 //! The worker's side.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 
-use shadecheck_runner::{Backend, Functions, Gpu};
+use shadecheck_runner::explain::{self, Order, Reply};
+use shadecheck_runner::{Backend, Functions, Gpu, Phase};
 
 use super::{Event, FLAG, Request, Task};
 use crate::system::{exit_with_descendants, loaded_driver, take_stdout};
 
 /// Compilers recurse as deeply as a shader nests, and a driver's runs on the caller's stack.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 
 /// Never returns in a process that was started as a worker.
 pub fn serve_if_asked(functions: Functions) {
@@ -38,24 +40,55 @@ pub fn serve_if_asked(functions: Functions) {
     std::process::exit(101)
 }
 
+/// The worker's ends of its pipes.
+struct Pipes<'a> {
+    requests: &'a Receiver<serde_json::Result<Request>>,
+    events: RefCell<Box<dyn Write>>,
+}
+
+impl Pipes<'_> {
+    fn send(&self, event: Event) -> io::Result<()> {
+        self.events.borrow_mut().write_all(format!("\n{}\n", serde_json::to_string(&event)?).as_bytes())
+    }
+}
+
+impl explain::Parent for Pipes<'_> {
+    fn progress(&self, phase: Phase) {
+        _ = self.send(Event::Phase(phase));
+    }
+
+    fn next_order(&self) -> Option<Order> {
+        if let Ok(Ok(Request::Order(order))) = self.requests.recv() { Some(order) } else { None }
+    }
+
+    fn reply(&self, reply: Reply) {
+        _ = self.send(Event::Reply(Box::new(reply)));
+    }
+}
+
 fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>, functions: &Functions) -> io::Result<()> {
-    let mut parent = take_stdout()?;
-    let mut send = |event: Event| parent.write_all(format!("\n{}\n", serde_json::to_string(&event)?).as_bytes());
+    let pipes = Pipes { requests, events: RefCell::new(Box::new(take_stdout()?)) };
     let gpu = match serde_json::from_slice(task)? {
-        Task::ListAdapters(choice) => return send(Event::Adapters(choice.list())),
+        Task::ListAdapters(choice) => return pipes.send(Event::Adapters(choice.list())),
         Task::RunTests(choice) => match Gpu::open(&choice) {
             Ok(gpu) => gpu,
-            Err(message) => return send(Event::Opened(Err(message))),
+            Err(message) => return pipes.send(Event::Opened(Err(message))),
         },
     };
     let mut adapter = gpu.adapter().clone();
     adapter.library = loaded_driver().filter(|_| adapter.backend == Backend::Vulkan).unwrap_or_default();
-    send(Event::Opened(Ok(adapter)))?;
+    pipes.send(Event::Opened(Ok(adapter)))?;
     for request in requests {
-        let Request { test, mut options } = request?;
-        options.functions = functions.clone();
-        let verdict = shadecheck_runner::run(&test, &options, &gpu, &mut |progress| _ = send(Event::Phase(progress)));
-        send(Event::Done(Box::new(verdict)))?;
+        match request? {
+            Request::Run(test, mut options) => {
+                options.functions = functions.clone();
+                let verdict =
+                    shadecheck_runner::run(&test, &options, &gpu, &mut |phase| _ = pipes.send(Event::Phase(phase)));
+                pipes.send(Event::Done(Box::new(verdict)))?;
+            }
+            Request::Explain(test, options) => explain::serve(&test, &options, &gpu, &pipes),
+            Request::Order(_) => return Err(io::Error::other("an order has come for no test")),
+        }
     }
     Ok(())
 }

@@ -90,3 +90,14 @@ fn a_subgroup_barrier_in_a_branch_orders_only_the_lanes_that_take_it() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_subgroup_barrier_does_not_order_the_reads_of_other_subgroups() {
+    let writing = |who: &str| {
+        case(&format!(
+            "if (i == 0) ring[0] = 1; barrier(); dst[i] = ring[0]; subgroupBarrier(); if (i == {who}) ring[0] = 2;"
+        ))
+    };
+    let rows = ["0", "64", "127"].map(|who| (who, writing(who), records("workgroup-race")));
+    Suite::new().judge(&[], &rows);
+}

@@ -149,3 +149,17 @@ fn of_a_buffer_too_large_for_its_shadow_the_start_is_checked() {
         [("start", large("dst[x + zero] += 1;"), race()), ("end", large("dst[24999990 + x + zero] += 1;"), partly)];
     Suite::new().judge(&["--jobs", "1"], &rows).prints("MiB of each buffer and texture are checked");
 }
+
+#[test]
+fn equal_values_that_overlap_in_part_race() {
+    let case = "shader.main.glsl = '''
+#version 450
+layout(local_size_x = 2) in;
+struct Pair { uint first, second; };
+layout(binding = 0) buffer Early { Pair early; };
+layout(binding = 1) buffer Late { uint skipped; Pair late; };
+void main() { if (gl_LocalInvocationIndex == 0) early = Pair(1, 2); else late = Pair(1, 2); }'''
+buffer.both = { type = 'u32', len = 3, fill = 0 }
+step = [{ dispatch = [1], completes = true, bind = { Early = 'both', Late = 'both' } }]";
+    Suite::new().judge(&[], &[("shifted", case.to_owned(), race())]);
+}

@@ -112,3 +112,23 @@ step = [{{ draw.mesh = [1], color = ['out'], completes = true }}]",
     ];
     Suite::new().judge(&["--trace"], &rows.map(|(name, case, wanted)| (name, case, where_it_runs(wanted))));
 }
+
+#[test]
+fn a_clip_distance_needs_a_value_and_a_coordinate_only_if_its_sample_is_used() {
+    let clipping = |condition: &str| {
+        draw(&format!("gl_Position = corner; if ({condition}) gl_ClipDistance[0] = 1;"), "colour = vec4(1);")
+    };
+    let sampling = |kind: &str| {
+        let in_fragment = "vec4 light = textureLod(map, shade, 0); colour = vec4(1); if (kind == 1) colour *= light;";
+        draw(&format!("gl_Position = corner; kind = {kind}; if (i > 9) shade = vec2(0);"), in_fragment)
+            .replace("layout(location = 0) in", "layout(binding = 0) uniform sampler2D map;\nlayout(location = 0) in")
+            .replace("texture.out", "texture.map = { format = 'rgba8unorm', size = [2, 2], fill = 1 }\ntexture.out")
+    };
+    let rows = [
+        ("all-clipped", clipping("i < 9"), passes()),
+        ("one-clipped", clipping("i == 0"), unset_in("vertex")),
+        ("unused-sample", sampling("0"), passes()),
+        ("used-sample", sampling("1"), unset_in("fragment")),
+    ];
+    Suite::new().judge(&[], &rows);
+}

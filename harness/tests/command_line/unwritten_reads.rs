@@ -123,3 +123,15 @@ fn a_texture_with_no_contents_is_named_as_unchecked() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn arithmetic_that_leaves_the_poison_as_it_is_makes_no_copy() {
+    let adding = "last.used = bitcast<u32>(bitcast<f32>(middle.spare) + 1);";
+    let rows = [
+        ("float-sum", case("", &[adding]), unwritten()),
+        ("greatest", case("", &["last.used = max(middle.spare, 1u);"]), unwritten()),
+        ("beside-a-copy", case("data.used = 1", &["var own = middle; own.used += 1; last = own;"]), passes()),
+        ("own-copy", case("", &["last.spare = middle.spare; last.used = last.spare * 3 + 1;"]), unwritten()),
+    ];
+    Suite::new().judge(&[], &rows);
+}

@@ -32,6 +32,18 @@ mod pipeline;
 #[doc(hidden)]
 pub mod link;
 
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod evaluate;
+
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod trace;
+
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod replay;
+
 pub use host::{
     BufferLayout, Descriptor, Launch, MeshGrid, Message, NanReplacement, Record, RecordBuffer, Witness, WrittenBytes,
 };

@@ -24,12 +24,12 @@ pub struct Failure {
     pub pictures: Vec<PathBuf>,
     /// The first expectation that did not hold.
     pub expectation: Option<Box<FailedExpectation>>,
-    /// The values that the message lists.
+    /// The values that the message lists, the worst first.
     pub differences: Vec<ValueDifference>,
     /// How many values differ in all.
     pub differing: u32,
-    /// The path of the value that differs most.
-    pub worst: Option<Box<str>>,
+    /// The value that differs most, which a failed bound on the whole has too.
+    pub worst: Option<Box<ValueDifference>>,
     /// The kind of the first record that the case does not list.
     pub unlisted: Option<Check>,
 }
@@ -68,6 +68,10 @@ pub struct FailedExpectation {
     pub step: usize,
     /// Where in the target the values are that the message lists.
     pub wrong_bytes: Vec<Range<usize>>,
+    /// Where in the target the value starts that differs most.
+    pub worst_byte: Option<usize>,
+    /// Whether its reference is a Rust function, which only the suite's own program has.
+    pub has_function: bool,
     /// Whether any step up to it computes with floats.
     pub follows_floats: bool,
 }

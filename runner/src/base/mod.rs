@@ -5,6 +5,7 @@ mod failure;
 mod files;
 mod named;
 mod source;
+mod step_names;
 mod tokens;
 
 pub use self::document::{Kind, Parsed, Value};
@@ -17,4 +18,5 @@ pub use self::files::{
 pub use self::named::Named;
 pub use self::source::{At, MAX_FILE_BYTES, MAX_TOML_BYTES, Problem, read_bytes, read_text};
 pub(crate) use self::source::{Source, Span, quoted_list, size_of_file, suggestion};
+pub use self::step_names::StepNames;
 pub(crate) use self::tokens::{Comments, Token, closing, tokens};

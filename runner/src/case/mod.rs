@@ -32,7 +32,7 @@ pub(crate) use self::shader::{Build, Origin, ShaderSpec};
 pub(crate) use self::step::{ActionSpec, BindSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
 pub(crate) use self::variant::test_names;
-use crate::base::{At, Parsed, Problem, Source, Value};
+use crate::base::{At, Parsed, Problem, Source, StepNames, Value};
 use crate::format::{self, ByName, Combination, Form, Reference, SettledCase, Target};
 use crate::vocabulary::{Feature, Optimize};
 
@@ -63,6 +63,7 @@ pub(crate) struct Case {
     pub geometries: Vec<GeometrySpec>,
     pub scenes: Vec<SceneSpec>,
     pub steps: Vec<Step>,
+    pub step_names: StepNames,
     pub waivers: Vec<format::Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
     /// The variant's constants, which override those of every step.
@@ -75,6 +76,11 @@ pub(crate) struct Case {
 impl Case {
     /// Reads `source` as one of its tests. `sweep` is a combination's label.
     pub fn parse(source: &Source, variant: Option<&str>, sweep: Option<&str>) -> Parsed<Self> {
+        let case = Self::parse_with_no_need_to_assert(source, variant, sweep)?;
+        case.require_an_assertion().map(|()| case)
+    }
+
+    pub fn parse_with_no_need_to_assert(source: &Source, variant: Option<&str>, sweep: Option<&str>) -> Parsed<Self> {
         let SettledCase { case: mut file, combination, unused_sweeps } = format::settled_case(&source.text, sweep)?;
         let folder = source.path.parent().unwrap_or(Path::new(""));
         file.visit_paths(&mut |path| *path = folder.join(&path));
@@ -123,6 +129,9 @@ impl Case {
             samplers: samplers.into_iter().map(|(name, table)| SamplerSpec::new(name, table)).collect(),
             geometries: each_named(geometries, GeometrySpec::new)?,
             scenes: each_named(scenes, SceneSpec::new)?,
+            step_names: StepNames(
+                (1..).zip(&steps).filter_map(|(number, step)| Some((number, step.name.clone()?.value))).collect(),
+            ),
             steps: steps.into_iter().map(Step::new).collect::<Parsed<_>>()?,
             known_failures: known_failures.collect::<Parsed<_>>()?,
             waivers,
@@ -133,7 +142,7 @@ impl Case {
         case.checks.extend(also_checks);
         case.imply_result();
         variant::apply(&mut case, variants, variant)?;
-        case.require_an_assertion()?;
+        case.require_a_shader()?;
         case.refuse_vacuous_parts(&unused_sweeps)?;
         Ok(case)
     }
@@ -182,16 +191,23 @@ impl Case {
         }
     }
 
-    fn require_an_assertion(&self) -> Parsed<()> {
-        let start = self.steps.first().map_or(0..0, |step| step.span.clone());
+    fn problem_at_start(&self, message: impl Into<String>) -> Problem {
+        Problem::new(&self.steps.first().map_or(0..0, |step| step.span.clone()), message)
+    }
+
+    fn require_a_shader(&self) -> Parsed<()> {
         if self.shaders.is_empty() && (self.steps.is_empty() || self.steps.iter().any(Step::runs_a_shader)) {
-            return Err(Problem::new(&start, "this case has no shader; add `shader.main.file = \"...\"`"));
+            return Err(self.problem_at_start("this case has no shader; add `shader.main.file = \"...\"`"));
         }
+        Ok(())
+    }
+
+    fn require_an_assertion(&self) -> Parsed<()> {
         if self.steps.iter().any(Step::asserts) || self.shaders.iter().any(ShaderSpec::asserts) {
             return Ok(());
         }
         let advice = "give a `[[step]]` an `expect`, a `[[step.record]]` or `completes = true`";
-        Err(Problem::new(&start, format!("this case asserts nothing; {advice}")))
+        Err(self.problem_at_start(format!("this case asserts nothing; {advice}")))
     }
 }
 

@@ -54,6 +54,7 @@ pub(crate) struct BindSpec {
 impl Step {
     pub(super) fn new(table: format::Step) -> Parsed<Self> {
         let format::Step {
+            name: _,
             action,
             shader,
             entry,

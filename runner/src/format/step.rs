@@ -15,6 +15,8 @@ use crate::base::{At, Kind, Parsed, Value};
 table! {
     #[derive(Default)]
     pub struct Step {
+        /// Shown wherever the step's number is
+        name: Option<At<String>> = step_name,
         action as flattened: Option<Action>,
         /// Which shader, where there is a choice
         shader: Option<At<String>>,
@@ -207,6 +209,14 @@ table! {
 #[strum(serialize_all = "kebab-case")]
 pub enum OfAdapter {
     SubgroupSize,
+}
+
+fn step_name(value: &Value) -> Parsed<At<String>> {
+    let name = value.text()?;
+    match name.value.trim().is_empty() || name.value.contains('\n') {
+        true => Err(value.problem("a step's name is one line of text")),
+        false => Ok(name),
+    }
 }
 
 fn subgroup_size(value: &Value) -> Parsed<At<u32>> {

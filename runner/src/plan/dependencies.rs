@@ -15,16 +15,17 @@ pub struct StepDependencies {
     pub code: BTreeSet<usize>,
 }
 
+/// A buffer or a texture, by its position in the case.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Resource {
+pub(crate) enum ResourceId {
     Buffer(usize),
     Texture(usize),
 }
 
 #[derive(Default)]
 struct Accesses {
-    used: BTreeSet<Resource>,
-    written: BTreeSet<Resource>,
+    used: BTreeSet<ResourceId>,
+    written: BTreeSet<ResourceId>,
 }
 
 /// The later steps that what `step` writes can reach. `dependencies` has one for each step.
@@ -44,10 +45,15 @@ impl Plan<'_> {
         self.first_writers.get(&buffer.0).is_none_or(|&first| first >= number)
     }
 
-    /// The buffers that `step` can write.
+    /// The resources that `step` can write.
+    pub fn written_by(&self, step: &PlannedStep) -> BTreeSet<ResourceId> {
+        self.accesses(step).written
+    }
+
+    /// The buffers among those.
     pub fn buffers_written_by(&self, step: &PlannedStep) -> impl Iterator<Item = BufferId> + use<> {
-        let written = self.accesses(step).written.into_iter();
-        written.filter_map(|resource| if let Resource::Buffer(id) = resource { Some(BufferId(id)) } else { None })
+        let written = self.written_by(step).into_iter();
+        written.filter_map(|resource| if let ResourceId::Buffer(id) = resource { Some(BufferId(id)) } else { None })
     }
 
     pub(super) fn find_first_writers(&self) -> HashMap<usize, usize> {
@@ -82,25 +88,25 @@ impl Plan<'_> {
 
     fn accesses(&self, step: &PlannedStep) -> Accesses {
         let mut all = Accesses::default();
-        let mut add = |resource: Resource, is_written: bool| {
+        let mut add = |resource: ResourceId, is_written: bool| {
             all.used.insert(resource);
             all.written.extend(is_written.then_some(resource));
         };
-        let buffer = |id: BufferId| Resource::Buffer(id.0);
-        let texture = |view: &TextureView| Resource::Texture(view.texture.0);
+        let buffer = |id: BufferId| ResourceId::Buffer(id.0);
+        let texture = |view: &TextureView| ResourceId::Texture(view.texture.0);
         for (binding, item) in step.bindings().flat_map(|binding| binding.items.iter().map(move |item| (binding, item)))
         {
             match item {
                 Item::Buffer(range) => add(buffer(range.buffer), binding.kind.is_writable()),
                 Item::Texture(view) => add(texture(view), binding.kind.is_writable()),
                 // A scene is built from buffers when a step first binds it.
-                Item::Scene(_) => (0..self.resources.buffers.len()).for_each(|id| add(Resource::Buffer(id), false)),
+                Item::Scene(_) => (0..self.resources.buffers.len()).for_each(|id| add(ResourceId::Buffer(id), false)),
                 Item::Sampler(_) => {}
             }
         }
         let addressed =
             self.resources.buffers.iter().enumerate().filter(|(_, it)| it.is_addressed && !step.stages.is_empty());
-        addressed.for_each(|(id, _)| add(Resource::Buffer(id), true));
+        addressed.for_each(|(id, _)| add(ResourceId::Buffer(id), true));
         step.indirect.iter().for_each(|range| add(buffer(range.buffer), false));
         match &step.action {
             Action::Draw(draw) => {
@@ -112,7 +118,7 @@ impl Plan<'_> {
                 ids.iter().zip([false, true]).for_each(|(&id, to)| add(buffer(id), to))
             }
             Action::Copy(Copying::Textures(ids)) => {
-                ids.iter().zip([false, true]).for_each(|(id, to)| add(Resource::Texture(id.0), to))
+                ids.iter().zip([false, true]).for_each(|(id, to)| add(ResourceId::Texture(id.0), to))
             }
             Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
         }
@@ -121,7 +127,7 @@ impl Plan<'_> {
             for view in [&expectation.view].into_iter().chain(other) {
                 match &view.storage {
                     Storage::Buffer { buffer: id, .. } => add(buffer(*id), false),
-                    Storage::Texture(region) => add(Resource::Texture(region.texture.0), false),
+                    Storage::Texture(region) => add(ResourceId::Texture(region.texture.0), false),
                 }
             }
         }

@@ -38,6 +38,7 @@ pub(crate) use self::buffers::Buffer;
 use self::call::Call;
 pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::Copying;
+pub(crate) use self::dependencies::ResourceId;
 pub use self::dependencies::{StepDependencies, downstream};
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
 pub(crate) use self::expectations::{Expectation, Reference};

@@ -42,7 +42,7 @@ pub(crate) struct Region {
 }
 
 impl View {
-    pub(super) fn of(case: &Case, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
+    pub fn of(case: &Case, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
         let view = match Class::Texture.position(case, &target.resource.value) {
             Some(id) => Self::of_texture(TextureId(id), target, scalar, resources)?,
             None if Class::of(case, &target.resource.value).is_none() && !case.textures.is_empty() => {
@@ -85,10 +85,21 @@ impl View {
         })
     }
 
-    pub(super) fn of_whole(id: BufferId, resources: &Resources) -> Self {
+    pub fn of_whole(id: BufferId, resources: &Resources) -> Self {
         let buffer = &resources.buffers[id.0];
         let storage = Storage::Buffer { buffer: id, offset: 0 };
         Self { storage, layout: buffer.layout.clone(), name: buffer.name.clone(), first_scalar: 0, is_retyped: false }
+    }
+
+    /// All of one level, in the texture's own form or in that of its stencil.
+    pub fn of_level(id: TextureId, level: u32, form: TexelForm, resources: &Resources) -> Self {
+        let texture = &resources.textures[id.0];
+        let size = texture.level_size(level);
+        let grid = form.grid(size.into_iter().take(texture.axes).map(|side| (0, side)));
+        let mip = if level > 0 { format!(".mip{level}") } else { String::new() };
+        let name = format!("{}{mip}{}", texture.name, if form == texture.form { "" } else { ".stencil" });
+        let region = Region { texture: id, level, form, origin: [0; 3], size, grid: grid.clone() };
+        Self { storage: Storage::Texture(region), layout: grid, name, first_scalar: 0, is_retyped: false }
     }
 
     /// A reference rounded as a texture's own contents would be.

@@ -21,6 +21,8 @@ pub(super) struct ExpectationJudge<'a> {
     pub expectation: &'a Expectation,
     pub run: Run,
     pub step: usize,
+    /// The same, as a message refers to it.
+    pub step_label: String,
     /// Those that have run.
     pub steps: &'a [PlannedStep<'a>],
     pub readings: Readings,
@@ -45,10 +47,10 @@ impl<'a> ExpectationJudge<'a> {
         let is_literal = matches!(reference, Reference::Values(_) | Reference::Unchanged);
         let searches_first = !is_literal || rule.could_pass_the_poison();
         let unwritten = if searches_first { self.unwritten(view, Search::EveryValue)? } else { Unwritten::default() };
-        let lacking = describe_unwritten(view, text, &unwritten, self.step).filter(|_| !is_literal);
+        let lacking = describe_unwritten(view, text, &unwritten, &self.step_label).filter(|_| !is_literal);
         if let Reference::SameAs(other) = reference
             && let Some(what) =
-                describe_unwritten(other, &other.name, &self.unwritten(other, Search::EveryValue)?, self.step)
+                describe_unwritten(other, &other.name, &self.unwritten(other, Search::EveryValue)?, &self.step_label)
         {
             return Ok(Err(self.lacks_values(&what, "nothing can be compared with it")));
         }
@@ -79,7 +81,7 @@ impl<'a> ExpectationJudge<'a> {
     pub fn require_same_as_blessed(&mut self, source: &str) -> Result<(), Failure> {
         self.pictures = None;
         self.compare_with_reference(&Unwritten::default()).map_err(|_| {
-            let what = format!("`{}` after step {} is computed from {source}", self.expectation.text, self.step);
+            let what = format!("`{}` after {} is computed from {source}", self.expectation.text, self.step_label);
             self.lacks_values(&what, "a golden file cannot hold it")
         })
     }
@@ -101,7 +103,7 @@ impl<'a> ExpectationJudge<'a> {
             Reference::Computed(computed) => !computed.inputs.iter().any(is_partly_given),
         };
         let headline =
-            format!("`{text}` is all NaN after step {}, so agreeing with its reference would show nothing", self.step);
+            format!("`{text}` is all NaN after {}, so agreeing with its reference would show nothing", self.step_label);
         Ok(is_vacuous.then(|| self.failure(headline, &["if that is the right result, write `all = nan`".to_owned()])))
     }
 
@@ -148,7 +150,7 @@ impl<'a> ExpectationJudge<'a> {
         let render = || {
             if self.readings.before == actual {
                 let headline =
-                    format!("step {} drew nothing to `{text}`, so its golden file would show nothing", self.step);
+                    format!("{} drew nothing to `{text}`, so its golden file would show nothing", self.step_label);
                 return Err(self.failure(headline, &["if that is meant, write `unchanged = true`".to_owned()]));
             }
             let Some(region) = picture else { return Ok(golden_text::write(&view.layout, actual).into_bytes()) };
@@ -167,9 +169,9 @@ impl<'a> ExpectationJudge<'a> {
     }
 
     fn mismatch(&self, Difference { summary, count, details, values, worst }: Difference, origin: &str) -> Failure {
-        let headline = format!("{summary}{origin} after step {}", self.step);
+        let headline = format!("{summary}{origin} after {}", self.step_label);
         let differing = count.try_into().unwrap_or(u32::MAX);
-        Failure { differences: values, differing, worst: worst.map(Into::into), ..self.failure(headline, &details) }
+        Failure { differences: values, differing, worst: worst.map(Box::new), ..self.failure(headline, &details) }
     }
 
     fn compare(&self, expected: &Expected, actual: &[u8], unwritten: &Unwritten, origin: &str) -> Result<(), Failure> {

@@ -19,7 +19,7 @@ use crate::vocabulary::{Scalar, Stage};
 pub(super) const LIKELY_MESHES: MeshGrid = MeshGrid { count: 256, widest: [4096, 16, 16] };
 
 #[derive(Clone, Default)]
-pub(super) struct Grid {
+pub(crate) struct Grid {
     /// For an indirect step, what its buffer holds.
     pub indirect: Vec<u32>,
     /// Those of its first stage, if that has any.
@@ -32,11 +32,11 @@ pub(super) struct Grid {
 }
 
 /// What a draw of vertices covers.
-struct Counts {
+pub(crate) struct Counts {
     /// Vertices, or positions in the index buffer.
-    range: Range<u32>,
-    base_vertex: i32,
-    instances: Range<u32>,
+    pub range: Range<u32>,
+    pub base_vertex: i32,
+    pub instances: Range<u32>,
 }
 
 impl Grid {
@@ -79,17 +79,9 @@ impl Grid {
                     Drawn::MeshesIndirect(_) => {
                         grid.workgroups = gpu.admit_mesh_counts(step, given).map(|()| given).map_err(refused)?
                     }
-                    Drawn::Vertices => {
-                        let counts = Counts {
-                            range: draw.range.clone(),
-                            base_vertex: draw.spec.base_vertex,
-                            instances: draw.spec.instances.clone(),
-                        };
-                        grid.vertices = counts.reach(draw, resources, memory, source)?;
-                    }
-                    Drawn::VerticesIndirect(_) => {
-                        let counts = Counts::from_words(&words, draw, resources).map_err(refused)?;
-                        if counts.instances.start > 0 {
+                    Drawn::Vertices | Drawn::VerticesIndirect(_) => {
+                        let counts = Counts::of(draw, &words, resources).map_err(refused)?;
+                        if counts.instances.start > 0 && !words.is_empty() {
                             gpu.admit_indirect_first_instance().map_err(Stop::Skip)?;
                         }
                         grid.vertices = counts.reach(draw, resources, memory, source)?;
@@ -122,7 +114,12 @@ impl Grid {
 }
 
 impl Counts {
-    fn from_words(words: &[u32], draw: &Draw, resources: &Resources) -> Result<Self, String> {
+    /// `words` are the arguments of an indirect draw, or none.
+    pub fn of(draw: &Draw, words: &[u32], resources: &Resources) -> Result<Self, String> {
+        if words.is_empty() {
+            let (base_vertex, instances) = (draw.spec.base_vertex, draw.spec.instances.clone());
+            return Ok(Self { range: draw.range.clone(), base_vertex, instances });
+        }
         let range = |first: u32, count: u32| {
             let too_far = || format!("{count} more from {first} is more than a word holds");
             first.checked_add(count).map(|end| first..end).ok_or_else(too_far)

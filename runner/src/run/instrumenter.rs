@@ -33,7 +33,7 @@ pub(super) struct Instrumentation {
     pub proves_every_step: bool,
 }
 
-pub(super) fn plain_input(case: &Case, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
+pub(crate) fn plain_input(case: &Case, step: &PlannedStep, kernel: &Kernel) -> Result<StageInput, Stop> {
     let is_edited = step.flips(kernel.stage) || case.optimize != Optimize::None;
     Ok(StageInput::Plain(if is_edited { Code::Spirv(kernel.plain_spirv()?) } else { kernel.plain() }))
 }
@@ -238,8 +238,11 @@ pub(super) fn instrument_all(
     let mut instrumenter = Instrumenter { plan, wanted, context, linker, partly_written, instrumented: HashMap::new() };
     let step = |(number, plain): (usize, &Linked)| {
         let linked = instrumenter.checked(number)?.unwrap_or_else(|| plain.clone());
+        let earlier = instrumenter.partly_written.len();
         written::add_copies(&mut instrumenter.partly_written, plan, &plan.steps[number - 1], &linked);
-        Ok(linked)
+        // The step may read its own copies.
+        let again = if instrumenter.partly_written.len() > earlier { instrumenter.checked(number)? } else { None };
+        Ok(again.unwrap_or(linked))
     };
     (1..).zip(plain).map(step).collect()
 }

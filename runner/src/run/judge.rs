@@ -44,6 +44,10 @@ impl<'a> Judge<'a, '_> {
         self.ran.request.kind
     }
 
+    fn label(&self, number: usize) -> String {
+        self.plan.case.step_names.label(number)
+    }
+
     pub fn read_before(&mut self, number: usize) -> Result<BeforeStep<'a>, Stop> {
         let step = &self.plan.steps[number - 1];
         let mut readings = Vec::new();
@@ -122,7 +126,8 @@ impl<'a> Judge<'a, '_> {
             if !kinds.any(|kind| kind == Check::RunawayLoop) {
                 if needs.loop_limit.is_nearly_reached(observed.elapsed, case.timeout, is_in_software) {
                     self.context.tools.warn(format!(
-                        "step {number} loops for so long that a slower machine may take it for endless; set `loop_limit`"
+                        "{} loops for so long that a slower machine may take it for endless; set `loop_limit`",
+                        case.step_names.label(number)
                     ));
                 }
             } else if needs.loop_limit.raise(observed.elapsed, case.timeout, is_in_software) {
@@ -174,8 +179,8 @@ impl<'a> Judge<'a, '_> {
     fn judge_records(&self, number: usize, found: &[LocatedRecord]) -> Result<(), Failure> {
         let spec = self.plan.steps[number - 1].spec;
         judge_records(&spec.records, found, self.context.source).map_err(|mut failure| {
-            if self.plan.steps.len() > 1 {
-                failure.message = failure.message.replacen('\n', &format!(" in step {number}\n"), 1);
+            if self.plan.steps.len() > 1 || !self.plan.case.step_names.is_empty() {
+                failure.message = failure.message.replacen('\n', &format!(" in {}\n", self.label(number)), 1);
             }
             if failure.unlisted == Some(Check::RunawayLoop) && self.plan.case.has_growing_loop_limit(spec) {
                 let iterations = self.rerun_state.needs[number - 1].loop_limit.iterations;
@@ -196,6 +201,7 @@ impl<'a> Judge<'a, '_> {
             expectation,
             run: kind.run(),
             step: number,
+            step_label: self.label(number),
             steps,
             readings,
             memory: self.memory,
@@ -227,10 +233,8 @@ impl<'a> Judge<'a, '_> {
                 result = self.rerun_state.mismatches.judge(place, result, &expectation.view, self.memory);
                 if result.is_ok() {
                     self.ran.needs_audit = !AUDITED.iter().all(|check| self.plan.case.checks.contains(check));
-                    self.context
-                        .verdict
-                        .rounded_by_checks
-                        .insert(format!("`{}` after step {number}", expectation.text));
+                    let target = format!("`{}` after {}", expectation.text, self.label(number));
+                    self.context.verdict.rounded_by_checks.insert(target);
                 }
             }
             let is_golden = matches!(expectation.reference, Reference::Golden);
@@ -241,9 +245,19 @@ impl<'a> Judge<'a, '_> {
             let target = expectation.text.clone();
             let position = expectations[..position].iter().filter(|earlier| earlier.text == target).count();
             let wrong_bytes = failure.differences.iter().map(|value| value.bytes.clone()).collect();
+            let worst_byte = failure.worst.as_ref().map(|value| value.bytes.start);
+            let has_function =
+                matches!(&expectation.reference, Reference::Computed(it) if matches!(it.method, Method::Function(..)));
             let follows_floats = may_round(&self.plan.steps[..number]);
-            failure.expectation =
-                Some(Box::new(FailedExpectation { target, position, step: number, wrong_bytes, follows_floats }));
+            failure.expectation = Some(Box::new(FailedExpectation {
+                target,
+                position,
+                step: number,
+                wrong_bytes,
+                worst_byte,
+                has_function,
+                follows_floats,
+            }));
             match &mut all {
                 _ if failure.symptom != Symptom::Mismatch => return Ok(Err(failure)),
                 Some(all) => {

@@ -25,28 +25,30 @@ mod rounds;
 mod rows;
 mod sequence;
 mod stage_options;
+mod subject;
 mod vacuous;
 mod written;
 
 use std::rc::Rc;
 
+pub(crate) use self::grid::{Counts, Grid};
 pub use self::instrumenter::ACCEPTING_UNCHECKED;
+pub(crate) use self::instrumenter::plain_input;
 pub use self::progress::{Fault, Heading, Phase};
 pub use self::reference::end_of_log;
-use crate::base::{Failure, Source, Stop, Symptom};
-use crate::case::{Case, Circumstances, DEFAULT_MAX_MEMORY_MIB, KnownFailure};
+pub(crate) use self::subject::{configured_case, read_files};
+use crate::base::{Source, Stop};
+use crate::case::{Circumstances, KnownFailure};
 use crate::gpu::Gpu;
 use crate::plan::{Library, Plan, downstream};
 use crate::shader::Toolbox;
-use crate::suite::{GoldenPaths, Options, Settings, Stem, Test};
+use crate::suite::{GoldenPaths, Options, Stem, Test};
 use crate::verdict::{Export, Goldens, Outcome, Verdict};
 
 /// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
 pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Phase)) -> Verdict {
-    let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
-    let read = || Ok((Rc::new(Source::read_toml(&test.path).map_err(unreadable)?), Settings::find(&test.path)?));
     let mut verdict = Verdict::default();
-    match read() {
+    match read_files(test) {
         Ok((source, settings)) => {
             let tools = Toolbox::new(&settings, options);
             let goldens = Goldens::new(GoldenPaths::new(test, &settings), options.bless);
@@ -77,13 +79,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn run(mut self, test: &Test) -> Result<(), Stop> {
-        let mut case = Case::parse(self.source, test.variant.as_deref(), test.sweep.as_deref())?;
-        case.checks.extend(&self.tools.settings.also_checks);
-        case.waivers.extend(self.tools.settings.waivers.iter().cloned());
-        case.allow_unchecked |= self.tools.settings.allow_unchecked;
-        case.max_memory_mib = case.max_memory_mib.or(self.tools.settings.max_memory_mib);
-        let own_checks = case.checks.clone();
-        self.tools.options.override_keys_of(&mut case);
+        let (case, own_checks) = configured_case(test, self.source, self.tools)?;
         let listed = case.known_failures.iter().chain(&self.tools.settings.known_failures);
         let here = Circumstances {
             names: &test.names(),
@@ -98,18 +94,7 @@ impl Context<'_> {
         if has_known_failures {
             self.goldens.restrict_to_unaffected(None);
         }
-        let Case { about, bug, timeout, optimize, .. } = &case;
-        (self.progress)(Phase::Compiling(Heading {
-            about: about.clone(),
-            bug: bug.clone(),
-            timeout: *timeout,
-            max_memory_mib: case.max_memory_mib.unwrap_or(DEFAULT_MAX_MEMORY_MIB),
-            checks: case.checks.clone(),
-            allow_unchecked: case.allow_unchecked,
-            optimize: *optimize,
-            steps: case.steps.len(),
-            known_failures,
-        }));
+        (self.progress)(Phase::Compiling(Heading::of(&case, known_failures)));
 
         let mut library = Library::new(&case, self.source, self.tools);
         library.usual_subgroup_size = self.gpu.usual_subgroup_size();

@@ -50,7 +50,8 @@ pub(super) fn note_on(failed: &FailedExpectation, plan: &Plan, context: &mut Con
     let sites = form[step].checked[stage].iter().map(|checked| &checked.table.sites[site]);
     let excerpt: String =
         sites.map(|site| SourceSite::of(&plan.steps[step].stages[stage].kernel, site).excerpt()).collect();
-    let when = if plan.steps.len() > 1 { format!(" in step {}", step + 1) } else { String::new() };
+    let when =
+        if plan.steps.len() > 1 { format!(" in {}", plan.case.step_names.label(step + 1)) } else { String::new() };
     Ok(Some(format!("a NaN that is made here{when} reaches `{}`\n{excerpt}", failed.target)))
 }
 

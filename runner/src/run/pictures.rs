@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use crate::base::{Failure, write_atomically};
-use crate::data::{Expected, Rule, to_png, to_rgba};
+use crate::data::{Expected, Rule, heat_map, to_png, to_rgba};
 use crate::plan::Region;
 
-const DIFFERING: [u8; 4] = [255, 0, 255, 255];
-
-/// Writes what was expected, what came and where they differ, and names the files in `failure`.
+/// Writes what was expected, what came and how far they differ, and names the files in `failure`.
 pub(super) fn write(
     stem: &Path,
     region: &Region,
@@ -16,20 +14,14 @@ pub(super) fn write(
     failure: &mut Failure,
 ) {
     let form = region.form;
-    let channels = region.grid.within_axes().scalars();
+    let scalar = region.grid.only_scalar().unwrap_or(form.scalar);
     let pixels = |bytes: &[u8]| bytes.chunks(form.size()).map(|texel| to_rgba(form, texel)).collect::<Vec<_>>();
-    let differs = |texel: usize| {
-        channels.iter().map(|&(offset, scalar)| (texel * form.size() + offset, scalar)).any(|(at, scalar)| {
-            expected.compares(at) && !rule.matches(scalar, scalar.read(&expected.bytes, at), scalar.read(actual, at))
-        })
-    };
-    let dimmed = |[r, g, b, _]: [u8; 4]| [r / 8 + g / 8 + b / 8; 3];
-    let mark = |(texel, &pixel): (usize, &[u8; 4])| {
-        if differs(texel) { DIFFERING } else { [dimmed(pixel)[0], dimmed(pixel)[1], dimmed(pixel)[2], 255] }
-    };
-    let found = pixels(actual);
-    let difference = found.iter().enumerate().map(mark).collect();
-    for (name, pixels) in [("expected", pixels(&expected.bytes)), ("actual", found), ("difference", difference)] {
+    let differs =
+        |at| expected.compares(at) && !rule.matches(scalar, scalar.read(&expected.bytes, at), scalar.read(actual, at));
+    let difference = heat_map(form, [&expected.bytes, actual], differs);
+    for (name, pixels) in
+        [("expected", pixels(&expected.bytes)), ("actual", pixels(actual)), ("difference", difference)]
+    {
         let path = stem.with_added_extension(format!("{name}.png"));
         let png = to_png(pixels.into_iter(), region.size[0]).map_err(std::io::Error::other);
         match png.and_then(|png| write_atomically(&path, &png)) {

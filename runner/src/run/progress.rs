@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
-use crate::base::Run;
-use crate::case::KnownFailure;
+use crate::base::{Run, StepNames};
+use crate::case::{Case, DEFAULT_MAX_MEMORY_MIB, KnownFailure};
 use crate::plan::StepDependencies;
 use crate::verdict::{LocatedRecord, ReportedRecord};
 use crate::vocabulary::Optimize;
@@ -33,8 +33,27 @@ pub struct Heading {
     pub optimize: Optimize,
     /// How many steps the case has.
     pub steps: usize,
+    /// What they are called.
+    pub step_names: StepNames,
     /// Those that apply to this test on this adapter.
     pub known_failures: Vec<KnownFailure>,
+}
+
+impl Heading {
+    pub(crate) fn of(case: &Case, known_failures: Vec<KnownFailure>) -> Self {
+        Self {
+            about: case.about.clone(),
+            bug: case.bug.clone(),
+            timeout: case.timeout,
+            max_memory_mib: case.max_memory_mib.unwrap_or(DEFAULT_MAX_MEMORY_MIB),
+            checks: case.checks.clone(),
+            allow_unchecked: case.allow_unchecked,
+            optimize: case.optimize,
+            steps: case.steps.len(),
+            step_names: case.step_names.clone(),
+            known_failures,
+        }
+    }
 }
 
 /// How far a test has come.

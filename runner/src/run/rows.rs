@@ -44,12 +44,8 @@ impl<'a> Arguments<'a> {
             let (name, rest) = path.split_once('[')?;
             rest.split_once(']').filter(|_| self.buffers.contains(&name))?.0.parse().ok()
         };
-        let of_values = failure
-            .worst
-            .as_deref()
-            .into_iter()
-            .chain(failure.differences.iter().map(|value| &*value.at))
-            .filter_map(row_in);
+        let of_values =
+            failure.worst.as_deref().into_iter().chain(&failure.differences).filter_map(|value| row_in(&value.at));
         let faults = found.iter().filter(|record| failure.symptom == Symptom::Record && record.is_fault());
         let of_faults = faults.filter_map(|record| Some(record.reported.witness.invocation?[0] as usize));
         let rows: BTreeSet<usize> = of_values.chain(of_faults).take(SHOWN_ROWS + 1).collect();

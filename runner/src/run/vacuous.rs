@@ -7,7 +7,7 @@ use crate::plan::{Resources, Storage, View};
 use crate::verdict::{Origin, Unwritten};
 
 /// Says which values of a target no step gave. It is the start of a sentence.
-pub(super) fn describe_unwritten(view: &View, text: &str, unwritten: &Unwritten, step: usize) -> Option<String> {
+pub(super) fn describe_unwritten(view: &View, text: &str, unwritten: &Unwritten, step: &str) -> Option<String> {
     if unwritten.is_empty() {
         return None;
     }
@@ -26,7 +26,7 @@ pub(super) fn describe_unwritten(view: &View, text: &str, unwritten: &Unwritten,
     };
     let when = if *origin == Origin::NeverWritten { "by" } else { "after" };
     let share = if count < total { format!(" ({count} of {total} values)") } else { String::new() };
-    Some(format!("{subject} {} {when} step {step}{share}", origin.predicate()))
+    Some(format!("{subject} {} {when} {step}{share}", origin.predicate()))
 }
 
 /// Whether each of the target's scalars is a NaN.

@@ -24,7 +24,8 @@ pub(crate) use self::listing::{listing, listing_of_module};
 pub(crate) use self::naga::{NagaShader, module_from_spirv};
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{
-    SpirvShader, normalize_for_naga, optimize, payload_bytes, validate, validate_pass, without_language,
+    SpirvShader, execution_model, normalize_for_naga, optimize, payload_bytes, validate, validate_pass,
+    without_language,
 };
 pub use self::tool::ToolStatus;
 pub(crate) use self::tool::Toolbox;

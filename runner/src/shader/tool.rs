@@ -23,15 +23,19 @@ pub enum ToolStatus {
 
 impl Tool {
     /// Looks for the tool as a case in `folder` would.
-    pub fn status(self, folder: &Path) -> Result<ToolStatus, Failure> {
-        Ok(match self.locate(&Settings::find(folder)?) {
+    pub fn status(self, folder: &Path, options: &Options) -> Result<ToolStatus, Failure> {
+        Ok(match self.locate(&Settings::find(folder)?, options) {
             Ok(path) => ToolStatus::Found { version: self.version(&path), path },
             Err(advice) => ToolStatus::Missing { advice },
         })
     }
 
-    fn locate(self, settings: &Settings) -> Result<PathBuf, String> {
+    fn locate(self, settings: &Settings, options: &Options) -> Result<PathBuf, String> {
         let name = self.name();
+        let names = || [name].into_iter().chain((self == Self::Glslang).then_some("glslangValidator"));
+        if let Some(path) = names().find_map(|name| options.program_among_tools(name)) {
+            return Ok(path);
+        }
         if let Some(path) = settings.tools.get(&self) {
             let missing = |_| {
                 format!(
@@ -41,14 +45,13 @@ impl Tool {
             };
             return which::which(path).map_err(missing);
         }
-        let older_name = (self == Self::Glslang).then_some("glslangValidator");
         let source = match self {
             Self::Glslang => "the package glslang-tools (Debian, Ubuntu) or glslang (conda-forge)",
             Self::Slangc => "a release of github.com/shader-slang/slang, or the Vulkan SDK",
             Self::Dxc => "a release of github.com/microsoft/DirectXShaderCompiler, or the Vulkan SDK",
             _ => "the package spirv-tools (Debian, Ubuntu, conda-forge)",
         };
-        let found = [name].into_iter().chain(older_name).find_map(|name| which::which(name).ok());
+        let found = names().find_map(|name| which::which(name).ok());
         found.ok_or_else(|| format!("{name} is not on PATH; install {source}"))
     }
 
@@ -153,7 +156,7 @@ impl<'a> Toolbox<'a> {
         if let Some(found) = self.used.borrow().get(&tool) {
             return Ok(found.clone());
         }
-        let found = tool.locate(self.settings).map_err(|why| self.missing(&[tool.name()], why))?;
+        let found = tool.locate(self.settings, self.options).map_err(|why| self.missing(&[tool.name()], why))?;
         let path = std::path::absolute(found).map_err(scratch_failure)?;
         tool.begin_version(&path);
         Ok(self.used.borrow_mut().entry(tool).or_insert(path).clone())

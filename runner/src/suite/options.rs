@@ -9,6 +9,7 @@ use shadecheck_instrument::{Check, DEFAULT_LOOP_LIMIT};
 
 use crate::base::FailedExpectation;
 use crate::case::Case;
+use crate::format::Reference;
 use crate::vocabulary::Optimize;
 
 /// Settings that come from outside a case. Each one that is given overrides the case's own.
@@ -18,6 +19,8 @@ pub struct Options {
     pub checks: Option<BTreeSet<Check>>,
     /// What `spirv-opt` does.
     pub optimize: Option<Optimize>,
+    /// A folder whose compilers and SPIRV-Tools are used in place of any others.
+    pub tools: Option<PathBuf>,
     /// The time that one run may take.
     pub timeout: Option<Duration>,
     /// How often to run.
@@ -35,6 +38,10 @@ pub struct Options {
     /// The steps, counted from 1, whose failures are known, so that the later ones can be judged.
     /// Step 0 is the assertions on compilers.
     pub excused_steps: BTreeMap<usize, Excuse>,
+    /// Excuses the records and the values of every step.
+    pub judges_nothing: bool,
+    /// The case need assert nothing, and runs as if it listed no record and had no reference that is a Rust function.
+    pub is_for_explaining: bool,
     /// Leaves the checked run out, and names each check as unchecked for this reason.
     pub checks_fail: Option<String>,
     /// Writes golden files where they are missing or differ.
@@ -73,7 +80,13 @@ pub struct Excuse {
 
 impl Options {
     pub(crate) fn excuse(&self, step: usize) -> Excuse {
-        self.excused_steps.get(&step).copied().unwrap_or_default()
+        let usual = Excuse { records: self.judges_nothing, values: self.judges_nothing, is_left_out: false };
+        self.excused_steps.get(&step).copied().unwrap_or(usual)
+    }
+
+    /// The program of this name in the folder of `tools`.
+    pub(crate) fn program_among_tools(&self, name: &str) -> Option<PathBuf> {
+        which::which(self.tools.as_ref()?.join(std::path::Path::new(name).file_name()?)).ok()
     }
 
     pub(crate) fn override_keys_of(&self, case: &mut Case) {
@@ -84,5 +97,9 @@ impl Options {
         case.repeat = self.repeat.unwrap_or(case.repeat);
         case.max_memory_mib = self.max_memory_mib.or(case.max_memory_mib);
         case.allow_unchecked |= self.allow_unchecked;
+        for step in case.steps.iter_mut().filter(|_| self.is_for_explaining) {
+            step.records.clear();
+            step.expectations.retain(|expectation| !matches!(expectation.reference, Reference::Function(_)));
+        }
     }
 }

@@ -33,8 +33,8 @@ pub(crate) struct Difference {
     pub count: usize,
     pub details: Vec<String>,
     pub values: Vec<ValueDifference>,
-    /// The path of the value that differs most.
-    pub worst: Option<String>,
+    /// The value that differs most.
+    pub worst: Option<ValueDifference>,
 }
 
 fn remark_on(origin: &Origin) -> String {
@@ -63,7 +63,7 @@ impl Comparison<'_> {
                     count: tally.differing,
                     details: tally.overview(),
                     values: Vec::new(),
-                    worst: tally.worst_path(),
+                    worst: tally.worst(),
                 })
             });
         }

@@ -7,7 +7,6 @@ use shadecheck_instrument::{Access, Check, Location, Message, Record, Site};
 use super::reported::ReportedRecord;
 use super::source_site::SourceSite;
 use super::witness;
-use crate::base::Named;
 use crate::shader::Kernel;
 use crate::vocabulary::Stage;
 
@@ -142,13 +141,8 @@ impl LocatedRecord {
     }
 
     /// An invocation of this stage, in words.
-    pub fn name_of(&self, [x, y, z]: [u32; 3]) -> String {
-        match self.order.stage {
-            Stage::Compute => format!("invocation [{x}, {y}, {z}]"),
-            stage @ (Stage::Task | Stage::Mesh) => format!("{} invocation [{x}, {y}, {z}]", stage.name()),
-            Stage::Vertex => format!("vertex {x} of instance {y}"),
-            Stage::Fragment => format!("pixel [{x}, {y}]"),
-        }
+    pub fn name_of(&self, invocation: [u32; 3]) -> String {
+        self.order.stage.invocation_name(invocation)
     }
 
     /// Adds the faults of `other`, and takes its witness if that comes first.

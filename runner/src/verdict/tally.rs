@@ -15,7 +15,8 @@ pub(crate) struct Tally {
     passes_over_floats: bool,
     compared: usize,
     pub(super) differing: usize,
-    rows: Vec<ValueDifference>,
+    /// Those that differ most, the worst first. Of equal ones the earlier comes first.
+    worst: Vec<Miss<ValueDifference>>,
     /// In a texture, the texels with a value that differs, and the latest of them.
     texels: Option<(usize, usize)>,
     outliers_allowed: u64,
@@ -23,15 +24,19 @@ pub(crate) struct Tally {
     has_no_number: bool,
     /// Says which is the first value that counts and that no step gave.
     pub(super) unwritten: Option<String>,
-    worst: Option<Miss>,
     /// Of the values that are written, and finite beside a finite reference.
     squared_errors: f64,
     measured: usize,
 }
 
-struct Miss {
+struct Miss<T> {
     error: f64,
-    value: ValueDifference,
+    value: T,
+}
+
+fn keep_if_among_worst<T>(worst: &mut Vec<Miss<T>>, miss: Miss<T>) {
+    worst.insert(worst.partition_point(|kept| kept.error >= miss.error), miss);
+    worst.truncate(SHOWN);
 }
 
 impl Tally {
@@ -58,8 +63,8 @@ impl Tally {
         self.outliers_allowed = rule.outliers;
         let is_texture = matches!(layout, Layout::Sequence(rows) if rows.shape == Shape::Axis);
         let channels = layout.within_axes().scalar_count();
-        // The worst is described once for the piece, since each value may be worse than the last.
-        let mut worst: Option<(f64, usize, usize, Scalar)> = None;
+        // The worst are described once for the piece, since each value may be worse than the last.
+        let mut worst = Vec::new();
         layout.for_each_run(start, 0, &piece, &mut |ScalarRun { nth, scalar, bytes }| {
             if self.passes_over_floats && scalar.is_float() {
                 return;
@@ -74,18 +79,14 @@ impl Tally {
             }
             for (nth, at) in (nth..).zip(own.step_by(scalar.size())).filter(|&(_, at)| expected.compares(at)) {
                 let Some(error) = self.add_value(comparison, nth, at, scalar) else { continue };
-                if worst.is_none_or(|(so_far, ..)| error > so_far) {
-                    worst = Some((error, nth, at, scalar));
-                }
+                keep_if_among_worst(&mut worst, Miss { error, value: (nth, at, scalar) });
                 if is_texture && self.texels.is_none_or(|(_, latest)| latest != nth / channels) {
                     self.texels = Some((self.texels.map_or(1, |(count, _)| count + 1), nth / channels));
                 }
             }
         });
-        if let Some((error, nth, at, scalar)) =
-            worst.filter(|(error, ..)| self.worst.as_ref().is_none_or(|old| *error > old.error))
-        {
-            self.worst = Some(Miss { error, value: comparison.describe(nth, at, scalar) });
+        for Miss { error, value: (nth, at, scalar) } in worst {
+            keep_if_among_worst(&mut self.worst, Miss { error, value: comparison.describe(nth, at, scalar) });
         }
     }
 
@@ -110,7 +111,6 @@ impl Tally {
             return None;
         }
         self.differing += 1;
-        self.rows.extend((self.rows.len() < SHOWN).then(|| comparison.describe(nth, at, scalar)));
         let is_no_number = is_unwritten || error.is_nan();
         self.has_no_number |= is_no_number;
         Some(if is_no_number { f64::INFINITY } else { error })
@@ -124,7 +124,7 @@ impl Tally {
 
     /// The figures by which a tolerance is chosen.
     fn figures(&self) -> Vec<String> {
-        let worst = self.worst.iter().map(|Miss { error, value }| {
+        let worst = self.worst.first().map(|Miss { error, value }| {
             let by = if error.is_finite() && !value.actual.contains("off by") {
                 format!(", off by {error:.3e}")
             } else {
@@ -143,8 +143,8 @@ impl Tally {
         texels.into_iter().chain(worst).chain(rmse).collect()
     }
 
-    pub(super) fn worst_path(&self) -> Option<String> {
-        self.worst.as_ref().map(|miss| miss.value.at.clone())
+    pub(super) fn worst(&self) -> Option<ValueDifference> {
+        self.worst.first().map(|miss| miss.value.clone())
     }
 
     /// For a failed bound on the whole, which lists no values.
@@ -157,9 +157,10 @@ impl Tally {
         if misses <= self.outliers_allowed && !self.has_no_number {
             return None;
         }
-        let width = self.rows.iter().map(|row| row.at.chars().count()).max()?;
+        let rows: Vec<ValueDifference> = self.worst.iter().map(|miss| miss.value.clone()).collect();
+        let width = rows.iter().map(|row| row.at.chars().count()).max()?;
         let line = |row: &ValueDifference| format!("{:width$}   expected {}, got {}", row.at, row.expected, row.actual);
-        let mut details: Vec<String> = self.rows.iter().map(line).collect();
+        let mut details: Vec<String> = rows.iter().map(line).collect();
         details.extend((self.differing > SHOWN).then(|| format!("and {} more", self.differing - SHOWN)));
         details.extend(self.figures());
         match self.outliers_allowed {
@@ -169,12 +170,6 @@ impl Tally {
             }
             allowed => details.push(format!("`outliers` allows {allowed}")),
         }
-        Some(Difference {
-            summary: self.count(),
-            count: self.differing,
-            worst: self.worst_path(),
-            details,
-            values: self.rows,
-        })
+        Some(Difference { summary: self.count(), count: self.differing, worst: self.worst(), details, values: rows })
     }
 }

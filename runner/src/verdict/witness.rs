@@ -25,7 +25,7 @@ pub(super) fn describe(stage: Stage, site: &Site, record: &Record, buffers: &[&s
         }
         _ if site.is_unset_output => "the output has no value when the shader ends".to_owned(),
         _ if site.kind == Check::UnwrittenRead => {
-            "no step has written it, and the case gives it no `data`, `fill` or `push`".to_owned()
+            "the case gives this part no `data`, `fill` or `push`, and no step has put a value there".to_owned()
         }
         (.., Some(first)) => explain(&first.detail, site, buffers, &mut witness),
         (.., None) => String::new(),

@@ -30,6 +30,18 @@ pub enum Stage {
     Fragment,
 }
 
+impl Stage {
+    /// One of its invocations, in words.
+    pub(crate) fn invocation_name(self, [x, y, z]: [u32; 3]) -> String {
+        match self {
+            Self::Compute => format!("invocation [{x}, {y}, {z}]"),
+            Self::Task | Self::Mesh => format!("{} invocation [{x}, {y}, {z}]", self.name()),
+            Self::Vertex => format!("vertex {x} of instance {y}"),
+            Self::Fragment => format!("pixel [{x}, {y}]"),
+        }
+    }
+}
+
 /// A stage that Vulkan has and wgpu does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]

@@ -148,7 +148,7 @@ impl Descriptor {
 }
 
 /// The contents that the record buffer must have before a run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RecordBuffer {
     /// Its first words. As many are read back afterwards.
@@ -166,6 +166,14 @@ pub struct RecordBuffer {
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) workgroups: [u32; 3],
     pub(crate) addressed: Vec<AddressedBuffer>,
+}
+
+impl RecordBuffer {
+    /// One that serves no check, and is read back whole.
+    #[doc(hidden)]
+    pub fn of_words(words: Vec<u32>) -> Self {
+        Self { total_words: words.len() as u32, words, ..Self::default() }
+    }
 }
 
 impl SiteTable {

@@ -11,7 +11,11 @@ use crate::model::{Flags, Result};
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    if module.generated.votes || module.generated.takes_ballots || numbers_subgroups(module) {
+    if module.generated.votes
+        || module.generated.takes_ballots
+        || module.generated.reads_quads
+        || numbers_subgroups(module)
+    {
         module.version = module.version.max((1, 3));
     }
     add_capabilities(module)?;
@@ -45,6 +49,9 @@ fn add_capabilities(module: &mut Module) -> Result<()> {
     }
     if module.generated.takes_ballots {
         needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformBallot]);
+    }
+    if module.generated.reads_quads {
+        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformQuad]);
     }
     needed.extend(module.generated.reduces_over_subgroups.then_some(Capability::GroupNonUniformArithmetic));
     needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));

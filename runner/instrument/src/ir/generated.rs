@@ -17,6 +17,8 @@ pub(crate) struct Generated {
     pub takes_ballots: bool,
     /// Whether any combines the values of a subgroup's lanes.
     pub reduces_over_subgroups: bool,
+    /// Whether any reads the other pixels of a quad.
+    pub reads_quads: bool,
     /// Whether any takes an address apart.
     pub reads_addresses: bool,
 }

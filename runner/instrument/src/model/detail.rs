@@ -6,7 +6,7 @@ use super::check::Check;
 const NEARBY_BYTES: u64 = 1 << 26;
 
 /// A buffer that a shader can reach through its address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct AddressedBuffer {
     /// The number that it has as a [`Descriptor::Buffer`](crate::Descriptor::Buffer), or else one of its own.
     pub identity: usize,

@@ -59,7 +59,7 @@ impl Work<'_> {
         .map(drop)
     }
 
-    pub(super) fn finish(mut self) -> Result<Instrumented> {
+    pub(crate) fn finish(mut self) -> Result<Instrumented> {
         site_bits::write_out_on_leaving(&mut self)?;
         self.call_before_launching_meshes()?;
         let mut done = BTreeSet::new();

@@ -8,3 +8,5 @@ mod recorder;
 pub(crate) use self::identity::{InWorkgroup, built_in};
 pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, shared_word};
 pub(crate) use self::recorder::{Paths, Recorder, SiteId, TaintSources};
+#[cfg(feature = "internals")]
+pub(crate) use self::recorder::{declare_storage_block, widest_allowed};

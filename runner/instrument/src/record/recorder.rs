@@ -454,24 +454,30 @@ impl Recorder {
 }
 
 /// Under the Vulkan memory model, device scope needs a feature of its own.
-fn widest_allowed(module: &Module, scope: Scope) -> Scope {
+pub(crate) fn widest_allowed(module: &Module, scope: Scope) -> Scope {
     let is_vulkan_model = |inst: &Instruction| inst.operands.contains(&MemoryModel::Vulkan.into());
     if scope == Scope::Device && module.memory_model.iter().any(is_vulkan_model) { Scope::QueueFamily } else { scope }
 }
 
-/// In the first set that the module does not use.
 fn declare_buffer(module: &mut Module) -> (Id, Slot) {
-    let taken: BTreeSet<u32> = module.variables().filter_map(|(id, _)| Some(module.slot(id)?.set)).collect();
-    let slot = Slot { set: (0..).find(|set| !taken.contains(set)).unwrap_or(0), binding: 0 };
     let uint = module.uint_type();
     let words = module.declare(Op::TypeRuntimeArray, None, [uint.operand()]);
     module.decorate(words, Decoration::ArrayStride, &[4u32.into()]);
-    let block = module.declare(Op::TypeStruct, None, [words.operand()]);
+    declare_storage_block(module, "shadecheck_records", &[(words, 0)])
+}
+
+/// In the first set that the module does not use. Each member is a type and its offset.
+pub(crate) fn declare_storage_block(module: &mut Module, name: &str, members: &[(Id, u32)]) -> (Id, Slot) {
+    let taken: BTreeSet<u32> = module.variables().filter_map(|(id, _)| Some(module.slot(id)?.set)).collect();
+    let slot = Slot { set: (0..).find(|set| !taken.contains(set)).unwrap_or(0), binding: 0 };
+    let block = module.declare(Op::TypeStruct, None, members.iter().map(|(ty, _)| ty.operand()));
     module.decorate(block, Decoration::Block, &[]);
-    let offset = vec![block.operand(), 0u32.into(), Decoration::Offset.into(), 0u32.into()];
-    module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, offset));
+    for (member, &(_, offset)) in (0_u32..).zip(members) {
+        let operands = vec![block.operand(), member.into(), Decoration::Offset.into(), offset.into()];
+        module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, operands));
+    }
     let buffer = module.variable(StorageClass::StorageBuffer, block, None);
-    module.set_name(buffer, "shadecheck_records");
+    module.set_name(buffer, name);
     module.set_slot(buffer, slot);
     (buffer, slot)
 }

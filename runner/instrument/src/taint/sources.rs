@@ -7,11 +7,13 @@ use crate::ir::{Emitter, Id};
 use crate::model::Result;
 use crate::record::{Recorder, SiteId};
 
+/// The last bit of a label is no site's.
+pub(super) const SITE_BITS: u32 = u32::BITS - 1;
 /// So many of a label's bits may go to the sites that are expected to fault.
 const MAX_RESERVED_BITS: usize = 16;
 
 /// The label for the values of `site`, as a constant, unless they need no following.
-/// Past 32 sites some share a bit, so an unexpected fault may bring another site's record with it.
+/// Past 31 sites some share a bit, so an unexpected fault may bring another site's record with it.
 pub(crate) fn label_for(code: &mut Emitter, recorder: &mut Recorder, place: &Place, site: SiteId) -> Option<Id> {
     if !recorder.is_recorded(site) || place.options.every_use_sites.contains(&site.position) {
         return None;
@@ -20,7 +22,7 @@ pub(crate) fn label_for(code: &mut Emitter, recorder: &mut Recorder, place: &Pla
     let reserved_bits = expected.len().min(MAX_RESERVED_BITS) as u32;
     let bit = match expected.iter().position(|&own| own == site.position) {
         Some(rank) => rank as u32 % reserved_bits,
-        None => reserved_bits + recorder.taint_sources.sites % (u32::BITS - reserved_bits),
+        None => reserved_bits + recorder.taint_sources.sites % (SITE_BITS - reserved_bits),
     };
     recorder.taint_sources.sites += u32::from(bit >= reserved_bits);
     recorder.site(site).taint_bit = Some(bit);

@@ -46,7 +46,8 @@ pub(super) fn run(
             let why = "was not found; install it, or correct its path";
             tools.missing(&names, format!("{}, which the compiler `{name}` in shadecheck.toml runs, {why}", command[0]))
         };
-        let program = which::which(program_path(folder, &command[0])).map_err(missing)?;
+        let chosen = tools.options.program_among_tools(&command[0]);
+        let program = chosen.map_or_else(|| which::which(program_path(folder, &command[0])), Ok).map_err(missing)?;
         let said = tools.run_in(folder, &names, &program, arguments)?;
         if !said.succeeded {
             return Err(failure(name, &said.text, &source, sources));

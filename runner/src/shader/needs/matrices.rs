@@ -7,7 +7,9 @@ use shadecheck_instrument::ir::spirv::{CooperativeMatrixUse, Decoration, Executi
 use shadecheck_instrument::ir::{EntryPoint, Id, Module, Operand, Type};
 
 /// The type of a matrix's elements. An integer's sign is the instruction's affair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) enum Component {
     #[display("i{bits}")]
     Integer { bits: u32 },
@@ -44,7 +46,7 @@ pub(crate) struct MatrixType {
 pub(crate) struct MatrixNeed(pub Vec<MatrixType>);
 
 /// A product of cooperative matrices that the device can work out: `m` by `k`, times `k` by `n`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct MatrixProduct {
     pub m: u32,
     pub n: u32,

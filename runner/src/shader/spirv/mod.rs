@@ -34,7 +34,7 @@ pub(crate) struct SpirvShader {
     pub validity: Validity,
 }
 
-fn execution_model(stage: Stage) -> ExecutionModel {
+pub(crate) fn execution_model(stage: Stage) -> ExecutionModel {
     match stage {
         Stage::Compute => ExecutionModel::GLCompute,
         Stage::Vertex => ExecutionModel::Vertex,

@@ -232,6 +232,24 @@ impl Clock {
         code.word_with(Op::BitwiseAnd, stamp, (1 << self.site_bits) - 1)
     }
 
+    pub fn has_subgroup_barriers(&self) -> bool {
+        self.tick_bits > 0
+    }
+
+    /// As if it were from the start of its round.
+    pub fn without_ticks(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
+        let ends = [self.one_round(code)?, code.load(self.state.tick)?];
+        let ticks = code.word(Op::ISub, &ends);
+        let others = code.word(Op::Not, &[ticks]);
+        Ok(code.word(Op::BitwiseAnd, &[stamp, others]))
+    }
+
+    /// With `lowest_first`, inverts the invocation's number, so that the greatest stamp of a round is the lowest invocation's.
+    pub fn ranked(&self, code: &mut Emitter, stamp: Id, lowest_first: bool) -> Result<Id> {
+        let local_mask = code.load(self.state.local_mask)?;
+        Ok(if lowest_first { code.word(Op::BitwiseXor, &[stamp, local_mask]) } else { stamp })
+    }
+
     /// Other invocations write stamps meanwhile, so a plain load would itself be a race.
     pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Id {
         recorder.read_atomically(code, word, self.scope())

@@ -32,6 +32,9 @@ struct Field {
     stamps: u32,
     /// Whether words follow them for the values that were written.
     keeps_values: bool,
+    /// Whether two words follow them for the round's highest and lowest invocation. A subgroup barrier may excuse both
+    /// stamps, and one of these is then from another subgroup if any is.
+    keeps_extremes: bool,
 }
 
 /// A field for each kind of access that the shader makes.
@@ -56,14 +59,15 @@ pub(super) struct Touch<'a> {
 }
 
 impl CellLayout {
-    pub fn new(kinds: &BTreeSet<Kind>, compares_values: bool) -> Self {
+    pub fn new(kinds: &BTreeSet<Kind>, compares_values: bool, has_subgroup_barriers: bool) -> Self {
         let mut words = 0;
         let field = |&kind: &Kind| {
             let keeps_values = compares_values && kind.conflicts_with(kind);
             let stamps = if kind.conflicts_with(kind) && !compares_values { 1 } else { 2 };
             let start = words;
-            words += stamps + if keeps_values { VALUE_WORDS } else { 0 };
-            Field { kind, start, stamps, keeps_values }
+            let keeps_extremes = has_subgroup_barriers && !kind.conflicts_with(kind);
+            words += stamps + if keeps_values { VALUE_WORDS } else { 2 * u32::from(keeps_extremes) };
+            Field { kind, start, stamps, keeps_values, keeps_extremes }
         };
         Self { fields: kinds.iter().map(field).collect(), words }
     }
@@ -88,6 +92,13 @@ impl CellLayout {
         let values = values.transpose()?;
 
         let mut earlier = Vec::new();
+        for (word, is_lowest) in (own.start + own.stamps..).zip([false, true]).filter(|_| own.keeps_extremes) {
+            let (word, whole_round) = (code.plus(words, word), clock.without_ticks(code, stamp)?);
+            let (key, kept) = (clock.ranked(code, whole_round, is_lowest)?, clock.read(code, recorder, word));
+            let tests = [happens, code.test(Op::UGreaterThan, &[key, kept])];
+            let is_beyond = code.all(&tests);
+            clock.write_if(code, recorder, is_beyond, word, key)?;
+        }
         let displaced = self.leave_stamp(code, recorder, clock, own, touch)?;
         for field in self.fields.iter().filter(|field| kind.conflicts_with(field.kind)) {
             let is_own = field.kind == kind;
@@ -95,6 +106,13 @@ impl CellLayout {
             for word in field.start + u32::from(is_own)..field.start + field.stamps {
                 let word = code.plus(words, word);
                 earlier.push((clock.read(code, recorder, word), is_own));
+            }
+            for (word, is_lowest) in (field.start + field.stamps..).zip([false, true]).filter(|_| field.keeps_extremes)
+            {
+                let word = code.plus(words, word);
+                let key = clock.read(code, recorder, word);
+                let (is_kept, old) = (code.test_with(Op::INotEqual, key, 0), clock.ranked(code, key, is_lowest)?);
+                earlier.push((code.value_or_zero(is_kept, old)?, is_own));
             }
         }
         for (old, is_of_own_kind) in earlier.into_iter().rev() {

@@ -55,7 +55,7 @@ impl Detector {
                 Memory::Blocks => (by_bytes, cells_of_largest_block(module, by_bytes)?),
                 Memory::Buffers(_) | Memory::Textures(_) => (by_bytes, 0),
             };
-            let layout = CellLayout::new(kinds, compares_values);
+            let layout = CellLayout::new(kinds, compares_values, clock.has_subgroup_barriers());
             let start = clock.reserve(cells.saturating_mul(layout.words));
             shadows.insert(memory, Shadow { granularity, layout, start });
         }
@@ -99,7 +99,11 @@ impl Detector {
             if let Some(matrix) = access.matrix {
                 conditions.push(matrix.is_representative(code, recorder)?);
             }
-            let hash = hash.map(|hash| inside.get(hash));
+            // Equal values put equal bytes in a cell only if they start at one place and have one size.
+            let size = code.uint(cells);
+            let hash = hash.map(|hash| {
+                [position.words, size].into_iter().fold(inside.get(hash), |hash, word| code.mixed(hash, word))
+            });
             let touch = Touch {
                 kind: access.kind,
                 words: position.words,
@@ -113,9 +117,7 @@ impl Detector {
             })?;
             if let Some(of_vector) = lane_write(code.module, place, access) {
                 let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
-                // Equal values in two components are not one value.
-                let fingerprint = self.fingerprint(hash.map(|hash| code.mixed(hash, position.words)));
-                let touch = Touch { kind: of_vector.kind, words, fingerprint, ..touch };
+                let touch = Touch { kind: of_vector.kind, words, ..touch };
                 conflict = shadow.layout.touch(code, recorder, &self.clock, touch, conflict)?;
             }
             self.report(code, recorder, site, conflict)

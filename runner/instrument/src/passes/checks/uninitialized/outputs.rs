@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::marks::{Marked, store_mark};
 use crate::analysis::{Granularity, Part, Scope, callees_first, scalar_count};
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
+use crate::ir::spirv::{BuiltIn, Capability, Decoration, ExecutionModel, Op, StorageClass};
 use crate::ir::{Emitter, Id, Module, Pointers, Type};
 use crate::model::Result;
 use crate::record::Recorder;
@@ -28,6 +28,7 @@ pub(super) struct Output {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
+    /// Or a clip or a cull distance.
     Position,
     /// A colour or a depth.
     Attachment,
@@ -58,9 +59,16 @@ pub(super) fn outputs_of(work: &Work) -> Result<Vec<Output>> {
             let (_, member) = module.path_to_built_in(variable, which).filter(|_| used.contains(&variable))?;
             scalars_of(module, ty, member).ok().map(Iterator::collect)
         };
+        // glslang declares the distances in every block of built-ins, and their capabilities only if they are used.
+        let distances =
+            [(Capability::ClipDistance, BuiltIn::ClipDistance), (Capability::CullDistance, BuiltIn::CullDistance)];
+        let distances =
+            distances.into_iter().filter(|(needed, _)| module.declared_capabilities().any(|it| it == *needed));
+        let placing = [BuiltIn::Position].into_iter().chain(distances.map(|(_, which)| which));
+        let placing: Vec<u32> = placing.filter_map(built_in).flat_map(|scalars: Vec<u32>| scalars).collect();
         let locations = module.locations(variable, ty);
         let (role, scalars) = match &work.options.next_stage_inputs {
-            _ if let Some(scalars) = built_in(BuiltIn::Position) => (Role::Position, scalars),
+            _ if !placing.is_empty() => (Role::Position, placing),
             _ if let Some(scalars) = built_in(BuiltIn::CullPrimitiveEXT) => (Role::Culling, scalars),
             _ if let Some(scalars) = built_in(BuiltIn::FragDepth).filter(|_| work.options.uses_depth) => {
                 (Role::Attachment, scalars)

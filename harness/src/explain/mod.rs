@@ -1,0 +1,9 @@
+//! The harness's part of `explain`: the first runs of the test, and each side's worker.
+
+mod first_runs;
+mod link;
+mod side;
+
+pub use self::first_runs::{FirstRuns, Plain};
+pub use self::link::WorkerLink;
+pub use self::side::{Side, SideOptions};

@@ -1,0 +1,94 @@
+//! What a replay has found out about its goal.
+
+use std::rc::Rc;
+
+use super::blame::{Blame, Cause, Cell, NO_HOP, UNSET};
+use super::history::Hop;
+use super::machine::{Machine, range_of};
+use super::state::{Goal, Replay};
+use super::stored::unseen;
+use crate::evaluate::Number;
+use crate::ir::spirv::ExecutionModel;
+use crate::trace::Space;
+
+pub struct Finding {
+    /// Absent if the lanes give the goal no value on the bad side.
+    pub value: Option<Number>,
+    /// The same on the good side, if that is known.
+    pub good: Option<Number>,
+    /// Absent if nothing is wrong with it.
+    pub blame: Option<Rc<Blame>>,
+    /// The way from the blame's origin to the goal. With no blame, the last store, and with no good side all that led to it.
+    pub hops: Vec<Hop>,
+    /// Whether the first of those are forgotten.
+    pub is_cut: bool,
+}
+
+impl Replay<'_> {
+    pub(super) fn finding(mut self) -> Finding {
+        (0..self.bad.lanes.len()).for_each(|lane| self.offer_outputs(lane));
+        let (cell, kind) = self.reached.take().unzip();
+        // With no good side, a branch that went wrong may have kept the right value from being stored.
+        let before_it = self.pairs.iter().map(|pair| pair.divergence.clone()).filter(|_| self.good.is_none());
+        let before_it =
+            before_it.map(|cause| cause.filter(|cause| cell.as_ref().is_none_or(|cell| cause.hop < cell.hop)));
+        let cause = cell.as_ref().and_then(Cell::cause).or_else(|| Cause::gravest(before_it));
+        let (hops, is_cut) = match &cause {
+            Some(cause) => {
+                let path = self.history.path_to(cause.hop);
+                let is_cut = path.first().is_none_or(|first| first.followed != NO_HOP);
+                (path, is_cut)
+            }
+            None if self.good.is_some() => {
+                (cell.iter().flat_map(|cell| self.history.path_to(cell.hop)).collect(), false)
+            }
+            None => self.history.slice_of(cell.as_ref().map_or(NO_HOP, |cell| cell.hop)),
+        };
+        let numbers = cell.zip(kind).filter(|(cell, _)| cell.slack.is_finite());
+        let (value, good) = numbers.map(|(cell, kind)| (cell.number(kind), cell.good_number(kind))).unzip();
+        Finding { value, good, blame: cause.map(|cause| cause.blame), hops, is_cut }
+    }
+
+    /// Outputs count as the lane has left them.
+    fn offer_outputs(&mut self, lane: usize) {
+        let (program, goal) = (self.bad.program, self.goal);
+        let divergence = self.pairs[lane].divergence.clone();
+        let is_discarded =
+            |machine: &Machine| machine.lanes[lane].was_discarded && program.entry.model == ExecutionModel::Fragment;
+        let is_one_discarded = self.good.as_ref().is_some_and(|good| is_discarded(good) != is_discarded(&self.bad));
+        for variable in
+            program.variables.iter().filter(|it| it.space == Space::Own || (it.space == Space::Shared && lane == 0))
+        {
+            for (offset, index) in range_of(&variable.value).enumerate() {
+                let Some(port) = variable.port(offset as u64) else { break };
+                if goal != Goal::Output(port) && goal != Goal::Anything {
+                    continue;
+                }
+                let cell_of = |it: &Machine| {
+                    (if variable.space == Space::Own { &it.lanes[lane].cells } else { &it.shared })[index].clone()
+                };
+                let (kind, own, theirs) =
+                    (variable.value.kinds[offset], cell_of(&self.bad), self.good.as_ref().map(cell_of));
+                let cell = match (theirs, divergence.clone()) {
+                    (_, Some(Cause { blame, hop })) if is_one_discarded => unseen(blame, hop),
+                    (theirs, _)
+                        if is_discarded(&self.bad)
+                            || (own.hop == UNSET && theirs.as_ref().is_none_or(|it| it.hop == UNSET)) =>
+                    {
+                        continue;
+                    }
+                    (Some(theirs), _) if self.agree(own.number(kind), theirs.number(kind)) => {
+                        Cell { good: theirs.bits, blame: None, ..own }
+                    }
+                    (Some(theirs), divergence) => {
+                        let cause = Cause::gravest([theirs.cause(), own.cause()]).or(divergence);
+                        let (blame, hop) = cause.map(|cause| (cause.blame, cause.hop)).unzip();
+                        Cell { good: theirs.bits, blame, hop: hop.unwrap_or(own.hop), ..own }
+                    }
+                    (None, _) => own,
+                };
+                self.keep_gravest(cell, kind);
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The latest values of a replay, each with those that it was made of. Blames do not depend on it: it only tells the way.
+
+use std::collections::{BTreeSet, BinaryHeap};
+
+use smallvec::SmallVec;
+
+use super::blame::{HopId, UNSET};
+use super::world::Place;
+use crate::evaluate::Number;
+use crate::trace::PointId;
+
+const CAPACITY: usize = 1 << 19;
+
+/// One scalar that was computed, loaded, stored or branched on.
+#[derive(Clone)]
+pub struct Hop {
+    pub point: PointId,
+    pub lane: usize,
+    pub bad: Number,
+    /// The bits on the good side.
+    pub good: u64,
+    pub place: Option<Place>,
+    /// Whether the value comes from outside what is replayed.
+    pub is_input: bool,
+    pub(super) lacks_its_probe: bool,
+    pub(super) parents: SmallVec<[HopId; 4]>,
+    /// The one that its blame has come by.
+    pub(super) followed: HopId,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    ring: Vec<Hop>,
+    count: usize,
+}
+
+impl History {
+    pub fn is_full(&self) -> bool {
+        self.count >= UNSET as usize / 2
+    }
+
+    pub fn add(&mut self, mut hop: Hop) -> HopId {
+        hop.parents.retain(|parent| *parent < UNSET);
+        match self.ring.get_mut(self.count % CAPACITY) {
+            Some(oldest) => *oldest = hop,
+            None => self.ring.push(hop),
+        }
+        self.count += 1;
+        self.count as HopId - 1
+    }
+
+    fn get(&self, id: HopId) -> Option<&Hop> {
+        (self.count.saturating_sub(CAPACITY)..self.count)
+            .contains(&(id as usize))
+            .then(|| &self.ring[id as usize % CAPACITY])
+    }
+
+    /// The way by which a blame came to `last`, in order, as far back as is remembered.
+    pub fn path_to(&self, last: HopId) -> Vec<Hop> {
+        let mut path: Vec<Hop> = std::iter::successors(self.get(last), |hop| self.get(hop.followed)).cloned().collect();
+        path.reverse();
+        path
+    }
+
+    /// All that `last` was made of, in order, and whether some of that is forgotten.
+    pub fn slice_of(&self, last: HopId) -> (Vec<Hop>, bool) {
+        let (mut slice, mut is_cut) = (Vec::new(), false);
+        self.visit_ancestors([last].into_iter().filter(|&last| last < UNSET), |hop| {
+            is_cut |= hop.is_none();
+            slice.extend(hop.cloned());
+            true
+        });
+        slice.reverse();
+        (slice, is_cut)
+    }
+
+    /// The points with no probe that lie between `parents` and the values before them that had one.
+    pub fn unprobed_behind(&self, parents: &[HopId], is_a_store: impl Fn(PointId) -> bool) -> Vec<PointId> {
+        const MAX_VISITS: usize = 4096;
+        let (mut points, mut visits) = (BTreeSet::new(), 0);
+        self.visit_ancestors(parents.iter().copied(), |hop| {
+            visits += 1;
+            points.extend(hop.filter(|hop| hop.lacks_its_probe).map(|hop| hop.point));
+            visits < MAX_VISITS && hop.is_some_and(|hop| hop.lacks_its_probe || is_a_store(hop.point))
+        });
+        points.into_iter().collect()
+    }
+
+    /// Shows `visit` each hop once, the latest first. It says whether to go on to the hop's parents.
+    fn visit_ancestors(&self, first: impl Iterator<Item = HopId>, mut visit: impl FnMut(Option<&Hop>) -> bool) {
+        let (mut pending, mut latest): (BinaryHeap<HopId>, _) = (first.collect(), None);
+        while let Some(id) = pending.pop() {
+            if latest.replace(id) != Some(id) && visit(self.get(id)) {
+                pending.extend(self.get(id).into_iter().flat_map(|hop| &hop.parents));
+            }
+        }
+    }
+}

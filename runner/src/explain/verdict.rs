@@ -1,0 +1,305 @@
+//! Saying whose fault it is, by where a trail begins and by what the checks have recorded.
+
+use itertools::Itertools;
+use shadecheck_instrument::Check;
+use shadecheck_instrument::evaluate::Code;
+use shadecheck_instrument::ir::spirv::Op;
+use shadecheck_instrument::replay::{Origin, Reason};
+
+use super::explanation::{Cause, Explanation, Occurrence, SourcePlace};
+use super::occurrence::{Places, permitted, results, who};
+use super::path::waypoints;
+use super::planned::Planned;
+use super::trail::{FixedFunction, Leg, Root, Trail};
+use crate::base::{Named, Source};
+use crate::format::Witness;
+use crate::verdict::ReportedRecord;
+
+/// The checks of what a replay sees for itself, in the invocations that it follows.
+const SEEN_BY_A_REPLAY: [Check; 5] = [
+    Check::OutOfBounds,
+    Check::AddressOutOfBounds,
+    Check::UninitializedRead,
+    Check::UndefinedArithmetic,
+    Check::UndefinedArgument,
+];
+const RACES: [Check; 3] = [Check::WorkgroupRace, Check::StorageRace, Check::DivergentBarrier];
+
+pub(super) struct Judge<'a> {
+    pub planned: &'a Planned<'a>,
+    pub has_two_sides: bool,
+    pub records: &'a [ReportedRecord],
+    pub waived: &'a [ReportedRecord],
+}
+
+impl Judge<'_> {
+    pub fn explain(&self, trail: &Trail) -> Explanation {
+        let (path, is_cut) = waypoints(trail, self.planned);
+        let mut explanation = Explanation { path, ..Explanation::default() };
+        explanation.notes.extend(is_cut.then(|| "The way is long, so a part of it is left out.".to_owned()));
+        (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {
+            (_, Some((leg, origin))) => {
+                let (cause, finding) = self.judge(leg, origin);
+                explanation.span = lines(leg, origin.unprobed.iter().copied().chain([origin.event.point]));
+                explanation.span.truncate(if origin.unprobed.is_empty() { 0 } else { usize::MAX });
+                (cause, Occurrence { finding, ..Occurrence::of(leg, &origin.event, self.planned) })
+            }
+            (&Root::FixedFunction { step, pixel, part }, _) => {
+                let mut origin = self.in_step(step, fixed_function(part).to_owned());
+                origin.whereabouts += &pixel.map(|pixel| format!(", pixel {pixel:?}")).unwrap_or_default();
+                (Cause::FixedFunction, Occurrence { witness: Witness { pixel, ..Witness::default() }, ..origin })
+            }
+            (Root::Lost { step, why }, _) => {
+                (Cause::Unknown, self.in_step(*step, format!("It cannot be followed any further: {why}")))
+            }
+            (Root::Hidden, _) => (Cause::Hidden, self.hidden(&trail.legs[0], &mut explanation.span)),
+            _ => (Cause::Shader, self.computed(trail, &mut explanation.notes)),
+        };
+        if let Some(record) = self.record_to_blame(trail, explanation.cause, explanation.origin.step) {
+            (explanation.cause, explanation.origin) = (Cause::Undefined, self.of_record(record));
+            explanation.span.clear();
+        }
+        if matches!(explanation.cause, Cause::Rounding | Cause::FixedFunction) {
+            explanation.amplifiers = self.amplifiers(trail);
+        }
+        explanation
+    }
+
+    pub fn in_step(&self, step: usize, finding: String) -> Occurrence {
+        Occurrence { step: Some(step), whereabouts: self.planned.label(step), finding, ..Occurrence::default() }
+    }
+
+    fn judge(&self, leg: &Leg, Origin { reason, event, .. }: &Origin) -> (Cause, String) {
+        let point = &leg.traceable.program.points[event.point];
+        let results = results(leg, event, self.has_two_sides);
+        let allows = permitted(event).map(|it| format!("Vulkan allows {it}"));
+        let on = |is_good| match (is_good, self.has_two_sides) {
+            (true, _) => " on the good side",
+            (false, true) => " on the bad side",
+            (false, false) => "",
+        };
+        let reads_an_image = matches!(point.code, Code::Core(op) if (Op::ImageSampleImplicitLod as u32..=Op::ImageQuerySamples as u32).contains(&(op as u32)));
+        match *reason {
+            Reason::Wrong { on_good_side } if point.branches() => {
+                let condition = event.good.filter(|_| on_good_side).unwrap_or(event.bad);
+                (
+                    Cause::WrongOperation,
+                    format!(
+                        "The branch goes against its condition{}, which is {condition}: a wrong operation.",
+                        on(on_good_side)
+                    ),
+                )
+            }
+            Reason::LoopCut { on_good_side } => (
+                Cause::WrongOperation,
+                format!(
+                    "The loop ends here{}, though nothing in it has ended it: a wrong operation.",
+                    on(on_good_side)
+                ),
+            ),
+            Reason::Wrong { on_good_side: true } => {
+                (Cause::WrongOperation, format!("{results}. It is the good side that has a wrong operation."))
+            }
+            Reason::Wrong { on_good_side: false } => (
+                Cause::WrongOperation,
+                format!("{results}. {}: a wrong operation.", allows.as_deref().unwrap_or("Vulkan does not allow that")),
+            ),
+            Reason::Compilers => (
+                Cause::WrongOperation,
+                format!("{results}. The two compilers have made different code of this line: a wrong operation."),
+            ),
+            Reason::SharedLoad => (
+                Cause::WrongOperation,
+                format!("{results}. That is not what the workgroup has stored there: a wrong operation."),
+            ),
+            Reason::Undefined(why) => {
+                (Cause::Undefined, format!("{results}. The result is undefined for {why}: the shader's fault."))
+            }
+            Reason::Permitted => (
+                Cause::Rounding,
+                format!("{results}. {}: permitted rounding.", allows.as_deref().unwrap_or("Both are allowed")),
+            ),
+            Reason::Unjudged if reads_an_image => (
+                Cause::FixedFunction,
+                format!(
+                    "{results}. The texels are the same, so the two filter or convert them differently: fixed function."
+                ),
+            ),
+            Reason::Unjudged | Reason::Neighbour => {
+                (Cause::Unknown, format!("{results}. The host cannot work out which is right."))
+            }
+            Reason::Input(_) => (
+                Cause::Undefined,
+                format!(
+                    "{results}. This built-in may differ between devices, and the shader relies on it: the shader's fault."
+                ),
+            ),
+            Reason::Scheduling | Reason::Memory(_) => {
+                let why = "It depends on the order in which invocations run, or on how they make up subgroups";
+                (Cause::Undefined, format!("{results}. {why}, and neither is defined: the shader's fault."))
+            }
+        }
+    }
+
+    fn hidden(&self, leg: &Leg, span: &mut Vec<SourcePlace>) -> Occurrence {
+        let points = &leg.traceable.program.points;
+        *span = lines(
+            leg,
+            leg.finding
+                .hops
+                .iter()
+                .map(|hop| hop.point)
+                .filter(|&point| points[point].computes() || points[point].stores()),
+        );
+        let lane = leg.finding.hops.last().map_or(leg.suspect.lanes.0, |hop| hop.lane);
+        let finding =
+            "The value is another as soon as the shader has any probes, so the instruction cannot be named.".to_owned();
+        Occurrence { finding, ..Occurrence::in_lane(leg, lane, self.planned) }
+    }
+
+    /// With one side, and nothing wrong.
+    fn computed(&self, trail: &Trail, notes: &mut Vec<String>) -> Occurrence {
+        let Some((leg, last)) = trail.legs.last().and_then(|leg| Some((leg, leg.finding.hops.last()?))) else {
+            return Occurrence {
+                finding: "No shader writes it: it is what the case gives, or what a step clears it to.".to_owned(),
+                ..Occurrence::default()
+            };
+        };
+        let points = trail.legs.iter().flat_map(|leg| {
+            leg.finding.hops.iter().map(|hop| hop.point).unique().map(|point| &leg.traceable.program.points[point])
+        });
+        let unjudged =
+            points.filter(|point| point.is_beyond_the_host()).map(|point| point.code.to_string()).unique().join(", ");
+        notes.extend(
+            (!unjudged.is_empty())
+                .then(|| format!("The host cannot judge {unjudged}, and takes the device's word there.")),
+        );
+        let finding = "Each operation on the way is right: the shader computes this value.".to_owned();
+        Occurrence {
+            finding,
+            place: Places::of(leg).of_point(last.point),
+            ..Occurrence::in_lane(leg, last.lane, self.planned)
+        }
+    }
+
+    fn amplifiers(&self, trail: &Trail) -> Vec<Occurrence> {
+        let events = trail.legs.iter().flat_map(|leg| {
+            leg.finding.blame.iter().flat_map(|blame| &blame.amplifiers).map(move |event| (leg, event))
+        });
+        events
+            .map(|(leg, event)| Occurrence {
+                finding: format!("{}.", results(leg, event, true)),
+                ..Occurrence::of(leg, event, self.planned)
+            })
+            .collect()
+    }
+
+    /// A fault that the checks have found, if that says more than the trail does. `step` is where the trail begins.
+    fn record_to_blame(&self, trail: &Trail, cause: Cause, step: Option<usize>) -> Option<&ReportedRecord> {
+        let on_the_way = self.records.iter().find(|record| trail.legs.iter().any(|leg| self.is_on(leg, record)));
+        let in_step = |record: &&ReportedRecord| Some(record.step) == step;
+        let races =
+            || self.records.iter().chain(self.waived).filter(in_step).filter(|record| RACES.contains(&record.kind));
+        match (trail.origin().map(|(_, origin)| origin.reason), cause) {
+            (Some(Reason::SharedLoad | Reason::Scheduling | Reason::Memory(_)), _) => {
+                races().find(|record| self.is_on(&trail.legs[0], record)).or(races().next())
+            }
+            (_, Cause::Unknown | Cause::Hidden) => on_the_way.or(self.records.iter().find(in_step)),
+            (_, Cause::Shader | Cause::FixedFunction) => on_the_way,
+            _ => None,
+        }
+    }
+
+    fn is_on(&self, leg: &Leg, record: &ReportedRecord) -> bool {
+        let is_its_witness = |lane: usize| {
+            let (own, theirs) = (who(leg, lane, self.planned).0, &record.witness);
+            (own.invocation, own.pixel, own.vertex.as_ref())
+                == (theirs.invocation, theirs.pixel, theirs.vertex.as_ref())
+        };
+        let is_replayed = SEEN_BY_A_REPLAY.contains(&record.kind) && !leg.traceable.kernel.shader.is_nagas();
+        let mut lines = leg
+            .finding
+            .hops
+            .iter()
+            .filter_map(|hop| Some((hop.lane, leg.traceable.program.points[hop.point].location.as_ref()?.line)));
+        (record.step, &record.shader) == (leg.focus.step, &leg.traceable.kernel.shader.name)
+            && !is_replayed
+            && lines.any(|(lane, line)| {
+                [record.line, record.other_line].contains(&Some(line))
+                    && (!SEEN_BY_A_REPLAY.contains(&record.kind) || is_its_witness(lane))
+            })
+    }
+
+    pub fn of_record(&self, record: &ReportedRecord) -> Occurrence {
+        let ReportedRecord { kind, step, shader, file, line, file_line, calls, witness, variable, .. } = record.clone();
+        let text = file.as_ref().and_then(|file| Source::read(file).ok());
+        let own_line =
+            text.as_ref().zip(file_line).and_then(|(text, line)| Some((text, text.line_span(line as usize)?)));
+        let source =
+            own_line.as_ref().map(|(text, span)| text.text[span.clone()].trim().to_owned()).unwrap_or_default();
+        let variable = variable.map(|name| format!(" of `{name}`")).unwrap_or_default();
+        let finding =
+            format!("The checks record `{kind}`{variable} here, so the result is undefined: the shader's fault.");
+        let stage = self
+            .planned
+            .step(step)
+            .stages
+            .iter()
+            .map(|it| &it.kernel)
+            .filter(|it| it.shader.name == shader)
+            .exactly_one()
+            .ok();
+        Occurrence {
+            shader: Some(shader.clone()),
+            stage: stage.map(|kernel| kernel.stage.name()),
+            witness: Witness {
+                invocation: witness.invocation,
+                pixel: witness.pixel,
+                vertex: witness.vertex,
+                instance: witness.instance,
+                ..Witness::default()
+            },
+            place: SourcePlace { file, line, file_line, source },
+            calls,
+            excerpt: own_line.map(|(text, span)| text.excerpt(&span)).unwrap_or_default(),
+            ..self.in_step(step, finding)
+        }
+    }
+}
+
+/// Those of `points`, each once and in the source's order.
+fn lines(leg: &Leg, points: impl Iterator<Item = usize>) -> Vec<SourcePlace> {
+    let mut places = Places::of(leg);
+    let all = points.sorted().dedup().map(|point| places.of_point(point));
+    all.sorted_by_key(|place| (place.file.clone(), place.file_line)).dedup().collect()
+}
+
+fn fixed_function(part: FixedFunction) -> &'static str {
+    match part {
+        FixedFunction::Coverage => {
+            "The vertices are the same, but the two sides cover this pixel with other primitives: fixed function."
+        }
+        FixedFunction::Interpolation => {
+            "The vertices are the same, but the two sides interpolate them differently: fixed function."
+        }
+        FixedFunction::VertexFetch => {
+            "What is there to be read is the same, but the stage is given other inputs: fixed function."
+        }
+        FixedFunction::Blending => {
+            "The fragments are the same, but the two sides blend them differently: fixed function."
+        }
+        FixedFunction::Resolve => {
+            "The fragments are the same, but the two sides cover or resolve the samples differently: fixed function."
+        }
+        FixedFunction::Tests => {
+            "The fragments are the same, but the depth or stencil test keeps another: fixed function."
+        }
+        FixedFunction::Conversion => {
+            "The fragment is the same, but the two sides test it or convert it to the format differently: fixed function."
+        }
+        FixedFunction::Clear => {
+            "No fragment comes here, but the two sides clear the pixel differently: fixed function."
+        }
+        FixedFunction::Copy => "The source is the same, but the copies differ: fixed function.",
+    }
+}

@@ -1,0 +1,338 @@
+//! Following a value backwards through a draw: from a pixel to its fragments, and on to their vertices.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use shadecheck_instrument::ir::spirv::BuiltIn;
+use shadecheck_instrument::replay::{Goal, Reason, Spot};
+use shadecheck_instrument::trace::{Port, Unit, Writer};
+
+use super::history::read_pair;
+use super::parts::{SIGNIFICANT_SHARE, Value};
+use super::primitives::{VertexId, covering};
+use super::tracer::{Probing, Watch};
+use super::trail::{FixedFunction, Focus, Leg, Root, Suspect, Trail};
+use super::walk::{Found, Walk, suspects};
+use crate::base::Failure;
+use crate::plan::{Draw, TextureView};
+use crate::vocabulary::Stage;
+use crate::vocabulary::graphics::{VertexStepMode, spelling};
+
+/// The most vertices, or mesh or task workgroups, that are replayed for one output.
+const MAX_PRODUCERS: usize = 9;
+/// Positions that differ by less than this share of `w` do so by less than rasterisers do.
+const NEGLIGIBLE_SHIFT: f64 = 1e-4;
+/// A stored value is a fragment's if it is this near to it.
+const STORED_TOLERANCE: f64 = 1.0 / 128.0;
+const DEPTH: Port = Port::BuiltIn { which: BuiltIn::FragDepth, component: 0 };
+
+/// One channel of an attachment.
+pub(super) struct Pixel<'a> {
+    step: usize,
+    draw: &'a Draw,
+    value: Value,
+    at: [u32; 2],
+    /// The fragments' output that goes there.
+    port: Port,
+    blends: bool,
+    /// Where its earlier contents are, unless the step clears it.
+    destination: Option<Value>,
+}
+
+/// What a fragment has from the stages before it.
+#[derive(Clone, Copy)]
+struct Upstream {
+    step: usize,
+    witness: Option<Value>,
+    pixel: [u32; 2],
+    /// Which of the pixel's fragments, and how many it has.
+    fragment: Option<(u32, u32)>,
+}
+
+fn position(component: u32) -> Port {
+    Port::BuiltIn { which: BuiltIn::Position, component }
+}
+
+fn lone(id: [u32; 3]) -> Suspect {
+    Suspect { unit: Unit { id, nth: 0 }, lanes: (0, 1) }
+}
+
+impl<'a> Walk<'a> {
+    /// Absent unless `value` is in one of the draw's attachments.
+    pub fn pixel_of(&self, step: usize, draw: &'a Draw, value: Value) -> Option<Pixel<'a>> {
+        let Spot::Texel { texture, level, at: [x, y, z], channel } = self.tracer.planned().parts.spot(value) else {
+            return None;
+        };
+        let is_it = |view: &TextureView| (view.texture.0, view.levels.start, view.layers.start) == (texture, level, z);
+        let pixel = |port, blends, destination| Pixel { step, draw, value, at: [x, y], port, blends, destination };
+        for ((location, color), target) in (0..).zip(&draw.attachments.colors).zip(&draw.state.targets) {
+            if is_it(&color.view) || color.resolve.as_ref().is_some_and(is_it) {
+                let kept = self.texel_in(&color.view, [x, y], channel).filter(|_| color.clear.is_none());
+                return Some(pixel(Port::Location { location, component: channel }, target.blend.is_some(), kept));
+            }
+        }
+        let depth = draw.attachments.depth.as_ref().filter(|depth| is_it(&depth.view))?;
+        Some(pixel(DEPTH, false, depth.clear_depth.is_none().then_some(value)))
+    }
+
+    fn texel_in(&self, view: &TextureView, [x, y]: [u32; 2], channel: u32) -> Option<Value> {
+        let parts = &self.tracer.planned().parts;
+        parts.channel(parts.level(view.texture.0, view.levels.start)?, [x, y, view.layers.start], channel)
+    }
+
+    fn focus_on(&self, step: usize, stage: Stage, witness: Option<Value>) -> Option<Focus> {
+        let stage = self.tracer.planned().step(step).stages.iter().position(|own| own.kernel.stage == stage)?;
+        Some(Focus { step, stage, witness })
+    }
+
+    pub fn follow_pixel(&mut self, pixel: &Pixel) -> Found {
+        let &Pixel { step, draw, value, at, port, blends, destination } = pixel;
+        let (of_fragments, counts) = self.follow_fragments(pixel, port)?;
+        let covers_alike = counts.iter().all_equal();
+        if !self.has_two_sides() {
+            // Nothing else tells whether it is right that no fragment has come.
+            let upstream = Upstream { step, witness: Some(value), pixel: at, fragment: None };
+            let moved = if of_fragments.is_none() || port == DEPTH { self.follow_positions(upstream)? } else { None };
+            let kept = destination.filter(|_| blends || of_fragments.is_none());
+            let leads = [Ok(of_fragments), Ok(moved.filter(|trail| trail.is_a_fault() || port == DEPTH)), Err(kept)];
+            return self.best_of(leads, |walk, lead| {
+                lead.or_else(|kept| kept.map(|it| walk.follow(it, step - 1)).transpose())
+            });
+        }
+        if of_fragments.as_ref().is_some_and(|trail| covers_alike || trail.is_a_fault()) {
+            return Ok(of_fragments);
+        }
+        let histories = self.tracer.histories;
+        if let Some(kept) = destination
+            && self.tracer.planned().parts.differs_alike(
+                kept,
+                read_pair(histories, kept, step - 1)?,
+                read_pair(histories, value, step)?,
+            )
+        {
+            return self.follow(kept, step - 1).map(Some);
+        }
+        let alpha = if let Port::Location { location, .. } = port {
+            Some(Port::Location { location, component: 3 })
+        } else {
+            None
+        };
+        let depth = draw.attachments.depth.as_ref();
+        for other in alpha.filter(|_| blends).into_iter().chain(depth.map(|_| DEPTH)).filter(|_| covers_alike) {
+            if let (Some(trail), _) = self.follow_fragments(pixel, other)? {
+                return Ok(Some(trail));
+            }
+        }
+        if let Some(trail) =
+            self.follow_positions(Upstream { step, witness: Some(value), pixel: at, fragment: None })?
+        {
+            return Ok(Some(trail));
+        }
+        let stored_depth =
+            depth.filter(|depth| depth.clear_depth.is_none()).and_then(|depth| self.texel_in(&depth.view, at, 0));
+        for earlier in self.differing_argument(step)?.into_iter().chain(stored_depth).chain(destination) {
+            if self.differs(earlier, step - 1)? {
+                return self.follow(earlier, step - 1).map(Some);
+            }
+        }
+        let part = match counts.first() {
+            _ if !covers_alike => FixedFunction::Coverage,
+            _ if draw.spec.is_nothing => FixedFunction::Clear,
+            Some(0) => FixedFunction::Clear,
+            _ if draw.state.samples > 1 => FixedFunction::Resolve,
+            _ if blends => FixedFunction::Blending,
+            _ if port == DEPTH => FixedFunction::Interpolation,
+            Some(2..) => FixedFunction::Tests,
+            _ => FixedFunction::Conversion,
+        };
+        Ok(Some(Trail::of(Root::FixedFunction { step, pixel: Some(at), part })))
+    }
+
+    /// Through what the pixel's fragments give at `port`. Also gives how many there are in each history.
+    fn follow_fragments(&mut self, pixel: &Pixel, port: Port) -> Result<(Option<Trail>, Vec<u32>), Failure> {
+        let Some(focus) = self.focus_on(pixel.step, Stage::Fragment, Some(pixel.value)) else {
+            return Ok((None, Vec::new()));
+        };
+        let probing = self.probing(focus)?;
+        let mut legs = self.legs(&probing, lone([pixel.at[0], pixel.at[1], 0]), Goal::Output(port))?;
+        let counts = legs.first().map(|leg| leg.units_with_id.clone()).unwrap_or_default();
+        if port == pixel.port && !pixel.blends && pixel.draw.state.samples == 1 {
+            let ([bad, good], step) = self.as_a_shader_would_write(pixel)?;
+            let is_near = |given: Option<f64>, stored: f64| {
+                given.is_none_or(|it| (it - stored).abs() <= STORED_TOLERANCE * stored.abs().max(1.0))
+            };
+            let is_shown = |leg: &Rc<Leg>| {
+                is_near(leg.finding.value.map(|it| it.value()), bad)
+                    || is_near(leg.finding.good.map(|it| it.value()), good)
+            };
+            if legs.iter().any(|leg| is_shown(leg) && leg.finding.value.is_some()) {
+                legs.retain(is_shown);
+            }
+            // The least difference can tip a value over to its format's next step.
+            let needed = SIGNIFICANT_SHARE * ((bad - good).abs() - step);
+            legs.retain(|leg| leg.has_a_fault() || leg.distance() >= needed || needed.is_nan());
+        }
+        let trail = self.best_of(legs.into_iter().rev(), |walk, leg| walk.follow_leg(&leg, &probing))?;
+        Ok((trail, counts))
+    }
+
+    /// The pixel's value in each history, and the step between two values of its format there.
+    fn as_a_shader_would_write(&self, pixel: &Pixel) -> Result<([f64; 2], f64), Failure> {
+        let (&Pixel { value, step, .. }, parts) = (pixel, &self.tracer.planned().parts);
+        let pair = read_pair(self.tracer.histories, value, step)?;
+        let Some(form) = parts.region(value.part).map(|region| region.form) else { return Ok(([0.0; 2], 0.0)) };
+        let within = value.offset % form.size();
+        let convert = |bits: u64| {
+            let mut texel = vec![0; form.size()];
+            form.scalar.write(&mut texel, within, bits);
+            form.shader_values(&texel)[within / form.scalar.size()]
+        };
+        Ok((pair.map(convert), (convert(pair[0]) - convert(pair[0] ^ 1)).abs() * 1.5))
+    }
+
+    /// To where an input of `leg` comes from.
+    pub fn follow_port(&mut self, leg: &Leg, port: Port) -> Found {
+        let (Focus { step, witness, .. }, Unit { id: [x, y, _], nth }) = (leg.focus, leg.suspect.unit);
+        let upstream = Upstream { step, witness, pixel: [x, y], fragment: Some((nth, leg.units_with_id[0])) };
+        let needed =
+            leg.origin().and_then(|it| Some(SIGNIFICANT_SHARE * it.event.bad.distance(it.event.good?))).unwrap_or(0.0);
+        let (found, part) = match (leg.traceable.kernel.stage, port) {
+            (Stage::Vertex, Port::Location { location, component }) => {
+                (self.follow_attribute(leg, location, component)?, FixedFunction::VertexFetch)
+            }
+            (Stage::Mesh, Port::Payload(_)) => {
+                (self.follow_workgroups(Stage::Task, upstream, port, 0.0)?, FixedFunction::VertexFetch)
+            }
+            (Stage::Fragment, Port::Location { .. }) => {
+                (self.follow_outputs(upstream, port, needed)?, FixedFunction::Interpolation)
+            }
+            (Stage::Fragment, _) => (None, FixedFunction::Interpolation),
+            // It is a built-in, such as the size of a subgroup or the number of workgroups.
+            _ => match self.differing_argument(step)? {
+                Some(count) => return self.follow(count, step - 1).map(Some),
+                None => return Ok(self.has_two_sides().then(|| Trail::of(Root::Instruction))),
+            },
+        };
+        if found.is_some() || !self.has_two_sides() {
+            return Ok(found);
+        }
+        let is_a_fragment = leg.traceable.kernel.stage == Stage::Fragment;
+        let moved = if is_a_fragment { self.follow_positions(upstream)? } else { None };
+        Ok(moved.or(Some(Trail::of(Root::FixedFunction { step, pixel: is_a_fragment.then_some([x, y]), part }))))
+    }
+
+    fn follow_attribute(&mut self, leg: &Leg, location: u32, component: u32) -> Found {
+        let (planned, step, [vertex, instance, _]) = (self.tracer.planned(), leg.focus.step, leg.suspect.unit.id);
+        let mut attributes = planned.step(step).draw().into_iter().flat_map(|draw| &draw.state.attributes);
+        let Some(attribute) = attributes.find(|attribute| attribute.location == location) else { return Ok(None) };
+        let components = spelling(attribute.format)
+            .split_once('x')
+            .and_then(|(_, count)| count.get(..1)?.parse().ok())
+            .unwrap_or(1_u64);
+        let row = u64::from(if attribute.step == VertexStepMode::Vertex { vertex } else { instance });
+        let within = u64::from(component).min(components - 1) * attribute.format.size() / components;
+        let byte = attribute.offset + row * attribute.stride + within;
+        match planned.parts.value_in(&planned.parts.views[attribute.buffer.0], byte as usize) {
+            Some(value) if !self.has_two_sides() || self.differs(value, step - 1)? => {
+                self.follow(value, step - 1).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// To what the vertices around the pixel give at `port`, if that differs by `needed`.
+    fn follow_outputs(&mut self, upstream: Upstream, port: Port, needed: f64) -> Found {
+        let Some(focus) = self.focus_on(upstream.step, Stage::Vertex, upstream.witness) else {
+            return self.follow_workgroups(Stage::Mesh, upstream, port, needed);
+        };
+        let probing = self.probing(focus)?;
+        let vertices = self.vertices_around(upstream, &self.tracer.writers(&probing, Watch::Outputs)?)?;
+        self.follow_producers(&probing, vertices.into_iter().map(|id| (lone(id), port)), needed)
+    }
+
+    /// To the workgroups whose outputs differ. Which of them has made the pixel's primitive is not known.
+    fn follow_workgroups(&mut self, stage: Stage, upstream: Upstream, port: Port, needed: f64) -> Found {
+        let Some(focus) = self.focus_on(upstream.step, stage, upstream.witness) else { return Ok(None) };
+        let probing = self.probing(focus)?;
+        let workgroups = suspects(&self.tracer.writers(&probing, Watch::Outputs)?, &probing, self.has_two_sides());
+        self.follow_producers(&probing, workgroups.into_iter().map(|suspect| (suspect, port)), needed)
+    }
+
+    fn follow_producers(
+        &mut self,
+        probing: &Probing,
+        producers: impl Iterator<Item = (Suspect, Port)>,
+        needed: f64,
+    ) -> Found {
+        self.best_of(producers.take(MAX_PRODUCERS), |walk, (suspect, port)| {
+            let mut legs = walk.legs(probing, suspect, Goal::Output(port))?;
+            legs.retain(|leg| leg.has_a_fault() || leg.distance() >= needed);
+            walk.best_of(legs, |walk, leg| walk.follow_leg(&leg, probing))
+        })
+    }
+
+    /// Those of the primitives that cover the pixel in either history, the last drawn first.
+    fn vertices_around(&self, upstream: Upstream, vertices: &[Vec<Writer>]) -> Result<Vec<VertexId>, Failure> {
+        let Upstream { step, pixel, fragment, .. } = upstream;
+        let planned = self.tracer.planned();
+        let Some(draw) = planned.step(step).draw() else { return Ok(Vec::new()) };
+        let mut around = Vec::new();
+        for (history, own) in self.tracer.histories.iter().zip(vertices) {
+            let mut primitives = covering(planned, (step, draw), history.before(step), own, pixel)?;
+            if let Some((nth, _)) = fragment.filter(|&(nth, count)| nth < count && count as usize == primitives.len()) {
+                primitives = vec![primitives.swap_remove(nth as usize)];
+            }
+            around.extend(primitives.into_iter().rev().flatten());
+        }
+        Ok(around.into_iter().unique().collect())
+    }
+
+    /// To the positions of the vertices around the pixel: with two sides, to the coordinate of each that has moved most.
+    fn follow_positions(&mut self, upstream: Upstream) -> Found {
+        let Some(focus) = self.focus_on(upstream.step, Stage::Vertex, upstream.witness) else {
+            return self.best_of(0..4, |walk, component| {
+                walk.follow_workgroups(Stage::Mesh, upstream, position(component), NEGLIGIBLE_SHIFT)
+            });
+        };
+        let probing = self.probing(focus)?;
+        let vertices = self.tracer.writers(&probing, Watch::Outputs)?;
+        let mut around = self.vertices_around(upstream, &vertices)?;
+        let [bad, good] = &vertices[..] else {
+            if around.is_empty() {
+                around.extend(vertices.iter().flatten().map(|vertex| vertex.id).sorted().dedup());
+            }
+            let coordinates =
+                around.into_iter().cartesian_product(0..3).map(|(id, component)| (lone(id), position(component)));
+            return self.follow_producers(&probing, coordinates, 0.0);
+        };
+        let moved = |id: VertexId| {
+            let [bad, good] =
+                [bad, good].map(|all| all.iter().find(|vertex| vertex.id == id).map(|it| it.position.map(f64::from)));
+            let (bad, good) = bad.zip(good)?;
+            let shifts = (0..)
+                .zip(bad.into_iter().zip(good))
+                .map(|(component, (own, theirs))| (component, ((own - theirs) / good[3]).abs()));
+            let (component, shift) = shifts.max_by(|a, b| a.1.total_cmp(&b.1))?;
+            (shift > NEGLIGIBLE_SHIFT || shift.is_nan()).then(|| (lone(id), position(component)))
+        };
+        self.follow_producers(&probing, around.into_iter().filter_map(moved), 0.0)
+    }
+
+    /// The difference has come into a derivative from another pixel of the quad.
+    pub fn follow_neighbours(&mut self, leg: &Rc<Leg>, probing: &Probing) -> Found {
+        let (Focus { step, witness, .. }, [x, y, _]) = (leg.focus, leg.suspect.unit.id);
+        let found = self.best_of([[x ^ 1, y, 0], [x, y ^ 1, 0], [x ^ 1, y ^ 1, 0]], |walk, id| {
+            let mut legs = walk.legs(probing, lone(id), Goal::Anything)?;
+            legs.retain(|other| other.origin().is_some_and(|origin| origin.reason != Reason::Neighbour));
+            walk.best_of(legs, |walk, other| walk.follow_leg(&other, probing))
+        })?;
+        let interpolated = Root::FixedFunction { step, pixel: Some([x, y]), part: FixedFunction::Interpolation };
+        let before = match found {
+            Some(trail) => trail,
+            None => self
+                .follow_positions(Upstream { step, witness, pixel: [x, y], fragment: None })?
+                .unwrap_or(Trail::of(interpolated)),
+        };
+        Ok(Some(before.then(leg)))
+    }
+}

@@ -1,0 +1,29 @@
+//! A test's case, read and with its suite's settings and the run's options applied.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use shadecheck_instrument::Check;
+
+use crate::base::{Failure, Source, Stop, Symptom};
+use crate::case::Case;
+use crate::shader::Toolbox;
+use crate::suite::{Settings, Test};
+
+pub(crate) fn read_files(test: &Test) -> Result<(Rc<Source>, Settings), Failure> {
+    let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
+    Ok((Rc::new(Source::read_toml(&test.path).map_err(unreadable)?), Settings::find(&test.path)?))
+}
+
+/// With the checks that it asks for, before any option.
+pub(crate) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> Result<(Case, BTreeSet<Check>), Stop> {
+    let parse = if tools.options.is_for_explaining { Case::parse_with_no_need_to_assert } else { Case::parse };
+    let mut case = parse(source, test.variant.as_deref(), test.sweep.as_deref())?;
+    case.checks.extend(&tools.settings.also_checks);
+    case.waivers.extend(tools.settings.waivers.iter().cloned());
+    case.allow_unchecked |= tools.settings.allow_unchecked;
+    case.max_memory_mib = case.max_memory_mib.or(tools.settings.max_memory_mib);
+    let own_checks = case.checks.clone();
+    tools.options.override_keys_of(&mut case);
+    Ok((case, own_checks))
+}
