@@ -21,7 +21,7 @@ impl Replay<'_> {
         let fault = sides.filter_map(|(side, on_good_side)| Some((&side?.latest, on_good_side))).find_map(
             |(latest, on_good_side)| {
                 let wrong = latest.went_against_its_condition.then_some(Reason::Wrong { on_good_side });
-                wrong.or(latest.cut_loop.map(|_| Reason::LoopCut { on_good_side }))
+                wrong.or(latest.has_cut_a_loop.then_some(Reason::LoopCut { on_good_side }))
             },
         );
         let source = match fault {

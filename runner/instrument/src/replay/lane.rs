@@ -25,8 +25,8 @@ pub(super) struct Lane {
 /// What a trace says at a branch.
 pub(super) enum Way {
     To(usize),
-    /// To the merge block of the loop whose frame this is.
-    OutOf(Frame, usize),
+    /// To a block that the branch does not lead to, since the driver has ended a loop.
+    OutOfLoop(usize),
     Nowhere,
 }
 
@@ -78,16 +78,19 @@ impl Lane {
         (0..words).fold(0, |bits, nth| bits | u64::from(self.chunk.pop().unwrap_or(0)) << (32 * nth))
     }
 
-    pub fn way_among(&self, blocks: &[usize], program: &Program, stream: &mut Stream) -> Result<Way, Halt> {
-        if !program.blocks[blocks[0]].is_marked {
+    pub fn way_among(&self, blocks: &[usize], program: &Program, probes: &Probes, stream: &mut Stream) -> Result<Way, Halt> {
+        if probes.chunk_rows[program.blocks[blocks[0]].first_point] == 0 {
             return Ok(Way::To(blocks[0]));
         }
         let Some(next) = (stream.peek(self.number)?[0] as usize).checked_sub(1) else { return Ok(Way::Nowhere) };
-        let is_next = |block: &usize| program.blocks[*block].first_point == next;
-        let mut exits = self.open_loops(program).map(|(_, frame, merge)| (frame, merge));
-        let left = exits.find(|(_, merge)| is_next(merge)).map(|(frame, merge)| Way::OutOf(frame, merge));
-        let way = blocks.iter().copied().find(is_next).map(Way::To).or(left);
-        way.ok_or(Halt::Lost("finds control where the shader cannot take it"))
+        let block = program.points.get(next).map(|point| point.block).filter(|&block| program.blocks[block].first_point == next);
+        let function = |point: PointId| program.points[point].instruction.0;
+        match block {
+            Some(block) if blocks.contains(&block) => Ok(Way::To(block)),
+            // A compiler may have moved the code before a `break` behind its loop.
+            Some(block) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => Ok(Way::OutOfLoop(block)),
+            _ => Err(Halt::Lost("finds control where the shader cannot take it")),
+        }
     }
 
     /// Those of the present function, the innermost first: the frame's position, the frame and the merge block.

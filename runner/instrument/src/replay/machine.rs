@@ -43,7 +43,7 @@ pub(super) struct Executed {
     /// One for each scalar that it has accessed.
     pub places: Vec<Place>,
     pub went_against_its_condition: bool,
-    pub cut_loop: Option<Frame>,
+    pub has_cut_a_loop: bool,
 }
 
 pub(super) struct Judged {
@@ -332,15 +332,15 @@ impl<'a> Machine<'a> {
         let is_selected = |selector: Number, case: u64| selector.kind.truncate(case) == selector.bits;
         let wanted =
             selector.map(|it| blocks[cases.iter().position(|&case| is_selected(it, case)).unwrap_or(cases.len())]);
-        (self.latest.went_against_its_condition, self.latest.cut_loop) = (false, None);
-        match self.lanes[lane].way_among(blocks, self.program, &mut self.stream)? {
+        (self.latest.went_against_its_condition, self.latest.has_cut_a_loop) = (false, false);
+        match self.lanes[lane].way_among(blocks, self.program, self.probes, &mut self.stream)? {
             Way::To(block) => {
                 self.latest.went_against_its_condition = wanted.is_some_and(|wanted| wanted != block);
                 self.enter(lane, block, Some(point.block))
             }
-            Way::OutOf(frame, merge) => {
-                self.latest.cut_loop = Some(frame);
-                self.enter(lane, merge, Some(point.block))
+            Way::OutOfLoop(block) => {
+                self.latest.has_cut_a_loop = true;
+                self.enter(lane, block, Some(point.block))
             }
             Way::Nowhere => {
                 (self.lanes[lane].has_ended, self.lanes[lane].was_discarded) = (true, true);
@@ -354,7 +354,7 @@ impl<'a> Machine<'a> {
         for (source, value, staged) in &entered.copies {
             if Some(*source) == from {
                 self.copy(lane, value, staged);
-            } else if self.latest.cut_loop.is_some() {
+            } else if self.latest.has_cut_a_loop {
                 self.lanes[lane].cells[range_of(staged)].fill(Cell::unknown());
             }
         }
