@@ -26,7 +26,7 @@ pub(super) struct Lane {
 pub(super) enum Way {
     To(usize),
     /// To a block that the branch does not lead to, since the driver has ended a loop.
-    OutOfLoop(usize),
+    OutOfLoop,
     Nowhere,
 }
 
@@ -88,7 +88,7 @@ impl Lane {
         match block {
             Some(block) if blocks.contains(&block) => Ok(Way::To(block)),
             // A compiler may have moved the code before a `break` behind its loop.
-            Some(block) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => Ok(Way::OutOfLoop(block)),
+            Some(_) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => Ok(Way::OutOfLoop),
             _ => Err(Halt::Lost("finds control where the shader cannot take it")),
         }
     }

@@ -338,9 +338,10 @@ impl<'a> Machine<'a> {
                 self.latest.went_against_its_condition = wanted.is_some_and(|wanted| wanted != block);
                 self.enter(lane, block, Some(point.block))
             }
-            Way::OutOfLoop(block) => {
-                self.latest.has_cut_a_loop = true;
-                self.enter(lane, block, Some(point.block))
+            // From here on the probes' own variables may be stale, so the trace is of no more use.
+            Way::OutOfLoop => {
+                (self.latest.has_cut_a_loop, self.lanes[lane].has_ended) = (true, true);
+                Ok(())
             }
             Way::Nowhere => {
                 (self.lanes[lane].has_ended, self.lanes[lane].was_discarded) = (true, true);
@@ -351,12 +352,8 @@ impl<'a> Machine<'a> {
 
     fn enter(&mut self, lane: usize, block: usize, from: Option<usize>) -> Result<(), Halt> {
         let entered = &self.program.blocks[block];
-        for (source, value, staged) in &entered.copies {
-            if Some(*source) == from {
-                self.copy(lane, value, staged);
-            } else if self.latest.has_cut_a_loop {
-                self.lanes[lane].cells[range_of(staged)].fill(Cell::unknown());
-            }
+        for (_, value, staged) in entered.copies.iter().filter(|(source, ..)| Some(*source) == from) {
+            self.copy(lane, value, staged);
         }
         let own = &mut self.lanes[lane];
         own.came_from = from.unwrap_or(block);
