@@ -90,7 +90,7 @@ impl Explained {
         let mut lines = self.sides();
         lines.push(String::new());
         lines.extend(value.iter().map(|value| value.sentence.clone()));
-        lines.extend(describe(if *cause == Cause::Shader { "It is written in" } else { "It begins in" }, origin));
+        lines.extend(describe(if *cause == Cause::Shader { "It comes from" } else { "It begins in" }, origin));
         if !span.is_empty() {
             lines.push(format!("{}:", self.span_title()));
             lines.extend(span.iter().take(SHOWN_WAYPOINTS).map(|place| format!("  {}", span_line(place))));
@@ -180,9 +180,10 @@ fn span_line(place: &SourcePlace) -> String {
 fn row(waypoint: &Waypoint) -> [String; 3] {
     let Waypoint { place, action, bad, good, times, .. } = waypoint;
     let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let bad = bad.as_ref().map(|bad| format!(" {}", spelt(bad))).unwrap_or_default();
     let good = good.as_ref().map(|good| format!(" (good: {})", spelt(good))).unwrap_or_default();
     let times = if *times > 1 { format!(", the last of {times} times") } else { String::new() };
-    [short_place(place), place.source.clone(), format!("{action} {}{good}{times}", spelt(bad))]
+    [short_place(place), place.source.clone(), format!("{action}{bad}{good}{times}")]
 }
 
 fn table(path: &[Waypoint]) -> Vec<String> {

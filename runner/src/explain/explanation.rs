@@ -178,7 +178,8 @@ pub struct Waypoint {
     /// Such as ``loads `src[3]`, stores `sum` ``.
     pub action: String,
     /// The line's last value on the bad side, or on the only one.
-    pub bad: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bad: Option<Value>,
     /// The same on the good side, if that is known to differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub good: Option<Value>,

@@ -188,6 +188,9 @@ impl Inquiry<'_> {
         let split = find_step(natural, chosen)?;
         let mut walk = Walk::new(Tracer::new(split.as_ref().map_or(natural, |it| &it.histories), self.progress));
         let trail = walk.follow_from_the_end(chosen.value, chosen.step)?;
+        if trail.legs.is_empty() && matches!(trail.root, Root::Given) {
+            return Ok(unwritten(&mut walk, chosen, judge));
+        }
         let Some(&Split { step, .. }) = split.as_ref().filter(|it| !is_conclusive(&trail, it.step)) else {
             let mut explanation = judge.explain(&trail);
             if explanation.cause == Cause::Shader && walk.unfollowed > 0 {
@@ -220,6 +223,27 @@ impl Inquiry<'_> {
                 judge.explain(&Trail { root: Root::Lost { step, why }, legs: trail.legs })
             }
         })
+    }
+}
+
+/// With one side, for a value that nothing has written. A fault may have kept an invocation from writing it.
+fn unwritten(walk: &mut Walk, Chosen { value, step: last }: Chosen, judge: &Judge) -> Explanation {
+    let Some(step) = (1..=last).rfind(|&step| judge.planned.written_by(step).contains(&value.part)) else {
+        let finding = "No step can write it: it is what the case gives.".to_owned();
+        return Explanation { cause: Cause::Shader, origin: Occurrence { finding, ..Occurrence::default() }, ..Explanation::default() };
+    };
+    let label = judge.planned.label(step);
+    match walk.survey(step) {
+        Ok(Some(fault)) => {
+            let mut explanation = judge.explain(&fault);
+            explanation.notes.push(format!("No invocation writes the value. This is a fault in {label}, which may be why."));
+            explanation
+        }
+        Ok(None) => {
+            let finding = "No invocation writes it, so it is what was there before, or what the step clears it to.".to_owned();
+            judge.unless_recorded(Cause::Shader, judge.in_step(step, finding))
+        }
+        Err(failure) => judge.explain(&Trail::lost(step, failure.message)),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use shadecheck_instrument::evaluate::Number;
+use shadecheck_instrument::evaluate::{Kind, Number};
 use shadecheck_instrument::replay::{Hop, Place, Spot};
 use shadecheck_instrument::trace::PointId;
 
@@ -55,11 +55,16 @@ fn of_leg(leg: &Leg, planned: &Planned) -> Vec<Waypoint> {
     let waypoint = |(pass, times): (&[&Hop], usize)| {
         let last = pass[pass.len() - 1];
         let (witness, whereabouts) = who(leg, last.lane, planned);
-        let good = (last.good != last.bad.bits).then(|| to_json(Number::new(last.bad.kind, last.good)));
+        let bad = is_a_number(last).then(|| to_json(last.bad));
+        let good = (bad.is_some() && last.good != last.bad.bits).then(|| to_json(Number::new(last.bad.kind, last.good)));
         let (place, action) = (places.of_point(last.point), action(leg, pass, planned));
-        Waypoint { step: leg.focus.step, witness, place, action, bad: to_json(last.bad), good, times, whereabouts }
+        Waypoint { step: leg.focus.step, witness, place, action, bad, good, times, whereabouts }
     };
     passes.into_iter().map(waypoint).collect()
+}
+
+fn is_a_number(hop: &Hop) -> bool {
+    hop.bad.is_known() && !matches!(hop.bad.kind, Kind::Pointer | Kind::Opaque)
 }
 
 /// What one pass over a line reads from outside the invocation, and what it ends with.
@@ -82,7 +87,10 @@ fn action(leg: &Leg, pass: &[&Hop], planned: &Planned) -> String {
         );
     let loads = (!loaded.is_empty()).then(|| format!("loads {}{more}", loads.format(", ")));
     let ending = match name(leg, last, planned) {
-        _ if points[last.point].branches() => "branches on".to_owned(),
+        _ if points[last.point].branches() => if is_a_number(last) { "branches on" } else { "branches" }.to_owned(),
+        _ if last.bad.kind == Kind::Pointer => "picks a place in memory".to_owned(),
+        Some(name) if !is_a_number(last) => format!("{} {name}", if points[last.point].stores() { "stores" } else { "loads" }),
+        _ if !is_a_number(last) => "gives a value that the host does not know".to_owned(),
         Some(name) if points[last.point].stores() => format!("stores {name} ="),
         _ if ends_with_it && loaded.len() == 1 => return format!("{} =", loads.unwrap_or_default()),
         _ => "gives".to_owned(),

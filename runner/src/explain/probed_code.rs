@@ -35,6 +35,7 @@ pub(super) struct ProbeChoice {
     pub extra: BTreeSet<PointId>,
     /// Whether a derivative's operand is recorded for its whole quad, which takes subgroup operations.
     pub has_quads: bool,
+    pub is_respelled: bool,
 }
 
 #[derive(Default)]
@@ -64,7 +65,8 @@ impl Traceables {
 
 impl Traceable {
     pub fn with_probes(&self, choice: &ProbeChoice, planned: &Planned) -> Result<Rc<ProbedCode>, Failure> {
-        let probes = Probes::new(&self.program, choice.density, &choice.extra, choice.has_quads);
+        let mut probes = Probes::new(&self.program, choice.density, &choice.extra, choice.has_quads);
+        probes.is_respelled = choice.is_respelled;
         if let Some(known) = self.forms.borrow().iter().find(|form| form.probes == probes) {
             return Ok(known.clone());
         }

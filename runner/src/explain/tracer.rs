@@ -91,10 +91,11 @@ impl<'a> Tracer<'a> {
     pub fn probe(&self, focus: Focus) -> Result<Probing, Failure> {
         let (mut fallback, mut has_quads) = (None, true);
         for density in [Density::Full, Density::Statements, Density::Sparse] {
-            let mut attempt = self.try_probes(focus, ProbeChoice { density, extra: BTreeSet::new(), has_quads });
+            let choice = |has_quads| ProbeChoice { density, extra: BTreeSet::new(), has_quads, is_respelled: false };
+            let mut attempt = self.try_probes(focus, choice(has_quads));
             if has_quads && attempt.as_ref().is_err_and(|failure| failure.symptom == Symptom::Invalid) {
                 has_quads = false;
-                attempt = self.try_probes(focus, ProbeChoice { density, extra: BTreeSet::new(), has_quads });
+                attempt = self.try_probes(focus, choice(has_quads));
             }
             match (attempt, &fallback) {
                 (Ok(probing), _) if probing.fidelity == Fidelity::Faithful => return Ok(probing),
@@ -123,6 +124,12 @@ impl<'a> Tracer<'a> {
         }
         let mut probing = Probing { focus, fidelity: Fidelity::Faithful, choice, forms };
         let runs = self.run(&probing, 0..self.histories.len(), Watch::Nobody, &Request::default())?;
+        if !probing.forms.iter().zip(&runs.buffers).all(|((_, code), buffer)| code.layout.passes_self_test(buffer)) {
+            return match probing.choice.is_respelled {
+                true => Err(Failure::new(Symptom::Invalid, "the driver gets the probes' own arithmetic wrong")),
+                false => self.try_probes(focus, ProbeChoice { is_respelled: true, ..probing.choice }),
+            };
+        }
         if !self.survives(focus, &runs.witnesses)? {
             probing.fidelity = Fidelity::Changed;
         }

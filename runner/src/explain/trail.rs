@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use shadecheck_instrument::replay::{Finding, Origin};
+use shadecheck_instrument::replay::{Finding, Hop, Origin};
 use shadecheck_instrument::trace::Unit;
 
 use super::parts::Value;
@@ -86,6 +86,12 @@ pub(super) struct Trail {
 impl Leg {
     pub fn origin(&self) -> Option<&Origin> {
         Some(&self.finding.blame.as_ref()?.origin)
+    }
+
+    /// With only the way from the input that `is_source` picks.
+    pub fn narrowed(&self, is_source: impl Fn(&Hop) -> bool) -> Rc<Self> {
+        let (traceable, suspect, units_with_id) = (self.traceable.clone(), self.suspect.clone(), self.units_with_id.clone());
+        Rc::new(Self { focus: self.focus, traceable, suspect, finding: self.finding.narrowed(is_source), units_with_id })
     }
 
     pub fn has_a_fault(&self) -> bool {

@@ -37,6 +37,11 @@ impl Judge<'_> {
         let (path, is_cut) = waypoints(trail, self.planned);
         let mut explanation = Explanation { path, ..Explanation::default() };
         explanation.notes.extend(is_cut.then(|| "The way is long, so a part of it is left out.".to_owned()));
+        let unwritten = trail.legs.iter().filter(|leg| leg.finding.value.is_none() && leg.origin().is_some());
+        explanation.notes.extend(unwritten.map(|leg| match self.has_two_sides {
+            true => format!("After that, only the good side writes the value in {}.", self.planned.label(leg.focus.step)),
+            false => format!("After that, the value is not written in {}.", self.planned.label(leg.focus.step)),
+        }));
         (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {
             (_, Some((leg, origin))) => {
                 let (cause, finding) = self.judge(leg, origin);
@@ -63,6 +68,13 @@ impl Judge<'_> {
             explanation.amplifiers = self.amplifiers(trail);
         }
         explanation
+    }
+
+    /// Any fault that the checks have found in the origin's step takes its place.
+    pub fn unless_recorded(&self, cause: Cause, origin: Occurrence) -> Explanation {
+        let record = self.records.iter().find(|record| Some(record.step) == origin.step);
+        let (cause, origin) = record.map_or((cause, origin), |record| (Cause::Undefined, self.of_record(record)));
+        Explanation { cause, origin, ..Explanation::default() }
     }
 
     pub fn in_step(&self, step: usize, finding: String) -> Occurrence {
@@ -160,10 +172,7 @@ impl Judge<'_> {
     /// With one side, and nothing wrong.
     fn computed(&self, trail: &Trail, notes: &mut Vec<String>) -> Occurrence {
         let Some((leg, last)) = trail.legs.last().and_then(|leg| Some((leg, leg.finding.hops.last()?))) else {
-            return Occurrence {
-                finding: "No shader writes it: it is what the case gives, or what a step clears it to.".to_owned(),
-                ..Occurrence::default()
-            };
+            return Occurrence::default();
         };
         let points = trail.legs.iter().flat_map(|leg| {
             leg.finding.hops.iter().map(|hop| hop.point).unique().map(|point| &leg.traceable.program.points[point])

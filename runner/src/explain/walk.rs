@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
-use shadecheck_instrument::replay::{Goal, Place, Reason, Spot};
+use shadecheck_instrument::replay::{Goal, Hop, Place, Reason, Spot};
 use shadecheck_instrument::trace::{Port, Unit, Writer};
 
 use super::history::{History, read_pair};
@@ -214,7 +214,7 @@ impl<'a> Walk<'a> {
         let before = match (leg.origin().map(|origin| (origin.reason, origin.event.bad.kind)), probing.fidelity) {
             (_, Fidelity::Changed) => leg.finding.value.map(|_| Trail::of(Root::Hidden)),
             (None, _) if self.has_two_sides() || leg.finding.hops.is_empty() => None,
-            (None, _) => Some(self.follow_inputs(leg)?.unwrap_or(Trail::of(Root::Given))),
+            (None, _) => return self.follow_inputs(leg).map(Some),
             (Some((Reason::Memory(spot), kind)), _) => {
                 let value = self.tracer.planned().parts.value_at(spot, kind);
                 Some(
@@ -247,7 +247,7 @@ impl<'a> Walk<'a> {
     }
 
     /// With one side: to all that the leg's value was made of.
-    fn follow_inputs(&mut self, leg: &Leg) -> Found {
+    fn follow_inputs(&mut self, leg: &Rc<Leg>) -> Result<Trail, Failure> {
         let (histories, parts) = (self.tracer.histories, &self.tracer.planned().parts);
         let (mut loads, mut ports) = (BTreeMap::<_, Vec<Value>>::new(), Vec::<Port>::new());
         for hop in leg.finding.hops.iter().filter(|hop| hop.is_input) {
@@ -273,9 +273,21 @@ impl<'a> Walk<'a> {
             values.extend(chosen);
         }
         let leads = values.into_iter().unique().map(Ok).chain(ports.into_iter().unique().map(Err));
-        self.best_of(leads, |walk, lead| match lead {
-            Ok(value) => walk.follow_load(leg, value),
-            Err(port) => walk.follow_port(leg, port),
+        let found = self.best_of(leads, |walk, lead| {
+            let found = match lead {
+                Ok(value) => walk.follow_load(leg, value),
+                Err(port) => walk.follow_port(leg, port),
+            };
+            let is_the_input = |hop: &Hop| match hop.place {
+                Some(Place::Outside(spot)) => parts.value_at(spot, hop.bad.kind).is_some_and(|value| lead == Ok(value)),
+                Some(Place::Given { port: Some(port), .. }) => lead == Err(port),
+                _ => false,
+            };
+            Ok(found?.map(|trail| if matches!(trail.root, Root::Given) { trail } else { trail.then(&leg.narrowed(is_the_input)) }))
+        })?;
+        Ok(match found.unwrap_or(Trail::of(Root::Given)) {
+            trail @ Trail { root: Root::Given, .. } => trail.then(leg),
+            trail => trail,
         })
     }
 
@@ -284,7 +296,7 @@ impl<'a> Walk<'a> {
         self.legs_left = MAX_LEGS;
         self.best_of(0..self.tracer.planned().step(step).stages.len(), |walk, stage| {
             let probing = walk.probing(Focus { step, stage, witness: None })?;
-            let units = suspects(&walk.tracer.writers(&probing, Watch::Everything)?, &probing, true)
+            let units = suspects(&walk.tracer.writers(&probing, Watch::Everything)?, &probing, walk.has_two_sides())
                 .into_iter()
                 .map(|it| it.unit);
             let (units, lanes) = (units.dedup().collect_vec(), (0, probing.traceable().program.lanes()));

@@ -38,14 +38,14 @@ impl Replay<'_> {
         if condition.is_some() || !matches!(source, Source::Nothing) {
             account.parents.extend(self.pairs[here.lane].guards.last().map(|guard| guard.hop));
             let after = std::mem::replace(&mut self.bad.lanes[here.lane].frames, frames);
+            let condition = (account.bad, account.good);
             let (hop, blame) = self.record(here, account, source);
             self.bad.lanes[here.lane].frames = after;
-            self.part(
-                here,
-                blame.map(|blame| Cause { blame, hop }),
-                have_parted,
-                merge.map(|merge| Guard { merge, depth, hop, cause: None }),
-            );
+            let cause = blame.map(|blame| Cause { blame, hop });
+            if let Some(merge) = merge.filter(|_| self.good.is_none() && self.bad.program.blocks[here.point.block].heads_loop.is_none()) {
+                self.tie_to_branch(here, merge, condition, (hop, cause.clone()));
+            }
+            self.part(here, cause, have_parted, merge.map(|merge| Guard { merge, depth, hop, cause: None }));
         }
         self.leave_guards(here.lane, Some(entered));
     }

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use super::blame::{Blame, Cause, Cell, NO_HOP, UNSET};
+use foldhash::HashMap;
+
+use super::blame::{Blame, Cause, Cell, HopId, NO_HOP, UNSET};
 use super::history::Hop;
 use super::machine::{Machine, range_of};
 use super::state::{Goal, Replay};
@@ -22,6 +24,22 @@ pub struct Finding {
     pub hops: Vec<Hop>,
     /// Whether the first of those are forgotten.
     pub is_cut: bool,
+}
+
+impl Finding {
+    /// With only the way to the goal from the latest input that `is_source` picks.
+    pub fn narrowed(&self, is_source: impl Fn(&Hop) -> bool) -> Self {
+        let mut came_from = HashMap::<HopId, (usize, Option<HopId>)>::default();
+        for (position, hop) in self.hops.iter().enumerate() {
+            let parent = hop.parents.iter().copied().filter(|parent| came_from.contains_key(parent)).max();
+            came_from.extend((parent.is_some() || (hop.is_input && is_source(hop))).then_some((hop.id, (position, parent))));
+        }
+        let last = self.hops.last().and_then(|hop| came_from.get(&hop.id));
+        let way = std::iter::successors(last, |(_, parent)| came_from.get(&(*parent)?));
+        let mut hops: Vec<Hop> = way.map(|&(position, _)| self.hops[position].clone()).collect();
+        hops.reverse();
+        Self { hops, blame: self.blame.clone(), ..*self }
+    }
 }
 
 impl Replay<'_> {

@@ -22,6 +22,7 @@ pub struct Hop {
     pub place: Option<Place>,
     /// Whether the value comes from outside what is replayed.
     pub is_input: bool,
+    pub(super) id: HopId,
     pub(super) lacks_its_probe: bool,
     pub(super) parents: SmallVec<[HopId; 4]>,
     /// The one that its blame has come by.
@@ -41,6 +42,7 @@ impl History {
 
     pub fn add(&mut self, mut hop: Hop) -> HopId {
         hop.parents.retain(|parent| *parent < UNSET);
+        hop.id = self.count as HopId;
         match self.ring.get_mut(self.count % CAPACITY) {
             Some(oldest) => *oldest = hop,
             None => self.ring.push(hop),

@@ -19,6 +19,7 @@ mod schedule;
 mod state;
 mod stored;
 mod stream;
+mod untaken;
 mod world;
 
 pub use self::blame::{Blame, Event, Frame, Origin, Reason};

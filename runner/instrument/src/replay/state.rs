@@ -72,6 +72,8 @@ pub struct Replay<'a> {
     pub(super) their_stores: Option<NamedStores>,
     /// Present if they are wanted.
     pub(super) own_stores: Option<NamedStores>,
+    /// For each selection that has been met, the scalars that it may set.
+    pub(super) set_within: HashMap<PointId, Rc<[usize]>>,
 }
 
 /// How a lane stands to the same lane of the good side.
@@ -148,6 +150,7 @@ impl<'a> Replay<'a> {
             reached: None,
             their_stores,
             own_stores: None,
+            set_within: HashMap::default(),
         })
     }
 
@@ -195,7 +198,7 @@ impl<'a> Replay<'a> {
         let Account { bad, good, parents, place, is_input, .. } = account;
         let lacks_its_probe = self.lacks_its_probe(here);
         let (point, lane, good) = (here.number, self.bad.lanes[here.lane].number, good.unwrap_or(bad).bits);
-        (self.history.add(Hop { point, lane, bad, good, place, is_input, lacks_its_probe, parents, followed }), blame)
+        (self.history.add(Hop { point, lane, bad, good, place, is_input, id: NO_HOP, lacks_its_probe, parents, followed }), blame)
     }
 
     pub(super) fn lacks_its_probe(&self, here: Here) -> bool {

@@ -1,7 +1,7 @@
 //! The trace buffer, and the host's side of it.
 //!
 //! ```text
-//!  words:   | the unit's id (3) | writers: count, room, start | a count of claims for each lane |
+//!  words:   | the unit's id (3) | writers: count, room, start | a self-test (2) | a count of claims for each lane |
 //!  rows:    | a watch for each variable | a window for each lane | writers | each lane's chunks |
 //! ```
 //!
@@ -17,7 +17,10 @@ pub(super) const UNIT_ID: u32 = 0;
 pub(super) const WRITER_COUNT: u32 = 3;
 pub(super) const WRITER_ROOM: u32 = 4;
 pub(super) const WRITERS_START: u32 = 5;
-pub(super) const CLAIMS: u32 = 6;
+/// A number for the probes to try their own arithmetic on. Their result goes in the next word.
+pub(super) const SELF_TEST: u32 = 6;
+pub(super) const CLAIMS: u32 = 8;
+const SELF_TEST_INPUT: u32 = 0x8000_0005;
 pub(super) const WRITER_ROWS: u32 = 3;
 /// What the last word of a watch says.
 pub(super) const WATCHES_PART: u32 = 1;
@@ -130,9 +133,15 @@ impl TraceLayout {
             words.extend([window.start, window.len() as u32, next, request.unit.nth]);
             next += if window.is_empty() { 0 } else { window.len() as u32 + self.max_chunk_rows };
         }
+        words[SELF_TEST as usize] = SELF_TEST_INPUT;
         words[UNIT_ID as usize..][..3].copy_from_slice(&request.unit.id);
         (words[WRITER_ROOM as usize], words[WRITERS_START as usize]) = (request.max_writers, writers);
         (words, self.word_of(next + 1))
+    }
+
+    /// False if the driver has miscompiled the arithmetic of the probes themselves.
+    pub fn passes_self_test(self, after: &[u32]) -> bool {
+        [0, SELF_TEST_INPUT.wrapping_mul(4)].contains(&after[SELF_TEST as usize + 1])
     }
 
     /// How many units have had the id that was asked for.

@@ -2,9 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::buffer::{CLAIMS, TraceLayout, UNIT_ID, WRITER_COUNT, WRITER_ROOM, WRITER_ROWS, WRITERS_START};
+use super::buffer::{CLAIMS, SELF_TEST, TraceLayout, UNIT_ID, WRITER_COUNT, WRITER_ROOM, WRITER_ROWS, WRITERS_START};
 use super::probes::{Probes, words_in};
 use super::program::{Action, PointId, Program};
+use super::respell::respell;
 use super::watch::{Watch, words_of};
 use crate::analysis::Place;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
@@ -86,6 +87,9 @@ impl Probed {
             outline_effect(code, [], |code, _| inserter.claim_window(code))
         })?;
         work.on_return.push(leave);
+        if probes.is_respelled {
+            respell(&mut work.module, &program.module);
+        }
         Ok(Self { words: work.finish()?.words, slot })
     }
 }
@@ -161,7 +165,17 @@ fn identity(code: &mut Emitter, entry: &EntryPoint) -> Result<Vec<Id>> {
 }
 
 impl Inserter<'_> {
+    /// Uses each kind of arithmetic that the probes depend on.
+    fn test_own_arithmetic(&self, code: &mut Emitter) -> Result<()> {
+        let (input, one, output) = (self.buffer.read_word(code, SELF_TEST)?, code.uint(1), code.uint(SELF_TEST + 1));
+        let (fourfold, is_small) = (code.step(input, input, 3), code.test_with(Op::ULessThan, input, 7));
+        let operands = [self.buffer.word(code, output), code.word(Op::Select, &[is_small, one, fourfold])];
+        code.effect(Op::Store, &operands);
+        Ok(())
+    }
+
     fn claim_window(&self, code: &mut Emitter) -> Result<()> {
+        self.test_own_arithmetic(code)?;
         let identity = identity(code, &self.program.entry)?;
         let mut tests = Vec::new();
         for (word, &own) in (UNIT_ID..).zip(&identity[..3]) {

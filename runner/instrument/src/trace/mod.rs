@@ -10,6 +10,7 @@ mod insert;
 mod listing;
 mod probes;
 mod program;
+mod respell;
 mod shapes;
 mod values;
 mod watch;

@@ -35,6 +35,8 @@ pub struct Probes {
     /// For each point, the rows of the chunk that starts there, or 0.
     pub(crate) chunk_rows: Vec<u32>,
     pub(super) chunks: Vec<Chunk>,
+    /// Whether their own arithmetic is spelt with other instructions.
+    pub is_respelled: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -75,7 +77,7 @@ impl Probes {
             is_wanted && point.can_be_probed()
         };
         let is_probed = program.points.iter().enumerate().map(is_probed).collect();
-        let mut probes = Self { is_probed, chunk_rows: vec![0; program.points.len()], chunks: Vec::new() };
+        let mut probes = Self { is_probed, chunk_rows: vec![0; program.points.len()], chunks: Vec::new(), is_respelled: false };
         probes.form_chunks(program);
         probes
     }
