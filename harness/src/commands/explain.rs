@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::FalseyValueParser;
 use indicatif::ProgressBar;
 use shadecheck_runner::explain::{Explanation, Inquiry, Participant};
 use shadecheck_runner::{Options, Symptom, Test};
@@ -47,6 +48,9 @@ pub struct Explain {
     /// The memory that a side may take beside the buffers and textures [default: 3072]
     #[arg(long, env = "SHADECHECK_MAX_MEMORY_MIB", value_name = "MIB", value_parser = mebibytes)]
     max_memory_mib: Option<u32>,
+    /// Validate each module that has checks or probes
+    #[arg(long, env = "SHADECHECK_TRACE", value_parser = FalseyValueParser::new())]
+    trace: bool,
 }
 
 impl Explain {
@@ -89,6 +93,7 @@ impl Explain {
             is_for_explaining: true,
             timeout: self.timeout,
             max_memory_mib: self.max_memory_mib,
+            trace: self.trace,
             repeat: Some(1),
             scratch: Some(scratch.path().to_owned()),
             cache: Some(scratch.path().to_owned()),

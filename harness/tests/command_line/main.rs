@@ -19,6 +19,8 @@ mod coverage;
 mod diff;
 mod double_buffers;
 mod expectations;
+#[cfg(unix)]
+mod explain;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(target_os = "linux")]

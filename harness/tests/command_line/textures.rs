@@ -197,3 +197,16 @@ fn a_png_that_claims_a_billion_pixels_is_refused_for_its_size() {
     ];
     suite.judge(&[], &rows).has("paint", fails("invalid").saying("paint.1.canvas.png").saying("32000 by 32000"));
 }
+
+#[test]
+fn a_wgsl_load_at_an_unsigned_coordinate_can_be_optimised() {
+    let case = "optimize = 'performance'
+shader.main.wgsl = '''
+@group(0) @binding(0) var picture: texture_2d<f32>;
+@group(0) @binding(1) var<storage, read_write> out: f32;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) { out = textureLoad(picture, id.xy, 0).x; }'''
+buffer.out = {}
+texture.picture = { format = 'r32float', size = [2, 1], fill = 3 }
+step = [{ dispatch = [1], expect.out.equals = 3 }]";
+    Suite::new().judge(&[], &[("it", case.to_owned(), passes())]);
+}

@@ -230,17 +230,24 @@ impl Inquiry<'_> {
 fn unwritten(walk: &mut Walk, Chosen { value, step: last }: Chosen, judge: &Judge) -> Explanation {
     let Some(step) = (1..=last).rfind(|&step| judge.planned.written_by(step).contains(&value.part)) else {
         let finding = "No step can write it: it is what the case gives.".to_owned();
-        return Explanation { cause: Cause::Shader, origin: Occurrence { finding, ..Occurrence::default() }, ..Explanation::default() };
+        return Explanation {
+            cause: Cause::Shader,
+            origin: Occurrence { finding, ..Occurrence::default() },
+            ..Explanation::default()
+        };
     };
     let label = judge.planned.label(step);
     match walk.survey(step) {
         Ok(Some(fault)) => {
             let mut explanation = judge.explain(&fault);
-            explanation.notes.push(format!("No invocation writes the value. This is a fault in {label}, which may be why."));
+            explanation
+                .notes
+                .push(format!("No invocation writes the value. This is a fault in {label}, which may be why."));
             explanation
         }
         Ok(None) => {
-            let finding = "No invocation writes it, so it is what was there before, or what the step clears it to.".to_owned();
+            let finding =
+                "No invocation writes it, so it is what was there before, or what the step clears it to.".to_owned();
             judge.unless_recorded(Cause::Shader, judge.in_step(step, finding))
         }
         Err(failure) => judge.explain(&Trail::lost(step, failure.message)),

@@ -56,7 +56,8 @@ fn of_leg(leg: &Leg, planned: &Planned) -> Vec<Waypoint> {
         let last = pass[pass.len() - 1];
         let (witness, whereabouts) = who(leg, last.lane, planned);
         let bad = is_a_number(last).then(|| to_json(last.bad));
-        let good = (bad.is_some() && last.good != last.bad.bits).then(|| to_json(Number::new(last.bad.kind, last.good)));
+        let good =
+            (bad.is_some() && last.good != last.bad.bits).then(|| to_json(Number::new(last.bad.kind, last.good)));
         let (place, action) = (places.of_point(last.point), action(leg, pass, planned));
         Waypoint { step: leg.focus.step, witness, place, action, bad, good, times, whereabouts }
     };
@@ -89,7 +90,9 @@ fn action(leg: &Leg, pass: &[&Hop], planned: &Planned) -> String {
     let ending = match name(leg, last, planned) {
         _ if points[last.point].branches() => if is_a_number(last) { "branches on" } else { "branches" }.to_owned(),
         _ if last.bad.kind == Kind::Pointer => "picks a place in memory".to_owned(),
-        Some(name) if !is_a_number(last) => format!("{} {name}", if points[last.point].stores() { "stores" } else { "loads" }),
+        Some(name) if !is_a_number(last) => {
+            format!("{} {name}", if points[last.point].stores() { "stores" } else { "loads" })
+        }
         _ if !is_a_number(last) => "gives a value that the host does not know".to_owned(),
         Some(name) if points[last.point].stores() => format!("stores {name} ="),
         _ if ends_with_it && loaded.len() == 1 => return format!("{} =", loads.unwrap_or_default()),

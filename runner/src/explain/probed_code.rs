@@ -10,7 +10,7 @@ use shadecheck_instrument::{Error, Options, Slot};
 use super::planned::{Planned, failure_of};
 use super::protocol::Key;
 use crate::base::{Failure, Symptom};
-use crate::shader::{Kernel, KernelId, execution_model};
+use crate::shader::{Kernel, KernelId, execution_model, validate_pass};
 
 pub(super) struct Traceable {
     pub kernel: Rc<Kernel>,
@@ -72,6 +72,12 @@ impl Traceable {
         }
         let Probed { words, slot } =
             Probed::new(&self.program, &probes).map_err(|it| cannot_trace(&self.kernel, it))?;
+        if planned.tools.options.trace {
+            let validator =
+                validate_pass(planned.tools, &self.program.words()).map_err(|stop| failure_of(stop, planned.source))?;
+            let broken = |message| cannot_trace(&self.kernel, Error::BrokenByPass { pass: "probes", message });
+            validator.map_or(Ok(()), |mut validate| validate(&words)).map_err(broken)?;
+        }
         let (layout, module) =
             (TraceLayout::new(&self.program, &probes), planned.store.add(bytemuck::cast_slice(&words))?);
         let code = Rc::new(ProbedCode { probes, layout, module, slot });

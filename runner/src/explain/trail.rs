@@ -90,8 +90,15 @@ impl Leg {
 
     /// With only the way from the input that `is_source` picks.
     pub fn narrowed(&self, is_source: impl Fn(&Hop) -> bool) -> Rc<Self> {
-        let (traceable, suspect, units_with_id) = (self.traceable.clone(), self.suspect.clone(), self.units_with_id.clone());
-        Rc::new(Self { focus: self.focus, traceable, suspect, finding: self.finding.narrowed(is_source), units_with_id })
+        let (traceable, suspect, units_with_id) =
+            (self.traceable.clone(), self.suspect.clone(), self.units_with_id.clone());
+        Rc::new(Self {
+            focus: self.focus,
+            traceable,
+            suspect,
+            finding: self.finding.narrowed(is_source),
+            units_with_id,
+        })
     }
 
     pub fn has_a_fault(&self) -> bool {

@@ -39,7 +39,9 @@ impl Judge<'_> {
         explanation.notes.extend(is_cut.then(|| "The way is long, so a part of it is left out.".to_owned()));
         let unwritten = trail.legs.iter().filter(|leg| leg.finding.value.is_none() && leg.origin().is_some());
         explanation.notes.extend(unwritten.map(|leg| match self.has_two_sides {
-            true => format!("After that, only the good side writes the value in {}.", self.planned.label(leg.focus.step)),
+            true => {
+                format!("After that, only the good side writes the value in {}.", self.planned.label(leg.focus.step))
+            }
             false => format!("After that, the value is not written in {}.", self.planned.label(leg.focus.step)),
         }));
         (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {

@@ -283,7 +283,9 @@ impl<'a> Walk<'a> {
                 Some(Place::Given { port: Some(port), .. }) => lead == Err(port),
                 _ => false,
             };
-            Ok(found?.map(|trail| if matches!(trail.root, Root::Given) { trail } else { trail.then(&leg.narrowed(is_the_input)) }))
+            Ok(found?.map(|trail| {
+                if matches!(trail.root, Root::Given) { trail } else { trail.then(&leg.narrowed(is_the_input)) }
+            }))
         })?;
         Ok(match found.unwrap_or(Trail::of(Root::Given)) {
             trail @ Trail { root: Root::Given, .. } => trail.then(leg),
@@ -296,10 +298,11 @@ impl<'a> Walk<'a> {
         self.legs_left = MAX_LEGS;
         self.best_of(0..self.tracer.planned().step(step).stages.len(), |walk, stage| {
             let probing = walk.probing(Focus { step, stage, witness: None })?;
-            let units = suspects(&walk.tracer.writers(&probing, Watch::Everything)?, &probing, walk.has_two_sides())
-                .into_iter()
-                .map(|it| it.unit);
-            let (units, lanes) = (units.dedup().collect_vec(), (0, probing.traceable().program.lanes()));
+            let writers = suspects(&walk.tracer.writers(&probing, Watch::Everything)?, &probing, walk.has_two_sides());
+            // The first may be one that should have written.
+            let units =
+                [Unit::default()].into_iter().chain(writers.into_iter().map(|it| it.unit)).dedup().collect_vec();
+            let lanes = (0, probing.traceable().program.lanes());
             walk.best_of(units.iter().step_by(units.len().div_ceil(MAX_SURVEYED).max(1)), |walk, &unit| {
                 let faulty = walk
                     .legs(&probing, Suspect { unit, lanes }, Goal::Anything)?

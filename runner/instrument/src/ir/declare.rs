@@ -104,6 +104,29 @@ impl Module {
         id
     }
 
+    /// Assembles it with each constant vector of words made of its own type of component. None if all are already.
+    pub(crate) fn assemble_with_constant_vectors_retyped(mut self) -> Option<Vec<u32>> {
+        let component_wanted =
+            |inst: &Instruction| match self.ty(inst.result_type.filter(|_| inst.op() == Op::ConstantComposite)?) {
+                Ok(Type::Vector { component, .. }) if self.type_of(inst.id(0)).ok()? != component => Some(component),
+                _ => None,
+            };
+        let mistyped = self.globals.iter().filter_map(|inst| Some((inst.clone(), component_wanted(inst)?)));
+        let mut mended = Vec::new();
+        for (mut inst, component) in mistyped.collect::<Vec<_>>() {
+            let values: Vec<u32> = inst.ids().map(|id| self.value(id).unwrap_or(0) as u32).collect();
+            inst.operands = values
+                .into_iter()
+                .map(|value| self.declare(Op::Constant, Some(component), [value.into()]).operand())
+                .collect();
+            mended.push(inst);
+        }
+        mended.first()?;
+        self.globals.retain(|inst| mended.iter().all(|own| own.result_id != inst.result_id));
+        self.globals.extend(mended);
+        Some(self.assemble())
+    }
+
     pub fn decorate(&mut self, id: Id, decoration: Decoration, arguments: &[Operand]) {
         let operands = [&[id.operand(), decoration.into()], arguments].concat();
         self.add_annotation(Instruction::new(Op::Decorate, None, None, operands));

@@ -172,6 +172,11 @@ pub fn with_layouts_only_in_buffers(words: &[u32]) -> Vec<u32> {
     mended.ok().flatten().unwrap_or_else(|| words.to_vec())
 }
 
+/// Where naga clamps an unsigned texel coordinate, it makes a vector of unsigned ones out of signed ones.
+pub fn with_constant_vectors_retyped(words: Vec<u32>) -> Vec<u32> {
+    Module::parse(&words).ok().and_then(Module::assemble_with_constant_vectors_retyped).unwrap_or(words)
+}
+
 /// Only what naga's reader takes: one entry point, no debug information, and constants in place
 /// of specialization constants.
 pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {

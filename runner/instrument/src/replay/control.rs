@@ -42,7 +42,9 @@ impl Replay<'_> {
             let (hop, blame) = self.record(here, account, source);
             self.bad.lanes[here.lane].frames = after;
             let cause = blame.map(|blame| Cause { blame, hop });
-            if let Some(merge) = merge.filter(|_| self.good.is_none() && self.bad.program.blocks[here.point.block].heads_loop.is_none()) {
+            if let Some(merge) =
+                merge.filter(|_| self.good.is_none() && self.bad.program.blocks[here.point.block].heads_loop.is_none())
+            {
                 self.tie_to_branch(here, merge, condition, (hop, cause.clone()));
             }
             self.part(here, cause, have_parted, merge.map(|merge| Guard { merge, depth, hop, cause: None }));

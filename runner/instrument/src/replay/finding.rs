@@ -32,7 +32,8 @@ impl Finding {
         let mut came_from = HashMap::<HopId, (usize, Option<HopId>)>::default();
         for (position, hop) in self.hops.iter().enumerate() {
             let parent = hop.parents.iter().copied().filter(|parent| came_from.contains_key(parent)).max();
-            came_from.extend((parent.is_some() || (hop.is_input && is_source(hop))).then_some((hop.id, (position, parent))));
+            came_from
+                .extend((parent.is_some() || (hop.is_input && is_source(hop))).then_some((hop.id, (position, parent))));
         }
         let last = self.hops.last().and_then(|hop| came_from.get(&hop.id));
         let way = std::iter::successors(last, |(_, parent)| came_from.get(&(*parent)?));

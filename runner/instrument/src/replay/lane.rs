@@ -78,17 +78,29 @@ impl Lane {
         (0..words).fold(0, |bits, nth| bits | u64::from(self.chunk.pop().unwrap_or(0)) << (32 * nth))
     }
 
-    pub fn way_among(&self, blocks: &[usize], program: &Program, probes: &Probes, stream: &mut Stream) -> Result<Way, Halt> {
+    pub fn way_among(
+        &self,
+        blocks: &[usize],
+        program: &Program,
+        probes: &Probes,
+        stream: &mut Stream,
+    ) -> Result<Way, Halt> {
         if probes.chunk_rows[program.blocks[blocks[0]].first_point] == 0 {
             return Ok(Way::To(blocks[0]));
         }
         let Some(next) = (stream.peek(self.number)?[0] as usize).checked_sub(1) else { return Ok(Way::Nowhere) };
-        let block = program.points.get(next).map(|point| point.block).filter(|&block| program.blocks[block].first_point == next);
+        let block = program
+            .points
+            .get(next)
+            .map(|point| point.block)
+            .filter(|&block| program.blocks[block].first_point == next);
         let function = |point: PointId| program.points[point].instruction.0;
         match block {
             Some(block) if blocks.contains(&block) => Ok(Way::To(block)),
             // A compiler may have moved the code before a `break` behind its loop.
-            Some(_) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => Ok(Way::OutOfLoop),
+            Some(_) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => {
+                Ok(Way::OutOfLoop)
+            }
             _ => Err(Halt::Lost("finds control where the shader cannot take it")),
         }
     }

@@ -198,7 +198,21 @@ impl<'a> Replay<'a> {
         let Account { bad, good, parents, place, is_input, .. } = account;
         let lacks_its_probe = self.lacks_its_probe(here);
         let (point, lane, good) = (here.number, self.bad.lanes[here.lane].number, good.unwrap_or(bad).bits);
-        (self.history.add(Hop { point, lane, bad, good, place, is_input, id: NO_HOP, lacks_its_probe, parents, followed }), blame)
+        (
+            self.history.add(Hop {
+                point,
+                lane,
+                bad,
+                good,
+                place,
+                is_input,
+                id: NO_HOP,
+                lacks_its_probe,
+                parents,
+                followed,
+            }),
+            blame,
+        )
     }
 
     pub(super) fn lacks_its_probe(&self, here: Here) -> bool {

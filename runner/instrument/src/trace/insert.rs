@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::buffer::{CLAIMS, SELF_TEST, TraceLayout, UNIT_ID, WRITER_COUNT, WRITER_ROOM, WRITER_ROWS, WRITERS_START};
 use super::probes::{Probes, words_in};
 use super::program::{Action, PointId, Program};
-use super::respell::respell;
+use super::respell::respelled;
 use super::watch::{Watch, words_of};
 use crate::analysis::Place;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
@@ -87,10 +87,8 @@ impl Probed {
             outline_effect(code, [], |code, _| inserter.claim_window(code))
         })?;
         work.on_return.push(leave);
-        if probes.is_respelled {
-            respell(&mut work.module, &program.module);
-        }
-        Ok(Self { words: work.finish()?.words, slot })
+        let words = work.finish()?.words;
+        Ok(Self { words: if probes.is_respelled { respelled(&words, &program.module)? } else { words }, slot })
     }
 }
 

@@ -77,7 +77,8 @@ impl Probes {
             is_wanted && point.can_be_probed()
         };
         let is_probed = program.points.iter().enumerate().map(is_probed).collect();
-        let mut probes = Self { is_probed, chunk_rows: vec![0; program.points.len()], chunks: Vec::new(), is_respelled: false };
+        let mut probes =
+            Self { is_probed, chunk_rows: vec![0; program.points.len()], chunks: Vec::new(), is_respelled: false };
         probes.form_chunks(program);
         probes
     }

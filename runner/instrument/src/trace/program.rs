@@ -226,6 +226,11 @@ impl Point {
 }
 
 impl Program {
+    /// Its module, with no probes.
+    pub fn words(&self) -> Vec<u32> {
+        self.module.assemble()
+    }
+
     pub fn lanes(&self) -> usize {
         self.workgroup_size.iter().map(|&side| side as usize).product()
     }

@@ -4,13 +4,16 @@ use foldhash::HashSet;
 
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Module};
+use crate::model::Result;
 
-/// Rewrites the additions, multiplications and comparisons that `module` has and `original` has not. All are of words.
-pub(super) fn respell(module: &mut Module, original: &Module) {
-    let own: HashSet<Id> = original.functions.iter().flat_map(|it| &it.body).filter_map(|inst| inst.result_id).collect();
+/// Rewrites the additions, multiplications and comparisons that are in `words` and not in `original`. All are of words.
+pub(super) fn respelled(words: &[u32], original: &Module) -> Result<Vec<u32>> {
+    let mut module = Module::parse(words)?;
+    let own: HashSet<Id> =
+        original.functions.iter().flat_map(|it| &it.body).filter_map(|inst| inst.result_id).collect();
     for function in 0..module.functions.len() {
         let body = std::mem::take(&mut module.functions[function].body);
-        let mut code = Emitter::new(module);
+        let mut code = Emitter::new(&mut module);
         for inst in body {
             match (inst.op(), inst.result_id.filter(|id| !own.contains(id)).zip(inst.result_type)) {
                 (Op::IAdd, Some((id, ty))) => {
@@ -28,4 +31,5 @@ pub(super) fn respell(module: &mut Module, original: &Module) {
         }
         module.functions[function].body = code.into_body();
     }
+    Ok(module.assemble())
 }

@@ -7,6 +7,7 @@ use naga::compact::{KeepUnused, compact};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::Capabilities;
 use naga::{AddressSpace, Arena, ArraySize, Block, Expression, Handle, Module, Range, Statement, Type, TypeInner};
+use shadecheck_instrument::link::with_constant_vectors_retyped;
 use shadecheck_instrument::{Check, Slot};
 
 use super::{Specialized, slot_of, validate, with_causes};
@@ -33,7 +34,7 @@ impl Specialized {
     pub(in crate::shader) fn to_spirv(&self, lowering: Lowering) -> Result<(Vec<u32>, Vec<Slot>), Stop> {
         let failed =
             |error: String| Stop::Skip(format!("naga cannot make SPIR-V of the shader for wgpu's devices: {error}"));
-        let write = |module, info| {
+        let write = |module: &Module, info| {
             let mut options = options(lowering);
             if self.enables_meshes {
                 options.lang_version = (1, 4);
@@ -41,7 +42,10 @@ impl Specialized {
             if !self.zeroes_workgroup_memory {
                 options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
             }
-            spv::write_vec(module, info, &options, None).map_err(|error| failed(with_causes(&error)))
+            let words = spv::write_vec(module, info, &options, None).map_err(|error| failed(with_causes(&error)))?;
+            let clamps_texels = options.bounds_check_policies.image_load == BoundsCheckPolicy::Restrict
+                && module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::Image { .. }));
+            Ok::<_, Stop>(if clamps_texels { with_constant_vectors_retyped(words) } else { words })
         };
         let Lowering::ToBeChecked { keeps_uncalled_functions, .. } = lowering else {
             return Ok((write(&self.module, &self.info)?, Vec::new()));
