@@ -1,10 +1,10 @@
 //! Saying whose fault it is, by where a trail begins and by what the checks have recorded.
 
 use itertools::Itertools;
-use shadecheck_instrument::Check;
 use shadecheck_instrument::evaluate::Code;
 use shadecheck_instrument::ir::spirv::Op;
 use shadecheck_instrument::replay::{Origin, Reason};
+use shadecheck_instrument::{Access, Check};
 
 use super::explanation::{Cause, Explanation, Occurrence, SourcePlace};
 use super::occurrence::{Places, permitted, results, who};
@@ -14,6 +14,7 @@ use super::trail::{FixedFunction, Leg, Root, Trail};
 use crate::base::{Named, Source};
 use crate::format::Witness;
 use crate::verdict::ReportedRecord;
+use crate::vocabulary::Stage;
 
 /// The checks of what a replay sees for itself, in the invocations that it follows.
 const SEEN_BY_A_REPLAY: [Check; 5] = [
@@ -212,6 +213,19 @@ impl Judge<'_> {
         let races =
             || self.records.iter().chain(self.waived).filter(in_step).filter(|record| RACES.contains(&record.kind));
         match (trail.origin().map(|(_, origin)| origin.reason), cause) {
+            // A write that is out of range may land in any variable.
+            (Some(Reason::SharedLoad | Reason::Wrong { .. }), _)
+                if trail
+                    .origin()
+                    .is_some_and(|(leg, origin)| leg.traceable.program.points[origin.event.point].loads())
+                    && let Some(stray) = self
+                        .records
+                        .iter()
+                        .filter(in_step)
+                        .find(|it| it.kind == Check::OutOfBounds && it.access != Some(Access::Read)) =>
+            {
+                Some(stray)
+            }
             (Some(Reason::SharedLoad | Reason::Scheduling | Reason::Memory(_)), _) => {
                 races().find(|record| self.is_on(&trail.legs[0], record)).or(races().next())
             }
@@ -260,7 +274,14 @@ impl Judge<'_> {
             .filter(|it| it.shader.name == shader)
             .exactly_one()
             .ok();
+        let vertex =
+            || Some([witness.vertex.as_ref()?.as_u64()? as u32, witness.instance.as_ref()?.as_u64()? as u32, 0]);
+        let who = witness.invocation.map(|id| stage.map_or(Stage::Compute, |kernel| kernel.stage).invocation_name(id));
+        let who = who
+            .or(witness.pixel.map(|[x, y]| Stage::Fragment.invocation_name([x, y, 0])))
+            .or(vertex().map(|id| Stage::Vertex.invocation_name(id)));
         Occurrence {
+            whereabouts: [self.planned.label(step)].into_iter().chain(who).join(", "),
             shader: Some(shader.clone()),
             stage: stage.map(|kernel| kernel.stage.name()),
             witness: Witness {

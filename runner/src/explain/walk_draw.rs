@@ -266,7 +266,7 @@ impl<'a> Walk<'a> {
     ) -> Found {
         self.best_of(producers.take(MAX_PRODUCERS), |walk, (suspect, port)| {
             let mut legs = walk.legs(probing, suspect, Goal::Output(port))?;
-            legs.retain(|leg| leg.has_a_fault() || leg.distance() >= needed);
+            legs.retain(|leg| leg.has_a_fault() || leg.distance() >= needed || !walk.has_two_sides());
             walk.best_of(legs, |walk, leg| walk.follow_leg(&leg, probing))
         })
     }

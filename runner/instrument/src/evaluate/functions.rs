@@ -24,7 +24,6 @@ pub(super) fn function(function: Glsl, of: &mut Operands) -> Option<Expected> {
             let scaled = of.float(0).map(|value| value * power);
             return of.gives(scaled.rounded());
         }
-        Glsl::Modf => [of.float(0); 3],
         _ => [0, 1, 2].map(|operand| of.float(operand.min(count - 1))),
     };
     if let Some(reason) = undefined_for(function, [x, y, z].map(|operand| operand.nominal)) {
@@ -39,7 +38,7 @@ pub(super) fn function(function: Glsl, of: &mut Operands) -> Option<Expected> {
         Glsl::Ceil => x.map(f64::ceil),
         Glsl::Fract => x - x.map(f64::floor),
         Glsl::ModfStruct if of.is_in_second_member() => x.map(f64::trunc),
-        Glsl::Modf | Glsl::ModfStruct => x - x.map(f64::trunc),
+        Glsl::ModfStruct => x - x.map(f64::trunc),
         Glsl::FAbs => x.abs(),
         Glsl::FSign => x.map(|value| if value == 0.0 { 0.0 } else { value.signum() }),
         Glsl::FMin | Glsl::NMin => x.combine(y, f64::min),

@@ -76,6 +76,13 @@ impl Replay<'_> {
             _ if followed.as_ref().is_some_and(|it| self.outweighs(here, &account, it)) => {
                 Source::Here(Reason::Permitted)
             }
+            // Whether it differs shows only when a later load agrees or does not.
+            _ if cause.is_none()
+                && here.is_matched
+                && here.point.code == Code::Core(Op::CooperativeMatrixMulAddKHR) =>
+            {
+                Source::Here(Reason::Unjudged)
+            }
             _ if cause.is_some() || !is_seen_to_differ || has_blameless_difference && !here.point.computes() => {
                 cause.into()
             }
@@ -140,7 +147,14 @@ impl Replay<'_> {
         // A fault that has any effect counts for more than a harmless difference does, however large.
         let has_a_fault = suspects.iter().any(|it| it.effect > 0.0 && it.cause.reason().is_a_fault());
         suspects.retain(|it| !has_a_fault || !it.cause.reason().is_harmless());
-        let weight = |it: &Suspect| (it.effect, it.cause.reason().is_a_fault(), it.bad.relative_distance(it.good));
+        let weight = |it: &Suspect| {
+            (
+                it.effect,
+                it.cause.reason().is_a_fault(),
+                !it.cause.reason().is_harmless(),
+                it.bad.relative_distance(it.good),
+            )
+        };
         suspects.into_iter().reduce(|best, other| if weight(&other) > weight(&best) { other } else { best })
     }
 

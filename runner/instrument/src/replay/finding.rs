@@ -55,7 +55,7 @@ impl Replay<'_> {
         let (hops, is_cut) = match &cause {
             Some(cause) => {
                 let path = self.history.path_to(cause.hop);
-                let is_cut = path.first().is_none_or(|first| first.followed != NO_HOP);
+                let is_cut = path.first().map_or(cause.hop, |first| first.followed) < UNSET;
                 (path, is_cut)
             }
             None if self.good.is_some() => {

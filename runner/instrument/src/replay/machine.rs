@@ -150,8 +150,9 @@ impl<'a> Machine<'a> {
             Action::Store(access) => {
                 let value = &point.operands[point.operands.len() - 1];
                 self.locate(lane, point, access, &value.kinds);
-                (0..value.kinds.len())
-                    .for_each(|index| self.write(lane, index, self.cells(lane, value)[index].clone()));
+                for index in 0..self.latest.places.len() {
+                    self.write(lane, index, self.cells(lane, value)[index % value.kinds.len()].clone());
+                }
             }
             Action::Atomic(access) => {
                 self.load(lane, point, access);
@@ -273,7 +274,15 @@ impl<'a> Machine<'a> {
     fn locate(&mut self, lane: usize, point: &Point, access: &Access, kinds: &[Kind]) {
         let base = self.cells(lane, &point.operands[0])[0].number(Kind::Pointer);
         let pointer = Pointer::of(base.bits);
-        for (&offset, &kind) in access.offsets.iter().zip(kinds) {
+        let stride = access
+            .matrix
+            .map_or(0, |lines| self.cells(lane, &point.operands[1])[0].bits.wrapping_mul(lines.stride_unit));
+        let starts = (0..access.matrix.map_or(1, |lines| lines.count))
+            .map(|line| line.wrapping_mul(stride) & u64::from(u32::MAX));
+        for (start, (index, offset)) in
+            starts.flat_map(|start| access.offsets.iter().enumerate().map(move |it| (start, it)))
+        {
+            let (offset, kind) = (start + offset, access.matrix.map_or_else(|| kinds[index], |lines| lines.element));
             let outside = |spot: Option<Spot>| spot.map_or(Place::Nowhere, Place::Outside);
             let place = match (access.target, self.program.variables.get(pointer.variable)) {
                 _ if !base.is_known() => Place::Nowhere,
@@ -300,6 +309,9 @@ impl<'a> Machine<'a> {
 
     fn load(&mut self, lane: usize, point: &Point, access: &Access) {
         self.locate(lane, point, access, kinds_of(point));
+        if access.matrix.is_some() {
+            return self.give_copy(lane, point, Cell::unknown(), false);
+        }
         for (index, &kind) in kinds_of(point).iter().enumerate() {
             let place = self.latest.places[index];
             match (self.memory(lane, place).cloned(), place) {
@@ -317,7 +329,10 @@ impl<'a> Machine<'a> {
         /// Past so many, a later load is taken to read what another workgroup has stored.
         const MAX_KEPT: usize = 1 << 20;
         let place = self.latest.places[index];
+        // All of a cooperative matrix is one scalar, whichever of its elements is set.
+        let is_opaque = matches!(place, Place::Own { variable, offset } if self.program.variables[variable].value.kinds[offset] == Kind::Opaque);
         match (self.memory(lane, place), place) {
+            (Some(old), _) if is_opaque => *old = Cell { slack: f32::INFINITY, ..cell },
             (Some(old), _) => *old = cell,
             (None, Place::Outside(spot)) => {
                 self.outside.extend((self.outside.len() < MAX_KEPT).then_some((spot, cell)))

@@ -14,6 +14,7 @@ mod finding;
 mod history;
 mod lane;
 mod machine;
+mod matrices;
 mod moved;
 mod schedule;
 mod state;

@@ -4,7 +4,7 @@ use super::blame::{Cause, Cell, NO_HOP, Reason, UNSET};
 use super::machine::{Machine, kinds_of};
 use super::state::{Account, Here, Replay, Source};
 use super::world::{Content, Place};
-use crate::evaluate::{Code, Expected, Number};
+use crate::evaluate::{Code, Expected, Kind, Number};
 use crate::ir::spirv::Op;
 use crate::trace::{Action, Target};
 
@@ -40,6 +40,8 @@ impl Replay<'_> {
             // Another workgroup has stored there since.
             cell = Cell::of(bad);
         }
+        // What the host cannot look into, such as a ray query, is set by instructions that seem to read it.
+        cell.hop = if cell.hop == UNSET && kind == Kind::Opaque { NO_HOP } else { cell.hop };
         let is_unset = cell.hop == UNSET;
         let mut account = Account { place, ..Account::new(component, bad, good) };
         account.is_input = matches!(place, Some(Place::Outside(_) | Place::Given { .. })) && cell.hop == NO_HOP;
@@ -98,7 +100,10 @@ impl Replay<'_> {
             }
             Some(Place::Outside(spot)) => Reason::Memory(spot),
             Some(Place::Given { port: Some(port), .. }) => Reason::Input(port),
-            Some(Place::Shared { .. }) if is_atomic => Reason::Scheduling,
+            // What an atomic has left there is not known.
+            Some(Place::Shared { .. }) if is_atomic || matches!(judged.expected, Expected::Unknown) => {
+                Reason::Scheduling
+            }
             Some(Place::Shared { .. }) => Reason::SharedLoad,
             _ if matches!(here.point.action, Action::Neighbours(_)) => Reason::Neighbour,
             // It is what was moved: an address, or another difference that has no blame.

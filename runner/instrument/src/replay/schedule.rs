@@ -8,7 +8,7 @@ use super::machine::kinds_of;
 use super::state::{Here, NamedStores, Replay};
 use super::stream::Halt;
 use crate::evaluate::subgroups::{LANES, VALUE, membership};
-use crate::trace::Action;
+use crate::trace::{Access, Action};
 
 /// The most points that one replay executes.
 const MAX_POINTS: u64 = 400_000_000;
@@ -102,6 +102,7 @@ impl Replay<'_> {
             Action::Compute(_) | Action::Subgroup(_) | Action::Chain(_) => {
                 results.for_each(|it| self.blame_computed(here, it))
             }
+            Action::Load(Access { matrix: Some(lines), .. }) => self.blame_matrix_load(here, lines.element),
             Action::Move(_) | Action::Load(_) | Action::Lanes | Action::Neighbours(_) => {
                 results.for_each(|it| self.blame_moved(here, it))
             }

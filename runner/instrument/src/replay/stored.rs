@@ -3,26 +3,34 @@
 use std::rc::Rc;
 
 use super::blame::{Blame, Cause, Cell, HopId, Reason, UNSET};
+use super::machine::kinds_of;
 use super::state::{Account, Goal, Here, Replay, Source, StoreName};
 use super::world::{Place, Spot};
 use crate::evaluate::{Expected, Kind, Number};
-use crate::trace::{Action, Point};
+use crate::trace::{Access, Action, Point};
 
 /// No more of a run's stores are kept for another program to be compared with.
 const MAX_NAMED_STORES: usize = 1 << 20;
 /// The last places of a float in which two compilers' code for one line may differ by rounding alone.
 const ROUNDING_SHARE: f64 = 1.0 / 4096.0;
 
-fn stored_kinds(point: &Point) -> &[Kind] {
-    let value = if matches!(point.action, Action::Atomic(_)) { point.result.as_ref() } else { point.operands.last() };
-    value.map_or(&[], |value| &value.kinds)
+fn stored_kind(point: &Point, component: usize) -> Kind {
+    match &point.action {
+        Action::Store(Access { matrix: Some(lines), .. }) => lines.element,
+        Action::Atomic(_) => kinds_of(point)[component],
+        _ => point.operands[point.operands.len() - 1].kinds[component],
+    }
 }
 
 impl Replay<'_> {
     pub(super) fn blame_stored(&mut self, here: Here, component: usize) {
-        let (place, kind) = (self.bad.latest.places[component], stored_kinds(here.point)[component]);
+        let (place, kind) = (self.bad.latest.places[component], stored_kind(here.point, component));
         let is_atomic = matches!(here.point.action, Action::Atomic(_));
-        let operand = here.point.operands.last().and_then(|value| self.bad.cells(here.lane, value).get(component));
+        let operand = here
+            .point
+            .operands
+            .last()
+            .and_then(|value| self.bad.cells(here.lane, value).get(component % value.kinds.len()));
         let value = operand.cloned().unwrap_or_else(Cell::unknown);
         let old = is_atomic.then(|| self.result_cell(here, component).clone());
         let (pair, misplacement) = (&self.pairs[here.lane], self.misplacement(here, component));
@@ -80,7 +88,7 @@ impl Replay<'_> {
             (cell.blame, cell.hop) = (Some(blame.clone()), hop);
         }
         let adds_to_it = self.goal == Goal::Anything || matches!(point.action, Action::Atomic(_));
-        self.offer_to_goal(place, unseen(blame, hop), stored_kinds(point)[component], adds_to_it);
+        self.offer_to_goal(place, unseen(blame, hop), stored_kind(point, component), adds_to_it);
     }
 
     fn offer_to_goal(&mut self, place: Place, cell: Cell, kind: Kind, adds_to_it: bool) {

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::program::{Access, Action, Block, Link, Point, Program, Target, Value};
-use super::shapes::{Part, scalars};
+use super::shapes::{Part, matrix_access, scalars};
 use super::values::Values;
 use crate::analysis::is_barrier;
 use crate::evaluate::subgroups::LANE_WORDS;
@@ -270,10 +270,19 @@ impl<'a> Compiler<'a> {
                 operands.extend(self.operands(inst.ids().skip(3))?);
                 (Action::Atomic(access), operands)
             }
+            Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => {
+                let (access, stride) = matrix_access(module, inst)?;
+                let stored = (inst.op() == Op::CooperativeMatrixStoreKHR).then(|| inst.id(1));
+                let operands = self.operands([inst.id(0), stride].into_iter().chain(stored))?;
+                (if stored.is_some() { Action::Store(access) } else { Action::Load(access) }, operands)
+            }
+            Op::ExtInst if matches!(self.code_of(inst), Code::Glsl(GlslStd450Op::Modf | GlslStd450Op::Frexp)) => {
+                return self.add_split(inst);
+            }
             Op::ImageWrite => {
                 let operands = self.operands(inst.ids().take(3))?;
                 let offsets = (0..operands.last().map_or(0, |texel| texel.kinds.len() as u64)).collect();
-                (Action::Store(Access { target: Target::Texel, offsets }), operands)
+                (Action::Store(Access { target: Target::Texel, offsets, matrix: None }), operands)
             }
             _ => match self.moves(inst)? {
                 Some(moves) => moves,
@@ -325,12 +334,12 @@ impl<'a> Compiler<'a> {
     /// With the operands that say where it is.
     fn access(&mut self, pointer: Id) -> Result<(Access, SmallVec<[Value; 2]>)> {
         if let Some(&place) = self.texel_pointers.get(&pointer) {
-            return Ok((Access { target: Target::Texel, offsets: vec![0] }, self.operands(place)?));
+            return Ok((Access { target: Target::Texel, offsets: vec![0], matrix: None }, self.operands(place)?));
         }
         let is_address = self.module.storage_class(pointer) == Some(StorageClass::PhysicalStorageBuffer);
         let offsets = scalars(self.module, self.part(pointer)?)?.into_iter().map(|(_, offset)| offset).collect();
         Ok((
-            Access { target: if is_address { Target::Address } else { Target::Variable }, offsets },
+            Access { target: if is_address { Target::Address } else { Target::Variable }, offsets, matrix: None },
             self.operands([pointer])?,
         ))
     }
@@ -380,6 +389,27 @@ impl<'a> Compiler<'a> {
             self.parts.extend(inst.result_id.map(|id| (id, part)));
         }
         Ok(Some((Action::Move(sources), operands)))
+    }
+
+    /// For a function that gives one part of a number, and stores the other through a pointer.
+    fn add_split(&mut self, inst: &Instruction) -> Result<()> {
+        let (number, pointer) = (self.values.get(inst.id(2))?, inst.id(3));
+        let (length, stored) = (number.kinds.len(), self.values.kinds(self.module.pointee(pointer)?.1)?);
+        let function = if self.code_of(inst) == Code::Glsl(GlslStd450Op::Modf) {
+            GlslStd450Op::ModfStruct
+        } else {
+            GlslStd450Op::FrexpStruct
+        };
+        let result: Rc<[Kind]> = [&*number.kinds, &*stored].concat().into();
+        let (code, is_relaxed) = (Code::Glsl(function), self.is_relaxed(inst));
+        let operation =
+            Operation { code, lengths: smallvec![length], result: result.clone(), is_relaxed, grouping: None };
+        let both = self.temporary(inst, Action::Compute(operation), result, smallvec![number]);
+        let part = |first: usize| Action::Move((first..first + length).map(|index| (0, index)).collect());
+        let (access, mut operands) = self.access(pointer)?;
+        operands.push(self.temporary(inst, part(length), stored, smallvec![both.clone()]));
+        self.push_part(self.code_of(inst), Action::Store(access), None, operands);
+        self.push(inst, part(0), smallvec![both])
     }
 
     fn lanes(&mut self, inst: &Instruction) -> Value {

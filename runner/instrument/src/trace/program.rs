@@ -114,6 +114,17 @@ pub(crate) struct Access {
     pub target: Target,
     /// From the pointer to each scalar.
     pub offsets: Vec<u64>,
+    /// Present for a cooperative matrix, whose stride is the second operand. `offsets` are then those within one row or column.
+    pub matrix: Option<MatrixLines>,
+}
+
+/// The rows or the columns of a cooperative matrix, as they lie in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct MatrixLines {
+    pub count: u64,
+    /// The offset between two lines for a stride of 1.
+    pub stride_unit: u64,
+    pub element: Kind,
 }
 
 #[derive(Clone, Copy, PartialEq)]

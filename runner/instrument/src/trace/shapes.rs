@@ -1,9 +1,9 @@
 //! Types as rows of scalars, and where those lie in memory.
 
-use super::program::{Chain, Link, Port};
+use super::program::{Access, Chain, Link, MatrixLines, Port, Target};
 use crate::evaluate::Kind;
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{Id, Module, Operand, Type, malformed};
+use crate::ir::{Id, Instruction, Module, Operand, Type, malformed};
 use crate::model::{Error, Result};
 
 /// The most that one value or variable may have.
@@ -160,6 +160,35 @@ impl Part {
         }
         Ok((chain, self))
     }
+}
+
+/// For the load or the store of a cooperative matrix, with the id of its stride.
+pub(super) fn matrix_access(module: &Module, inst: &Instruction) -> Result<(Access, Id)> {
+    let (ty, first) =
+        inst.result_type.map_or_else(|| module.type_of(inst.id(1)).map(|ty| (ty, 2)), |ty| Ok((ty, 1)))?;
+    let unfit = || Error::Limit("it accesses a cooperative matrix whose shape in memory is not known".to_owned());
+    let Type::CooperativeMatrix { component, rows, columns, .. } = module.ty(ty)? else { return Err(unfit()) };
+    let sides = if module.value(inst.id(first)).ok_or_else(unfit)? == 0 { [rows, columns] } else { [columns, rows] };
+    let [count, length] = sides.map(|side| module.value(side).unwrap_or(0));
+    let (pointee, stride) = (Part::pointee(module, inst.id(0))?, inst.ids().nth(first + 1).ok_or_else(unfit)?);
+    let (in_memory, own) = (scalars(module, pointee)?, scalars(module, Part::value(component))?);
+    let (&(stored, _), &(element, _)) =
+        in_memory.first().zip(own.first()).filter(|_| count * length > 0).ok_or_else(unfit)?;
+    let (offsets, matrix) = match pointee.has_layout {
+        true => {
+            let stride_unit = in_memory.len() as u64 * stored.bytes();
+            ((0..length).map(|nth| nth * element.bytes()).collect(), MatrixLines { count, stride_unit, element })
+        }
+        false => {
+            let offsets = (0..(length * element.bytes()).div_ceil(stored.bytes())).collect();
+            (offsets, MatrixLines { count, stride_unit: in_memory.len() as u64, element: stored })
+        }
+    };
+    let is_address = module.storage_class(inst.id(0)) == Some(StorageClass::PhysicalStorageBuffer);
+    Ok((
+        Access { target: if is_address { Target::Address } else { Target::Variable }, offsets, matrix: Some(matrix) },
+        stride,
+    ))
 }
 
 /// What each scalar of an input or an output is. For a mesh's output, `ty` is that of one element.

@@ -2,10 +2,10 @@
 
 use super::buffer::{TraceLayout, WATCHES_ALL, WATCHES_PART};
 use super::program::{Program, Space};
-use super::shapes::{Part, scalars};
+use super::shapes::{Part, matrix_access, scalars};
 use crate::analysis::Place;
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Id, Type};
+use crate::ir::{Emitter, Id, Instruction, Type};
 use crate::model::Result;
 
 /// The words of a number, an address or anything made of those.
@@ -94,6 +94,10 @@ impl Watch<'_> {
             }
             _ => return Ok(None),
         };
+        if inst.op() == Op::CooperativeMatrixStoreKHR {
+            let watch = row(code, watch)?;
+            return Ok(Some((watch[3], is_in_matrix(code, inst, start, watch[0])?)));
+        }
         let size = scalars(code.module, part)?.into_iter().map(|(kind, offset)| offset + kind.bytes()).max();
         let (watch, end) = (row(code, watch)?, code.plus(start, size.unwrap_or(0) as u32));
         Ok(Some((
@@ -101,4 +105,17 @@ impl Watch<'_> {
             vec![code.test(Op::ULessThan, &[start, watch[1]]), code.test(Op::UGreaterThan, &[end, watch[0]])],
         )))
     }
+}
+
+/// The tests of whether the cooperative matrix that `inst` stores from the byte `start` on has the byte `wanted`.
+fn is_in_matrix(code: &mut Emitter, inst: &Instruction, start: Id, wanted: Id) -> Result<Vec<Id>> {
+    let (access, stride) = matrix_access(code.module, inst)?;
+    let Some(lines) = access.matrix else { return Ok(Vec::new()) };
+    let (stride, distance) = (code.low_word(stride)?, code.word(Op::ISub, &[wanted, start]));
+    let stride = code.word_with(Op::IMul, stride, lines.stride_unit as u32);
+    let [line, within] = [Op::UDiv, Op::UMod].map(|op| code.word(op, &[distance, stride]));
+    let line_bytes = access.offsets.len() as u64 * lines.element.bytes();
+    Ok([(line, lines.count), (within, line_bytes)]
+        .map(|(at, end)| code.test_with(Op::ULessThan, at, end as u32))
+        .into())
 }
