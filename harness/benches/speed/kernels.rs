@@ -8,7 +8,7 @@ use crate::measure::{Bench, medians, show};
 const STAGES: usize = 24;
 
 /// `slip` is added to one index, in the last stage.
-fn kernel(slip: u32) -> String {
+pub fn kernel(slip: u32) -> String {
     let stage = |number: usize| {
         let slip = if number + 1 == STAGES { slip } else { 0 };
         format!(

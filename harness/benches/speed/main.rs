@@ -4,6 +4,7 @@
 
 mod buffers;
 mod dispatch;
+mod explaining;
 mod growth;
 mod instrumenting;
 mod kernels;
@@ -23,6 +24,7 @@ const PARTS: &[(&str, Part)] = &[
     ("small", suites::small_tests),
     ("dispatch", dispatch::matrix_products),
     ("kernel", kernels::large_kernel),
+    ("explain", explaining::explanations),
     ("instrument", instrumenting::large_modules),
     ("many", suites::many_cases),
     ("growth", growth::ten_times_the_work),

@@ -56,7 +56,8 @@ fn every_page_with_examples_is_run() {
 
 #[test]
 fn readme() {
-    let [_run_by_ci_itself, case, output] = examples("README.md");
+    let [_run_by_ci_itself, case, output, explain, explanation] = examples("README.md");
+    assert_shows(shell(&with_both_bugs(), &explain).exits(0), &explanation);
     let suite = Suite::new();
     suite.case("double", &case).run(&[]).exits(0);
     let short = case.replace(", 4]", "]").replace(", 8]", "]");
@@ -163,6 +164,18 @@ fn bisecting() {
     assert_shows(shell(&suite, &bisect).exits(0), &output);
     shell(suite.case("blur", LDEXP), &reduce).exits(0);
     assert!(suite.read("blur-report/README.txt").contains("22.3.6"));
+}
+
+#[test]
+fn explaining() {
+    let [case, explain, explanation] = examples("docs/explain.md");
+    let suite = with_both_bugs();
+    assert_shows(shell(suite.case("fog", case), &explain).exits(0), &explanation);
+    shell(&suite, "shadecheck explain cases/bugs/lavapipe-long-loop.toml --driver bad.json")
+        .exits(0)
+        .prints("turn 65535");
+    let crash = "shadecheck explain cases/bugs/lavapipe-ldexp-16-bit-exponent.toml --driver bad.json --good good.json";
+    shell(&suite, crash).exits(1).prints("cause: crash");
 }
 
 #[test]

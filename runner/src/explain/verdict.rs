@@ -38,7 +38,11 @@ impl Judge<'_> {
         let (path, is_cut) = waypoints(trail, self.planned);
         let mut explanation = Explanation { path, ..Explanation::default() };
         explanation.notes.extend(is_cut.then(|| "The way is long, so a part of it is left out.".to_owned()));
-        let unwritten = trail.legs.iter().filter(|leg| leg.finding.value.is_none() && leg.origin().is_some());
+        let is_followed_to_the_end = |origin: &Origin| !matches!(origin.reason, Reason::LoopCut { .. });
+        let unwritten = trail
+            .legs
+            .iter()
+            .filter(|leg| leg.finding.value.is_none() && leg.origin().is_some_and(is_followed_to_the_end));
         explanation.notes.extend(unwritten.map(|leg| match self.has_two_sides {
             true => {
                 format!("After that, only the good side writes the value in {}.", self.planned.label(leg.focus.step))

@@ -49,6 +49,16 @@ impl Operation {
         !matches!(self.expected(0, &mut one), Expected::Unknown)
     }
 
+    /// Whether the least change of an operand can make its result jump.
+    pub(crate) fn is_discontinuous(&self) -> bool {
+        use GlslStd450Op::{Ceil, FSign, Floor, Fract, Round, RoundEven, Step, Trunc};
+        matches!(
+            self.code,
+            Code::Core(Op::FMod | Op::FRem)
+                | Code::Glsl(Round | RoundEven | Trunc | FSign | Floor | Ceil | Fract | Step)
+        )
+    }
+
     /// Whether two drivers commonly differ in it by more than its last place.
     pub(crate) fn is_approximate(&self) -> bool {
         let transcendental = GlslStd450Op::Sin as u32..=GlslStd450Op::InverseSqrt as u32;

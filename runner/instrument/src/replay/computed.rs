@@ -175,7 +175,9 @@ impl Replay<'_> {
         let before = suspect.bad.relative_distance(suspect.good);
         let decides = !good.kind.is_float() && here.point.code != Code::Core(Op::Bitcast) && amplifiers.is_empty();
         let grows = before > 0.0 && account.bad.relative_distance(good) >= AMPLIFYING_GAIN * before;
-        if cause.reason().is_a_fault() || !(decides || grows) {
+        let jumps = matches!(&here.point.action, Action::Compute(operation) if operation.is_discontinuous())
+            && account.bad.distance(good) >= AMPLIFYING_GAIN * suspect.bad.distance(suspect.good);
+        if cause.reason().is_a_fault() || !(decides || grows || jumps) {
             return cause;
         }
         let amplifiers = amplifiers.iter().cloned().chain([Rc::new(self.event(here, account))]).collect();
