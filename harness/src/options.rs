@@ -230,7 +230,7 @@ pub fn checks(text: &str) -> Result<BTreeSet<Check>, String> {
 /// One with no tool in it is most likely the folder above `bin`, and would change nothing.
 pub fn folder(text: &str) -> Result<PathBuf, String> {
     match std::fs::read_dir(text) {
-        Ok(entries) => match entries.flatten().any(|entry| entry.path().is_file()) {
+        Ok(entries) => match entries.flatten().any(|entry| which::which(entry.path()).is_ok()) {
             true => Ok(text.into()),
             false => {
                 Err("there is no program in this folder; name the one that holds them, such as its `bin`".to_owned())

@@ -85,11 +85,12 @@ impl SideOptions {
 
 impl Side {
     pub fn summary(&self) -> SideSummary {
+        let driver = self.supervisor.setup.driver.as_ref().map(|manifest| format!("--driver {}", manifest.display()));
         let tools = self.options.tools.as_ref().map(|folder| format!("--tools {}", folder.display()));
         let level = self.options.optimize.map(|level| format!("--optimize {}", level.name()));
         SideSummary {
             adapter: self.supervisor.adapter.clone(),
-            options: tools.into_iter().chain(level).collect::<Vec<_>>().join(" "),
+            options: driver.into_iter().chain(tools).chain(level).collect::<Vec<_>>().join(" "),
         }
     }
 }

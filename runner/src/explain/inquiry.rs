@@ -58,7 +58,12 @@ impl Explanation {
         let cause = match failure.symptom {
             Symptom::Crash | Symptom::DeviceLost | Symptom::OutOfMemory => Cause::Crash,
             Symptom::Timeout => Cause::Timeout,
-            _ => return Err(failure),
+            _ => {
+                return Err(Failure {
+                    message: side.map(|side| format!("on the {side} side: ")).unwrap_or_default() + &failure.message,
+                    ..failure
+                });
+            }
         };
         let who = side.map_or("The test".to_owned(), |side| format!("The {side} side"));
         let finding = format!("{who} does not finish, so there is no value to follow: {}", failure.message);
@@ -175,7 +180,7 @@ impl Inquiry<'_> {
                 "The sides do not differ there. To see how the value comes about, leave the good side out.".to_owned();
             Explanation { origin: Occurrence { finding, ..Occurrence::default() }, ..Explanation::default() }
         } else {
-            self.trace(natural, chosen, judge)?
+            self.trace(natural, chosen, expected.is_some(), judge)?
         };
         let good = judge.has_two_sides.then(|| to_json(good));
         explanation.value = Some(ExplainedValue { at, step, bad: to_json(bad), good, expected, sentence });
@@ -183,23 +188,22 @@ impl Inquiry<'_> {
         Ok(explanation)
     }
 
-    fn trace(&self, natural: &[History], chosen: Chosen, judge: &Judge) -> Result<Explanation, Failure> {
+    fn trace(
+        &self,
+        natural: &[History],
+        chosen: Chosen,
+        is_failing: bool,
+        judge: &Judge,
+    ) -> Result<Explanation, Failure> {
         (self.progress)("finding the step".to_owned());
         let split = find_step(natural, chosen)?;
         let mut walk = Walk::new(Tracer::new(split.as_ref().map_or(natural, |it| &it.histories), self.progress));
-        let trail = walk.follow_from_the_end(chosen.value, chosen.step)?;
-        if trail.legs.is_empty() && matches!(trail.root, Root::Given) {
-            return Ok(unwritten(&mut walk, chosen, judge));
+        let trail = walk.follow(chosen.value, chosen.step)?;
+        if !judge.has_two_sides && !trail.is_a_fault() {
+            return Ok(without_a_fault(&mut walk, &trail, chosen, is_failing, judge));
         }
         let Some(&Split { step, .. }) = split.as_ref().filter(|it| !is_conclusive(&trail, it.step)) else {
-            let mut explanation = judge.explain(&trail);
-            if explanation.cause == Cause::Shader && walk.unfollowed > 0 {
-                explanation.notes.push(format!(
-                    "Of the values that it is made of, {} were not followed; --at and --step name another.",
-                    walk.unfollowed
-                ));
-            }
-            return Ok(explanation);
+            return Ok(judge.explain(&trail));
         };
         let label = judge.planned.label(step);
         Ok(match walk.survey(step) {
@@ -226,32 +230,51 @@ impl Inquiry<'_> {
     }
 }
 
-/// With one side, for a value that nothing has written. A fault may have kept an invocation from writing it.
-fn unwritten(walk: &mut Walk, Chosen { value, step: last }: Chosen, judge: &Judge) -> Explanation {
-    let Some(step) = (1..=last).rfind(|&step| judge.planned.written_by(step).contains(&value.part)) else {
-        let finding = "No step can write it: it is what the case gives.".to_owned();
-        return Explanation {
-            cause: Cause::Shader,
-            origin: Occurrence { finding, ..Occurrence::default() },
-            ..Explanation::default()
-        };
-    };
-    let label = judge.planned.label(step);
-    match walk.survey(step) {
-        Ok(Some(fault)) => {
+/// With one side, where nothing on the `trail` is wrong. A fault may still have kept an invocation from writing.
+fn without_a_fault(walk: &mut Walk, trail: &Trail, chosen: Chosen, is_failing: bool, judge: &Judge) -> Explanation {
+    let (planned, is_unwritten) = (judge.planned, trail.legs.is_empty() && matches!(trail.root, Root::Given));
+    match if is_failing || is_unwritten { walk.find_diversion() } else { Ok(None) } {
+        Ok(Some((fault, value))) => {
             let mut explanation = judge.explain(&fault);
             explanation
                 .notes
-                .push(format!("No invocation writes the value. This is a fault in {label}, which may be why."));
-            explanation
+                .push(format!("This may have kept an invocation from writing `{}`.", planned.parts.name(value)));
+            return explanation;
         }
-        Ok(None) => {
-            let finding =
-                "No invocation writes it, so it is what was there before, or what the step clears it to.".to_owned();
-            judge.unless_recorded(Cause::Shader, judge.in_step(step, finding))
-        }
-        Err(failure) => judge.explain(&Trail::lost(step, failure.message)),
+        Ok(None) => {}
+        Err(_) => walk.unfollowed += 1,
     }
+    let mut explanation = match (1..=chosen.step).rfind(|&step| planned.written_by(step).contains(&chosen.value.part)) {
+        _ if !is_unwritten => judge.explain(trail),
+        Some(step) => {
+            let nothing = if planned.step(step).draw().is_some() {
+                "No fragment is kept there"
+            } else {
+                "No invocation writes it"
+            };
+            judge.unless_recorded(
+                Cause::Shader,
+                judge.in_step(
+                    step,
+                    format!("{nothing}, so it is what was there before, or what the step clears it to."),
+                ),
+            )
+        }
+        None => judge.unless_recorded(
+            Cause::Shader,
+            Occurrence {
+                finding: "No step can write it: it is what the case gives.".to_owned(),
+                ..Occurrence::default()
+            },
+        ),
+    };
+    if explanation.cause == Cause::Shader && walk.unfollowed > 0 {
+        explanation.origin.finding += &format!(
+            " But {} of the ways to it were not followed, for want of time; a good side would tell more.",
+            walk.unfollowed
+        );
+    }
+    explanation
 }
 
 fn first_step(trail: &Trail) -> Option<usize> {

@@ -36,6 +36,10 @@ mod walk;
 
 mod walk_draw;
 
+mod walk_inputs;
+
+mod survey;
+
 mod explanation;
 
 mod occurrence;

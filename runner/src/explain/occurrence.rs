@@ -99,7 +99,13 @@ impl Occurrence {
         let mut points = [event.point].into_iter().chain(calls).collect_vec();
         points.drain(..points.iter().position(|&point| program.points[point].location.is_some()).unwrap_or(0));
         own.place = places.of_point(points[0]);
-        own.calls = points[1..].iter().map(|&point| places.caller(point)).collect();
+        // In a module that has lines, a call with none is a compiler's own, or ours.
+        let has_line = |point: PointId| program.points[point].location.is_some();
+        own.calls = points[1..]
+            .iter()
+            .filter(|&&call| has_line(call) || !has_line(points[0]))
+            .map(|&call| places.caller(call))
+            .collect();
         for (frame, turn) in event.frames.iter().filter_map(|frame| Some((frame, frame.turn?))) {
             let line = program.loop_location(frame.point).and_then(|location| places.of_location(location).file_line);
             own.whereabouts += &format!(
@@ -162,17 +168,20 @@ pub(super) fn results(leg: &Leg, event: &Event, has_two_sides: bool) -> String {
     }
 }
 
-/// Such as `0.8771 to 0.8781`. Absent if the host cannot say.
-pub(super) fn permitted(event: &Event) -> Option<String> {
+/// Such as `0.8771 to 0.8781`, or none if there is no bound. Absent if the host cannot say.
+pub(super) fn permitted(event: &Event) -> Option<Option<String>> {
     let kind = event.bad.kind;
     let spelt = |value: f64| if kind.width() == 64 { format!("{value:?}") } else { format!("{:?}", value as f32) };
-    match event.expected {
-        Expected::Between { low, high, .. } if high - low == f64::INFINITY => Some("any result here".to_owned()),
-        Expected::Between { low, high, .. } if kind.is_float() && spelt(low) != spelt(high) => {
-            Some(format!("{} to {}", spelt(low), spelt(high)))
+    Some(Some(match event.expected {
+        Expected::Between { low: f64::NEG_INFINITY, high: f64::INFINITY, .. } => return Some(None),
+        Expected::Between { low, high, .. } if low.is_infinite() || high.is_infinite() => {
+            format!("anything but {}", if low.is_infinite() { "inf" } else { "-inf" })
         }
-        Expected::Between { low, high, .. } if !kind.is_float() && low != high => Some(format!("{low} to {high}")),
-        Expected::Packed { nominal, .. } => Some(format!("{nominal:#x}, give or take 1 in each field")),
-        exact => Some(format!("only {}", Number::new(kind, exact.nominal()?))),
-    }
+        Expected::Between { low, high, .. } if kind.is_float() && spelt(low) != spelt(high) => {
+            format!("{} to {}", spelt(low), spelt(high))
+        }
+        Expected::Between { low, high, .. } if !kind.is_float() && low != high => format!("{low} to {high}"),
+        Expected::Packed { nominal, .. } => format!("{nominal:#x}, give or take 1 in each field"),
+        exact => format!("only {}", Number::new(kind, exact.nominal()?)),
+    }))
 }

@@ -122,6 +122,12 @@ impl Parts {
         self.views.iter().position(|view| view.region().is_some_and(|it| (it.texture.0, it.level) == (texture, level)))
     }
 
+    /// The part that is this level's stencil, if it has one.
+    pub fn stencil(&self, texture: usize, level: u32) -> Option<usize> {
+        let is_it = |it: &Region| (it.texture.0, it.level, it.form.format) == (texture, level, TextureFormat::Stencil8);
+        self.views.iter().position(|view| view.region().is_some_and(is_it))
+    }
+
     pub fn spot(&self, value: Value) -> Spot {
         let Some(region) = self.region(value.part) else {
             return Spot::Buffer { buffer: value.part, offset: value.offset as u64 };

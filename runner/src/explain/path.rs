@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use shadecheck_instrument::evaluate::{Kind, Number};
 use shadecheck_instrument::replay::{Hop, Place, Spot};
 use shadecheck_instrument::trace::PointId;
@@ -20,12 +20,15 @@ const MAX_WAYPOINTS: usize = 200;
 const NAMED_ACCESSES: usize = 3;
 
 /// Its lane, and its line or with none its instruction.
-type Line<'a> = (usize, Result<(&'a str, u32), PointId>);
+type Line<'a> = (usize, Either<(&'a str, u32), PointId>);
 
 fn line_of<'a>(leg: &'a Leg, hop: &Hop) -> Line<'a> {
     (
         hop.lane,
-        leg.traceable.program.points[hop.point].location.as_ref().map(|it| (&*it.file, it.line)).ok_or(hop.point),
+        leg.traceable.program.points[hop.point]
+            .location
+            .as_ref()
+            .map_or(Either::Right(hop.point), |it| Either::Left((&*it.file, it.line))),
     )
 }
 
@@ -94,6 +97,7 @@ fn action(leg: &Leg, pass: &[&Hop], planned: &Planned) -> String {
             format!("{} {name}", if points[last.point].stores() { "stores" } else { "loads" })
         }
         _ if !is_a_number(last) => "gives a value that the host does not know".to_owned(),
+        Some(name) if points[last.point].is_atomic() => format!("has an atomic on {name} with"),
         Some(name) if points[last.point].stores() => format!("stores {name} ="),
         _ if ends_with_it && loaded.len() == 1 => return format!("{} =", loads.unwrap_or_default()),
         _ => "gives".to_owned(),
@@ -102,20 +106,16 @@ fn action(leg: &Leg, pass: &[&Hop], planned: &Planned) -> String {
 }
 
 fn name(leg: &Leg, hop: &Hop, planned: &Planned) -> Option<String> {
-    let variable = |position: usize| {
-        leg.traceable.program.variables[position].name.clone().filter(|name| !name.is_empty() && name != "param")
-    };
-    Some(match hop.place? {
-        Place::Outside(Spot::Push { offset }) => format!("the push constant at byte {offset}"),
-        Place::Outside(spot) => format!("`{}`", planned.parts.name(planned.parts.value_at(spot, hop.bad.kind)?)),
-        Place::Own { variable: own, offset: 0 }
-        | Place::Shared { variable: own, offset: 0 }
-        | Place::Given { variable: own, .. } => {
-            format!("`{}`", variable(own)?)
+    let program = &leg.traceable.program;
+    let name = match hop.place? {
+        Place::Outside(Spot::Push { offset }) => return Some(format!("the push constant at byte {offset}")),
+        Place::Outside(spot) => planned.parts.name(planned.parts.value_at(spot, hop.bad.kind)?),
+        Place::Own { variable, .. } if program.variables[variable].name.as_deref() == Some("param") => return None,
+        Place::Own { variable, offset } | Place::Shared { variable, offset } => {
+            program.scalar_name(variable, offset)?
         }
-        Place::Own { variable: own, offset } | Place::Shared { variable: own, offset } => {
-            format!("scalar {offset} of `{}`", variable(own)?)
-        }
+        Place::Given { variable, .. } => program.variables[variable].name.clone()?,
         Place::Nowhere => return None,
-    })
+    };
+    Some(format!("`{}`", name.trim_start_matches('.'))).filter(|_| !name.is_empty())
 }

@@ -54,9 +54,11 @@ impl Traceables {
         if let Some(known) = self.0.borrow().get(&kernel.id()) {
             return Ok(known.clone());
         }
-        let with_lines = kernel.to_be_checked(&Options::new(BTreeSet::new()), !planned.device.takes_spirv);
+        let mut options = Options::new(BTreeSet::new());
+        kernel.shader.leave_out_what_is_defined(&mut options);
+        let with_lines = kernel.to_be_checked(&options, !planned.device.takes_spirv);
         let (module, as_storage) = with_lines.map_err(|stop| failure_of(stop, planned.source))?;
-        let program = Program::new(module, execution_model(kernel.stage), &kernel.entry)
+        let program = Program::new(module, execution_model(kernel.stage), &kernel.entry, options.shifts_are_defined)
             .map_err(|it| cannot_trace(kernel, it))?;
         let traceable = Rc::new(Traceable { kernel: kernel.clone(), program, as_storage, forms: RefCell::default() });
         Ok(self.0.borrow_mut().entry(kernel.id()).or_insert(traceable).clone())

@@ -24,7 +24,7 @@ const MAX_WRITERS: u32 = 1 << 18;
 /// The forms of a shader that are compiled to narrow down where an unprobed difference begins.
 const MAX_NARROWINGS: usize = 12;
 /// With one side: how far probes may move a float, as a share of it, for that to be the same value still.
-const SAME_FLOAT_SHARE: f64 = 1e-4;
+pub(super) const SAME_FLOAT_SHARE: f64 = 1e-4;
 
 pub(super) struct Tracer<'a> {
     /// The bad one, and any good one.

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use shadecheck_instrument::evaluate::Code;
-use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::replay::{Origin, Reason};
+use shadecheck_instrument::ir::spirv::{GlslStd450Op, Op};
+use shadecheck_instrument::replay::{Event, Origin, Reason};
 use shadecheck_instrument::{Access, Check};
 
 use super::explanation::{Cause, Explanation, Occurrence, SourcePlace};
@@ -45,16 +45,27 @@ impl Judge<'_> {
             .filter(|leg| leg.finding.value.is_none() && leg.origin().is_some_and(is_followed_to_the_end));
         explanation.notes.extend(unwritten.map(|leg| match self.has_two_sides {
             true => {
-                format!("After that, only the good side writes the value in {}.", self.planned.label(leg.focus.step))
+                format!(
+                    "After that, the good side stores to it in {}, and the bad side does not.",
+                    self.planned.label(leg.focus.step)
+                )
             }
-            false => format!("After that, the value is not written in {}.", self.planned.label(leg.focus.step)),
+            false => format!("After that, a store to it may be missing in {}.", self.planned.label(leg.focus.step)),
         }));
         (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {
             (_, Some((leg, origin))) => {
                 let (cause, finding) = self.judge(leg, origin);
                 explanation.span = lines(leg, origin.unprobed.iter().copied().chain([origin.event.point]));
                 explanation.span.truncate(if origin.unprobed.is_empty() { 0 } else { usize::MAX });
-                (cause, Occurrence { finding, ..Occurrence::of(leg, &origin.event, self.planned) })
+                let mut own = Occurrence { finding, ..Occurrence::of(leg, &origin.event, self.planned) };
+                // A load only shows what has gone wrong before it.
+                let points = &leg.traceable.program.points;
+                if !points[origin.event.point].computes()
+                    && origin.unprobed.iter().any(|&point| points[point].computes())
+                {
+                    own.operation = None;
+                }
+                (cause, own)
             }
             (&Root::FixedFunction { step, pixel, part }, _) => {
                 let mut origin = self.in_step(step, fixed_function(part).to_owned());
@@ -91,13 +102,12 @@ impl Judge<'_> {
     fn judge(&self, leg: &Leg, Origin { reason, event, .. }: &Origin) -> (Cause, String) {
         let point = &leg.traceable.program.points[event.point];
         let results = results(leg, event, self.has_two_sides);
-        let allows = permitted(event).map(|it| format!("Vulkan allows {it}"));
+        let allows = allowance(point.code, event);
         let on = |is_good| match (is_good, self.has_two_sides) {
             (true, _) => " on the good side",
             (false, true) => " on the bad side",
             (false, false) => "",
         };
-        let reads_an_image = matches!(point.code, Code::Core(op) if (Op::ImageSampleImplicitLod as u32..=Op::ImageQuerySamples as u32).contains(&(op as u32)));
         match *reason {
             Reason::Wrong { on_good_side } if point.branches() => {
                 let condition = event.good.filter(|_| on_good_side).unwrap_or(event.bad);
@@ -138,7 +148,7 @@ impl Judge<'_> {
                 Cause::Rounding,
                 format!("{results}. {}: permitted rounding.", allows.as_deref().unwrap_or("Both are allowed")),
             ),
-            Reason::Unjudged if reads_an_image => (
+            Reason::Unjudged if point.code.reads_texels() => (
                 Cause::FixedFunction,
                 format!(
                     "{results}. The texels are the same, so the two filter or convert them differently: fixed function."
@@ -301,6 +311,27 @@ impl Judge<'_> {
             ..self.in_step(step, finding)
         }
     }
+}
+
+/// What Vulkan allows, with the reason where that is not plain.
+fn allowance(code: Code, event: &Event) -> Option<String> {
+    let Some(range) = permitted(event)? else {
+        return Some("Vulkan sets no bound where an infinity, a NaN or an overflow comes into it".to_owned());
+    };
+    let is_beyond_pi = event
+        .operands
+        .first()
+        .and_then(|scalars| scalars.first())
+        .is_some_and(|[own, _]| own.value().abs() > std::f64::consts::PI);
+    Some(match code {
+        Code::Glsl(GlslStd450Op::Sin | GlslStd450Op::Cos | GlslStd450Op::Tan) if is_beyond_pi => {
+            format!("Vulkan sets no bound beyond pi, but any sound way to reduce the angle gives {range}")
+        }
+        Code::Core(Op::FAdd | Op::FSub | Op::FMul) if range.contains(" to ") => {
+            format!("With operations fused or reordered, Vulkan allows {range}")
+        }
+        _ => format!("Vulkan allows {range}"),
+    })
 }
 
 /// Those of `points`, each once and in the source's order.

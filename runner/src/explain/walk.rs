@@ -2,44 +2,65 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use shadecheck_instrument::replay::{Goal, Hop, Place, Reason, Spot};
-use shadecheck_instrument::trace::{Port, Unit, Writer};
+use shadecheck_instrument::replay::{Goal, Place, Reason};
+use shadecheck_instrument::trace::{Unit, Writer};
 
-use super::history::{History, read_pair};
+use super::history::read_pair;
 use super::parts::Value;
-use super::tracer::{Fidelity, Probing, Tracer, Watch};
+use super::tracer::{Fidelity, Probing, SAME_FLOAT_SHARE, Tracer, Watch};
 use super::trail::{FixedFunction, Focus, Leg, Root, Suspect, Trail};
 use crate::base::Failure;
 use crate::plan::{Action, Copying};
 use crate::vocabulary::Stage;
 
-/// The most replays in all, and of the invocations that write one value.
+/// The replays that are always made: in all, and of the invocations that write one value. With one side more follow, for a while.
 const MAX_LEGS: usize = 128;
 const MAX_SUSPECTS: usize = 6;
-/// The same for the units of a step that are looked through for any fault.
-const MAX_SURVEYED: usize = 24;
+const SPARE_TIME: Duration = Duration::from_secs(10);
 /// The most fragments of one pixel, or mesh workgroups with one id.
 const MAX_UNITS_WITH_ID: u32 = 16;
-/// With one side: of the values that one instruction loads, how many are followed.
-const MAX_INPUTS_OF_A_LOAD: usize = 4;
 
 /// Absent if what was looked at has no bearing on the value.
 pub(super) type Found = Result<Option<Trail>, Failure>;
 
 pub(super) struct Walk<'a> {
     pub tracer: Tracer<'a>,
-    /// With one side: the values that a step wrote, and that were not followed.
+    /// With one side: how many of the things that lead to the value were not followed.
     pub unfollowed: usize,
+    /// With one side: for each step and part on the way, one value there that the step can write.
+    pub reached: BTreeMap<(usize, usize), Value>,
+    pub legs_left: usize,
+    began: Instant,
     probings: HashMap<Focus, Probing>,
     visited: HashSet<(usize, usize, Suspect, Goal)>,
-    legs_left: usize,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(tracer: Tracer<'a>) -> Self {
-        Self { tracer, unfollowed: 0, probings: HashMap::new(), visited: HashSet::new(), legs_left: MAX_LEGS }
+        let (reached, probings, visited) = Default::default();
+        Self { tracer, unfollowed: 0, reached, legs_left: MAX_LEGS, began: Instant::now(), probings, visited }
+    }
+
+    /// Whether to follow one more of the leads that can be done without. One that is not followed is counted.
+    pub fn has_time_for_more(&mut self) -> bool {
+        let has_time = !self.has_two_sides() && self.began.elapsed() < SPARE_TIME;
+        self.unfollowed += usize::from(!has_time);
+        has_time
+    }
+
+    /// [`Self::best_of`] the first `certain` of `leads`, and as many more as there is time for.
+    pub fn best_of_some<T>(
+        &mut self,
+        certain: usize,
+        leads: impl IntoIterator<Item = T>,
+        mut follow: impl FnMut(&mut Self, T) -> Found,
+    ) -> Found {
+        self.best_of(leads.into_iter().enumerate(), |walk, (nth, lead)| {
+            if nth < certain || walk.has_time_for_more() { follow(walk, lead) } else { Ok(None) }
+        })
     }
 
     pub fn has_two_sides(&self) -> bool {
@@ -54,42 +75,28 @@ impl<'a> Walk<'a> {
 
     /// The trail of `value` as it is after `steps_run` steps.
     pub fn follow(&mut self, value: Value, steps_run: usize) -> Result<Trail, Failure> {
-        let Some(step) = self.last_change(value, steps_run)? else { return Ok(Trail::of(Root::Given)) };
-        Ok(match self.follow_in(step, value) {
-            Ok(Some(trail)) => trail,
-            Ok(None) if !self.has_two_sides() => Trail::of(Root::Given),
-            Ok(None) => Trail::lost(step, "no invocation that writes the value accounts for its difference"),
-            Err(failure) => Trail::lost(step, failure.message),
-        })
-    }
-
-    /// The same. With one side, a step may also have written what the value was anyway.
-    pub fn follow_from_the_end(&mut self, value: Value, steps_run: usize) -> Result<Trail, Failure> {
         let planned = self.tracer.planned();
-        if self.last_change(value, steps_run)?.is_none() {
-            for step in (1..=steps_run).rev().filter(|&step| planned.written_by(step).contains(&value.part)) {
-                if let Some(trail) =
-                    self.follow_in(step, value).unwrap_or_else(|it| Some(Trail::lost(step, it.message)))
-                {
-                    return Ok(trail);
+        for step in (1..=steps_run).rev().filter(|&step| planned.written_by(step).contains(&value.part)) {
+            self.reached.entry((step, value.part)).or_insert(value);
+            let is_changed = self.is_changed_by(step, value)?;
+            // A step may have written, wrongly, what was there anyway. With two sides, the other has then changed it.
+            if is_changed || (!self.has_two_sides() && self.has_time_for_more()) {
+                match self.follow_in(step, value) {
+                    Ok(Some(trail)) => return Ok(trail),
+                    Ok(None) if self.has_two_sides() => {
+                        return Ok(Trail::lost(step, "no invocation that writes the value accounts for its difference"));
+                    }
+                    Ok(None) if is_changed => break,
+                    Ok(None) => {}
+                    Err(failure) => return Ok(Trail::lost(step, failure.message)),
                 }
             }
         }
-        self.follow(value, steps_run)
+        Ok(Trail::of(Root::Given))
     }
 
-    fn last_change(&self, value: Value, steps_run: usize) -> Result<Option<usize>, Failure> {
-        let histories = self.tracer.histories;
-        for step in (1..=steps_run).rev() {
-            let is_rewritten =
-                |it: &History| it.before(step).contents.get(&value.part) != it.states[step].contents.get(&value.part);
-            if histories.iter().any(is_rewritten)
-                && read_pair(histories, value, step)? != read_pair(histories, value, step - 1)?
-            {
-                return Ok(Some(step));
-            }
-        }
-        Ok(None)
+    fn is_changed_by(&self, step: usize, value: Value) -> Result<bool, Failure> {
+        Ok(read_pair(self.tracer.histories, value, step)? != read_pair(self.tracer.histories, value, step - 1)?)
     }
 
     fn follow_in(&mut self, step: usize, value: Value) -> Found {
@@ -157,12 +164,38 @@ impl<'a> Walk<'a> {
             if suspects.is_empty() && (value == witness || !walk.has_two_sides()) {
                 suspects = self::suspects(&writers, &probing, false);
             }
-            walk.unfollowed += suspects.len().saturating_sub(MAX_SUSPECTS);
-            walk.best_of(suspects.into_iter().take(MAX_SUSPECTS), |walk, suspect| {
+            let is_alone = suspects.len() == 1 && planned.step(step).stages.len() == 1;
+            walk.best_of_some(MAX_SUSPECTS, suspects, |walk, suspect| {
                 let legs = walk.legs(&probing, suspect, goal)?;
-                walk.best_of(legs.into_iter().rev(), |walk, leg| walk.follow_leg(&leg, &probing))
+                walk.best_of(legs.into_iter().rev(), |walk, leg| {
+                    match walk.lost_store(&leg, &probing, value)?.filter(|_| is_alone) {
+                        Some(why) => Ok(Some(Trail::lost(step, why).then(&leg))),
+                        None => walk.follow_leg(&leg, &probing),
+                    }
+                })
             })
         })
+    }
+
+    /// With one side: says so if memory does not hold what the leg has last stored in `value`.
+    fn lost_store(&self, leg: &Leg, probing: &Probing, value: Value) -> Result<Option<String>, Failure> {
+        let held = value.number(self.tracer.histories[0].read(value, leg.focus.step)?);
+        let is_plain = leg.finding.hops.last().is_some_and(|hop| {
+            !leg.traceable.program.points[hop.point].is_atomic()
+                && hop.place == Some(Place::Outside(self.tracer.planned().parts.spot(value)))
+        });
+        let is_comparable = is_plain
+            && leg.origin().is_none()
+            && probing.fidelity == Fidelity::Faithful
+            && self.tracer.planned().parts.region(value.part).is_none();
+        let stored =
+            leg.finding.value.filter(|stored| is_comparable && !self.has_two_sides() && stored.kind == held.kind);
+        let differs = stored.filter(|stored| {
+            stored.relative_distance(held) > if held.kind.is_float() { SAME_FLOAT_SHARE * 4.0 } else { 0.0 }
+        });
+        Ok(differs.map(|stored| {
+            format!("its only writer stores {stored}, but memory holds {held}, so the driver's store may be wrong")
+        }))
     }
 
     /// The first trail that begins with a fault. Failing that, with two sides the first that is not vague, and with one all together.
@@ -194,8 +227,10 @@ impl<'a> Walk<'a> {
         let mut legs: Vec<Rc<Leg>> = Vec::new();
         // A vertex that is shaded twice gives the same twice.
         let can_repeat = matches!(probing.traceable().kernel.stage, Stage::Fragment | Stage::Mesh);
-        while self.legs_left > 0 && self.visited.insert((step, stage, suspect.clone(), goal)) {
-            self.legs_left -= 1;
+        while self.visited.insert((step, stage, suspect.clone(), goal))
+            && (self.legs_left > 0 || self.has_time_for_more())
+        {
+            self.legs_left = self.legs_left.saturating_sub(1);
             let leg = Rc::new(self.tracer.leg(probing, &suspect, goal)?);
             let count = leg.units_with_id.iter().copied().max().unwrap_or(0);
             legs.push(leg);
@@ -205,111 +240,58 @@ impl<'a> Walk<'a> {
                 return Ok(legs);
             }
         }
-        self.unfollowed += usize::from(self.legs_left == 0);
         Ok(legs)
     }
 
     /// The trail that ends with `leg`.
     pub fn follow_leg(&mut self, leg: &Rc<Leg>, probing: &Probing) -> Found {
-        let before = match (leg.origin().map(|origin| (origin.reason, origin.event.bad.kind)), probing.fidelity) {
-            (_, Fidelity::Changed) => leg.finding.value.map(|_| Trail::of(Root::Hidden)),
-            (None, _) if self.has_two_sides() || leg.finding.hops.is_empty() => None,
-            (None, _) => return self.follow_inputs(leg).map(Some),
-            (Some((Reason::Memory(spot), kind)), _) => {
-                let value = self.tracer.planned().parts.value_at(spot, kind);
-                Some(
-                    value
-                        .map(|value| self.follow_load(leg, value))
-                        .transpose()?
-                        .flatten()
-                        .unwrap_or(Trail::of(Root::Order)),
-                )
+        let Some(origin) =
+            leg.origin().filter(|origin| probing.fidelity != Fidelity::Changed || origin.reason.is_a_fault())
+        else {
+            return match probing.fidelity {
+                Fidelity::Changed => Ok(leg.finding.value.map(|_| Trail::of(Root::Hidden).then(leg))),
+                _ if self.has_two_sides() || leg.finding.hops.is_empty() => Ok(None),
+                _ => self.follow_inputs(leg, probing).map(Some),
+            };
+        };
+        let reads_its_quad = leg.traceable.program.points[origin.event.point].code.reads_its_quad();
+        let before = match origin.reason {
+            Reason::Memory(spot) => match self.tracer.planned().parts.value_at(spot, origin.event.bad.kind) {
+                Some(value) => {
+                    Some(self.follow_load(leg, value)?.map_or_else(|| self.unexplained_load(leg, probing, value), Ok)?)
+                }
+                None => None,
+            },
+            Reason::Input(port) => self.follow_port(leg, port)?,
+            Reason::Neighbour => Some(self.follow_neighbours(leg, probing)?),
+            Reason::Unjudged if reads_its_quad => {
+                self.follow_quad(leg, probing)?.filter(Trail::is_a_fault).or(Some(Trail::of(Root::Instruction)))
             }
-            (Some((Reason::Input(port), _)), _) => self.follow_port(leg, port)?,
-            (Some((Reason::Neighbour, _)), _) => return self.follow_neighbours(leg, probing),
-            (Some(_), _) => Some(Trail::of(Root::Instruction)),
+            _ => Some(Trail::of(Root::Instruction)),
         };
         Ok(before.map(|trail| trail.then(leg)))
     }
 
+    /// All that is written to `value` is the same on both sides, and yet the leg loads something else.
+    fn unexplained_load(&self, leg: &Leg, probing: &Probing, value: Value) -> Result<Trail, Failure> {
+        let is_another = |it: &Writer| {
+            it.id != leg.suspect.unit.id || leg.origin().is_some_and(|origin| origin.event.lane != it.lane)
+        };
+        let has_others = leg.traceable.kernel.stage != Stage::Compute
+            || self.tracer.writers(probing, Watch::WritersOf(value))?.iter().flatten().any(is_another);
+        let why = "it loads another value, though what is stored there is the same, so the driver's store, load or atomic may be wrong";
+        Ok(if has_others { Trail::of(Root::Order) } else { Trail::lost(leg.focus.step, why) })
+    }
+
     /// To what an earlier step has left in `value`, or another invocation of this one has put there.
-    fn follow_load(&mut self, leg: &Leg, value: Value) -> Found {
+    pub fn follow_load(&mut self, leg: &Leg, value: Value) -> Found {
         let Focus { step, witness, .. } = leg.focus;
-        let histories = self.tracer.histories;
-        let is_changed = read_pair(histories, value, step)? != read_pair(histories, value, step - 1)?;
         let has_earlier_cause = !self.has_two_sides() || self.differs(value, step - 1)?;
         let mut leads = Vec::from_iter(has_earlier_cause.then_some(None));
-        leads.extend((is_changed || !has_earlier_cause).then_some(witness.or(Some(value))));
+        leads.extend((self.is_changed_by(step, value)? || !has_earlier_cause).then_some(witness.or(Some(value))));
         self.best_of(leads, |walk, in_this_step| match in_this_step {
             Some(witness) => walk.follow_writers(step, value, witness),
             None => walk.follow(value, step - 1).map(Some),
-        })
-    }
-
-    /// With one side: to all that the leg's value was made of.
-    fn follow_inputs(&mut self, leg: &Rc<Leg>) -> Result<Trail, Failure> {
-        let (histories, parts) = (self.tracer.histories, &self.tracer.planned().parts);
-        let (mut loads, mut ports) = (BTreeMap::<_, Vec<Value>>::new(), Vec::<Port>::new());
-        for hop in leg.finding.hops.iter().filter(|hop| hop.is_input) {
-            match hop.place {
-                Some(Place::Outside(Spot::Push { .. })) => {}
-                Some(Place::Outside(spot)) => {
-                    let is_written =
-                        |value: &Value| histories[0].states[leg.focus.step].contents.contains_key(&value.part);
-                    loads.entry(hop.point).or_default().extend(parts.value_at(spot, hop.bad.kind).filter(is_written));
-                }
-                Some(Place::Given { port, .. }) => ports.extend(port),
-                _ => {}
-            }
-        }
-        let mut values = Vec::new();
-        for loaded in loads.into_values() {
-            let mut written = Vec::new();
-            for value in loaded.into_iter().unique() {
-                written.extend(self.last_change(value, leg.focus.step)?.map(|_| value));
-            }
-            let chosen = written.iter().step_by(written.len().div_ceil(MAX_INPUTS_OF_A_LOAD).max(1));
-            self.unfollowed += written.len() - chosen.len();
-            values.extend(chosen);
-        }
-        let leads = values.into_iter().unique().map(Ok).chain(ports.into_iter().unique().map(Err));
-        let found = self.best_of(leads, |walk, lead| {
-            let found = match lead {
-                Ok(value) => walk.follow_load(leg, value),
-                Err(port) => walk.follow_port(leg, port),
-            };
-            let is_the_input = |hop: &Hop| match hop.place {
-                Some(Place::Outside(spot)) => parts.value_at(spot, hop.bad.kind).is_some_and(|value| lead == Ok(value)),
-                Some(Place::Given { port: Some(port), .. }) => lead == Err(port),
-                _ => false,
-            };
-            Ok(found?.map(|trail| {
-                if matches!(trail.root, Root::Given) { trail } else { trail.then(&leg.narrowed(is_the_input)) }
-            }))
-        })?;
-        Ok(match found.unwrap_or(Trail::of(Root::Given)) {
-            trail @ Trail { root: Root::Given, .. } => trail.then(leg),
-            trail => trail,
-        })
-    }
-
-    /// Looks through `step` for any fault that reaches anything it writes.
-    pub fn survey(&mut self, step: usize) -> Found {
-        self.legs_left = MAX_LEGS;
-        self.best_of(0..self.tracer.planned().step(step).stages.len(), |walk, stage| {
-            let probing = walk.probing(Focus { step, stage, witness: None })?;
-            let writers = suspects(&walk.tracer.writers(&probing, Watch::Everything)?, &probing, walk.has_two_sides());
-            // The first may be one that should have written.
-            let units =
-                [Unit::default()].into_iter().chain(writers.into_iter().map(|it| it.unit)).dedup().collect_vec();
-            let lanes = (0, probing.traceable().program.lanes());
-            walk.best_of(units.iter().step_by(units.len().div_ceil(MAX_SURVEYED).max(1)), |walk, &unit| {
-                let faulty = walk
-                    .legs(&probing, Suspect { unit, lanes }, Goal::Anything)?
-                    .into_iter()
-                    .find(|leg| leg.has_a_fault());
-                Ok(faulty.map(|leg| Trail::of(Root::Instruction).then(&leg)))
-            })
         })
     }
 }

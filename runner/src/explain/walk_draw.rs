@@ -18,8 +18,8 @@ use crate::plan::{Draw, TextureView};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{VertexStepMode, spelling};
 
-/// The most vertices, or mesh or task workgroups, that are replayed for one output.
-const MAX_PRODUCERS: usize = 9;
+/// The vertices, or mesh or task workgroups, that are replayed for one output however long that takes.
+const MAX_PRODUCERS: usize = 12;
 /// Positions that differ by less than this share of `w` do so by less than rasterisers do.
 const NEGLIGIBLE_SHIFT: f64 = 1e-4;
 /// A stored value is a fragment's if it is this near to it.
@@ -57,6 +57,18 @@ fn lone(id: [u32; 3]) -> Suspect {
     Suspect { unit: Unit { id, nth: 0 }, lanes: (0, 1) }
 }
 
+impl Pixel<'_> {
+    /// The outputs that bear on it besides its own: the alpha that it is blended by, and the depth.
+    fn other_ports(&self) -> impl Iterator<Item = Port> + use<> {
+        let alpha = if let Port::Location { location, .. } = self.port {
+            Some(Port::Location { location, component: 3 })
+        } else {
+            None
+        };
+        alpha.filter(|_| self.blends).into_iter().chain(self.draw.attachments.depth.as_ref().map(|_| DEPTH))
+    }
+}
+
 impl<'a> Walk<'a> {
     /// Absent unless `value` is in one of the draw's attachments.
     pub fn pixel_of(&self, step: usize, draw: &'a Draw, value: Value) -> Option<Pixel<'a>> {
@@ -85,20 +97,75 @@ impl<'a> Walk<'a> {
         Some(Focus { step, stage, witness })
     }
 
+    /// What the draw's depth and stencil tests find at the pixel, unless it clears that.
+    fn tested_values(&self, Pixel { draw, at: [x, y], .. }: &Pixel) -> Vec<Value> {
+        let (Some(depth), parts) = (&draw.attachments.depth, &self.tracer.planned().parts) else { return Vec::new() };
+        let stencil =
+            parts.stencil(depth.view.texture.0, depth.view.levels.start).filter(|_| depth.clear_stencil.is_none());
+        let stencil = stencil.and_then(|part| parts.channel(part, [*x, *y, depth.view.layers.start], 0));
+        self.texel_in(&depth.view, [*x, *y], 0)
+            .filter(|_| depth.clear_depth.is_none())
+            .into_iter()
+            .chain(stencil)
+            .collect()
+    }
+
+    /// With one side. All that decides which fragment is kept counts only for its faults.
+    fn follow_lone_pixel(&mut self, pixel: &Pixel) -> Found {
+        let &Pixel { step, value, at, port, blends, destination, .. } = pixel;
+        let upstream = Upstream { step, witness: Some(value), pixel: at, fragment: None };
+        let mut own = self.follow_fragments(pixel, port)?.0;
+        if own.is_none() && port == DEPTH && value.scalar.is_float() {
+            own = self.follow_depth(upstream, value)?;
+        }
+        let kept =
+            destination.filter(|_| blends || own.is_none()).map(|kept| self.follow(kept, step - 1)).transpose()?;
+        let found =
+            self.best_of([own, kept.filter(|it| !it.legs.is_empty() || it.is_vague())], |_, trail| Ok(trail))?;
+        if found.as_ref().is_some_and(Trail::is_a_fault) {
+            return Ok(found);
+        }
+        let faulty = |found: Option<Trail>| Ok(found.filter(Trail::is_a_fault));
+        let mut fault =
+            self.best_of(pixel.other_ports(), |walk, other| faulty(walk.follow_fragments(pixel, other)?.0))?;
+        fault = fault.map_or_else(|| faulty(self.follow_positions(upstream)?), |it| Ok(Some(it)))?;
+        let tested = self.tested_values(pixel).into_iter().filter(|_| fault.is_none());
+        let of_tests = self.best_of(tested, |walk, earlier| faulty(Some(walk.follow(earlier, step - 1)?)))?;
+        Ok(fault.or(of_tests).or(found))
+    }
+
+    /// With one side: to the vertices of a primitive that can have given the depth `value`.
+    fn follow_depth(&mut self, upstream: Upstream, value: Value) -> Found {
+        let (planned, step) = (self.tracer.planned(), upstream.step);
+        let Some((focus, draw)) = self.focus_on(step, Stage::Vertex, upstream.witness).zip(planned.step(step).draw())
+        else {
+            return self.follow_workgroups(Stage::Mesh, upstream, position(2), 0.0);
+        };
+        let (probing, history) = (self.probing(focus)?, &self.tracer.histories[0]);
+        let vertices = self.tracer.writers(&probing, Watch::Outputs)?.concat();
+        let [.., near, far] = draw.spec.viewport.unwrap_or([0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).map(f64::from);
+        let stored = value.number(history.read(value, step)?).value();
+        let spans_it = |primitive: &Vec<VertexId>| {
+            let corners = vertices.iter().filter(|vertex| primitive.contains(&vertex.id));
+            let depths = corners.map(|vertex| near + (far - near) * f64::from(vertex.position[2] / vertex.position[3]));
+            depths
+                .minmax()
+                .into_option()
+                .is_some_and(|(low, high)| (low - STORED_TOLERANCE..=high + STORED_TOLERANCE).contains(&stored))
+        };
+        let primitive = covering(planned, (step, draw), history.before(step), &vertices, upstream.pixel)?
+            .into_iter()
+            .rfind(spans_it);
+        self.follow_producers(&probing, primitive.into_iter().flatten().map(|id| (lone(id), position(2))), 0.0)
+    }
+
     pub fn follow_pixel(&mut self, pixel: &Pixel) -> Found {
+        if !self.has_two_sides() {
+            return self.follow_lone_pixel(pixel);
+        }
         let &Pixel { step, draw, value, at, port, blends, destination } = pixel;
         let (of_fragments, counts) = self.follow_fragments(pixel, port)?;
         let covers_alike = counts.iter().all_equal();
-        if !self.has_two_sides() {
-            // Nothing else tells whether it is right that no fragment has come.
-            let upstream = Upstream { step, witness: Some(value), pixel: at, fragment: None };
-            let moved = if of_fragments.is_none() || port == DEPTH { self.follow_positions(upstream)? } else { None };
-            let kept = destination.filter(|_| blends || of_fragments.is_none());
-            let leads = [Ok(of_fragments), Ok(moved.filter(|trail| trail.is_a_fault() || port == DEPTH)), Err(kept)];
-            return self.best_of(leads, |walk, lead| {
-                lead.or_else(|kept| kept.map(|it| walk.follow(it, step - 1)).transpose())
-            });
-        }
         if of_fragments.as_ref().is_some_and(|trail| covers_alike || trail.is_a_fault()) {
             return Ok(of_fragments);
         }
@@ -112,13 +179,7 @@ impl<'a> Walk<'a> {
         {
             return self.follow(kept, step - 1).map(Some);
         }
-        let alpha = if let Port::Location { location, .. } = port {
-            Some(Port::Location { location, component: 3 })
-        } else {
-            None
-        };
-        let depth = draw.attachments.depth.as_ref();
-        for other in alpha.filter(|_| blends).into_iter().chain(depth.map(|_| DEPTH)).filter(|_| covers_alike) {
+        for other in pixel.other_ports().filter(|_| covers_alike) {
             if let (Some(trail), _) = self.follow_fragments(pixel, other)? {
                 return Ok(Some(trail));
             }
@@ -128,9 +189,7 @@ impl<'a> Walk<'a> {
         {
             return Ok(Some(trail));
         }
-        let stored_depth =
-            depth.filter(|depth| depth.clear_depth.is_none()).and_then(|depth| self.texel_in(&depth.view, at, 0));
-        for earlier in self.differing_argument(step)?.into_iter().chain(stored_depth).chain(destination) {
+        for earlier in self.differing_argument(step)?.into_iter().chain(self.tested_values(pixel)).chain(destination) {
             if self.differs(earlier, step - 1)? {
                 return self.follow(earlier, step - 1).map(Some);
             }
@@ -158,8 +217,12 @@ impl<'a> Walk<'a> {
         let counts = legs.first().map(|leg| leg.units_with_id.clone()).unwrap_or_default();
         if port == pixel.port && !pixel.blends && pixel.draw.state.samples == 1 {
             let ([bad, good], step) = self.as_a_shader_would_write(pixel)?;
+            let is_normalised = self.tracer.planned().parts.unit(pixel.value).is_some() || port == DEPTH;
             let is_near = |given: Option<f64>, stored: f64| {
-                given.is_none_or(|it| (it - stored).abs() <= STORED_TOLERANCE * stored.abs().max(1.0))
+                let clamped = given
+                    .map(|it| if is_normalised { it.clamp(if stored < 0.0 { -1.0 } else { 0.0 }, 1.0) } else { it });
+                let tolerance = step.max(STORED_TOLERANCE * stored.abs().max(1.0));
+                clamped.is_none_or(|it| (it - stored).abs() <= tolerance || !it.is_finite())
             };
             let is_shown = |leg: &Rc<Leg>| {
                 is_near(leg.finding.value.map(|it| it.value()), bad)
@@ -167,6 +230,9 @@ impl<'a> Walk<'a> {
             };
             if legs.iter().any(|leg| is_shown(leg) && leg.finding.value.is_some()) {
                 legs.retain(is_shown);
+            } else if !self.has_two_sides() {
+                // The tests have kept none of them.
+                legs.retain(|leg| leg.has_a_fault());
             }
             // The least difference can tip a value over to its format's next step.
             let needed = SIGNIFICANT_SHARE * ((bad - good).abs() - step);
@@ -187,7 +253,8 @@ impl<'a> Walk<'a> {
             form.scalar.write(&mut texel, within, bits);
             form.shader_values(&texel)[within / form.scalar.size()]
         };
-        Ok((pair.map(convert), (convert(pair[0]) - convert(pair[0] ^ 1)).abs() * 1.5))
+        let is_exact = !value.scalar.is_float() && parts.unit(value).is_none();
+        Ok((pair.map(convert), if is_exact { 0.0 } else { (convert(pair[0]) - convert(pair[0] ^ 1)).abs() * 1.5 }))
     }
 
     /// To where an input of `leg` comes from.
@@ -264,7 +331,7 @@ impl<'a> Walk<'a> {
         producers: impl Iterator<Item = (Suspect, Port)>,
         needed: f64,
     ) -> Found {
-        self.best_of(producers.take(MAX_PRODUCERS), |walk, (suspect, port)| {
+        self.best_of_some(MAX_PRODUCERS, producers, |walk, (suspect, port)| {
             let mut legs = walk.legs(probing, suspect, Goal::Output(port))?;
             legs.retain(|leg| leg.has_a_fault() || leg.distance() >= needed || !walk.has_two_sides());
             walk.best_of(legs, |walk, leg| walk.follow_leg(&leg, probing))
@@ -302,7 +369,7 @@ impl<'a> Walk<'a> {
                 around.extend(vertices.iter().flatten().map(|vertex| vertex.id).sorted().dedup());
             }
             let coordinates =
-                around.into_iter().cartesian_product(0..3).map(|(id, component)| (lone(id), position(component)));
+                around.into_iter().cartesian_product(0..4).map(|(id, component)| (lone(id), position(component)));
             return self.follow_producers(&probing, coordinates, 0.0);
         };
         let moved = |id: VertexId| {
@@ -318,21 +385,27 @@ impl<'a> Walk<'a> {
         self.follow_producers(&probing, around.into_iter().filter_map(moved), 0.0)
     }
 
-    /// The difference has come into a derivative from another pixel of the quad.
-    pub fn follow_neighbours(&mut self, leg: &Rc<Leg>, probing: &Probing) -> Found {
-        let (Focus { step, witness, .. }, [x, y, _]) = (leg.focus, leg.suspect.unit.id);
-        let found = self.best_of([[x ^ 1, y, 0], [x, y ^ 1, 0], [x ^ 1, y ^ 1, 0]], |walk, id| {
+    /// Through what differs, or is wrong, in the other pixels of the leg's quad.
+    pub fn follow_quad(&mut self, leg: &Leg, probing: &Probing) -> Found {
+        let [x, y, _] = leg.suspect.unit.id;
+        self.best_of([[x ^ 1, y, 0], [x, y ^ 1, 0], [x ^ 1, y ^ 1, 0]], |walk, id| {
             let mut legs = walk.legs(probing, lone(id), Goal::Anything)?;
-            legs.retain(|other| other.origin().is_some_and(|origin| origin.reason != Reason::Neighbour));
+            legs.retain(|other| {
+                other.origin().is_some_and(|origin| !matches!(origin.reason, Reason::Neighbour | Reason::Unjudged))
+            });
             walk.best_of(legs, |walk, other| walk.follow_leg(&other, probing))
-        })?;
+        })
+    }
+
+    /// The trail before `leg`, whose difference has come into a derivative from another pixel.
+    pub fn follow_neighbours(&mut self, leg: &Leg, probing: &Probing) -> Result<Trail, Failure> {
+        let (Focus { step, witness, .. }, [x, y, _]) = (leg.focus, leg.suspect.unit.id);
+        if let Some(trail) = self.follow_quad(leg, probing)? {
+            return Ok(trail);
+        }
         let interpolated = Root::FixedFunction { step, pixel: Some([x, y]), part: FixedFunction::Interpolation };
-        let before = match found {
-            Some(trail) => trail,
-            None => self
-                .follow_positions(Upstream { step, witness, pixel: [x, y], fragment: None })?
-                .unwrap_or(Trail::of(interpolated)),
-        };
-        Ok(Some(before.then(leg)))
+        Ok(self
+            .follow_positions(Upstream { step, witness, pixel: [x, y], fragment: None })?
+            .unwrap_or(Trail::of(interpolated)))
     }
 }

@@ -21,6 +21,8 @@ pub(super) struct StageWorld<'a> {
     stage: &'a BoundKernel,
     push: &'a Push,
     addressed: Vec<AddressedBuffer>,
+    /// The parts that any stage of the step can write.
+    written: Vec<usize>,
     own: Contents<'a>,
     /// Those of the history that this one is compared with.
     other: Option<Contents<'a>>,
@@ -53,6 +55,7 @@ impl<'a> StageWorld<'a> {
             stage: &own.stages[stage],
             push: &own.push,
             addressed: side.addressed.borrow().clone(),
+            written: planned.written_by(step),
             own: Contents::new(planned, history.before(step)),
             other: other.map(|other| Contents::new(planned, other.before(step))),
         }
@@ -128,7 +131,7 @@ impl World for StageWorld<'_> {
         Some(self.planned.parts.spot(self.channel(view, level, at, channel)?))
     }
 
-    fn sampled(&self, image: (Slot, u64), coordinate: &[Number], channel: usize) -> Option<Spot> {
+    fn sampled(&self, image: (Slot, u64), coordinate: &[Number], offset: [i64; 3], channel: usize) -> Option<Spot> {
         let view = self.view(image)?;
         let texture = &self.planned.plan.resources.textures[view.texture.0];
         let (position, layer) =
@@ -137,7 +140,7 @@ impl World for StageWorld<'_> {
             // A sampler may clamp or repeat. The nearest texel comes first.
             let along = |axis: usize| {
                 let side = i64::from(texture.level_size(level)[axis]);
-                let nearest = (position[axis] * side as f64).floor() as i32 as i64;
+                let nearest = (position[axis] * side as f64).floor() as i32 as i64 + offset[axis];
                 [0, -1, 1]
                     .into_iter()
                     .flat_map(move |step| [(nearest + step).rem_euclid(side), (nearest + step).clamp(0, side - 1)])
@@ -158,6 +161,14 @@ impl World for StageWorld<'_> {
             view.levels.clone().filter(differs).flat_map(around).filter_map(difference).filter(|it| it.0 > 0.0);
         let (_, value) = differences.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
         Some(self.planned.parts.spot(value))
+    }
+
+    fn is_read_only(&self, spot: Spot) -> bool {
+        match spot {
+            Spot::Buffer { buffer, .. } => !self.written.contains(&buffer),
+            Spot::Push { .. } => true,
+            Spot::Texel { .. } => false,
+        }
     }
 
     fn content(&self, spot: Spot, kind: Kind) -> Content {

@@ -30,6 +30,10 @@ impl Precision {
         }
     }
 
+    pub fn least_normal(self) -> f64 {
+        self.limits()[1]
+    }
+
     /// A unit in the last place.
     pub fn ulp(self, value: f64) -> f64 {
         const EXPONENT: u64 = 0x7ff << 52;
@@ -170,7 +174,8 @@ impl Add for Bounds {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         let sum = self.combine(other, |a, b| a + b);
-        let host_has_rounded = sum.low - self.low != other.low || sum.low - other.low != self.low;
+        let is_rounded = |sum: f64, a: f64, b: f64| sum - a != b || sum - b != a;
+        let host_has_rounded = is_rounded(sum.low, self.low, other.low) || is_rounded(sum.high, self.high, other.high);
         if host_has_rounded { sum.rounded_inexactly() } else { sum.rounded() }
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn core(op: Op, of: &mut Operands) -> Option<Expected> {
         _ if (Op::FOrdEqual as u32..=Op::FUnordGreaterThanEqual as u32).contains(&(op as u32)) => {
             return Some(compare(op, of.float(0), of.float(1)));
         }
-        _ if (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&(op as u32)) => derivative(op, of),
+        _ if of.operation.code.is_a_derivative() => derivative(op, of),
         _ => return None,
     };
     of.gives(result)

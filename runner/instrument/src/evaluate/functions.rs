@@ -21,8 +21,12 @@ pub(super) fn function(function: Glsl, of: &mut Operands) -> Option<Expected> {
     let [x, y, z] = match function {
         Glsl::Ldexp => {
             let power = 2_f64.powf(of.own(1).signed() as f64);
+            let least = Precision::of(of.kind, false).least_normal();
+            if power > 4.0 / least {
+                return Some(Expected::Undefined("so large an exponent"));
+            }
             let scaled = of.float(0).map(|value| value * power);
-            return of.gives(scaled.rounded());
+            return of.gives(if power < least { scaled.rounded().or(scaled.constant(0.0)) } else { scaled.rounded() });
         }
         _ => [0, 1, 2].map(|operand| of.float(operand.min(count - 1))),
     };

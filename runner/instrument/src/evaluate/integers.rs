@@ -120,7 +120,10 @@ pub(super) fn reinterpreted(of: &mut Operands) -> Option<Expected> {
     for (nth, index) in (first_bit / source_width..(first_bit + width).div_ceil(source_width)).enumerate() {
         let part = of.at(0, index);
         bits |= part.stored_bits() >> (first_bit % source_width) << (nth * source_width);
-        if part.slack > 0.0 {
+        // A NaN's payload need not survive, not even a probe.
+        if part.value().is_nan() {
+            ulps = f64::INFINITY;
+        } else if part.slack > 0.0 {
             ulps += (f64::from(part.slack) / Precision::of(part.kind, false).ulp(part.value())).ceil() * 2.0;
         }
     }

@@ -40,7 +40,10 @@ impl Operation {
                 (0..length).for_each(|index| _ = of.at(operand, index));
             }
         }
-        expected.filter(|_| !of.has_read_unknown).unwrap_or(Expected::Unknown)
+        let expected = expected.filter(|_| !of.has_read_unknown).unwrap_or(Expected::Unknown);
+        let keeps_signs =
+            matches!(self.code, Code::Core(Op::FAdd | Op::FSub | Op::FMul) | Code::Glsl(GlslStd450Op::Fma));
+        if keeps_signs { expected.without_opposite_infinity(kind) } else { expected }
     }
 
     /// Whether the host can work it out, given its operands.

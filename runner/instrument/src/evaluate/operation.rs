@@ -15,6 +15,42 @@ pub enum Code {
     Glsl(GlslStd450Op),
 }
 
+impl Code {
+    fn is_among(self, first: Op, last: Op) -> bool {
+        matches!(self, Self::Core(op) if (first as u32..=last as u32).contains(&(op as u32)))
+    }
+
+    pub(crate) fn is_of_a_subgroup(self) -> bool {
+        self.is_among(Op::GroupNonUniformElect, Op::GroupNonUniformQuadSwap)
+    }
+
+    pub(crate) fn is_a_derivative(self) -> bool {
+        self.is_among(Op::DPdx, Op::FwidthCoarse)
+    }
+
+    pub fn reads_texels(self) -> bool {
+        self.is_among(Op::ImageSampleImplicitLod, Op::ImageRead)
+    }
+
+    /// Whether its result depends on the other pixels of its quad.
+    pub fn reads_its_quad(self) -> bool {
+        use Op::{
+            ImageSampleDrefImplicitLod, ImageSampleImplicitLod, ImageSampleProjDrefImplicitLod,
+            ImageSampleProjImplicitLod,
+        };
+        self.is_a_derivative()
+            || matches!(
+                self,
+                Self::Core(
+                    ImageSampleImplicitLod
+                        | ImageSampleDrefImplicitLod
+                        | ImageSampleProjImplicitLod
+                        | ImageSampleProjDrefImplicitLod
+                )
+            )
+    }
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -31,6 +67,8 @@ pub struct Operation {
     pub lengths: SmallVec<[usize; 4]>,
     pub result: Rc<[Kind]>,
     pub is_relaxed: bool,
+    /// Whether its language takes a shift's count modulo the width.
+    pub wraps_shifts: bool,
     /// For one that combines the lanes of a subgroup.
     pub grouping: Option<GroupOperation>,
 }
@@ -39,7 +77,7 @@ pub struct Operation {
 #[derive(Clone, Copy, Debug)]
 pub enum Expected {
     Exactly(u64),
-    /// `nominal` is the bits of the nearest value. With both ends infinite, a NaN is permitted too.
+    /// `nominal` is the bits of the nearest value. With an infinite end, a NaN is permitted too.
     Between {
         nominal: u64,
         low: f64,
@@ -59,6 +97,19 @@ pub enum Expected {
 impl Expected {
     pub(crate) fn float(bounds: Bounds, kind: Kind) -> Self {
         Self::Between { nominal: kind.nearest(bounds.nominal), low: bounds.low, high: bounds.high }
+    }
+
+    /// A driver may give anything for an infinity, but no arithmetic makes the opposite one of it.
+    pub(super) fn without_opposite_infinity(self, kind: Kind) -> Self {
+        match self {
+            Self::Between { nominal, high, .. } if Number::new(kind, nominal).value() == f64::INFINITY => {
+                Self::Between { nominal, low: f64::MIN, high }
+            }
+            Self::Between { nominal, low, .. } if Number::new(kind, nominal).value() == f64::NEG_INFINITY => {
+                Self::Between { nominal, low, high: f64::MAX }
+            }
+            other => other,
+        }
     }
 
     /// What a copy of `number` may be.
@@ -91,7 +142,10 @@ impl Expected {
     pub fn permits(self, number: Number) -> bool {
         match self {
             Self::Exactly(bits) => number.equals(Number::new(number.kind, bits)),
-            Self::Between { low, high, .. } => (low..=high).contains(&number.value()) || high - low == f64::INFINITY,
+            Self::Between { low, high, .. } => {
+                (low..=high).contains(&number.value())
+                    || (number.value().is_nan() && (low.is_infinite() || high.is_infinite()))
+            }
             Self::Packed { nominal, field_bits } => (0..u32::BITS).step_by(field_bits as usize).all(|shift| {
                 let mask = (1 << field_bits) - 1;
                 [0, 1, mask].contains(&((nominal >> shift).wrapping_sub(number.bits >> shift) & mask))
@@ -140,7 +194,13 @@ impl Operands<'_> {
 
     /// The scalar that corresponds to the result's. A lone scalar stands for each.
     pub fn own(&mut self, operand: usize) -> Number {
-        self.at(operand, self.component % self.len(operand))
+        let number = self.at(operand, self.component % self.len(operand));
+        let is_a_count = operand == 1 && self.operation.code.is_among(Op::ShiftRightLogical, Op::ShiftLeftLogical);
+        if is_a_count && self.operation.wraps_shifts {
+            Number { bits: number.bits % u64::from(self.kind.width()), ..number }
+        } else {
+            number
+        }
     }
 
     pub fn bounds(&self, number: Number) -> Bounds {

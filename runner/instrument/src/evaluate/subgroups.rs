@@ -23,7 +23,7 @@ pub(crate) fn membership(mut word: impl FnMut(usize) -> u64) -> (u128, u64, usiz
 }
 
 pub(super) fn core(op: Op, of: &mut Operands) -> Option<Expected> {
-    if !(Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32).contains(&(op as u32)) {
+    if !of.operation.code.is_of_a_subgroup() {
         return None;
     }
     let (ballot, _, own) = membership(|index| of.at(LANES, index).bits);

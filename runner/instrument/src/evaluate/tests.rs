@@ -13,7 +13,8 @@ fn int(value: i32) -> Number {
 
 fn expected(code: Code, operands: &[&[Number]], (result, component): (&[Kind], usize)) -> Expected {
     let lengths = operands.iter().map(|operand| operand.len()).collect();
-    let operation = Operation { code, lengths, result: result.into(), is_relaxed: false, grouping: None };
+    let operation =
+        Operation { code, lengths, result: result.into(), is_relaxed: false, wraps_shifts: false, grouping: None };
     operation.expected(component, &mut |operand, index| operands[operand][index])
 }
 

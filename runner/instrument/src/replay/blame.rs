@@ -26,7 +26,7 @@ pub(super) struct Cell {
 
 /// A blame, and the hop by which it has come.
 #[derive(Clone)]
-pub(super) struct Cause {
+pub(super) struct Carrier {
     pub blame: Rc<Blame>,
     pub hop: HopId,
 }
@@ -112,8 +112,8 @@ impl Cell {
         Number { bits: self.good, ..self.number(kind) }
     }
 
-    pub fn cause(&self) -> Option<Cause> {
-        Some(Cause { blame: self.blame.clone()?, hop: self.hop })
+    pub fn cause(&self) -> Option<Carrier> {
+        Some(Carrier { blame: self.blame.clone()?, hop: self.hop })
     }
 }
 
@@ -128,7 +128,7 @@ impl Reason {
     }
 }
 
-impl Cause {
+impl Carrier {
     pub fn reason(&self) -> Reason {
         self.blame.origin.reason
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::blame::{Blame, Cause, Reason};
+use super::blame::{Blame, Carrier, Reason};
 use super::machine::kinds_of;
 use super::state::{Account, Here, Replay, Source};
 use super::world::{Place, Spot};
@@ -23,7 +23,7 @@ const MAX_SUBSTITUTIONS: usize = 8;
 /// A scalar of an operand that differs, or may.
 struct Suspect {
     read: (usize, usize),
-    cause: Cause,
+    cause: Carrier,
     bad: Number,
     good: Number,
     /// How far its difference alone moves the result.
@@ -87,7 +87,12 @@ impl Replay<'_> {
                 cause.into()
             }
             _ if matches!(here.point.action, Action::Subgroup(_)) && has_blameless_difference => {
-                Source::Here(Reason::Scheduling)
+                // A lane that has gone another way is missing from the operation, or joins it.
+                let parted = self
+                    .pairs
+                    .iter()
+                    .map(|pair| pair.divergence.clone().filter(|cause| pair.is_apart || !cause.reason().is_harmless()));
+                Carrier::gravest(parted).map_or(Source::Here(Reason::Scheduling), Source::Carried)
             }
             _ if has_blameless_difference => Source::Nothing,
             (Expected::Unknown, _) => Source::Here(Reason::Unjudged),
@@ -166,7 +171,7 @@ impl Replay<'_> {
             && account.bad.distance(good) > (DOMINANCE * suspect.effect).max(last_places)
     }
 
-    fn amplified(&self, here: Here, account: &Account, suspect: &Suspect, cause: Cause) -> Cause {
+    fn amplified(&self, here: Here, account: &Account, suspect: &Suspect, cause: Carrier) -> Carrier {
         let Blame { origin, amplifiers } = &*cause.blame;
         let Some(good) = account.good.filter(|_| suspect.bad.kind.is_float() && amplifiers.len() < MAX_AMPLIFIERS)
         else {
@@ -181,20 +186,23 @@ impl Replay<'_> {
             return cause;
         }
         let amplifiers = amplifiers.iter().cloned().chain([Rc::new(self.event(here, account))]).collect();
-        Cause { blame: Rc::new(Blame { origin: origin.clone(), amplifiers }), ..cause }
+        Carrier { blame: Rc::new(Blame { origin: origin.clone(), amplifiers }), ..cause }
     }
 
     /// For a read of an image: the texel, and whether that is only one of those that were filtered.
     fn texel_read(&self, here: Here, component: usize) -> Option<(Spot, bool)> {
-        let Code::Core(op) = here.point.code else { return None };
-        if !(Op::ImageSampleImplicitLod as u32..=Op::ImageRead as u32).contains(&(op as u32)) {
-            return None;
+        let operands = Some(&here.point.operands).filter(|_| here.point.code.reads_texels())?;
+        let (image, numbers) = (self.bad.image(here.lane, here.point)?, |operand: usize| {
+            Some(self.bad.numbers(here.lane, operands.get(operand)?))
+        });
+        let (mut coordinate, shift) = (numbers(1)?, here.point.texel_offset.and_then(numbers).unwrap_or_default());
+        let offset = [0, 1, 2].map(|axis| shift.get(axis).map_or(0, |number| number.signed()));
+        if !matches!(here.point.code, Code::Core(Op::ImageFetch | Op::ImageRead)) {
+            let channel =
+                if here.point.code == Code::Core(Op::ImageGather) { numbers(2)?[0].bits as usize } else { component };
+            return Some((self.bad.world.sampled(image, &coordinate, offset, channel)?, true));
         }
-        let (image, operands) = (self.bad.image(here.lane, here.point)?, &here.point.operands);
-        let coordinate = self.bad.numbers(here.lane, operands.get(1)?);
-        if !matches!(op, Op::ImageFetch | Op::ImageRead) {
-            return Some((self.bad.world.sampled(image, &coordinate, component)?, true));
-        }
+        coordinate.iter_mut().zip(offset).for_each(|(axis, by)| axis.bits = axis.bits.wrapping_add_signed(by));
         let level = operands
             .get(2)
             .filter(|value| value.kinds.len() == 1)

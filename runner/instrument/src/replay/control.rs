@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::blame::{Cause, Frame, Reason};
-use super::state::{Account, Guard, Here, Replay, Source};
+use super::blame::{Carrier, Frame, Reason};
+use super::state::{Account, Guard, Here, MAX_POINTS, Replay, Source};
 use super::stream::Halt;
 use crate::evaluate::{Kind, Number};
 use crate::trace::Action;
@@ -41,28 +41,19 @@ impl Replay<'_> {
             let condition = (account.bad, account.good);
             let (hop, blame) = self.record(here, account, source);
             self.bad.lanes[here.lane].frames = after;
-            let cause = blame.map(|blame| Cause { blame, hop });
-            if let Some(merge) =
-                merge.filter(|_| self.good.is_none() && self.bad.program.blocks[here.point.block].heads_loop.is_none())
-            {
-                self.tie_to_branch(here, merge, condition, (hop, cause.clone()));
+            let cause = blame.map(|blame| Carrier { blame, hop });
+            let outlasts_it = self.good.is_none() && self.tie_to_branch(here, merge, condition, (hop, cause.clone()));
+            let pair = &mut self.pairs[here.lane];
+            let inherited = pair.guards.last().and_then(|outer| outer.cause.clone());
+            let of_guard = inherited.or(cause.clone().filter(|_| self.good.is_none()));
+            pair.guards.extend(merge.map(|merge| Guard { merge, depth, hop, cause: of_guard }));
+            if have_parted {
+                (pair.divergence, pair.is_apart) = (cause, true);
+            } else if outlasts_it {
+                pair.divergence = pair.divergence.take().or(cause);
             }
-            self.part(here, cause, have_parted, merge.map(|merge| Guard { merge, depth, hop, cause: None }));
         }
         self.leave_guards(here.lane, Some(entered));
-    }
-
-    fn part(&mut self, here: Here, cause: Option<Cause>, have_parted: bool, guard: Option<Guard>) {
-        let pair = &mut self.pairs[here.lane];
-        // With no good side, nothing tells what the other way would have done.
-        let would_have_parted = cause.clone().filter(|_| self.good.is_none());
-        let inherited = pair.guards.last().and_then(|outer| outer.cause.clone());
-        pair.guards.extend(guard.map(|guard| Guard { cause: inherited.or(would_have_parted.clone()), ..guard }));
-        if have_parted {
-            (pair.divergence, pair.is_apart) = (cause, true);
-        } else {
-            pair.divergence = pair.divergence.take().or(would_have_parted);
-        }
     }
 
     /// Forgets the branches that meet at the block `entered`, and those of the loops and the calls that the lane has left.
@@ -85,6 +76,10 @@ impl Replay<'_> {
                 Ordering::Less => {
                     let point = good.next_point(lane);
                     good.step(lane)?;
+                    self.executed += 1;
+                    if self.executed > MAX_POINTS {
+                        return Err(Halt::Lost("is too long"));
+                    }
                     let stored = if matches!(point.action, Action::Store(_) | Action::Atomic(_)) {
                         good.latest.places.len()
                     } else {

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::blame::{Blame, Cause, Cell, HopId, NO_HOP, UNSET};
+use super::blame::{Blame, Carrier, Cell, HopId, NO_HOP, UNSET};
 use super::history::Hop;
 use super::machine::{Machine, range_of};
 use super::state::{Goal, Replay};
 use super::stored::unseen;
-use crate::evaluate::Number;
+use crate::evaluate::{Kind, Number};
 use crate::ir::spirv::ExecutionModel;
 use crate::trace::Space;
 
@@ -51,7 +51,8 @@ impl Replay<'_> {
         let before_it = self.pairs.iter().map(|pair| pair.divergence.clone()).filter(|_| self.good.is_none());
         let before_it =
             before_it.map(|cause| cause.filter(|cause| cell.as_ref().is_none_or(|cell| cause.hop < cell.hop)));
-        let cause = cell.as_ref().and_then(Cell::cause).or_else(|| Cause::gravest(before_it));
+        let diversion = self.diversion.take().filter(|_| !matches!(self.goal, Goal::Output(_)) || cell.is_none());
+        let cause = cell.as_ref().and_then(Cell::cause).or_else(|| Carrier::gravest(before_it.chain([diversion])));
         let (hops, is_cut) = match &cause {
             Some(cause) => {
                 let path = self.history.path_to(cause.hop);
@@ -75,6 +76,11 @@ impl Replay<'_> {
         let is_discarded =
             |machine: &Machine| machine.lanes[lane].was_discarded && program.entry.model == ExecutionModel::Fragment;
         let is_one_discarded = self.good.as_ref().is_some_and(|good| is_discarded(good) != is_discarded(&self.bad));
+        if let Some(Carrier { blame, hop }) =
+            divergence.clone().filter(|_| is_one_discarded && !matches!(goal, Goal::Memory(..)))
+        {
+            return self.keep_gravest(unseen(blame, hop), Kind::Opaque);
+        }
         for variable in
             program.variables.iter().filter(|it| it.space == Space::Own || (it.space == Space::Shared && lane == 0))
         {
@@ -89,7 +95,6 @@ impl Replay<'_> {
                 let (kind, own, theirs) =
                     (variable.value.kinds[offset], cell_of(&self.bad), self.good.as_ref().map(cell_of));
                 let cell = match (theirs, divergence.clone()) {
-                    (_, Some(Cause { blame, hop })) if is_one_discarded => unseen(blame, hop),
                     (theirs, _)
                         if is_discarded(&self.bad)
                             || (own.hop == UNSET && theirs.as_ref().is_none_or(|it| it.hop == UNSET)) =>
@@ -100,7 +105,7 @@ impl Replay<'_> {
                         Cell { good: theirs.bits, blame: None, ..own }
                     }
                     (Some(theirs), divergence) => {
-                        let cause = Cause::gravest([theirs.cause(), own.cause()]).or(divergence);
+                        let cause = Carrier::gravest([theirs.cause(), own.cause()]).or(divergence);
                         let (blame, hop) = cause.map(|cause| (cause.blame, cause.hop)).unzip();
                         Cell { good: theirs.bits, blame, hop: hop.unwrap_or(own.hop), ..own }
                     }

@@ -30,12 +30,12 @@ pub struct Hop {
 }
 
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct HopLog {
     ring: Vec<Hop>,
     count: usize,
 }
 
-impl History {
+impl HopLog {
     pub fn is_full(&self) -> bool {
         self.count >= UNSET as usize / 2
     }
@@ -77,13 +77,14 @@ impl History {
     }
 
     /// The points with no probe that lie between `parents` and the values before them that had one.
-    pub fn unprobed_behind(&self, parents: &[HopId], is_a_store: impl Fn(PointId) -> bool) -> Vec<PointId> {
+    /// `is_passed` picks those that can have none, such as stores.
+    pub fn unprobed_behind(&self, parents: &[HopId], is_passed: impl Fn(PointId) -> bool) -> Vec<PointId> {
         const MAX_VISITS: usize = 4096;
         let (mut points, mut visits) = (BTreeSet::new(), 0);
         self.visit_ancestors(parents.iter().copied(), |hop| {
             visits += 1;
             points.extend(hop.filter(|hop| hop.lacks_its_probe).map(|hop| hop.point));
-            visits < MAX_VISITS && hop.is_some_and(|hop| hop.lacks_its_probe || is_a_store(hop.point))
+            visits < MAX_VISITS && hop.is_some_and(|hop| hop.lacks_its_probe || is_passed(hop.point))
         });
         points.into_iter().collect()
     }

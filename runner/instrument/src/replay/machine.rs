@@ -11,7 +11,8 @@ use super::lane::{Lane, Way};
 use super::stream::{Halt, Stream};
 use super::world::{Content, Place, Spot, World};
 use crate::evaluate::subgroups::{PEERS, VALUE};
-use crate::evaluate::{Expected, Kind, Number, Operation, Precision};
+use crate::evaluate::{Code, Expected, Kind, Number, Operation, Precision};
+use crate::ir::spirv::Op;
 use crate::model::Slot;
 use crate::trace::{Access, Action, Chain, Constant, Point, Pointer, Probes, Program, Space, Target, Value};
 
@@ -151,7 +152,9 @@ impl<'a> Machine<'a> {
                 let value = &point.operands[point.operands.len() - 1];
                 self.locate(lane, point, access, &value.kinds);
                 for index in 0..self.latest.places.len() {
-                    self.write(lane, index, self.cells(lane, value)[index % value.kinds.len()].clone());
+                    let cell = self.cells(lane, value)[index % value.kinds.len()].clone();
+                    let slack = if point.code == Code::Core(Op::AtomicStore) { f32::INFINITY } else { cell.slack };
+                    self.write(lane, index, Cell { slack, ..cell });
                 }
             }
             Action::Atomic(access) => {
@@ -206,7 +209,10 @@ impl<'a> Machine<'a> {
         if self.probes.has(own.point) {
             let seen = Number::new(kind, kind.truncate(own.take(kind.words().unwrap_or(0))));
             is_wrong = !expected.permits(seen);
-            let ulps = || (REARRANGED_ULPS * Precision::of(kind, point.is_relaxed).ulp(seen.value())) as f32;
+            let precision = Precision::of(kind, point.is_relaxed);
+            // What was flushed to zero here may not be where it is used.
+            let is_tiny = seen.value().abs() < precision.least_normal();
+            let ulps = || if is_tiny { f32::INFINITY } else { (REARRANGED_ULPS * precision.ulp(seen.value())) as f32 };
             cell.slack = match cell.slack {
                 // An undefined value need not be the same at its next use.
                 _ if cell.hop == UNSET => f32::INFINITY,
@@ -312,16 +318,25 @@ impl<'a> Machine<'a> {
         if access.matrix.is_some() {
             return self.give_copy(lane, point, Cell::unknown(), false);
         }
+        // Other invocations' atomics come in an order that is not the replay's.
+        let is_plain = matches!(point.action, Action::Load(_)) && point.code != Code::Core(Op::AtomicLoad);
         for (index, &kind) in kinds_of(point).iter().enumerate() {
-            let place = self.latest.places[index];
-            match (self.memory(lane, place).cloned(), place) {
-                (Some(cell), _) => self.give_copy(lane, point, cell, matches!(point.action, Action::Load(_))),
-                // Another invocation may have changed it since the step began.
-                (None, Place::Outside(spot)) if let Content::Number(number) = self.world.content(spot, kind) => {
-                    self.give_copy(lane, point, Cell::of(number), false)
-                }
-                (None, _) => self.give_copy(lane, point, Cell::unknown(), false),
+            let (place, cell) = (self.latest.places[index], self.element(lane, index, kind));
+            let is_certain = self.memory(lane, place).is_some()
+                || matches!(place, Place::Outside(spot) if self.world.is_read_only(spot));
+            self.give_copy(lane, point, cell, is_plain && is_certain);
+        }
+    }
+
+    /// What the latest access finds at its place `index`, unless another workgroup has changed that since the step began.
+    pub fn element(&mut self, lane: usize, index: usize, kind: Kind) -> Cell {
+        let place = self.latest.places[index];
+        match (self.memory(lane, place).cloned(), place) {
+            (Some(cell), _) => cell,
+            (None, Place::Outside(spot)) if let Content::Number(number) = self.world.content(spot, kind) => {
+                Cell::of(number)
             }
+            (None, _) => Cell::unknown(),
         }
     }
 

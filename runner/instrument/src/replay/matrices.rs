@@ -1,24 +1,9 @@
 //! The blame of a cooperative matrix that is loaded: that of the element which differs most. No probe can look into one.
 
-use super::blame::{Cause, Cell, Reason};
-use super::machine::Machine;
+use super::blame::{Carrier, Cell, Reason};
 use super::state::{Account, Here, Replay, Source};
-use super::world::{Content, Place};
+use super::world::Place;
 use crate::evaluate::{Kind, Number};
-
-impl Machine<'_> {
-    /// What the latest access finds at its place `index`.
-    fn element(&mut self, lane: usize, index: usize, kind: Kind) -> Cell {
-        let place = self.latest.places[index];
-        match (self.memory(lane, place).cloned(), place) {
-            (Some(cell), _) => cell,
-            (None, Place::Outside(spot)) if let Content::Number(number) = self.world.content(spot, kind) => {
-                Cell::of(number)
-            }
-            (None, _) => Cell::unknown(),
-        }
-    }
-}
 
 impl Replay<'_> {
     pub(super) fn blame_matrix_load(&mut self, here: Here, kind: Kind) {
@@ -31,7 +16,7 @@ impl Replay<'_> {
             let (bad, good) =
                 (own.number(kind), theirs.as_ref().map_or(own.good_number(kind), |cell| cell.number(kind)));
             let cause =
-                Cause::gravest([self.misplacement(here, index), own.cause(), theirs.and_then(|cell| cell.cause())]);
+                Carrier::gravest([self.misplacement(here, index), own.cause(), theirs.and_then(|cell| cell.cause())]);
             let distance = if bad.is_known() && good.is_known() { bad.distance(good) } else { 0.0 };
             let (weight, own_source) = match (cause, place) {
                 (Some(cause), _) => (

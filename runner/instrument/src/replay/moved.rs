@@ -1,6 +1,6 @@
 //! The blame of a value that is loaded or rearranged. It mostly comes with the value.
 
-use super::blame::{Cause, Cell, NO_HOP, Reason, UNSET};
+use super::blame::{Carrier, Cell, NO_HOP, Reason, UNSET};
 use super::machine::{Machine, kinds_of};
 use super::state::{Account, Here, Replay, Source};
 use super::world::{Content, Place};
@@ -21,9 +21,9 @@ impl Replay<'_> {
     }
 
     /// Why the access may go elsewhere than on the good side. None if it is known not to.
-    pub(super) fn misplacement(&self, here: Here, component: usize) -> Option<Cause> {
+    pub(super) fn misplacement(&self, here: Here, component: usize) -> Option<Carrier> {
         let own = self.bad.latest.places.get(component)?;
-        let of_operands = || Cause::gravest(self.place_operands(here).map(Cell::cause));
+        let of_operands = || Carrier::gravest(self.place_operands(here).map(Cell::cause));
         match self.good.as_ref().filter(|_| here.is_matched) {
             Some(good) if good.latest.places[component] == *own => None,
             Some(_) => of_operands().or_else(|| self.pairs[here.lane].divergence.clone()),
@@ -37,8 +37,15 @@ impl Replay<'_> {
         let (good, of_good_side) = self.take_good(here, component).unzip();
         let (bad, place) = (cell.number(kind), self.bad.latest.places.get(component).copied());
         if self.bad.latest.judged[component].is_wrong && matches!(place, Some(Place::Outside(_))) {
-            // Another workgroup has stored there since.
+            // Another workgroup may have stored there since.
             cell = Cell::of(bad);
+        }
+        if let (Action::Neighbours(_), Some(operand)) = (&here.point.action, here.point.operands.first()) {
+            // One of the four is the pixel's own.
+            let own = &self.bad.cells(here.lane, operand)[component % operand.kinds.len()];
+            if own.bits == cell.bits && good.is_none_or(|good| good.bits == own.good) {
+                cell = own.clone();
+            }
         }
         // What the host cannot look into, such as a ray query, is set by instructions that seem to read it.
         cell.hop = if cell.hop == UNSET && kind == Kind::Opaque { NO_HOP } else { cell.hop };
@@ -71,26 +78,29 @@ impl Replay<'_> {
     }
 
     /// `of_good_side` is the cause of what that side alone has stored there.
-    fn source_of_move(&self, here: Here, account: &mut Account, cell: &Cell, of_good_side: Option<Cause>) -> Source {
+    fn source_of_move(&self, here: Here, account: &mut Account, cell: &Cell, of_good_side: Option<Carrier>) -> Source {
         let Account { component, bad, place, .. } = *account;
         let (judged, divergence) = (&self.bad.latest.judged[component], || self.pairs[here.lane].divergence.clone());
         let came_other_way = |good: &Machine| good.lanes[here.lane].came_from != self.bad.lanes[here.lane].came_from;
         let is_another_choice =
             here.point.code == Code::Core(Op::Phi) && self.good.as_ref().is_some_and(came_other_way);
-        let carried = Cause::gravest([of_good_side, is_another_choice.then(divergence).flatten(), cell.cause()]);
+        let carried = Carrier::gravest([of_good_side, is_another_choice.then(divergence).flatten(), cell.cause()]);
         let carried = self.misplacement(here, component).or(carried);
         let is_seen_to_differ = here.is_matched && bad.is_known() && account.good.is_some_and(Number::is_known);
         let is_atomic = matches!(here.point.action, Action::Atomic(_));
+        // Only there is it certain what a load must give.
+        let is_certain = match place {
+            Some(Place::Outside(spot)) => self.bad.world.is_read_only(spot),
+            other => matches!(other, None | Some(Place::Own { .. })),
+        };
         Source::Here(match place {
             _ if carried.as_ref().is_some_and(|cause| cause.reason().is_a_fault()) => return carried.into(),
             Some(Place::Shared { .. }) if judged.is_wrong => Reason::SharedLoad,
-            None | Some(Place::Own { .. }) if judged.is_wrong => {
+            _ if is_certain && judged.is_wrong => {
                 account.good = account.good.or(judged.expected.nominal().map(|bits| Number::new(bad.kind, bits)));
                 Reason::Wrong { on_good_side: false }
             }
-            None | Some(Place::Own { .. }) if self.is_wrong_on_good_side(here, component) => {
-                Reason::Wrong { on_good_side: true }
-            }
+            _ if is_certain && self.is_wrong_on_good_side(here, component) => Reason::Wrong { on_good_side: true },
             _ if carried.is_some() => return carried.into(),
             Some(Place::Nowhere) => Reason::Undefined("an access that is out of range"),
             _ if cell.hop == UNSET => Reason::Undefined("a value that was never set"),
@@ -102,7 +112,7 @@ impl Replay<'_> {
             Some(Place::Given { port: Some(port), .. }) => Reason::Input(port),
             // What an atomic has left there is not known.
             Some(Place::Shared { .. }) if is_atomic || matches!(judged.expected, Expected::Unknown) => {
-                Reason::Scheduling
+                if self.bad.lanes.len() > 1 { Reason::Scheduling } else { Reason::Unjudged }
             }
             Some(Place::Shared { .. }) => Reason::SharedLoad,
             _ if matches!(here.point.action, Action::Neighbours(_)) => Reason::Neighbour,

@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use super::blame::Cell;
 use super::finding::Finding;
 use super::machine::kinds_of;
-use super::state::{Here, NamedStores, Replay};
+use super::state::{Here, MAX_POINTS, NamedStores, Replay};
 use super::stream::Halt;
 use crate::evaluate::subgroups::{LANES, VALUE, membership};
 use crate::trace::{Access, Action};
-
-/// The most points that one replay executes.
-const MAX_POINTS: u64 = 400_000_000;
 
 impl Replay<'_> {
     pub fn run(mut self) -> Result<Finding, Halt> {
@@ -27,13 +24,13 @@ impl Replay<'_> {
     }
 
     fn run_to_the_end(&mut self) -> Result<(), Halt> {
-        let (lanes, mut executed) = (0..self.bad.lanes.len(), 0);
+        let lanes = 0..self.bad.lanes.len();
         loop {
             for lane in lanes.clone() {
                 while !self.bad.lanes[lane].has_ended && !self.waits(lane) {
                     self.step(lane)?;
-                    executed += 1;
-                    if executed > MAX_POINTS || self.history.is_full() {
+                    self.executed += 1;
+                    if self.executed > MAX_POINTS || self.history.is_full() {
                         return Err(Halt::Lost("is too long"));
                     }
                 }

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::blame::{Blame, Cause, Cell, Event, HopId, NO_HOP, Origin, Reason};
-use super::history::{History, Hop};
+use super::blame::{Blame, Carrier, Cell, Event, HopId, NO_HOP, Origin, Reason};
+use super::history::{Hop, HopLog};
 use super::machine::{Machine, kinds_of};
 use super::stream::{Halt, Refill, Stream, first_windows};
 use super::world::{Place, Spot, World};
@@ -16,6 +16,8 @@ use crate::evaluate::subgroups::LANES;
 use crate::evaluate::{Expected, Kind, Number};
 use crate::trace::{Action, Point, PointId, Port, Probes, Program, TraceLayout};
 
+/// The most points that one replay executes.
+pub(super) const MAX_POINTS: u64 = 400_000_000;
 /// The most that all lanes of a side may hold.
 const MAX_SCALARS: usize = 1 << 23;
 
@@ -42,7 +44,10 @@ pub enum Reference<'a> {
 
 /// The values that a run has stored, in order, by lane and by what the source calls their place.
 #[derive(Default)]
-pub struct NamedStores(pub(super) HashMap<(usize, StoreName), VecDeque<Number>>);
+pub struct NamedStores {
+    pub(super) values: HashMap<(usize, StoreName), VecDeque<Number>>,
+    pub(super) count: usize,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum StoreName {
@@ -65,22 +70,36 @@ pub struct Replay<'a> {
     pub(super) good: Option<Machine<'a>>,
     pub(super) goal: Goal,
     pub(super) pairs: Vec<Pair>,
-    pub(super) history: History,
+    pub(super) history: HopLog,
     /// The latest value that was stored in the goal.
     pub(super) reached: Option<(Cell, Kind)>,
     /// The other program's, to be compared with.
     pub(super) their_stores: Option<NamedStores>,
     /// Present if they are wanted.
     pub(super) own_stores: Option<NamedStores>,
-    /// For each selection that has been met, the scalars that it may set.
-    pub(super) set_within: HashMap<PointId, Rc<[usize]>>,
+    /// With no good side: those of each branch that has been met, and a fault since the goal's latest store that may have kept
+    /// another from it.
+    pub(super) effects: HashMap<PointId, Rc<Effects>>,
+    pub(super) diversion: Option<Carrier>,
+    /// The points that both sides have executed.
+    pub(super) executed: u64,
+}
+
+/// What the ways from one branch may do before they meet.
+#[derive(Default)]
+pub(super) struct Effects {
+    /// Among the invocation's own.
+    pub scalars: Vec<usize>,
+    /// Whether there is more than those and resources: a call, a way out, a loop, or other memory.
+    pub is_open: bool,
+    pub writes_resources: bool,
 }
 
 /// How a lane stands to the same lane of the good side.
 #[derive(Default)]
 pub(super) struct Pair {
     /// Why the two have last gone different ways.
-    pub divergence: Option<Cause>,
+    pub divergence: Option<Carrier>,
     /// Whether they have not met again since.
     pub is_apart: bool,
     /// The branches that the lane is within, the innermost last.
@@ -93,7 +112,7 @@ pub(super) struct Guard {
     pub depth: usize,
     pub hop: HopId,
     /// With no good side: why it, or a branch around it, should have gone another way.
-    pub cause: Option<Cause>,
+    pub cause: Option<Carrier>,
 }
 
 /// The point that a lane of the bad side has just executed.
@@ -110,7 +129,7 @@ pub(super) struct Here<'a> {
 /// Where a scalar's blame comes from.
 pub(super) enum Source {
     Nothing,
-    Carried(Cause),
+    Carried(Carrier),
     Here(Reason),
 }
 
@@ -146,11 +165,13 @@ impl<'a> Replay<'a> {
             good,
             goal,
             pairs,
-            history: History::default(),
+            history: HopLog::default(),
             reached: None,
             their_stores,
             own_stores: None,
-            set_within: HashMap::default(),
+            effects: HashMap::default(),
+            diversion: None,
+            executed: 0,
         })
     }
 
@@ -164,10 +185,10 @@ impl<'a> Replay<'a> {
     }
 
     /// The good side's scalar of the result, with the cause of what that side alone has stored in it.
-    pub(super) fn take_good(&mut self, here: Here, component: usize) -> Option<(Number, Option<Cause>)> {
+    pub(super) fn take_good(&mut self, here: Here, component: usize) -> Option<(Number, Option<Carrier>)> {
         let (good, result) = self.good.as_mut().filter(|_| here.is_matched).zip(here.point.result.as_ref())?;
         let cell = &mut good.lanes[here.lane].cells[result.start + component];
-        Some((cell.number(result.kinds[component]), cell.blame.take().map(|blame| Cause { blame, hop: cell.hop })))
+        Some((cell.number(result.kinds[component]), cell.blame.take().map(|blame| Carrier { blame, hop: cell.hop })))
     }
 
     pub(super) fn result_cell(&mut self, here: Here, component: usize) -> &mut Cell {
@@ -183,11 +204,14 @@ impl<'a> Replay<'a> {
     pub(super) fn record(&mut self, here: Here, account: Account, source: Source) -> (HopId, Option<Rc<Blame>>) {
         let (blame, followed) = match source {
             Source::Nothing => (None, NO_HOP),
-            Source::Carried(Cause { blame, hop }) => (Some(blame), hop),
+            Source::Carried(Carrier { blame, hop }) => (Some(blame), hop),
             Source::Here(reason) => {
                 let unprobed = match reason {
                     Reason::Wrong { .. } | Reason::Permitted => {
-                        self.history.unprobed_behind(&account.parents, |point| self.bad.program.points[point].stores())
+                        self.history.unprobed_behind(&account.parents, |point| {
+                            !self.bad.program.points[point].can_be_probed()
+                                && !self.bad.program.points[point].branches()
+                        })
                     }
                     _ => Vec::new(),
                 };
@@ -247,8 +271,8 @@ impl Account {
     }
 }
 
-impl From<Option<Cause>> for Source {
-    fn from(cause: Option<Cause>) -> Self {
+impl From<Option<Carrier>> for Source {
+    fn from(cause: Option<Carrier>) -> Self {
         cause.map_or(Self::Nothing, Self::Carried)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::blame::{Blame, Cause, Cell, HopId, Reason, UNSET};
+use super::blame::{Blame, Carrier, Cell, HopId, Reason, UNSET};
 use super::machine::kinds_of;
 use super::state::{Account, Goal, Here, Replay, Source, StoreName};
 use super::world::{Place, Spot};
@@ -39,7 +39,7 @@ impl Replay<'_> {
             if pair.is_apart { pair.divergence.clone() } else { guard.and_then(|guard| guard.cause.clone()) };
         let is_comparable = misplacement.is_none() && of_control.is_none();
         let cause =
-            Cause::gravest([misplacement.clone(), of_control, value.cause(), old.as_ref().and_then(Cell::cause)]);
+            Carrier::gravest([misplacement.clone(), of_control, value.cause(), old.as_ref().and_then(Cell::cause)]);
 
         let (bad, good) = (value.number(kind), is_comparable.then(|| value.good_number(kind)));
         let mut account = Account { place: Some(place), ..Account::new(component, bad, good) };
@@ -68,8 +68,10 @@ impl Replay<'_> {
             };
         }
         // The good side has stored elsewhere, so what is there differs for the same reason.
-        if let Some(cause) = misplacement.filter(|_| here.is_matched) {
-            self.blame_good_store(here.lane, here.point, component, cause);
+        match misplacement {
+            Some(cause) if here.is_matched => self.blame_good_store(here.lane, here.point, component, cause),
+            Some(cause) if self.good.is_none() => self.tie_to_store(here, place, cause),
+            _ => {}
         }
         self.offer_to_goal(place, stored, kind, is_atomic);
     }
@@ -80,7 +82,7 @@ impl Replay<'_> {
         lane: usize,
         point: &Point,
         component: usize,
-        Cause { blame, hop }: Cause,
+        Carrier { blame, hop }: Carrier,
     ) {
         let Some(good) = &mut self.good else { return };
         let place = good.latest.places[component];
@@ -104,7 +106,7 @@ impl Replay<'_> {
             _ => return,
         };
         if replaces {
-            self.reached = None;
+            (self.reached, self.diversion) = (None, None);
         }
         self.keep_gravest(cell, kind);
     }
@@ -133,14 +135,15 @@ impl Replay<'_> {
             Place::Given { .. } | Place::Nowhere => return None,
         };
         if let Some(own) = self.own_stores.as_mut() {
-            let has_room = own.0.len() < MAX_NAMED_STORES;
-            let values = has_room.then(|| own.0.entry((here.lane, name)).or_default())?;
-            values.extend((values.len() < MAX_NAMED_STORES).then_some(value));
+            if own.count < MAX_NAMED_STORES {
+                own.count += 1;
+                own.values.entry((here.lane, name)).or_default().push_back(value);
+            }
             return None;
         }
         self.their_stores
             .as_mut()?
-            .0
+            .values
             .get_mut(&(here.lane, name))?
             .pop_front()
             .filter(|theirs| theirs.kind == value.kind)

@@ -46,7 +46,9 @@ pub trait World {
     fn in_buffer(&self, slot: Slot, descriptor: u64, offset: u64, kind: Kind) -> Option<Spot>;
     fn at_address(&self, address: u64, bytes: u64) -> Option<Spot>;
     fn texel(&self, image: (Slot, u64), coordinate: &[Number], level: u64, channel: usize) -> Option<Spot>;
-    /// A texel near `coordinate`: with two sides, one in which they differ.
-    fn sampled(&self, image: (Slot, u64), coordinate: &[Number], channel: usize) -> Option<Spot>;
+    /// A texel near `coordinate` and `offset` texels on: with two sides, one in which they differ.
+    fn sampled(&self, image: (Slot, u64), coordinate: &[Number], offset: [i64; 3], channel: usize) -> Option<Spot>;
+    /// Whether nothing in the step can write there.
+    fn is_read_only(&self, spot: Spot) -> bool;
     fn content(&self, spot: Spot, kind: Kind) -> Content;
 }

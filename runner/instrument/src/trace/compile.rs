@@ -13,15 +13,15 @@ use super::values::Values;
 use crate::analysis::is_barrier;
 use crate::evaluate::subgroups::LANE_WORDS;
 use crate::evaluate::{Code, Kind, Operation};
-use crate::ir::spirv::{Decoration, ExecutionModel, GlslStd450Op, Op, Scope, StorageClass};
+use crate::ir::spirv::{Decoration, ExecutionModel, GlslStd450Op, ImageOperands, Op, Scope, StorageClass};
 use crate::ir::{Flow, Function, Id, Instruction, LineTracker, Module, Operand, Type, malformed, targets};
 use crate::model::{Error, Location, Options, Result};
 use crate::passes::normalize::plain_accesses;
 use crate::rewrite::Work;
 
 impl Program {
-    /// The constants of `module` have their final values.
-    pub fn new(module: Module, stage: ExecutionModel, entry: &str) -> Result<Self> {
+    /// The constants of `module` have their final values. `wraps_shifts` says that its language defines every shift.
+    pub fn new(module: Module, stage: ExecutionModel, entry: &str, wraps_shifts: bool) -> Result<Self> {
         if let Some(what) = &module.unreadable {
             return Err(Error::Limit(format!("it has an instruction that is newer than shadecheck: {what}")));
         }
@@ -31,11 +31,13 @@ impl Program {
         _ = plain_accesses::run(&mut work)?;
         let entry = work.entries.pop().ok_or_else(|| malformed(format!("it has no entry point `{entry}`")))?;
         let module = work.module;
-        let mut compiler = Compiler::new(&module, stage);
+        let mut compiler = Compiler { wraps_shifts, ..Compiler::new(&module, stage) };
         let functions = module.reachable([entry.function]);
         functions.iter().try_for_each(|function| compiler.lay_out(function))?;
         functions.iter().try_for_each(|function| compiler.add_function(function))?;
         let first_block = compiler.functions[&entry.function].0;
+        // An invocation that records nothing else still shows that it has run.
+        compiler.blocks[first_block].is_marked = true;
         let Compiler {
             points, blocks, values: Values { constants, variables, own_scalars, shared_scalars, .. }, ..
         } = compiler;
@@ -58,6 +60,7 @@ impl Program {
 struct Compiler<'a> {
     module: &'a Module,
     stage: ExecutionModel,
+    wraps_shifts: bool,
     values: Values<'a>,
     points: Vec<Point>,
     blocks: Vec<Block>,
@@ -92,6 +95,7 @@ impl<'a> Compiler<'a> {
         Self {
             module,
             stage,
+            wraps_shifts: false,
             values: Values::new(module, stage),
             points: Vec::new(),
             blocks: Vec::new(),
@@ -170,6 +174,7 @@ impl<'a> Compiler<'a> {
             operands,
             id: None,
             is_relaxed: false,
+            texel_offset: None,
             block,
             instruction,
         });
@@ -195,7 +200,10 @@ impl<'a> Compiler<'a> {
 
     fn is_relaxed(&self, inst: &Instruction) -> bool {
         // A comparison has it only on its operands.
-        let mut ids = inst.result_id.into_iter().chain(inst.ids());
+        let is_a_comparison = inst.result_type.is_some_and(|ty| {
+            scalars(self.module, Part::value(ty)).is_ok_and(|all| matches!(all[..], [(Kind::Bool, _), ..]))
+        });
+        let mut ids = inst.result_id.into_iter().chain(inst.ids().filter(|_| is_a_comparison));
         ids.any(|id| self.module.decoration(id, None, Decoration::RelaxedPrecision).is_some())
     }
 
@@ -402,8 +410,14 @@ impl<'a> Compiler<'a> {
         };
         let result: Rc<[Kind]> = [&*number.kinds, &*stored].concat().into();
         let (code, is_relaxed) = (Code::Glsl(function), self.is_relaxed(inst));
-        let operation =
-            Operation { code, lengths: smallvec![length], result: result.clone(), is_relaxed, grouping: None };
+        let operation = Operation {
+            code,
+            lengths: smallvec![length],
+            result: result.clone(),
+            is_relaxed,
+            wraps_shifts: false,
+            grouping: None,
+        };
         let both = self.temporary(inst, Action::Compute(operation), result, smallvec![number]);
         let part = |first: usize| Action::Move((first..first + length).map(|index| (0, index)).collect());
         let (access, mut operands) = self.access(pointer)?;
@@ -417,8 +431,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn add_operation(&mut self, inst: &Instruction) -> Result<()> {
-        let (module, op) = (self.module, inst.op() as u32);
-        let is_of_subgroup = (Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32).contains(&op);
+        let (module, code) = (self.module, self.code_of(inst));
+        let is_of_subgroup = code.is_of_a_subgroup();
         let mut operands: SmallVec<[Value; 2]> = is_of_subgroup.then(|| self.lanes(inst)).into_iter().collect();
         // A ray query, or an input that is interpolated anew, stands for what it holds.
         let mut object = None;
@@ -437,19 +451,23 @@ impl<'a> Compiler<'a> {
                 },
             );
         }
-        if (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&op) && self.stage == ExecutionModel::Fragment {
+        if code.is_a_derivative() && self.stage == ExecutionModel::Fragment {
             let kinds = operands[0].kinds.repeat(4).into();
-            operands.push(self.temporary(inst, Action::Neighbours(inst.id(0)), kinds, SmallVec::new()));
+            operands.push(self.temporary(inst, Action::Neighbours(inst.id(0)), kinds, smallvec![operands[0].clone()]));
         }
         let grouping =
             inst.operands.iter().find_map(|it| if let Operand::GroupOperation(own) = it { Some(*own) } else { None });
-        let (code, is_relaxed) = (self.code_of(inst), self.is_relaxed(inst));
+        let (is_relaxed, wraps_shifts) = (self.is_relaxed(inst), self.wraps_shifts);
         let lengths = operands.iter().map(|value| value.kinds.len()).collect();
-        let operation = |result| Operation { code, lengths, result, is_relaxed, grouping };
+        let operation = |result| Operation { code, lengths, result, is_relaxed, wraps_shifts, grouping };
         let result = inst.result_type.map(|ty| self.values.kinds(ty)).transpose()?.filter(|kinds| !kinds.is_empty());
         match (result, object) {
             (Some(kinds), _) if is_of_subgroup => self.push(inst, Action::Subgroup(operation(kinds)), operands),
-            (Some(kinds), _) => self.push(inst, Action::Compute(operation(kinds)), operands),
+            (Some(kinds), _) => {
+                self.push(inst, Action::Compute(operation(kinds)), operands)?;
+                self.points.last_mut().into_iter().for_each(|point| point.texel_offset = texel_offset(inst));
+                Ok(())
+            }
             (None, Some((pointer, kinds))) => {
                 let changed = self.temporary(inst, Action::Compute(operation(kinds.clone())), kinds, operands);
                 let (access, mut place) = self.access(pointer)?;
@@ -459,6 +477,16 @@ impl<'a> Compiler<'a> {
             (None, None) => Ok(()),
         }
     }
+}
+
+/// Which of the values that an image instruction takes is added to its coordinate.
+fn texel_offset(inst: &Instruction) -> Option<usize> {
+    let (fixed, mask) = (0..)
+        .zip(&inst.operands)
+        .find_map(|(at, it)| if let Operand::ImageOperands(mask) = it { Some((at, *mask)) } else { None })?;
+    let earlier = [(ImageOperands::BIAS, 1), (ImageOperands::LOD, 1), (ImageOperands::GRAD, 2)];
+    let earlier: usize = earlier.into_iter().filter(|&(bit, _)| mask.contains(bit)).map(|(_, values)| values).sum();
+    mask.intersects(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET).then_some(fixed + earlier)
 }
 
 /// A move of all of `value`.

@@ -2,7 +2,8 @@
 
 use rspirv::binary::Disassemble;
 
-use super::program::{Point, PointId, Program};
+use super::program::{Point, PointId, Program, Variable};
+use super::shapes::path_to_scalar;
 use crate::evaluate::Code;
 use crate::ir::spirv::Op;
 use crate::ir::{Id, Instruction};
@@ -31,6 +32,13 @@ impl Program {
         let rest = body[position..].iter().filter(is_code).take(1 + after).enumerate();
         lines.extend(rest.map(|(nth, inst)| (self.spell(inst), nth == 0)));
         lines
+    }
+
+    /// A scalar of a variable, such as `tile[7].x`. Absent if the variable has no name.
+    pub fn scalar_name(&self, variable: usize, offset: usize) -> Option<String> {
+        let Variable { name, id, .. } = &self.variables[variable];
+        let path = self.module.pointee(*id).and_then(|(_, ty)| path_to_scalar(&self.module, ty, offset as u64));
+        Some(name.clone()? + &path.unwrap_or_default())
     }
 
     fn name_of(&self, id: Id) -> String {

@@ -38,6 +38,8 @@ pub struct Point {
     /// Absent if the module has no id for the result.
     pub(crate) id: Option<Id>,
     pub(crate) is_relaxed: bool,
+    /// For a read of an image, the operand that is added to its coordinate.
+    pub(crate) texel_offset: Option<usize>,
     pub(crate) block: usize,
     /// The instruction's function, and its position there.
     pub(crate) instruction: (Id, usize),
@@ -67,7 +69,7 @@ pub(crate) enum Action {
     Subgroup(Operation),
     /// Tells which lanes of the subgroup are active.
     Lanes,
-    /// Gives this value as each pixel of the quad has it.
+    /// Gives this value, which is also its operand, as each pixel of the quad has it.
     Neighbours(Id),
     Chain(Chain),
     Load(Access),
@@ -221,6 +223,12 @@ impl Point {
     /// Whether it computes something that the host cannot.
     pub fn is_beyond_the_host(&self) -> bool {
         matches!(&self.action, Action::Compute(operation) | Action::Subgroup(operation) if !operation.is_evaluated())
+            || self.is_atomic()
+    }
+
+    /// Whether it reads and changes memory at once.
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.action, Action::Atomic(_))
     }
 
     pub fn stores(&self) -> bool {

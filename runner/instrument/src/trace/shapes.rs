@@ -41,6 +41,27 @@ pub(super) fn scalar_count(module: &Module, ty: Id) -> Result<u64> {
     })
 }
 
+/// Such as `[7].position.x`.
+pub(super) fn path_to_scalar(module: &Module, ty: Id, mut offset: u64) -> Result<String> {
+    if let Type::Struct { members } = module.ty(ty)? {
+        for (position, member) in (0..).zip(members) {
+            match offset.checked_sub(scalar_count(module, member)?) {
+                Some(rest) => offset = rest,
+                None => {
+                    let name = module.name(ty, Some(position)).map_or_else(|| position.to_string(), str::to_owned);
+                    return Ok(format!(".{name}{}", path_to_scalar(module, member, offset)?));
+                }
+            }
+        }
+    }
+    let Some((element, _)) = elements(module, ty)? else { return Ok(String::new()) };
+    let each = scalar_count(module, element)?.max(1);
+    Ok(match (module.ty(ty)?, ["x", "y", "z", "w"].get(offset as usize)) {
+        (Type::Vector { .. }, Some(component)) => format!(".{component}"),
+        _ => format!("[{}]{}", offset / each, path_to_scalar(module, element, offset % each)?),
+    })
+}
+
 /// The kind and the offset of each scalar of `part`.
 pub(super) fn scalars(module: &Module, part: Part) -> Result<Vec<(Kind, u64)>> {
     if scalar_count(module, part.ty)? > MAX_SCALARS {
