@@ -180,7 +180,7 @@ impl Inquiry<'_> {
                 "The sides do not differ there. To see how the value comes about, leave the good side out.".to_owned();
             Explanation { origin: Occurrence { finding, ..Occurrence::default() }, ..Explanation::default() }
         } else {
-            self.trace(natural, chosen, expected.is_some(), judge)?
+            self.trace(natural, chosen, judge)?
         };
         let good = judge.has_two_sides.then(|| to_json(good));
         explanation.value = Some(ExplainedValue { at, step, bad: to_json(bad), good, expected, sentence });
@@ -188,19 +188,13 @@ impl Inquiry<'_> {
         Ok(explanation)
     }
 
-    fn trace(
-        &self,
-        natural: &[History],
-        chosen: Chosen,
-        is_failing: bool,
-        judge: &Judge,
-    ) -> Result<Explanation, Failure> {
+    fn trace(&self, natural: &[History], chosen: Chosen, judge: &Judge) -> Result<Explanation, Failure> {
         (self.progress)("finding the step".to_owned());
         let split = find_step(natural, chosen)?;
         let mut walk = Walk::new(Tracer::new(split.as_ref().map_or(natural, |it| &it.histories), self.progress));
         let trail = walk.follow(chosen.value, chosen.step)?;
         if !judge.has_two_sides && !trail.is_a_fault() {
-            return Ok(without_a_fault(&mut walk, &trail, chosen, is_failing, judge));
+            return Ok(without_a_fault(&mut walk, &trail, chosen, judge));
         }
         let Some(&Split { step, .. }) = split.as_ref().filter(|it| !is_conclusive(&trail, it.step)) else {
             return Ok(judge.explain(&trail));
@@ -231,9 +225,9 @@ impl Inquiry<'_> {
 }
 
 /// With one side, where nothing on the `trail` is wrong. A fault may still have kept an invocation from writing.
-fn without_a_fault(walk: &mut Walk, trail: &Trail, chosen: Chosen, is_failing: bool, judge: &Judge) -> Explanation {
+fn without_a_fault(walk: &mut Walk, trail: &Trail, chosen: Chosen, judge: &Judge) -> Explanation {
     let (planned, is_unwritten) = (judge.planned, trail.legs.is_empty() && matches!(trail.root, Root::Given));
-    match if is_failing || is_unwritten { walk.find_diversion() } else { Ok(None) } {
+    match walk.find_diversion() {
         Ok(Some((fault, value))) => {
             let mut explanation = judge.explain(&fault);
             explanation

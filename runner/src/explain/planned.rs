@@ -17,6 +17,9 @@ use crate::verdict::Outcome;
 /// Once so much has been loaded from the store, it is all dropped.
 const CACHED_BYTES: usize = 64 << 20;
 
+/// A part, and where its contents are stored. Its first contents have no key.
+type Version = (usize, Option<Key>);
+
 pub(super) struct Planned<'a> {
     pub plan: &'a Plan<'a>,
     pub source: &'a Source,
@@ -24,7 +27,7 @@ pub(super) struct Planned<'a> {
     pub device: &'a Device,
     pub parts: Parts,
     pub store: Store,
-    loaded: RefCell<HashMap<(usize, Option<Key>), Rc<Vec<u8>>>>,
+    loaded: RefCell<HashMap<Version, Rc<Vec<u8>>>>,
 }
 
 /// A skip becomes a failure too, since nothing can be explained without the step.

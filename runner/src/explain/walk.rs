@@ -84,7 +84,10 @@ impl<'a> Walk<'a> {
                 match self.follow_in(step, value) {
                     Ok(Some(trail)) => return Ok(trail),
                     Ok(None) if self.has_two_sides() => {
-                        return Ok(Trail::lost(step, "no invocation that writes the value accounts for its difference"));
+                        return Ok(Trail::lost(
+                            step,
+                            "no invocation that writes the value accounts for its difference",
+                        ));
                     }
                     Ok(None) if is_changed => break,
                     Ok(None) => {}

@@ -1,9 +1,11 @@
 //! `shadecheck explain`. The bad side's fault is planted by a script in the place of `spirv-opt`.
 
 mod causes;
+mod effects;
 mod languages;
 mod memory;
 mod one_side;
+mod operations;
 mod reports;
 mod stages;
 mod usage;

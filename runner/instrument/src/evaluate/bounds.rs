@@ -170,11 +170,15 @@ impl Neg for Bounds {
     }
 }
 
+/// Whether `sum` is not exactly `a + b`.
+fn is_rounded(sum: f64, a: f64, b: f64) -> bool {
+    sum - a != b || sum - b != a
+}
+
 impl Add for Bounds {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         let sum = self.combine(other, |a, b| a + b);
-        let is_rounded = |sum: f64, a: f64, b: f64| sum - a != b || sum - b != a;
         let host_has_rounded = is_rounded(sum.low, self.low, other.low) || is_rounded(sum.high, self.high, other.high);
         if host_has_rounded { sum.rounded_inexactly() } else { sum.rounded() }
     }

@@ -55,9 +55,10 @@ impl Replay<'_> {
         if account.good.is_none() {
             account.good = self.corrected(here, &account, &suspects);
         }
-        let agrees = account.good.is_some_and(|good| self.agree(bad, good));
+        let strayed = self.strayed_lane(here);
+        let agrees = strayed.is_none() && account.good.is_some_and(|good| self.agree(bad, good));
         let followed = if agrees { None } else { self.most_telling(here, component, suspects) };
-        let cause = followed.as_ref().map(|suspect| suspect.cause.clone());
+        let cause = followed.as_ref().map(|suspect| suspect.cause.clone()).or(strayed);
         let is_seen_to_differ = here.is_matched && bad.is_known();
         let source = match (expected, texel) {
             _ if agrees => Source::Nothing,
@@ -127,6 +128,10 @@ impl Replay<'_> {
         }
         if suspects.is_empty() && !judged.is_wrong {
             return Some(account.bad);
+        }
+        // What the other pixels of the quad should have had is not known.
+        if !suspects.is_empty() && here.point.code.is_a_derivative() {
+            return None;
         }
         let right = self.substituted(here, account.component, |_| false)?;
         Some(if !judged.is_wrong && judged.expected.nominal() == Some(right.bits) { account.bad } else { right })

@@ -134,7 +134,9 @@ impl<'a> Machine<'a> {
     pub fn step(&mut self, lane: usize) -> Result<(), Halt> {
         let (number, point) = (self.lanes[lane].point, self.next_point(lane));
         let Executed { judged, reads, places, .. } = &mut self.latest;
-        (judged.clear(), reads.clear(), places.clear());
+        judged.clear();
+        reads.clear();
+        places.clear();
         match &point.action {
             Action::Move(sources) => {
                 for &source in sources {

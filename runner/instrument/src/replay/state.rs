@@ -90,7 +90,7 @@ pub struct Replay<'a> {
 pub(super) struct Effects {
     /// Among the invocation's own.
     pub scalars: Vec<usize>,
-    /// Whether there is more than those and resources: a call, a way out, a loop, or other memory.
+    /// Whether there is more than those and resources: a call, a way out, a loop, other memory or other lanes.
     pub is_open: bool,
     pub writes_resources: bool,
 }

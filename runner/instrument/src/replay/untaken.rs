@@ -46,6 +46,15 @@ impl Replay<'_> {
         effects.is_open
     }
 
+    /// For a subgroup operation within a branch: a fault that may have kept some lane from it, or sent one there.
+    pub(super) fn strayed_lane(&self, here: Here) -> Option<Carrier> {
+        let can_miss_lanes =
+            matches!(here.point.action, Action::Subgroup(_)) && !self.pairs[here.lane].guards.is_empty();
+        let faults =
+            self.pairs.iter().filter_map(|pair| pair.divergence.as_ref()).filter(|it| it.reason().is_a_fault());
+        Some(faults).filter(|_| can_miss_lanes && self.good.is_none())?.next().cloned()
+    }
+
     /// For a store that `cause` has sent to `place`.
     pub(super) fn tie_to_store(&mut self, here: Here, place: Place, cause: Carrier) {
         let variable = self
@@ -106,6 +115,7 @@ impl Effects {
                             None => leaves = true,
                         }
                     }
+                    Action::Subgroup(_) => effects.is_open = true,
                     Action::Branch { blocks, .. } => {
                         for &next in blocks {
                             let start = program.blocks[next].first_point;
