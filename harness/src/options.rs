@@ -89,6 +89,9 @@ pub struct CaseOptions {
     /// none, performance or size
     #[arg(long, env = "SHADECHECK_OPTIMIZE", value_name = "LEVEL", value_parser = optimize)]
     pub optimize: Option<Optimize>,
+    /// Give each step a Vulkan pipeline of its own, with its modules unchanged
+    #[arg(long, env = "SHADECHECK_NATIVE", value_parser = FalseyValueParser::new())]
+    pub native: bool,
     /// Take the compilers and SPIRV-Tools that are in FOLDER from there
     #[arg(long, env = "SHADECHECK_TOOLS", value_name = "FOLDER", value_parser = folder)]
     pub tools: Option<PathBuf>,
@@ -135,7 +138,8 @@ impl RunOptions {
 
     /// The flags that `explain` shares, but for the driver.
     pub fn flags_of_the_side(&self, adapter: &Adapter) -> Vec<String> {
-        let CaseOptions { optimize, tools, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } = &self.case;
+        let CaseOptions { optimize, native, tools, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } =
+            &self.case;
         with_values([
             (
                 "--adapter",
@@ -147,6 +151,7 @@ impl RunOptions {
             ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
             ("--max-memory-mib", max_memory_mib.map(|limit| limit.to_string())),
         ])
+        .chain(native.then(|| "--native".to_owned()))
         .collect()
     }
 
@@ -173,8 +178,8 @@ fn with_values(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) 
 
 impl CaseOptions {
     pub fn for_runner(&self) -> Options {
-        let Self { checks, optimize, tools, timeout, repeat, max_memory_mib, trace } = self.clone();
-        Options { checks, optimize, tools, timeout, repeat, max_memory_mib, trace, ..Options::default() }
+        let Self { checks, optimize, native, tools, timeout, repeat, max_memory_mib, trace } = self.clone();
+        Options { checks, optimize, native, tools, timeout, repeat, max_memory_mib, trace, ..Options::default() }
     }
 }
 

@@ -49,6 +49,4 @@ pub use tasks::{
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };
-pub use vocabulary::{
-    AbsentStage, Adapter, AnyStage, Backend, Feature, Number, Optimize, Relation, Scalar, Stage, Tool, graphics,
-};
+pub use vocabulary::{Adapter, Backend, Feature, Number, Optimize, Relation, Scalar, Stage, Tool, graphics};

@@ -146,6 +146,13 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
             match stage.stage {
                 Stage::Compute => [step.shader, step.entry] = [choice.shader, choice.entry],
                 Stage::Vertex => step.state.vertex = Some(ShortOr::Table(choice)),
+                Stage::TessellationControl => {
+                    step.state.tessellation_control = Some(OptionalStage::Chosen(ShortOr::Table(choice)))
+                }
+                Stage::TessellationEvaluation => {
+                    step.state.tessellation_evaluation = Some(OptionalStage::Chosen(ShortOr::Table(choice)))
+                }
+                Stage::Geometry => step.state.geometry = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
                 Stage::Task => step.state.task = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
                 Stage::Mesh => step.state.mesh = Some(ShortOr::Table(choice)),
                 Stage::Fragment => step.state.fragment = Some(OptionalStage::Chosen(ShortOr::Table(choice))),

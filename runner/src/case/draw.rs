@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::BindSpec;
-use super::fixed_function::{BlendSpec, DepthSpec, StencilSpec, cull_mode};
+use super::fixed_function::{BlendSpec, DepthSpec, Rasterization, StencilSpec, cull_mode};
 use super::step::workgroup_counts;
-use crate::base::{At, Parsed, Span, Value};
+use crate::base::{At, Named, Parsed, Problem, Span, Value};
 use crate::format::{
-    Attribute, Color, Draw, DrawPreset, DrawState, Indirect, OptionalStage, ShortOr, StageChoice, Written, keys,
+    Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, OptionalStage, ShortOr, StageChoice, Written,
+    keys,
 };
-use crate::vocabulary::AbsentStage;
-use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState};
+use crate::vocabulary::Stage;
+use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState, Topology};
 
 #[derive(Clone, Debug)]
 pub(crate) struct DrawSpec {
@@ -31,14 +32,20 @@ pub(crate) struct DrawSpec {
     pub task: Option<OptionalStage>,
     pub mesh: Option<StageChoice>,
     pub fragment: Option<OptionalStage>,
-    /// The stages that wgpu lacks, and that the step says to draw without.
-    left_out: Vec<AbsentStage>,
+    /// What the step says of each stage that can follow a vertex stage, in their order.
+    pub after_vertices: [(Stage, Option<OptionalStage>); 3],
     pub colors: Vec<ColorSpec>,
     pub depth: Option<DepthSpec>,
     pub stencil: Option<At<StencilSpec>>,
     pub clear: Option<Value>,
     pub blend_constant: [f64; 4],
+    /// Its default depends on the stages.
+    pub topology: Option<Topology>,
+    pub patch_vertices: Option<u32>,
+    /// But for the topology.
     pub primitive: PrimitiveState,
+    pub rasterization: Rasterization,
+    pub view_mask: Option<At<u32>>,
     pub flip_y: bool,
     /// x, y, width, height, and the range of depths.
     pub viewport: Option<[f32; 6]>,
@@ -59,6 +66,7 @@ pub(crate) enum Drawn {
 
 #[derive(Clone, Debug)]
 pub(crate) struct ColorSpec {
+    pub location: u32,
     pub target: BindSpec,
     pub resolve: Option<BindSpec>,
     pub clear: Option<Value>,
@@ -85,6 +93,13 @@ impl DrawSpec {
             cull,
             front_face,
             polygon,
+            clip_depth,
+            provoking_vertex,
+            line_width,
+            line_mode,
+            alpha_to_coverage,
+            sample_mask,
+            view_mask,
             flip_y,
             viewport,
             scissor,
@@ -101,6 +116,7 @@ impl DrawSpec {
             vertices,
             instances,
             topology,
+            patch_vertices,
             index,
             first_vertex,
             first_instance,
@@ -115,7 +131,7 @@ impl DrawSpec {
             |own: &str, others: &[&str]| others.iter().try_for_each(|other| written.at_most_one(&[own, other]));
         let counts = keys![vertices, instances, first_vertex, first_instance, base_vertex];
         only_one_of("indirect", &counts)?;
-        only_one_of("mesh", &[counts, keys![topology, index, attributes, indirect]].concat())?;
+        only_one_of("mesh", &[counts, keys![topology, patch_vertices, index, attributes, indirect]].concat())?;
         if offset.is_some() {
             written.require(&keys![indirect])?;
         }
@@ -149,12 +165,34 @@ impl DrawSpec {
         }
         let first_instance = first_instance.unwrap_or(0);
         let blend = blend.map(BlendSpec::new).unwrap_or_default();
-        let colors = color.into_iter().flat_map(|all| all.0).map(|color| ColorSpec::new(color, blend.state));
-        let left_out = [
-            (geometry, AbsentStage::Geometry),
-            (tessellation_control, AbsentStage::TessellationControl),
-            (tessellation_evaluation, AbsentStage::TessellationEvaluation),
+        let colors = (0..).zip(color.into_iter().flat_map(|all| all.0)).filter_map(|(location, slot)| match slot {
+            ColorSlot::Gap => None,
+            ColorSlot::Attached(color) => Some(ColorSpec::new(location, *color, blend.state)),
+        });
+        let after_vertices = [
+            (Stage::TessellationControl, tessellation_control),
+            (Stage::TessellationEvaluation, tessellation_evaluation),
+            (Stage::Geometry, geometry),
         ];
+        let is_chosen = |(_, key): &&(Stage, Option<OptionalStage>)| matches!(key, Some(OptionalStage::Chosen(_)));
+        if let Some((stage, _)) =
+            after_vertices.iter().find(is_chosen).filter(|_| preset.is_some() || drawn.is_of_meshes())
+        {
+            return Err(Problem::new(
+                &draw.span,
+                format!("only a draw with a vertex shader has a {} stage", stage.name()),
+            ));
+        }
+        let depth = depth.map(DepthSpec::new);
+        let rasterization = Rasterization {
+            clips_from_minus_one: clip_depth.is_some_and(|[near, _]| near < 0),
+            clips_depth: depth.as_ref().and_then(|depth| depth.clip),
+            provoking_vertex: provoking_vertex.unwrap_or_default(),
+            line_width: line_width.unwrap_or(1.0),
+            line_mode,
+            alpha_to_coverage,
+            sample_mask: sample_mask.unwrap_or(u32::MAX),
+        };
         Ok(Self {
             span: draw.span,
             is_fullscreen: preset.is_some(),
@@ -170,14 +208,17 @@ impl DrawSpec {
             task,
             mesh,
             fragment,
-            left_out: left_out.into_iter().filter_map(|(key, stage)| key.map(|_| stage)).collect(),
+            after_vertices,
             colors: colors.collect(),
-            depth: depth.map(DepthSpec::new),
+            depth,
             stencil: stencil.map(|stencil| stencil.with(StencilSpec::new(&stencil.value))),
             clear,
             blend_constant: blend.constant,
+            topology,
+            patch_vertices,
+            rasterization,
+            view_mask,
             primitive: PrimitiveState {
-                topology: topology.unwrap_or_default(),
                 front_face: front_face.unwrap_or_default(),
                 cull_mode: cull.and_then(cull_mode),
                 polygon_mode: polygon.unwrap_or_default(),
@@ -189,11 +230,6 @@ impl DrawSpec {
             size,
         })
     }
-
-    /// Whether it would run `stage` after its vertex stage, if the case had a shader for it.
-    pub fn would_use(&self, stage: AbsentStage) -> bool {
-        !self.is_fullscreen && !self.drawn.is_of_meshes() && !self.left_out.contains(&stage)
-    }
 }
 
 impl Drawn {
@@ -203,12 +239,13 @@ impl Drawn {
 }
 
 impl ColorSpec {
-    fn new(color: ShortOr<At<String>, Color>, blend_of_step: Option<BlendState>) -> Self {
+    fn new(location: u32, color: ShortOr<At<String>, Color>, blend_of_step: Option<BlendState>) -> Self {
         let Color { view, resolve, clear, blend, write_mask } = match color {
             ShortOr::Short(name) => Color { view: name.into(), ..Color::default() },
             ShortOr::Table(table) => table,
         };
         Self {
+            location,
             target: view.into(),
             resolve: resolve.map(BindSpec::whole),
             clear,

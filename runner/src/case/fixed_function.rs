@@ -2,7 +2,9 @@
 
 use super::BindSpec;
 use crate::base::{At, Value};
-use crate::format::{Bias, Blend, BlendPart, BlendPreset, Cull, Depth, ShortOr, Stencil, StencilFace};
+use crate::format::{
+    Bias, Blend, BlendPart, BlendPreset, Cull, Depth, LineMode, ProvokingVertex, ShortOr, Stencil, StencilFace,
+};
 use crate::vocabulary::graphics::{
     BlendComponent, BlendFactor, BlendOperation, BlendState, CompareFunction, DepthBiasState, Face, StencilFaceState,
     StencilOperation, StencilState,
@@ -16,7 +18,23 @@ pub(crate) struct DepthSpec {
     pub bias: DepthBiasState,
     /// Clamps depths to the viewport's range in place of clipping.
     pub clamp: bool,
+    /// Present if that is not the opposite of `clamp`.
+    pub clip: Option<bool>,
+    pub resolve: Option<BindSpec>,
     pub clear: Option<Value>,
+}
+
+/// How primitives become samples, beyond their topology and their faces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rasterization {
+    pub clips_from_minus_one: bool,
+    /// Present if that is not the opposite of clamping.
+    pub clips_depth: Option<bool>,
+    pub provoking_vertex: ProvokingVertex,
+    pub line_width: f32,
+    pub line_mode: Option<LineMode>,
+    pub alpha_to_coverage: bool,
+    pub sample_mask: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -34,7 +52,7 @@ pub(super) struct BlendSpec {
 
 impl DepthSpec {
     pub(super) fn new(depth: ShortOr<At<String>, Depth>) -> Self {
-        let Depth { view, compare, write, bias, clamp, clear } = match depth {
+        let Depth { view, compare, write, bias, clamp, clip, resolve, clear } = match depth {
             ShortOr::Short(name) => Depth { view: name.into(), ..Depth::default() },
             ShortOr::Table(table) => table,
         };
@@ -45,7 +63,8 @@ impl DepthSpec {
             clamp: greatest_bias.unwrap_or(0.0),
         };
         let compare = compare.unwrap_or(CompareFunction::Less);
-        Self { target: view.into(), compare, write: write.unwrap_or(true), bias, clamp, clear }
+        let (clip, resolve) = (clip.filter(|&clip| clip == clamp), resolve.map(BindSpec::whole));
+        Self { target: view.into(), compare, write: write.unwrap_or(true), bias, clamp, clip, resolve, clear }
     }
 }
 

@@ -24,6 +24,7 @@ use shadecheck_instrument::Check;
 pub(crate) use self::buffer::{BufferSpec, RESULT};
 pub(crate) use self::draw::{DrawSpec, Drawn};
 pub(crate) use self::expectation::ExpectationSpec;
+pub(crate) use self::fixed_function::Rasterization;
 pub use self::known_failure::KnownFailure;
 pub(crate) use self::known_failure::{Circumstances, KnownFailureSpec};
 pub(crate) use self::sampler::{Sampler, SamplerSpec};
@@ -47,6 +48,10 @@ pub(crate) struct Case {
     pub bug: Option<String>,
     pub checks: BTreeSet<Check>,
     pub optimize: Optimize,
+    /// Even the steps that wgpu can express are native.
+    pub native: bool,
+    /// Native plain runs have robust access.
+    pub robust: bool,
     pub requires: Vec<Feature>,
     pub timeout: Duration,
     pub repeat: u32,
@@ -91,6 +96,8 @@ impl Case {
             checks,
             also_checks,
             optimize,
+            native,
+            robust,
             requires,
             timeout,
             repeat,
@@ -116,6 +123,8 @@ impl Case {
             bug,
             checks: checks.map_or_else(Check::defaults, BTreeSet::from_iter),
             optimize: optimize.unwrap_or_default(),
+            native,
+            robust,
             requires,
             timeout: timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64),
             repeat: repeat.unwrap_or(1),
@@ -172,8 +181,10 @@ impl Case {
 
     /// Whether a step copies from or to the resource `name`.
     pub fn copies(&self, name: &str) -> bool {
-        let is_an_end = |ends: &format::CopyEnds| ends.from.value == name || ends.to.value == name;
-        self.steps.iter().any(|step| matches!(&step.action, ActionSpec::Copy(ends) if is_an_end(ends)))
+        self.steps.iter().any(|step| match &step.action {
+            ActionSpec::Copy(ends) | ActionSpec::Blit(ends, _) => ends.iter().any(|end| end.resource.value == name),
+            _ => false,
+        })
     }
 
     /// Whether a step takes its push constants from the buffer `name`.

@@ -17,6 +17,9 @@ pub(crate) struct Sampler {
     pub address: [AddressMode; 3],
     pub border: SamplerBorderColor,
     pub lod: [f32; 2],
+    pub lod_bias: f32,
+    /// 1 for none.
+    pub anisotropy: u16,
     pub compare: Option<CompareFunction>,
 }
 
@@ -26,6 +29,8 @@ impl Sampler {
         address: [AddressMode::ClampToEdge; 3],
         border: SamplerBorderColor::TransparentBlack,
         lod: [0.0, 32.0],
+        lod_bias: 0.0,
+        anisotropy: 1,
         compare: None,
     };
 
@@ -36,7 +41,18 @@ impl Sampler {
 
 impl SamplerSpec {
     pub(super) fn new(name: At<String>, table: format::Sampler) -> Self {
-        let format::Sampler { filter, mag_filter, min_filter, mip_filter, address, border, lod, compare } = table;
+        let format::Sampler {
+            filter,
+            mag_filter,
+            min_filter,
+            mip_filter,
+            address,
+            border,
+            lod,
+            lod_bias,
+            anisotropy,
+            compare,
+        } = table;
         let address = match address.map_or_else(Vec::new, |OneOrMany(modes)| modes)[..] {
             [for_all] => [for_all; 3],
             [u, v] => [u, v, AddressMode::ClampToEdge],
@@ -48,6 +64,8 @@ impl SamplerSpec {
             address,
             border: border.unwrap_or(Sampler::DEFAULT.border),
             lod: lod.unwrap_or(Sampler::DEFAULT.lod),
+            lod_bias: lod_bias.unwrap_or(Sampler::DEFAULT.lod_bias),
+            anisotropy: anisotropy.unwrap_or(Sampler::DEFAULT.anisotropy),
             compare,
         };
         Self { name, state }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::{At, Kind, Parsed, Span, Value};
 use crate::format::{self, ByName, Output, ShaderSource, keys};
-use crate::vocabulary::{AbsentStage, AnyStage, Language, Listing, Stage};
+use crate::vocabulary::{Language, Listing, Stage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ShaderSpec {
@@ -14,8 +14,6 @@ pub(crate) struct ShaderSpec {
     /// Absent for a file that only a compiler from the suite's settings can read.
     pub language: Option<Language>,
     pub stage: Option<Stage>,
-    /// Present if wgpu cannot run it.
-    pub absent_stage: Option<AbsentStage>,
     pub entry: Option<At<String>>,
     pub build: Build,
     pub rejected: Option<At<String>>,
@@ -63,17 +61,8 @@ impl ShaderSpec {
         }
         let mut build = Build { include, packages, zero_workgroup_memory, ..Build::default() };
         build.amend(own)?;
-        let (stage, absent_stage) = match stage.or_else(|| origin.stage_by_extension()) {
-            Some(AnyStage::Runnable(stage)) => (Some(stage), None),
-            Some(AnyStage::Absent(stage)) => (None, Some(stage)),
-            None => (None, None),
-        };
-        Ok(Self { name, origin, language, stage, absent_stage, entry, build, rejected, outputs: output })
-    }
-
-    /// The stage that the case or the file's name gives it, or else `default`.
-    pub fn stage_or(&self, default: Stage) -> AnyStage {
-        self.absent_stage.map_or(AnyStage::Runnable(self.stage.unwrap_or(default)), AnyStage::Absent)
+        let stage = stage.or_else(|| origin.stage_by_extension());
+        Ok(Self { name, origin, language, stage, entry, build, rejected, outputs: output })
     }
 
     pub fn asserts(&self) -> bool {
@@ -105,13 +94,14 @@ impl Origin {
     }
 
     /// Also finds the stage in a name such as `blur.frag.glsl`. But `terrain.mesh.wgsl` need not be a mesh stage.
-    fn stage_by_extension(&self) -> Option<AnyStage> {
+    fn stage_by_extension(&self) -> Option<Stage> {
         let Self::File(file) = self else { return None };
         let name = file.value.file_name()?.to_string_lossy().to_lowercase();
         let mut anywhere = name.split('.').skip(1).filter_map(Stage::from_extension);
         let (_, last) = name.rsplit_once('.')?;
-        let stage = anywhere.find(|stage| !matches!(stage, Stage::Task | Stage::Mesh)).or(Stage::from_extension(last));
-        stage.map(AnyStage::Runnable).or(AbsentStage::from_extension(last).map(AnyStage::Absent))
+        let is_telling =
+            |stage: &Stage| !matches!(stage, Stage::Task | Stage::Mesh) && (stage.is_in_wgpu() || last == "glsl");
+        anywhere.find(is_telling).or(Stage::from_extension(last))
     }
 }
 

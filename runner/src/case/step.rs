@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::{DrawSpec, Drawn, ExpectationSpec};
 use crate::base::{At, Parsed, Span, Value};
 use crate::format::{
-    self, Action, Bind, BufferRange, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, SampledView, ShortOr,
-    View, Workgroups, Written, keys,
+    self, Action, Bind, Blit, BufferRange, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, SampledView,
+    ShortOr, Target, View, Workgroups, Written, keys,
 };
+use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle, TextureFormat};
 
 /// The most that any device takes along one axis.
 const MAX_WORKGROUPS: u128 = (1 << 31) - 1;
@@ -35,7 +36,9 @@ pub(crate) enum ActionSpec {
     DispatchIndirect(Indirect),
     Call(At<String>),
     Draw(Box<DrawSpec>),
-    Copy(CopyEnds),
+    /// From the first to the second.
+    Copy(Box<[Target; 2]>),
+    Blit(Box<[Target; 2]>, FilterMode),
     Idle,
 }
 
@@ -46,7 +49,10 @@ pub(crate) struct BindSpec {
     pub offset: u64,
     pub size: Option<u64>,
     pub mip: Option<Range<u32>>,
-    pub layer: Option<u32>,
+    pub layer: Option<Range<u32>>,
+    /// Of a texel buffer, or of a view that differs from its texture.
+    pub format: Option<TextureFormat>,
+    pub swizzle: Option<TextureComponentSwizzle>,
     /// For a combined image sampler.
     pub sampler: Option<At<String>>,
 }
@@ -125,7 +131,7 @@ impl Step {
         match &self.action {
             ActionSpec::Dispatch(_) | ActionSpec::DispatchIndirect(_) | ActionSpec::Call(_) => true,
             ActionSpec::Draw(draw) => !draw.is_nothing,
-            ActionSpec::Copy(_) | ActionSpec::Idle => false,
+            ActionSpec::Copy(_) | ActionSpec::Blit(..) | ActionSpec::Idle => false,
         }
     }
 
@@ -149,7 +155,10 @@ impl ActionSpec {
                 step.at_most_one(&["call", "entry"])?;
                 Self::Call(function)
             }
-            Action::Copy(ends) => Self::Copy(ends),
+            Action::Copy(CopyEnds { from, to }) => Self::Copy(Box::new([Target::parse(&from)?, Target::parse(&to)?])),
+            Action::Blit(Blit { from, to, filter }) => {
+                Self::Blit(Box::new([from, to]), filter.unwrap_or(FilterMode::Nearest))
+            }
             Action::Idle(_) => Self::Idle,
         })
     }
@@ -171,8 +180,8 @@ impl BindSpec {
 }
 
 impl From<View> for BindSpec {
-    fn from(View { texture, mip, layer }: View) -> Self {
-        Self { mip, layer, ..Self::whole(texture) }
+    fn from(View { texture, mip, layer, format }: View) -> Self {
+        Self { mip, layer, format, ..Self::whole(texture) }
     }
 }
 
@@ -180,10 +189,10 @@ impl From<Bind> for BindSpec {
     fn from(bind: Bind) -> Self {
         match bind {
             Bind::Whole(name) => Self::whole(name),
-            Bind::Range(BufferRange { buffer, offset, size }) => {
-                Self { offset: offset.unwrap_or(0), size, ..Self::whole(buffer) }
+            Bind::Range(BufferRange { buffer, offset, size, format }) => {
+                Self { offset: offset.unwrap_or(0), size, format, ..Self::whole(buffer) }
             }
-            Bind::View(SampledView { view, sampler }) => Self { sampler, ..view.into() },
+            Bind::View(SampledView { view, sampler, swizzle }) => Self { sampler, swizzle, ..view.into() },
         }
     }
 }

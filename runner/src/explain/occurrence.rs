@@ -36,7 +36,7 @@ pub(super) fn who(leg: &Leg, lane: usize, planned: &Planned) -> (Witness, String
     match stage {
         Stage::Vertex => (witness.vertex, witness.instance) = (Some(x.into()), Some(y.into())),
         Stage::Fragment => witness.pixel = Some([x, y]),
-        Stage::Compute | Stage::Task | Stage::Mesh => witness.invocation = Some(invocation),
+        _ => witness.invocation = Some(invocation),
     }
     let name = stage.invocation_name(witness.invocation.unwrap_or(id));
     let count = leg.units_with_id.first().copied().filter(|&count| count > 1 && stage == Stage::Fragment);

@@ -10,7 +10,7 @@ use super::protocol::State;
 use crate::base::{Failure, Symptom};
 use crate::plan::Draw;
 use crate::run::Counts;
-use crate::vocabulary::graphics::{Face, FrontFace, IndexFormat, PrimitiveTopology as Topology};
+use crate::vocabulary::graphics::{Face, FrontFace, IndexFormat, Topology};
 
 /// In pixels. Rasterisers round, and samples lie off the centre.
 const MARGIN: f64 = 0.75;
@@ -75,7 +75,7 @@ fn strips(planned: &Planned, (step, draw): (usize, &Draw), before: &State) -> Re
     let indices: Vec<u32> =
         bytes.chunks(size).skip(counts.range.start as usize).take(counts.range.len()).map(index).collect();
     let restart = if format == IndexFormat::Uint16 { u16::MAX.into() } else { u32::MAX };
-    let strips = indices.split(|&index| index == restart && draw.state.primitive.topology.is_strip());
+    let strips = indices.split(|&index| index == restart && draw.state.topology.is_strip());
     let strips =
         strips.map(|strip| strip.iter().map(|index| index.wrapping_add_signed(counts.base_vertex)).collect()).collect();
     Ok((counts, strips))
@@ -83,11 +83,20 @@ fn strips(planned: &Planned, (step, draw): (usize, &Draw), before: &State) -> Re
 
 fn assembled(draw: &Draw, strip: &[u32]) -> Vec<Vec<u32>> {
     let lists = |corners| strip.chunks_exact(corners).map(<[u32]>::to_vec).collect();
-    match draw.state.primitive.topology {
+    match draw.state.topology {
         Topology::PointList => lists(1),
         Topology::LineList => lists(2),
         Topology::TriangleList => lists(3),
         Topology::LineStrip => strip.windows(2).map(<[u32]>::to_vec).collect(),
+        Topology::TriangleFan => strip.windows(2).skip(1).map(|it| vec![it[0], it[1], strip[0]]).collect(),
+        Topology::LineListWithAdjacency => strip.chunks_exact(4).map(|it| it[1..3].to_vec()).collect(),
+        Topology::LineStripWithAdjacency => strip.windows(4).map(|it| it[1..3].to_vec()).collect(),
+        Topology::TriangleListWithAdjacency => strip.chunks_exact(6).map(|it| vec![it[0], it[2], it[4]]).collect(),
+        Topology::TriangleStripWithAdjacency => (0..)
+            .zip(strip.windows(6).step_by(2))
+            .map(|(nth, it)| vec![it[0], it[2 + nth % 2 * 2], it[4 - nth % 2 * 2]])
+            .collect(),
+        Topology::PatchList => lists(draw.state.patch_vertices as usize),
         // Every other one is turned round, so that all face the same way.
         Topology::TriangleStrip => {
             (0..).zip(strip.windows(3)).map(|(nth, it)| vec![it[0], it[1 + nth % 2], it[2 - nth % 2]]).collect()

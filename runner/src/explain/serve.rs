@@ -29,7 +29,7 @@ pub fn serve(test: &Test, options: &Options, gpu: &Gpu, parent: &dyn Parent) {
     let served = with_plan((test, options), &Device::of(gpu), &|phase| parent.progress(phase), |planned| {
         let (plan, failed) = (planned.plan, |stop| failure_of(stop, planned.source));
         gpu.admit(&plan.case.requires, plan).map_err(failed)?;
-        let linker = Linker::new(gpu, planned.tools, &plan.resources, plan.case.optimize);
+        let linker = Linker::new(gpu, planned.tools, plan);
         let (linked, pipelines, holds, spoiled) = Default::default();
         let memory = Memory::new(gpu, &plan.resources)?;
         let mut server = Server { planned, gpu, parent, linker, linked, pipelines, memory, holds, spoiled };

@@ -5,14 +5,14 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use shadecheck_instrument::replay::{Goal, Place, Reason};
+use shadecheck_instrument::replay::{Goal, Place, Reason, Spot};
 use shadecheck_instrument::trace::{Unit, Writer};
 
 use super::history::read_pair;
 use super::parts::Value;
 use super::tracer::{Fidelity, Probing, SAME_FLOAT_SHARE, Tracer, Watch};
 use super::trail::{FixedFunction, Focus, Leg, Root, Suspect, Trail};
-use crate::base::Failure;
+use crate::base::{Failure, Named, Symptom};
 use crate::plan::{Action, Copying};
 use crate::vocabulary::Stage;
 
@@ -105,14 +105,24 @@ impl<'a> Walk<'a> {
     fn follow_in(&mut self, step: usize, value: Value) -> Found {
         let planned = self.tracer.planned();
         let source = match &planned.step(step).action {
-            Action::Copy(Copying::Buffers([from, _])) => Some(from.0),
-            Action::Copy(Copying::Textures([from, _])) => planned.parts.level(from.0, 0),
+            Action::Copy(Copying::Buffers([from, _])) => Some(Value { part: from.0, ..value }),
+            Action::Copy(Copying::Textures([from, to]) | Copying::Blit([from, to], _)) => {
+                let Spot::Texel { level, at, channel, .. } = planned.parts.spot(value) else { return Ok(None) };
+                let Some(at) = from.matching(to, at).filter(|_| level == to.level) else { return Ok(None) };
+                planned
+                    .parts
+                    .level(from.texture.0, from.level)
+                    .and_then(|part| planned.parts.channel(part, at, channel))
+            }
+            Action::Draw(draw) if draw.attachments.views().iter().any(|view| view.layers.len() > 1) => {
+                return Ok(Some(Trail::lost(step, "values are not followed through a draw to several layers")));
+            }
             Action::Draw(draw) if let Some(pixel) = self.pixel_of(step, draw, value) => {
                 return self.follow_pixel(&pixel);
             }
             _ => None,
         };
-        if let Some(source) = source.map(|part| Value { part, ..value }) {
+        if let Some(source) = source {
             return Ok(Some(match !self.has_two_sides() || self.differs(source, step - 1)? {
                 true => self.follow(source, step - 1)?,
                 false => Trail::of(Root::FixedFunction { step, pixel: None, part: FixedFunction::Copy }),
@@ -146,6 +156,16 @@ impl<'a> Walk<'a> {
     }
 
     pub fn probing(&mut self, focus: Focus) -> Result<Probing, Failure> {
+        let stages = &self.tracer.planned().step(focus.step).stages;
+        // What a vertex stage gives does not reach a fragment as it is.
+        let mut in_the_way =
+            stages[focus.stage..].iter().map(|own| own.kernel.stage).filter(|stage| !stage.is_in_wgpu());
+        if let Some(stage) = in_the_way.next() {
+            return Err(Failure::new(
+                Symptom::Invalid,
+                format!("values are not followed through a {} stage", stage.name()),
+            ));
+        }
         if !self.probings.contains_key(&focus) {
             self.probings.insert(focus, self.tracer.probe(focus)?);
         }

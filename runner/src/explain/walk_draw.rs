@@ -77,7 +77,9 @@ impl<'a> Walk<'a> {
         };
         let is_it = |view: &TextureView| (view.texture.0, view.levels.start, view.layers.start) == (texture, level, z);
         let pixel = |port, blends, destination| Pixel { step, draw, value, at: [x, y], port, blends, destination };
-        for ((location, color), target) in (0..).zip(&draw.attachments.colors).zip(&draw.state.targets) {
+        for ((location, color), target) in
+            draw.state.locations.iter().copied().zip(&draw.attachments.colors).zip(&draw.state.targets)
+        {
             if is_it(&color.view) || color.resolve.as_ref().is_some_and(is_it) {
                 let kept = self.texel_in(&color.view, [x, y], channel).filter(|_| color.clear.is_none());
                 return Some(pixel(Port::Location { location, component: channel }, target.blend.is_some(), kept));

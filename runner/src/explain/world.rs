@@ -66,7 +66,12 @@ impl<'a> StageWorld<'a> {
     }
 
     fn view(&self, (slot, descriptor): (Slot, u64)) -> Option<&'a TextureView> {
-        if let Item::Texture(view) = self.item(slot, descriptor)? { Some(view) } else { None }
+        // The channels of any other view are not those that the texture has.
+        let is_plain = |view: &&TextureView| {
+            let own = self.planned.plan.resources.textures[view.texture.0].form.format;
+            !view.is_swizzled() && view.format.remove_srgb_suffix() == own.remove_srgb_suffix()
+        };
+        self.item(slot, descriptor)?.view().filter(is_plain)
     }
 
     fn channel(&self, view: &TextureView, level: u32, [x, y, z]: [u32; 3], channel: usize) -> Option<Value> {
@@ -89,7 +94,10 @@ impl<'a> StageWorld<'a> {
             (_, None) => Some(Watched::Everything),
             (Item::Buffer(range), Some((value, Spot::Buffer { buffer, offset }))) => {
                 let is_bound = range.buffer.0 == buffer && (range.offset..range.offset + range.size).contains(&offset);
-                is_bound.then(|| bytes_from(range.offset.wrapping_neg(), value))
+                is_bound.then(|| match range.texels {
+                    Some(_) => Watched::Texel([((offset - range.offset) / range.texel_size()) as u32, 0, 0]),
+                    None => bytes_from(range.offset.wrapping_neg(), value),
+                })
             }
             (Item::Texture(view), Some((_, Spot::Texel { texture, level, at: [x, y, z], .. }))) => {
                 let is_bound = (view.texture.0, view.levels.start) == (texture, level);
@@ -124,6 +132,13 @@ impl World for StageWorld<'_> {
     }
 
     fn texel(&self, image: (Slot, u64), coordinate: &[Number], level: u64, channel: usize) -> Option<Spot> {
+        if let Item::Buffer(range) = self.item(image.0, image.1)? {
+            let (texel, channels) = (coordinate.first()?.bits, u64::from(range.texels?.components()));
+            let offset =
+                range.offset + texel.checked_mul(range.texel_size())? + channel as u64 * range.texel_size() / channels;
+            let is_there = texel < range.texel_count() && (channel as u64) < channels;
+            return is_there.then_some(Spot::Buffer { buffer: range.buffer.0, offset });
+        }
         let view = self.view(image)?;
         let at = [0, 1, 2].map(|axis| coordinate.get(axis).map_or(0, |number| number.bits as u32));
         // For a multisampled image it is a sample.

@@ -5,10 +5,12 @@ use super::readers::in_range;
 use super::{Form, Indirect, OneOrMany, ShortOr, View, Workgroups, Written, schema};
 use crate::base::{At, Kind, Parsed, Value};
 use crate::vocabulary::graphics::{
-    BlendFactor, BlendOperation, ColorWrites, CompareFunction, FrontFace, PolygonMode, PrimitiveTopology,
-    StencilOperation, VertexFormat, VertexStepMode,
+    BlendFactor, BlendOperation, ColorWrites, CompareFunction, FrontFace, PolygonMode, StencilOperation, Topology,
+    VertexFormat, VertexStepMode,
 };
 
+/// Twice what devices allow.
+pub const MAX_PATCH_VERTICES: u32 = 64;
 const COUNTS: std::ops::RangeInclusive<u32> = 0..=i32::MAX as u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
@@ -26,8 +28,10 @@ table! {
         vertices: Option<u32> = in_range(COUNTS),
         /// 1 by default
         instances: Option<u32> = in_range(COUNTS),
-        /// triangle-list by default
-        topology: Option<PrimitiveTopology>,
+        /// triangle-list by default, or with tessellation patch-list
+        topology: Option<Topology>,
+        /// The vertices in a patch; 3 by default
+        patch_vertices: Option<u32> = in_range(1..=MAX_PATCH_VERTICES),
         /// A buffer of indices
         index: Option<At<String>>,
         /// The first vertex, or index
@@ -58,18 +62,18 @@ table! {
         task: Option<OptionalStage>,
         /// The mesh shader or entry point, where there is a choice
         mesh: Option<StageChoice>,
-        /// false draws without the geometry stage that a shader has
-        geometry: Option<False>,
-        /// false draws without the tessellation control stage that a shader has
-        tessellation_control: Option<False>,
-        /// false draws without the tessellation evaluation stage that a shader has
-        tessellation_evaluation: Option<False>,
+        /// The geometry shader or entry point, where there is a choice; false for none
+        geometry: Option<OptionalStage>,
+        /// The tessellation control shader or entry point, where there is a choice; false for none
+        tessellation_control: Option<OptionalStage>,
+        /// The tessellation evaluation shader or entry point, where there is a choice; false for none
+        tessellation_evaluation: Option<OptionalStage>,
         /// The fragment shader or entry point, where there is a choice; false for none
         fragment: Option<OptionalStage>,
         /// Vertex inputs
         attributes: Vec<Attribute>,
         /// Colour attachments
-        color: Option<OneOrMany<ShortOr<At<String>, Color>>>,
+        color: Option<OneOrMany<ColorSlot>>,
         /// The depth and stencil attachment
         depth: Option<ShortOr<At<String>, Depth>>,
         /// The stencil test
@@ -84,6 +88,20 @@ table! {
         front_face: Option<FrontFace>,
         /// How a triangle is drawn
         polygon: Option<PolygonMode>,
+        /// The depths that clipping keeps: [0, 1] by default, or [-1, 1]
+        clip_depth: Option<[i32; 2]> = clip_depth,
+        /// The vertex that flat outputs come from; first by default
+        provoking_vertex: Option<ProvokingVertex>,
+        /// In pixels
+        line_width: Option<f32> = line_width,
+        /// How lines are rasterised; the driver's own way by default
+        line_mode: Option<LineMode>,
+        /// Makes the first colour's alpha decide how many samples are covered
+        alpha_to_coverage: bool,
+        /// A bit for each sample that may be written
+        sample_mask: Option<u32>,
+        /// A bit for each layer that is drawn to as a view
+        view_mask: Option<At<u32>>,
         /// Makes clip-space Y point down, as in raw Vulkan
         flip_y: bool,
         /// x, y, width, height, and perhaps two depths
@@ -98,18 +116,26 @@ table! {
 /// The short form is the name of a shader, or else of an entry point.
 pub type StageChoice = ShortOr<At<String>, EntryPoint>;
 
-/// For a stage that wgpu cannot run, and that a draw can therefore only leave out.
-#[derive(Clone, Copy, Debug)]
-pub struct False;
+/// What a draw has at one location of `color`.
+#[derive(Clone, Debug)]
+pub enum ColorSlot {
+    Gap,
+    Attached(Box<ShortOr<At<String>, Color>>),
+}
 
-form!(False,
-    schema: schema::one_of([false]),
+impl From<ShortOr<At<String>, Color>> for ColorSlot {
+    fn from(color: ShortOr<At<String>, Color>) -> Self {
+        Self::Attached(Box::new(color))
+    }
+}
+
+form!(ColorSlot,
+    schema: schema::either([schema::one_of([false]), ShortOr::<At<String>, Color>::schema()]),
     read: |value| match value.value {
-        Kind::Bool(false) => Ok(Self),
-        Kind::Table(_) => Err(value.problem("a step's stage can only be `false`; declare a geometry above the first `[[step]]`")),
-        _ => Err(value.problem("wgpu cannot run this stage, so it can only be left out, with `false`")),
+        Kind::Bool(false) => Ok(Self::Gap),
+        _ => ShortOr::read(value).map(Self::from),
     },
-    write: |_false| false.write(),
+    write: |slot| if let Self::Attached(color) = slot { color.write() } else { false.write() },
 );
 
 /// For a stage that a draw can do without.
@@ -130,6 +156,9 @@ form!(OptionalStage,
     read: |value| match value.value {
         Kind::Bool(false) => Ok(Self::LeftOut),
         Kind::Bool(true) => Err(value.problem("name a shader or an entry point, or write `false` for none")),
+        Kind::Table(_) if value.get("shader").or(value.get("entry")).is_none() => Err(value.problem(
+            "a step's stage is a `shader` or an `entry`; declare a geometry of a scene above the first `[[step]]`",
+        )),
         _ => StageChoice::read(value).map(Self::Chosen),
     },
     write: |stage| stage.choice().map_or(false.write(), Form::write),
@@ -195,6 +224,10 @@ table! {
         bias: Option<Bias>,
         /// Clamps depths in place of clipping
         clamp: bool,
+        /// Whether depths are clipped, if not the opposite of `clamp`
+        clip: Option<bool>,
+        /// The texture that gets each texel's first sample
+        resolve: Option<At<String>>,
         /// What it is cleared to
         clear: Option<Value>,
     }
@@ -239,6 +272,22 @@ table! {
         /// When only the depth test fails
         depth_fail: Option<StencilOperation>,
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ProvokingVertex {
+    #[default]
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum LineMode {
+    Rectangular,
+    Bresenham,
+    Smooth,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
@@ -302,11 +351,24 @@ fn viewport(value: &Value) -> Parsed<[f32; 6]> {
         numbers.extend([0.0, 1.0]);
     }
     match numbers[..] {
-        [x, y, width, height, near, far] if width.min(height) > 0.0 && 0.0 <= near && near <= far && far <= 1.0 => {
+        [x, y, width, height, near, far]
+            if width > 0.0 && height.abs() > 0.0 && [near, far].iter().all(|depth| (0.0..=1.0).contains(depth)) =>
+        {
             Ok([x, y, width, height, near, far])
         }
         _ => Err(value.problem(
-            "`viewport` is x, y, a positive width and height, and perhaps two rising depths; see also `flip_y`",
+            "`viewport` is x, y, a positive width, a height that is not 0, and perhaps two depths from 0 to 1",
         )),
     }
+}
+
+fn clip_depth(value: &Value) -> Parsed<[i32; 2]> {
+    match Vec::<f32>::read(value)?[..] {
+        [near @ (0.0 | -1.0), 1.0] => Ok([near as i32, 1]),
+        _ => Err(value.problem("`clip_depth` is [0, 1] or [-1, 1]")),
+    }
+}
+
+fn line_width(value: &Value) -> Parsed<f32> {
+    Some(f32::read(value)?).filter(|&width| width > 0.0).ok_or_else(|| value.problem("a line's width is positive"))
 }

@@ -37,6 +37,10 @@ table! {
         also_checks: Vec<Check>,
         /// What spirv-opt does to the module
         optimize: Option<Optimize>,
+        /// Gives each step a Vulkan pipeline of its own, with its modules unchanged
+        native: bool,
+        /// Gives native steps robust access
+        robust: bool,
         /// Features without which the test is skipped
         requires: Vec<Feature>,
         /// Seconds for compiling, and again for each run

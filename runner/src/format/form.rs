@@ -57,7 +57,7 @@ macro_rules! integer_forms {
         );
     )*};
 }
-integer_forms!(u8, u32, u64, i32);
+integer_forms!(u8, u16, u32, u64, i32);
 
 // Its meaning depends on the shader.
 form!(Kind, schema: schema::anything(), read: |value| Ok(value.value.clone()), write: |kind| kind.clone());

@@ -3,12 +3,10 @@
 use shadecheck_instrument::{Access, Check, Operation};
 
 use super::form::form;
-use super::{BlendPreset, Cull, DrawPreset, OfAdapter, schema};
+use super::{BlendPreset, Cull, DrawPreset, LineMode, OfAdapter, ProvokingVertex, schema};
 use crate::base::{Kind, Named, Parsed, Problem, Symptom, Value};
 use crate::vocabulary::graphics::{self, AddressMode, SamplerBorderColor, from_spelling, spelling, spellings};
-use crate::vocabulary::{
-    AbsentStage, AnyStage, Backend, CompilerOutput, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool,
-};
+use crate::vocabulary::{Backend, CompilerOutput, Feature, Listing, Optimize, Relation, Scalar, Stage, Tool};
 
 fn read_name<T: Copy>(value: &Value, what: &str, options: &[(&str, T)]) -> Parsed<T> {
     let name = value.string()?;
@@ -55,13 +53,17 @@ named! {
     CompilerOutput => "output", Cull => "face",
     DrawPreset => "draw",
     Feature => "feature",
+    LineMode => "line mode",
     Listing => "output",
     OfAdapter => "value of an adapter",
     Operation => "operation",
     Optimize => "optimization level",
+    ProvokingVertex => "provoking vertex",
     Relation => "relation",
     Scalar => "type",
+    Stage => "stage",
     Tool => "tool",
+    graphics::Topology => "topology",
 }
 
 spelt! {
@@ -71,7 +73,6 @@ spelt! {
     graphics::FilterMode => "filter",
     graphics::FrontFace => "winding",
     graphics::PolygonMode => "polygon mode",
-    graphics::PrimitiveTopology => "topology",
     graphics::StencilOperation => "stencil operation",
     graphics::TextureViewDimension => "dimension",
     graphics::VertexFormat => "vertex format",
@@ -91,12 +92,7 @@ const BORDERS: [(&str, SamplerBorderColor); 3] = [
     ("opaque-black", SamplerBorderColor::OpaqueBlack),
     ("opaque-white", SamplerBorderColor::OpaqueWhite),
 ];
-fn stages() -> Vec<(&'static str, AnyStage)> {
-    let runnable = Stage::ALL.iter().map(|&stage| (stage.name(), AnyStage::Runnable(stage)));
-    runnable.chain(AbsentStage::ALL.iter().map(|&stage| (stage.name(), AnyStage::Absent(stage)))).collect()
-}
 
-listed!(AnyStage, "stage", stages());
 listed!(AddressMode, "address mode", ADDRESS_MODES);
 listed!(SamplerBorderColor, "border", BORDERS);
 listed!(

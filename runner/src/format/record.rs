@@ -87,6 +87,8 @@ table! {
         vertex: Option<Number>,
         /// The witness's instance
         instance: Option<Number>,
+        /// The witness's primitive, or its patch
+        primitive: Option<Number>,
         /// The index that the witness used
         index: Option<Number>,
         /// The length that the index had to stay below

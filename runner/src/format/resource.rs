@@ -132,6 +132,10 @@ table! {
         border: Option<SamplerBorderColor>,
         /// The least and the greatest level
         lod: Option<[f32; 2]> = lod,
+        /// Added to the level
+        lod_bias: Option<f32>,
+        /// The most samples that anisotropic filtering takes
+        anisotropy: Option<u16> = in_range(1..=16_u16),
         /// Makes it a comparison sampler
         compare: Option<CompareFunction>,
     }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use super::readers::{each, placed, search_text};
 use super::{ByName, True, Written};
 use crate::base::{At, Value};
-use crate::vocabulary::{AnyStage, Listing};
+use crate::vocabulary::{Listing, Stage};
 
 table! {
     #[derive(Default)]
     pub struct Shader {
         source as flattened: Option<ShaderSource>,
         /// Where the source cannot say it
-        stage: Option<AnyStage>,
+        stage: Option<Stage>,
         /// The entry point, where there is a choice
         entry: Option<At<String>>,
         build as flattened: Build,

@@ -7,10 +7,11 @@ use super::form::form;
 use super::readers::{axes, double_bracketed};
 use super::table::refuse_other_keys;
 use super::{
-    ByName, Draw, DrawPreset, DrawState, Expectation, Form, Keys, ListedRecord, OneOrMany, ShortOr, True, Written,
-    schema,
+    ByName, Draw, DrawPreset, DrawState, Expectation, Form, Keys, ListedRecord, OneOrMany, ShortOr, Target, True,
+    Written, schema,
 };
 use crate::base::{At, Kind, Parsed, Value};
+use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle, TextureFormat};
 
 table! {
     #[derive(Default)]
@@ -60,6 +61,8 @@ one_of! {
         draw => Draw(At<ShortOr<DrawPreset, Draw>>),
         /// Copies one resource to another
         copy => Copy(CopyEnds),
+        /// Scales and converts texels from one place to another
+        blit => Blit(Blit),
         /// Does nothing, and so only holds expectations
         idle => Idle(True),
     }
@@ -96,10 +99,21 @@ table! {
 
 table! {
     pub struct CopyEnds {
-        /// A buffer or a texture
+        /// A buffer, a texture, or a part of a texture
         from: At<String>,
         /// Another of its size
         to: At<String>,
+    }
+}
+
+table! {
+    pub struct Blit {
+        /// A texture, or a part of one
+        from: Target,
+        /// A texture, or a part of one
+        to: Target,
+        /// nearest by default
+        filter: Option<FilterMode>,
     }
 }
 
@@ -141,7 +155,7 @@ impl Bind {
     pub fn names(&self) -> Vec<&str> {
         match self {
             Self::Whole(name) | Self::Range(BufferRange { buffer: name, .. }) => vec![&name.value],
-            Self::View(SampledView { view, sampler }) => {
+            Self::View(SampledView { view, sampler, .. }) => {
                 [&view.texture].into_iter().chain(sampler).map(|name| &*name.value).collect()
             }
         }
@@ -156,6 +170,8 @@ table! {
         offset: Option<u64>,
         /// In bytes
         size: Option<u64>,
+        /// For a texel buffer
+        format: Option<TextureFormat>,
     }
 }
 
@@ -166,8 +182,10 @@ table! {
         texture: At<String>,
         /// One level, or the first and the one past the last
         mip: Option<Range<u32>>,
-        /// One layer
-        layer: Option<u32>,
+        /// One layer, or the first and the one past the last
+        layer: Option<Range<u32>>,
+        /// Another format to see its texels in
+        format: Option<TextureFormat>,
     }
 }
 
@@ -182,8 +200,30 @@ table! {
         view as flattened: View,
         /// For a combined image sampler
         sampler: Option<At<String>>,
+        /// Four of r, g, b, a, 0 and 1: what the shader sees in each channel
+        swizzle: Option<TextureComponentSwizzle>,
     }
 }
+
+const SWIZZLES: [(char, wgpu::ComponentSwizzle); 6] = {
+    use wgpu::ComponentSwizzle::{A, B, G, One, R, Zero};
+    [('r', R), ('g', G), ('b', B), ('a', A), ('0', Zero), ('1', One)]
+};
+
+form!(TextureComponentSwizzle,
+    schema: String::schema(),
+    read: |value| {
+        let source = |letter| SWIZZLES.iter().find(|row| row.0 == letter).map(|row| row.1);
+        match value.string()?.chars().map(source).collect::<Option<Vec<_>>>().as_deref() {
+            Some(&[r, g, b, a]) => Ok(Self { r, g, b, a }),
+            _ => Err(value.problem("`swizzle` is four of r, g, b, a, 0 and 1, such as \"bgr1\"")),
+        }
+    },
+    write: |own| {
+        let letter = |source| SWIZZLES.iter().find(|row| row.1 == source).map(|row| row.0);
+        Kind::Text([own.r, own.g, own.b, own.a].into_iter().filter_map(letter).collect())
+    },
+);
 
 form!(Range<u32>,
     schema: OneOrMany::<u32>::schema(),
@@ -192,7 +232,7 @@ form!(Range<u32>,
             true => <[u32; 2]>::read(value).map(|[first, end]| first..end)?,
             false => u32::read(value).map(|level| level..level.saturating_add(1))?,
         };
-        if levels.is_empty() { Err(value.problem("this range of levels is empty")) } else { Ok(levels) }
+        if levels.is_empty() { Err(value.problem("this range is empty; its end is excluded")) } else { Ok(levels) }
     },
     write: |levels| if levels.len() == 1 { levels.start.write() } else { [levels.start, levels.end].write() },
 );

@@ -43,7 +43,7 @@ fn in_wgpu(feature: Feature) -> Option<Features> {
     })
 }
 
-fn lacking(names: impl IntoIterator<Item = impl AsRef<str>>) -> Admission {
+pub(super) fn lacking(names: impl IntoIterator<Item = impl AsRef<str>>) -> Admission {
     let names = quoted_list(names);
     if names.is_empty() { Ok(()) } else { Err(format!("the adapter lacks {names}")) }
 }
@@ -93,7 +93,7 @@ impl Gpu {
         }
     }
 
-    fn admit_needs<'a>(&self, needs: impl IntoIterator<Item = &'a Need>) -> Admission {
+    pub(super) fn admit_needs<'a>(&self, needs: impl IntoIterator<Item = &'a Need>) -> Admission {
         let missing = needs.into_iter().filter(|need| !self.offer.meets(need));
         lacking(missing.map(Need::name).collect::<BTreeSet<_>>())
     }
@@ -105,12 +105,16 @@ impl Gpu {
     }
 
     /// All that does not depend on how the code is lowered.
-    pub(crate) fn admit(&self, required: &[Feature], Plan { steps, resources, .. }: &Plan) -> Result<(), Stop> {
+    pub(crate) fn admit(&self, required: &[Feature], Plan { case, steps, resources, .. }: &Plan) -> Result<(), Stop> {
         steps.iter().try_for_each(|step| require_expressible(step, resources))?;
         self.admit_features(required.iter().copied())
             .and_then(|()| self.admit_resources(resources))
             .map_err(Stop::Skip)?;
-        steps.iter().try_for_each(|step| self.admit_step(step, resources)).map_err(Stop::Skip)
+        for step in steps {
+            let native = self.why_native(case, step, resources).map(|why| self.admit_native(step, resources, &why));
+            native.unwrap_or(Ok(())).and_then(|()| self.admit_step(step, resources)).map_err(Stop::Skip)?;
+        }
+        Ok(())
     }
 
     fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
@@ -165,6 +169,10 @@ impl Gpu {
     pub(super) fn admit_program(&self, step: &PlannedStep, program: &Program, bound: &[EntryContents]) -> Admission {
         self.admit_layout(program, bound)?;
         program.stages.iter().try_for_each(|stage| self.admit_code(stage))?;
+        self.admit_interfaces(step)
+    }
+
+    pub(super) fn admit_interfaces(&self, step: &PlannedStep) -> Admission {
         let mut interfaces = step.stages.iter().map(|stage| &stage.kernel.interface);
         interfaces.try_for_each(|interface| self.admit_needs(&interface.needs))?;
         self.admit_matrices(step)

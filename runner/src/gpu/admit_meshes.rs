@@ -31,7 +31,7 @@ impl Gpu {
             let most = match kernel.stage {
                 Stage::Task => [limits.max_task_invocations_per_workgroup, limits.max_task_invocations_per_dimension],
                 Stage::Mesh => [limits.max_mesh_invocations_per_workgroup, limits.max_mesh_invocations_per_dimension],
-                Stage::Compute | Stage::Vertex | Stage::Fragment => continue,
+                _ => continue,
             };
             let interface = &kernel.interface;
             self.admit_features([Feature::MeshShaders])?;

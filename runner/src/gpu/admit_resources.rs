@@ -5,7 +5,7 @@ use wgpu::{
 };
 
 use super::admit::{Admission, at_most};
-use super::texture::full_usage;
+use super::texture::{full_usage, is_beyond_wgpu};
 use super::{Entry, EntryContents, Gpu, Program};
 use crate::plan::{Binding, BoundKernel, Draw, Item, Region, Resources, Texture};
 use crate::vocabulary::graphics::{TextureViewDimension as Dimension, spelling};
@@ -64,7 +64,16 @@ impl Gpu {
             return Err("the adapter lacks 1d and multisampled textures that work under OpenGL".to_owned());
         }
         let features = self.format_features(format);
-        let missing = full_usage(texture) - features.allowed_usages;
+        if is_beyond_wgpu(texture) {
+            self.raw_device().map_err(|lack| format!("{lack}, for such uses of a texture"))?;
+        } else if !texture.view_formats.is_empty() && !self.downlevel.contains(wgpu::DownlevelFlags::VIEW_FORMATS) {
+            return Err("the adapter lacks views in another format".to_owned());
+        }
+        // A view's format may have a use that the texture's own has not.
+        let formats = texture.view_formats.iter().filter(|_| is_beyond_wgpu(texture));
+        let allowed =
+            formats.fold(features.allowed_usages, |all, &other| all | self.format_features(other).allowed_usages);
+        let missing = full_usage(texture) - allowed;
         let what = match missing {
             _ if missing.contains(TextureUsages::RENDER_ATTACHMENT) => "rendering to".to_owned(),
             _ if missing.intersects(TextureUsages::STORAGE_BINDING | TextureUsages::STORAGE_ATOMIC) => {
@@ -78,11 +87,17 @@ impl Gpu {
     }
 
     pub(super) fn admit_binding(&self, binding: &Binding, resources: &Resources) -> Admission {
-        let kind = self.binding_type(binding, resources);
+        let Some(kind) = self.binding_type(binding, resources) else { return Ok(()) };
         for item in &binding.items {
             match item {
                 Item::Sampler(sampler) if sampler.address.contains(&wgpu::AddressMode::ClampToBorder) => {
                     self.admit_wgpu_features(Features::ADDRESS_MODE_CLAMP_TO_BORDER, "a sampler's border")?;
+                }
+                Item::Sampler(sampler)
+                    if sampler.anisotropy > 1
+                        && !self.downlevel.contains(wgpu::DownlevelFlags::ANISOTROPIC_FILTERING) =>
+                {
+                    return Err("the adapter lacks anisotropic filtering".to_owned());
                 }
                 Item::Texture(view) => {
                     let texture = &resources.textures[view.texture.0];
@@ -97,8 +112,8 @@ impl Gpu {
                         }
                         _ => Flags::empty(),
                     };
-                    if !self.format_features(texture.form.format).flags.contains(needed) {
-                        return lacks(&format!("storage reads of {}", spelling(texture.form.format)));
+                    if !self.format_features(view.format).flags.contains(needed) {
+                        return lacks(&format!("storage reads of {}", spelling(view.format)));
                     }
                     if !self.has_any_view()
                         && (texture.viewed_as != Some(view.dimension) || view.layers != (0..texture.layers()))
@@ -149,7 +164,7 @@ impl Gpu {
             let kind = self.binding_type(texture, resources);
             matches!(
                 kind,
-                BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable: false }, .. }
+                Some(BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable: false }, .. })
             )
         };
         match stage.filtered_textures().find(is_unfilterable) {
@@ -180,7 +195,7 @@ impl Gpu {
     pub(super) fn admit_draw(&self, draw: &Draw) -> Admission {
         let state = &draw.state;
         let limits = &self.limits;
-        at_most("colour attachments", state.targets.len() as u64, limits.max_color_attachments)?;
+        at_most("colour attachments", state.targets_by_location().len() as u64, limits.max_color_attachments)?;
         at_most(
             "attributes",
             state.attributes.len() as u64,

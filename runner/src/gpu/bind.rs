@@ -81,7 +81,15 @@ impl Memory<'_> {
     }
 
     fn sampler(&self, sampler: &Sampler) -> wgpu::Sampler {
-        let Sampler { filters: [mag_filter, min_filter, between_levels], address, border, lod, compare } = *sampler;
+        let Sampler {
+            filters: [mag_filter, min_filter, between_levels],
+            address,
+            border,
+            lod,
+            lod_bias: _,
+            anisotropy,
+            compare,
+        } = *sampler;
         let is_linear = between_levels == wgpu::FilterMode::Linear;
         self.gpu.device.create_sampler(&wgpu::SamplerDescriptor {
             label: None,
@@ -94,7 +102,7 @@ impl Memory<'_> {
             lod_min_clamp: lod[0],
             lod_max_clamp: lod[1],
             compare,
-            anisotropy_clamp: 1,
+            anisotropy_clamp: anisotropy,
             border_color: address.contains(&wgpu::AddressMode::ClampToBorder).then_some(border),
         })
     }

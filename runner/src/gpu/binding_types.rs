@@ -16,8 +16,10 @@ pub(super) fn buffer_type(kind: BufferKind) -> BindingType {
 }
 
 impl Gpu {
-    pub(super) fn binding_type(&self, binding: &Binding, resources: &Resources) -> BindingType {
-        match binding.kind {
+    /// None for what only a native step can bind.
+    pub(super) fn binding_type(&self, binding: &Binding, resources: &Resources) -> Option<BindingType> {
+        Some(match binding.kind {
+            BindingKind::TexelBuffer { .. } | BindingKind::InputAttachment { .. } => return None,
             BindingKind::Buffer(kind) => buffer_type(kind),
             BindingKind::Texture { numbers, is_depth, dimension, is_multisampled } => {
                 let sample_type = match numbers {
@@ -37,14 +39,14 @@ impl Gpu {
             BindingKind::Scene { returns_vertices } => {
                 BindingType::AccelerationStructure { vertex_return: returns_vertices }
             }
-        }
+        })
     }
 
     fn can_filter(&self, binding: &Binding, resources: &Resources) -> bool {
         binding.items.iter().all(|item| {
             let Item::Texture(view) = item else { return true };
             let texture = &resources.textures[view.texture.0];
-            let format = texture.form.format;
+            let format = view.format;
             texture.samples == 1
                 && !format.has_depth_aspect()
                 && self.format_features(format).flags.contains(TextureFormatFeatureFlags::FILTERABLE)

@@ -42,7 +42,7 @@ impl Gpu {
                 Some(wgpu::VertexBufferLayout { array_stride: it.stride, step_mode: it.step, attributes })
             })
             .collect();
-        let targets: Vec<_> = state.targets.iter().cloned().map(Some).collect();
+        let targets = state.targets_by_location();
         let of = |stage| stages.iter().find(|compiled| compiled.stage == stage);
         let fragment = of(Stage::Fragment).map(|compiled| wgpu::FragmentState {
             module: &compiled.module,
@@ -52,7 +52,11 @@ impl Gpu {
         });
         let depth_stencil =
             state.depth_stencil.clone().or_else(|| targets.is_empty().then(|| unconditional_depth(STAND_IN, false)));
-        let multisample = wgpu::MultisampleState { count: state.samples, ..Default::default() };
+        let multisample = wgpu::MultisampleState {
+            count: state.samples,
+            mask: state.rasterization.sample_mask.into(),
+            alpha_to_coverage_enabled: state.rasterization.alpha_to_coverage,
+        };
         if let Some(mesh) = of(Stage::Mesh) {
             let task = of(Stage::Task).map(|it| wgpu::TaskState {
                 module: &it.module,
@@ -130,8 +134,11 @@ impl Memory<'_> {
                 let ops = operations(clear.map(|[r, g, b, a]| wgpu::Color { r, g, b, a }));
                 Some(wgpu::RenderPassColorAttachment { view, depth_slice, resolve_target: resolve.as_ref(), ops })
             });
+        let mut by_location = vec![None; draw.state.targets_by_location().len()];
+        draw.state.locations.iter().zip(colors).for_each(|(&location, color)| by_location[location as usize] = color);
+        let is_written = !attachments.depth.as_ref().is_some_and(|depth| depth.is_read_only);
         let depth = match &attachments.depth {
-            Some(DepthAttachment { view: own, clear_depth, clear_stencil }) => {
+            Some(DepthAttachment { view: own, clear_depth, clear_stencil, .. }) => {
                 Some((view(own), *clear_depth, clear_stencil.map(u32::from)))
             }
             None => views.is_empty().then(|| {
@@ -140,12 +147,13 @@ impl Memory<'_> {
             }),
         };
         let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &colors.collect::<Vec<_>>(),
+            color_attachments: &by_location,
             depth_stencil_attachment: depth.as_ref().map(|(view, depth, stencil)| {
                 wgpu::RenderPassDepthStencilAttachment {
                     view,
-                    depth_ops: view.texture().format().has_depth_aspect().then(|| operations(*depth)),
-                    stencil_ops: view.texture().format().has_stencil_aspect().then(|| operations(*stencil)),
+                    depth_ops: (is_written && view.texture().format().has_depth_aspect()).then(|| operations(*depth)),
+                    stencil_ops: (is_written && view.texture().format().has_stencil_aspect())
+                        .then(|| operations(*stencil)),
                 }
             }),
             ..Default::default()

@@ -1,4 +1,4 @@
-//! Giving a step's resources the slots that wgpu will really use, and its code the same.
+//! Giving a step's code the form that its route takes. For wgpu that means the slots which it will really use.
 
 use std::rc::Rc;
 
@@ -6,33 +6,87 @@ use shadecheck_instrument::{Error, Slot, link as edits};
 use wgpu::{BindingType, BufferBindingType};
 
 use super::binding_types::buffer_type;
+use super::native::{NativeCode, NativeStep};
 use super::program::WgpuStep;
-use super::{Entry, EntryContents, Gpu, Linked, Program, StageCode, StageInput};
+use super::vulkan::NativeStage;
+use super::{Entry, EntryContents, Gpu, Linked, StageCode, StageInput};
 use crate::base::{Failure, Stop, Symptom};
-use crate::plan::{Binding, BindingKind, BoundKernel, Item, PlannedStep, Resources};
-use crate::shader::{BufferKind, Checked, Code, Toolbox, normalize_for_naga, optimize, payload_bytes, validate_pass};
+use crate::case::Case;
+use crate::plan::{Binding, BindingKind, BoundKernel, Item, Plan, PlannedStep, Resources};
+use crate::shader::{
+    BufferKind, Checked, Code, Kernel, Toolbox, normalize_for_naga, optimize, payload_bytes, validate_pass,
+};
 use crate::vocabulary::{Optimize, Stage};
 
 /// No device has more bindings in a group.
 const MAX_KEPT_BINDING: u32 = 999;
+
+const RENUMBERED: &str =
+    "a native step's sets and bindings are renumbered, since its stages disagree on one, or the adapter has too few";
 
 /// Makes steps [executable](super::Executable).
 pub(crate) struct Linker<'a> {
     gpu: &'a Gpu,
     tools: &'a Toolbox<'a>,
     resources: &'a Resources,
-    level: Optimize,
+    case: &'a Case,
     /// Modules that were optimised, each beside its level and its result.
     optimized: Vec<(Vec<u32>, Optimize, Vec<u32>)>,
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(gpu: &'a Gpu, tools: &'a Toolbox, resources: &'a Resources, level: Optimize) -> Self {
-        Self { gpu, tools, resources, level, optimized: Vec::new() }
+    pub fn new(gpu: &'a Gpu, tools: &'a Toolbox, Plan { case, resources, .. }: &'a Plan) -> Self {
+        Self { gpu, tools, resources, case, optimized: Vec::new() }
     }
 
     /// A skip says what the adapter lacks.
     pub fn link(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
+        match self.gpu.why_native(self.case, step, self.resources) {
+            Some(_) => self.link_natively(step, inputs),
+            None => self.link_for_wgpu(step, inputs),
+        }
+    }
+
+    fn link_natively(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
+        let level = self.level_for(step, &inputs);
+        let as_checked = |input| if let StageInput::Checked(checked) = input { Some(checked) } else { None };
+        let checked: Vec<_> = inputs.into_iter().map(as_checked).collect();
+        let mut code = Vec::new();
+        for (BoundKernel { kernel, .. }, checked) in step.stages.iter().zip(&checked) {
+            let (mut words, constants) =
+                match (checked, kernel.as_written(self.gpu.offer.names.contains("maintenance4"))) {
+                    (Some(checked), _) => (checked.words.clone(), Vec::new()),
+                    (None, Some(words)) => (words.to_vec(), kernel.specialization()),
+                    (None, None) => (kernel.plain_spirv()?, Vec::new()),
+                };
+            if kernel.shader.is_nagas() {
+                words = self.with_layouts_mended(&with_arrays_zeroed_in_loops(words, kernel)?)?;
+            }
+            let stage = NativeStage {
+                stage: kernel.stage,
+                entry: kernel.entry.clone(),
+                words: self.optimize(words, level)?,
+                constants,
+            };
+            code.push(NativeCode { stage, checked: checked.as_deref() });
+        }
+        if level != Optimize::None && has_payload(step) {
+            require_same_payload(
+                code.iter().map(|NativeCode { stage: it, .. }| (it.stage, &it.words[..], &*it.entry)),
+            )?;
+        }
+        // naga's code counts on robust access, and a check that is switched off must not crash the others.
+        let is_robust = self.case.robust
+            || checked.iter().any(Option::is_some)
+            || step.stages.iter().any(|it| it.kernel.shader.is_nagas());
+        let native = NativeStep::new(self.gpu, step, code, is_robust)?;
+        if native.is_renumbered && checked.iter().all(Option::is_none) {
+            self.tools.warn(RENUMBERED.to_owned());
+        }
+        Ok(Linked { executable: Rc::new(native), checked, has_spirv: !step.stages.is_empty() })
+    }
+
+    fn link_for_wgpu(&mut self, step: &PlannedStep, inputs: Vec<StageInput>) -> Result<Linked, Stop> {
         let mut linked = WgpuStep::default();
         let mut tables = Vec::new();
         linked.program.push_bytes = step.push.bytes.len() as u32;
@@ -76,7 +130,10 @@ impl<'a> Linker<'a> {
             tables.push(checked);
         }
         if level != Optimize::None && has_payload(step) {
-            require_same_payload(&linked.program)?;
+            require_same_payload(linked.program.stages.iter().filter_map(|it| match &it.code {
+                Code::Spirv(words) => Some((it.stage, &words[..], &*it.entry)),
+                Code::Naga { .. } => None,
+            }))?;
         }
         self.gpu.admit_program(step, &linked.program, &linked.bound).map_err(Stop::Skip)?;
         let has_spirv = linked.program.stages.iter().any(|stage| matches!(stage.code, Code::Spirv(_)));
@@ -113,7 +170,10 @@ impl<'a> Linker<'a> {
                     buffer_type(BufferKind::ReadOnly)
                 }
                 BindingKind::Buffer(kind) => buffer_type(kind),
-                _ => self.gpu.binding_type(binding, self.resources),
+                _ => self
+                    .gpu
+                    .binding_type(binding, self.resources)
+                    .ok_or_else(|| Stop::Skip(format!("wgpu cannot bind `{}`", binding.label)))?,
             };
             entries.push((entry(binding.slot, kind, binding.count), EntryContents::Items(binding.items.clone())));
         }
@@ -143,7 +203,10 @@ impl<'a> Linker<'a> {
     /// `-Os` drops the members of a payload that a stage does not use, and a checked task stage uses them all.
     fn level_for(&self, step: &PlannedStep, inputs: &[StageInput]) -> Optimize {
         let is_checked = inputs.iter().any(|input| matches!(input, StageInput::Checked(_)));
-        if self.level == Optimize::Size && is_checked && has_payload(step) { Optimize::Performance } else { self.level }
+        match self.case.optimize {
+            Optimize::Size if is_checked && has_payload(step) => Optimize::Performance,
+            level => level,
+        }
     }
 
     fn optimize(&mut self, words: Vec<u32>, level: Optimize) -> Result<Vec<u32>, Stop> {
@@ -164,10 +227,9 @@ fn has_payload(step: &PlannedStep) -> bool {
 }
 
 /// `spirv-opt` sees one stage at a time, and may leave each with other members of their payload.
-fn require_same_payload(program: &Program) -> Result<(), Stop> {
-    let bytes_in = |stage| match program.stages.iter().find(|own| own.stage == stage) {
-        Some(StageCode { code: Code::Spirv(words), entry, .. }) => payload_bytes(words, entry),
-        _ => Ok(0),
+fn require_same_payload<'a>(stages: impl Iterator<Item = (Stage, &'a [u32], &'a str)> + Clone) -> Result<(), Stop> {
+    let bytes_in = |stage| {
+        stages.clone().find(|own| own.0 == stage).map_or(Ok(0), |(_, words, entry)| payload_bytes(words, entry))
     };
     let (given, taken) = (bytes_in(Stage::Task)?, bytes_in(Stage::Mesh)?);
     if taken == 0 || taken == given {
@@ -178,6 +240,10 @@ fn require_same_payload(program: &Program) -> Result<(), Stop> {
          the task stage gives {given} bytes and the mesh stage reads {taken}; use every member in both, or `optimize = \"performance\"`"
     );
     Err(Failure::new(Symptom::Compile, message).into())
+}
+
+fn with_arrays_zeroed_in_loops(words: Vec<u32>, kernel: &Kernel) -> Result<Vec<u32>, Stop> {
+    Ok(if kernel.interface.workgroup_bytes > 0 { edits::zero_arrays_in_loops(&words)? } else { words })
 }
 
 /// With what wgpu has no binding or switch for done in the code.
@@ -197,8 +263,8 @@ fn adapted(mut words: Vec<u32>, step: &PlannedStep, stage: &BoundKernel) -> Resu
     {
         words = edits::size_descriptor_arrays(&words, stage.unsized_count.unwrap_or(1))?;
     }
-    if stage.kernel.shader.is_nagas() && stage.kernel.interface.workgroup_bytes > 0 {
-        words = edits::zero_arrays_in_loops(&words)?;
+    if stage.kernel.shader.is_nagas() {
+        words = with_arrays_zeroed_in_loops(words, &stage.kernel)?;
     }
     if step.flips(stage.kernel.stage) {
         let flip = if stage.kernel.stage == Stage::Mesh { edits::flip_mesh_y } else { edits::flip_y };

@@ -43,7 +43,7 @@ impl<'a> Memory<'a> {
         };
         gpu.guarded("filling the buffers", || memory.fill_buffers())?;
         let texture = |texture: &Texture| {
-            gpu.guarded(&format!("filling the texture `{}`", texture.name), || Ok(gpu.upload_texture(texture)))
+            gpu.guarded(&format!("filling the texture `{}`", texture.name), || gpu.upload_texture(texture))
         };
         memory.textures = textures.iter().map(texture).collect::<Result<_, _>>()?;
         Ok(memory)
@@ -54,16 +54,21 @@ impl<'a> Memory<'a> {
         let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::VERTEX | BufferUsages::INDEX;
         for (identity, buffer) in self.resources.buffers.iter().enumerate() {
             let descriptor = buffer_descriptor(&buffer.name, buffer.padded_size, usage);
-            if !buffer.is_addressed {
-                self.buffers.push(self.gpu.device.create_buffer(&descriptor));
-                continue;
+            let made = if buffer.is_addressed {
+                let (made, address) = vulkan::addressable_buffer(&self.gpu.device, &descriptor)?;
+                self.addressed.push(AddressedBuffer { identity, address, bytes: buffer.bytes.len() as u32 });
+                made
+            } else if buffer.holds_texels {
+                self.gpu.raw_device()?.texel_buffer(&descriptor)?
+            } else {
+                self.gpu.device.create_buffer(&descriptor)
+            };
+            // wgpu zeroes the padding only of its own buffers, and only when it sees that used.
+            let filled = buffer.bytes.len().next_multiple_of(4) as u64;
+            if filled < made.size() {
+                self.gpu.queue.write_buffer(&made, filled, &vec![0; (made.size() - filled) as usize]);
             }
-            let (made, address) = vulkan::addressable_buffer(&self.gpu.device, &descriptor)?;
-            let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-            encoder.clear_buffer(&made, buffer.bytes.len() as u64 / 4 * 4, None);
-            self.gpu.finish(encoder)?;
             self.buffers.push(made);
-            self.addressed.push(AddressedBuffer { identity, address, bytes: buffer.bytes.len() as u32 });
         }
         for (buffer, made) in self.resources.buffers.iter().zip(&self.buffers) {
             self.gpu.fill(made, &self.with_addresses(&buffer.bytes, &buffer.addresses))?;
@@ -101,7 +106,7 @@ impl<'a> Memory<'a> {
     }
 
     pub fn refill_texture(&mut self, id: TextureId, texture: &Texture) -> Result<(), Failure> {
-        self.textures[id.0] = self.gpu.guarded("filling a texture", || Ok(self.gpu.upload_texture(texture)))?;
+        self.textures[id.0] = self.gpu.guarded("filling a texture", || self.gpu.upload_texture(texture))?;
         Ok(())
     }
 

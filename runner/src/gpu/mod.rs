@@ -1,4 +1,4 @@
-//! The only code that touches wgpu.
+//! The only code that touches wgpu or Vulkan.
 
 mod adapter;
 mod admit;
@@ -12,11 +12,13 @@ mod draw;
 mod executable;
 mod link;
 mod memory;
+mod native;
 mod offer;
 mod pipeline;
 mod program;
 mod refusals;
 mod scene;
+mod step_buffers;
 mod submit;
 mod texture;
 mod vulkan;
@@ -34,9 +36,9 @@ pub(crate) use self::memory::Memory;
 use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
 use self::program::{Entry, EntryContents, Program, StageCode};
-use self::vulkan::Opened;
 pub(crate) use self::vulkan::SubgroupRequest;
 pub use self::vulkan::is_enabled_where_offered;
+use self::vulkan::{Opened, RawDevice};
 use crate::base::{Failure, Symptom};
 use crate::vocabulary::{Adapter, VersionRange};
 
@@ -50,6 +52,8 @@ pub struct Gpu {
     physical: wgpu::Adapter,
     device: wgpu::Device,
     queue: wgpu::Queue,
+    /// Present on Vulkan.
+    raw: Option<Arc<RawDevice>>,
     features: Features,
     offer: Offer,
     downlevel: wgpu::DownlevelFlags,
@@ -91,6 +95,7 @@ impl Gpu {
         let downlevel = adapter.get_downlevel_capabilities().flags;
         Ok(Self {
             adapter: described,
+            raw: RawDevice::of(&adapter, &device).map(Arc::new),
             physical: adapter,
             device,
             queue,

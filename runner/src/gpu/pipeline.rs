@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use naga::valid::Capabilities;
 
+use super::vulkan::{NativePipeline, NativeProgram, RawDevice};
 use super::{Entry, Gpu, Program, StageCode, vulkan};
 use crate::base::Failure;
-use crate::shader::{Code, module_from_spirv};
+use crate::shader::{Code, module_from_spirv, naga_stage};
 use crate::vocabulary::Stage;
 
 pub(crate) struct Pipeline {
@@ -40,17 +42,38 @@ impl CompiledStage<'_> {
 
 /// The pipelines of one test, each made when a step first needs it.
 #[derive(Default)]
-pub(crate) struct Pipelines(Vec<(Program, Rc<Pipeline>)>);
+pub(crate) struct Pipelines {
+    of_wgpu: Vec<(Program, Rc<Pipeline>)>,
+    native: Vec<(NativeProgram, Rc<NativePipeline>)>,
+}
 
 impl Pipelines {
     pub(super) fn get(&mut self, gpu: &Gpu, program: &Program) -> Result<Rc<Pipeline>, Failure> {
-        if let Some((_, pipeline)) = self.0.iter().find(|(known, _)| known == program) {
-            return Ok(pipeline.clone());
-        }
-        let pipeline = Rc::new(gpu.guarded("making the pipeline", || gpu.pipeline(program))?);
-        self.0.push((program.clone(), pipeline.clone()));
-        Ok(pipeline)
+        cached(&mut self.of_wgpu, program, gpu, || gpu.pipeline(program))
     }
+
+    pub(super) fn get_native(
+        &mut self,
+        gpu: &Gpu,
+        raw: &Arc<RawDevice>,
+        program: &NativeProgram,
+    ) -> Result<Rc<NativePipeline>, Failure> {
+        cached(&mut self.native, program, gpu, || NativePipeline::new(raw, program))
+    }
+}
+
+fn cached<K: Clone + PartialEq, P>(
+    known: &mut Vec<(K, Rc<P>)>,
+    program: &K,
+    gpu: &Gpu,
+    make: impl FnOnce() -> Result<P, String>,
+) -> Result<Rc<P>, Failure> {
+    if let Some((_, pipeline)) = known.iter().find(|(own, _)| own == program) {
+        return Ok(pipeline.clone());
+    }
+    let pipeline = Rc::new(gpu.guarded("making the pipeline", make)?);
+    known.push((program.clone(), pipeline.clone()));
+    Ok(pipeline)
 }
 
 impl Gpu {
@@ -149,7 +172,8 @@ fn layout_entry(entry: &Entry) -> wgpu::BindGroupLayoutEntry {
         visibility: entry
             .stages
             .iter()
-            .fold(wgpu::ShaderStages::NONE, |all, &stage| all | wgpu_naga_bridge::map_naga_stage(stage.into())),
+            .filter_map(|&stage| naga_stage(stage))
+            .fold(wgpu::ShaderStages::NONE, |all, stage| all | wgpu_naga_bridge::map_naga_stage(stage)),
         ty: entry.kind,
         count: entry.count.and_then(std::num::NonZero::new),
     }

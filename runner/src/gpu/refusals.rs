@@ -1,35 +1,18 @@
-//! Steps that Vulkan allows and wgpu does not, whatever the adapter.
+//! Uses of a texture that are refused whatever the adapter.
 
 use crate::base::{Parsed, Problem, Stop};
 use crate::data::NumberKind;
-use crate::plan::{Binding, BindingKind, BoundKernel, Draw, Item, PlannedStep, Resources, TextureView};
+use crate::plan::{Binding, BindingKind, BoundKernel, Item, PlannedStep, Resources, TextureView};
 
 pub(super) fn require_expressible(step: &PlannedStep, resources: &Resources) -> Result<(), Stop> {
-    step.draw().map_or(Ok(()), |draw| require_one_layer(draw, &step.stages, resources))?;
-    let attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
+    let read_only = step.draw().and_then(|draw| draw.attachments.depth.as_ref()).filter(|depth| depth.is_read_only);
+    let mut attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
+    attachments.retain(|view| read_only.is_none_or(|depth| depth.view != **view));
     require_exclusive_writes(&step.stages, &attachments, resources)?;
     Ok(step.stages.iter().try_for_each(|stage| require_filterable(stage, resources))?)
 }
 
-/// Skips a draw that is meant to reach several layers. wgpu would attach only the first.
-fn require_one_layer(draw: &Draw, stages: &[BoundKernel], resources: &Resources) -> Result<(), Stop> {
-    let Some(kernel) = stages.iter().map(|stage| &stage.kernel).find(|kernel| kernel.interface.is_layered) else {
-        return Ok(());
-    };
-    let colors = draw.spec.colors.iter().zip(&draw.attachments.colors).map(|(spec, it)| (&spec.target, &it.view));
-    let depth = draw.spec.depth.iter().zip(&draw.attachments.depth).map(|(spec, it)| (&spec.target, &it.view));
-    let mut whole = colors.chain(depth).filter(|(spec, _)| spec.layer.is_none());
-    match whole.find(|(_, view)| resources.textures[view.texture.0].size[2] > 1) {
-        None => Ok(()),
-        Some((spec, _)) => Err(Stop::Skip(format!(
-            "the shader `{}` writes the layer or reads the view index, and a case cannot attach all layers of `{}` \
-                 for layered rendering or multiview; to draw to one, give the attachment a `layer`",
-            kernel.shader.name, spec.resource.value
-        ))),
-    }
-}
-
-/// wgpu lets a step write a texture only if it uses those texels in no other way.
+/// A step may write a texture only if it uses those texels in no other way.
 fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView], resources: &Resources) -> Parsed<()> {
     let views = || {
         let bindings = stages.iter().flat_map(|stage| &stage.bindings);
@@ -49,7 +32,14 @@ fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView]
         let other =
             access(binding).and_then(|_| views().find(conflicts)).map(|(other, _)| format!("`{}`", other.label));
         if let Some(other) = other.or_else(|| {
-            attachments.iter().any(|attachment| attachment.overlaps(view)).then(|| "an attachment".to_owned())
+            // A fragment may read its own pixel of an attachment as an input attachment.
+            let is_input = matches!(binding.kind, BindingKind::InputAttachment { .. });
+            let is_same =
+                |it: &TextureView| (&it.levels, &it.layers, it.format) == (&view.levels, &view.layers, view.format);
+            attachments
+                .iter()
+                .any(|it| it.overlaps(view) && !(is_input && is_same(it)))
+                .then(|| "an attachment".to_owned())
         }) {
             let name = &resources.textures[view.texture.0].name;
             let label = &binding.label;

@@ -22,6 +22,15 @@ pub(super) fn full_usage(texture: &Texture) -> TextureUsages {
     texture.usage | own
 }
 
+/// Whether it has a use that wgpu cannot make a texture for.
+pub(super) fn is_beyond_wgpu(texture: &Texture) -> bool {
+    let is_other = |format: &TextureFormat| format.remove_srgb_suffix() != texture.form.format.remove_srgb_suffix();
+    let is_stored_to = texture.usage.contains(TextureUsages::STORAGE_BINDING);
+    texture.is_input_attachment
+        || texture.view_formats.iter().any(is_other)
+        || (is_stored_to && (texture.samples > 1 || !texture.view_formats.is_empty()))
+}
+
 /// The single-sampled colour format that holds the same values.
 fn carrier(form: TexelForm) -> TextureFormat {
     match form.format {
@@ -31,7 +40,7 @@ fn carrier(form: TexelForm) -> TextureFormat {
     }
 }
 
-fn extent([width, height, depth_or_array_layers]: [u32; 3]) -> wgpu::Extent3d {
+pub(super) fn extent([width, height, depth_or_array_layers]: [u32; 3]) -> wgpu::Extent3d {
     wgpu::Extent3d { width, height, depth_or_array_layers }
 }
 
@@ -58,9 +67,18 @@ fn sampled_aspect(format: TextureFormat, is_stencil: bool) -> TextureAspect {
 
 /// A view for a shader, or with `is_attachment` for a pass.
 pub(super) fn view(texture: &wgpu::Texture, view: &TextureView, is_attachment: bool) -> wgpu::TextureView {
+    let stores = TextureUsages::STORAGE_BINDING | TextureUsages::STORAGE_ATOMIC;
+    let usage = match texture.usage() {
+        _ if view.is_swizzled() => TextureUsages::TEXTURE_BINDING,
+        all if view.format.has_srgb_suffix() => all - stores,
+        all => all,
+    };
     let layers = if view.dimension == Dimension::D3 { 0..1 } else { view.layers.clone() };
     texture.create_view(&wgpu::TextureViewDescriptor {
         dimension: Some(view.dimension),
+        format: Some(view.format).filter(|&format| format != texture.format()),
+        usage: Some(usage),
+        swizzle: view.swizzle,
         aspect: if is_attachment { TextureAspect::All } else { sampled_aspect(texture.format(), view.is_stencil) },
         base_mip_level: view.levels.start,
         mip_level_count: Some(view.levels.len() as u32),
@@ -71,8 +89,8 @@ pub(super) fn view(texture: &wgpu::Texture, view: &TextureView, is_attachment: b
 }
 
 impl Gpu {
-    pub(super) fn upload_texture(&self, texture: &Texture) -> wgpu::Texture {
-        let made = self.device.create_texture(&wgpu::TextureDescriptor {
+    pub(super) fn upload_texture(&self, texture: &Texture) -> Result<wgpu::Texture, String> {
+        let descriptor = wgpu::TextureDescriptor {
             label: Some(&texture.name),
             size: extent(texture.size),
             mip_level_count: texture.mips,
@@ -81,8 +99,12 @@ impl Gpu {
             format: texture.form.format,
             usage: full_usage(texture),
             texture_binding_view_dimension: texture.viewed_as.filter(|_| !self.has_any_view()),
-            view_formats: &[],
-        });
+            view_formats: &texture.view_formats,
+        };
+        let made = match is_beyond_wgpu(texture) {
+            true => self.raw_device()?.versatile_texture(&descriptor, texture.is_input_attachment)?,
+            false => self.device.create_texture(&descriptor),
+        };
         for (level, bytes) in (0..).zip(&texture.levels) {
             let size @ [width, height, layers] = texture.blocks(level);
             if !is_drawn(texture) {
@@ -101,7 +123,7 @@ impl Gpu {
                 self.queue.submit([self.blit(&Blit { from: &from, to: &to, stencil: texture.stencil }).finish()]);
             }
         }
-        made
+        Ok(made)
     }
 
     /// The size is in blocks.

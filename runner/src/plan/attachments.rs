@@ -1,7 +1,7 @@
 //! What a draw writes to, and what it clears first.
 
 use super::textures::texel;
-use super::{Resources, TextureId, TextureView};
+use super::{BindingKind, BoundKernel, Item, Resources, TextureId, TextureView};
 use crate::base::{At, Kind, Parsed, Problem, Value};
 use crate::case::{BindSpec, Case, DrawSpec};
 use crate::data::TexelForm;
@@ -13,7 +13,9 @@ use crate::vocabulary::graphics::{
 pub(crate) struct Attachments {
     pub colors: Vec<ColorAttachment>,
     pub depth: Option<DepthAttachment>,
+    /// What all of them have room for.
     pub size: [u32; 2],
+    pub layers: u32,
     pub samples: u32,
 }
 
@@ -25,14 +27,20 @@ pub(crate) struct ColorAttachment {
 
 pub(crate) struct DepthAttachment {
     pub view: TextureView,
+    pub resolve: Option<TextureView>,
+    /// The step also binds it, and changes nothing in it.
+    pub is_read_only: bool,
     pub clear_depth: Option<f32>,
     pub clear_stencil: Option<u8>,
 }
 
 impl Attachments {
-    pub(super) fn new(case: &Case, spec: &DrawSpec, resources: &mut Resources) -> Parsed<Self> {
+    pub(super) fn new(case: &Case, spec: &DrawSpec, stages: &[BoundKernel], resources: &mut Resources) -> Parsed<Self> {
         let clears = Clears::new(spec)?;
-        let mut finder = Finder { case, resources, first: None, seen: Vec::new() };
+        let mut interfaces = stages.iter().map(|stage| &stage.kernel.interface);
+        let is_layered = spec.view_mask.is_some() || interfaces.any(|it| it.writes_layer || it.reads_view_index);
+        let mut finder = Finder { case, resources, is_layered, common: None, seen: Vec::new() };
+        let bindings = || stages.iter().flat_map(|stage| &stage.bindings);
         let mut colors = Vec::new();
         for color in &spec.colors {
             let (view, form) = finder.attach(&color.target, Role::Color)?;
@@ -66,23 +74,50 @@ impl Attachments {
             {
                 return Err(value.problem(format!("{} has no {key} to clear", spelling(form.format))));
             }
-            let (depth, stencil) = clears.everything.then_some((1.0, 0)).unzip();
+            let (cleared_depth, cleared_stencil) = clears.everything.then_some((1.0, 0)).unzip();
+            let (clear_depth, clear_stencil) = (clear_depth.or(cleared_depth), clear_stencil.or(cleared_stencil));
+            let resolve =
+                depth.resolve.as_ref().map(|target| finder.attach(target, Role::Resolve(form))).transpose()?;
+            let writes_stencil = spec.stencil.as_ref().is_some_and(|it| !it.value.state.is_read_only(None));
+            let is_changed = (depth.write && form.format.has_depth_aspect())
+                || writes_stencil
+                || clear_depth.is_some()
+                || clear_stencil.is_some();
+            let is_read_only =
+                !is_changed && bindings().flat_map(|it| &it.items).filter_map(Item::view).any(|it| it.overlaps(&view));
             Ok::<_, Problem>(DepthAttachment {
                 view,
-                clear_depth: clear_depth.or(depth),
-                clear_stencil: clear_stencil.or(stencil),
+                resolve: resolve.map(|(view, _)| view),
+                is_read_only,
+                clear_depth,
+                clear_stencil,
             })
         });
         let depth = depth.transpose()?;
-        let (size, samples) = match (finder.first, &spec.size) {
+        let ([width, height, layers], samples) = match (finder.common, &spec.size) {
             (Some(_), Some(size)) => {
                 return Err(size.problem("`size` is for a draw with no attachment; see `viewport`"));
             }
             (None, Some(size)) if size.value.iter().any(|side| !(1..=MAX_TEXTURE_SIDE).contains(side)) => {
                 return Err(size.problem(format!("a side has 1 to {MAX_TEXTURE_SIDE} pixels")));
             }
-            (first, size) => first.unwrap_or((size.as_ref().map_or([1, 1], |size| size.value), 1)),
+            (first, size) => first.unwrap_or((size.as_ref().map_or([1; 3], |At { value: [x, y], .. }| [*x, *y, 1]), 1)),
         };
+        let size = [width, height];
+        for binding in bindings().filter(|binding| matches!(binding.kind, BindingKind::InputAttachment { .. })) {
+            let covers = |view: &TextureView| {
+                let texture = &finder.resources.textures[view.texture.0];
+                let [across, down, _] = texture.level_size(view.levels.start);
+                across >= width && down >= height && view.layers.len() as u32 >= layers && texture.samples == samples
+            };
+            if !binding.items.iter().filter_map(Item::view).all(covers) {
+                let drawn = format!("{width} by {height} pixels, {layers} layers and {samples} samples");
+                return Err(Problem::new(
+                    &binding.span,
+                    format!("the input attachment `{}` must have the draw's {drawn}", binding.label),
+                ));
+            }
+        }
         let reaches_outside = |scissor: &&At<[u32; 4]>| {
             (0..2).any(|axis| scissor.value[axis].saturating_add(scissor.value[axis + 2]) > size[axis])
         };
@@ -91,32 +126,27 @@ impl Attachments {
                 scissor.problem(format!("this x, y, width and height reach outside the {size:?} pixels drawn to"))
             );
         }
-        Ok(Self { colors, depth, size, samples })
+        Ok(Self { colors, depth, size, layers, samples })
     }
 
     pub fn views(&self) -> Vec<&TextureView> {
         let colors = self.colors.iter().flat_map(|color| [&color.view].into_iter().chain(&color.resolve));
-        colors.chain(self.depth.iter().map(|depth| &depth.view)).collect()
+        colors.chain(self.depth.iter().flat_map(|depth| [&depth.view].into_iter().chain(&depth.resolve))).collect()
     }
 
-    pub(super) fn targets(&self, spec: &DrawSpec, resources: &Resources) -> Vec<ColorTargetState> {
-        let format = |color: &ColorAttachment| resources.textures[color.view.texture.0].form.format;
+    pub(super) fn targets(&self, spec: &DrawSpec) -> Vec<ColorTargetState> {
         let colors = self.colors.iter().zip(&spec.colors);
         colors
             .map(|(color, spec)| ColorTargetState {
-                format: format(color),
+                format: color.view.format,
                 blend: spec.blend,
                 write_mask: spec.write_mask,
             })
             .collect()
     }
 
-    pub(super) fn depth_stencil_state(
-        &self,
-        spec: &DrawSpec,
-        resources: &Resources,
-    ) -> Parsed<Option<DepthStencilState>> {
-        let format = self.depth.as_ref().map(|depth| resources.textures[depth.view.texture.0].form.format);
+    pub(super) fn depth_stencil_state(&self, spec: &DrawSpec) -> Parsed<Option<DepthStencilState>> {
+        let format = self.depth.as_ref().map(|depth| depth.view.format);
         if let Some(stencil) =
             spec.stencil.as_ref().filter(|_| !format.is_some_and(|format| format.has_stencil_aspect()))
         {
@@ -139,11 +169,19 @@ enum Role {
     Resolve(TexelForm),
 }
 
+impl Role {
+    fn is_for_depth(self) -> bool {
+        self == Self::Depth || matches!(self, Self::Resolve(from) if from.format.is_depth_stencil_format())
+    }
+}
+
 struct Finder<'a> {
     case: &'a Case,
     resources: &'a mut Resources,
-    /// The size and the samples that all attachments must have.
-    first: Option<([u32; 2], u32)>,
+    /// Whether an attachment has all its layers unless the case names some.
+    is_layered: bool,
+    /// The width, height and layers that all attachments have room for, and the samples that they must have.
+    common: Option<([u32; 3], u32)>,
     seen: Vec<TextureView>,
 }
 
@@ -151,21 +189,29 @@ impl Finder<'_> {
     fn attach(&mut self, spec: &BindSpec, role: Role) -> Parsed<(TextureView, TexelForm)> {
         let id = TextureId::named(self.case, &spec.resource)?;
         let texture = &mut self.resources.textures[id.0];
-        let dimension = if texture.dimension == Dimension::D3 { Dimension::D3 } else { Dimension::D2 };
-        let view = texture.view(id, &BindSpec { layer: spec.layer.or(Some(0)), ..spec.clone() }, dimension, true)?;
+        let level = spec.mip.as_ref().map_or(0, |levels| levels.start.min(texture.mips - 1));
+        let all_layers = if self.is_layered { 0..texture.level_size(level)[2] } else { 0..1 };
+        let layers = spec.layer.clone().unwrap_or(all_layers);
+        let dimension = match texture.dimension {
+            Dimension::D3 => Dimension::D3,
+            _ if layers.len() > 1 => Dimension::D2Array,
+            _ => Dimension::D2,
+        };
+        let view = texture.view(id, &BindSpec { layer: Some(layers), ..spec.clone() }, dimension, true)?;
         let [width, height, _] = texture.level_size(view.levels.start);
-        let format = texture.form.format;
-        let (size, samples) = *self.first.get_or_insert(([width, height], texture.samples));
+        let (own, format) = ([width, height, view.layers.len() as u32], view.format);
+        let (size, samples) = self.common.unwrap_or((own, texture.samples));
+        self.common = Some(([0, 1, 2].map(|axis| size[axis].min(own[axis])), samples));
         let objection = match role {
             _ if texture.dimension == Dimension::D1 => "a 1d texture cannot be drawn to".to_owned(),
-            _ if format.is_compressed() || format.is_depth_stencil_format() != (role == Role::Depth) => {
+            _ if format.is_compressed() || format.is_depth_stencil_format() != role.is_for_depth() => {
                 format!("its format is {}", spelling(format))
             }
-            _ if size != [width, height] => {
+            Role::Resolve(_) if width < size[0] || height < size[1] => {
                 format!("it is {width} by {height}, and another attachment is {} by {}", size[0], size[1])
             }
             _ if self.seen.iter().any(|other| other.overlaps(&view)) => "it is attached twice".to_owned(),
-            Role::Resolve(from) if from != texture.form || samples == 1 || texture.samples > 1 => {
+            Role::Resolve(from) if from.format != format || samples == 1 || texture.samples > 1 => {
                 "several samples resolve into one sample of the same format".to_owned()
             }
             Role::Color | Role::Depth if samples != texture.samples => {
@@ -174,7 +220,7 @@ impl Finder<'_> {
             _ => {
                 texture.usage |= TextureUsages::RENDER_ATTACHMENT;
                 self.seen.push(view.clone());
-                return Ok((view, texture.form));
+                return Ok((view, TexelForm::of(format)));
             }
         };
         Err(spec.resource.problem(format!("the texture `{}` cannot be this attachment: {objection}", texture.name)))

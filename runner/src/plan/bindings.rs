@@ -1,6 +1,7 @@
 //! Each variable's descriptors, checked against what the shader declares. wgpu does not do that
 //! for SPIR-V that it passes through, and a driver may crash on a mismatch.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 
 use shadecheck_instrument::{Descriptor, Slot};
@@ -10,11 +11,14 @@ use super::wiring::Wire;
 use super::{BoundKernel, BufferId, Resources, SceneId, TextureId, TextureView};
 use crate::base::{Parsed, Span};
 use crate::case::{BindSpec, Case, Sampler};
-use crate::data::NumberKind;
+use crate::data::{NumberKind, TexelForm};
 use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
 use crate::vocabulary::graphics::{
     StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
+
+/// Far more than programs use. A render pass lists every index below the highest.
+const MAX_INPUT_ATTACHMENTS: u32 = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
@@ -46,28 +50,64 @@ pub(crate) struct BufferRange {
     pub size: u64,
     /// What wgpu is given, since it takes neither an empty binding nor part of a word.
     pub padded_size: u64,
+    /// Present for a texel buffer.
+    pub texels: Option<TextureFormat>,
+}
+
+impl BufferRange {
+    pub fn texel_size(&self) -> u64 {
+        self.texels.and_then(|format| format.block_copy_size(None)).map_or(1, u64::from)
+    }
+
+    pub fn texel_count(&self) -> u64 {
+        self.size / self.texel_size()
+    }
 }
 
 /// How a shader uses a binding.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum BindingKind {
     Buffer(BufferKind),
-    Texture { numbers: NumberKind, is_depth: bool, dimension: Dimension, is_multisampled: bool },
-    StorageTexture { access: StorageTextureAccess, format: TextureFormat, dimension: Dimension },
-    Sampler { compares: bool },
-    Scene { returns_vertices: bool },
+    Texture {
+        numbers: NumberKind,
+        is_depth: bool,
+        dimension: Dimension,
+        is_multisampled: bool,
+    },
+    StorageTexture {
+        access: StorageTextureAccess,
+        format: TextureFormat,
+        dimension: Dimension,
+    },
+    /// A uniform one has no access.
+    TexelBuffer {
+        access: Option<StorageTextureAccess>,
+    },
+    InputAttachment {
+        index: u32,
+    },
+    Sampler {
+        compares: bool,
+    },
+    Scene {
+        returns_vertices: bool,
+    },
 }
 
 impl BindingKind {
     pub fn is_writable(self) -> bool {
         self == Self::Buffer(BufferKind::ReadWrite)
-            || matches!(self, Self::StorageTexture { access, .. } if access != StorageTextureAccess::ReadOnly)
+            || matches!(self, Self::StorageTexture { access, .. } | Self::TexelBuffer { access: Some(access) } if access != StorageTextureAccess::ReadOnly)
     }
 }
 
 impl Binding {
     pub fn overlaps(&self, other: &Self) -> bool {
         self.items.iter().any(|own| other.items.iter().any(|its| own.overlaps(its)))
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
+        self.items.iter().filter_map(Item::buffer)
     }
 
     /// Whether it has a sampler that interpolates, and does not compare.
@@ -79,6 +119,10 @@ impl Binding {
 impl Item {
     pub fn buffer(&self) -> Option<BufferId> {
         if let Self::Buffer(range) = self { Some(range.buffer) } else { None }
+    }
+
+    pub fn view(&self) -> Option<&TextureView> {
+        if let Self::Texture(view) = self { Some(view) } else { None }
     }
 
     /// Whether the two have any byte or texel in common.
@@ -95,6 +139,18 @@ impl Item {
     /// What the checks hold indices and coordinates to.
     pub fn descriptor(&self, resources: &Resources) -> Descriptor {
         match self {
+            Self::Buffer(range) if range.texels.is_some() => Descriptor::Texture {
+                // Two views have the same texels only if all of these agree.
+                identity: BuildHasherDefault::<DefaultHasher>::new().hash_one((
+                    range.buffer.0,
+                    range.offset,
+                    range.texel_size(),
+                )) as usize,
+                first_layer: 0,
+                size: [range.texel_count().try_into().unwrap_or(u32::MAX), 1, 1],
+                levels: 1,
+                samples: 1,
+            },
             Self::Buffer(range) => {
                 Descriptor::Buffer { identity: range.buffer.0, offset: range.offset, bytes: range.size }
             }
@@ -204,6 +260,12 @@ impl Binder<'_> {
 
     fn item(&mut self, spec: &BindSpec) -> Parsed<(BindingKind, Item)> {
         match &self.wire.resource.kind {
+            ResourceKind::Buffer { .. } if spec.format.is_some() => Err(spec
+                .resource
+                .problem(format!("`{}` is no texel buffer, so it takes no `format`", self.wire.resource.label()))),
+            &ResourceKind::TexelBuffer { kind, format, access } => {
+                Ok((BindingKind::TexelBuffer { access }, Item::Buffer(self.texels(spec, kind, format)?)))
+            }
             ResourceKind::Buffer { kind, min_binding, .. } => {
                 Ok((BindingKind::Buffer(*kind), Item::Buffer(self.range(spec, *min_binding)?)))
             }
@@ -235,13 +297,39 @@ impl Binder<'_> {
             .filter(|_| !is_measured)
             .map_or(0, |layout| layout.clone().with_runtime_len(1).size().next_multiple_of(16));
         let padded_size = size.max(min_binding.max(as_naga_counts) as u64).max(1).next_multiple_of(4);
-        let range = BufferRange { buffer: id, offset: *offset, size, padded_size };
+        let range =
+            BufferRange { buffer: id, offset: *offset, size, padded_size, texels: self.wire.texel_format(spec) };
         for block in &blocks {
             let label = block.names.first().cloned().unwrap_or_else(|| self.wire.resource.label());
             require_room(block, range, &label).map_err(|why| name.problem(why))?;
         }
         buffer.note_binding(range, layout);
         Ok(range)
+    }
+
+    /// `kind` and `declared` are what the shader says of them.
+    fn texels(&mut self, spec: &BindSpec, kind: NumberKind, declared: Option<TextureFormat>) -> Parsed<BufferRange> {
+        let (range, label) = (self.range(spec, 0)?, self.wire.resource.label());
+        let objection = match range.texels {
+            None => format!(
+                "give its format, as in `bind.{label} = {{ buffer = \"{}\", format = \"r32float\" }}`",
+                spec.resource.value
+            ),
+            Some(format) if format.is_compressed() || !format.has_color_aspect() => {
+                format!("it cannot be {}", spelling(format))
+            }
+            Some(format) if let Some(declared) = declared.filter(|&declared| declared != format) => {
+                format!("the shader declares it as {}, and not {}", spelling(declared), spelling(format))
+            }
+            Some(format) if TexelForm::of(format).kind() != kind => {
+                format!("it is read as {}, and not {}", kind.name(), spelling(format))
+            }
+            Some(_) if range.size == 0 || !range.size.is_multiple_of(range.texel_size()) => {
+                format!("{} bytes are not one or more texels of {}", range.size, range.texel_size())
+            }
+            Some(_) => return Ok(range),
+        };
+        Err(spec.resource.problem(format!("`{label}` is a texel buffer: {objection}")))
     }
 
     fn sampler(
@@ -262,11 +350,18 @@ impl Binder<'_> {
     fn texture(&mut self, spec: &BindSpec, image: &Image) -> Parsed<(BindingKind, Item)> {
         let id = TextureId::named(self.case, &spec.resource)?;
         let texture = &mut self.resources.textures[id.0];
-        let format = texture.form.format;
-        let view_dimension = image.dimension;
-        let mut view = texture.view(id, spec, view_dimension, matches!(image.usage, ImageUse::Storage { .. }))?;
+        let is_sampled = matches!(image.usage, ImageUse::Sampled | ImageUse::Combined { .. });
+        if spec.swizzle.is_some() && !is_sampled {
+            return Err(spec.resource.problem("only a sampled texture has a `swizzle`"));
+        }
+        let is_input = matches!(image.usage, ImageUse::InputAttachment { .. });
+        // Each layer that is drawn to reads its own of an input attachment.
+        let has_layers = is_input && spec.layer.as_ref().map_or(texture.layers() > 1, |layers| layers.len() > 1);
+        let view_dimension = if has_layers { Dimension::D2Array } else { image.dimension };
+        let mut view = texture.view(id, spec, view_dimension, !is_sampled)?;
+        let format = view.format;
         view.is_stencil = format.has_stencil_aspect() && image.kind == NumberKind::Unsigned;
-        let kind = if view.is_stencil { NumberKind::Unsigned } else { texture.form.kind() };
+        let kind = if view.is_stencil { NumberKind::Unsigned } else { TexelForm::of(format).kind() };
         let is_square = texture.size[0] == texture.size[1];
         let layers = view.layers.len();
         let has_dimension = match (view_dimension, texture.dimension) {
@@ -285,9 +380,10 @@ impl Binder<'_> {
             _ if image.is_multisampled != (texture.samples > 1) => {
                 Some((samples(image.is_multisampled), samples(!image.is_multisampled)))
             }
-            _ if format.is_compressed() && matches!(image.usage, ImageUse::Storage { .. }) => {
-                Some(("a storage texture".to_owned(), "compressed".to_owned()))
-            }
+            _ if format.is_compressed() && !is_sampled => Some((
+                if is_input { "an input attachment" } else { "a storage texture" }.to_owned(),
+                "compressed".to_owned(),
+            )),
             Some(declared) if declared != format => Some((spelling(declared), spelling(format))),
             _ if image.is_depth && !format.has_depth_aspect() => Some(("a depth texture".to_owned(), spelling(format))),
             _ if image.kind != kind => Some((format!("read as {}", image.kind.name()), spelling(format))),
@@ -312,6 +408,14 @@ impl Binder<'_> {
                     BindingKind::StorageTexture { access, format, dimension: view_dimension },
                 )
             }
+            ImageUse::InputAttachment { index } if index >= MAX_INPUT_ATTACHMENTS => {
+                return Err(spec
+                    .resource
+                    .problem(format!("an input attachment's index must be under {MAX_INPUT_ATTACHMENTS}")));
+            }
+            ImageUse::InputAttachment { index } => {
+                (TextureUsages::TEXTURE_BINDING, BindingKind::InputAttachment { index })
+            }
             _ => (
                 TextureUsages::TEXTURE_BINDING,
                 BindingKind::Texture {
@@ -323,6 +427,7 @@ impl Binder<'_> {
             ),
         };
         texture.usage |= usage;
+        texture.is_input_attachment |= is_input;
         texture.viewed_as.get_or_insert(view_dimension);
         Ok((kind, Item::Texture(view)))
     }

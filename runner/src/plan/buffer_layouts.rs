@@ -11,7 +11,7 @@ use super::vertex_rows::attribute_layout;
 use super::wiring::Wire;
 use crate::base::Parsed;
 use crate::case::Case;
-use crate::data::Layout;
+use crate::data::{Layout, TexelForm};
 use crate::shader::{Kernel, Resource, ResourceKind};
 use crate::vocabulary::Scalar;
 
@@ -90,8 +90,20 @@ impl Users<'_> {
         let behind_pointer = || Some(layout_behind(self.targets.get(&id)?.as_ref(), &self.case.buffers[id.0]));
         wire.and_then(|wire| wire.layout().cloned())
             .or_else(|| Some(declared.next()?.block()?.layout))
+            .or_else(|| self.as_texels(name))
             .or_else(|| self.as_fixed_function_input(id))
             .or_else(behind_pointer)
+    }
+
+    /// The channels of a texel buffer, one after another.
+    fn as_texels(&self, name: &str) -> Option<Result<Layout, String>> {
+        let is_of_texels = |wire: &&&Wire| matches!(wire.resource.kind, ResourceKind::TexelBuffer { .. });
+        let mut wires = self.wires.iter().filter(is_of_texels);
+        let format =
+            wires.find_map(|wire| Some(wire.texel_format(wire.items.iter().find(|it| it.resource.value == name)?)))?;
+        let form = format.map(TexelForm::of).filter(|form| form.size() == form.stored_size());
+        let why = "it is a texel buffer, and has no `format` whose channels are whole numbers of bytes";
+        Some(form.map(|form| Layout::packed(form.scalar)).ok_or_else(|| why.to_owned()))
     }
 
     fn as_fixed_function_input(&self, id: BufferId) -> Option<Result<Layout, String>> {

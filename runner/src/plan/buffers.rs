@@ -17,6 +17,8 @@ pub(crate) struct Buffer {
     pub addresses: Vec<Address>,
     /// Whether the case takes its own address.
     pub is_addressed: bool,
+    /// Whether any step binds it as a texel buffer.
+    pub holds_texels: bool,
     /// What the device must allocate for every binding to fit.
     pub padded_size: u64,
     /// Whether the case gives every scalar a value. It is known once the buffer is filled.
@@ -39,6 +41,7 @@ impl Buffer {
             bytes: vec![0; size],
             addresses: Vec::new(),
             is_addressed,
+            holds_texels: false,
             padded_size: (size as u64).max(1).next_multiple_of(4),
             first_layout: layout.clone(),
             is_filled: false,
@@ -93,6 +96,7 @@ impl Buffer {
 
     pub(super) fn note_binding(&mut self, range: BufferRange, layout: Option<&Layout>) {
         self.padded_size = self.padded_size.max(range.offset + range.padded_size);
+        self.holds_texels |= range.texels.is_some();
         let whole = layout.map(|layout| layout.fitted_to(self.bytes.len()));
         // A view that leaves values out would let `all` and `unchanged` overlook them.
         let covers_all = |layout: &Layout| range.offset == 0 && layout.size() >= self.layout.extent();

@@ -65,7 +65,23 @@ pub(super) fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Libra
             wishes
         }
     };
-    wishes.iter().filter_map(|wish| wish.grant(all, library).transpose()).collect()
+    let mut chosen =
+        wishes.iter().filter_map(|wish| wish.grant(all, library).transpose()).collect::<Result<Vec<_>, _>>()?;
+    // These come last, since a module shows its stages only once it has been compiled for another.
+    let draw = step.draw().filter(|_| chosen.first().is_some_and(|first| first.stage == Stage::Vertex));
+    for (stage, key) in draw.iter().flat_map(|draw| &draw.after_vertices) {
+        let unnamed = Wish { shader: None, entry: None, ..wish(*stage) };
+        let own = match key {
+            Some(OptionalStage::LeftOut) => None,
+            Some(OptionalStage::Chosen(choice)) => {
+                Some(Wish { shader: step.shader.clone(), ..unnamed }.refined(Some(choice), all))
+            }
+            None => unnamed.if_declared(step, all, library)?,
+        };
+        chosen.extend(own.map(|wish| wish.grant(all, library)).transpose()?.flatten());
+    }
+    chosen.sort_by_key(|own| own.stage);
+    Ok(chosen)
 }
 
 fn caller(step: &Step, function: &At<String>, all: &[ShaderSpec], library: &mut Library) -> Result<Chosen, Stop> {
@@ -101,6 +117,30 @@ impl Wish<'_> {
         }
     }
 
+    /// With the one shader that has this stage, if any has.
+    fn if_declared(self, step: &Step, all: &[ShaderSpec], library: &Library) -> Result<Option<Self>, Problem> {
+        let is_in_reach = |spec: &&ShaderSpec| {
+            spec.rejected.is_none()
+                && (spec.stage.is_some() || step.shader.as_ref().is_none_or(|name| name.value == spec.name.value))
+        };
+        match all.iter().filter(is_in_reach).filter(|spec| library.declares(spec, self.stage)).collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(Self { shader: Some(only.name.clone()), ..self })),
+            ref several => Err(self.ambiguous(several)),
+        }
+    }
+
+    /// The step's key for this stage.
+    fn key(&self) -> String {
+        self.stage.name().replace('-', "_")
+    }
+
+    fn ambiguous(&self, several: &[&ShaderSpec]) -> Problem {
+        let key = if self.stage == Stage::Compute { "shader".to_owned() } else { self.key() };
+        let names = quoted_list(several.iter().map(|spec| &spec.name.value));
+        Problem::new(self.step, format!("say with `{key}` which {} shader this step runs: {names}", self.stage.name()))
+    }
+
     fn grant(&self, all: &[ShaderSpec], library: &mut Library) -> Result<Option<Chosen>, Stop> {
         let stage = self.stage;
         let name = self.stage.name();
@@ -108,15 +148,7 @@ impl Wish<'_> {
             [only] => only,
             [] if self.is_optional => return Ok(None),
             [] => return Err(self.lacking(format!("the case has no {name} shader that this step could run")).into()),
-            ref several => {
-                let key = if stage == Stage::Compute { "shader" } else { name };
-                let names = quoted_list(several.iter().map(|spec| &spec.name.value));
-                return Err(Problem::new(
-                    self.step,
-                    format!("say with `{key}` which {name} shader this step runs: {names}"),
-                )
-                .into());
-            }
+            ref several => return Err(self.ambiguous(several).into()),
         };
         let wanted = self.entry.as_ref().or(spec.entry.as_ref());
         let shader = library.shader(spec, stage, wanted.map(|entry| &*entry.value), true)?;
@@ -137,7 +169,8 @@ impl Wish<'_> {
                 }
                 (None, _) if entries.iter().any(|entry| entry == "main") => "main".to_owned(),
                 (None, _) => {
-                    let key = if matches!(stage, Stage::Compute | Stage::Fragment) { "entry" } else { name };
+                    let key =
+                        if matches!(stage, Stage::Compute | Stage::Fragment) { "entry".to_owned() } else { self.key() };
                     return Err(Problem::new(
                         self.step,
                         format!("say with `{key}` which {what} this step runs: {}", quoted_list(entries)),
@@ -165,7 +198,7 @@ impl Wish<'_> {
                 Ok(vec![spec])
             };
         }
-        let runnable = all.iter().filter(|spec| spec.rejected.is_none() && spec.absent_stage.is_none());
+        let runnable = all.iter().filter(|spec| spec.rejected.is_none());
         let candidates: Vec<_> = runnable.filter(|spec| spec.stage.is_none_or(|given| given == self.stage)).collect();
         if candidates.len() < 2 && !self.is_optional {
             return Ok(candidates);

@@ -1,39 +1,114 @@
-//! A step that copies all of one resource to another.
+//! A step that copies a buffer, or copies or blits texels.
 
 use super::names::Class;
+use super::textures::Texture;
+use super::view::View;
 use super::{BufferId, Resources, TextureId};
 use crate::base::Parsed;
 use crate::case::Case;
-use crate::format::CopyEnds;
+use crate::format::Target;
+use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension, spelling};
 
+/// From the first to the second.
 #[derive(Clone, Copy)]
 pub(crate) enum Copying {
     Buffers([BufferId; 2]),
-    /// Their first levels.
-    Textures([TextureId; 2]),
+    Textures([TexelBox; 2]),
+    Blit([TexelBox; 2], FilterMode),
+}
+
+/// Some texels of one level. The third axis is depth, or layers.
+#[derive(Clone, Copy)]
+pub(crate) struct TexelBox {
+    pub texture: TextureId,
+    pub level: u32,
+    pub origin: [u32; 3],
+    pub size: [u32; 3],
 }
 
 impl Copying {
-    pub(super) fn new(case: &Case, CopyEnds { from, to }: &CopyEnds, resources: &Resources) -> Parsed<Self> {
-        let (copying, is_alike) = if Class::of(case, &from.value) == Some(Class::Texture) {
-            let ids = [TextureId::named(case, from)?, TextureId::named(case, to)?];
-            let [a, b] = ids.map(|id| &resources.textures[id.0]);
-            if [a, b].iter().any(|texture| texture.samples > 1 || texture.form.format.is_depth_stencil_format()) {
-                return Err(from.problem("only colour textures with one sample can be copied"));
+    pub(super) fn new(case: &Case, ends @ [from, to]: &[Target; 2], resources: &Resources) -> Parsed<Self> {
+        let (copying, is_alike) = if Class::of(case, &from.resource.value) == Some(Class::Texture) {
+            let (boxes, [a, b]) = texel_boxes(case, ends, resources)?;
+            let shape = |own: TexelBox, texture: &Texture| {
+                (own.size, texture.form, texture.dimension.compatible_texture_dimension())
+            };
+            (Self::Textures(boxes), shape(boxes[0], a) == shape(boxes[1], b))
+        } else {
+            if let Some(part) = ends.iter().find(|end| !end.parts.is_empty()) {
+                return Err(part.text.problem("a buffer is copied whole"));
             }
-            (
-                Self::Textures(ids),
-                (a.size, a.form, a.dimension.compatible_texture_dimension())
-                    == (b.size, b.form, b.dimension.compatible_texture_dimension()),
-            )
-        } else {
-            let ids = [BufferId::named(case, from)?, BufferId::named(case, to)?];
-            (Self::Buffers(ids), resources.buffers[ids[0].0].bytes.len() == resources.buffers[ids[1].0].bytes.len())
+            let [a, b] = [BufferId::named(case, &from.resource)?, BufferId::named(case, &to.resource)?];
+            (Self::Buffers([a, b]), a != b && resources.buffers[a.0].bytes.len() == resources.buffers[b.0].bytes.len())
         };
-        if is_alike && from.value != to.value {
-            Ok(copying)
-        } else {
-            Err(to.problem(format!("this must be another resource of the size and format of `{}`", from.value)))
-        }
+        let message = format!("this must be another resource of the size and format of `{}`", from.text.value);
+        if is_alike { Ok(copying) } else { Err(to.text.problem(message)) }
     }
+
+    pub(super) fn blit(case: &Case, ends: &[Target; 2], filter: FilterMode, resources: &Resources) -> Parsed<Self> {
+        let (boxes, [from, to]) = texel_boxes(case, ends, resources)?;
+        let layers =
+            |own: TexelBox, texture: &Texture| if texture.dimension == Dimension::D3 { 1 } else { own.size[2] };
+        let is_flat = |texture: &Texture| texture.dimension != Dimension::D3;
+        let objection = match from.form.kind() {
+            _ if to.form.format.is_compressed() => "a compressed texture cannot be blitted to".to_owned(),
+            kind if kind != to.form.kind() => {
+                format!("{} cannot be blitted to {}", spelling(from.form.format), spelling(to.form.format))
+            }
+            kind if kind != crate::data::NumberKind::Float && filter == FilterMode::Linear => {
+                "integers cannot be filtered".to_owned()
+            }
+            _ if layers(boxes[0], from) != layers(boxes[1], to) => "both ends must have as many layers".to_owned(),
+            _ if is_flat(from) != is_flat(to)
+                && boxes.iter().zip([from, to]).any(|(own, it)| is_flat(it) && own.origin[2] > 0) =>
+            {
+                "only a first layer can be blitted to or from a 3d texture".to_owned()
+            }
+            _ => return Ok(Self::Blit(boxes, filter)),
+        };
+        Err(ends[1].text.problem(objection))
+    }
+}
+
+impl TexelBox {
+    /// Where in `self` the texel `at` of `other` lies, if both are stretched over each other. None if it is not of `other`.
+    pub fn matching(&self, other: &Self, at: [u32; 3]) -> Option<[u32; 3]> {
+        let along = |axis: usize| {
+            let within = at[axis].checked_sub(other.origin[axis]).filter(|&within| within < other.size[axis])?;
+            let centre = (f64::from(within) + 0.5) / f64::from(other.size[axis]);
+            Some(self.origin[axis] + (centre * f64::from(self.size[axis])) as u32)
+        };
+        Some([along(0)?, along(1)?, along(2)?])
+    }
+}
+
+fn texel_boxes<'a>(
+    case: &Case,
+    [from, to]: &[Target; 2],
+    resources: &'a Resources,
+) -> Parsed<([TexelBox; 2], [&'a Texture; 2])> {
+    let find = |end: &Target| {
+        let id = TextureId::named(case, &end.resource)?;
+        let texture = &resources.textures[id.0];
+        if texture.samples > 1 || texture.form.format.is_depth_stencil_format() {
+            return Err(end.text.problem("only colour textures with one sample can be copied"));
+        }
+        let whole = TexelBox { texture: id, level: 0, origin: [0; 3], size: texture.size };
+        if end.parts.is_empty() {
+            return Ok(whole);
+        } else if texture.form.format.is_compressed() {
+            return Err(end.text.problem("a compressed texture is copied whole"));
+        }
+        let view = View::of(case, end, None, resources)?;
+        Ok(view.region().map_or(whole, |it| TexelBox { level: it.level, origin: it.origin, size: it.size, ..whole }))
+    };
+    let [a, b] = [find(from)?, find(to)?];
+    let is_volume = resources.textures[a.texture.0].dimension == Dimension::D3;
+    let share_a_layer = is_volume || (a.origin[2] < b.origin[2] + b.size[2] && b.origin[2] < a.origin[2] + a.size[2]);
+    if (a.texture, a.level) == (b.texture, b.level) && share_a_layer {
+        return Err(to
+            .text
+            .problem(format!("this must be another resource, level or layer than `{}`", from.text.value)));
+    }
+    Ok(([a, b], [a, b].map(|own| &resources.textures[own.texture.0])))
 }

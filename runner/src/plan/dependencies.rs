@@ -117,8 +117,8 @@ impl Plan<'_> {
             Action::Copy(Copying::Buffers(ids)) => {
                 ids.iter().zip([false, true]).for_each(|(&id, to)| add(buffer(id), to))
             }
-            Action::Copy(Copying::Textures(ids)) => {
-                ids.iter().zip([false, true]).for_each(|(id, to)| add(ResourceId::Texture(id.0), to))
+            Action::Copy(Copying::Textures(ends) | Copying::Blit(ends, _)) => {
+                ends.iter().zip([false, true]).for_each(|(end, to)| add(ResourceId::Texture(end.texture.0), to))
             }
             Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
         }

@@ -1,25 +1,22 @@
 //! A draw with its buffers and attachments found, and checked against its shaders.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
 
 use super::attachments::Attachments;
+use super::stage_order::{require_fed_targets, require_matching_stages, topology};
 use super::vertex_rows::stride_of;
-use super::{Buffer, BufferId, Resources};
+use super::{BoundKernel, Buffer, BufferId, Resources};
 use crate::base::{Parsed, Problem};
-use crate::case::{Case, DrawSpec};
-use crate::data::{Layout, NumberKind};
+use crate::case::{Case, DrawSpec, Rasterization};
+use crate::data::Layout;
 use crate::format;
-use crate::shader::{Kernel, Varying};
+use crate::shader::Kernel;
 use crate::vocabulary::graphics::{
-    BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, VertexFormat, VertexStepMode,
-    spelling,
+    BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, Topology, VertexFormat,
+    VertexStepMode,
 };
 use crate::vocabulary::{Scalar, Stage};
-
-/// What the full-screen vertex stage gives: `uv`.
-const FULLSCREEN_OUTPUTS: &[Varying] =
-    &[Varying { location: 0, kind: NumberKind::Float, components: 2, is_per_primitive: false }];
 
 /// What a render pipeline is made from, beside its shaders and bindings.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,13 +24,26 @@ pub(crate) struct RenderState {
     /// For a full-screen draw: how its `uv` is interpolated, as a WGSL attribute. wgpu wants both stages to agree.
     pub uv_interpolation: String,
     pub attributes: Vec<Attribute>,
+    pub topology: Topology,
+    pub patch_vertices: u32,
+    /// Its topology is `topology` wherever wgpu has that.
     pub primitive: PrimitiveState,
+    pub rasterization: Rasterization,
+    /// A bit for each layer that is a view. Zero without multiview.
+    pub view_mask: u32,
     pub depth_stencil: Option<DepthStencilState>,
     pub samples: u32,
     pub targets: Vec<ColorTargetState>,
+    /// One for each of `targets`, rising.
+    pub locations: Vec<u32>,
 }
 
 impl RenderState {
+    pub fn targets_by_location(&self) -> Vec<Option<ColorTargetState>> {
+        let at = |location| Some(self.targets[self.locations.iter().position(|&own| own == location)?].clone());
+        (0..self.locations.last().map_or(0, |last| last + 1)).map(at).collect()
+    }
+
     /// Whether a blend factor reads the fragment stage's second source.
     pub fn blends_second_source(&self) -> bool {
         let blends = self.targets.iter().filter_map(|target| target.blend);
@@ -42,7 +52,7 @@ impl RenderState {
     }
 
     /// By location, a mask of the channels of a fragment's output that can change an attachment.
-    pub fn kept_channels(&self) -> std::collections::BTreeMap<u32, u32> {
+    pub fn kept_channels(&self) -> BTreeMap<u32, u32> {
         use BlendFactor::{OneMinusSrcAlpha, SrcAlpha, SrcAlphaSaturated};
         let kept = |target: &ColorTargetState| {
             let stored = ((1 << target.format.components()) - 1) & target.write_mask.bits();
@@ -53,7 +63,11 @@ impl RenderState {
             });
             if reads_alpha && stored != 0 { stored | 8 } else { stored }
         };
-        (0..).zip(self.targets.iter().map(kept)).collect()
+        let mut masks: BTreeMap<u32, u32> = self.locations.iter().copied().zip(self.targets.iter().map(kept)).collect();
+        if self.rasterization.alpha_to_coverage {
+            *masks.entry(0).or_default() |= 8;
+        }
+        masks
     }
 }
 
@@ -79,12 +93,12 @@ pub(crate) struct Draw {
 }
 
 impl Draw {
-    pub(super) fn new(case: &Case, spec: &DrawSpec, kernels: &[Rc<Kernel>], resources: &mut Resources) -> Parsed<Self> {
-        let attachments = Attachments::new(case, spec, resources)?;
+    pub(super) fn new(case: &Case, spec: &DrawSpec, stages: &[BoundKernel], resources: &mut Resources) -> Parsed<Self> {
+        let kernels: Vec<&Kernel> = stages.iter().map(|stage| &*stage.kernel).collect();
+        let attachments = Attachments::new(case, spec, stages, resources)?;
         let (index, range) = indices(case, spec, &resources.buffers)?;
-        let mesh = kernels.iter().find_map(|kernel| kernel.interface.mesh);
-        let topology = mesh.map_or(spec.primitive.topology, |mesh| mesh.topology);
-        let strip_index_format = index.map(|(_, format)| format).filter(|_| spec.primitive.topology.is_strip());
+        let topology = topology(spec, &kernels)?;
+        let strip_index_format = index.map(|(_, format)| format).filter(|_| topology.is_strip());
         let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
         let state = RenderState {
             uv_interpolation: kernels
@@ -92,14 +106,31 @@ impl Draw {
                 .map(|kernel| kernel.interface.first_interpolation.clone())
                 .unwrap_or_default(),
             attributes: spec.attributes.iter().map(|table| attribute(case, spec, table)).collect::<Parsed<_>>()?,
-            primitive: PrimitiveState { topology, strip_index_format, unclipped_depth, ..spec.primitive },
-            depth_stencil: attachments.depth_stencil_state(spec, resources)?,
+            topology,
+            patch_vertices: spec.patch_vertices.unwrap_or(3),
+            rasterization: spec.rasterization,
+            view_mask: view_mask(spec, &kernels, &attachments)?,
+            locations: spec.colors.iter().map(|color| color.location).collect(),
+            primitive: PrimitiveState {
+                topology: topology.in_wgpu().unwrap_or_default(),
+                strip_index_format,
+                unclipped_depth,
+                ..spec.primitive
+            },
+            depth_stencil: attachments.depth_stencil_state(spec)?,
             samples: attachments.samples,
-            targets: attachments.targets(spec, resources),
+            targets: attachments.targets(spec),
         };
+        require_matching_stages(spec, &kernels)?;
+        if let Some(fragment) = kernels.iter().find(|kernel| kernel.stage == Stage::Fragment) {
+            require_fed_targets(
+                spec,
+                &fragment.interface,
+                (&state.targets, state.blends_second_source()),
+                case.allow_unused,
+            )?;
+        }
         let draw = Self { spec: spec.clone(), state, attachments, index, range };
-        draw.require_matching_stages(kernels, case.allow_unused)?;
-        require_matching_payload(spec, kernels)?;
         let vertices = if index.is_some() { 0 } else { draw.range.end };
         draw.require_enough_data([vertices, spec.instances.end], &resources.buffers)
             .map_err(|message| Problem::new(&spec.span, message))?;
@@ -125,97 +156,29 @@ impl Draw {
         }
         Ok(())
     }
-
-    fn require_matching_stages(&self, kernels: &[Rc<Kernel>], allow_unused: bool) -> Parsed<()> {
-        let interface = |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| &kernel.interface);
-        let kind_of = |format: String| NumberKind::of_format(&format);
-        let require = |needed: &[Varying], given: &[Varying], reader: &str, giver: &str| {
-            for Varying { location, kind, components, is_per_primitive } in needed {
-                let what = match given.iter().find(|varying| varying.location == *location) {
-                    None => "nothing".to_owned(),
-                    Some(it) if it.kind != *kind || it.components < *components => {
-                        format!("{} {}", it.components, it.kind.name())
-                    }
-                    // Not the other way round, since compilers of HLSL do not mark a fragment's input.
-                    Some(it) if *is_per_primitive && !it.is_per_primitive => {
-                        "them by vertex, and not by primitive".to_owned()
-                    }
-                    Some(_) => continue,
-                };
-                let message = format!(
-                    "at location {location}, {reader} takes {components} {}, but {giver} gives {what}",
-                    kind.name()
-                );
-                return Err(Problem::new(&self.spec.span, message));
-            }
-            Ok(())
-        };
-        // Missing components of an attribute are filled in.
-        let fed = self.state.attributes.iter().map(|attribute| Varying {
-            location: attribute.location,
-            kind: kind_of(spelling(attribute.format)),
-            components: 4,
-            is_per_primitive: false,
-        });
-        let vertex = interface(Stage::Vertex).or(interface(Stage::Mesh));
-        let fragment = interface(Stage::Fragment);
-        require(
-            vertex.map_or(&[], |interface| &interface.inputs),
-            &fed.collect::<Vec<_>>(),
-            "the vertex shader",
-            "`attributes`",
-        )?;
-        let Some(fragment) = fragment else { return Ok(()) };
-        if self.state.blends_second_source() && fragment.second_source.is_none() {
-            let message = "the blend reads `src1`, but the fragment shader has no second source; declare one at location 0 \
-                           with `index = 1` (GLSL), `[[vk::index(1)]]` (HLSL, Slang) or `@blend_src(1)` (WGSL)";
-            return Err(Problem::new(&self.spec.span, message));
-        }
-        require(
-            &fragment.inputs,
-            vertex.map_or(FULLSCREEN_OUTPUTS, |interface| &interface.outputs),
-            "the fragment shader",
-            if self.spec.drawn.is_of_meshes() { "the mesh stage" } else { "the vertex stage" },
-        )?;
-        for ((location, target), spec) in (0..).zip(&self.state.targets).zip(&self.spec.colors) {
-            let kind = kind_of(spelling(target.format));
-            if target.blend.is_some() && kind != NumberKind::Float {
-                return Err(spec.target.resource.problem("this texture holds integers, which cannot be blended"));
-            }
-            if !target.write_mask.is_empty() && !allow_unused {
-                let reader = format!("the texture `{}`", spec.target.resource.value);
-                let components = target.format.components().into();
-                let written = (u32::BITS - target.write_mask.bits().leading_zeros()).min(components);
-                require(
-                    &[Varying { location, kind, components: written, is_per_primitive: false }],
-                    &fragment.outputs,
-                    &reader,
-                    "the fragment shader",
-                )?;
-            }
-        }
-        Ok(())
-    }
 }
 
-/// wgpu checks this only for WGSL, and a driver may crash on it.
-fn require_matching_payload(spec: &DrawSpec, kernels: &[Rc<Kernel>]) -> Parsed<()> {
-    let payload =
-        |stage| kernels.iter().find(|kernel| kernel.stage == stage).map(|kernel| kernel.interface.payload_bytes);
-    let message = match (payload(Stage::Task), payload(Stage::Mesh).unwrap_or(0)) {
-        (None, 1..) => {
-            "the mesh stage reads a payload, but the step has no task stage; add a shader that has one".to_owned()
+/// A shader that reads the view index gets every layer as a view, unless the step names some.
+fn view_mask(spec: &DrawSpec, kernels: &[&Kernel], attachments: &Attachments) -> Parsed<u32> {
+    let layers = attachments.layers;
+    let all = u32::MAX >> u32::BITS.saturating_sub(layers);
+    let mask = match &spec.view_mask {
+        Some(mask) if mask.value & !all != 0 && !attachments.views().is_empty() => {
+            return Err(
+                mask.problem(format!("this has a bit for a layer that an attachment lacks: they have {layers}"))
+            );
         }
-        (Some(0), 1..) => {
-            "the mesh stage reads a payload, but the task stage gives none; compilers drop one that it never writes"
-                .to_owned()
-        }
-        (Some(given), taken @ 1..) if given != taken => {
-            format!("the mesh stage reads a payload of {taken} bytes, but the task stage gives {given}")
-        }
-        _ => return Ok(()),
+        Some(mask) => mask.value,
+        None if layers > 1 && kernels.iter().any(|kernel| kernel.interface.reads_view_index) => all,
+        None => 0,
     };
-    Err(Problem::new(&spec.span, message))
+    if mask != 0 && kernels.iter().any(|kernel| kernel.interface.writes_layer) {
+        return Err(Problem::new(
+            &spec.span,
+            "a draw to several views cannot choose its layer too; give it `view_mask = 0`",
+        ));
+    }
+    Ok(mask)
 }
 
 fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<Attribute> {

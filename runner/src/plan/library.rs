@@ -6,17 +6,17 @@ use std::rc::Rc;
 use super::choice::choose;
 use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
-use crate::base::{At, Named, Problem, Source, Stop, quoted_list};
+use crate::base::{At, Named, Problem, Source, Stop};
 use crate::case::{Case, ShaderSpec, Step};
 use crate::shader::needs::MatrixProduct;
 use crate::shader::{CalledLibraries, Constant, Kernel, Request, Shader, Toolbox, compile};
-use crate::vocabulary::{AnyStage, Language, Stage};
+use crate::vocabulary::{Language, Stage};
 
 /// What sets one compilation of a shader apart from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Build {
     shader: String,
-    stage: AnyStage,
+    stage: Stage,
     entry: Option<String>,
     with_lines: bool,
     call: Option<String>,
@@ -61,7 +61,8 @@ impl<'a> Library<'a> {
     ) -> Result<Rc<Shader>, Stop> {
         let is_self_contained = spec.build.compiler.as_ref().is_none_or(|compiler| compiler.value == "naga")
             && matches!(spec.language, Some(Language::Wgsl | Language::Wesl | Language::Spv | Language::Spvasm));
-        let (stage, entry) = if is_self_contained { (AnyStage::COMPUTE, None) } else { (spec.stage_or(stage), entry) };
+        let (stage, entry) =
+            if is_self_contained { (Stage::Compute, None) } else { (spec.stage.unwrap_or(stage), entry) };
         self.compiled(Request { stage, entry, with_lines, ..self.request(spec) })
     }
 
@@ -149,26 +150,10 @@ impl<'a> Library<'a> {
         Ok(kernel)
     }
 
-    /// Skips a case whose draws would silently leave out a stage that wgpu lacks.
-    pub fn require_supported_stages(&self) -> Result<(), Stop> {
-        for spec in self.case.shaders.iter().filter(|spec| spec.rejected.is_none()) {
-            let compiled = || self.shaders.values().filter(|shader| shader.name == spec.name.value);
-            let has_another_use = spec.asserts() || compiled().any(|shader| shader.has_runnable_entry());
-            let stages = spec.absent_stage.into_iter().chain(compiled().flat_map(|shader| shader.absent_stages()));
-            let wanted =
-                stages.filter(|&stage| !has_another_use || self.case.draws().any(|draw| draw.would_use(stage)));
-            let names: BTreeSet<&str> = wanted.map(Named::name).collect();
-            let Some(name) = names.first() else { continue };
-            let shader = &spec.name.value;
-            let keys = quoted_list(names.iter().map(|name| format!("{} = false", name.replace('-', "_"))));
-            return Err(Stop::Skip(match has_another_use {
-                false => format!("the shader `{shader}` is a {name} stage, which wgpu cannot run"),
-                true => format!(
-                    "the shader `{shader}` has a {name} stage, which wgpu cannot run; to draw without it, give the step {keys}"
-                ),
-            }));
-        }
-        Ok(())
+    /// Whether `spec` is known to have `stage`: by the case's word, or from what has been compiled of it.
+    pub fn declares(&self, spec: &ShaderSpec, stage: Stage) -> bool {
+        let mut compiled = self.shaders.values().filter(|shader| shader.name == spec.name.value);
+        spec.stage.map_or_else(|| compiled.any(|shader| shader.declares(stage)), |given| given == stage)
     }
 
     /// A shader or a constant that nothing uses is a test that was meant and is not made.

@@ -21,6 +21,7 @@ mod names;
 mod parameters;
 mod resources;
 mod scenes;
+mod stage_order;
 #[cfg(test)]
 mod tests;
 mod textures;
@@ -37,7 +38,7 @@ pub(crate) use self::bindings::{Binding, BindingKind, BufferRange, Item};
 pub(crate) use self::buffers::Buffer;
 use self::call::Call;
 pub(crate) use self::computed::{Computed, Method};
-pub(crate) use self::copy::Copying;
+pub(crate) use self::copy::{Copying, TexelBox};
 pub(crate) use self::dependencies::ResourceId;
 pub use self::dependencies::{StepDependencies, downstream};
 pub(crate) use self::draw::{Attribute, Draw, RenderState};
@@ -142,10 +143,7 @@ impl PlannedStep<'_> {
 
 impl<'a> Plan<'a> {
     pub fn new(case: &'a Case, library: &mut Library) -> Result<Self, Stop> {
-        let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>();
-        // A module shows its stages only once it has been read.
-        library.require_supported_stages()?;
-        let kernels = kernels?;
+        let kernels = case.steps.iter().map(|step| library.kernels(step)).collect::<Result<Vec<_>, _>>()?;
         library.require_all_used()?;
         let wired = case.steps.iter().zip(&kernels).map(|(step, kernels)| wiring::wire(case, step, kernels));
         let wired = wired.collect::<Result<Vec<_>, _>>()?;
@@ -171,7 +169,7 @@ impl<'a> Plan<'a> {
             require_recordable(spec, kernels)?;
             let push = parameters::push_constants(case, spec, kernels, &resources.buffers)?;
             let stages = bindings::bind(case, kernels, wires, &mut resources)?;
-            let action = action(case, spec, kernels, call, &mut resources)?;
+            let action = action(case, spec, &stages, call, &mut resources)?;
             steps.push(PlannedStep {
                 spec,
                 action,
@@ -213,7 +211,7 @@ fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem
 fn action(
     case: &Case,
     step: &Step,
-    kernels: &[Rc<Kernel>],
+    stages: &[BoundKernel],
     call: Option<Call>,
     resources: &mut Resources,
 ) -> Result<Action, Problem> {
@@ -226,7 +224,8 @@ fn action(
         ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(*groups)),
         ActionSpec::Idle => Ok(Action::Idle),
         ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
-        ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, kernels, resources)?))),
+        ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, stages, resources)?))),
+        ActionSpec::Blit(ends, filter) => Ok(Action::Copy(Copying::blit(case, ends, *filter, resources)?)),
         ActionSpec::DispatchIndirect(_) => Ok(Action::DispatchIndirect),
     }
 }
@@ -244,5 +243,5 @@ fn counts_in(
         let need = format!("this indirect step reads {size} bytes at a multiple of 4");
         return Err(name.problem(format!("{need}; this buffer has {whole} bytes, and the offset is {offset}")));
     }
-    Ok(BufferRange { buffer, offset, size, padded_size: size })
+    Ok(BufferRange { buffer, offset, size, padded_size: size, texels: None })
 }

@@ -9,7 +9,9 @@ use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
 use crate::data::{Encoder, Png, Poison, ScalarFormula, TexelForm, is_npy};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
-use crate::vocabulary::graphics::{TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling};
+use crate::vocabulary::graphics::{
+    TextureComponentSwizzle, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Texture {
@@ -29,6 +31,9 @@ pub(crate) struct Texture {
     pub usage: TextureUsages,
     /// The dimension that the first shader to use it gives it.
     pub viewed_as: Option<Dimension>,
+    /// The other formats that steps see it in.
+    pub view_formats: Vec<TextureFormat>,
+    pub is_input_attachment: bool,
 }
 
 /// Some levels and layers of a texture.
@@ -36,6 +41,8 @@ pub(crate) struct Texture {
 pub(crate) struct TextureView {
     pub texture: TextureId,
     pub dimension: Dimension,
+    pub format: TextureFormat,
+    pub swizzle: TextureComponentSwizzle,
     pub levels: Range<u32>,
     /// For a 3D attachment, the slice.
     pub layers: Range<u32>,
@@ -44,6 +51,10 @@ pub(crate) struct TextureView {
 }
 
 impl TextureView {
+    pub fn is_swizzled(&self) -> bool {
+        self.swizzle != TextureComponentSwizzle::default()
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         let meet = |a: &Range<u32>, b: &Range<u32>| a.start < b.end && b.start < a.end;
         self.texture == other.texture && meet(&self.levels, &other.levels) && meet(&self.layers, &other.layers)
@@ -84,6 +95,8 @@ impl Texture {
             stencil: spec.stencil.unwrap_or(0),
             usage: TextureUsages::empty(),
             viewed_as: None,
+            view_formats: Vec::new(),
+            is_input_attachment: false,
         };
         match texture.objection(spec) {
             Some(objection) => Err(name.problem(format!("the texture `{}` cannot be made: {objection}", name.value))),
@@ -245,7 +258,7 @@ impl Texture {
 
     /// The part that `spec` names. With `one_level`, the first stands in for all.
     pub(super) fn view(
-        &self,
+        &mut self,
         id: TextureId,
         spec: &BindSpec,
         dimension: Dimension,
@@ -253,14 +266,25 @@ impl Texture {
     ) -> Parsed<TextureView> {
         let levels = spec.mip.clone().unwrap_or(0..self.mips);
         let levels = if one_level { levels.start..levels.start + 1 } else { levels };
-        let layers = spec.layer.map_or(0..self.layers(), |layer| layer..layer.saturating_add(1));
+        let layers = spec.layer.clone().unwrap_or(0..self.layers());
         if levels.end > self.mips || layers.end > self.level_size(levels.start.min(self.mips - 1))[2] {
             let [_, _, depth] = self.size;
             return Err(spec
                 .resource
                 .problem(format!("`{}` has no such part: it has {} mips and {depth} layers", self.name, self.mips)));
         }
-        Ok(TextureView { texture: id, dimension, levels, layers, is_stencil: false })
+        let (own, format) = (self.form.format, spec.format.unwrap_or(self.form.format));
+        let block = |it: TextureFormat| (it.block_copy_size(None), it.is_compressed().then(|| it.remove_srgb_suffix()));
+        if format != own && (block(format) != block(own) || !own.has_color_aspect() || !format.has_color_aspect()) {
+            let (own, other) = (spelling(own), spelling(format));
+            let rule = "only colour formats with texels of one size can stand for each other";
+            return Err(spec
+                .resource
+                .problem(format!("`{}` is {own}, and cannot be seen as {other}: {rule}", self.name)));
+        }
+        self.view_formats.extend((format != own && !self.view_formats.contains(&format)).then_some(format));
+        let swizzle = spec.swizzle.unwrap_or_default();
+        Ok(TextureView { texture: id, dimension, format, swizzle, levels, layers, is_stencil: false })
     }
 }
 

@@ -8,6 +8,7 @@ use crate::case::{BindSpec, Case, RESULT, Step};
 use crate::data::Layout;
 use crate::shader::call::RETURNED;
 use crate::shader::{Block, Kernel, Resource, ResourceKind};
+use crate::vocabulary::graphics::TextureFormat;
 
 /// A variable and the names of what it is to see: one, or one for each of an array.
 pub(super) struct Wire {
@@ -24,6 +25,11 @@ impl Wire {
     pub fn layout(&self) -> Option<&Result<Layout, String>> {
         let ResourceKind::Buffer { layout, .. } = &self.resource.kind else { return None };
         Some(self.picked.as_ref().map_or(layout, |block| &block.layout))
+    }
+
+    /// For a texel buffer: the format in which it sees `item`, if the case or the shader gives one.
+    pub fn texel_format(&self, item: &BindSpec) -> Option<TextureFormat> {
+        if let ResourceKind::TexelBuffer { format, .. } = self.resource.kind { item.format.or(format) } else { None }
     }
 
     /// Refuses a buffer whose layout would be a guess: its binding has blocks that differ, and the case names none.
@@ -75,7 +81,7 @@ pub(super) fn wire(case: &Case, step: &Step, kernels: &[Rc<Kernel>]) -> Result<V
 
 fn class_for(resource: &Resource) -> Result<Class, &'static str> {
     match resource.kind {
-        ResourceKind::Buffer { .. } => Ok(Class::Buffer),
+        ResourceKind::Buffer { .. } | ResourceKind::TexelBuffer { .. } => Ok(Class::Buffer),
         ResourceKind::Image(_) => Ok(Class::Texture),
         ResourceKind::Sampler { .. } => Ok(Class::Sampler),
         ResourceKind::Scene { .. } => Ok(Class::Scene),
@@ -93,7 +99,7 @@ impl Wirer<'_> {
     fn wire(&self, resource: &Resource) -> Result<Wire, Stop> {
         let label = resource.label();
         let class =
-            class_for(resource).map_err(|what| Stop::Skip(format!("`{label}` is {what}, which wgpu cannot bind")))?;
+            class_for(resource).map_err(|what| Stop::Skip(format!("`{label}` is {what}, which a case cannot bind")))?;
         if class == Class::Scene && resource.array.is_some() {
             return Err(Stop::Skip(format!(
                 "`{label}` is an array of acceleration structures, which a case cannot bind"

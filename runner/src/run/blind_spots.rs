@@ -2,6 +2,7 @@
 
 use shadecheck_instrument::Check;
 
+use crate::base::Named;
 use crate::plan::{Action, Binding, BindingKind, Copying, Item, Plan, PlannedStep, TextureView};
 use crate::vocabulary::graphics::StorageTextureAccess;
 
@@ -18,16 +19,37 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
             format!("two stages use `{}`, and a race between them is not looked for", binding.label),
         ));
     }
+    if let Some(stage) = step.stages.iter().map(|stage| stage.kernel.stage).find(|stage| !stage.is_in_wgpu()) {
+        all.push((
+            Check::UninitializedRead,
+            format!("the inputs and outputs of a {} stage are not looked at", stage.name()),
+        ));
+    }
+    let texel_buffers = || step.bindings().filter(|binding| matches!(binding.kind, BindingKind::TexelBuffer { .. }));
+    let is_seen_otherwise = |own: &&Binding| {
+        let differs = |other: &Binding| other.overlaps(own) && other.items != own.items;
+        step.bindings().any(|other| differs(other) && (other.kind.is_writable() || own.kind.is_writable()))
+    };
+    for binding in texel_buffers().filter(is_seen_otherwise).take(1) {
+        let reason = format!(
+            "the buffer of `{}` is bound in another way too, and a race between the two is not looked for",
+            binding.label
+        );
+        all.push((Check::StorageRace, reason));
+    }
     let attributes = step.draw().into_iter().flat_map(|draw| &draw.state.attributes).map(|attribute| attribute.buffer);
-    let blank_buffers =
-        attributes.map(|id| &plan.resources.buffers[id.0]).filter(|buffer| !buffer.is_fully_initialized);
+    let blank_buffers = attributes
+        .chain(texel_buffers().flat_map(Binding::buffers))
+        .map(|id| &plan.resources.buffers[id.0])
+        .filter(|buffer| !buffer.is_fully_initialized);
     let blank_textures = step.bindings().flat_map(textures_read).filter(|view| may_be_blank(plan, number, view));
     let names = blank_buffers
         .map(|it| &it.name)
         .chain(blank_textures.map(|view| &plan.resources.textures[view.texture.0].name));
     for name in names.take(1) {
-        let reason =
-            format!("the case does not give all of `{name}`, and textures and vertex attributes are not looked at");
+        let reason = format!(
+            "the case does not give all of `{name}`, and textures, texel buffers and vertex attributes are not looked at"
+        );
         all.push((Check::UnwrittenRead, reason));
     }
     all
@@ -49,7 +71,10 @@ fn textures_read(binding: &Binding) -> impl Iterator<Item = &TextureView> {
 /// Whether its first level has no contents, and no step before step `number` clears it or copies to it.
 fn may_be_blank(plan: &Plan, number: usize, view: &TextureView) -> bool {
     let fills_it = |step: &PlannedStep| match &step.action {
-        Action::Copy(Copying::Textures([_, to])) => *to == view.texture,
+        Action::Copy(Copying::Textures([_, to]) | Copying::Blit([_, to], _)) => {
+            (to.texture, to.level, to.size)
+                == (view.texture, view.levels.start, plan.resources.textures[to.texture.0].level_size(to.level))
+        }
         Action::Draw(draw) => draw.attachments.colors.iter().any(|color| {
             (color.clear.is_some() && color.view.overlaps(view))
                 || color.resolve.as_ref().is_some_and(|it| it.overlaps(view))

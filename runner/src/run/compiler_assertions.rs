@@ -47,7 +47,11 @@ fn output_text(
     tools: &Toolbox,
 ) -> Result<String, Stop> {
     let shader = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), false)?;
-    if !shader.absent_stages().is_empty() && (spec.absent_stage.is_some() || !shader.has_runnable_entry()) {
+    let mut stages = Stage::ALL
+        .iter()
+        .filter(|&&stage| spec.stage.is_none_or(|given| given == stage) && !shader.entries(stage).is_empty())
+        .peekable();
+    if stages.peek().is_some() && stages.all(|stage| !stage.is_in_wgpu()) {
         return listing_of_module(&shader, language, level, tools);
     }
     let kernels = library.kernels_to_list(spec)?;

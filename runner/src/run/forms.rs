@@ -64,7 +64,7 @@ impl<'a> Forms<'a> {
     }
 
     fn plain<'b: 'a>(plan: &'a Plan, context: &Context<'b>) -> Result<Self, Stop> {
-        let mut linker = Linker::new(context.gpu, context.tools, &plan.resources, plan.case.optimize);
+        let mut linker = Linker::new(context.gpu, context.tools, plan);
         let link_plain = |step: &PlannedStep| {
             let inputs = step.stages.iter().map(|stage| plain_input(plan.case, step, &stage.kernel));
             linker.link(step, inputs.collect::<Result<_, _>>()?)

@@ -8,7 +8,7 @@ use shadecheck_instrument::MeshGrid;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Drawn;
 use crate::data::Poison;
-use crate::format::Indirect;
+use crate::format::{Indirect, MAX_PATCH_VERTICES};
 use crate::gpu::{Gpu, Memory};
 use crate::plan::{Action, Draw, PlannedStep, Resources};
 use crate::shader::Kernel;
@@ -28,6 +28,8 @@ pub(crate) struct Grid {
     pub meshes: Option<MeshGrid>,
     /// One past the highest vertex index, and the highest instance.
     vertices: [u32; 2],
+    /// No fewer than an instance has.
+    primitives: u32,
     pixels: [u32; 2],
 }
 
@@ -84,6 +86,7 @@ impl Grid {
                         if counts.instances.start > 0 && !words.is_empty() {
                             gpu.admit_indirect_first_instance().map_err(Stop::Skip)?;
                         }
+                        grid.primitives = counts.range.len() as u32;
                         grid.vertices = counts.reach(draw, resources, memory, source)?;
                     }
                 }
@@ -102,6 +105,9 @@ impl Grid {
             Stage::Compute | Stage::Task => of(self.workgroups),
             Stage::Mesh => of(self.meshes.map_or(self.workgroups, |meshes| meshes.widest)),
             Stage::Vertex => flat(self.vertices),
+            Stage::TessellationControl => flat([MAX_PATCH_VERTICES, self.primitives]),
+            Stage::TessellationEvaluation => flat([1, self.primitives]),
+            Stage::Geometry => flat([kernel.interface.geometry.map_or(1, |it| it.invocations), self.primitives]),
             Stage::Fragment => flat(self.pixels),
         };
         if x.saturating_mul(y).saturating_mul(z) >= u32::MAX.into() {
@@ -156,7 +162,7 @@ impl Counts {
         let scalar = if format == IndexFormat::Uint16 { Scalar::U16 } else { Scalar::U32 };
         let bytes =
             memory.read(buffer, self.range.start as usize * scalar.size()..self.range.end as usize * scalar.size())?;
-        let restarts_strip = |index: i128| index == scalar.range().1 && draw.state.primitive.topology.is_strip();
+        let restarts_strip = |index: i128| index == scalar.range().1 && draw.state.topology.is_strip();
         let mut reach = [0, self.instances.end];
         for (position, bytes) in (self.range.start..).zip(bytes.chunks(scalar.size())) {
             let index = i128::from(scalar.read(bytes, 0));

@@ -88,8 +88,8 @@ impl StageInPlan<'_> {
             options.marked_inputs = self.marked_inputs;
             return;
         }
-        let fragment = step.stage(Stage::Fragment);
-        options.next_stage_inputs = Some(fragment.map(|it| locations(&it.kernel.interface.inputs)).unwrap_or_default());
+        let next = step.stages.iter().find(|it| it.kernel.stage > kernel.stage && it.kernel.stage != Stage::Mesh);
+        options.next_stage_inputs = Some(next.map(|it| locations(&it.kernel.interface.inputs)).unwrap_or_default());
         if kernel.stage == Stage::Mesh && kernel.interface.payload_bytes > 0 {
             options.variables_start_at_zero &=
                 step.stage(Stage::Task).is_none_or(|it| it.kernel.shader.starts_variables_at_zero());

@@ -6,7 +6,7 @@ use shadecheck_instrument::{Check, WrittenBytes};
 
 use crate::base::Parsed;
 use crate::gpu::Linked;
-use crate::plan::{Action, BufferId, Copying, GivenBytes, Plan, PlannedStep};
+use crate::plan::{Action, Binding, BindingKind, BufferId, Copying, GivenBytes, Plan, PlannedStep};
 
 fn all_buffers<'a>(plan: &'a Plan) -> impl Iterator<Item = BufferId> + 'a {
     (0..plan.resources.buffers.len()).map(BufferId)
@@ -49,6 +49,12 @@ pub(super) fn begin_step(written: &mut WrittenBytes, plan: &Plan, step: &Planned
         bitmap.resize(GivenBytes::all(step.push.bytes.len()).0.len(), u32::MAX);
         bitmap
     });
+    // Writes to texels are not followed, so all may have been written.
+    let is_written_as_texels =
+        |it: &&Binding| matches!(it.kind, BindingKind::TexelBuffer { .. }) && it.kind.is_writable();
+    for BufferId(id) in step.bindings().filter(is_written_as_texels).flat_map(Binding::buffers) {
+        written.buffers.insert(id, GivenBytes::all(plan.resources.buffers[id].bytes.len()).0);
+    }
     if let Action::Copy(Copying::Buffers([from, to])) = step.action {
         let all = || GivenBytes::all(plan.resources.buffers[from.0].bytes.len()).0;
         written.buffers.insert(to.0, written.buffers.get(&from.0).cloned().unwrap_or_else(all));

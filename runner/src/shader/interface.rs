@@ -4,7 +4,7 @@ use shadecheck_instrument::Slot;
 
 use super::needs::{MatrixNeed, Need};
 use crate::data::{Layout, Member, NumberKind};
-use crate::vocabulary::graphics::{PrimitiveTopology, StorageTextureAccess, TextureFormat, TextureViewDimension};
+use crate::vocabulary::graphics::{StorageTextureAccess, TextureFormat, TextureViewDimension, Topology};
 use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Debug, Default)]
@@ -22,8 +22,10 @@ pub(crate) struct Interface {
     pub outputs: Vec<Varying>,
     /// The fragment output that dual-source blending reads as `src1`.
     pub second_source: Option<Varying>,
-    /// Whether it writes the layer to draw to, or reads the view index.
-    pub is_layered: bool,
+    pub geometry: Option<GeometryStage>,
+    /// Whether it chooses the layer to draw to.
+    pub writes_layer: bool,
+    pub reads_view_index: bool,
     /// In code that wgpu validates: how its input at location 0 is interpolated, as a WGSL attribute.
     pub first_interpolation: String,
     /// Those that its capabilities and extensions do not tell.
@@ -36,9 +38,17 @@ pub(crate) struct Interface {
 /// The most that one workgroup of a mesh stage makes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MeshOutput {
-    pub topology: PrimitiveTopology,
+    pub topology: Topology,
     pub vertices: u32,
     pub primitives: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GeometryStage {
+    /// The vertices of each primitive that it takes.
+    pub corners: u32,
+    pub invocations: u32,
+    pub output_vertices: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -165,6 +175,13 @@ pub(crate) enum ResourceKind {
         length_is_read: bool,
     },
     Image(Image),
+    TexelBuffer {
+        kind: NumberKind,
+        /// The format that the shader declares, if any.
+        format: Option<TextureFormat>,
+        /// Absent for a uniform texel buffer.
+        access: Option<StorageTextureAccess>,
+    },
     /// SPIR-V does not say whether a sampler compares.
     Sampler {
         compares: Option<bool>,
@@ -174,7 +191,7 @@ pub(crate) enum ResourceKind {
         /// Whether WGSL asks it for the vertices of a hit.
         returns_vertices: bool,
     },
-    /// Says what it is, such as "a texel buffer".
+    /// Says what it is, such as "a 1d array texture".
     Unsupported(&'static str),
 }
 
@@ -202,6 +219,9 @@ pub(crate) enum ImageUse {
     Sampled,
     Combined {
         compares: bool,
+    },
+    InputAttachment {
+        index: u32,
     },
     /// SPIR-V may leave the format open.
     Storage {

@@ -20,6 +20,8 @@ pub(crate) struct Kernel {
     pub stage: Stage,
     pub entry: String,
     pub interface: Interface,
+    /// The constants that the case sets.
+    constants: Vec<(Constant, u64)>,
     form: KernelForm,
     computes_with_floats: OnceCell<bool>,
     loop_locals: OnceCell<Option<Vec<LoopLocal>>>,
@@ -93,6 +95,7 @@ impl Kernel {
             stage,
             entry,
             interface,
+            constants: constants.to_vec(),
             form,
             computes_with_floats: OnceCell::new(),
             loop_locals: OnceCell::new(),
@@ -115,6 +118,21 @@ impl Kernel {
             KernelForm::Naga { specialized, .. } => Ok(specialized.to_spirv(Lowering::AsWgpuDoes)?.0),
             KernelForm::Spirv(shader) => Ok(shader.plain().assemble()),
         }
+    }
+
+    /// The module as it came. None if that was no SPIR-V, or if it needs `LocalSizeId` and cannot have it.
+    pub fn as_written(&self, has_local_size_id: bool) -> Option<&[u32]> {
+        let Form::Spirv(shader) = &self.shader.form else { return None };
+        (has_local_size_id || !shader.has_local_size_id()).then(|| shader.words())
+    }
+
+    /// What a driver has to be told about [`Self::as_written`]: the id and the bytes of each constant that is set.
+    pub fn specialization(&self) -> Vec<(u32, Vec<u8>)> {
+        let entries = self.constants.iter().filter_map(|(constant, bits)| {
+            let size = constant.scalar.map_or(size_of::<u32>(), |scalar| scalar.size());
+            Some((constant.id?, bits.to_le_bytes()[..size].to_vec()))
+        });
+        entries.collect::<BTreeMap<_, _>>().into_iter().collect()
     }
 
     /// Whether it has any float operation that a driver may fuse, reorder or approximate.

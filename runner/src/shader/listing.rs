@@ -4,8 +4,8 @@ use naga::back::{glsl, hlsl, msl};
 use naga::valid::ModuleInfo;
 
 use super::spirv::disassemble;
-use super::{Code, Form, Kernel, Shader, Toolbox, module_from_spirv, normalize_for_naga, optimize};
-use crate::base::{Failure, Stop, Symptom};
+use super::{Code, Form, Kernel, Shader, Toolbox, module_from_spirv, naga_stage, normalize_for_naga, optimize};
+use crate::base::{Failure, Named, Stop, Symptom};
 use crate::vocabulary::{Listing, Optimize};
 
 pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools: &Toolbox) -> Result<String, Stop> {
@@ -28,7 +28,8 @@ pub(crate) fn listing(kernel: &Kernel, listing: Listing, level: Optimize, tools:
             (module, info, Vec::new())
         }
     };
-    let entry = (kernel.stage.into(), kernel.entry.as_str());
+    let stage = naga_stage(kernel.stage).ok_or_else(|| failed(format!("it has no {} stage", kernel.stage.name())))?;
+    let entry = (stage, kernel.entry.as_str());
     let constants = constants.into_iter().collect();
     let (module, info) = naga::back::pipeline_constants::process_overrides(&module, &info, Some(entry), &constants)
         .map_err(|error| failed(error.to_string()))?;

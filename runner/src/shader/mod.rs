@@ -16,12 +16,12 @@ mod wgsl;
 
 pub(crate) use self::compile::{CalledLibraries, Request, compile};
 pub(crate) use self::interface::{
-    ArrayLength, Block, BufferKind, Constant, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling,
-    Varying,
+    ArrayLength, Block, BufferKind, Constant, GeometryStage, Image, ImageUse, Interface, MeshOutput, Resource,
+    ResourceKind, Sampling, Varying,
 };
 pub(crate) use self::kernel::{Checked, Code, Kernel, KernelId, Unfit};
 pub(crate) use self::listing::{listing, listing_of_module};
-pub(crate) use self::naga::{NagaShader, module_from_spirv};
+pub(crate) use self::naga::{NagaShader, module_from_spirv, naga_stage};
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{
     SpirvShader, execution_model, normalize_for_naga, optimize, payload_bytes, validate, validate_pass,
@@ -33,8 +33,8 @@ pub(crate) use self::tool::Toolbox;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::base::{Comments, Named, tokens};
-use crate::vocabulary::{AbsentStage, AnyStage, Language, Stage};
+use crate::base::{Comments, tokens};
+use crate::vocabulary::{Language, Stage};
 
 /// A compiled shader.
 pub(crate) struct Shader {
@@ -93,21 +93,14 @@ impl Shader {
         }
     }
 
-    /// The stages that wgpu lacks and that it has entry points for.
-    pub fn absent_stages(&self) -> Vec<AbsentStage> {
-        let Form::Spirv(shader) = &self.form else { return Vec::new() };
+    /// Whether it has an entry point of `stage`, or its source has one that was not compiled.
+    pub fn declares(&self, stage: Stage) -> bool {
         // A compiler that is asked for one entry point leaves the others out of the module.
         let source =
             self.sources.main.as_ref().filter(|_| matches!(self.language, Some(Language::Hlsl | Language::Slang)));
         let code: String =
             source.iter().flat_map(|main| tokens(&main.text, Comments::Flat)).map(|token| token.text).collect();
-        let is_marked =
-            |&stage: &AbsentStage| code.contains(&format!("[shader(\"{}\")", AnyStage::Absent(stage).hlsl_name()));
-        shader.absent_stages().chain(AbsentStage::ALL.iter().copied().filter(is_marked)).collect()
-    }
-
-    pub fn has_runnable_entry(&self) -> bool {
-        Stage::ALL.iter().any(|&stage| !self.entries(stage).is_empty())
+        !self.entries(stage).is_empty() || code.contains(&format!("[shader(\"{}\")", stage.hlsl_name()))
     }
 
     /// The entry point that was added to call a function. A compiler may have renamed it.

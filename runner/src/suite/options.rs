@@ -19,6 +19,8 @@ pub struct Options {
     pub checks: Option<BTreeSet<Check>>,
     /// What `spirv-opt` does.
     pub optimize: Option<Optimize>,
+    /// Makes every step native.
+    pub native: bool,
     /// A folder whose compilers and SPIRV-Tools are used in place of any others.
     pub tools: Option<PathBuf>,
     /// The time that one run may take.
@@ -96,6 +98,7 @@ impl Options {
         case.timeout = self.timeout.unwrap_or(case.timeout);
         case.repeat = self.repeat.unwrap_or(case.repeat);
         case.max_memory_mib = self.max_memory_mib.or(case.max_memory_mib);
+        case.native |= self.native;
         case.allow_unchecked |= self.allow_unchecked;
         for step in case.steps.iter_mut().filter(|_| self.is_for_explaining) {
             step.records.clear();

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
+use itertools::Itertools;
 use shadecheck_instrument::Slot;
 
 use super::lone::compiled;
@@ -11,8 +12,8 @@ use crate::base::{At, Failure, Kind, Named, Stop, Symptom, Value, toml_key};
 use crate::case::RESULT;
 use crate::data::{Layout, NumberKind};
 use crate::format::{
-    self, Action, Attribute, Bind, Contents, Draw, DrawPreset, Form, Generator, ListOrBuffer, OneOrMany, OptionalStage,
-    Reference, Sampler, ShortOr, True, Workgroups,
+    self, Action, Attribute, Bind, BufferRange, ColorSlot, Contents, Draw, DrawPreset, Form, Generator, ListOrBuffer,
+    OneOrMany, OptionalStage, Reference, Sampler, ShortOr, True, Workgroups,
 };
 use crate::shader::call::{RETURNED, has_rows};
 use crate::shader::{BufferKind, Image, ImageUse, Kernel, Resource, ResourceKind, Shader, Toolbox, Varying};
@@ -56,23 +57,21 @@ impl Draft {
         let (action, stages) = match Stage::ALL.iter().copied().find(has) {
             _ if let Some(function) = call => (Action::Call(function.into()), &[Stage::Compute][..]),
             Some(Stage::Compute) => (Action::dispatch(vec![1]), &[Stage::Compute][..]),
-            Some(Stage::Vertex) => {
-                (Action::draw(Draw { vertices: Some(3), ..Draw::default() }), &[Stage::Vertex, Stage::Fragment][..])
-            }
+            Some(Stage::Vertex) => (three_vertices(), &[Stage::Vertex, Stage::Fragment][..]),
             Some(Stage::Task | Stage::Mesh) if has(&Stage::Mesh) => {
                 let mesh = Some(ShortOr::Short(Workgroups(vec![1])).into());
                 (Action::draw(Draw { mesh, ..Draw::default() }), &[Stage::Task, Stage::Mesh, Stage::Fragment][..])
             }
-            Some(Stage::Task | Stage::Mesh) => {
-                return Err(Failure::new(
-                    Symptom::Invalid,
-                    "a task shader cannot run alone; draft a case for its mesh shader, and add this to it",
-                )
-                .into());
-            }
             Some(Stage::Fragment) => (Action::draw_preset(DrawPreset::Fullscreen), &[Stage::Fragment][..]),
+            Some(stage) => {
+                let (own, other) = (stage.name(), if stage == Stage::Task { "mesh" } else { "vertex" });
+                let message =
+                    format!("a {own} shader cannot run alone; draft a case for its {other} shader, and add this to it");
+                return Err(Failure::new(Symptom::Invalid, message).into());
+            }
             None => {
-                let message = "the shader has no entry point of a stage that wgpu has; name a function with --call";
+                let message =
+                    "the shader has no entry point of a stage that a case can run; name a function with --call";
                 return Err(Failure::new(Symptom::Invalid, message).into());
             }
         };
@@ -90,10 +89,24 @@ impl Draft {
                 Stage::Fragment if stages.len() > 1 => {
                     draft.step.state.fragment = named.map(ShortOr::Short).map(OptionalStage::Chosen)
                 }
-                Stage::Fragment | Stage::Compute => draft.step.entry = named,
+                _ => draft.step.entry = named,
             }
-            draft.add_stage(&Kernel::new(shader.clone(), stage, entry.clone(), &required)?);
+            let kernel = Kernel::new(shader.clone(), stage, entry.clone(), &required)?;
+            if stages == [Stage::Fragment] {
+                draft.feed(&kernel.interface.inputs);
+            }
+            draft.add_stage(&kernel);
         }
+        // What they take and give has to be matched by hand.
+        let state = &mut draft.step.state;
+        let keys = [
+            (Stage::TessellationControl, &mut state.tessellation_control),
+            (Stage::TessellationEvaluation, &mut state.tessellation_evaluation),
+            (Stage::Geometry, &mut state.geometry),
+        ];
+        keys.into_iter()
+            .filter(|(stage, _)| stages[0] == Stage::Vertex && has(stage))
+            .for_each(|(_, key)| *key = Some(OptionalStage::LeftOut));
         for constant in shader.constants() {
             let step = if constant.has_default { &mut draft.suggested } else { &mut draft.step };
             let one = if constant.scalar.is_some() { 1_u32.write() } else { true.write() };
@@ -106,7 +119,7 @@ impl Draft {
         let advice = if self.step.expect.is_empty() { "" } else { "# or `equals`, with the right values\n" };
         self.step.completes = self.step.expect.is_empty();
         self.case.about = Some(String::new());
-        self.case.shaders.push(("main".into(), shader));
+        self.case.shaders.insert(0, ("main".into(), shader));
         self.case.steps.push(self.step);
         let suggestions: String = format::to_text(&self.suggested).lines().map(|line| format!("# {line}\n")).collect();
         format::to_text(&self.case) + advice + &suggestions
@@ -126,7 +139,16 @@ impl Draft {
         match kernel.stage {
             Stage::Vertex => interface.inputs.iter().for_each(|input| self.add_attribute(input)),
             Stage::Fragment => interface.outputs.iter().for_each(|output| self.add_color(output)),
-            Stage::Compute | Stage::Task | Stage::Mesh => {}
+            _ => {}
+        }
+    }
+
+    /// Gives a lone fragment stage a vertex stage, if it takes more than a full-screen draw has.
+    fn feed(&mut self, inputs: &[Varying]) {
+        if !inputs.iter().all(|it| it.location == 0 && it.kind == NumberKind::Float && it.components <= 2) {
+            let source = Some(format::ShaderSource::Wgsl(vertex_stage_giving(inputs).into()));
+            self.case.shaders.push(("corners".into(), format::Shader { source, ..Default::default() }));
+            self.step.action = Some(three_vertices());
         }
     }
 
@@ -179,7 +201,9 @@ impl Draft {
                 ..Default::default()
             }),
         };
-        self.step.state.color.get_or_insert(OneOrMany(Vec::new())).0.push(color);
+        let OneOrMany(slots) = self.step.state.color.get_or_insert(OneOrMany(Vec::new()));
+        slots.resize(slots.len().max(location as usize + 1), ColorSlot::Gap);
+        slots[location as usize] = color.into();
         self.expect(name);
     }
 
@@ -201,10 +225,19 @@ impl Draft {
     fn add_resource(&mut self, resource: &Resource, invocations: u64) {
         let own = resource.names.first().filter(|name| toml_key(name) == **name && self.names.insert((*name).clone()));
         let name = &*own.cloned().unwrap_or_else(|| format!("binding-{}-{}", resource.slot.set, resource.slot.binding));
-        if own.is_none() || resource.array.is_some() {
+        let texels = if let ResourceKind::TexelBuffer { kind, format, .. } = resource.kind {
+            Some(format.unwrap_or(format_for(kind, 4)))
+        } else {
+            None
+        };
+        if own.is_none() || resource.array.is_some() || texels.is_some() {
             // A name also picks one of several blocks.
             let variable = own.cloned().unwrap_or_else(|| resource.slot_name());
-            self.step.bind.push((variable.into(), Bind::Whole(name.into()).into()));
+            let bind = match texels {
+                Some(_) => Bind::Range(BufferRange { buffer: name.into(), offset: None, size: None, format: texels }),
+                None => Bind::Whole(name.into()),
+            };
+            self.step.bind.push((variable.into(), bind.into()));
         }
         let comparing = Sampler { compare: Some(CompareFunction::Less), ..Sampler::default() };
         let mut is_output = false;
@@ -212,6 +245,14 @@ impl Draft {
             ResourceKind::Buffer { kind, layout, .. } => {
                 is_output = *kind == BufferKind::ReadWrite;
                 self.case.buffers.push((name.into(), buffer(layout.as_ref().ok(), is_output, invocations)));
+            }
+            ResourceKind::TexelBuffer { access, .. } => {
+                is_output = access.is_some_and(|access| access != StorageTextureAccess::ReadOnly);
+                // As many words as the largest texel has.
+                let generator = Some(Generator::Fill(0_u32.write()));
+                self.case
+                    .buffers
+                    .push((name.into(), format::Buffer { generator, ..buffer(None, is_output, 4 * invocations) }));
             }
             ResourceKind::Image(image) => {
                 is_output =
@@ -234,6 +275,31 @@ impl Draft {
             self.expect(name);
         }
     }
+}
+
+fn three_vertices() -> Action {
+    Action::draw(Draw { vertices: Some(3), ..Draw::default() })
+}
+
+/// WGSL for a triangle that covers the target. Its floats vary across it, and its integers are zero.
+fn vertex_stage_giving(outputs: &[Varying]) -> String {
+    let (mut members, mut values) = (String::new(), String::new());
+    for Varying { location, kind, components, .. } in outputs {
+        let (interpolation, scalar, value) = match kind {
+            NumberKind::Float => ("", "f32", ["uv.x", "uv.y", "0.5", "1"]),
+            NumberKind::Signed => (" @interpolate(flat)", "i32", ["0"; 4]),
+            NumberKind::Unsigned => (" @interpolate(flat)", "u32", ["0"; 4]),
+        };
+        let ty = if *components == 1 { scalar.to_owned() } else { format!("vec{components}<{scalar}>") };
+        members += &format!("    @location({location}){interpolation} at_{location}: {ty},\n");
+        values += &format!(", {ty}({})", value.iter().take(*components as usize).join(", "));
+    }
+    format!(
+        "struct Corner {{\n    @builtin(position) position: vec4f,\n{members}}}\n\
+         @vertex fn corner(@builtin(vertex_index) index: u32) -> Corner {{\n    \
+         let uv = vec2f(f32(index & 2), f32((index & 1) * 2));\n    \
+         return Corner(vec4f(2 * uv.x - 1, 1 - 2 * uv.y, 0.5, 1){values});\n}}\n"
+    )
 }
 
 fn buffer(layout: Option<&Layout>, is_output: bool, invocations: u64) -> format::Buffer {

@@ -12,6 +12,10 @@ pub(super) fn describe(stage: Stage, site: &Site, record: &Record, buffers: &[&s
     let mut witness = match stage {
         Stage::Compute | Stage::Task | Stage::Mesh => Witness { invocation: Some([x, y, z]), ..Witness::default() },
         Stage::Vertex => Witness { vertex: Some(x.into()), instance: Some(y.into()), ..Witness::default() },
+        Stage::TessellationControl | Stage::Geometry => {
+            Witness { primitive: Some(y.into()), invocation: Some([x, 0, 0]), ..Witness::default() }
+        }
+        Stage::TessellationEvaluation => Witness { primitive: Some(y.into()), ..Witness::default() },
         Stage::Fragment => Witness { pixel: Some([x, y]), ..Witness::default() },
     };
     let what = match (record.messages.first(), site.operation, &record.witness) {

@@ -7,6 +7,9 @@ pub(crate) const fn subgroups_in(stage: Stage) -> &'static str {
     match stage {
         Stage::Compute => "subgroups in compute shaders",
         Stage::Vertex => "subgroups in vertex shaders",
+        Stage::TessellationControl => "subgroups in tessellation control shaders",
+        Stage::TessellationEvaluation => "subgroups in tessellation evaluation shaders",
+        Stage::Geometry => "subgroups in geometry shaders",
         Stage::Task => "subgroups in task shaders",
         Stage::Mesh => "subgroups in mesh shaders",
         Stage::Fragment => "subgroups in fragment shaders",

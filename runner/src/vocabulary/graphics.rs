@@ -6,8 +6,63 @@ pub use wgpu::{
     AddressMode, BlendComponent, BlendFactor, BlendOperation, BlendState, ColorTargetState, ColorWrites,
     CompareFunction, DepthBiasState, DepthStencilState, Face, FilterMode, FrontFace, IndexFormat, PolygonMode,
     PrimitiveState, PrimitiveTopology, SamplerBorderColor, StencilFaceState, StencilOperation, StencilState,
-    StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension, VertexFormat, VertexStepMode,
+    StorageTextureAccess, TextureComponentSwizzle, TextureFormat, TextureUsages, TextureViewDimension, VertexFormat,
+    VertexStepMode,
 };
+
+/// How vertices make up primitives.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Topology {
+    PointList,
+    LineList,
+    LineStrip,
+    #[default]
+    TriangleList,
+    TriangleStrip,
+    TriangleFan,
+    LineListWithAdjacency,
+    LineStripWithAdjacency,
+    TriangleListWithAdjacency,
+    TriangleStripWithAdjacency,
+    PatchList,
+}
+
+impl Topology {
+    /// Whether an index of all ones starts it anew.
+    pub fn is_strip(self) -> bool {
+        use Topology::{LineStrip, LineStripWithAdjacency, TriangleFan, TriangleStrip, TriangleStripWithAdjacency};
+        matches!(self, LineStrip | TriangleStrip | TriangleFan | LineStripWithAdjacency | TriangleStripWithAdjacency)
+    }
+
+    /// The vertices that a geometry stage gets of each primitive. A patch has a number of its own.
+    pub(crate) fn corners(self) -> Option<u32> {
+        match self {
+            Self::PointList => Some(1),
+            Self::LineList | Self::LineStrip => Some(2),
+            Self::TriangleList | Self::TriangleStrip | Self::TriangleFan => Some(3),
+            Self::LineListWithAdjacency | Self::LineStripWithAdjacency => Some(4),
+            Self::TriangleListWithAdjacency | Self::TriangleStripWithAdjacency => Some(6),
+            Self::PatchList => None,
+        }
+    }
+
+    pub(crate) fn has_adjacency(self) -> bool {
+        self.corners().is_some_and(|corners| corners > 3)
+    }
+
+    pub(crate) fn in_wgpu(self) -> Option<PrimitiveTopology> {
+        match self {
+            Self::PointList => Some(PrimitiveTopology::PointList),
+            Self::LineList => Some(PrimitiveTopology::LineList),
+            Self::LineStrip => Some(PrimitiveTopology::LineStrip),
+            Self::TriangleList => Some(PrimitiveTopology::TriangleList),
+            Self::TriangleStrip => Some(PrimitiveTopology::TriangleStrip),
+            _ => None,
+        }
+    }
+}
 
 /// WebGPU's spelling of one of these.
 pub(crate) fn spelling(value: impl serde::Serialize) -> String {

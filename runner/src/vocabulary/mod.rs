@@ -14,7 +14,7 @@ pub use self::feature::Feature;
 pub(crate) use self::feature::subgroups_in;
 pub use self::relation::Relation;
 pub use self::scalar::{Number, Scalar};
-pub use self::shader::{AbsentStage, AnyStage, CompilerOutput, Listing, Optimize, Stage, Tool};
 pub(crate) use self::shader::{BUILT_IN_COMPILERS, Language};
+pub use self::shader::{CompilerOutput, Listing, Optimize, Stage, Tool};
 pub use self::version::VersionRange;
 pub(crate) use self::version::dotted_numbers;

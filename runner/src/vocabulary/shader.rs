@@ -25,6 +25,9 @@ pub(crate) const BUILT_IN_COMPILERS: &[&str] = &["naga", "glslang", "slangc", "d
 pub enum Stage {
     Compute,
     Vertex,
+    TessellationControl,
+    TessellationEvaluation,
+    Geometry,
     Task,
     Mesh,
     Fragment,
@@ -37,68 +40,34 @@ impl Stage {
             Self::Compute => format!("invocation [{x}, {y}, {z}]"),
             Self::Task | Self::Mesh => format!("{} invocation [{x}, {y}, {z}]", self.name()),
             Self::Vertex => format!("vertex {x} of instance {y}"),
+            Self::TessellationControl => format!("invocation {x} of patch {y}"),
+            Self::TessellationEvaluation => format!("a vertex of patch {y}"),
+            Self::Geometry => format!("invocation {x} of primitive {y}"),
             Self::Fragment => format!("pixel [{x}, {y}]"),
-        }
-    }
-}
-
-/// A stage that Vulkan has and wgpu does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-pub enum AbsentStage {
-    Geometry,
-    TessellationControl,
-    TessellationEvaluation,
-}
-
-impl AbsentStage {
-    pub(crate) fn from_extension(extension: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|&stage| AnyStage::Absent(stage).extension() == extension)
-    }
-}
-
-/// What a shader's `stage` can say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AnyStage {
-    Runnable(Stage),
-    Absent(AbsentStage),
-}
-
-impl AnyStage {
-    pub(crate) const COMPUTE: Self = Self::Runnable(Stage::Compute);
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Runnable(stage) => stage.name(),
-            Self::Absent(stage) => stage.name(),
         }
     }
 
     /// The extension of a GLSL file for this stage.
     pub(crate) fn extension(self) -> &'static str {
         match self {
-            Self::Runnable(stage) => stage.extension(),
-            Self::Absent(AbsentStage::Geometry) => "geom",
-            Self::Absent(AbsentStage::TessellationControl) => "tesc",
-            Self::Absent(AbsentStage::TessellationEvaluation) => "tese",
+            Self::TessellationControl => "tesc",
+            Self::TessellationEvaluation => "tese",
+            other => &other.name()[..4],
         }
     }
 
     /// Its name in HLSL and Slang.
     pub(crate) fn hlsl_name(self) -> &'static str {
         match self {
-            Self::Runnable(Stage::Task) => "amplification",
-            Self::Absent(AbsentStage::TessellationControl) => "hull",
-            Self::Absent(AbsentStage::TessellationEvaluation) => "domain",
+            Self::Task => "amplification",
+            Self::TessellationControl => "hull",
+            Self::TessellationEvaluation => "domain",
             other => other.name(),
         }
     }
-}
 
-impl Stage {
-    /// The extension of a GLSL file for this stage.
-    pub(crate) fn extension(self) -> &'static str {
-        &self.name()[..4]
+    pub(crate) fn is_in_wgpu(self) -> bool {
+        !matches!(self, Self::TessellationControl | Self::TessellationEvaluation | Self::Geometry)
     }
 
     pub(crate) fn has_workgroups(self) -> bool {
@@ -125,9 +94,7 @@ pub(crate) enum Language {
 
 impl Language {
     pub fn from_extension(extension: &str) -> Option<Self> {
-        let names_a_stage =
-            Stage::from_extension(extension).is_some() || AbsentStage::from_extension(extension).is_some();
-        Self::from_name(extension).or(names_a_stage.then_some(Self::Glsl))
+        Self::from_name(extension).or(Stage::from_extension(extension).map(|_| Self::Glsl))
     }
 }
 

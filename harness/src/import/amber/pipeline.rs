@@ -31,6 +31,7 @@ pub(super) struct Pipeline {
     /// By location, each with its buffer.
     pub attributes: BTreeMap<u32, (usize, Attribute)>,
     pub index: Option<usize>,
+    pub patch_vertices: Option<u32>,
     pub size: [u32; 2],
     pub state: State,
     pub clear_color: [u8; 4],
@@ -68,8 +69,8 @@ impl Pipeline {
                 "POLYGON_MODE" => self.state.of_step.polygon = Some(tokens.state()?),
                 "VIEWPORT" => self.state.parse_viewport(tokens)?,
                 "SUBGROUP" => subgroup(tokens, script)?,
-                // Only tessellation and OpenCL C read these, and both are refused.
-                "PATCH_CONTROL_POINTS" => _ = tokens.parse::<u32>()?,
+                "PATCH_CONTROL_POINTS" => self.patch_vertices = Some(tokens.parse()?),
+                // Only OpenCL C reads these, and it is refused.
                 "COMPILE_OPTIONS" => while tokens.in_block()?.is_some() {},
                 "DEPTH" => self.state.parse_depth(tokens)?,
                 "STENCIL" => self.state.parse_stencil(tokens)?,
@@ -161,8 +162,13 @@ impl Pipeline {
                     let size = ranges.get(nth).and_then(|range| u64::try_from(range.as_float() as i64).ok());
                     match (Some(offsets[nth]).filter(|&offset| offset > 0), size) {
                         (None, None) => Bind::Whole(own),
-                        (offset, size) => Bind::Range(BufferRange { buffer: own, offset, size }),
+                        (offset, size) => Bind::Range(BufferRange { buffer: own, offset, size, format: None }),
                     }
+                }
+                "uniform_texel_buffer" | "storage_texel_buffer" => {
+                    let buffer = &mut script.buffers[id];
+                    buffer.is_bound_as_buffer = true;
+                    Bind::Range(BufferRange { buffer: own, offset: None, size: None, format: named(&buffer.format()?) })
                 }
                 "sampled_image" | "storage_image" | "combined_image_sampler" => {
                     let buffer = &mut script.buffers[id];
@@ -171,10 +177,12 @@ impl Pipeline {
                     let end = if usage == "storage_image" { u32::saturating_add(level, 1) } else { buffer.mips };
                     match ((level > 0).then_some(level..end), sampler.map(|name| plain(name).into())) {
                         (None, None) => Bind::Whole(own),
-                        (mip, sampler) => Bind::View(SampledView { view: View { mip, ..own.into() }, sampler }),
+                        (mip, sampler) => {
+                            Bind::View(SampledView { view: View { mip, ..own.into() }, sampler, swizzle: None })
+                        }
                     }
                 }
-                _ => return tokens.refuse(format!("wgpu cannot bind a `{usage}`")),
+                _ => return tokens.refuse(format!("a case cannot bind a `{usage}`")),
             });
         }
         let buffers = names.iter().filter(|_| usage != "sampler").map(|&(_, id)| id).collect();

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use shadecheck_runner::Number;
 use shadecheck_runner::format::{
-    Action, At, Attribute, Color, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany, OptionalStage,
-    ShortOr, Step, View,
+    Action, At, Attribute, Color, ColorSlot, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany,
+    OptionalStage, ShortOr, Step, View,
 };
-use shadecheck_runner::graphics::{CompareFunction, PrimitiveTopology, VertexFormat};
+use shadecheck_runner::graphics::{CompareFunction, Topology, VertexFormat};
 
 use super::Script;
 use super::buffer::Buffer;
@@ -18,6 +18,7 @@ use crate::import::Imported;
 use crate::import::draft::texel;
 
 const MAX_GRID_CELLS: u64 = 1 << 16;
+const MAX_COLOR_LOCATIONS: u32 = 32;
 const MAX_FAN_VERTICES: usize = 1 << 20;
 
 impl Script<'_> {
@@ -38,7 +39,10 @@ impl Script<'_> {
                 "compute" => [step.shader, step.entry] = [both.shader, both.entry],
                 "vertex" => step.state.vertex = Some(choice),
                 "fragment" => step.state.fragment = Some(OptionalStage::Chosen(choice)),
-                other => return tokens.refuse(format!("wgpu has no `{other}` shaders")),
+                "tessellation_control" => step.state.tessellation_control = Some(OptionalStage::Chosen(choice)),
+                "tessellation_evaluation" => step.state.tessellation_evaluation = Some(OptionalStage::Chosen(choice)),
+                "geometry" => step.state.geometry = Some(OptionalStage::Chosen(choice)),
+                other => return tokens.refuse(format!("a case has no `{other}` shaders")),
             }
         }
         let mut constants = BTreeMap::new();
@@ -71,11 +75,19 @@ impl Script<'_> {
             other => return tokens.unknown(other),
         };
         let mut state = DrawState { attributes, ..pipeline.state.of_step.clone() };
+        // A draw would take these from another pipeline's shaders.
+        let unless_attached = |stage: &str| {
+            let is_declared = self.shaders.iter().any(|shader| shader.stage == stage || shader.stage == "multi");
+            is_declared.then_some(OptionalStage::LeftOut)
+        };
+        state.tessellation_control = unless_attached("tessellation_control");
+        state.tessellation_evaluation = unless_attached("tessellation_evaluation");
+        state.geometry = unless_attached("geometry");
         let colors = self.colors(tokens, pipeline)?.into_iter().map(|(_, color)| match color {
             Color { view: View { texture, mip: None, .. }, resolve: None, .. } => ShortOr::Short(texture),
             color => ShortOr::Table(color),
         });
-        state.color = Some(OneOrMany(colors.collect()));
+        state.color = Some(by_location(pipeline, colors));
         // With no buffer of the script's own, nothing is tested. Only `clamp` then needs a stand-in.
         let clamps = pipeline.state.depth.clamp;
         let (depth_buffer, format) = match pipeline.depth_buffer {
@@ -101,8 +113,9 @@ impl Script<'_> {
     fn array(&mut self, tokens: &mut Tokens, pipeline: &Pipeline) -> Imported<(Draw, Vec<Attribute>)> {
         let topology = tokens.require("AS")?.word()?;
         let is_fan = topology == "TRIANGLE_FAN";
-        let topology = if is_fan { PrimitiveTopology::TriangleList } else { tokens.as_state(topology)? };
-        let mut draw = Draw { topology: Some(topology), ..Draw::default() };
+        let topology = if is_fan { Topology::TriangleList } else { tokens.as_state(topology)? };
+        let patch_vertices = pipeline.patch_vertices.filter(|_| topology == Topology::PatchList);
+        let mut draw = Draw { topology: Some(topology), patch_vertices, ..Draw::default() };
         let mut first = 0_usize;
         let mut count = None;
         let mut index = None;
@@ -153,7 +166,7 @@ impl Script<'_> {
         Ok((draw, pipeline.attributes.values().map(|(_, attribute)| attribute.clone()).collect()))
     }
 
-    /// The indices that draw a fan, which wgpu lacks, as a list. Each triangle keeps its provoking vertex.
+    /// The indices that draw a fan as a list, which every backend has. Each triangle keeps its provoking vertex.
     fn fan(&mut self, tokens: &Tokens, index: Option<usize>, count: usize) -> Imported<usize> {
         if !(3..=MAX_FAN_VERTICES).contains(&count) {
             return tokens.refuse(format!("a fan needs from 3 to {MAX_FAN_VERTICES} vertices"));
@@ -209,7 +222,7 @@ impl Script<'_> {
                 })
                 .map(|(axis, nth)| edge(axis, nth)),
         )?;
-        let topology = if is_grid { PrimitiveTopology::TriangleList } else { PrimitiveTopology::TriangleStrip };
+        let topology = if is_grid { Topology::TriangleList } else { Topology::TriangleStrip };
         let draw =
             Draw { vertices: Some((buffer.bytes.len() / 8) as u32), topology: Some(topology), ..Draw::default() };
         let id = self.generated("corners", buffer, tokens)?;
@@ -249,8 +262,8 @@ impl Script<'_> {
             attachments.push((id, 0));
         } else if attachments.is_empty() {
             attachments.push((self.default_attachment(tokens, "B8G8R8A8_UNORM", pipeline.size)?, 0));
-        } else if !pipeline.colors.keys().copied().eq(0..attachments.len() as u32) {
-            return tokens.refuse("colour attachments with a gap in their locations");
+        } else if pipeline.colors.keys().any(|&location| location >= MAX_COLOR_LOCATIONS) {
+            return tokens.refuse(format!("a colour attachment's location must be under {MAX_COLOR_LOCATIONS}"));
         }
         let mut resolves = pipeline.resolves.iter();
         let color = |(id, level): (usize, u32)| {
@@ -269,7 +282,7 @@ impl Script<'_> {
             let values = channels.map(|(channel, value)| channel.nearest(f64::from(value) / 255.0));
             colors.push(ShortOr::Table(Color { clear: Some(texel(values.collect())), ..color }));
         }
-        let mut state = DrawState { color: Some(OneOrMany(colors)), ..DrawState::default() };
+        let mut state = DrawState { color: Some(by_location(&pipeline, colors)), ..DrawState::default() };
         if let Some(id) = pipeline.depth_buffer {
             let format = self.buffers[id].format()?;
             let values = [("depth", pipeline.clear_depth.write()), ("stencil", pipeline.clear_stencil.write())];
@@ -279,4 +292,17 @@ impl Script<'_> {
         }
         Ok(Step { state, ..Action::draw_preset(DrawPreset::Nothing).into() })
     }
+}
+
+/// `colors` has one for each of the pipeline's own attachments, or else the one that Amber makes.
+fn by_location(
+    pipeline: &Pipeline,
+    colors: impl IntoIterator<Item = ShortOr<At<String>, Color>>,
+) -> OneOrMany<ColorSlot> {
+    let mut slots = Vec::new();
+    for (location, color) in pipeline.colors.keys().copied().chain([0]).zip(colors) {
+        slots.resize(location as usize, ColorSlot::Gap);
+        slots.push(color.into());
+    }
+    OneOrMany(slots)
 }

@@ -34,8 +34,10 @@ impl Shader {
         let stage = tokens.word()?;
         let name = tokens.word()?;
         let language = tokens.word()?;
-        if !["compute", "vertex", "fragment", "multi"].contains(&stage) {
-            return tokens.refuse(format!("wgpu has no `{stage}` shaders"));
+        if !["compute", "vertex", "tessellation_control", "tessellation_evaluation", "geometry", "fragment", "multi"]
+            .contains(&stage)
+        {
+            return tokens.refuse(format!("a case has no `{stage}` shaders"));
         }
         let environment = tokens.accept("TARGET_ENV").then(|| tokens.text()).transpose()?;
         let mut source = match tokens.option() {
@@ -79,7 +81,11 @@ impl Shader {
     pub fn declare(&self, draft: &mut Draft) {
         let file = draft.file(&format!("shader-{}.{}", self.name, self.extension), self.source.clone());
         let build = Build { args: (!self.args.is_empty()).then(|| self.args.clone()), ..Build::default() };
-        let shader = format::Shader { stage: named(&self.stage), build, ..format::Shader::in_file(file.value) };
+        let shader = format::Shader {
+            stage: named(&self.stage.replace('_', "-")),
+            build,
+            ..format::Shader::in_file(file.value)
+        };
         draft.case.shaders.push((self.name.clone().into(), shader));
     }
 }

@@ -2,6 +2,7 @@
 
 use shadecheck_runner::Scalar;
 use shadecheck_runner::format::{Buffer, Form};
+use shadecheck_runner::graphics::TextureFormat;
 
 use crate::import::draft::{Draft, hexadecimal, plain};
 use crate::import::{Imported, refuse};
@@ -28,6 +29,8 @@ pub(super) struct Input {
     /// Its place in an array of buffers.
     pub element: Option<usize>,
     pub words: Vec<u32>,
+    /// Present for a texel buffer.
+    pub format: Option<TextureFormat>,
     pub is_output: bool,
     counter: Option<u32>,
 }
@@ -147,8 +150,13 @@ impl Inputs {
                 ("stride", true) => stride = reader.word()?,
                 ("count", true) => count = reader.word()?,
                 ("counter", true) => input.counter = Some(reader.word()?),
-                // Only a texel buffer has a format, and a shader that uses one is skipped.
-                ("format", true) => _ = reader.next(),
+                ("format", true) => {
+                    let name = reader.next();
+                    input.format = Form::read(&name.to_lowercase().write().into()).ok();
+                    if input.format.is_none() && name != "Unknown" {
+                        return refuse(line, format!("the format `{name}`"));
+                    }
+                }
                 (option, _) => return refuse(line, format!("the buffer option `{option}`")),
             }
             reader.accept(",");

@@ -8,7 +8,7 @@ mod runs;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use shadecheck_runner::format::{Action, Bind, Build, Deferred, OneOrMany, Shader, Step, Variant};
+use shadecheck_runner::format::{Action, Bind, BufferRange, Build, Deferred, OneOrMany, Shader, Step, Variant};
 
 use self::inputs::{Input, Inputs};
 use self::runs::Run;
@@ -92,7 +92,15 @@ fn bind(inputs: &[Input], parameters: &[&str], suffix: &str, step: &mut Step) ->
         if let Some((_, input)) = items.iter().enumerate().find(|(index, input)| input.element.unwrap_or(0) != *index) {
             return refuse(input.line, format!("`{variable}` is given twice, or with gaps"));
         }
-        let value = OneOrMany(items.iter().map(|input| Bind::Whole((input.name() + suffix).into())).collect());
+        let value = OneOrMany(
+            items
+                .iter()
+                .map(|input| match ((input.name() + suffix).into(), input.format) {
+                    (buffer, None) => Bind::Whole(buffer),
+                    (buffer, format) => Bind::Range(BufferRange { buffer, offset: None, size: None, format }),
+                })
+                .collect(),
+        );
         // slangc puts this before the name of an entry point's parameter.
         if words(variable).next().is_some_and(|root| parameters.binary_search(&root).is_ok()) {
             step.bind.push((format!("entryPointParams.{variable}").into(), value.clone()));

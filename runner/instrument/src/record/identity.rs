@@ -31,7 +31,7 @@ fn load<const N: usize>(code: &mut Emitter, variables: &mut Option<[Id; N]>) -> 
 }
 
 impl Identity {
-    /// The global id, the pixel, or the vertex and the instance.
+    /// The global id, the pixel, the vertex and the instance, or the invocation and its primitive.
     pub fn coordinates(&mut self, code: &mut Emitter) -> Result<[Id; 3]> {
         load(code, &mut self.coordinates)
     }
@@ -74,6 +74,13 @@ impl Identity {
                     [built_in(code, entry, BuiltIn::VertexIndex)?, built_in(code, entry, BuiltIn::InstanceIndex)?]
                         .concat()
                 }
+                ExecutionModel::TessellationControl | ExecutionModel::Geometry => {
+                    [built_in(code, entry, BuiltIn::InvocationId)?, built_in(code, entry, BuiltIn::PrimitiveId)?]
+                        .concat()
+                }
+                ExecutionModel::TessellationEvaluation => {
+                    [vec![code.uint(0)], built_in(code, entry, BuiltIn::PrimitiveId)?].concat()
+                }
                 ExecutionModel::Fragment => built_in(code, entry, BuiltIn::FragCoord)?,
                 _ => Vec::new(),
             };
@@ -113,8 +120,9 @@ pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -
     let argument = [Operand::BuiltIn(which)];
     // The entry point's own comes first: an interface may name a built-in only once.
     let candidates = entry.interface.iter().copied().chain(module.variables().map(|(id, _)| id));
-    let existing =
-        candidates.into_iter().find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&argument));
+    let existing = candidates
+        .filter(|&id| module.storage_class(id) == Some(StorageClass::Input))
+        .find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&argument));
     let variable = existing.unwrap_or_else(|| {
         let (scalar, count) = match which {
             BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, [32u32.into()]), 4),

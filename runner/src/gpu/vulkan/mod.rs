@@ -6,9 +6,12 @@
 mod addresses;
 mod features;
 mod modules;
+mod native;
 mod originals;
+mod own_resources;
 mod pipelines;
 mod properties;
+mod raw_device;
 mod registry;
 mod stand_ins;
 
@@ -21,8 +24,13 @@ use wgpu::hal::api::Vulkan;
 pub(super) use self::addresses::addressable_buffer;
 use self::features::SupportedFeatures;
 pub(super) use self::modules::with_layouts_mended;
+pub(super) use self::native::{
+    Descriptors, Handles, LayoutBinding, NativePipeline, NativeProgram, NativeStage, NativeWork, Pass, descriptor_type,
+    record,
+};
 pub(crate) use self::pipelines::SubgroupRequest;
 pub(super) use self::pipelines::with_own_rules;
+pub(super) use self::raw_device::RawDevice;
 use super::offer::Offer;
 use super::{MATRICES, MESH_STAGES, RAY_QUERIES};
 

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use ash::vk;
 
 use super::originals::originals;
+use super::raw_device::refusal;
 
 /// What a compute pipeline asks of its subgroups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +30,7 @@ pub(in crate::gpu) fn with_own_rules<T>(request: SubgroupRequest, create: impl F
     REQUEST.set(Some(request));
     let pipeline = create();
     REQUEST.set(None);
-    REFUSAL.take().map_or(Ok(pipeline), |result| Err(format!("the driver refused it with VK_{result:?}")))
+    REFUSAL.take().map_or(Ok(pipeline), |result| Err(refusal(result)))
 }
 
 pub(super) unsafe extern "system" fn create_compute_pipelines(
@@ -64,8 +65,8 @@ pub(super) unsafe extern "system" fn create_compute_pipelines(
     // SAFETY: the request has been admitted, and `size` outlives the call.
     match unsafe { create(device, cache, 1, &info, allocator, pipelines) } {
         result @ (vk::Result::SUCCESS | vk::Result::ERROR_DEVICE_LOST) => result,
-        refusal => {
-            REFUSAL.set(Some(refusal));
+        refused => {
+            REFUSAL.set(Some(refused));
             // SAFETY: there is room for one. wgpu only destroys it, which a null handle allows.
             unsafe { *pipelines = vk::Pipeline::null() };
             vk::Result::SUCCESS

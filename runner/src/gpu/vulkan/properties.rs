@@ -59,7 +59,7 @@ pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>, has_m
     }
 }
 
-pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 14] {
+pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 17] {
     let has = |operation| it.supported_operations.contains(operation);
     [
         ("VK_SUBGROUP_FEATURE_BASIC_BIT", has(vk::SubgroupFeatureFlags::BASIC)),
@@ -72,6 +72,15 @@ pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'s
         ("VK_SUBGROUP_FEATURE_QUAD_BIT", has(vk::SubgroupFeatureFlags::QUAD)),
         (subgroups_in(Stage::Compute), it.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)),
         (subgroups_in(Stage::Vertex), it.supported_stages.contains(vk::ShaderStageFlags::VERTEX)),
+        (
+            subgroups_in(Stage::TessellationControl),
+            it.supported_stages.contains(vk::ShaderStageFlags::TESSELLATION_CONTROL),
+        ),
+        (
+            subgroups_in(Stage::TessellationEvaluation),
+            it.supported_stages.contains(vk::ShaderStageFlags::TESSELLATION_EVALUATION),
+        ),
+        (subgroups_in(Stage::Geometry), it.supported_stages.contains(vk::ShaderStageFlags::GEOMETRY)),
         (subgroups_in(Stage::Fragment), it.supported_stages.contains(vk::ShaderStageFlags::FRAGMENT)),
         (subgroups_in(Stage::Task), it.supported_stages.contains(vk::ShaderStageFlags::TASK_EXT)),
         (subgroups_in(Stage::Mesh), it.supported_stages.contains(vk::ShaderStageFlags::MESH_EXT)),

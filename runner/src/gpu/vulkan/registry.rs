@@ -1,7 +1,7 @@
-//! The Vulkan features and extensions that shaders can need, from the Vulkan registry, 1.4.359.
+//! The Vulkan features and extensions that shaders and native steps can need, from the Vulkan registry, 1.4.359.
 //!
 //! They are data, not ash's types, because drivers and compilers are years ahead of those. In a
-//! list of members, `-` stands for one that is no shader's concern and is left as wgpu has it.
+//! list of members, `-` stands for one that is no concern of theirs and is left as wgpu has it.
 
 use std::ffi::CStr;
 
@@ -18,7 +18,7 @@ pub(super) struct FeatureStruct {
 #[rustfmt::skip]
 pub(super) const CORE_FEATURES: &[&str] = &[
     "-", "-", "imageCubeArray", "-", "geometryShader", "tessellationShader", "sampleRateShading", "-", "-", "-", "-",
-    "-", "-", "-", "-", "-", "-", "-", "multiViewport", "-", "-", "-", "-", "-", "-", "-", "-",
+    "-", "-", "-", "-", "wideLines", "-", "-", "multiViewport", "-", "-", "-", "-", "-", "-", "-", "-",
     "shaderTessellationAndGeometryPointSize", "shaderImageGatherExtended", "-", "shaderStorageImageMultisample",
     "shaderStorageImageReadWithoutFormat", "shaderStorageImageWriteWithoutFormat",
     "shaderUniformBufferArrayDynamicIndexing", "shaderSampledImageArrayDynamicIndexing",
@@ -34,7 +34,9 @@ pub(super) const EXTENSIONS: &[&CStr] = &[
     c"VK_AMD_shader_early_and_late_fragment_tests", c"VK_AMD_shader_explicit_vertex_parameter",
     c"VK_AMD_shader_fragment_mask", c"VK_AMD_shader_image_load_store_lod", c"VK_AMD_shader_trinary_minmax",
     c"VK_AMD_texture_gather_bias_lod", c"VK_ARM_shader_core_builtins", c"VK_EXT_conservative_rasterization",
-    c"VK_EXT_cooperative_matrix_maintenance1", c"VK_EXT_descriptor_indexing", c"VK_EXT_fragment_shader_interlock",
+    c"VK_EXT_cooperative_matrix_maintenance1", c"VK_EXT_depth_clip_control", c"VK_EXT_depth_clip_enable",
+    c"VK_EXT_line_rasterization", c"VK_EXT_pipeline_robustness", c"VK_EXT_provoking_vertex",
+    c"VK_EXT_descriptor_indexing", c"VK_EXT_fragment_shader_interlock",
     c"VK_EXT_post_depth_coverage", c"VK_EXT_scalar_block_layout", c"VK_EXT_shader_64bit_indexing",
     c"VK_EXT_shader_atomic_float", c"VK_EXT_shader_atomic_float2", c"VK_EXT_shader_demote_to_helper_invocation",
     c"VK_EXT_shader_float8", c"VK_EXT_shader_image_atomic_int64", c"VK_EXT_shader_long_vector",
@@ -67,7 +69,32 @@ pub(super) const FEATURE_STRUCTS: &[FeatureStruct] = &[
     FeatureStruct {
         structure_type: 1_000_053_001,
         offered_by: &["VK_VERSION_1_1", "VK_KHR_multiview"],
-        members: &["multiview"],
+        members: &["multiview", "multiviewGeometryShader", "multiviewTessellationShader"],
+    },
+    FeatureStruct {
+        structure_type: 1_000_068_001,
+        offered_by: &["VK_EXT_pipeline_robustness"],
+        members: &["pipelineRobustness"],
+    },
+    FeatureStruct {
+        structure_type: 1_000_102_000,
+        offered_by: &["VK_EXT_depth_clip_enable"],
+        members: &["depthClipEnable"],
+    },
+    FeatureStruct {
+        structure_type: 1_000_254_000,
+        offered_by: &["VK_EXT_provoking_vertex"],
+        members: &["provokingVertexLast"],
+    },
+    FeatureStruct {
+        structure_type: 1_000_259_000,
+        offered_by: &["VK_EXT_line_rasterization"],
+        members: &["rectangularLines", "bresenhamLines", "smoothLines"],
+    },
+    FeatureStruct {
+        structure_type: 1_000_355_000,
+        offered_by: &["VK_EXT_depth_clip_control"],
+        members: &["depthClipControl"],
     },
     FeatureStruct {
         structure_type: 1_000_063_000,

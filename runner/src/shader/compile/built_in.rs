@@ -11,7 +11,7 @@ use crate::base::{Comments, Named, Stop, tokens};
 use crate::case::Origin;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox};
-use crate::vocabulary::{AbsentStage, AnyStage, Language, Stage, Tool};
+use crate::vocabulary::{Language, Stage, Tool};
 
 pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
     let program = tools.find(compiler)?;
@@ -84,7 +84,7 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     let user_sets = |prefix: &str| spec.build.args.iter().any(|arg| arg.starts_with(prefix));
     let words: Vec<&str> = tokens(text, Comments::Flat).iter().map(|token| token.text).collect();
     // These need SPIR-V 1.4. A fragment stage may ask for the extension of meshes too, and a ray query for that of ray tracing.
-    let is_recent = matches!(stage, AnyStage::Runnable(Stage::Task | Stage::Mesh))
+    let is_recent = matches!(stage, Stage::Task | Stage::Mesh)
         || words.iter().any(|word| ["GL_EXT_mesh_shader", "GL_EXT_ray_tracing", "RayQuery"].contains(word));
     let profile = format!("{}_{}", dxc_profile_prefix(stage), if is_recent { "6_5" } else { "6_2" });
     let mut arguments: Vec<&str> = Vec::new();
@@ -116,10 +116,10 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
             }
             arguments.extend(["-target", "spirv", "-fvk-use-entrypoint-name"]);
             let marks_its_entries =
-                text.contains("[shader(") || (stage == AnyStage::COMPUTE && text.contains("[numthreads"));
+                text.contains("[shader(") || (stage == Stage::Compute && text.contains("[numthreads"));
             if entry.is_some() || !marks_its_entries {
                 // Compute is what is asked for where nothing tells the stage.
-                let is_a_guess = stage == AnyStage::COMPUTE && spec.stage.is_none();
+                let is_a_guess = stage == Stage::Compute && spec.stage.is_none();
                 let entry = entry.unwrap_or("main");
                 arguments.extend(["-entry", entry]);
                 if !(is_a_guess && is_marked(entry, &words)) {
@@ -142,16 +142,16 @@ fn own_arguments(compiler: Tool, request: Request, text: &str) -> Vec<String> {
     arguments.into_iter().map(str::to_owned).collect()
 }
 
-fn dxc_profile_prefix(stage: AnyStage) -> &'static str {
+fn dxc_profile_prefix(stage: Stage) -> &'static str {
     match stage {
-        AnyStage::Runnable(Stage::Compute) => "cs",
-        AnyStage::Runnable(Stage::Vertex) => "vs",
-        AnyStage::Runnable(Stage::Fragment) => "ps",
-        AnyStage::Runnable(Stage::Task) => "as",
-        AnyStage::Runnable(Stage::Mesh) => "ms",
-        AnyStage::Absent(AbsentStage::Geometry) => "gs",
-        AnyStage::Absent(AbsentStage::TessellationControl) => "hs",
-        AnyStage::Absent(AbsentStage::TessellationEvaluation) => "ds",
+        Stage::Compute => "cs",
+        Stage::Vertex => "vs",
+        Stage::Fragment => "ps",
+        Stage::Task => "as",
+        Stage::Mesh => "ms",
+        Stage::Geometry => "gs",
+        Stage::TessellationControl => "hs",
+        Stage::TessellationEvaluation => "ds",
     }
 }
 

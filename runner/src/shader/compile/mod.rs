@@ -18,11 +18,11 @@ use shadecheck_instrument::ir::words_from_bytes;
 
 use super::sources::INLINE_STEM;
 use super::spirv::{assemble, validate, validate_ahead};
-use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox, call};
+use super::{Form, NagaShader, Shader, Sources, SpirvShader, Toolbox, call, naga_stage};
 use crate::base::{At, Failure, MAX_FILE_BYTES, Named, Problem, Source, Stop, Symptom, read_bytes};
 use crate::case::{Origin, ShaderSpec};
 use crate::format;
-use crate::vocabulary::{AnyStage, BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
+use crate::vocabulary::{BUILT_IN_COMPILERS, CompilerOutput, Language, Stage, Tool};
 
 /// A shader to compile, and what it is wanted for.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) struct Request<'a> {
     pub case: &'a Rc<Source>,
     pub spec: &'a ShaderSpec,
     /// For sources that cannot say it themselves.
-    pub stage: AnyStage,
+    pub stage: Stage,
     pub entry: Option<&'a str>,
     /// Debug information holds the source text, which an assertion on the output must not match.
     pub with_lines: bool,
@@ -49,7 +49,7 @@ impl<'a> Request<'a> {
         Self {
             case,
             spec,
-            stage: spec.stage_or(Stage::Compute),
+            stage: spec.stage.unwrap_or(Stage::Compute),
             entry: None,
             with_lines: true,
             call: None,
@@ -82,7 +82,7 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
         (Compiler::BuiltIn(_) | Compiler::Custom(..), _) => by_a_program(compiler, request, &sources, tools)?,
         _ if let Some(function) = request.call => return Err(function.problem(CANNOT_CALL).into()),
         (Compiler::Naga, _) => {
-            let AnyStage::Runnable(stage) = request.stage else {
+            let Some(stage) = naga_stage(request.stage) else {
                 return Err(spec.name.problem(format!("naga has no {} stage", request.stage.name())).into());
             };
             Form::Naga(Rc::new(NagaShader::from_glsl(text, stage, &spec.build.defines, &sources)?))
@@ -130,7 +130,7 @@ fn by_a_program(compiler: Compiler, mut request: Request, sources: &Sources, too
         (None, ..) => None,
         (Some(function), Some(main), Some(language @ (Language::Glsl | Language::Hlsl | Language::Slang))) => {
             if language != Language::Glsl {
-                (request.stage, request.entry) = (AnyStage::COMPUTE, Some(call::ENTRY));
+                (request.stage, request.entry) = (Stage::Compute, Some(call::ENTRY));
             }
             Some(call::with_caller(function, main, (language, &request.spec.build), &request.include_folders()?)?)
         }

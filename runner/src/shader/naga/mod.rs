@@ -45,15 +45,14 @@ pub(super) struct Specialized {
     pub constants: Vec<(String, f64)>,
 }
 
-impl From<Stage> for ShaderStage {
-    fn from(stage: Stage) -> Self {
-        match stage {
-            Stage::Compute => Self::Compute,
-            Stage::Vertex => Self::Vertex,
-            Stage::Task => Self::Task,
-            Stage::Mesh => Self::Mesh,
-            Stage::Fragment => Self::Fragment,
-        }
+pub(crate) fn naga_stage(stage: Stage) -> Option<ShaderStage> {
+    match stage {
+        Stage::Compute => Some(ShaderStage::Compute),
+        Stage::Vertex => Some(ShaderStage::Vertex),
+        Stage::Task => Some(ShaderStage::Task),
+        Stage::Mesh => Some(ShaderStage::Mesh),
+        Stage::Fragment => Some(ShaderStage::Fragment),
+        Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry => None,
     }
 }
 
@@ -77,11 +76,11 @@ impl NagaShader {
 
     pub(super) fn from_glsl(
         text: &str,
-        stage: Stage,
+        stage: ShaderStage,
         defines: &BTreeMap<String, String>,
         sources: &Sources,
     ) -> Result<Self, Stop> {
-        let options = glsl::Options { stage: stage.into(), defines: defines.clone().into_iter().collect() };
+        let options = glsl::Options { stage, defines: defines.clone().into_iter().collect() };
         let module = glsl::Frontend::default().parse(&options, text).map_err(|all| {
             let labels = all.errors.iter().map(|error| (error.meta, error.kind.to_string()));
             rejection(all.errors.first().map(|error| error.kind.to_string()).unwrap_or_default(), labels, sources)
@@ -112,7 +111,7 @@ impl NagaShader {
     /// The module with one entry point, and each slot in `moved` changed to the one beside it.
     pub fn with_slots(&self, stage: Stage, entry: &str, moved: &[(Slot, Slot)]) -> Module {
         let mut module = self.module.clone();
-        module.entry_points.retain(|point| point.stage == stage.into() && point.name == entry);
+        module.entry_points.retain(|point| Some(point.stage) == naga_stage(stage) && point.name == entry);
         for binding in module.global_variables.iter_mut().filter_map(|(_, variable)| variable.binding.as_mut()) {
             if let Some((_, to)) = moved.iter().find(|(from, _)| *from == slot_of(*binding)) {
                 binding.group = to.set;
@@ -123,7 +122,7 @@ impl NagaShader {
     }
 
     pub(super) fn entries(&self, stage: Stage) -> Vec<String> {
-        let entries = self.module.entry_points.iter().filter(|entry| entry.stage == stage.into());
+        let entries = self.module.entry_points.iter().filter(|entry| Some(entry.stage) == naga_stage(stage));
         entries.map(|entry| entry.name.clone()).collect()
     }
 
@@ -152,7 +151,7 @@ impl NagaShader {
         let constants: Vec<(String, f64)> = values.iter().map(as_wgpu_takes_it).collect();
         let by_key = constants.iter().cloned().collect();
         let invalid = |message: String| Failure::new(Symptom::Invalid, message).into();
-        match process_overrides(&self.module, &self.info, Some((stage.into(), entry)), &by_key) {
+        match process_overrides(&self.module, &self.info, naga_stage(stage).map(|stage| (stage, entry)), &by_key) {
             Ok((module, info)) => Ok(Specialized {
                 module: module.into_owned(),
                 info: info.into_owned(),

@@ -12,13 +12,13 @@ use crate::data::{Layout, Member, NumberKind, Shape, TexelForm};
 use crate::shader::{
     ArrayLength, BufferKind, Image, ImageUse, Interface, MeshOutput, Resource, ResourceKind, Sampling, Varying,
 };
-use crate::vocabulary::graphics::{PrimitiveTopology, StorageTextureAccess, TextureViewDimension as Dimension};
+use crate::vocabulary::graphics::{StorageTextureAccess, TextureViewDimension as Dimension, Topology};
 use crate::vocabulary::{Scalar, Stage};
 
 impl NagaShader {
     pub(in crate::shader) fn reflect(&self, stage: Stage, entry: &str, specialized: &Specialized) -> Interface {
         let module = &self.module;
-        let is_entry = |point: &naga::EntryPoint| point.stage == stage.into() && point.name == entry;
+        let is_entry = |point: &naga::EntryPoint| Some(point.stage) == super::naga_stage(stage) && point.name == entry;
         let mut interface = specialized.workgroup(is_entry);
         let uses = module.entry_points.iter().position(is_entry).map(|index| self.info.get_entry_point(index));
         for (handle, variable) in module.global_variables.iter() {
@@ -56,7 +56,7 @@ impl NagaShader {
             let first = inputs.clone().find_map(|(_, binding)| first_interpolation(binding));
             interface.first_interpolation = first.unwrap_or_default();
             for (ty, binding) in inputs {
-                interface.is_layered |= *binding == naga::Binding::BuiltIn(naga::BuiltIn::ViewIndex);
+                interface.reads_view_index |= *binding == naga::Binding::BuiltIn(naga::BuiltIn::ViewIndex);
                 interface.inputs.extend(varying(module, ty, binding));
             }
             for (ty, binding) in function.result.iter().flat_map(|it| bindings(module, it.ty, it.binding.as_ref())) {
@@ -171,9 +171,9 @@ impl Specialized {
 
 fn mesh_output(mesh: &naga::MeshStageInfo) -> MeshOutput {
     let topology = match mesh.topology {
-        naga::MeshOutputTopology::Points => PrimitiveTopology::PointList,
-        naga::MeshOutputTopology::Lines => PrimitiveTopology::LineList,
-        naga::MeshOutputTopology::Triangles => PrimitiveTopology::TriangleList,
+        naga::MeshOutputTopology::Points => Topology::PointList,
+        naga::MeshOutputTopology::Lines => Topology::LineList,
+        naga::MeshOutputTopology::Triangles => Topology::TriangleList,
     };
     MeshOutput { topology, vertices: mesh.max_vertices, primitives: mesh.max_primitives }
 }

@@ -24,43 +24,42 @@ pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind
         _ => return ResourceKind::Unsupported("neither a buffer, a texture nor a sampler"),
     };
     let is_set = |operand| image.literal(operand) == Some(1);
+    let has = |decoration| module.decoration(variable, None, decoration).is_some();
+    let (kind, is_storage) = (number_kind(module, image.id(0)), image.literal(5) == Some(2));
+    let format = match image.operands.get(6) {
+        Some(Operand::ImageFormat(ImageFormat::R64i)) => {
+            return ResourceKind::Unsupported("an image of signed 64-bit texels");
+        }
+        Some(&Operand::ImageFormat(declared)) if is_storage => storage_format(declared),
+        _ => None,
+    };
+    let access = match (has(Decoration::NonReadable), has(Decoration::NonWritable)) {
+        (_, true) => StorageTextureAccess::ReadOnly,
+        (true, false) => StorageTextureAccess::WriteOnly,
+        (false, false) => StorageTextureAccess::ReadWrite,
+    };
     let dimension = match (image.operands.get(1), is_set(3)) {
         (Some(Operand::Dim(Dim::Dim1D)), false) => Dimension::D1,
-        (Some(Operand::Dim(Dim::Dim2D)), false) => Dimension::D2,
+        (Some(Operand::Dim(Dim::Dim2D | Dim::DimSubpassData)), false) => Dimension::D2,
         (Some(Operand::Dim(Dim::Dim2D)), true) => Dimension::D2Array,
         (Some(Operand::Dim(Dim::Dim3D)), _) => Dimension::D3,
         (Some(Operand::Dim(Dim::DimCube)), false) => Dimension::Cube,
         (Some(Operand::Dim(Dim::DimCube)), true) => Dimension::CubeArray,
-        (Some(Operand::Dim(Dim::DimBuffer)), _) => return ResourceKind::Unsupported("a texel buffer"),
+        (Some(Operand::Dim(Dim::DimBuffer)), _) => {
+            return ResourceKind::TexelBuffer { kind, format, access: is_storage.then_some(access) };
+        }
         (Some(Operand::Dim(Dim::Dim1D)), true) => return ResourceKind::Unsupported("a 1d array texture"),
-        _ => return ResourceKind::Unsupported("an input attachment"),
+        _ => return ResourceKind::Unsupported("an image of another dimension"),
     };
-    let has = |decoration| module.decoration(variable, None, decoration).is_some();
-    let usage = match (image.literal(5), image.operands.get(6)) {
+    let usage = match module.decoration_value(variable, None, Decoration::InputAttachmentIndex) {
+        index if image.operands.get(1) == Some(&Operand::Dim(Dim::DimSubpassData)) => {
+            ImageUse::InputAttachment { index: index.unwrap_or(0) }
+        }
         _ if is_combined => ImageUse::Combined { compares: is_set(2) },
-        (Some(2), _) if is_set(4) || matches!(dimension, Dimension::Cube | Dimension::CubeArray) => {
-            return ResourceKind::Unsupported("a multisampled or cube storage image");
-        }
-        (Some(2), Some(Operand::ImageFormat(ImageFormat::R64i))) => {
-            return ResourceKind::Unsupported("an image of signed 64-bit texels");
-        }
-        (Some(2), Some(&Operand::ImageFormat(declared))) => ImageUse::Storage {
-            format: storage_format(declared),
-            access: match (has(Decoration::NonReadable), has(Decoration::NonWritable)) {
-                (_, true) => StorageTextureAccess::ReadOnly,
-                (true, false) => StorageTextureAccess::WriteOnly,
-                (false, false) => StorageTextureAccess::ReadWrite,
-            },
-        },
+        _ if is_storage => ImageUse::Storage { format, access },
         _ => ImageUse::Sampled,
     };
-    ResourceKind::Image(Image {
-        dimension,
-        kind: number_kind(module, image.id(0)),
-        is_depth: is_set(2),
-        is_multisampled: is_set(4),
-        usage,
-    })
+    ResourceKind::Image(Image { dimension, kind, is_depth: is_set(2), is_multisampled: is_set(4), usage })
 }
 
 fn storage_format(format: ImageFormat) -> Option<TextureFormat> {

@@ -24,10 +24,12 @@ pub(super) use self::reflect::reflect;
 pub(crate) use self::validate::{Validity, validate, validate_pass};
 use super::Constant;
 use crate::base::{Failure, Stop, Symptom};
-use crate::vocabulary::{AbsentStage, Stage};
+use crate::vocabulary::Stage;
 
 #[derive(Clone)]
 pub(crate) struct SpirvShader {
+    /// As it came, whatever constants are set later.
+    words: Rc<[u32]>,
     plain: Module,
     /// The same module with lines and names added, if it is assembly.
     annotated: Option<Module>,
@@ -38,6 +40,9 @@ pub(crate) fn execution_model(stage: Stage) -> ExecutionModel {
     match stage {
         Stage::Compute => ExecutionModel::GLCompute,
         Stage::Vertex => ExecutionModel::Vertex,
+        Stage::TessellationControl => ExecutionModel::TessellationControl,
+        Stage::TessellationEvaluation => ExecutionModel::TessellationEvaluation,
+        Stage::Geometry => ExecutionModel::Geometry,
         Stage::Task => ExecutionModel::TaskEXT,
         Stage::Mesh => ExecutionModel::MeshEXT,
         Stage::Fragment => ExecutionModel::Fragment,
@@ -46,7 +51,7 @@ pub(crate) fn execution_model(stage: Stage) -> ExecutionModel {
 
 impl SpirvShader {
     pub(super) fn new(words: &[u32], validity: Validity) -> Result<Self, Stop> {
-        Ok(Self { plain: Module::parse(words)?, annotated: None, validity })
+        Ok(Self { words: words.into(), plain: Module::parse(words)?, annotated: None, validity })
     }
 
     pub(super) fn plain(&self) -> &Module {
@@ -61,13 +66,12 @@ impl SpirvShader {
         self.plain.entries().filter(|entry| entry.model == execution_model(stage)).map(|entry| entry.name).collect()
     }
 
-    pub(super) fn absent_stages(&self) -> impl Iterator<Item = AbsentStage> {
-        self.plain.entries().filter_map(|entry| match entry.model {
-            ExecutionModel::Geometry => Some(AbsentStage::Geometry),
-            ExecutionModel::TessellationControl => Some(AbsentStage::TessellationControl),
-            ExecutionModel::TessellationEvaluation => Some(AbsentStage::TessellationEvaluation),
-            _ => None,
-        })
+    pub(super) fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    pub(super) fn has_local_size_id(&self) -> bool {
+        self.plain.execution_modes.iter().any(is_local_size_id)
     }
 
     pub(super) fn constants(&self) -> Vec<Constant> {
@@ -90,7 +94,7 @@ impl SpirvShader {
 
     /// With the constants set, which wgpu cannot do for SPIR-V that it passes through.
     pub(super) fn specialized(self: &Rc<Self>, values: &[(Constant, u64)]) -> Result<Rc<Self>, Stop> {
-        if values.is_empty() && !self.plain.execution_modes.iter().any(is_local_size_id) {
+        if values.is_empty() && !self.has_local_size_id() {
             return Ok(self.clone());
         }
         let mut copy = Self::clone(self);

@@ -11,9 +11,9 @@ use super::layout::{array_length, layout};
 use super::{SpirvShader, execution_model};
 use crate::base::{Failure, Stop, Symptom};
 use crate::shader::needs::{matrices_of, needs_of_use};
-use crate::shader::{ArrayLength, BufferKind, Interface, MeshOutput, Resource, ResourceKind};
+use crate::shader::{ArrayLength, BufferKind, GeometryStage, Interface, MeshOutput, Resource, ResourceKind};
 use crate::vocabulary::Stage;
-use crate::vocabulary::graphics::PrimitiveTopology;
+use crate::vocabulary::graphics::Topology;
 
 pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &str) -> Result<Interface, Stop> {
     let module = shader.with_lines();
@@ -25,7 +25,9 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     let mut needs = needs_of_use(module, &entry, stage);
     needs.extend(shader.validity.layout_need.clone());
     let mut interface = Interface { needs, matrices: matrices_of(module, &entry), ..Interface::default() };
-    interface.is_layered = is_layered(module, &entry);
+    interface.writes_layer = writes_layer(module, &entry);
+    interface.reads_view_index = used.iter().any(|&id| is_built_in(module, id, None, BuiltIn::ViewIndex));
+    interface.geometry = (stage == Stage::Geometry).then(|| geometry_stage(module, &entry));
     interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));
     if stage.has_workgroups() {
         let size = module.workgroup_size(&entry).filter(|size| !size.contains(&0));
@@ -56,11 +58,8 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
                 });
             }
             (StorageClass::Output, _) if entry.interface.contains(&variable) => {
-                // A mesh stage has one for each vertex, or each primitive.
-                let ty = match module.ty(ty)? {
-                    Type::Array { element, .. } if stage == Stage::Mesh => element,
-                    _ => ty,
-                };
+                let ty =
+                    of_one_vertex(module, variable, ty, matches!(stage, Stage::Mesh | Stage::TessellationControl))?;
                 if module.decoration_value(variable, None, Decoration::Index) == Some(1) {
                     let mut second = Vec::new();
                     add_varyings(module, variable, ty, &mut second);
@@ -70,7 +69,10 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
                 }
             }
             _ if !used.contains(&variable) => {}
-            (StorageClass::Input, _) => add_varyings(module, variable, ty, &mut interface.inputs),
+            (StorageClass::Input, _) => {
+                let ty = of_one_vertex(module, variable, ty, !stage.is_in_wgpu())?;
+                add_varyings(module, variable, ty, &mut interface.inputs);
+            }
             (StorageClass::PushConstant, _) => {
                 let layout = layout(shader, ty, None).map_err(|why| failed(format!("in the push constants, {why}")))?;
                 interface.set_push(module.name(variable, None), layout);
@@ -88,10 +90,38 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     Ok(interface)
 }
 
-fn is_layered(module: &Module, entry: &EntryPoint) -> bool {
-    let is = |id: Id, member: Option<u32>, wanted: BuiltIn| {
-        module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(wanted)])
-    };
+/// A stage that sees several vertices has an array with an element for each, but for what belongs to a whole patch.
+fn of_one_vertex(module: &Module, variable: Id, ty: Id, sees_several: bool) -> Result<Id, Stop> {
+    Ok(match module.ty(ty)? {
+        Type::Array { element, .. }
+            if sees_several && module.decoration(variable, None, Decoration::Patch).is_none() =>
+        {
+            element
+        }
+        _ => ty,
+    })
+}
+
+fn is_built_in(module: &Module, id: Id, member: Option<u32>, wanted: BuiltIn) -> bool {
+    module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(wanted)])
+}
+
+fn geometry_stage(module: &Module, entry: &EntryPoint) -> GeometryStage {
+    use ExecutionMode::{InputLines, InputLinesAdjacency, InputPoints, InputTrianglesAdjacency};
+    let inputs = [(InputPoints, 1), (InputLines, 2), (InputLinesAdjacency, 4), (InputTrianglesAdjacency, 6)];
+    let corners =
+        inputs.into_iter().find(|&(mode, _)| module.execution_mode(entry, mode).is_some()).map_or(3, |row| row.1);
+    let number =
+        |mode| if let Some(&[Operand::LiteralBit32(number)]) = module.execution_mode(entry, mode) { number } else { 1 };
+    GeometryStage {
+        corners,
+        invocations: number(ExecutionMode::Invocations),
+        output_vertices: number(ExecutionMode::OutputVertices),
+    }
+}
+
+fn writes_layer(module: &Module, entry: &EntryPoint) -> bool {
+    let is = |id: Id, member: Option<u32>, wanted: BuiltIn| is_built_in(module, id, member, wanted);
     let is_output = |id: Id| module.storage_class(id) == Some(StorageClass::Output);
     // A mesh stage's block of built-ins declares the layer even if nothing writes it.
     let is_member_of_primitives = |inst: &Instruction| {
@@ -102,7 +132,7 @@ fn is_layered(module: &Module, entry: &EntryPoint) -> bool {
     };
     let mut code = module.reachable([entry.function]).into_iter().flat_map(|function| &function.body);
     let mut used = module.variables_used_by(entry.function).into_iter();
-    used.any(|id| is(id, None, BuiltIn::ViewIndex) || (is(id, None, BuiltIn::Layer) && is_output(id)))
+    used.any(|id| is(id, None, BuiltIn::Layer) && is_output(id))
         || (entry.model == ExecutionModel::MeshEXT
             && code.any(|inst| inst.op() == Op::AccessChain && is_member_of_primitives(inst)))
 }
@@ -110,11 +140,11 @@ fn is_layered(module: &Module, entry: &EntryPoint) -> bool {
 fn mesh_output(module: &Module, entry: &EntryPoint) -> MeshOutput {
     let has = |mode| module.execution_mode(entry, mode).is_some();
     let topology = if has(ExecutionMode::OutputPoints) {
-        PrimitiveTopology::PointList
+        Topology::PointList
     } else if has(ExecutionMode::OutputLinesEXT) {
-        PrimitiveTopology::LineList
+        Topology::LineList
     } else {
-        PrimitiveTopology::TriangleList
+        Topology::TriangleList
     };
     let [vertices, primitives] = module.mesh_output_limits(entry);
     MeshOutput { topology, vertices, primitives }

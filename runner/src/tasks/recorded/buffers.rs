@@ -178,6 +178,7 @@ impl Regions {
         match range.contents.size == region.bytes.len() as u64 {
             true => Bind::Whole(buffer),
             false => Bind::Range(BufferRange {
+                format: None,
                 buffer,
                 offset: Some(range.start - region.start),
                 size: Some(range.contents.size),

@@ -47,9 +47,11 @@ impl Textures {
             }
         };
         Ok(match sampler.filter(|_| resource.kind.is_combined()) {
-            Some(sampler) => {
-                Bind::View(SampledView { view: name.into(), sampler: Some(self.sampler(resource, sampler, draft)?) })
-            }
+            Some(sampler) => Bind::View(SampledView {
+                view: name.into(),
+                sampler: Some(self.sampler(resource, sampler, draft)?),
+                swizzle: None,
+            }),
             None => Bind::Whole(name),
         })
     }
@@ -74,6 +76,8 @@ impl Textures {
             address: Some(OneOrMany(sampler.address.iter().map(|mode| named(mode)).collect::<Result<_, _>>()?)),
             border: has_border.then(|| named(&sampler.border)).transpose()?,
             lod: Some(sampler.lod),
+            lod_bias: None,
+            anisotropy: None,
             compare: sampler.compare.as_deref().map(named).transpose()?,
         };
         let name = draft.new_name(&name_of(resource));
