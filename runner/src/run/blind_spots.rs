@@ -6,6 +6,8 @@ use crate::base::Named;
 use crate::plan::{Action, Binding, BindingKind, Copying, Item, Plan, PlannedStep, TextureView};
 use crate::vocabulary::graphics::StorageTextureAccess;
 
+const UNIFORM_TEXELS: BindingKind = BindingKind::TexelBuffer { access: None };
+
 /// For step `number`, each with the reason.
 pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
     let step = &plan.steps[number - 1];
@@ -27,7 +29,8 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
     }
     let texel_buffers = || step.bindings().filter(|binding| matches!(binding.kind, BindingKind::TexelBuffer { .. }));
     let is_seen_otherwise = |own: &&Binding| {
-        let differs = |other: &Binding| other.overlaps(own) && other.items != own.items;
+        let differs =
+            |other: &Binding| other.overlaps(own) && (other.items != own.items || other.kind == UNIFORM_TEXELS);
         step.bindings().any(|other| differs(other) && (other.kind.is_writable() || own.kind.is_writable()))
     };
     for binding in texel_buffers().filter(is_seen_otherwise).take(1) {

@@ -37,8 +37,9 @@ impl StorageShadows {
             };
             for (row, descriptor) in (buffer.words[word as usize] as usize..).zip(bound) {
                 let (is_texture, (identity, offset, bytes)) = match descriptor {
-                    Descriptor::Texture { identity, first_layer, size: [width, height, depth], .. } => {
-                        let layers = |count| volume([width, height, count]).saturating_mul(TEXEL_BYTES.into());
+                    Descriptor::Texture { identity, first_layer, size: [width, height, depth], samples, .. } => {
+                        let layers =
+                            |count| volume([width, height, count]).saturating_mul((samples * TEXEL_BYTES).into());
                         (true, (identity, layers(first_layer), layers(depth.max(1))))
                     }
                     _ => (false, descriptor.range()),

@@ -24,7 +24,7 @@ pub(crate) struct TexelAccess {
 
 pub(crate) struct TexelCheck {
     pub in_range: Id,
-    /// Where it is among the texels of its level.
+    /// Where it is among the texels of its level, or among their samples.
     pub position: Id,
     pub detail: Vec<Id>,
 }
@@ -111,6 +111,12 @@ impl TexelAccess {
             let before = code.word(Op::IMul, &[above, size[axis]]);
             code.word(Op::IAdd, &[before, coordinate[axis]])
         });
+        let position = if self.sample.is_some() {
+            let first_sample = code.word(Op::IMul, &[position, samples]);
+            code.word(Op::IAdd, &[first_sample, sample])
+        } else {
+            position
+        };
         Ok(TexelCheck {
             in_range,
             position,

@@ -77,8 +77,8 @@ impl Recorder<'_> {
     fn step(&mut self) -> Result<(), String> {
         self.barrier(|resting, own| (resting, own))?;
         let (device, commands, work) = (&self.raw.device, self.commands, self.work);
-        if let Some(pipeline) = work.pipeline {
-            self.bind(pipeline)?;
+        if work.program.render.is_none() {
+            self.bind()?;
         }
         match (&work.step.action, &work.program.render) {
             (&Action::Dispatch([x, y, z]), _) => unsafe { device.cmd_dispatch(commands, x, y, z) },
@@ -125,7 +125,8 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn bind(&mut self, pipeline: &NativePipeline) -> Result<(), String> {
+    fn bind(&mut self) -> Result<(), String> {
+        let Some(pipeline) = self.work.pipeline else { return Ok(()) };
         let (device, NativeWork { program, bound, push, handles, .. }) = (&self.raw.device, self.work);
         let mut writer = SetWriter { handles, image_layouts: &self.image_layouts, objects: &mut self.objects };
         let sets = writer.sets(&pipeline.set_layouts, &program.bindings, bound)?;
@@ -165,7 +166,9 @@ impl Recorder<'_> {
             .render_area(vk::Extent2D { width, height }.into())
             .clear_values(&clears);
         unsafe { device.cmd_begin_render_pass(self.commands, &begin, vk::SubpassContents::INLINE) };
-        let drawn = if draw.spec.is_nothing { Ok(()) } else { self.set_state(draw).and_then(|()| self.draw(draw)) };
+        // With multiview, what is bound before the pass is forgotten.
+        let mut draw_it = || self.bind().and_then(|()| self.set_state(draw)).and_then(|()| self.draw(draw));
+        let drawn = if draw.spec.is_nothing { Ok(()) } else { draw_it() };
         unsafe { device.cmd_end_render_pass(self.commands) };
         drawn
     }

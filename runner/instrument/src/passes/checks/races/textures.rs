@@ -1,4 +1,4 @@
-//! Accesses to storage textures, whose shadows have a cell for each texel.
+//! Accesses to storage textures, whose shadows have a cell for each sample of each texel.
 
 use crate::analysis::{Kind, Place};
 use crate::ir::spirv::Op;
