@@ -59,7 +59,11 @@ fn an_unknown_key_or_name_is_pointed_at_with_the_nearest() {
     let rows = [
         ("step = [{ idle = true, colour = 'a' }]", "colour", "did you mean `color`?"),
         ("step = [{ draw = 'nothing', stencil.back.pas = 'keep' }]", "pas", "did you mean `pass`?"),
-        ("step = [{ idle = true, bind.x = { buffer = 'a', layer = 1 } }]", "layer", "of `buffer`, `offset`, `size`"),
+        (
+            "step = [{ idle = true, bind.x = { buffer = 'a', layer = 1 } }]",
+            "layer",
+            "of `buffer`, `offset`, `size`, `format`",
+        ),
         ("sampler.s.filter = 'liner'", "'liner'", "unknown filter `liner`; did you mean `linear`?"),
         ("shader.s.output.metal.golden = true", "metal", "of `spvasm`, `msl`, `hlsl`, `glsl`"),
         ("texture.t = { fill = 0, data = [] }", "data", "`data` cannot be given together with `fill`"),

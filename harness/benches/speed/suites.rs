@@ -48,13 +48,14 @@ pub fn small_tests(bench: &Bench) {
     for (what, rounds, path, scripts) in
         [("200 tests", 5, "cases", &scripts[..]), ("1 test", 21, "cases/0.toml", &scripts[..1])]
     {
-        let mut commands =
-            vec![bench.shadecheck(&format!("run {path} --checks none")), bench.shadecheck(&format!("run {path}"))];
+        let options = ["--checks none", "--checks default", "--checks none --native", "--checks default --native"];
+        let mut commands: Vec<_> = options.iter().map(|own| bench.shadecheck(&format!("run {path} {own}"))).collect();
         // Without `-d` Amber would run under the validation layers.
         commands.extend(has_amber.then(|| bench.command("amber", &format!("-d -q {}", scripts.join(" ")))));
         let costs = medians(rounds, &mut commands);
-        for (how, own) in ["--checks none", "default checks", "Amber, one process"].iter().zip(&costs) {
-            let ratio = costs.get(2).map(|amber| format!(", {:.2} of Amber's", own.seconds / amber.seconds));
+        for (how, own) in options.into_iter().chain(["Amber, one process"]).zip(&costs) {
+            let ratio =
+                costs.get(options.len()).map(|amber| format!(", {:.2} of Amber's", own.seconds / amber.seconds));
             show(&format!("{what}, {how}"), format!("{:.3} s{}", own.seconds, ratio.unwrap_or_default()));
         }
     }

@@ -48,6 +48,9 @@ pub struct Explain {
     /// The memory that a side may take beside the buffers and textures [default: 3072]
     #[arg(long, env = "SHADECHECK_MAX_MEMORY_MIB", value_name = "MIB", value_parser = mebibytes)]
     max_memory_mib: Option<u32>,
+    /// Give each step a Vulkan pipeline of its own, with its modules unchanged
+    #[arg(long, env = "SHADECHECK_NATIVE", value_parser = FalseyValueParser::new())]
+    native: bool,
     /// Validate each module that has checks or probes
     #[arg(long, env = "SHADECHECK_TRACE", value_parser = FalseyValueParser::new())]
     trace: bool,
@@ -93,6 +96,7 @@ impl Explain {
             is_for_explaining: true,
             timeout: self.timeout,
             max_memory_mib: self.max_memory_mib,
+            native: self.native,
             trace: self.trace,
             repeat: Some(1),
             scratch: Some(scratch.path().to_owned()),

@@ -88,6 +88,7 @@ fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions,
     case.max_memory_mib = export.max_memory_mib;
     case.allow_unchecked = export.allow_unchecked;
     case.repeat = overrides.repeat.or(case.repeat);
+    case.native |= overrides.native;
     case.optimize = overrides.optimize.or(case.optimize);
     case.variants.retain(|(name, _)| Some(&name.value) == test.variant.as_ref());
 }

@@ -126,14 +126,14 @@ fn a_slang_test_is_held_to_its_expected_file() {
 fn what_cannot_be_carried_over_is_refused_with_its_line_and_the_rest_is_converted() {
     let suite = Suite::new();
     suite.write("old/good.amber", COMPUTE);
-    suite.write("old/stage.amber", GRAPHICS.replace("fragment orange", "geometry orange"));
+    suite.write("old/stage.amber", GRAPHICS.replace("fragment orange", "ray_generation orange"));
     suite.write("old/expectation.amber", COMPUTE.replace("NE 15", "NEAR 15"));
     suite.write("old/empty.slang", SLANG).write("old/empty.slang.expected.txt", "\n");
     suite.write("old/long.slang", SLANG).write("old/long.slang.expected.txt", "0\n0\n0\n0\n");
     suite.write("old/texture.slang", format!("{SLANG}//TEST_INPUT:Texture2D(size=4):name t\n"));
     suite.write("old/texture.slang.expected.txt", "0\n");
     let ended = suite.call(&["import", "old", "-o", "cases"]);
-    ended.exits(1).prints("1 of 6 converted").prints("stage.amber:3:").prints("geometry");
+    ended.exits(1).prints("1 of 6 converted").prints("stage.amber:3:").prints("ray_generation");
     ended.prints("expectation.amber:22:").prints("NEAR").prints("texture.slang:8:").prints("Texture2D");
     ended.prints("is empty").prints("more values");
     assert_eq!(suite.run(&[]).names(), ["good"]);
@@ -182,10 +182,10 @@ fn a_feature_that_an_imported_script_needs_and_that_is_not_known() {
     let suite = Suite::new();
     let script = "#!amber
 DEVICE_FEATURE shaderInt64
-DEVICE_FEATURE wideLines
+DEVICE_FEATURE logicOp
 BUFFER b DATA_TYPE uint32 DATA 1 END
 EXPECT b IDX 0 EQ 1";
     let ended = suite.write("a.amber", script).call(&["import", "a.amber", "-o", "cases"]);
-    ended.exits(0).prints("a.amber:3: warning: the script needs `wideLines`");
+    ended.exits(0).prints("a.amber:3: warning: the script needs `logicOp`");
     assert!(!ended.text.contains("shaderInt64"));
 }

@@ -153,3 +153,41 @@ fn a_strip_does_not_restart_at_an_index_of_all_ones() {
     let painter = painter.replace("uint8 DATA 0 1 2 0 2 3  0 0 0 0", "uint16 DATA 0 1 2 65535");
     judge(vec![("strip", format!("{painter}END\nRUN paint DRAW_ARRAY AS TRIANGLE_STRIP INDEXED\n{LEFT}"), passes())]);
 }
+
+#[test]
+fn a_geometry_stage_a_gap_among_attachments_and_texel_buffers_are_carried_over() {
+    let shift = "SHADER geometry shift GLSL
+#version 450
+layout(triangles) in;
+layout(triangle_strip, max_vertices = 3) out;
+void main() { for (int i = 0; i < 3; i++) { gl_Position = gl_in[i].gl_Position + vec4(1, 0, 0, 0); EmitVertex(); } } END\n";
+    let shifted = format!("{shift}{PAINTER}ATTACH shift\nEND\nCLEAR paint\n{HALF}{RIGHT}");
+    let pipeline = &PAINTER[PAINTER.find("PIPELINE").unwrap()..];
+    let beside = format!(
+        "{shift}{PAINTER}END\n{}ATTACH shift\nEND\nCLEAR paint\n{HALF}{LEFT}{}",
+        pipeline.replace("paint", "moved"),
+        HALF.replace("paint", "moved")
+    );
+    let gap = format!("{PAINTER}BIND BUFFER framebuffer AS color LOCATION 2\nEND\nCLEAR paint\n{HALF}{LEFT}")
+        .replace("location = 0) out", "location = 2) out");
+    let texels = "SHADER compute copy GLSL
+#version 450
+layout(binding = 0) uniform samplerBuffer from;
+layout(binding = 1, r32f) uniform writeonly imageBuffer to;
+void main() { imageStore(to, 0, texelFetch(from, 1).yyyy); } END
+BUFFER from FORMAT R32G32_SFLOAT DATA 1.0 2.0 3.0 4.0 END
+BUFFER to FORMAT R32_SFLOAT DATA 0.0 END
+PIPELINE compute p
+ATTACH copy
+BIND BUFFER from AS uniform_texel_buffer DESCRIPTOR_SET 0 BINDING 0
+BIND BUFFER to AS storage_texel_buffer DESCRIPTOR_SET 0 BINDING 1
+END
+RUN p 1 1 1
+EXPECT to IDX 0 EQ 4.0\n";
+    judge(vec![
+        ("shifted", shifted, passes()),
+        ("beside", beside, passes()),
+        ("gap", gap, passes()),
+        ("texels", texels.to_owned(), passes()),
+    ]);
+}

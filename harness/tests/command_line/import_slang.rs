@@ -153,3 +153,12 @@ fn a_test_that_is_imported_where_it_stands_is_left_as_it_is() {
     assert_eq!(suite.read("old/own.slang"), shader);
     suite.run(&["old"]).has("own", passes());
 }
+
+#[test]
+fn a_buffer_with_a_format_is_a_texel_buffer() {
+    let suite = Suite::new();
+    let input = "//TEST_INPUT:ubuffer(format=RGBA8Uint, data=[0x04030201]):name=bytes\nBuffer<uint4> bytes;";
+    write(&suite, "texels", &format!("{RUN}\n{input}\n{OUT}\n{MAIN}() {{ result[0] = bytes[0].z; }}"), "3");
+    suite.call(&["import", "old", "-o", "cases"]).exits(0);
+    suite.run(&[]).has("texels", passes());
+}

@@ -36,6 +36,7 @@ mod loop_limit;
 mod mesh_counts;
 mod nan_search;
 #[cfg(unix)]
+mod native;
 mod older_tools;
 mod outcomes;
 #[cfg(unix)]

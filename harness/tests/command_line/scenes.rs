@@ -107,14 +107,14 @@ fn arguments_that_reach_past_a_buffer_are_never_drawn() {
 }
 
 #[test]
-fn a_stage_that_wgpu_lacks_is_a_skip_that_says_so() {
+fn a_stage_that_no_draw_runs_is_refused_unless_something_is_asserted_of_it() {
     let suite = Suite::new();
     suite.write("cases/widen.geom", "").write("cases/terrain.mesh.wgsl", SEVEN_WGSL);
-    let skip = |stage| status("skip").saying(&format!("is a {stage} stage, which wgpu cannot run"));
+    let unused = || fails("invalid").saying("no step runs this shader");
     let with = |keys: &str| format!("{keys}\n{}", seven(7));
     let rows = [
-        ("file", with("shader.other.file = 'widen.geom'"), skip("geometry")),
-        ("key", with("shader.other = { glsl = 'x', stage = 'tessellation-control' }"), skip("tessellation-control")),
+        ("file", with("shader.other.file = 'widen.geom'"), unused()),
+        ("key", with("shader.other = { glsl = 'x', stage = 'tessellation-control' }"), unused()),
         ("asserted", "shader.main = { glsl = 'x', stage = 'geometry', rejected = 'x' }".to_owned(), passes()),
         ("only-a-name", seven(7).replace(SEVEN_WGSL, "terrain.mesh.wgsl").replace(".wgsl =", ".file ="), passes()),
     ];

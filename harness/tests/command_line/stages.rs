@@ -1,6 +1,6 @@
-//! Stages and state that wgpu lacks are never left out in silence, and never in the way of what does not need them.
+//! A module's stages and a texture's layers are never left out in silence, and never in the way of what does not need them.
 
-use crate::support::{Suite, fails, passes, status};
+use crate::support::{Suite, fails, passes};
 
 const TARGET: &str = "texture.out = { format = 'r8unorm', size = [2, 2], fill = 0 }";
 
@@ -17,14 +17,15 @@ struct Corner { float4 position : SV_Position; };
 
 #[test]
 fn a_modules_geometry_stage_is_left_out_only_on_request() {
-    let case =
-        |keys: &str| format!("{WITH_GEOMETRY}\n{TARGET}\nstep = [{{ {keys}, color = ['out'], expect.out.all = 255 }}]");
-    let skipped = || status("skip").saying("has a geometry stage").saying("`geometry = false`");
+    let case = |keys: &str, shade: u8| {
+        format!("{WITH_GEOMETRY}\n{TARGET}\nstep = [{{ {keys}, color = ['out'], expect.out.all = {shade} }}]")
+    };
+    // The geometry stage drops the triangle.
     let rows = [
-        ("unsaid", case("draw.vertices = 3"), skipped()),
-        ("entries-named", case("draw.vertices = 3, vertex = 'place', fragment = 'paint'"), skipped()),
-        ("left-out", case("draw.vertices = 3, geometry = false"), passes()),
-        ("fullscreen", case("draw = 'fullscreen'"), passes()),
+        ("unsaid", case("draw.vertices = 3", 0), passes()),
+        ("entries-named", case("draw.vertices = 3, vertex = 'place', fragment = 'paint'", 0), passes()),
+        ("left-out", case("draw.vertices = 3, geometry = false", 255), passes()),
+        ("fullscreen", case("draw = 'fullscreen'", 255), passes()),
     ];
     Suite::new().judge(&[], &rows);
 }
@@ -71,20 +72,19 @@ layout(location = 0) out vec4 ink;
 }
 
 #[test]
-fn a_draw_that_is_meant_for_several_layers_is_skipped() {
-    let to = |color: &str| {
+fn a_draw_has_all_layers_only_if_a_shader_chooses_among_them() {
+    let to = |color: &str, [first, second]: [u8; 2]| {
         format!(
-            "texture.out = {{ format = 'r8unorm', size = [1, 1, 2] }}\nstep = [{{ draw.vertices = 3, color = [{color}], completes = true }}]"
+            "texture.out = {{ format = 'r8unorm', size = [1, 1, 2], fill = 9 }}
+step = [{{ draw.vertices = 3, color = [{color}], expect.out.equals = [[[{first}]], [[{second}]]] }}]"
         )
     };
     const BY_VIEW: &str = "void main() { ink = vec4(gl_ViewIndex); }";
     const WHITE: &str = "void main() { ink = vec4(1); }";
-    let skipped = || status("skip").saying("all layers of `out`");
     let rows = [
-        ("layer", drawing("gl_Layer = 1;", WHITE, &to("'out'")), skipped()),
-        ("view", drawing("", BY_VIEW, &to("'out'")), skipped()),
-        ("one-layer", drawing("", BY_VIEW, &to("{ texture = 'out', layer = 1 }")), passes()),
-        ("neither", drawing("", WHITE, &to("'out'")), passes()),
+        ("layer", drawing("gl_Layer = 1;", WHITE, &to("'out'", [9, 255])), passes()),
+        ("one-layer", drawing("", BY_VIEW, &to("{ texture = 'out', layer = 1 }", [9, 0])), passes()),
+        ("neither", drawing("", WHITE, &to("'out'", [255, 9])), passes()),
     ];
     Suite::new().judge(&[], &rows);
 }

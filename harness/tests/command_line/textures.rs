@@ -64,7 +64,8 @@ fn a_failed_comparison_names_the_texel_and_writes_three_pictures() {
     });
 
     let black = "[0, 0, 0, 255]";
-    let marked = format!("[[{black}, {black}, {black}], [{black}, {black}, [255, 0, 255, 255]]]");
+    // An error of 9 steps is between cyan and yellow.
+    let marked = format!("[[{black}, {black}, {black}], [{black}, {black}, [49, 206, 162, 255]]]");
     let rows = [
         ("expected", picture_holds(&expected, &gradient_rows(0)), passes()),
         ("actual", picture_holds(&actual, &gradient_rows(9)), passes()),

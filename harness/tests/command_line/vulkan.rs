@@ -126,7 +126,7 @@ step = [{{ dispatch = [2], expect.out.equals = [0, 7], record = [{{ kind = 'out-
     );
     let rows = [("chosen", case, passes().with("/unchecked", json!(["out-of-bounds", "storage-race"])))];
     let ended = Suite::new().judge(&[], &rows);
-    let reasons = ended.test("chosen")["unchecked_reasons"].to_string();
+    let reasons = ended.test("chosen")["unchecked_reasons"]["storage-race"].to_string();
     for reason in ["the pointer is kept or passed on", "the pointer does not lead back to one variable"] {
         assert_eq!(reasons.matches(&format!("and 1 more place, {reason}")).count(), 1, "{reasons}");
     }

@@ -9,6 +9,7 @@
 //! With `refuse` or `crash`, a module that has a record buffer is refused or ends the process.
 //! With `crash-later`, the second such module ends it. With `crash-on-both`, one that checks both bounds and loops does.
 //! With any fault, a dispatch of `SPOILING_WORKGROUPS` makes the process hang at a later one of `FAULTY_WORKGROUPS`.
+//! With `refuse-draws`, every graphics pipeline is refused. If `MODULES` is a folder, each module is saved there.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
 //!
 //! It has no dependencies, so that a test can build it with `rustc` alone.
@@ -120,6 +121,9 @@ intercept! {
     c"vkCreateShaderModule" module(device: Handle, info: *const ShaderModuleInfo, memory: Handle, made: Handle) -> i32 {
         // SAFETY: Vulkan's rules make this the module's code.
         let code = unsafe { std::slice::from_raw_parts((*info).code, (*info).bytes) };
+        if let Some(folder) = std::env::var_os("MODULES") {
+            std::fs::write(std::path::Path::new(&folder).join(format!("{}.spv", code.len())), code).unwrap();
+        }
         let is_checked = code.windows(18).any(|text| text == b"shadecheck_records");
         let is_later = is_checked && CHECKED_MODULES.fetch_add(1, Relaxed) > 0;
         let has = |first_word: u32| code.chunks(4).any(|word| word == first_word.to_le_bytes());
@@ -133,6 +137,10 @@ intercept! {
     c"vkCreateComputePipelines"
     pipelines(device: Handle, cache: u64, count: u32, infos: Handle, memory: Handle, made: Handle) -> i32 {
         IS_REFUSED.load(Relaxed).then_some(ERROR_UNKNOWN)
+    }
+    c"vkCreateGraphicsPipelines"
+    draw_pipelines(device: Handle, cache: u64, count: u32, infos: Handle, memory: Handle, made: Handle) -> i32 {
+        is_due("refuse-draws").then_some(ERROR_UNKNOWN)
     }
 }
 

@@ -69,6 +69,7 @@ fn cases_and_graphics() {
     assert_pass(&examples::<1>("docs/case-format.md"));
     assert_pass(&examples::<1>("docs/graphics.md"));
     assert_pass(&examples::<2>("docs/features.md"));
+    assert_pass(&examples::<2>("docs/native.md"));
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn keys_that_contradict_or_need_one_another_are_refused() {
         ("buffer.b = { random = {}, file = 'a' }", "`file` cannot be given together with `random`"),
         ("texture.t.size = [1]", "`format` is missing"),
         ("texture.t = { file = 'a.png', mip.1 = {} }", "one of `fill`, `data`, `file` is needed"),
-        ("step = [{ completes = true }]", "one of `dispatch`, `call`, `draw`, `copy`, `idle` is needed"),
+        ("step = [{ completes = true }]", "one of `dispatch`, `call`, `draw`, `copy`, `blit`, `idle` is needed"),
         ("step = [{ dispatch = [1], cull = 'back' }]", "`cull` cannot be given together with `dispatch`"),
         ("step = [{ draw = 'fullscreen', vertex = 'a' }]", "takes no `vertex`"),
         ("step = [{ draw = {} }]", "one of `vertices`, `index`, `indirect`, `mesh` is needed"),

@@ -132,3 +132,52 @@ step = [{ shader = 'write', dispatch = [1] }, { shader = 'read', dispatch = [1] 
         ended.gives("/invocation", json!([3, 0, 0]));
     }
 }
+
+#[test]
+fn a_value_is_followed_through_a_texel_buffer_a_blit_and_a_copy_of_a_region() {
+    let case = "shader.fill.glsl = '''
+#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0, r32f) uniform writeonly imageBuffer waves;
+void main() { imageStore(waves, int(gl_LocalInvocationIndex), vec4(cos(gl_LocalInvocationIndex / 2.0))); }'''
+shader.paint.glsl = '''
+#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0, r32f) uniform readonly imageBuffer waves;
+layout(binding = 1, r32f) uniform writeonly image2D row;
+void main() { imageStore(row, ivec2(gl_LocalInvocationIndex, 0), imageLoad(waves, 3 - int(gl_LocalInvocationIndex))); }'''
+buffer.waves.len = 4
+texture.row = { format = 'r32float', size = [4, 1] }
+texture.wide = { format = 'r32float', size = [8, 1] }
+texture.end = { format = 'r32float', size = [2, 1] }
+step = [
+    { shader = 'fill', dispatch = [1] },
+    { shader = 'paint', dispatch = [1] },
+    { blit = { from = 'row', to = 'wide' } },
+    { copy = { from = 'wide[4..6]', to = 'end' } },
+]";
+    for ended in blamed_with_one_side_and_two(case, "end[1, 0]") {
+        ended.gives("/step", 1).gives("/invocation", json!([1, 0, 0]));
+    }
+}
+
+#[test]
+fn a_value_that_comes_through_a_geometry_stage_is_not_laid_to_anything_else() {
+    let case = "shader.v = { stage = 'vertex', glsl = '''#version 450
+void main() { gl_Position = vec4((gl_VertexIndex & 1) * 4 - 1, (gl_VertexIndex & 2) * 2 - 1, 0.5, 1); }''' }
+shader.g = { stage = 'geometry', glsl = '''#version 450
+layout(triangles) in;
+layout(triangle_strip, max_vertices = 3) out;
+layout(location = 0) flat out float shade;
+void main() { for (int i = 0; i < 3; i++) { gl_Position = gl_in[i].gl_Position; shade = cos(gl_Position.z); EmitVertex(); } }''' }
+shader.f = { stage = 'fragment', glsl = '''#version 450
+layout(location = 0) flat in float shade;
+layout(location = 0) out float ink;
+void main() { ink = shade; }''' }
+texture.out = { format = 'r32float', size = [1, 1] }
+step = [{ draw.vertices = 3, color = ['out'] }]";
+    let suite = miscompiled(COS_AS_SIN, case);
+    for ended in [suite.explain_both(&["--at", "out"]), suite.explain_alone(&["--at", "out"])] {
+        ended.gives("/cause", "unknown").prints("not followed through a geometry stage");
+    }
+}

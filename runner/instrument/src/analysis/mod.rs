@@ -16,7 +16,7 @@ pub(crate) use self::facts::{AXES, Facts, Range, prove_facts};
 pub(crate) use self::matrices::MatrixAccess;
 pub(crate) use self::operations::{
     NOT_LOOKED_INTO, combines_lanes, gate, is_barrier, is_by_lane, is_made_of_numbers, is_move, is_pure,
-    moves_between_lanes, only_computes,
+    moves_between_lanes, only_affects_its_result, only_computes,
 };
 pub(crate) use self::place::Place;
 pub(crate) use self::scope::Scope;

@@ -80,3 +80,8 @@ pub(crate) fn combines_lanes(inst: &Instruction) -> bool {
 pub(crate) fn is_barrier(module: &Module, inst: &Instruction, scope: Scope) -> bool {
     inst.op() == Op::ControlBarrier && module.value(inst.id(0)) == Some(scope as u64)
 }
+
+/// Any coordinate may be sampled at, so it is no index. With an implicit level it would bear on other pixels too.
+pub(crate) fn only_affects_its_result(module: &Module, inst: &Instruction) -> bool {
+    only_computes(module, inst) || matches!(inst.op(), Op::ImageSampleExplicitLod | Op::ImageSampleDrefExplicitLod)
+}

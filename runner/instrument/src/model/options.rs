@@ -106,8 +106,10 @@ pub struct Options {
     /// Set it for a driver that ends long loops by itself, as lavapipe 22 does. Where it has,
     /// [`SiteTable::overrun`](crate::SiteTable::overrun) names `runaway-loop`.
     pub driver_cuts_loops: bool,
-    /// Set it for a driver that runs on the CPU. There a workgroup has one thread, and helper lanes vote always or never.
+    /// Set it for a driver that runs on the CPU. There a workgroup has one thread.
     pub driver_is_software: bool,
+    /// Set it for a GPU, which may count helper lanes in one ballot and not in the next. naga cannot translate the result.
+    pub helpers_may_stop_voting: bool,
     /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
     pub max_mesh_workgroups: [u32; 2],
 }
@@ -152,6 +154,7 @@ impl Options {
             proves_dispatch: false,
             driver_cuts_loops: false,
             driver_is_software: false,
+            helpers_may_stop_voting: false,
             max_mesh_workgroups: [1 << 22, 65_535],
         }
     }

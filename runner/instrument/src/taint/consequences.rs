@@ -12,24 +12,26 @@ use super::shadows::Label;
 use super::tracker::{Sinks, Tracker};
 use super::transfer::union;
 use super::{choices, unwritten_copies};
-use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_shader_variable, only_computes, scalar_count, scalars_in};
+use crate::analysis::{
+    Effect, Kind, MemoryAccess, Place, is_shader_variable, only_affects_its_result, scalar_count, scalars_in,
+};
 use crate::ir::spirv::{Decoration, ImageFormat, Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, Module, Operand};
+use crate::ir::{Emitter, Id, Module, Operand};
 use crate::model::Result;
 use crate::record::Recorder;
 use crate::rewrite::{Progress, Work, walk};
 
-const RULES: Rules = Rules { label: Label::Sites, passes_through, crosses_calls: true, covers_added_code: false };
+const RULES: Rules = Rules {
+    label: Label::Sites,
+    passes_through: only_affects_its_result,
+    crosses_calls: true,
+    covers_added_code: false,
+};
 /// A value with more scalars than this counts as observed.
 const MAX_VALUE_SCALARS: u32 = 64;
 /// So does one that is stored in a larger variable.
 const MAX_VARIABLE_SCALARS: u32 = 1 << 16;
 const ALL_CHANNELS: u32 = u32::MAX;
-
-/// Any coordinate may be sampled at, so it is no index. With an implicit level it would bear on other pixels too.
-fn passes_through(module: &Module, inst: &Instruction) -> bool {
-    only_computes(module, inst) || matches!(inst.op(), Op::ImageSampleExplicitLod | Op::ImageSampleDrefExplicitLod)
-}
 
 struct Follower {
     tracker: Tracker,

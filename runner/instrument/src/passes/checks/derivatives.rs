@@ -53,7 +53,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 }
                 let (mut all, active) = (code.load(at_start)?, code.active_lanes());
                 let here = own_quad(code, recorder, active)?;
-                if !place.options.driver_is_software {
+                if place.options.helpers_may_stop_voting {
                     let helpers = code.load(helpers)?;
                     let voting = code.word(Op::BitwiseAnd, &[helpers, here]);
                     let are_left_out = code.test_with(Op::IEqual, voting, 0);
@@ -68,11 +68,16 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         }
         Ok(Progress::Unchanged)
     })?;
+    let notes_helpers = work.options.helpers_may_stop_voting;
     for entry in work.entries.clone().into_iter().filter(|_| obstacle.is_none()) {
         work.prepend(entry.function, |code, recorder| {
-            let is_real = recorder.identity.is_not_helper(code)?;
-            let is_helper = code.test(Op::LogicalNot, &[is_real]);
-            for (variable, ballot) in [(at_start, code.active_lanes()), (helpers, code.ballot(is_helper))] {
+            let mut ballots = vec![(at_start, code.active_lanes())];
+            if notes_helpers {
+                let is_real = recorder.identity.is_not_helper(code)?;
+                let is_helper = code.test(Op::LogicalNot, &[is_real]);
+                ballots.push((helpers, code.ballot(is_helper)));
+            }
+            for (variable, ballot) in ballots {
                 let lanes = own_quad(code, recorder, ballot)?;
                 code.effect(Op::Store, &[variable, lanes]);
             }

@@ -10,7 +10,7 @@ use super::marks::Marked;
 use super::mesh::MeshCheck;
 use super::outputs::{Output, Role};
 use super::variables::{MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_out_argument, is_undefined};
-use crate::analysis::{Effect, Kind, Place, is_move, only_computes, scalars_in};
+use crate::analysis::{Effect, Kind, Place, is_move, only_affects_its_result, scalars_in};
 use crate::ir::spirv::{ExecutionModel, Op};
 use crate::ir::{Emitter, Id, Instruction, Module};
 use crate::model::{Access, Check, Result};
@@ -323,7 +323,7 @@ impl Checker {
         let mut names = used.iter().map(|value| self.origins.get(value));
         recorder.site(site).variable =
             names.next().flatten().filter(|&first| names.all(|name| name == Some(first))).cloned();
-        let passes_on = only_computes(code.module, place.inst)
+        let passes_on = only_affects_its_result(code.module, place.inst)
             || matches!(
                 place.inst.op(),
                 Op::Store | Op::CooperativeMatrixStoreKHR | Op::ImageWrite | Op::FunctionCall | Op::ReturnValue
