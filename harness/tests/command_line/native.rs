@@ -67,6 +67,15 @@ fn stages_that_do_not_fit_each_other_are_refused() {
         glsl("g", "geometry", &format!("layout({input}) in; layout(points, max_vertices = 1) out; {rest}"))
     };
     let control = glsl("c", "tessellation-control", "layout(vertices = 3) out; void main() {}");
+    let by_patch =
+        control.replace("void main() {}", "layout(location = 0) patch out vec4 glow; void main() { glow = vec4(1); }");
+    let evaluation = |domain: &str, body: &str| {
+        glsl(
+            "e",
+            "tessellation-evaluation",
+            &format!("layout({domain}) in; layout(location = 0) in vec4 glow[]; void main() {{ {body} }}"),
+        )
+    };
     let drawing = |shaders: &str, draw: &str| {
         format!("{COVER}\n{shaders}step = [{{ draw = {{ vertices = 3{draw} }}, completes = true }}]")
     };
@@ -77,6 +86,16 @@ fn stages_that_do_not_fit_each_other_are_refused() {
     let rows = [
         ("lines", drawing(&geometry("lines", "void main() {}"), ""), invalid("takes primitives of 2 vertices")),
         ("input", drawing(&reading, ""), invalid("at location 2, the geometry shader takes 1 floats")),
+        (
+            "isolines",
+            drawing(&(control.clone() + &evaluation("isolines", "") + &idle), ""),
+            invalid("is given those of 2"),
+        ),
+        (
+            "by-patch",
+            drawing(&(by_patch + &evaluation("quads", "gl_Position = glow[0];")), ""),
+            invalid("a value for the patch"),
+        ),
         ("half", drawing(&control, ""), invalid("both a control stage and an evaluation stage")),
         ("patches", drawing("", ", topology = 'patch-list'"), invalid("if, and only if")),
         ("patch-size", drawing("", ", patch_vertices = 4"), invalid("`patch_vertices` is for")),
@@ -121,6 +140,7 @@ fn blits_and_views_that_vulkan_forbids_are_refused() {
 texture.a = {{ format = 'r8unorm', size = [2, 2], fill = 0 }}
 texture.b = {{ format = 'r8uint', size = [2, 2], fill = 0 }}
 texture.c = {{ format = 'r8uint', size = [1, 1], fill = 0 }}
+texture.d = {{ format = 'r8unorm', size = [2, 2, 2], dimension = '2d-array', fill = 0 }}
 step = [{{ {step}, completes = true }}]"
         )
     };
@@ -129,6 +149,16 @@ step = [{{ {step}, completes = true }}]"
         ("kinds", with("blit = { from = 'a', to = 'b' }"), invalid("r8unorm cannot be blitted to r8uint")),
         ("filter", with("blit = { from = 'b', to = 'c', filter = 'linear' }"), invalid("integers cannot be filtered")),
         ("itself", with("blit = { from = 'a[0, 0]', to = 'a[1, 1]' }"), invalid("another resource, level or layer")),
+        (
+            "layers",
+            with("draw = 'nothing', color = [{ texture = 'd', layer = [0, 2] }, 'a']"),
+            invalid("`d` has 2, `a` has 1"),
+        ),
+        (
+            "lines",
+            with("draw = 'nothing', line_mode = 'smooth', alpha_to_coverage = true"),
+            invalid("cannot be given together"),
+        ),
         ("outside", with("copy = { from = 'b[2, 0]', to = 'c' }"), invalid("past the end")),
         (
             "view",
@@ -138,6 +168,16 @@ step = [{{ {step}, completes = true }}]"
         ("views", with("draw = 'nothing', color = ['a'], view_mask = 2"), invalid("a layer that an attachment lacks")),
     ];
     Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_race_between_two_views_of_one_buffer_is_named_as_unchecked() {
+    let code = "layout(binding = 0, r32ui) uniform uimageBuffer views[2];
+void main() { imageStore(views[0], 64, uvec4(1)); imageStore(views[1], 1, uvec4(2)); }";
+    let case = glsl("main", "compute", code)
+        + "buffer.words = { len = 128, fill = 0 }
+step = [{ dispatch = [1], bind.views = ['words', { buffer = 'words', offset = 256 }], expect.'words[64..66]'.equals = [1, 2] }]";
+    Suite::new().judge(&[], &[("it", case, passes())]).prints("a race between the two is not looked for");
 }
 
 #[test]

@@ -7,8 +7,8 @@ use super::fixed_function::{BlendSpec, DepthSpec, Rasterization, StencilSpec, cu
 use super::step::workgroup_counts;
 use crate::base::{At, Named, Parsed, Problem, Span, Value};
 use crate::format::{
-    Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, OptionalStage, ShortOr, StageChoice, Written,
-    keys,
+    Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, LineMode, OptionalStage, ShortOr, StageChoice,
+    Written, keys,
 };
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState, Topology};
@@ -182,6 +182,9 @@ impl DrawSpec {
                 &draw.span,
                 format!("only a draw with a vertex shader has a {} stage", stage.name()),
             ));
+        }
+        if line_mode.is_some_and(|mode| mode != LineMode::Rectangular) && alpha_to_coverage {
+            step.at_most_one(&["line_mode", "alpha_to_coverage"])?;
         }
         let depth = depth.map(DepthSpec::new);
         let rasterization = Rasterization {

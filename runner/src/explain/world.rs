@@ -75,6 +75,7 @@ impl<'a> StageWorld<'a> {
     }
 
     fn channel(&self, view: &TextureView, level: u32, [x, y, z]: [u32; 3], channel: usize) -> Option<Value> {
+        let [y, z] = if view.is_1d_array { [0, y] } else { [y, z] };
         let parts = &self.planned.parts;
         parts.channel(parts.level(view.texture.0, level)?, [x, y, z.checked_add(view.layers.start)?], channel as u32)
     }
@@ -102,7 +103,8 @@ impl<'a> StageWorld<'a> {
             (Item::Texture(view), Some((_, Spot::Texel { texture, level, at: [x, y, z], .. }))) => {
                 let is_bound = (view.texture.0, view.levels.start) == (texture, level);
                 let has_layer = view.dimension == Dimension::D3 || view.layers.contains(&z);
-                (is_bound && has_layer).then(|| Watched::Texel([x, y, z - view.layers.start]))
+                let layer = z.checked_sub(view.layers.start).filter(|_| is_bound && has_layer)?;
+                Some(Watched::Texel(if view.is_1d_array { [x, layer, 0] } else { [x, y, layer] }))
             }
             _ => None,
         };
@@ -147,7 +149,7 @@ impl World for StageWorld<'_> {
     }
 
     fn sampled(&self, image: (Slot, u64), coordinate: &[Number], offset: [i64; 3], channel: usize) -> Option<Spot> {
-        let view = self.view(image)?;
+        let view = self.view(image).filter(|view| !view.is_1d_array)?;
         let texture = &self.planned.plan.resources.textures[view.texture.0];
         let (position, layer) =
             sampled_position(view.dimension, &[0, 1, 2, 3].map(|at| coordinate.get(at).map_or(0.0, |it| it.value())));

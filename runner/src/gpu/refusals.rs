@@ -33,7 +33,8 @@ fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView]
             access(binding).and_then(|_| views().find(conflicts)).map(|(other, _)| format!("`{}`", other.label));
         if let Some(other) = other.or_else(|| {
             // A fragment may read its own pixel of an attachment as an input attachment.
-            let is_input = matches!(binding.kind, BindingKind::InputAttachment { .. });
+            let is_input =
+                matches!(binding.kind, BindingKind::InputAttachment { .. }) && view.format.has_color_aspect();
             let is_same =
                 |it: &TextureView| (&it.levels, &it.layers, it.format) == (&view.levels, &view.layers, view.format);
             attachments

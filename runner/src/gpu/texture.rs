@@ -27,6 +27,7 @@ pub(super) fn is_beyond_wgpu(texture: &Texture) -> bool {
     let is_other = |format: &TextureFormat| format.remove_srgb_suffix() != texture.form.format.remove_srgb_suffix();
     let is_stored_to = texture.usage.contains(TextureUsages::STORAGE_BINDING);
     texture.is_input_attachment
+        || texture.is_1d_array
         || texture.view_formats.iter().any(is_other)
         || (is_stored_to && (texture.samples > 1 || !texture.view_formats.is_empty()))
 }
@@ -102,7 +103,7 @@ impl Gpu {
             view_formats: &texture.view_formats,
         };
         let made = match is_beyond_wgpu(texture) {
-            true => self.raw_device()?.versatile_texture(&descriptor, texture.is_input_attachment)?,
+            true => self.raw_device()?.versatile_texture(&descriptor, texture)?,
             false => self.device.create_texture(&descriptor),
         };
         for (level, bytes) in (0..).zip(&texture.levels) {

@@ -1,5 +1,7 @@
 //! What a draw writes to, and what it clears first.
 
+use itertools::Itertools;
+
 use super::textures::texel;
 use super::{BindingKind, BoundKernel, Item, Resources, TextureId, TextureView};
 use crate::base::{At, Kind, Parsed, Problem, Value};
@@ -104,6 +106,17 @@ impl Attachments {
             (first, size) => first.unwrap_or((size.as_ref().map_or([1; 3], |At { value: [x, y], .. }| [*x, *y, 1]), 1)),
         };
         let size = [width, height];
+        // The further layers would be left out in silence.
+        if spec.view_mask.is_none() && finder.seen.iter().any(|view| view.layers.len() as u32 != layers) {
+            let counts = finder
+                .seen
+                .iter()
+                .map(|view| format!("`{}` has {}", finder.resources.textures[view.texture.0].name, view.layers.len()));
+            return Err(Problem::new(
+                &spec.span,
+                format!("a draw's attachments must have as many layers: {}", counts.format(", ")),
+            ));
+        }
         for binding in bindings().filter(|binding| matches!(binding.kind, BindingKind::InputAttachment { .. })) {
             let covers = |view: &TextureView| {
                 let texture = &finder.resources.textures[view.texture.0];
@@ -111,7 +124,7 @@ impl Attachments {
                 across >= width && down >= height && view.layers.len() as u32 >= layers && texture.samples == samples
             };
             if !binding.items.iter().filter_map(Item::view).all(covers) {
-                let drawn = format!("{width} by {height} pixels, {layers} layers and {samples} samples");
+                let drawn = format!("size, which is {:?}, and its `samples = {samples}`", [width, height, layers]);
                 return Err(Problem::new(
                     &binding.span,
                     format!("the input attachment `{}` must have the draw's {drawn}", binding.label),
@@ -203,7 +216,9 @@ impl Finder<'_> {
         let (size, samples) = self.common.unwrap_or((own, texture.samples));
         self.common = Some(([0, 1, 2].map(|axis| size[axis].min(own[axis])), samples));
         let objection = match role {
-            _ if texture.dimension == Dimension::D1 => "a 1d texture cannot be drawn to".to_owned(),
+            _ if texture.dimension == Dimension::D1 || texture.is_1d_array => {
+                "a 1d texture cannot be drawn to".to_owned()
+            }
             _ if format.is_compressed() || format.is_depth_stencil_format() != role.is_for_depth() => {
                 format!("its format is {}", spelling(format))
             }

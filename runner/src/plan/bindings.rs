@@ -376,6 +376,7 @@ impl Binder<'_> {
         let declared = if let ImageUse::Storage { format, .. } = image.usage { format } else { None };
         let samples = |many: bool| if many { "multisampled" } else { "not multisampled" }.to_owned();
         let mismatch = match declared {
+            _ if texture.is_1d_array && !image.is_1d_array => Some((spelling(view_dimension), "a 1d array".to_owned())),
             _ if !has_dimension => Some((spelling(view_dimension), spelling(texture.dimension))),
             _ if image.is_multisampled != (texture.samples > 1) => {
                 Some((samples(image.is_multisampled), samples(!image.is_multisampled)))

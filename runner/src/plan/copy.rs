@@ -31,7 +31,7 @@ impl Copying {
         let (copying, is_alike) = if Class::of(case, &from.resource.value) == Some(Class::Texture) {
             let (boxes, [a, b]) = texel_boxes(case, ends, resources)?;
             let shape = |own: TexelBox, texture: &Texture| {
-                (own.size, texture.form, texture.dimension.compatible_texture_dimension())
+                (own.size, texture.form, texture.is_1d_array, texture.dimension.compatible_texture_dimension())
             };
             (Self::Textures(boxes), shape(boxes[0], a) == shape(boxes[1], b))
         } else {
@@ -41,14 +41,13 @@ impl Copying {
             let [a, b] = [BufferId::named(case, &from.resource)?, BufferId::named(case, &to.resource)?];
             (Self::Buffers([a, b]), a != b && resources.buffers[a.0].bytes.len() == resources.buffers[b.0].bytes.len())
         };
-        let message = format!("this must be another resource of the size and format of `{}`", from.text.value);
+        let message =
+            format!("this must be another resource of the size, format and dimension of `{}`", from.text.value);
         if is_alike { Ok(copying) } else { Err(to.text.problem(message)) }
     }
 
     pub(super) fn blit(case: &Case, ends: &[Target; 2], filter: FilterMode, resources: &Resources) -> Parsed<Self> {
         let (boxes, [from, to]) = texel_boxes(case, ends, resources)?;
-        let layers =
-            |own: TexelBox, texture: &Texture| if texture.dimension == Dimension::D3 { 1 } else { own.size[2] };
         let is_flat = |texture: &Texture| texture.dimension != Dimension::D3;
         let objection = match from.form.kind() {
             _ if to.form.format.is_compressed() => "a compressed texture cannot be blitted to".to_owned(),
@@ -58,11 +57,11 @@ impl Copying {
             kind if kind != crate::data::NumberKind::Float && filter == FilterMode::Linear => {
                 "integers cannot be filtered".to_owned()
             }
-            _ if layers(boxes[0], from) != layers(boxes[1], to) => "both ends must have as many layers".to_owned(),
-            _ if is_flat(from) != is_flat(to)
-                && boxes.iter().zip([from, to]).any(|(own, it)| is_flat(it) && own.origin[2] > 0) =>
-            {
-                "only a first layer can be blitted to or from a 3d texture".to_owned()
+            _ if is_flat(from) != is_flat(to) && boxes.iter().any(|own| own.origin[2] + own.size[2] > 1) => {
+                "only one end is 3d, so each can have only its first layer or slice; see `dimension`".to_owned()
+            }
+            _ if is_flat(from) && boxes[0].size[2] != boxes[1].size[2] => {
+                format!("this has {} layers, and the other end has {}", boxes[1].size[2], boxes[0].size[2])
             }
             _ => return Ok(Self::Blit(boxes, filter)),
         };

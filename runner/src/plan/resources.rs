@@ -44,7 +44,10 @@ impl Resources {
             if Class::Buffer.position(case, &spec.name.value).is_some() {
                 return Err(spec.name.problem("a buffer has this name too"));
             }
-            let texture = Texture::shaped(spec, bound_dimension(case, &users.wires, &spec.name.value))?;
+            let mut own =
+                users.wires.iter().filter(|wire| wire.items.iter().any(|item| item.resource.value == spec.name.value));
+            let is_1d_array = own.any(|wire| wire.resource.kind.image().is_some_and(|image| image.is_1d_array));
+            let texture = Texture::shaped(spec, bound_dimension(case, &users.wires, &spec.name.value), is_1d_array)?;
             count(texture.bytes(), &spec.name.span)?;
             textures.push(texture);
         }

@@ -24,7 +24,8 @@ pub(super) fn topology(spec: &DrawSpec, kernels: &[&Kernel]) -> Parsed<Topology>
         [Stage::TessellationControl, Stage::TessellationEvaluation].map(|stage| interface_of(kernels, stage).is_some());
     let topology = spec.topology.unwrap_or(if has_control { Topology::PatchList } else { Topology::TriangleList });
     let taken = kernels.iter().find_map(|kernel| kernel.interface.geometry).map(|geometry| geometry.corners);
-    let objection = match taken.zip(topology.corners()) {
+    let tessellated = kernels.iter().filter_map(|kernel| kernel.interface.tessellated_corners).min();
+    let objection = match taken.zip(topology.corners().or(tessellated)) {
         _ if has_control != has_evaluation => {
             "tessellation takes both a control stage and an evaluation stage".to_owned()
         }
@@ -35,10 +36,7 @@ pub(super) fn topology(spec: &DrawSpec, kernels: &[&Kernel]) -> Parsed<Topology>
             "`patch_vertices` is for a draw with tessellation stages".to_owned()
         }
         Some((taken, given)) if taken != given => {
-            format!(
-                "the geometry stage takes primitives of {taken} vertices, and those of a {} have {given}",
-                topology.name()
-            )
+            format!("the geometry stage takes primitives of {taken} vertices, but is given those of {given}")
         }
         _ => return Ok(topology),
     };
@@ -61,6 +59,15 @@ pub(super) fn require_matching_stages(spec: &DrawSpec, kernels: &[&Kernel]) -> P
     };
     for Kernel { stage, interface, .. } in kernels {
         require_given(spec, (&interface.inputs, &format!("the {} shader", stage.name())), (given, &giver))?;
+        let is_by_vertex = |it: &&Varying| !it.is_per_primitive && *stage == Stage::TessellationEvaluation;
+        let is_given_by_patch =
+            |it: &&Varying| given.iter().any(|own| own.location == it.location && own.is_per_primitive);
+        if let Some(Varying { location, .. }) = interface.inputs.iter().filter(is_by_vertex).find(is_given_by_patch) {
+            let message = format!(
+                "at location {location}, {giver} gives a value for the patch, and the next takes one for each vertex"
+            );
+            return Err(Problem::new(&spec.span, message));
+        }
         (given, giver) = (&interface.outputs, format!("the {} stage", stage.name()));
     }
     require_matching_payload(spec, kernels)

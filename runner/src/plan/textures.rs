@@ -18,6 +18,8 @@ pub(crate) struct Texture {
     pub name: String,
     pub form: TexelForm,
     pub dimension: Dimension,
+    /// Its `dimension` is then that of a 2d array.
+    pub is_1d_array: bool,
     /// The third is its depth, or its layers.
     pub size: [u32; 3],
     /// How many coordinates a case gives for a texel.
@@ -41,6 +43,7 @@ pub(crate) struct Texture {
 pub(crate) struct TextureView {
     pub texture: TextureId,
     pub dimension: Dimension,
+    pub is_1d_array: bool,
     pub format: TextureFormat,
     pub swizzle: TextureComponentSwizzle,
     pub levels: Range<u32>,
@@ -63,7 +66,7 @@ impl TextureView {
 
 impl Texture {
     /// With no contents yet. `bound_as` is the dimension that a shader gives it, if one does.
-    pub(super) fn shaped(spec: &TextureSpec, bound_as: Option<Dimension>) -> Parsed<Self> {
+    pub(super) fn shaped(spec: &TextureSpec, bound_as: Option<Dimension>, is_1d_array: bool) -> Parsed<Self> {
         let name = &spec.name;
         let sides = match (&spec.size, &spec.contents) {
             (Some(size), _) => size.value.clone(),
@@ -87,6 +90,7 @@ impl Texture {
             name: name.value.clone(),
             form: TexelForm::of(spec.format),
             dimension,
+            is_1d_array,
             size,
             axes,
             mips: spec.mips,
@@ -124,6 +128,11 @@ impl Texture {
         let objections = [
             (width.max(height) > MAX_TEXTURE_SIDE, format!("a side may have {MAX_TEXTURE_SIDE} texels")),
             (!has_shape, format!("{:?} is no size for the dimension {}", self.size, spelling(self.dimension))),
+            (
+                self.is_1d_array
+                    && (height > 1 || self.samples > 1 || format.is_compressed() || !format.has_color_aspect()),
+                "a 1d array has `size = [width, 1, layers]`, one sample, and an uncompressed colour format".into(),
+            ),
             (self.mips > longest.ilog2() + 1, format!("its size leaves room for {} mips", longest.ilog2() + 1)),
             (
                 self.samples > 1 && (self.dimension != Dimension::D2 || self.mips > 1),
@@ -284,7 +293,16 @@ impl Texture {
         }
         self.view_formats.extend((format != own && !self.view_formats.contains(&format)).then_some(format));
         let swizzle = spec.swizzle.unwrap_or_default();
-        Ok(TextureView { texture: id, dimension, format, swizzle, levels, layers, is_stencil: false })
+        Ok(TextureView {
+            texture: id,
+            dimension,
+            is_1d_array: self.is_1d_array,
+            format,
+            swizzle,
+            levels,
+            layers,
+            is_stencil: false,
+        })
     }
 }
 

@@ -4,6 +4,8 @@ use shadecheck_instrument::Check;
 
 use crate::base::Named;
 use crate::plan::{Action, Binding, BindingKind, Copying, Item, Plan, PlannedStep, TextureView};
+use crate::shader::Kernel;
+use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::StorageTextureAccess;
 
 const UNIFORM_TEXELS: BindingKind = BindingKind::TexelBuffer { access: None };
@@ -21,24 +23,19 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
             format!("two stages use `{}`, and a race between them is not looked for", binding.label),
         ));
     }
-    if let Some(stage) = step.stages.iter().map(|stage| stage.kernel.stage).find(|stage| !stage.is_in_wgpu()) {
-        all.push((
-            Check::UninitializedRead,
-            format!("the inputs and outputs of a {} stage are not looked at", stage.name()),
-        ));
-    }
+    all.extend(step.stages.iter().flat_map(|stage| in_stage(&stage.kernel)));
     let texel_buffers = || step.bindings().filter(|binding| matches!(binding.kind, BindingKind::TexelBuffer { .. }));
-    let is_seen_otherwise = |own: &&Binding| {
-        let differs =
-            |other: &Binding| other.overlaps(own) && (other.items != own.items || other.kind == UNIFORM_TEXELS);
-        step.bindings().any(|other| differs(other) && (other.kind.is_writable() || own.kind.is_writable()))
-    };
-    for binding in texel_buffers().filter(is_seen_otherwise).take(1) {
+    for Binding { label, .. } in texel_buffers().filter(|own| is_seen_otherwise(step, own)).take(1) {
         let reason = format!(
-            "the buffer of `{}` is bound in another way too, and a race between the two is not looked for",
-            binding.label
+            "the buffer of `{label}` is bound in another way too, and a race between the two is not looked for"
         );
         all.push((Check::StorageRace, reason));
+    }
+    for Binding { label, .. } in step.bindings().filter(|binding| is_drawn_to(step, binding)).take(1) {
+        all.push((
+            Check::StorageRace,
+            format!("`{label}` is drawn to too, and a pixel with several fragments is not looked for"),
+        ));
     }
     let attributes = step.draw().into_iter().flat_map(|draw| &draw.state.attributes).map(|attribute| attribute.buffer);
     let blank_buffers = attributes
@@ -56,6 +53,33 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
         all.push((Check::UnwrittenRead, reason));
     }
     all
+}
+
+fn in_stage(Kernel { stage, interface, .. }: &Kernel) -> impl Iterator<Item = (Check, String)> {
+    let unseen = format!("the inputs and outputs of a {} stage are not looked at", stage.name());
+    let rows = [
+        (!stage.is_in_wgpu(), Check::UninitializedRead, &*unseen),
+        (*stage == Stage::Geometry, Check::OutOfBounds, "emitted vertices are not counted"),
+        (
+            *stage == Stage::TessellationControl,
+            Check::OutOfBounds,
+            "an index into a patch is not held to `patch_vertices`",
+        ),
+        (interface.writes_layer, Check::OutOfBounds, "the layer that a shader chooses is not held to those attached"),
+    ];
+    rows.map(|(applies, check, reason)| applies.then(|| (check, reason.to_owned()))).into_iter().flatten()
+}
+
+/// Whether a descriptor of the texel buffer `own` has bytes in common with one that has another shadow, or none.
+fn is_seen_otherwise(step: &PlannedStep, own: &Binding) -> bool {
+    let others = step.bindings().filter(|other| other.kind.is_writable() || own.kind.is_writable());
+    let mut others = others.flat_map(|other| other.items.iter().map(move |item| (other.kind, item)));
+    others.any(|(kind, its)| own.items.iter().any(|item| item.overlaps(its) && (item != its || kind == UNIFORM_TEXELS)))
+}
+
+fn is_drawn_to(step: &PlannedStep, binding: &Binding) -> bool {
+    let mut colors = step.draw().into_iter().flat_map(|draw| &draw.attachments.colors);
+    colors.any(|color| binding.items.iter().filter_map(Item::view).any(|view| view.overlaps(&color.view)))
 }
 
 fn is_shared_between_stages(step: &PlannedStep, binding: &Binding) -> bool {
@@ -77,6 +101,11 @@ fn may_be_blank(plan: &Plan, number: usize, view: &TextureView) -> bool {
         Action::Copy(Copying::Textures([_, to]) | Copying::Blit([_, to], _)) => {
             (to.texture, to.level, to.size)
                 == (view.texture, view.levels.start, plan.resources.textures[to.texture.0].level_size(to.level))
+        }
+        Action::Draw(draw)
+            if draw.attachments.size != plan.resources.textures[view.texture.0].level_size(view.levels.start)[..2] =>
+        {
+            false
         }
         Action::Draw(draw) => draw.attachments.colors.iter().any(|color| {
             (color.clear.is_some() && color.view.overlaps(view))

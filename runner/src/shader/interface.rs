@@ -23,6 +23,8 @@ pub(crate) struct Interface {
     /// The fragment output that dual-source blending reads as `src1`.
     pub second_source: Option<Varying>,
     pub geometry: Option<GeometryStage>,
+    /// The vertices of each primitive that tessellation makes, if this stage says so.
+    pub tessellated_corners: Option<u32>,
     /// Whether it chooses the layer to draw to.
     pub writes_layer: bool,
     pub reads_view_index: bool,
@@ -63,6 +65,7 @@ pub(crate) struct Varying {
     pub location: u32,
     pub kind: NumberKind,
     pub components: u32,
+    /// Or for a whole patch.
     pub is_per_primitive: bool,
 }
 
@@ -191,7 +194,7 @@ pub(crate) enum ResourceKind {
         /// Whether WGSL asks it for the vertices of a hit.
         returns_vertices: bool,
     },
-    /// Says what it is, such as "a 1d array texture".
+    /// Says what it is, such as "an external texture".
     Unsupported(&'static str),
 }
 
@@ -208,6 +211,8 @@ impl ResourceKind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Image {
     pub dimension: TextureViewDimension,
+    /// wgpu has no such dimension, so it counts as a 2d array of one row.
+    pub is_1d_array: bool,
     pub kind: NumberKind,
     pub is_depth: bool,
     pub is_multisampled: bool,

@@ -47,6 +47,8 @@ struct Draft {
     step: format::Step,
     /// It holds the constants that have a default, to be shown as comments.
     suggested: format::Step,
+    /// Those of its attachments.
+    samples: Option<u32>,
     slots: BTreeSet<Slot>,
     names: BTreeSet<String>,
 }
@@ -187,6 +189,7 @@ impl Draft {
         let texture = format::Texture {
             format: Some(format_for(kind, components)),
             size: Some(vec![4, 4].into()),
+            samples: self.samples,
             // A golden file cannot hold texels that nothing has written.
             contents: Some(Contents::Fill(0_u32.write())),
             ..Default::default()
@@ -258,6 +261,9 @@ impl Draft {
                 is_output =
                     matches!(image.usage, ImageUse::Storage { access, .. } if access != StorageTextureAccess::ReadOnly);
                 self.case.textures.push((name.into(), texture(image)));
+                if matches!(image.usage, ImageUse::InputAttachment { .. }) {
+                    self.samples = texture(image).samples;
+                }
                 if let ImageUse::Combined { compares: true } = image.usage {
                     self.case.samplers.push((name.into(), comparing));
                 }
@@ -324,6 +330,7 @@ fn texture(image: &Image) -> format::Texture {
         _ => format_for(image.kind, 4),
     };
     let size = match image.dimension {
+        _ if image.is_1d_array => vec![4, 1, 2],
         TextureViewDimension::D1 => vec![4],
         TextureViewDimension::D2 => vec![4, 4],
         _ => vec![4, 4, 6],

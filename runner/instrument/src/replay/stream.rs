@@ -33,12 +33,15 @@ pub(super) struct Stream<'a> {
     /// For each lane: the rows that the buffer has, and the next to be read.
     windows: Vec<Range<u32>>,
     positions: Vec<u32>,
+    /// The lane that was read last, and its rows since any other was.
+    stretch: (usize, u32),
+    longest_stretch: u32,
     refill: Refill<'a>,
 }
 
 impl<'a> Stream<'a> {
     pub fn new(layout: TraceLayout, buffer: Vec<u32>, windows: Vec<Range<u32>>, refill: Refill<'a>) -> Self {
-        Self { layout, buffer, positions: vec![0; windows.len()], windows, refill }
+        Self { layout, buffer, positions: vec![0; windows.len()], stretch: (0, 0), longest_stretch: 0, windows, refill }
     }
 
     /// The words from the lane's next chunk on.
@@ -52,15 +55,25 @@ impl<'a> Stream<'a> {
 
     pub fn skip(&mut self, lane: usize, rows: u32) {
         self.positions[lane] += rows;
+        self.stretch = (lane, rows + if self.stretch.0 == lane { self.stretch.1 } else { 0 });
+        self.longest_stretch = self.longest_stretch.max(self.stretch.1);
     }
 
-    /// The lane that has run out may be far ahead of the others, so it gets half of the room.
+    /// Half of the room is shared evenly. Lanes are replayed in turn, each about as far as the one before it, so the other half
+    /// goes to the lane that has run out and to those that follow. If it is further than any has been, it gets all of that.
     fn move_on(&mut self, exhausted: usize) -> Result<(), Halt> {
-        let traced = self.windows.iter().filter(|window| !window.is_empty()).count() as u32;
-        for (lane, (window, &position)) in self.windows.iter_mut().zip(&self.positions).enumerate() {
-            let rows = if lane == exhausted { MAX_ROWS / 2 } else { MAX_ROWS / 2 / traced };
-            let end = position.checked_add(rows).filter(|&end| end < 1 << 31).ok_or(Halt::Lost("is too long"))?;
-            *window = position..if Range::is_empty(window) { position } else { end };
+        let (lanes, mut spare) = (self.windows.len(), MAX_ROWS / 2);
+        let share = spare / self.windows.iter().filter(|window| !window.is_empty()).count() as u32;
+        let wanted = if self.stretch == (exhausted, self.longest_stretch) { spare } else { self.longest_stretch };
+        for lane in (exhausted..lanes).chain(0..exhausted) {
+            let (position, extra) = (self.positions[lane], wanted.min(spare));
+            if self.windows[lane].is_empty() {
+                continue;
+            }
+            spare -= extra;
+            let end =
+                position.checked_add(share + extra).filter(|&end| end < 1 << 31).ok_or(Halt::Lost("is too long"))?;
+            self.windows[lane] = position..end;
         }
         self.buffer = Vec::new();
         self.buffer = (self.refill)(&self.windows)?;

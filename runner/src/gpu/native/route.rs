@@ -38,6 +38,7 @@ impl Gpu {
         let is_storage = matches!(binding.kind, BindingKind::StorageTexture { .. });
         let in_item = |item: &Item| match item {
             Item::Texture(view) => first_of([
+                (view.is_1d_array, "a 1d array"),
                 (is_reinterpreted(view, resources), "a view in another format"),
                 (
                     is_storage && view.format != resources.textures[view.texture.0].form.format,

@@ -6,6 +6,7 @@ use wgpu::hal::vulkan::{TextureMemory, conv};
 use wgpu::{TextureDimension, TextureUsages, TextureUses};
 
 use super::raw_device::{RawDevice, refusal};
+use crate::plan::Texture;
 
 impl RawDevice {
     /// One that can be bound as texels too. The caller has to fill all of it, since wgpu will not clear it.
@@ -32,7 +33,7 @@ impl RawDevice {
     pub(in crate::gpu) fn versatile_texture(
         &self,
         descriptor: &wgpu::TextureDescriptor,
-        is_input_attachment: bool,
+        &Texture { is_input_attachment, is_1d_array, .. }: &Texture,
     ) -> Result<wgpu::Texture, String> {
         let wgpu::TextureDescriptor { size, mip_level_count, sample_count, dimension, format, .. } = *descriptor;
         let usage = uses(descriptor);
@@ -41,14 +42,14 @@ impl RawDevice {
             dimension == TextureDimension::D2 && size.width == size.height && layers >= 6 && sample_count == 1;
         let flags = [
             (format.has_color_aspect(), vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE),
-            (is_cube, vk::ImageCreateFlags::CUBE_COMPATIBLE),
+            (is_cube && !is_1d_array, vk::ImageCreateFlags::CUBE_COMPATIBLE),
             (is_volume && usage.contains(TextureUses::COLOR_TARGET), vk::ImageCreateFlags::TYPE_2D_ARRAY_COMPATIBLE),
         ];
         let as_input = if is_input_attachment { vk::ImageUsageFlags::INPUT_ATTACHMENT } else { Default::default() };
         let depth = if is_volume { size.depth_or_array_layers } else { 1 };
         let info = vk::ImageCreateInfo::default()
             .flags(flags.into_iter().filter(|row| row.0).fold(Default::default(), |all, row| all | row.1))
-            .image_type(conv::map_texture_dimension(dimension))
+            .image_type(conv::map_texture_dimension(if is_1d_array { TextureDimension::D1 } else { dimension }))
             .format(self.format(format))
             .extent(vk::Extent3D { width: size.width, height: size.height, depth })
             .mip_levels(mip_level_count)

@@ -133,6 +133,7 @@ fn image(dim: ImageDimension, is_arrayed: bool, class: ImageClass) -> ResourceKi
         ImageClass::External => return ResourceKind::Unsupported("an external texture"),
     };
     ResourceKind::Image(Image {
+        is_1d_array: false,
         dimension,
         kind,
         is_depth: matches!(class, ImageClass::Depth { .. }),

@@ -41,14 +41,13 @@ pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind
     let dimension = match (image.operands.get(1), is_set(3)) {
         (Some(Operand::Dim(Dim::Dim1D)), false) => Dimension::D1,
         (Some(Operand::Dim(Dim::Dim2D | Dim::DimSubpassData)), false) => Dimension::D2,
-        (Some(Operand::Dim(Dim::Dim2D)), true) => Dimension::D2Array,
+        (Some(Operand::Dim(Dim::Dim1D | Dim::Dim2D)), true) => Dimension::D2Array,
         (Some(Operand::Dim(Dim::Dim3D)), _) => Dimension::D3,
         (Some(Operand::Dim(Dim::DimCube)), false) => Dimension::Cube,
         (Some(Operand::Dim(Dim::DimCube)), true) => Dimension::CubeArray,
         (Some(Operand::Dim(Dim::DimBuffer)), _) => {
             return ResourceKind::TexelBuffer { kind, format, access: is_storage.then_some(access) };
         }
-        (Some(Operand::Dim(Dim::Dim1D)), true) => return ResourceKind::Unsupported("a 1d array texture"),
         _ => return ResourceKind::Unsupported("an image of another dimension"),
     };
     let usage = match module.decoration_value(variable, None, Decoration::InputAttachmentIndex) {
@@ -59,7 +58,8 @@ pub(super) fn handle_kind(module: &Module, variable: Id, ty: Id) -> ResourceKind
         _ if is_storage => ImageUse::Storage { format, access },
         _ => ImageUse::Sampled,
     };
-    ResourceKind::Image(Image { dimension, kind, is_depth: is_set(2), is_multisampled: is_set(4), usage })
+    let is_1d_array = is_set(3) && image.operands.get(1) == Some(&Operand::Dim(Dim::Dim1D));
+    ResourceKind::Image(Image { dimension, is_1d_array, kind, is_depth: is_set(2), is_multisampled: is_set(4), usage })
 }
 
 fn storage_format(format: ImageFormat) -> Option<TextureFormat> {
@@ -89,7 +89,11 @@ pub(super) fn add_varyings(module: &Module, variable: Id, ty: Id, all: &mut Vec<
     let number = |decoration| module.decoration_value(variable, None, decoration);
     let earlier = all.len();
     add_parts(module, ty, &mut number(Decoration::Location), number(Decoration::Component).unwrap_or(0), all);
-    all[earlier..].iter_mut().for_each(|added| added.is_per_primitive = module.is_per_primitive(variable, ty));
+    let is_of_patch = [(variable, None), (ty, Some(0))]
+        .iter()
+        .any(|&(id, member)| module.decoration(id, member, Decoration::Patch).is_some());
+    let is_per_primitive = is_of_patch || module.is_per_primitive(variable, ty);
+    all[earlier..].iter_mut().for_each(|added| added.is_per_primitive = is_per_primitive);
 }
 
 fn add_parts(module: &Module, ty: Id, next: &mut Option<u32>, first_component: u32, all: &mut Vec<Varying>) {

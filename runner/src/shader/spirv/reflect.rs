@@ -28,6 +28,7 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     interface.writes_layer = writes_layer(module, &entry);
     interface.reads_view_index = used.iter().any(|&id| is_built_in(module, id, None, BuiltIn::ViewIndex));
     interface.geometry = (stage == Stage::Geometry).then(|| geometry_stage(module, &entry));
+    interface.tessellated_corners = tessellated_corners(module, &entry).filter(|_| stage != Stage::Geometry);
     interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));
     if stage.has_workgroups() {
         let size = module.workgroup_size(&entry).filter(|size| !size.contains(&0));
@@ -104,6 +105,12 @@ fn of_one_vertex(module: &Module, variable: Id, ty: Id, sees_several: bool) -> R
 
 fn is_built_in(module: &Module, id: Id, member: Option<u32>, wanted: BuiltIn) -> bool {
     module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(wanted)])
+}
+
+fn tessellated_corners(module: &Module, entry: &EntryPoint) -> Option<u32> {
+    use ExecutionMode::{Isolines, PointMode, Quads, Triangles};
+    let mut modes = [(PointMode, 1), (Isolines, 2), (Triangles, 3), (Quads, 3)].into_iter();
+    modes.find(|&(mode, _)| module.execution_mode(entry, mode).is_some()).map(|row| row.1)
 }
 
 fn geometry_stage(module: &Module, entry: &EntryPoint) -> GeometryStage {

@@ -73,7 +73,11 @@ impl Handles<'_> {
         let mut only_for = usage.map(|usage| vk::ImageViewUsageCreateInfo::default().usage(usage));
         let info = vk::ImageViewCreateInfo::default()
             .image(self.image(view.texture.0)?)
-            .view_type(conv::map_view_dimension(dimension))
+            .view_type(if view.is_1d_array {
+                vk::ImageViewType::TYPE_1D_ARRAY
+            } else {
+                conv::map_view_dimension(dimension)
+            })
             .format(objects.raw.format(view.format))
             .components(conv::map_texture_component_swizzle(view.swizzle))
             .subresource_range(range);

@@ -158,8 +158,8 @@ impl Clock {
         let State { shadow, time, who, tick, .. } = self.state;
         let room = recorder.input(code, Input::Shadow { check: self.check, words_per_workgroup: 0, stamp_bits: 0 })?;
         let (has_room, words) = (code.test_with(Op::INotEqual, room, 0), code.uint(words));
-        // A pixel may have several fragments. A vertex may be shaded twice, and does not race with itself.
-        let number = if model == ExecutionModel::Fragment {
+        // A vertex may be shaded twice, and does not race with itself. In other stages several invocations have one id.
+        let number = if model != ExecutionModel::Vertex {
             let operands = [recorder.allocate(1), 1].map(|number| code.uint(number));
             recorder.atomic(code, Op::AtomicIAdd, operands[0], operands[1])
         } else {

@@ -114,8 +114,13 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
 
 /// What may order the accesses of a stage that has no workgroups, and is not followed.
 fn obstacle_in_draw(work: &Work, barriers: &Barriers) -> Option<&'static str> {
-    if !work.entries.iter().all(|entry| matches!(entry.model, ExecutionModel::Vertex | ExecutionModel::Fragment)) {
+    use ExecutionModel::{Fragment, Geometry, TessellationControl, TessellationEvaluation, Vertex};
+    let is_of_draw =
+        |model| matches!(model, Vertex | TessellationControl | TessellationEvaluation | Geometry | Fragment);
+    if !work.entries.iter().all(|entry| is_of_draw(entry.model)) {
         Some("this stage is not checked for races")
+    } else if work.is_stage(TessellationControl) && work.instructions().any(|inst| inst.op() == Op::ControlBarrier) {
+        Some("what a barrier orders in a patch is not followed")
     } else if work.instructions().any(|inst| inst.op() == Op::BeginInvocationInterlockEXT) {
         Some("what an interlock orders is not followed")
     } else {
