@@ -152,7 +152,7 @@ impl Inputs {
                 ("counter", true) => input.counter = Some(reader.word()?),
                 ("format", true) => {
                     let name = reader.next();
-                    input.format = Form::read(&name.to_lowercase().write().into()).ok();
+                    input.format = Form::read(&name.to_lowercase().write()).ok();
                     if input.format.is_none() && name != "Unknown" {
                         return refuse(line, format!("the format `{name}`"));
                     }
