@@ -81,14 +81,11 @@ fn git_bisect_finds_the_commit_that_changed_the_driver_past_one_that_does_not_bu
 #[test]
 fn an_endless_loop_that_the_old_driver_ends_is_named_as_unchecked() {
     let suite = with_drivers(&["old.json"], &["new.json"]);
-    suite.case(
-        "endless",
-        seven(7).replace("out = 7;", "var k = out | 1; while k != 100 { k += 2; } out = 7 | (k >> 31);"),
-    );
-    suite.case(
-        "short",
-        seven(7).replace("out = 7;", "var k = out & 6; while k != 100 { k += 2; } out = 7 | (k >> 31);"),
-    );
+    let counting_from = |start: &str| {
+        let body = format!("var k = {start}; while k != 100 {{ k += 2; }} out = 7 | (k >> 31);");
+        seven(7).replace("out = 7;", &body).replace("buffer.out = {}", "buffer.out.data = 0")
+    };
+    suite.case("endless", counting_from("out | 1")).case("short", counting_from("out & 6"));
     suite.run(&words("--driver new.json")).has("endless", fails("record"));
     let old = suite.run(&words("--driver old.json"));
     assert_eq!(old.test("endless")["unchecked"], serde_json::json!(["runaway-loop"]));
