@@ -73,7 +73,8 @@ fn invocations_must_reach_a_barrier_in_the_same_iteration() {
         ("equal-sums", turns("if ((n % 3 == 0) == (i == 0)) barrier();"), records("divergent-barrier")),
         ("apart-in-a-helper", turns("if (n == i % 2) meet();"), records("divergent-barrier")),
         ("together", turns("if (n == gl_WorkGroupID.x) meet(); if (n % 2 == 0) barrier();"), passes()),
-        ("then-uneven", case("for (uint n = 0; n < 2 + i; n++) { if (n == 1) barrier(); } barrier();"), passes()),
+        // Each subgroup has the same longest loop, or lavapipe 22 would never finish the later ones.
+        ("then-uneven", case("for (uint n = 0; n < 2 + i % 4; n++) { if (n == 1) barrier(); } barrier();"), passes()),
     ];
     Suite::new().judge(&[], &rows);
 }

@@ -17,7 +17,7 @@ fn blamed_with_one_side_and_two(case: &str, at: &str) -> [Ended; 2] {
 fn a_store_that_is_skipped_or_sent_elsewhere_is_followed_to_why() {
     for body in [
         "dst[0] = 1; if (cos(src[0]) > 0.5) dst[0] = 2;",
-        "float unset; if (cos(src[0]) > 0.5) unset = 3; dst[0] = unset + 1;",
+        "float gain = 1; if (cos(src[0]) > 0.5) gain = 3; dst[0] = gain + 1;",
         "float slots[2] = float[](0, 0); slots[cos(src[0]) > 0.5 ? 0 : 1] = 2; dst[0] = slots[0];",
         "dst[cos(src[0]) > 0.5 ? 0 : 9] = 7;",
     ] {
