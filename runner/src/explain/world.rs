@@ -68,8 +68,8 @@ impl<'a> StageWorld<'a> {
     fn view(&self, (slot, descriptor): (Slot, u64)) -> Option<&'a TextureView> {
         // The channels of any other view are not those that the texture has.
         let is_plain = |view: &&TextureView| {
-            let own = self.planned.plan.resources.textures[view.texture.0].form.format;
-            !view.is_swizzled() && view.format.remove_srgb_suffix() == own.remove_srgb_suffix()
+            let texture = &self.planned.plan.resources.textures[view.texture.0];
+            !view.is_swizzled() && !texture.is_reinterpreted_by(view.format)
         };
         self.item(slot, descriptor)?.view().filter(is_plain)
     }

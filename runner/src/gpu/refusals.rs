@@ -2,7 +2,7 @@
 
 use crate::base::{Parsed, Problem, Stop};
 use crate::data::NumberKind;
-use crate::plan::{Binding, BindingKind, BoundKernel, Item, PlannedStep, Resources, TextureView};
+use crate::plan::{Binding, BindingKind, BoundKernel, PlannedStep, Resources, TextureView};
 
 pub(super) fn require_expressible(step: &PlannedStep, resources: &Resources) -> Result<(), Stop> {
     let read_only = step.draw().and_then(|draw| draw.attachments.depth.as_ref()).filter(|depth| depth.is_read_only);
@@ -16,12 +16,7 @@ pub(super) fn require_expressible(step: &PlannedStep, resources: &Resources) -> 
 fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView], resources: &Resources) -> Parsed<()> {
     let views = || {
         let bindings = stages.iter().flat_map(|stage| &stage.bindings);
-        bindings.flat_map(|binding| {
-            binding
-                .items
-                .iter()
-                .filter_map(move |item| if let Item::Texture(view) = item { Some((binding, view)) } else { None })
-        })
+        bindings.flat_map(|binding| binding.views().map(move |view| (binding, view)))
     };
     let access = |binding: &Binding| {
         if let BindingKind::StorageTexture { access, .. } = binding.kind { Some(access) } else { None }
@@ -56,8 +51,7 @@ fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView]
 /// WebGPU lets no adapter filter a depth or an integer, but for a comparison.
 fn require_filterable(stage: &BoundKernel, resources: &Resources) -> Parsed<()> {
     for binding in stage.filtered_textures() {
-        for item in &binding.items {
-            let Item::Texture(view) = item else { continue };
+        for view in binding.views() {
             let texture = &resources.textures[view.texture.0];
             let what = match binding.kind {
                 BindingKind::Texture { is_depth: true, .. } => continue,

@@ -24,11 +24,10 @@ pub(super) fn full_usage(texture: &Texture) -> TextureUsages {
 
 /// Whether it has a use that wgpu cannot make a texture for.
 pub(super) fn is_beyond_wgpu(texture: &Texture) -> bool {
-    let is_other = |format: &TextureFormat| format.remove_srgb_suffix() != texture.form.format.remove_srgb_suffix();
     let is_stored_to = texture.usage.contains(TextureUsages::STORAGE_BINDING);
     texture.is_input_attachment
         || texture.is_1d_array
-        || texture.view_formats.iter().any(is_other)
+        || texture.view_formats.iter().any(|&format| texture.is_reinterpreted_by(format))
         || (is_stored_to && (texture.samples > 1 || !texture.view_formats.is_empty()))
 }
 

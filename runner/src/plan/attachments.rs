@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::textures::texel;
-use super::{BindingKind, BoundKernel, Item, Resources, TextureId, TextureView};
+use super::{Binding, BindingKind, BoundKernel, Resources, TextureId, TextureView};
 use crate::base::{At, Kind, Parsed, Problem, Value};
 use crate::case::{BindSpec, Case, DrawSpec};
 use crate::data::TexelForm;
@@ -85,8 +85,7 @@ impl Attachments {
                 || writes_stencil
                 || clear_depth.is_some()
                 || clear_stencil.is_some();
-            let is_read_only =
-                !is_changed && bindings().flat_map(|it| &it.items).filter_map(Item::view).any(|it| it.overlaps(&view));
+            let is_read_only = !is_changed && bindings().flat_map(Binding::views).any(|it| it.overlaps(&view));
             Ok::<_, Problem>(DepthAttachment {
                 view,
                 resolve: resolve.map(|(view, _)| view),
@@ -117,20 +116,8 @@ impl Attachments {
                 format!("a draw's attachments must have as many layers: {}", counts.format(", ")),
             ));
         }
-        for binding in bindings().filter(|binding| matches!(binding.kind, BindingKind::InputAttachment { .. })) {
-            let covers = |view: &TextureView| {
-                let texture = &finder.resources.textures[view.texture.0];
-                let [across, down, _] = texture.level_size(view.levels.start);
-                across >= width && down >= height && view.layers.len() as u32 >= layers && texture.samples == samples
-            };
-            if !binding.items.iter().filter_map(Item::view).all(covers) {
-                let drawn = format!("size, which is {:?}, and its `samples = {samples}`", [width, height, layers]);
-                return Err(Problem::new(
-                    &binding.span,
-                    format!("the input attachment `{}` must have the draw's {drawn}", binding.label),
-                ));
-            }
-        }
+        let mut inputs = bindings().filter(|binding| matches!(binding.kind, BindingKind::InputAttachment { .. }));
+        inputs.try_for_each(|input| require_covering(input, [width, height, layers], samples, finder.resources))?;
         let reaches_outside = |scissor: &&At<[u32; 4]>| {
             (0..2).any(|axis| scissor.value[axis].saturating_add(scissor.value[axis + 2]) > size[axis])
         };
@@ -173,6 +160,21 @@ impl Attachments {
             bias: depth.bias,
         }))
     }
+}
+
+/// `drawn` is the draw's width, height and layers.
+fn require_covering(input: &Binding, drawn: [u32; 3], samples: u32, resources: &Resources) -> Parsed<()> {
+    let [width, height, layers] = drawn;
+    let covers = |view: &TextureView| {
+        let texture = &resources.textures[view.texture.0];
+        let [across, down, _] = texture.level_size(view.levels.start);
+        across >= width && down >= height && view.layers.len() as u32 >= layers && texture.samples == samples
+    };
+    if input.views().all(covers) {
+        return Ok(());
+    }
+    let needed = format!("the draw's size, which is {drawn:?}, and its `samples = {samples}`");
+    Err(Problem::new(&input.span, format!("the input attachment `{}` must have {needed}", input.label)))
 }
 
 #[derive(Clone, Copy, PartialEq)]

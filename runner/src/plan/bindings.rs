@@ -110,6 +110,10 @@ impl Binding {
         self.items.iter().filter_map(Item::buffer)
     }
 
+    pub fn views(&self) -> impl Iterator<Item = &TextureView> {
+        self.items.iter().filter_map(Item::view)
+    }
+
     /// Whether it has a sampler that interpolates, and does not compare.
     pub fn filters(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Sampler(sampler) if sampler.filters_values()))

@@ -169,6 +169,11 @@ impl Texture {
         objections.into_iter().find(|&(applies, _)| applies).map(|(_, objection)| objection)
     }
 
+    /// Whether `format` differs from its own in more than being sRGB.
+    pub fn is_reinterpreted_by(&self, format: TextureFormat) -> bool {
+        format.remove_srgb_suffix() != self.form.format.remove_srgb_suffix()
+    }
+
     pub fn level_size(&self, level: u32) -> [u32; 3] {
         let [width, height, depth] = self.size.map(|side| (side >> level).max(1));
         [width, height, if self.dimension == Dimension::D3 { depth } else { self.size[2] }]

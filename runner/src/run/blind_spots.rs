@@ -3,7 +3,7 @@
 use shadecheck_instrument::Check;
 
 use crate::base::Named;
-use crate::plan::{Action, Binding, BindingKind, Copying, Item, Plan, PlannedStep, TextureView};
+use crate::plan::{Action, Binding, BindingKind, Copying, Plan, PlannedStep, TextureView};
 use crate::shader::Kernel;
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::StorageTextureAccess;
@@ -79,7 +79,7 @@ fn is_seen_otherwise(step: &PlannedStep, own: &Binding) -> bool {
 
 fn is_drawn_to(step: &PlannedStep, binding: &Binding) -> bool {
     let mut colors = step.draw().into_iter().flat_map(|draw| &draw.attachments.colors);
-    colors.any(|color| binding.items.iter().filter_map(Item::view).any(|view| view.overlaps(&color.view)))
+    colors.any(|color| binding.views().any(|view| view.overlaps(&color.view)))
 }
 
 fn is_shared_between_stages(step: &PlannedStep, binding: &Binding) -> bool {
@@ -89,10 +89,7 @@ fn is_shared_between_stages(step: &PlannedStep, binding: &Binding) -> bool {
 
 fn textures_read(binding: &Binding) -> impl Iterator<Item = &TextureView> {
     let is_read = !matches!(binding.kind, BindingKind::StorageTexture { access: StorageTextureAccess::WriteOnly, .. });
-    binding
-        .items
-        .iter()
-        .filter_map(move |item| if let (Item::Texture(view), true) = (item, is_read) { Some(view) } else { None })
+    binding.views().filter(move |_| is_read)
 }
 
 /// Whether its first level has no contents, and no step before step `number` clears it or copies to it.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use shadecheck_instrument::{Check, Options, Slot};
 
 use crate::gpu::Gpu;
-use crate::plan::{Binding, BoundKernel, BufferId, Item, Plan, PlannedStep};
+use crate::plan::{Binding, BoundKernel, BufferId, Plan, PlannedStep};
 use crate::shader::Varying;
 use crate::vocabulary::Stage;
 
@@ -42,7 +42,7 @@ impl StageInPlan<'_> {
         options.memory_groups = self.memory_groups();
 
         let is_written = |id: BufferId| !self.partly_written.contains(&id);
-        let written = bindings.iter().filter(|binding| binding.items.iter().filter_map(Item::buffer).all(is_written));
+        let written = bindings.iter().filter(|binding| binding.buffers().all(is_written));
         options.fully_initialized_buffers = written.map(|binding| binding.slot).collect();
         options.addressed_are_fully_initialized = addressed().all(is_written);
         options.push_is_fully_initialized = step.push.given.is_none();
@@ -61,8 +61,7 @@ impl StageInPlan<'_> {
     /// Bindings that overlap have one number, which is 0 if an address can point into any of them.
     fn memory_groups(&self) -> BTreeMap<Slot, u32> {
         let bindings = &self.stage.bindings;
-        let is_addressed =
-            |binding: &Binding| binding.items.iter().filter_map(Item::buffer).any(|id| self.is_addressed(id));
+        let is_addressed = |binding: &Binding| binding.buffers().any(|id| self.is_addressed(id));
         let mut groups: Vec<u32> =
             (1..).zip(bindings).map(|(own, it)| if is_addressed(it) { 0 } else { own }).collect();
         for (a, b) in (0..bindings.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {

@@ -3,6 +3,7 @@
 use super::bounds::Precision;
 use super::number::{Kind, Number};
 use super::operation::{Expected, Operands};
+use crate::ir::compare_integers;
 use crate::ir::spirv::{GlslStd450Op as Glsl, Op};
 
 pub(super) fn core(op: Op, of: &mut Operands) -> Option<Expected> {
@@ -87,17 +88,7 @@ pub(super) fn binary(op: Op, left: Number, right: Number, wants_high_part: bool)
         Op::BitwiseOr => a | b,
         Op::BitwiseAnd => a & b,
         Op::BitwiseXor => a ^ b,
-        Op::IEqual | Op::LogicalEqual => (a == b).into(),
-        Op::INotEqual | Op::LogicalNotEqual => (a != b).into(),
-        Op::ULessThan => (a < b).into(),
-        Op::ULessThanEqual => (a <= b).into(),
-        Op::UGreaterThan => (a > b).into(),
-        Op::UGreaterThanEqual => (a >= b).into(),
-        Op::SLessThan => (signed_a < signed_b).into(),
-        Op::SLessThanEqual => (signed_a <= signed_b).into(),
-        Op::SGreaterThan => (signed_a > signed_b).into(),
-        Op::SGreaterThanEqual => (signed_a >= signed_b).into(),
-        _ => return None,
+        _ => compare_integers(op, [a, b], [left.signed(), right.signed()])?.into(),
     }))
 }
 

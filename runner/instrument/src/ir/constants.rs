@@ -188,16 +188,23 @@ fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
         Op::BitwiseXor => a ^ b,
         Op::Select if a != 0 => b,
         Op::Select => c,
-        Op::IEqual | Op::LogicalEqual => (a == b).into(),
-        Op::INotEqual | Op::LogicalNotEqual => (a != b).into(),
-        Op::ULessThan => (a < b).into(),
-        Op::ULessThanEqual => (a <= b).into(),
-        Op::UGreaterThan => (a > b).into(),
-        Op::UGreaterThanEqual => (a >= b).into(),
-        Op::SLessThan => (signed_a < signed_b).into(),
-        Op::SLessThanEqual => (signed_a <= signed_b).into(),
-        Op::SGreaterThan => (signed_a > signed_b).into(),
-        Op::SGreaterThanEqual => (signed_a >= signed_b).into(),
+        _ => compare_integers(op, [a, b], [signed_a, signed_b])?.into(),
+    })
+}
+
+/// None unless `op` is a comparison. It is given both operands as unsigned, and again as signed.
+pub(crate) fn compare_integers(op: Op, [a, b]: [u64; 2], [signed_a, signed_b]: [i64; 2]) -> Option<bool> {
+    Some(match op {
+        Op::IEqual | Op::LogicalEqual => a == b,
+        Op::INotEqual | Op::LogicalNotEqual => a != b,
+        Op::ULessThan => a < b,
+        Op::ULessThanEqual => a <= b,
+        Op::UGreaterThan => a > b,
+        Op::UGreaterThanEqual => a >= b,
+        Op::SLessThan => signed_a < signed_b,
+        Op::SLessThanEqual => signed_a <= signed_b,
+        Op::SGreaterThan => signed_a > signed_b,
+        Op::SGreaterThanEqual => signed_a >= signed_b,
         _ => return None,
     })
 }

@@ -25,6 +25,7 @@ mod outputs;
 mod pointer;
 mod types;
 
+pub(crate) use constants::compare_integers;
 use foldhash::HashMap;
 pub use rspirv::dr::Operand;
 pub use rspirv::spirv;

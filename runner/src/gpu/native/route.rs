@@ -80,7 +80,7 @@ impl Gpu {
 
 /// wgpu lets a view differ from its texture only in being sRGB.
 fn is_reinterpreted(view: &TextureView, resources: &Resources) -> bool {
-    view.format.remove_srgb_suffix() != resources.textures[view.texture.0].form.format.remove_srgb_suffix()
+    resources.textures[view.texture.0].is_reinterpreted_by(view.format)
 }
 
 fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ash::vk::ImageLayout as Layout;
 
-use crate::plan::{Action, BindingKind, Copying, Item, PlannedStep};
+use crate::plan::{Action, BindingKind, Copying, PlannedStep};
 
 /// By a texture's position in the case. One that has several kinds of use is in the general layout.
 pub(super) fn image_layouts(step: &PlannedStep) -> BTreeMap<usize, Layout> {
@@ -12,7 +12,7 @@ pub(super) fn image_layouts(step: &PlannedStep) -> BTreeMap<usize, Layout> {
     for binding in step.bindings() {
         let is_storage = matches!(binding.kind, BindingKind::StorageTexture { .. });
         let layout = if is_storage { Layout::GENERAL } else { Layout::SHADER_READ_ONLY_OPTIMAL };
-        uses.extend(binding.items.iter().filter_map(Item::view).map(|view| (view.texture, layout)));
+        uses.extend(binding.views().map(|view| (view.texture, layout)));
     }
     match &step.action {
         Action::Draw(draw) => uses.extend(draw.attachments.views().into_iter().map(|view| {

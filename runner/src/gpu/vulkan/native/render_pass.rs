@@ -5,7 +5,7 @@ use ash::vk;
 use super::image_layouts::image_layouts;
 use crate::data::{NumberKind, TexelForm};
 use crate::gpu::vulkan::raw_device::Objects;
-use crate::plan::{BindingKind, Draw, Item, PlannedStep, TextureView};
+use crate::plan::{BindingKind, Draw, PlannedStep, TextureView};
 use crate::vocabulary::graphics::TextureFormat;
 
 /// What pipelines have to agree on. The lists hold positions in `attachments`.
@@ -124,7 +124,7 @@ fn input_attachments<'a>(step: &'a PlannedStep) -> impl Iterator<Item = (u32, &'
         BindingKind::InputAttachment { index } => Some((index, binding)),
         _ => None,
     });
-    firsts.flat_map(|(first, binding)| (first..).zip(binding.items.iter().filter_map(Item::view)))
+    firsts.flat_map(|(first, binding)| (first..).zip(binding.views()))
 }
 
 /// In the order of the pass. What is both drawn to and an input attachment is there once.
