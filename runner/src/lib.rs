@@ -49,4 +49,6 @@ pub use tasks::{
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
 };
-pub use vocabulary::{Adapter, Backend, Feature, Number, Optimize, Relation, Scalar, Stage, Tool, graphics};
+pub use vocabulary::{
+    Adapter, AttributeFormat, Backend, Feature, Format, Number, Optimize, Relation, Scalar, Stage, Tool, graphics,
+};

@@ -8,7 +8,8 @@ use crate::format::{
     self, Action, Bind, Blit, BufferRange, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, SampledView,
     ShortOr, Target, View, Workgroups, Written, keys,
 };
-use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle, TextureFormat};
+use crate::vocabulary::Format;
+use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle};
 
 /// The most that any device takes along one axis.
 const MAX_WORKGROUPS: u128 = (1 << 31) - 1;
@@ -51,7 +52,7 @@ pub(crate) struct BindSpec {
     pub mip: Option<Range<u32>>,
     pub layer: Option<Range<u32>>,
     /// Of a texel buffer, or of a view that differs from its texture.
-    pub format: Option<TextureFormat>,
+    pub format: Option<Format>,
     pub swizzle: Option<TextureComponentSwizzle>,
     /// For a combined image sampler.
     pub sampler: Option<At<String>>,

@@ -5,12 +5,13 @@ use std::path::Path;
 use super::buffer::require_plain_name;
 use crate::base::{At, Parsed, has_extension};
 use crate::format::{self, Contents, Level, keys};
+use crate::vocabulary::Format;
 use crate::vocabulary::graphics::{TextureFormat, TextureViewDimension};
 
 #[derive(Clone, Debug)]
 pub(crate) struct TextureSpec {
     pub name: At<String>,
-    pub format: TextureFormat,
+    pub format: Format,
     /// One to three numbers. A PNG file can give them instead.
     pub size: Option<At<Vec<u32>>>,
     pub dimension: Option<TextureViewDimension>,
@@ -35,7 +36,7 @@ impl TextureSpec {
         };
         Ok(Self {
             name,
-            format: format.unwrap_or(TextureFormat::Rgba8Unorm),
+            format: format.unwrap_or(TextureFormat::Rgba8Unorm.into()),
             size,
             dimension,
             mips: mips.unwrap_or(1),

@@ -6,10 +6,11 @@
 use super::{Layout, Shape};
 use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::{TextureFormat, spelling};
+use crate::vocabulary::{Encoding, Format, VulkanFormat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TexelForm {
-    pub format: TextureFormat,
+    pub format: Format,
     pub scalar: Scalar,
     pub channels: usize,
 }
@@ -41,23 +42,36 @@ impl NumberKind {
     }
 }
 
-const TEN_TEN_TEN_TWO: [u32; 4] = [10, 10, 10, 2];
+/// For integers that are packed into one: the shift and the width of each channel.
+fn integer_fields(format: Format) -> Option<Vec<(u32, u32)>> {
+    match format {
+        Format::WebGpu(TextureFormat::Rgb10a2Uint | TextureFormat::Rgb10a2Unorm) => {
+            Some(vec![(0, 10), (10, 10), (20, 10), (30, 2)])
+        }
+        _ => format.only_in_vulkan()?.fields(),
+    }
+}
+
 /// The mantissa bits of each channel of `rg11b10ufloat`. All have a half's five exponent bits.
 const SMALL_MANTISSAS: [u32; 3] = [6, 6, 5];
 
 impl TexelForm {
     /// For a format with both depth and stencil, the depth.
-    pub fn of(format: TextureFormat) -> Self {
-        use TextureFormat::{Rg11b10Ufloat, Rgb9e5Ufloat, Rgb10a2Uint, Rgb10a2Unorm};
+    pub fn of(format: impl Into<Format>) -> Self {
+        use TextureFormat::{Rg11b10Ufloat, Rgb9e5Ufloat};
+        let format = format.into();
         let name = spelling(format);
         let channels = if format.is_depth_stencil_format() { 1 } else { format.components().into() };
         let bytes = format.block_copy_size(None).unwrap_or(4) as usize / channels;
-        let scalar = match format {
-            Rgb10a2Uint | Rgb10a2Unorm => Some(Scalar::U16),
+        let is_signed = format.only_in_vulkan().is_some_and(|own| own.encoding.is_signed())
+            || name.contains("sint")
+            || name.contains("snorm");
+        let scalar = match *format {
+            _ if integer_fields(format).is_some() => Scalar::integer(2, is_signed),
             Rg11b10Ufloat | Rgb9e5Ufloat => None,
             _ if format.has_depth_aspect() => None,
             _ if name.ends_with("float") => Scalar::float(bytes),
-            _ => Scalar::integer(bytes, name.contains("sint") || name.contains("snorm")),
+            _ => Scalar::integer(bytes, is_signed),
         };
         Self { format, scalar: scalar.unwrap_or(Scalar::F32), channels }
     }
@@ -72,12 +86,12 @@ impl TexelForm {
 
     /// Depth is moved to and from a device as 32-bit floats.
     pub fn stored_size(self) -> usize {
-        if self.is_packed() { 4 } else { self.size() }
+        self.format.block_copy_size(None).filter(|_| self.is_packed()).map_or(self.size(), |bytes| bytes as usize)
     }
 
     fn is_packed(self) -> bool {
-        use TextureFormat::{Rg11b10Ufloat, Rgb9e5Ufloat, Rgb10a2Uint, Rgb10a2Unorm};
-        matches!(self.format, Rg11b10Ufloat | Rgb9e5Ufloat | Rgb10a2Uint | Rgb10a2Unorm)
+        matches!(*self.format, TextureFormat::Rg11b10Ufloat | TextureFormat::Rgb9e5Ufloat)
+            || integer_fields(self.format).is_some()
     }
 
     pub fn layout(self) -> Layout {
@@ -106,7 +120,7 @@ impl TexelForm {
 
     /// The distance between the values of a depth format that is not stored as floats.
     pub fn depth_step(self) -> Option<f64> {
-        match self.format {
+        match *self.format {
             TextureFormat::Depth16Unorm => Some(1.0 / 65_535.0),
             // Reading it as a float rounds once more.
             TextureFormat::Depth24Plus | TextureFormat::Depth24PlusStencil8 => Some(2.0 / 16_777_215.0),
@@ -121,10 +135,20 @@ impl TexelForm {
 
     /// The stored integer that stands for 1, in a normalised format.
     pub fn unit(self, channel: usize) -> Option<f64> {
-        match self.format {
-            TextureFormat::Rgb10a2Unorm => Some(f64::from((1 << TEN_TEN_TEN_TWO[channel]) - 1)),
-            _ => (self.kind() == NumberKind::Float && !self.scalar.is_float()).then(|| self.scalar.range().1 as f64),
+        let is_scaled = |own: &VulkanFormat| matches!(own.encoding, Encoding::Uscaled | Encoding::Sscaled);
+        if self.kind() != NumberKind::Float
+            || self.scalar.is_float()
+            || self.format.only_in_vulkan().is_some_and(is_scaled)
+        {
+            return None;
         }
+        let of_field = |fields: Vec<(u32, u32)>| self.field_range(fields[channel].1).end - 1;
+        Some(integer_fields(self.format).map_or(self.scalar.range().1 as f64, |fields| of_field(fields) as f64))
+    }
+
+    /// The values that a packed channel of so many bits can have.
+    fn field_range(self, width: u32) -> std::ops::Range<i64> {
+        if self.scalar == Scalar::I16 { -(1 << (width - 1))..1 << (width - 1) } else { 0..1 << width }
     }
 
     /// What a shader would write in order to store `texel`.
@@ -157,7 +181,8 @@ impl TexelForm {
         let words = texels
             .chunks(self.size())
             .map(|texel| self.pack(&self.values(texel).collect::<Vec<_>>()).ok_or_else(|| unfit(texel)));
-        Ok(words.collect::<Result<Vec<u32>, _>>()?.into_iter().flat_map(u32::to_le_bytes).collect())
+        let (words, size) = (words.collect::<Result<Vec<u32>, _>>()?, self.stored_size());
+        Ok(words.into_iter().flat_map(|word| word.to_le_bytes().into_iter().take(size)).collect())
     }
 
     pub fn to_written(self, mut stored: Vec<u8>) -> Vec<u8> {
@@ -165,18 +190,22 @@ impl TexelForm {
             self.swap_red_and_blue(&mut stored);
             return stored;
         }
-        let channels = stored.as_chunks::<4>().0.iter().flat_map(|&word| self.unpack(u32::from_le_bytes(word)));
+        let words =
+            stored.chunks(self.stored_size()).map(|it| it.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)));
+        let channels = words.flat_map(|word| self.unpack(word));
         channels.flat_map(|bits| bits.to_le_bytes().into_iter().take(self.scalar.size())).collect()
     }
 
     fn swap_red_and_blue(self, texels: &mut [u8]) {
-        if self.format.remove_srgb_suffix() == TextureFormat::Bgra8Unorm {
-            texels.chunks_exact_mut(4).for_each(|texel| texel.swap(0, 2));
+        if self.format.remove_srgb_suffix() == TextureFormat::Bgra8Unorm
+            || self.format.only_in_vulkan().is_some_and(VulkanFormat::is_blue_first)
+        {
+            texels.chunks_exact_mut(self.channels).for_each(|texel| texel.swap(0, 2));
         }
     }
 
     fn pack(self, values: &[f64]) -> Option<u32> {
-        let fields: Vec<(u32, u32)> = match self.format {
+        let fields: Vec<(u32, u32)> = match *self.format {
             TextureFormat::Rg11b10Ufloat => values
                 .iter()
                 .zip(SMALL_MANTISSAS)
@@ -190,7 +219,15 @@ impl TexelForm {
                 let exponent = exponent.filter(|_| values.iter().all(|&value| value >= 0.0))?;
                 mantissas(exponent).map(|mantissa| (mantissa as u32, 9)).chain([(exponent as u32, 5)]).collect()
             }
-            _ => values.iter().map(|&value| value as u32).zip(TEN_TEN_TEN_TWO).collect(),
+            _ => {
+                return values.iter().zip(integer_fields(self.format)?).try_fold(
+                    0,
+                    |word, (&value, (shift, width))| {
+                        let field = (value as i32).cast_unsigned() & ((1 << width) - 1);
+                        self.field_range(width).contains(&(value as i64)).then_some(word | field << shift)
+                    },
+                );
+            }
         };
         fields
             .into_iter()
@@ -200,18 +237,24 @@ impl TexelForm {
 
     /// The bits of each channel's scalar.
     fn unpack(self, mut word: u32) -> Vec<u32> {
+        if let Some(fields) = integer_fields(self.format) {
+            let field = |(shift, width): (u32, u32)| match word << (32 - shift - width) {
+                top if self.scalar == Scalar::I16 => (top.cast_signed() >> (32 - width)).cast_unsigned(),
+                top => top >> (32 - width),
+            };
+            return fields.into_iter().map(field).collect();
+        }
         let scale = 2f32.powi((word >> 27).cast_signed() - 24);
         let mut take = |width: u32| {
             let field = word & ((1 << width) - 1);
             word >>= width;
             field
         };
-        match self.format {
+        match *self.format {
             TextureFormat::Rg11b10Ufloat => SMALL_MANTISSAS
                 .map(|bits| half::f16::from_bits((take(bits + 5) << (10 - bits)) as u16).to_f32().to_bits())
                 .into(),
-            TextureFormat::Rgb9e5Ufloat => [9; 3].map(|width| (take(width) as f32 * scale).to_bits()).into(),
-            _ => TEN_TEN_TEN_TWO.map(take).into(),
+            _ => [9; 3].map(|width| (take(width) as f32 * scale).to_bits()).into(),
         }
     }
 }

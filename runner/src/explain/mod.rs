@@ -37,6 +37,7 @@ mod walk;
 mod walk_draw;
 
 mod walk_inputs;
+mod walk_primitives;
 
 mod survey;
 

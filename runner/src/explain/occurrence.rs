@@ -7,7 +7,7 @@ use serde_json::Value;
 use shadecheck_instrument::Location;
 use shadecheck_instrument::evaluate::{Expected, Kind, Number};
 use shadecheck_instrument::replay::Event;
-use shadecheck_instrument::trace::PointId;
+use shadecheck_instrument::trace::{Layering, PointId};
 
 use super::explanation::{Occurrence, SourcePlace};
 use super::planned::Planned;
@@ -29,19 +29,28 @@ pub(super) fn to_json(number: Number) -> Value {
 
 /// Who a lane of the leg is: under a record's keys, and in words with its step.
 pub(super) fn who(leg: &Leg, lane: usize, planned: &Planned) -> (Witness, String) {
-    let (id @ [x, y, _], size) = (leg.suspect.unit.id, leg.traceable.program.workgroup_size);
+    let (id @ [x, y, layer], size) = (leg.suspect.unit.id, leg.traceable.program.workgroup_size);
     let local = [lane as u32 % size[0], lane as u32 / size[0] % size[1], lane as u32 / size[0] / size[1]];
     let invocation = [0, 1, 2].map(|axis| id[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]));
     let (mut witness, stage) = (Witness::default(), leg.traceable.kernel.stage);
     match stage {
         Stage::Vertex => (witness.vertex, witness.instance) = (Some(x.into()), Some(y.into())),
         Stage::Fragment => witness.pixel = Some([x, y]),
-        _ => witness.invocation = Some(invocation),
+        Stage::TessellationEvaluation => witness.primitive = Some(y.into()),
+        Stage::TessellationControl | Stage::Geometry => {
+            (witness.invocation, witness.primitive) = (Some([invocation[0], 0, 0]), Some(y.into()))
+        }
+        Stage::Compute | Stage::Task | Stage::Mesh => witness.invocation = Some(invocation),
     }
-    let name = stage.invocation_name(witness.invocation.unwrap_or(id));
+    let name = stage.invocation_name(invocation);
     let count = leg.units_with_id.first().copied().filter(|&count| count > 1 && stage == Stage::Fragment);
     let which = count.map(|count| format!(", fragment {} of {count}", leg.suspect.unit.nth + 1)).unwrap_or_default();
-    (witness, format!("{}, {name}{which}", planned.label(leg.focus.step)))
+    let layer = match planned.layering(leg.focus.step) {
+        Layering::Views if !stage.has_workgroups() => format!(" in view {layer}"),
+        Layering::Chosen if stage == Stage::Fragment => format!(" in layer {layer}"),
+        _ => String::new(),
+    };
+    (witness, format!("{}, {name}{layer}{which}", planned.label(leg.focus.step)))
 }
 
 /// Finds the lines of one leg's instructions. Each is looked up once, since that may read a file.

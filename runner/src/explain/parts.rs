@@ -124,7 +124,8 @@ impl Parts {
 
     /// The part that is this level's stencil, if it has one.
     pub fn stencil(&self, texture: usize, level: u32) -> Option<usize> {
-        let is_it = |it: &Region| (it.texture.0, it.level, it.form.format) == (texture, level, TextureFormat::Stencil8);
+        let is_it =
+            |it: &Region| (it.texture.0, it.level, it.form.format) == (texture, level, TextureFormat::Stencil8.into());
         self.views.iter().position(|view| view.region().is_some_and(is_it))
     }
 

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use shadecheck_instrument::trace::Layering;
+
 use super::parts::{Parts, Value};
 use super::protocol::{Device, Key, State};
 use super::store::Store;
@@ -68,6 +70,15 @@ impl<'a> Planned<'a> {
     /// Steps are counted from 1.
     pub fn step(&self, number: usize) -> &'a PlannedStep<'a> {
         &self.plan.steps[number - 1]
+    }
+
+    pub fn layering(&self, step: usize) -> Layering {
+        let own = self.step(step);
+        match own.draw().filter(|draw| draw.attachments.layers > 1) {
+            Some(draw) if draw.state.view_mask != 0 => Layering::Views,
+            Some(_) if own.stages.iter().any(|stage| stage.kernel.interface.writes_layer) => Layering::Chosen,
+            _ => Layering::None,
+        }
     }
 
     pub fn label(&self, step: usize) -> String {

@@ -17,7 +17,7 @@ const MARGIN: f64 = 0.75;
 /// A point's size is not known.
 const POINT_RADIUS: f64 = 32.0;
 
-/// A vertex's index and its instance, as the id of a unit.
+/// A vertex's index, its instance and its view, as the id of a unit.
 pub(super) type VertexId = [u32; 3];
 
 /// In homogeneous pixels: x, y and w.
@@ -29,24 +29,16 @@ pub(super) fn covering(
     (step, draw): (usize, &Draw),
     before: &State,
     vertices: &[Writer],
-    pixel: [u32; 2],
+    (pixel, view): ([u32; 2], u32),
 ) -> Result<Vec<Vec<VertexId>>, Failure> {
-    let [width, height] = draw.attachments.size.map(|side| side as f32);
-    let [left, top, width, height, ..] =
-        draw.spec.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0]).map(f64::from);
-    let corner = |writer: &Writer| {
-        let [x, y, _, w] = writer.position.map(f64::from);
-        let downwards = if draw.spec.flip_y { y } else { -y };
-        (writer.id, [left * w + 0.5 * (x + w) * width, top * w + 0.5 * (downwards + w) * height, w])
-    };
-    let corners: HashMap<VertexId, Corner> = vertices.iter().map(corner).collect();
+    let corners: HashMap<VertexId, Corner> = vertices.iter().map(|it| (it.id, corner(draw, it))).collect();
     let (counts, strips) = strips(planned, (step, draw), before)?;
     let centre = pixel.map(|at| f64::from(at) + 0.5);
     let mut near = Vec::new();
     for (instance, primitive) in
         counts.instances.cartesian_product(strips.iter().flat_map(|it| assembled(draw, it)).collect_vec())
     {
-        let ids: Vec<VertexId> = primitive.iter().map(|&vertex| [vertex, instance, 0]).collect();
+        let ids: Vec<VertexId> = primitive.iter().map(|&vertex| [vertex, instance, view]).collect();
         let own: Option<Vec<Corner>> = ids.iter().map(|id| corners.get(id).copied()).collect();
         near.extend(own.and_then(|own| distance(draw, &own, centre)).map(|distance| (distance, ids)));
     }
@@ -54,6 +46,50 @@ pub(super) fn covering(
         near.retain(|&(distance, _)| distance <= 0.0);
     }
     Ok(near.into_iter().map(|(_, ids)| ids).collect())
+}
+
+fn corner(draw: &Draw, vertex: &Writer) -> Corner {
+    let [width, height] = draw.attachments.size.map(|side| side as f32);
+    let [left, top, width, height, ..] =
+        draw.spec.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0]).map(f64::from);
+    let [x, y, _, w] = vertex.position.map(f64::from);
+    let downwards = if draw.spec.flip_y { y } else { -y };
+    [left * w + 0.5 * (x + w) * width, top * w + 0.5 * (downwards + w) * height, w]
+}
+
+/// The units that have made `vertices`, each with how far the pixel is outside the box around its own. The nearest come first.
+pub(super) fn by_nearness(draw: &Draw, vertices: &[Writer], pixel: [u32; 2]) -> Vec<(VertexId, f64)> {
+    let placed = vertices.iter().map(|it| (it.id, corner(draw, it))).filter(|(_, corner)| corner[2] != 0.0);
+    let distance = |corners: &[Corner]| {
+        let [across, down] = [0, 1].map(|axis| {
+            let offsets = corners.iter().map(|corner| corner[axis] / corner[2] - f64::from(pixel[axis]) - 0.5);
+            offsets.minmax().into_option().map_or(0.0, |(least, greatest)| least.max(-greatest).max(0.0))
+        });
+        (f64::hypot(across, down) - MARGIN).max(0.0)
+    };
+    let units = placed.into_group_map().into_iter().map(|(id, corners)| (id, distance(&corners)));
+    units.sorted_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0))).collect()
+}
+
+/// All the vertices that a later stage is given as the primitive or the patch `number`, in every instance.
+pub(super) fn vertices_of(
+    planned: &Planned,
+    (step, draw): (usize, &Draw),
+    before: &State,
+    [number, view]: [u32; 2],
+) -> Result<Vec<VertexId>, Failure> {
+    let (counts, strips) = strips(planned, (step, draw), before)?;
+    let with_neighbours = |strip: &Vec<u32>| match draw.state.topology {
+        Topology::LineListWithAdjacency => strip.chunks_exact(4).map(<[u32]>::to_vec).collect(),
+        Topology::LineStripWithAdjacency => strip.windows(4).map(<[u32]>::to_vec).collect(),
+        Topology::TriangleListWithAdjacency => strip.chunks_exact(6).map(<[u32]>::to_vec).collect(),
+        Topology::TriangleStripWithAdjacency => (0..strip.len().saturating_sub(4) / 2)
+            .map(|nth| strip[(2 * nth).saturating_sub(2)..strip.len().min(2 * nth + 7)].to_vec())
+            .collect(),
+        _ => assembled(draw, strip),
+    };
+    let own = strips.iter().flat_map(with_neighbours).nth(number as usize).unwrap_or_default();
+    Ok(counts.instances.cartesian_product(own).map(|(instance, vertex)| [vertex, instance, view]).collect())
 }
 
 /// The indices of the vertices, split where a strip restarts.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use shadecheck_instrument::trace::{Density, PointId, Probed, Probes, Program, TraceLayout};
+use shadecheck_instrument::trace::{Density, Layering, PointId, Probed, Probes, Program, TraceLayout};
 use shadecheck_instrument::{Error, Options, Slot};
 
 use super::planned::{Planned, failure_of};
@@ -36,6 +36,7 @@ pub(super) struct ProbeChoice {
     /// Whether a derivative's operand is recorded for its whole quad, which takes subgroup operations.
     pub has_quads: bool,
     pub is_respelled: bool,
+    pub layering: Layering,
 }
 
 #[derive(Default)]
@@ -68,7 +69,7 @@ impl Traceables {
 impl Traceable {
     pub fn with_probes(&self, choice: &ProbeChoice, planned: &Planned) -> Result<Rc<ProbedCode>, Failure> {
         let mut probes = Probes::new(&self.program, choice.density, &choice.extra, choice.has_quads);
-        probes.is_respelled = choice.is_respelled;
+        (probes.is_respelled, probes.layering) = (choice.is_respelled, choice.layering);
         if let Some(known) = self.forms.borrow().iter().find(|form| form.probes == probes) {
             return Ok(known.clone());
         }

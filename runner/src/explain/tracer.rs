@@ -89,9 +89,10 @@ impl<'a> Tracer<'a> {
 
     /// With as many probes as the witness survives.
     pub fn probe(&self, focus: Focus) -> Result<Probing, Failure> {
-        let (mut fallback, mut has_quads) = (None, true);
+        let (mut fallback, mut has_quads, layering) = (None, true, self.planned().layering(focus.step));
         for density in [Density::Full, Density::Statements, Density::Sparse] {
-            let choice = |has_quads| ProbeChoice { density, extra: BTreeSet::new(), has_quads, is_respelled: false };
+            let choice =
+                |has_quads| ProbeChoice { density, extra: BTreeSet::new(), has_quads, is_respelled: false, layering };
             let mut attempt = self.try_probes(focus, choice(has_quads));
             if has_quads && attempt.as_ref().is_err_and(|failure| failure.symptom == Symptom::Invalid) {
                 has_quads = false;

@@ -69,6 +69,7 @@ pub(super) enum FixedFunction {
     Coverage,
     Interpolation,
     VertexFetch,
+    Tessellation,
     Blending,
     Resolve,
     Tests,

@@ -252,8 +252,8 @@ impl Judge<'_> {
     fn is_on(&self, leg: &Leg, record: &ReportedRecord) -> bool {
         let is_its_witness = |lane: usize| {
             let (own, theirs) = (who(leg, lane, self.planned).0, &record.witness);
-            (own.invocation, own.pixel, own.vertex.as_ref())
-                == (theirs.invocation, theirs.pixel, theirs.vertex.as_ref())
+            (own.invocation, own.pixel, &own.vertex, &own.primitive)
+                == (theirs.invocation, theirs.pixel, &theirs.vertex, &theirs.primitive)
         };
         let is_replayed = SEEN_BY_A_REPLAY.contains(&record.kind) && !leg.traceable.kernel.shader.is_nagas();
         let mut lines = leg
@@ -290,7 +290,13 @@ impl Judge<'_> {
             .ok();
         let vertex =
             || Some([witness.vertex.as_ref()?.as_u64()? as u32, witness.instance.as_ref()?.as_u64()? as u32, 0]);
-        let who = witness.invocation.map(|id| stage.map_or(Stage::Compute, |kernel| kernel.stage).invocation_name(id));
+        let primitive = witness.primitive.as_ref().and_then(|number| number.as_u64());
+        let in_primitive = primitive.map(|number| [witness.invocation.map_or(0, |id| id[0]), number as u32, 0]);
+        let stage_of_id = stage.map_or(Stage::Compute, |kernel| kernel.stage);
+        let who = in_primitive
+            .filter(|_| !stage_of_id.is_in_wgpu())
+            .or(witness.invocation)
+            .map(|id| stage_of_id.invocation_name(id));
         let who = who
             .or(witness.pixel.map(|[x, y]| Stage::Fragment.invocation_name([x, y, 0])))
             .or(vertex().map(|id| Stage::Vertex.invocation_name(id)));
@@ -303,6 +309,7 @@ impl Judge<'_> {
                 pixel: witness.pixel,
                 vertex: witness.vertex,
                 instance: witness.instance,
+                primitive: witness.primitive,
                 ..Witness::default()
             },
             place: SourcePlace { file, line, file_line, source },
@@ -351,6 +358,9 @@ fn fixed_function(part: FixedFunction) -> &'static str {
         }
         FixedFunction::VertexFetch => {
             "What is there to be read is the same, but the stage is given other inputs: fixed function."
+        }
+        FixedFunction::Tessellation => {
+            "The levels are the same, but the two sides tessellate the patch differently: fixed function."
         }
         FixedFunction::Blending => {
             "The fragments are the same, but the two sides blend them differently: fixed function."

@@ -12,7 +12,7 @@ use super::history::read_pair;
 use super::parts::Value;
 use super::tracer::{Fidelity, Probing, SAME_FLOAT_SHARE, Tracer, Watch};
 use super::trail::{FixedFunction, Focus, Leg, Root, Suspect, Trail};
-use crate::base::{Failure, Named, Symptom};
+use crate::base::Failure;
 use crate::plan::{Action, Copying};
 use crate::vocabulary::Stage;
 
@@ -20,7 +20,7 @@ use crate::vocabulary::Stage;
 const MAX_LEGS: usize = 128;
 const MAX_SUSPECTS: usize = 6;
 const SPARE_TIME: Duration = Duration::from_secs(10);
-/// The most fragments of one pixel, or mesh workgroups with one id.
+/// The most fragments of one pixel, or mesh workgroups or primitives with one id.
 const MAX_UNITS_WITH_ID: u32 = 16;
 
 /// Absent if what was looked at has no bearing on the value.
@@ -114,9 +114,6 @@ impl<'a> Walk<'a> {
                     .level(from.texture.0, from.level)
                     .and_then(|part| planned.parts.channel(part, at, channel))
             }
-            Action::Draw(draw) if draw.attachments.views().iter().any(|view| view.layers.len() > 1) => {
-                return Ok(Some(Trail::lost(step, "values are not followed through a draw to several layers")));
-            }
             Action::Draw(draw) if let Some(pixel) = self.pixel_of(step, draw, value) => {
                 return self.follow_pixel(&pixel);
             }
@@ -156,16 +153,6 @@ impl<'a> Walk<'a> {
     }
 
     pub fn probing(&mut self, focus: Focus) -> Result<Probing, Failure> {
-        let stages = &self.tracer.planned().step(focus.step).stages;
-        // What a vertex stage gives does not reach a fragment as it is.
-        let mut in_the_way =
-            stages[focus.stage..].iter().map(|own| own.kernel.stage).filter(|stage| !stage.is_in_wgpu());
-        if let Some(stage) = in_the_way.next() {
-            return Err(Failure::new(
-                Symptom::Invalid,
-                format!("values are not followed through a {} stage", stage.name()),
-            ));
-        }
         if !self.probings.contains_key(&focus) {
             self.probings.insert(focus, self.tracer.probe(focus)?);
         }
@@ -248,8 +235,8 @@ impl<'a> Walk<'a> {
     pub fn legs(&mut self, probing: &Probing, mut suspect: Suspect, goal: Goal) -> Result<Vec<Rc<Leg>>, Failure> {
         let Focus { step, stage, .. } = probing.focus;
         let mut legs: Vec<Rc<Leg>> = Vec::new();
-        // A vertex that is shaded twice gives the same twice.
-        let can_repeat = matches!(probing.traceable().kernel.stage, Stage::Fragment | Stage::Mesh);
+        // A vertex that is shaded twice gives the same twice. Primitives are numbered anew in each instance.
+        let can_repeat = !matches!(probing.traceable().kernel.stage, Stage::Compute | Stage::Task | Stage::Vertex);
         while self.visited.insert((step, stage, suspect.clone(), goal))
             && (self.legs_left > 0 || self.has_time_for_more())
         {

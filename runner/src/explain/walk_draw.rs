@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use shadecheck_instrument::ir::spirv::BuiltIn;
 use shadecheck_instrument::replay::{Goal, Reason, Spot};
-use shadecheck_instrument::trace::{Port, Unit, Writer};
+use shadecheck_instrument::trace::{Layering, Port, Unit, Writer};
 
 use super::history::read_pair;
 use super::parts::{SIGNIFICANT_SHARE, Value};
@@ -16,14 +16,15 @@ use super::walk::{Found, Walk, suspects};
 use crate::base::Failure;
 use crate::plan::{Draw, TextureView};
 use crate::vocabulary::Stage;
-use crate::vocabulary::graphics::{VertexStepMode, spelling};
+use crate::vocabulary::graphics::VertexStepMode;
 
 /// The vertices, or mesh or task workgroups, that are replayed for one output however long that takes.
 const MAX_PRODUCERS: usize = 12;
 /// Positions that differ by less than this share of `w` do so by less than rasterisers do.
-const NEGLIGIBLE_SHIFT: f64 = 1e-4;
+pub(super) const NEGLIGIBLE_SHIFT: f64 = 1e-4;
 /// A stored value is a fragment's if it is this near to it.
 const STORED_TOLERANCE: f64 = 1.0 / 128.0;
+pub(super) const LAYER: Port = Port::BuiltIn { which: BuiltIn::Layer, component: 0 };
 const DEPTH: Port = Port::BuiltIn { which: BuiltIn::FragDepth, component: 0 };
 
 /// One channel of an attachment.
@@ -32,6 +33,8 @@ pub(super) struct Pixel<'a> {
     draw: &'a Draw,
     value: Value,
     at: [u32; 2],
+    /// Among those that are attached.
+    layer: u32,
     /// The fragments' output that goes there.
     port: Port,
     blends: bool,
@@ -41,23 +44,41 @@ pub(super) struct Pixel<'a> {
 
 /// What a fragment has from the stages before it.
 #[derive(Clone, Copy)]
-struct Upstream {
-    step: usize,
-    witness: Option<Value>,
-    pixel: [u32; 2],
+pub(super) struct Upstream {
+    pub step: usize,
+    pub witness: Option<Value>,
+    pub pixel: [u32; 2],
+    layer: u32,
     /// Which of the pixel's fragments, and how many it has.
     fragment: Option<(u32, u32)>,
 }
 
-fn position(component: u32) -> Port {
+pub(super) fn position(component: u32) -> Port {
     Port::BuiltIn { which: BuiltIn::Position, component }
 }
 
-fn lone(id: [u32; 3]) -> Suspect {
+/// Whether an input is an output of the stage before.
+fn is_handed_on(port: Port) -> bool {
+    use BuiltIn::{ClipDistance, CullDistance, PointSize, Position, TessLevelInner, TessLevelOuter};
+    matches!(
+        port,
+        Port::Location { .. }
+            | Port::BuiltIn {
+                which: Position | PointSize | ClipDistance | CullDistance | TessLevelOuter | TessLevelInner,
+                ..
+            }
+    )
+}
+
+pub(super) fn lone(id: [u32; 3]) -> Suspect {
     Suspect { unit: Unit { id, nth: 0 }, lanes: (0, 1) }
 }
 
 impl Pixel<'_> {
+    fn upstream(&self) -> Upstream {
+        Upstream { step: self.step, witness: Some(self.value), pixel: self.at, layer: self.layer, fragment: None }
+    }
+
     /// The outputs that bear on it besides its own: the alpha that it is blended by, and the depth.
     fn other_ports(&self) -> impl Iterator<Item = Port> + use<> {
         let alpha = if let Port::Location { location, .. } = self.port {
@@ -75,37 +96,72 @@ impl<'a> Walk<'a> {
         let Spot::Texel { texture, level, at: [x, y, z], channel } = self.tracer.planned().parts.spot(value) else {
             return None;
         };
-        let is_it = |view: &TextureView| (view.texture.0, view.levels.start, view.layers.start) == (texture, level, z);
-        let pixel = |port, blends, destination| Pixel { step, draw, value, at: [x, y], port, blends, destination };
+        let layer_in = |view: &TextureView| {
+            let is_it = (view.texture.0, view.levels.start) == (texture, level) && view.layers.contains(&z);
+            is_it.then(|| z - view.layers.start)
+        };
+        let pixel = |layer, port, blends, destination| Pixel {
+            step,
+            draw,
+            value,
+            at: [x, y],
+            layer,
+            port,
+            blends,
+            destination,
+        };
         for ((location, color), target) in
             draw.state.locations.iter().copied().zip(&draw.attachments.colors).zip(&draw.state.targets)
         {
-            if is_it(&color.view) || color.resolve.as_ref().is_some_and(is_it) {
-                let kept = self.texel_in(&color.view, [x, y], channel).filter(|_| color.clear.is_none());
-                return Some(pixel(Port::Location { location, component: channel }, target.blend.is_some(), kept));
+            if let Some(layer) = layer_in(&color.view).or(color.resolve.as_ref().and_then(layer_in)) {
+                let kept = self.texel_in(&color.view, [x, y, layer], channel).filter(|_| color.clear.is_none());
+                return Some(pixel(
+                    layer,
+                    Port::Location { location, component: channel },
+                    target.blend.is_some(),
+                    kept,
+                ));
             }
         }
-        let depth = draw.attachments.depth.as_ref().filter(|depth| is_it(&depth.view))?;
-        Some(pixel(DEPTH, false, depth.clear_depth.is_none().then_some(value)))
+        let depth = draw.attachments.depth.as_ref()?;
+        Some(pixel(layer_in(&depth.view)?, DEPTH, false, depth.clear_depth.is_none().then_some(value)))
     }
 
-    fn texel_in(&self, view: &TextureView, [x, y]: [u32; 2], channel: u32) -> Option<Value> {
+    fn texel_in(&self, view: &TextureView, [x, y, layer]: [u32; 3], channel: u32) -> Option<Value> {
         let parts = &self.tracer.planned().parts;
-        parts.channel(parts.level(view.texture.0, view.levels.start)?, [x, y, view.layers.start], channel)
+        parts.channel(parts.level(view.texture.0, view.levels.start)?, [x, y, view.layers.start + layer], channel)
     }
 
-    fn focus_on(&self, step: usize, stage: Stage, witness: Option<Value>) -> Option<Focus> {
+    /// The last part of the ids of the vertices that have led to the pixel.
+    fn view_of(&self, upstream: Upstream) -> u32 {
+        if self.tracer.planned().layering(upstream.step) == Layering::Views { upstream.layer } else { 0 }
+    }
+
+    /// Those of `vertices` that are drawn to the pixel's layer, unless there are none.
+    pub fn in_layer(&self, upstream: Upstream, vertices: &[Writer]) -> Vec<Writer> {
+        let is_chosen = self.tracer.planned().layering(upstream.step) == Layering::Chosen;
+        let is_there =
+            |it: &&Writer| if is_chosen { it.layer == upstream.layer } else { it.id[2] == self.view_of(upstream) };
+        let there = vertices.iter().filter(|it| it.position[3] != 0.0).filter(is_there).copied().collect_vec();
+        if there.is_empty() || self.tracer.planned().layering(upstream.step) == Layering::None {
+            vertices.to_vec()
+        } else {
+            there
+        }
+    }
+
+    pub fn focus_on(&self, step: usize, stage: Stage, witness: Option<Value>) -> Option<Focus> {
         let stage = self.tracer.planned().step(step).stages.iter().position(|own| own.kernel.stage == stage)?;
         Some(Focus { step, stage, witness })
     }
 
     /// What the draw's depth and stencil tests find at the pixel, unless it clears that.
-    fn tested_values(&self, Pixel { draw, at: [x, y], .. }: &Pixel) -> Vec<Value> {
+    fn tested_values(&self, Pixel { draw, at: [x, y], layer, .. }: &Pixel) -> Vec<Value> {
         let (Some(depth), parts) = (&draw.attachments.depth, &self.tracer.planned().parts) else { return Vec::new() };
         let stencil =
             parts.stencil(depth.view.texture.0, depth.view.levels.start).filter(|_| depth.clear_stencil.is_none());
-        let stencil = stencil.and_then(|part| parts.channel(part, [*x, *y, depth.view.layers.start], 0));
-        self.texel_in(&depth.view, [*x, *y], 0)
+        let stencil = stencil.and_then(|part| parts.channel(part, [*x, *y, depth.view.layers.start + layer], 0));
+        self.texel_in(&depth.view, [*x, *y, *layer], 0)
             .filter(|_| depth.clear_depth.is_none())
             .into_iter()
             .chain(stencil)
@@ -114,8 +170,7 @@ impl<'a> Walk<'a> {
 
     /// With one side. All that decides which fragment is kept counts only for its faults.
     fn follow_lone_pixel(&mut self, pixel: &Pixel) -> Found {
-        let &Pixel { step, value, at, port, blends, destination, .. } = pixel;
-        let upstream = Upstream { step, witness: Some(value), pixel: at, fragment: None };
+        let (&Pixel { step, value, port, blends, destination, .. }, upstream) = (pixel, pixel.upstream());
         let mut own = self.follow_fragments(pixel, port)?.0;
         if own.is_none() && port == DEPTH && value.scalar.is_float() {
             own = self.follow_depth(upstream, value)?;
@@ -138,7 +193,10 @@ impl<'a> Walk<'a> {
 
     /// With one side: to the vertices of a primitive that can have given the depth `value`.
     fn follow_depth(&mut self, upstream: Upstream, value: Value) -> Found {
-        let (planned, step) = (self.tracer.planned(), upstream.step);
+        let (planned, step, view) = (self.tracer.planned(), upstream.step, self.view_of(upstream));
+        if let Some(focus) = self.amplifying_stage(upstream) {
+            return self.follow_amplified(focus, upstream, &[position(2)], 0.0);
+        }
         let Some((focus, draw)) = self.focus_on(step, Stage::Vertex, upstream.witness).zip(planned.step(step).draw())
         else {
             return self.follow_workgroups(Stage::Mesh, upstream, position(2), 0.0);
@@ -155,7 +213,7 @@ impl<'a> Walk<'a> {
                 .into_option()
                 .is_some_and(|(low, high)| (low - STORED_TOLERANCE..=high + STORED_TOLERANCE).contains(&stored))
         };
-        let primitive = covering(planned, (step, draw), history.before(step), &vertices, upstream.pixel)?
+        let primitive = covering(planned, (step, draw), history.before(step), &vertices, (upstream.pixel, view))?
             .into_iter()
             .rfind(spans_it);
         self.follow_producers(&probing, primitive.into_iter().flatten().map(|id| (lone(id), position(2))), 0.0)
@@ -165,7 +223,7 @@ impl<'a> Walk<'a> {
         if !self.has_two_sides() {
             return self.follow_lone_pixel(pixel);
         }
-        let &Pixel { step, draw, value, at, port, blends, destination } = pixel;
+        let &Pixel { step, draw, value, at, port, blends, destination, .. } = pixel;
         let (of_fragments, counts) = self.follow_fragments(pixel, port)?;
         let covers_alike = counts.iter().all_equal();
         if of_fragments.as_ref().is_some_and(|trail| covers_alike || trail.is_a_fault()) {
@@ -186,9 +244,7 @@ impl<'a> Walk<'a> {
                 return Ok(Some(trail));
             }
         }
-        if let Some(trail) =
-            self.follow_positions(Upstream { step, witness: Some(value), pixel: at, fragment: None })?
-        {
+        if let Some(trail) = self.follow_positions(pixel.upstream())? {
             return Ok(Some(trail));
         }
         for earlier in self.differing_argument(step)?.into_iter().chain(self.tested_values(pixel)).chain(destination) {
@@ -215,7 +271,7 @@ impl<'a> Walk<'a> {
             return Ok((None, Vec::new()));
         };
         let probing = self.probing(focus)?;
-        let mut legs = self.legs(&probing, lone([pixel.at[0], pixel.at[1], 0]), Goal::Output(port))?;
+        let mut legs = self.legs(&probing, lone([pixel.at[0], pixel.at[1], pixel.layer]), Goal::Output(port))?;
         let counts = legs.first().map(|leg| leg.units_with_id.clone()).unwrap_or_default();
         if port == pixel.port && !pixel.blends && pixel.draw.state.samples == 1 {
             let ([bad, good], step) = self.as_a_shader_would_write(pixel)?;
@@ -261,8 +317,8 @@ impl<'a> Walk<'a> {
 
     /// To where an input of `leg` comes from.
     pub fn follow_port(&mut self, leg: &Leg, port: Port) -> Found {
-        let (Focus { step, witness, .. }, Unit { id: [x, y, _], nth }) = (leg.focus, leg.suspect.unit);
-        let upstream = Upstream { step, witness, pixel: [x, y], fragment: Some((nth, leg.units_with_id[0])) };
+        let (Focus { step, witness, .. }, Unit { id: [x, y, layer], nth }) = (leg.focus, leg.suspect.unit);
+        let upstream = Upstream { step, witness, pixel: [x, y], layer, fragment: Some((nth, leg.units_with_id[0])) };
         let needed =
             leg.origin().and_then(|it| Some(SIGNIFICANT_SHARE * it.event.bad.distance(it.event.good?))).unwrap_or(0.0);
         let (found, part) = match (leg.traceable.kernel.stage, port) {
@@ -276,6 +332,12 @@ impl<'a> Walk<'a> {
                 (self.follow_outputs(upstream, port, needed)?, FixedFunction::Interpolation)
             }
             (Stage::Fragment, _) => (None, FixedFunction::Interpolation),
+            (Stage::TessellationEvaluation, Port::BuiltIn { which: BuiltIn::TessCoord, .. }) => {
+                (self.follow_levels(leg.focus, [y, layer])?, FixedFunction::Tessellation)
+            }
+            (stage, _) if !stage.is_in_wgpu() && is_handed_on(port) => {
+                (self.follow_earlier_stage(leg, port, needed)?, FixedFunction::VertexFetch)
+            }
             // It is a built-in, such as the size of a subgroup or the number of workgroups.
             _ => match self.differing_argument(step)? {
                 Some(count) => return self.follow(count, step - 1).map(Some),
@@ -294,10 +356,8 @@ impl<'a> Walk<'a> {
         let (planned, step, [vertex, instance, _]) = (self.tracer.planned(), leg.focus.step, leg.suspect.unit.id);
         let mut attributes = planned.step(step).draw().into_iter().flat_map(|draw| &draw.state.attributes);
         let Some(attribute) = attributes.find(|attribute| attribute.location == location) else { return Ok(None) };
-        let components = spelling(attribute.format)
-            .split_once('x')
-            .and_then(|(_, count)| count.get(..1)?.parse().ok())
-            .unwrap_or(1_u64);
+        let format = attribute.format.in_vulkan();
+        let components = format.channel_bits().map_or(1, |_| format.components().into());
         let row = u64::from(if attribute.step == VertexStepMode::Vertex { vertex } else { instance });
         let within = u64::from(component).min(components - 1) * attribute.format.size() / components;
         let byte = attribute.offset + row * attribute.stride + within;
@@ -311,6 +371,9 @@ impl<'a> Walk<'a> {
 
     /// To what the vertices around the pixel give at `port`, if that differs by `needed`.
     fn follow_outputs(&mut self, upstream: Upstream, port: Port, needed: f64) -> Found {
+        if let Some(focus) = self.amplifying_stage(upstream) {
+            return self.follow_amplified(focus, upstream, &[port], needed);
+        }
         let Some(focus) = self.focus_on(upstream.step, Stage::Vertex, upstream.witness) else {
             return self.follow_workgroups(Stage::Mesh, upstream, port, needed);
         };
@@ -327,7 +390,7 @@ impl<'a> Walk<'a> {
         self.follow_producers(&probing, workgroups.into_iter().map(|suspect| (suspect, port)), needed)
     }
 
-    fn follow_producers(
+    pub fn follow_producers(
         &mut self,
         probing: &Probing,
         producers: impl Iterator<Item = (Suspect, Port)>,
@@ -347,7 +410,13 @@ impl<'a> Walk<'a> {
         let Some(draw) = planned.step(step).draw() else { return Ok(Vec::new()) };
         let mut around = Vec::new();
         for (history, own) in self.tracer.histories.iter().zip(vertices) {
-            let mut primitives = covering(planned, (step, draw), history.before(step), own, pixel)?;
+            let mut primitives = covering(
+                planned,
+                (step, draw),
+                history.before(step),
+                &self.in_layer(upstream, own),
+                (pixel, self.view_of(upstream)),
+            )?;
             if let Some((nth, _)) = fragment.filter(|&(nth, count)| nth < count && count as usize == primitives.len()) {
                 primitives = vec![primitives.swap_remove(nth as usize)];
             }
@@ -358,6 +427,19 @@ impl<'a> Walk<'a> {
 
     /// To the positions of the vertices around the pixel: with two sides, to the coordinate of each that has moved most.
     fn follow_positions(&mut self, upstream: Upstream) -> Found {
+        if let Some(focus) = self.amplifying_stage(upstream) {
+            return self.follow_amplified_positions(focus, upstream);
+        }
+        let found = self.follow_vertex_positions(upstream)?;
+        match self.focus_on(upstream.step, Stage::Vertex, upstream.witness) {
+            Some(focus) if found.is_none() && self.tracer.planned().layering(upstream.step) == Layering::Chosen => {
+                self.follow_amplified(focus, upstream, &[LAYER], 0.0)
+            }
+            _ => Ok(found),
+        }
+    }
+
+    fn follow_vertex_positions(&mut self, upstream: Upstream) -> Found {
         let Some(focus) = self.focus_on(upstream.step, Stage::Vertex, upstream.witness) else {
             return self.best_of(0..4, |walk, component| {
                 walk.follow_workgroups(Stage::Mesh, upstream, position(component), NEGLIGIBLE_SHIFT)
@@ -389,8 +471,8 @@ impl<'a> Walk<'a> {
 
     /// Through what differs, or is wrong, in the other pixels of the leg's quad.
     pub fn follow_quad(&mut self, leg: &Leg, probing: &Probing) -> Found {
-        let [x, y, _] = leg.suspect.unit.id;
-        self.best_of([[x ^ 1, y, 0], [x, y ^ 1, 0], [x ^ 1, y ^ 1, 0]], |walk, id| {
+        let [x, y, layer] = leg.suspect.unit.id;
+        self.best_of([[x ^ 1, y, layer], [x, y ^ 1, layer], [x ^ 1, y ^ 1, layer]], |walk, id| {
             let mut legs = walk.legs(probing, lone(id), Goal::Anything)?;
             legs.retain(|other| {
                 other.origin().is_some_and(|origin| !matches!(origin.reason, Reason::Neighbour | Reason::Unjudged))
@@ -401,13 +483,13 @@ impl<'a> Walk<'a> {
 
     /// The trail before `leg`, whose difference has come into a derivative from another pixel.
     pub fn follow_neighbours(&mut self, leg: &Leg, probing: &Probing) -> Result<Trail, Failure> {
-        let (Focus { step, witness, .. }, [x, y, _]) = (leg.focus, leg.suspect.unit.id);
+        let (Focus { step, witness, .. }, [x, y, layer]) = (leg.focus, leg.suspect.unit.id);
         if let Some(trail) = self.follow_quad(leg, probing)? {
             return Ok(trail);
         }
         let interpolated = Root::FixedFunction { step, pixel: Some([x, y]), part: FixedFunction::Interpolation };
         Ok(self
-            .follow_positions(Upstream { step, witness, pixel: [x, y], fragment: None })?
+            .follow_positions(Upstream { step, witness, pixel: [x, y], layer, fragment: None })?
             .unwrap_or(Trail::of(interpolated)))
     }
 }

@@ -4,9 +4,10 @@ use super::form::form;
 use super::readers::in_range;
 use super::{Form, Indirect, OneOrMany, ShortOr, View, Workgroups, Written, schema};
 use crate::base::{At, Kind, Parsed, Value};
+use crate::vocabulary::AttributeFormat;
 use crate::vocabulary::graphics::{
     BlendFactor, BlendOperation, ColorWrites, CompareFunction, FrontFace, PolygonMode, StencilOperation, Topology,
-    VertexFormat, VertexStepMode,
+    VertexStepMode,
 };
 
 /// Twice what devices allow.
@@ -179,8 +180,8 @@ table! {
         location: At<u32>,
         /// A buffer's name
         buffer: At<String>,
-        /// In WebGPU's spelling
-        format: VertexFormat,
+        /// In WebGPU's spelling, or in its style for one that only Vulkan has
+        format: AttributeFormat,
         /// In bytes
         offset: Option<u32>,
         /// In bytes
@@ -192,7 +193,8 @@ table! {
 
 impl Attribute {
     /// One that has a buffer to itself.
-    pub fn new(location: u32, buffer: &str, format: VertexFormat) -> Self {
+    pub fn new(location: u32, buffer: &str, format: impl Into<AttributeFormat>) -> Self {
+        let format = format.into();
         Self { location: location.into(), buffer: buffer.into(), format, offset: None, stride: None, step: None }
     }
 }

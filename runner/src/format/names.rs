@@ -75,7 +75,6 @@ spelt! {
     graphics::PolygonMode => "polygon mode",
     graphics::StencilOperation => "stencil operation",
     graphics::TextureViewDimension => "dimension",
-    graphics::VertexFormat => "vertex format",
     graphics::VertexStepMode => "step",
 }
 
@@ -101,12 +100,20 @@ listed!(
     Symptom::OF_A_TEST.iter().map(|&symptom| (symptom.name(), symptom)).collect::<Vec<_>>()
 );
 
-form!(graphics::TextureFormat,
-    schema: schema::one_of(graphics::texture_format_names()),
-    read: |value| {
-        let name = String::read(value)?;
-        let format = from_spelling(&name).ok().filter(|_| graphics::texture_format_names().any(|known| known == name));
-        format.ok_or_else(|| Problem::unknown(&value.span, "format", &name, graphics::texture_format_names()))
-    },
-    write: |format| Kind::Text(spelling(format)),
-);
+macro_rules! formats {
+    ($($ty:ty => $what:literal,)*) => {$(
+        form!($ty,
+            schema: schema::one_of(Self::names()),
+            read: |value| {
+                let name = value.string()?;
+                Self::named(&name).ok_or_else(|| Problem::unknown(&value.span, $what, &name, Self::names()))
+            },
+            write: |format| Kind::Text(spelling(format)),
+        );
+    )*};
+}
+
+formats! {
+    crate::vocabulary::AttributeFormat => "vertex format",
+    crate::vocabulary::Format => "format",
+}

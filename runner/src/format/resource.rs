@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use super::readers::{axes, data_file, each, in_range, placed};
 use super::{ByName, Form, OneOrMany, Written};
 use crate::base::{At, Parsed, Value};
+use crate::vocabulary::Format;
 use crate::vocabulary::Scalar;
-use crate::vocabulary::graphics::{
-    AddressMode, CompareFunction, FilterMode, SamplerBorderColor, TextureFormat, TextureViewDimension,
-};
+use crate::vocabulary::graphics::{AddressMode, CompareFunction, FilterMode, SamplerBorderColor, TextureViewDimension};
 
 /// Twice what devices allow.
 pub const MAX_TEXTURE_SIDE: u32 = 1 << 16;
@@ -78,8 +77,8 @@ impl Address {
 table! {
     #[derive(Default)]
     pub struct Texture {
-        /// In WebGPU's spelling
-        format: Option<TextureFormat>,
+        /// In WebGPU's spelling, or in its style for one that only Vulkan has
+        format: Option<Format>,
         /// Width, height, and depth or layers
         size: Option<At<Vec<u32>>> = placed(sides),
         /// Where the shader does not say it

@@ -11,7 +11,8 @@ use super::{
     Written, schema,
 };
 use crate::base::{At, Kind, Parsed, Value};
-use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle, TextureFormat};
+use crate::vocabulary::Format;
+use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle};
 
 table! {
     #[derive(Default)]
@@ -171,7 +172,7 @@ table! {
         /// In bytes
         size: Option<u64>,
         /// For a texel buffer
-        format: Option<TextureFormat>,
+        format: Option<Format>,
     }
 }
 
@@ -185,7 +186,7 @@ table! {
         /// One layer, or the first and the one past the last
         layer: Option<Range<u32>>,
         /// Another format to see its texels in
-        format: Option<TextureFormat>,
+        format: Option<Format>,
     }
 }
 

@@ -226,18 +226,18 @@ impl Gpu {
             if state.primitive.unclipped_depth { mode | Features::DEPTH_CLIP_CONTROL } else { mode },
             "this draw",
         )?;
-        for (target, spec) in state.targets.iter().zip(&draw.spec.colors) {
+        for (color, spec) in draw.attachments.colors.iter().zip(&draw.spec.colors) {
             let needed = [
-                (target.blend.is_some(), Flags::BLENDABLE, "blending"),
+                (spec.blend.is_some(), Flags::BLENDABLE, "blending"),
                 (spec.resolve.is_some(), Flags::MULTISAMPLE_RESOLVE, "resolving"),
             ];
             if let Some((.., what)) = needed
                 .into_iter()
-                .find(|&(asked, flag, _)| asked && !self.format_features(target.format).flags.contains(flag))
+                .find(|&(asked, flag, _)| asked && !self.format_features(color.view.format).flags.contains(flag))
             {
                 return Err(format!(
                     "the adapter lacks {what} of {}: see the texture `{}`",
-                    spelling(target.format),
+                    spelling(color.view.format),
                     spec.target.resource.value
                 ));
             }

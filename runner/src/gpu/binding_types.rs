@@ -31,7 +31,7 @@ impl Gpu {
                 BindingType::Texture { sample_type, view_dimension: dimension, multisampled: is_multisampled }
             }
             BindingKind::StorageTexture { access, format, dimension } => {
-                BindingType::StorageTexture { access, format, view_dimension: dimension }
+                BindingType::StorageTexture { access, format: format.in_wgpu(), view_dimension: dimension }
             }
             BindingKind::Sampler { compares: true } => BindingType::Sampler(SamplerBindingType::Comparison),
             BindingKind::Sampler { .. } if binding.filters() => BindingType::Sampler(SamplerBindingType::Filtering),

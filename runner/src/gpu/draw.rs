@@ -29,11 +29,12 @@ impl Gpu {
         layout: &wgpu::PipelineLayout,
     ) -> wgpu::RenderPipeline {
         let attribute = |attribute: &Attribute| {
-            [wgpu::VertexAttribute {
-                format: attribute.format,
-                offset: attribute.offset - binding_start(attribute),
-                shader_location: attribute.location,
-            }]
+            let (offset, shader_location) = (attribute.offset - binding_start(attribute), attribute.location);
+            Vec::from_iter(attribute.format_in_wgpu().map(|format| wgpu::VertexAttribute {
+                format,
+                offset,
+                shader_location,
+            }))
         };
         let attributes: Vec<_> = state.attributes.iter().map(attribute).collect();
         let buffers = state.attributes.iter().zip(&attributes);

@@ -1,11 +1,16 @@
 //! Textures on the device: making them, viewing them and reading them back.
 
-use wgpu::{TextureAspect, TextureFormat, TextureFormatFeatureFlags, TextureUsages, TextureViewDimension as Dimension};
+use wgpu::{
+    BufferUsages, TextureAspect, TextureFormat, TextureFormatFeatureFlags, TextureUsages,
+    TextureViewDimension as Dimension,
+};
 
 use super::Gpu;
 use super::blit::Blit;
+use super::vulkan::TexelCopy;
 use crate::data::TexelForm;
 use crate::plan::{Region, Texture, TextureView};
+use crate::vocabulary::Format;
 
 /// Depth, stencil and samples cannot be copied to or from a buffer everywhere, so they are drawn.
 fn is_drawn(texture: &Texture) -> bool {
@@ -26,6 +31,7 @@ pub(super) fn full_usage(texture: &Texture) -> TextureUsages {
 pub(super) fn is_beyond_wgpu(texture: &Texture) -> bool {
     let is_stored_to = texture.usage.contains(TextureUsages::STORAGE_BINDING);
     texture.is_input_attachment
+        || texture.form.format.only_in_vulkan().is_some()
         || texture.is_1d_array
         || texture.view_formats.iter().any(|&format| texture.is_reinterpreted_by(format))
         || (is_stored_to && (texture.samples > 1 || !texture.view_formats.is_empty()))
@@ -33,7 +39,7 @@ pub(super) fn is_beyond_wgpu(texture: &Texture) -> bool {
 
 /// The single-sampled colour format that holds the same values.
 fn carrier(form: TexelForm) -> TextureFormat {
-    match form.format {
+    match form.format.in_wgpu() {
         TextureFormat::Stencil8 => TextureFormat::R8Uint,
         format if format.has_depth_aspect() => TextureFormat::R32Uint,
         format => format,
@@ -76,7 +82,7 @@ pub(super) fn view(texture: &wgpu::Texture, view: &TextureView, is_attachment: b
     let layers = if view.dimension == Dimension::D3 { 0..1 } else { view.layers.clone() };
     texture.create_view(&wgpu::TextureViewDescriptor {
         dimension: Some(view.dimension),
-        format: Some(view.format).filter(|&format| format != texture.format()),
+        format: Some(view.format.in_wgpu()).filter(|&format| format != texture.format()),
         usage: Some(usage),
         swizzle: view.swizzle,
         aspect: if is_attachment { TextureAspect::All } else { sampled_aspect(texture.format(), view.is_stencil) },
@@ -90,16 +96,17 @@ pub(super) fn view(texture: &wgpu::Texture, view: &TextureView, is_attachment: b
 
 impl Gpu {
     pub(super) fn upload_texture(&self, texture: &Texture) -> Result<wgpu::Texture, String> {
+        let view_formats: Vec<_> = texture.view_formats.iter().map(|format| format.in_wgpu()).collect();
         let descriptor = wgpu::TextureDescriptor {
             label: Some(&texture.name),
             size: extent(texture.size),
             mip_level_count: texture.mips,
             sample_count: texture.samples,
             dimension: texture.dimension.compatible_texture_dimension(),
-            format: texture.form.format,
+            format: texture.form.format.in_wgpu(),
             usage: full_usage(texture),
             texture_binding_view_dimension: texture.viewed_as.filter(|_| !self.has_any_view()),
-            view_formats: &texture.view_formats,
+            view_formats: &view_formats,
         };
         let made = match is_beyond_wgpu(texture) {
             true => self.raw_device()?.versatile_texture(&descriptor, texture)?,
@@ -107,7 +114,13 @@ impl Gpu {
         };
         for (level, bytes) in (0..).zip(&texture.levels) {
             let size @ [width, height, layers] = texture.blocks(level);
-            if !is_drawn(texture) {
+            if texture.form.format.only_in_vulkan().is_some() {
+                let buffer =
+                    &self.upload("texels", bytes, bytes.len().next_multiple_of(4) as u64, BufferUsages::empty())?;
+                let copy = TexelCopy { texture: &made, buffer, is_upload: true, level, origin: [0; 3], size };
+                self.queue.submit(self.raw_device()?.copy_texels(&copy)?);
+                continue;
+            } else if !is_drawn(texture) {
                 self.write_level(&made, level, bytes, size);
                 continue;
             }
@@ -169,6 +182,14 @@ impl Gpu {
         let [x, y, first] = region.origin;
         let [width, height, layers] = region.size;
         let row = width as usize * region.form.stored_size();
+        if texture.form.format.only_in_vulkan().is_some() {
+            let (&Region { level, origin, size, .. }, bytes) = (region, row * (height * layers) as usize);
+            let buffer =
+                &self.upload("texels", &vec![0; bytes], bytes.next_multiple_of(4) as u64, BufferUsages::empty())?;
+            let copy = TexelCopy { texture: source, buffer, is_upload: false, level, origin, size };
+            self.queue.submit(self.raw_device()?.copy_texels(&copy)?);
+            return self.download(&mut None, buffer, 0..bytes);
+        }
         let padded_row = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
         let rows_at_once = (super::memory::PIECE_BYTES / padded_row).clamp(1, height as usize) as u32;
         let staging = self.staging(padded_row as u64 * u64::from(rows_at_once));
@@ -219,7 +240,7 @@ impl Gpu {
         let blit = Blit { from: &from, to: &slice(&copy, 0, 0, TextureAspect::All), stencil: 0 };
         let can_resolve = format.has_color_aspect()
             && texture.form.kind() == crate::data::NumberKind::Float
-            && self.format_features(format).flags.contains(TextureFormatFeatureFlags::MULTISAMPLE_RESOLVE);
+            && self.format_features(format.into()).flags.contains(TextureFormatFeatureFlags::MULTISAMPLE_RESOLVE);
         self.queue.submit([if can_resolve { self.resolve(&blit) } else { self.blit(&blit) }.finish()]);
         copy
     }
@@ -229,11 +250,14 @@ impl Gpu {
         self.downlevel.contains(wgpu::DownlevelFlags::ARBITRARY_BINDING_VIEW_DIMENSIONS)
     }
 
-    pub(super) fn format_features(&self, format: TextureFormat) -> wgpu::TextureFormatFeatures {
+    pub(super) fn format_features(&self, format: Format) -> wgpu::TextureFormatFeatures {
+        if let Some(raw) = self.raw.as_ref().filter(|_| format.only_in_vulkan().is_some()) {
+            return raw.format_features(format);
+        }
         let is_own = self.features.contains(wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES)
             || !self.downlevel.contains(wgpu::DownlevelFlags::WEBGPU_TEXTURE_FORMAT_SUPPORT);
         if is_own {
-            self.physical.get_texture_format_features(format)
+            self.physical.get_texture_format_features(format.in_wgpu())
         } else {
             format.guaranteed_format_features(self.features)
         }

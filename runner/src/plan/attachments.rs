@@ -9,7 +9,7 @@ use crate::case::{BindSpec, Case, DrawSpec};
 use crate::data::TexelForm;
 use crate::format::MAX_TEXTURE_SIDE;
 use crate::vocabulary::graphics::{
-    ColorTargetState, DepthStencilState, TextureUsages, TextureViewDimension as Dimension, spelling,
+    ColorTargetState, ColorWrites, DepthStencilState, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
 
 pub(crate) struct Attachments {
@@ -138,15 +138,19 @@ impl Attachments {
         let colors = self.colors.iter().zip(&spec.colors);
         colors
             .map(|(color, spec)| ColorTargetState {
-                format: color.view.format,
+                format: color.view.format.in_wgpu(),
                 blend: spec.blend,
-                write_mask: spec.write_mask,
+                // The format that stands in for it has all four channels.
+                write_mask: match color.view.format.only_in_vulkan() {
+                    Some(own) => spec.write_mask & ColorWrites::from_bits_truncate((1 << own.components()) - 1),
+                    None => spec.write_mask,
+                },
             })
             .collect()
     }
 
     pub(super) fn depth_stencil_state(&self, spec: &DrawSpec) -> Parsed<Option<DepthStencilState>> {
-        let format = self.depth.as_ref().map(|depth| depth.view.format);
+        let format = self.depth.as_ref().map(|depth| depth.view.format.in_wgpu());
         if let Some(stencil) =
             spec.stencil.as_ref().filter(|_| !format.is_some_and(|format| format.has_stencil_aspect()))
         {

@@ -13,6 +13,7 @@ use crate::base::{Parsed, Span};
 use crate::case::{BindSpec, Case, Sampler};
 use crate::data::{NumberKind, TexelForm};
 use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
+use crate::vocabulary::Format;
 use crate::vocabulary::graphics::{
     StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
@@ -51,7 +52,7 @@ pub(crate) struct BufferRange {
     /// What wgpu is given, since it takes neither an empty binding nor part of a word.
     pub padded_size: u64,
     /// Present for a texel buffer.
-    pub texels: Option<TextureFormat>,
+    pub texels: Option<Format>,
 }
 
 impl BufferRange {
@@ -76,7 +77,7 @@ pub(crate) enum BindingKind {
     },
     StorageTexture {
         access: StorageTextureAccess,
-        format: TextureFormat,
+        format: Format,
         dimension: Dimension,
     },
     /// A uniform one has no access.
@@ -322,7 +323,7 @@ impl Binder<'_> {
             Some(format) if format.is_compressed() || !format.has_color_aspect() => {
                 format!("it cannot be {}", spelling(format))
             }
-            Some(format) if let Some(declared) = declared.filter(|&declared| declared != format) => {
+            Some(format) if let Some(declared) = declared.filter(|&declared| format != declared) => {
                 format!("the shader declares it as {}, and not {}", spelling(declared), spelling(format))
             }
             Some(format) if TexelForm::of(format).kind() != kind => {
@@ -389,7 +390,7 @@ impl Binder<'_> {
                 if is_input { "an input attachment" } else { "a storage texture" }.to_owned(),
                 "compressed".to_owned(),
             )),
-            Some(declared) if declared != format => Some((spelling(declared), spelling(format))),
+            Some(declared) if format != declared => Some((spelling(declared), spelling(format))),
             _ if image.is_depth && !format.has_depth_aspect() => Some(("a depth texture".to_owned(), spelling(format))),
             _ if image.kind != kind => Some((format!("read as {}", image.kind.name()), spelling(format))),
             _ => None,

@@ -12,6 +12,7 @@ use crate::case::{Case, DrawSpec, Rasterization};
 use crate::data::Layout;
 use crate::format;
 use crate::shader::Kernel;
+use crate::vocabulary::AttributeFormat;
 use crate::vocabulary::graphics::{
     BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, Topology, VertexFormat,
     VertexStepMode,
@@ -75,10 +76,19 @@ impl RenderState {
 pub(crate) struct Attribute {
     pub location: u32,
     pub buffer: BufferId,
-    pub format: VertexFormat,
+    pub format: AttributeFormat,
     pub offset: u64,
     pub stride: u64,
     pub step: VertexStepMode,
+}
+
+impl Attribute {
+    /// Absent if wgpu lacks its format, or cannot read it at this offset and stride.
+    pub fn format_in_wgpu(&self) -> Option<VertexFormat> {
+        let (AttributeFormat::WebGpu(format), Self { offset, stride, .. }) = (self.format, *self) else { return None };
+        let is_aligned = stride.is_multiple_of(4) && offset.is_multiple_of(format.size().min(4));
+        (is_aligned && !(1..offset % 4 + format.size()).contains(&stride)).then_some(format)
+    }
 }
 
 type IndexBuffer = (BufferId, IndexFormat);
@@ -188,8 +198,11 @@ fn attribute(case: &Case, draw: &DrawSpec, spec: &format::Attribute) -> Parsed<A
     let stride = stride_of(draw, spec);
     let offset = u64::from(spec.offset.unwrap_or(0));
     let size = spec.format.size();
-    if !stride.is_multiple_of(4) || !offset.is_multiple_of(size.min(4)) || (1..offset % 4 + size).contains(&stride) {
-        let rule = "the stride must be a multiple of 4 that holds the attribute, and the offset must be aligned";
+    let format = spec.format.in_vulkan();
+    let alignment = u64::from(format.channel_bits().map_or(format.bytes(), |bits| bits / 8)).min(4);
+    if !stride.is_multiple_of(alignment) || !offset.is_multiple_of(alignment) || (1..size).contains(&stride) {
+        let rule =
+            format!("the stride must hold the attribute, and it and the offset must be multiples of {alignment}");
         return Err(spec.location.problem(format!("{rule}; they are {stride} and {offset}")));
     }
     Ok(Attribute {

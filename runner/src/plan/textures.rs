@@ -9,6 +9,7 @@ use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
 use crate::data::{Encoder, Png, Poison, ScalarFormula, TexelForm, is_npy};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
+use crate::vocabulary::Format;
 use crate::vocabulary::graphics::{
     TextureComponentSwizzle, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
 };
@@ -34,7 +35,7 @@ pub(crate) struct Texture {
     /// The dimension that the first shader to use it gives it.
     pub viewed_as: Option<Dimension>,
     /// The other formats that steps see it in.
-    pub view_formats: Vec<TextureFormat>,
+    pub view_formats: Vec<Format>,
     pub is_input_attachment: bool,
 }
 
@@ -44,7 +45,7 @@ pub(crate) struct TextureView {
     pub texture: TextureId,
     pub dimension: Dimension,
     pub is_1d_array: bool,
-    pub format: TextureFormat,
+    pub format: Format,
     pub swizzle: TextureComponentSwizzle,
     pub levels: Range<u32>,
     /// For a 3D attachment, the slice.
@@ -138,6 +139,10 @@ impl Texture {
                 self.samples > 1 && (self.dimension != Dimension::D2 || self.mips > 1),
                 "only a 2d texture with one mip has `samples`".into(),
             ),
+            (
+                self.samples > 1 && format.only_in_vulkan().is_some(),
+                "only a format that WebGPU has too can have `samples`".into(),
+            ),
             (format.is_depth_stencil_format() && !is_flat, "depth and stencil cannot be 1d or 3d".into()),
             (
                 spec.stencil.is_some() && !has_stencil_beside,
@@ -170,7 +175,7 @@ impl Texture {
     }
 
     /// Whether `format` differs from its own in more than being sRGB.
-    pub fn is_reinterpreted_by(&self, format: TextureFormat) -> bool {
+    pub fn is_reinterpreted_by(&self, format: Format) -> bool {
         format.remove_srgb_suffix() != self.form.format.remove_srgb_suffix()
     }
 
@@ -288,7 +293,7 @@ impl Texture {
                 .problem(format!("`{}` has no such part: it has {} mips and {depth} layers", self.name, self.mips)));
         }
         let (own, format) = (self.form.format, spec.format.unwrap_or(self.form.format));
-        let block = |it: TextureFormat| (it.block_copy_size(None), it.is_compressed().then(|| it.remove_srgb_suffix()));
+        let block = |it: Format| (it.block_copy_size(None), it.is_compressed().then(|| it.remove_srgb_suffix()));
         if format != own && (block(format) != block(own) || !own.has_color_aspect() || !format.has_color_aspect()) {
             let (own, other) = (spelling(own), spelling(format));
             let rule = "only colour formats with texels of one size can stand for each other";

@@ -5,8 +5,7 @@ use crate::case::{BufferSpec, Case, DrawSpec};
 use crate::data::{Layout, Member, Shape};
 use crate::format;
 use crate::format::Attribute;
-use crate::vocabulary::Scalar;
-use crate::vocabulary::graphics::spelling;
+use crate::vocabulary::{Encoding, Scalar};
 
 /// Absent if no attribute reads it.
 pub(super) fn attribute_layout(case: &Case, buffer: &BufferSpec) -> Option<Result<Layout, String>> {
@@ -31,13 +30,14 @@ pub(super) fn attribute_layout(case: &Case, buffer: &BufferSpec) -> Option<Resul
     })))
 }
 
-/// A packed format is one `u32`.
+/// A packed format is one unsigned integer.
 fn scalar_of(attribute: &Attribute) -> Scalar {
-    let name = spelling(attribute.format);
-    let widths = [("64", 8), ("32", 4), ("16", 2), ("8", 1)];
-    let bytes = widths.into_iter().find(|(bits, _)| name.contains(bits)).map_or(4, |(_, bytes)| bytes);
-    let scalar =
-        if name.starts_with("float") { Scalar::float(bytes) } else { Scalar::integer(bytes, name.starts_with('s')) };
+    let format = attribute.format.in_vulkan();
+    let scalar = match format.channel_bits().map(|bits| bits as usize / 8) {
+        Some(bytes) if format.encoding == Encoding::Float => Scalar::float(bytes),
+        Some(bytes) => Scalar::integer(bytes, format.encoding.is_signed()),
+        None => Scalar::integer(format.bytes() as usize, false),
+    };
     scalar.unwrap_or(Scalar::U32)
 }
 

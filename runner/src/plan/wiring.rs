@@ -8,7 +8,7 @@ use crate::case::{BindSpec, Case, RESULT, Step};
 use crate::data::Layout;
 use crate::shader::call::RETURNED;
 use crate::shader::{Block, Kernel, Resource, ResourceKind};
-use crate::vocabulary::graphics::TextureFormat;
+use crate::vocabulary::Format;
 
 /// A variable and the names of what it is to see: one, or one for each of an array.
 pub(super) struct Wire {
@@ -28,8 +28,12 @@ impl Wire {
     }
 
     /// For a texel buffer: the format in which it sees `item`, if the case or the shader gives one.
-    pub fn texel_format(&self, item: &BindSpec) -> Option<TextureFormat> {
-        if let ResourceKind::TexelBuffer { format, .. } = self.resource.kind { item.format.or(format) } else { None }
+    pub fn texel_format(&self, item: &BindSpec) -> Option<Format> {
+        if let ResourceKind::TexelBuffer { format, .. } = self.resource.kind {
+            item.format.or(format.map(Format::from))
+        } else {
+            None
+        }
     }
 
     /// Refuses a buffer whose layout would be a guess: its binding has blocks that differ, and the case names none.

@@ -2,9 +2,7 @@
 
 use shadecheck_instrument::Check;
 
-use crate::base::Named;
 use crate::plan::{Action, Binding, BindingKind, Copying, Plan, PlannedStep, TextureView};
-use crate::shader::Kernel;
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::StorageTextureAccess;
 
@@ -23,7 +21,10 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
             format!("two stages use `{}`, and a race between them is not looked for", binding.label),
         ));
     }
-    all.extend(step.stages.iter().flat_map(|stage| in_stage(&stage.kernel)));
+    if step.has_stage(Stage::TessellationControl) {
+        let reason = "a tessellation control stage's levels and positions are not looked at";
+        all.push((Check::UninitializedRead, reason.to_owned()));
+    }
     let texel_buffers = || step.bindings().filter(|binding| matches!(binding.kind, BindingKind::TexelBuffer { .. }));
     for Binding { label, .. } in texel_buffers().filter(|own| is_seen_otherwise(step, own)).take(1) {
         let reason = format!(
@@ -53,21 +54,6 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
         all.push((Check::UnwrittenRead, reason));
     }
     all
-}
-
-fn in_stage(Kernel { stage, interface, .. }: &Kernel) -> impl Iterator<Item = (Check, String)> {
-    let unseen = format!("the inputs and outputs of a {} stage are not looked at", stage.name());
-    let rows = [
-        (!stage.is_in_wgpu(), Check::UninitializedRead, &*unseen),
-        (*stage == Stage::Geometry, Check::OutOfBounds, "emitted vertices are not counted"),
-        (
-            *stage == Stage::TessellationControl,
-            Check::OutOfBounds,
-            "an index into a patch is not held to `patch_vertices`",
-        ),
-        (interface.writes_layer, Check::OutOfBounds, "the layer that a shader chooses is not held to those attached"),
-    ];
-    rows.map(|(applies, check, reason)| applies.then(|| (check, reason.to_owned()))).into_iter().flatten()
 }
 
 /// Whether a descriptor of the texel buffer `own` has bytes in common with one that has another shadow, or none.

@@ -79,15 +79,23 @@ impl StageInPlan<'_> {
         let Some(draw) = step.draw() else { return };
         let locations =
             |varyings: &[Varying]| varyings.iter().map(|varying| varying.location).collect::<BTreeSet<u32>>();
+        options.variables_start_at_zero &= self.marked_inputs.is_empty();
+        options.marked_inputs = self.marked_inputs;
         if kernel.stage == Stage::Fragment {
             options.output_channels =
                 locations(&kernel.interface.outputs).into_iter().map(|location| (location, 0)).collect();
             options.output_channels.extend(draw.state.kept_channels());
             options.uses_depth = draw.attachments.depth.is_some();
-            options.variables_start_at_zero &= self.marked_inputs.is_empty();
-            options.marked_inputs = self.marked_inputs;
             return;
         }
+        // With no attachment, a shader may still use the layer as a number.
+        let has_layers = kernel.interface.writes_layer && !draw.attachments.views().is_empty();
+        options.attached_layers = has_layers.then_some(draw.attachments.layers);
+        options.patch_vertices = match kernel.stage {
+            Stage::TessellationControl => Some(draw.state.patch_vertices),
+            Stage::TessellationEvaluation => step.stages.iter().find_map(|it| it.kernel.interface.patch_vertices),
+            _ => None,
+        };
         let next = step.stages.iter().find(|it| it.kernel.stage > kernel.stage && it.kernel.stage != Stage::Mesh);
         options.next_stage_inputs = Some(next.map(|it| locations(&it.kernel.interface.inputs)).unwrap_or_default());
         if kernel.stage == Stage::Mesh && kernel.interface.payload_bytes > 0 {

@@ -23,6 +23,8 @@ pub(crate) struct Interface {
     /// The fragment output that dual-source blending reads as `src1`.
     pub second_source: Option<Varying>,
     pub geometry: Option<GeometryStage>,
+    /// The vertices of the patches that a tessellation control stage makes, if this stage declares them.
+    pub patch_vertices: Option<u32>,
     /// The vertices of each primitive that tessellation makes, if this stage says so.
     pub tessellated_corners: Option<u32>,
     /// Whether it chooses the layer to draw to.

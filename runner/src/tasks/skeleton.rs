@@ -187,7 +187,7 @@ impl Draft {
     fn add_color(&mut self, &Varying { location, kind, components, .. }: &Varying) {
         let name = &*format!("color-{location}");
         let texture = format::Texture {
-            format: Some(format_for(kind, components)),
+            format: Some(format_for(kind, components).into()),
             size: Some(vec![4, 4].into()),
             samples: self.samples,
             // A golden file cannot hold texels that nothing has written.
@@ -229,7 +229,7 @@ impl Draft {
         let own = resource.names.first().filter(|name| toml_key(name) == **name && self.names.insert((*name).clone()));
         let name = &*own.cloned().unwrap_or_else(|| format!("binding-{}-{}", resource.slot.set, resource.slot.binding));
         let texels = if let ResourceKind::TexelBuffer { kind, format, .. } = resource.kind {
-            Some(format.unwrap_or(format_for(kind, 4)))
+            Some(format.unwrap_or(format_for(kind, 4)).into())
         } else {
             None
         };
@@ -336,7 +336,7 @@ fn texture(image: &Image) -> format::Texture {
         _ => vec![4, 4, 6],
     };
     format::Texture {
-        format: Some(format),
+        format: Some(format.into()),
         size: Some(size.into()),
         samples: image.is_multisampled.then_some(4),
         // One workgroup may not write all of it.

@@ -96,30 +96,3 @@ pub(crate) fn from_spelling<T: DeserializeOwned>(name: &str) -> Result<T, Misspe
 pub(crate) fn spellings<T: DeserializeOwned>() -> &'static [&'static str] {
     from_spelling::<T>("").err().unwrap_or_default().known
 }
-
-/// serde does not list these.
-pub(crate) fn texture_format_names() -> impl Iterator<Item = String> {
-    const KINDS: [(u8, &str); 3] =
-        [(8, "unorm snorm uint sint"), (16, "unorm snorm uint sint float"), (32, "uint sint float")];
-    const OTHERS: &str = "rgba8unorm-srgb bgra8unorm bgra8unorm-srgb rgb9e5ufloat rgb10a2uint rgb10a2unorm rg11b10ufloat r64uint \
-        stencil8 depth16unorm depth24plus depth24plus-stencil8 depth32float depth32float-stencil8";
-    let regular = ["r", "rg", "rgba"].into_iter().flat_map(|channels| {
-        KINDS
-            .into_iter()
-            .flat_map(move |(bits, kinds)| kinds.split(' ').map(move |kind| format!("{channels}{bits}{kind}")))
-    });
-    regular.chain(OTHERS.split_whitespace().map(str::to_owned)).chain(compressed_format_names())
-}
-
-fn compressed_format_names() -> impl Iterator<Item = String> {
-    const WITH_SRGB: &str =
-        "bc1-rgba-unorm bc2-rgba-unorm bc3-rgba-unorm bc7-rgba-unorm etc2-rgb8unorm etc2-rgb8a1unorm etc2-rgba8unorm";
-    const OTHERS: &str = "bc4-r-unorm bc4-r-snorm bc5-rg-unorm bc5-rg-snorm bc6h-rgb-ufloat bc6h-rgb-float \
-        eac-r11unorm eac-r11snorm eac-rg11unorm eac-rg11snorm";
-    const ASTC_BLOCKS: &str = "4x4 5x4 5x5 6x5 6x6 8x5 8x6 8x8 10x5 10x6 10x8 10x10 12x10 12x12";
-    let with_srgb = WITH_SRGB.split(' ').flat_map(|name| [name.to_owned(), format!("{name}-srgb")]);
-    let astc = ASTC_BLOCKS
-        .split(' ')
-        .flat_map(|block| ["unorm", "unorm-srgb", "hdr"].map(|kind| format!("astc-{block}-{kind}")));
-    with_srgb.chain(OTHERS.split_whitespace().map(str::to_owned)).chain(astc)
-}

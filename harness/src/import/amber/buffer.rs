@@ -156,7 +156,10 @@ impl Buffer {
             Some(format) => Ok(format),
             None => refuse(
                 self.line,
-                format!("wgpu has no texture format like `{}`", self.element.format.as_deref().unwrap_or("this type")),
+                format!(
+                    "a case has no texture format like `{}`",
+                    self.element.format.as_deref().unwrap_or("this type")
+                ),
             ),
         }
     }

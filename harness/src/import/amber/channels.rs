@@ -21,13 +21,14 @@ pub(super) enum Channel {
 pub(super) fn channels(format: &str) -> Vec<Channel> {
     let letters = format.find(|letter: char| letter.is_ascii_digit()).unwrap_or(0);
     let own: u32 = format[letters..].split(char::is_alphabetic).next().and_then(|bits| bits.parse().ok()).unwrap_or(8);
+    let has_ten_bits = format.starts_with("rgb10a2") || format.starts_with("a2");
     let count = match format {
         "rg11b10ufloat" => 3,
-        _ if format.starts_with("rgb10a2") => 4,
+        _ if has_ten_bits => 4,
         _ => letters,
     };
     let channel = |index: usize| {
-        let bits = if format.starts_with("rgb10a2") && index == 3 { 2 } else { own.min(32) };
+        let bits = if has_ten_bits { [10, 10, 10, 2][index] } else { own.min(32) };
         let is_signed = format.ends_with("snorm") || format.ends_with("sint");
         let greatest = (1 << (bits - u32::from(is_signed))) - 1;
         let unit = if format.contains("norm") { greatest as f64 } else { 1.0 };

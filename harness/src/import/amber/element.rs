@@ -202,19 +202,31 @@ impl Element {
             ("S8_UINT", "stencil8"),
         ];
         special.iter().find(|&&(vulkan, _)| vulkan == name).map(|&(_, webgpu)| webgpu.to_owned()).or_else(|| {
+            if let Some(kind) = name.strip_prefix("B8G8R8A8_") {
+                return Some(format!("bgra8{}", kind.to_lowercase()));
+            } else if let Some((channels, kind)) = self.ten_bit() {
+                return Some(format!("{channels}{kind}"));
+            }
+            // Amber pads three channels to four.
             let (count, bits, kind) = self.regular().filter(|&(count, bits, _)| count != 3 && bits < 64)?;
             Some(format!("{}{bits}{kind}", &"rgba"[..count]))
         })
     }
 
     pub fn vertex_format(&self) -> Option<String> {
-        match self.format.as_deref()? {
-            "B8G8R8A8_UNORM" => return Some("unorm8x4-bgra".to_owned()),
-            "A2B10G10R10_UNORM_PACK32" => return Some("unorm10-10-10-2".to_owned()),
-            _ => {}
+        if let Some(kind) = self.format.as_deref()?.strip_prefix("B8G8R8A8_") {
+            return Some(format!("{}8x4-bgra", kind.to_lowercase()));
+        } else if let Some((channels, kind)) = self.ten_bit() {
+            return Some(if channels.starts_with("a2b") { format!("{kind}10-10-10-2") } else { channels + &kind });
         }
-        let (count, bits, kind) = self.regular().filter(|&(count, bits, _)| count != 3 || bits == 32)?;
+        let (count, bits, kind) = self.regular()?;
         Some(if count == 1 { format!("{kind}{bits}") } else { format!("{kind}{bits}x{count}") })
+    }
+
+    /// The channels and the kind of a format with three channels of ten bits, in lower case.
+    fn ten_bit(&self) -> Option<(String, String)> {
+        let (channels, kind) = self.format.as_deref()?.strip_suffix("_PACK32")?.split_once('_')?;
+        channels.starts_with("A2").then(|| (channels.to_lowercase(), kind.to_lowercase()))
     }
 
     /// The channels, the bits and the kind of a format that has red first and all channels alike.

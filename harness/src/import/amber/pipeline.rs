@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use shadecheck_runner::AttributeFormat;
 use shadecheck_runner::Number;
 use shadecheck_runner::format::{Attribute, Bind, BufferRange, Form, OneOrMany, SampledView, Value, View};
 use shadecheck_runner::graphics::VertexStepMode;
@@ -208,8 +209,8 @@ impl Pipeline {
             }
         }
         let stride = stride.unwrap_or(element.size);
-        let Some(format) = element.vertex_format().and_then(|name| named(&name)) else {
-            return tokens.refuse(format!("wgpu has no vertex format like `{}`", element.format.unwrap_or_default()));
+        let Some(format) = element.vertex_format().and_then(|name| AttributeFormat::named(&name)) else {
+            return tokens.refuse(format!("a case has no vertex format like `{}`", element.format.unwrap_or_default()));
         };
         // wgpu wants each vertex to start on a word.
         let (id, stride) = if stride % 4 == 0 {

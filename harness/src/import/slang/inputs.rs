@@ -1,8 +1,8 @@
 //! `//TEST_INPUT` lines: what is bound to a shader's variables.
 
+use shadecheck_runner::Format;
 use shadecheck_runner::Scalar;
 use shadecheck_runner::format::{Buffer, Form};
-use shadecheck_runner::graphics::TextureFormat;
 
 use crate::import::draft::{Draft, hexadecimal, plain};
 use crate::import::{Imported, refuse};
@@ -30,7 +30,7 @@ pub(super) struct Input {
     pub element: Option<usize>,
     pub words: Vec<u32>,
     /// Present for a texel buffer.
-    pub format: Option<TextureFormat>,
+    pub format: Option<Format>,
     pub is_output: bool,
     counter: Option<u32>,
 }

@@ -160,24 +160,3 @@ step = [
         ended.gives("/step", 1).gives("/invocation", json!([1, 0, 0]));
     }
 }
-
-#[test]
-fn a_value_that_comes_through_a_geometry_stage_is_not_laid_to_anything_else() {
-    let case = "shader.v = { stage = 'vertex', glsl = '''#version 450
-void main() { gl_Position = vec4((gl_VertexIndex & 1) * 4 - 1, (gl_VertexIndex & 2) * 2 - 1, 0.5, 1); }''' }
-shader.g = { stage = 'geometry', glsl = '''#version 450
-layout(triangles) in;
-layout(triangle_strip, max_vertices = 3) out;
-layout(location = 0) flat out float shade;
-void main() { for (int i = 0; i < 3; i++) { gl_Position = gl_in[i].gl_Position; shade = cos(gl_Position.z); EmitVertex(); } }''' }
-shader.f = { stage = 'fragment', glsl = '''#version 450
-layout(location = 0) flat in float shade;
-layout(location = 0) out float ink;
-void main() { ink = shade; }''' }
-texture.out = { format = 'r32float', size = [1, 1] }
-step = [{ draw.vertices = 3, color = ['out'] }]";
-    let suite = miscompiled(COS_AS_SIN, case);
-    for ended in [suite.explain_both(&["--at", "out"]), suite.explain_alone(&["--at", "out"])] {
-        ended.gives("/cause", "unknown").prints("not followed through a geometry stage");
-    }
-}

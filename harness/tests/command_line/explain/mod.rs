@@ -6,6 +6,7 @@ mod languages;
 mod memory;
 mod one_side;
 mod operations;
+mod primitives;
 mod reports;
 mod stages;
 mod usage;

@@ -21,6 +21,8 @@ pub(crate) struct Generated {
     pub reads_quads: bool,
     /// Whether any takes an address apart.
     pub reads_addresses: bool,
+    pub reads_view: bool,
+    pub reads_layer: bool,
 }
 
 impl Generated {

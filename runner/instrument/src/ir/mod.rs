@@ -187,8 +187,8 @@ impl Module {
         own.find(|mode| mode.operands.get(1) == Some(&wanted.into())).map(|mode| &mode.operands[2..])
     }
 
-    /// The most vertices and primitives that a mesh entry point declares.
-    pub fn mesh_output_limits(&self, entry: &EntryPoint) -> [u32; 2] {
+    /// The most vertices and primitives that a mesh, a geometry or a tessellation entry point declares.
+    pub fn output_limits(&self, entry: &EntryPoint) -> [u32; 2] {
         [spirv::ExecutionMode::OutputVertices, spirv::ExecutionMode::OutputPrimitivesEXT].map(|mode| {
             match self.execution_mode(entry, mode) {
                 Some([Operand::LiteralBit32(most)]) => *most,

@@ -23,6 +23,16 @@ impl Module {
         }
     }
 
+    /// For an input or an output of a stage that sees several vertices: the type for one of them, if it has one for each.
+    pub(crate) fn type_for_one_vertex(&self, variable: Id) -> Option<Id> {
+        let Type::Array { element, .. } = self.ty(self.pointee(variable).ok()?.1).ok()? else { return None };
+        let is_of_patch = |id, member| self.decoration(id, member, Decoration::Patch).is_some();
+        let is_a_level = [BuiltIn::TessLevelOuter, BuiltIn::TessLevelInner]
+            .into_iter()
+            .any(|level| self.path_to_built_in(variable, level).is_some());
+        (!is_of_patch(variable, None) && !is_of_patch(element, Some(0)) && !is_a_level).then_some(element)
+    }
+
     /// Whether an output of a mesh has the corners of its primitives.
     pub(crate) fn holds_corners(&self, variable: Id) -> bool {
         use BuiltIn::{PrimitiveLineIndicesEXT, PrimitivePointIndicesEXT, PrimitiveTriangleIndicesEXT};

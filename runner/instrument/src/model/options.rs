@@ -82,10 +82,14 @@ pub struct Options {
     pub output_channels: BTreeMap<u32, u32>,
     /// Whether a depth that a fragment stage writes is tested or kept.
     pub uses_depth: bool,
-    /// For a vertex or a mesh stage, the locations that the fragment stage reads. If they are given, an output may be left
+    /// For a tessellation stage, the vertices of the patch that it is given.
+    pub patch_vertices: Option<u32>,
+    /// For a stage that chooses a layer, how many are attached.
+    pub attached_layers: Option<u32>,
+    /// For a stage before the fragment stage, the locations that the next one reads. If they are given, an output may be left
     /// unset: it is then marked, and its location is among [`SiteTable::marked_outputs`](crate::SiteTable::marked_outputs).
     pub next_stage_inputs: Option<BTreeSet<u32>>,
-    /// For a fragment stage, those marked outputs of the stage before it.
+    /// Those marked outputs of the stage before it.
     pub marked_inputs: BTreeSet<u32>,
     /// The variables that the source declares in loops. Absent if the source is not known.
     pub loop_locals: Option<Vec<LoopLocal>>,
@@ -143,6 +147,8 @@ impl Options {
             takes_reversed_bounds: false,
             output_channels: BTreeMap::new(),
             uses_depth: true,
+            patch_vertices: None,
+            attached_layers: None,
             next_stage_inputs: None,
             marked_inputs: BTreeSet::new(),
             loop_locals: None,

@@ -10,7 +10,8 @@ use crate::ir::{EntryPoint, Module, derive};
 use crate::model::{Check, Error, Options, Result, SiteTable, UncheckedSite};
 use crate::passes::checks::{
     arguments, arithmetic, barriers, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
-    mesh_outputs, non_finite, non_uniform_index, races, rays, shadow_order, uninitialized, unreachable, unwritten,
+    mesh_outputs, non_finite, non_uniform_index, primitives, races, rays, shadow_order, uninitialized, unreachable,
+    unwritten,
 };
 use crate::passes::normalize::{callbacks, chosen_pointers, plain_accesses, pointer_arguments};
 use crate::passes::observe::{call_paths, coverage, print, proof};
@@ -64,12 +65,14 @@ const PASSES: &[Pass] = &[
     Pass { name: "storage-race", serves: Purpose::Checks(&[Check::StorageRace]), run: races::in_storage },
     Pass { name: "uninitialized-read", serves: Purpose::Checks(&[Check::UninitializedRead]), run: uninitialized::run },
     Pass { name: "payload", serves: Purpose::Checks(&[Check::UninitializedRead]), run: uninitialized::mark_payloads },
+    Pass { name: "patch", serves: Purpose::Checks(&[Check::UninitializedRead]), run: uninitialized::mark_patches },
     Pass { name: "undefined-argument", serves: Purpose::Checks(&[Check::UndefinedArgument]), run: arguments::run },
     Pass { name: "unwritten-read", serves: Purpose::Checks(&[Check::UnwrittenRead]), run: unwritten::run },
     Pass { name: "taint", serves: Purpose::Checks(TAINTING), run: follow_to_observable_effects },
-    // These three replace operands, through which no taint could be followed.
+    // These four replace operands, through which no taint could be followed.
     Pass { name: "rays", serves: Purpose::Checks(&[Check::UndefinedArgument]), run: rays::run },
     Pass { name: "mesh-outputs", serves: Purpose::Checks(&[Check::OutOfBounds]), run: mesh_outputs::run },
+    Pass { name: "primitives", serves: Purpose::Checks(&[Check::OutOfBounds]), run: primitives::run },
     Pass { name: "launches", serves: Purpose::Checks(&[Check::OutOfBounds]), run: launches::run },
     Pass {
         name: "divergent-derivative",

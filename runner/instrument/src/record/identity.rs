@@ -126,6 +126,7 @@ pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -
     let variable = existing.unwrap_or_else(|| {
         let (scalar, count) = match which {
             BuiltIn::FragCoord => (module.declare(Op::TypeFloat, None, [32u32.into()]), 4),
+            BuiltIn::TessCoord => (module.declare(Op::TypeFloat, None, [32u32.into()]), 3),
             BuiltIn::HelperInvocation => (module.bool_type(), 1),
             BuiltIn::GlobalInvocationId | BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => (module.uint_type(), 3),
             _ => (module.uint_type(), 1),
@@ -133,7 +134,10 @@ pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -
         let ty = if count == 1 { scalar } else { module.vector_type(scalar, count) };
         let variable = module.variable(StorageClass::Input, ty, None);
         module.decorate(variable, Decoration::BuiltIn, &argument);
-        if which == BuiltIn::SubgroupLocalInvocationId && entry.model == ExecutionModel::Fragment {
+        module.generated.reads_view |= which == BuiltIn::ViewIndex;
+        module.generated.reads_layer |= which == BuiltIn::Layer;
+        let is_an_integer = matches!(which, BuiltIn::SubgroupLocalInvocationId | BuiltIn::ViewIndex | BuiltIn::Layer);
+        if is_an_integer && entry.model == ExecutionModel::Fragment {
             module.decorate(variable, Decoration::Flat, &[]);
         }
         variable

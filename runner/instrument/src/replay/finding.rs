@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::blame::{Blame, Carrier, Cell, HopId, NO_HOP, UNSET};
 use super::history::Hop;
 use super::machine::{Machine, range_of};
-use super::state::{Goal, Replay};
+use super::state::{Account, Goal, Here, Replay, Source};
 use super::stored::unseen;
 use crate::evaluate::{Kind, Number};
 use crate::ir::spirv::ExecutionModel;
@@ -45,7 +45,9 @@ impl Finding {
 
 impl Replay<'_> {
     pub(super) fn finding(mut self) -> Finding {
-        (0..self.bad.lanes.len()).for_each(|lane| self.offer_outputs(lane));
+        let emits = self.bad.program.entry.model == ExecutionModel::Geometry;
+        (0..self.bad.lanes.len())
+            .for_each(|lane| if emits { self.offer_missing_vertices(lane) } else { self.offer_outputs(lane) });
         let (cell, kind) = self.reached.take().unzip();
         // With no good side, a branch that went wrong may have kept the right value from being stored.
         let before_it = self.pairs.iter().map(|pair| pair.divergence.clone()).filter(|_| self.good.is_none());
@@ -67,6 +69,29 @@ impl Replay<'_> {
         let numbers = cell.zip(kind).filter(|(cell, _)| cell.slack.is_finite());
         let (value, good) = numbers.map(|(cell, kind)| (cell.number(kind), cell.good_number(kind))).unzip();
         Finding { value, good, blame: cause.map(|cause| cause.blame), hops, is_cut }
+    }
+
+    /// A pixel may come from any vertex that a geometry stage emits, so where nothing is wrong the goal is made of all.
+    pub(super) fn offer_vertex(&mut self, here: Here) {
+        let earlier = self.reached.as_ref().map(|(cell, _)| cell.hop);
+        self.offer_outputs(here.lane);
+        let sound = self.reached.clone().filter(|(cell, _)| cell.blame.is_none() && self.good.is_none());
+        if let Some((earlier, (cell, kind))) = earlier.zip(sound) {
+            let account = Account {
+                parents: [earlier, cell.hop].into_iter().collect(),
+                ..Account::new(0, cell.number(kind), None)
+            };
+            let (hop, _) = self.record(here, account, Source::Nothing);
+            self.reached = Some((Cell { hop, ..cell }, kind));
+        }
+    }
+
+    fn offer_missing_vertices(&mut self, lane: usize) {
+        let counts_differ =
+            self.good.as_ref().is_some_and(|good| good.lanes[lane].emitted != self.bad.lanes[lane].emitted);
+        let cause =
+            self.pairs[lane].divergence.clone().filter(|_| counts_differ && !matches!(self.goal, Goal::Memory(..)));
+        cause.into_iter().for_each(|Carrier { blame, hop }| self.keep_gravest(unseen(blame, hop), Kind::Opaque));
     }
 
     /// Outputs count as the lane has left them.

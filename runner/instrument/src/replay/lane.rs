@@ -18,6 +18,8 @@ pub(super) struct Lane {
     pub has_ended: bool,
     /// Whether it has ended other than by returning.
     pub was_discarded: bool,
+    /// The vertices that a geometry stage has emitted.
+    pub emitted: u32,
     /// The words of the present chunk that have not been taken, the next last.
     chunk: Vec<u32>,
 }
@@ -40,6 +42,7 @@ impl Lane {
             came_from: 0,
             has_ended: false,
             was_discarded: false,
+            emitted: 0,
             chunk: Vec::new(),
         }
     }

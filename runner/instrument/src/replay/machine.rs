@@ -192,6 +192,7 @@ impl<'a> Machine<'a> {
                 (self.lanes[lane].has_ended, self.lanes[lane].was_discarded) = (true, true);
                 return Ok(());
             }
+            Action::Emit => self.lanes[lane].emitted += 1,
             Action::Barrier => {}
         }
         self.lanes[lane].arrive(number + 1, self.probes, &mut self.stream)

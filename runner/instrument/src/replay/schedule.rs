@@ -109,6 +109,7 @@ impl Replay<'_> {
                 results.for_each(|it| self.blame_moved(here, it));
             }
             Action::Branch { merge, .. } => self.blame_branch(here, *merge, frames),
+            Action::Emit => self.offer_vertex(here),
             Action::Return => self.leave_guards(lane, None),
             Action::Declare(_) | Action::Call { .. } | Action::End | Action::Barrier => {}
         }

@@ -115,7 +115,7 @@ impl Effects {
                             None => leaves = true,
                         }
                     }
-                    Action::Subgroup(_) => effects.is_open = true,
+                    Action::Subgroup(_) | Action::Emit => effects.is_open = true,
                     Action::Branch { blocks, .. } => {
                         for &next in blocks {
                             let start = program.blocks[next].first_point;

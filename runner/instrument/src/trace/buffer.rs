@@ -26,7 +26,7 @@ pub(super) const WRITER_ROWS: u32 = 3;
 pub(super) const WATCHES_PART: u32 = 1;
 pub(super) const WATCHES_ALL: u32 = 2;
 
-/// What is traced at one time: a workgroup, a vertex with its instance, or a pixel.
+/// What is traced at one time: a workgroup, a vertex with its instance, a pixel, or a part of a primitive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Unit {
     pub id: [u32; 3],
@@ -64,8 +64,10 @@ pub struct Writer {
     pub lane: usize,
     /// A hash of the values that it wrote there.
     pub digest: u32,
-    /// For a vertex, its position.
+    /// For a vertex, its position. A geometry stage is a writer once more for each vertex that it emits.
     pub position: [f32; 4],
+    /// The layer that a vertex has chosen, or 0.
+    pub layer: u32,
 }
 
 /// Where the parts of a trace buffer are.
@@ -153,10 +155,11 @@ impl TraceLayout {
     pub fn writers(self, after: &[u32]) -> (Vec<Writer>, u32) {
         let [count, room, start] = [WRITER_COUNT, WRITER_ROOM, WRITERS_START].map(|word| after[word as usize]);
         let entries = after[self.word_of(start)..].as_chunks::<{ 4 * WRITER_ROWS as usize }>().0;
-        let writer = |&[x, y, z, lane, digest, _, _, _, ref position @ ..]: &[u32; 12]| Writer {
+        let writer = |&[x, y, z, lane, digest, layer, _, _, ref position @ ..]: &[u32; 12]| Writer {
             id: [x, y, z],
             lane: lane as usize,
             digest,
+            layer,
             position: position.map(f32::from_bits),
         };
         (entries.iter().take(count.min(room) as usize).map(writer).collect(), count)

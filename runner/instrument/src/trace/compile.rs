@@ -41,7 +41,10 @@ impl Program {
         let Compiler {
             points, blocks, values: Values { constants, variables, own_scalars, shared_scalars, .. }, ..
         } = compiler;
-        let workgroup_size = module.workgroup_size(&entry).filter(|_| entry.has_workgroups()).unwrap_or([1; 3]);
+        let workgroup_size = match stage {
+            ExecutionModel::TessellationControl => [module.output_limits(&entry)[0].max(1), 1, 1],
+            _ => module.workgroup_size(&entry).filter(|_| entry.has_workgroups()).unwrap_or([1; 3]),
+        };
         Ok(Self {
             module,
             entry,
@@ -228,6 +231,7 @@ impl<'a> Compiler<'a> {
             | Op::DemoteToHelperInvocation
             | Op::Unreachable
             | Op::EmitMeshTasksEXT => (Action::End, SmallVec::new()),
+            Op::EmitVertex => (Action::Emit, SmallVec::new()),
             Op::ControlBarrier => {
                 let lanes = is_barrier(module, inst, Scope::Subgroup).then(|| self.lanes(inst));
                 (Action::Barrier, lanes.into_iter().collect())

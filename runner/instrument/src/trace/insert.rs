@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::buffer::{CLAIMS, SELF_TEST, TraceLayout, UNIT_ID, WRITER_COUNT, WRITER_ROOM, WRITER_ROWS, WRITERS_START};
-use super::probes::{Probes, words_in};
+use super::probes::{Layering, Probes, words_in};
 use super::program::{Action, PointId, Program};
 use super::respell::respelled;
 use super::watch::{Watch, words_of};
@@ -13,6 +13,9 @@ use crate::ir::{Emitter, EntryPoint, Id, Module};
 use crate::model::{Options, Result, Slot};
 use crate::record::{built_in, declare_storage_block, widest_allowed};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
+
+/// A vertex of a patch is known by its coordinates, in so many steps along each side.
+const PATCH_STEPS: u32 = 1000;
 
 /// A module with probes.
 pub struct Probed {
@@ -66,7 +69,12 @@ impl Probed {
             extra_words: Default::default(),
             writers: Default::default(),
         };
-        let leave = code.procedure(0, |code, _| inserter.report_as_writer(code))?;
+        let model = program.entry.model;
+        let makes_a_vertex = matches!(model, ExecutionModel::Vertex | ExecutionModel::TessellationEvaluation);
+        let leave = code.procedure(0, |code, _| inserter.report_as_writer(code, makes_a_vertex))?;
+        let emit = (model == ExecutionModel::Geometry)
+            .then(|| code.procedure(0, |code, _| inserter.report_as_writer(code, true)));
+        let emit = emit.transpose()?;
 
         let mut points = HashMap::<(Id, usize), Vec<PointId>>::default();
         (0..)
@@ -80,6 +88,8 @@ impl Probed {
             }
             if matches!(place.inst.op(), Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation) {
                 code.call(leave, &[])?;
+            } else if let Some(emit) = emit.filter(|_| place.inst.op() == Op::EmitVertex) {
+                code.call(emit, &[])?;
             }
             Ok(Progress::Unchanged)
         })?;
@@ -151,15 +161,48 @@ impl TraceBuffer {
 }
 
 /// The id of the invocation's unit, and its lane there.
-fn identity(code: &mut Emitter, entry: &EntryPoint) -> Result<Vec<Id>> {
-    let built_ins: &[BuiltIn] = match entry.model {
-        ExecutionModel::Vertex => &[BuiltIn::VertexIndex, BuiltIn::InstanceIndex],
-        ExecutionModel::Fragment => &[BuiltIn::FragCoord],
-        _ => &[BuiltIn::WorkgroupId, BuiltIn::LocalInvocationIndex],
+fn identity(code: &mut Emitter, entry: &EntryPoint, layering: Layering) -> Result<Vec<Id>> {
+    let zero = code.uint(0);
+    let layer = match layering {
+        Layering::Views if !entry.has_workgroups() => built_in(code, entry, BuiltIn::ViewIndex)?[0],
+        Layering::Chosen if entry.model == ExecutionModel::Fragment => built_in(code, entry, BuiltIn::Layer)?[0],
+        _ => zero,
     };
-    let mut words = built_ins.iter().map(|&which| built_in(code, entry, which)).collect::<Result<Vec<_>>>()?.concat();
-    words.resize(4, code.uint(0));
-    Ok(words)
+    let mut words_of = |built_ins: &[BuiltIn]| {
+        built_ins.iter().map(|&which| built_in(code, entry, which)).collect::<Result<Vec<_>>>().map(|all| all.concat())
+    };
+    let [x, y, lane] = match entry.model {
+        ExecutionModel::Vertex => {
+            words_of(&[BuiltIn::VertexIndex, BuiltIn::InstanceIndex]).map(|it| [it[0], it[1], zero])?
+        }
+        ExecutionModel::Fragment => words_of(&[BuiltIn::FragCoord]).map(|it| [it[0], it[1], zero])?,
+        ExecutionModel::Geometry => {
+            words_of(&[BuiltIn::InvocationId, BuiltIn::PrimitiveId]).map(|it| [it[0], it[1], zero])?
+        }
+        ExecutionModel::TessellationControl => {
+            words_of(&[BuiltIn::PrimitiveId, BuiltIn::InvocationId]).map(|it| [zero, it[0], it[1]])?
+        }
+        ExecutionModel::TessellationEvaluation => {
+            let words = words_of(&[BuiltIn::PrimitiveId, BuiltIn::TessCoord])?;
+            [place_in_patch(code, [words[1], words[2]]), words[0], zero]
+        }
+        _ => return words_of(&[BuiltIn::WorkgroupId, BuiltIn::LocalInvocationIndex]),
+    };
+    Ok(vec![x, y, layer, lane])
+}
+
+/// The bits of two coordinates as one word. They are rounded, since tessellators differ in the last places.
+fn place_in_patch(code: &mut Emitter, coordinates: [Id; 2]) -> Id {
+    let float = code.module.declare(Op::TypeFloat, None, [32_u32.into()]);
+    let [steps, half] = [PATCH_STEPS as f32, 0.5]
+        .map(|number| code.module.declare(Op::Constant, Some(float), [number.to_bits().into()]));
+    let [u, v] = coordinates.map(|bits| {
+        let coordinate = code.value(Op::Bitcast, float, &[bits]);
+        let scaled = code.value(Op::FMul, float, &[coordinate, steps]);
+        let rounded = code.value(Op::FAdd, float, &[scaled, half]);
+        code.word(Op::ConvertFToU, &[rounded])
+    });
+    code.step(u, v, PATCH_STEPS + 1)
 }
 
 impl Inserter<'_> {
@@ -174,7 +217,7 @@ impl Inserter<'_> {
 
     fn claim_window(&self, code: &mut Emitter) -> Result<()> {
         self.test_own_arithmetic(code)?;
-        let identity = identity(code, &self.program.entry)?;
+        let identity = identity(code, &self.program.entry, self.probes.layering)?;
         let mut tests = Vec::new();
         for (word, &own) in (UNIT_ID..).zip(&identity[..3]) {
             let wanted = self.buffer.read_word(code, word)?;
@@ -193,7 +236,7 @@ impl Inserter<'_> {
         })
     }
 
-    fn report_as_writer(&self, code: &mut Emitter) -> Result<()> {
+    fn report_as_writer(&self, code: &mut Emitter, has_position: bool) -> Result<()> {
         let has_written = code.load(self.watch.has_written)?;
         let has_written = code.test_with(Op::INotEqual, has_written, 0);
         code.when(has_written, |code| {
@@ -201,13 +244,14 @@ impl Inserter<'_> {
             let (nth, room) = (self.buffer.count(code, count), self.buffer.read_word(code, WRITER_ROOM)?);
             let fits = code.test(Op::ULessThan, &[nth, room]);
             code.when(fits, |code| {
-                let words = [
-                    identity(code, &self.program.entry)?,
-                    vec![code.load(self.watch.digest)?; 4],
-                    self.position(code)?,
-                ];
-                let (start, rows) =
-                    (self.buffer.read_word(code, WRITERS_START)?, self.buffer.rows_of(code, &words.concat()));
+                let [layer, position] = [BuiltIn::Layer, BuiltIn::Position]
+                    .map(|which| if has_position { self.output(code, which) } else { Ok(Vec::new()) });
+                let mut words = identity(code, &self.program.entry, self.probes.layering)?;
+                words.push(code.load(self.watch.digest)?);
+                words.extend(layer?);
+                words.resize(8, code.uint(0));
+                words.extend(position?);
+                let (start, rows) = (self.buffer.read_word(code, WRITERS_START)?, self.buffer.rows_of(code, &words));
                 let first = code.step(start, nth, WRITER_ROWS);
                 self.buffer.write_rows(code, first, &rows);
                 Ok(())
@@ -215,18 +259,21 @@ impl Inserter<'_> {
         })
     }
 
-    /// The words of a vertex's position.
-    fn position(&self, code: &mut Emitter) -> Result<Vec<Id>> {
-        let EntryPoint { model, interface, .. } = &self.program.entry;
-        let path = interface.iter().find_map(|&variable| code.module.path_to_position(variable));
-        let Some((variable, member)) = path.filter(|_| *model == ExecutionModel::Vertex) else { return Ok(Vec::new()) };
-        let float = code.module.declare(Op::TypeFloat, None, [32_u32.into()]);
-        let vector = code.module.vector_type(float, 4);
-        let ty = code.module.pointer_type(StorageClass::Output, vector);
-        let member = member.map(|member| code.uint(member));
-        let pointer = member.map_or(variable, |member| code.value(Op::AccessChain, ty, &[variable, member]));
-        let position = code.load(pointer)?;
-        words_of(code, position)
+    /// The words of a built-in output, if the stage has it.
+    fn output(&self, code: &mut Emitter, which: BuiltIn) -> Result<Vec<Id>> {
+        let is_output = |&&id: &&Id| code.module.storage_class(id) == Some(StorageClass::Output);
+        let mut outputs = self.program.entry.interface.iter().filter(is_output);
+        let Some((variable, member)) = outputs.find_map(|&id| code.module.path_to_built_in(id, which)) else {
+            return Ok(Vec::new());
+        };
+        let members = code.module.part_types(code.module.pointee(variable)?.1)?.unwrap_or_default();
+        let pointer = member.map_or(variable, |member| {
+            let (ty, member) =
+                (code.module.pointer_type(StorageClass::Output, members[member as usize]), code.uint(member));
+            code.value(Op::AccessChain, ty, &[variable, member])
+        });
+        let value = code.load(pointer)?;
+        words_of(code, value)
     }
 
     fn write_chunk(&mut self, code: &mut Emitter, points: std::ops::Range<PointId>) -> Result<()> {

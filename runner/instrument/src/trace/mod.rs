@@ -17,6 +17,6 @@ mod watch;
 
 pub use self::buffer::{Request, TraceLayout, Unit, Watched, Writer};
 pub use self::insert::Probed;
-pub use self::probes::{Density, Probes};
+pub use self::probes::{Density, Layering, Probes};
 pub(crate) use self::program::{Access, Action, Chain, Constant, Pointer, Target, Value};
 pub use self::program::{Point, PointId, Port, Program, Space, Variable};

@@ -37,6 +37,17 @@ pub struct Probes {
     pub(super) chunks: Vec<Chunk>,
     /// Whether their own arithmetic is spelt with other instructions.
     pub is_respelled: bool,
+    pub layering: Layering,
+}
+
+/// How a draw reaches several layers. An invocation's layer is then a part of its id, where it has one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layering {
+    None,
+    /// A shader chooses each primitive's.
+    Chosen,
+    /// Every stage runs for each view.
+    Views,
 }
 
 #[derive(Clone, PartialEq)]
@@ -77,8 +88,13 @@ impl Probes {
             is_wanted && point.can_be_probed()
         };
         let is_probed = program.points.iter().enumerate().map(is_probed).collect();
-        let mut probes =
-            Self { is_probed, chunk_rows: vec![0; program.points.len()], chunks: Vec::new(), is_respelled: false };
+        let mut probes = Self {
+            is_probed,
+            chunk_rows: vec![0; program.points.len()],
+            chunks: Vec::new(),
+            is_respelled: false,
+            layering: Layering::None,
+        };
         probes.form_chunks(program);
         probes
     }

@@ -24,7 +24,7 @@ pub struct Program {
     /// The scalars that each invocation has for its variables and values, and those that a workgroup shares.
     pub(crate) own_scalars: usize,
     pub(crate) shared_scalars: usize,
-    /// A workgroup's invocations along each axis, or one invocation.
+    /// A workgroup's or a patch's invocations along each axis, or one invocation.
     pub workgroup_size: [u32; 3],
 }
 
@@ -93,6 +93,8 @@ pub(crate) enum Action {
     },
     /// The invocation ends, or from here on is only a helper.
     End,
+    /// A geometry stage hands its outputs on.
+    Emit,
     /// That of a subgroup has its lanes as an operand.
     Barrier,
 }
@@ -156,7 +158,7 @@ pub struct Variable {
     /// Where its scalars are, unless it is a resource.
     pub(crate) value: Value,
     pub(crate) initializer: Option<Value>,
-    /// For an input or an output, what each scalar is. A mesh's have them once for all of their elements.
+    /// For an input or an output, what each scalar is. One with an element for each vertex has them once for all.
     pub(crate) ports: Vec<Port>,
 }
 

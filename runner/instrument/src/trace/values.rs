@@ -9,7 +9,7 @@ use super::shapes::{Part, ports, scalars};
 use crate::analysis::is_workgroup_block;
 use crate::evaluate::Kind;
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
-use crate::ir::{Function, Id, Instruction, Module, Operand, Type, malformed};
+use crate::ir::{Function, Id, Instruction, Module, Operand, malformed};
 use crate::model::{Error, Result};
 
 pub(super) struct Values<'a> {
@@ -141,6 +141,7 @@ impl<'a> Values<'a> {
     }
 
     fn add_variable(&mut self, inst: &Instruction) -> Result<()> {
+        use ExecutionModel::{Geometry, MeshEXT, TessellationControl, TessellationEvaluation};
         use StorageClass::{Input, Output, PushConstant, TaskPayloadWorkgroupEXT, Workgroup};
         let (module, id) = (self.module, inst.result_id.unwrap_or(Id::NONE));
         if inst.op() != Op::Variable {
@@ -150,7 +151,8 @@ impl<'a> Values<'a> {
             return Err(Error::Limit(format!("it has over {} variables", Pointer::MAX_VARIABLES)));
         }
         let (class, ty) = module.pointee(id)?;
-        let is_mesh = self.stage == ExecutionModel::MeshEXT;
+        let is_mesh = self.stage == MeshEXT;
+        let shares_outputs = matches!(self.stage, MeshEXT | TessellationControl);
         let space = match (class, module.slot(id)) {
             (_, Some(slot)) => Space::Resource(slot),
             (PushConstant, _) => Space::Push,
@@ -158,12 +160,14 @@ impl<'a> Values<'a> {
             (TaskPayloadWorkgroupEXT, _) if is_mesh => Space::Given,
             (Workgroup, _) if is_workgroup_block(module, id) => Space::Given,
             (Workgroup | TaskPayloadWorkgroupEXT, _) => Space::Shared,
-            (Output, _) if is_mesh => Space::Shared,
+            (Output, _) if shares_outputs => Space::Shared,
             _ => Space::Own,
         };
         let kinds = if matches!(space, Space::Resource(_) | Space::Push) { Rc::default() } else { self.kinds(ty)? };
-        let ports = match (class, module.ty(ty)?) {
-            (Output, Type::Array { element, .. }) if is_mesh => ports(module, id, element)?,
+        let takes_vertices = matches!(self.stage, TessellationControl | TessellationEvaluation | Geometry);
+        let ports = match (class, module.type_for_one_vertex(id)) {
+            (Output, Some(element)) if shares_outputs => ports(module, id, element)?,
+            (Input, Some(element)) if takes_vertices => ports(module, id, element)?,
             (Input | Output, _) => ports(module, id, ty)?,
             (TaskPayloadWorkgroupEXT, _) => (0..kinds.len()).map(Port::Payload).collect(),
             _ => Vec::new(),

@@ -11,8 +11,9 @@ use crate::gpu::admit::{Admission, at_most, lacking};
 use crate::gpu::vulkan::{NativeProgram, RawDevice};
 use crate::plan::{Action, Binding, BindingKind, BufferRange, Copying, Draw, Item, PlannedStep, Resources};
 use crate::shader::needs::Declared;
+use crate::vocabulary::Format;
 use crate::vocabulary::Stage;
-use crate::vocabulary::graphics::{FilterMode, TextureFormat, spelling};
+use crate::vocabulary::graphics::{FilterMode, spelling};
 
 impl Gpu {
     pub(in crate::gpu) fn raw_device(&self) -> Result<&Arc<RawDevice>, String> {
@@ -132,6 +133,10 @@ impl Gpu {
             at_most("vertices from a geometry stage", geometry.output_vertices, limits.max_geometry_output_vertices)?;
             at_most("invocations of a geometry stage", geometry.invocations, limits.max_geometry_shader_invocations)?;
         }
+        let is_fetched = |format| raw.format_properties(format).buffer_features.contains(Can::VERTEX_BUFFER);
+        if let Some(it) = state.attributes.iter().find(|it| !is_fetched(Format::Vulkan(it.format.in_vulkan()))) {
+            return Err(format!("the adapter lacks attributes of {}", spelling(it.format)));
+        }
         attachments.views().into_iter().try_for_each(|view| admit_attachment(raw, view.format))
     }
 
@@ -181,12 +186,12 @@ impl Gpu {
     }
 }
 
-fn admit_attachment(raw: &RawDevice, format: TextureFormat) -> Admission {
+fn admit_attachment(raw: &RawDevice, format: Format) -> Admission {
     let needed = if format.has_color_aspect() { Can::COLOR_ATTACHMENT } else { Can::DEPTH_STENCIL_ATTACHMENT };
     admit_images(raw, format, needed, "attachments of")
 }
 
-fn admit_images(raw: &RawDevice, format: TextureFormat, needed: Can, what: &str) -> Admission {
+fn admit_images(raw: &RawDevice, format: Format, needed: Can, what: &str) -> Admission {
     match raw.format_properties(format).optimal_tiling_features.contains(needed) {
         true => Ok(()),
         false => Err(format!("the adapter lacks {what} {}", spelling(format))),

@@ -10,6 +10,8 @@ use crate::plan::{Action, Binding, BindingKind, Copying, Draw, Item, PlannedStep
 use crate::shader::BufferKind;
 use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension};
 
+const LACKING_FORMAT: &str = "a format that WebGPU lacks";
+
 impl Gpu {
     /// What makes `step` native, in words. None if it goes through wgpu.
     pub(in crate::gpu) fn why_native(&self, case: &Case, step: &PlannedStep, resources: &Resources) -> Option<String> {
@@ -39,6 +41,7 @@ impl Gpu {
         let in_item = |item: &Item| match item {
             Item::Texture(view) => first_of([
                 (view.is_1d_array, "a 1d array"),
+                (view.format.only_in_vulkan().is_some(), LACKING_FORMAT),
                 (is_reinterpreted(view, resources), "a view in another format"),
                 (
                     is_storage && view.format != resources.textures[view.texture.0].form.format,
@@ -89,6 +92,8 @@ fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) 
         |view: &&TextureView| resources.textures[view.texture.0].level_size(view.levels.start)[..2] != attachments.size;
     first_of([
         (state.view_mask != 0, "multiview"),
+        (views.iter().any(|view| view.format.only_in_vulkan().is_some()), LACKING_FORMAT),
+        (state.attributes.iter().any(|it| it.format_in_wgpu().is_none()), "an attribute's format or alignment"),
         (views.iter().any(|view| view.layers.len() > 1), "layered rendering"),
         (views.iter().any(|view| is_reinterpreted(view, resources)), "a view in another format"),
         (views.iter().any(is_larger), "attachments of different sizes"),

@@ -14,6 +14,7 @@ mod properties;
 mod raw_device;
 mod registry;
 mod stand_ins;
+mod texel_copies;
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
@@ -31,6 +32,7 @@ pub(super) use self::native::{
 pub(crate) use self::pipelines::SubgroupRequest;
 pub(super) use self::pipelines::with_own_rules;
 pub(super) use self::raw_device::RawDevice;
+pub(super) use self::texel_copies::TexelCopy;
 use super::offer::Offer;
 use super::{MATRICES, MESH_STAGES, RAY_QUERIES};
 

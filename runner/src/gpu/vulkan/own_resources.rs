@@ -33,7 +33,7 @@ impl RawDevice {
     pub(in crate::gpu) fn versatile_texture(
         &self,
         descriptor: &wgpu::TextureDescriptor,
-        &Texture { is_input_attachment, is_1d_array, .. }: &Texture,
+        &Texture { form, is_input_attachment, is_1d_array, .. }: &Texture,
     ) -> Result<wgpu::Texture, String> {
         let wgpu::TextureDescriptor { size, mip_level_count, sample_count, dimension, format, .. } = *descriptor;
         let usage = uses(descriptor);
@@ -50,7 +50,7 @@ impl RawDevice {
         let info = vk::ImageCreateInfo::default()
             .flags(flags.into_iter().filter(|row| row.0).fold(Default::default(), |all, row| all | row.1))
             .image_type(conv::map_texture_dimension(if is_1d_array { TextureDimension::D1 } else { dimension }))
-            .format(self.format(format))
+            .format(self.format(form.format))
             .extent(vk::Extent3D { width: size.width, height: size.height, depth })
             .mip_levels(mip_level_count)
             .array_layers(layers)

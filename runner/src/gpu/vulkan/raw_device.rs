@@ -6,6 +6,8 @@ use ash::prelude::VkResult;
 use ash::vk;
 use wgpu::hal::api::Vulkan;
 
+use crate::vocabulary::Format;
+
 pub(in crate::gpu) struct RawDevice {
     pub(super) device: ash::Device,
     pub(super) instance: ash::Instance,
@@ -41,15 +43,40 @@ impl RawDevice {
         }
     }
 
-    pub(super) fn format(&self, format: wgpu::TextureFormat) -> vk::Format {
-        // SAFETY: the adapter is only read.
-        unsafe { self.adapter.as_hal::<Vulkan>() }
-            .map_or(vk::Format::UNDEFINED, |hal| hal.texture_format_as_raw(format))
+    pub(super) fn format(&self, format: Format) -> vk::Format {
+        match format {
+            Format::Vulkan(own) => vk::Format::from_raw(own.number),
+            // SAFETY: the adapter is only read.
+            Format::WebGpu(own) => unsafe { self.adapter.as_hal::<Vulkan>() }
+                .map_or(vk::Format::UNDEFINED, |hal| hal.texture_format_as_raw(own)),
+        }
     }
 
-    pub fn format_properties(&self, format: wgpu::TextureFormat) -> vk::FormatProperties {
+    pub fn format_properties(&self, format: Format) -> vk::FormatProperties {
         // SAFETY: the handle is of this instance.
         unsafe { self.instance.get_physical_device_format_properties(self.physical, self.format(format)) }
+    }
+
+    /// What wgpu would say of a format that it lacks.
+    pub fn format_features(&self, format: Format) -> wgpu::TextureFormatFeatures {
+        use vk::FormatFeatureFlags as Can;
+        use wgpu::{TextureFormatFeatureFlags as Flags, TextureUsages as Usages};
+        let stores = Flags::STORAGE_READ_ONLY | Flags::STORAGE_WRITE_ONLY | Flags::STORAGE_READ_WRITE;
+        let rows = [
+            (Can::TRANSFER_SRC, Usages::COPY_SRC, Flags::empty()),
+            (Can::TRANSFER_DST, Usages::COPY_DST, Flags::empty()),
+            (Can::SAMPLED_IMAGE, Usages::TEXTURE_BINDING, Flags::empty()),
+            (Can::SAMPLED_IMAGE_FILTER_LINEAR, Usages::empty(), Flags::FILTERABLE),
+            (Can::STORAGE_IMAGE, Usages::STORAGE_BINDING, stores),
+            (Can::COLOR_ATTACHMENT, Usages::RENDER_ATTACHMENT, Flags::empty()),
+            (Can::COLOR_ATTACHMENT_BLEND, Usages::empty(), Flags::BLENDABLE),
+        ];
+        let own = self.format_properties(format).optimal_tiling_features;
+        let had = || rows.iter().filter(|row| own.contains(row.0));
+        wgpu::TextureFormatFeatures {
+            allowed_usages: had().map(|row| row.1).collect(),
+            flags: had().map(|row| row.2).collect(),
+        }
     }
 
     /// Memory of its own for one resource, on the device if it can be. The caller frees it.

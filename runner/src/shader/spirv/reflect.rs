@@ -28,6 +28,8 @@ pub(in crate::shader) fn reflect(shader: &Rc<SpirvShader>, stage: Stage, name: &
     interface.writes_layer = writes_layer(module, &entry);
     interface.reads_view_index = used.iter().any(|&id| is_built_in(module, id, None, BuiltIn::ViewIndex));
     interface.geometry = (stage == Stage::Geometry).then(|| geometry_stage(module, &entry));
+    let tessellates = matches!(stage, Stage::TessellationControl | Stage::TessellationEvaluation);
+    interface.patch_vertices = Some(module.output_limits(&entry)[0]).filter(|&count| tessellates && count > 0);
     interface.tessellated_corners = tessellated_corners(module, &entry).filter(|_| stage != Stage::Geometry);
     interface.mesh = (stage == Stage::Mesh).then(|| mesh_output(module, &entry));
     if stage.has_workgroups() {
@@ -153,7 +155,7 @@ fn mesh_output(module: &Module, entry: &EntryPoint) -> MeshOutput {
     } else {
         Topology::TriangleList
     };
-    let [vertices, primitives] = module.mesh_output_limits(entry);
+    let [vertices, primitives] = module.output_limits(entry);
     MeshOutput { topology, vertices, primitives }
 }
 

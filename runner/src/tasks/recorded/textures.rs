@@ -11,7 +11,7 @@ use crate::format::{
     self, Bind, ByName, Contents, Expectation, Form, Level, OneOrMany, Reference, SampledView, Within,
 };
 use crate::shader::{ImageUse, Resource};
-use crate::vocabulary::graphics::{FilterMode, StorageTextureAccess, TextureFormat};
+use crate::vocabulary::graphics::{FilterMode, StorageTextureAccess};
 
 #[derive(Default)]
 pub(super) struct Textures {
@@ -104,7 +104,7 @@ impl Textures {
             if all.iter().any(|(known, _)| known == name) {
                 continue;
             }
-            let form = TexelForm::of(named::<TextureFormat>(&image.format)?);
+            let form = TexelForm::of(named::<crate::vocabulary::Format>(&image.format)?);
             let before = form.to_written(std::mem::replace(&mut levels[0], after.to_vec()));
             let of_floats = draft.tolerance_for(
                 step,

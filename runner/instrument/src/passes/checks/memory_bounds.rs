@@ -10,7 +10,7 @@ use crate::analysis::{Cause, Effect, Kind, MemoryAccess, Place, Untracked};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
 use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type};
 use crate::model::{Access, Check, Result};
-use crate::record::Recorder;
+use crate::record::{Recorder, least};
 use crate::rewrite::{
     Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, promised_alignment, walk,
 };
@@ -114,7 +114,11 @@ fn guard_unless_proved(
         let start = matrix_start(access).filter(|step| place.facts.is_in_range(code.module, step));
         unproved.extend(start);
         // An index that its declaration allows may still be past the count that was set.
-        if let Some(&first) = access.pointer.steps.first().filter(|_| recorder.mesh_outputs.has(&access.pointer))
+        let may_leave_patch =
+            |first: Step, count| !place.facts.is_in_range(code.module, &Step { bound: Bound::Count(count), ..first });
+        if let Some(&first) = access.pointer.steps.first()
+            && (recorder.mesh_outputs.has(&access.pointer)
+                || patch_length(code.module, place, &access.pointer).is_some_and(|count| may_leave_patch(first, count)))
             && place.facts.is_in_range(code.module, &first)
         {
             unproved.insert(0, first);
@@ -133,6 +137,12 @@ fn guard_unless_proved(
         return name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged);
     }
     guard_access(code, recorder, place, access, &unproved).map(|()| Progress::Changed)
+}
+
+/// The vertices of the patch, if `pointer` leads into an input that has an element for each. It may be declared longer.
+fn patch_length(module: &Module, place: &Place, pointer: &Pointer) -> Option<u32> {
+    let is_by_vertex = || pointer.class == StorageClass::Input && module.type_for_one_vertex(pointer.root).is_some();
+    place.options.patch_vertices.filter(|_| is_by_vertex())
 }
 
 /// The step to the first element of a matrix, in an array that has a length.
@@ -209,6 +219,11 @@ fn comparisons(
         let mut length = index_limit(code, recorder, (place, inside), pointer, step.bound)?;
         if nth == 0 && recorder.mesh_outputs.has(pointer) {
             length = recorder.mesh_outputs.length(code, pointer, length);
+        } else if let Some(count) =
+            patch_length(code.module, place, pointer).filter(|_| nth == 0 && step.index == pointer.steps[0].index)
+        {
+            let count = code.uint(count);
+            length = least(code, length, count);
         }
         all.push(Comparison::new(code, site, inside.get(step.index), length)?);
     }

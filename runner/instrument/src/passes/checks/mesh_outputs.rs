@@ -15,7 +15,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let mut limits = HashMap::default();
     let mut variables = HashMap::default();
     for entry in work.entries.iter().filter(|entry| entry.model == ExecutionModel::MeshEXT) {
-        let declared = module.mesh_output_limits(entry);
+        let declared = module.output_limits(entry);
         // A function that several entry points share is held to the most that any of them allows.
         for function in module.reachable([entry.function]) {
             let known: &mut [u32; 2] = limits.entry(function.id).or_default();

@@ -12,6 +12,7 @@ pub(crate) mod memory_bounds;
 pub(crate) mod mesh_outputs;
 pub(crate) mod non_finite;
 pub(crate) mod non_uniform_index;
+pub(crate) mod primitives;
 pub(crate) mod races;
 pub(crate) mod rays;
 pub(crate) mod shadow_order;

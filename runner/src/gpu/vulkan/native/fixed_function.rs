@@ -76,7 +76,7 @@ fn vertex_inputs(
     let inputs = (0..).zip(&state.attributes).map(|(binding, it)| {
         let is_by_vertex = it.step == VertexStepMode::Vertex;
         let input_rate = if is_by_vertex { vk::VertexInputRate::VERTEX } else { vk::VertexInputRate::INSTANCE };
-        let format = conv::map_vertex_format(it.format);
+        let format = vk::Format::from_raw(it.format.in_vulkan().number);
         (
             vk::VertexInputBindingDescription { binding, stride: it.stride as u32, input_rate },
             vk::VertexInputAttributeDescription { location: it.location, binding, format, offset: 0 },

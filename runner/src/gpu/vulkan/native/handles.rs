@@ -52,7 +52,7 @@ impl Handles<'_> {
         let aspect_mask = match usage {
             Some(_) if view.is_stencil => vk::ImageAspectFlags::STENCIL,
             Some(_) if view.format.has_depth_aspect() => vk::ImageAspectFlags::DEPTH,
-            _ => aspects(view.format),
+            _ => aspects(*view.format),
         };
         let (dimension, layers) = match (view.dimension, usage) {
             (Dimension::D3, Some(_)) => (Dimension::D3, 0..1),

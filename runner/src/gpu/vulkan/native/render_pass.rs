@@ -6,7 +6,7 @@ use super::image_layouts::image_layouts;
 use crate::data::{NumberKind, TexelForm};
 use crate::gpu::vulkan::raw_device::Objects;
 use crate::plan::{BindingKind, Draw, PlannedStep, TextureView};
-use crate::vocabulary::graphics::TextureFormat;
+use crate::vocabulary::Format;
 
 /// What pipelines have to agree on. The lists hold positions in `attachments`.
 #[derive(Clone, Default, PartialEq)]
@@ -24,7 +24,7 @@ pub(in crate::gpu) struct Pass {
 
 #[derive(Clone, PartialEq)]
 struct Attachment {
-    format: TextureFormat,
+    format: Format,
     samples: u32,
     layout: vk::ImageLayout,
     is_written: bool,
@@ -110,7 +110,7 @@ impl Pass {
         let reference = vk::AttachmentReference2::default().attachment(position.unwrap_or(vk::ATTACHMENT_UNUSED));
         position
             .map(|nth| &self.attachments[nth as usize])
-            .map_or(reference, |own| reference.layout(own.layout).aspect_mask(super::handles::aspects(own.format)))
+            .map_or(reference, |own| reference.layout(own.layout).aspect_mask(super::handles::aspects(*own.format)))
     }
 }
 

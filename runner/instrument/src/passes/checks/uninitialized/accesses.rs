@@ -104,6 +104,10 @@ impl Checker {
                 self.replacements.push((value, Marked::Payload.put_into(code, value, &mut taint.iter())?));
                 None
             }
+            Some(taint) if self.patch_outputs.contains(&access.pointer.root) => {
+                self.replacements.push((value, Marked::Varyings.put_into(code, value, &mut taint.iter())?));
+                None
+            }
             Some(taint) if !is_local(code.module, access.operand) => {
                 self.let_out(code, recorder, place, access, taint)?
             }

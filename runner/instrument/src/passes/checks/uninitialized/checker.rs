@@ -9,6 +9,7 @@ use super::loop_locals::LoopLocals;
 use super::marks::Marked;
 use super::mesh::MeshCheck;
 use super::outputs::{Output, Role};
+use super::patch::marked_patch_outputs;
 use super::variables::{MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_out_argument, is_undefined};
 use crate::analysis::{Effect, Kind, Place, is_move, only_affects_its_result, scalars_in};
 use crate::ir::spirv::{ExecutionModel, Op};
@@ -24,6 +25,7 @@ pub(super) struct Checker {
     pub tracker: Tracker,
     pub marked: BTreeMap<Id, Marked>,
     pub outputs: Vec<Output>,
+    pub patch_outputs: Vec<Id>,
     pub final_stores: FinalStores,
     pub mesh: Option<MeshCheck>,
     /// The variable that each tainted value has come from, if that has a name.
@@ -35,6 +37,7 @@ pub(super) struct Checker {
     from_workgroup_memory: HashSet<Id>,
     loop_locals: LoopLocals,
     faults: DeferredFaults,
+    /// The function whose return hands the outputs on.
     entry: Option<Id>,
 }
 
@@ -77,7 +80,8 @@ impl Checker {
         Ok(Self {
             mesh: is_mesh.then(|| MeshCheck::new(work, &outputs, &mut tracker.shadows)).transpose()?,
             final_stores: FinalStores::of(work)?,
-            entry: work.entries.first().map(|entry| entry.function),
+            patch_outputs: marked_patch_outputs(work),
+            entry: work.entries.first().filter(|it| it.model != ExecutionModel::Geometry).map(|entry| entry.function),
             tracker,
             marked,
             outputs,
@@ -139,7 +143,7 @@ impl Checker {
         code.push(changed);
     }
 
-    /// Emits what belongs at the top of a loop, at a mesh's counts, and at the end of an invocation.
+    /// Emits what belongs at the top of a loop, at a mesh's counts, at an emitted vertex, and at the end of an invocation.
     fn at_landmark(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let (here, shadows) = ((place.scope.id, place.position), &self.tracker.shadows);
         match (place.inst.op(), &mut self.mesh) {
@@ -154,6 +158,11 @@ impl Checker {
                 declared.try_for_each(|&variable| shadows.fill(code, variable, true))
             }
             (Op::SetMeshOutputsEXT, Some(mesh)) => mesh.note_counts(code, recorder, place, shadows),
+            (Op::EmitVertex, _) => {
+                self.check_outputs(code, recorder, place)?;
+                // They have no values for the next vertex.
+                self.outputs.iter().try_for_each(|output| self.tracker.shadows.fill(code, output.variable, true))
+            }
             (Op::Return, None) if self.entry == Some(place.scope.id) => self.check_outputs(code, recorder, place),
             _ => Ok(()),
         }

@@ -20,7 +20,7 @@ const LEAST_INTERPOLATED_MARK: u32 = (127 + 90) << 23;
 pub(super) enum Marked {
     Payload,
     WorkgroupMemory,
-    /// What a vertex or a mesh stage hands to the fragment stage.
+    /// What one stage of a draw hands to the next.
     Varyings,
 }
 
@@ -125,7 +125,8 @@ impl Marked {
         code.fold_up_to(turns, nothing, fill_one).map(drop)
     }
 
-    fn fill_alone(self, code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
+    /// The same by one invocation, for the part of type `ty` that `path` leads to.
+    pub fn fill_alone(self, code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
         let fill_part = |code: &mut Emitter, index: Id, ty: Id| self.fill_alone(code, &[path, &[index]].concat(), ty);
         match code.module.ty(ty)? {
             Type::Array { element, length: Some(length) } => {

@@ -40,7 +40,7 @@ impl MeshCheck {
                 shadows.reserve_shared(scalar_count(&work.module, work.module.pointee(variable)?.1)?),
             );
         }
-        let limits = work.entries.first().map_or([0; 2], |entry| work.module.mesh_output_limits(entry));
+        let limits = work.entries.first().map_or([0; 2], |entry| work.module.output_limits(entry));
         Ok(Self { outputs, limits, counts: shadows.reserve_shared(2), copies, sites: None })
     }
 

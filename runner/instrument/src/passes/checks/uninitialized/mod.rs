@@ -9,12 +9,14 @@ mod loop_locals;
 mod marks;
 mod mesh;
 mod outputs;
+mod patch;
 mod payload;
 mod variables;
 
 use self::checker::Checker;
 use self::marks::Marked;
 use self::outputs::outputs_of;
+pub(crate) use self::patch::mark_patches;
 pub(crate) use self::payload::mark_payloads;
 use self::variables::possibly_unset;
 use crate::ir::spirv::Op;

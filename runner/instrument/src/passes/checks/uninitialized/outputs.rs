@@ -32,7 +32,7 @@ pub(super) enum Role {
     Position,
     /// A colour or a depth.
     Attachment,
-    /// The fragment stage may or may not use it.
+    /// The next stage may or may not use it.
     Varying,
     /// Nothing uses it.
     Unread,
@@ -41,9 +41,9 @@ pub(super) enum Role {
     Culling,
 }
 
-/// Those that matter of a vertex, a mesh or a fragment stage. A module with several entry points has none.
+/// Those that matter, in any stage of a draw but tessellation control. A module with several entry points has none.
 pub(super) fn outputs_of(work: &Work) -> Result<Vec<Output>> {
-    use ExecutionModel::{Fragment, MeshEXT, Vertex};
+    use ExecutionModel::{Fragment, Geometry, MeshEXT, TessellationEvaluation, Vertex};
     let (module, [entry]) = (&work.module, &work.entries[..]) else { return Ok(Vec::new()) };
     let used = module.variables_used_by(entry.function);
     let mut outputs = Vec::new();
@@ -51,7 +51,7 @@ pub(super) fn outputs_of(work: &Work) -> Result<Vec<Output>> {
         let (_, ty) = module.pointee(variable)?;
         let ty = match (entry.model, module.ty(ty)?) {
             (MeshEXT, Type::Array { element, .. }) => element,
-            (Vertex | Fragment, _) => ty,
+            (Vertex | TessellationEvaluation | Geometry | Fragment, _) => ty,
             _ => continue,
         };
         let all = 0..scalar_count(module, ty)?.min(MAX_SCALARS);
@@ -108,7 +108,8 @@ fn kept_scalars(work: &Work, variable: Id, locations: &[u32], scalars: u32) -> V
 pub(super) fn not_always_written(work: &Work, outputs: &[Output]) -> Result<Vec<Id>> {
     let module = &work.module;
     let mut of_functions = HashMap::<Id, BTreeSet<(Id, u32)>>::default();
-    let is_looked_for = !outputs.is_empty() && !work.is_stage(ExecutionModel::MeshEXT);
+    let is_looked_for =
+        !outputs.is_empty() && !work.is_stage(ExecutionModel::MeshEXT) && !work.is_stage(ExecutionModel::Geometry);
     for function in is_looked_for.then(|| callees_first(&work.functions())).flatten().unwrap_or_default() {
         let (scope, pointers) = (Scope::new(module, function.id, &function.body), Pointers::of(module, function));
         let code = || function.body.iter().enumerate();

@@ -55,8 +55,10 @@ pub(super) fn possibly_unset(work: &Work, outputs: &[Output]) -> Result<Unset> {
     let mut graph = Graph::of(work, RULES)?;
     let set_at_once = globals_set_at_once(work);
     // Other stages share their outputs between invocations.
-    let owns_outputs =
-        work.entries.iter().all(|entry| matches!(entry.model, ExecutionModel::Vertex | ExecutionModel::Fragment));
+    let owns_outputs = work
+        .entries
+        .iter()
+        .all(|it| !matches!(it.model, ExecutionModel::MeshEXT | ExecutionModel::TessellationControl));
     let starts_unset = |&id: &Id| {
         let is_data = || module.pointee(id).and_then(|(_, ty)| scalar_count(module, ty)).is_ok();
         module.global(id).is_some_and(Instruction::lacks_initializer)
@@ -122,7 +124,8 @@ pub(super) fn possibly_unset(work: &Work, outputs: &[Output]) -> Result<Unset> {
 }
 
 fn is_marked_input(work: &Work, variable: Id) -> bool {
-    let locations = work.module.pointee(variable).map(|(_, ty)| work.module.locations(variable, ty));
+    let element = work.module.type_for_one_vertex(variable).filter(|_| !work.is_stage(ExecutionModel::Fragment));
+    let locations = work.module.pointee(variable).map(|(_, ty)| work.module.locations(variable, element.unwrap_or(ty)));
     locations.unwrap_or_default().iter().any(|location| work.options.marked_inputs.contains(location))
 }
 

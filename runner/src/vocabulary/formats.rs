@@ -1,0 +1,178 @@
+//! The formats of texels and of vertex attributes: WebGPU's, and those that only Vulkan has.
+
+use itertools::Itertools;
+use wgpu::{TextureAspect, TextureFormat};
+
+use super::graphics::{from_spelling, spelling, spellings};
+use super::vulkan_formats::{Encoding, VulkanFormat};
+
+/// The format of a texture, a view or a texel buffer.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::From)]
+pub enum Format {
+    WebGpu(TextureFormat),
+    #[from(skip)]
+    Vulkan(&'static VulkanFormat),
+}
+
+/// The format of a vertex attribute.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::From)]
+pub enum AttributeFormat {
+    WebGpu(wgpu::VertexFormat),
+    #[from(skip)]
+    Vulkan(&'static VulkanFormat),
+}
+
+impl Format {
+    /// Every name that a case can use.
+    pub(crate) fn names() -> impl Iterator<Item = String> {
+        webgpu_names().chain(VulkanFormat::all().iter().map(VulkanFormat::texture_name)).unique()
+    }
+
+    /// By its name in a case.
+    pub fn named(name: &str) -> Option<Self> {
+        let in_webgpu = from_spelling(name).ok().filter(|_| webgpu_names().any(|known| known == name));
+        let in_vulkan = || VulkanFormat::all().iter().find(|format| format.texture_name() == name);
+        in_webgpu.map(Self::WebGpu).or_else(|| in_vulkan().map(Self::Vulkan))
+    }
+
+    pub(crate) fn only_in_vulkan(self) -> Option<&'static VulkanFormat> {
+        if let Self::Vulkan(format) = self { Some(format) } else { None }
+    }
+
+    /// What wgpu is told. For a format that it lacks, that is one which shaders see as the same kind of number.
+    pub(crate) fn in_wgpu(self) -> TextureFormat {
+        *self
+    }
+
+    pub(crate) fn components(self) -> u8 {
+        self.only_in_vulkan().map_or_else(|| self.in_wgpu().components(), VulkanFormat::components)
+    }
+
+    pub(crate) fn block_copy_size(self, aspect: Option<TextureAspect>) -> Option<u32> {
+        self.only_in_vulkan().map(VulkanFormat::bytes).or(self.in_wgpu().block_copy_size(aspect))
+    }
+
+    pub(crate) fn has_srgb_suffix(self) -> bool {
+        self.only_in_vulkan().map_or(self.in_wgpu().has_srgb_suffix(), |own| own.encoding == Encoding::UnormSrgb)
+    }
+
+    /// Only one of WebGPU's formats changes.
+    pub(crate) fn remove_srgb_suffix(self) -> Self {
+        if let Self::WebGpu(format) = self { format.remove_srgb_suffix().into() } else { self }
+    }
+}
+
+/// The rest of what wgpu tells of a format, its aspects and its blocks, is true of the one that stands in for it.
+impl std::ops::Deref for Format {
+    type Target = TextureFormat;
+
+    fn deref(&self) -> &TextureFormat {
+        match self {
+            Self::WebGpu(format) => format,
+            Self::Vulkan(VulkanFormat { encoding: Encoding::Uint, .. }) => &TextureFormat::Rgba8Uint,
+            Self::Vulkan(VulkanFormat { encoding: Encoding::Sint, .. }) => &TextureFormat::Rgba8Sint,
+            Self::Vulkan(_) => &TextureFormat::Rgba8Unorm,
+        }
+    }
+}
+
+impl PartialEq<TextureFormat> for Format {
+    fn eq(&self, other: &TextureFormat) -> bool {
+        *self == Self::WebGpu(*other)
+    }
+}
+
+impl serde::Serialize for Format {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::WebGpu(format) => format.serialize(serializer),
+            Self::Vulkan(format) => format.texture_name().serialize(serializer),
+        }
+    }
+}
+
+impl AttributeFormat {
+    pub(crate) fn names() -> impl Iterator<Item = String> {
+        let in_webgpu = spellings::<wgpu::VertexFormat>().iter().map(|&name| name.to_owned());
+        in_webgpu.chain(VulkanFormat::all().iter().map(VulkanFormat::vertex_name)).unique()
+    }
+
+    /// By its name in a case.
+    pub fn named(name: &str) -> Option<Self> {
+        let in_vulkan = || VulkanFormat::all().iter().find(|format| format.vertex_name() == name);
+        from_spelling(name).ok().map(Self::WebGpu).or_else(|| in_vulkan().map(Self::Vulkan))
+    }
+
+    /// The same format among Vulkan's. Each of WebGPU's is there.
+    pub(crate) fn in_vulkan(self) -> &'static VulkanFormat {
+        match self {
+            Self::Vulkan(format) => format,
+            Self::WebGpu(format) => {
+                let name = spelling(format);
+                let same = VulkanFormat::all().iter().find(|format| format.vertex_name() == name);
+                same.expect("WebGPU's vertex formats are among Vulkan's")
+            }
+        }
+    }
+
+    pub(crate) fn size(self) -> u64 {
+        match self {
+            Self::WebGpu(format) => format.size(),
+            Self::Vulkan(format) => format.bytes().into(),
+        }
+    }
+}
+
+impl serde::Serialize for AttributeFormat {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::WebGpu(format) => format.serialize(serializer),
+            Self::Vulkan(format) => format.vertex_name().serialize(serializer),
+        }
+    }
+}
+
+/// serde does not list these.
+fn webgpu_names() -> impl Iterator<Item = String> {
+    const KINDS: [(u8, &str); 3] =
+        [(8, "unorm snorm uint sint"), (16, "unorm snorm uint sint float"), (32, "uint sint float")];
+    const OTHERS: &str = "rgba8unorm-srgb bgra8unorm bgra8unorm-srgb rgb9e5ufloat rgb10a2uint rgb10a2unorm rg11b10ufloat r64uint \
+        stencil8 depth16unorm depth24plus depth24plus-stencil8 depth32float depth32float-stencil8";
+    let regular = ["r", "rg", "rgba"].into_iter().flat_map(|channels| {
+        KINDS
+            .into_iter()
+            .flat_map(move |(bits, kinds)| kinds.split(' ').map(move |kind| format!("{channels}{bits}{kind}")))
+    });
+    regular.chain(OTHERS.split_whitespace().map(str::to_owned)).chain(compressed_format_names())
+}
+
+fn compressed_format_names() -> impl Iterator<Item = String> {
+    const WITH_SRGB: &str =
+        "bc1-rgba-unorm bc2-rgba-unorm bc3-rgba-unorm bc7-rgba-unorm etc2-rgb8unorm etc2-rgb8a1unorm etc2-rgba8unorm";
+    const OTHERS: &str = "bc4-r-unorm bc4-r-snorm bc5-rg-unorm bc5-rg-snorm bc6h-rgb-ufloat bc6h-rgb-float \
+        eac-r11unorm eac-r11snorm eac-rg11unorm eac-rg11snorm";
+    const ASTC_BLOCKS: &str = "4x4 5x4 5x5 6x5 6x6 8x5 8x6 8x8 10x5 10x6 10x8 10x10 12x10 12x12";
+    let with_srgb = WITH_SRGB.split(' ').flat_map(|name| [name.to_owned(), format!("{name}-srgb")]);
+    let astc = ASTC_BLOCKS
+        .split(' ')
+        .flat_map(|block| ["unorm", "unorm-srgb", "hdr"].map(|kind| format!("astc-{block}-{kind}")));
+    with_srgb.chain(OTHERS.split_whitespace().map(str::to_owned)).chain(astc)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_gives_a_format_of_that_name() {
+        for name in Format::names() {
+            assert_eq!(Format::named(&name).map(spelling), Some(name));
+        }
+        for name in AttributeFormat::names() {
+            let format = AttributeFormat::named(&name).unwrap();
+            assert_eq!((spelling(format), format.size()), (name, format.in_vulkan().bytes().into()));
+        }
+    }
+}
