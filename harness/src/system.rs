@@ -6,8 +6,9 @@ mod platform {
     use std::fs::File;
     use std::io::{self, Write};
     use std::os::fd::AsFd;
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::{Command, ExitStatus};
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::path::Path;
+    use std::process::{Command, ExitStatus, Stdio};
 
     use process_wrap::std::{CommandWrap, ProcessGroup};
 
@@ -47,6 +48,32 @@ mod platform {
         if was_ignored {
             ignore_hangup();
         }
+    }
+
+    /// Has `folder` removed once the result is dropped, or this process has ended in any way.
+    pub fn remove_after_exit(folder: &Path) -> io::Result<impl Sized + use<>> {
+        const SCRIPT: &str = r#"exec 3<&0; (read -r _ <&3; rm -rf -- "$0" || rm -rf -- "$0") &"#;
+        let mut command = shell(SCRIPT);
+        command.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut starter = command.process_group(0).spawn()?;
+        let pipe = starter.stdin.take();
+        starter.wait().map(|_| pipe)
+    }
+
+    /// From now on a descendant whose parent ends becomes a child of this process.
+    pub fn adopt_orphans() {
+        #[cfg(target_os = "linux")]
+        // SAFETY: a system call that takes no pointer.
+        unsafe {
+            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1)
+        };
+    }
+
+    /// Collects the children that have ended, whoever started them. Tells whether any is left.
+    pub fn has_running_children() -> bool {
+        // SAFETY: the status may be null.
+        let mut ended = std::iter::repeat_with(|| unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) });
+        ended.find(|&id| id <= 0) == Some(0)
     }
 
     pub fn shell(line: &str) -> Command {
@@ -130,6 +157,17 @@ mod platform {
 
     pub fn respecting_nohup(install: impl FnOnce()) {
         install();
+    }
+
+    /// This and the next two serve `record`, which needs Linux.
+    pub fn remove_after_exit(_: &std::path::Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn adopt_orphans() {}
+
+    pub fn has_running_children() -> bool {
+        false
     }
 
     pub fn shell(line: &str) -> Command {

@@ -44,7 +44,8 @@ pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTIN
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
 pub use tasks::{
-    ModuleReport, Recorded, RecordedCase, Uses, instrument_file, instrument_source, skeleton, unused_name,
+    Conversion, Converter, Cut, Expects, ModuleReport, Reach, RecordedCase, Span as RecordedSpan, Uses,
+    instrument_file, instrument_source, skeleton, unused_name,
 };
 pub use verdict::{
     Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,

@@ -41,7 +41,7 @@ enum Command {
     Instrument(instrument::Instrument),
     /// Turn Amber scripts and Slang tests into cases
     Import(import::Import),
-    /// Run a Vulkan program, and write its dispatches as cases
+    /// Run a Vulkan program, and write its draws and dispatches as cases
     Record(record::Record),
     /// List what changed between the results of two runs
     Diff(diff::Diff),

@@ -1,11 +1,12 @@
-//! Writing a case for each dispatch that the layer has saved.
+//! Writing cases for the work that the layer has saved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use shadecheck_layer::spool::{Capture, State};
-use shadecheck_runner::{MAX_TOML_BYTES, RecordedCase, format, unused_name};
+use shadecheck_runner::{Conversion, Converter, Cut, Expects, MAX_TOML_BYTES, RecordedCase, RecordedSpan, unused_name};
 
+use super::grouping::{Group, Grouping};
 use super::replay::{Replay, Replayer};
 use super::spool::Process;
 use super::summary::{Tally, tell};
@@ -14,12 +15,12 @@ use crate::outputs::OutputFolder;
 
 pub struct CaseWriter<'a> {
     pub output: &'a mut OutputFolder,
-    /// Absent if cases are not to be run.
-    pub replayer: Option<Replayer>,
+    pub converter: Converter,
+    pub replayer: Replayer,
+    /// Whether each case is run once it is written.
+    pub verifies: bool,
     pub program: &'a Path,
-    pub tolerance: Option<f64>,
-    /// Whether consecutive dispatches become the steps of one case.
-    pub chains: bool,
+    pub grouping: Grouping,
     /// Those that no further case may have.
     pub names: BTreeSet<String>,
     pub tally: Tally,
@@ -27,18 +28,15 @@ pub struct CaseWriter<'a> {
 
 impl CaseWriter<'_> {
     pub fn write_all(&mut self, process: &Process) -> Result<(), String> {
-        let (summary, chains) = (&process.summary, self.chains);
-        let are_chained =
-            |a: &Capture, b: &Capture| chains && a.adapter == b.adapter && [a.state, b.state] == [State::Finished; 2];
-        for captures in process.captures.chunk_by(are_chained) {
-            if let Err(why) = self.write_case(process, captures)? {
-                self.tally.refuse(&captures[0].name, &why, captures.len() as u64);
-            }
+        let (summary, grouping) = (&process.summary, self.grouping);
+        for captures in process.captures.chunk_by(|one, next| grouping.joins(one, next)) {
+            self.write_cases_of(captures, process)?;
         }
         for (name, reasons) in &summary.refused {
             reasons.iter().for_each(|(why, &count)| self.tally.refuse(name, why, count));
         }
-        let saved = process.captures.iter().filter(|capture| capture.state != State::InFlightUntaken).count();
+        let taken = process.captures.iter().filter(|capture| capture.state != State::InFlightUntaken);
+        let saved = taken.flat_map(|capture| &capture.operations).filter(|operation| operation.is_chosen).count();
         if let unfinished @ 1.. = summary.taken.saturating_sub(saved as u64) {
             self.tally.refuse("any pipeline", "they had not run when the program ended", unfinished);
         }
@@ -54,87 +52,144 @@ impl CaseWriter<'_> {
         Ok(())
     }
 
-    /// The outer error ends the command, and the inner one says why these dispatches make no case.
-    fn write_case(&mut self, process: &Process, captures: &[Capture]) -> Result<Result<(), String>, String> {
-        let recorded = captures
-            .iter()
-            .map(|capture| process.load(capture))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| error.to_string());
-        let mut made =
-            match recorded.and_then(|recorded| RecordedCase::of(&recorded, self.tolerance, self.output.path())) {
-                Ok(made) => made,
-                Err(why) => return Ok(Err(why)),
-            };
-        let first = &captures[0];
-        made.case.about = Some(self.about(captures));
-        let text = format::to_text(&made.case);
+    /// Those of one case, or else one capture.
+    fn write_cases_of(&mut self, captures: &[Capture], process: &Process) -> Result<(), String> {
+        let group = |spans, is_unfaithful| Group { spans, adapter: captures[0].adapter.clone(), is_unfaithful };
+        let (mut whole, presented) = (group(Vec::new(), false), &process.summary.presented);
+        for capture in captures {
+            let span = process.load(capture)?;
+            if matches!(self.grouping, Grouping::Frame(_)) || span.state != State::Finished || span.stands_alone() {
+                whole.spans.push(span);
+            } else if let Some(cut) = self.cut(&group(vec![span], false)) {
+                whole.is_unfaithful |= !cut.is_faithful;
+                match self.grouping {
+                    Grouping::Single => cut.chosen().try_for_each(|own| {
+                        self.write_or_refuse(
+                            group(cut.spans_for(|it| it.order == own.order), !cut.is_faithful),
+                            presented,
+                        )
+                    })?,
+                    _ => whole.spans.extend(cut.spans_for(|operation| operation.is_chosen)),
+                }
+            }
+        }
+        if whole.spans.is_empty() { Ok(()) } else { self.write_or_refuse(whole, presented) }
+    }
+
+    fn cut(&mut self, one: &Group) -> Option<Cut> {
+        let mut whole = self.convert(one, Expects::Nothing)?;
+        let made = std::mem::take(whole.made());
+        let cut = self.replayer.play_back(&made, &one.adapter, |test, side| whole.cut(&one.spans[0], test, side));
+        cut.map_err(|why| self.refuse(one, &whole, &why)).ok()
+    }
+
+    /// Absent if that gives no step. What is left out is counted.
+    fn convert(&mut self, group: &Group, expects: Expects) -> Option<Conversion> {
+        let refuse_all = |why: String| group.chosen().for_each(|operation| self.tally.refuse(&operation.name, &why, 1));
+        let mut conversion = self.converter.convert(&group.spans, expects).map_err(refuse_all).ok()?;
+        conversion.refused.iter().for_each(|(operation, why)| self.tally.refuse(&operation.name, why, 1));
+        let is_all_refused = group.chosen().all(|own| conversion.refused.iter().any(|(it, _)| it.order == own.order));
+        (!is_all_refused && !conversion.made().case.steps.is_empty()).then_some(conversion)
+    }
+
+    /// Counts all that `conversion` has not already left out.
+    fn refuse(&mut self, group: &Group, conversion: &Conversion, why: &str) {
+        let others = group.chosen().filter(|own| conversion.refused.iter().all(|(it, _)| it.order != own.order));
+        others.for_each(|operation| self.tally.refuse(&operation.name, why, 1));
+    }
+
+    /// An error ends the command.
+    fn write_or_refuse(&mut self, mut group: Group, presented: &[u64]) -> Result<(), String> {
+        let expects = match self.grouping {
+            _ if group.state() != State::Finished => Expects::Nothing,
+            Grouping::Frame(_) => Expects::Presented(presented),
+            _ => Expects::EachChosen,
+        };
+        let Some(mut conversion) = self.convert(&group, expects) else { return Ok(()) };
+        let made = match conversion.has_addresses && group.state() == State::Finished {
+            true => self.with_only_what_is_reached(&mut group.spans, &group.adapter, &mut conversion, expects),
+            false => Ok(std::mem::take(conversion.made())),
+        };
+        let written = made.map_or_else(|why| Ok(Err(why)), |made| self.write_case(&group, made, &conversion))?;
+        written.unwrap_or_else(|why| self.refuse(&group, &conversion, &why));
+        Ok(())
+    }
+
+    fn with_only_what_is_reached(
+        &mut self,
+        spans: &mut [RecordedSpan],
+        adapter: &str,
+        whole: &mut Conversion,
+        expects: Expects,
+    ) -> Result<RecordedCase, String> {
+        let made = std::mem::take(whole.made());
+        let reach = self.replayer.play_back(&made, adapter, |test, side| whole.reach(test, side));
+        let reach = reach.map_err(|why| format!("what its addresses lead to is not known, since {why}"))?;
+        spans.iter_mut().for_each(|span| reach.trim(span));
+        Ok(std::mem::take(self.converter.convert(spans, expects)?.made()))
+    }
+
+    /// The outer error ends the command, and the inner one says why this is no case.
+    fn write_case(
+        &mut self,
+        group: &Group,
+        mut made: RecordedCase,
+        conversion: &Conversion,
+    ) -> Result<Result<(), String>, String> {
+        made.case.about =
+            Some(group.about(self.grouping, &self.program.file_name().unwrap_or_default().to_string_lossy()));
+        let (text, has_finished) = (made.text(), group.state() == State::Finished);
         if text.len() as u64 > MAX_TOML_BYTES {
             return Ok(Err(format!("its case would be larger than the limit of {} MiB", MAX_TOML_BYTES >> 20)));
         }
-        let name = match (first.state, captures.len()) {
-            (State::Finished, 1) => first.name.clone(),
-            (State::Finished, _) => "chain".to_owned(),
-            _ => format!("{}-in-flight", first.name),
-        };
-        let files: BTreeMap<String, Vec<u8>> = std::mem::take(&mut made.files)
-            .into_iter()
-            .map(|(name, bytes)| (name.display().to_string(), bytes))
-            .collect();
-        let new_files: Vec<&String> = files.keys().filter(|name| !self.output.has_written(name)).collect();
+        let files: Vec<(String, &Vec<u8>)> =
+            made.files.iter().map(|(name, bytes)| (name.display().to_string(), bytes)).collect();
+        let new_files: Vec<&String> =
+            files.iter().map(|(name, _)| name).filter(|name| !self.output.has_written(name)).collect();
         // The case last, so that none is ever there without its files.
         files.iter().try_for_each(|(name, bytes)| self.output.write(name, bytes))?;
         let file = loop {
-            let file = format!("{}.toml", unused_name(&name, &mut self.names));
+            let file = format!("{}.toml", unused_name(&group.name(self.grouping), &mut self.names));
             if self.output.try_write(&file, text.as_bytes())? {
                 break file;
             }
         };
         let path = self.output.path().join(&file);
-        let has_atomics = captures.iter().any(|capture| capture.pipeline.has_atomics);
-        // A dispatch that was interrupted would most likely hang again.
-        let may_hang = first.state != State::Finished && interrupt::is_interrupted();
-        let replay =
-            self.replayer.as_mut().filter(|_| !may_hang).map(|it| it.replay(&path, &first.adapter, has_atomics));
-        let remark = match (replay, first.state) {
-            (Some(Replay::Invalid(why)), _) => {
+        let has_atomics =
+            group.chosen().filter_map(|it| it.work.program()).flat_map(|it| &it.stages).any(|it| it.has_atomics);
+        // Work that was interrupted would most likely hang again.
+        let may_hang = !has_finished && interrupt::is_interrupted();
+        let replay = (self.verifies && !may_hang).then(|| self.replayer.replay(&path, &group.adapter, has_atomics));
+        self.tally.differing +=
+            usize::from(has_finished && (group.is_unfaithful || matches!(replay, Some(Replay::Fails(_)))));
+        let remark = match replay {
+            Some(Replay::Invalid(why)) => {
                 new_files.into_iter().chain([&file]).for_each(|name| self.output.remove(name));
                 return Ok(Err(why));
             }
-            (Some(Replay::NotRun(why)), _) => format!(": it could not be replayed: {why}"),
-            (Some(Replay::Fails(how)), State::Finished) => {
-                self.tally.differing += 1;
-                format!(": it does NOT give what the program got\n{how}")
+            Some(Replay::NotRun(why)) => format!(": it could not be replayed: {why}"),
+            Some(Replay::Fails(how)) if has_finished => format!(": it does NOT give what the program got\n{how}"),
+            Some(Replay::Fails(how)) => format!(": it fails on its own too\n{how}"),
+            Some(Replay::Passes) if !has_finished => ": on its own it completes".to_owned(),
+            _ if !has_finished => String::new(),
+            _ if group.is_unfaithful => {
+                ": it expects what a replay gave, and that replay did NOT end with the program's picture".to_owned()
             }
-            (Some(Replay::Fails(how)), _) => format!(": it fails on its own too\n{how}"),
-            (_, State::Finished) if !made.has_an_effect => {
+            _ if !made.has_an_effect => {
                 ": it changes nothing by more than its tolerance, so a driver that does nothing passes".to_owned()
             }
-            (None | Some(Replay::Passes), State::Finished) if made.has_floats_as_bytes => {
+            _ if made.has_floats_as_bytes => {
                 ": a buffer is seen in several types, so its floats must be equal to the bit".to_owned()
             }
-            (None, _) | (_, State::Finished) => String::new(),
-            (Some(Replay::Passes), _) => ": on its own it completes".to_owned(),
+            _ => String::new(),
+        };
+        let holds_all = if conversion.has_addresses && !has_finished {
+            "\nit holds all of each buffer that it has an address of"
+        } else {
+            ""
         };
         self.tally.cases += 1;
-        tell(format!("shadecheck: wrote {}{remark}", path.display()));
+        tell(format!("shadecheck: wrote {}{remark}{holds_all}", path.display()));
         Ok(Ok(()))
-    }
-
-    fn about(&self, captures: &[Capture]) -> String {
-        let program = self.program.file_name().unwrap_or_default().display();
-        let Capture { name, position, adapter, state, .. } = &captures[0];
-        let what = match captures {
-            [_, .., last] => format!("{} dispatches, from {position} to {},", captures.len(), last.position),
-            _ => format!("`{name}`, dispatch {position}"),
-        };
-        let ending = match state {
-            State::Finished => "",
-            State::InFlight => ", which had not ended when the program did",
-            State::InFlightUntaken => {
-                ", which had not ended when the program did. Its buffers are as they were found then, or else zeros, as its images are"
-            }
-        };
-        format!("{what} of {program} on {adapter}{ending}")
     }
 }

@@ -1,12 +1,14 @@
-//! Running each new case once, and finding the likely cause where it does not give what the program got.
+//! Running a case on the adapter that the program used: to see what lies between its steps, or whether it gives what the program got.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Options, Outcome, Symptom, Test};
+use shadecheck_runner::explain::Participant;
+use shadecheck_runner::{Failure, Options, Outcome, RecordedCase, Symptom, Test};
 
 use crate::discover::parent;
+use crate::explain::{Side, WorkerLink};
 use crate::report::headline;
 use crate::supervisor::Supervisor;
 use crate::worker::WorkerSetup;
@@ -15,7 +17,7 @@ pub struct Replayer {
     driver: Option<PathBuf>,
     scratch: PathBuf,
     /// By the name of the adapter that the program used.
-    started: Vec<(String, Result<Supervisor, String>)>,
+    started: Vec<(String, Result<Side, String>)>,
 }
 
 pub enum Replay {
@@ -23,7 +25,7 @@ pub enum Replay {
     /// With what happened, and perhaps why.
     Fails(String),
     NotRun(String),
-    /// The dispatch is one that a case cannot say.
+    /// The work is one that a case cannot say.
     Invalid(String),
 }
 
@@ -38,15 +40,8 @@ impl Replayer {
 
     fn try_to_replay(&mut self, case: &Path, adapter: &str, has_atomics: bool) -> Result<Replay, String> {
         let test = Test::all_in(case, parent(case)).map_err(|error| error.to_string())?.swap_remove(0);
-        let mut options = Options {
-            scratch: Some(self.scratch.clone()),
-            checks: Some(BTreeSet::new()),
-            // What this machine lacks is no fault of the case's.
-            tools_are_optional: true,
-            allow_unchecked: true,
-            ..Options::default()
-        };
-        let supervisor = self.supervisor(adapter)?;
+        let Side { supervisor, options } = self.side(adapter)?;
+        let mut options = options.clone();
         let failure = match supervisor.attempt_once(&test, &options)?.verdict.outcome {
             Outcome::Pass => return Ok(Replay::Passes),
             Outcome::Skip(why) => return Err(why),
@@ -69,12 +64,51 @@ impl Replayer {
         Ok(Replay::Fails(format!("{what}\nthe likely cause is {cause}")))
     }
 
-    fn supervisor(&mut self, adapter: &str) -> Result<&Supervisor, String> {
+    /// Gives `made` to `inspect` as a test that is run step by step. It is kept only in the temporary folder.
+    pub fn play_back<T>(
+        &mut self,
+        made: &RecordedCase,
+        adapter: &str,
+        inspect: impl FnOnce(&Test, Participant) -> Result<T, Failure>,
+    ) -> Result<T, String> {
+        let unusable = |error: std::io::Error| format!("cannot use the temporary folder: {error}");
+        let (folder, text) = (tempfile::tempdir_in(&self.scratch).map_err(unusable)?, made.text().into_bytes());
+        let case = folder.path().join("case.toml");
+        for (path, bytes) in
+            made.files.iter().map(|(name, bytes)| (folder.path().join(name), bytes)).chain([(case.clone(), &text)])
+        {
+            std::fs::create_dir_all(parent(&path)).and_then(|()| std::fs::write(&path, bytes)).map_err(unusable)?;
+        }
+        let test = Test::all_in(&case, folder.path()).map_err(|error| error.to_string())?.swap_remove(0);
+        let side = self.side(adapter)?;
+        let earlier = side.options.scratch.replace(folder.path().to_owned());
+        let result = inspect(&test, Participant { options: &side.options, link: &WorkerLink::new(side, &test) });
+        side.options.scratch = earlier;
+        result.map_err(|failure| format!("its replay failed: {}", headline(&failure)))
+    }
+
+    fn side(&mut self, adapter: &str) -> Result<&mut Side, String> {
         let position = self.started.iter().position(|(own, _)| own == adapter).unwrap_or_else(|| {
             let setup = WorkerSetup::of_driver(self.driver.as_deref(), Some(adapter.to_owned()));
-            self.started.push((adapter.to_owned(), setup.and_then(|setup| Supervisor::start(setup, 1, &self.scratch))));
+            // The driver has just compiled these shaders for the program.
+            let start = |setup| Supervisor::start(WorkerSetup { keeps_driver_cache: true, ..setup }, 1, &self.scratch);
+            let side =
+                setup.and_then(start).map(|supervisor| Side { supervisor, options: replay_options(&self.scratch) });
+            self.started.push((adapter.to_owned(), side));
             self.started.len() - 1
         });
-        self.started[position].1.as_ref().map_err(Clone::clone)
+        self.started[position].1.as_mut().map_err(|why| why.clone())
+    }
+}
+
+pub fn replay_options(scratch: &Path) -> Options {
+    Options {
+        scratch: Some(scratch.to_owned()),
+        cache: Some(scratch.to_owned()),
+        checks: Some(BTreeSet::new()),
+        // What this machine lacks is no fault of the case's.
+        tools_are_optional: true,
+        allow_unchecked: true,
+        ..Options::default()
     }
 }

@@ -4,14 +4,20 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
+use shadecheck_layer::spool::{Listed, Summary};
+
 use super::spool::Process;
 use crate::report::printable;
+
+/// The list's first columns, which are aligned to the right.
+const NUMBER_COLUMNS: usize = 4;
+const MAX_PADDED_WIDTH: usize = 40;
 
 pub fn tell(text: impl AsRef<str>) {
     _ = writeln!(std::io::stderr(), "{}", printable(text.as_ref()).replace('\n', "\n  "));
 }
 
-/// What has become of the dispatches so far.
+/// What has become of the draws and dispatches so far.
 #[derive(Default)]
 pub struct Tally {
     pub cases: usize,
@@ -27,10 +33,23 @@ impl Tally {
 }
 
 pub fn list(process: &Process) {
-    tell("position  submitted  workgroups        pipeline");
-    for (position, it) in &process.summary.listed {
-        let workgroups = it.workgroups.map_or("indirect".to_owned(), |counts| format!("{counts:?}"));
-        tell(format!("{position:8}  {:9}  {workgroups:16}  {}", it.submissions, it.name));
+    let heading =
+        ["position", "submitted", "frame", "pass", "target", "counts", "pipeline", "labels"].map(str::to_owned);
+    let row = |(position, it): (&u64, &Listed)| {
+        let (pass, target) =
+            it.pass.clone().map_or(("-".into(), "-".into()), |(number, target)| (number.to_string(), target));
+        let [position, submitted, frame] = [position, &it.submissions, &it.frame].map(u64::to_string);
+        [position, submitted, frame, pass, target, it.work.clone(), it.name.clone(), it.labels.join(" > ")]
+    };
+    let rows: Vec<_> = [heading].into_iter().chain(process.summary.listed.iter().map(row)).collect();
+    let widths: [usize; 8] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    for row in &rows {
+        let cell = |(column, text): (usize, &String)| match (column, widths[column].min(MAX_PADDED_WIDTH)) {
+            (..NUMBER_COLUMNS, width) => format!("{text:>width$}  "),
+            (_, width) => format!("{text:width$}  "),
+        };
+        tell(row.iter().enumerate().map(cell).collect::<String>().trim_end());
     }
 }
 
@@ -38,15 +57,13 @@ pub fn conclude(processes: &[Process], tally: &Tally, output: &Path) {
     for ((name, why), count) in &tally.refused {
         tell(format!("shadecheck: not recorded: {count} of {name}: {why}"));
     }
-    let total = |count: fn(&Process) -> u64| processes.iter().map(count).sum::<u64>();
-    if let draws @ 1.. = total(|process| process.summary.draws) {
-        tell(format!("shadecheck: not recorded: {draws} commands that draw, trace rays or run generated commands"));
-    }
+    let total = |count: fn(&Summary) -> u64| processes.iter().map(|process| count(&process.summary)).sum::<u64>();
     let differing =
         if tally.differing > 0 { format!("; not as the program got it: {}", tally.differing) } else { String::new() };
     tell(format!(
-        "shadecheck: dispatches: {}; cases in {}: {}{differing}",
-        total(|process| process.summary.dispatches),
+        "shadecheck: draws: {}; dispatches: {}; cases in {}: {}{differing}",
+        total(|summary| summary.draws),
+        total(|summary| summary.dispatches),
         output.display(),
         tally.cases
     ));

@@ -22,6 +22,8 @@ pub(crate) struct Device {
     pub lookup: vk::PFN_vkGetDeviceProcAddr,
     pub next: NextFunctions,
     pub driver: Arc<Driver>,
+    /// Held through a submission, so that no other queue gets work while the layer changes layouts.
+    pub submitting: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -49,30 +51,31 @@ impl Device {
         handle: vk::Device,
         lookup: vk::PFN_vkGetDeviceProcAddr,
         next: NextFunctions,
+        is_robust: bool,
     ) {
-        // SAFETY: the caller's promise. The second query is made only where Vulkan 1.1 allows it.
+        // SAFETY: the caller's promise.
         let device = unsafe {
             let properties = instance.calls.get_physical_device_properties(physical);
-            let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
-            if properties.api_version.min(instance.api_version) >= vk::API_VERSION_1_1 {
-                instance.calls.get_physical_device_properties2(
-                    physical,
-                    &mut vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups),
-                );
-            }
             let driver = Driver {
                 calls: ash::Device::load_with(
                     |name| lookup(handle, name.as_ptr()).map_or(std::ptr::null(), |function| function as _),
                     handle,
                 ),
                 name: properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned(),
-                subgroup_size: Some(subgroups.subgroup_size).filter(|&size| size > 0),
+                is_robust,
                 memory: instance.calls.get_physical_device_memory_properties(physical),
                 instance,
                 physical,
             };
             let driver = Arc::new(driver);
-            Self { key: key_of(handle), lookup, next, state: Mutex::new(State::new(&driver)), driver }
+            Self {
+                key: key_of(handle),
+                lookup,
+                next,
+                submitting: Mutex::default(),
+                state: Mutex::new(State::new(&driver)),
+                driver,
+            }
         };
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).push(Arc::new(device));
     }
@@ -96,6 +99,15 @@ impl Device {
         *locked(&self.state) = State::new(&self.driver);
         DEVICES.write().unwrap_or_else(PoisonError::into_inner).retain(|other| other.key != self.key);
         session::write_summary();
+    }
+
+    /// Runs `work` on what is known of a command buffer that is being recorded.
+    pub fn record<T>(
+        &self,
+        commands: vk::CommandBuffer,
+        work: impl FnOnce(&mut Recording, &Objects) -> T,
+    ) -> Option<T> {
+        self.with(|state| work(state.recordings.entry(commands).or_default(), &state.objects))
     }
 
     /// Runs the layer's own work. After an error in any, it does no more, and calls are only passed on.

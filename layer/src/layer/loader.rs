@@ -8,7 +8,7 @@ use ash::vk::{self, Handle};
 
 use crate::layer::device::Device;
 use crate::layer::support::locked;
-use crate::layer::vulkan::{Instance, key_of};
+use crate::layer::vulkan::{Instance, chained, key_of};
 use crate::layer::{hooks, session, watcher};
 
 /// How the loader's part of a chain of structures starts.
@@ -68,8 +68,7 @@ unsafe extern "system" fn create_instance(
         let result = transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateInstance>(next)(info, allocator, made);
         if result == vk::Result::SUCCESS {
             let calls = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr: lookup }, *made);
-            let api_version = info.p_application_info.as_ref().map_or(0, |application| application.api_version);
-            locked(&INSTANCES).push(Arc::new(Instance { key: key_of(*made), calls, lookup, api_version }));
+            locked(&INSTANCES).push(Arc::new(Instance { key: key_of(*made), calls, lookup }));
             session::begin(watcher::start);
         }
         result
@@ -104,13 +103,18 @@ unsafe extern "system" fn create_device(
         let result =
             transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateDevice>(next)(physical, info, allocator, made);
         if result == vk::Result::SUCCESS {
-            // Naming objects is an instance's extension, though it takes a device.
+            // Names and labels are an instance's extension, though they take a device.
             let find = |name: &CStr| {
                 lookup(*made, name.as_ptr()).or_else(|| {
-                    (name == hooks::SET_NAME).then(|| (instance.lookup)(instance.calls.handle(), name.as_ptr()))?
+                    name.to_string_lossy()
+                        .contains("DebugUtils")
+                        .then(|| (instance.lookup)(instance.calls.handle(), name.as_ptr()))?
                 })
             };
-            Device::add(instance.clone(), physical, *made, lookup, hooks::load_next(&find));
+            let features = chained::<vk::PhysicalDeviceFeatures2>(info.p_next).map(|it| &it.features);
+            let is_robust =
+                features.or(info.p_enabled_features.as_ref()).is_some_and(|it| it.robust_buffer_access == vk::TRUE);
+            Device::add(instance.clone(), physical, *made, lookup, hooks::load_next(&find), is_robust);
         }
         result
     }

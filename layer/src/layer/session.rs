@@ -1,4 +1,4 @@
-//! What holds for the whole process: which dispatches are wanted, and the files that are written.
+//! What holds for the whole process: which work is wanted, and the files that are written.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use crate::layer::support::{Refusal, locked};
-use crate::spool::{SETTINGS_VARIABLE, SUMMARY_FILE, Settings, Summary};
+use crate::spool::{INTACT_FILE, SETTINGS_VARIABLE, SUMMARY_FILE, Settings, Summary};
 
 static SESSION: OnceLock<Option<Session>> = OnceLock::new();
 static IS_BROKEN: AtomicBool = AtomicBool::new(false);
@@ -26,7 +26,10 @@ pub(crate) struct Session {
 pub(crate) struct Tally {
     pub summary: Summary,
     pub latest_position: u64,
-    /// By a pipeline's identity, how many of its dispatches have been taken.
+    pub latest_order: u64,
+    /// Those that the present frame has begun.
+    pub passes: u64,
+    /// By a pipeline's identity, how many of its draws or dispatches have been taken.
     pub taken: HashMap<u64, u64>,
     pub taken_bytes: u64,
 }
@@ -42,12 +45,16 @@ pub(crate) fn begin(start_watcher: fn()) {
         // Ordered by time. One id may serve several programs in turn.
         let began = std::time::UNIX_EPOCH.elapsed().ok()?.as_nanos();
         let folder = settings.spool.join(format!("{began}-{}", std::process::id()));
-        std::fs::create_dir(&folder).ok()?;
+        std::fs::create_dir(&folder).inspect_err(|_| note_failed_write(&settings)).ok()?;
         // The library has a standard library of its own, so this leaves the program's panics alone.
         std::panic::set_hook(Box::new(|_| {}));
         start_watcher();
         Some(Session { settings, folder, tally: Mutex::default(), written: Mutex::default() })
     });
+}
+
+fn note_failed_write(settings: &Settings) {
+    _ = std::fs::remove_file(settings.spool.join(INTACT_FILE));
 }
 
 /// Only for work that is [`guarded`], which runs only where there is one.
@@ -90,12 +97,22 @@ impl Session {
         work(&mut locked(&self.tally))
     }
 
-    /// Whether the options choose a dispatch, were there room for more of its pipeline.
+    /// Whether the options choose a draw or a dispatch, were there room for more of its pipeline.
     pub fn chooses(&self, name: &str, position: u64) -> bool {
-        let Settings { names, positions, only_lists, .. } = &self.settings;
+        let Settings { names, positions, only_lists, frame, .. } = &self.settings;
         !only_lists
+            && frame.is_none()
             && (names.is_empty() || names.iter().any(|part| name.contains(part)))
             && (positions.is_empty() || positions.iter().any(|range| range.contains(&position)))
+    }
+
+    /// Whether the present frame is the one to be taken.
+    pub fn takes_this_frame(&self) -> bool {
+        self.settings.frame.is_some_and(|wanted| wanted == self.tally(|tally| tally.frame()))
+    }
+
+    pub fn total_is_reached(&self) -> Refusal {
+        format!("the {} MiB of --max-total-mib are used up", self.settings.max_total_bytes >> 20)
     }
 
     /// A file is there whole or not at all, whenever the program dies.
@@ -103,7 +120,12 @@ impl Session {
         let path = self.folder.join(name);
         let unfinished = path.with_added_extension("part");
         let result = std::fs::write(&unfinished, bytes).and_then(|()| std::fs::rename(&unfinished, &path));
-        result.map_err(|error| self.note_error(format!("it cannot write to the temporary folder: {error}"))).is_ok()
+        let failed = |error| {
+            _ = std::fs::remove_file(&unfinished);
+            note_failed_write(&self.settings);
+            self.note_error(format!("it cannot write to the temporary folder: {error}"));
+        };
+        result.map_err(failed).is_ok()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -120,11 +142,21 @@ impl Session {
 }
 
 impl Tally {
+    /// Counted from 1.
+    pub fn frame(&self) -> u64 {
+        self.summary.presents + 1
+    }
+
+    pub fn next_position(&mut self) -> u64 {
+        self.latest_position += 1;
+        self.latest_position
+    }
+
     pub fn taken_of(&self, pipeline: u64) -> u64 {
         self.taken.get(&pipeline).copied().unwrap_or(0)
     }
 
-    pub fn refuse(&mut self, name: &str, why: &Refusal) {
-        *self.summary.refused.entry(name.to_owned()).or_default().entry(why.clone()).or_default() += 1;
+    pub fn refuse(&mut self, name: &str, why: &str) {
+        *self.summary.refused.entry(name.to_owned()).or_default().entry(why.to_owned()).or_default() += 1;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Why a dispatch cannot be taken.
+/// Why a draw or a dispatch cannot be taken.
 pub(crate) type Refusal = String;
 
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::BindSpec;
 use super::fixed_function::{BlendSpec, DepthSpec, Rasterization, StencilSpec, cull_mode};
 use super::step::workgroup_counts;
@@ -50,6 +52,7 @@ pub(crate) struct DrawSpec {
     /// x, y, width, height, and the range of depths.
     pub viewport: Option<[f32; 6]>,
     pub scissor: Option<At<[u32; 4]>>,
+    pub area: Option<At<[u32; 4]>>,
     /// For a draw with no attachment.
     pub size: Option<At<[u32; 2]>>,
 }
@@ -103,6 +106,7 @@ impl DrawSpec {
             flip_y,
             viewport,
             scissor,
+            area,
             size,
         } = state;
         let (preset, table) = match draw.value {
@@ -165,6 +169,7 @@ impl DrawSpec {
         }
         let first_instance = first_instance.unwrap_or(0);
         let blend = blend.map(BlendSpec::new).unwrap_or_default();
+        let blend_constant = blend_constant(color.iter().flat_map(|all| &all.0), &blend, &draw.span)?;
         let colors = (0..).zip(color.into_iter().flat_map(|all| all.0)).filter_map(|(location, slot)| match slot {
             ColorSlot::Gap => None,
             ColorSlot::Attached(color) => Some(ColorSpec::new(location, *color, blend.state)),
@@ -216,7 +221,7 @@ impl DrawSpec {
             depth,
             stencil: stencil.map(|stencil| stencil.with(StencilSpec::new(&stencil.value))),
             clear,
-            blend_constant: blend.constant,
+            blend_constant,
             topology,
             patch_vertices,
             rasterization,
@@ -230,8 +235,27 @@ impl DrawSpec {
             flip_y,
             viewport,
             scissor,
+            area,
             size,
         })
+    }
+}
+
+/// A device has one for all attachments.
+fn blend_constant<'a>(
+    slots: impl Iterator<Item = &'a ColorSlot>,
+    of_step: &BlendSpec,
+    span: &Span,
+) -> Parsed<[f64; 4]> {
+    let own = slots.filter_map(|slot| match slot {
+        ColorSlot::Attached(color) if let ShortOr::Table(Color { blend: Some(blend), .. }) = &**color => {
+            BlendSpec::new(blend.clone()).constant
+        }
+        _ => None,
+    });
+    match own.chain(of_step.constant).all_equal_value() {
+        Err(Some(_)) => Err(Problem::new(span, "all blends of one draw must have the same `constant`")),
+        only => Ok(only.unwrap_or_default()),
     }
 }
 

@@ -64,17 +64,21 @@ impl ExpectationSpec {
 }
 
 fn bounded_by(within: &Within) -> Parsed<Rule> {
-    let &Within { ulp, abs, rel, rmse, nmse, histogram, ref written } = within;
+    let &Within { ulp, abs, rel, edges, rmse, nmse, histogram, ref written } = within;
     if let Some(overall) = rmse.map(Overall::Rmse).or(nmse.map(Overall::Nmse)).or(histogram.map(Overall::Histogram)) {
         written.at_most_one(&Within::names())?;
         return Ok(Rule { overall: Some(overall), ..Rule::default() });
     }
     let tolerance = Tolerance { ulp, abs, rel };
-    if tolerance == Tolerance::default() {
+    if tolerance == Tolerance::default() && edges.is_none() {
         return Err(Problem::new(
             &written.span,
-            "`within` needs `ulp`, `abs` or `rel`, or else `rmse`, `nmse` or `histogram`",
+            "`within` needs `ulp`, `abs`, `rel` or `edges`, or else `rmse`, `nmse` or `histogram`",
         ));
     }
-    Ok(Rule { within: Some(tolerance), ..Rule::default() })
+    Ok(Rule {
+        within: Some(tolerance).filter(|it| *it != Tolerance::default()),
+        edges: edges.unwrap_or(0),
+        ..Rule::default()
+    })
 }

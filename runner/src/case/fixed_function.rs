@@ -47,7 +47,7 @@ pub(crate) struct StencilSpec {
 pub(super) struct BlendSpec {
     pub state: Option<BlendState>,
     /// For the factors that name it.
-    pub constant: [f64; 4],
+    pub constant: Option<[f64; 4]>,
 }
 
 impl DepthSpec {
@@ -103,7 +103,7 @@ impl BlendSpec {
             ShortOr::Short(preset) => Self { state: preset_state(preset), ..Self::default() },
             ShortOr::Table(Blend { color, alpha, constant }) => Self {
                 state: Some(BlendState { color: blend_part(color), alpha: blend_part(alpha.unwrap_or(color)) }),
-                constant: constant.unwrap_or_default().map(f64::from),
+                constant: constant.map(|channels| channels.map(f64::from)),
             },
         }
     }

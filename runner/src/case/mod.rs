@@ -111,6 +111,7 @@ impl Case {
             textures,
             samplers,
             geometries,
+            passes: _,
             scenes,
             steps,
             variants,
@@ -182,7 +183,7 @@ impl Case {
     /// Whether a step copies from or to the resource `name`.
     pub fn copies(&self, name: &str) -> bool {
         self.steps.iter().any(|step| match &step.action {
-            ActionSpec::Copy(ends) | ActionSpec::Blit(ends, _) => ends.iter().any(|end| end.resource.value == name),
+            ActionSpec::Copy(ends, _) | ActionSpec::Blit(ends, _) => ends.iter().any(|end| end.resource.value == name),
             _ => false,
         })
     }

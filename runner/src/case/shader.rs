@@ -17,6 +17,7 @@ pub(crate) struct ShaderSpec {
     pub entry: Option<At<String>>,
     pub build: Build,
     pub rejected: Option<At<String>>,
+    pub allows_invalid: bool,
     pub outputs: Vec<(At<Listing>, Output)>,
 }
 
@@ -48,12 +49,17 @@ impl ShaderSpec {
             include,
             packages,
             zero_workgroup_memory,
+            allow_invalid,
             rejected,
             output,
             written,
         } = table;
         let (origin, language) = Origin::of(written.needs(source)?);
         written.at_most_one(&keys![rejected, output])?;
+        written.at_most_one(&keys![rejected, allow_invalid])?;
+        if let Some(reason) = allow_invalid.as_ref().filter(|_| language != Some(Language::Spv)) {
+            return Err(reason.problem("`allow_invalid` is for a .spv file"));
+        }
         let is_empty =
             |output: &Output| output.contains.is_empty() && output.lacks.is_empty() && output.golden.is_none();
         if let Some((listing, _)) = output.iter().find(|(_, assertions)| is_empty(assertions)) {
@@ -62,7 +68,17 @@ impl ShaderSpec {
         let mut build = Build { include, packages, zero_workgroup_memory, ..Build::default() };
         build.amend(own)?;
         let stage = stage.or_else(|| origin.stage_by_extension());
-        Ok(Self { name, origin, language, stage, entry, build, rejected, outputs: output })
+        Ok(Self {
+            name,
+            origin,
+            language,
+            stage,
+            entry,
+            build,
+            rejected,
+            allows_invalid: allow_invalid.is_some(),
+            outputs: output,
+        })
     }
 
     pub fn asserts(&self) -> bool {

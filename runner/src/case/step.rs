@@ -38,7 +38,8 @@ pub(crate) enum ActionSpec {
     Call(At<String>),
     Draw(Box<DrawSpec>),
     /// From the first to the second.
-    Copy(Box<[Target; 2]>),
+    /// Between buffers it may have a size in bytes, and where that starts in each.
+    Copy(Box<[Target; 2]>, Option<(At<u64>, [u64; 2])>),
     Blit(Box<[Target; 2]>, FilterMode),
     Idle,
 }
@@ -62,6 +63,7 @@ impl Step {
     pub(super) fn new(table: format::Step) -> Parsed<Self> {
         let format::Step {
             name: _,
+            pass: _,
             action,
             shader,
             entry,
@@ -132,7 +134,7 @@ impl Step {
         match &self.action {
             ActionSpec::Dispatch(_) | ActionSpec::DispatchIndirect(_) | ActionSpec::Call(_) => true,
             ActionSpec::Draw(draw) => !draw.is_nothing,
-            ActionSpec::Copy(_) | ActionSpec::Blit(..) | ActionSpec::Idle => false,
+            ActionSpec::Copy(..) | ActionSpec::Blit(..) | ActionSpec::Idle => false,
         }
     }
 
@@ -156,7 +158,13 @@ impl ActionSpec {
                 step.at_most_one(&["call", "entry"])?;
                 Self::Call(function)
             }
-            Action::Copy(CopyEnds { from, to }) => Self::Copy(Box::new([Target::parse(&from)?, Target::parse(&to)?])),
+            Action::Copy(CopyEnds { from, to, size, from_offset, to_offset, written }) => {
+                if from_offset.or(to_offset).is_some() {
+                    written.require(&keys![size])?;
+                }
+                let part = size.map(|size| (size, [from_offset, to_offset].map(Option::unwrap_or_default)));
+                Self::Copy(Box::new([Target::parse(&from)?, Target::parse(&to)?]), part)
+            }
             Action::Blit(Blit { from, to, filter }) => {
                 Self::Blit(Box::new([from, to]), filter.unwrap_or(FilterMode::Nearest))
             }

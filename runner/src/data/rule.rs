@@ -17,6 +17,8 @@ pub(crate) struct Rule {
     pub overall: Option<Overall>,
     /// How many values, or in a texture texels, may miss.
     pub outliers: u64,
+    /// In a texture, by how many texels an edge may have moved.
+    pub edges: u32,
 }
 
 /// A bound on the error of a whole target.
@@ -67,7 +69,10 @@ impl Rule {
 
     /// Whether a value that nothing wrote could pass by chance, and so has to be told from the rest.
     pub fn could_pass_the_poison(&self) -> bool {
-        self.relation != Relation::Equal || self.outliers > 0 || matches!(self.overall, Some(Overall::Nmse(_)))
+        self.relation != Relation::Equal
+            || self.outliers > 0
+            || self.edges > 0
+            || matches!(self.overall, Some(Overall::Nmse(_)))
     }
 
     /// A quick test of many values of one type. A no only means that each has to be looked at.

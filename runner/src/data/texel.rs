@@ -4,9 +4,9 @@
 //! formats, and 32-bit floats for depth and for packed floats.
 
 use super::{Layout, Shape};
-use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::{TextureFormat, spelling};
 use crate::vocabulary::{Encoding, Format, VulkanFormat};
+use crate::vocabulary::{Number, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TexelForm {
@@ -163,6 +163,26 @@ impl TexelForm {
             };
         }
         values
+    }
+
+    /// The reverse: the texel that a device stores when it is given `values`.
+    pub fn texel_of(self, values: [f64; 4]) -> Vec<u8> {
+        let mut texel = vec![0; self.size()];
+        for (channel, value) in values.into_iter().enumerate().take(self.channels) {
+            let encoded = match value {
+                _ if !self.format.has_srgb_suffix() || channel == 3 => value,
+                ..=0.003_130_8 => value * 12.92,
+                _ => 1.055 * value.powf(1.0 / 2.4) - 0.055,
+            };
+            let (least, most) = self.scalar.range();
+            let number = match self.unit(channel) {
+                Some(unit) => Number::Integer(((encoded.clamp(-1.0, 1.0) * unit).round_ties_even() as i128).max(least)),
+                None if self.scalar.is_float() => Number::Float(value),
+                None => Number::Integer((value as i128).clamp(least, most)),
+            };
+            self.scalar.write(&mut texel, channel * self.scalar.size(), self.scalar.bits(number).unwrap_or(0));
+        }
+        texel
     }
 
     pub fn to_stored(self, mut texels: Vec<u8>) -> Result<Vec<u8>, String> {

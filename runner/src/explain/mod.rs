@@ -37,6 +37,7 @@ mod walk;
 mod walk_draw;
 
 mod walk_inputs;
+
 mod walk_primitives;
 
 mod survey;
@@ -53,7 +54,10 @@ mod pictures;
 
 mod inquiry;
 
+mod playback;
+
 pub use self::explanation::{Cause, ExplainedValue, Explanation, Occurrence, Picture, SourcePlace, Waypoint};
 pub use self::inquiry::{Inquiry, Participant};
+pub(crate) use self::playback::{Playback, with_playback};
 pub use self::protocol::{Link, Order, Reply};
 pub use self::serve::{Parent, serve};

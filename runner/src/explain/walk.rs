@@ -105,7 +105,13 @@ impl<'a> Walk<'a> {
     fn follow_in(&mut self, step: usize, value: Value) -> Found {
         let planned = self.tracer.planned();
         let source = match &planned.step(step).action {
-            Action::Copy(Copying::Buffers([from, _])) => Some(Value { part: from.0, ..value }),
+            Action::Copy(Copying::Buffers([from, _], part)) => {
+                let Some(within) = (value.offset as u64).checked_sub(part.offsets[1]).filter(|&it| it < part.size)
+                else {
+                    return Ok(None);
+                };
+                Some(Value { part: from.0, offset: (part.offsets[0] + within) as usize, ..value })
+            }
             Action::Copy(Copying::Textures([from, to]) | Copying::Blit([from, to], _)) => {
                 let Spot::Texel { level, at, channel, .. } = planned.parts.spot(value) else { return Ok(None) };
                 let Some(at) = from.matching(to, at).filter(|_| level == to.level) else { return Ok(None) };

@@ -14,7 +14,7 @@ use super::tracer::{Probing, Watch};
 use super::trail::{FixedFunction, Focus, Leg, Root, Suspect, Trail};
 use super::walk::{Found, Walk, suspects};
 use crate::base::Failure;
-use crate::plan::{Draw, TextureView};
+use crate::plan::{Draw, TextureView, intersection};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::VertexStepMode;
 
@@ -100,6 +100,9 @@ impl<'a> Walk<'a> {
             let is_it = (view.texture.0, view.levels.start) == (texture, level) && view.layers.contains(&z);
             is_it.then(|| z - view.layers.start)
         };
+        if intersection(draw.area(), [x, y, 1, 1])[2..] != [1, 1] {
+            return None;
+        }
         let pixel = |layer, port, blends, destination| Pixel {
             step,
             draw,

@@ -109,6 +109,8 @@ table! {
         viewport: Option<[f32; 6]> = viewport,
         /// x, y, width and height
         scissor: Option<At<[u32; 4]>>,
+        /// x, y, width and height of all that is cleared, drawn and resolved
+        area: Option<At<[u32; 4]>>,
         /// Width and height, for a draw with no attachment
         size: Option<At<[u32; 2]>>,
     }

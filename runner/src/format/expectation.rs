@@ -64,6 +64,8 @@ table! {
         abs: Option<f64> = bound,
         /// The difference, relative to the expected value
         rel: Option<f64> = bound,
+        /// In a texture: by how many texels an edge, or any other change of value, may have moved
+        edges: Option<u32> = super::readers::in_range(1..=4_u32),
         /// The root of the mean squared difference, over the whole target
         rmse: Option<f64> = bound,
         /// The sum of squared differences, over the sum of the reference's squares

@@ -69,6 +69,8 @@ table! {
         geometries as "geometry": ByName<Geometry>,
         /// Acceleration structures, each named like the variable that it is bound to
         scenes as "scene": ByName<Scene>,
+        /// Keys that several steps share, by name
+        passes as "pass": ByName<Value>,
         /// Dispatches and draws, run in order
         steps as "step": Vec<Step> = steps,
         /// The case built in other ways, each a test of its own
@@ -184,11 +186,14 @@ pub fn settled_case(text: &str, label: Option<&str>) -> Result<SettledCase, Prob
 }
 
 fn document(text: &str) -> Parsed<Value> {
-    let document = parse_toml(text)?;
+    let mut document = parse_toml(text)?;
     // Before all else, since a later format may have keys that this one lacks.
     if let Some(later) = Version::read_from(&document)?.format.filter(|version| version.value != FORMAT) {
         let advice = format!("upgrade shadecheck, which reads format {FORMAT}");
         return Err(later.problem(format!("this file is in format {}; {advice}", later.value)));
+    }
+    if document.get("step").is_some() {
+        super::passes::expand(&mut document)?;
     }
     Ok(document)
 }

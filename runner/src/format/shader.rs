@@ -22,6 +22,8 @@ table! {
         packages: ByName<At<PathBuf>>,
         /// As the pipeline option of wgpu, for WGSL; true by default
         zero_workgroup_memory: Option<At<bool>>,
+        /// For a .spv file: why spirv-val refuses it. It is then run without being validated
+        allow_invalid: Option<At<String>>,
         /// The shader must fail to compile, with this text in the message
         rejected: Option<At<String>> = placed(search_text),
         /// Assertions on the compiler's output, by its language

@@ -19,6 +19,8 @@ table! {
     pub struct Step {
         /// Shown wherever the step's number is
         name: Option<At<String>> = step_name,
+        /// The pass whose keys it has, unless it gives its own
+        pass: Option<String>,
         action as flattened: Option<Action>,
         /// Which shader, where there is a choice
         shader: Option<At<String>>,
@@ -99,11 +101,19 @@ table! {
 }
 
 table! {
+    #[derive(Default)]
     pub struct CopyEnds {
         /// A buffer, a texture, or a part of a texture
         from: At<String>,
         /// Another of its size
         to: At<String>,
+        /// Between two buffers, copies only so many bytes
+        size: Option<At<u64>>,
+        /// Where those start in `from`
+        from_offset: Option<u64>,
+        /// Where those start in `to`
+        to_offset: Option<u64>,
+        written as flattened: Written,
     }
 }
 

@@ -18,8 +18,14 @@ pub fn to_text(file: &impl Form) -> String {
 /// The keys below a header, and then each list of tables as sections of its own.
 fn write_section(text: &mut String, header: &str, entries: &[(At<String>, Value)]) {
     let is_sections = |value: &Value| header.is_empty() && is_list_of_tables(value);
-    for (key, value) in entries.iter().filter(|(_, value)| !is_sections(value)) {
+    let (passes, others): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|(key, _)| header.is_empty() && key.value == "pass");
+    for (key, value) in others.into_iter().filter(|(_, value)| !is_sections(value)) {
         write_key(text, &toml_key(&key.value), value, true);
+    }
+    for (name, pass) in passes.into_iter().flat_map(|(_, all)| all.entries().unwrap_or_default()) {
+        _ = writeln!(text, "\n[pass.{}]", toml_key(&name.value));
+        write_section(text, "pass", pass.entries().unwrap_or_default());
     }
     for (key, value) in entries.iter().filter(|(_, value)| is_sections(value)) {
         for section in value.one_or_many() {

@@ -112,19 +112,20 @@ impl Gpu {
             .map_err(Stop::Skip)?;
         for step in steps {
             let native = self.why_native(case, step, resources).map(|why| self.admit_native(step, resources, &why));
-            native.unwrap_or(Ok(())).and_then(|()| self.admit_step(step, resources)).map_err(Stop::Skip)?;
+            let is_native = native.is_some();
+            native.unwrap_or(Ok(())).and_then(|()| self.admit_step(step, is_native, resources)).map_err(Stop::Skip)?;
         }
         Ok(())
     }
 
-    fn admit_step(&self, step: &PlannedStep, resources: &Resources) -> Admission {
+    fn admit_step(&self, step: &PlannedStep, is_native: bool, resources: &Resources) -> Admission {
         let limits = &self.limits;
         match &step.action {
             Action::Dispatch(counts) => self.admit_workgroup_counts(*counts)?,
             Action::Draw(draw) => self.admit_meshes(step).and_then(|()| self.admit_draw(draw))?,
             Action::DispatchIndirect | Action::Copy(_) | Action::Idle => {}
         }
-        step.bindings().try_for_each(|binding| self.admit_binding(binding, resources))?;
+        step.bindings().try_for_each(|binding| self.admit_binding(binding, is_native, resources))?;
         for expectation in &step.expectations {
             let other = if let Reference::SameAs(other) = &expectation.reference { other.region() } else { None };
             expectation

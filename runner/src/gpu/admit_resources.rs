@@ -86,7 +86,7 @@ impl Gpu {
         Err(format!("the adapter lacks {what} {}", spelling(format)))
     }
 
-    pub(super) fn admit_binding(&self, binding: &Binding, resources: &Resources) -> Admission {
+    pub(super) fn admit_binding(&self, binding: &Binding, is_native: bool, resources: &Resources) -> Admission {
         let Some(kind) = self.binding_type(binding, resources) else { return Ok(()) };
         for item in &binding.items {
             match item {
@@ -122,21 +122,26 @@ impl Gpu {
                     }
                 }
                 Item::Buffer(range) => {
-                    let limits = &self.limits;
+                    // wgpu asks for 32 bytes even where the driver needs fewer.
+                    let (limits, own) = (&self.limits, self.raw.as_ref().filter(|_| is_native).map(|raw| &raw.limits));
                     let (kind, size, alignment) = match kind {
                         BindingType::Buffer { ty: BufferBindingType::Uniform, .. } => (
                             "uniform",
                             limits.max_uniform_buffer_binding_size,
-                            limits.min_uniform_buffer_offset_alignment,
+                            own.map_or(limits.min_uniform_buffer_offset_alignment.into(), |it| {
+                                it.min_uniform_buffer_offset_alignment
+                            }),
                         ),
                         _ => (
                             "storage",
                             limits.max_storage_buffer_binding_size,
-                            limits.min_storage_buffer_offset_alignment,
+                            own.map_or(limits.min_storage_buffer_offset_alignment.into(), |it| {
+                                it.min_storage_buffer_offset_alignment
+                            }),
                         ),
                     };
                     at_most(&format!("bytes in a {kind} binding"), range.padded_size, size)?;
-                    if !range.offset.is_multiple_of(alignment.into()) {
+                    if !range.offset.is_multiple_of(alignment) {
                         return Err(format!(
                             "the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {}",
                             range.offset

@@ -12,9 +12,15 @@ impl Memory<'_> {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         match action {
             Action::Draw(draw) => self.encode_draw(&mut encoder, draw, None, |_| {}),
-            Action::Copy(Copying::Buffers(ids)) => {
+            Action::Copy(Copying::Buffers(ids, part)) => {
                 let [from, to] = ids.map(|id| &self.buffers[id.0]);
-                encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size().min(to.size()));
+                encoder.copy_buffer_to_buffer(
+                    from,
+                    part.offsets[0],
+                    to,
+                    part.offsets[1],
+                    part.size.next_multiple_of(4),
+                );
             }
             Action::Copy(Copying::Textures(ends)) => {
                 let [from, to] =

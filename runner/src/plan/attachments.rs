@@ -121,10 +121,13 @@ impl Attachments {
         let reaches_outside = |scissor: &&At<[u32; 4]>| {
             (0..2).any(|axis| scissor.value[axis].saturating_add(scissor.value[axis + 2]) > size[axis])
         };
-        if let Some(scissor) = spec.scissor.as_ref().filter(reaches_outside) {
+        if let Some(scissor) = spec.scissor.iter().chain(&spec.area).find(reaches_outside) {
             return Err(
                 scissor.problem(format!("this x, y, width and height reach outside the {size:?} pixels drawn to"))
             );
+        }
+        if let Some(area) = spec.area.as_ref().filter(|area| area.value[2..].contains(&0)) {
+            return Err(area.problem("this area has no pixels"));
         }
         Ok(Self { colors, depth, size, layers, samples })
     }

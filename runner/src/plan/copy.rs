@@ -4,7 +4,7 @@ use super::names::Class;
 use super::textures::Texture;
 use super::view::View;
 use super::{BufferId, Resources, TextureId};
-use crate::base::Parsed;
+use crate::base::{At, Parsed};
 use crate::case::Case;
 use crate::format::Target;
 use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension, spelling};
@@ -12,9 +12,16 @@ use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension,
 /// From the first to the second.
 #[derive(Clone, Copy)]
 pub(crate) enum Copying {
-    Buffers([BufferId; 2]),
+    Buffers([BufferId; 2], CopiedBytes),
     Textures([TexelBox; 2]),
     Blit([TexelBox; 2], FilterMode),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CopiedBytes {
+    /// In the source and in the destination.
+    pub offsets: [u64; 2],
+    pub size: u64,
 }
 
 /// Some texels of one level. The third axis is depth, or layers.
@@ -36,14 +43,37 @@ impl Copying {
             (Self::Textures(boxes), shape(boxes[0], a) == shape(boxes[1], b))
         } else {
             if let Some(part) = ends.iter().find(|end| !end.parts.is_empty()) {
-                return Err(part.text.problem("a buffer is copied whole"));
+                return Err(part.text.problem("a buffer is copied whole, or by its `size` and offsets in bytes"));
             }
             let [a, b] = [BufferId::named(case, &from.resource)?, BufferId::named(case, &to.resource)?];
-            (Self::Buffers([a, b]), a != b && resources.buffers[a.0].bytes.len() == resources.buffers[b.0].bytes.len())
+            let [size, other] = [a, b].map(|id| resources.buffers[id.0].bytes.len() as u64);
+            (Self::Buffers([a, b], CopiedBytes { offsets: [0; 2], size }), a != b && size == other)
         };
         let message =
             format!("this must be another resource of the size, format and dimension of `{}`", from.text.value);
         if is_alike { Ok(copying) } else { Err(to.text.problem(message)) }
+    }
+
+    pub(super) fn of_bytes(
+        case: &Case,
+        ends: &[Target; 2],
+        (size, offsets): &(At<u64>, [u64; 2]),
+        resources: &Resources,
+    ) -> Parsed<Self> {
+        let ids = [BufferId::named(case, &ends[0].resource)?, BufferId::named(case, &ends[1].resource)?];
+        let fits =
+            |end: usize| offsets[end].saturating_add(size.value) <= resources.buffers[ids[end].0].bytes.len() as u64;
+        let objection = match () {
+            () if ids[0] == ids[1] || ends.iter().any(|end| !end.parts.is_empty()) => {
+                "`from` and `to` must name two buffers"
+            }
+            () if size.value == 0 || offsets.iter().chain([&size.value]).any(|bytes| !bytes.is_multiple_of(4)) => {
+                "the size and the offsets must be multiples of 4, and the size above 0"
+            }
+            () if !fits(0) || !fits(1) => "this reaches past the end of a buffer",
+            () => return Ok(Self::Buffers(ids, CopiedBytes { offsets: *offsets, size: size.value })),
+        };
+        Err(size.problem(objection))
     }
 
     pub(super) fn blit(case: &Case, ends: &[Target; 2], filter: FilterMode, resources: &Resources) -> Parsed<Self> {

@@ -114,7 +114,7 @@ impl Plan<'_> {
                 let inputs = draw.state.attributes.iter().map(|it| it.buffer).chain(draw.index.map(|(id, _)| id));
                 inputs.for_each(|id| add(buffer(id), false));
             }
-            Action::Copy(Copying::Buffers(ids)) => {
+            Action::Copy(Copying::Buffers(ids, _)) => {
                 ids.iter().zip([false, true]).for_each(|(&id, to)| add(buffer(id), to))
             }
             Action::Copy(Copying::Textures(ends) | Copying::Blit(ends, _)) => {

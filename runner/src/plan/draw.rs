@@ -147,6 +147,17 @@ impl Draw {
         Ok(draw)
     }
 
+    /// x, y, width and height.
+    pub fn area(&self) -> [u32; 4] {
+        let [width, height] = self.attachments.size;
+        self.spec.area.as_ref().map_or([0, 0, width, height], |area| area.value)
+    }
+
+    /// What of its area may be drawn to.
+    pub fn scissor(&self) -> [u32; 4] {
+        self.spec.scissor.as_ref().map_or(self.area(), |scissor| intersection(scissor.value, self.area()))
+    }
+
     /// Whether the attributes have values for this many vertices and instances.
     pub fn require_enough_data(&self, [vertices, instances]: [u32; 2], buffers: &[Buffer]) -> Result<(), String> {
         for attribute in &self.state.attributes {
@@ -166,6 +177,16 @@ impl Draw {
         }
         Ok(())
     }
+}
+
+/// Of two rectangles, each an x, a y, a width and a height.
+pub(crate) fn intersection(one: [u32; 4], other: [u32; 4]) -> [u32; 4] {
+    let [(x, width), (y, height)] = [0, 1].map(|axis| {
+        let end = one[axis].saturating_add(one[axis + 2]).min(other[axis].saturating_add(other[axis + 2]));
+        let start = one[axis].max(other[axis]).min(end);
+        (start, end - start)
+    });
+    [x, y, width, height]
 }
 
 /// A shader that reads the view index gets every layer as a view, unless the step names some.

@@ -10,6 +10,7 @@ use crate::case::{Case, ExpectationSpec, Step};
 use crate::data::{Encoder, Expected, Layout, Overall, Rule, ScalarFormula, Tolerance, is_npy};
 use crate::format;
 use crate::format::Target;
+use crate::vocabulary::Relation;
 
 pub(crate) struct Expectation {
     /// The target as it was written, and where.
@@ -38,6 +39,9 @@ fn resolve_one(case: &Case, spec: &ExpectationSpec, resources: &Resources) -> Pa
     let layout = &view.layout;
     if rule.unordered && layout.main_sequence().is_none() {
         return Err(target.text.problem("`unordered` needs a target that is a list"));
+    }
+    if rule.edges > 0 && (view.region().is_none() || rule.unordered || rule.relation != Relation::Equal) {
+        return Err(target.text.problem("`edges` needs a texture, and goes with neither `unordered` nor `is`"));
     }
     if matches!(rule.overall, Some(Overall::Histogram(_)))
         && layout.scalars().iter().any(|(_, scalar)| scalar.size() > 1)

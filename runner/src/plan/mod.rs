@@ -41,7 +41,7 @@ pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::{Copying, TexelBox};
 pub(crate) use self::dependencies::ResourceId;
 pub use self::dependencies::{StepDependencies, downstream};
-pub(crate) use self::draw::{Attribute, Draw, RenderState};
+pub(crate) use self::draw::{Attribute, Draw, RenderState, intersection};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::given::GivenBytes;
 pub(crate) use self::library::Library;
@@ -223,7 +223,8 @@ fn action(
         }
         ActionSpec::Dispatch(groups) => Ok(Action::Dispatch(*groups)),
         ActionSpec::Idle => Ok(Action::Idle),
-        ActionSpec::Copy(ends) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
+        ActionSpec::Copy(ends, None) => Ok(Action::Copy(Copying::new(case, ends, resources)?)),
+        ActionSpec::Copy(ends, Some(part)) => Ok(Action::Copy(Copying::of_bytes(case, ends, part, resources)?)),
         ActionSpec::Draw(spec) => Ok(Action::Draw(Box::new(Draw::new(case, spec, stages, resources)?))),
         ActionSpec::Blit(ends, filter) => Ok(Action::Copy(Copying::blit(case, ends, *filter, resources)?)),
         ActionSpec::DispatchIndirect(_) => Ok(Action::DispatchIndirect),

@@ -86,7 +86,7 @@ fn may_be_blank(plan: &Plan, number: usize, view: &TextureView) -> bool {
                 == (view.texture, view.levels.start, plan.resources.textures[to.texture.0].level_size(to.level))
         }
         Action::Draw(draw)
-            if draw.attachments.size != plan.resources.textures[view.texture.0].level_size(view.levels.start)[..2] =>
+            if draw.area()[2..] != plan.resources.textures[view.texture.0].level_size(view.levels.start)[..2] =>
         {
             false
         }

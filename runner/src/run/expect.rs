@@ -16,6 +16,9 @@ use crate::plan::{Expectation, PlannedStep, Reference, Region, Resources, View};
 use crate::suite::GoldenFile;
 use crate::verdict::{Comparison, Difference, Goldens, Unwritten, golden_text};
 
+/// A new golden file of more values than this is a NumPy array, if they have one type.
+const MAX_GOLDEN_TEXT_VALUES: usize = 1 << 14;
+
 /// One expectation after its step.
 pub(super) struct ExpectationJudge<'a> {
     pub expectation: &'a Expectation,
@@ -133,8 +136,14 @@ impl<'a> ExpectationJudge<'a> {
     }
 
     fn golden_file(&self) -> GoldenFile {
-        let extension = if self.picture().is_some() { "png" } else { "txt" };
-        self.goldens.file(&[&self.step.to_string(), &self.expectation.text, extension])
+        let file = |extension| self.goldens.file(&[&self.step.to_string(), &self.expectation.text, extension]);
+        let layout = &self.expectation.view.layout;
+        let is_large = layout.scalar_count() > MAX_GOLDEN_TEXT_VALUES && layout.only_scalar().is_some();
+        match file("txt") {
+            _ if self.picture().is_some() => file("png"),
+            text if is_large && !text.stored.exists() => file("npy"),
+            text => text,
+        }
     }
 
     fn judge_golden(&mut self, actual: &[u8], unwritten: &Unwritten) -> Result<(), Failure> {
@@ -152,6 +161,9 @@ impl<'a> ExpectationJudge<'a> {
                 let headline =
                     format!("{} drew nothing to `{text}`, so its golden file would show nothing", self.step_label);
                 return Err(self.failure(headline, &["if that is meant, write `unchanged = true`".to_owned()]));
+            }
+            if crate::data::is_npy(&file.new) {
+                return Ok(crate::data::Array::of_resource(&view.layout, actual).to_npy());
             }
             let Some(region) = picture else { return Ok(golden_text::write(&view.layout, actual).into_bytes()) };
             let pixels = actual.chunks(region.form.size()).map(|texel| to_rgba(region.form, texel));
@@ -177,8 +189,18 @@ impl<'a> ExpectationJudge<'a> {
     fn compare(&self, expected: &Expected, actual: &[u8], unwritten: &Unwritten, origin: &str) -> Result<(), Failure> {
         let Expectation { view, rule, .. } = self.expectation;
         let (start, layout) = view.compared_layout(rule.unordered);
-        let comparison =
-            Comparison { name: &view.name, layout: &layout, start, rule, expected, actual, unwritten, piece_start: 0 };
+        let picture = view.region().zip(layout.only_scalar()).filter(|_| rule.edges > 0);
+        let moved = picture.map(|picture| crate::verdict::with_edges_moved(expected, actual, picture, rule, unwritten));
+        let comparison = Comparison {
+            name: &view.name,
+            layout: &layout,
+            start,
+            rule,
+            expected: moved.as_ref().unwrap_or(expected),
+            actual,
+            unwritten,
+            piece_start: 0,
+        };
         let Some(difference) = comparison.difference() else { return Ok(()) };
         let mut failure = self.mismatch(difference, origin);
         if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {
@@ -201,6 +223,14 @@ fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Re
     match picture {
         Some(region) => {
             Png::open(bytes).and_then(|png| png.texels(region.form, region.size)).map(Expected::exactly).map_err(unfit)
+        }
+        None if crate::data::is_npy(path) => {
+            let mut values = vec![0; layout.extent()];
+            let array = crate::data::NpyFile::open(path)
+                .and_then(|file| file.read(layout.size()))
+                .map_err(|error| unfit(error.to_string()))?;
+            array.write(layout, &mut values).map_err(unfit)?;
+            Ok(Expected::exactly(values))
         }
         None => golden_text::read(&Source::from_bytes(path, bytes).map_err(|error| unfit(error.to_string()))?, layout),
     }

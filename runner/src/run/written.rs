@@ -21,7 +21,7 @@ pub(super) fn partly_given(plan: &Plan) -> BTreeSet<BufferId> {
 pub(super) fn add_copies(partly_written: &mut BTreeSet<BufferId>, plan: &Plan, step: &PlannedStep, checked: &Linked) {
     let mut sites = checked.checked.iter().flatten().flat_map(|checked| &checked.table.sites);
     let reads_any = match step.action {
-        Action::Copy(Copying::Buffers([from, _])) => partly_written.contains(&from),
+        Action::Copy(Copying::Buffers([from, _], _)) => partly_written.contains(&from),
         _ => sites.any(|site| site.kind == Check::UnwrittenRead),
     };
     if reads_any {
@@ -55,8 +55,18 @@ pub(super) fn begin_step(written: &mut WrittenBytes, plan: &Plan, step: &Planned
     for BufferId(id) in step.bindings().filter(is_written_as_texels).flat_map(Binding::buffers) {
         written.buffers.insert(id, GivenBytes::all(plan.resources.buffers[id].bytes.len()).0);
     }
-    if let Action::Copy(Copying::Buffers([from, to])) = step.action {
-        let all = || GivenBytes::all(plan.resources.buffers[from.0].bytes.len()).0;
-        written.buffers.insert(to.0, written.buffers.get(&from.0).cloned().unwrap_or_else(all));
+    if let Action::Copy(Copying::Buffers(ids, part)) = step.action {
+        let bitmap = |BufferId(id)| {
+            written
+                .buffers
+                .get(&id)
+                .cloned()
+                .unwrap_or_else(|| GivenBytes::all(plan.resources.buffers[id].bytes.len()).0)
+        };
+        let [source, mut target] = ids.map(bitmap);
+        for [from, to] in (0..part.size).map(|byte| part.offsets.map(|start| (start + byte) as usize)) {
+            target[to / 32] = target[to / 32] & !(1 << (to % 32)) | (source[from / 32] >> (from % 32) & 1) << (to % 32);
+        }
+        written.buffers.insert(ids[1].0, target);
     }
 }

@@ -8,7 +8,7 @@ mod skeleton;
 mod standalone;
 mod uses;
 
-pub use self::recorded::{Recorded, RecordedCase, unused_name};
+pub use self::recorded::{Conversion, Converter, Cut, Expects, Reach, RecordedCase, Span, unused_name};
 pub use self::skeleton::skeleton;
 pub use self::standalone::{ModuleReport, instrument_file, instrument_source};
 pub use self::uses::Uses;

@@ -120,7 +120,7 @@ impl Uses {
                     |extension| goldens.to_read(&[&number.to_string(), &*expectation.target.text.value, extension]);
                 match &expectation.reference {
                     format::Reference::Golden(_) => {
-                        ["txt", "png"].into_iter().for_each(|extension| self.add_path(&golden(extension)))
+                        ["txt", "png", "npy"].into_iter().for_each(|extension| self.add_path(&golden(extension)))
                     }
                     format::Reference::File(file) => self.add_path(&file.value),
                     format::Reference::Equals(_)

@@ -37,6 +37,21 @@ impl Format {
         in_webgpu.map(Self::WebGpu).or_else(|| in_vulkan().map(Self::Vulkan))
     }
 
+    /// By its `VkFormat`. BC1 with no alpha is taken for that with it.
+    pub(crate) fn numbered(number: i32) -> Option<Self> {
+        const FIRST_IRREGULAR: i32 = 122;
+        const IRREGULAR: &str = "rg11b10ufloat rgb9e5ufloat depth16unorm depth24plus depth32float stencil8 - depth24plus-stencil8 \
+            depth32float-stencil8 bc1-rgba-unorm bc1-rgba-unorm-srgb bc1-rgba-unorm bc1-rgba-unorm-srgb bc2-rgba-unorm \
+            bc2-rgba-unorm-srgb bc3-rgba-unorm bc3-rgba-unorm-srgb bc4-r-unorm bc4-r-snorm bc5-rg-unorm bc5-rg-snorm bc6h-rgb-ufloat \
+            bc6h-rgb-float bc7-rgba-unorm bc7-rgba-unorm-srgb etc2-rgb8unorm etc2-rgb8unorm-srgb etc2-rgb8a1unorm \
+            etc2-rgb8a1unorm-srgb etc2-rgba8unorm etc2-rgba8unorm-srgb eac-r11unorm eac-r11snorm eac-rg11unorm eac-rg11snorm";
+        let astc = compressed_format_names().filter(|name| name.starts_with("astc") && !name.ends_with("hdr"));
+        let irregular = || {
+            IRREGULAR.split_whitespace().map(str::to_owned).chain(astc).nth((number - FIRST_IRREGULAR).try_into().ok()?)
+        };
+        Self::named(&VulkanFormat::numbered(number).map(VulkanFormat::texture_name).or_else(irregular)?)
+    }
+
     pub(crate) fn only_in_vulkan(self) -> Option<&'static VulkanFormat> {
         if let Self::Vulkan(format) = self { Some(format) } else { None }
     }
@@ -164,6 +179,20 @@ fn compressed_format_names() -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn irregular_formats_have_vulkans_numbers() {
+        use ash::vk::Format as Vulkan;
+        let rows = [
+            (Vulkan::D32_SFLOAT_S8_UINT, "depth32float-stencil8"),
+            (Vulkan::BC6H_SFLOAT_BLOCK, "bc6h-rgb-float"),
+            (Vulkan::EAC_R11G11_SNORM_BLOCK, "eac-rg11snorm"),
+            (Vulkan::ASTC_12X12_SRGB_BLOCK, "astc-12x12-unorm-srgb"),
+        ];
+        for (format, name) in rows {
+            assert_eq!(Format::numbered(format.as_raw()).map(spelling).as_deref(), Some(name));
+        }
+    }
 
     #[test]
     fn every_name_gives_a_format_of_that_name() {

@@ -94,6 +94,10 @@ impl VulkanFormat {
         &ALL
     }
 
+    pub(crate) fn numbered(number: i32) -> Option<&'static Self> {
+        ALL.iter().find(|format| format.number == number)
+    }
+
     pub(crate) fn components(&self) -> u8 {
         self.channels.len() as u8
     }

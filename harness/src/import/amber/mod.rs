@@ -275,7 +275,7 @@ impl<'a> Script<'a> {
                 self.spend(length.saturating_sub(self.buffers[to].bytes.len()), tokens)?;
                 self.buffers[to].bytes.resize(length, 0);
                 self.buffers[to].size = size;
-                let ends = CopyEnds { from: self.used(from), to: self.used(to) };
+                let ends = CopyEnds { from: self.used(from), to: self.used(to), ..CopyEnds::default() };
                 command = Some(Command::Step(Box::new(Action::Copy(ends).into())));
             }
             "EXPECT" => {

@@ -1,42 +1,52 @@
-//! Writing one submitted dispatch to the spool folder.
+//! Writing a capture to the spool folder.
 
-use std::sync::Arc;
-
-use super::dispatch::Dispatch;
-use super::reach::Reach;
+use super::copies::Copies;
+use super::describe::addressable;
 use crate::layer::objects::Objects;
 use crate::layer::session;
 use crate::layer::vulkan::Driver;
-use crate::spool::{self, CAPTURE, Capture, DATA, MODULE};
+use crate::spool::{CAPTURE, Capture, DATA, Held, MODULE, Operation, Part, Piece, State};
 
-/// One submission of a dispatch.
+/// A capture whose data may still be to come.
 #[derive(Clone)]
-pub(crate) struct Execution {
-    pub dispatch: Arc<Dispatch>,
-    pub order: u64,
+pub(super) struct Description(pub Capture);
+
+impl Description {
+    pub fn new(
+        operations: Vec<Operation>,
+        before: &Copies,
+        after: &Copies,
+        driver: &Driver,
+        objects: &Objects,
+    ) -> Self {
+        let parts = operations.iter().flat_map(|operation| operation.work.parts());
+        let images = parts.filter_map(|(part, _)| match part {
+            Part::Texels(view) => Some((view.image, objects.images.get(&view.image)?.described.clone())),
+            Part::Bytes(_) => None,
+        });
+        Self(Capture {
+            adapter: driver.name.clone(),
+            is_robust: driver.is_robust,
+            state: State::Finished,
+            images: images.collect(),
+            addressable: addressable(objects).map(|(_, span)| span).collect(),
+            before: before.pieces.clone(),
+            after: after.pieces.clone(),
+            operations,
+        })
+    }
 }
 
-impl Execution {
-    pub fn save(&self, driver: &Driver, state: spool::State, data: &[u8]) {
-        let session = session::current();
-        let Dispatch { position, pipeline, push, reach, .. } = &*self.dispatch;
-        let (Ok(code), Ok(reach)) = (&pipeline.code, reach) else { return };
-        let capture = Capture {
-            name: pipeline.name.to_string(),
-            position: *position,
-            order: self.order,
-            adapter: driver.name.clone(),
-            pipeline: code.described.clone(),
-            push: push.clone(),
-            resources: reach.described.clone(),
-            state,
-        };
-        // The capture last, so that none is there without its files.
-        if save_module(&code.described.module, &code.words) && session.write(&format!("{}.{DATA}", self.order), data) {
-            session.write(&format!("{}.{CAPTURE}", self.order), &serde_json::to_vec(&capture).unwrap_or_default());
-        }
-        session::write_summary();
+/// Its modules were saved as their pipelines were made.
+pub(super) fn save(Description(capture): &Description, state: State, data: &[u8]) {
+    let (session, order) = (session::current(), capture.order());
+    let after = if state == State::Finished { capture.after.clone() } else { Vec::new() };
+    let capture = Capture { state, after, ..capture.clone() };
+    // The capture last, so that none is there without its data.
+    if session.write(&format!("{order}.{DATA}"), data) {
+        session.write(&format!("{order}.{CAPTURE}"), &serde_json::to_vec(&capture).unwrap_or_default());
     }
+    session::write_summary();
 }
 
 pub(crate) fn save_module(name: &str, words: &[u32]) -> bool {
@@ -46,36 +56,28 @@ pub(crate) fn save_module(name: &str, words: &[u32]) -> bool {
 }
 
 /// The buffers' contents now, where the host can reach their memory, and otherwise zeros.
-pub(super) fn present_contents(driver: &Driver, objects: &Objects, reach: &Reach) -> Vec<u8> {
-    let mut data = vec![0; reach.copied_bytes as usize];
-    for ((buffer, _), spool::Range { start, contents, .. }) in reach.buffers.iter().zip(&reach.described.ranges) {
-        let Some(place) = buffer.place.get() else { continue };
-        let Some(memory) = objects
-            .memories
-            .get(&place.memory)
-            .filter(|memory| memory.is_host_visible && memory.identity == place.identity)
+pub(super) fn present_contents(driver: &Driver, objects: &Objects, pieces: &[Piece], bytes: u64) -> Vec<u8> {
+    let mut data = vec![0; bytes as usize];
+    for &Piece { of, at, size } in pieces {
+        let Held::Bytes { memory, start } = of else { continue };
+        let Some((&handle, memory)) =
+            objects.memories.iter().find(|(_, it)| it.identity == memory && it.is_host_visible)
         else {
             continue;
         };
-        let to = &mut data[contents.before as usize..][..contents.size as usize];
+        let to = &mut data[at as usize..][..size as usize];
         // SAFETY: the range is within what is mapped. The program cannot map, unmap or free it while the state is locked.
         unsafe {
             match &memory.mapped {
-                Some((address, part)) if part.contains(start) && start + contents.size <= part.end => {
-                    std::ptr::copy_nonoverlapping(
-                        (address + (start - part.start) as usize) as *const u8,
-                        to.as_mut_ptr(),
-                        to.len(),
-                    );
+                Some((address, part)) if part.contains(&start) && start + size <= part.end => {
+                    let from = address + (start - part.start) as usize;
+                    std::ptr::copy_nonoverlapping(from as *const u8, to.as_mut_ptr(), to.len());
                 }
                 Some(_) => {}
                 None => {
-                    let Ok(from) = driver.calls.map_memory(place.memory, *start, contents.size, Default::default())
-                    else {
-                        continue;
-                    };
+                    let Ok(from) = driver.calls.map_memory(handle, start, size, Default::default()) else { continue };
                     std::ptr::copy_nonoverlapping(from.cast(), to.as_mut_ptr(), to.len());
-                    driver.calls.unmap_memory(place.memory);
+                    driver.calls.unmap_memory(handle);
                 }
             }
         }

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use ash::prelude::VkResult;
 use ash::vk::{self, AccessFlags, MemoryPropertyFlags as Property, PipelineStageFlags as Stage};
 
-use super::reach::Reach;
+use super::copies::Copies;
 use crate::layer::vulkan::Driver;
-use crate::spool::Contents;
 
 /// Of all that exist.
 static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
@@ -81,64 +80,38 @@ impl Staging {
     /// Sets a word once all earlier commands have ended, and before any later one begins.
     pub fn add_mark(&self, commands: vk::CommandBuffer, index: u64, value: u32) {
         self.add_barrier(commands, &[]);
-        // SAFETY: the program is recording a dispatch, so a transfer is allowed here too.
+        // SAFETY: the command buffer is being recorded, outside of any render pass.
         unsafe { self.driver.calls.cmd_fill_buffer(commands, self.buffer, self.offset_of_word(index), 4, value) };
         self.add_barrier(commands, &[]);
     }
 
-    /// Copies each resource to the place that `place` picks for it, if any.
-    pub fn add_copies(&self, commands: vk::CommandBuffer, reach: &Reach, place: fn(&Contents) -> Option<u64>) {
-        let calls = &self.driver.calls;
-        self.add_barrier(commands, &[]);
-        for ((buffer, src_offset), range) in reach.buffers.iter().zip(&reach.described.ranges) {
-            let Some(dst_offset) = place(&range.contents) else { continue };
-            // SAFETY: the range is within a live buffer that can be copied from, and there is room for it here.
-            unsafe {
-                calls.cmd_copy_buffer(
-                    commands,
-                    buffer.handle,
-                    self.buffer,
-                    &[vk::BufferCopy { src_offset: *src_offset, dst_offset, size: range.contents.size }],
-                )
-            };
-        }
-        for ((view, own_layout), image) in reach.views.iter().zip(&reach.described.images) {
-            let region = |(level, contents): (u32, &Contents)| {
-                let vk::ImageSubresourceRange { aspect_mask, base_mip_level, base_array_layer, layer_count, .. } =
-                    view.part;
-                let part = vk::ImageSubresourceLayers {
-                    aspect_mask,
-                    mip_level: base_mip_level + level,
-                    base_array_layer,
-                    layer_count,
-                };
-                Some(
-                    vk::BufferImageCopy::default()
-                        .buffer_offset(place(contents)?)
-                        .image_subresource(part)
-                        .image_extent(view.extent(level)),
-                )
-            };
-            let Some(regions) = (0..).zip(&image.levels).map(region).collect::<Option<Vec<_>>>() else { continue };
-            let layout = if *own_layout == vk::ImageLayout::GENERAL {
-                *own_layout
-            } else {
-                vk::ImageLayout::TRANSFER_SRC_OPTIMAL
-            };
-            let there = vk::ImageMemoryBarrier::default()
-                .image(view.image.handle)
-                .subresource_range(view.part)
-                .old_layout(*own_layout)
-                .new_layout(layout)
+    pub(super) fn add_copies(&self, commands: vk::CommandBuffer, copies: &Copies) {
+        let transition = |&(image, range, layout): &(vk::Image, vk::ImageSubresourceRange, vk::ImageLayout)| {
+            vk::ImageMemoryBarrier::default()
+                .image(image)
+                .subresource_range(range)
+                .old_layout(layout)
+                .new_layout(vk::ImageLayout::TRANSFER_SRC_OPTIMAL)
                 .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
                 .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
                 .src_access_mask(AccessFlags::MEMORY_WRITE)
-                .dst_access_mask(AccessFlags::MEMORY_READ | AccessFlags::MEMORY_WRITE);
-            self.add_barrier(commands, &[there]);
-            // SAFETY: the same, for an image that was in the layout which its descriptor names, and goes back to it.
-            unsafe { calls.cmd_copy_image_to_buffer(commands, view.image.handle, layout, self.buffer, &regions) };
-            self.add_barrier(commands, &[there.old_layout(layout).new_layout(*own_layout)]);
+                .dst_access_mask(AccessFlags::MEMORY_READ | AccessFlags::MEMORY_WRITE)
+        };
+        let there: Vec<_> = copies.transitions.iter().map(transition).collect();
+        self.add_barrier(commands, &there);
+        // SAFETY: each is within a live resource that can be copied from, in the layout given, and there is room for it here.
+        unsafe {
+            let calls = &self.driver.calls;
+            copies
+                .buffers
+                .iter()
+                .for_each(|&(from, region)| calls.cmd_copy_buffer(commands, from, self.buffer, &[region]));
+            for &(from, layout, region) in &copies.images {
+                calls.cmd_copy_image_to_buffer(commands, from, layout, self.buffer, &[region]);
+            }
         }
+        let back: Vec<_> = there.iter().map(|it| it.old_layout(it.new_layout).new_layout(it.old_layout)).collect();
+        self.add_barrier(commands, &back);
     }
 
     fn add_barrier(&self, commands: vk::CommandBuffer, images: &[vk::ImageMemoryBarrier]) {

@@ -1,16 +1,18 @@
-//! Recording command buffers: what is bound for compute, and the dispatches.
+//! The life of command buffers, their debug labels, and dispatches.
 
 use std::sync::Arc;
 
-use ash::vk::{self, CommandBuffer, PipelineBindPoint, PipelineLayout, ShaderStageFlags};
+use ash::vk::{self, CommandBuffer};
 
 use super::Allocator;
-use crate::layer::capture::Progress;
-use crate::layer::commands::{BoundSet, Workgroups};
+use super::draws::indirect;
+use crate::layer::capture::{Command, Dispatch, Invocation, Progress};
 use crate::layer::device::{Device, State};
-use crate::layer::objects::{Set, Write};
+use crate::layer::objects::Objects;
 use crate::layer::session;
+use crate::layer::support::Refusal;
 use crate::layer::vulkan::slice;
+use crate::spool::Counts;
 
 hooks! { |device, next|
     [c"vkAllocateCommandBuffers"]
@@ -49,145 +51,44 @@ hooks! { |device, next|
         forgetting(device, &[commands], || next(commands, info))
     }
 
-    [c"vkCmdBindPipeline"]
-    fn bind_pipeline(commands: CommandBuffer, point: PipelineBindPoint, pipeline: vk::Pipeline) {
-        if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| state.recordings.entry(commands).or_default().bound.pipeline = Some(pipeline));
-        }
-        next(commands, point, pipeline)
-    }
-
-    [c"vkCmdBindShadersEXT"]
-    fn bind_shaders(commands: CommandBuffer, count: u32, stages: *const ShaderStageFlags, shaders: *const vk::ShaderEXT) {
-        if slice(stages, count).contains(&ShaderStageFlags::COMPUTE) {
-            device.with(|state| state.recordings.entry(commands).or_default().bound.pipeline = None);
-        }
-        next(commands, count, stages, shaders)
-    }
-
-    [c"vkCmdSetDescriptorBufferOffsetsEXT"]
-    fn bind_buffered_sets(
-        commands: CommandBuffer,
-        point: PipelineBindPoint,
-        layout: PipelineLayout,
-        first: u32,
-        count: u32,
-        buffers: *const u32,
-        offsets: *const u64,
-    ) {
-        if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| state.recordings.entry(commands).or_default().bound.sets.clear());
-        }
-        next(commands, point, layout, first, count, buffers, offsets)
-    }
-
-    [c"vkCmdBindDescriptorSets"]
-    fn bind_sets(
-        commands: CommandBuffer,
-        point: PipelineBindPoint,
-        layout: PipelineLayout,
-        first: u32,
-        count: u32,
-        sets: *const vk::DescriptorSet,
-        offset_count: u32,
-        offsets: *const u32,
-    ) {
-        if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| bind(state, commands, first, slice(sets, count), slice(offsets, offset_count)));
-        }
-        next(commands, point, layout, first, count, sets, offset_count, offsets)
-    }
-
-    [c"vkCmdBindDescriptorSets2", c"vkCmdBindDescriptorSets2KHR"]
-    fn bind_sets_2(commands: CommandBuffer, info: &vk::BindDescriptorSetsInfoKHR) {
-        if info.stage_flags.contains(ShaderStageFlags::COMPUTE) {
-            let sets = slice(info.p_descriptor_sets, info.descriptor_set_count);
-            let offsets = slice(info.p_dynamic_offsets, info.dynamic_offset_count);
-            device.with(|state| bind(state, commands, info.first_set, sets, offsets));
-        }
-        next(commands, info)
-    }
-
-    [c"vkCmdPushDescriptorSet", c"vkCmdPushDescriptorSetKHR"]
-    fn push_set(
-        commands: CommandBuffer,
-        point: PipelineBindPoint,
-        layout: PipelineLayout,
-        set: u32,
-        count: u32,
-        writes: *const vk::WriteDescriptorSet,
-    ) {
-        if point == PipelineBindPoint::COMPUTE {
-            device.with(|state| push_writes(state, commands, (layout, set), slice(writes, count)));
-        }
-        next(commands, point, layout, set, count, writes)
-    }
-
-    [c"vkCmdPushDescriptorSet2", c"vkCmdPushDescriptorSet2KHR"]
-    fn push_set_2(commands: CommandBuffer, info: &vk::PushDescriptorSetInfoKHR) {
-        if info.stage_flags.contains(ShaderStageFlags::COMPUTE) {
-            let writes = slice(info.p_descriptor_writes, info.descriptor_write_count);
-            device.with(|state| push_writes(state, commands, (info.layout, info.set), writes));
-        }
-        next(commands, info)
-    }
-
-    [c"vkCmdPushDescriptorSetWithTemplate", c"vkCmdPushDescriptorSetWithTemplateKHR"]
-    fn push_template(
-        commands: CommandBuffer,
-        template: vk::DescriptorUpdateTemplate,
-        layout: PipelineLayout,
-        set: u32,
-        data: *const u8,
-    ) {
-        device.with(|state| push_by_template(state, commands, (layout, set), template, data));
-        next(commands, template, layout, set, data)
-    }
-
-    [c"vkCmdPushDescriptorSetWithTemplate2", c"vkCmdPushDescriptorSetWithTemplate2KHR"]
-    fn push_template_2(commands: CommandBuffer, info: &vk::PushDescriptorSetWithTemplateInfoKHR) {
-        let template = info.descriptor_update_template;
-        device.with(|state| push_by_template(state, commands, (info.layout, info.set), template, info.p_data.cast()));
-        next(commands, info)
-    }
-
-    [c"vkCmdPushConstants"]
-    fn push(commands: CommandBuffer, layout: PipelineLayout, stages: ShaderStageFlags, offset: u32, size: u32, bytes: *const u8) {
-        device.with(|state| push_constants(state, commands, stages, offset, slice(bytes, size)));
-        next(commands, layout, stages, offset, size, bytes)
-    }
-
-    [c"vkCmdPushConstants2", c"vkCmdPushConstants2KHR"]
-    fn push_2(commands: CommandBuffer, info: &vk::PushConstantsInfoKHR) {
-        let bytes = slice(info.p_values.cast(), info.size);
-        device.with(|state| push_constants(state, commands, info.stage_flags, info.offset, bytes));
-        next(commands, info)
-    }
-
     [c"vkCmdDispatch"]
     fn dispatch(commands: CommandBuffer, x: u32, y: u32, z: u32) {
-        around(device, commands, Workgroups::Direct([x, y, z]), || next(commands, x, y, z))
+        around(device, commands, |_| Ok(Counts::Direct(vec![x, y, z])), || next(commands, x, y, z))
     }
 
     [c"vkCmdDispatchBase", c"vkCmdDispatchBaseKHR"]
     fn dispatch_from(commands: CommandBuffer, from_x: u32, from_y: u32, from_z: u32, x: u32, y: u32, z: u32) {
-        let kind = if [from_x, from_y, from_z] == [0; 3] { Workgroups::Direct } else { Workgroups::FromABase };
-        around(device, commands, kind([x, y, z]), || next(commands, from_x, from_y, from_z, x, y, z))
+        let counts = ([from_x, from_y, from_z] == [0; 3]).then(|| Counts::Direct(vec![x, y, z]));
+        let counts = counts.ok_or_else(|| "its workgroups do not start at 0".to_owned());
+        around(device, commands, |_| counts, || next(commands, from_x, from_y, from_z, x, y, z))
     }
 
     [c"vkCmdDispatchIndirect"]
     fn dispatch_indirect(commands: CommandBuffer, buffer: vk::Buffer, offset: u64) {
-        around(device, commands, Workgroups::Indirect(buffer, offset), || next(commands, buffer, offset))
+        around(device, commands, |objects| indirect(objects, (buffer, offset), 3, [1, 0], None), || next(commands, buffer, offset))
     }
 
     [c"vkCmdExecuteCommands"]
     fn execute(commands: CommandBuffer, count: u32, secondaries: *const CommandBuffer) {
         device.with(|state| {
             let theirs = slice(secondaries, count).iter().filter_map(|secondary| state.recordings.get(secondary));
-            let theirs: Vec<_> = theirs.flat_map(|recording| recording.dispatches.clone()).collect();
-            state.recordings.entry(commands).or_default().dispatches.extend(theirs);
+            let theirs: Vec<_> = theirs.flat_map(|recording| recording.log.clone()).collect();
+            state.recordings.entry(commands).or_default().log.extend(theirs);
         });
         next(commands, count, secondaries)
+    }
+
+    [c"vkCmdBeginDebugUtilsLabelEXT"]
+    fn begin_label(commands: CommandBuffer, label: &vk::DebugUtilsLabelEXT) {
+        let name = label.label_name_as_c_str().unwrap_or_default().to_string_lossy();
+        device.record(commands, |recording, _| recording.log.push(Command::BeginLabel(name.into())));
+        next(commands, label)
+    }
+
+    [c"vkCmdEndDebugUtilsLabelEXT"]
+    fn end_label(commands: CommandBuffer) {
+        device.record(commands, |recording, _| recording.log.push(Command::EndLabel));
+        next(commands)
     }
 }
 
@@ -198,82 +99,26 @@ fn forgetting<T>(device: &Device, all: &[CommandBuffer], call: impl FnOnce() -> 
     call()
 }
 
-fn around(device: &Device, commands: CommandBuffer, workgroups: Workgroups, dispatch: impl FnOnce()) {
+fn around(
+    device: &Device,
+    commands: CommandBuffer,
+    counts: impl FnOnce(&Objects) -> Result<Counts, Refusal>,
+    dispatch: impl FnOnce(),
+) {
     let begun = device.with(|State { objects, recordings, submissions, .. }| {
         let recording = recordings.entry(commands).or_default();
-        recording.begin_dispatch(&device.driver, objects, &mut submissions.progress_words, commands, workgroups)
+        let invocation = Invocation::new(&mut recording.compute, counts(objects));
+        let begun = Arc::new(Dispatch::new(
+            invocation,
+            (&device.driver, objects),
+            &mut recording.chosen,
+            &mut submissions.progress_words,
+        ));
+        // First, so that the copies' buffer lives as long as any command that names it.
+        recording.log.push(Command::Dispatch(begun.clone()));
+        begun.add_commands(commands, Progress::Running);
+        begun
     });
     dispatch();
     session::guarded(|| begun.map(|begun| begun.add_commands(commands, Progress::Finished)));
-}
-
-fn bind(state: &mut State, commands: CommandBuffer, first: u32, sets: &[vk::DescriptorSet], offsets: &[u32]) {
-    let bound = &mut state.recordings.entry(commands).or_default().bound.sets;
-    let mut offsets = offsets.iter().copied();
-    for (number, handle) in (first..).zip(sets) {
-        match state.objects.sets.get(handle) {
-            Some((_, set)) => {
-                _ = bound.insert(
-                    number,
-                    BoundSet {
-                        set: set.clone(),
-                        dynamic_offsets: set.layout.dynamic_places().zip(&mut offsets).collect(),
-                    },
-                )
-            }
-            None => _ = bound.remove(&number),
-        }
-    }
-}
-
-unsafe fn push_writes(
-    state: &mut State,
-    commands: CommandBuffer,
-    to: (PipelineLayout, u32),
-    writes: &[vk::WriteDescriptorSet],
-) {
-    // SAFETY: they are the program's, from this call.
-    let writes = writes.iter().map(|write| unsafe { state.objects.read_write(write) }).collect();
-    push_descriptors(state, commands, to, writes);
-}
-
-unsafe fn push_by_template(
-    state: &mut State,
-    commands: CommandBuffer,
-    to: (PipelineLayout, u32),
-    template: vk::DescriptorUpdateTemplate,
-    data: *const u8,
-) {
-    let Some(template) = state.objects.templates.get(&template).filter(|template| template.is_for_compute) else {
-        return;
-    };
-    // SAFETY: the data is the program's, from this call.
-    let writes = template.entries.iter().map(|entry| unsafe { state.objects.read_entry(entry, data) }).collect();
-    push_descriptors(state, commands, to, writes);
-}
-
-/// They add to those that were pushed before.
-fn push_descriptors(
-    state: &mut State,
-    commands: CommandBuffer,
-    (layout, number): (PipelineLayout, u32),
-    writes: Vec<Write>,
-) {
-    let bound = &mut state.recordings.entry(commands).or_default().bound.sets;
-    let earlier = bound.remove(&number).map(|earlier| Arc::unwrap_or_clone(earlier.set).descriptors);
-    let Some(layout) = state.objects.pipeline_layouts.get(&layout).and_then(|it| it.sets.get(number as usize)?.clone())
-    else {
-        return;
-    };
-    let mut set = Set { layout, descriptors: earlier.unwrap_or_default() };
-    writes.into_iter().for_each(|write| set.write(write));
-    bound.insert(number, BoundSet { set: Arc::new(set), dynamic_offsets: Vec::new() });
-}
-
-fn push_constants(state: &mut State, commands: CommandBuffer, stages: ShaderStageFlags, offset: u32, bytes: &[u8]) {
-    if stages.contains(ShaderStageFlags::COMPUTE) {
-        let push = &mut state.recordings.entry(commands).or_default().bound.push;
-        push.resize(push.len().max(offset as usize + bytes.len()), 0);
-        push[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-    }
 }

@@ -56,7 +56,7 @@ hooks! { |device, next|
         device.on_success(next(handle, info, made), |state| {
             for (&set, layout) in slice(made, count).iter().zip(slice(info.p_set_layouts, count)) {
                 let layout = state.objects.set_layouts.get(layout).cloned().unwrap_or_default();
-                state.objects.sets.insert(set, (info.descriptor_pool, Arc::new(Set { layout, descriptors: Default::default() })));
+                state.objects.sets.insert(set, (info.descriptor_pool, Set { layout, descriptors: Default::default() }));
             }
         })
     }
@@ -109,8 +109,7 @@ hooks! { |device, next|
     ) -> vk::Result {
         device.on_success(next(handle, info, allocator, made), |state| {
             let entries = slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
-            let is_for_compute = info.pipeline_bind_point == vk::PipelineBindPoint::COMPUTE;
-            state.objects.templates.insert(*made, Arc::new(Template { entries, is_for_compute }))
+            state.objects.templates.insert(*made, Arc::new(Template { entries, point: info.pipeline_bind_point }))
         })
     }
 
@@ -135,6 +134,6 @@ hooks! { |device, next|
 
 fn apply(state: &mut State, set: vk::DescriptorSet, write: Write) {
     if let Some((_, set)) = state.objects.sets.get_mut(&set) {
-        Arc::make_mut(set).write(write);
+        set.write(write);
     }
 }

@@ -1,49 +1,181 @@
-//! Work that is not recorded, and is only counted. Its arguments are passed on unread.
+//! Draws of every kind, and the work that is only counted.
 
-use ash::vk;
+use std::sync::Arc;
 
-use crate::layer::session;
+use ash::vk::{self, Buffer, CommandBuffer};
 
-macro_rules! counted {
-    ($([$($name:expr),+] $function:ident($($argument:ident: $ty:ty),*);)*) => {
-        hooks! { |_device, next| $(
-            [$($name),+] fn $function(commands: vk::CommandBuffer $(, $argument: $ty)*) {
-                session::guarded(|| session::current().tally(|tally| tally.summary.draws += 1));
-                next(commands $(, $argument)*)
-            }
-        )* }
-    };
+use crate::layer::capture::{Command, Invocation, LoggedDraw};
+use crate::layer::commands::BoundState;
+use crate::layer::device::Device;
+use crate::layer::objects::Objects;
+use crate::layer::support::Refusal;
+use crate::spool::Counts;
+
+/// The words of a draw's arguments.
+const PLAIN: u32 = 4;
+const INDEXED: u32 = 5;
+const MESHES: u32 = 3;
+
+hooks! { |device, next|
+    [c"vkCmdDraw"]
+    fn draw(commands: CommandBuffer, vertices: u32, instances: u32, first: u32, first_instance: u32) {
+        add_direct(device, commands, [vec![vertices, instances, first, first_instance]]);
+        next(commands, vertices, instances, first, first_instance)
+    }
+
+    [c"vkCmdDrawIndexed"]
+    fn draw_indexed(commands: CommandBuffer, indices: u32, instances: u32, first: u32, base: u32, first_instance: u32) {
+        add_direct(device, commands, [vec![indices, instances, first, base, first_instance]]);
+        next(commands, indices, instances, first, base, first_instance)
+    }
+
+    [c"vkCmdDrawMeshTasksEXT"]
+    fn draw_meshes(commands: CommandBuffer, x: u32, y: u32, z: u32) {
+        add_direct(device, commands, [vec![x, y, z]]);
+        next(commands, x, y, z)
+    }
+
+    [c"vkCmdDrawMultiEXT"]
+    fn draw_several(commands: CommandBuffer, count: u32, all: *const vk::MultiDrawInfoEXT, instances: u32, first_instance: u32, stride: u32) {
+        let each = (0..count as usize).map(|nth| all.byte_add(nth * stride as usize).read());
+        add_direct(device, commands, each.map(|it| vec![it.vertex_count, instances, it.first_vertex, first_instance]));
+        next(commands, count, all, instances, first_instance, stride)
+    }
+
+    [c"vkCmdDrawMultiIndexedEXT"]
+    fn draw_several_indexed(
+        commands: CommandBuffer,
+        count: u32,
+        all: *const vk::MultiDrawIndexedInfoEXT,
+        instances: u32,
+        first_instance: u32,
+        stride: u32,
+        common_base: *const i32,
+    ) {
+        let words = |nth: usize| {
+            let it = all.byte_add(nth * stride as usize);
+            let base = if common_base.is_null() { (*it).vertex_offset } else { *common_base };
+            vec![(*it).index_count, instances, (*it).first_index, base.cast_unsigned(), first_instance]
+        };
+        add_direct(device, commands, (0..count as usize).map(words));
+        next(commands, count, all, instances, first_instance, stride, common_base)
+    }
+
+    [c"vkCmdDrawIndirect"]
+    fn draw_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), PLAIN, [count, stride], None);
+        next(commands, buffer, offset, count, stride)
+    }
+
+    [c"vkCmdDrawIndexedIndirect"]
+    fn draw_indexed_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), INDEXED, [count, stride], None);
+        next(commands, buffer, offset, count, stride)
+    }
+
+    [c"vkCmdDrawMeshTasksIndirectEXT"]
+    fn draw_meshes_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), MESHES, [count, stride], None);
+        next(commands, buffer, offset, count, stride)
+    }
+
+    [c"vkCmdDrawIndirectCount", c"vkCmdDrawIndirectCountKHR"]
+    fn draw_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), PLAIN, [most, stride], Some((counts, at)));
+        next(commands, buffer, offset, counts, at, most, stride)
+    }
+
+    [c"vkCmdDrawIndexedIndirectCount", c"vkCmdDrawIndexedIndirectCountKHR"]
+    fn draw_indexed_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), INDEXED, [most, stride], Some((counts, at)));
+        next(commands, buffer, offset, counts, at, most, stride)
+    }
+
+    [c"vkCmdDrawMeshTasksIndirectCountEXT"]
+    fn draw_meshes_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+        add_indirect(device, commands, (buffer, offset), MESHES, [most, stride], Some((counts, at)));
+        next(commands, buffer, offset, counts, at, most, stride)
+    }
+
+    [c"vkCmdExecuteGeneratedCommandsEXT"]
+    fn execute_generated(commands: CommandBuffer, is_preprocessed: u32, info: usize) {
+        add_unsupported(device, commands, "it runs generated commands");
+        next(commands, is_preprocessed, info)
+    }
+
+    [c"vkCmdDrawIndirectByteCountEXT"]
+    fn draw_fed_back(commands: CommandBuffer, instances: u32, first: u32, counter: Buffer, at: u64, offset: u32, stride: u32) {
+        add_unsupported(device, commands, "it draws what transform feedback has counted");
+        next(commands, instances, first, counter, at, offset, stride)
+    }
+
+    [c"vkCmdTraceRaysKHR"]
+    fn trace_rays(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, x: u32, y: u32, z: u32) {
+        add_unsupported(device, commands, TRACES_RAYS);
+        next(commands, generating, missing, hitting, callable, x, y, z)
+    }
+
+    [c"vkCmdTraceRaysIndirectKHR"]
+    fn trace_rays_indirect(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, address: u64) {
+        add_unsupported(device, commands, TRACES_RAYS);
+        next(commands, generating, missing, hitting, callable, address)
+    }
+
+    [c"vkCmdTraceRaysIndirect2KHR"]
+    fn trace_rays_indirect_2(commands: CommandBuffer, address: u64) {
+        add_unsupported(device, commands, TRACES_RAYS);
+        next(commands, address)
+    }
 }
 
-counted! {
-    [c"vkCmdDraw"]
-    draw(a: u32, b: u32, c: u32, d: u32);
-    [c"vkCmdDrawIndexed"]
-    draw_indexed(a: u32, b: u32, c: u32, d: i32, e: u32);
-    [c"vkCmdDrawIndirect"]
-    draw_indirect(a: u64, b: u64, c: u32, d: u32);
-    [c"vkCmdDrawIndexedIndirect"]
-    draw_indexed_indirect(a: u64, b: u64, c: u32, d: u32);
-    [c"vkCmdDrawIndirectCount", c"vkCmdDrawIndirectCountKHR"]
-    draw_counted(a: u64, b: u64, c: u64, d: u64, e: u32, f: u32);
-    [c"vkCmdDrawIndexedIndirectCount", c"vkCmdDrawIndexedIndirectCountKHR"]
-    draw_indexed_counted(a: u64, b: u64, c: u64, d: u64, e: u32, f: u32);
-    [c"vkCmdDrawMeshTasksEXT"]
-    draw_meshes(a: u32, b: u32, c: u32);
-    [c"vkCmdDrawMeshTasksIndirectEXT"]
-    draw_meshes_indirect(a: u64, b: u64, c: u32, d: u32);
-    [c"vkCmdDrawMeshTasksIndirectCountEXT"]
-    draw_meshes_counted(a: u64, b: u64, c: u64, d: u64, e: u32, f: u32);
-    [c"vkCmdDrawMultiEXT"]
-    draw_several(a: u32, b: usize, c: u32, d: u32, e: u32);
-    [c"vkCmdDrawMultiIndexedEXT"]
-    draw_several_indexed(a: u32, b: usize, c: u32, d: u32, e: u32, f: usize);
-    [c"vkCmdExecuteGeneratedCommandsEXT"]
-    execute_generated(a: u32, b: usize);
-    [c"vkCmdTraceRaysIndirectKHR"]
-    trace_rays_indirect(a: usize, b: usize, c: usize, d: usize, e: u64);
-    [c"vkCmdTraceRaysIndirect2KHR"]
-    trace_rays_indirect_2(a: u64);
-    [c"vkCmdTraceRaysKHR"]
-    trace_rays(a: usize, b: usize, c: usize, d: usize, e: u32, f: u32, g: u32);
+const TRACES_RAYS: &str = "it runs a ray-tracing pipeline";
+
+fn logged(bound: &mut BoundState, counts: Result<Counts, Refusal>, words: u32, draw_index: u32) -> Command {
+    Command::Draw(Arc::new(LoggedDraw {
+        invocation: Invocation::new(bound, counts),
+        is_indexed: words == INDEXED,
+        draw_index,
+    }))
+}
+
+fn add_direct(device: &Device, commands: CommandBuffer, draws: impl IntoIterator<Item = Vec<u32>>) {
+    device.record(commands, |recording, _| {
+        for (draw_index, words) in (0..).zip(draws) {
+            let count = words.len() as u32;
+            recording.log.push(logged(&mut recording.graphics, Ok(Counts::Direct(words)), count, draw_index));
+        }
+    });
+}
+
+fn add_indirect(
+    device: &Device,
+    commands: CommandBuffer,
+    at: (Buffer, u64),
+    words: u32,
+    rows: [u32; 2],
+    count: Option<(Buffer, u64)>,
+) {
+    device.record(commands, |recording, objects| {
+        recording.log.push(logged(&mut recording.graphics, indirect(objects, at, words, rows, count), words, 0));
+    });
+}
+
+fn add_unsupported(device: &Device, commands: CommandBuffer, why: &str) {
+    device.record(commands, |recording, _| {
+        recording.log.push(logged(&mut BoundState::default(), Err(why.to_owned()), 0, 0))
+    });
+}
+
+/// Up to `most` rows of so many `words`, and perhaps a `count` of them.
+pub(super) fn indirect(
+    objects: &Objects,
+    (buffer, offset): (Buffer, u64),
+    words: u32,
+    [most, stride]: [u32; 2],
+    count: Option<(Buffer, u64)>,
+) -> Result<Counts, Refusal> {
+    const SPARSE: &str = "its counts are in a sparse buffer";
+    let size = u64::from(most.saturating_sub(1)) * u64::from(stride) + 4 * u64::from(words);
+    let count = count.map(|(buffer, offset)| objects.range(buffer, offset, 4).ok_or(SPARSE)).transpose()?;
+    Ok(Counts::Indirect { range: objects.range(buffer, offset, size).ok_or(SPARSE)?, stride, most, count })
 }

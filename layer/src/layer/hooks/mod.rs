@@ -23,19 +23,24 @@ macro_rules! hooks {
     };
 }
 
+mod barriers;
+mod binding;
 mod commands;
 mod descriptors;
 mod draws;
+mod passes;
+mod pipelines;
 mod queues;
 mod resources;
+mod states;
+mod swapchains;
+mod transfers;
 
 use std::ffi::CStr;
 
 use ash::vk;
 
 use crate::layer::device::{Device, NextFunctions, State};
-
-pub(super) const SET_NAME: &CStr = c"vkSetDebugUtilsObjectNameEXT";
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
 
@@ -46,7 +51,17 @@ struct Hook {
 }
 
 fn all() -> impl Iterator<Item = &'static Hook> {
-    [commands::HOOKS, descriptors::HOOKS, draws::HOOKS, queues::HOOKS, resources::HOOKS].into_iter().flatten()
+    let of_objects = [descriptors::HOOKS, pipelines::HOOKS, queues::HOOKS, resources::HOOKS, swapchains::HOOKS];
+    let of_commands = [
+        barriers::HOOKS,
+        binding::HOOKS,
+        commands::HOOKS,
+        draws::HOOKS,
+        passes::HOOKS,
+        states::HOOKS,
+        transfers::HOOKS,
+    ];
+    of_objects.into_iter().chain(of_commands).flatten()
 }
 
 pub(super) fn load_next(lookup: &dyn Fn(&CStr) -> vk::PFN_vkVoidFunction) -> NextFunctions {

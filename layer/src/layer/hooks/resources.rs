@@ -1,17 +1,14 @@
-//! Making and destroying memory, buffers, images, samplers and pipelines.
+//! Making and destroying memory, buffers, images, views and samplers.
 
 use std::ffi::c_void;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use ash::vk::{self, BufferUsageFlags as BufferUsage, Handle, ImageUsageFlags as ImageUsage};
+use ash::vk::{self, BufferUsageFlags as BufferUsage, ImageUsageFlags as ImageUsage};
 
-use super::{Allocator, SET_NAME};
-use crate::layer::capture::save_module;
-use crate::layer::device::{Device, State};
-use crate::layer::objects::{Buffer, Image, Memory, Module, Pipeline, Place, View, new_identity};
-use crate::layer::session;
+use super::Allocator;
+use crate::layer::device::Device;
+use crate::layer::objects::{Buffer, Descriptor, Memory, Objects, Place, new_identity};
 use crate::layer::vulkan::{Driver, chained, slice, spelling};
+use crate::spool::{Range, View};
 
 hooks! { |device, next|
     [c"vkDestroyDevice"]
@@ -67,8 +64,9 @@ hooks! { |device, next|
         let info = &info.usage(info.usage | copying_for(info.usage));
         let usage = wider.map_or(info.usage, |wider| BufferUsage::from_raw(wider.usage.as_raw() as u32));
         device.on_success(next(handle, info, allocator, made), |state| {
-            let can_be_copied = usage.contains(BufferUsage::TRANSFER_SRC);
-            state.objects.buffers.insert(*made, Arc::new(Buffer { handle: *made, size: info.size, can_be_copied, ..Buffer::default() }))
+            let (identity, can_be_copied) = (new_identity(), usage.contains(BufferUsage::TRANSFER_SRC));
+            state.objects.buffer_identities.insert(*made, identity);
+            state.objects.buffers.insert(identity, Buffer { handle: *made, size: info.size, can_be_copied, place: None, address: None })
         })
     }
 
@@ -80,33 +78,33 @@ hooks! { |device, next|
 
     [c"vkDestroyBuffer"]
     fn destroy_buffer(handle: vk::Device, buffer: vk::Buffer, allocator: Allocator) {
-        device.with(|state| state.objects.buffers.remove(&buffer).map(|buffer| buffer.is_destroyed.store(true, Relaxed)));
+        device.with(|state| state.objects.buffer_identities.remove(&buffer).map(|identity| state.objects.buffers.remove(&identity)));
         next(handle, buffer, allocator)
     }
 
     [c"vkBindBufferMemory"]
     fn bind_buffer(handle: vk::Device, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64) -> vk::Result {
-        device.on_success(next(handle, buffer, memory, offset), |state| place(state, buffer, memory, offset))
+        device.on_success(next(handle, buffer, memory, offset), |state| place_buffer(&mut state.objects, buffer, memory, offset))
     }
 
     [c"vkBindBufferMemory2", c"vkBindBufferMemory2KHR"]
     fn bind_buffers(handle: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo) -> vk::Result {
         device.on_success(next(handle, count, infos), |state| {
-            slice(infos, count).iter().for_each(|info| place(state, info.buffer, info.memory, info.memory_offset))
+            slice(infos, count).iter().for_each(|info| _ = place_buffer(&mut state.objects, info.buffer, info.memory, info.memory_offset))
         })
     }
 
     [c"vkGetBufferDeviceAddress", c"vkGetBufferDeviceAddressKHR", c"vkGetBufferDeviceAddressEXT"]
     fn buffer_address(handle: vk::Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
         let address = next(handle, info);
-        device.with(|state| state.objects.buffers.get(&info.buffer).map(|buffer| buffer.address.set(address)));
+        device.with(|state| state.objects.buffer_mut(info.buffer).map(|buffer| buffer.address = Some(address)));
         address
     }
 
     [c"vkCreateImage"]
     fn create_image(handle: vk::Device, info: &vk::ImageCreateInfo, allocator: Allocator, made: *mut vk::Image) -> vk::Result {
         let info = &fit_to_be_copied(&device.driver, info);
-        device.on_success(next(handle, info, allocator, made), |state| state.objects.images.insert(*made, Arc::new(Image::new(*made, info))))
+        device.on_success(next(handle, info, allocator, made), |state| state.objects.add_image(*made, info))
     }
 
     [c"vkGetDeviceImageMemoryRequirements", c"vkGetDeviceImageMemoryRequirementsKHR"]
@@ -116,14 +114,44 @@ hooks! { |device, next|
 
     [c"vkDestroyImage"]
     fn destroy_image(handle: vk::Device, image: vk::Image, allocator: Allocator) {
-        device.with(|state| state.objects.images.remove(&image).map(|image| image.is_destroyed.store(true, Relaxed)));
+        device.with(|state| state.objects.remove_image(image));
         next(handle, image, allocator)
     }
 
     [c"vkCreateImageView"]
     fn create_view(handle: vk::Device, info: &vk::ImageViewCreateInfo, allocator: Allocator, made: *mut vk::ImageView) -> vk::Result {
         device.on_success(next(handle, info, allocator, made), |state| {
-            state.objects.views.extend(state.objects.images.get(&info.image).map(|image| (*made, Arc::new(View::new(image.clone(), info)))))
+            let vk::ComponentMapping { r, g, b, a } = info.components;
+            let (format, swizzle) = (info.format.as_raw(), [r, g, b, a].map(vk::ComponentSwizzle::as_raw));
+            let part = state.objects.part(info.image, info.subresource_range);
+            part.map(|part| state.objects.views.insert(*made, View { format, swizzle, ..part }))
+        })
+    }
+
+    [c"vkCreateBufferView"]
+    fn create_buffer_view(handle: vk::Device, info: &vk::BufferViewCreateInfo, allocator: Allocator, made: *mut vk::BufferView) -> vk::Result {
+        device.on_success(next(handle, info, allocator, made), |state| {
+            let range = state.objects.range(info.buffer, info.offset, info.range);
+            range.map(|range| state.objects.buffer_views.insert(*made, Descriptor::Texels { range, format: info.format.as_raw() }))
+        })
+    }
+
+    [c"vkDestroyBufferView"]
+    fn destroy_buffer_view(handle: vk::Device, view: vk::BufferView, allocator: Allocator) {
+        device.with(|state| state.objects.buffer_views.remove(&view));
+        next(handle, view, allocator)
+    }
+
+    [c"vkBindImageMemory"]
+    fn bind_image(handle: vk::Device, image: vk::Image, memory: vk::DeviceMemory, offset: u64) -> vk::Result {
+        device.on_success(next(handle, image, memory, offset), |state| place_image(&device.driver, &mut state.objects, image, memory, offset))
+    }
+
+    [c"vkBindImageMemory2", c"vkBindImageMemory2KHR"]
+    fn bind_images(handle: vk::Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> vk::Result {
+        device.on_success(next(handle, count, infos), |state| {
+            let whole = slice(infos, count).iter().filter(|it| chained::<vk::BindImagePlaneMemoryInfo>(it.p_next).is_none());
+            whole.for_each(|it| _ = place_image(&device.driver, &mut state.objects, it.image, it.memory, it.memory_offset))
         })
     }
 
@@ -142,60 +170,6 @@ hooks! { |device, next|
     fn destroy_sampler(handle: vk::Device, sampler: vk::Sampler, allocator: Allocator) {
         device.with(|state| state.objects.samplers.remove(&sampler));
         next(handle, sampler, allocator)
-    }
-
-    [c"vkCreateShaderModule"]
-    fn create_module(handle: vk::Device, info: &vk::ShaderModuleCreateInfo, allocator: Allocator, made: *mut vk::ShaderModule) -> vk::Result {
-        device.on_success(next(handle, info, allocator, made), |state| state.objects.modules.insert(*made, Module::new(info)))
-    }
-
-    [c"vkDestroyShaderModule"]
-    fn destroy_module(handle: vk::Device, module: vk::ShaderModule, allocator: Allocator) {
-        device.with(|state| {
-            state.objects.modules.remove(&module);
-            state.objects.pipelines.values_mut().for_each(|pipeline| _ = pipeline.named_after.take_if(|own| *own == module));
-        });
-        next(handle, module, allocator)
-    }
-
-    [c"vkCreateComputePipelines"]
-    fn create_pipelines(
-        handle: vk::Device,
-        cache: vk::PipelineCache,
-        count: u32,
-        infos: *const vk::ComputePipelineCreateInfo,
-        allocator: Allocator,
-        made: *mut vk::Pipeline,
-    ) -> vk::Result {
-        let describe = |state: &State, info: &vk::ComputePipelineCreateInfo| {
-            let module = state.objects.modules.get(&info.stage.module).cloned();
-            let push_bytes = state.objects.pipeline_layouts.get(&info.layout).map_or(usize::MAX, |layout| layout.push_bytes);
-            Pipeline::new(info, module, push_bytes, device.driver.subgroup_size)
-        };
-        let described: Option<Vec<Pipeline>> = device.with(|state| {
-            slice(infos, count).iter().map(|info| describe(state, info)).inspect(|it| note_compiling(it, true)).collect()
-        });
-        let result = next(handle, cache, count, infos, allocator, made);
-        // Some may have been made even if others failed.
-        device.with(|state| {
-            let all = slice(made, count).iter().copied().zip(described.unwrap_or_default());
-            state.objects.pipelines.extend(all.inspect(|(_, it)| note_compiling(it, false)).filter(|(own, _)| !own.is_null()));
-        });
-        result
-    }
-
-    [c"vkDestroyPipeline"]
-    fn destroy_pipeline(handle: vk::Device, pipeline: vk::Pipeline, allocator: Allocator) {
-        device.with(|state| state.objects.pipelines.remove(&pipeline));
-        next(handle, pipeline, allocator)
-    }
-
-    [SET_NAME]
-    fn set_name(handle: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> vk::Result {
-        if let Some(name) = info.object_name_as_c_str().filter(|name| !name.is_empty()) {
-            device.with(|state| rename(state, info.object_type, info.object_handle, &name.to_string_lossy()));
-        }
-        next(handle, info)
     }
 }
 
@@ -223,11 +197,8 @@ unsafe fn while_mapping(
 }
 
 fn copying_for(usage: BufferUsage) -> BufferUsage {
-    let of_dispatches = BufferUsage::STORAGE_BUFFER
-        | BufferUsage::UNIFORM_BUFFER
-        | BufferUsage::INDIRECT_BUFFER
-        | BufferUsage::SHADER_DEVICE_ADDRESS;
-    if usage.intersects(of_dispatches) { BufferUsage::TRANSFER_SRC } else { BufferUsage::empty() }
+    let only_moved = BufferUsage::TRANSFER_SRC | BufferUsage::TRANSFER_DST;
+    if only_moved.contains(usage) { BufferUsage::empty() } else { BufferUsage::TRANSFER_SRC }
 }
 
 /// One that is shared with another process or API has to be just as that makes it.
@@ -235,7 +206,9 @@ unsafe fn fit_to_be_copied<'a>(driver: &Driver, info: &vk::ImageCreateInfo<'a>) 
     let usage = info.usage | ImageUsage::TRANSFER_SRC;
     // SAFETY: the caller gives a valid `info`.
     let can_be = unsafe {
-        info.usage.intersects(ImageUsage::SAMPLED | ImageUsage::STORAGE)
+        !info.usage.contains(ImageUsage::TRANSIENT_ATTACHMENT)
+            && chained::<vk::ImageStencilUsageCreateInfo>(info.p_next).is_none()
+            && chained::<vk::ImageSwapchainCreateInfoKHR>(info.p_next).is_none()
             && info.tiling.as_raw() <= vk::ImageTiling::LINEAR.as_raw()
             && chained::<vk::ExternalMemoryImageCreateInfo>(info.p_next).is_none()
             && driver
@@ -254,42 +227,24 @@ unsafe fn fit_to_be_copied<'a>(driver: &Driver, info: &vk::ImageCreateInfo<'a>) 
     if can_be { info.usage(usage) } else { *info }
 }
 
-fn place(state: &State, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64) {
-    if let Some((buffer, known)) = state.objects.buffers.get(&buffer).zip(state.objects.memories.get(&memory)) {
-        _ = buffer.place.set(Place { memory, identity: known.identity, offset });
-    }
+fn place_buffer(objects: &mut Objects, buffer: vk::Buffer, memory: vk::DeviceMemory, start: u64) -> Option<()> {
+    let (identity, of_memory) = (*objects.buffer_identities.get(&buffer)?, objects.memories.get(&memory)?.identity);
+    let own = objects.buffers.get_mut(&identity)?;
+    own.place = Some(Place { memory, range: Range { buffer: identity, memory: of_memory, start, size: own.size } });
+    Some(())
 }
 
-/// A driver may crash as it compiles, and the module is then the bug report.
-fn note_compiling(pipeline: &Pipeline, begins: bool) {
-    let Ok(code) = &pipeline.code else { return };
-    if begins {
-        save_module(&code.described.module, &code.words);
-        session::note_unsaved_work();
-    }
-    session::current().tally(|tally| {
-        let count = tally.summary.compiling.entry(code.described.module.clone()).or_default();
-        *count = if begins { *count + 1 } else { count.saturating_sub(1) };
-        tally.summary.compiling.retain(|_, count| *count > 0);
-    });
-}
-
-fn rename(state: &mut State, kind: vk::ObjectType, handle: u64, name: &str) {
-    if kind == vk::ObjectType::PIPELINE
-        && let Some(pipeline) = state.objects.pipelines.get_mut(&vk::Pipeline::from_raw(handle))
-    {
-        (pipeline.name, pipeline.named_after) = (name.into(), None);
-    }
-    let module = vk::ShaderModule::from_raw(handle);
-    if kind == vk::ObjectType::SHADER_MODULE
-        && let Some(known) = state.objects.modules.get_mut(&module)
-    {
-        known.name = Some(name.to_owned());
-        state
-            .objects
-            .pipelines
-            .values_mut()
-            .filter(|pipeline| pipeline.named_after == Some(module))
-            .for_each(|pipeline| pipeline.name = name.into());
-    }
+unsafe fn place_image(
+    driver: &Driver,
+    objects: &mut Objects,
+    image: vk::Image,
+    memory: vk::DeviceMemory,
+    start: u64,
+) -> Option<()> {
+    let of_memory = objects.memories.get(&memory)?.identity;
+    // SAFETY: the image is alive, and is bound as a whole.
+    let size = unsafe { driver.calls.get_image_memory_requirements(image) }.size;
+    objects.image_mut(image)?.place =
+        Some(Place { memory, range: Range { buffer: 0, memory: of_memory, start, size } });
+    Some(())
 }

@@ -1,14 +1,14 @@
 //! The contents of descriptor sets, however they are written.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type};
 
-use super::resources::{Buffer, View};
+use super::handles::Handles;
 use crate::layer::support::Refusal;
 use crate::layer::vulkan::{chained, slice};
-use crate::spool::Sampler;
+use crate::spool::{Range, Sampler, View};
 
 #[derive(Default)]
 pub(crate) struct SetLayout(pub BTreeMap<u32, LayoutBinding>);
@@ -35,23 +35,32 @@ pub(crate) struct Set {
 
 #[derive(Clone)]
 pub(crate) enum Descriptor {
+    /// A dynamic offset moves it within the `whole` buffer.
     Buffer {
-        buffer: Arc<Buffer>,
+        whole: Range,
         offset: u64,
-        range: u64,
+        size: u64,
+    },
+    Texels {
+        range: Range,
+        format: i32,
     },
     /// Either part is absent where its type has none.
     Image {
-        view: Option<(Arc<View>, vk::ImageLayout)>,
+        view: Option<View>,
         sampler: Option<Result<Sampler, Refusal>>,
     },
-    /// It is null, or of an object that the layer has not seen made, such as a swapchain's image.
+    /// It is null, or of a sparse buffer.
     Unknown,
 }
 
 pub(crate) struct Template {
     pub entries: Vec<vk::DescriptorUpdateTemplateEntry>,
-    pub is_for_compute: bool,
+    pub point: vk::PipelineBindPoint,
+}
+
+pub(crate) fn is_texel_buffer(kind: Type) -> bool {
+    matches!(kind, Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER)
 }
 
 pub(crate) fn is_buffer(kind: Type) -> bool {
@@ -67,7 +76,25 @@ pub(crate) fn has_sampler(kind: Type) -> bool {
 }
 
 pub(crate) fn has_view(kind: Type) -> bool {
-    matches!(kind, Type::COMBINED_IMAGE_SAMPLER | Type::SAMPLED_IMAGE | Type::STORAGE_IMAGE)
+    matches!(kind, Type::COMBINED_IMAGE_SAMPLER | Type::SAMPLED_IMAGE | Type::STORAGE_IMAGE | Type::INPUT_ATTACHMENT)
+}
+
+/// Whether a case can bind it.
+pub(crate) fn is_known(kind: Type) -> bool {
+    is_buffer(kind) || is_texel_buffer(kind) || has_view(kind) || has_sampler(kind)
+}
+
+impl LayoutBinding {
+    pub fn is_known(&self) -> bool {
+        is_known(self.kind)
+    }
+
+    pub fn is_storage(&self) -> bool {
+        matches!(
+            self.kind,
+            Type::STORAGE_BUFFER | Type::STORAGE_BUFFER_DYNAMIC | Type::STORAGE_TEXEL_BUFFER | Type::STORAGE_IMAGE
+        )
+    }
 }
 
 /// Descriptors for consecutive elements, which go on into the next bindings.
@@ -83,7 +110,7 @@ impl SetLayout {
     /// `info` must be valid.
     pub unsafe fn new(
         info: &vk::DescriptorSetLayoutCreateInfo,
-        samplers: &HashMap<vk::Sampler, Result<Sampler, Refusal>>,
+        samplers: &Handles<vk::Sampler, Result<Sampler, Refusal>>,
     ) -> Self {
         // SAFETY: the caller's promise. The pointer to samplers is read only for the types that have one.
         unsafe {

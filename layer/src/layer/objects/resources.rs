@@ -1,14 +1,11 @@
-//! What is kept of the program's memory, buffers, images and pipelines.
+//! What is kept of the program's memory, buffers and images.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 
-use crate::layer::support::Refusal;
-use crate::layer::vulkan::{Facts, chained, facts_of, slice};
-use crate::spool;
+use crate::layer::vulkan::{Block, aspects_of};
+use crate::spool::{self, Range, Subresource, View};
 
 /// A number that nothing else has had. A driver gives a handle out again.
 pub(crate) fn new_identity() -> u64 {
@@ -23,179 +20,97 @@ pub(crate) struct Memory {
     pub mapped: Option<(usize, std::ops::Range<u64>)>,
 }
 
-#[derive(Default)]
 pub(crate) struct Buffer {
     pub handle: vk::Buffer,
     pub size: u64,
     pub can_be_copied: bool,
-    /// A descriptor may outlive it.
-    pub is_destroyed: AtomicBool,
     /// A sparse buffer has none.
-    pub place: OnceLock<Place>,
-    pub address: OnceLock<u64>,
+    pub place: Option<Place>,
+    pub address: Option<u64>,
 }
 
+/// The memory that a resource is bound to.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub memory: vk::DeviceMemory,
-    pub identity: u64,
-    pub offset: u64,
+    pub range: Range,
 }
 
 pub(crate) struct Image {
     pub handle: vk::Image,
-    pub identity: u64,
-    pub format: vk::Format,
-    pub extent: vk::Extent3D,
-    pub levels: u32,
-    pub layers: u32,
+    pub described: spool::Image,
     pub can_be_copied: bool,
-    pub is_destroyed: AtomicBool,
+    /// A swapchain's image has none.
+    pub place: Option<Place>,
+    /// Each subresource's, once all that has been submitted has run.
+    layouts: Vec<vk::ImageLayout>,
 }
 
 impl Image {
     pub fn new(handle: vk::Image, info: &vk::ImageCreateInfo) -> Self {
-        let is_plain =
-            info.samples == vk::SampleCountFlags::TYPE_1 && !info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING);
-        Self {
-            handle,
-            identity: new_identity(),
-            format: info.format,
-            extent: info.extent,
+        let unreadable = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::PROTECTED;
+        let is_plain = info.samples == vk::SampleCountFlags::TYPE_1 && !info.flags.intersects(unreadable);
+        let described = spool::Image {
+            name: None,
+            format: info.format.as_raw(),
+            axes: info.image_type.as_raw().cast_unsigned() + 1,
+            size: [info.extent.width, info.extent.height, info.extent.depth],
             levels: info.mip_levels,
             layers: info.array_layers,
+            samples: info.samples.as_raw(),
+        };
+        Self {
+            handle,
+            described,
             can_be_copied: is_plain && info.usage.contains(vk::ImageUsageFlags::TRANSFER_SRC),
-            is_destroyed: AtomicBool::new(false),
+            place: None,
+            layouts: vec![vk::ImageLayout::UNDEFINED; 2 * (info.mip_levels * info.array_layers) as usize],
+        }
+    }
+
+    /// With real counts in the place of "the rest". `identity` is its own.
+    pub fn part(&self, identity: u64, range: vk::ImageSubresourceRange) -> View {
+        let spool::Image { format, levels, layers, size, .. } = self.described;
+        let within = |first: u32, count: u32, all: u32| first..first.saturating_add(count).min(all);
+        View {
+            image: identity,
+            format,
+            swizzle: [0; 4],
+            levels: within(range.base_mip_level, range.level_count, levels),
+            layers: within(range.base_array_layer, range.layer_count, layers.max(size[2])),
+            aspects: (range.aspect_mask & aspects_of(format)).as_raw(),
+        }
+    }
+
+    /// Absent for a format that no case has.
+    pub fn bytes_of(&self, subresource: Subresource) -> Option<u64> {
+        Some(
+            Block::of(self.described.format, subresource.is_stencil)?
+                .bytes_of(self.described.level_size(subresource.level)),
+        )
+    }
+
+    fn index_of(&self, Subresource { level, layer, is_stencil, .. }: Subresource) -> usize {
+        2 * (level * self.described.layers + layer) as usize + usize::from(is_stencil)
+    }
+
+    pub fn layout(&self, subresource: Subresource) -> vk::ImageLayout {
+        self.layouts[self.index_of(subresource)]
+    }
+
+    pub fn set_layout(&mut self, view: &View, layout: vk::ImageLayout) {
+        for subresource in view.subresources(&self.described) {
+            let index = self.index_of(subresource);
+            self.layouts[index] = layout;
         }
     }
 }
 
-pub(crate) struct View {
-    pub image: Arc<Image>,
-    pub kind: vk::ImageViewType,
+pub(crate) struct Swapchain {
     pub format: vk::Format,
-    /// With real counts in the place of "the rest".
-    pub part: vk::ImageSubresourceRange,
-    pub is_swizzled: bool,
-}
-
-impl View {
-    pub fn new(image: Arc<Image>, info: &vk::ImageViewCreateInfo) -> Self {
-        let mut part = info.subresource_range;
-        part.level_count = part.level_count.min(image.levels.saturating_sub(part.base_mip_level));
-        part.layer_count = part.layer_count.min(image.layers.saturating_sub(part.base_array_layer));
-        let vk::ComponentMapping { r, g, b, a } = info.components;
-        let own = [vk::ComponentSwizzle::R, vk::ComponentSwizzle::G, vk::ComponentSwizzle::B, vk::ComponentSwizzle::A];
-        let is_swizzled =
-            [r, g, b, a].into_iter().zip(own).any(|(from, own)| from != own && from != vk::ComponentSwizzle::IDENTITY);
-        Self { image, kind: info.view_type, format: info.format, part, is_swizzled }
-    }
-
-    /// Of one of its levels, counted from its first.
-    pub fn extent(&self, level: u32) -> vk::Extent3D {
-        let side = |whole: u32| (whole >> (self.part.base_mip_level + level)).max(1);
-        let vk::Extent3D { width, height, depth } = self.image.extent;
-        vk::Extent3D { width: side(width), height: side(height), depth: side(depth) }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Module {
-    pub words: Arc<[u32]>,
-    pub name: Option<String>,
-}
-
-impl Module {
-    /// # Safety
-    ///
-    /// `info` must be valid.
-    pub unsafe fn new(info: &vk::ShaderModuleCreateInfo) -> Self {
-        // SAFETY: the caller's promise.
-        Self { words: unsafe { slice(info.p_code, (info.code_size / 4) as u32) }.into(), name: None }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Pipeline {
-    pub name: Arc<str>,
-    /// Its module's, until the program gives it a name of its own.
-    pub named_after: Option<vk::ShaderModule>,
-    /// The same for pipelines that do the same.
-    work: u64,
-    pub code: Result<Arc<Code>, Refusal>,
-}
-
-pub(crate) struct Code {
-    pub words: Arc<[u32]>,
-    pub facts: Facts,
-    /// Push constants past these are left over from other pipelines.
-    pub push_bytes: usize,
-    pub described: spool::Pipeline,
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-impl Pipeline {
-    pub fn unknown(why: &str) -> Self {
-        Self { name: "unknown".into(), named_after: None, work: 0, code: Err(why.into()) }
-    }
-
-    /// `module` is the one that its stage names.
-    ///
-    /// # Safety
-    ///
-    /// `info` must be valid.
-    pub unsafe fn new(
-        info: &vk::ComputePipelineCreateInfo,
-        module: Option<Module>,
-        push_bytes: usize,
-        usual_subgroup_size: Option<u32>,
-    ) -> Self {
-        let stage = &info.stage;
-        // SAFETY: the caller's promise.
-        let (module, entry, constants, required_size) = unsafe {
-            let constants = stage.p_specialization_info.as_ref().into_iter().flat_map(|given| {
-                let data = slice(given.p_data.cast::<u8>(), given.data_size as u32);
-                let bytes = move |entry: &vk::SpecializationMapEntry| {
-                    Some((entry.constant_id, data.get(entry.offset as usize..)?.get(..entry.size)?.to_vec()))
-                };
-                slice(given.p_map_entries, given.map_entry_count).iter().filter_map(bytes)
-            });
-            (
-                module.or_else(|| chained(stage.p_next).map(|inline| Module::new(inline))),
-                stage.name_as_c_str().unwrap_or_default().to_string_lossy().into_owned(),
-                constants.collect(),
-                chained::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(stage.p_next)
-                    .map(|it| it.required_subgroup_size),
-            )
-        };
-        let Some(Module { words, name }) = module else { return Self::unknown("the pipeline was made with no SPIR-V") };
-        let facts = facts_of(&words, &entry);
-        let described = spool::Pipeline {
-            module: format!("{:016x}", digest(&words)),
-            subgroup_size: required_size.or(usual_subgroup_size.filter(|_| facts.has_subgroups)),
-            has_halves: facts.has_halves,
-            has_atomics: facts.has_atomics,
-            entry,
-            constants,
-        };
-        let own_entry = Some(&described.entry).filter(|entry| *entry != "main").cloned();
-        let name =
-            name.or(own_entry).or(facts.source.clone()).unwrap_or_else(|| format!("kernel-{}", &described.module[..8]));
-        let work = digest((&described.module, &described.entry, &described.constants, described.subgroup_size));
-        let code = match info.flags.contains(vk::PipelineCreateFlags::DESCRIPTOR_BUFFER_EXT) {
-            true => Err("its descriptors are in a buffer".into()),
-            false => Ok(Arc::new(Code { words, facts, push_bytes, described })),
-        };
-        Self { name: name.into(), named_after: Some(stage.module), work, code }
-    }
-
-    /// One that is made again keeps it. Those that the program tells apart by name each have their own.
-    pub fn identity(&self) -> u64 {
-        digest((self.work, &self.name))
-    }
+    pub extent: vk::Extent2D,
+    pub layers: u32,
+    pub usage: vk::ImageUsageFlags,
+    /// Empty until the program asks for them.
+    pub images: Vec<vk::Image>,
 }

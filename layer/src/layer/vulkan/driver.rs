@@ -8,7 +8,6 @@ pub(crate) struct Instance {
     pub key: usize,
     pub calls: ash::Instance,
     pub lookup: vk::PFN_vkGetInstanceProcAddr,
-    pub api_version: u32,
 }
 
 /// What the layer's own commands need.
@@ -17,7 +16,8 @@ pub(crate) struct Driver {
     pub instance: Arc<Instance>,
     pub physical: vk::PhysicalDevice,
     pub name: String,
-    pub subgroup_size: Option<u32>,
+    /// Whether the program has enabled robust buffer access.
+    pub is_robust: bool,
     pub memory: vk::PhysicalDeviceMemoryProperties,
 }
 

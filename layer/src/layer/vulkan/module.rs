@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use spirv::{Capability, Decoration, ExecutionModel, Op};
+use ash::vk;
+use spirv::{BuiltIn, Capability, Decoration, ExecutionModel, Op};
 
 #[derive(Default)]
 pub(crate) struct Facts {
@@ -11,7 +12,7 @@ pub(crate) struct Facts {
     /// The name of its source file, without the folder and the extension.
     pub source: Option<String>,
     pub has_halves: bool,
-    pub has_subgroups: bool,
+    pub reads_draw_index: bool,
     pub has_addresses: bool,
     pub has_atomics: bool,
 }
@@ -55,12 +56,20 @@ fn changes_memory_atomically(op: Op) -> bool {
         || matches!(op, Op::AtomicFMinEXT | Op::AtomicFMaxEXT | Op::AtomicFAddEXT)
 }
 
-fn is_for_subgroups(capability: Capability) -> bool {
-    (Capability::GroupNonUniform..=Capability::GroupNonUniformQuad).contains(&capability)
-        || matches!(capability, Capability::SubgroupBallotKHR | Capability::SubgroupVoteKHR)
+fn model_of(stage: vk::ShaderStageFlags) -> ExecutionModel {
+    match stage {
+        vk::ShaderStageFlags::VERTEX => ExecutionModel::Vertex,
+        vk::ShaderStageFlags::TESSELLATION_CONTROL => ExecutionModel::TessellationControl,
+        vk::ShaderStageFlags::TESSELLATION_EVALUATION => ExecutionModel::TessellationEvaluation,
+        vk::ShaderStageFlags::GEOMETRY => ExecutionModel::Geometry,
+        vk::ShaderStageFlags::FRAGMENT => ExecutionModel::Fragment,
+        vk::ShaderStageFlags::TASK_EXT => ExecutionModel::TaskEXT,
+        vk::ShaderStageFlags::MESH_EXT => ExecutionModel::MeshEXT,
+        _ => ExecutionModel::GLCompute,
+    }
 }
 
-pub(crate) fn facts_of(words: &[u32], entry: &str) -> Facts {
+pub(crate) fn facts_of(words: &[u32], stage: vk::ShaderStageFlags, entry: &str) -> Facts {
     let mut facts = Facts::default();
     let mut strings = HashMap::new();
     let mut decorations = HashMap::new();
@@ -71,12 +80,9 @@ pub(crate) fn facts_of(words: &[u32], entry: &str) -> Facts {
         match (op, operands) {
             (Op::Capability, &[number]) if let Some(capability) = Capability::from_u32(number) => {
                 facts.has_halves |= capability == Capability::Float16;
-                facts.has_subgroups |= is_for_subgroups(capability);
                 facts.has_addresses |= capability == Capability::PhysicalStorageBufferAddresses;
             }
-            (Op::EntryPoint, [model, id, name @ ..])
-                if *model == ExecutionModel::GLCompute as u32 && text(name) == entry =>
-            {
+            (Op::EntryPoint, [model, id, name @ ..]) if *model == model_of(stage) as u32 && text(name) == entry => {
                 pending.push(*id)
             }
             (Op::String, [id, name @ ..]) => _ = strings.insert(*id, name),
@@ -93,6 +99,7 @@ pub(crate) fn facts_of(words: &[u32], entry: &str) -> Facts {
     while let Some(id) = pending.pop() {
         pending.extend(bodies.remove(&id).unwrap_or_default());
         let number = |decoration: Decoration| decorations.get(&(id, decoration as u32)).copied();
+        facts.reads_draw_index |= number(Decoration::BuiltIn) == Some(BuiltIn::DrawIndex as u32);
         facts.slots.extend(number(Decoration::DescriptorSet).zip(number(Decoration::Binding)));
     }
     facts

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod compile;
+mod footprint;
 mod insert;
 mod listing;
 mod probes;
@@ -16,6 +17,7 @@ mod values;
 mod watch;
 
 pub use self::buffer::{Request, TraceLayout, Unit, Watched, Writer};
+pub use self::footprint::Footprint;
 pub use self::insert::Probed;
 pub use self::probes::{Density, Layering, Probes};
 pub(crate) use self::program::{Access, Action, Chain, Constant, Pointer, Target, Value};

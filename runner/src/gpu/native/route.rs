@@ -92,6 +92,7 @@ fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) 
         |view: &&TextureView| resources.textures[view.texture.0].level_size(view.levels.start)[..2] != attachments.size;
     first_of([
         (state.view_mask != 0, "multiview"),
+        (spec.area.is_some(), "a draw's `area`"),
         (views.iter().any(|view| view.format.only_in_vulkan().is_some()), LACKING_FORMAT),
         (state.attributes.iter().any(|it| it.format_in_wgpu().is_none()), "an attribute's format or alignment"),
         (views.iter().any(|view| view.layers.len() > 1), "layered rendering"),

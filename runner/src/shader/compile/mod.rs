@@ -88,7 +88,9 @@ pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop>
             Form::Naga(Rc::new(NagaShader::from_glsl(text, stage, &spec.build.defines, &sources)?))
         }
         (Compiler::Assembler, _) => Form::Spirv(Rc::new(assemble(text, &spec.build.args, &sources, tools)?)),
-        (Compiler::Nothing, Origin::File(file)) => Form::Spirv(Rc::new(valid_binary(file, tools)?)),
+        (Compiler::Nothing, Origin::File(file)) => {
+            Form::Spirv(Rc::new(valid_binary(file, request.spec.allows_invalid, tools)?))
+        }
         (Compiler::Nothing, Origin::Inline(text)) => {
             return Err(text.problem("a binary module cannot be inline").into());
         }
@@ -245,7 +247,7 @@ fn read_sources(request: Request) -> Result<Sources, Problem> {
     }
 }
 
-fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<SpirvShader, Stop> {
+fn valid_binary(file: &At<PathBuf>, allows_invalid: bool, tools: &Toolbox) -> Result<SpirvShader, Stop> {
     let bytes = read_bytes(&file.value, MAX_FILE_BYTES).map_err(|error| file.unreadable(error))?;
     let rejected = |said: String| Stop::Rejected {
         compiler: "spirv-val".into(),
@@ -253,6 +255,9 @@ fn valid_binary(file: &At<PathBuf>, tools: &Toolbox) -> Result<SpirvShader, Stop
         said,
     };
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
+    if allows_invalid {
+        return SpirvShader::new(&words, Default::default());
+    }
     validate_ahead(&words, &file.value, tools);
     SpirvShader::new(&words, validate(&words, tools)?.map_err(rejected)?)
 }

@@ -21,7 +21,7 @@ pub(super) use self::programs::{disassemble, read_module};
 pub(crate) use self::programs::{normalize_for_naga, optimize};
 pub(crate) use self::reflect::payload_bytes;
 pub(super) use self::reflect::reflect;
-pub(crate) use self::validate::{Validity, validate, validate_pass};
+pub(crate) use self::validate::{Validity, broken_rule, validate, validate_pass};
 use super::Constant;
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::Stage;

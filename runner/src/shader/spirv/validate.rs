@@ -1,5 +1,5 @@
 //! `spirv-val`. Invalid SPIR-V is undefined behaviour in a driver, so what comes from outside naga
-//! reaches one only by passing here, or by being newer than the validator.
+//! reaches one only by passing here, by being newer than the validator, or with `allow_invalid`.
 
 use super::known_valid::{Digest, vulkan_rules};
 use super::older_tools::{could_not_read, is_only_newer, too_old, without_language};
@@ -102,6 +102,16 @@ pub(crate) fn validate(words: &[u32], tools: &Toolbox) -> Result<Result<Validity
         }
         Judgement::Invalid(said) => Err(said),
     })
+}
+
+/// The first rule of Vulkan's that a module breaks whatever the device's features, by its id or else in the validator's words.
+pub(crate) fn broken_rule(words: &[u32], tools: &Toolbox) -> Result<Option<String>, Stop> {
+    let said = objection(words, &rules_with_layout(words, Some(LOOSER_LAYOUTS.len() - 1)), tools)?;
+    let rule = |said: &str| {
+        let id = said.split(['[', ']']).find(|part| part.starts_with("VUID-"));
+        id.or(said.lines().next()).unwrap_or_default().to_owned()
+    };
+    Ok(said.as_deref().map(rule))
 }
 
 /// Gives what `spirv-val` holds against a module.

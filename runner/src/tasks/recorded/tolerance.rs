@@ -1,10 +1,11 @@
-//! How far another driver's floats may be from the recorded ones.
+//! How far another driver's values may be from the recorded ones.
 
-use shadecheck_layer::spool::{Capture, Item};
+use itertools::Itertools;
 
-use super::{RecordedCase, Step};
-use crate::data::Layout;
-use crate::format::Within;
+use super::prepared::Prepared;
+use super::written::RecordedCase;
+use crate::data::{Layout, TexelForm};
+use crate::format::{Expectation, Within};
 use crate::vocabulary::Scalar;
 
 const USUAL: f64 = 1e-3;
@@ -13,18 +14,22 @@ const COARSE: f64 = 1e-2;
 /// About eight steps of a 32-bit float, and two of a 16-bit one.
 const FINEST: f64 = 1e-6;
 const FINEST_OF_HALVES: f64 = 2e-3;
+/// Of a colour's whole range. Filtering and blending each round once.
+const COLOR_STEPS: f64 = 2.0 / 255.0;
+/// The share of a picture's changed texels that may be anything, as where two surfaces meet or a triangle is under a pixel wide.
+const OUTLIER_SHARE: f64 = 0.02;
 
 impl RecordedCase {
     /// For the floats of a target, if it has any.
     pub(super) fn tolerance_for(
         &mut self,
-        step: &Step,
+        step: &Prepared,
         layout: &Layout,
         before: &[u8],
         after: &[u8],
     ) -> Option<Within> {
-        let capture = &step.recorded.capture;
-        let mut has_halves = capture.pipeline.has_halves;
+        let mut has_halves =
+            step.operation.work.program().iter().flat_map(|it| &it.stages).any(|stage| stage.has_halves);
         let mut floats = Vec::new();
         layout.for_each_scalar(0, &mut |at, scalar| {
             has_halves |= scalar == Scalar::F16;
@@ -36,7 +41,7 @@ impl RecordedCase {
             }
         });
         let rel = self.tolerance.unwrap_or_else(|| {
-            let usual = if has_halves || filters_texels(capture) { COARSE } else { USUAL };
+            let usual = if has_halves || step.filters_texels() { COARSE } else { USUAL };
             below_the_change(&floats).clamp(if has_halves { FINEST_OF_HALVES } else { FINEST }, usual)
         });
         let abs = rounded(rel * small_size(&floats));
@@ -45,12 +50,64 @@ impl RecordedCase {
         let within = Within { abs: (abs > 0.0).then_some(abs), rel: Some(rel), ..Within::default() };
         (layout.holds_floats() && rel > 0.0).then_some(within)
     }
-}
 
-fn filters_texels(capture: &Capture) -> bool {
-    let mut items = capture.resources.bindings.iter().flat_map(|binding| &binding.items);
-    items.any(|item| matches!(item, Item::Sampler(_) | Item::Image(_, Some(_))))
-        || capture.resources.images.iter().any(|image| image.format.ends_with("srgb"))
+    /// For texels that a dispatch stores, as a case writes them.
+    pub(super) fn for_stored_texels(
+        &mut self,
+        step: &Prepared,
+        form: TexelForm,
+        [before, after]: [&[u8]; 2],
+    ) -> Expectation {
+        let of_floats = self.tolerance_for(step, &Layout::packed(form.scalar).fitted_to(after.len()), before, after);
+        // A driver may round to either of the two nearest steps.
+        let is_rounded = form.unit(0).is_some() && self.tolerance != Some(0.0);
+        Expectation {
+            within: of_floats.or(is_rounded.then(|| Within { abs: Some(1.0), ..Within::default() })),
+            ..Default::default()
+        }
+    }
+
+    /// For texels that are drawn. With nothing `before` them, they are set against the commonest, which is the background.
+    pub(super) fn for_a_picture(&mut self, form: TexelForm, before: Option<&[u8]>, after: &[u8]) -> Expectation {
+        let texels = || after.chunks(form.size());
+        let background =
+            || texels().counts().into_iter().max_by_key(|&(texel, count)| (count, texel)).unwrap_or_default().0;
+        let before = before.map_or_else(|| background().repeat(texels().len()), <[u8]>::to_vec);
+        let changed = before.chunks(form.size()).zip(texels()).filter(|(before, after)| before != after).collect_vec();
+        if self.tolerance == Some(0.0) {
+            self.has_an_effect |= !changed.is_empty();
+            return Expectation::default();
+        }
+        let values = |&(before, after): &(&[u8], &[u8])| {
+            form.values(before).zip(form.values(after)).map(<[f64; 2]>::from).collect_vec()
+        };
+        let floats = changed.iter().flat_map(values).filter(|[_, after]| after.is_finite()).collect_vec();
+        let (abs, rel) = match form.unit(0) {
+            Some(unit) => ((unit * COLOR_STEPS).round().max(1.0), 0.0),
+            None if form.format.has_depth_aspect() => (
+                form.depth_step().map_or(FINEST, |step| rounded(2.0 * step).max(FINEST)),
+                below_the_change(&floats).min(USUAL),
+            ),
+            None if form.scalar.is_float() => {
+                let sizes = floats.iter().map(|[_, after]| after.abs()).sorted_by(f64::total_cmp).collect_vec();
+                (
+                    rounded(COLOR_STEPS * sizes.get(sizes.len() / 2).map_or(0.0, |median| median.min(1.0))),
+                    self.tolerance.unwrap_or(COARSE),
+                )
+            }
+            None => (0.0, 0.0),
+        };
+        let is_noticed =
+            |pair: &&_| values(pair).iter().any(|[before, after]| (after - before).abs() > abs.max(rel * after.abs()));
+        let noticed = changed.iter().filter(is_noticed).count();
+        self.has_an_effect |= noticed > 0;
+        let [abs, rel] = [abs, rel].map(|bound| (bound > 0.0).then_some(bound));
+        Expectation {
+            within: Some(Within { abs, rel, edges: Some(1), ..Within::default() }),
+            outliers: Some((noticed as f64 * OUTLIER_SHARE) as u64).filter(|&count| count > 0).map(Into::into),
+            ..Expectation::default()
+        }
+    }
 }
 
 fn rounded(number: f64) -> f64 {

@@ -1,15 +1,16 @@
-//! A dispatch's constants and push constants, as a case writes them.
+//! A step's constants and push constants, as a case writes them.
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use shadecheck_layer::spool::Address;
 
-use super::Step;
-use super::buffers::{Regions, value_of};
+use super::shaders::RecordedStage;
+use super::written::value_of;
 use crate::base::{Kind, Value};
 use crate::data::{Layout, Member};
 use crate::format::{self, ByName, Form};
-use crate::shader::{Constant, Kernel, Shader};
+use crate::shader::{Constant, Shader};
 use crate::vocabulary::Scalar;
 
 /// Push constants that point into a buffer.
@@ -49,8 +50,8 @@ fn can_be_an_address(layout: &Layout) -> bool {
     is_whole && !matches!(layout, Layout::Struct { .. })
 }
 
-/// Those of `addresses` for which the push constants have a pointer, a `u64` or two `u32`.
-pub(super) fn pointers(kernel: &Kernel, addresses: &[Address]) -> Vec<Pointer> {
+/// Those of `addresses` for which the push constants have a pointer, or a `u64` or two `u32` that the shader makes one of.
+pub(super) fn pointers(stage: &RecordedStage, addresses: &[Address]) -> Vec<Pointer> {
     fn holder<'a>(layout: &'a Layout, at: usize, within: Option<&'a Member>) -> Option<&'a Member> {
         match layout {
             _ if at == 0 && can_be_an_address(layout) => within,
@@ -62,23 +63,41 @@ pub(super) fn pointers(kernel: &Kernel, addresses: &[Address]) -> Vec<Pointer> {
         }
     }
     let pointer = |&address: &Address| {
-        let member = holder(kernel.interface.push.as_ref()?, address.at, None)?;
+        let block @ Layout::Struct { members, .. } = stage.kernel.interface.push.as_ref()? else { return None };
+        let outermost =
+            members.iter().position(|it| (it.offset..it.offset + it.layout.extent()).contains(&address.at))?;
+        let is_meant =
+            |member: &&Member| member.pointee.is_some() || stage.module.address_sources.has_push_member(outermost);
+        let member = holder(block, address.at, None).filter(is_meant)?;
         let layout = member.pointee.as_ref().and_then(|pointee| pointee.0().ok()).map(|pointed_to| pointed_to.layout);
         Some(Pointer { address, member: member.name.clone(), layout })
     };
     addresses.iter().filter_map(pointer).collect()
 }
 
-pub(super) fn push(step: &Step, regions: &Regions) -> Result<Option<Value>, String> {
-    let Some(layout) = &step.kernel.interface.push else { return Ok(None) };
-    let mut bytes = step.recorded.capture.push.clone();
-    bytes.resize(bytes.len().max(layout.size()), 0);
-    let addresses =
-        step.pointers.iter().map(|pointer| (pointer.address.at, regions.address(step, &pointer.address))).collect();
-    with_addresses(layout, &bytes, 0, &addresses).map(Some)
+/// Those of all stages together. A step gives a constant to each stage that has its name or its id.
+pub(super) fn merged_constants(stages: &[std::rc::Rc<RecordedStage>]) -> Result<ByName<Value>, String> {
+    let all =
+        stages.iter().flat_map(|stage| stage.constants.clone()).unique_by(|(key, _)| key.value.clone()).collect_vec();
+    for (stage, constant) in
+        stages.iter().flat_map(|it| it.kernel.shader.constants().into_iter().map(move |own| (it, own)))
+    {
+        let values = |table: &ByName<Value>| {
+            table
+                .iter()
+                .filter(|(key, _)| constant.keys().any(|own| own == key.value))
+                .map(|(_, it)| it.to_string())
+                .collect_vec()
+        };
+        if values(&all) != values(&stage.constants) {
+            return Err(format!("its stages have different values for the constant {}", constant.keys().join(" or ")));
+        }
+    }
+    Ok(all)
 }
 
-fn with_addresses(
+/// `layout` is that of `bytes` from `offset` on. `addresses` are by their offsets.
+pub(super) fn with_addresses(
     layout: &Layout,
     bytes: &[u8],
     offset: usize,

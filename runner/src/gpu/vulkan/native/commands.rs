@@ -67,6 +67,13 @@ pub(in crate::gpu) fn record(
     Ok((own, InUse { _objects: objects }))
 }
 
+fn rectangle([x, y, width, height]: [u32; 4]) -> vk::Rect2D {
+    vk::Rect2D {
+        offset: vk::Offset2D { x: x.cast_signed(), y: y.cast_signed() },
+        extent: vk::Extent2D { width, height },
+    }
+}
+
 /// Each texture has one of these two uses, for being read back.
 fn resting_state(texture: &wgpu::Texture) -> TextureUses {
     if texture.usage().contains(TextureUsages::COPY_SRC) { TextureUses::COPY_SRC } else { TextureUses::RESOURCE }
@@ -163,7 +170,7 @@ impl Recorder<'_> {
         let begin = vk::RenderPassBeginInfo::default()
             .render_pass(render_pass)
             .framebuffer(framebuffer)
-            .render_area(vk::Extent2D { width, height }.into())
+            .render_area(rectangle(draw.area()))
             .clear_values(&clears);
         unsafe { device.cmd_begin_render_pass(self.commands, &begin, vk::SubpassContents::INLINE) };
         // With multiview, what is bound before the pass is forgotten.
@@ -173,23 +180,17 @@ impl Recorder<'_> {
         drawn
     }
 
-    fn set_state(&self, Draw { spec, attachments, state, index, .. }: &Draw) -> Result<(), String> {
+    fn set_state(&self, draw @ Draw { spec, attachments, state, index, .. }: &Draw) -> Result<(), String> {
         let (device, commands, [whole_width, whole_height]) = (&self.raw.device, self.commands, attachments.size);
         let [x, y, width, height, min_depth, max_depth] =
             spec.viewport.unwrap_or([0.0, 0.0, whole_width as f32, whole_height as f32, 0.0, 1.0]);
         // Vulkan's y points down, and a case's up unless it says otherwise.
         let (y, height) = if spec.flip_y && !spec.is_fullscreen { (y, height) } else { (y + height, -height) };
-        let [left, top, across, down] = spec.scissor.as_ref().map_or([0, 0, whole_width, whole_height], |it| it.value);
-        let offset = vk::Offset2D { x: left.cast_signed(), y: top.cast_signed() };
         let reference = spec.stencil.as_ref().map_or(0, |stencil| stencil.value.reference.into());
         let buffer = |position: usize| buffer_handle(self.work.handles.buffers.get(position));
         unsafe {
             device.cmd_set_viewport(commands, 0, &[vk::Viewport { x, y, width, height, min_depth, max_depth }]);
-            device.cmd_set_scissor(
-                commands,
-                0,
-                &[vk::Rect2D { offset, extent: vk::Extent2D { width: across, height: down } }],
-            );
+            device.cmd_set_scissor(commands, 0, &[rectangle(draw.scissor())]);
             device.cmd_set_blend_constants(commands, &spec.blend_constant.map(|channel| channel as f32));
             device.cmd_set_stencil_reference(commands, vk::StencilFaceFlags::FRONT_AND_BACK, reference);
             for (binding, attribute) in (0..).zip(&state.attributes) {

@@ -26,7 +26,7 @@ pub(super) fn image_layouts(step: &PlannedStep) -> BTreeMap<usize, Layout> {
         Action::Copy(Copying::Textures([from, to]) | Copying::Blit([from, to], _)) => {
             uses.extend([(from.texture, Layout::TRANSFER_SRC_OPTIMAL), (to.texture, Layout::TRANSFER_DST_OPTIMAL)]);
         }
-        Action::Copy(Copying::Buffers(_)) | Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
+        Action::Copy(Copying::Buffers(..)) | Action::Dispatch(_) | Action::DispatchIndirect | Action::Idle => {}
     }
     let mut layouts = BTreeMap::new();
     for (texture, layout) in uses {

@@ -1,0 +1,101 @@
+//! A program's modules as kernels. Each is read and validated only once.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use ash::vk::ShaderStageFlags as Flags;
+use shadecheck_instrument::ir::spirv::{BuiltIn, Decoration};
+use shadecheck_instrument::ir::{Module, words_from_bytes};
+use shadecheck_layer::spool::{self, MODULE};
+
+use super::addresses::AddressSources;
+use super::values;
+use crate::base::{At, Stop, Value};
+use crate::format::{self, ByName};
+use crate::shader::{Kernel, Shader, Toolbox, broken_rule};
+use crate::tasks::lone::compiled;
+use crate::vocabulary::Stage;
+
+const STAGES: [(Flags, Stage); 8] = [
+    (Flags::COMPUTE, Stage::Compute),
+    (Flags::VERTEX, Stage::Vertex),
+    (Flags::TESSELLATION_CONTROL, Stage::TessellationControl),
+    (Flags::TESSELLATION_EVALUATION, Stage::TessellationEvaluation),
+    (Flags::GEOMETRY, Stage::Geometry),
+    (Flags::TASK_EXT, Stage::Task),
+    (Flags::MESH_EXT, Stage::Mesh),
+    (Flags::FRAGMENT, Stage::Fragment),
+];
+
+pub(super) struct RecordedModule {
+    pub bytes: Vec<u8>,
+    /// Why `spirv-val` refuses it, if it does.
+    pub broken_rule: Option<String>,
+    pub address_sources: AddressSources,
+    /// Whether it can tell where in its buffers a draw's vertices and instances start.
+    pub reads_vertex_numbers: bool,
+    shader: Rc<Shader>,
+}
+
+pub(super) struct RecordedStage {
+    pub module: Rc<RecordedModule>,
+    pub kernel: Kernel,
+    /// As a step lists them.
+    pub constants: ByName<Value>,
+}
+
+#[derive(Default)]
+pub(super) struct Shaders {
+    modules: HashMap<String, Result<Rc<RecordedModule>, String>>,
+    stages: HashMap<spool::Stage, Rc<RecordedStage>>,
+}
+
+impl Shaders {
+    /// `folder` has the module.
+    pub fn stage(&mut self, stage: &spool::Stage, folder: &Path, tools: &Toolbox) -> Result<Rc<RecordedStage>, String> {
+        if let Some(known) = self.stages.get(stage) {
+            return Ok(known.clone());
+        }
+        let read = || RecordedModule::read(&folder.join(format!("{}.{MODULE}", stage.module)), tools);
+        let module = self
+            .modules
+            .entry(stage.module.clone())
+            .or_insert_with(|| read().map(Rc::new).map_err(|stop| stop.to_string()));
+        let (module, kind) = (module.clone()?, Flags::from_raw(stage.kind));
+        let &(_, kind) =
+            STAGES.iter().find(|(own, _)| *own == kind).ok_or_else(|| format!("it has a stage {kind:?}"))?;
+        let (bits, constants) = values::constants(&module.shader, &stage.constants);
+        let kernel =
+            Kernel::new(module.shader.clone(), kind, stage.entry.clone(), &bits).map_err(|stop| stop.to_string())?;
+        Ok(self.stages.entry(stage.clone()).or_insert(Rc::new(RecordedStage { module, kernel, constants })).clone())
+    }
+}
+
+impl RecordedModule {
+    fn read(path: &Path, tools: &Toolbox) -> Result<Self, Stop> {
+        let bytes = std::fs::read(path).map_err(|error| At::from(path.to_owned()).unreadable(error))?;
+        let words = words_from_bytes(&bytes)?;
+        let unvalidated =
+            format::Shader { allow_invalid: Some("a driver took it".into()), ..format::Shader::in_file(path) };
+        let module = Module::parse(&words)?;
+        let numbers = [BuiltIn::VertexIndex, BuiltIn::BaseVertex, BuiltIn::InstanceIndex, BuiltIn::BaseInstance]
+            .map(|it| it as u32);
+        let is_a_number =
+            |id| module.decoration_value(id, None, Decoration::BuiltIn).is_some_and(|it| numbers.contains(&it));
+        Ok(Self {
+            shader: compiled(&unvalidated, None, tools)?,
+            broken_rule: broken_rule(&words, tools)?,
+            address_sources: AddressSources::of(&module),
+            reads_vertex_numbers: module.variables().any(|(id, _)| is_a_number(id)),
+            bytes,
+        })
+    }
+}
+
+impl RecordedStage {
+    /// Its entry point, if its module has others for that stage.
+    pub fn chosen_entry(&self) -> Option<At<String>> {
+        (self.kernel.shader.entries(self.kernel.stage).len() > 1).then(|| self.kernel.entry.clone().into())
+    }
+}
