@@ -29,7 +29,7 @@ const PARTS: &[(&str, Part)] = &[
     ("many", suites::many_cases),
     ("growth", growth::ten_times_the_work),
     ("buffer", buffers::large_buffer),
-    ("record", record::many_dispatches),
+    ("record", record::recordings),
 ];
 
 fn main() {

@@ -73,6 +73,7 @@ impl CaseWriter<'_> {
                 }
             }
         }
+        whole.spans.sort_by_key(|span| span.operations[0].order);
         if whole.spans.is_empty() { Ok(()) } else { self.write_or_refuse(whole, presented) }
     }
 

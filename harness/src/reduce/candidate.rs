@@ -43,7 +43,11 @@ pub fn settings(tools: &BTreeMap<Tool, PathBuf>) -> Vec<u8> {
 
 fn shaders_named_by(step: &Step) -> impl Iterator<Item = &str> {
     let state = &step.state;
-    let optional = [&state.task, &state.fragment].into_iter().flatten().filter_map(|stage| stage.choice());
+    let optional =
+        [&state.task, &state.tessellation_control, &state.tessellation_evaluation, &state.geometry, &state.fragment]
+            .into_iter()
+            .flatten()
+            .filter_map(|stage| stage.choice());
     let of_stages =
         [&state.vertex, &state.mesh].into_iter().flatten().chain(optional).filter_map(|stage| match stage {
             ShortOr::Short(name) => Some(name),

@@ -14,7 +14,6 @@ use super::{Halt, Reducer};
 const MAX_PIECES: usize = 16;
 
 pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
-    drop_steps(reducer)?;
     drop_each(reducer, |case| &mut case.shaders)?;
     drop_each(reducer, |case| &mut case.buffers)?;
     drop_each(reducer, |case| &mut case.textures)?;
@@ -46,20 +45,20 @@ fn workgroups(step: &mut Step) -> Option<&mut Vec<u32>> {
     if let ShortOr::Short(Workgroups(counts)) = &mut given.value { Some(counts) } else { None }
 }
 
-fn draw(step: &mut Step) -> Option<&mut Draw> {
+pub(super) fn draw(step: &mut Step) -> Option<&mut Draw> {
     let Some(Action::Draw(At { value: ShortOr::Table(draw), .. })) = &mut step.action else { return None };
     Some(draw)
 }
 
 /// Offers the best case with `change` made, if that changes anything.
-fn edit(reducer: &mut Reducer, change: impl FnOnce(&mut Case)) -> Result<bool, Halt> {
+pub(super) fn edit(reducer: &mut Reducer, change: impl FnOnce(&mut Case)) -> Result<bool, Halt> {
     let mut candidate = reducer.best.clone();
     change(&mut candidate.case);
     if candidate.text() == reducer.best.text() { Ok(false) } else { reducer.offer(candidate) }
 }
 
 /// Any but the last, in runs that halve in length.
-fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
+pub(super) fn drop_steps(reducer: &mut Reducer) -> Result<(), Halt> {
     let all_but_the_last = |case: &mut Case| case.steps.len().saturating_sub(1);
     drop_runs(reducer, all_but_the_last, |case, run| drop(case.steps.drain(run)))
 }
@@ -101,8 +100,17 @@ fn drop_each<T>(reducer: &mut Reducer, all: impl Fn(&mut Case) -> &mut ByName<T>
 fn drop_keys(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
     let whole = reducer.best.case.steps[position].write();
     let Step { action, shader, entry, state, expect, completes, .. } = reducer.best.case.steps[position].clone();
-    let DrawState { vertex, task, mesh, fragment, .. } = state;
-    let state = DrawState { vertex, task, mesh, fragment, ..DrawState::default() };
+    let DrawState { vertex, task, mesh, geometry, tessellation_control, tessellation_evaluation, fragment, .. } = state;
+    let state = DrawState {
+        vertex,
+        task,
+        mesh,
+        geometry,
+        tessellation_control,
+        tessellation_evaluation,
+        fragment,
+        ..DrawState::default()
+    };
     let essential = Step { action, shader, entry, state, expect, completes, ..Step::default() }.write();
     for (key, _) in whole.entries().unwrap_or_default().iter().filter(|(key, _)| essential.get(&key.value).is_none()) {
         edit(reducer, |case| {
@@ -118,7 +126,7 @@ fn drop_keys(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
 }
 
 /// Finds the least count that keeps the symptom, if larger ones all do.
-fn least(mut good: u64, mut keeps: impl FnMut(u64) -> Result<bool, Halt>) -> Result<(), Halt> {
+pub(super) fn least(mut good: u64, mut keeps: impl FnMut(u64) -> Result<bool, Halt>) -> Result<(), Halt> {
     let mut too_few = 0;
     while good > too_few + 1 {
         let count = if too_few == 0 { 1 } else { good.midpoint(too_few) };

@@ -105,6 +105,8 @@ fn assertions(last: Option<&Step>, failure: &Failure) -> Vec<Option<(At<String>,
     let targets: Vec<&str> = match (failure.differences.first(), &own.reference) {
         // Two right drivers need not agree on a value that is only held to a bound.
         _ if own.is.is_some() => Vec::new(),
+        // An edge can be seen to have moved only beside other texels.
+        _ if own.within.as_ref().is_some_and(|within| within.edges.is_some()) => vec![&target.value],
         // The first value that differs may be one of those that are allowed to.
         (Some(value), _) if own.outliers.is_none() => {
             // A texel's channel is no target.
@@ -125,7 +127,7 @@ fn assertions(last: Option<&Step>, failure: &Failure) -> Vec<Option<(At<String>,
 fn compiled(mut form: Candidate, export: &Export) -> Candidate {
     form.case.variants.clear();
     form.case.optimize = None;
-    form.case.shaders.clear();
+    let allow_invalid = form.case.shaders.drain(..).find_map(|(_, shader)| shader.allow_invalid);
     dispatch_in_place_of_calls(&mut form.case, export);
     let mut names: BTreeMap<&[u32], String> = BTreeMap::new();
     for (step, stages) in form.case.steps.iter_mut().zip(&export.steps) {
@@ -139,7 +141,10 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
             let name = names.entry(&stage.words).or_insert_with(|| {
                 let name = format!("shader-{}", form.case.shaders.len() + 1);
                 let file = format!("{name}.spv");
-                form.case.shaders.push((name.clone().into(), format::Shader::in_file(&file)));
+                form.case.shaders.push((
+                    name.clone().into(),
+                    format::Shader { allow_invalid: allow_invalid.clone(), ..format::Shader::in_file(&file) },
+                ));
                 form.files.insert(file, stage.words.iter().flat_map(|word| word.to_le_bytes()).collect());
                 name
             });

@@ -1,6 +1,7 @@
 //! Shrinking a failing case while it keeps its symptom.
 
 mod candidate;
+mod draws;
 mod edits;
 mod first_form;
 mod oracle;
@@ -51,6 +52,8 @@ impl Reducer<'_> {
     pub fn run(&mut self) -> Result<(), Halt> {
         loop {
             let before = self.best.size();
+            edits::drop_steps(self)?;
+            draws::shrink(self)?;
             edits::shrink(self)?;
             shaders::shrink(self)?;
             if self.best.size() >= before {

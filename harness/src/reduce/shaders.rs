@@ -10,8 +10,10 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use shadecheck_runner::Tool;
+use shadecheck_runner::format::{At, Shader};
 
 use super::candidate::{instruction_count, undefined_values};
+use super::edits::edit;
 use super::{Halt, Oracle, Reducer};
 
 /// The relay's first argument, and the start of the line that it prints.
@@ -36,6 +38,9 @@ pub fn relay_if_asked() -> Option<ExitCode> {
 
 pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
     for name in reducer.best.modules().map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        if !is_validated(reducer, &name)? {
+            continue;
+        }
         for passes in CLEAN_UPS {
             let own = reducer.best.files[&name].clone();
             let cleaned = transformed(reducer.oracle, Tool::SpirvOpt, passes, &own);
@@ -48,6 +53,14 @@ pub(super) fn shrink(reducer: &mut Reducer) -> Result<(), Halt> {
         }
     }
     Ok(())
+}
+
+/// Tries the module without any `allow_invalid`. With that, nothing would notice a change that breaks more rules.
+fn is_validated(reducer: &mut Reducer, file: &str) -> Result<bool, Halt> {
+    let is_excused =
+        |(name, shader): &(At<String>, Shader)| format!("{}.spv", name.value) == file && shader.allow_invalid.is_some();
+    let Some(position) = reducer.best.case.shaders.iter().position(is_excused) else { return Ok(true) };
+    edit(reducer, |case| case.shaders[position].1.allow_invalid = None)
 }
 
 pub fn disassembly(oracle: &Oracle, module: &[u8]) -> Option<Vec<u8>> {

@@ -50,6 +50,8 @@ mod program;
 mod proofs;
 #[cfg(target_os = "linux")]
 mod record;
+mod record_draws;
+mod record_safety;
 #[cfg(target_os = "linux")]
 mod recording;
 mod records;

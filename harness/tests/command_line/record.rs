@@ -6,6 +6,8 @@ use crate::faulty_driver::inject;
 use crate::recording::{case, files_in, record, recorder, unrecorded};
 use crate::support::{Ended, Suite, fails, passes, seven};
 
+const NPY_HEADER_BYTES: usize = 128;
+
 /// The cases must be these, with no remark from their replay, and must pass with every default check.
 #[track_caller]
 fn recorded(options: &str, scenarios: &str, names: &[&str]) -> Suite {
@@ -109,8 +111,8 @@ fn an_address_in_push_constants_is_followed() {
     let case = case(&recorded("", "address", &["address"]), "address");
     let step = &case["step"][0];
     assert_eq!(step["push"]["source"], json!({ "address_of": "source", "offset": 8 }));
-    assert_eq!(case["buffer"]["source"]["data"], json!([5, 6, 7, 8]));
-    assert_eq!(step["expect"]["source"]["equals"], json!([5, 6, 8, 9]));
+    assert_eq!(case["buffer"]["source"]["data"], json!([0, 0, 7, 8]));
+    assert_eq!(step["expect"]["source"]["equals"], json!([0, 0, 8, 9]));
     assert_eq!(step["expect"][step["bind"]["0.1"].as_str().unwrap()]["equals"], json!([7, 8]));
 }
 
@@ -140,12 +142,12 @@ fn a_small_update_in_place_is_not_lost_in_the_tolerance() {
     suite.case(name, suite.read(&format!("cases/{name}.toml")).replace("dispatch = [1,", "dispatch = [0,"));
     suite.run(&["--checks", "none"]).has(name, fails("mismatch"));
     // Its worker is killed as soon as it is done, so the layer cannot wait to write the list.
-    suite.call(&[&["record", "--list", "--"], &program[..]].concat()).prints("1  [1, 1, 1]");
+    suite.call(&[&["record", "--list", "--"], &program[..]].concat()).prints("[1, 1, 1]");
 }
 
 #[test]
 fn a_choice_of_nothing_gets_a_hint() {
-    record("--name absent", "written").1.exits(0).prints("no dispatch was chosen; --list shows");
+    record("--name absent", "written").1.exits(1).prints("no draw or dispatch was chosen; --list shows");
 }
 
 #[test]
@@ -153,10 +155,10 @@ fn a_list_has_each_dispatch_and_makes_no_files() {
     let suite = Suite::new();
     let ended = Ended::of(&mut recorder(&suite, "--list", "indirect resubmitted"));
     ended.exits(0).prints(
-        "position  submitted  workgroups        pipeline
-       1          1  [4, 1, 1]         counter
-       2          1  indirect          indirect
-       3          3  [2, 1, 1]         resubmitted
+        "position  submitted  frame  pass  target  counts     pipeline     labels
+       1          1      1     -  -       [4, 1, 1]  counter
+       2          1      1     -  -       indirect   indirect
+       3          3      1     -  -       [2, 1, 1]  resubmitted
 ",
     );
     assert_eq!(std::fs::read_dir(suite.path("")).unwrap().count(), 0);
@@ -276,18 +278,20 @@ step = [{ dispatch = [1], expect.dst.equals = [[6, 12]] }]";
     let ended = suite.write("textured.toml", textured).call(&[&["record", "-o", "cases", "--"], &program[..]].concat());
     ended.exits(0).prints("1 passed").prints("cases in cases: 1\n");
     let case = case(&suite, &files_in(&suite, "cases")[0]);
-    let bytes = |it: &Value| std::fs::read(suite.path("cases").join(it["file"].as_str().unwrap())).unwrap();
+    let values = |it: &Value| {
+        std::fs::read(suite.path("cases").join(it["file"].as_str().unwrap())).unwrap().split_off(NPY_HEADER_BYTES)
+    };
     let source = case["texture"].as_object().unwrap().values().find(|it| it["format"] == "r16float").unwrap();
-    assert_eq!(bytes(source), [2.0, 4.0].map(|value| half::f16::from_f32(value).to_le_bytes()).concat());
-    assert_eq!(only(&case["sampler"])["address"], json!(vec!["repeat"; 3]));
-    assert_eq!(bytes(only(&case["step"][0]["expect"])), [6, 12].map(u32::to_le_bytes).concat());
+    assert_eq!(values(source), [2.0, 4.0].map(|value| half::f16::from_f32(value).to_le_bytes()).concat());
+    assert_eq!(only(&case["sampler"])["address"], "repeat");
+    assert_eq!(values(only(&case["step"][0]["expect"])), [6, 12].map(u32::to_le_bytes).concat());
     suite.run(&["--no-skips"]).exits(0).prints("1 passed");
 }
 
 #[test]
 fn a_program_without_vulkan_is_told_of() {
     let ended = Suite::new().call(&["record", "-o", "cases", "--", "sh", "-c", "echo own; exit 7"]);
-    ended.exits(7).prints("own\n").prints("nothing was recorded");
+    ended.exits(7).prints("own\n").prints("NOTHING WAS RECORDED: the program loaded no Vulkan layer");
 }
 
 #[test]

@@ -8,29 +8,37 @@ use super::kernel::{Binding, Kernel};
 type Ranges = [vk::DescriptorBufferInfo; 2];
 
 pub struct Commands<'a> {
-    gpu: &'a Gpu,
-    handle: vk::CommandBuffer,
+    pub gpu: &'a Gpu,
+    pub handle: vk::CommandBuffer,
 }
 
 impl<'a> Commands<'a> {
     pub fn primary(gpu: &'a Gpu) -> Self {
-        Self::begin(gpu, vk::CommandBufferLevel::PRIMARY)
+        Self::begin(gpu, vk::CommandBufferLevel::PRIMARY, Default::default())
     }
 
     pub fn secondary(gpu: &'a Gpu) -> Self {
-        Self::begin(gpu, vk::CommandBufferLevel::SECONDARY)
+        Self::within(gpu, vk::RenderPass::null())
+    }
+
+    /// A secondary one for the first subpass of `pass`, unless that is null.
+    pub fn within(gpu: &'a Gpu, pass: vk::RenderPass) -> Self {
+        Self::begin(gpu, vk::CommandBufferLevel::SECONDARY, pass)
     }
 
     /// With a pool of its own, so that threads share none.
-    fn begin(gpu: &'a Gpu, level: vk::CommandBufferLevel) -> Self {
+    fn begin(gpu: &'a Gpu, level: vk::CommandBufferLevel, pass: vk::RenderPass) -> Self {
         let device = &gpu.device;
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.family);
             let pool = gpu.keep(device.create_command_pool(&info, None), ash::Device::destroy_command_pool);
             let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).level(level).command_buffer_count(1);
             let handle = device.allocate_command_buffers(&info).unwrap()[0];
-            let inherited = vk::CommandBufferInheritanceInfo::default();
-            let info = vk::CommandBufferBeginInfo::default().inheritance_info(&inherited);
+            let inherited = vk::CommandBufferInheritanceInfo::default().render_pass(pass);
+            let mut info = vk::CommandBufferBeginInfo::default().inheritance_info(&inherited);
+            if pass != vk::RenderPass::null() {
+                info.flags = vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE;
+            }
             device.begin_command_buffer(handle, &info).unwrap();
             Self { gpu, handle }
         }
@@ -131,10 +139,10 @@ impl<'a> Commands<'a> {
         self
     }
 
-    fn barrier(&self) -> &Self {
-        let (from, to) = (Stage::COMPUTE_SHADER, Stage::COMPUTE_SHADER | Stage::DRAW_INDIRECT | Stage::HOST);
-        let later = Access::SHADER_READ | Access::SHADER_WRITE | Access::INDIRECT_COMMAND_READ | Access::HOST_READ;
-        let all = [vk::MemoryBarrier::default().src_access_mask(Access::SHADER_WRITE).dst_access_mask(later)];
+    pub fn barrier(&self) -> &Self {
+        let (from, to) = (Stage::ALL_COMMANDS, Stage::ALL_COMMANDS | Stage::HOST);
+        let later = Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ;
+        let all = [vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE).dst_access_mask(later)];
         unsafe { self.gpu.device.cmd_pipeline_barrier(self.handle, from, to, Default::default(), &all, &[], &[]) };
         self
     }

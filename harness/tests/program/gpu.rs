@@ -1,12 +1,59 @@
 //! The device, its queue, and buffers that the host can reach.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, c_char};
 use std::sync::Mutex;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Property};
+use ash::{ext, khr};
 
 type Destructor = Box<dyn FnOnce(&ash::Device) + Send>;
+
+/// Each is enabled where it is offered. A scenario that needs one fails without it.
+const INSTANCE_EXTENSIONS: [&CStr; 3] = [ext::debug_utils::NAME, khr::surface::NAME, ext::headless_surface::NAME];
+const DEVICE_EXTENSIONS: [&CStr; 6] = [
+    khr::push_descriptor::NAME,
+    khr::swapchain::NAME,
+    khr::pipeline_library::NAME,
+    ext::graphics_pipeline_library::NAME,
+    ext::shader_object::NAME,
+    ext::mesh_shader::NAME,
+];
+
+fn offered(wanted: &[&CStr], all: &[vk::ExtensionProperties]) -> Vec<*const c_char> {
+    let is_offered = |name: &&&CStr| all.iter().any(|it| it.extension_name_as_c_str() == Ok(**name));
+    wanted.iter().filter(is_offered).map(|name| name.as_ptr()).collect()
+}
+
+/// But for robust access.
+fn device_with_every_feature(instance: &ash::Instance, physical: vk::PhysicalDevice, family: u32) -> ash::Device {
+    let extensions =
+        offered(&DEVICE_EXTENSIONS, &unsafe { instance.enumerate_device_extension_properties(physical) }.unwrap());
+    let (mut of_1_2, mut of_1_3) =
+        (vk::PhysicalDeviceVulkan12Features::default(), vk::PhysicalDeviceVulkan13Features::default());
+    let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default().graphics_pipeline_library(true);
+    let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
+    let mut meshes = vk::PhysicalDeviceMeshShaderFeaturesEXT::default().mesh_shader(true);
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut of_1_2).push_next(&mut of_1_3);
+    unsafe { instance.get_physical_device_features2(physical, &mut features) };
+    features.features.robust_buffer_access = vk::FALSE;
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+    let mut info = vk::DeviceCreateInfo::default()
+        .queue_create_infos(&queues)
+        .enabled_extension_names(&extensions)
+        .push_next(&mut features);
+    let optional: [(&CStr, &mut dyn vk::ExtendsDeviceCreateInfo); 3] = [
+        (ext::graphics_pipeline_library::NAME, &mut libraries),
+        (ext::shader_object::NAME, &mut objects),
+        (ext::mesh_shader::NAME, &mut meshes),
+    ];
+    for (_, own) in
+        optional.into_iter().filter(|(name, _)| extensions.iter().any(|&it| unsafe { CStr::from_ptr(it) } == *name))
+    {
+        info = info.push_next(own);
+    }
+    unsafe { instance.create_device(physical, &info, None) }.unwrap()
+}
 
 pub struct Gpu {
     pub device: ash::Device,
@@ -17,7 +64,8 @@ pub struct Gpu {
     queue: Mutex<(vk::Queue, u64)>,
     timeline: vk::Semaphore,
     destructors: Mutex<Vec<Destructor>>,
-    _loader: ash::Entry,
+    pub physical: vk::PhysicalDevice,
+    pub loader: ash::Entry,
 }
 
 /// Sizes and offsets are in words.
@@ -32,24 +80,17 @@ impl Gpu {
     pub fn new() -> Self {
         unsafe {
             let loader = ash::Entry::load().unwrap();
-            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
-            let extensions = [ash::ext::debug_utils::NAME.as_ptr()];
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+            let extensions =
+                offered(&INSTANCE_EXTENSIONS, &loader.enumerate_instance_extension_properties(None).unwrap());
             let info =
                 vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
             let instance = loader.create_instance(&info, None).unwrap();
             let physical = instance.enumerate_physical_devices().unwrap()[0];
             let families = instance.get_physical_device_queue_family_properties(physical);
             let family =
-                families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE)).unwrap() as u32;
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-            let extensions = [ash::khr::push_descriptor::NAME.as_ptr()];
-            let mut features =
-                vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true).buffer_device_address(true);
-            let info = vk::DeviceCreateInfo::default()
-                .queue_create_infos(&queues)
-                .enabled_extension_names(&extensions)
-                .push_next(&mut features);
-            let device = instance.create_device(physical, &info, None).unwrap();
+                families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::GRAPHICS)).unwrap() as u32;
+            let device = device_with_every_feature(&instance, physical, family);
             let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
             let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
             Self {
@@ -57,7 +98,8 @@ impl Gpu {
                 queue: Mutex::new((device.get_device_queue(family, 0), 0)),
                 memory: instance.get_physical_device_memory_properties(physical),
                 destructors: Mutex::default(),
-                _loader: loader,
+                loader,
+                physical,
                 device,
                 instance,
                 family,
@@ -72,8 +114,12 @@ impl Gpu {
         destroy: unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks>),
     ) -> T {
         let made = made.unwrap();
-        self.destructors.lock().unwrap().push(Box::new(move |device| unsafe { destroy(device, made, None) }));
+        self.in_the_end(move |device| unsafe { destroy(device, made, None) });
         made
+    }
+
+    pub fn in_the_end(&self, destroy: impl FnOnce(&ash::Device) + Send + 'static) {
+        self.destructors.lock().unwrap().push(Box::new(destroy));
     }
 
     pub fn name(&self, object: impl vk::Handle, name: &str) {
@@ -89,8 +135,12 @@ impl Gpu {
 
     /// One whose memory goes on past its end, with `beyond`. It is not made to be copied from: that is left to the layer.
     pub fn buffer_before(&self, words: &[u32], beyond: &[u32]) -> Buffer {
+        let usage = Usage::STORAGE_BUFFER | Usage::INDIRECT_BUFFER | Usage::SHADER_DEVICE_ADDRESS | Usage::TRANSFER_DST;
+        self.buffer_for(usage | Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER | Usage::UNIFORM_TEXEL_BUFFER, words, beyond)
+    }
+
+    pub fn buffer_for(&self, usage: Usage, words: &[u32], beyond: &[u32]) -> Buffer {
         let device = &self.device;
-        let usage = Usage::STORAGE_BUFFER | Usage::INDIRECT_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let info = vk::BufferCreateInfo::default().size(size_of_val(words) as u64).usage(usage);
         unsafe {
             let handle = self.keep(device.create_buffer(&info, None), ash::Device::destroy_buffer);
@@ -110,6 +160,18 @@ impl Gpu {
             mapped.copy_from([words, beyond].concat().as_ptr(), words.len() + beyond.len());
             Buffer { handle, mapped_at: mapped as usize, len: words.len() }
         }
+    }
+
+    /// It is not for the host.
+    pub fn memory_for(&self, needs: vk::MemoryRequirements) -> vk::DeviceMemory {
+        let info = vk::MemoryAllocateInfo::default()
+            .allocation_size(needs.size)
+            .memory_type_index(needs.memory_type_bits.trailing_zeros());
+        self.keep(unsafe { self.device.allocate_memory(&info, None) }, ash::Device::free_memory)
+    }
+
+    pub fn queue(&self) -> vk::Queue {
+        self.queue.lock().unwrap().0
     }
 
     /// As two words of push constants.
@@ -154,6 +216,10 @@ impl Buffer {
 
     pub fn range(self, offset: u64, len: u64) -> vk::DescriptorBufferInfo {
         vk::DescriptorBufferInfo { buffer: self.handle, offset: 4 * offset, range: 4 * len }
+    }
+
+    pub fn write(self, words: &[u32]) {
+        unsafe { std::slice::from_raw_parts_mut(self.mapped_at as *mut u32, self.len) }.copy_from_slice(words);
     }
 
     pub fn read(self) -> Vec<u32> {

@@ -37,10 +37,12 @@ impl Binding {
     }
 }
 
-fn compile(glsl: &str) -> Vec<u32> {
-    let folder = tempfile::TempDir::new().unwrap();
-    std::fs::write(folder.path().join("shader.comp"), format!("#version 450\n{glsl}")).unwrap();
-    let arguments = ["--quiet", "--target-env", "vulkan1.1", "shader.comp", "-o", "shader.spv"];
+/// `stage` is the ending of such a file.
+pub fn compile(stage: &str, glsl: &str) -> Vec<u32> {
+    let (folder, file) = (tempfile::TempDir::new().unwrap(), format!("shader.{stage}"));
+    std::fs::write(folder.path().join(&file), format!("#version 450\n{glsl}")).unwrap();
+    let arguments =
+        ["--quiet", "--target-env", if stage == "mesh" { "vulkan1.2" } else { "vulkan1.1" }, &file, "-o", "shader.spv"];
     assert!(Command::new("glslangValidator").args(arguments).current_dir(&folder).status().unwrap().success());
     ash::util::read_spv(&mut std::fs::File::open(folder.path().join("shader.spv")).unwrap()).unwrap()
 }
@@ -67,7 +69,7 @@ impl Kernel {
             let (sets, push) = ([set_layout], [vk::PushConstantRange { stage_flags: stage, offset: 0, size: 16 }]);
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push);
             let layout = gpu.keep(device.create_pipeline_layout(&info, None), ash::Device::destroy_pipeline_layout);
-            let code = compile(glsl);
+            let code = compile("comp", glsl);
             let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None).unwrap();
             let entries = [vk::SpecializationMapEntry { constant_id: 0, offset: 0, size: 4 }];
             let bytes = constant.to_ne_bytes();

@@ -1,5 +1,7 @@
 //! What the program can be asked to do. A scenario's pipeline is named after it, unless it has several.
 
+use shadecheck_layer::spool::{DATA, SETTINGS_VARIABLE, Settings};
+
 use super::commands::Commands;
 use super::gpu::{Buffer, Gpu};
 use super::kernel::{Binding, Kernel};
@@ -22,6 +24,13 @@ layout(binding = 0) readonly buffer Src { uint src[]; };
 layout(binding = 1) buffer Dst { float dst[]; };
 void main() { dst[gl_WorkGroupID.x] = float(src[gl_WorkGroupID.x]) / 3; }";
 
+/// It has an address, and beside it a number that it makes no pointer of.
+const NUMBER: &str = "#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
+layout(push_constant) uniform Push { uvec2 target, seed; };
+void main() { Words(target).words[0] = seed.x * 3; }";
+
 /// A recurrence, so that no optimiser can replace the loop with a formula.
 const LOOP: &str = "
 layout(binding = 0) readonly buffer Last { uint last; };
@@ -34,6 +43,9 @@ void main() {
 
 /// In words, the most that a device may want a range's offset to be a multiple of.
 const ALIGNED: u64 = 64;
+/// What fills 4 MiB around the two words that a kernel uses.
+pub const SECRET: u32 = u32::from_le_bytes(*b"hush");
+const SECRET_WORDS: u64 = 1 << 20;
 /// The tests' faulty layer picks on a dispatch of this size.
 const FAULTY_WORKGROUPS: u32 = 13;
 
@@ -54,6 +66,13 @@ pub fn play(gpu: &Gpu, name: &str) {
         "floats" => floats(gpu, name),
         "address" => fetch(gpu, name, Some((gpu.buffer(&[5, 6, 7, 8]), 2))),
         "past_the_end" => fetch(gpu, name, Some((gpu.buffer_before(&[5, 6, 7, 8], &[12345]), 3))),
+        "amid_secrets" => fetch(gpu, name, Some((amid_secrets(gpu), SECRET_WORDS / 2))),
+        "number" => number(gpu, name),
+        "full_disk" => fill_the_disk(),
+        "asleep" => loop {
+            println!("asleep");
+            std::thread::park();
+        },
         "crash" => fetch(gpu, name, None),
         "from_a_base" => from_a_base(gpu, name),
         "large" => large(gpu, name),
@@ -62,7 +81,7 @@ pub fn play(gpu: &Gpu, name: &str) {
         "many" => looping(gpu, name, 1_000, 64, 2_000),
         "lost" => lose_the_device(gpu, name),
         "exit" => std::process::exit(42),
-        _ => panic!("there is no scenario {name}"),
+        _ => super::drawings::draw(gpu, name),
     };
     println!("{name}: {written:?}");
 }
@@ -158,6 +177,29 @@ fn fetch(gpu: &Gpu, name: &str, source: Option<(Buffer, u64)>) -> Vec<u32> {
     let address = source.map_or([0; 2], |(buffer, offset)| gpu.address(buffer, offset));
     Commands::primary(gpu).bind(&kernel, [target.whole(); 2]).push(&kernel, &address).dispatch(2).run();
     target.read()
+}
+
+fn amid_secrets(gpu: &Gpu) -> Buffer {
+    let half = vec![SECRET; SECRET_WORDS as usize / 2];
+    gpu.buffer(&[&half[..], &[7, 8], &half].concat())
+}
+
+fn number(gpu: &Gpu, name: &str) -> Vec<u32> {
+    let (kernel, [target, unrelated]) = (Kernel::new(gpu, name, NUMBER, 0, Binding::Written), source_and_target(gpu));
+    let push = [target, unrelated].map(|buffer| gpu.address(buffer, 0)).concat();
+    Commands::primary(gpu).bind(&kernel, [target.whole(); 2]).push(&kernel, &push).dispatch(1).run();
+    vec![target.read()[0].wrapping_sub(push[2].wrapping_mul(3))]
+}
+
+/// Leads the files that the recording layer will write next to a device that has no room.
+fn fill_the_disk() -> Vec<u32> {
+    let settings: Settings = serde_json::from_str(&std::env::var(SETTINGS_VARIABLE).unwrap()).unwrap();
+    let folder =
+        settings.spool.read_dir().unwrap().map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap();
+    (1..4).for_each(|order| {
+        std::os::unix::fs::symlink("/dev/full", folder.join(format!("{order}.{DATA}.part"))).unwrap()
+    });
+    Vec::new()
 }
 
 fn from_a_base(gpu: &Gpu, name: &str) -> Vec<u32> {

@@ -7,6 +7,7 @@ mod manual;
 mod program;
 mod real_bugs;
 mod record;
+mod record_draws;
 #[allow(dead_code, reason = "it is shared with the tests of the command line")]
 #[path = "../command_line/recording.rs"]
 mod recording;

@@ -34,8 +34,8 @@ fn a_hang_that_is_interrupted_leaves_the_dispatch_in_flight() {
     let mut command = recorder(&suite, "-o cases --driver new.json --no-replay", "written hang");
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut child = command.env("TMPDIR", suite.path("")).process_group(0).spawn().unwrap();
-    let is_saved =
-        || walkdir::WalkDir::new(suite.path("")).into_iter().flatten().any(|it| it.file_name() == "2.capture");
+    let files = || walkdir::WalkDir::new(suite.path("")).into_iter().flatten();
+    let is_saved = || files().filter(|it| it.path().extension().is_some_and(|ending| ending == "capture")).count() == 2;
     let began = Instant::now();
     while !is_saved() && began.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(20));

@@ -98,9 +98,9 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// What its files are named by.
+    /// What its files are named by. An earlier operation may also be a capture of its own.
     pub fn order(&self) -> u64 {
-        self.operations[0].order
+        self.operations[self.operations.len() - 1].order
     }
 }
 

@@ -44,3 +44,4 @@ pub use self::table::{Keys, Written};
 pub use self::target::{Axis, Part, Target};
 pub use self::text::to_text;
 pub use crate::base::{At, Kind, Value};
+pub use crate::vocabulary::graphics::Topology;

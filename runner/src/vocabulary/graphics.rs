@@ -37,7 +37,7 @@ impl Topology {
     }
 
     /// The vertices that a geometry stage gets of each primitive. A patch has a number of its own.
-    pub(crate) fn corners(self) -> Option<u32> {
+    pub fn corners(self) -> Option<u32> {
         match self {
             Self::PointList => Some(1),
             Self::LineList | Self::LineStrip => Some(2),

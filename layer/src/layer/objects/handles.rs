@@ -36,3 +36,18 @@ impl<H: Eq + Hash, T> Handles<H, T> {
         self.0.values_mut().map(|(object, _)| object)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_that_is_given_twice_lasts_until_both_objects_are_destroyed() {
+        let mut samplers = Handles::default();
+        (0..2).for_each(|_| samplers.insert(7, "linear"));
+        samplers.remove(&7);
+        assert_eq!(samplers.get(&7), Some(&"linear"));
+        samplers.remove(&7);
+        assert_eq!(samplers.get(&7), None);
+    }
+}

@@ -27,6 +27,7 @@ impl Module {
 }
 
 /// One entry point with its constants.
+#[derive(Clone)]
 pub(crate) struct StageCode {
     pub words: Arc<[u32]>,
     pub facts: Facts,

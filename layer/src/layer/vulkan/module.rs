@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use ash::vk;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionModel, Op};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Facts {
     /// The set and the binding of each variable that the entry point uses. Other descriptors may be stale.
     pub slots: BTreeSet<(u32, u32)>,

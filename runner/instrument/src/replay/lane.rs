@@ -6,6 +6,8 @@ use super::blame::{Cell, Frame};
 use super::stream::{Halt, Stream};
 use crate::trace::{PointId, Probes, Program};
 
+const ASTRAY: &str = "finds control where the shader cannot take it";
+
 pub(super) struct Lane {
     /// In its workgroup.
     pub number: usize,
@@ -71,7 +73,7 @@ impl Lane {
                 self.chunk.extend(words[1..4 * rows as usize].iter().rev());
                 stream.skip(self.number, rows);
             }
-            _ => return Err(Halt::Lost("finds control where the shader cannot take it")),
+            _ => return Err(Halt::Lost(ASTRAY)),
         }
         Ok(())
     }
@@ -98,13 +100,17 @@ impl Lane {
             .map(|point| point.block)
             .filter(|&block| program.blocks[block].first_point == next);
         let function = |point: PointId| program.points[point].instruction.0;
+        let is_in_a_caller = || {
+            let mut calls = self.frames.iter().filter(|frame| frame.turn.is_none());
+            next < program.points.len() && calls.any(|call| function(call.point) == function(next))
+        };
         match block {
             Some(block) if blocks.contains(&block) => Ok(Way::To(block)),
-            // A compiler may have moved the code before a `break` behind its loop.
-            Some(_) if function(next) == function(self.point) && self.open_loops(program).next().is_some() => {
-                Ok(Way::OutOfLoop)
-            }
-            _ => Err(Halt::Lost("finds control where the shader cannot take it")),
+            _ if self.open_loops(program).next().is_none() => Err(Halt::Lost(ASTRAY)),
+            // A compiler may have moved the code before a `break` behind its loop, or that before a `return` into it.
+            Some(_) if function(next) == function(self.point) => Ok(Way::OutOfLoop),
+            _ if is_in_a_caller() => Ok(Way::OutOfLoop),
+            _ => Err(Halt::Lost(ASTRAY)),
         }
     }
 

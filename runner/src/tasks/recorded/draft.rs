@@ -24,18 +24,21 @@ pub(super) struct Draft {
     pub textures: Textures,
     /// Whether shaders are named after their pipelines, and steps say which they run.
     pub has_several_pipelines: bool,
+    /// Whether its spans have ended, and it is to hold no more than they used.
+    pub is_of_known_results: bool,
     samplers: Vec<(spool::Sampler, At<String>)>,
     /// By the address of its module.
     shaders: HashMap<usize, At<String>>,
 }
 
 impl Draft {
-    pub fn new(made: RecordedCase, steps: &[Prepared]) -> Result<Self, String> {
+    pub fn new(made: RecordedCase, steps: &[Prepared], is_of_known_results: bool) -> Result<Self, String> {
         Ok(Self {
             made,
             buffers: Buffers::of(steps),
             textures: Textures::of(steps)?,
             has_several_pipelines: steps.iter().filter(|step| !step.stages.is_empty()).count() > 1,
+            is_of_known_results,
             samplers: Vec::new(),
             shaders: HashMap::new(),
         })

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use shadecheck_layer::spool::{Draw, View};
 
 use super::draft::Draft;
+use super::geometry::Arguments;
 use super::prepared::Prepared;
 use super::span::format_of;
 use super::states::{States, lacks};
@@ -78,12 +79,19 @@ impl Draft {
             return lacks("a draw index other than 0");
         }
         let common = format::Step { state: self.draw_state(step, draw)?, ..self.step_for_shaders(step)? };
+        let is_written = all.iter().any(|it| matches!(it, Arguments::InBuffer(..)))
+            || draw.indices.is_some_and(|(range, _)| self.buffers.is_shared(&range));
+        let hides = is_written && self.is_of_known_results && step.stage(Stage::Vertex).is_some();
+        let fetched = hides.then(|| self.buffers.only_fetched(draw, &all, &step.span.after)).transpose()?;
+        let whole = fetched.map(|fetched| std::mem::replace(&mut self.buffers.host, fetched));
         let each = |arguments| {
             let (table, attributes) = self.geometry(step, draw, arguments)?;
             let state = DrawState { attributes, ..common.state.clone() };
             Ok(format::Step { action: Some(Action::draw(table)), state, ..common.clone() })
         };
-        all.into_iter().map(each).collect()
+        let steps = all.into_iter().map(each).collect();
+        whole.into_iter().for_each(|whole| self.buffers.host = whole);
+        steps
     }
 
     /// The pixels that all of `views` have.

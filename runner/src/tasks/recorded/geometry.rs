@@ -15,8 +15,8 @@ use crate::vocabulary::{AttributeFormat, Encoding, Scalar, Stage, VulkanFormat};
 
 pub(super) enum Arguments {
     Known(Vec<u32>),
-    /// An earlier step writes them.
-    InBuffer(Indirect),
+    /// An earlier step writes them, to this range.
+    InBuffer(Indirect, Range),
 }
 
 /// The vertices and the instances that a draw reaches, and how many before them the case leaves out.
@@ -45,7 +45,7 @@ impl Draft {
             let own = range.part(nth * stride, 4 * words);
             match self.buffers.place(&own, &mut self.made) {
                 Some((buffer, offset)) => {
-                    Arguments::InBuffer(Indirect { buffer, offset: (offset > 0).then_some(offset) })
+                    Arguments::InBuffer(Indirect { buffer, offset: (offset > 0).then_some(offset) }, own)
                 }
                 None => Arguments::Known(bytemuck::pod_collect_to_vec(&self.buffers.host.read(&own))),
             }
@@ -70,7 +70,7 @@ impl Draft {
             step.stage(Stage::TessellationControl).map(|_| states.word(Key::PATCH_CONTROL_POINTS_EXT));
         let may_renumber = !vertex.module.reads_vertex_numbers;
         let reaches = match arguments {
-            Arguments::InBuffer(Indirect { buffer, offset }) => {
+            Arguments::InBuffer(Indirect { buffer, offset }, _) => {
                 (table.indirect, table.offset) = (Some(buffer), offset);
                 if let Some((range, width)) = draw.indices {
                     let (name, first, _) = self.indices(&range, width);
@@ -98,8 +98,7 @@ impl Draft {
         let mut attributes = Vec::new();
         for (binding, own) in by_binding.into_iter().sorted() {
             let range = draw.vertex_buffers.get(&binding).ok_or("a vertex buffer is null or sparse")?;
-            let stride = states.words(Key::VERTEX_INPUT_BINDING_STRIDE, binding).first().copied().unwrap_or(0);
-            attributes.extend(self.attributes(&own, range, stride, &reaches)?);
+            attributes.extend(self.attributes(&own, range, states.stride(binding), &reaches)?);
         }
         attributes.sort_by_key(|attribute| attribute.location.value);
         Ok((table, attributes))
@@ -212,6 +211,6 @@ impl Reach {
 pub(super) fn workgroups(arguments: Arguments) -> ShortOr<Workgroups, Indirect> {
     match arguments {
         Arguments::Known(counts) => ShortOr::Short(Workgroups(counts)),
-        Arguments::InBuffer(indirect) => ShortOr::Table(indirect),
+        Arguments::InBuffer(indirect, _) => ShortOr::Table(indirect),
     }
 }

@@ -5,6 +5,7 @@ mod buffers;
 mod cut;
 mod draft;
 mod draw;
+mod fetched;
 mod geometry;
 mod prepared;
 mod reach;
@@ -83,7 +84,8 @@ impl Converter {
             allow_unused: steps.iter().any(|step| !matches!(step.operation.work, Work::Dispatch(..))),
             ..Default::default()
         };
-        let mut draft = Draft::new(RecordedCase::new(case, self.tolerance), &steps)?;
+        let mut draft =
+            Draft::new(RecordedCase::new(case, self.tolerance), &steps, !matches!(expects, Expects::Nothing))?;
         let placements = draft.add_all(&steps, expects, &mut refuse);
         draft.textures.declare_all(&mut draft.made)?;
         Ok(Conversion { draft, placements, refused, has_addresses: steps.iter().any(|step| !step.pointers.is_empty()) })

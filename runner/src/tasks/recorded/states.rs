@@ -83,6 +83,10 @@ impl<'a> States<'a> {
         self.words(key, 0).try_into().ok().map(|words: [u32; N]| words.map(f32::from_bits))
     }
 
+    pub fn stride(&self, binding: u32) -> u32 {
+        self.words(Key::VERTEX_INPUT_BINDING_STRIDE, binding).first().copied().unwrap_or(0)
+    }
+
     pub fn topology(&self) -> Result<Topology, String> {
         nth(<Topology as strum::VariantArray>::VARIANTS, self.word(Key::PRIMITIVE_TOPOLOGY), "topology")
     }
