@@ -1,5 +1,7 @@
 //! One explanation from its question to its answer.
 
+use std::collections::BTreeSet;
+
 use shadecheck_instrument::replay::Reason;
 
 use super::explanation::{Cause, ExplainedValue, Explanation, Occurrence};
@@ -10,7 +12,7 @@ use super::planned::{Planned, with_plan};
 use super::protocol::{Answer, Link, Order, Task};
 use super::side::{Side, SideFailure};
 use super::step_search::{Split, find_step};
-use super::target::{Chosen, Failing, Selection, choose};
+use super::target::{Chosen, Failing, Selection, choose, worst_written_by};
 use super::tracer::Tracer;
 use super::trail::{Root, Trail};
 use super::verdict::Judge;
@@ -18,6 +20,9 @@ use super::walk::Walk;
 use crate::base::{Failure, Symptom};
 use crate::suite::{Options, Test};
 use crate::verdict::ReportedRecord;
+
+/// Of the steps in which the checks find a fault, so many are looked at for a difference of their own.
+const MAX_RECORDED_STEPS: usize = 3;
 
 /// One side: a worker that [serves](super::serve()) the test with these options.
 #[derive(Clone, Copy)]
@@ -130,10 +135,39 @@ impl Inquiry<'_> {
                 );
             }
         };
-        match choose(&natural, last, selection.as_ref(), failing.as_ref())? {
-            Some(chosen) => self.explain_value(&natural, chosen, failing.as_ref(), &judge),
-            None => Ok(self.without_a_value(&judge)),
+        let Some(chosen) = choose(&natural, last, selection.as_ref(), failing.as_ref())? else {
+            return Ok(self.without_a_value(&judge));
+        };
+        let worst = self.explain_value(&natural, chosen, failing.as_ref(), &judge)?;
+        match worst.cause {
+            Cause::Rounding | Cause::FixedFunction if selection.is_none() && failing.is_none() => {
+                self.fault_beside(worst, &natural, last, &judge)
+            }
+            _ => Ok(worst),
         }
+    }
+
+    /// Where no value is asked for, a permitted difference must not hide a smaller one that comes from a recorded fault.
+    fn fault_beside(
+        &self,
+        worst: Explanation,
+        natural: &[History],
+        last: usize,
+        judge: &Judge,
+    ) -> Result<Explanation, Failure> {
+        let steps: BTreeSet<usize> =
+            self.records.iter().map(|record| record.step).filter(|&step| step <= last).collect();
+        for step in steps.into_iter().take(MAX_RECORDED_STEPS) {
+            let Some(chosen) = worst_written_by(natural, step)? else { continue };
+            let mut other = self.explain_value(natural, chosen, None, judge)?;
+            if matches!(other.cause, Cause::Undefined | Cause::WrongOperation) {
+                let larger =
+                    worst.value.map(|it| format!("`{}` differs too, but as Vulkan permits; see it with --at.", it.at));
+                other.notes.extend(larger);
+                return Ok(other);
+            }
+        }
+        Ok(worst)
     }
 
     fn without_a_value(&self, judge: &Judge) -> Explanation {

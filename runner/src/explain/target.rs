@@ -13,6 +13,9 @@ use crate::plan::{Storage, View};
 /// An integer that differs at all counts as differing by this share of its range.
 const LEAST_SHARE_OF_AN_INTEGER: f64 = 1e-3;
 
+/// Up to this share of its range, a difference in a texture may be from filtering and blending.
+const ROUNDING_SHARE: f64 = 1.0 / 32.0;
+
 /// A value, as it is after a step.
 #[derive(Clone, Copy)]
 pub(super) struct Chosen {
@@ -126,7 +129,7 @@ pub(super) fn choose(
     Ok(differing.or(wrong.first().copied()).or(first).map(|value| Chosen { value, step: last }))
 }
 
-/// The latest step after which anything differs. A part that differs between two runs of the good side is the last resort.
+/// The latest step after which anything differs, and at best what that step expects. A part that differs between two runs of the good side is the last resort.
 fn worst_anywhere(histories: &[History], last: usize) -> Result<Option<Chosen>, Failure> {
     let [bad, good] = histories else { return Ok(None) };
     let Some(last_differing) = (1..=last).rfind(|&step| bad.states[step] != good.states[step]) else { return Ok(None) };
@@ -140,13 +143,29 @@ fn worst_anywhere(histories: &[History], last: usize) -> Result<Option<Chosen>, 
             good.states[step].contents.iter().filter(|&(part, key)| bad.states[step].contents.get(part) != Some(key))
         {
             let is_stable = repeated[step].contents.get(&part) == Some(key);
-            found.extend(worst_in(histories, step, part, &|_| true)?.map(|(value, share)| ((is_stable, share), value)));
+            let planned = good.side(step).planned;
+            let mut targets =
+                planned.step(step).expectations.iter().filter_map(|it| planned.parts.value_in(&it.view, 0));
+            let is_expected = targets.any(|first| first.part == part);
+            found.extend(
+                worst_in(histories, step, part, &|_| true)?
+                    .map(|(value, share)| ((is_stable, is_expected, share), value)),
+            );
         }
         if let Some((_, value)) = found.into_iter().reduce(|best, other| if other.0 > best.0 { other } else { best }) {
             return Ok(Some(Chosen { value, step }));
         }
     }
     Ok(None)
+}
+
+/// Of what `step` may write, the value that differs most after it.
+pub(super) fn worst_written_by(histories: &[History], step: usize) -> Result<Option<Chosen>, Failure> {
+    let mut found = Vec::new();
+    for part in histories[0].side(step).planned.written_by(step) {
+        found.extend(worst_in(histories, step, part, &|_| true)?);
+    }
+    Ok(found.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(value, _)| Chosen { value, step }))
 }
 
 /// With its difference as a share of the part's largest value, so that noise near zero does not win.
@@ -159,22 +178,41 @@ fn worst_in(
     let [bad, good] = histories else { return Ok(None) };
     let planned = bad.side(1).planned;
     let [bad, good] = [planned.contents(&bad.states[step], part)?, planned.contents(&good.states[step], part)?];
-    let (mut worst, mut largest) = (None, f64::MIN_POSITIVE);
+    let (mut worst, mut worst_of_an_area, mut largest) = (None, None, f64::MIN_POSITIVE);
+    let distance_of =
+        |value: Value| value.distance(value.scalar.read(&bad, value.offset), value.scalar.read(&good, value.offset));
     planned.parts.views[part].layout.for_each_scalar(0, &mut |offset, scalar| {
         let value = Value { part, offset, scalar };
-        let (own, theirs) = (scalar.read(&bad, offset), scalar.read(&good, offset));
-        let magnitude = scalar.number(theirs).as_float().abs();
+        let magnitude = scalar.number(scalar.read(&good, offset)).as_float().abs();
         if magnitude > largest && magnitude.is_finite() && !Poison::Usual.fills(&good[value.bytes()], offset) {
             largest = magnitude;
         }
-        let distance = value.distance(own, theirs);
-        if distance > worst.map_or(0.0, |(_, known)| known) && is_selected(value) {
+        let distance = distance_of(value);
+        let exceeds = |known: Option<(Value, f64)>, distance: f64| distance > known.map_or(0.0, |(_, known)| known);
+        if exceeds(worst, distance) && is_selected(value) {
             worst = Some((value, distance));
         }
+        if exceeds(worst_of_an_area, distance)
+            && let Some(square) = square_from(value, planned).filter(|_| is_selected(value))
+        {
+            let least = square.map(distance_of).into_iter().fold(distance, f64::min);
+            worst_of_an_area = if exceeds(worst_of_an_area, least) { Some((value, least)) } else { worst_of_an_area };
+        }
     });
+    // Right drivers differ most along edges, and hardly within an area.
+    let is_telling =
+        |&(value, distance): &(Value, f64)| distance > ROUNDING_SHARE * planned.parts.unit(value).unwrap_or(largest);
+    let worst = worst_of_an_area.filter(is_telling).or(worst);
     Ok(worst.map(|(value, distance)| match planned.parts.unit(value) {
         Some(unit) => (value, distance / unit),
         None if value.scalar.is_float() => (value, distance / largest),
         None => (value, (distance / largest).max(LEAST_SHARE_OF_AN_INTEGER)),
     }))
+}
+
+/// The same channel of the three texels that make a square with this one, if it is of a texture and they are there.
+fn square_from(value: Value, planned: &Planned) -> Option<[Value; 3]> {
+    let Spot::Texel { at: [x, y, layer], channel, .. } = planned.parts.spot(value) else { return None };
+    let beside = |across, down| planned.parts.channel(value.part, [x + across, y + down, layer], channel);
+    Some([beside(1, 0)?, beside(0, 1)?, beside(1, 1)?])
 }

@@ -10,6 +10,9 @@ use crate::data::{Expected, NumberKind, Rule};
 use crate::plan::Region;
 use crate::vocabulary::Scalar;
 
+/// Of the contrast around a texel. A filter whose weights are a little off makes a thin feature so much stronger or weaker.
+const FILTERING_SHARE: f64 = 1.0 / 16.0;
+
 /// `expected`, but with the actual value wherever that passes only by `rule.edges`. Both hold the texels of `region`.
 pub(crate) fn with_edges_moved(
     expected: &Expected,
@@ -34,9 +37,11 @@ pub(crate) fn with_edges_moved(
             .map(|(y, x)| (layer_start + y * width + x) * texel_size + channel);
         let is_among = |value: u64, picture: &[u8]| {
             let values = || around.clone().map(|at| scalar.read(picture, at));
-            let ranks = values().filter(|&it| scalar.number(it).as_float().is_finite()).map(|it| scalar.rank(it));
-            let is_between =
-                ranks.minmax().into_option().is_some_and(|(least, most)| (least..=most).contains(&scalar.rank(value)));
+            let numbers = values().map(|it| scalar.number(it).as_float()).filter(|it| it.is_finite());
+            let is_between = numbers.minmax().into_option().is_some_and(|(least, most)| {
+                let margin = FILTERING_SHARE * (most - least);
+                (least - margin..=most + margin).contains(&scalar.number(value).as_float())
+            });
             (blends && is_between) || values().any(|near| rule.matches(scalar, near, value))
         };
         if is_among(found, &expected.bytes) && is_among(wanted, actual) {

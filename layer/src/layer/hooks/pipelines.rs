@@ -204,7 +204,8 @@ fn rename(objects: &mut Objects, kind: vk::ObjectType, handle: u64, name: &str) 
             (pipeline.name, pipeline.named_after) = (name.into(), None);
         }
         vk::ObjectType::SHADER_EXT => {
-            Arc::make_mut(objects.shaders.get_mut(&Handle::from_raw(handle))?.as_mut().ok()?).name = Some(name.to_owned());
+            Arc::make_mut(objects.shaders.get_mut(&Handle::from_raw(handle))?.as_mut().ok()?).name =
+                Some(name.to_owned());
         }
         vk::ObjectType::SHADER_MODULE => {
             let module = vk::ShaderModule::from_raw(handle);

@@ -60,12 +60,13 @@ impl Replay<'_> {
         let followed = if agrees { None } else { self.most_telling(here, component, suspects) };
         let cause = followed.as_ref().map(|suspect| suspect.cause.clone()).or(strayed);
         let is_seen_to_differ = here.is_matched && bad.is_known();
+        let is_its_own_doing = || followed.as_ref().is_some_and(|it| self.outweighs(here, &account, it));
         let source = match (expected, texel) {
             _ if agrees => Source::Nothing,
             _ if cause.as_ref().is_some_and(|cause| cause.reason().is_a_fault()) => cause.into(),
             _ if is_wrong => Source::Here(Reason::Wrong { on_good_side: false }),
             _ if self.is_wrong_on_good_side(here, component) => Source::Here(Reason::Wrong { on_good_side: true }),
-            (Expected::Undefined(why), _) if cause.is_none() || !here.is_matched => {
+            (Expected::Undefined(why), _) if cause.is_none() || !here.is_matched || is_its_own_doing() => {
                 Source::Here(Reason::Undefined(why))
             }
             (_, Some((spot, is_sampled))) if is_sampled || cause.is_none() => {
@@ -74,9 +75,7 @@ impl Replay<'_> {
                     stored => stored.or(cause).into(),
                 }
             }
-            _ if followed.as_ref().is_some_and(|it| self.outweighs(here, &account, it)) => {
-                Source::Here(Reason::Permitted)
-            }
+            _ if is_its_own_doing() => Source::Here(Reason::Permitted),
             // Whether it differs shows only when a later load agrees or does not.
             _ if cause.is_none()
                 && here.is_matched

@@ -125,6 +125,10 @@ impl Lane {
         })
     }
 
+    pub fn leaves_a_loop_for(&self, block: usize, program: &Program) -> bool {
+        self.open_loops(program).any(|(_, _, merge)| merge == block)
+    }
+
     /// Opens and closes the frames of loops.
     pub fn count_turns(&mut self, entered: usize, program: &Program) {
         let point = program.blocks[entered].first_point;

@@ -366,7 +366,14 @@ impl<'a> Machine<'a> {
         let wanted =
             selector.map(|it| blocks[cases.iter().position(|&case| is_selected(it, case)).unwrap_or(cases.len())]);
         (self.latest.went_against_its_condition, self.latest.has_cut_a_loop) = (false, false);
-        match self.lanes[lane].way_among(blocks, self.program, self.probes, &mut self.stream)? {
+        let own = &self.lanes[lane];
+        let way = match own.way_among(blocks, self.program, self.probes, &mut self.stream)? {
+            Way::To(block) if wanted.is_some_and(|it| it != block) && own.leaves_a_loop_for(block, self.program) => {
+                Way::OutOfLoop
+            }
+            way => way,
+        };
+        match way {
             Way::To(block) => {
                 self.latest.went_against_its_condition = wanted.is_some_and(|wanted| wanted != block);
                 self.enter(lane, block, Some(point.block))
