@@ -43,12 +43,13 @@ mod outcomes;
 mod outputs;
 #[cfg(unix)]
 mod payloads;
+#[cfg(target_os = "linux")]
+mod pictures;
 mod processes;
 #[cfg(target_os = "linux")]
 #[path = "../program/mod.rs"]
 mod program;
 mod proofs;
-#[cfg(target_os = "linux")]
 mod record;
 mod record_draws;
 mod record_safety;

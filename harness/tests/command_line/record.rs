@@ -315,5 +315,10 @@ fn a_wgpu_program_replays_though_naga_breaks_rules_of_vulkan() {
         let run = [env!("CARGO_BIN_EXE_shadecheck"), "run", "--no-skips", "--checks", "none", "program.toml"];
         suite.write("program.toml", program).call(&[&["record", "-o", "cases", "--"], &run[..]].concat()).exits(0);
         suite.run(&["--no-skips"]).exits(0).prints("1 passed");
+        // Whether a rule is broken depends on the version of spirv-val, but the case must say so exactly when one is.
+        let name = &files_in(&suite, "cases")[0];
+        let mut stored: toml::Table = toml::from_str(&suite.read(&format!("cases/{name}.toml"))).unwrap();
+        let excuse = stored["shader"]["main"].as_table_mut().unwrap().remove("allow_invalid");
+        suite.case(name, stored.to_string()).run(&[]).has(name, excuse.map_or(passes(), |_| fails("compile")));
     }
 }

@@ -66,7 +66,7 @@ fn readme() {
 
 #[test]
 fn cases_and_graphics() {
-    assert_pass(&examples::<1>("docs/case-format.md"));
+    assert_pass(&examples::<2>("docs/case-format.md"));
     assert_pass(&examples::<1>("docs/graphics.md"));
     assert_pass(&examples::<2>("docs/features.md"));
     assert_pass(&examples::<2>("docs/native.md"));
@@ -181,12 +181,15 @@ fn explaining() {
 
 #[test]
 fn recording() {
-    let [record, failure, narrow_down, found] = examples("docs/recording.md");
+    let [record, failure, explain, cause, narrow_down, found] = examples("docs/recording.md");
     let suite = with_drivers(&["22.3.6.json"], &["26.2.3.json"]);
     let program = format!("'{}' {}", std::env::current_exe().unwrap().display(), ARGUMENTS.join(" "));
-    suite.write("simulate", format!("#!/bin/sh\n{SCENARIO}='written long_loop' exec {program}\n"));
-    shell(&suite, "chmod +x simulate").exits(0);
-    assert_shows(shell(&suite, &record).exits(1).prints("long_loop: [70000, 3168467393]"), &failure);
+    for (name, scenarios) in [("game", "mosaic"), ("simulate", "written long_loop")] {
+        suite.write(name, format!("#!/bin/sh\n{SCENARIO}='{scenarios}' exec {program}\n"));
+    }
+    shell(&suite, "chmod +x game simulate").exits(0);
+    assert_shows(shell(&suite, &record).exits(1), &failure);
+    assert_shows(shell(&suite, &explain).exits(0), &cause);
     assert_shows(shell(&suite, &narrow_down).exits(0), &found);
     suite.run(&["report/case.toml", "--driver", "22.3.6.json"]).has("case", fails("mismatch"));
     suite.run(&["report/case.toml", "--driver", "26.2.3.json"]).has("case", passes());

@@ -1,9 +1,9 @@
-//! Recording what only the newer driver can draw, and following a picture that the older one gets wrong.
+//! Recording what only the newer driver can draw, and reducing a picture that the older one gets wrong.
 
 use serde_json::json;
 
 use crate::recording::{case, files_in, record, recorder, replays_exactly};
-use crate::support::{Ended, Suite, fails};
+use crate::support::Ended;
 use crate::with_drivers;
 
 #[test]
@@ -40,23 +40,10 @@ fn a_frame_expects_what_was_presented() {
     assert_eq!(files_in(&record("--each 9", "frames").0, "cases"), ["frames", "frames-2", "frames-3"]);
 }
 
-fn recorded_mosaic() -> Suite {
-    let suite = with_drivers(&["old.json"], &["new.json"]);
-    Ended::of(&mut recorder(&suite, "--frame 1 -o cases --driver new.json", "mosaic")).exits(0);
-    suite
-}
-
-#[test]
-fn a_wrong_picture_is_followed_to_its_draw() {
-    let suite = recorded_mosaic();
-    suite.run(&["--driver", "old.json", "--checks", "none"]).has("frame-1", fails("mismatch"));
-    let ended = suite.call(&["explain", "cases/frame-1.toml", "--driver", "old.json", "--good", "new.json"]);
-    ended.exits(0).prints("mosaic at 1").prints("wrong-operation");
-}
-
 #[test]
 fn a_recorded_draw_is_reduced_to_few_triangles_and_pixels() {
-    let suite = recorded_mosaic();
+    let suite = with_drivers(&["old.json"], &["new.json"]);
+    Ended::of(&mut recorder(&suite, "--frame 1 -o cases --driver new.json", "mosaic")).exits(0);
     let sides = ["--driver", "old.json", "--good", "new.json"];
     suite.call(&[&["reduce", "cases/frame-1.toml", "-o", "small", "--budget", "45"], &sides[..]].concat()).exits(0);
     let small: serde_json::Value = toml::from_str(&suite.read("small/case.toml")).unwrap();
