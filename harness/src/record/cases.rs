@@ -78,16 +78,16 @@ impl CaseWriter<'_> {
     }
 
     fn cut(&mut self, one: &Group) -> Option<Cut> {
-        let mut whole = self.convert(one, Expects::Nothing)?;
-        let made = std::mem::take(whole.made());
-        let cut = self.replayer.play_back(&made, &one.adapter, |test, side| whole.cut(&one.spans[0], test, side));
+        let whole = self.convert(one, Expects::Nothing)?;
+        let cut =
+            self.replayer.play_back(whole.made(), &one.adapter, |test, side| whole.cut(&one.spans[0], test, side));
         cut.map_err(|why| self.refuse(one, &whole, &why)).ok()
     }
 
     /// Absent if that gives no step. What is left out is counted.
     fn convert(&mut self, group: &Group, expects: Expects) -> Option<Conversion> {
         let refuse_all = |why: String| group.chosen().for_each(|operation| self.tally.refuse(&operation.name, &why, 1));
-        let mut conversion = self.converter.convert(&group.spans, expects).map_err(refuse_all).ok()?;
+        let conversion = self.converter.convert(&group.spans, expects).map_err(refuse_all).ok()?;
         conversion.refused.iter().for_each(|(operation, why)| self.tally.refuse(&operation.name, why, 1));
         let is_all_refused = group.chosen().all(|own| conversion.refused.iter().any(|(it, _)| it.order == own.order));
         (!is_all_refused && !conversion.made().case.steps.is_empty()).then_some(conversion)
@@ -108,8 +108,8 @@ impl CaseWriter<'_> {
         };
         let Some(mut conversion) = self.convert(&group, expects) else { return Ok(()) };
         let made = match conversion.has_addresses && group.state() == State::Finished {
-            true => self.with_only_what_is_reached(&mut group.spans, &group.adapter, &mut conversion, expects),
-            false => Ok(std::mem::take(conversion.made())),
+            true => self.with_only_what_is_reached(&mut group.spans, &group.adapter, &conversion, expects),
+            false => Ok(conversion.take()),
         };
         let written = made.map_or_else(|why| Ok(Err(why)), |made| self.write_case(&group, made, &conversion))?;
         written.unwrap_or_else(|why| self.refuse(&group, &conversion, &why));
@@ -120,14 +120,13 @@ impl CaseWriter<'_> {
         &mut self,
         spans: &mut [RecordedSpan],
         adapter: &str,
-        whole: &mut Conversion,
+        whole: &Conversion,
         expects: Expects,
     ) -> Result<RecordedCase, String> {
-        let made = std::mem::take(whole.made());
-        let reach = self.replayer.play_back(&made, adapter, |test, side| whole.reach(test, side));
+        let reach = self.replayer.play_back(whole.made(), adapter, |test, side| whole.reach(test, side));
         let reach = reach.map_err(|why| format!("what its addresses lead to is not known, since {why}"))?;
         spans.iter_mut().for_each(|span| reach.trim(span));
-        Ok(std::mem::take(self.converter.convert(spans, expects)?.made()))
+        Ok(self.converter.convert(spans, expects)?.take())
     }
 
     /// The outer error ends the command, and the inner one says why this is no case.

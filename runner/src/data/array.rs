@@ -75,13 +75,19 @@ impl Array {
             return Err(format!("it has {} values, where {} are needed", self.len, layout.scalar_count()));
         }
         require_compatible_shapes(&self.shape, &layout.shape())?;
-        let from = self.bytes();
+        let mut from = self.bytes();
+        if own == scalar {
+            layout.for_each_run(0, 0, &(0..bytes.len()), &mut |run| {
+                bytes[run.bytes.clone()].copy_from_slice(from.split_off(..run.bytes.len()).unwrap_or_default());
+            });
+            return Ok(());
+        }
         layout.try_for_each_scalar(|nth, offset, _| {
             let bits = own.read(from, nth * own.size());
             let number = own.number(bits);
             let is_kept =
                 |converted: &u64| own.is_float() || scalar.number(*converted).as_integer() == number.as_integer();
-            let rounded = if own == scalar { Some(bits) } else { scalar.bits(number).filter(is_kept) };
+            let rounded = scalar.bits(number).filter(is_kept);
             let unfit =
                 || format!("its value {nth} is {}, which does not fit in {}", own.decimal_text(bits), scalar.name());
             scalar.write(bytes, offset, rounded.ok_or_else(unfit)?);

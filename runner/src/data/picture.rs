@@ -73,11 +73,11 @@ pub(crate) fn fits_png(form: TexelForm) -> bool {
 pub(crate) fn to_rgba(form: TexelForm, texel: &[u8]) -> [u8; 4] {
     let mut pixel = [0, 0, 0, 255];
     for (channel, value) in form.values(texel).enumerate() {
-        let unit = form.unit(channel).unwrap_or(if form.scalar.is_float() { 1.0 } else { 255.0 });
+        let unit = || form.unit(channel).unwrap_or(if form.scalar.is_float() { 1.0 } else { 255.0 });
         pixel[channel] = if matches!(form.scalar, Scalar::U8 | Scalar::I8) {
             texel[channel]
         } else {
-            (value / unit * 255.0).round() as u8
+            (value / unit() * 255.0).round() as u8
         };
     }
     if form.channels == 1 { [pixel[0], pixel[0], pixel[0], 255] } else { pixel }

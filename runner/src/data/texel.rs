@@ -186,9 +186,8 @@ impl TexelForm {
     }
 
     pub fn to_stored(self, mut texels: Vec<u8>) -> Result<Vec<u8>, String> {
-        if self.format.has_depth_aspect()
-            && texels.chunks(4).flat_map(|texel| self.values(texel)).any(|depth| !(0.0..=1.0).contains(&depth))
-        {
+        let is_a_depth = |bytes: &[u8; 4]| (0.0..=1.0).contains(&f32::from_le_bytes(*bytes));
+        if self.format.has_depth_aspect() && !texels.as_chunks().0.iter().all(is_a_depth) {
             return Err("a depth lies between 0 and 1".to_owned());
         }
         if !self.is_packed() {

@@ -58,6 +58,6 @@ mod playback;
 
 pub use self::explanation::{Cause, ExplainedValue, Explanation, Occurrence, Picture, SourcePlace, Waypoint};
 pub use self::inquiry::{Inquiry, Participant};
-pub(crate) use self::playback::{Playback, with_playback};
+pub(crate) use self::playback::{Playback, Version, with_playback};
 pub use self::protocol::{Link, Order, Reply};
 pub use self::serve::{Parent, serve};

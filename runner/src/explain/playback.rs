@@ -1,66 +1,80 @@
-//! A plain run of a whole test on one side, with what each step has left. `record` cuts single draws out of that.
+//! A plain run of a test on one side, a step at a time. `record` cuts single draws out of that.
 
 use std::rc::Rc;
 
 use shadecheck_instrument::trace::Footprint;
 
-use super::history::History;
 use super::inquiry::Participant;
 use super::planned::{Planned, with_plan};
 use super::probed_code::Traceables;
-use super::protocol::{Order, Probe, Task};
+use super::protocol::{Key, Order, Probe, State, Task};
 use super::side::Side;
 use crate::base::{Failure, Symptom};
 use crate::suite::Test;
 
+/// It keeps only the present contents, since a frame can have thousands of large pictures.
 pub(crate) struct Playback<'a> {
     planned: &'a Planned<'a>,
-    history: History<'a>,
+    side: Side<'a>,
+    state: State,
 }
 
-/// Runs every step, and gives the outcome to `then`.
+/// What steps have left in a buffer, or in one level of a texture. Equal ones have equal contents.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Version(usize, Key);
+
+/// Gives `then` the test before its first step.
 pub(crate) fn with_playback<T>(
     test: &Test,
     own: Participant,
-    then: impl FnOnce(&Playback) -> Result<T, Failure>,
+    then: impl FnOnce(Playback) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     own.link.send(Order(Task::Describe));
     let answer = own.link.receive().and_then(|reply| reply.0)?;
     with_plan((test, own.options), &answer.device, &drop, |planned| {
-        let sides = [Side::new(planned, own.link, false, answer.addressed.clone())];
-        let history = History::of_each(&sides, planned.plan.steps.len())?.remove(0);
-        then(&Playback { planned, history })
+        then(Playback {
+            planned,
+            side: Side::new(planned, own.link, false, answer.addressed.clone()),
+            state: State::default(),
+        })
     })
 }
 
 impl Playback<'_> {
+    /// Goes on until so many steps have run.
+    pub fn run_to(&mut self, steps: usize) -> Result<(), Failure> {
+        while self.state.steps_run < steps {
+            let next = self.side.repeat(&self.state)?;
+            let is_stale = |key: &&Key| next.contents.values().all(|own| own != *key);
+            self.state.contents.values().filter(is_stale).for_each(|key| self.planned.store.remove(key));
+            self.state = next;
+        }
+        Ok(())
+    }
+
     /// Absent until a step can have written it.
-    fn contents(&self, part: Option<usize>, steps_run: usize) -> Result<Option<Rc<Vec<u8>>>, Failure> {
-        let state = &self.history.states[steps_run];
-        part.filter(|part| state.contents.contains_key(part)).map(|part| self.planned.contents(state, part)).transpose()
+    fn version(&self, part: Option<usize>) -> Option<Version> {
+        Some(Version(part?, self.state.contents.get(&part?)?.clone()))
     }
 
-    pub fn buffer(&self, name: &str, steps_run: usize) -> Result<Option<Rc<Vec<u8>>>, Failure> {
-        self.contents(self.planned.plan.resources.buffers.iter().position(|it| it.name == name), steps_run)
+    pub fn buffer(&self, name: &str) -> Option<Version> {
+        self.version(self.planned.plan.resources.buffers.iter().position(|it| it.name == name))
     }
 
-    /// As a case writes them.
-    pub fn texels(
-        &self,
-        (name, level, is_stencil): (&str, u32, bool),
-        steps_run: usize,
-    ) -> Result<Option<Rc<Vec<u8>>>, Failure> {
+    pub fn level(&self, name: &str, level: u32, is_stencil: bool) -> Option<Version> {
         let (texture, parts) =
-            (self.planned.plan.resources.textures.iter().position(|it| it.name == name), &self.planned.parts);
-        self.contents(
-            texture.and_then(|it| if is_stencil { parts.stencil(it, level) } else { parts.level(it, level) }),
-            steps_run,
-        )
+            (self.planned.plan.resources.textures.iter().position(|it| it.name == name)?, &self.planned.parts);
+        self.version(if is_stencil { parts.stencil(texture, level) } else { parts.level(texture, level) })
     }
 
-    /// By the name of each addressed buffer, whether `step` accesses each of its words through an address.
-    pub fn footprint(&self, step: usize) -> Result<Vec<(&str, Vec<bool>)>, Failure> {
-        let (side, buffers) = (self.history.side(step), &self.planned.plan.resources.buffers);
+    /// Of a present version. Texels are as a case writes them.
+    pub fn contents(&self, version: &Version) -> Result<Rc<Vec<u8>>, Failure> {
+        self.planned.contents(&self.state, version.0)
+    }
+
+    /// By the name of each addressed buffer, whether the next step accesses each of its words through an address.
+    pub fn footprint(&self) -> Result<Vec<(&str, Vec<bool>)>, Failure> {
+        let (side, step, buffers) = (&self.side, self.state.steps_run + 1, &self.planned.plan.resources.buffers);
         let addressed = side.addressed.borrow().clone();
         let mut all: Vec<_> = addressed
             .iter()
@@ -81,7 +95,7 @@ impl Playback<'_> {
                 trace: trace.clone(),
                 witness: None,
             };
-            Side::ask_each(vec![(side, Task::Trace(self.history.before(step).clone(), probe))])?;
+            Side::ask_each(vec![(side, Task::Trace(self.state.clone(), probe))])?;
             let after = self.planned.store.read_words(&trace)?;
             for ((_, reached), marks) in all.iter_mut().zip(footprint.marks(&after)) {
                 reached.iter_mut().zip(marks).for_each(|(is_reached, &mark)| *is_reached |= mark != 0);

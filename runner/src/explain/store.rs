@@ -34,6 +34,10 @@ impl Store {
         std::fs::write(self.0.join(key), bytes).map_err(unusable)
     }
 
+    pub fn remove(&self, key: &Key) {
+        _ = std::fs::remove_file(self.0.join(key));
+    }
+
     pub fn read(&self, key: &Key) -> Result<Vec<u8>, Failure> {
         std::fs::read(self.0.join(key)).map_err(unusable)
     }

@@ -94,17 +94,22 @@ impl Converter {
 
 impl Conversion {
     /// The case.
-    pub fn made(&mut self) -> &mut RecordedCase {
-        &mut self.draft.made
+    pub fn made(&self) -> &RecordedCase {
+        &self.draft.made
+    }
+
+    /// The case, when nothing more is to be asked about it.
+    pub fn take(&mut self) -> RecordedCase {
+        std::mem::take(&mut self.draft.made)
     }
 
     /// Replays the one span that it was made of. `test` is its case, written to any folder.
     pub fn cut(&self, span: &Span, test: &Test, side: Participant) -> Result<Cut, Failure> {
-        with_playback(test, side, |playback| Replayed { draft: &self.draft, playback }.cut(span, &self.placements))
+        with_playback(test, side, |playback| Replayed::new(&self.draft, playback).cut(span, &self.placements))
     }
 
     /// Replays it, to see what its addresses lead to.
     pub fn reach(&self, test: &Test, side: Participant) -> Result<Reach, Failure> {
-        with_playback(test, side, |playback| Replayed { draft: &self.draft, playback }.reach(&self.placements))
+        with_playback(test, side, |playback| Replayed::new(&self.draft, playback).reach(&self.placements))
     }
 }

@@ -17,12 +17,13 @@ const ALIGNMENT: u64 = 64;
 pub struct Reach(HashMap<Range, Vec<bool>>);
 
 impl Replayed<'_> {
-    pub fn reach(&self, placements: &[Placement]) -> Result<Reach, Failure> {
+    pub fn reach(&mut self, placements: &[Placement]) -> Result<Reach, Failure> {
         let mut reached = HashMap::<Range, Vec<bool>>::new();
         for own in placements {
             let addresses = own.operation.work.program().map_or(&[][..], |program| &program.addresses);
             for step in own.steps.clone().filter(|_| !addresses.is_empty()) {
-                let footprint = self.playback.footprint(step + 1)?;
+                self.playback.run_to(step)?;
+                let footprint = self.playback.footprint()?;
                 for (range, name, offset) in
                     own.buffers.iter().filter(|(range, ..)| addresses.iter().any(|it| it.range == *range))
                 {
