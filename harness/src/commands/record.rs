@@ -129,6 +129,7 @@ impl Record {
             grouping: self.frame.map_or(if self.chain { Grouping::Chain } else { Grouping::Single }, Grouping::Frame),
             // Discovery would pass over these.
             names: ["shadecheck", "cargo"].map(str::to_owned).into(),
+            texts: Default::default(),
             tally: Tally::default(),
         };
         processes.iter().try_for_each(|process| writer.write_all(process))?;
@@ -138,7 +139,7 @@ impl Record {
         Ok((tally.cases == 0).then(|| match self.frame {
             _ if !tally.refused.is_empty() => "all that was chosen is listed above, with the reasons".to_owned(),
             Some(frame) if frame > presents.max(1) => {
-                format!("there is no frame {frame}, since the program presented {presents} times")
+                format!("there is no frame {frame}, since the program has only {}", presents.max(1))
             }
             Some(frame) => format!("nothing is drawn or dispatched in frame {frame}"),
             None if self.name.is_empty() && self.at.is_empty() => {

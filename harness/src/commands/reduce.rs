@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use shadecheck_runner::{Export, Failure, Gap, Named, Outcome, Symptom, Test, Tool};
+use shadecheck_runner::{Export, Failure, Gap, Named, Options, Outcome, Symptom, Test, Tool};
 
 use super::say;
 use crate::discover::{parent, tests_of};
@@ -94,7 +94,17 @@ impl Reduce {
         options.scratch = Some(scratch.path().to_owned());
         options.allow_unchecked = true;
         for test in tests {
-            let attempt = bad.attempt(test, &options)?;
+            let mut attempt = bad.attempt(test, &options)?;
+            if let Some(good) = good.as_ref().filter(|_| attempt.failure().is_some_and(|it| it.unlisted.is_some())) {
+                // A record that only the bad driver has comes of its own wrong values, and those are what to keep.
+                let plain = Options { checks: Some(Default::default()), ..options.clone() };
+                let unchecked = bad.attempt(test, &plain)?;
+                if unchecked.failure().is_some()
+                    && matches!(good.attempt(test, &options)?.verdict.outcome, Outcome::Pass)
+                {
+                    (attempt, options) = (unchecked, plain);
+                }
+            }
             let Some(original) = attempt.failure().cloned() else {
                 if let Outcome::Skip(why) = attempt.verdict.outcome {
                     say(printable(&format!("{} is skipped: {why}", test.name())));

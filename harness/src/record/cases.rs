@@ -23,6 +23,8 @@ pub struct CaseWriter<'a> {
     pub grouping: Grouping,
     /// Those that no further case may have.
     pub names: BTreeSet<String>,
+    /// Of the cases so far. A command buffer that is submitted again may give the same one.
+    pub texts: BTreeSet<String>,
     pub tally: Tally,
 }
 
@@ -141,6 +143,8 @@ impl CaseWriter<'_> {
         let (text, has_finished) = (made.text(), group.state() == State::Finished);
         if text.len() as u64 > MAX_TOML_BYTES {
             return Ok(Err(format!("its case would be larger than the limit of {} MiB", MAX_TOML_BYTES >> 20)));
+        } else if !self.texts.insert(text.clone()) {
+            return Ok(Ok(()));
         }
         let files: Vec<(String, &Vec<u8>)> =
             made.files.iter().map(|(name, bytes)| (name.display().to_string(), bytes)).collect();

@@ -16,7 +16,7 @@ const DRAW: &str =
     "shader.main.wgsl = '''@group(0) @binding(0) var<uniform> a: u32; @group(0) @binding(1) var<uniform> b: u32;
 @fragment fn main() -> @location(0) vec4u { return vec4u(a + b); }'''
 buffer = { one.data = 1, two.data = 2, ten.data = 10 }
-texture.out = { format = 'r32uint', size = [200, 100] }
+texture.out = { format = 'r32uint', size = [200, 100], fill = 0 }
 ";
 
 #[test]

@@ -7,6 +7,8 @@ use crate::recording::{case, files_in, record, recorder, unrecorded};
 use crate::support::{Ended, Suite, fails, passes, seven};
 
 const NPY_HEADER_BYTES: usize = 128;
+/// Where a SPIR-V module names its compiler.
+const GENERATOR_BYTES: std::ops::Range<usize> = 8..12;
 
 /// The cases must be these, with no remark from their replay, and must pass with every default check.
 #[track_caller]
@@ -315,9 +317,14 @@ fn a_wgpu_program_replays_though_naga_breaks_rules_of_vulkan() {
         let run = [env!("CARGO_BIN_EXE_shadecheck"), "run", "--no-skips", "--checks", "none", "program.toml"];
         suite.write("program.toml", program).call(&[&["record", "-o", "cases", "--"], &run[..]].concat()).exits(0);
         suite.run(&["--no-skips"]).exits(0).prints("1 passed");
-        // Whether a rule is broken depends on the version of spirv-val, but the case must say so exactly when one is.
+        // Whether a rule is broken depends on the version of spirv-val. In a module of naga's own it is forgiven anyway.
         let name = &files_in(&suite, "cases")[0];
         let mut stored: toml::Table = toml::from_str(&suite.read(&format!("cases/{name}.toml"))).unwrap();
+        let module = suite.path("cases").join(stored["shader"]["main"]["file"].as_str().unwrap());
+        let mut bytes = std::fs::read(&module).unwrap();
+        bytes[GENERATOR_BYTES].fill(0);
+        std::fs::write(&module, bytes).unwrap();
+        suite.run(&[]).has(name, passes());
         let excuse = stored["shader"]["main"].as_table_mut().unwrap().remove("allow_invalid");
         suite.case(name, stored.to_string()).run(&[]).has(name, excuse.map_or(passes(), |_| fails("compile")));
     }

@@ -34,6 +34,16 @@ fn a_later_draw_starts_from_what_its_attachment_held() {
 }
 
 #[test]
+fn a_draw_is_judged_though_a_later_one_overwrites_it() {
+    replays_exactly("continued", &["continued"]);
+}
+
+#[test]
+fn a_frame_keeps_its_own_results_when_a_later_submission_adds_to_them() {
+    replays_exactly("overlaid", &["overlaid"]);
+}
+
+#[test]
 fn pipeline_libraries_are_followed() {
     replays_exactly("libraries", &["libraries"]);
 }
@@ -84,17 +94,17 @@ fn a_frame_has_named_steps_that_share_their_passes() {
 
 #[test]
 fn the_usual_tolerance_fails_a_draw_that_is_missing_or_wrongly_shaded() {
-    let (suite, _) = record("--frame 1", "libraries");
-    let text = suite.read("cases/frame-1.toml");
-    suite.case("missing", without_last_work(&text)).case("dimmer", text.replace("[1.0, 0.6, ", "[0.95, 0.6, "));
-    suite.case("rounded", text.replace("[1.0, 0.6, ", "[1.0, 0.604, "));
-    suite.case("moved", text.replace("flip_y = true", "flip_y = true\nviewport = [0.3, 0.2, 32, 32]"));
-    let ended = suite.run(&[]);
-    ended
-        .has("missing", fails("mismatch"))
-        .has("dimmer", fails("mismatch"))
-        .has("rounded", passes())
-        .has("moved", passes());
+    // A frame allows for fewer outliers, and so for less of a shift.
+    for (options, name, shift) in [("--frame 1", "frame-1", "0.02, 0.02"), ("--at 2", "libraries", "0.3, 0.2")] {
+        let (suite, _) = record(options, "libraries");
+        let text = suite.read(&format!("cases/{name}.toml"));
+        suite.case("missing", without_last_work(&text)).case("dimmer", text.replace("[1.0, 0.6, ", "[0.95, 0.6, "));
+        suite.case("rounded", text.replace("[1.0, 0.6, ", "[1.0, 0.604, "));
+        suite.case("moved", text.replace("flip_y = true", &format!("flip_y = true\nviewport = [{shift}, 32, 32]")));
+        let ended = suite.run(&[]);
+        ended.has("missing", fails("mismatch")).has("dimmer", fails("mismatch"));
+        ended.has("rounded", passes()).has("moved", passes());
+    }
 }
 
 #[test]
@@ -115,5 +125,5 @@ fn a_recording_with_no_case_fails_and_says_why() {
         .exits(1)
         .prints("not recorded: 1 of logic_op: a case cannot have a logic operation")
         .prints("NOTHING WAS RECORDED");
-    record("--frame 2", "blended").1.exits(1).prints("there is no frame 2, since the program presented 0 times");
+    record("--frame 2", "blended").1.exits(1).prints("there is no frame 2, since the program has only 1");
 }

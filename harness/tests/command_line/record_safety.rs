@@ -50,9 +50,9 @@ fn an_address_publishes_only_what_is_reached() {
 
 #[test]
 fn a_draw_publishes_only_its_own_vertices_and_indices() {
-    for options in ["", "--frame 1"] {
-        let (suite, ended) = record(options, "indirect_draws");
-        ended.exits(0);
+    for (options, scenario) in [("", "indirect_draws"), ("--frame 1", "indirect_draws"), ("--frame 1", "arena")] {
+        let (suite, ended) = record(options, scenario);
+        ended.exits(0).prints(".toml\n");
         assert_no_secret(&suite);
     }
 }

@@ -46,6 +46,9 @@ pub fn draw(gpu: &Gpu, name: &str) -> Vec<u32> {
         "partly_bound" => scene.partly_bound(),
         "objects" => scene.objects(),
         "meshes" => scene.meshes(),
+        "overlaid" => scene.overlaid(),
+        "continued" => scene.continued(),
+        "arena" => scene.arena(),
         "mosaic" => scene.mosaic(),
         "frames" => scene.frames(3),
         "many_frames" => scene.frames(300),
@@ -143,6 +146,17 @@ impl Scene<'_> {
         });
     }
 
+    /// A dispatch writes the vertices, at the start of a buffer that also holds other data.
+    fn arena(&self) {
+        let (arena, kernel) = (
+            self.gpu.buffer(&[&[0; 6][..], &[SECRET; 600]].concat()),
+            Kernel::new(self.gpu, "places", COPY, 0, Binding::Written),
+        );
+        self.commands.bind(&kernel, [self.vertices.whole(), arena.range(0, 6)]).dispatch(6);
+        let painter = Style::default().painter(self.gpu, self.name);
+        self.commands.rendering(self.picture, || self.commands.paint_with(&painter, arena, WHITE).draw(0..1));
+    }
+
     /// A compressed texture, and a texel buffer.
     fn texels(&self) {
         let declarations =
@@ -175,6 +189,23 @@ impl Scene<'_> {
         let small =
             Image::new(self.gpu, "small", COLOR, Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST, [2, 1]);
         self.commands.clear(small, ORANGE).halve(self.picture, small).inset(small, self.picture);
+    }
+
+    /// One submission draws, and the next copies a small square from a buffer into that picture.
+    fn overlaid(&self) {
+        let (first, painter) = (Commands::primary(self.gpu), Style::default().painter(self.gpu, self.name));
+        first.rendering(self.picture, || first.paint_with(&painter, self.vertices, WHITE).draw(0..2)).run();
+        self.commands.copy_in(self.picture, Layout::GENERAL, 2, &noise(4));
+    }
+
+    /// Two draws go on with a picture that an earlier submission has cleared.
+    fn continued(&self) {
+        let painter = Style::default().painter(self.gpu, self.name);
+        Commands::primary(self.gpu).clear(self.picture, ORANGE).run();
+        self.commands.rendering_with(vk::AttachmentLoadOp::LOAD, self.picture, || {
+            self.paint(&painter, WHITE).draw(0..1);
+            self.paint(&painter, ORANGE).draw(1..2);
+        });
     }
 
     /// Of four descriptors, one is written after the draw is recorded. Another is of an image that has no layout yet.

@@ -114,19 +114,19 @@ impl Commands<'_> {
 
     /// Leaves it ready to be sampled.
     pub fn upload(&self, image: Image, words: &[u32]) -> &Self {
-        let source = self.gpu.buffer_for(vk::BufferUsageFlags::TRANSFER_SRC, words, &[]);
-        let region = vk::BufferImageCopy::default().image_subresource(level(0)).image_extent(AREA.extent.into());
         self.transition(image, Layout::UNDEFINED, Layout::TRANSFER_DST_OPTIMAL);
-        unsafe {
-            self.gpu.device.cmd_copy_buffer_to_image(
-                self.handle,
-                source.handle,
-                image.handle,
-                Layout::TRANSFER_DST_OPTIMAL,
-                &[region],
-            )
-        };
+        self.copy_in(image, Layout::TRANSFER_DST_OPTIMAL, SIDE, words);
         self.transition(image, Layout::TRANSFER_DST_OPTIMAL, Layout::SHADER_READ_ONLY_OPTIMAL)
+    }
+
+    /// To a square at its top left.
+    pub fn copy_in(&self, image: Image, layout: Layout, side: u32, words: &[u32]) {
+        let source = self.gpu.buffer_for(vk::BufferUsageFlags::TRANSFER_SRC, words, &[]);
+        let size = vk::Extent3D { width: side, height: side, depth: 1 };
+        let region = vk::BufferImageCopy::default().image_subresource(level(0)).image_extent(size);
+        unsafe {
+            self.gpu.device.cmd_copy_buffer_to_image(self.handle, source.handle, image.handle, layout, &[region])
+        };
     }
 
     /// Leaves it in the general layout, which the next two need.

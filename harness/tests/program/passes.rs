@@ -73,9 +73,16 @@ impl Commands<'_> {
     }
 
     pub fn rendering(&self, target: Image, draw: impl FnOnce()) -> &Self {
-        self.transition(target, Layout::UNDEFINED, Layout::GENERAL);
+        self.transition(target, Layout::UNDEFINED, Layout::GENERAL).rendering_with(
+            vk::AttachmentLoadOp::CLEAR,
+            target,
+            draw,
+        )
+    }
+
+    pub fn rendering_with(&self, load: vk::AttachmentLoadOp, target: Image, draw: impl FnOnce()) -> &Self {
         let color = vk::RenderingAttachmentInfo::default().image_view(target.view).image_layout(Layout::GENERAL);
-        let colors = [color.load_op(vk::AttachmentLoadOp::CLEAR).clear_value(BACKGROUND)];
+        let colors = [color.load_op(load).clear_value(BACKGROUND)];
         let info = vk::RenderingInfo::default().render_area(AREA).layer_count(1).color_attachments(&colors);
         unsafe { self.gpu.device.cmd_begin_rendering(self.handle, &info) };
         draw();

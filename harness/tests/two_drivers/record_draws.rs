@@ -36,7 +36,7 @@ fn a_frame_expects_what_was_presented() {
     assert_eq!(Vec::from_iter(expected.keys()), ["color"]);
     assert_eq!(case["buffer"]["Frame"]["data"], 2);
     suite.run(&["--no-skips"]).exits(0);
-    record("--frame 4", "frames").1.exits(1).prints("the program presented 3 times");
+    record("--frame 4", "frames").1.exits(1).prints("the program has only 3");
     assert_eq!(files_in(&record("--each 9", "frames").0, "cases"), ["frames", "frames-2", "frames-3"]);
 }
 

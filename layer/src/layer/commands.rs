@@ -13,6 +13,8 @@ use crate::spool::Range;
 /// For compute, or for graphics. Each draw and dispatch keeps a copy, so the larger parts are shared.
 #[derive(Clone, Default)]
 pub(crate) struct BoundState {
+    /// Why nothing that runs now can be recorded.
+    pub obstacles: Vec<&'static str>,
     pipeline: Option<Pipeline>,
     /// Shader objects, by their stages.
     shaders: BTreeMap<vk::ShaderStageFlags, Result<Arc<StageCode>, Refusal>>,

@@ -35,6 +35,7 @@ pub enum Work {
     Resolve {
         from: View,
         to: View,
+        area: [u32; 4],
     },
     Blit {
         from: TexelBox,
@@ -176,7 +177,7 @@ impl Work {
                 own.chain(draw.program.parts()).chain(draw.counts.parts()).collect()
             }
             Self::Clear { view, .. } => vec![(Texels(view), true)],
-            Self::Resolve { from, to } => vec![(Texels(from), false), (Texels(to), true)],
+            Self::Resolve { from, to, .. } => vec![(Texels(from), false), (Texels(to), true)],
             Self::Blit { from, to, .. } | Self::CopyTexels { from, to } => {
                 vec![(Texels(&from.view), false), (Texels(&to.view), true)]
             }
@@ -190,6 +191,7 @@ impl Work {
     /// What it leaves nothing of the earlier contents in.
     pub fn replaces<'a>(&self, image_of: impl Fn(u64) -> Option<&'a Image>) -> Option<&View> {
         let (view, size) = match self {
+            Self::Resolve { to, area, .. } => (to, Some([area[2], area[3], 1])),
             Self::Clear { view, area, .. } => (view, area.map(|[.., width, height]| [width, height, 1])),
             Self::Blit { to, .. } | Self::CopyTexels { to, .. } | Self::Upload { to, .. } => {
                 (&to.view, Some(to.size()))

@@ -6,7 +6,7 @@
 use itertools::{Itertools, iproduct};
 
 use super::Unwritten;
-use crate::data::{Expected, NumberKind, Rule};
+use crate::data::{Expected, NumberKind, Rule, TexelForm};
 use crate::plan::Region;
 use crate::vocabulary::Scalar;
 
@@ -21,16 +21,64 @@ pub(crate) fn with_edges_moved(
     rule: &Rule,
     unwritten: &Unwritten,
 ) -> Expected {
-    let ([width, height, _], texel_size) = (region.size.map(|side| side as usize), region.form.size());
-    let reach = |at: usize, side: usize| at.saturating_sub(rule.edges as usize)..side.min(at + rule.edges as usize + 1);
-    // An integer is a name for something, so those between two others are no nearer.
-    let blends = region.form.kind() == NumberKind::Float;
-    let mut moved = expected.clone();
+    let (pictures, mut moved) =
+        (Pictures::new([&expected.bytes, actual], (region.form, region.size), scalar, rule), expected.clone());
     for at in (0..actual.len()).step_by(scalar.size()) {
-        let (wanted, found) = (scalar.read(&expected.bytes, at), scalar.read(actual, at));
-        if rule.matches(scalar, wanted, found) || unwritten.origin(at).is_some() {
-            continue;
+        if !pictures.match_at(at) && unwritten.origin(at).is_none() && pictures.have_a_moved_edge_at(at) {
+            scalar.write(&mut moved.bytes, at, scalar.read(actual, at));
         }
+    }
+    moved
+}
+
+/// How many texels of `actual` would fail.
+pub(crate) fn texels_beyond_edges(
+    expected: &[u8],
+    actual: &[u8],
+    shape @ (form, _): (TexelForm, [u32; 3]),
+    rule: &Rule,
+) -> usize {
+    let pictures = Pictures::new([expected, actual], shape, form.scalar, rule);
+    let fails = |at: usize| !pictures.match_at(at) && !pictures.have_a_moved_edge_at(at);
+    let texels = (0..actual.len()).step_by(form.size()).map(|start| start..start + form.size());
+    texels
+        .filter(|own| {
+            expected[own.clone()] != actual[own.clone()] && own.clone().step_by(form.scalar.size()).any(fails)
+        })
+        .count()
+}
+
+/// The expected one and the actual one. A value is named by its offset.
+struct Pictures<'a> {
+    both: [&'a [u8]; 2],
+    sides: [usize; 2],
+    texel_size: usize,
+    scalar: Scalar,
+    rule: &'a Rule,
+    /// An integer is a name for something, so those between two others are no nearer.
+    blends: bool,
+}
+
+impl<'a> Pictures<'a> {
+    fn new(
+        both: [&'a [u8]; 2],
+        (form, [width, height, _]): (TexelForm, [u32; 3]),
+        scalar: Scalar,
+        rule: &'a Rule,
+    ) -> Self {
+        let sides = [width as usize, height as usize];
+        Self { both, sides, texel_size: form.size(), scalar, rule, blends: form.kind() == NumberKind::Float }
+    }
+
+    fn match_at(&self, at: usize) -> bool {
+        let [wanted, found] = self.both.map(|picture| self.scalar.read(picture, at));
+        self.rule.matches(self.scalar, wanted, found)
+    }
+
+    fn have_a_moved_edge_at(&self, at: usize) -> bool {
+        let Self { both: [expected, actual], sides: [width, height], texel_size, scalar, rule, blends } = *self;
+        let reach =
+            |at: usize, side: usize| at.saturating_sub(rule.edges as usize)..side.min(at + rule.edges as usize + 1);
         let (texel, channel) = (at / texel_size, at % texel_size);
         let (x, y, layer_start) = (texel % width, texel / width % height, texel / (width * height) * width * height);
         let around = iproduct!(reach(y, height), reach(x, width))
@@ -44,9 +92,6 @@ pub(crate) fn with_edges_moved(
             });
             (blends && is_between) || values().any(|near| rule.matches(scalar, near, value))
         };
-        if is_among(found, &expected.bytes) && is_among(wanted, actual) {
-            scalar.write(&mut moved.bytes, at, found);
-        }
+        is_among(scalar.read(expected, at), actual) && is_among(scalar.read(actual, at), expected)
     }
-    moved
 }

@@ -26,7 +26,7 @@ use shadecheck_instrument::Check;
 
 pub(crate) use self::compare::{Comparison, Difference};
 pub use self::coverage::{Coverage, FileCoverage};
-pub(crate) use self::edges::with_edges_moved;
+pub(crate) use self::edges::{texels_beyond_edges, with_edges_moved};
 pub use self::export::{Export, ExportedStage};
 pub(crate) use self::golden::Goldens;
 pub(crate) use self::listed::{is_listed, judge_records, note_prints};

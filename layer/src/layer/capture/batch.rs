@@ -105,17 +105,21 @@ fn is_wanted(command: &Command, tally: &Tally) -> bool {
     }
 }
 
-/// All that `commands` do, if any of it is wanted. Those that are chosen count as taken from here on.
-pub(super) fn events(commands: &[&Command], first_order: u64, objects: &Objects) -> Vec<Event> {
+/// All that `commands` do, if any of it is wanted. Those that are chosen count as taken from here on, and their pipelines are given.
+pub(super) fn events(commands: &[&Command], first_order: u64, objects: &Objects) -> (Vec<Event>, Vec<u64>) {
     let session = session::current();
     let takes_all = session.takes_this_frame();
     if !takes_all && !session.tally(|tally| commands.iter().any(|command| is_wanted(command, tally))) {
-        return Vec::new();
+        return Default::default();
     }
-    let (mut events, mut context) = (Vec::new(), Context::default());
+    let (mut events, mut taken, mut context) = (Vec::new(), Vec::new(), Context::default());
     for (order, &command) in (first_order..).zip(commands) {
         context.follow(command);
-        if let Command::Discard(view) = command {
+        if let Command::Discard(view, area) = command
+            && let Some([width, height, _]) =
+                objects.images.get(&view.image).map(|it| it.described.level_size(view.levels.start))
+            && area.is_none_or(|area| area == [0, 0, width, height])
+        {
             events.push(Event::Discard(view.clone()));
         }
         let Some((name, work)) = work_of(command, &context, objects) else { continue };
@@ -125,17 +129,18 @@ pub(super) fn events(commands: &[&Command], first_order: u64, objects: &Objects)
             require_copyable(&work, objects)?;
             if is_wanted { require_within_the_limit(&work, objects) } else { Ok(()) }.map(|()| work)
         });
-        // Data that only moves between buffers, or from one to an image, matters only to what uses it.
+        // Data that only moves between buffers matters only to what uses it.
         let is_part_of_frame = takes_all
             && !matches!(
                 work,
-                Ok(Work::Upload { .. } | Work::CopyBytes { .. } | Work::SetBytes { .. } | Work::Unsupported { .. })
+                Ok(Work::CopyBytes { .. } | Work::SetBytes { .. } | Work::Unsupported { to: Some(_), .. })
             );
         let is_chosen = is_wanted || is_part_of_frame;
         match work {
             Ok(work) => {
                 if let Some(invocation) = invocation.filter(|_| is_wanted) {
                     session.tally(|tally| *tally.taken.entry(invocation.pipeline.identity()).or_default() += 1);
+                    taken.push(invocation.pipeline.identity());
                 }
                 let position = invocation.map(|it| it.position);
                 events.push(Event::Operation(Operation {
@@ -151,7 +156,7 @@ pub(super) fn events(commands: &[&Command], first_order: u64, objects: &Objects)
             Err(_) => {}
         }
     }
-    events
+    (events, taken)
 }
 
 /// With its name. Absent for a command that changes no contents.
@@ -210,8 +215,8 @@ pub(super) fn follow_layouts(commands: &[&Command], own_family: Option<u32>, obj
         let (view, layout) = match command {
             Command::Transition(view, layout) => (view, *layout),
             Command::Handover { view, layout, family } if Some(*family) == own_family => (view, *layout),
-            // Nothing may touch it until it is acquired.
-            Command::Handover { view, .. } => (view, vk::ImageLayout::UNDEFINED),
+            // It has contents, but nothing may touch it until it is acquired.
+            Command::Handover { view, .. } => (view, vk::ImageLayout::PREINITIALIZED),
             _ => continue,
         };
         objects.images.get_mut(&view.image).into_iter().for_each(|image| image.set_layout(view, layout));

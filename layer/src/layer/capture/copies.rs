@@ -32,7 +32,11 @@ impl Copies {
         // A depth and its stencil change layouts together, unless they have different ones.
         let mut moved = BTreeMap::new();
         for &subresource in &extent.subresources {
-            let Some(image) = objects.images.get(&subresource.image).filter(|image| image.can_be_copied) else {
+            let Some(image) = objects
+                .images
+                .get(&subresource.image)
+                .filter(|image| image.can_be_copied && objects.has_its_memory(image))
+            else {
                 continue;
             };
             let layout = image.layout(subresource);

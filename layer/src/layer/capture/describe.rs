@@ -25,6 +25,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     pub fn new(bound: &mut BoundState, counts: Result<Counts, Refusal>) -> Self {
         let position = session::current().tally(session::Tally::next_position);
+        let counts = bound.obstacles.first().map_or(counts, |&why| Err(why.to_owned()));
         Self { position, pipeline: bound.pipeline(), bound: bound.clone(), counts }
     }
 
@@ -142,8 +143,9 @@ fn addresses_in(push: &[u8], objects: &Objects) -> Vec<Address> {
 /// Whether the contents of all that it uses can be had, and what its shaders bind is within the limit.
 pub(super) fn require_copyable(work: &Work, objects: &Objects) -> Result<(), Refusal> {
     for (part, is_written) in work.parts() {
+        let is_only_filled = is_written && work.program().is_none();
         match part {
-            Part::Bytes(range) if !objects.live_buffer(range).ok_or(UNKNOWN)?.can_be_copied && !is_written => {
+            Part::Bytes(range) if !objects.live_buffer(range).ok_or(UNKNOWN)?.can_be_copied && !is_only_filled => {
                 return Err("a buffer cannot be copied from".into());
             }
             Part::Bytes(_) => {}

@@ -44,8 +44,8 @@ pub(crate) enum Command {
         layout: vk::ImageLayout,
         family: u32,
     },
-    /// The contents are no longer defined.
-    Discard(View),
+    /// The contents are no longer defined, or only those of an area.
+    Discard(View, Option<[u32; 4]>),
     BeginLabel(Arc<str>),
     EndLabel,
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use ash::vk::ImageLayout;
+
 use crate::layer::objects::Objects;
 use crate::spool::{Operation, Part, Range, Subresource, View};
 
@@ -32,6 +34,21 @@ fn subresources(view: &View, objects: &Objects) -> Vec<Subresource> {
 }
 
 impl Extent {
+    /// Why some of its texels cannot be copied though they are defined. Samples never can, which the replay shows.
+    pub fn obstacle(&self, objects: &Objects) -> Option<&'static str> {
+        self.subresources.iter().find_map(|&it| {
+            let image = objects.images.get(&it.image).filter(|image| image.described.samples == 1)?;
+            match image.layout(it) {
+                ImageLayout::UNDEFINED => None,
+                ImageLayout::PREINITIALIZED => {
+                    Some("its submission first takes an image over from the host or another queue")
+                }
+                _ => (!image.can_be_copied)
+                    .then_some("an image cannot be copied from: it is sparse, shared or transient"),
+            }
+        })
+    }
+
     fn add(&mut self, part: Part, objects: &Objects) {
         match part {
             Part::Bytes(range) => self.ranges.extend((range.size > 0).then_some(*range)),

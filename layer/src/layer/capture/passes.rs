@@ -16,25 +16,28 @@ pub(crate) fn boundaries(
     attached: &[(Option<View>, ClearValue)],
     (area, layers): ([u32; 4], u32),
 ) -> VecDeque<Vec<Command>> {
-    // Whichever aspects its view names, an attachment has all.
-    let whole = |nth: usize| {
-        attached.get(nth)?.0.clone().map(|view| View { aspects: aspects_of(view.format).as_raw(), ..view })
+    let layers_of =
+        |subpass: &Subpass| if subpass.view_mask == 0 { layers } else { u32::BITS - subpass.view_mask.leading_zeros() };
+    // Whichever aspects its view names, an attachment has all. Of its layers it has only the first so many.
+    let attachment_view = |nth: usize, count: u32| {
+        let view = attached.get(nth)?.0.clone()?;
+        let layers = view.layers.start..view.layers.end.min(view.layers.start + count);
+        Some(View { aspects: aspects_of(view.format).as_raw(), layers, ..view })
     };
+    let whole = |nth: usize| attachment_view(nth, pass.subpasses.iter().map(layers_of).max()?);
     let mut all = VecDeque::from([Vec::new()]);
     let mut loaded = BTreeSet::new();
     for subpass @ Subpass { colors, depth, inputs, resolves, view_mask } in &pass.subpasses {
-        let count = if *view_mask == 0 { layers } else { u32::BITS - subpass.view_mask.leading_zeros() };
-        let drawn = |nth: usize| {
-            whole(nth)
-                .map(|view| View { layers: view.layers.start..view.layers.end.min(view.layers.start + count), ..view })
-        };
+        let drawn = |nth: usize| attachment_view(nth, layers_of(subpass));
         let mut commands = all.pop_back().unwrap_or_default();
         let used = colors.iter().flatten().chain(depth).chain(inputs).chain(resolves.iter().map(|[_, to]| to));
         for (nth, view) in used.filter(|&&nth| loaded.insert(nth)).filter_map(|&nth| Some((nth, drawn(nth)?))) {
             let (attachment, mut cleared) = (pass.attachments[nth], 0);
             for (which, aspect) in by_aspect(&view) {
                 if attachment.layouts.is_some_and(|layouts| layouts[which][0] == vk::ImageLayout::UNDEFINED) {
-                    commands.push(Command::Discard(aspect.clone()));
+                    commands.push(Command::Discard(aspect.clone(), None));
+                } else if attachment.loads[which] == Load::DONT_CARE {
+                    commands.push(Command::Discard(aspect.clone(), Some(area)));
                 }
                 cleared |= if attachment.loads[which] == Load::CLEAR { aspect.aspects } else { 0 };
             }
@@ -49,7 +52,7 @@ pub(crate) fn boundaries(
             area,
             view_mask: *view_mask,
         })));
-        let resolve = |&[from, to]: &[usize; 2]| Some(Work::Resolve { from: drawn(from)?, to: drawn(to)? });
+        let resolve = |&[from, to]: &[usize; 2]| Some(Work::Resolve { from: drawn(from)?, to: drawn(to)?, area });
         let resolving = resolves.iter().filter_map(resolve).map(|work| Command::Other("resolve", Arc::new(work)));
         all.extend([commands, resolving.collect()]);
     }
@@ -57,7 +60,8 @@ pub(crate) fn boundaries(
     for (attachment, view) in pass.attachments.iter().enumerate().filter_map(|(nth, it)| Some((it, whole(nth)?))) {
         for (which, aspect) in by_aspect(&view) {
             ending.extend(attachment.layouts.map(|layouts| Command::Transition(aspect.clone(), layouts[which][1])));
-            ending.extend((attachment.stores[which] == Store::DONT_CARE).then_some(Command::Discard(aspect)));
+            ending
+                .extend((attachment.stores[which] == Store::DONT_CARE).then_some(Command::Discard(aspect, Some(area))));
         }
     }
     all.push_back(ending);

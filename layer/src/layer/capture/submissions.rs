@@ -97,7 +97,7 @@ impl Submissions {
                     self.add_dispatch(Execution { dispatch: dispatch.clone(), order }, objects);
                 }
             }
-            let needs = Needs::of(batch::events(&batch.commands, first_order, objects), objects);
+            let needs = what_is_wanted(batch, first_order, objects);
             let mut end = MARK_BYTES;
             let before = Copies::of(&needs.before, objects, &mut end);
             batch::follow_layouts(&batch.commands, self.queues.get(&queue).map(|own| own.family), objects);
@@ -248,6 +248,18 @@ impl Taken {
             save(&self.description, State::Finished, copies.staging.bytes());
         }
     }
+}
+
+/// Nothing, if the contents that it starts from cannot be had. A later use of the same pipelines may then be taken.
+fn what_is_wanted(batch: &Batch, first_order: u64, objects: &Objects) -> Needs {
+    let (events, taken) = batch::events(&batch.commands, first_order, objects);
+    let needs = Needs::of(events, objects);
+    let Some(why) = needs.before.obstacle(objects) else { return needs };
+    session::current().tally(|tally| {
+        taken.into_iter().for_each(|pipeline| _ = tally.taken.entry(pipeline).and_modify(|count| *count -= 1));
+        needs.operations.iter().filter(|it| it.is_chosen).for_each(|it| tally.refuse(&it.name, why));
+    });
+    Needs::of(Vec::new(), objects)
 }
 
 /// By the end of a batch an image's memory may hold another resource, which a change of its layout would spoil.

@@ -94,7 +94,7 @@ fn add(device: &Device, commands: CommandBuffer, all: impl Iterator<Item = Trans
             if from != to {
                 recording.log.push(Command::Handover { view, layout: new, family: to });
             } else if old != new {
-                recording.log.extend((old == ImageLayout::UNDEFINED).then(|| Command::Discard(view.clone())));
+                recording.log.extend((old == ImageLayout::UNDEFINED).then(|| Command::Discard(view.clone(), None)));
                 recording.log.push(Command::Transition(view, new));
             }
         }

@@ -109,6 +109,30 @@ hooks! { |device, next|
         next(commands, instances, first, counter, at, offset, stride)
     }
 
+    [c"vkCmdBeginConditionalRenderingEXT"]
+    fn begin_condition(commands: CommandBuffer, info: usize) {
+        set_obstacle(device, commands, IS_CONDITIONAL, true);
+        next(commands, info)
+    }
+
+    [c"vkCmdEndConditionalRenderingEXT"]
+    fn end_condition(commands: CommandBuffer) {
+        set_obstacle(device, commands, IS_CONDITIONAL, false);
+        next(commands)
+    }
+
+    [c"vkCmdBeginTransformFeedbackEXT"]
+    fn begin_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
+        set_obstacle(device, commands, FEEDS_BACK, true);
+        next(commands, first, count, counters, offsets)
+    }
+
+    [c"vkCmdEndTransformFeedbackEXT"]
+    fn end_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
+        set_obstacle(device, commands, FEEDS_BACK, false);
+        next(commands, first, count, counters, offsets)
+    }
+
     [c"vkCmdTraceRaysKHR"]
     fn trace_rays(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, x: u32, y: u32, z: u32) {
         add_unsupported(device, commands, TRACES_RAYS);
@@ -129,6 +153,17 @@ hooks! { |device, next|
 }
 
 const TRACES_RAYS: &str = "it runs a ray-tracing pipeline";
+const IS_CONDITIONAL: &str = "it is under conditional rendering";
+const FEEDS_BACK: &str = "it writes transform feedback";
+
+fn set_obstacle(device: &Device, commands: CommandBuffer, why: &'static str, is_on: bool) {
+    device.record(commands, |recording, _| {
+        for bound in [&mut recording.compute, &mut recording.graphics] {
+            bound.obstacles.retain(|&own| own != why);
+            bound.obstacles.extend(is_on.then_some(why));
+        }
+    });
+}
 
 fn logged(bound: &mut BoundState, counts: Result<Counts, Refusal>, words: u32, draw_index: u32) -> Command {
     Command::Draw(Arc::new(LoggedDraw {

@@ -31,7 +31,7 @@ hooks! { |device, next|
 
     [c"vkCreateFramebuffer"]
     fn create_framebuffer(handle: vk::Device, info: &vk::FramebufferCreateInfo, allocator: Allocator, made: *mut vk::Framebuffer) -> vk::Result {
-        device.on_success(next(handle, info, allocator, made), |state| {
+        device.on_success(with_added_usage(info, |info| next(handle, info, allocator, made)), |state| {
             let count = if info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS) { 0 } else { info.attachment_count };
             let views = views_of(&state.objects, slice(info.p_attachments, count));
             state.objects.framebuffers.insert(*made, Framebuffer { views, layers: info.layers })
@@ -109,6 +109,25 @@ hooks! { |device, next|
         });
         next(commands, count, all, area_count, areas)
     }
+}
+
+/// A framebuffer with no images names their usage, to which the layer has added.
+unsafe fn with_added_usage(
+    info: &vk::FramebufferCreateInfo,
+    create: impl FnOnce(&vk::FramebufferCreateInfo) -> vk::Result,
+) -> vk::Result {
+    // SAFETY: it is the program's, from this call. Only the first structure of a chain can be replaced.
+    let first = unsafe { chained::<vk::FramebufferAttachmentsCreateInfo>(info.p_next) }
+        .filter(|&it| std::ptr::addr_eq(it, info.p_next));
+    let Some(given) = first.filter(|_| info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS)) else {
+        return create(info);
+    };
+    // SAFETY: the same.
+    let mut images = unsafe { slice(given.p_attachment_image_infos, given.attachment_image_info_count) }.to_vec();
+    let lasting = images.iter_mut().filter(|it| !it.usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT));
+    lasting.for_each(|it| it.usage |= vk::ImageUsageFlags::TRANSFER_SRC);
+    let own = given.attachment_image_infos(&images);
+    create(&vk::FramebufferCreateInfo { p_next: (&raw const own).cast(), ..*info })
 }
 
 fn cross_boundary(device: &Device, commands: CommandBuffer) {

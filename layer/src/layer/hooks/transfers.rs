@@ -228,7 +228,11 @@ fn copy_of(from: TexelBox, to: TexelBox) -> Work {
 }
 
 fn resolve_of(from: TexelBox, to: TexelBox) -> Work {
-    Work::Resolve { from: from.view, to: to.view }
+    let ([x, y, _], [width, height, _]) = (to.origin(), to.size());
+    match from.origin() == to.origin() {
+        true => Work::Resolve { from: from.view, to: to.view, area: [x, y, width, height] },
+        false => Work::Unsupported { why: "a case cannot have a resolve that moves texels".to_owned(), to: None },
+    }
 }
 
 /// A `pitch` of 0 is that of the texels themselves.

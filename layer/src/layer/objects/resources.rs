@@ -64,7 +64,7 @@ impl Image {
             described,
             can_be_copied: is_plain && info.usage.contains(vk::ImageUsageFlags::TRANSFER_SRC),
             place: None,
-            layouts: vec![vk::ImageLayout::UNDEFINED; 2 * (info.mip_levels * info.array_layers) as usize],
+            layouts: vec![info.initial_layout; 2 * (info.mip_levels * info.array_layers) as usize],
         }
     }
 

@@ -76,6 +76,13 @@ impl Objects {
         self.memories.get(&buffer.place?.memory).filter(|memory| memory.identity == range.memory).and(Some(buffer))
     }
 
+    /// An unused descriptor may be of an image whose memory has been freed. A swapchain's image keeps its own.
+    pub fn has_its_memory(&self, image: &Image) -> bool {
+        image
+            .place
+            .is_none_or(|place| self.memories.get(&place.memory).is_some_and(|it| it.identity == place.range.memory))
+    }
+
     /// # Safety
     ///
     /// `write` must be valid.

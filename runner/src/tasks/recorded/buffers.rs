@@ -38,7 +38,8 @@ enum Route {
     /// An address, or a texel buffer.
     Untyped,
     Indices,
-    /// Vertices, a draw's counts, or an end of a copy.
+    Vertices,
+    /// A draw's counts, or an end of a copy.
     FixedFunction,
 }
 
@@ -65,6 +66,8 @@ pub(super) struct Buffers {
     regions: Vec<Region>,
     /// What is not shared, as the operations so far have left it.
     pub host: Contents,
+    /// All that is used other than as vertices or indices, and of those what is fetched from shared buffers.
+    pub reached: Vec<Range>,
     /// By its declaration, the name of each buffer that is not shared.
     private: HashMap<String, At<String>>,
     /// The range and the first contents of each shared buffer, by its name.
@@ -109,7 +112,12 @@ fn uses_of(step: &Prepared) -> Vec<Use> {
     match &step.operation.work {
         Work::Dispatch(_, counts) => all.extend(counted(counts)),
         Work::Draw(draw) => {
-            all.extend(draw.vertex_buffers.values().map(plain).chain(counted(&draw.counts)));
+            all.extend(
+                draw.vertex_buffers
+                    .values()
+                    .map(|range| Use { route: Route::Vertices, ..plain(range) })
+                    .chain(counted(&draw.counts)),
+            );
             all.extend(draw.indices.iter().map(|(range, bytes)| Use {
                 layouts: Scalar::integer(*bytes as usize, false).map(|scalar| vec![Layout::packed(scalar)]),
                 route: Route::Indices,
@@ -180,7 +188,15 @@ impl Buffers {
             group.sort_by_key(|(nth, _)| *nth);
             regions.push(Region::new(whole, padding, &group, steps));
         }
-        Self { regions, host: Contents::default(), private: HashMap::new(), shared: HashMap::new() }
+        let reached =
+            uses.iter().filter(|(_, it)| !matches!(it.route, Route::Vertices | Route::Indices)).map(|(_, it)| it.range);
+        Self {
+            regions,
+            reached: reached.unique().collect(),
+            host: Contents::default(),
+            private: HashMap::new(),
+            shared: HashMap::new(),
+        }
     }
 
     fn position(&self, range: &Range) -> Option<usize> {
@@ -194,16 +210,39 @@ impl Buffers {
         self.regions.iter().any(|region| region.whole.overlaps(range))
     }
 
-    /// Takes in what the program has changed since the span before. `steps` are this one's.
-    pub fn begin(&mut self, span: &Span, steps: &[Prepared]) {
+    /// Takes in what the program has changed since the span before. `steps` are this one's. A buffer that has changed gets a
+    /// successor, unless the case `keeps_buffers`: it is then given the ranges that steps have to write.
+    pub fn begin(&mut self, span: &Span, steps: &[Prepared], keeps_buffers: bool) -> Vec<Range> {
         self.host = Contents { bytes: span.before.bytes.clone(), ..Contents::default() };
+        let mut changed = Vec::new();
         for Use { range, .. } in steps.iter().flat_map(uses_of) {
-            if let Some((position, bytes)) = self.position(&range).zip(span.before.get(&range))
-                && self.regions[position].set(&range, bytes)
-            {
-                self.regions[position].name = None;
+            let Some((position, bytes)) = self.position(&range).zip(span.before.get(&range)) else { continue };
+            let region = &mut self.regions[position];
+            if keeps_buffers && region.name.is_some() {
+                changed.extend(region.differences(&range, bytes));
+            }
+            if region.set(&range, bytes) && !keeps_buffers {
+                region.name = None;
             }
         }
+        changed
+    }
+
+    /// A vertex or an index buffer is bound to its end, and is shared if a shader writes anywhere in that.
+    pub fn hide_the_unfetched(&self, draft: &mut RecordedCase) {
+        for (name, (whole, bytes)) in &self.shared {
+            let Some(region) = self.position(whole).map(|position| &self.regions[position]) else { continue };
+            let mut kept = vec![0; bytes.len()];
+            for own in self.reached.iter().filter(|own| own.overlaps(whole)) {
+                let within = (own.start.max(whole.start) - whole.start) as usize
+                    ..(own.end().min(whole.end()) - whole.start) as usize;
+                kept[within.clone()].copy_from_slice(&bytes[within]);
+            }
+            let declared = (kept != *bytes).then(|| declaration(&region.form, &kept, region.uses, draft));
+            let own = draft.case.buffers.iter_mut().find(|(own, _)| own.value == *name);
+            own.zip(declared).into_iter().for_each(|((_, buffer), declared)| *buffer = declared);
+        }
+        draft.drop_unnamed_files();
     }
 
     /// The shared buffer that has `range`, and where in it that is. It is declared now if no step has used it.
@@ -356,6 +395,22 @@ impl Region {
         // Each byte starts as the first span to reach it found it.
         uses.iter().rev().for_each(|(nth, it)| _ = region.set(&it.range, &steps[*nth].span.before.read(&it.range)));
         region
+    }
+
+    /// The runs of words in `range` that are not as in `bytes`. Many become one.
+    fn differences(&self, range: &Range, bytes: &[u8]) -> Vec<Range> {
+        const MAX_RUNS: usize = 64;
+        let own = self.bytes[(range.start - self.whole.start) as usize..].chunks(4);
+        let words = (0..)
+            .zip(own.zip(bytes.chunks_exact(4)))
+            .filter(|(_, (own, new))| own != new)
+            .map(|(nth, _)| 4 * nth)
+            .collect_vec();
+        let is_scattered = words.chunk_by(|a, b| a + 4 == *b).count() > MAX_RUNS;
+        words
+            .chunk_by(|a, b| is_scattered || a + 4 == *b)
+            .map(|run| range.part(run[0], run[run.len() - 1] + 4 - run[0]))
+            .collect()
     }
 
     /// Whether that changed it.

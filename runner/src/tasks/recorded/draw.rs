@@ -77,13 +77,21 @@ impl Draft {
         let all = self.arguments(step, &draw.counts, words)?;
         if draw.draw_index as usize + all.len() > 1 && draw.program.stages.iter().any(|stage| stage.reads_draw_index) {
             return lacks("a draw index other than 0");
+        } else if step.stages.iter().any(|stage| stage.module.chooses_a_viewport) {
+            return lacks("several viewports");
         }
         let common = format::Step { state: self.draw_state(step, draw)?, ..self.step_for_shaders(step)? };
         let is_written = all.iter().any(|it| matches!(it, Arguments::InBuffer(..)))
-            || draw.indices.is_some_and(|(range, _)| self.buffers.is_shared(&range));
+            || draw
+                .vertex_buffers
+                .values()
+                .chain(draw.indices.iter().map(|it| &it.0))
+                .any(|range| self.buffers.is_shared(range));
         let hides = is_written && self.is_of_known_results && step.stage(Stage::Vertex).is_some();
-        let fetched = hides.then(|| self.buffers.only_fetched(draw, &all, &step.span.after)).transpose()?;
-        let whole = fetched.map(|fetched| std::mem::replace(&mut self.buffers.host, fetched));
+        let fetched = hides.then(|| self.buffers.fetched(draw, &all, &step.span.after)).transpose()?;
+        let hidden = fetched.as_ref().map(|fetched| self.buffers.only_fetched(draw, fetched));
+        let whole = hidden.map(|hidden| std::mem::replace(&mut self.buffers.host, hidden));
+        self.buffers.reached.extend(fetched.into_iter().flatten());
         let each = |arguments| {
             let (table, attributes) = self.geometry(step, draw, arguments)?;
             let state = DrawState { attributes, ..common.state.clone() };

@@ -12,8 +12,8 @@ use super::states::States;
 use crate::vocabulary::{Scalar, VulkanFormat};
 
 impl Buffers {
-    /// The host's memory with nothing in the draw's vertex and index buffers but what `all` fetch. `after` is the end of its span.
-    pub fn only_fetched(&self, draw: &Draw, all: &[Arguments], after: &Contents) -> Result<Contents, String> {
+    /// What `all` fetch from the draw's vertex and index buffers. `after` is the end of its span.
+    pub fn fetched(&self, draw: &Draw, all: &[Arguments], after: &Contents) -> Result<Vec<Range>, String> {
         let read = |range: &Range| match self.is_shared(range) {
             true => after.get(range).map(<[u8]>::to_vec).ok_or("which vertices it reaches is not known"),
             false => Ok(self.host.read(range)),
@@ -40,12 +40,17 @@ impl Buffers {
             };
             fetched.extend(rows(draw, [vertices, first_instance..first_instance + instances]));
         }
+        Ok(fetched)
+    }
+
+    /// The host's memory with nothing else in those buffers.
+    pub fn only_fetched(&self, draw: &Draw, fetched: &[Range]) -> Contents {
         let mut contents = self.host.clone();
         for range in draw.vertex_buffers.values().chain(draw.indices.iter().map(|(range, _)| range)) {
             contents.get_mut(range).into_iter().for_each(|bytes| bytes.fill(0));
         }
         fetched.iter().for_each(|range| contents.write(range, &self.host.read(range)));
-        Ok(contents)
+        contents
     }
 }
 

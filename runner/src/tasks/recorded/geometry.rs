@@ -141,9 +141,10 @@ impl Draft {
             return lacks("an index of all ones, unless it restarts a strip");
         }
         let base = i64::from(words[3].cast_signed());
-        let ends = values.and_then(|all| all.into_iter().filter(|&index| index != u32::MAX).minmax().into_option());
+        let ends = values.map(|all| all.into_iter().filter(|&index| index != u32::MAX).minmax().into_option());
         let number = |index: u32| (i64::from(index) + base).max(0) as u64;
-        let reach = ends.map(|(least, most)| Reach::new(number(least)..number(most) + 1, may_renumber));
+        let reach = ends
+            .map(|ends| Reach::new(ends.map_or(0..0, |(least, most)| number(least)..number(most) + 1), may_renumber));
         let base = base - reach.as_ref().map_or(0, |reach| reach.dropped.cast_signed());
         (table.index, table.first_vertex) = (Some(name), (first > 0).then_some(first));
         table.base_vertex = (base != 0).then(|| (base as i32).into());
@@ -174,10 +175,11 @@ impl Draft {
             .as_ref()
             .map_or([0; 3], |it| [it.dropped, it.numbers.start, it.numbers.end.max(it.numbers.start + 1) - 1])
             .map(|it| it * u64::from(stride));
+        let is_empty = reach.as_ref().is_some_and(|it| it.numbers.is_empty());
         let end = if reach.is_some() { last + row } else { range.size };
         let (buffer, first) = self.buffers.place(&range.part(dropped, u64::MAX), &mut self.made).unwrap_or_else(|| {
             let mut bytes = vec![0; (start - dropped) as usize];
-            bytes.extend(self.buffers.host.read(&range.part(start, end - start)));
+            bytes.extend(self.buffers.host.read(&range.part(start, if is_empty { 0 } else { end - start })));
             bytes.resize((end - dropped).next_multiple_of(4) as usize, 0);
             let scalar = if is_of_floats { Scalar::F32 } else { Scalar::U8 };
             (

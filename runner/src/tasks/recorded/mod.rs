@@ -19,6 +19,7 @@ mod transfers;
 mod values;
 mod written;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use shadecheck_layer::spool::{Operation, Work};
@@ -77,18 +78,26 @@ impl Converter {
             Prepared::new(span, operation, &mut self.shaders, &tools)
                 .map_or_else(|why| refuse(operation, why), |it| steps.push(it));
         }
-        let case = format::Case {
-            native: true,
-            robust: spans.iter().any(|span| span.setting.is_robust),
-            // A fragment shader need not write every channel, and a refused step may have declared resources.
-            allow_unused: steps.iter().any(|step| !matches!(step.operation.work, Work::Dispatch(..))),
-            ..Default::default()
-        };
-        let mut draft =
-            Draft::new(RecordedCase::new(case, self.tolerance), &steps, !matches!(expects, Expects::Nothing))?;
-        let placements = draft.add_all(&steps, expects, &mut refuse);
-        draft.textures.declare_all(&mut draft.made)?;
-        Ok(Conversion { draft, placements, refused, has_addresses: steps.iter().any(|step| !step.pointers.is_empty()) })
+        loop {
+            let case = format::Case {
+                native: true,
+                robust: spans.iter().any(|span| span.setting.is_robust),
+                // A fragment shader need not write every channel.
+                allow_unused: steps.iter().any(|step| !matches!(step.operation.work, Work::Dispatch(..))),
+                ..Default::default()
+            };
+            let mut draft =
+                Draft::new(RecordedCase::new(case, self.tolerance), &steps, !matches!(expects, Expects::Nothing))?;
+            let placements = draft.add_all(&steps, expects, &mut refuse);
+            if placements.len() == steps.len() {
+                draft.textures.declare_all(&mut draft.made)?;
+                let has_addresses = steps.iter().any(|step| !step.pointers.is_empty());
+                return Ok(Conversion { draft, placements, refused, has_addresses });
+            }
+            // What is refused may already have declared resources, which must not stay.
+            let placed: HashSet<u64> = placements.iter().map(|it| it.operation.order).collect();
+            steps.retain(|step| placed.contains(&step.operation.order));
+        }
     }
 }
 

@@ -35,6 +35,7 @@ pub(super) struct RecordedModule {
     pub address_sources: AddressSources,
     /// Whether it can tell where in its buffers a draw's vertices and instances start.
     pub reads_vertex_numbers: bool,
+    pub chooses_a_viewport: bool,
     shader: Rc<Shader>,
 }
 
@@ -79,15 +80,22 @@ impl RecordedModule {
         let unvalidated =
             format::Shader { allow_invalid: Some("a driver took it".into()), ..format::Shader::in_file(path) };
         let module = Module::parse(&words)?;
-        let numbers = [BuiltIn::VertexIndex, BuiltIn::BaseVertex, BuiltIn::InstanceIndex, BuiltIn::BaseInstance]
-            .map(|it| it as u32);
-        let is_a_number =
-            |id| module.decoration_value(id, None, Decoration::BuiltIn).is_some_and(|it| numbers.contains(&it));
+        let has_any = |wanted: &[BuiltIn]| {
+            let mut own =
+                module.variables().filter_map(|(id, _)| module.decoration_value(id, None, Decoration::BuiltIn));
+            own.any(|own| wanted.iter().any(|&it| it as u32 == own))
+        };
         Ok(Self {
             shader: compiled(&unvalidated, None, tools)?,
             broken_rule: broken_rule(&words, tools)?,
             address_sources: AddressSources::of(&module),
-            reads_vertex_numbers: module.variables().any(|(id, _)| is_a_number(id)),
+            reads_vertex_numbers: has_any(&[
+                BuiltIn::VertexIndex,
+                BuiltIn::BaseVertex,
+                BuiltIn::InstanceIndex,
+                BuiltIn::BaseInstance,
+            ]),
+            chooses_a_viewport: has_any(&[BuiltIn::ViewportIndex]),
             bytes,
         })
     }

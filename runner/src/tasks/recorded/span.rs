@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use shadecheck_layer::spool::{Capture, Held, Image, Operation, Piece, Range, State, Subresource, Work};
+use shadecheck_layer::spool::{Capture, Held, Image, Operation, Part, Piece, Range, State, Subresource};
 
 use crate::vocabulary::Format;
 use crate::vocabulary::graphics::TextureFormat;
@@ -50,14 +50,17 @@ impl Span {
         Self { operations, state, setting, before, after }
     }
 
-    /// Whether it is one operation, whose result depends on nothing undefined.
+    /// Whether it is one operation, and all that this may write is known both before and after it.
     pub fn stands_alone(&self) -> bool {
-        match &self.operations[..] {
-            [Operation { work: Work::Draw(_), .. }] => {
-                self.after.texels.keys().all(|it| self.before.texels.contains_key(it))
+        let is_in = |part: Part, contents: &Contents| match part {
+            Part::Bytes(range) => range.size == 0 || contents.get(range).is_some(),
+            Part::Texels(view) => {
+                view.subresources(&self.setting.images[&view.image]).iter().all(|it| contents.texels.contains_key(it))
             }
-            all => all.len() == 1,
-        }
+        };
+        let is_known =
+            |&(part, is_written): &(Part, bool)| !is_written || (is_in(part, &self.before) && is_in(part, &self.after));
+        matches!(&self.operations[..], [only] if only.work.parts().iter().all(is_known))
     }
 }
 

@@ -62,7 +62,14 @@ impl Draft {
         let (mut placements, mut added) = (Vec::new(), Vec::new());
         for steps in all.chunk_by(|a, b| std::ptr::eq(a.span, b.span)) {
             let span = steps[0].span;
-            self.buffers.begin(span, steps);
+            // A new buffer would hold the program's results, and a frame would then pass whatever its earlier steps did.
+            for changed in self.buffers.begin(span, steps, matches!(expects, Expects::Presented(_))) {
+                let copy = self.set_bytes(&span.before.read(&changed), &changed).into_iter().flatten();
+                self.made
+                    .case
+                    .steps
+                    .extend(copy.map(|step| format::Step { name: Some("the program's own write".into()), ..step }));
+            }
             self.textures.begin(span, steps);
             for step in steps {
                 match self.add(step, all.len() > 1) {
@@ -90,6 +97,9 @@ impl Draft {
             self.expect_picture(&added, images);
         }
         self.leave_out_other_stages(all);
+        if self.is_of_known_results {
+            self.buffers.hide_the_unfetched(&mut self.made);
+        }
         self.made.case.steps.last_mut().into_iter().for_each(|last| last.completes = last.expect.is_empty());
         placements
     }
@@ -111,7 +121,7 @@ impl Draft {
             }
             Work::Draw(draw) => self.draw(step, draw)?,
             Work::Clear { view, area, value } => self.clear(view, *area, *value)?,
-            Work::Resolve { from, to } => vec![self.resolve(from, to)?],
+            Work::Resolve { from, to, area } => vec![self.resolve(from, to, *area)?],
             Work::Blit { from, to, is_linear } => vec![self.blit(from, to, *is_linear)?],
             Work::CopyTexels { from, to } => vec![self.copy_texels(from, to)?],
             Work::Upload { from, pitch, to } => Vec::from_iter(self.upload(from, *pitch, to)?),
@@ -194,11 +204,16 @@ impl Draft {
         };
         let (form, stored_after) =
             (shape.form(is_stencil), stored(after).filter(|_| !shape.format.is_compressed())?.concat());
-        let stored_before = stored(before).map_or_else(|| vec![0; stored_after.len()], |layers| layers.concat());
+        let first_layer = (layers[0].layer - shape.layers.start) as usize * shape.layer_bytes(level, is_stencil);
+        let stored_before = match stored(before).filter(|_| !is_final) {
+            Some(layers) => layers.concat(),
+            None => self.textures.get(view.image).first_level(level, is_stencil)[first_layer..][..stored_after.len()]
+                .to_vec(),
+        };
         let [texels_before, texels_after] = [stored_before, stored_after.clone()].map(|bytes| form.to_written(bytes));
         let rule = match step.operation.work {
             Work::Dispatch(..) if !is_final => self.made.for_stored_texels(step, form, [&texels_before, &texels_after]),
-            _ => self.made.for_a_picture(form, (!is_final).then_some(&texels_before), &texels_after),
+            _ => self.made.for_a_picture((form, shape.size(level)), [&texels_before, &texels_after], is_final),
         };
         let reference = match shape.contents(stored_after, (level, is_stencil), &mut self.made) {
             format::Contents::File(file) => Reference::File(file),

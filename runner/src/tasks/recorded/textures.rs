@@ -33,6 +33,7 @@ pub(super) struct Texture {
     pub first: BTreeMap<Subresource, Bytes>,
     /// As the steps so far have left each. `None` if one has written to it, and the program's result is not known.
     latest: BTreeMap<Subresource, Option<Bytes>>,
+    is_written: bool,
     /// Whether a step depends on the stencil that it starts with.
     needs_stencil: bool,
 }
@@ -151,6 +152,7 @@ impl Textures {
 
     pub fn note_written(&mut self, view: &View) {
         let texture = self.get_mut(view.image);
+        texture.is_written = true;
         texture.latest.extend(view.subresources(&texture.shape.image).into_iter().map(|it| (it, None)));
     }
 
@@ -227,16 +229,13 @@ fn subresources_of(span: &Span, steps: &[Prepared]) -> Vec<Subresource> {
 impl Texture {
     pub fn new(shape: Shape, first: BTreeMap<Subresource, Bytes>) -> Self {
         let latest = first.iter().map(|(&it, bytes)| (it, Some(bytes.clone()))).collect();
-        Self { shape, name: None, first, latest, needs_stencil: false }
+        Self { shape, name: None, first, latest, is_written: false, needs_stencil: false }
     }
 
     /// Absent if a step has written to any part of it. What has no defined contents is zeros.
     pub fn known(&self, subresource: Subresource) -> Option<Bytes> {
         let zeros = || Rc::new(vec![0; self.shape.layer_bytes(subresource.level, subresource.is_stencil)]);
-        self.latest
-            .values()
-            .all(Option::is_some)
-            .then(|| self.latest.get(&subresource).cloned().flatten().unwrap_or_else(zeros))
+        (!self.is_written).then(|| self.latest.get(&subresource).cloned().flatten().unwrap_or_else(zeros))
     }
 
     /// All layers of a level as it starts. What has no defined contents is zeros.

@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::prepared::Prepared;
 use super::written::RecordedCase;
-use crate::data::{Layout, TexelForm};
+use crate::data::{Layout, Rule, TexelForm, Tolerance};
 use crate::format::{Expectation, Within};
+use crate::verdict::texels_beyond_edges;
 use crate::vocabulary::Scalar;
 
 const USUAL: f64 = 1e-3;
@@ -18,6 +19,8 @@ const FINEST_OF_HALVES: f64 = 2e-3;
 const COLOR_STEPS: f64 = 2.0 / 255.0;
 /// The share of a picture's changed texels that may be anything, as where two surfaces meet or a triangle is under a pixel wide.
 const OUTLIER_SHARE: f64 = 0.02;
+/// Less, since a frame has small objects beside large ones.
+const OUTLIER_SHARE_OF_A_FRAME: f64 = 0.0025;
 
 impl RecordedCase {
     /// For the floats of a target, if it has any.
@@ -67,15 +70,20 @@ impl RecordedCase {
         }
     }
 
-    /// For texels that are drawn. With nothing `before` them, they are set against the commonest, which is the background.
-    pub(super) fn for_a_picture(&mut self, form: TexelForm, before: Option<&[u8]>, after: &[u8]) -> Expectation {
+    /// For texels that are drawn. In a frame's picture, those count as changed that differ from the commonest, which is the background.
+    pub(super) fn for_a_picture(
+        &mut self,
+        (form, size): (TexelForm, [u32; 3]),
+        [untouched, after]: [&[u8]; 2],
+        is_of_a_frame: bool,
+    ) -> Expectation {
         let texels = || after.chunks(form.size());
         let background =
             || texels().counts().into_iter().max_by_key(|&(texel, count)| (count, texel)).unwrap_or_default().0;
-        let before = before.map_or_else(|| background().repeat(texels().len()), <[u8]>::to_vec);
+        let before = if is_of_a_frame { &background().repeat(texels().len()) } else { untouched };
         let changed = before.chunks(form.size()).zip(texels()).filter(|(before, after)| before != after).collect_vec();
         if self.tolerance == Some(0.0) {
-            self.has_an_effect |= !changed.is_empty();
+            self.has_an_effect |= untouched != after;
             return Expectation::default();
         }
         let values = |&(before, after): &(&[u8], &[u8])| {
@@ -100,11 +108,15 @@ impl RecordedCase {
         let is_noticed =
             |pair: &&_| values(pair).iter().any(|[before, after]| (after - before).abs() > abs.max(rel * after.abs()));
         let noticed = changed.iter().filter(is_noticed).count();
-        self.has_an_effect |= noticed > 0;
         let [abs, rel] = [abs, rel].map(|bound| (bound > 0.0).then_some(bound));
+        let rule = Rule { within: Some(Tolerance { abs, rel, ulp: None }), edges: 1, ..Rule::default() };
+        let missed_by_doing_nothing = texels_beyond_edges(after, untouched, (form, size), &rule);
+        self.has_an_effect |= missed_by_doing_nothing > 0;
+        let share = if is_of_a_frame { OUTLIER_SHARE_OF_A_FRAME } else { OUTLIER_SHARE };
+        let outliers = ((noticed as f64 * share) as usize).min(missed_by_doing_nothing / 2);
         Expectation {
             within: Some(Within { abs, rel, edges: Some(1), ..Within::default() }),
-            outliers: Some((noticed as f64 * OUTLIER_SHARE) as u64).filter(|&count| count > 0).map(Into::into),
+            outliers: (outliers > 0).then(|| (outliers as u64).into()),
             ..Expectation::default()
         }
     }

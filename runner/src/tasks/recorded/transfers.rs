@@ -49,11 +49,14 @@ impl Draft {
         view.levels.clone().map(of_level).collect()
     }
 
-    pub fn resolve(&mut self, from: &View, to: &View) -> Result<format::Step, String> {
-        match self.textures.view(to, "resolved", &mut self.made)? {
+    pub fn resolve(&mut self, from: &View, to: &View, area: [u32; 4]) -> Result<format::Step, String> {
+        let [width, height] = self.common_size([from, to].into_iter()).unwrap_or_default();
+        let mut step = match self.textures.view(to, "resolved", &mut self.made)? {
             format::View { texture, mip: None, layer: None, format: None } => self.with_no_shader(from, Some(texture)),
             _ => lacks("a resolve to one of several levels or layers"),
-        }
+        }?;
+        step.state.area = (area != [0, 0, width, height]).then(|| area.into());
+        Ok(step)
     }
 
     fn with_no_shader(

@@ -39,6 +39,12 @@ impl RecordedCase {
         unused_name(wanted, &mut self.names).into()
     }
 
+    pub(super) fn drop_unnamed_files(&mut self) {
+        let mut named = BTreeSet::new();
+        self.case.visit_paths(&mut |path| _ = named.insert(path.clone()));
+        self.files.retain(|path, _| named.contains(path));
+    }
+
     pub(super) fn file(&mut self, folder: &str, extension: &str, bytes: Vec<u8>) -> At<PathBuf> {
         let path = PathBuf::from(format!("{folder}/{}.{extension}", &blake3::hash(&bytes).to_hex()[..16]));
         self.files.insert(path.clone(), bytes);
