@@ -33,9 +33,10 @@ pub fn launch(
     command
         .args(&words[1..])
         .env(SETTINGS_VARIABLE, serde_json::to_string(settings).map_err(|error| error.to_string())?);
-    // The loader looks nowhere else where the first is set. Before 1.3.234 it knew no VK_ADD_LAYER_PATH.
-    let search = match std::env::var_os("VK_LAYER_PATH") {
-        Some(_) => ("VK_LAYER_PATH", manifests.as_os_str(), None),
+    // The loader looks at these first, and orders layers as it finds them. Before 1.3.234 it did not know the second.
+    let search = match ["VK_LAYER_PATH", "VK_ADD_LAYER_PATH"].into_iter().find(|name| std::env::var_os(name).is_some())
+    {
+        Some(name) => (name, manifests.as_os_str(), None),
         None => ("XDG_DATA_DIRS", folder.as_os_str(), Some(DEFAULT_DATA_FOLDERS.into())),
     };
     for (name, own, default) in [search, ("VK_INSTANCE_LAYERS", LAYER_NAME.as_ref(), None)] {

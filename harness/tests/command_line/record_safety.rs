@@ -34,6 +34,7 @@ fn assert_no_secret(suite: &Suite) {
 /// Runs the tests' program from a shell, in which `"$@"` starts it.
 fn record_script(suite: &Suite, script: &str, scenarios: &str) -> Ended {
     let mut command = suite.command(&["record", "-o", "cases", "--", "sh", "-c", script, "sh"]);
+    command.env_remove("VK_ADD_LAYER_PATH");
     Ended::of(command.arg(std::env::current_exe().unwrap()).args(ARGUMENTS).env(SCENARIO, scenarios))
 }
 

@@ -68,7 +68,11 @@ unsafe extern "system" fn create_instance(
         let result = transmute::<unsafe extern "system" fn(), vk::PFN_vkCreateInstance>(next)(info, allocator, made);
         if result == vk::Result::SUCCESS {
             let calls = ash::Instance::load(&ash::StaticFn { get_instance_proc_addr: lookup }, *made);
-            locked(&INSTANCES).push(Arc::new(Instance { key: key_of(*made), calls, lookup }));
+            // Later the loader would give the functions of the topmost layer.
+            let surfaces = ash::khr::surface::InstanceFn::load(|name| {
+                lookup(*made, name.as_ptr()).map_or(std::ptr::null(), |it| it as _)
+            });
+            locked(&INSTANCES).push(Arc::new(Instance { key: key_of(*made), calls, surfaces, lookup }));
             session::begin(watcher::start);
         }
         result

@@ -1,7 +1,8 @@
 //! Whether an adapter has the subgroups and the cooperative matrices that a step needs.
 
+use super::Gpu;
 use super::admit::Admission;
-use super::{Gpu, SubgroupRequest};
+use super::vulkan::SubgroupRequest;
 use crate::plan::PlannedStep;
 use crate::shader::needs::MatrixProduct;
 
@@ -12,7 +13,7 @@ impl Gpu {
     }
 
     /// What the step's pipeline has to ask for, or what the adapter lacks.
-    pub(crate) fn subgroup_request(&self, step: &PlannedStep) -> Result<SubgroupRequest, String> {
+    pub(super) fn subgroup_request(&self, step: &PlannedStep) -> Result<SubgroupRequest, String> {
         let [width, height, depth] = step.stages.first().map_or([0; 3], |stage| stage.kernel.interface.workgroup_size);
         let has_matrices = step.stages.iter().any(|stage| !stage.kernel.interface.matrices.is_empty());
         let Some(size) = step.subgroup_size.or(self.usual_subgroup_size().filter(|_| has_matrices)) else {

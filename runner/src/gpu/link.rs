@@ -76,7 +76,9 @@ impl<'a> Linker<'a> {
             )?;
         }
         // naga's code counts on robust access, and a check that is switched off must not crash the others.
+        // A case that only asks for a subgroup size has not asked to lose it.
         let is_robust = self.case.robust
+            || (!self.case.native && self.gpu.asks_for_subgroups(step))
             || checked.iter().any(Option::is_some)
             || step.stages.iter().any(|it| it.kernel.shader.is_nagas());
         let native = NativeStep::new(self.gpu, step, code, is_robust)?;
@@ -90,7 +92,7 @@ impl<'a> Linker<'a> {
         let mut linked = WgpuStep::default();
         let mut tables = Vec::new();
         linked.program.push_bytes = step.push.bytes.len() as u32;
-        linked.program.subgroups = self.gpu.subgroup_request(step).map_err(Stop::Skip)?;
+        self.gpu.subgroup_request(step).map_err(Stop::Skip)?;
         linked.program.render = step.draw().map(|draw| draw.state.clone());
         let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
         let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);

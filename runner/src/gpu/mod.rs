@@ -36,7 +36,6 @@ pub(crate) use self::memory::Memory;
 use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
 use self::program::{Entry, EntryContents, Program, StageCode};
-pub(crate) use self::vulkan::SubgroupRequest;
 pub use self::vulkan::is_enabled_where_offered;
 use self::vulkan::{Opened, RawDevice};
 use crate::base::{Failure, Symptom};

@@ -114,7 +114,7 @@ impl Gpu {
             cache: None,
         };
         let create = || self.device.create_compute_pipeline(&descriptor);
-        vulkan::with_own_rules(program.subgroups, create).map(PipelineKind::Compute)
+        vulkan::noticing_refusal(create).map(PipelineKind::Compute)
     }
 
     fn compile<'a>(&self, stage: &'a StageCode) -> Result<CompiledStage<'a>, String> {

@@ -2,7 +2,6 @@
 
 use shadecheck_instrument::Slot;
 
-use super::SubgroupRequest;
 use crate::plan::{Item, RenderState};
 use crate::shader::Code;
 use crate::vocabulary::Stage;
@@ -21,7 +20,6 @@ pub(super) struct Program {
     pub stages: Vec<StageCode>,
     pub entries: Vec<Entry>,
     pub push_bytes: u32,
-    pub subgroups: SubgroupRequest,
     /// Present for a draw.
     pub render: Option<RenderState>,
 }

@@ -69,18 +69,9 @@ hooks! { |device, next|
 
 /// The usage that lets a surface's images be copied from, if it offers that.
 unsafe fn copying_for(driver: &Driver, surface: vk::SurfaceKHR) -> vk::ImageUsageFlags {
-    let instance = &driver.instance;
+    let mut capabilities = vk::SurfaceCapabilitiesKHR::default();
+    let ask = driver.instance.surfaces.get_physical_device_surface_capabilities_khr;
     // SAFETY: a program that has a surface has enabled its extension.
-    unsafe {
-        let load = |name: &std::ffi::CStr| {
-            (instance.lookup)(instance.calls.handle(), name.as_ptr()).map_or(std::ptr::null(), |it| it as _)
-        };
-        let mut capabilities = vk::SurfaceCapabilitiesKHR::default();
-        _ = (ash::khr::surface::InstanceFn::load(load).get_physical_device_surface_capabilities_khr)(
-            driver.physical,
-            surface,
-            &mut capabilities,
-        );
-        capabilities.supported_usage_flags & vk::ImageUsageFlags::TRANSFER_SRC
-    }
+    _ = unsafe { ask(driver.physical, surface, &mut capabilities) };
+    capabilities.supported_usage_flags & vk::ImageUsageFlags::TRANSFER_SRC
 }

@@ -7,6 +7,7 @@ use ash::vk::{self, Handle};
 pub(crate) struct Instance {
     pub key: usize,
     pub calls: ash::Instance,
+    pub surfaces: ash::khr::surface::InstanceFn,
     pub lookup: vk::PFN_vkGetInstanceProcAddr,
 }
 

@@ -16,7 +16,16 @@ impl Gpu {
     /// What makes `step` native, in words. None if it goes through wgpu.
     pub(in crate::gpu) fn why_native(&self, case: &Case, step: &PlannedStep, resources: &Resources) -> Option<String> {
         let is_asked_for = case.native && (step.draw().is_some() || !step.stages.is_empty());
-        self.beyond_wgpu(step, resources).or_else(|| is_asked_for.then(|| "a native step".to_owned()))
+        let other =
+            is_asked_for.then_some("a native step").or(self.asks_for_subgroups(step).then_some("a subgroup size"));
+        self.beyond_wgpu(step, resources).or(other.map(str::to_owned))
+    }
+
+    /// Other backends have no size to choose.
+    pub(in crate::gpu) fn asks_for_subgroups(&self, step: &PlannedStep) -> bool {
+        self.raw.is_some()
+            && step.draw().is_none()
+            && self.subgroup_request(step).is_ok_and(|request| request.is_steady)
     }
 
     /// The first thing in `step` that wgpu cannot express.

@@ -26,11 +26,10 @@ pub(super) use self::addresses::addressable_buffer;
 use self::features::SupportedFeatures;
 pub(super) use self::modules::with_layouts_mended;
 pub(super) use self::native::{
-    Descriptors, Handles, LayoutBinding, NativePipeline, NativeProgram, NativeStage, NativeWork, Pass, descriptor_type,
-    record,
+    Descriptors, Handles, LayoutBinding, NativePipeline, NativeProgram, NativeStage, NativeWork, Pass, SubgroupRequest,
+    descriptor_type, record,
 };
-pub(crate) use self::pipelines::SubgroupRequest;
-pub(super) use self::pipelines::with_own_rules;
+pub(super) use self::pipelines::noticing_refusal;
 pub(super) use self::raw_device::RawDevice;
 pub(super) use self::texel_copies::TexelCopy;
 use super::offer::Offer;

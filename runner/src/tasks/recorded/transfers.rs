@@ -112,7 +112,7 @@ impl Draft {
         let layers = uploaded_layers(&self.buffers.host.read(from), pitch, to, &shape);
         if let Some(known) = targets.iter().map(|&it| texture.known(it)).collect::<Option<Vec<_>>>() {
             for ((target, mut bytes), layer) in targets.into_iter().zip(known).zip(layers) {
-                paste(&layer, to, &shape, Rc::make_mut(&mut bytes));
+                paste(&layer, to, &shape, Rc::make_mut(&mut bytes).as_mut_slice());
                 self.textures.set(target, bytes);
             }
             return Ok(None);
@@ -192,7 +192,7 @@ fn uploaded_layers(buffer: &[u8], [row, rows]: [u32; 2], to: &TexelBox, shape: &
 }
 
 /// Puts `texels` at the place of `to` in one layer.
-fn paste(texels: &[u8], to: &TexelBox, shape: &Shape, layer: &mut Vec<u8>) {
+fn paste(texels: &[u8], to: &TexelBox, shape: &Shape, layer: &mut [u8]) {
     let size = shape.block_bytes(to.view.aspects == STENCIL_ASPECT);
     let [[x, y, z], [width, height, depth], [row, rows, _]] =
         [to.origin(), to.size(), shape.image.level_size(to.view.levels.start)].map(|texels| blocks(texels, shape));

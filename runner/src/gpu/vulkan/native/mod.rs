@@ -12,5 +12,7 @@ mod render_pass;
 pub(in crate::gpu) use self::commands::{NativeWork, record};
 pub(in crate::gpu) use self::handles::Handles;
 pub(in crate::gpu) use self::pipeline::NativePipeline;
-pub(in crate::gpu) use self::program::{Descriptors, LayoutBinding, NativeProgram, NativeStage, descriptor_type};
+pub(in crate::gpu) use self::program::{
+    Descriptors, LayoutBinding, NativeProgram, NativeStage, SubgroupRequest, descriptor_type,
+};
 pub(in crate::gpu) use self::render_pass::Pass;

@@ -5,10 +5,20 @@ use shadecheck_instrument::Slot;
 
 use super::render_pass::Pass;
 use crate::case::Sampler;
-use crate::gpu::vulkan::pipelines::SubgroupRequest;
 use crate::plan::{BindingKind, Item, RenderState};
 use crate::shader::BufferKind;
 use crate::vocabulary::Stage;
+
+/// What a compute pipeline asks of its subgroups.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::gpu) struct SubgroupRequest {
+    /// Keeps the size from varying.
+    pub is_steady: bool,
+    /// The size, on a device that lets it be chosen.
+    pub size: Option<u32>,
+    /// Every subgroup has all its invocations, as cooperative matrices need.
+    pub is_full: bool,
+}
 
 /// All that a pipeline is made from. Steps with equal programs share one.
 #[derive(Clone, PartialEq)]
