@@ -140,14 +140,16 @@ impl Inquiry<'_> {
         };
         let worst = self.explain_value(&natural, chosen, failing.as_ref(), &judge)?;
         match worst.cause {
-            Cause::Rounding | Cause::FixedFunction if selection.is_none() && failing.is_none() => {
+            Cause::Rounding | Cause::FixedFunction
+                if selection.is_none() && failing.is_none_or(|it| it.has_outliers) =>
+            {
                 self.fault_beside(worst, &natural, last, &judge)
             }
             _ => Ok(worst),
         }
     }
 
-    /// Where no value is asked for, a permitted difference must not hide a smaller one that comes from a recorded fault.
+    /// Where no one value is in question, a permitted difference must not hide a smaller one that comes from a recorded fault.
     fn fault_beside(
         &self,
         worst: Explanation,

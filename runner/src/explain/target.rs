@@ -8,7 +8,7 @@ use super::planned::Planned;
 use crate::base::{At, Failure, Symptom};
 use crate::data::Poison;
 use crate::format::{Part, Target};
-use crate::plan::{Storage, View};
+use crate::plan::{Expectation, Storage, View};
 
 /// An integer that differs at all counts as differing by this share of its range.
 const LEAST_SHARE_OF_AN_INTEGER: f64 = 1e-3;
@@ -89,18 +89,20 @@ pub(super) struct Failing<'a> {
     view: &'a View,
     /// The worst first, each with what was expected.
     pub values: Vec<(Value, String)>,
+    /// If so, any one of them may be among those that are allowed.
+    pub has_outliers: bool,
 }
 
 impl<'a> Failing<'a> {
     pub fn of(failure: &Failure, planned: &Planned<'a>) -> Option<Self> {
         let failed = failure.expectation.as_deref().filter(|_| failure.symptom == Symptom::Mismatch)?;
         let mut alike = planned.step(failed.step).expectations.iter().filter(|it| it.text == failed.target);
-        let view = &alike.nth(failed.position)?.view;
+        let Expectation { view, rule, .. } = alike.nth(failed.position)?;
         let listed = failed.wrong_bytes.iter().map(|bytes| bytes.start).zip(&failure.differences);
         let all = failed.worst_byte.zip(failure.worst.as_deref()).into_iter().chain(listed);
         let values =
             all.filter_map(|(byte, it)| Some((planned.parts.value_in(view, byte)?, it.expected.clone()))).collect();
-        Some(Self { step: failed.step, view, values })
+        Some(Self { step: failed.step, view, values, has_outliers: rule.outliers > 0 })
     }
 }
 
