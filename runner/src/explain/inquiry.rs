@@ -141,7 +141,7 @@ impl Inquiry<'_> {
         let worst = self.explain_value(&natural, chosen, failing.as_ref(), &judge)?;
         match worst.cause {
             Cause::Rounding | Cause::FixedFunction
-                if selection.is_none() && failing.is_none_or(|it| it.has_outliers) =>
+                if selection.is_none() && failing.as_ref().is_none_or(|it| it.has_outliers) =>
             {
                 self.fault_beside(worst, &natural, last, &judge)
             }

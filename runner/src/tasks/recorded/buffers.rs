@@ -6,60 +6,21 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use shadecheck_layer::spool::{self, Counts, Range, Work};
+use shadecheck_layer::spool::{self, Range, Work};
 
-use super::prepared::{Prepared, is_written, name_of};
+use super::buffer_uses::{Form, Route, Use, bound_use, declaration, form_of, is_listed, listed, scalar_of, uses_of};
+use super::prepared::Prepared;
+use super::region::Region;
 use super::span::{Contents, Span, format_of};
-use super::written::{RecordedCase, value_of};
-use crate::base::{At, Value};
-use crate::data::{Layout, TexelForm};
+use super::written::RecordedCase;
+use crate::base::At;
+use crate::data::Layout;
 use crate::format::{self, Bind, BufferRange, ByName, Expectation, OneOrMany, Reference};
 use crate::shader::Resource;
 use crate::vocabulary::Scalar;
 
-/// More values than this go in a file.
-const MAX_LISTED: usize = 32;
 /// The most that any device asks of a binding's offset.
 const BINDING_ALIGNMENT: u64 = 256;
-
-/// One way in which an operation reaches a range.
-struct Use {
-    range: Range,
-    name: String,
-    /// Those of each block, if all are known.
-    layouts: Option<Vec<Layout>>,
-    is_written: bool,
-    route: Route,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Route {
-    Block,
-    /// An address, or a texel buffer.
-    Untyped,
-    Indices,
-    Vertices,
-    /// A draw's counts, or an end of a copy.
-    FixedFunction,
-}
-
-/// Shared memory that becomes one buffer.
-struct Region {
-    whole: Range,
-    form: Form,
-    uses: usize,
-    /// As the case has left it so far, as far as that is known.
-    bytes: Vec<u8>,
-    /// That of its latest buffer. It gets another where the program changed it between two spans.
-    name: Option<At<String>>,
-    wanted_name: String,
-}
-
-enum Form {
-    /// Every use sees all of it, and in this way.
-    AsDeclared(Layout),
-    Packed(Scalar),
-}
 
 pub(super) struct Buffers {
     /// In the order of their places.
@@ -72,88 +33,6 @@ pub(super) struct Buffers {
     private: HashMap<String, At<String>>,
     /// The range and the first contents of each shared buffer, by its name.
     pub shared: HashMap<String, (Range, Vec<u8>)>,
-}
-
-fn layouts_of(resource: &Resource, texels: Option<i32>) -> Option<Vec<Layout>> {
-    match texels {
-        Some(format) => Some(vec![Layout::packed(TexelForm::of(format_of(format).ok()?).scalar)]),
-        None => resource.used_blocks().into_iter().map(|block| block.layout.ok()).collect(),
-    }
-}
-
-fn bound_use(resource: &Resource, range: &Range, texels: Option<i32>) -> Use {
-    let route = if texels.is_some() { Route::Untyped } else { Route::Block };
-    Use {
-        range: *range,
-        name: name_of(resource),
-        layouts: layouts_of(resource, texels),
-        is_written: is_written(resource),
-        route,
-    }
-}
-
-fn uses_of(step: &Prepared) -> Vec<Use> {
-    let mut all = step.buffers().map(|(resource, range, texels)| bound_use(resource, range, texels)).collect_vec();
-    all.extend(step.pointers.iter().map(|pointer| Use {
-        range: pointer.address.range,
-        name: pointer.member.clone(),
-        layouts: pointer.layout.clone().map(|layout| vec![layout]),
-        is_written: true,
-        route: Route::Untyped,
-    }));
-    let plain = |&range: &Range| Use {
-        range,
-        name: "data".to_owned(),
-        layouts: Some(Vec::new()),
-        is_written: false,
-        route: Route::FixedFunction,
-    };
-    let counted = |counts: &Counts| if let Counts::Indirect { range, .. } = counts { Some(plain(range)) } else { None };
-    match &step.operation.work {
-        Work::Dispatch(_, counts) => all.extend(counted(counts)),
-        Work::Draw(draw) => {
-            all.extend(
-                draw.vertex_buffers
-                    .values()
-                    .map(|range| Use { route: Route::Vertices, ..plain(range) })
-                    .chain(counted(&draw.counts)),
-            );
-            all.extend(draw.indices.iter().map(|(range, bytes)| Use {
-                layouts: Scalar::integer(*bytes as usize, false).map(|scalar| vec![Layout::packed(scalar)]),
-                route: Route::Indices,
-                ..plain(range)
-            }));
-        }
-        Work::CopyBytes { from, to } => all.extend([from, to].map(plain)),
-        Work::SetBytes { to, .. } => all.push(plain(to)),
-        _ => {}
-    }
-    all
-}
-
-/// The one type of all that `uses` see in `size` bytes, or else bytes.
-fn scalar_of<'a>(uses: impl IntoIterator<Item = &'a Use>, size: usize) -> Scalar {
-    let scalars = uses
-        .into_iter()
-        .flat_map(|it| it.layouts.as_ref().map_or(vec![None], |all| all.iter().map(Layout::only_scalar).collect()));
-    let only = scalars.dedup().exactly_one().ok().flatten();
-    only.filter(|only| size.is_multiple_of(only.size())).unwrap_or(Scalar::U8)
-}
-
-fn form_of(uses: &[&Use], size: usize) -> Form {
-    let declared = || {
-        let first = uses[0].layouts.as_ref()?.first()?;
-        let sees_all_so = |it: &&Use| {
-            (it.route, it.range.size) == (Route::Block, size as u64)
-                && it.layouts.as_ref().is_some_and(|all| all.iter().all(|own| own.is_like(first)))
-        };
-        let layout = first.fitted_to(size);
-        let fits = layout.extent() <= size && (size <= layout.size() || layout.runtime_array().is_none());
-        (uses.iter().all(sees_all_so) && fits && layout.scalar_count() > 0).then_some(layout)
-    };
-    let has_indices = uses.iter().any(|it| it.route == Route::Indices);
-    let deciding = uses.iter().copied().filter(|it| !has_indices || it.route == Route::Indices);
-    declared().map_or_else(|| Form::Packed(scalar_of(deciding, size)), Form::AsDeclared)
 }
 
 impl Buffers {
@@ -384,92 +263,7 @@ impl Buffers {
     }
 }
 
-impl Region {
-    /// `uses` come in order, each with the position of its step. `padding` goes before them.
-    fn new(used: Range, padding: u64, uses: &[&(usize, Use)], steps: &[Prepared]) -> Self {
-        let whole = Range { start: used.start - padding, size: used.size + padding, ..used };
-        let form = form_of(&uses.iter().map(|(_, it)| it).collect_vec(), whole.size as usize);
-        let wanted_name = uses.iter().find(|(_, it)| it.is_written).unwrap_or(&uses[0]).1.name.clone();
-        let mut region =
-            Self { whole, form, uses: uses.len(), bytes: vec![0; whole.size as usize], name: None, wanted_name };
-        // Each byte starts as the first span to reach it found it.
-        uses.iter().rev().for_each(|(nth, it)| _ = region.set(&it.range, &steps[*nth].span.before.read(&it.range)));
-        region
-    }
-
-    /// The runs of words in `range` that are not as in `bytes`. Many become one.
-    fn differences(&self, range: &Range, bytes: &[u8]) -> Vec<Range> {
-        const MAX_RUNS: usize = 64;
-        let own = self.bytes[(range.start - self.whole.start) as usize..].chunks(4);
-        let words = (0..)
-            .zip(own.zip(bytes.chunks_exact(4)))
-            .filter(|(_, (own, new))| own != new)
-            .map(|(nth, _)| 4 * nth)
-            .collect_vec();
-        let is_scattered = words.chunk_by(|a, b| a + 4 == *b).count() > MAX_RUNS;
-        words
-            .chunk_by(|a, b| is_scattered || a + 4 == *b)
-            .map(|run| range.part(run[0], run[run.len() - 1] + 4 - run[0]))
-            .collect()
-    }
-
-    /// Whether that changed it.
-    fn set(&mut self, range: &Range, bytes: &[u8]) -> bool {
-        let own = &mut self.bytes[(range.start - self.whole.start) as usize..][..bytes.len()];
-        let differs = own != bytes;
-        own.copy_from_slice(bytes);
-        differs
-    }
-
-    /// The target for `range`, its layout, and the `type` that it needs. `scalar` is what the shader has there.
-    fn target(&self, range: &Range, scalar: Scalar) -> (String, Layout, Option<Scalar>) {
-        let name = self.name.clone().unwrap_or_default().value;
-        let [offset, size] = [range.start - self.whole.start, range.size].map(|bytes| bytes as usize);
-        let own = match &self.form {
-            Form::AsDeclared(layout) => return (name, layout.clone(), None),
-            Form::Packed(own) => *own,
-        };
-        let scalar = if offset.is_multiple_of(scalar.size()) { scalar } else { Scalar::U8 };
-        let [first, end] = [offset, offset + size].map(|bytes| bytes / scalar.size());
-        let target = if size == self.bytes.len() { name } else { format!("{name}[{first}..{end}]") };
-        (target, Layout::packed(scalar).fitted_to(size), (scalar != own).then_some(scalar))
-    }
-}
-
 /// All that decides how a case's values for them are read.
 pub(super) fn spelt(layouts: &impl std::fmt::Debug) -> String {
     format!("{layouts:?}")
-}
-
-/// Several shaders may call the members of one layout by different names.
-fn is_listed(layout: &Layout, uses: usize) -> bool {
-    layout.scalar_count() <= MAX_LISTED && (uses == 1 || !has_members(layout.unwrapped().1))
-}
-
-fn declaration(form: &Form, bytes: &[u8], uses: usize, draft: &mut RecordedCase) -> format::Buffer {
-    let (layout, scalar) = match form {
-        Form::AsDeclared(layout) => (layout.clone(), None),
-        Form::Packed(scalar) => (Layout::packed(*scalar).fitted_to(bytes.len()), Some(*scalar)),
-    };
-    let bytes = &bytes[..layout.size().min(bytes.len())];
-    match is_listed(&layout, uses) {
-        true => format::Buffer { scalar, data: Some(listed(&layout, bytes)), ..Default::default() },
-        false => format::Buffer { scalar, file: Some(draft.file("data", "bin", bytes.to_vec())), ..Default::default() },
-    }
-}
-
-fn has_members(layout: &Layout) -> bool {
-    match layout {
-        Layout::Scalar(_) => false,
-        Layout::Sequence(it) => has_members(&it.element),
-        Layout::Struct { .. } => true,
-    }
-}
-
-fn listed(layout: &Layout, bytes: &[u8]) -> Value {
-    match layout.unwrapped() {
-        // A table would not show how many structs of one member lie around it.
-        (_, Layout::Struct { .. }) => value_of(layout, bytes, 0),
-        (offset, inner) => value_of(inner, bytes, offset),
-    }
 }

@@ -1,6 +1,7 @@
 //! Making cases of the work that the layer has taken from a program.
 
 mod addresses;
+mod buffer_uses;
 mod buffers;
 mod cut;
 mod draft;
@@ -9,6 +10,7 @@ mod fetched;
 mod geometry;
 mod prepared;
 mod reach;
+mod region;
 mod shaders;
 mod span;
 mod states;
