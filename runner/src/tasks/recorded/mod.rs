@@ -3,6 +3,7 @@
 mod addresses;
 mod buffer_uses;
 mod buffers;
+mod constants;
 mod cut;
 mod draft;
 mod draw;

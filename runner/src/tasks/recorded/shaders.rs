@@ -10,7 +10,7 @@ use shadecheck_instrument::ir::{Module, words_from_bytes};
 use shadecheck_layer::spool::{self, MODULE};
 
 use super::addresses::AddressSources;
-use super::values;
+use super::constants::constants;
 use crate::base::{At, Stop, Value};
 use crate::format::{self, ByName};
 use crate::shader::{Kernel, Shader, Toolbox, broken_rule};
@@ -66,7 +66,7 @@ impl Shaders {
         let (module, kind) = (module.clone()?, Flags::from_raw(stage.kind));
         let &(_, kind) =
             STAGES.iter().find(|(own, _)| *own == kind).ok_or_else(|| format!("it has a stage {kind:?}"))?;
-        let (bits, constants) = values::constants(&module.shader, &stage.constants);
+        let (bits, constants) = constants(&module.shader, &stage.constants);
         let kernel =
             Kernel::new(module.shader.clone(), kind, stage.entry.clone(), &bits).map_err(|stop| stop.to_string())?;
         Ok(self.stages.entry(stage.clone()).or_insert(Rc::new(RecordedStage { module, kernel, constants })).clone())

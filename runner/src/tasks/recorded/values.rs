@@ -10,7 +10,6 @@ use super::written::value_of;
 use crate::base::{Kind, Value};
 use crate::data::{Layout, Member};
 use crate::format::{self, ByName, Form};
-use crate::shader::{Constant, Shader};
 use crate::vocabulary::Scalar;
 
 /// Push constants that point into a buffer.
@@ -19,29 +18,6 @@ pub(super) struct Pointer {
     pub member: String,
     /// What it points to, if its type says.
     pub layout: Option<Layout>,
-}
-
-/// Those that the module has, for making its kernel and for its step.
-pub(super) fn constants(shader: &Shader, given: &BTreeMap<u32, Vec<u8>>) -> (Vec<(Constant, u64)>, ByName<Value>) {
-    let all = shader.constants();
-    let mut values = Vec::new();
-    let mut listed = Vec::new();
-    for (&id, bytes) in given {
-        let Some(constant) = all.iter().find(|constant| constant.id == Some(id)) else { continue };
-        let padded = [bytes, &[0; 8][..]].concat();
-        let (bits, value) = match constant.scalar {
-            Some(scalar) => (scalar.read(&padded, 0), value_of(&Layout::Scalar(scalar), &padded, 0)),
-            None => ((padded[..4] != [0; 4]).into(), (padded[..4] != [0; 4]).write()),
-        };
-        let is_its_own = |name: &&String| {
-            !name.is_empty()
-                && all.iter().filter(|other| other.id == Some(id) || other.name.as_ref() == Some(name)).count() == 1
-        };
-        listed
-            .push((constant.name.as_ref().filter(is_its_own).cloned().unwrap_or_else(|| id.to_string()).into(), value));
-        values.push((constant.clone(), bits));
-    }
-    (values, listed)
 }
 
 fn can_be_an_address(layout: &Layout) -> bool {
