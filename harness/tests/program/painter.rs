@@ -14,8 +14,9 @@ layout(triangles, max_vertices = 3, max_primitives = 1) out; layout(location = 0
 void main() {
     SetMeshOutputsEXT(3, 1);
     for (uint i = 0; i < 3; i++) {
-        uv[i] = vec2(i & 1u, i >> 1);
-        gl_MeshVerticesEXT[i].gl_Position = vec4(uv[i] - vec2(gl_WorkGroupID.x, 0.5), 0.5, 1);
+        vec2 corner = vec2(i & 1u, i >> 1);
+        uv[i] = corner;
+        gl_MeshVerticesEXT[i].gl_Position = vec4(corner - vec2(gl_WorkGroupID.x, 0.5), 0.5, 1);
     }
     gl_PrimitiveTriangleIndicesEXT[0] = uvec3(0, 1, 2);
 }";
