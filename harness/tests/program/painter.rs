@@ -155,10 +155,9 @@ impl Style<'_> {
         let blending = blending.logic_op_enable(self.has_logic_op).logic_op(vk::LogicOp::XOR);
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&[vk::DynamicState::SCISSOR]);
         let mut rendering = vk::PipelineRenderingCreateInfo::default().color_attachment_formats(&[COLOR]);
-        let info = vk::GraphicsPipelineCreateInfo::default()
-            .render_pass(self.pass)
-            .subpass(self.subpass)
-            .push_next(&mut rendering);
+        let info = vk::GraphicsPipelineCreateInfo::default().render_pass(self.pass).subpass(self.subpass);
+        // Beside a render pass it is to be ignored, but the validation layer then drops the stencil's state.
+        let info = if self.pass == vk::RenderPass::null() { info.push_next(&mut rendering) } else { info };
         let info = info
             .vertex_input_state(&input)
             .input_assembly_state(&assembly)
