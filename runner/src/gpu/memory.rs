@@ -59,7 +59,7 @@ impl<'a> Memory<'a> {
                 self.addressed.push(AddressedBuffer { identity, address, bytes: buffer.bytes.len() as u32 });
                 made
             } else if buffer.holds_texels {
-                self.gpu.raw_device()?.texel_buffer(&descriptor)?
+                self.gpu.raw_device()?.texel_buffer(&descriptor, buffer.stores_texels)?
             } else {
                 self.gpu.device.create_buffer(&descriptor)
             };

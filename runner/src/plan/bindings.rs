@@ -269,7 +269,9 @@ impl Binder<'_> {
                 .resource
                 .problem(format!("`{}` is no texel buffer, so it takes no `format`", self.wire.resource.label()))),
             &ResourceKind::TexelBuffer { kind, format, access } => {
-                Ok((BindingKind::TexelBuffer { access }, Item::Buffer(self.texels(spec, kind, format)?)))
+                let range = self.texels(spec, kind, format)?;
+                self.resources.buffers[range.buffer.0].stores_texels |= access.is_some();
+                Ok((BindingKind::TexelBuffer { access }, Item::Buffer(range)))
             }
             ResourceKind::Buffer { kind, min_binding, .. } => {
                 Ok((BindingKind::Buffer(*kind), Item::Buffer(self.range(spec, *min_binding)?)))

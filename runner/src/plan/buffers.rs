@@ -19,6 +19,8 @@ pub(crate) struct Buffer {
     pub is_addressed: bool,
     /// Whether any step binds it as a texel buffer.
     pub holds_texels: bool,
+    /// Whether any binds it as a storage texel buffer, which fewer formats can be.
+    pub stores_texels: bool,
     /// What the device must allocate for every binding to fit.
     pub padded_size: u64,
     /// Whether the case gives every scalar a value. It is known once the buffer is filled.
@@ -42,6 +44,7 @@ impl Buffer {
             addresses: Vec::new(),
             is_addressed,
             holds_texels: false,
+            stores_texels: false,
             padded_size: (size as u64).max(1).next_multiple_of(4),
             first_layout: layout.clone(),
             is_filled: false,

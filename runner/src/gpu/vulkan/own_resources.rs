@@ -10,11 +10,15 @@ use crate::plan::Texture;
 
 impl RawDevice {
     /// One that can be bound as texels too. The caller has to fill all of it, since wgpu will not clear it.
-    pub(in crate::gpu) fn texel_buffer(&self, descriptor: &wgpu::BufferDescriptor) -> Result<wgpu::Buffer, String> {
+    pub(in crate::gpu) fn texel_buffer(
+        &self,
+        descriptor: &wgpu::BufferDescriptor,
+        is_storage: bool,
+    ) -> Result<wgpu::Buffer, String> {
         use vk::BufferUsageFlags as Usage;
-        let usage =
-            (Usage::UNIFORM_TEXEL_BUFFER | Usage::STORAGE_TEXEL_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
-                | (Usage::UNIFORM_BUFFER | Usage::STORAGE_BUFFER | Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER);
+        let storage = if is_storage { Usage::STORAGE_TEXEL_BUFFER } else { Usage::empty() };
+        let usage = (Usage::UNIFORM_TEXEL_BUFFER | storage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
+            | (Usage::UNIFORM_BUFFER | Usage::STORAGE_BUFFER | Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER);
         let info = vk::BufferCreateInfo::default().size(descriptor.size).usage(usage);
         // SAFETY: the buffer has the size and the uses that wgpu is told of, and nothing else keeps its handles.
         unsafe {
