@@ -1,8 +1,14 @@
 //! Tests that need Debian 12. `OLD_DRIVER` must be the manifest of its lavapipe, 22.3.6, and
 //! `NEW_DRIVER` that of version 26.2.3.
 
+#[path = "../command_line/explain/draws.rs"]
+mod draws;
+mod explain;
 mod long_reductions;
 mod manual;
+#[allow(dead_code, reason = "it is shared with the tests of the command line")]
+#[path = "../command_line/explain/planted.rs"]
+mod planted;
 #[path = "../program/mod.rs"]
 mod program;
 mod real_bugs;
