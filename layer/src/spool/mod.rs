@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::resources::{Image, Item, Part, Range, Sampler, Subresource, TexelBox, View};
+pub use self::resources::{
+    DEPTH_ASPECT, Image, Item, Part, Range, STENCIL_ASPECT, Sampler, Subresource, TexelBox, View,
+};
 pub use self::work::{
     Address, Binding, ClearValue, Counts, Draw, Operation, Program, SAMPLE_SHADING, Stage, StateKey, Targets, Work,
 };

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-const STENCIL_ASPECT: u32 = 4;
+/// Bits of [`View::aspects`].
+pub const DEPTH_ASPECT: u32 = 2;
+pub const STENCIL_ASPECT: u32 = 4;
 
 /// Part of a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use ash::vk::DynamicState as Key;
 use itertools::Itertools;
-use shadecheck_layer::spool::{Draw, View};
+use shadecheck_layer::spool::{DEPTH_ASPECT, Draw, STENCIL_ASPECT, View};
 
 use super::draft::Draft;
 use super::geometry::Arguments;
@@ -12,9 +12,6 @@ use super::states::{States, lacks};
 use crate::format::{self, Action, Color, ColorSlot, DrawState, EntryPoint, OneOrMany, OptionalStage, ShortOr};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{ColorWrites, Topology};
-
-pub(super) const DEPTH_ASPECT: u32 = 2;
-pub(super) const STENCIL_ASPECT: u32 = 4;
 
 /// What a draw does with its pass's attachments.
 pub(super) struct Attached<'a> {

@@ -3,10 +3,10 @@
 use std::ops::Range as Interval;
 
 use itertools::Itertools;
-use shadecheck_layer::spool::{Operation, Part, Range, State, Subresource, TexelBox, View, Work};
+use shadecheck_layer::spool::{Operation, Part, Range, STENCIL_ASPECT, State, Subresource, TexelBox, View, Work};
 
 use super::draft::Draft;
-use super::draw::{Attached, STENCIL_ASPECT, optional_stage};
+use super::draw::{Attached, optional_stage};
 use super::geometry::workgroups;
 use super::prepared::Prepared;
 use super::span::{Contents, Span};

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use itertools::{Itertools, iproduct};
-use shadecheck_layer::spool::{ClearValue, Image, Range, Subresource, TexelBox, View};
+use shadecheck_layer::spool::{ClearValue, DEPTH_ASPECT, Image, Range, STENCIL_ASPECT, Subresource, TexelBox, View};
 
 use super::draft::Draft;
-use super::draw::{DEPTH_ASPECT, STENCIL_ASPECT, shortened};
+use super::draw::shortened;
 use super::span::{format_of, with_float_depths};
 use super::states::lacks;
 use super::textures::{Shape, Texture};
