@@ -16,6 +16,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
         result.step_names = heading.step_names;
     }
     result.records = verdict.records;
+    result.times = verdict.times;
     result.waived = verdict.waived;
     result.blessed = verdict.blessed;
     result.warnings = verdict.warnings;

@@ -28,6 +28,8 @@ pub struct RunOptions {
     pub device: DeviceOptions,
     #[command(flatten)]
     pub case: CaseOptions,
+    #[command(flatten)]
+    pub tools: ToolsOption,
     /// How many tests run at once [default: the number of cores, at most 8]
     #[arg(long, short, env = "SHADECHECK_JOBS", value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -46,7 +48,7 @@ pub struct RunOptions {
     /// Keep compiled shaders in FOLDER between runs, and leave the driver's cache on
     #[arg(long, env = "SHADECHECK_CACHE", value_name = "FOLDER")]
     pub cache: Option<PathBuf>,
-    /// Where the pictures of a failed comparison go [default: shadecheck in Cargo's target folder]
+    /// Where the pictures of a failed comparison go, and a failed compiler's input [default: shadecheck in Cargo's target folder]
     #[arg(long, env = "SHADECHECK_ARTIFACTS", value_name = "FOLDER")]
     pub artifacts: Option<PathBuf>,
     /// Write the results as JSON
@@ -92,9 +94,6 @@ pub struct CaseOptions {
     /// Give each step a Vulkan pipeline of its own, with its modules unchanged
     #[arg(long, env = "SHADECHECK_NATIVE", value_parser = FalseyValueParser::new())]
     pub native: bool,
-    /// Take the compilers and SPIRV-Tools that are in FOLDER from there
-    #[arg(long, env = "SHADECHECK_TOOLS", value_name = "FOLDER", value_parser = folder)]
-    pub tools: Option<PathBuf>,
     /// The time that compiling, and each run, may take
     #[arg(long, env = "SHADECHECK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
@@ -107,6 +106,13 @@ pub struct CaseOptions {
     /// Validate each module after each pass of the instrumenter
     #[arg(long, env = "SHADECHECK_TRACE", value_parser = FalseyValueParser::new())]
     pub trace: bool,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ToolsOption {
+    /// Take the compilers and SPIRV-Tools that are in FOLDER from there
+    #[arg(long = "tools", env = "SHADECHECK_TOOLS", id = "tools", value_name = "FOLDER", value_parser = folder)]
+    pub folder: Option<PathBuf>,
 }
 
 /// More would mostly queue for the one GPU, and each holds a device's memory.
@@ -138,8 +144,7 @@ impl RunOptions {
 
     /// The flags that `explain` shares, but for the driver.
     pub fn flags_of_the_side(&self, adapter: &Adapter) -> Vec<String> {
-        let CaseOptions { optimize, native, tools, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } =
-            &self.case;
+        let CaseOptions { optimize, native, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } = &self.case;
         with_values([
             (
                 "--adapter",
@@ -147,7 +152,7 @@ impl RunOptions {
             ),
             ("--backend", self.device.backend.map(|backend| backend.name().to_owned())),
             ("--optimize", optimize.map(|level| level.name().to_owned())),
-            ("--tools", tools.as_ref().map(|folder| folder.to_string_lossy().into_owned())),
+            ("--tools", self.tools.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned())),
             ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
             ("--max-memory-mib", max_memory_mib.map(|limit| limit.to_string())),
         ])
@@ -177,8 +182,8 @@ fn with_values(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) 
 }
 
 impl CaseOptions {
-    pub fn for_runner(&self) -> Options {
-        let Self { checks, optimize, native, tools, timeout, repeat, max_memory_mib, trace } = self.clone();
+    pub fn for_runner(&self, tools: Option<PathBuf>) -> Options {
+        let Self { checks, optimize, native, timeout, repeat, max_memory_mib, trace } = self.clone();
         Options { checks, optimize, native, tools, timeout, repeat, max_memory_mib, trace, ..Options::default() }
     }
 }

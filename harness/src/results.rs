@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
-    Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, StepNames, Symptom, ValueDifference, WaivedRecord,
+    Adapter, Coverage, Failure, Named, Optimize, ReportedRecord, Run, StepNames, StepTime, Symptom, ToolCall,
+    ValueDifference, WaivedRecord,
 };
 
 pub const FORMAT: u32 = 1;
@@ -94,6 +95,11 @@ pub struct TestResult {
     pub rounded_by_checks: Vec<String>,
     #[serde(default)]
     pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub times: Vec<StepTime>,
+    /// The compiler, or other tool, that has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Box<ToolCall>>,
     /// Checks that were asked for and did not run everywhere.
     #[serde(skip)]
     pub gaps: Vec<Check>,
@@ -129,6 +135,7 @@ impl TestResult {
         self.run = failure.run;
         self.step = failure.step;
         self.message = failure.message;
+        self.tool = failure.tool;
         self.pictures = failure.pictures;
         self.differences = failure.differences;
         self.differing = failure.differing;

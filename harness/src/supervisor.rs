@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 use shadecheck_instrument::Check;
 use shadecheck_runner::{
     Adapter, Failure, Heading, KnownFailure, Named, Options, Outcome, ReportedRecord, StepDependencies, Symptom, Test,
-    Verdict,
+    Verdict, describe_failed_tool,
 };
 
 use crate::interrupt::is_interrupted;
@@ -184,7 +184,13 @@ impl Supervisor {
         let exit = if let Err(Ending::Died { exit, .. }) = ended { Some(exit) } else { None };
         let mut verdict = match ended {
             Ok(verdict) => verdict,
-            Err(ending) => progress.verdict_on(ending).ok_or(INTERRUPTED)?,
+            Err(ending) => {
+                let mut verdict = progress.verdict_on(ending).ok_or(INTERRUPTED)?;
+                if let Outcome::Fail(failure) = &mut verdict.outcome {
+                    describe_failed_tool(failure, test, options);
+                }
+                verdict
+            }
         };
         let Progress { heading, dependencies, translated, .. } = progress;
         if let Outcome::Fail(failure) = &mut verdict.outcome
@@ -222,6 +228,7 @@ impl Supervisor {
         match fresh_worker(&self.setup) {
             Ok((worker, adapter)) if adapter == self.adapter => Ok(worker),
             Ok((_, other)) => Err(self.give_up(format!("the adapter is gone, and {other} came in its place"))),
+            Err(_) if is_interrupted() => Err(INTERRUPTED.to_owned()),
             Err(message) => Err(self.give_up(message)),
         }
     }

@@ -31,15 +31,15 @@ pub mod explain;
 mod tasks;
 
 pub use base::{
-    FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, StepNames, Symptom, ValueDifference,
-    absolute, create_atomically, has_extension, is_a_stream, read_bytes, read_text, require_inside, resolved,
-    shortened, write_atomically,
+    FailedExpectation, Failure, MAX_FILE_BYTES, MAX_TOML_BYTES, Named, Run, StepNames, Symptom, ToolCall,
+    ValueDifference, absolute, create_atomically, has_extension, is_a_stream, read_bytes, read_text, require_inside,
+    resolved, shortened, write_atomically,
 };
 pub use case::{DEFAULT_MAX_MEMORY_MIB, DEFAULT_TIMEOUT, KnownFailure};
 pub use gpu::{AdapterChoice, Gpu, is_enabled_where_offered};
 pub use plan::{StepDependencies, downstream};
-pub use run::{ACCEPTING_UNCHECKED, Fault, Heading, Phase, end_of_log, run};
-pub use shader::ToolStatus;
+pub use run::{ACCEPTING_UNCHECKED, Activity, Fault, Heading, Phase, end_of_log, run};
+pub use shader::{ToolStatus, means_a_crash};
 pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTINGS_FILE, Test};
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
@@ -48,7 +48,8 @@ pub use tasks::{
     instrument_file, instrument_source, skeleton, unused_name,
 };
 pub use verdict::{
-    Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, Unchecked, Verdict, WaivedRecord,
+    Clock, Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, StepTime, Unchecked, Verdict,
+    WaivedRecord, describe_failed_tool,
 };
 pub use vocabulary::{
     Adapter, AttributeFormat, Backend, Feature, Format, Number, Optimize, Relation, Scalar, Stage, Tool, graphics,

@@ -1,13 +1,15 @@
-//! Whether a case is good or bad on one driver. Known failures, retries and caches play no part.
+//! Whether a case is good or bad with one candidate. Known failures, retries and caches play no part.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use shadecheck_runner::{Adapter, Failure, Named, Outcome, ReportedRecord, Symptom, Test};
+use shadecheck_runner::{Adapter, Failure, Named, Optimize, Options, Outcome, ReportedRecord, Symptom, Test};
 
+use super::candidate::{Candidate, Subject};
 use crate::interrupt::is_interrupted;
 use crate::nan_search;
-use crate::options::{CaseOptions, one_of};
+use crate::options::{CaseOptions, folder, one_of};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::{Attempt, Supervisor};
@@ -17,18 +19,26 @@ use crate::worker::{Exit, WorkerSetup};
 pub struct TrialOptions {
     /// The case file, or some of its tests: FILE::VARIANT, FILE::N=63
     pub case: PathBuf,
-    /// What counts as bad, separated by commas [default: any symptom but `compile`]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = symptom)]
-    symptom: Vec<Symptom>,
+    /// What counts as bad, separated by commas, or else `slower` [default: any symptom, but among drivers not `compile`]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = sign)]
+    symptom: Vec<Sign>,
     /// Of each driver's adapters, use the one whose name contains TEXT
     #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
     adapter: Option<String>,
     #[command(flatten)]
-    overrides: CaseOptions,
+    pub(super) overrides: CaseOptions,
 }
 
-fn symptom(text: &str) -> Result<Symptom, String> {
-    one_of(text, Symptom::OF_A_TEST, Symptom::name)
+/// What makes a candidate bad.
+#[derive(Clone, Copy, PartialEq)]
+enum Sign {
+    Failure(Symptom),
+    Slower,
+}
+
+fn sign(text: &str) -> Result<Sign, String> {
+    let all: Vec<Sign> = Symptom::OF_A_TEST.iter().copied().map(Sign::Failure).chain([Sign::Slower]).collect();
+    one_of(text, &all, |sign| if let Sign::Failure(symptom) = sign { symptom.name() } else { "slower" })
 }
 
 /// A kill, or a compiler's crash or hang, is seldom the driver's doing. So it counts only if it repeats.
@@ -39,40 +49,80 @@ fn may_be_chance(attempt: &Attempt) -> bool {
     attempt.exit.is_some_and(Exit::was_killed) || attempt.failure().is_some_and(is_the_compilers)
 }
 
+#[derive(Default)]
 enum Answer {
+    #[default]
     Good,
-    Bad(Failure),
+    Bad(Box<Failure>),
     CannotTell(String),
 }
 
+#[derive(Default)]
 pub struct Trial {
     answer: Answer,
     pub adapter: Option<Adapter>,
+    programs_used: BTreeSet<String>,
     faults: Vec<ReportedRecord>,
     /// Where a NaN is made that reaches the wrong value.
     nan_note: Option<String>,
 }
 
 impl TrialOptions {
-    /// An error is one that no other driver would mend.
-    pub fn try_on(&self, driver: &Path, tests: &[Test]) -> Result<Trial, String> {
+    pub fn looks_for_slowness(&self) -> Result<bool, String> {
+        match self.symptom.contains(&Sign::Slower) {
+            true if self.symptom.len() > 1 => Err("`--symptom slower` goes with no other symptom".to_owned()),
+            is_named => Ok(is_named),
+        }
+    }
+
+    /// A worker for `candidate`, and the options that it runs tests with.
+    pub(super) fn start(&self, candidate: &Candidate, scratch: &Path) -> Result<(Supervisor, Options), String> {
+        let tools = candidate.tools.as_ref().map(|tools| folder(&tools.to_string_lossy())).transpose()?;
+        let mut options = self.overrides.for_runner(tools);
+        options.optimizer_passes = candidate.passes.clone();
+        options.scratch = Some(scratch.to_owned());
+        // A driver with no room for the checks can still be told good or bad.
+        options.allow_unchecked = true;
+        let setup = WorkerSetup::of_driver(candidate.driver.as_deref(), self.adapter.clone())?;
+        Ok((Supervisor::start(setup, 1, scratch)?, options))
+    }
+
+    /// The one level at which `tests` are optimised, or none.
+    pub fn level_of(&self, candidate: &Candidate, tests: &[Test]) -> Result<Optimize, String> {
+        let options = self.overrides.for_runner(candidate.tools.clone());
+        let levels = tests.iter().map(|test| test.optimize(&options).map_err(|failure| failure.message));
+        let mut levels = levels.filter(|level| *level != Ok(Optimize::None)).collect::<Result<Vec<_>, _>>()?;
+        levels.dedup();
+        match levels[..] {
+            [] => Ok(Optimize::None),
+            [only] => Ok(only),
+            _ => Err("the case's tests have several levels; name one as FILE::VARIANT, or give --optimize".to_owned()),
+        }
+    }
+
+    /// An error is one that no other candidate would mend.
+    pub fn try_on(&self, candidate: &Candidate, tests: &[Test]) -> Result<Trial, String> {
         let scratch = scratch_folder()?;
-        let mut trial = Trial { answer: Answer::Good, adapter: None, faults: Vec::new(), nan_note: None };
-        let started = WorkerSetup::of_driver(Some(driver), self.adapter.clone());
-        match started.and_then(|setup| Supervisor::start(setup, 1, scratch.path())) {
-            Ok(supervisor) => self.repeat(&supervisor, tests, scratch.path(), &mut trial)?,
+        let mut trial = Trial::default();
+        match self.start(candidate, scratch.path()) {
+            Ok((supervisor, options)) => self.repeat(candidate, (&supervisor, options), tests, &mut trial)?,
             Err(why) => trial.answer = Answer::CannotTell(why),
+        }
+        if let (Answer::Good, Err(why)) = (&trial.answer, candidate.require_its_tools(&trial.programs_used)) {
+            trial.answer = Answer::CannotTell(why);
         }
         if is_interrupted() { Err("interrupted".to_owned()) } else { Ok(trial) }
     }
 
-    fn repeat(&self, supervisor: &Supervisor, tests: &[Test], scratch: &Path, trial: &mut Trial) -> Result<(), String> {
+    fn repeat(
+        &self,
+        candidate: &Candidate,
+        (supervisor, mut options): (&Supervisor, Options),
+        tests: &[Test],
+        trial: &mut Trial,
+    ) -> Result<(), String> {
         trial.adapter = Some(supervisor.adapter.clone());
-        let mut options = self.overrides.for_runner();
-        options.scratch = Some(scratch.to_owned());
-        options.cache = Some(scratch.to_owned());
-        // A driver with no room for the checks can still be told good or bad.
-        options.allow_unchecked = true;
+        options.cache = options.scratch.clone();
         // Repeated here, so that another failure in one round does not hide the symptom in the next.
         let rounds = options.repeat.as_mut().map_or(1, |repeat| std::mem::replace(repeat, 1));
         for test in (0..rounds).flat_map(|_| tests) {
@@ -87,6 +137,7 @@ impl TrialOptions {
                     break;
                 }
             };
+            trial.programs_used.extend(candidate.programs_used(&attempt.verdict));
             if trial.faults.is_empty() {
                 trial.faults.extend(attempt.faults().cloned());
             }
@@ -101,9 +152,9 @@ impl TrialOptions {
                     },
                 ),
                 Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
-                Outcome::Fail(failure) if self.is_bad(&failure) => {
+                Outcome::Fail(failure) if self.is_bad(&failure, candidate.subject) => {
                     trial.nan_note = nan_search::note_on(&failure, test, supervisor, &options);
-                    Answer::Bad(failure)
+                    Answer::Bad(Box::new(failure))
                 }
                 Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),
             };
@@ -114,11 +165,11 @@ impl TrialOptions {
         Ok(())
     }
 
-    fn is_bad(&self, failure: &Failure) -> bool {
+    fn is_bad(&self, failure: &Failure, subject: Subject) -> bool {
         if self.symptom.is_empty() {
-            failure.symptom != Symptom::Compile
+            failure.symptom != Symptom::Compile || subject != Subject::Driver
         } else {
-            self.symptom.contains(&failure.symptom)
+            self.symptom.contains(&Sign::Failure(failure.symptom))
         }
     }
 }
@@ -141,12 +192,12 @@ impl Trial {
         let mut lines: Vec<String> = self.faults.iter().map(line).collect();
         lines.dedup();
         let lines: String = lines.into_iter().take(10).collect();
-        let advice = "  Mend that before blaming a driver. To bisect the unchecked shader anyway, add --checks none.";
+        let advice = "  Mend that before blaming a driver or a compiler. To bisect the unchecked shader anyway, add --checks none.";
         (!lines.is_empty())
             .then(|| printable(&format!("the shader itself is at fault: the checked run recorded\n{lines}{advice}")))
     }
 
-    pub fn describe(&self, driver: &Path) -> String {
+    pub fn describe(&self, candidate: &Candidate) -> String {
         let (word, why) = match &self.answer {
             Answer::Good => ("good", String::new()),
             Answer::Bad(failure) => {
@@ -155,8 +206,9 @@ impl Trial {
             }
             Answer::CannotTell(why) => ("cannot tell", format!("\n{why}")),
         };
-        let loaded =
-            self.adapter.as_ref().map(|adapter| format!("\nloaded {}", library_note(adapter))).unwrap_or_default();
-        printable(&format!("{word}: {}{loaded}{why}", driver.display())).replace('\n', "\n  ")
+        let loaded = self.adapter.iter().filter(|_| candidate.subject == Subject::Driver);
+        let loaded = loaded.map(|adapter| format!("loaded {}", library_note(adapter)));
+        let used: String = loaded.chain(self.programs_used.iter().cloned()).map(|line| format!("\n{line}")).collect();
+        printable(&format!("{word}: {}{used}{why}", candidate.name)).replace('\n', "\n  ")
     }
 }

@@ -73,7 +73,8 @@ fn describe(change: &Change, names_adapter: bool) -> String {
         [Some(before), Some(now)] if old == new && before != now => format!(" (was: {before}; now: {now})"),
         [_, now] => now.map(|line| format!(" ({line})")).unwrap_or_default(),
     };
-    printable(&format!("  {}{on}: {old} -> {new}{why}", latest.name)).replace('\n', "\\n")
+    let what = change.speed.as_ref().map_or_else(|| format!("{old} -> {new}{why}"), ToString::to_string);
+    printable(&format!("  {}{on}: {what}", latest.name)).replace('\n', "\\n")
 }
 
 fn read_all(paths: &[PathBuf]) -> Result<Vec<TestResult>, String> {

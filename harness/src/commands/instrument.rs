@@ -54,13 +54,13 @@ impl Instrument {
         let sites = self.sites.map(|path| outputs.claim(&path, "the table of sites", MayReplace::Sites)).transpose()?;
         let is_a_module = !Uses::is_shader(&self.input) || is_spirv(&self.input);
         let module = if is_a_module && self.entry.is_none() && self.building == Building::default() {
-            instrument_file(&self.input, &options.for_runner(), &mut |line| say(line))?
+            instrument_file(&self.input, &options.for_runner(None), &mut |line| say(line))?
         } else {
             let shader = format::Shader {
                 entry: self.entry.map(Into::into),
                 ..self.building.shader(&self.input, |path| Ok(path.to_owned()))?
             };
-            instrument_source(&shader, &options.for_runner(), &mut |line| say(line))?
+            instrument_source(&shader, &options.for_runner(None), &mut |line| say(line))?
         };
         for slot in &module.as_storage {
             say(format!("bind set {}, binding {} as a read-only storage buffer", slot.set, slot.binding));

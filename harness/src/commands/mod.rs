@@ -45,9 +45,9 @@ enum Command {
     Record(record::Record),
     /// List what changed between the results of two runs
     Diff(diff::Diff),
-    /// Find the first of several drivers on which a case's result changes
+    /// Find the driver, the compiler or the optimiser's pass at which a case's result or speed changes
     Bisect(bisect::Bisect),
-    /// Judge one build of a driver, for `git bisect run`
+    /// Judge one build of a driver or a compiler, for `git bisect run`
     BisectStep(bisect_step::BisectStep),
     /// Shrink a failing case, and keep its symptom
     Reduce(reduce::Reduce),

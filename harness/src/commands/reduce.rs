@@ -90,7 +90,7 @@ impl Reduce {
         };
         let bad = start(self.driver.as_deref(), self.adapter.clone())?;
         let good = self.good.as_deref().map(|driver| start(Some(driver), None)).transpose()?;
-        let mut options = self.overrides.for_runner();
+        let mut options = self.overrides.for_runner(None);
         options.scratch = Some(scratch.path().to_owned());
         options.allow_unchecked = true;
         for test in tests {

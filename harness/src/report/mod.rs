@@ -14,4 +14,4 @@ pub use self::html::html;
 pub use self::junit::junit;
 pub use self::lcov::lcov;
 pub use self::matrix::differences;
-pub use self::text::{describe, details, headline, library_note, printable, summary};
+pub use self::text::{Seconds, describe, details, headline, library_note, printable, summary};

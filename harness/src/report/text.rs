@@ -109,3 +109,16 @@ pub fn library_note(adapter: &Adapter) -> String {
         format!("{adapter}, from {}", adapter.library)
     })
 }
+
+/// A time, to three figures or so.
+pub struct Seconds(pub f64);
+
+impl std::fmt::Display for Seconds {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.0 {
+            ..0.01 => write!(f, "{:.2} ms", self.0 * 1e3),
+            ..1.0 => write!(f, "{:.0} ms", self.0 * 1e3),
+            _ => write!(f, "{:.2} s", self.0),
+        }
+    }
+}

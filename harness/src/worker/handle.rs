@@ -236,7 +236,7 @@ impl Worker {
                 }
                 Phase::Planned { resource_bytes, .. } => self.limits.resource_bytes = *resource_bytes,
                 Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(),
-                Phase::Translated | Phase::Step(_) | Phase::Faulted(_) => {}
+                Phase::Calling(_) | Phase::Translated | Phase::Step(_) | Phase::Doing(_) | Phase::Faulted(_) => {}
             }
             progress(news);
         }

@@ -1,15 +1,20 @@
 //! How far a worker has come with a test, and the verdict if it gets no further.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use shadecheck_runner::{
-    Failure, Fault, Heading, Named, Outcome, Phase, Run, StepDependencies, Symptom, Verdict, end_of_log,
+    Activity, Failure, Fault, Heading, Named, Outcome, Phase, Run, StepDependencies, Symptom, ToolCall, Verdict,
+    end_of_log,
 };
 
 use super::Ending;
 
 /// The results file has them all.
 const FAULTS_SHOWN: usize = 10;
+
+/// A timeout in running tells how long the driver compiled before, if that was over this share of the time.
+const NOTABLE_SHARE: f64 = 0.25;
 
 #[derive(Default)]
 pub struct Progress {
@@ -19,6 +24,11 @@ pub struct Progress {
     pub translated: Vec<Run>,
     run: Option<Run>,
     step: Option<usize>,
+    activity: Activity,
+    /// When the driver began to compile, if it still does, and how long it has compiled in this run before.
+    compiling: (Option<Instant>, Duration),
+    /// Present while one runs.
+    tool: Option<Box<ToolCall>>,
     /// Present while one is being computed.
     reference: Option<Reference>,
     faults: Vec<Fault>,
@@ -35,12 +45,20 @@ impl Progress {
         match phase {
             Phase::Compiling(heading) => self.heading = Some(heading),
             Phase::Planned { dependencies, .. } => self.dependencies = dependencies,
-            Phase::Running(run) => (self.run, self.step, self.reference) = (Some(run), None, None),
+            Phase::Calling(tool) => self.tool = tool,
+            Phase::Running(run) => {
+                (self.run, self.step, self.reference, self.compiling) = (Some(run), None, None, Default::default())
+            }
+            Phase::Doing(activity) => {
+                self.compiling.1 += self.compiling.0.map(|began| began.elapsed()).unwrap_or_default();
+                self.compiling.0 = (activity == Activity::Compiling).then(Instant::now);
+                self.activity = activity;
+            }
             Phase::Computing { target, excerpt, log } => {
                 (self.run, self.reference) = (None, Some(Reference { target, excerpt, log }))
             }
             Phase::Translated => self.translated.extend(self.run),
-            Phase::Step(number) => self.step = Some(number),
+            Phase::Step(number) => (self.step, self.activity) = (Some(number), Activity::Running),
             Phase::Preparing => (self.run, self.step) = (None, None),
             Phase::Faulted(of_step) => {
                 // A later run of a step says more than an earlier one.
@@ -63,6 +81,30 @@ impl Progress {
         }
     }
 
+    fn describe_timeout(&self, after: Duration) -> String {
+        let (seconds, phase) = (after.as_secs_f64(), self.describe());
+        let still = |doing: &str| format!("timeout: still {doing} after {seconds} s, {phase}");
+        match (self.activity, &self.tool) {
+            (_, Some(tool)) => format!("timeout: {} is still compiling after {seconds} s", tool.name),
+            _ if self.run.is_none() && self.reference.is_none() => {
+                format!("timeout: still compiling after {seconds} s")
+            }
+            _ if self.step.is_none() => still("running"),
+            (Activity::Compiling, _) => still("compiling the pipeline"),
+            (Activity::CompilingOrRunning, _) => {
+                still("compiling or running") + "\na software driver compiles this step as it first runs it"
+            }
+            _ if self.compiling.1 > after.mul_f64(NOTABLE_SHARE) => {
+                format!(
+                    "{}\nthe driver took {:.1} s of that to compile",
+                    still("running"),
+                    self.compiling.1.as_secs_f64()
+                )
+            }
+            (Activity::Running, _) => still("running"),
+        }
+    }
+
     /// The verdict on a test whose worker gave none. Absent if the run was interrupted.
     pub fn verdict_on(&self, ending: Ending) -> Option<Verdict> {
         let phase = self.describe();
@@ -74,9 +116,7 @@ impl Progress {
                 let verb = if is_nagas { "crashed in the compiler naga," } else { verb };
                 (Symptom::Crash, format!("the worker {verb} {phase} ({exit})"), output)
             }
-            Ending::TimedOut { after, output } => {
-                (Symptom::Timeout, format!("timeout: still running after {} s, {phase}", after.as_secs_f64()), output)
-            }
+            Ending::TimedOut { after, output } => (Symptom::Timeout, self.describe_timeout(after), output),
             Ending::OutOfMemory { limit_mib, output } => {
                 let advice =
                     "to allow more, raise `max_memory_mib` in the case or in shadecheck.toml, or give --max-memory-mib";
@@ -89,6 +129,7 @@ impl Progress {
         };
         let mut failure = Failure::new(symptom, message);
         (failure.run, failure.step) = (self.run, self.step);
+        failure.tool = self.tool.clone().filter(|_| symptom != Symptom::Crash);
         if let Some(Reference { excerpt, log, .. }) = &self.reference {
             // A reference is part of the case, so the driver is not to blame.
             failure.symptom = Symptom::Invalid;

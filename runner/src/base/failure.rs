@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
-use super::Problem;
+use super::{Problem, ToolCall};
 
 /// Why a test failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub struct Failure {
     pub worst: Option<Box<ValueDifference>>,
     /// The kind of the first record that the case does not list.
     pub unlisted: Option<Check>,
+    /// The compiler, or other tool, that has failed.
+    pub tool: Option<Box<ToolCall>>,
 }
 
 impl Failure {
@@ -48,6 +50,7 @@ impl Failure {
             differing: 0,
             worst: None,
             unlisted: None,
+            tool: None,
         }
     }
 
@@ -178,6 +181,8 @@ pub(crate) enum Stop {
         compiler: String,
         said: String,
         shown: String,
+        /// Absent unless the compiler is a program.
+        tool: Option<Box<ToolCall>>,
     },
 }
 

@@ -7,6 +7,7 @@ mod named;
 mod source;
 mod step_names;
 mod tokens;
+mod tool_call;
 
 pub use self::document::{Kind, Parsed, Value};
 pub(crate) use self::document::{parse_toml, toml_key};
@@ -20,3 +21,4 @@ pub use self::source::{At, MAX_FILE_BYTES, MAX_TOML_BYTES, Problem, read_bytes, 
 pub(crate) use self::source::{Source, Span, quoted_list, size_of_file, suggestion};
 pub use self::step_names::StepNames;
 pub(crate) use self::tokens::{Comments, Token, closing, tokens};
+pub use tool_call::ToolCall;

@@ -9,12 +9,11 @@ use shadecheck_instrument::trace::Layering;
 use super::parts::{Parts, Value};
 use super::protocol::{Device, Key, State};
 use super::store::Store;
-use crate::base::{Failure, Source, Stop, Symptom};
+use crate::base::{Failure, Source};
 use crate::plan::{Library, Plan, PlannedStep};
-use crate::run::{Heading, Phase, configured_case, read_files};
+use crate::run::{Heading, Phase, configured_case, failure_of, read_files};
 use crate::shader::Toolbox;
 use crate::suite::{Options, Test};
-use crate::verdict::Outcome;
 
 /// Once so much has been loaded from the store, it is all dropped.
 const CACHED_BYTES: usize = 64 << 20;
@@ -30,15 +29,6 @@ pub(super) struct Planned<'a> {
     pub parts: Parts,
     pub store: Store,
     loaded: RefCell<HashMap<Version, Rc<Vec<u8>>>>,
-}
-
-/// A skip becomes a failure too, since nothing can be explained without the step.
-pub(super) fn failure_of(stop: Stop, source: &Source) -> Failure {
-    let reason = stop.to_string();
-    match Outcome::of(stop, source) {
-        Outcome::Fail(failure) => failure,
-        Outcome::Skip(_) | Outcome::Pass => Failure::new(Symptom::Invalid, reason),
-    }
 }
 
 /// Compiles and plans the test, and gives that to `then`.

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use shadecheck_instrument::trace::{Density, Layering, PointId, Probed, Probes, Program, TraceLayout};
 use shadecheck_instrument::{Error, Options, Slot};
 
-use super::planned::{Planned, failure_of};
+use super::planned::Planned;
 use super::protocol::Key;
 use crate::base::{Failure, Symptom};
+use crate::run::failure_of;
 use crate::shader::{Kernel, KernelId, execution_model, validate_pass};
 
 pub(super) struct Traceable {

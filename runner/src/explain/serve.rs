@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use shadecheck_instrument::{RecordBuffer, SiteTable};
 
-use super::planned::{Planned, failure_of, with_plan};
+use super::planned::{Planned, with_plan};
 use super::protocol::{Answer, Device, Key, Order, Probe, Reply, State, Task};
 use crate::base::{Failure, Run, Stop};
 use crate::gpu::{Gpu, Linked, Linker, Memory, Pipelines, StageInput, Submission};
 use crate::plan::{BufferId, ResourceId, Texture, TextureId};
+use crate::run::failure_of;
 use crate::run::{Grid, Phase, plain_input};
 use crate::shader::Checked;
 use crate::suite::{Options, Test};
@@ -156,7 +157,7 @@ impl Server<'_> {
             records[*stage] = Some(RecordBuffer::of_words(all));
         }
         let grid = Grid::of(step, &planned.plan.resources, &self.memory, self.gpu, planned.source)?;
-        let work = Submission { step, push: &step.push.bytes, indirect: &grid.indirect, records: &records };
+        let work = Submission::new(step, &step.push.bytes, &grid.indirect, &records);
         self.spoiled.extend(planned.written_by(number));
         let ran = self.linked[&key].executable.run(&self.memory, &work, &mut self.pipelines);
         let mut after = ran.map_err(|stop| stop.amended(|failure| failure.step = Some(number)))?;

@@ -6,7 +6,7 @@ use super::blit::{FULLSCREEN, unconditional_depth};
 use super::pipeline::CompiledStage;
 use super::{Gpu, Memory, texture};
 use crate::case::Drawn;
-use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, RenderState, TextureView};
+use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, Extent, RenderState, TextureView};
 use crate::vocabulary::Stage;
 
 /// wgpu wants an attachment, so a draw that has none gets a depth buffer that it does not use.
@@ -123,6 +123,7 @@ impl Memory<'_> {
         encoder: &mut wgpu::CommandEncoder,
         draw: &Draw,
         indirect: Option<&wgpu::Buffer>,
+        is_warm_up: bool,
         bind: impl FnOnce(&mut wgpu::RenderPass),
     ) {
         let Draw { spec, attachments, .. } = draw;
@@ -166,9 +167,8 @@ impl Memory<'_> {
         if let Some([x, y, width, height, near, far]) = spec.viewport {
             pass.set_viewport(x, y, width, height, near, far);
         }
-        if let Some([x, y, width, height]) = spec.scissor.as_ref().map(|scissor| scissor.value) {
-            pass.set_scissor_rect(x, y, width, height);
-        }
+        let Extent { range, instances, scissor: [x, y, width, height] } = draw.extent(is_warm_up);
+        pass.set_scissor_rect(x, y, width, height);
         let [r, g, b, a] = spec.blend_constant;
         pass.set_blend_constant(wgpu::Color { r, g, b, a });
         pass.set_stencil_reference(spec.stencil.as_ref().map_or(0, |stencil| stencil.value.reference.into()));
@@ -183,8 +183,8 @@ impl Memory<'_> {
             (Drawn::MeshesIndirect(_), Some(counts), _) => pass.draw_mesh_tasks_indirect(counts, 0),
             (_, Some(counts), Some(_)) => pass.draw_indexed_indirect(counts, 0),
             (_, Some(counts), None) => pass.draw_indirect(counts, 0),
-            (_, None, Some(_)) => pass.draw_indexed(draw.range.clone(), spec.base_vertex, spec.instances.clone()),
-            (_, None, None) => pass.draw(draw.range.clone(), spec.instances.clone()),
+            (_, None, Some(_)) => pass.draw_indexed(range, spec.base_vertex, instances),
+            (_, None, None) => pass.draw(range, instances),
         }
     }
 }

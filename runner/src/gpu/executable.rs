@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use shadecheck_instrument::RecordBuffer;
 
-use super::{Memory, Pipelines};
+use super::{DeviceTimer, Gpu, Memory, Pipelines};
 use crate::base::Stop;
 use crate::plan::PlannedStep;
 use crate::shader::{Checked, Code};
@@ -33,11 +33,17 @@ impl Linked {
 
 /// A way to run one step.
 pub(crate) trait Executable {
+    /// Whether its pipeline has been made, or it needs none.
+    fn is_compiled(&self, pipelines: &Pipelines) -> bool;
+
+    fn compile(&self, gpu: &Gpu, pipelines: &mut Pipelines) -> Result<(), Stop>;
+
     /// Runs it to its end, and gives what the record buffers hold then.
     fn run(&self, memory: &Memory, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop>;
 }
 
 /// What one execution of a step is given.
+#[derive(Clone, Copy)]
 pub(crate) struct Submission<'a> {
     pub step: &'a PlannedStep<'a>,
     pub push: &'a [u8],
@@ -45,4 +51,18 @@ pub(crate) struct Submission<'a> {
     pub indirect: &'a [u32],
     /// For each stage that has one.
     pub records: &'a [Option<RecordBuffer>],
+    /// Only has a software driver finish compiling: a dispatch has no workgroups, and a draw one primitive and no pixels.
+    pub is_warm_up: bool,
+    pub timer: Option<&'a DeviceTimer>,
+}
+
+impl<'a> Submission<'a> {
+    pub fn new(
+        step: &'a PlannedStep,
+        push: &'a [u8],
+        indirect: &'a [u32],
+        records: &'a [Option<RecordBuffer>],
+    ) -> Self {
+        Self { step, push, indirect, records, is_warm_up: false, timer: None }
+    }
 }

@@ -21,6 +21,7 @@ mod scene;
 mod step_buffers;
 mod submit;
 mod texture;
+mod timer;
 mod vulkan;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -36,6 +37,7 @@ pub(crate) use self::memory::Memory;
 use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
 use self::program::{Entry, EntryContents, Program, StageCode};
+pub(crate) use self::timer::DeviceTimer;
 pub use self::vulkan::is_enabled_where_offered;
 use self::vulkan::{Opened, RawDevice};
 use crate::base::{Failure, Symptom};

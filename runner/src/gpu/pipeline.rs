@@ -48,6 +48,14 @@ pub(crate) struct Pipelines {
 }
 
 impl Pipelines {
+    pub(super) fn has(&self, program: &Program) -> bool {
+        self.of_wgpu.iter().any(|(own, _)| own == program)
+    }
+
+    pub(super) fn has_native(&self, program: &NativeProgram) -> bool {
+        self.native.iter().any(|(own, _)| own == program)
+    }
+
     pub(super) fn get(&mut self, gpu: &Gpu, program: &Program) -> Result<Rc<Pipeline>, Failure> {
         cached(&mut self.of_wgpu, program, gpu, || gpu.pipeline(program))
     }

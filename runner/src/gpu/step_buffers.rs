@@ -16,7 +16,9 @@ impl Gpu {
             self.upload("shadecheck", bytemuck::cast_slice(words), 4 * u64::from(length), usage)
         };
         let records = work.records.iter().map(|own| {
-            own.as_ref().map(|before| upload(&before.words, before.total_words, BufferUsages::STORAGE)).transpose()
+            let sized =
+                own.as_ref().map(|it| if work.is_warm_up { (&[][..], 1) } else { (&it.words[..], it.total_words) });
+            sized.map(|(words, length)| upload(words, length, BufferUsages::STORAGE)).transpose()
         });
         let indirect =
             work.step.indirect.map(|_| upload(work.indirect, work.indirect.len() as u32, BufferUsages::INDIRECT));
@@ -30,6 +32,9 @@ impl Gpu {
         records: &RecordBuffers,
         work: &Submission,
     ) -> Result<Vec<Vec<u32>>, String> {
+        if work.is_warm_up {
+            return self.finish(encoder).map(|()| Vec::new());
+        }
         let mut pending = Some(encoder);
         let download = |(buffer, before): (&Option<wgpu::Buffer>, &Option<RecordBuffer>)| {
             let Some((buffer, before)) = buffer.as_ref().zip(before.as_ref()) else { return Ok(Vec::new()) };

@@ -3,7 +3,7 @@
 use super::pipeline::PipelineKind;
 use super::program::WgpuStep;
 use super::texture::extent;
-use super::{Executable, Memory, Pipelines, Submission};
+use super::{Executable, Gpu, Memory, Pipelines, Submission};
 use crate::base::Stop;
 use crate::plan::{Action, Copying, TexelBox};
 
@@ -11,7 +11,7 @@ impl Memory<'_> {
     fn run_without_shaders(&self, action: &Action) -> Result<(), String> {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         match action {
-            Action::Draw(draw) => self.encode_draw(&mut encoder, draw, None, |_| {}),
+            Action::Draw(draw) => self.encode_draw(&mut encoder, draw, None, false, |_| {}),
             Action::Copy(Copying::Buffers(ids, part)) => {
                 let [from, to] = ids.map(|id| &self.buffers[id.0]);
                 encoder.copy_buffer_to_buffer(
@@ -39,6 +39,14 @@ impl Memory<'_> {
 }
 
 impl Executable for WgpuStep {
+    fn is_compiled(&self, pipelines: &Pipelines) -> bool {
+        self.program.stages.is_empty() || pipelines.has(&self.program)
+    }
+
+    fn compile(&self, gpu: &Gpu, pipelines: &mut Pipelines) -> Result<(), Stop> {
+        Ok(pipelines.get(gpu, &self.program).map(drop)?)
+    }
+
     fn run(&self, memory: &Memory, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
         let gpu = memory.gpu;
         let push = &*memory.with_addresses(work.push, &work.step.push.addresses);
@@ -56,9 +64,10 @@ impl Executable for WgpuStep {
             });
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
             memory.declare_addressed(&mut encoder);
+            work.timer.into_iter().for_each(|timer| timer.start(&mut encoder));
             match (&pipeline.kind, &work.step.action) {
                 (PipelineKind::Render(pipeline), Action::Draw(draw)) => {
-                    memory.encode_draw(&mut encoder, draw, indirect.as_ref(), |pass| {
+                    memory.encode_draw(&mut encoder, draw, indirect.as_ref(), work.is_warm_up, |pass| {
                         pass.set_pipeline(pipeline);
                         groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
                         if !push.is_empty() {
@@ -75,6 +84,7 @@ impl Executable for WgpuStep {
                         pass.set_immediates(0, push);
                     }
                     match (action, &indirect) {
+                        _ if work.is_warm_up => pass.dispatch_workgroups(0, 0, 0),
                         (Action::DispatchIndirect, Some(counts)) => pass.dispatch_workgroups_indirect(counts, 0),
                         (&Action::Dispatch([x, y, z]), _) => pass.dispatch_workgroups(x, y, z),
                         _ => {
@@ -83,6 +93,7 @@ impl Executable for WgpuStep {
                     }
                 }
             }
+            work.timer.into_iter().for_each(|timer| timer.stop(&mut encoder));
             // Again, since one that is also bound for reading has just been marked as only read.
             memory.declare_addressed(&mut encoder);
             gpu.finish_with_records(encoder, &records, work)

@@ -102,7 +102,26 @@ pub(crate) struct Draw {
     pub range: Range<u32>,
 }
 
+/// How much of a draw is drawn.
+pub(crate) struct Extent {
+    pub range: Range<u32>,
+    pub instances: Range<u32>,
+    pub scissor: [u32; 4],
+}
+
 impl Draw {
+    /// All of it, or to warm a driver up its first primitive and no pixel.
+    pub fn extent(&self, is_warm_up: bool) -> Extent {
+        let (range, instances) = (self.range.clone(), self.spec.instances.clone());
+        if !is_warm_up {
+            return Extent { range, instances, scissor: self.scissor() };
+        }
+        let first = |all: Range<u32>, count: u32| all.start..all.end.min(all.start.saturating_add(count));
+        let corners = self.state.topology.corners().unwrap_or(self.state.patch_vertices);
+        let [x, y, ..] = self.scissor();
+        Extent { range: first(range, corners), instances: first(instances, 1), scissor: [x, y, 0, 0] }
+    }
+
     pub(super) fn new(case: &Case, spec: &DrawSpec, stages: &[BoundKernel], resources: &mut Resources) -> Parsed<Self> {
         let kernels: Vec<&Kernel> = stages.iter().map(|stage| &*stage.kernel).collect();
         let attachments = Attachments::new(case, spec, stages, resources)?;

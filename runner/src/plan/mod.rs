@@ -41,7 +41,7 @@ pub(crate) use self::computed::{Computed, Method};
 pub(crate) use self::copy::{Copying, TexelBox};
 pub(crate) use self::dependencies::ResourceId;
 pub use self::dependencies::{StepDependencies, downstream};
-pub(crate) use self::draw::{Attribute, Draw, RenderState, intersection};
+pub(crate) use self::draw::{Attribute, Draw, Extent, RenderState, intersection};
 pub(crate) use self::expectations::{Expectation, Reference};
 pub(crate) use self::given::GivenBytes;
 pub(crate) use self::library::Library;

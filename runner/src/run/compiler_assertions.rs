@@ -62,15 +62,15 @@ fn output_text(
 }
 
 fn require_rejection(stop: Option<Stop>, wanted: &At<String>, case: &Source) -> Result<(), Stop> {
-    let message = match stop {
+    let (message, tool) = match stop {
         Some(Stop::Rejected { said, .. }) if said.contains(&wanted.value) => return Ok(()),
-        Some(Stop::Rejected { compiler, shown, .. }) => {
-            format!("{compiler} rejected the shader, but in other words\n{}", shown.trim_end())
+        Some(Stop::Rejected { compiler, shown, tool, .. }) => {
+            (format!("{compiler} rejected the shader, but in other words\n{}", shown.trim_end()), tool)
         }
         Some(other) => return Err(other),
-        None => "the shader compiled, but must be rejected".to_owned(),
+        None => ("the shader compiled, but must be rejected".to_owned(), None),
     };
-    Err(Failure::new(Symptom::Compile, format!("{message}\n{}", case.excerpt(&wanted.span))).into())
+    Err(Failure { tool, ..Failure::new(Symptom::Compile, format!("{message}\n{}", case.excerpt(&wanted.span))) }.into())
 }
 
 fn search(output: &Output, text: &str, subject: &str, case: &Source) -> Result<(), Failure> {

@@ -1,9 +1,8 @@
 //! The one way to run: a form's steps go in, one at a time, and observations come out. Nothing here judges them.
 
 use std::cell::RefCell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use cpu_time::ProcessTime;
 use shadecheck_instrument::{
     Check, Launch, MeshGrid, NanReplacement, Record, RecordBuffer, SiteTable, Slot, WrittenBytes,
 };
@@ -12,6 +11,8 @@ use super::grid::{Grid, LIKELY_MESHES};
 use super::instrumenter::require_checkable;
 use super::loop_limit::LoopLimit;
 use super::poison::Inverted;
+use super::progress::Phase;
+use super::timing::{Stopwatch, Times, compile_and_run};
 use super::written;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::gpu::{Gpu, Linked, Memory, Pipelines, Submission};
@@ -54,7 +55,9 @@ pub(super) struct Observed {
     pub gaps: Vec<Unchecked>,
     /// What its task stage launched, if there was no room for that. The rest then means nothing.
     pub outgrown: Option<MeshGrid>,
+    /// Compiling and running together.
     pub elapsed: Duration,
+    pub times: Option<Times>,
 }
 
 /// One run, on resources of its own.
@@ -98,6 +101,7 @@ impl<'a> Execution<'a> {
         linked: &Linked,
         needs: &StepNeeds,
         pipelines: &mut Pipelines,
+        progress: &mut dyn FnMut(Phase),
     ) -> Result<Observed, Stop> {
         let mut observed = Observed { records: vec![Vec::new(); step.stages.len()], ..Observed::default() };
         let mut grid = Grid::of(step, &self.plan.resources, &self.memory, self.gpu, self.source)?;
@@ -111,17 +115,18 @@ impl<'a> Execution<'a> {
         };
         let before = tables().enumerate().map(prepare).collect::<Result<Vec<_>, _>>()?;
         let push = step.push.inverted.as_ref().filter(|_| self.inverts_push).unwrap_or(&step.push.bytes);
-        let work = Submission { step, push, indirect: &grid.indirect, records: &before };
+        let work = Submission::new(step, push, &grid.indirect, &before);
 
-        let began = (Instant::now(), ProcessTime::now());
-        let after = linked.executable.run(&self.memory, &work, pipelines).map_err(|stop| match stop {
+        let began = Stopwatch::start();
+        let ran = compile_and_run(self.gpu, &self.memory, (linked, work), pipelines, progress);
+        let (after, times) = ran.map_err(|stop| match stop {
             // As a failure it can name its run and its step.
             Stop::Invalid(problem) => Failure::new(Symptom::Invalid, self.source.describe(&problem)).into(),
             other => other,
         })?;
         // A software driver may have waited for a processor.
-        observed.elapsed =
-            began.0.elapsed().min(if self.gpu.is_in_software() { began.1.elapsed() } else { Duration::MAX });
+        observed.elapsed = began.wall().min(if self.gpu.is_in_software() { began.processor() } else { Duration::MAX });
+        observed.times = Some(times);
 
         for (stage, ((table, before), after)) in tables().zip(&before).zip(&after).enumerate() {
             let Some((table, before)) = table.zip(before.as_ref()) else { continue };

@@ -26,31 +26,37 @@ mod rows;
 mod sequence;
 mod stage_options;
 mod subject;
+mod timing;
 mod vacuous;
 mod written;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 pub(crate) use self::grid::{Counts, Grid};
 pub use self::instrumenter::ACCEPTING_UNCHECKED;
 pub(crate) use self::instrumenter::plain_input;
-pub use self::progress::{Fault, Heading, Phase};
+pub use self::progress::{Activity, Fault, Heading, Phase};
 pub use self::reference::end_of_log;
-pub(crate) use self::subject::{configured_case, read_files};
-use crate::base::{Source, Stop};
+pub(crate) use self::subject::{configured_case, failure_of, read_files, with_case};
+use crate::base::{Source, Stop, ToolCall};
 use crate::case::{Circumstances, KnownFailure};
 use crate::gpu::Gpu;
 use crate::plan::{Library, Plan, downstream};
 use crate::shader::Toolbox;
 use crate::suite::{GoldenPaths, Options, Stem, Test};
-use crate::verdict::{Export, Goldens, Outcome, Verdict};
+use crate::verdict::{Export, Goldens, Outcome, Verdict, describe_failed_tool};
 
 /// Runs one test. The call may crash or never return, so `progress` hears of each phase first.
 pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(Phase)) -> Verdict {
     let mut verdict = Verdict::default();
     match read_files(test) {
         Ok((source, settings)) => {
-            let tools = Toolbox::new(&settings, options);
+            let shared = RefCell::new(progress);
+            let progress = &mut |phase| shared.borrow_mut()(phase);
+            let on_call = |call: Option<&ToolCall>| shared.borrow_mut()(Phase::Calling(call.cloned().map(Box::new)));
+            let mut tools = Toolbox::new(&settings, options);
+            tools.on_call = &on_call;
             let goldens = Goldens::new(GoldenPaths::new(test, &settings), options.bless);
             let pictures = options.artifacts.as_ref().map(|folder| Stem::new(folder, test));
             let context =
@@ -58,7 +64,12 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
             if let Err(stop) = context.run(test) {
                 verdict.outcome = Outcome::of(stop, &source);
             }
+            if let Outcome::Fail(failure) = &mut verdict.outcome {
+                describe_failed_tool(failure, test, options);
+            }
             verdict.tools = tools.versions();
+            verdict.tools_from_folder = tools.taken_from_folder();
+            verdict.tool_seconds = tools.compile_time().as_secs_f64();
             verdict.warnings = tools.warnings();
         }
         Err(failure) => verdict.outcome = Outcome::Fail(failure),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shadecheck_instrument::Check;
 
-use crate::base::{Run, StepNames};
+use crate::base::{Run, StepNames, ToolCall};
 use crate::case::{Case, DEFAULT_MAX_MEMORY_MIB, KnownFailure};
 use crate::plan::StepDependencies;
 use crate::verdict::{LocatedRecord, ReportedRecord};
@@ -61,6 +61,8 @@ impl Heading {
 pub enum Phase {
     /// The case has been read, and its shaders are being compiled.
     Compiling(Heading),
+    /// A compiler or another tool starts, or with none has ended.
+    Calling(Option<Box<ToolCall>>),
     /// The steps are known, and are about to run.
     Planned {
         /// The size of all buffers and textures together.
@@ -74,6 +76,8 @@ pub enum Phase {
     Translated,
     /// A step of that run begins, counted from 1.
     Step(usize),
+    /// What the driver does for that step from now on. It starts by running.
+    Doing(Activity),
     /// That step has recorded these faults, which stand whatever becomes of the test.
     Faulted(Vec<Fault>),
     /// The shaders are being instrumented again, between two runs and with a time limit of its own.
@@ -87,6 +91,18 @@ pub enum Phase {
         /// Where a program's output goes.
         log: PathBuf,
     },
+}
+
+/// What a driver is doing for a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Activity {
+    /// It is making the pipeline.
+    Compiling,
+    /// It is a software driver, and compiles a pipeline as that is first used.
+    CompilingOrRunning,
+    /// It has compiled all that the step needs.
+    #[default]
+    Running,
 }
 
 /// A fault that has been recorded, for a test that may never end.

@@ -66,15 +66,18 @@ fn run_once(
     for ((number, step), linked) in (1..=last_step).zip(&plan.steps).zip(form) {
         (judge.context.progress)(Phase::Step(number));
         let is_left_out = judge.context.tools.options.excuse(number).is_left_out;
-        let mut run_step =
-            |judge: &Judge| execution.step(step, linked, &judge.rerun_state.needs[number - 1], pipelines);
+        let mut run_step = |judge: &mut Judge| {
+            execution.step(step, linked, &judge.rerun_state.needs[number - 1], pipelines, judge.context.progress)
+        };
         let flow = match inverted {
             _ if is_left_out && inverted.is_none() => continue,
-            Some(source) => (if is_left_out { Ok(()) } else { run_step(&judge).map(drop) })
+            Some(source) => (if is_left_out { Ok(()) } else { run_step(&mut judge).map(drop) })
                 .and_then(|()| judge.answer_probes(number, source))
                 .map(ControlFlow::Continue),
             None => judge.read_before(number).and_then(|before| {
-                let observed = run_step(&judge)?;
+                let observed = run_step(&mut judge)?;
+                let times = observed.times.filter(|_| linked.checked.iter().all(Option::is_none));
+                times.into_iter().for_each(|times| times.of_step(number).add_to(&mut judge.context.verdict.times));
                 judge.step(number, linked, before, observed)
             }),
         };

@@ -8,7 +8,9 @@ use shadecheck_instrument::Check;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Case;
 use crate::shader::Toolbox;
-use crate::suite::{Settings, Test};
+use crate::suite::{Options, Settings, Test};
+use crate::verdict::Outcome;
+use crate::vocabulary::Optimize;
 
 pub(crate) fn read_files(test: &Test) -> Result<(Rc<Source>, Settings), Failure> {
     let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
@@ -26,4 +28,32 @@ pub(crate) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> 
     let own_checks = case.checks.clone();
     tools.options.override_keys_of(&mut case);
     Ok((case, own_checks))
+}
+
+/// Gives `then` the test's case, with no device. A skip is a failure here.
+pub(crate) fn with_case<T>(
+    test: &Test,
+    options: &Options,
+    then: impl FnOnce(&Case, &Rc<Source>, &Toolbox) -> Result<T, Stop>,
+) -> Result<T, Failure> {
+    let (source, settings) = read_files(test)?;
+    let tools = Toolbox::new(&settings, options);
+    let result = configured_case(test, &source, &tools).and_then(|(case, _)| then(&case, &source, &tools));
+    result.map_err(|stop| failure_of(stop, &source))
+}
+
+/// A skip becomes a failure too.
+pub(crate) fn failure_of(stop: Stop, source: &Source) -> Failure {
+    let reason = stop.to_string();
+    match Outcome::of(stop, source) {
+        Outcome::Fail(failure) => failure,
+        Outcome::Skip(_) | Outcome::Pass => Failure::new(Symptom::Invalid, reason),
+    }
+}
+
+impl Test {
+    /// The level that it runs at.
+    pub fn optimize(&self, options: &Options) -> Result<Optimize, Failure> {
+        with_case(self, options, |case, _, _| Ok(case.optimize))
+    }
 }

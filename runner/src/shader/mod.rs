@@ -27,8 +27,8 @@ pub(crate) use self::spirv::{
     SpirvShader, broken_rule, execution_model, normalize_for_naga, optimize, payload_bytes, validate, validate_pass,
     without_language,
 };
-pub use self::tool::ToolStatus;
 pub(crate) use self::tool::Toolbox;
+pub use self::tool::{ToolStatus, means_a_crash};
 
 use std::collections::BTreeMap;
 use std::rc::Rc;

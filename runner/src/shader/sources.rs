@@ -112,7 +112,7 @@ impl Sources {
     /// `compiler` objects to a place in `file`.
     pub(super) fn rejection(&self, compiler: &str, file: &File, Problem { message, span }: Problem) -> Stop {
         let shown = format!("{message}\n{}", self.excerpt_in(file, &span));
-        Stop::Rejected { compiler: compiler.to_owned(), said: message, shown }
+        Stop::Rejected { compiler: compiler.to_owned(), said: message, shown, tool: None }
     }
 
     /// Shows a span of the text that naga reads, where the user wrote it.

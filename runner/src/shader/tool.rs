@@ -1,15 +1,16 @@
 //! Finding and running compilers and the SPIRV-Tools programs. Nothing goes through a shell.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::base::{Failure, Named, Stop, Symptom};
+use crate::base::{Failure, Named, Stop, Symptom, ToolCall};
 use crate::suite::{Options, Settings};
 use crate::vocabulary::Tool;
 
@@ -28,6 +29,11 @@ impl Tool {
             Ok(path) => ToolStatus::Found { version: self.version(&path), path },
             Err(advice) => ToolStatus::Missing { advice },
         })
+    }
+
+    /// The same without asking for its version. None if it is missing.
+    pub fn path(self, folder: &Path, options: &Options) -> Option<PathBuf> {
+        std::path::absolute(self.locate(&Settings::find(folder).ok()?, options).ok()?).ok()
     }
 
     fn locate(self, settings: &Settings, options: &Options) -> Result<PathBuf, String> {
@@ -57,12 +63,8 @@ impl Tool {
 
     /// The first line of what the program says of its version. Each is asked once in a process.
     fn version(self, path: &Path) -> String {
-        let ask = || {
-            let flag = if self == Self::Slangc { "-v" } else { "--version" };
-            let said = run(path, [flag], Path::new(".")).ok().filter(|output| output.succeeded);
-            said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
-        };
-        version_cell(path).0.get_or_init(ask).clone()
+        let flag = if self == Self::Slangc { "-v" } else { "--version" };
+        version_cell(path).0.get_or_init(|| ask_for_version(path, flag, Path::new("."))).clone()
     }
 
     /// Asks in the background, while the program does its real work.
@@ -72,6 +74,11 @@ impl Tool {
             _ = std::thread::Builder::new().spawn(move || self.version(&path));
         }
     }
+}
+
+fn ask_for_version(program: &Path, flag: &str, folder: &Path) -> String {
+    let said = run(program, [flag], folder).ok().filter(|output| output.succeeded);
+    said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
 }
 
 /// Where a program's version is kept, and whether nobody has wanted it before.
@@ -92,13 +99,17 @@ pub(crate) struct Output {
 }
 
 /// Runs a program in `folder`. It is a failure if it cannot start or if it crashes.
-fn run(program: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Result<Output, Stop> {
+fn run(
+    program: &Path,
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    folder: &Path,
+) -> Result<Output, Failure> {
     let name = program.file_name().unwrap_or_default().display();
     let output = Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
     let output = output.map_err(|error| Failure::new(Symptom::Invalid, format!("cannot run {name}: {error}")))?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
     if output.status.code().is_none_or(means_a_crash) {
-        return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)).into());
+        return Err(Failure::new(Symptom::Crash, format!("{name} crashed ({})\n{text}", output.status)));
     }
     let lacks_a_program = matches!(output.status.code(), Some(126 | 127));
     Ok(Output { succeeded: output.status.success(), lacks_a_program, text })
@@ -106,7 +117,7 @@ fn run(program: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, f
 
 /// A shell script reports its child's signal as 128 plus the number. On Windows a crash gives an
 /// exception's code, and dxc reports an ordinary error with an HRESULT, which is negative too.
-fn means_a_crash(exit_code: i32) -> bool {
+pub fn means_a_crash(exit_code: i32) -> bool {
     matches!(exit_code.cast_unsigned(), 129..=159 | 0x8000_0001..=0x8000_0004 | 0xC000_0000..=0xEFFF_FFFF)
 }
 
@@ -117,11 +128,27 @@ pub(crate) struct Toolbox<'a> {
     scratch: OnceCell<TempDir>,
     used: RefCell<BTreeMap<Tool, PathBuf>>,
     warnings: RefCell<BTreeSet<String>>,
+    /// Hears of each program as it starts, since it may never end, and of none when it has.
+    pub on_call: &'a dyn Fn(Option<&ToolCall>),
+    /// The program that has made, or failed to make, the latest module.
+    latest_compiler: RefCell<Option<ToolCall>>,
+    compile_time: Cell<Duration>,
+    taken_from_folder: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Toolbox<'a> {
     pub fn new(settings: &'a Settings, options: &'a Options) -> Self {
-        Self { settings, options, scratch: OnceCell::new(), used: RefCell::default(), warnings: RefCell::default() }
+        Self {
+            settings,
+            options,
+            scratch: OnceCell::new(),
+            used: RefCell::default(),
+            warnings: RefCell::default(),
+            on_call: &|_| {},
+            latest_compiler: RefCell::default(),
+            compile_time: Cell::default(),
+            taken_from_folder: RefCell::default(),
+        }
     }
 
     /// Notes something that the test's result should tell, though it fails nothing.
@@ -162,25 +189,106 @@ impl<'a> Toolbox<'a> {
         Ok(self.used.borrow_mut().entry(tool).or_insert(path).clone())
     }
 
-    /// Runs a tool in the scratch folder.
-    pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Output, Stop> {
-        self.run_in(self.scratch()?, &[tool.name()], &self.find(tool)?, arguments)
+    /// The time that programs have taken to compile and to optimise.
+    pub fn compile_time(&self) -> Duration {
+        self.compile_time.get()
     }
 
-    /// Runs `program`, which `optional_tools` knows by any of `names`.
-    pub fn run_in(
-        &self,
-        folder: &Path,
-        names: &[&str],
-        program: &Path,
-        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
-    ) -> Result<Output, Stop> {
-        let output = run(program, arguments, folder)?;
+    /// The names of the programs that have been run from the folder of [`Options::tools`].
+    pub fn taken_from_folder(&self) -> BTreeSet<String> {
+        self.taken_from_folder.borrow().clone()
+    }
+
+    /// Runs one of the SPIRV-Tools on `input`, which is in the scratch folder, as any `output` is to be.
+    pub fn run(&self, tool: Tool, flags: &[&str], input: &Path, output: Option<&Path>) -> Result<Output, Stop> {
+        let files = [input].into_iter().chain(output.into_iter().flat_map(|output| [Path::new("-o"), output]));
+        let files = files.map(|file| file.to_string_lossy().into_owned());
+        let call = ToolCall {
+            name: tool.name().to_owned(),
+            version: None,
+            program: self.find(tool)?,
+            arguments: flags.iter().map(|&flag| flag.to_owned()).chain(files).collect(),
+            folder: None,
+            input: input.to_owned(),
+            output: output.map(Path::to_owned),
+        };
+        match tool {
+            Tool::SpirvOpt | Tool::SpirvAs => self.run_compiler(&call, &[tool.name()], &[]),
+            _ => self.run_call(&call, &[tool.name()], &[]).map(|(output, _)| output),
+        }
+    }
+
+    /// Runs a program that `optional_tools` knows by any of `names`. No report shows the `private` arguments.
+    pub fn run_compiler(&self, call: &ToolCall, names: &[&str], private: &[&OsStr]) -> Result<Output, Stop> {
+        self.note_compiler(call);
+        let (output, elapsed) = self.run_call(call, names, private)?;
+        self.compile_time.update(|sum| sum + elapsed);
+        Ok(output)
+    }
+
+    /// For a call whose result is known already.
+    pub fn note_compiler(&self, call: &ToolCall) {
+        self.latest_compiler.replace(Some(call.clone()));
+    }
+
+    /// Does `work`. If that fails over what a compiler has said or made, the failure tells how that was run.
+    pub fn blaming_compiler<T>(&self, work: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> {
+        self.latest_compiler.take();
+        work().map_err(|mut stop| {
+            if let Stop::Failed(Failure { symptom: Symptom::Compile | Symptom::Crash, tool, .. })
+            | Stop::Rejected { tool, .. } = &mut stop
+                && tool.is_none()
+            {
+                *tool = self.latest_compiler.take().map(|call| self.with_version(&call));
+            }
+            stop
+        })
+    }
+
+    fn built_in_tool(&self, call: &ToolCall) -> Option<Tool> {
+        self.used.borrow().iter().find(|(_, path)| **path == call.program).map(|(&tool, _)| tool)
+    }
+
+    /// A program from the suite's settings is asked only here, once it has failed.
+    fn with_version(&self, call: &ToolCall) -> Box<ToolCall> {
+        let version = match self.built_in_tool(call) {
+            Some(tool) => Some(tool.version(&call.program)),
+            None => self.scratch().ok().map(|folder| ask_for_version(&call.program, "--version", folder)),
+        };
+        Box::new(ToolCall { version, ..call.clone() })
+    }
+
+    fn run_call(&self, call: &ToolCall, names: &[&str], private: &[&OsStr]) -> Result<(Output, Duration), Stop> {
+        let folder = call.folder.as_deref().map_or_else(|| self.scratch(), Ok)?;
+        let given = self.options.tools.as_ref().and_then(|folder| std::path::absolute(folder).ok());
+        if given.is_some_and(|folder| call.program.starts_with(folder)) {
+            self.taken_from_folder.borrow_mut().insert(call.name.clone());
+        }
+        let timed = || {
+            let (arguments, began) = (call.arguments.iter().map(OsStr::new), Instant::now());
+            run(&call.program, arguments.chain(private.iter().copied()), folder).map(|output| (output, began.elapsed()))
+        };
+        let version = version_cell(&call.program).0.get().cloned();
+        (self.on_call)(Some(&ToolCall { version: version.clone(), ..call.clone() }));
+        let ended = match version.is_none() && self.built_in_tool(call).is_some() {
+            // If it hangs, the report is to have the version, which is still on its way.
+            true => std::thread::scope(|scope| {
+                let running = scope.spawn(timed);
+                (self.on_call)(Some(&self.with_version(call)));
+                running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }),
+            false => timed(),
+        };
+        (self.on_call)(None);
+        let (output, elapsed) = ended.map_err(|failure| Failure {
+            tool: (failure.symptom == Symptom::Crash).then(|| self.with_version(call)),
+            ..failure
+        })?;
         if output.lacks_a_program {
             let why = format!("{} could not start a program that it needs\n{}", names[0], output.text);
             return Err(self.missing(names, why));
         }
-        Ok(output)
+        Ok((output, elapsed))
     }
 
     pub fn scratch(&self) -> Result<&Path, Failure> {

@@ -19,6 +19,8 @@ pub struct Options {
     pub checks: Option<BTreeSet<Check>>,
     /// What `spirv-opt` does.
     pub optimize: Option<Optimize>,
+    /// The flags that `spirv-opt` is given in place of the level's.
+    pub optimizer_passes: Option<Vec<String>>,
     /// Makes every step native.
     pub native: bool,
     /// A folder whose compilers and SPIRV-Tools are used in place of any others.
@@ -60,7 +62,7 @@ pub struct Options {
     pub trace: bool,
     /// Where compiled shaders are kept.
     pub cache: Option<PathBuf>,
-    /// Where the pictures of a failed comparison go. Without it there are none.
+    /// Where the pictures of a failed comparison go, and a failed tool's input. Without it there are none.
     pub artifacts: Option<PathBuf>,
     /// A folder of this run's own, for tools' files.
     pub scratch: Option<PathBuf>,
@@ -87,7 +89,7 @@ impl Options {
     }
 
     /// The program of this name in the folder of `tools`.
-    pub(crate) fn program_among_tools(&self, name: &str) -> Option<PathBuf> {
+    pub fn program_among_tools(&self, name: &str) -> Option<PathBuf> {
         which::which(self.tools.as_ref()?.join(std::path::Path::new(name).file_name()?)).ok()
     }
 

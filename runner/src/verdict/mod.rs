@@ -4,6 +4,7 @@ mod compare;
 mod coverage;
 mod edges;
 mod export;
+mod failed_tool;
 mod golden;
 pub(crate) mod golden_text;
 mod listed;
@@ -12,6 +13,7 @@ mod record;
 mod reported;
 mod source_site;
 mod tally;
+mod times;
 mod unchecked;
 mod unordered;
 mod unwritten;
@@ -28,12 +30,14 @@ pub(crate) use self::compare::{Comparison, Difference};
 pub use self::coverage::{Coverage, FileCoverage};
 pub(crate) use self::edges::{texels_beyond_edges, with_edges_moved};
 pub use self::export::{Export, ExportedStage};
+pub use self::failed_tool::describe_failed_tool;
 pub(crate) use self::golden::Goldens;
 pub(crate) use self::listed::{is_listed, judge_records, note_prints};
 pub(crate) use self::record::LocatedRecord;
 pub use self::reported::{ReportedRecord, WaivedRecord};
 pub(crate) use self::source_site::SourceSite;
 pub(crate) use self::tally::Tally;
+pub use self::times::{Clock, StepTime};
 pub(crate) use self::unchecked::by_reason;
 pub(crate) use self::unwritten::{Origin, Unwritten};
 pub(crate) use self::waivers::waive;
@@ -58,6 +62,12 @@ pub struct Verdict {
     pub warnings: Vec<String>,
     /// The versions of the tools that were used, by name.
     pub tools: BTreeMap<String, String>,
+    /// The names of the programs that were taken from the folder of tools.
+    pub tools_from_folder: BTreeSet<String>,
+    /// The time that compilers and `spirv-opt` took.
+    pub tool_seconds: f64,
+    /// One for each step that has run with no checks in it.
+    pub times: Vec<StepTime>,
     /// The golden files that were written.
     pub blessed: Vec<PathBuf>,
     /// What the checked run executed, if that was asked for.
@@ -95,7 +105,9 @@ impl Outcome {
             Stop::Invalid(problem) => Self::Fail(Failure::new(Symptom::Invalid, case.describe(&problem))),
             Stop::Failed(failure) => Self::Fail(failure),
             Stop::Skip(reason) => Self::Skip(reason),
-            Stop::Rejected { .. } => Self::Fail(Failure::new(Symptom::Compile, stop.to_string())),
+            Stop::Rejected { ref tool, .. } => {
+                Self::Fail(Failure { tool: tool.clone(), ..Failure::new(Symptom::Compile, stop.to_string()) })
+            }
         }
     }
 }

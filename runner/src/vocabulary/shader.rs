@@ -134,6 +134,17 @@ pub enum Optimize {
     Size,
 }
 
+impl Optimize {
+    /// What `spirv-opt` is given, if it is run.
+    pub fn flag(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::Performance => Some("-O"),
+            Self::Size => Some("-Os"),
+        }
+    }
+}
+
 /// A program that shadecheck knows how to call. Its name is also its key in `shadecheck.toml`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]

@@ -2,12 +2,21 @@
 
 use super::layout::NativeStep;
 use crate::base::Stop;
+use crate::gpu::Gpu;
 use crate::gpu::executable::{Executable, Submission};
 use crate::gpu::memory::Memory;
 use crate::gpu::pipeline::Pipelines;
 use crate::gpu::vulkan::{Handles, NativeWork, record};
 
 impl Executable for NativeStep {
+    fn is_compiled(&self, pipelines: &Pipelines) -> bool {
+        self.program.stages.is_empty() || pipelines.has_native(&self.program)
+    }
+
+    fn compile(&self, gpu: &Gpu, pipelines: &mut Pipelines) -> Result<(), Stop> {
+        Ok(pipelines.get_native(gpu, gpu.raw_device().map_err(Stop::Skip)?, &self.program).map(drop)?)
+    }
+
     fn run(&self, memory: &Memory, work: &Submission, pipelines: &mut Pipelines) -> Result<Vec<Vec<u32>>, Stop> {
         let (gpu, step, program) = (memory.gpu, work.step, &self.program);
         let raw = gpu.raw_device().map_err(Stop::Skip)?;
@@ -18,16 +27,32 @@ impl Executable for NativeStep {
             let (records, indirect) = gpu.upload_inputs(work)?;
             let mut before = gpu.device.create_command_encoder(&Default::default());
             // wgpu zeroes what was not uploaded only when it sees it used.
-            for (buffer, given) in records.iter().flatten().zip(work.records.iter().flatten()) {
+            for (buffer, given) in
+                records.iter().flatten().zip(work.records.iter().flatten()).filter(|_| !work.is_warm_up)
+            {
                 before.clear_buffer(buffer, size_of_val(&given.words[..]) as u64, None);
             }
             let (buffers, textures) = (&memory.buffers[..], &memory.textures[..]);
             let handles =
                 Handles { buffers, textures, records: &records, indirect: indirect.as_ref(), scenes: &scenes };
-            let native = NativeWork { step, program, pipeline: pipeline.as_deref(), bound: &self.bound, push, handles };
+            let native = NativeWork {
+                step,
+                program,
+                pipeline: pipeline.as_deref(),
+                bound: &self.bound,
+                push,
+                handles,
+                is_warm_up: work.is_warm_up,
+            };
             let (own, in_use) = record(raw, &native, &mut before)?;
             let after = gpu.device.create_command_encoder(&Default::default());
-            gpu.queue.submit([before.finish(), own.finish()]);
+            let end = work.timer.map(|timer| {
+                let mut end = gpu.device.create_command_encoder(&Default::default());
+                timer.start(&mut before);
+                timer.stop(&mut end);
+                end.finish()
+            });
+            gpu.queue.submit([before.finish(), own.finish()].into_iter().chain(end));
             let results = gpu.finish_with_records(after, &records, work);
             // After an error the device may not have finished with them.
             if results.is_err() {

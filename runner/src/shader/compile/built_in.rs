@@ -1,13 +1,12 @@
 //! The command lines of glslang, slangc and dxc.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use super::cache::Entry;
 use super::includes::Inputs;
 use super::messages::failure;
 use super::{Request, glslang};
-use crate::base::{Comments, Named, Stop, tokens};
+use crate::base::{Comments, Named, Stop, ToolCall, tokens};
 use crate::case::Origin;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox};
@@ -43,19 +42,28 @@ pub(super) fn run(compiler: Tool, request: Request, sources: &Sources, tools: &T
     let cache = tools.options.cache.as_deref().filter(|_| compiler != Tool::Dxc);
     let entry_now = || cache.and_then(|cache| Entry::new(cache, &inputs));
     let entry = entry_now();
+    let output = tools.vacant("compiled.spv")?;
+    let output_flag = if compiler == Tool::Dxc { "-Fo" } else { "-o" };
+    let files = [input.as_os_str(), output_flag.as_ref(), output.as_os_str()];
+    let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files);
+    let call = ToolCall {
+        name: compiler.name().to_owned(),
+        version: None,
+        program: program.clone(),
+        arguments: all_arguments.map(|argument| argument.to_string_lossy().into_owned()).collect(),
+        folder: Some(folder.clone()),
+        input: input.clone(),
+        output: Some(output.clone()),
+    };
     if let Some(words) = entry.as_ref().and_then(Entry::load) {
+        tools.note_compiler(&call);
         return Ok(words);
     }
 
-    let output = tools.vacant("compiled.spv")?;
     let dependencies = tools.vacant("dependencies.txt")?;
-    let output_flag = if compiler == Tool::Dxc { "-Fo" } else { "-o" };
-    let mut files: Vec<PathBuf> = vec![input.clone(), output_flag.into(), output.clone()];
-    if compiler == Tool::Glslang {
-        files.extend(["--depfile".into(), dependencies.clone()]);
-    }
-    let all_arguments = arguments.iter().map(OsString::as_os_str).chain(files.iter().map(|file| file.as_os_str()));
-    let said = tools.run_in(&folder, &[compiler.name()], &program, all_arguments)?;
+    let lists_includes = ["--depfile".as_ref(), dependencies.as_os_str()];
+    let said =
+        tools.run_compiler(&call, &[compiler.name()], if compiler == Tool::Glslang { &lists_includes } else { &[] })?;
     if !said.succeeded && compiler == Tool::Slangc && said.text.contains("failed to load downstream compiler") {
         let why = "this slangc lacks a library that these arguments need; install a full release of Slang";
         return Err(tools.missing(&[compiler.name()], format!("{why}\n{}", said.text)));

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Request;
 use super::messages::failure;
-use crate::base::{Failure, Named, Stop, Symptom, read_text};
+use super::{Request, from_any_folder};
+use crate::base::{Failure, Named, Stop, Symptom, ToolCall, read_text};
 use crate::format::Compiler;
 use crate::shader::spirv::read_module;
 use crate::shader::{Sources, Toolbox};
@@ -48,11 +48,21 @@ pub(super) fn run(
         };
         let chosen = tools.options.program_among_tools(&command[0]);
         let program = chosen.map_or_else(|| which::which(program_path(folder, &command[0])), Ok).map_err(missing)?;
-        let said = tools.run_in(folder, &names, &program, arguments)?;
+        let writes_output = command.iter().any(|word| word.contains("{output}"));
+        let call = ToolCall {
+            name: name.to_owned(),
+            version: None,
+            program: from_any_folder(&program)?,
+            arguments,
+            folder: Some(from_any_folder(folder)?),
+            input: input.clone(),
+            output: writes_output.then(|| output.clone()),
+        };
+        let said = tools.run_compiler(&call, &names, &[])?;
         if !said.succeeded {
             return Err(failure(name, &said.text, &source, sources));
         }
-        if command.iter().any(|word| word.contains("{output}")) {
+        if writes_output {
             input = output;
         }
     }

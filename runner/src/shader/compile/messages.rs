@@ -74,7 +74,7 @@ pub(super) fn failure(compiler: &str, text: &str, input: &Path, sources: &Source
     if DXC_BAD_OUTPUT.into_iter().any(has_error) {
         return Failure::new(Symptom::Compile, format!("{compiler} made invalid SPIR-V\n{shown}")).into();
     }
-    Stop::Rejected { compiler: compiler.to_owned(), said: without_warnings(&said), shown }
+    Stop::Rejected { compiler: compiler.to_owned(), said: without_warnings(&said), shown, tool: None }
 }
 
 /// A line, whose path has been cut out, without the line and column that followed that.

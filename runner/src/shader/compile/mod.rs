@@ -71,6 +71,16 @@ enum Compiler<'a> {
 }
 
 pub(crate) fn compile(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
+    match tools.blaming_compiler(|| compile_once(request, tools)) {
+        // Another test of the sweep may have run the compiler, and only that knows how.
+        Err(Stop::Failed(Failure { symptom: Symptom::Compile, tool: None, .. })) if request.is_swept => {
+            compile(Request { is_swept: false, ..request }, tools)
+        }
+        other => other,
+    }
+}
+
+fn compile_once(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
     let spec = request.spec;
     let compiler = choose(spec, tools)?;
     refuse_unused_settings(spec, compiler)?;
@@ -253,6 +263,7 @@ fn valid_binary(file: &At<PathBuf>, allows_invalid: bool, tools: &Toolbox) -> Re
         compiler: "spirv-val".into(),
         shown: format!("{}: {said}", file.value.display()),
         said,
+        tool: None,
     };
     let words = words_from_bytes(&bytes).map_err(|error| rejected(error.to_string()))?;
     if allows_invalid {

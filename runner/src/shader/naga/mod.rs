@@ -209,5 +209,5 @@ fn rejection(mut said: String, labels: impl IntoIterator<Item = (Span, String)>,
         }
         said = format!("{said}\n{label}");
     }
-    Stop::Rejected { compiler: "naga".into(), said, shown }
+    Stop::Rejected { compiler: "naga".into(), said, shown, tool: None }
 }

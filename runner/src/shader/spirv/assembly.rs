@@ -26,9 +26,9 @@ pub(in crate::shader) fn assemble(
 ) -> Result<SpirvShader, Stop> {
     let path = tools.vacant("shader.spv")?;
     let run = |text: &str| {
-        tools.write("shader.spvasm", text.as_bytes())?;
-        let own = ["--preserve-numeric-ids", "shader.spvasm", "-o", "shader.spv"];
-        tools.run(Tool::SpirvAs, &args.iter().map(String::as_str).chain(own).collect::<Vec<_>>())
+        let input = tools.write("shader.spvasm", text.as_bytes())?;
+        let flags: Vec<&str> = args.iter().map(String::as_str).chain(["--preserve-numeric-ids"]).collect();
+        tools.run(Tool::SpirvAs, &flags, &input, Some(&path))
     };
     let mut output = run(text)?;
     let language = real_name_refused(&output.text).and_then(|name| name.parse::<SourceLanguage>().ok());
@@ -38,7 +38,7 @@ pub(in crate::shader) fn assemble(
     let statements = statements(text);
     let rejection = |tool: Tool, said: String, line: Option<u32>| {
         let excerpt = line.map(|line| sources.excerpt_of_line(line)).unwrap_or_default();
-        Stop::Rejected { compiler: tool.name().into(), shown: format!("{said}\n{excerpt}"), said }
+        Stop::Rejected { compiler: tool.name().into(), shown: format!("{said}\n{excerpt}"), said, tool: None }
     };
     if !output.succeeded {
         // With a `--target-env` it also refuses what a later version of SPIR-V has.

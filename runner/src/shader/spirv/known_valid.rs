@@ -78,8 +78,7 @@ fn validate_from(first: &[u32], file: &Path, tools: &Toolbox) -> Option<Vec<Dige
         fs::write(copy, bytemuck::cast_slice(&without_language(&words))).ok()?;
         digests.push(Digest::of(&words, tools)?);
     }
-    let arguments = [&rules[..], &[folder.path().to_str()?]].concat();
-    tools.run(Tool::SpirvVal, &arguments).ok()?.succeeded.then_some(digests)
+    tools.run(Tool::SpirvVal, &rules, folder.path(), None).ok()?.succeeded.then_some(digests)
 }
 
 /// The arguments that hold a module to the oldest Vulkan that accepts its version.

@@ -20,10 +20,17 @@ pub(in crate::shader) fn read_module(path: &Path, writer: &str) -> Result<Vec<u3
     words_from_bytes(&bytes).map_err(|error| failed(error.to_string()))
 }
 
-/// Runs `tool` on `words`, which `arguments` name as `input.spv`, and gives what it says.
-fn run_on(words: &[u32], tool: Tool, arguments: &[&str], doing: &str, tools: &Toolbox) -> Result<String, Stop> {
-    tools.write("input.spv", bytemuck::cast_slice(&without_language(words)))?;
-    let output = tools.run(tool, arguments)?;
+/// Runs `tool` on `words`, and gives what it says.
+fn run_on(
+    words: &[u32],
+    tool: Tool,
+    flags: &[&str],
+    result: Option<&Path>,
+    doing: &str,
+    tools: &Toolbox,
+) -> Result<String, Stop> {
+    let input = tools.write("input.spv", bytemuck::cast_slice(&without_language(words)))?;
+    let output = tools.run(tool, flags, &input, result)?;
     match output.succeeded {
         true => Ok(output.text),
         false if could_not_read(&output.text) && is_only_newer(words) => {
@@ -34,12 +41,12 @@ fn run_on(words: &[u32], tool: Tool, arguments: &[&str], doing: &str, tools: &To
 }
 
 pub(crate) fn optimize(words: Vec<u32>, level: Optimize, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
-    let flag = match level {
-        Optimize::None => return Ok(words),
-        Optimize::Performance => "-O",
-        Optimize::Size => "-Os",
-    };
-    run_optimizer(&words, flag, tools)
+    match (level.flag(), &tools.options.optimizer_passes) {
+        (None, _) => Ok(words),
+        (Some(flag), None) => run_optimizer(&words, &[flag], tools),
+        (Some(_), Some(passes)) if passes.is_empty() => Ok(words),
+        (Some(_), Some(passes)) => run_optimizer(&words, &passes.iter().map(String::as_str).collect::<Vec<_>>(), tools),
+    }
 }
 
 const UNTRANSLATABLE: &str =
@@ -51,16 +58,20 @@ pub(crate) fn normalize_for_naga(mut words: Vec<u32>, tools: &Toolbox) -> Result
     let mut remedies = ["--eliminate-dead-branches", "-O"].into_iter();
     while leaves_a_loop_from_a_switch(&words)? {
         let hopeless = || Stop::Skip(UNTRANSLATABLE.into());
-        words = run_optimizer(&words, remedies.next().ok_or_else(hopeless)?, tools)?;
+        words = run_optimizer(&words, &[remedies.next().ok_or_else(hopeless)?], tools)?;
     }
     Ok(words)
 }
 
-fn run_optimizer(words: &[u32], flag: &str, tools: &Toolbox) -> Result<Vec<u32>, Stop> {
-    let doing = format!("spirv-opt {flag}");
+fn run_optimizer(words: &[u32], flags: &[&str], tools: &Toolbox) -> Result<Vec<u32>, Stop> {
+    tools.blaming_compiler(|| optimized_and_validated(words, flags, tools))
+}
+
+fn optimized_and_validated(words: &[u32], flags: &[&str], tools: &Toolbox) -> Result<Vec<u32>, Stop> {
+    let doing = if let [only] = flags { format!("spirv-opt {only}") } else { "spirv-opt".to_owned() };
     let validate = validate_pass(tools, words)?;
     let path = tools.vacant("optimized.spv")?;
-    run_on(words, Tool::SpirvOpt, &[flag, "--skip-validation", "input.spv", "-o", "optimized.spv"], &doing, tools)?;
+    run_on(words, Tool::SpirvOpt, &[flags, &["--skip-validation"]].concat(), Some(&path), &doing, tools)?;
     let mut optimized = read_module(&path, "spirv-opt")?;
     if let Some(language) = newer_language(words) {
         restore_language(&mut optimized, language);
@@ -72,8 +83,8 @@ fn run_optimizer(words: &[u32], flag: &str, tools: &Toolbox) -> Result<Vec<u32>,
 
 pub(in crate::shader) fn disassemble(words: &[u32], tools: &Toolbox) -> Result<String, Stop> {
     // The header names the compiler's version, which would date a golden file.
-    let arguments = ["--no-header", "--no-color", "--no-indent", "input.spv"];
-    let mut text = run_on(words, Tool::SpirvDis, &arguments, "spirv-dis", tools)?.replace("\r\n", "\n") + "\n";
+    let arguments = ["--no-header", "--no-color", "--no-indent"];
+    let mut text = run_on(words, Tool::SpirvDis, &arguments, None, "spirv-dis", tools)?.replace("\r\n", "\n") + "\n";
     if let Some(language) = newer_language(words).and_then(SourceLanguage::from_u32) {
         text = text.replace("\nOpSource Unknown ", &format!("\nOpSource {language:?} "));
     }

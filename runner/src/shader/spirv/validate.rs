@@ -46,8 +46,8 @@ fn rules_with_layout(words: &[u32], layout: Option<usize>) -> Vec<&'static str> 
 
 /// What the validator holds against a module, if anything.
 fn objection(words: &[u32], rules: &[&str], tools: &Toolbox) -> Result<Option<String>, Stop> {
-    tools.write("module.spv", bytemuck::cast_slice(&without_language(words)))?;
-    let output = tools.run(Tool::SpirvVal, &[rules, &["module.spv"]].concat())?;
+    let input = tools.write("module.spv", bytemuck::cast_slice(&without_language(words)))?;
+    let output = tools.run(Tool::SpirvVal, rules, &input, None)?;
     Ok((!output.succeeded).then_some(output.text))
 }
 

@@ -17,7 +17,7 @@ use super::program::{Descriptors, NativeProgram};
 use super::render_pass::{Pass, attached};
 use crate::case::Drawn;
 use crate::gpu::vulkan::raw_device::{Objects, RawDevice};
-use crate::plan::{Action, Copying, Draw, PlannedStep, TexelBox};
+use crate::plan::{Action, Copying, Draw, Extent, PlannedStep, TexelBox};
 use crate::vocabulary::graphics::FilterMode;
 
 pub(in crate::gpu) struct NativeWork<'a> {
@@ -28,6 +28,7 @@ pub(in crate::gpu) struct NativeWork<'a> {
     pub bound: &'a [Descriptors],
     pub push: &'a [u8],
     pub handles: Handles<'a>,
+    pub is_warm_up: bool,
 }
 
 /// What the commands refer to. It must be kept until the device has finished them.
@@ -88,6 +89,7 @@ impl Recorder<'_> {
             self.bind()?;
         }
         match (&work.step.action, &work.program.render) {
+            (_, None) if work.is_warm_up => unsafe { device.cmd_dispatch(commands, 0, 0, 0) },
             (&Action::Dispatch([x, y, z]), _) => unsafe { device.cmd_dispatch(commands, x, y, z) },
             (Action::DispatchIndirect, _) => unsafe {
                 device.cmd_dispatch_indirect(commands, buffer_handle(work.handles.indirect)?, 0)
@@ -190,7 +192,7 @@ impl Recorder<'_> {
         let buffer = |position: usize| buffer_handle(self.work.handles.buffers.get(position));
         unsafe {
             device.cmd_set_viewport(commands, 0, &[vk::Viewport { x, y, width, height, min_depth, max_depth }]);
-            device.cmd_set_scissor(commands, 0, &[rectangle(draw.scissor())]);
+            device.cmd_set_scissor(commands, 0, &[rectangle(draw.extent(self.work.is_warm_up).scissor)]);
             device.cmd_set_blend_constants(commands, &spec.blend_constant.map(|channel| channel as f32));
             device.cmd_set_stencil_reference(commands, vk::StencilFaceFlags::FRONT_AND_BACK, reference);
             for (binding, attribute) in (0..).zip(&state.attributes) {
@@ -203,12 +205,12 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn draw(&self, Draw { spec, index, range, .. }: &Draw) -> Result<(), String> {
+    fn draw(&self, draw @ Draw { spec, index, .. }: &Draw) -> Result<(), String> {
         let (device, commands) = (&self.raw.device, self.commands);
         let meshes = || ash::ext::mesh_shader::Device::new(&self.raw.instance, device);
         let counts = || buffer_handle(self.work.handles.indirect);
-        let (count, instances, first_instance) =
-            (range.len() as u32, spec.instances.len() as u32, spec.instances.start);
+        let Extent { range, instances, .. } = draw.extent(self.work.is_warm_up);
+        let (count, first_instance, instances) = (range.len() as u32, instances.start, instances.len() as u32);
         unsafe {
             match (&spec.drawn, index) {
                 (&Drawn::Meshes([x, y, z]), _) => meshes().cmd_draw_mesh_tasks(commands, x, y, z),

@@ -1,10 +1,13 @@
 //! What changed between the results of two runs.
 
+mod speed;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::{Adapter, Symptom};
 
+use self::speed::{SpeedChange, changes_of_speed};
 use crate::results::{Status, TestResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
@@ -19,12 +22,18 @@ pub enum Kind {
     Fixed,
     Changed,
     New,
+    #[strum(serialize = "much slower")]
+    Slower,
+    #[strum(serialize = "much faster")]
+    Faster,
 }
 
 pub struct Change<'a> {
     pub kind: Kind,
     pub old: Option<&'a TestResult>,
     pub new: Option<&'a TestResult>,
+    /// Present for a change of speed.
+    pub speed: Option<SpeedChange>,
 }
 
 /// What a result says of the driver, from best to worst.
@@ -185,7 +194,15 @@ pub fn changes<'a>(old: &'a [TestResult], new: &'a [TestResult]) -> Vec<Change<'
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let old = old.get(name).copied();
             let new = new.get(name).copied();
-            changes.extend(kind(old, new).map(|kind| Change { kind, old, new }));
+            changes.extend(kind(old, new).map(|kind| Change { kind, old, new, speed: None }));
+            changes.extend(old.zip(new).into_iter().flat_map(|(old, new)| changes_of_speed(old, new)).map(|speed| {
+                Change {
+                    kind: if speed.is_slower() { Kind::Slower } else { Kind::Faster },
+                    old,
+                    new,
+                    speed: Some(speed),
+                }
+            }));
         }
     }
     changes.sort_by_key(|change| change.kind);
