@@ -32,6 +32,7 @@ mod reduce;
 mod report;
 mod results;
 mod session;
+mod side;
 mod supervisor;
 mod system;
 mod unchecked;

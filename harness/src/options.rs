@@ -30,6 +30,8 @@ pub struct RunOptions {
     pub case: CaseOptions,
     #[command(flatten)]
     pub tools: ToolsOption,
+    #[command(flatten)]
+    pub optimize: OptimizeOption,
     /// How many tests run at once [default: the number of cores, at most 8]
     #[arg(long, short, env = "SHADECHECK_JOBS", value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -88,9 +90,6 @@ pub struct CaseOptions {
     /// The checks to run, separated by commas; also `none`, `default` and `all`
     #[arg(long, env = "SHADECHECK_CHECKS", value_name = "LIST", value_parser = checks)]
     pub checks: Option<BTreeSet<Check>>,
-    /// none, performance or size
-    #[arg(long, env = "SHADECHECK_OPTIMIZE", value_name = "LEVEL", value_parser = optimize)]
-    pub optimize: Option<Optimize>,
     /// Give each step a Vulkan pipeline of its own, with its modules unchanged
     #[arg(long, env = "SHADECHECK_NATIVE", value_parser = FalseyValueParser::new())]
     pub native: bool,
@@ -113,6 +112,13 @@ pub struct ToolsOption {
     /// Take the compilers and SPIRV-Tools that are in FOLDER from there
     #[arg(long = "tools", env = "SHADECHECK_TOOLS", id = "tools", value_name = "FOLDER", value_parser = folder)]
     pub folder: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Copy, Debug, Default)]
+pub struct OptimizeOption {
+    /// none, performance or size
+    #[arg(long = "optimize", env = "SHADECHECK_OPTIMIZE", id = "optimize", value_name = "LEVEL", value_parser = optimize)]
+    pub level: Option<Optimize>,
 }
 
 /// More would mostly queue for the one GPU, and each holds a device's memory.
@@ -144,14 +150,14 @@ impl RunOptions {
 
     /// The flags that `explain` shares, but for the driver.
     pub fn flags_of_the_side(&self, adapter: &Adapter) -> Vec<String> {
-        let CaseOptions { optimize, native, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } = &self.case;
+        let CaseOptions { native, timeout, max_memory_mib, checks: _, repeat: _, trace: _ } = &self.case;
         with_values([
             (
                 "--adapter",
                 if self.device.all_adapters { Some(adapter.name.clone()) } else { self.device.adapter.clone() },
             ),
             ("--backend", self.device.backend.map(|backend| backend.name().to_owned())),
-            ("--optimize", optimize.map(|level| level.name().to_owned())),
+            ("--optimize", self.optimize.level.map(|level| level.name().to_owned())),
             ("--tools", self.tools.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned())),
             ("--timeout", timeout.map(|timeout| timeout.as_secs_f64().to_string())),
             ("--max-memory-mib", max_memory_mib.map(|limit| limit.to_string())),
@@ -182,8 +188,8 @@ fn with_values(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) 
 }
 
 impl CaseOptions {
-    pub fn for_runner(&self, tools: Option<PathBuf>) -> Options {
-        let Self { checks, optimize, native, timeout, repeat, max_memory_mib, trace } = self.clone();
+    pub fn for_runner(&self, tools: Option<PathBuf>, optimize: Option<Optimize>) -> Options {
+        let Self { checks, native, timeout, repeat, max_memory_mib, trace } = self.clone();
         Options { checks, optimize, native, tools, timeout, repeat, max_memory_mib, trace, ..Options::default() }
     }
 }

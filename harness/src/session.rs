@@ -60,7 +60,7 @@ impl Session {
     /// Opens every adapter, with `workers` workers for the first.
     pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
         let scratch = scratch_folder()?;
-        let mut for_runner = options.case.for_runner(options.tools.folder.clone());
+        let mut for_runner = options.case.for_runner(options.tools.folder.clone(), options.optimize.level);
         for_runner.bless = options.bless;
         for_runner.allow_unchecked = options.allow_unchecked;
         for_runner.requires_validation = options.no_skips;

@@ -44,8 +44,8 @@ pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTIN
 #[cfg(feature = "fuzzing")]
 pub use tasks::fuzzing;
 pub use tasks::{
-    Conversion, Converter, Cut, Expects, ModuleReport, Reach, RecordedCase, Span as RecordedSpan, Uses,
-    instrument_file, instrument_source, skeleton, unused_name,
+    AmberScript, Conversion, Converter, Cut, Expects, ModuleReport, Reach, RecordedCase, Span as RecordedSpan, Uses,
+    amber_script, instrument_file, instrument_source, skeleton, unused_name,
 };
 pub use verdict::{
     Clock, Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, StepTime, Unchecked, Verdict,

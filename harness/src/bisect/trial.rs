@@ -9,7 +9,7 @@ use shadecheck_runner::{Adapter, Failure, Named, Optimize, Options, Outcome, Rep
 use super::candidate::{Candidate, Subject};
 use crate::interrupt::is_interrupted;
 use crate::nan_search;
-use crate::options::{CaseOptions, folder, one_of};
+use crate::options::{CaseOptions, OptimizeOption, folder, one_of};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
 use crate::supervisor::{Attempt, Supervisor};
@@ -27,6 +27,8 @@ pub struct TrialOptions {
     adapter: Option<String>,
     #[command(flatten)]
     pub(super) overrides: CaseOptions,
+    #[command(flatten)]
+    optimize: OptimizeOption,
 }
 
 /// What makes a candidate bad.
@@ -78,7 +80,7 @@ impl TrialOptions {
     /// A worker for `candidate`, and the options that it runs tests with.
     pub(super) fn start(&self, candidate: &Candidate, scratch: &Path) -> Result<(Supervisor, Options), String> {
         let tools = candidate.tools.as_ref().map(|tools| folder(&tools.to_string_lossy())).transpose()?;
-        let mut options = self.overrides.for_runner(tools);
+        let mut options = self.overrides.for_runner(tools, self.optimize.level);
         options.optimizer_passes = candidate.passes.clone();
         options.scratch = Some(scratch.to_owned());
         // A driver with no room for the checks can still be told good or bad.
@@ -89,7 +91,7 @@ impl TrialOptions {
 
     /// The one level at which `tests` are optimised, or none.
     pub fn level_of(&self, candidate: &Candidate, tests: &[Test]) -> Result<Optimize, String> {
-        let options = self.overrides.for_runner(candidate.tools.clone());
+        let options = self.overrides.for_runner(candidate.tools.clone(), self.optimize.level);
         let levels = tests.iter().map(|test| test.optimize(&options).map_err(|failure| failure.message));
         let mut levels = levels.filter(|level| *level != Ok(Optimize::None)).collect::<Result<Vec<_>, _>>()?;
         levels.dedup();

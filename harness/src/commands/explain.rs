@@ -13,13 +13,14 @@ use shadecheck_runner::{Options, Symptom, Test};
 
 use super::say;
 use crate::discover::tests_of;
-use crate::explain::{FirstRuns, Plain, Side, SideOptions, WorkerLink};
+use crate::explain::{FirstRuns, Plain, WorkerLink};
 use crate::interrupt::{self, is_interrupted};
 use crate::options::{mebibytes, seconds};
 use crate::outputs::{MayReplace, Outputs, remove_earlier_reports};
 use crate::report::{Explained, printable};
 use crate::session::scratch_folder;
-use crate::worker::STACK_BYTES;
+use crate::side::{Side, SideOptions};
+use crate::worker::on_a_large_stack;
 
 /// Where there is no terminal, progress is printed once the work has taken this long.
 const QUIET_TIME: Duration = Duration::from_secs(10);
@@ -70,12 +71,7 @@ impl Explain {
         let spinner = ProgressBar::new_spinner();
         spinner.enable_steady_tick(Duration::from_millis(100));
         // This process compiles the shaders too.
-        let explained = std::thread::scope(|scope| {
-            let work = std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, || self.explain(&tests, &spinner));
-            work.map_err(|error| error.to_string())?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
+        let explained = on_a_large_stack(|| self.explain(&tests, &spinner));
         spinner.finish_and_clear();
         let explained = if is_interrupted() { Err("interrupted".to_owned()) } else { explained }?;
         say(explained.text());

@@ -46,21 +46,20 @@ pub struct Instrument {
 
 impl Instrument {
     pub fn run(self) -> Result<ExitCode, String> {
-        let options =
-            CaseOptions { checks: self.checks, optimize: self.optimize, trace: self.trace, ..CaseOptions::default() };
+        let options = CaseOptions { checks: self.checks, trace: self.trace, ..CaseOptions::default() };
         let mut outputs = Outputs::default();
         outputs.protect(&self.input, "the input");
         let output = outputs.claim(&self.output, "the checked module", MayReplace::Module)?;
         let sites = self.sites.map(|path| outputs.claim(&path, "the table of sites", MayReplace::Sites)).transpose()?;
         let is_a_module = !Uses::is_shader(&self.input) || is_spirv(&self.input);
         let module = if is_a_module && self.entry.is_none() && self.building == Building::default() {
-            instrument_file(&self.input, &options.for_runner(None), &mut |line| say(line))?
+            instrument_file(&self.input, &options.for_runner(None, self.optimize), &mut |line| say(line))?
         } else {
             let shader = format::Shader {
                 entry: self.entry.map(Into::into),
                 ..self.building.shader(&self.input, |path| Ok(path.to_owned()))?
             };
-            instrument_source(&shader, &options.for_runner(None), &mut |line| say(line))?
+            instrument_source(&shader, &options.for_runner(None, self.optimize), &mut |line| say(line))?
         };
         for slot in &module.as_storage {
             say(format!("bind set {}, binding {} as a read-only storage buffer", slot.set, slot.binding));

@@ -6,6 +6,7 @@ mod bisect_step;
 mod building;
 mod diff;
 mod explain;
+mod export;
 mod import;
 mod instrument;
 mod new;
@@ -41,6 +42,8 @@ enum Command {
     Instrument(instrument::Instrument),
     /// Turn Amber scripts and Slang tests into cases
     Import(import::Import),
+    /// Write a test as an Amber script
+    Export(export::Export),
     /// Run a Vulkan program, and write its draws and dispatches as cases
     Record(record::Record),
     /// List what changed between the results of two runs
@@ -93,6 +96,7 @@ impl Command {
             Self::Adapters(command) => command.run(),
             Self::Instrument(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Export(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Diff(command) => command.run(),
             Self::Bisect(command) => command.run(),

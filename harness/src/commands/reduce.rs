@@ -1,28 +1,33 @@
 //! `shadecheck reduce`.
 
-use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use shadecheck_runner::{Export, Failure, Gap, Named, Options, Outcome, Symptom, Test, Tool};
+use shadecheck_runner::{Export, Symptom, Test, Tool};
 
 use super::say;
-use crate::discover::{parent, tests_of};
+use crate::discover::tests_of;
+use crate::interrupt::{self, is_interrupted, was_signalled};
 use crate::options::{self, CaseOptions};
 use crate::outputs::OutputFolder;
-use crate::reduce::{Halt, Oracle, Reducer, disassembly, first_form};
-use crate::report::{headline, library_note, printable};
+use crate::reduce::{CompilerReducer, Halt, Observed, Oracle, Reducer, Workbench, first_form, observe};
+use crate::report::{finding, headline, printable};
 use crate::session::scratch_folder;
-use crate::supervisor::{Attempt, Supervisor};
-use crate::worker::WorkerSetup;
-use crate::{interrupt, nan_search};
+use crate::side::SideOptions;
+use crate::worker::on_a_large_stack;
 
 /// How often progress is printed where there is no terminal.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
+/// What making the first form may take, whatever the budget.
+const LEAST_TIME_TO_BEGIN: Duration = Duration::from_secs(20);
+/// Kept back for the README and the script: a tenth of the budget, and at most this.
+const MOST_TIME_TO_FINISH: Duration = Duration::from_secs(5);
+/// A try may run this many times as long as the first form took, and at least so long.
+const SLACK: (u32, Duration) = (10, Duration::from_secs(5));
 
 #[derive(Args)]
 pub struct Reduce {
@@ -31,15 +36,8 @@ pub struct Reduce {
     /// A new or empty folder for the smaller case
     #[arg(short, long, value_name = "FOLDER")]
     output: PathBuf,
-    /// The Vulkan driver on which the case fails [default: the one that `run` would use]
-    #[arg(long, value_name = "ICD.json")]
-    driver: Option<PathBuf>,
-    /// Of its adapters, the one whose name contains TEXT
-    #[arg(long, env = "SHADECHECK_ADAPTER", value_name = "TEXT")]
-    adapter: Option<String>,
-    /// A driver on which the case passes. A wrong value needs one
-    #[arg(long, value_name = "ICD.json")]
-    good: Option<PathBuf>,
+    #[command(flatten)]
+    sides: SideOptions,
     /// When to stop with the best so far
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = options::seconds)]
     budget: Duration,
@@ -47,138 +45,24 @@ pub struct Reduce {
     overrides: CaseOptions,
 }
 
+/// When each part of the work is cut short.
+#[derive(Clone, Copy)]
+struct Deadlines {
+    first_form: Instant,
+    shrinking: Instant,
+    all: Instant,
+}
+
 impl Reduce {
     pub fn run(self) -> Result<ExitCode, String> {
-        let deadline = Instant::now() + self.budget;
+        let (began, reserve) = (Instant::now(), (self.budget / 10).min(MOST_TIME_TO_FINISH));
+        let shrinking = began + self.budget - reserve;
+        let deadlines =
+            Deadlines { first_form: shrinking.max(began + LEAST_TIME_TO_BEGIN), shrinking, all: began + self.budget };
         let tests = tests_of(&self.case)?;
-        let output = OutputFolder::claim(&self.output)?;
+        let mut bench = Workbench::new(OutputFolder::claim(&self.output)?);
         interrupt::watch(|| {});
-        let (mut oracle, test, export) = self.observe(&tests)?;
-        say(printable(&headline(&oracle.original)));
-        if !oracle.tools.contains_key(&Tool::SpirvReduce) {
-            say("spirv-reduce is not on PATH, so shaders will hardly shrink; install the package spirv-tools");
-        }
-
-        let forms = first_form(test, &self.overrides, &oracle.original, &export)?;
-        let mut refusal = None;
-        for (has_short_loops, is_plain) in [(true, true), (true, false), (false, true), (false, false)] {
-            (oracle.has_short_loops, oracle.is_plain) = (has_short_loops, is_plain);
-            for best in &forms {
-                match oracle.judge(best)? {
-                    Ok((failure, goldens)) => {
-                        let best = best.clone();
-                        let progress = ProgressBar::new_spinner();
-                        let saved = Vec::new();
-                        let mut reducer =
-                            Reducer { oracle: &oracle, best, failure, output, saved, deadline, progress, tried: 0 };
-                        reducer.save(reducer.best.files_with(goldens))?;
-                        return self.reduce(reducer, &export);
-                    }
-                    Err(_) if has_short_loops => {}
-                    Err(why) => refusal = refusal.or(Some(why)),
-                }
-            }
-        }
-        Err(format!("this case cannot be reduced, since on its own {}", refusal.unwrap_or_default()))
-    }
-
-    /// Finds the first of `tests` that fails, and how.
-    fn observe<'a>(&self, tests: &'a [Test]) -> Result<(Oracle, &'a Test, Export), String> {
-        let scratch = scratch_folder()?;
-        let start = |driver: Option<&Path>, adapter| {
-            Supervisor::start(WorkerSetup::of_driver(driver, adapter)?, 1, scratch.path())
-        };
-        let bad = start(self.driver.as_deref(), self.adapter.clone())?;
-        let good = self.good.as_deref().map(|driver| start(Some(driver), None)).transpose()?;
-        let mut options = self.overrides.for_runner(None);
-        options.scratch = Some(scratch.path().to_owned());
-        options.allow_unchecked = true;
-        for test in tests {
-            let mut attempt = bad.attempt(test, &options)?;
-            if let Some(good) = good.as_ref().filter(|_| attempt.failure().is_some_and(|it| it.unlisted.is_some())) {
-                // A record that only the bad driver has comes of its own wrong values, and those are what to keep.
-                let plain = Options { checks: Some(Default::default()), ..options.clone() };
-                let unchecked = bad.attempt(test, &plain)?;
-                if unchecked.failure().is_some()
-                    && matches!(good.attempt(test, &options)?.verdict.outcome, Outcome::Pass)
-                {
-                    (attempt, options) = (unchecked, plain);
-                }
-            }
-            let Some(original) = attempt.failure().cloned() else {
-                if let Outcome::Skip(why) = attempt.verdict.outcome {
-                    say(printable(&format!("{} is skipped: {why}", test.name())));
-                }
-                continue;
-            };
-            let original_exit = attempt.exit;
-            self.require_reducible(&original)?;
-            nan_search::note_on(&original, test, &bad, &options).iter().for_each(|note| say(printable(note)));
-            // A record is the shader's own fault, on any driver.
-            let good = good.filter(|_| original.unlisted.is_none());
-            let reference = good.as_ref().map(|good| good.attempt(test, &options)).transpose()?;
-            if let Some(failure) = reference.as_ref().and_then(Attempt::failure) {
-                return Err(format!("the case fails on the good driver too\n{}", failure.message));
-            }
-            for gap in reference.unwrap_or(attempt).verdict.unchecked.iter().filter(|gap| gap.cause != Gap::SwitchedOff)
-            {
-                say(printable(&format!("warning: a smaller case may gain `{}` unseen: {}", gap.check, gap.reason)));
-            }
-            options.export = true;
-            let export = bad.attempt(test, &options)?.verdict.export.ok_or("the shaders cannot be had as SPIR-V")?;
-            let tools = Oracle::tools_for(parent(&test.path), &options);
-            return Ok((
-                Oracle { bad, good, original, original_exit, is_plain: true, has_short_loops: true, tools, scratch },
-                test,
-                export,
-            ));
-        }
-        Err(format!("the case does not fail on {}, so there is nothing to reduce", bad.adapter))
-    }
-
-    fn require_reducible(&self, failure: &Failure) -> Result<(), String> {
-        let why = match failure.symptom {
-            _ if failure.run.is_none() || failure.symptom == Symptom::Invalid => {
-                "the case fails before a driver runs it"
-            }
-            Symptom::Record if failure.unlisted.is_none() => {
-                "a listed record is missing or not as listed, and an empty shader would do that"
-            }
-            Symptom::Mismatch if self.good.is_none() => {
-                "a wrong value needs a driver that gets it right: give --good ICD.json"
-            }
-            _ => return Ok(()),
-        };
-        Err(format!("{why}\n{}", failure.message))
-    }
-
-    fn reduce(&self, mut reducer: Reducer, export: &Export) -> Result<ExitCode, String> {
-        say(format!("from {}", reducer.best));
-        if reducer.best.modules().next().is_none() {
-            say("as SPIR-V the shaders lose the symptom or are refused, so they keep their source and will not shrink");
-            for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
-                let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-                reducer.output.write(&format!("compiled-{number}.spv"), &bytes)?;
-            }
-        }
-        reducer.output.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
-        let (running, ended) = channel::<()>();
-        let progress = reducer.progress.clone();
-        std::thread::spawn(move || {
-            while progress.is_hidden() && ended.recv_timeout(LOG_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                say(progress.message());
-            }
-        });
-        let ending = reducer.run();
-        drop(running);
-        reducer.progress.finish_and_clear();
-
-        reducer.output.write("README.txt", notes(reducer.oracle, &reducer.failure).as_bytes())?;
-        for (name, module) in reducer.best.modules() {
-            disassembly(reducer.oracle, module)
-                .map_or(Ok(()), |text| reducer.output.write(&format!("{name}asm"), &text))?;
-        }
-        say(format!("to {}, after {} tries", reducer.best, reducer.tried));
+        let ending = on_a_large_stack(|| self.reduce(&tests, &mut bench, deadlines))?;
         let folder = printable(&self.output.to_string_lossy());
         say(match ending {
             Ok(()) => format!("nothing more can be removed; the case is in {folder}"),
@@ -188,38 +72,116 @@ impl Reduce {
         });
         Ok(ExitCode::SUCCESS)
     }
-}
 
-/// What a driver's maintainer needs to know.
-fn notes(oracle: &Oracle, failure: &Failure) -> String {
-    let mut text = format!("Reduced by shadecheck {}.\n\n", env!("CARGO_PKG_VERSION"));
-    for (word, supervisor) in [("Fails", Some(&oracle.bad)), ("Passes", oracle.good.as_ref())] {
-        if let Some(adapter) = supervisor.map(|supervisor| &supervisor.adapter) {
-            let driver = &adapter.driver;
-            let version = &adapter.version;
-            let vendor = &adapter.vendor;
-            _ = writeln!(
-                text,
-                "{word} on {}\n  driver {driver}, version {version}, vendor {vendor}",
-                library_note(adapter)
-            );
+    /// With the outer error nothing is left.
+    fn reduce(&self, tests: &[Test], bench: &mut Workbench, deadlines: Deadlines) -> Result<Result<(), Halt>, String> {
+        let scratch = scratch_folder()?;
+        let mut common = self.overrides.for_runner(None, None);
+        (common.scratch, common.allow_unchecked) = (Some(scratch.path().to_owned()), true);
+        let observed = beginning(deadlines, || {
+            observe(tests, self.sides.start(&common, scratch.path())?, scratch.path(), &|line| say(printable(line)))
+        })?;
+        match observed {
+            Observed::Run { mut oracle, test, export } => {
+                say(printable(&headline(&oracle.original)));
+                let reducer = beginning(deadlines, || begin(&mut oracle, test, &export, bench))?;
+                reduce_case(reducer, &export, deadlines)
+            }
+            Observed::Tool { failure, bad, good, timeout, toolkit } => {
+                say(printable(&headline(&failure)));
+                let mut reducer =
+                    beginning(deadlines, || CompilerReducer::new(*bad, good.map(|it| *it), timeout, &toolkit, bench))?;
+                say(format!("from {reducer}"));
+                let ending =
+                    logging(reducer.bench.progress.clone(), || interrupt::until(deadlines.shrinking, || reducer.run()));
+                reducer.write_report()?;
+                say(format!("to {reducer}, after {} tries", reducer.bench.tried));
+                Ok(ending)
+            }
         }
     }
-    let checks = if oracle.is_plain { " --checks none" } else { "" };
-    _ = writeln!(text, "\nIn this folder, run:\n  shadecheck run case.toml{checks} --driver YOUR-ICD.json\n");
-    let scratch = oracle.scratch.path().to_string_lossy();
-    let lines = failure.message.lines().filter(|line| !line.contains("-->") || !line.contains(&*scratch));
-    let shorten = |line: &str| {
-        line.split_once(" from ")
-            .filter(|&(_, path)| path.contains(&*scratch))
-            .map_or(line, |(start, _)| start)
-            .to_owned()
+}
+
+/// Does a part of what comes before any shrinking.
+fn beginning<T>(deadlines: Deadlines, work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    interrupt::until(deadlines.first_form, || {
+        work().map_err(|why| match is_interrupted() && !was_signalled() {
+            true => "the time was up before the case had failed on its own; give a larger --budget".to_owned(),
+            false => why,
+        })
+    })
+}
+
+/// With the first form of the test that shows the bug.
+fn begin<'a>(
+    oracle: &'a mut Oracle,
+    test: &Test,
+    export: &Export,
+    bench: &'a mut Workbench,
+) -> Result<Reducer<'a>, String> {
+    let forms = first_form(test, &oracle.bad.options, &oracle.original, export)?;
+    let mut refusal = None;
+    for (has_short_loops, is_plain) in [(true, true), (true, false), (false, true), (false, false)] {
+        (oracle.has_short_loops, oracle.is_plain) = (has_short_loops, is_plain);
+        for best in &forms {
+            let began = Instant::now();
+            match oracle.judge(best)? {
+                Ok(evidence) => {
+                    let limit = (SLACK.0 * began.elapsed()).max(SLACK.1);
+                    oracle.time_limit = Some(limit).filter(|_| oracle.original.symptom != Symptom::Timeout);
+                    let mut reducer = Reducer { oracle, best: best.clone(), evidence, cause: None, bench };
+                    return reducer.save().map(|()| reducer);
+                }
+                Err(_) if has_short_loops => {}
+                Err(why) => refusal = refusal.or(Some(why)),
+            }
+        }
+    }
+    Err(format!("this case cannot be reduced, since on its own {}", refusal.unwrap_or_default()))
+}
+
+fn reduce_case(mut reducer: Reducer, export: &Export, deadlines: Deadlines) -> Result<Result<(), Halt>, String> {
+    say(format!("from {}", reducer.best));
+    if reducer.best.modules().next().is_none() {
+        say("as SPIR-V the shaders lose the symptom or are refused, so they shrink as source");
+        for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
+            let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            reducer.bench.output.write(&format!("compiled-{number}.spv"), &bytes)?;
+        }
+    } else if !reducer.oracle.toolkit.paths.contains_key(&Tool::SpirvOpt) {
+        say("spirv-opt is not on PATH, so shaders will hardly shrink; install the package spirv-tools");
+    }
+    let explain = |reducer: &Reducer, deadline| {
+        interrupt::until(deadline, || reducer.oracle.explain(&reducer.best, &reducer.evidence))
     };
-    _ = writeln!(
-        text,
-        "The symptom is `{}`:\n  {}",
-        failure.symptom.name(),
-        lines.map(shorten).collect::<Vec<_>>().join("\n  ")
-    );
-    printable(&text)
+    let (first, ending) = logging(reducer.bench.progress.clone(), || {
+        reducer.bench.progress.set_message("looking for where the wrong value begins");
+        // Half of the time is left for shrinking with no clue.
+        let first =
+            explain(&reducer, deadlines.shrinking - deadlines.shrinking.saturating_duration_since(Instant::now()) / 2);
+        first.iter().for_each(|explanation| reducer.bench.progress.suspend(|| say(printable(&finding(explanation)))));
+        reducer.cause = first.as_ref().map(|explanation| explanation.cause);
+        let ending = interrupt::until(deadlines.shrinking, || reducer.run(first.as_ref()));
+        (first, ending)
+    });
+    let halfway = deadlines.shrinking + (deadlines.all - deadlines.shrinking) / 2;
+    let last = explain(&reducer, halfway).or(first);
+    reducer.write_report(last.as_ref())?;
+    say(format!("to {}, after {} tries", reducer.best, reducer.bench.tried));
+    Ok(ending)
+}
+
+/// Prints the progress of `work` now and then, where no terminal shows it.
+fn logging<T>(progress: ProgressBar, work: impl FnOnce() -> T) -> T {
+    let (running, ended) = channel::<()>();
+    let shown = progress.clone();
+    std::thread::spawn(move || {
+        while shown.is_hidden() && ended.recv_timeout(LOG_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            say(shown.message());
+        }
+    });
+    let result = work();
+    drop(running);
+    progress.finish_and_clear();
+    result
 }

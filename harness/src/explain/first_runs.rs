@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use shadecheck_instrument::Check;
 use shadecheck_runner::{Excuse, Failure, Options, Outcome, ReportedRecord, Symptom, Test};
 
-use super::side::{Side, side_by_side};
+use crate::side::{Side, side_by_side};
 
 pub struct FirstRuns {
     pub plain: Plain,

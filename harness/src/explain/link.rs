@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use shadecheck_runner::explain::{Link, Order, Reply};
 use shadecheck_runner::{Failure, Outcome, Symptom, Test};
 
-use super::side::Side;
+use crate::side::Side;
 use crate::supervisor::INTERRUPTED;
 use crate::worker::{Progress, Worker};
 

@@ -2,8 +2,6 @@
 
 mod first_runs;
 mod link;
-mod side;
 
 pub use self::first_runs::{FirstRuns, Plain};
 pub use self::link::WorkerLink;
-pub use self::side::{Side, SideOptions};

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use shadecheck_instrument::ir::words_from_bytes;
 use shadecheck_runner::{
-    GoldenPaths, MAX_FILE_BYTES, Test, Uses, create_atomically, has_extension, is_a_stream, read_bytes, resolved,
-    write_atomically,
+    AmberScript, GoldenPaths, MAX_FILE_BYTES, Test, Uses, create_atomically, has_extension, is_a_stream, read_bytes,
+    resolved, write_atomically,
 };
 
 pub use self::folder::OutputFolder;
@@ -27,6 +27,8 @@ pub enum MayReplace<'a> {
     Module,
     /// A table of sites.
     Sites,
+    /// An Amber script that shadecheck has written.
+    Export,
     /// Any but a case, a shader, a golden file, or a file that one of these tests uses.
     AllButTestFiles(&'a [Test]),
     /// Any plain file, since the user has said so.
@@ -60,7 +62,12 @@ impl Outputs {
         let exists = real.symlink_metadata().is_ok();
         // A device or a pipe is only appended to.
         let is_a_sink = is_a_stream(path) || (real.exists() && !real.is_file() && !real.is_dir());
-        if is_a_sink && matches!(may_replace, MayReplace::Module | MayReplace::Sites | MayReplace::AllButTestFiles(_)) {
+        if is_a_sink
+            && matches!(
+                may_replace,
+                MayReplace::Module | MayReplace::Sites | MayReplace::Export | MayReplace::AllButTestFiles(_)
+            )
+        {
             return Ok(output);
         }
         let in_the_way = self.taken.get(&real).map(String::as_str);
@@ -99,6 +106,9 @@ impl MayReplace<'_> {
                 let has_sites =
                     |old: &[u8]| serde_json::from_slice::<Value>(old).is_ok_and(|it| it["sites"].is_array());
                 (!holds(&|old| old.is_empty() || has_sites(old))).then_some("no table of sites")
+            }
+            Self::Export => {
+                (!holds(&|old| old.is_empty() || AmberScript::is_exported(old))).then_some("no earlier export")
             }
             Self::AllButTestFiles(_) if reports::is_a_report(real) => None,
             Self::AllButTestFiles(tests) => match [path, real] {

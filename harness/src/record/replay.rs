@@ -8,7 +8,8 @@ use shadecheck_runner::explain::Participant;
 use shadecheck_runner::{Failure, Options, Outcome, RecordedCase, Symptom, Test};
 
 use crate::discover::parent;
-use crate::explain::{Side, WorkerLink};
+use crate::explain::WorkerLink;
+use crate::side::Side;
 use crate::report::headline;
 use crate::supervisor::Supervisor;
 use crate::worker::WorkerSetup;
@@ -93,7 +94,7 @@ impl Replayer {
             // The driver has just compiled these shaders for the program.
             let start = |setup| Supervisor::start(WorkerSetup { keeps_driver_cache: true, ..setup }, 1, &self.scratch);
             let side =
-                setup.and_then(start).map(|supervisor| Side { supervisor, options: replay_options(&self.scratch) });
+                setup.and_then(start).map(|supervisor| Side { supervisor: supervisor.into(), options: replay_options(&self.scratch) });
             self.started.push((adapter.to_owned(), side));
             self.started.len() - 1
         });

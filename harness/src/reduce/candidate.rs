@@ -5,10 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::ir::{instruction_ranges, words_from_bytes};
-use shadecheck_runner::format::{self, Form, ShortOr, Step};
+use shadecheck_runner::format::{self, Form, ShaderSource, ShortOr, Step};
 use shadecheck_runner::{SETTINGS_FILE, Tool};
+
+use super::modules::instruction_count;
 
 pub const CASE_FILE: &str = "case.toml";
 pub const EXPECTED_FOLDER: &str = "expected";
@@ -18,20 +18,6 @@ pub struct Candidate {
     pub case: format::Case,
     /// By names of our own making, so that none leads out of the folder.
     pub files: BTreeMap<String, Rc<[u8]>>,
-}
-
-/// The opcode of each of a module's instructions.
-fn opcodes(module: &[u8]) -> Vec<u32> {
-    let words = words_from_bytes(module).unwrap_or_default();
-    instruction_ranges(&words).map(|range| words[range.start] & 0xffff).collect()
-}
-
-pub fn instruction_count(module: &[u8]) -> usize {
-    opcodes(module).len()
-}
-
-pub fn undefined_values(module: &[u8]) -> usize {
-    opcodes(module).into_iter().filter(|&opcode| opcode == Op::Undef as u32).count()
 }
 
 /// The settings that make a candidate's folder a suite of its own.
@@ -65,6 +51,26 @@ impl Candidate {
         self.files.iter().filter(|(name, _)| name.ends_with(".spv"))
     }
 
+    /// The names of the files that hold its other shaders.
+    pub fn sources(&self) -> Vec<String> {
+        let files = self.case.shaders.iter().filter_map(|(_, shader)| match shader.source.as_ref()? {
+            ShaderSource::File(file) => file.value.to_str().filter(|name| self.files.contains_key(*name)),
+            _ => None,
+        });
+        files.filter(|name| !name.ends_with(".spv")).map(str::to_owned).collect()
+    }
+
+    /// Without the buffers that take their layout from a variable which has gone.
+    pub fn without_what_no_module_names(mut self) -> Self {
+        let mut rest = self.case.clone();
+        rest.buffers.iter_mut().for_each(|(name, _)| *name = "_".into());
+        let rest = format::to_text(&rest);
+        let is_in = |file: &[u8], name: &str| file.windows(name.len().max(1)).any(|piece| piece == name.as_bytes());
+        let is_named = |name: &str| rest.contains(name) || self.files.values().any(|file| is_in(file, name));
+        self.case.buffers.retain(|(name, _)| is_named(&name.value));
+        self
+    }
+
     /// Without the modules that no step runs, and the files that nothing names.
     pub fn pruned(mut self) -> Self {
         let run: BTreeSet<&str> = self.case.steps.iter().flat_map(shaders_named_by).collect();
@@ -81,7 +87,10 @@ impl Candidate {
     }
 
     pub fn size(&self) -> (usize, usize) {
-        (self.instructions(), self.text().len())
+        (
+            self.instructions(),
+            self.text().len() + self.sources().iter().map(|name| self.files[name].len()).sum::<usize>(),
+        )
     }
 
     /// All that goes in its folder.

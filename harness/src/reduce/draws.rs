@@ -4,8 +4,10 @@ use shadecheck_runner::format::{
     At, Axis, Case, ColorSlot, Contents, Form, Part, Reference, ShortOr, Step, Target, Topology,
 };
 
-use super::edits::{draw, edit, least};
-use super::{Halt, Reducer};
+use super::edits::{draw, edit};
+use super::halt::Halt;
+use super::reducer::Reducer;
+use super::search::least;
 
 /// x, y, width and height.
 type Window = [u32; 4];

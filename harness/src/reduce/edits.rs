@@ -8,7 +8,9 @@ use shadecheck_runner::format::{
     Value, Workgroups,
 };
 
-use super::{Halt, Reducer};
+use super::halt::Halt;
+use super::reducer::Reducer;
+use super::search::{in_halving_runs, least};
 
 /// Data is zeroed in at most this many pieces.
 const MAX_PIECES: usize = 16;
@@ -69,17 +71,8 @@ fn drop_runs(
     count: impl Fn(&mut Case) -> usize,
     remove: impl Fn(&mut Case, Range<usize>),
 ) -> Result<(), Halt> {
-    let mut length = count(&mut reducer.best.case);
-    while length > 0 {
-        let mut start = 0;
-        while start + length <= count(&mut reducer.best.case) {
-            if !edit(reducer, |case| remove(case, start..start + length))? {
-                start += length;
-            }
-        }
-        length /= 2;
-    }
-    Ok(())
+    let list = |reducer: &mut Reducer| (count(&mut reducer.best.case), ());
+    in_halving_runs(reducer, list, |reducer, (), run| edit(reducer, |case| remove(case, run)))
 }
 
 /// Each shader or resource of one kind, with what binds it.
@@ -121,16 +114,6 @@ fn drop_keys(reducer: &mut Reducer, position: usize) -> Result<(), Halt> {
                 *step = smaller;
             }
         })?;
-    }
-    Ok(())
-}
-
-/// Finds the least count that keeps the symptom, if larger ones all do.
-pub(super) fn least(mut good: u64, mut keeps: impl FnMut(u64) -> Result<bool, Halt>) -> Result<(), Halt> {
-    let mut too_few = 0;
-    while good > too_few + 1 {
-        let count = if too_few == 0 { 1 } else { good.midpoint(too_few) };
-        if keeps(count)? { good = count } else { too_few = count }
     }
     Ok(())
 }

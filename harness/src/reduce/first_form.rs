@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::format::{
-    self, At, EntryPoint, Expectation, Form, ListedRecord, OptionalStage, Reference, ShortOr, Step, True,
+    self, At, EntryPoint, Expectation, Form, ListedRecord, OptionalStage, Reference, ShaderSource, ShortOr, Step, True,
 };
-use shadecheck_runner::{Export, FailedExpectation, Failure, Stage, Symptom, Test, read_text};
+use shadecheck_runner::{Export, FailedExpectation, Failure, Optimize, Options, Stage, Symptom, Test, read_text};
 
-use super::Candidate;
+use super::candidate::Candidate;
+use super::sources::with_includes;
 use crate::discover::parent;
-use crate::options::CaseOptions;
 
 /// Forms of the test, the most reducible first. Any of them may have lost the symptom.
 pub fn first_form(
     test: &Test,
-    overrides: &CaseOptions,
+    overrides: &Options,
     failure: &Failure,
     export: &Export,
 ) -> Result<Vec<Candidate>, String> {
@@ -39,8 +39,18 @@ pub fn first_form(
     for stage in export.steps.iter_mut().flatten().filter(|_| failure.unlisted.is_some()) {
         stage.words = stage.unguarded.take().unwrap_or_else(|| std::mem::take(&mut stage.words));
     }
+    let optimized = compiled(source.clone(), &export);
+    // For a bug of `spirv-opt`.
+    let to_be_optimized = source.case.optimize.map(|level| {
+        for stage in export.steps.iter_mut().flatten() {
+            stage.words = stage.unoptimized.take().unwrap_or_else(|| std::mem::take(&mut stage.words));
+        }
+        let mut form = compiled(source.clone(), &export);
+        form.case.optimize = Some(level);
+        form
+    });
     let mut forms = Vec::new();
-    for base in [compiled(source.clone(), &export), source] {
+    for base in [optimized].into_iter().chain(to_be_optimized).chain([with_whole_sources(source, parent(&test.path))]) {
         for assertion in &assertions {
             let mut form = base.clone();
             if let Some(last) = form.case.steps.last_mut() {
@@ -79,7 +89,7 @@ fn waivers_by_kind(export: &Export, failure: &Failure) -> Result<Vec<format::Wai
     Ok(export.waived.iter().map(waiver).collect())
 }
 
-fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions, export: &Export) {
+fn settle_options(case: &mut format::Case, test: &Test, overrides: &Options, export: &Export) {
     case.known_failures.clear();
     case.also_checks.clear();
     case.allow_unused = true;
@@ -89,7 +99,7 @@ fn settle_options(case: &mut format::Case, test: &Test, overrides: &CaseOptions,
     case.allow_unchecked = export.allow_unchecked;
     case.repeat = overrides.repeat.or(case.repeat);
     case.native |= overrides.native;
-    case.optimize = overrides.optimize.or(case.optimize);
+    case.optimize = Some(export.optimize).filter(|&level| level != Optimize::None);
     case.variants.retain(|(name, _)| Some(&name.value) == test.variant.as_ref());
 }
 
@@ -188,6 +198,34 @@ fn dispatch_in_place_of_calls(case: &mut format::Case, export: &Export) {
             step.bind.push(("return".into(), format::Bind::Whole("result".into()).into()));
         }
     }
+}
+
+/// With each source in a file of its own, which holds all that it includes.
+fn with_whole_sources(mut form: Candidate, folder: &Path) -> Candidate {
+    for (number, (_, shader)) in (1..).zip(&mut form.case.shaders) {
+        let (text, extension, own_folder) = match &shader.source {
+            Some(ShaderSource::File(file)) => {
+                let path = folder.join(&file.value);
+                let extension = path.extension().unwrap_or_default().to_string_lossy().into_owned();
+                let Some(text) = read_text(&path).ok().filter(|_| extension != "spv") else { continue };
+                (text, extension, parent(&path).to_owned())
+            }
+            Some(
+                source @ (ShaderSource::Wgsl(text)
+                | ShaderSource::Wesl(text)
+                | ShaderSource::Glsl(text)
+                | ShaderSource::Hlsl(text)
+                | ShaderSource::Slang(text)
+                | ShaderSource::Spvasm(text)),
+            ) => (text.value.clone(), source.key().to_owned(), folder.to_owned()),
+            None => continue,
+        };
+        let searched: Vec<PathBuf> = shader.include.drain(..).map(|own| folder.join(own.value)).collect();
+        let name = format!("source-{number}.{extension}");
+        form.files.insert(name.clone(), with_includes(&text, &own_folder, &searched).into_bytes().into());
+        shader.source = Some(ShaderSource::File(PathBuf::from(name).into()));
+    }
+    form
 }
 
 /// With a copy of each file that it names in `folder`, if all can be read.

@@ -2,19 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Failure, Options, Outcome, SETTINGS_FILE, Symptom, Test, Tool, ToolStatus};
+use shadecheck_runner::explain::{Explanation, Inquiry, Participant};
+use shadecheck_runner::{Failure, Options, Outcome, SETTINGS_FILE, Symptom, Test, Tool};
 use tempfile::TempDir;
 
-use super::Candidate;
-use super::candidate::{CASE_FILE, EXPECTED_FOLDER, settings};
-use crate::supervisor::{Attempt, Supervisor};
+use super::candidate::{CASE_FILE, Candidate, EXPECTED_FOLDER, settings};
+use super::programs::Toolkit;
+use crate::explain::WorkerLink;
+use crate::side::Side;
+use crate::supervisor::Attempt;
 use crate::worker::Exit;
 
 pub struct Oracle {
-    pub bad: Supervisor,
-    pub good: Option<Supervisor>,
+    pub bad: Side,
+    pub good: Option<Side>,
     pub original: Failure,
     /// For a crash, what ended the worker: another signal is another bug.
     pub original_exit: Option<Exit>,
@@ -22,52 +26,106 @@ pub struct Oracle {
     pub is_plain: bool,
     /// Whether its loops end within the first loop limit. Then no time is spent on candidates whose loops do not.
     pub has_short_loops: bool,
-    pub tools: BTreeMap<Tool, PathBuf>,
-    pub scratch: TempDir,
+    /// What a plain run on the bad side may take. An edit can make a loop endless.
+    pub time_limit: Option<Duration>,
+    pub toolkit: Toolkit,
+    /// Those that the original would use if no side had a folder of its own.
+    pub case_tools: BTreeMap<Tool, PathBuf>,
 }
 
-/// How a candidate fails, and the golden files that the good driver made; or why it will not do.
-type Judgement = Result<(Failure, BTreeMap<String, Vec<u8>>), String>;
+/// A candidate that shows the bug.
+#[derive(Clone)]
+pub struct Evidence {
+    pub failure: Failure,
+    /// The files that the good side has made, by name.
+    pub goldens: BTreeMap<String, Vec<u8>>,
+}
+
+/// A candidate in a folder of its own.
+pub(super) struct LaidOut {
+    pub test: Test,
+    folder: TempDir,
+}
+
+fn unusable(error: std::io::Error) -> String {
+    format!("cannot use the temporary folder: {error}")
+}
 
 impl Oracle {
-    /// The tools that a case in `folder` would use.
-    pub fn tools_for(folder: &Path, options: &Options) -> BTreeMap<Tool, PathBuf> {
-        let found = |tool: Tool| match tool.status(folder, options) {
-            Ok(ToolStatus::Found { path, .. }) => Some((tool, std::path::absolute(path).ok()?)),
-            _ => None,
-        };
-        [Tool::SpirvVal, Tool::SpirvOpt, Tool::SpirvDis, Tool::SpirvReduce].into_iter().filter_map(found).collect()
-    }
-
-    pub fn judge(&self, candidate: &Candidate) -> Result<Judgement, String> {
-        let unwritable = |error: std::io::Error| format!("cannot use the temporary folder: {error}");
-        let folder = TempDir::new_in(self.scratch.path()).map_err(unwritable)?;
-        let test = self.lay_out(candidate, folder.path()).map_err(unwritable)?;
+    /// The inner error says why the candidate will not do.
+    pub fn judge(&self, candidate: &Candidate) -> Result<Result<Evidence, String>, String> {
+        let laid_out = self.lay_out(candidate, &BTreeMap::new())?;
         let needs_reference = self.original.symptom == Symptom::Mismatch;
-        if needs_reference && let Some(objection) = self.objection(&test)? {
+        if needs_reference && let Some(objection) = self.objection(&laid_out)? {
             return Ok(Err(objection));
         }
-        let mut options = self.options();
-        options.checks = self.is_plain.then(Default::default);
-        let attempt = self.bad.attempt_once(&test, &options)?;
+        let bad = self.side_for(&self.bad, &laid_out).with(|options| {
+            options.checks = self.is_plain.then(Default::default);
+            options.timeout = self.time_limit.filter(|_| self.is_plain);
+        });
+        let attempt = bad.attempt_once(&laid_out.test)?;
         let Some(failure) = attempt.failure().filter(|_| self.has_the_symptom(&attempt)) else {
             return Ok(Err(format!("it has lost the symptom: {}", ending(&attempt))));
         };
-        if !needs_reference && let Some(objection) = self.objection(&test)? {
+        if !needs_reference && let Some(objection) = self.objection(&laid_out)? {
             return Ok(Err(objection));
         }
-        Ok(Ok((failure.clone(), goldens(folder.path()).map_err(unwritable)?)))
+        Ok(Ok(Evidence { failure: failure.clone(), goldens: goldens(laid_out.folder.path()).map_err(unusable)? }))
     }
 
-    fn options(&self) -> Options {
-        // The checks that cannot run were named when the reduction began.
-        Options { scratch: Some(self.scratch.path().to_owned()), allow_unchecked: true, ..Options::default() }
+    /// Where a wrong value begins, with clues to a smaller shader. None if that cannot be found out.
+    pub fn explain(&self, candidate: &Candidate, evidence: &Evidence) -> Option<Explanation> {
+        let good = self.good.as_ref().filter(|_| self.original.symptom == Symptom::Mismatch)?;
+        let laid_out = self.lay_out(candidate, &evidence.goldens).ok()?;
+        let [bad, good] = [&self.bad, good].map(|side| {
+            let side = self.side_for(side, &laid_out);
+            side.with(|options| {
+                (options.is_for_explaining, options.wants_clues, options.repeat) = (true, true, Some(1))
+            })
+        });
+        let links = [&bad, &good].map(|side| WorkerLink::new(side, &laid_out.test));
+        let inquiry = Inquiry {
+            test: &laid_out.test,
+            bad: Participant { options: &bad.options, link: &links[0] },
+            good: Some(Participant { options: &good.options, link: &links[1] }),
+            at: None,
+            step: None,
+            failure: Some(&evidence.failure),
+            records: &[],
+            waived: &[],
+            has_pictures: false,
+            progress: &drop,
+        };
+        inquiry.explain().ok().filter(|explanation| explanation.cause.is_an_answer())
     }
 
-    fn lay_out(&self, candidate: &Candidate, folder: &Path) -> std::io::Result<Test> {
-        let files = candidate.files_with([(SETTINGS_FILE.to_owned(), settings(&self.tools))].into());
-        files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?;
-        Ok(Test::all_in(&folder.join(CASE_FILE), folder)?.swap_remove(0))
+    /// What an option has said of the original is in the candidate's own keys by now.
+    pub(super) fn side_for(&self, side: &Side, laid_out: &LaidOut) -> Side {
+        side.with(|options| {
+            let differs_in_level = options.optimize != self.bad.options.optimize;
+            *options = Options {
+                tools: options.tools.take(),
+                optimize: options.optimize.filter(|_| differs_in_level),
+                scratch: Some(laid_out.folder.path().to_owned()),
+                // The checks that cannot run were named when the reduction began.
+                allow_unchecked: true,
+                ..Options::default()
+            }
+        })
+    }
+
+    pub(super) fn lay_out(
+        &self,
+        candidate: &Candidate,
+        goldens: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<LaidOut, String> {
+        let folder = TempDir::new_in(&self.toolkit.scratch).map_err(unusable)?;
+        let mut files = candidate.files_with(goldens.clone());
+        files.insert(SETTINGS_FILE.to_owned(), settings(&self.case_tools));
+        std::fs::create_dir(folder.path().join(EXPECTED_FOLDER)).map_err(unusable)?;
+        files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes)).map_err(unusable)?;
+        let test = Test::all_in(&folder.path().join(CASE_FILE), folder.path()).map_err(unusable)?.swap_remove(0);
+        Ok(LaidOut { test, folder })
     }
 
     fn has_the_symptom(&self, attempt: &Attempt) -> bool {
@@ -81,21 +139,22 @@ impl Oracle {
         })
     }
 
-    /// Runs the candidate with the checks for undefined behaviour, on the good driver if there is one.
-    fn objection(&self, test: &Test) -> Result<Option<String>, String> {
+    /// Runs the candidate with the checks for undefined behaviour, on the good side if there is one.
+    fn objection(&self, laid_out: &LaidOut) -> Result<Option<String>, String> {
         if self.original.unlisted.is_some() {
             return Ok(None);
         }
-        let mut options = self.options();
-        options.checks = Some(Check::defaults());
-        options.bless = true;
-        options.has_fixed_loop_limit = self.has_short_loops;
-        let attempt = self.good.as_ref().unwrap_or(&self.bad).attempt_once(test, &options)?;
+        let side = self.side_for(self.good.as_ref().unwrap_or(&self.bad), laid_out).with(|options| {
+            options.checks = Some(Check::defaults());
+            options.bless = true;
+            options.has_fixed_loop_limit = self.has_short_loops;
+        });
+        let attempt = side.attempt_once(&laid_out.test)?;
         let passes = matches!(attempt.verdict.outcome, Outcome::Pass);
         Ok(match attempt.faults().next() {
             Some(_) => Some(format!("the shader itself is at fault: {}", ending(&attempt))),
             None if self.good.is_some() && !passes => {
-                Some(format!("it does not pass on the good driver: {}", ending(&attempt)))
+                Some(format!("it does not pass on the good side: {}", ending(&attempt)))
             }
             None => None,
         })

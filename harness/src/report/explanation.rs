@@ -35,6 +35,15 @@ pub struct Explained {
     pub explanation: Explanation,
 }
 
+/// Where the difference begins, and whose fault it is.
+pub fn finding(Explanation { origin, cause, .. }: &Explanation) -> String {
+    describe("It begins in", origin)
+        .into_iter()
+        .chain([format!("cause: {}", cause.name())])
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 impl Explained {
     fn sides(&self) -> Vec<String> {
         let line = |name: &str, side: &SideSummary| {

@@ -1,8 +1,9 @@
 //! Results for a terminal.
 
 use std::fmt::Write;
+use std::path::Path;
 
-use shadecheck_runner::{Adapter, Failure, Named};
+use shadecheck_runner::{Adapter, AmberScript, Failure, Named};
 
 use crate::results::{Results, Status, TestResult};
 
@@ -121,4 +122,8 @@ impl std::fmt::Display for Seconds {
             _ => write!(f, "{:.2} s", self.0),
         }
     }
+}
+
+pub fn amber_command(script: &AmberScript, file: &Path) -> String {
+    format!("amber {} {}", script.flags, shlex::try_quote(&file.to_string_lossy()).unwrap_or_default())
 }

@@ -15,7 +15,7 @@ use shadecheck_runner::{Adapter, AdapterChoice, Options, Phase, Test, Verdict};
 pub use self::exit::{Ending, Exit, NotStarted};
 pub use self::handle::{Worker, WorkerSetup, use_only_driver};
 pub use self::progress::{Progress, note_output};
-pub use self::serve::{STACK_BYTES, serve_if_asked};
+pub use self::serve::{on_a_large_stack, serve_if_asked};
 
 /// A worker's first argument. Its second is its [`Task`].
 const FLAG: &str = "--shadecheck-worker";

@@ -12,7 +12,15 @@ use super::{Event, FLAG, Request, Task};
 use crate::system::{exit_with_descendants, loaded_driver, take_stdout};
 
 /// Compilers recurse as deeply as a shader nests, and a driver's runs on the caller's stack.
-pub const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 64 << 20;
+
+/// For work of the parent's that compiles shaders.
+pub fn on_a_large_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    thread::scope(|scope| {
+        let work = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        work.map_err(|error| error.to_string())?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
 
 /// Never returns in a process that was started as a worker.
 pub fn serve_if_asked(functions: Functions) {

@@ -44,6 +44,10 @@ pub mod trace;
 #[doc(hidden)]
 pub mod replay;
 
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod shrink;
+
 pub use host::{
     BufferLayout, Descriptor, Launch, MeshGrid, Message, NanReplacement, Record, RecordBuffer, Witness, WrittenBytes,
 };

@@ -1,9 +1,11 @@
 //! What `explain` has found. The JSON has the fields that are not skipped.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
+use shadecheck_instrument::shrink::Clues;
 
 use crate::format::Witness;
 use crate::verdict::ReportedRecord;
@@ -72,6 +74,9 @@ pub struct Explanation {
     /// Of the value's texture.
     #[serde(skip)]
     pub pictures: Vec<Picture>,
+    /// For shrinking the origin's shader, if they were wanted.
+    #[serde(skip)]
+    pub clues: Option<Arc<Clues>>,
 }
 
 /// One scalar of a buffer or a texture.

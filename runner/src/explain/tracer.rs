@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use shadecheck_instrument::replay::{Goal, Halt, Reference, Replay, Traced, first_windows};
+use shadecheck_instrument::shrink::Clues;
 use shadecheck_instrument::trace::{Density, PointId, Request, Unit, Writer};
 
 use super::history::{History, read_pair};
@@ -271,8 +273,14 @@ impl<'a> Tracer<'a> {
                 .and_then(Replay::named_stores)
                 .map(Reference::Stores),
         };
-        match reference.and_then(|reference| Replay::new(traced(0, &mut refill_bad), reference, lanes, goal)?.run()) {
-            Ok(finding) => Ok(Leg {
+        let replay = reference.and_then(|reference| Replay::new(traced(0, &mut refill_bad), reference, lanes, goal));
+        let run = |mut replay: Replay| {
+            replay.keeps_history = self.planned().tools.options.wants_clues;
+            replay.run()
+        };
+        match replay.and_then(run) {
+            Ok(mut finding) => Ok(Leg {
+                clues: finding.history.take().map(|history| Arc::new(Clues::new(&bad.program, &finding, &history))),
                 focus: probing.focus,
                 traceable: bad.clone(),
                 suspect: suspect.clone(),

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use shadecheck_instrument::replay::{Finding, Hop, Origin};
+use shadecheck_instrument::shrink::Clues;
 use shadecheck_instrument::trace::Unit;
 
 use super::parts::Value;
@@ -40,6 +42,7 @@ pub(super) struct Leg {
     pub finding: Finding,
     /// For each history, how many units have this one's id. A pixel has as many fragments.
     pub units_with_id: Vec<u32>,
+    pub clues: Option<Arc<Clues>>,
 }
 
 /// What the way begins with.
@@ -99,6 +102,7 @@ impl Leg {
             suspect,
             finding: self.finding.narrowed(is_source),
             units_with_id,
+            clues: self.clues.clone(),
         })
     }
 

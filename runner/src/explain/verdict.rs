@@ -55,6 +55,7 @@ impl Judge<'_> {
         (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {
             (_, Some((leg, origin))) => {
                 let (cause, finding) = self.judge(leg, origin);
+                explanation.clues = leg.clues.clone();
                 explanation.span = lines(leg, origin.unprobed.iter().copied().chain([origin.event.point]));
                 explanation.span.truncate(if origin.unprobed.is_empty() { 0 } else { usize::MAX });
                 let mut own = Occurrence { finding, ..Occurrence::of(leg, &origin.event, self.planned) };

@@ -34,6 +34,7 @@ pub use self::adapter::AdapterChoice;
 pub(crate) use self::executable::{Executable, Linked, StageInput, Submission};
 pub(crate) use self::link::Linker;
 pub(crate) use self::memory::Memory;
+pub(crate) use self::native::{FULLSCREEN_ENTRY, fullscreen_module};
 use self::offer::Offer;
 pub(crate) use self::pipeline::Pipelines;
 use self::program::{Entry, EntryContents, Program, StageCode};

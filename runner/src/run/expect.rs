@@ -1,8 +1,9 @@
 //! Reading a step's targets back and holding them to their references.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::golden_values::{golden_file, picture_of, read_golden};
 use super::poison::Search;
 use super::probes::Probes;
 use super::readings::Readings;
@@ -10,14 +11,10 @@ use super::rounding::may_round;
 use super::vacuous::{describe_unwritten, first_floats, is_all_nan};
 use super::{expect_large, pictures};
 use crate::base::{Failure, Run, Source, Stop, Symptom};
-use crate::data::{Expected, Layout, Png, fits_png, to_png, to_rgba};
+use crate::data::{Expected, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, PlannedStep, Reference, Region, Resources, View};
-use crate::suite::GoldenFile;
+use crate::plan::{Expectation, PlannedStep, Reference, Resources, View};
 use crate::verdict::{Comparison, Difference, Goldens, Unwritten, golden_text};
-
-/// A new golden file of more values than this is a NumPy array, if they have one type.
-const MAX_GOLDEN_TEXT_VALUES: usize = 1 << 14;
 
 /// One expectation after its step.
 pub(super) struct ExpectationJudge<'a> {
@@ -43,7 +40,7 @@ impl<'a> ExpectationJudge<'a> {
     pub fn judge(&mut self) -> Result<Result<(), Failure>, Stop> {
         let Expectation { view, reference, rule, text, .. } = self.expectation;
         let is_golden = matches!(reference, Reference::Golden);
-        if is_golden && self.goldens.cannot_exist(self.step, &self.golden_file()) {
+        if is_golden && self.goldens.cannot_exist(self.step, &golden_file(self.goldens, self.step, self.expectation)) {
             return Ok(Ok(()));
         }
         // The case states a literal, so the poison can equal that only on purpose. Other references can hold it unseen.
@@ -131,26 +128,14 @@ impl<'a> ExpectationJudge<'a> {
         self.compare(&expected, &actual, unwritten, &origin)
     }
 
-    fn picture(&self) -> Option<&'a Region> {
-        self.expectation.view.region().filter(|region| fits_png(region.form))
-    }
-
-    fn golden_file(&self) -> GoldenFile {
-        let file = |extension| self.goldens.file(&[&self.step.to_string(), &self.expectation.text, extension]);
-        let layout = &self.expectation.view.layout;
-        let is_large = layout.scalar_count() > MAX_GOLDEN_TEXT_VALUES && layout.only_scalar().is_some();
-        match file("txt") {
-            _ if self.picture().is_some() => file("png"),
-            text if is_large && !text.stored.exists() => file("npy"),
-            text => text,
-        }
-    }
-
     fn judge_golden(&mut self, actual: &[u8], unwritten: &Unwritten) -> Result<(), Failure> {
-        let (Expectation { view, text, .. }, picture, file) = (self.expectation, self.picture(), self.golden_file());
-        let judge = |bytes, origin: &str| {
-            self.compare(&read_golden(&file.stored, bytes, &view.layout, picture)?, actual, unwritten, origin)
-        };
+        let (Expectation { view, text, .. }, picture, file) = (
+            self.expectation,
+            picture_of(&self.expectation.view),
+            golden_file(self.goldens, self.step, self.expectation),
+        );
+        let judge =
+            |bytes, origin: &str| self.compare(&read_golden(&file.stored, bytes, view)?, actual, unwritten, origin);
         if let Some(of_checked_run) =
             self.goldens.provisional(&file).filter(|_| self.run == Run::Plain && !may_round(self.steps))
         {
@@ -217,27 +202,8 @@ impl<'a> ExpectationJudge<'a> {
     }
 }
 
-fn read_golden(path: &Path, bytes: Vec<u8>, layout: &Layout, picture: Option<&Region>) -> Result<Expected, Failure> {
-    let unfit =
-        |why: String| Failure::new(Symptom::Invalid, format!("the golden file {} will not do: {why}", path.display()));
-    match picture {
-        Some(region) => {
-            Png::open(bytes).and_then(|png| png.texels(region.form, region.size)).map(Expected::exactly).map_err(unfit)
-        }
-        None if crate::data::is_npy(path) => {
-            let mut values = vec![0; layout.extent()];
-            let array = crate::data::NpyFile::open(path)
-                .and_then(|file| file.read(layout.size()))
-                .map_err(|error| unfit(error.to_string()))?;
-            array.write(layout, &mut values).map_err(unfit)?;
-            Ok(Expected::exactly(values))
-        }
-        None => golden_text::read(&Source::from_bytes(path, bytes).map_err(|error| unfit(error.to_string()))?, layout),
-    }
-}
-
 /// The values of `from`, laid out as those of `to` are.
-fn rearranged(bytes: Vec<u8>, from: &View, to: &View) -> Expected {
+pub(crate) fn rearranged(bytes: Vec<u8>, from: &View, to: &View) -> Expected {
     if from.layout == to.layout {
         return Expected::exactly(bytes);
     }

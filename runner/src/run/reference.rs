@@ -78,7 +78,7 @@ pub(super) fn read_inputs(computed: &Computed, memory: &Memory) -> Result<Vec<Ar
 }
 
 /// A program's output goes to the file `log`.
-pub(super) fn compute(
+pub(crate) fn compute(
     computed: &Computed,
     target: &View,
     arrays: &[Arc<Array>],

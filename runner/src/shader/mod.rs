@@ -24,8 +24,8 @@ pub(crate) use self::listing::{listing, listing_of_module};
 pub(crate) use self::naga::{NagaShader, module_from_spirv, naga_stage};
 pub(crate) use self::sources::{SourceLine, Sources};
 pub(crate) use self::spirv::{
-    SpirvShader, broken_rule, execution_model, normalize_for_naga, optimize, payload_bytes, validate, validate_pass,
-    without_language,
+    SpirvShader, broken_rule, disassemble, execution_model, normalize_for_naga, optimize, payload_bytes, validate,
+    validate_pass, without_language,
 };
 pub(crate) use self::tool::Toolbox;
 pub use self::tool::{ToolStatus, means_a_crash};

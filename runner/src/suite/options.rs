@@ -46,6 +46,8 @@ pub struct Options {
     pub judges_nothing: bool,
     /// The case need assert nothing, and runs as if it listed no record and had no reference that is a Rust function.
     pub is_for_explaining: bool,
+    /// An explanation also has clues for shrinking the shader.
+    pub wants_clues: bool,
     /// Leaves the checked run out, and names each check as unchecked for this reason.
     pub checks_fail: Option<String>,
     /// Writes golden files where they are missing or differ.

@@ -10,7 +10,7 @@ use crate::base::Stop;
 use crate::case::Case;
 use crate::plan::{Action, BoundKernel, Plan, PlannedStep};
 use crate::shader::{Toolbox, optimize, without_language};
-use crate::vocabulary::Stage;
+use crate::vocabulary::{Optimize, Stage};
 
 /// What a test's variant and options come to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ use crate::vocabulary::Stage;
 pub struct Export {
     /// The checks in force.
     pub checks: BTreeSet<Check>,
+    /// The level in force.
+    pub optimize: Optimize,
     /// The limit that the case, its suite or an option sets.
     pub max_memory_mib: Option<u32>,
     /// Whether any of those accepts a test whose checks cannot run.
@@ -42,6 +44,8 @@ pub struct ExportedStage {
     pub entry: String,
     /// The module.
     pub words: Vec<u32>,
+    /// The module that `spirv-opt` was given, if it has run.
+    pub unoptimized: Option<Vec<u32>>,
     /// For WGSL, the same without naga's safeguards, which would hide a fault from the checks.
     pub unguarded: Option<Vec<u32>>,
 }
@@ -55,13 +59,15 @@ impl Export {
                 without_language(&module.assemble()).into_owned()
             };
             let words = portable(Module::parse(&optimize(kernel.named_spirv()?, case.optimize, tools)?)?);
+            let unoptimized = (case.optimize != Optimize::None).then(|| kernel.named_spirv()).transpose()?;
+            let unoptimized = unoptimized.map(|words| Module::parse(&words)).transpose()?.map(portable);
             let unguarded = kernel
                 .shader
                 .is_nagas()
                 .then(|| kernel.to_be_checked(&Options::new(case.checks.clone()), false))
                 .transpose()?;
             let unguarded = unguarded.map(|(module, _)| portable(module));
-            Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words, unguarded })
+            Ok(ExportedStage { stage: kernel.stage, entry: kernel.entry.clone(), words, unoptimized, unguarded })
         };
         let steps = plan.steps.iter().map(|step| step.stages.iter().map(export).collect());
         let rows = |step: &PlannedStep| match step.action {
@@ -74,6 +80,7 @@ impl Export {
             .zip(&plan.resources.buffers)
             .filter(|(spec, buffer)| !spec.states_its_length() && !buffer.bytes.is_empty());
         Ok(Self {
+            optimize: case.optimize,
             max_memory_mib: case.max_memory_mib,
             allow_unchecked: case.allow_unchecked,
             rows: plan.steps.iter().map(rows).collect(),

@@ -108,7 +108,7 @@ impl Goldens {
         self.blessings.into_values().filter(|blessing| blessing.is_new).map(write).collect()
     }
 
-    fn read(&self, GoldenFile { stored: path, .. }: &GoldenFile, step: usize) -> Result<Vec<u8>, Failure> {
+    pub fn read(&self, GoldenFile { stored: path, .. }: &GoldenFile, step: usize) -> Result<Vec<u8>, Failure> {
         read_bytes(path, MAX_FILE_BYTES).map_err(|error| {
             let place = if self.may_be_blessed(step) { "" } else { " where no known failure applies" };
             let message = match error.kind() {

@@ -6,6 +6,9 @@ use wgpu::{TextureAspect, TextureFormat};
 use super::graphics::{from_spelling, spelling, spellings};
 use super::vulkan_formats::{Encoding, VulkanFormat};
 
+/// The first `VkFormat` whose name follows no pattern.
+const FIRST_IRREGULAR: i32 = 122;
+
 /// The format of a texture, a view or a texel buffer.
 #[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::From)]
@@ -39,7 +42,6 @@ impl Format {
 
     /// By its `VkFormat`. BC1 with no alpha is taken for that with it.
     pub(crate) fn numbered(number: i32) -> Option<Self> {
-        const FIRST_IRREGULAR: i32 = 122;
         const IRREGULAR: &str = "rg11b10ufloat rgb9e5ufloat depth16unorm depth24plus depth32float stencil8 - depth24plus-stencil8 \
             depth32float-stencil8 bc1-rgba-unorm bc1-rgba-unorm-srgb bc1-rgba-unorm bc1-rgba-unorm-srgb bc2-rgba-unorm \
             bc2-rgba-unorm-srgb bc3-rgba-unorm bc3-rgba-unorm-srgb bc4-r-unorm bc4-r-snorm bc5-rg-unorm bc5-rg-snorm bc6h-rgb-ufloat \
@@ -50,6 +52,13 @@ impl Format {
             IRREGULAR.split_whitespace().map(str::to_owned).chain(astc).nth((number - FIRST_IRREGULAR).try_into().ok()?)
         };
         Self::named(&VulkanFormat::numbered(number).map(VulkanFormat::texture_name).or_else(irregular)?)
+    }
+
+    /// Its `VkFormat`, if it is an uncompressed one of colours.
+    pub(crate) fn color_number(self) -> Option<i32> {
+        let numbers = VulkanFormat::all().iter().map(|format| format.number);
+        let packed_floats = [FIRST_IRREGULAR, FIRST_IRREGULAR + 1];
+        numbers.chain(packed_floats).find(|&number| Self::numbered(number) == Some(self))
     }
 
     pub(crate) fn only_in_vulkan(self) -> Option<&'static VulkanFormat> {

@@ -174,6 +174,10 @@ impl Module {
         self.add_name(Instruction::new(Op::Name, None, None, [id.operand(), name.into()]));
     }
 
+    pub(crate) fn set_member_name(&mut self, ty: Id, member: u32, name: &str) {
+        self.add_name(Instruction::new(Op::MemberName, None, None, [ty.operand(), member.into(), name.into()]));
+    }
+
     /// For a variable that has none yet.
     pub(crate) fn set_slot(&mut self, variable: Id, slot: Slot) {
         self.decorate(variable, Decoration::DescriptorSet, &[slot.set.into()]);

@@ -23,6 +23,7 @@ mod newer;
 mod numbers;
 mod outputs;
 mod pointer;
+mod prune;
 mod types;
 
 pub(crate) use constants::compare_integers;

@@ -7,7 +7,7 @@ use crate::evaluate::{Expected, Kind, Number};
 use crate::trace::{PointId, Port};
 
 /// The position of a [`Hop`](super::Hop) in the history.
-pub(super) type HopId = u32;
+pub(crate) type HopId = u32;
 pub(super) const NO_HOP: HopId = HopId::MAX;
 /// In the place of a hop: nothing has set the scalar.
 pub(super) const UNSET: HopId = HopId::MAX - 1;

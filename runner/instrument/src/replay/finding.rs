@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::blame::{Blame, Carrier, Cell, HopId, NO_HOP, UNSET};
-use super::history::Hop;
+use super::history::{Hop, HopLog};
 use super::machine::{Machine, range_of};
 use super::state::{Account, Goal, Here, Replay, Source};
 use super::stored::unseen;
@@ -24,6 +24,8 @@ pub struct Finding {
     pub hops: Vec<Hop>,
     /// Whether the first of those are forgotten.
     pub is_cut: bool,
+    /// If the replay was to keep it.
+    pub history: Option<HopLog>,
 }
 
 impl Finding {
@@ -39,7 +41,7 @@ impl Finding {
         let way = std::iter::successors(last, |(_, parent)| came_from.get(&(*parent)?));
         let mut hops: Vec<Hop> = way.map(|&(position, _)| self.hops[position].clone()).collect();
         hops.reverse();
-        Self { hops, blame: self.blame.clone(), ..*self }
+        Self { hops, blame: self.blame.clone(), history: None, ..*self }
     }
 }
 
@@ -68,7 +70,14 @@ impl Replay<'_> {
         };
         let numbers = cell.zip(kind).filter(|(cell, _)| cell.slack.is_finite());
         let (value, good) = numbers.map(|(cell, kind)| (cell.number(kind), cell.good_number(kind))).unzip();
-        Finding { value, good, blame: cause.map(|cause| cause.blame), hops, is_cut }
+        Finding {
+            value,
+            good,
+            blame: cause.map(|cause| cause.blame),
+            hops,
+            is_cut,
+            history: self.keeps_history.then_some(self.history),
+        }
     }
 
     /// A pixel may come from any vertex that a geometry stage emits, so where nothing is wrong the goal is made of all.

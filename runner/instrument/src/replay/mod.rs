@@ -23,9 +23,11 @@ mod stream;
 mod untaken;
 mod world;
 
+pub(crate) use self::blame::HopId;
 pub use self::blame::{Blame, Event, Frame, Origin, Reason};
 pub use self::finding::Finding;
-pub use self::history::Hop;
+pub(crate) use self::history::Operands;
+pub use self::history::{Hop, HopLog};
 pub use self::state::{Goal, NamedStores, Reference, Replay, Traced};
 pub use self::stream::{Halt, first_windows};
 pub use self::world::{Content, Place, Spot, World};

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::blame::{Blame, Carrier, Cell, Event, HopId, NO_HOP, Origin, Reason};
-use super::history::{Hop, HopLog};
+use super::history::{Hop, HopLog, Operands};
 use super::machine::{Machine, kinds_of};
 use super::stream::{Halt, Refill, Stream, first_windows};
 use super::world::{Place, Spot, World};
 use crate::evaluate::subgroups::LANES;
 use crate::evaluate::{Expected, Kind, Number};
-use crate::trace::{Action, Point, PointId, Port, Probes, Program, TraceLayout};
+use crate::trace::{Action, Point, PointId, Port, Probes, Program, TraceLayout, Value};
 
 /// The most points that one replay executes.
 pub(super) const MAX_POINTS: u64 = 400_000_000;
@@ -83,6 +83,9 @@ pub struct Replay<'a> {
     pub(super) diversion: Option<Carrier>,
     /// The points that both sides have executed.
     pub(super) executed: u64,
+    /// Whether the finding is to have the history, with the operands of each operation.
+    pub keeps_history: bool,
+    latest_operands: Rc<Operands>,
 }
 
 /// What the ways from one branch may do before they meet.
@@ -172,6 +175,8 @@ impl<'a> Replay<'a> {
             effects: HashMap::default(),
             diversion: None,
             executed: 0,
+            keeps_history: false,
+            latest_operands: Rc::default(),
         })
     }
 
@@ -219,7 +224,8 @@ impl<'a> Replay<'a> {
                 (Some(Rc::new(Blame { origin, amplifiers: Vec::new() })), NO_HOP)
             }
         };
-        let Account { bad, good, parents, place, is_input, .. } = account;
+        let Account { component, bad, good, parents, place, is_input } = account;
+        let operands = (self.keeps_history && here.point.computes()).then(|| self.operands(here, component));
         let lacks_its_probe = self.lacks_its_probe(here);
         let (point, lane, good) = (here.number, self.bad.lanes[here.lane].number, good.unwrap_or(bad).bits);
         (
@@ -231,12 +237,25 @@ impl<'a> Replay<'a> {
                 place,
                 is_input,
                 id: NO_HOP,
+                component,
+                operands,
                 lacks_its_probe,
                 parents,
                 followed,
             }),
             blame,
         )
+    }
+
+    fn operands(&mut self, here: Here, component: usize) -> Rc<Operands> {
+        if component == 0 {
+            let scalars = |value: &Value| {
+                let cells = self.bad.cells(here.lane, value).iter().zip(&*value.kinds);
+                cells.map(|(cell, &kind)| (cell.number(kind), cell.hop)).collect()
+            };
+            self.latest_operands = Rc::new(here.point.operands.iter().map(scalars).collect());
+        }
+        self.latest_operands.clone()
     }
 
     pub(super) fn lacks_its_probe(&self, here: Here) -> bool {

@@ -10,7 +10,7 @@ use crate::ir::{Id, Instruction};
 
 impl Program {
     /// The point's instruction, and the rest of its function.
-    pub(super) fn instructions_from(&self, point: &Point) -> &[Instruction] {
+    pub(crate) fn instructions_from(&self, point: &Point) -> &[Instruction] {
         let (function, position) = point.instruction;
         self.module.functions.iter().find(|own| own.id == function).map_or(&[], |function| &function.body[position..])
     }

@@ -6,4 +6,5 @@ mod layout;
 mod route;
 mod submit;
 
+pub(crate) use self::fullscreen::{FULLSCREEN_ENTRY, fullscreen_module};
 pub(super) use self::layout::{NativeCode, NativeStep};

@@ -81,7 +81,7 @@ fn optimized_and_validated(words: &[u32], flags: &[&str], tools: &Toolbox) -> Re
     Ok(optimized)
 }
 
-pub(in crate::shader) fn disassemble(words: &[u32], tools: &Toolbox) -> Result<String, Stop> {
+pub(crate) fn disassemble(words: &[u32], tools: &Toolbox) -> Result<String, Stop> {
     // The header names the compiler's version, which would date a golden file.
     let arguments = ["--no-header", "--no-color", "--no-indent"];
     let mut text = run_on(words, Tool::SpirvDis, &arguments, None, "spirv-dis", tools)?.replace("\r\n", "\n") + "\n";

@@ -1,18 +1,19 @@
 //! A side: a driver, a set of tools and a level of optimisation.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
-use shadecheck_runner::{Backend, Named, Optimize, Options};
+use shadecheck_runner::{Backend, Named, Optimize, Options, Test};
 
-use crate::options::{DeviceOptions, backend, folder, optimize};
+use crate::options::{DeviceOptions, OptimizeOption, ToolsOption, backend, folder, optimize};
 use crate::report::SideSummary;
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Attempt, Supervisor};
 use crate::worker::WorkerSetup;
 
 #[derive(Args)]
 pub struct SideOptions {
-    /// The Vulkan driver that gives the wrong value [default: the one that `run` would use]
+    /// The Vulkan driver on which the case fails [default: the one that `run` would use]
     #[arg(long, value_name = "ICD.json")]
     driver: Option<PathBuf>,
     /// Of its adapters, the one whose name contains TEXT
@@ -21,12 +22,10 @@ pub struct SideOptions {
     /// vulkan, metal, dx12 or gl
     #[arg(long, env = "SHADECHECK_BACKEND", value_name = "NAME", value_parser = backend)]
     backend: Option<Backend>,
-    /// Take the compilers and SPIRV-Tools that are in FOLDER from there
-    #[arg(long, env = "SHADECHECK_TOOLS", value_name = "FOLDER", value_parser = folder)]
-    tools: Option<PathBuf>,
-    /// none, performance or size
-    #[arg(long, env = "SHADECHECK_OPTIMIZE", value_name = "LEVEL", value_parser = optimize)]
-    optimize: Option<Optimize>,
+    #[command(flatten)]
+    tools: ToolsOption,
+    #[command(flatten)]
+    optimize: OptimizeOption,
     /// The good side's driver. What is not given for the good side is the bad side's
     #[arg(long, value_name = "ICD.json")]
     good: Option<PathBuf>,
@@ -41,8 +40,9 @@ pub struct SideOptions {
     good_optimize: Option<Optimize>,
 }
 
+#[derive(Clone)]
 pub struct Side {
-    pub supervisor: Supervisor,
+    pub supervisor: Arc<Supervisor>,
     pub options: Options,
 }
 
@@ -67,9 +67,13 @@ impl SideOptions {
             let setup = device.drivers().first().map_or(Ok(any.clone()), |driver| any.with_driver(driver))?;
             let named = setup.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
             let supervisor = Supervisor::start(setup, workers, scratch).map_err(|message| named + &message)?;
-            Ok::<_, String>(Side { supervisor, options: Options { tools: tools.cloned(), optimize, ..common.clone() } })
+            Ok::<_, String>(Side {
+                supervisor: Arc::new(supervisor),
+                options: Options { tools: tools.cloned(), optimize, ..common.clone() },
+            })
         };
         let Self { driver, adapter, tools, optimize, good, good_adapter, good_tools, good_optimize, .. } = self;
+        let (tools, optimize) = (&tools.folder, &optimize.level);
         let has_good = good.is_some() || good_adapter.is_some() || good_tools.is_some() || good_optimize.is_some();
         let start_good = || {
             let device = self.device(good.as_ref().or(driver.as_ref()), good_adapter.as_ref().or(adapter.as_ref()));
@@ -84,6 +88,21 @@ impl SideOptions {
 }
 
 impl Side {
+    /// The same side, which runs tests in another way.
+    pub fn with(&self, change: impl FnOnce(&mut Options)) -> Self {
+        let mut other = self.clone();
+        change(&mut other.options);
+        other
+    }
+
+    pub fn attempt(&self, test: &Test) -> Result<Attempt, String> {
+        self.supervisor.attempt(test, &self.options)
+    }
+
+    pub fn attempt_once(&self, test: &Test) -> Result<Attempt, String> {
+        self.supervisor.attempt_once(test, &self.options)
+    }
+
     pub fn summary(&self) -> SideSummary {
         let driver = self.supervisor.setup.driver.as_ref().map(|manifest| format!("--driver {}", manifest.display()));
         let tools = self.options.tools.as_ref().map(|folder| format!("--tools {}", folder.display()));
@@ -96,7 +115,7 @@ impl Side {
 }
 
 /// Does both at once.
-pub(super) fn side_by_side<A, B: Send>(one: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
+pub fn side_by_side<A, B: Send>(one: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
     std::thread::scope(|scope| {
         let other = scope.spawn(other);
         (one(), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
