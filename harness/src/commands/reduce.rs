@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use shadecheck_runner::{Export, Symptom, Test, Tool};
+use shadecheck_runner::{Export, Test, Tool};
 
 use super::say;
 use crate::discover::tests_of;
@@ -26,8 +26,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const LEAST_TIME_TO_BEGIN: Duration = Duration::from_secs(20);
 /// Kept back for the README and the script: a tenth of the budget, and at most this.
 const MOST_TIME_TO_FINISH: Duration = Duration::from_secs(5);
-/// A try may run this many times as long as the first form took, and at least so long.
-const SLACK: (u32, Duration) = (10, Duration::from_secs(5));
+/// `explain` is given the time of this many tries, at the least.
+const TRIES_TO_EXPLAIN: u32 = 10;
 
 #[derive(Args)]
 pub struct Reduce {
@@ -127,9 +127,9 @@ fn begin<'a>(
             let began = Instant::now();
             match oracle.judge(best)? {
                 Ok(evidence) => {
-                    let limit = (SLACK.0 * began.elapsed()).max(SLACK.1);
-                    oracle.time_limit = Some(limit).filter(|_| oracle.original.symptom != Symptom::Timeout);
-                    let mut reducer = Reducer { oracle, best: best.clone(), evidence, cause: None, bench };
+                    oracle.first_try = began.elapsed();
+                    let mut reducer =
+                        Reducer { oracle, best: best.clone(), evidence, cause: None, has_fixed_values: false, bench };
                     return reducer.save().map(|()| reducer);
                 }
                 Err(_) if has_short_loops => {}
@@ -156,9 +156,10 @@ fn reduce_case(mut reducer: Reducer, export: &Export, deadlines: Deadlines) -> R
     };
     let (first, ending) = logging(reducer.bench.progress.clone(), || {
         reducer.bench.progress.set_message("looking for where the wrong value begins");
-        // Half of the time is left for shrinking with no clue.
+        // Half of the time is left for shrinking with no clue, unless that would be only a few tries.
+        let left = deadlines.shrinking.saturating_duration_since(Instant::now());
         let first =
-            explain(&reducer, deadlines.shrinking - deadlines.shrinking.saturating_duration_since(Instant::now()) / 2);
+            explain(&reducer, Instant::now() + (left / 2).max(TRIES_TO_EXPLAIN * reducer.oracle.first_try).min(left));
         first.iter().for_each(|explanation| reducer.bench.progress.suspend(|| say(printable(&finding(explanation)))));
         reducer.cause = first.as_ref().map(|explanation| explanation.cause);
         let ending = interrupt::until(deadlines.shrinking, || reducer.run(first.as_ref()));

@@ -9,8 +9,8 @@ use shadecheck_runner::{Failure, Options, Outcome, RecordedCase, Symptom, Test};
 
 use crate::discover::parent;
 use crate::explain::WorkerLink;
-use crate::side::Side;
 use crate::report::headline;
+use crate::side::Side;
 use crate::supervisor::Supervisor;
 use crate::worker::WorkerSetup;
 
@@ -93,8 +93,9 @@ impl Replayer {
             let setup = WorkerSetup::of_driver(self.driver.as_deref(), Some(adapter.to_owned()));
             // The driver has just compiled these shaders for the program.
             let start = |setup| Supervisor::start(WorkerSetup { keeps_driver_cache: true, ..setup }, 1, &self.scratch);
-            let side =
-                setup.and_then(start).map(|supervisor| Side { supervisor: supervisor.into(), options: replay_options(&self.scratch) });
+            let side = setup
+                .and_then(start)
+                .map(|supervisor| Side { supervisor: supervisor.into(), options: replay_options(&self.scratch) });
             self.started.push((adapter.to_owned(), side));
             self.started.len() - 1
         });

@@ -12,7 +12,7 @@ use shadecheck_instrument::shrink::KnownValues;
 use shadecheck_runner::{MAX_FILE_BYTES, Named, Optimize, SETTINGS_FILE, Tool, ToolCall, means_a_crash, read_bytes};
 
 use super::candidate::{CASE_FILE, settings};
-use super::halt::{Halt, require_time};
+use super::halt::{Halt, require_time, time_for_a_try};
 use super::modules::{self, instruction_count};
 use super::programs::{Ran, Toolkit, run};
 use super::search::Shrinking;
@@ -25,8 +25,6 @@ const VALIDATION_RULES: [&[&str]; 3] = [
     &["--target-env", "vulkan1.2", "--scalar-block-layout"],
     &[],
 ];
-/// A try may take this many times as long as the original, and at least so long.
-const SLACK: (u32, Duration) = (10, Duration::from_secs(2));
 
 /// What a tool makes of an input. Each text is the gist of its message.
 #[derive(Clone, PartialEq)]
@@ -99,7 +97,7 @@ impl<'a> CompilerReducer<'a> {
                 ));
             }
             Ending::Timeout => {}
-            _ => this.time_limit = (SLACK.0 * began.elapsed()).max(SLACK.1).min(timeout),
+            _ => this.time_limit = time_for_a_try(began.elapsed()).min(timeout),
         }
         this.said = this
             .judge(&this.best)?

@@ -93,7 +93,7 @@ fn settle_options(case: &mut format::Case, test: &Test, overrides: &Options, exp
     case.known_failures.clear();
     case.also_checks.clear();
     case.allow_unused = true;
-    case.checks = Some(export.checks.iter().copied().collect());
+    case.checks = (export.checks != Check::defaults()).then(|| export.checks.iter().copied().collect());
     case.timeout = overrides.timeout.map(|timeout| timeout.as_secs_f64()).or(case.timeout);
     case.max_memory_mib = export.max_memory_mib;
     case.allow_unchecked = export.allow_unchecked;

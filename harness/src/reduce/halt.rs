@@ -1,4 +1,6 @@
-//! Why reducing ends before nothing more can be removed.
+//! Why reducing, or one try, ends early.
+
+use std::time::Duration;
 
 use crate::interrupt::{is_interrupted, was_signalled};
 
@@ -20,4 +22,9 @@ pub(super) fn require_time() -> Result<(), Halt> {
         () if is_interrupted() => Err(Halt::OutOfTime),
         () => Ok(()),
     }
+}
+
+/// After which a smaller input is taken to hang, if the original took `original`.
+pub(super) fn time_for_a_try(original: Duration) -> Duration {
+    (10 * original).max(Duration::from_secs(5))
 }

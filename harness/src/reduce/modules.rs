@@ -62,8 +62,15 @@ fn size(module: &[u8]) -> (usize, usize, usize) {
 
 /// Drivers may rightly differ on an `OpUndef`, and no check sees one.
 fn adds_undefined_values(new: &[u8], old: &[u8]) -> bool {
-    let count = |module| opcodes(module).into_iter().filter(|&op| op == Some(Op::Undef)).count();
-    count(new) > count(old)
+    count(Op::Undef, new) > count(Op::Undef, old)
+}
+
+fn loses_its_source(new: &[u8], old: &[u8]) -> bool {
+    count(Op::Source, new) < count(Op::Source, old)
+}
+
+fn count(wanted: Op, module: &[u8]) -> usize {
+    opcodes(module).into_iter().filter(|&op| op == Some(wanted)).count()
 }
 
 fn with_edits(module: &[u8], edits: &[Edit]) -> Option<Vec<u8>> {
@@ -147,7 +154,7 @@ pub(super) fn shrink(file: &mut dyn Shrinking, toolkit: &Toolkit, known: &KnownV
 pub(super) fn polish(file: &mut dyn Shrinking, toolkit: &Toolkit) -> Result<(), Halt> {
     spirv_reduce::run(&file.present(), toolkit, |module| match file.present() {
         present if *present == *module => Ok(true),
-        present if adds_undefined_values(&module, &present) => Ok(false),
+        present if adds_undefined_values(&module, &present) || loses_its_source(&module, &present) => Ok(false),
         _ => file.offer(module),
     })
 }

@@ -80,7 +80,7 @@ pub fn observe<'a>(
             original_exit,
             is_plain,
             has_short_loops,
-            time_limit: None,
+            first_try: Duration::ZERO,
             toolkit,
             case_tools,
         };

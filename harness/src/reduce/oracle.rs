@@ -10,6 +10,7 @@ use shadecheck_runner::{Failure, Options, Outcome, SETTINGS_FILE, Symptom, Test,
 use tempfile::TempDir;
 
 use super::candidate::{CASE_FILE, Candidate, EXPECTED_FOLDER, settings};
+use super::halt::time_for_a_try;
 use super::programs::Toolkit;
 use crate::explain::WorkerLink;
 use crate::side::Side;
@@ -26,8 +27,8 @@ pub struct Oracle {
     pub is_plain: bool,
     /// Whether its loops end within the first loop limit. Then no time is spent on candidates whose loops do not.
     pub has_short_loops: bool,
-    /// What a plain run on the bad side may take. An edit can make a loop endless.
-    pub time_limit: Option<Duration>,
+    /// What judging the first form took. Zero until then.
+    pub first_try: Duration,
     pub toolkit: Toolkit,
     /// Those that the original would use if no side had a folder of its own.
     pub case_tools: BTreeMap<Tool, PathBuf>,
@@ -59,9 +60,11 @@ impl Oracle {
         if needs_reference && let Some(objection) = self.objection(&laid_out)? {
             return Ok(Err(objection));
         }
+        // An edit can make a loop endless.
+        let is_limited = self.is_plain && !self.first_try.is_zero() && self.original.symptom != Symptom::Timeout;
         let bad = self.side_for(&self.bad, &laid_out).with(|options| {
             options.checks = self.is_plain.then(Default::default);
-            options.timeout = self.time_limit.filter(|_| self.is_plain);
+            options.timeout = Some(time_for_a_try(self.first_try)).filter(|_| is_limited);
         });
         let attempt = bad.attempt_once(&laid_out.test)?;
         let Some(failure) = attempt.failure().filter(|_| self.has_the_symptom(&attempt)) else {

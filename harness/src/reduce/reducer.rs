@@ -14,6 +14,8 @@ pub struct Reducer<'a> {
     pub evidence: Evidence,
     /// What `explain` has made of the original, if anything.
     pub cause: Option<Cause>,
+    /// Whether its tolerance was made for the present values, so that those have to stay.
+    pub has_fixed_values: bool,
     pub bench: &'a mut Workbench,
 }
 
@@ -42,7 +44,10 @@ impl Reducer<'_> {
         let values = |failure: &Failure| failure.worst.as_ref().map(|it| (it.expected.clone(), it.actual.clone()));
         let is_as_before = values(&evidence.failure).is_some_and(|now| Some(now) == values(&self.evidence.failure));
         let follows_floats = evidence.failure.expectation.as_ref().is_some_and(|failed| failed.follows_floats);
-        if !follows_floats || is_as_before || self.cause == Some(Cause::Rounding) {
+        if is_as_before || self.has_fixed_values {
+            return is_as_before;
+        }
+        if !follows_floats || self.cause == Some(Cause::Rounding) {
             return true;
         }
         let cause = self.oracle.explain(candidate, evidence).map(|explanation| explanation.cause);

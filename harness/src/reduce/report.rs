@@ -74,7 +74,9 @@ impl Reducer<'_> {
         let script = match oracle.is_plain {
             true => amber_script(&laid_out.test, &oracle.side_for(&oracle.bad, &laid_out).options),
             false => {
-                return Ok("There is no Amber script, since the symptom shows only with shadecheck's checks.".to_owned());
+                return Ok(
+                    "There is no Amber script, since the symptom shows only with shadecheck's checks.".to_owned()
+                );
             }
         };
         let script = match script {

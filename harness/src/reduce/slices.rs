@@ -14,6 +14,7 @@ const SHADER: &str = "shader-1";
 pub(super) fn offer(reducer: &mut Reducer, kernels: &[SliceKernel]) -> Result<bool, Halt> {
     for kernel in kernels {
         if candidate(kernel, &reducer.best.case).map_or(Ok(false), |candidate| reducer.offer(candidate))? {
+            reducer.has_fixed_values = kernel.tolerance > 0.0;
             return Ok(true);
         }
     }
@@ -28,7 +29,8 @@ fn candidate(SliceKernel { words, inputs, tolerance }: &SliceKernel, whole: &for
     let members: Vec<String> = inputs.iter().map(member).collect();
     let inputs =
         if members.is_empty() { String::new() } else { format!("buffer.inputs.data = {{ {} }}", members.join(", ")) };
-    let within = if *tolerance > 0.0 { format!(", within.abs = {tolerance:e}") } else { String::new() };
+    // To three figures, and no less.
+    let within = if *tolerance > 0.0 { format!(", within.abs = {:.2e}", 1.005 * tolerance) } else { String::new() };
     let text = format!(
         "shader.{SHADER}.file = '{SHADER}.spv'\n{inputs}\nbuffer.result = {{}}
         step = [{{ shader = '{SHADER}', dispatch = [1], expect.result = {{ golden = true{within} }} }}]"

@@ -17,7 +17,6 @@ impl Module {
             self.reachable(self.entries().map(|entry| entry.function)).iter().map(|function| function.id).collect();
         self.functions.retain(|function| reached.contains(&function.id));
         self.functions.iter_mut().for_each(|function| drop_idle_lines(&mut function.body));
-        self.globals.retain(|inst| !matches!(inst.op(), Op::Line | Op::NoLine));
         self.processes.clear();
         self.keep_only_cited_source_lines();
 
@@ -28,6 +27,7 @@ impl Module {
         self.names.retain(|inst| named.contains(&inst.id(0)) && inst.text(inst.operands.len() - 1) != Some(""));
         self.annotations.retain(|inst| needed.contains(&inst.id(0)));
         let is_needed = |inst: &Instruction| match inst.op() {
+            Op::Line | Op::NoLine => false,
             Op::TypeForwardPointer => needed.contains(&inst.id(0)),
             _ => inst.result_id.is_none_or(|id| needed.contains(&id)),
         };
