@@ -202,7 +202,7 @@ impl<'a> CompilerReducer<'a> {
             |level: &&Optimize| level.flag().is_some_and(|flag| self.bad.arguments.iter().any(|own| own == flag));
         if let Some(level) = Optimize::ALL.iter().find(is_given).filter(|_| self.bad.name == Tool::SpirvOpt.name()) {
             let case = format!(
-                "optimize = \"{}\"\nshader.main = {{ file = \"{name}\", output.spvasm.contains = \"OpEntryPoint\" }}\n",
+                "optimize = \"{}\"\nshader.main = {{ file = \"{name}\", output.spvasm.contains = [\"OpEntryPoint\"] }}\n",
                 level.name()
             );
             files.extend([

@@ -99,7 +99,13 @@ impl Oracle {
             has_pictures: false,
             progress: &drop,
         };
-        inquiry.explain().ok().filter(|explanation| explanation.cause.is_an_answer())
+        let mut explanation = inquiry.explain().ok().filter(|explanation| explanation.cause.is_an_answer())?;
+        // A module's names of source files were taken to start from the candidate's folder, which is about to go.
+        let (folder, origin) = (laid_out.folder.path().join(""), &mut explanation.origin);
+        for text in [&mut origin.excerpt, &mut origin.finding].into_iter().chain(&mut origin.calls) {
+            *text = text.replace(&*folder.to_string_lossy(), "");
+        }
+        Some(explanation)
     }
 
     /// What an option has said of the original is in the candidate's own keys by now.

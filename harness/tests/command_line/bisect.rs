@@ -1,7 +1,7 @@
 //! `bisect` and `bisect-step` on any one driver. A compiler that reads the manifest's name stands
 //! in for the differences between drivers; `real_bugs` has real ones.
 
-use crate::support::{SEVEN_GLSL, Suite, copy, manifest, seven, seven_from};
+use crate::support::{SEVEN_GLSL, Suite, copy, manifest, seven_from};
 
 const COMPILER: &str = r#"value=7
 case $(basename "$VK_DRIVER_FILES") in
@@ -14,11 +14,15 @@ exec glslangValidator -V -DVALUE=$value "$1" -o "$2""#;
 
 fn suite() -> Suite {
     let suite = Suite::new();
-    let library = suite.case("probe", seven(7)).run(&[]).test("probe")["adapter"]["library"].clone();
-    let library = library.as_str().expect("set VK_DRIVER_FILES to one driver");
-    ["good1.json", "good2.json", "bad1.json", "bad2.json", "rare.json", "crash.json", "killed.json"]
-        .iter()
-        .for_each(|name| _ = suite.write(name, manifest(library)));
+    suite.copy_the_driver(&[
+        "good1.json",
+        "good2.json",
+        "bad1.json",
+        "bad2.json",
+        "rare.json",
+        "crash.json",
+        "killed.json",
+    ]);
     suite.write("broken.json", manifest("/absent/libvulkan.so"));
     suite.settings("compilers.by-driver = [['./compile', '{input}', '{output}']]").script("compile", COMPILER);
     suite.write("cases/value.comp", SEVEN_GLSL.replace("= 7", "= VALUE"));
@@ -30,18 +34,15 @@ fn suite() -> Suite {
 #[test]
 fn bisect_names_the_first_driver_that_changed() {
     let suite = suite();
-    let bisect = |rest: &str| {
-        suite.call(&[&["bisect", "cases/case.toml", "--driver"], &rest.split(' ').collect::<Vec<_>>()[..]].concat())
-    };
+    let bisect = |rest: &str| suite.call_line(&format!("bisect cases/case.toml --driver {rest}"));
     let ended = bisect("broken.json good1.json good2.json broken.json bad1.json bad2.json");
     ended
-        .exits(0)
+        .finds("bad1.json")
         .prints("broke after good2.json")
         .prints("already be in broken.json")
         .prints(".so")
         .prints("/absent/libvulkan.so")
         .prints("same library");
-    assert_eq!(ended.text.lines().last(), Some("first changed: bad1.json"));
     bisect("bad1.json good1.json").exits(0).prints("was fixed after bad1.json");
     bisect("good1.json bad1.json good2.json").exits(1).prints("both ends are good");
     bisect("good1.json rare.json").exits(1).prints("--repeat");

@@ -8,6 +8,8 @@ mod barriers;
 #[cfg(target_os = "linux")]
 mod bisect;
 #[cfg(unix)]
+mod bisect_tools;
+#[cfg(unix)]
 mod cache;
 mod calls;
 mod chosen_pointers;
@@ -21,6 +23,9 @@ mod double_buffers;
 mod expectations;
 #[cfg(unix)]
 mod explain;
+mod export;
+#[cfg(unix)]
+mod failed_tools;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(target_os = "linux")]
@@ -58,6 +63,10 @@ mod recording;
 mod records;
 mod reduce;
 #[cfg(unix)]
+mod reduce_tool_inputs;
+#[cfg(unix)]
+mod reduce_values;
+#[cfg(unix)]
 mod references;
 #[cfg(unix)]
 mod report_files;
@@ -70,6 +79,8 @@ mod saved_files;
 mod scenes;
 mod screening;
 mod selection;
+#[cfg(target_os = "linux")]
+mod slowdowns;
 mod stages;
 #[cfg(unix)]
 mod stand_in_tools;
@@ -77,6 +88,8 @@ mod storage_races;
 mod support;
 mod sweeps;
 mod textures;
+#[cfg(target_os = "linux")]
+mod times;
 mod tolerances;
 mod unchecked;
 mod unset_outputs;

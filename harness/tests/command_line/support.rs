@@ -129,6 +129,19 @@ impl Suite {
         Ended::of(&mut self.command(arguments))
     }
 
+    /// With the words of `line` as its arguments.
+    pub fn call_line(&self, line: &str) -> Ended {
+        self.call(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Writes a manifest of the driver in use under each name.
+    pub fn copy_the_driver(&self, names: &[&str]) -> &Self {
+        let probed = Self::new().case("probe", seven(7)).run(&[]);
+        let library = probed.test("probe")["adapter"]["library"].as_str().expect("set VK_DRIVER_FILES to one driver");
+        names.iter().for_each(|name| _ = self.write(name, manifest(library)));
+        self
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Ended {
         self.with_results(self.command(&["run"]).args(arguments))
     }
@@ -207,6 +220,20 @@ impl Ended {
     pub fn prints(&self, text: &str) -> &Self {
         assert!(self.text.contains(text), "{text:?} is not in:\n{}", self.text);
         self
+    }
+
+    #[track_caller]
+    pub fn finds(&self, candidate: &str) -> &Self {
+        assert_eq!(self.exits(0).text.lines().last(), Some(&*format!("first changed: {candidate}")), "{}", self.text);
+        self
+    }
+
+    /// What `reduce` gives as `measure` in the line that starts with `from` or `to`.
+    #[track_caller]
+    pub fn size(&self, line: &str, measure: &str) -> usize {
+        let line = self.text.lines().find(|own| own.starts_with(&format!("{line} ")));
+        let rest = line.and_then(|line| line.split_once(&format!("{measure}: ")));
+        rest.unwrap_or_else(|| panic!("no {measure} in:\n{}", self.text)).1.split(',').next().unwrap().parse().unwrap()
     }
 
     #[track_caller]

@@ -86,7 +86,9 @@ fn a_failure_that_a_retry_mends_is_flaky() {
 fn a_compiler_that_hangs_is_a_timeout_and_is_ended() {
     let suite = suite_with(STALL);
     suite.case("2-victim", format!("timeout = 2\n{}", suite.read("cases/2-victim.toml")));
-    run_in_order(&suite, &[]).exits(1).has("2-victim", fails("timeout").saying("while compiling").before_any_run());
+    run_in_order(&suite, &[])
+        .exits(1)
+        .has("2-victim", fails("timeout").saying("trap is still compiling").before_any_run());
     wait_until_nothing_is_left(&suite);
 }
 

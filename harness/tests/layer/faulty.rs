@@ -3,6 +3,7 @@
 //! | `FAULT` | At a dispatch of `FAULTY_WORKGROUPS` |
 //! |---|---|
 //! | `lose` | The device is lost. |
+//! | `hang` | The process hangs. |
 //! | `drop` | That dispatch is not recorded. |
 //! | `abort` | Nor is any copy until the next submission, as if the command buffer had been aborted. |
 //!
@@ -10,6 +11,8 @@
 //! With `crash-later`, the second such module ends it. With `crash-on-both`, one that checks both bounds and loops does.
 //! With any fault, a dispatch of `SPOILING_WORKGROUPS` makes the process hang at a later one of `FAULTY_WORKGROUPS`.
 //! With `refuse-draws`, every graphics pipeline is refused. If `MODULES` is a folder, each module is saved there.
+//! With `hang-compiling`, making a compute pipeline never ends.
+//! With `pose-as-gpu`, the device is a discrete GPU. Its steps take the milliseconds that `MANIFEST.times` lists, in turn.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
 //!
 //! It has no dependencies, so that a test can build it with `rustc` alone.
@@ -32,6 +35,7 @@ const SPOILING_WORKGROUPS: u32 = 11;
 const INDEX_CLAMP: u32 = 7 << 16 | 12;
 /// The first word of the loop check's `OpSGreaterThanEqual`.
 const LOOP_TEST: u32 = 5 << 16 | 175;
+const DISCRETE_GPU: u32 = 2;
 const ERROR_DEVICE_LOST: i32 = -4;
 const ERROR_UNKNOWN: i32 = -13;
 const LOADER_INSTANCE_CREATE_INFO: i32 = 47;
@@ -64,6 +68,14 @@ struct ShaderModuleInfo {
     code: *const u8,
 }
 
+/// How `VkPhysicalDeviceProperties` starts.
+#[repr(C)]
+struct Properties {
+    versions_and_ids: [u32; 4],
+    device_type: u32,
+}
+
+static NEXT_PROPERTIES: AtomicUsize = AtomicUsize::new(0);
 static INSTANCE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 static DEVICE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 /// The next layer's or the driver's functions, for those that this layer stands in for.
@@ -77,6 +89,23 @@ static IS_REFUSED: AtomicBool = AtomicBool::new(false);
 fn is_due(fault: &str) -> bool {
     let is_first = |path| std::fs::File::create_new(path).is_ok();
     std::env::var("FAULT").is_ok_and(|wanted| wanted == fault) && std::env::var_os("FAULT_ONCE").is_none_or(is_first)
+}
+
+fn hang_if(is_time: bool) {
+    if is_time {
+        loop {
+            std::thread::park();
+        }
+    }
+}
+
+/// The first of the listed times, which then becomes the last. A software driver's tick is a nanosecond.
+fn next_ticks() -> u64 {
+    let path = format!("{}.times", std::env::var("VK_DRIVER_FILES").unwrap());
+    let times = std::fs::read_to_string(&path).unwrap();
+    let (first, rest) = times.split_once(' ').unwrap_or((&times, &times));
+    std::fs::write(path, format!("{rest} {first}")).unwrap();
+    first.parse::<u64>().unwrap() * 1_000_000
 }
 
 /// Defines functions of Vulkan. Each gives what its block does, if anything, and otherwise passes the call on.
@@ -101,15 +130,21 @@ intercept! {
     c"vkCmdDispatch" dispatch(commands: Handle, x: u32, y: u32, z: u32) -> () {
         let is_faulty = x == FAULTY_WORKGROUPS;
         IS_SPOILED.fetch_or(x == SPOILING_WORKGROUPS, Relaxed);
-        while is_faulty && IS_SPOILED.load(Relaxed) {
-            std::thread::park();
-        }
+        hang_if(is_faulty && (IS_SPOILED.load(Relaxed) || is_due("hang")));
         IS_LOST.fetch_or(is_faulty && is_due("lose"), Relaxed);
         IS_ABORTED.fetch_or(is_faulty && is_due("abort"), Relaxed);
         (IS_ABORTED.load(Relaxed) || (is_faulty && is_due("drop"))).then_some(())
     }
     c"vkCmdCopyBuffer" copy(commands: Handle, from: u64, to: u64, count: u32, regions: Handle) -> () {
         IS_ABORTED.load(Relaxed).then_some(())
+    }
+    c"vkCmdUpdateBuffer" update(commands: Handle, buffer: u64, offset: u64, bytes: u64, data: *const u64) -> () {
+        None
+    }
+    c"vkCmdCopyQueryPoolResults"
+    timestamps(commands: Handle, pool: u64, first: u32, count: u32, buffer: u64, offset: u64, stride: u64, flags: u32) -> () {
+        // SAFETY: a step has two timestamps, and the buffer has room for them.
+        is_due("pose-as-gpu").then(|| unsafe { update(commands, buffer, offset, 16, [7, 7 + next_ticks()].as_ptr()) })
     }
     c"vkQueueSubmit" submit(queue: Handle, count: u32, submissions: Handle, fence: u64) -> i32 {
         IS_ABORTED.store(false, Relaxed);
@@ -136,6 +171,7 @@ intercept! {
     }
     c"vkCreateComputePipelines"
     pipelines(device: Handle, cache: u64, count: u32, infos: Handle, memory: Handle, made: Handle) -> i32 {
+        hang_if(is_due("hang-compiling"));
         IS_REFUSED.load(Relaxed).then_some(ERROR_UNKNOWN)
     }
     c"vkCreateGraphicsPipelines"
@@ -184,6 +220,17 @@ unsafe extern "system" fn create_device(
     }
 }
 
+unsafe extern "system" fn device_properties(physical: Handle, properties: *mut Properties) {
+    type Get = unsafe extern "system" fn(Handle, *mut Properties);
+    // SAFETY: it was looked up by this function's name, and it fills the structure.
+    unsafe {
+        transmute::<usize, Get>(NEXT_PROPERTIES.load(Relaxed))(physical, properties);
+        if is_due("pose-as-gpu") {
+            (*properties).device_type = DISCRETE_GPU;
+        }
+    }
+}
+
 #[unsafe(export_name = "vkGetInstanceProcAddr")]
 unsafe extern "system" fn instance_function(instance: Handle, name: *const c_char) -> Function {
     // SAFETY: the name ends in a zero, and the word is zero or the next layer's lookup.
@@ -194,6 +241,10 @@ unsafe extern "system" fn instance_function(instance: Handle, name: *const c_cha
             b"vkGetDeviceProcAddr" => device_function as Function,
             b"vkCreateInstance" => create_instance as Function,
             b"vkCreateDevice" => create_device as Function,
+            b"vkGetPhysicalDeviceProperties" => {
+                NEXT_PROPERTIES.store(next.unwrap()(instance, name) as usize, Relaxed);
+                device_properties as Function
+            }
             _ => next.map_or(std::ptr::null(), |next| next(instance, name)),
         }
     }

@@ -26,17 +26,13 @@ OpStore %at_power %e{n}\nOpBranch %m{n}\n%m{n} = OpLabel\n"
         .replace("OpReturn", &format!("{}OpReturn", chains[1]))
 }
 
-fn instructions(line: &str) -> usize {
-    line.split_once("instructions: ").unwrap().1.split(',').next().unwrap().parse().unwrap()
-}
-
 #[test]
 fn a_crash_is_reduced_to_under_a_fifth() {
     let suite = suite();
     suite.case("buried", buried_ldexp());
     let ended = suite.call(&words("reduce cases/buried.toml -o small --driver old.json --good new.json"));
-    let count = |start| instructions(ended.exits(0).text.lines().find(|line| line.starts_with(start)).unwrap());
-    assert!(count("from ") >= 1000 && count("to ") < count("from ") / 5, "{}", ended.text);
+    let [from, to] = ["from", "to"].map(|line| ended.exits(0).size(line, "instructions"));
+    assert!(from >= 1000 && to < from / 5, "{}", ended.text);
     assert!(suite.read("small/shader-1.spvasm").contains("Ldexp"));
     suite.run(&words("small --driver old.json")).has("case", fails("crash"));
     suite.run(&words("small --driver new.json")).has("case", passes());
@@ -56,5 +52,5 @@ fn a_wrong_value_is_reduced_against_the_good_driver_with_no_fault_brought_in() {
     suite
         .call(&words("reduce cases/wrong-everywhere.toml -o none --driver old.json --good new.json"))
         .exits(2)
-        .prints("good driver");
+        .prints("good side");
 }

@@ -159,12 +159,48 @@ fn drivers() {
 
 #[test]
 fn bisecting() {
-    let [bisect, output, _builds_mesa, reduce] = examples("docs/bisecting.md");
+    let [
+        drivers,
+        driver,
+        compilers,
+        compiler,
+        passes,
+        pass,
+        slow_case,
+        slowdown,
+        _timed,
+        _builds_mesa,
+        _builds_spirv_opt,
+    ] = examples("docs/bisecting.md");
     let suite = with_both_bugs();
     suite.write("25.0.5.json", suite.read("new.json"));
-    assert_shows(shell(&suite, &bisect).exits(0), &output);
+    assert_shows(shell(&suite, &drivers).exits(0), &driver);
+
+    let modulo = "cases/bugs/spirv-tools-5499-signed-modulo.toml";
+    shell(suite.write(modulo, text_of(modulo)), "mkdir -p 2026.4/bin; ln -s \"$(which spirv-opt)\" 2026.4/bin")
+        .exits(0);
+    assert_shows(shell(&suite, &compilers).exits(0), &compiler);
+    assert_shows(shell(&suite, &passes).exits(0), &pass);
+
+    // What it finds depends on time, so a shorter kernel is only seen to be timed.
+    suite
+        .write("25.3.5.json", suite.read("new.json"))
+        .case("tally", slow_case.replace("dispatch = [256]", "dispatch = [1]"));
+    shell(&suite, &format!("{} --repeat 3", slowdown.trim())).prints("in 3 rounds").prints("running: ");
+}
+
+#[test]
+fn reducing_and_exporting() {
+    let ([reduce], [export, advice]) = (examples("docs/reducing.md"), examples("docs/export.md"));
+    let suite = with_both_bugs();
     shell(suite.case("blur", LDEXP), &reduce).exits(0);
     assert!(suite.read("blur-report/README.txt").contains("22.3.6"));
+    assert_shows(shell(&suite, &export).exits(0), &advice);
+    for (script, symptom) in [("long-loop.amber", "mismatch"), ("blur-report/case.amber", "crash")] {
+        suite.call(&["import", script, "-o", symptom]).exits(0);
+        suite.run(&[symptom, "--driver", "good.json"]).exits(0);
+        suite.run(&[symptom, "--driver", "bad.json"]).exits(1).prints("1 failed");
+    }
 }
 
 #[test]

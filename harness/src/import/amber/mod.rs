@@ -14,7 +14,8 @@ mod tokens;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use shadecheck_runner::format::{Action, CopyEnds, MAX_TIMEOUT_SECONDS, Sampler, Step, to_text};
+use shadecheck_instrument::Check;
+use shadecheck_runner::format::{Action, CopyEnds, MAX_TIMEOUT_SECONDS, Sampler, Step, Waiver, to_text};
 use shadecheck_runner::{DEFAULT_TIMEOUT, Feature, is_enabled_where_offered};
 
 use self::buffer::Buffer;
@@ -45,8 +46,9 @@ const REQUIRED: &[(&str, Feature)] = &[
     ("uniformAndStorageBuffer16BitAccess", Feature::Storage16),
 ];
 /// Features that change what a device does, unasked by any shader or state. Needs of the rest are derived.
-const UNAVAILABLE: &[&str] =
-    &["robustBufferAccess", "depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
+const UNAVAILABLE: &[&str] = &["depthClampZeroOne", "VK_EXT_depth_range_unrestricted", "VK_EXT_depth_clamp_zero_one"];
+
+const ROBUST_ACCESS: &str = "robustBufferAccess";
 
 /// What wgpu enables, or the runner asks for when a step needs it.
 const FOLLOWED_FROM_STATE: &[&str] = &[
@@ -55,6 +57,7 @@ const FOLLOWED_FROM_STATE: &[&str] = &[
     "fillModeNonSolid",
     "fragmentStoresAndAtomics",
     "independentBlend",
+    ROBUST_ACCESS,
     "vertexPipelineStoresAndAtomics",
     "VK_KHR_get_physical_device_properties2",
 ];
@@ -79,6 +82,7 @@ struct Script<'a> {
     warnings: Vec<Warning>,
     /// The conformance suite builds the shaders of such a script for that version.
     asks_for_spirv_1_4: bool,
+    is_robust: bool,
     /// The size that each attachment has been given.
     attached: HashMap<usize, [u32; 2]>,
     /// Buffers that are copied or compared, so that if one is an image the other is too.
@@ -124,6 +128,7 @@ impl<'a> Script<'a> {
                     self.warnings.push(Warning { line: tokens.line, text: warning });
                 }
                 self.asks_for_spirv_1_4 |= name == "VK_KHR_spirv_1_4";
+                self.is_robust |= name == ROBUST_ACCESS;
                 self.requires.extend(REQUIRED.iter().find(|&&(amber, _)| amber == name).map(|&(_, feature)| feature));
             }
             "SET" => {
@@ -344,6 +349,12 @@ impl<'a> Script<'a> {
         let timeout = f64::from(self.timeout).min(MAX_TIMEOUT_SECONDS);
         draft.case.timeout = (timeout > DEFAULT_TIMEOUT.as_secs_f64()).then_some(timeout);
         draft.case.requires.extend(self.requires);
+        draft.case.robust = self.is_robust;
+        draft.case.waivers.extend(self.is_robust.then(|| Waiver {
+            kind: Check::OutOfBounds.into(),
+            sites: Default::default(),
+            why: format!("the script asks for {ROBUST_ACCESS}"),
+        }));
         self.shaders.iter().filter(|shader| shader.is_used).for_each(|shader| shader.declare(draft));
         self.buffers.iter().filter(|buffer| buffer.is_used).try_for_each(|buffer| buffer.declare(draft))?;
         draft.case.samplers.extend(self.samplers.into_iter().map(|(name, sampler)| (name.into(), sampler)));

@@ -7,7 +7,7 @@ mod languages;
 mod memory;
 mod one_side;
 mod operations;
-mod planted;
+pub mod planted;
 mod primitives;
 mod reports;
 mod stages;

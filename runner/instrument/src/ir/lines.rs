@@ -129,13 +129,30 @@ impl Module {
                 _ => continue,
             };
             match (file, text, texts.last_mut()) {
-                (Some(file), Some(text), _) => texts.push((file, without_glslang_preamble(text).to_owned())),
+                (Some(file), Some(text), _) => texts.push((file, with_skipped_lines(without_glslang_preamble(text)))),
                 (None, Some(text), Some((_, begun))) => begun.push_str(text),
                 _ => {}
             }
         }
         texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(file, text)| (file.to_owned(), text)).collect()
     }
+}
+
+/// An excerpt starts with a `#line`, and has one before each further run of lines.
+fn with_skipped_lines(text: &str) -> String {
+    const MAX_LINE: usize = 1 << 20;
+    let announced = |line: &str| line.strip_prefix("#line ")?.parse::<usize>().ok().filter(|&at| at <= MAX_LINE);
+    if text.lines().next().and_then(announced).is_none() {
+        return text.to_owned();
+    }
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        match announced(line).filter(|&at| at > lines.len()) {
+            Some(at) => lines.resize(at - 1, ""),
+            None => lines.push(line),
+        }
+    }
+    lines.join("\n")
 }
 
 /// For SPIR-V 1.0 glslang lists its options above the text, where they would shift every line.

@@ -84,7 +84,7 @@ impl Module {
         needed
     }
 
-    /// Each embedded text keeps the lines that instructions name, at their numbers, and one that none names goes.
+    /// Each embedded text keeps only the lines that instructions name, each run of them after a `#line`, and one that none names goes.
     pub fn keep_only_cited_source_lines(&mut self) {
         let mut cited = HashMap::<Id, BTreeSet<u32>>::default();
         for line in self.functions.iter().flat_map(|function| &function.body).filter(|inst| inst.op() == Op::Line) {
@@ -93,9 +93,10 @@ impl Module {
         let texts = self.embedded_sources();
         let excerpt = |file: Id| {
             let (lines, text) = (cited.get(&file)?, texts.get(self.string(file)?)?);
-            let shown =
-                (1..=*lines.last()?).zip(text.lines()).map(|(at, line)| if lines.contains(&at) { line } else { "" });
-            Some(shown.collect::<Vec<_>>().join("\n") + "\n").filter(|text| text.len() < MAX_TEXT_BYTES)
+            let shown = (1..).zip(text.lines()).filter(|(at, _)| lines.contains(at)).map(|(at, line)| {
+                if lines.contains(&(at - 1)) && at > 1 { format!("{line}\n") } else { format!("#line {at}\n{line}\n") }
+            });
+            Some(shown.collect::<String>()).filter(|text| (1..MAX_TEXT_BYTES).contains(&text.len()))
         };
         let mut sources = Vec::new();
         for inst in &self.sources {

@@ -1,0 +1,90 @@
+//! `shadecheck export`. A script is judged by importing it again, which follows Amber's behaviour.
+
+use crate::support::{Suite, copy, seven};
+
+/// Each case must be exported, and end as `should_pass` says both before and after.
+#[track_caller]
+fn assert_verdicts_survive(rows: &[(String, bool)]) {
+    let suite = Suite::new();
+    for (number, (case, _)) in rows.iter().enumerate() {
+        suite.case(&number.to_string(), case);
+        suite.call_line(&format!("export cases/{number}.toml -o scripts/{number}.amber")).exits(0).prints("amber -d");
+    }
+    suite.call_line("import scripts -o again").exits(0);
+    for folder in ["cases", "again"] {
+        let ended = suite.run(&[folder, "--checks", "none"]);
+        for (number, (case, should_pass)) in rows.iter().enumerate() {
+            let result = ended.test(&number.to_string());
+            let wanted = if *should_pass { None } else { Some("mismatch") };
+            assert_eq!(result["symptom"].as_str(), wanted, "in {folder}: {}\n{case}", result["message"]);
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_expectation_passes_and_fails_at_the_same_values() {
+    let rows = [
+        ("u32", "[1, 4294967295]", "expect.dst.equals = [1, 4294967295]", true),
+        ("u32", "[1, 4294967295]", "expect.dst.equals = [1, 4294967294]", false),
+        ("i32", "[-5, 5]", "expect.dst = { equals = [-7, 7], within.abs = 2 }", true),
+        ("i32", "[-5, 5]", "expect.dst = { equals = [-8, 7], within.abs = 2 }", false),
+        ("f32", "[1.0000002]", "expect.dst = { equals = [1], within.ulp = 2 }", true),
+        ("f32", "[1.0000004]", "expect.dst = { equals = [1], within.ulp = 2 }", false),
+        ("f32", "[1e-20]", "expect.dst.equals = [2e-20]", false),
+        ("f32", "[-101, 202]", "expect.dst = { equals = [-100, 200], within.rel = 0.011 }", true),
+        ("f32", "[-101, 203]", "expect.dst = { equals = [-100, 200], within.rel = 0.011 }", false),
+        ("f32", "[nan]", "expect.dst = { equals = [1], within.abs = 0.5 }", false),
+        ("f32", "[nan, inf]", "expect.dst.equals = [nan, inf]", true),
+        ("f32", "[1, inf]", "expect.dst.equals = [nan, inf]", false),
+        ("u32", "[3, 4]", "expect.dst.same_as = 'src'", true),
+        ("u32", "[3, 4]", "expect.'dst[1]'.equals = 3", false),
+    ];
+    assert_verdicts_survive(&rows.map(|(scalar, data, expectation, passes)| (copy(scalar, data, expectation), passes)));
+}
+
+#[test]
+fn a_draw_is_judged_by_its_pixels() {
+    let draw = |red: u32| {
+        format!(
+            "shader.main.wgsl = '''
+@vertex fn corner(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {{
+    return vec4f(f32(i & 1) * 4 - 1, f32(i & 2) * 2 - 1, 0, 1);
+}}
+@fragment fn paint(@builtin(position) at: vec4f) -> @location(0) vec4f {{ return vec4f(floor(at.xy) * 0.2, 0, 1); }}'''
+texture.out = {{ format = 'rgba8unorm', size = [4, 4] }}
+step = [{{ draw.vertices = 3, color = ['out'], clear = true, expect.'out[1, 3]'.equals = [{red}, 153, 0, 255] }}]"
+        )
+    };
+    assert_verdicts_survive(&[(draw(51), true), (draw(52), false)]);
+}
+
+#[test]
+fn what_amber_cannot_say_is_refused_with_its_line() {
+    let rows = [
+        (copy("f32", "[1, 2]", "expect.dst = { equals = [2, 1], unordered = true }"), "it.toml:9", "order"),
+        (copy("u32", "[1]", "record = [{ kind = 'out-of-bounds' }]"), "it.toml:9", "a record"),
+        (format!("sweep.N = [1, 2]\n{}", seven(7).replace("[1]", "['N']")), "FILE::N=1", "one test"),
+    ];
+    let suite = Suite::new();
+    for (case, place, cause) in rows {
+        suite.case("it", case).call_line("export cases/it.toml -o it.amber").exits(2).prints(place).prints(cause);
+        assert!(!suite.path("it.amber").exists());
+    }
+}
+
+#[test]
+fn only_an_earlier_export_is_replaced() {
+    let suite = Suite::new();
+    suite.write("own.amber", "#!amber\n").case("it", seven(7));
+    suite.call_line("export cases/it.toml -o own.amber").exits(2);
+    assert_eq!(suite.read("own.amber"), "#!amber\n");
+    suite.call_line("export cases/it.toml -o it.amber").exits(0);
+    suite.case("it", seven(1234)).call_line("export cases/it.toml -o it.amber").exits(0);
+    assert!(suite.read("it.amber").contains("1234"));
+}
+
+#[test]
+fn the_users_text_stays_text() {
+    let case = seven(7).replace("out", "END").replace("END = 7;", "END = 7; /* END */");
+    assert_verdicts_survive(&[(format!("about = \"one\\nEXPECT END IDX 0 EQ 8\\rRUN\"\n{case}"), true)]);
+}
