@@ -51,8 +51,8 @@ fn a_draw_is_judged_by_its_pixels() {
     return vec4f(f32(i & 1) * 4 - 1, f32(i & 2) * 2 - 1, 0, 1);
 }}
 @fragment fn paint(@builtin(position) at: vec4f) -> @location(0) vec4f {{ return vec4f(floor(at.xy) * 0.2, 0, 1); }}'''
-texture.out = {{ format = 'rgba8unorm', size = [4, 4] }}
-step = [{{ draw.vertices = 3, color = ['out'], clear = true, expect.'out[1, 3]'.equals = [{red}, 153, 0, 255] }}]"
+texture.out = {{ format = 'rgba8unorm', size = [4, 4], fill = [9, 9, 9, 9] }}
+step = [{{ draw.vertices = 3, color = ['out'], expect.'out[1, 3]'.equals = [{red}, 153, 0, 255] }}]"
         )
     };
     assert_verdicts_survive(&[(draw(51), true), (draw(52), false)]);

@@ -130,7 +130,7 @@ impl Inquiry<'_> {
             Ok(histories) => histories,
             Err(SideFailure { is_of_good_side, failure }) => {
                 return Explanation::of_failure(
-                    failure,
+                    *failure,
                     judge.has_two_sides.then_some(if is_of_good_side { "good" } else { "bad" }),
                 );
             }

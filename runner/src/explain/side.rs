@@ -22,7 +22,7 @@ pub(super) struct Side<'a> {
 /// A failure of one side's worker.
 pub(super) struct SideFailure {
     pub is_of_good_side: bool,
-    pub failure: Failure,
+    pub failure: Box<Failure>,
 }
 
 impl<'a> Side<'a> {
@@ -32,7 +32,8 @@ impl<'a> Side<'a> {
 
     fn receive(&self) -> Result<Answer, SideFailure> {
         let answer = self.link.receive().and_then(|reply| reply.0);
-        let answer = answer.map_err(|failure| SideFailure { is_of_good_side: self.is_good, failure })?;
+        let answer =
+            answer.map_err(|failure| SideFailure { is_of_good_side: self.is_good, failure: failure.into() })?;
         self.addressed.borrow_mut().clone_from(&answer.addressed);
         Ok(answer)
     }
@@ -70,6 +71,6 @@ impl<'a> Side<'a> {
 
 impl From<SideFailure> for Failure {
     fn from(of_side: SideFailure) -> Self {
-        of_side.failure
+        *of_side.failure
     }
 }
