@@ -88,3 +88,18 @@ fn the_users_text_stays_text() {
     let case = seven(7).replace("out", "END").replace("END = 7;", "END = 7; /* END */");
     assert_verdicts_survive(&[(format!("about = \"one\\nEXPECT END IDX 0 EQ 8\\rRUN\"\n{case}"), true)]);
 }
+
+#[test]
+fn a_float_fill_that_amber_would_misread_is_given_as_bits() {
+    let suite = Suite::new();
+    for (format, fill) in [("rg32float", "[0.5, 0.5]"), ("depth32float", "0.5")] {
+        let case = format!(
+            "texture.a = {{ format = '{format}', size = [2, 2], fill = {fill} }}
+            texture.b = {{ format = '{format}', size = [2, 2] }}
+            step = [{{ copy = {{ from = 'a', to = 'b' }}, expect.b.all = {fill} }}]"
+        );
+        suite.case("it", case).call_line("export cases/it.toml -o it.amber").exits(0);
+        let script = suite.read("it.amber");
+        assert!(script.contains(&format!("FILL {}\n", 0.5f32.to_bits())) && script.contains("COPY a_bits TO a"), "{script}");
+    }
+}

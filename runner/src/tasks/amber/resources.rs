@@ -128,9 +128,14 @@ impl Script<'_> {
                 {
                     tell_poison_apart(&mut bytes, 1 + id.0);
                 }
-                let is_one_texel_over =
-                    bytes.chunks(element_bytes).all_equal() && !bytes.chunks(channel.size()).all_equal();
-                if survives_as_text(channel, &bytes) && !(is_one_texel_over && element_bytes <= 4) {
+                let is_one_value = bytes.chunks(channel.size()).all_equal();
+                let is_one_texel_over = bytes.chunks(element_bytes).all_equal() && !is_one_value;
+                // Amber takes a `FILL` for an integer, unless the format is one red float.
+                let is_fill_misread = channel.is_float()
+                    && (texture.form.channels > 1 || texture.form.format.has_depth_aspect())
+                    && is_one_value
+                    && bytes.iter().any(|&byte| byte != 0);
+                if survives_as_text(channel, &bytes) && !is_fill_misread && !(is_one_texel_over && element_bytes <= 4) {
                     self.declarations += &format!("{declaration} {}", initializer(channel, &bytes, ""));
                 } else {
                     self.declarations += &format!("{declaration} FILL 0\n");
