@@ -54,10 +54,14 @@ impl Candidate {
             Some(version) => format!("ran {name}: {version}"),
             None => format!("ran {name}"),
         };
-        verdict.tools_from_folder.iter().filter(|_| self.subject == Subject::Tools).map(line).collect()
+        let folder =
+            self.tools.as_ref().filter(|_| self.subject == Subject::Tools).and_then(|it| std::path::absolute(it).ok());
+        let own =
+            verdict.programs_run.iter().filter(|(_, path)| folder.as_ref().is_some_and(|it| path.starts_with(it)));
+        own.map(|(name, _)| line(name)).collect()
     }
 
-    /// A pass would otherwise be owed to the programs on PATH.
+    /// The result would otherwise be owed to the programs on PATH.
     pub fn require_its_tools(&self, programs_used: &BTreeSet<String>) -> Result<(), String> {
         match self.subject == Subject::Tools && programs_used.is_empty() {
             true => Err("the case runs none of the programs in this folder".to_owned()),

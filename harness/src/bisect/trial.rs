@@ -110,7 +110,9 @@ impl TrialOptions {
             Ok((supervisor, options)) => self.repeat(candidate, (&supervisor, options), tests, &mut trial)?,
             Err(why) => trial.answer = Answer::CannotTell(why),
         }
-        if let (Answer::Good, Err(why)) = (&trial.answer, candidate.require_its_tools(&trial.programs_used)) {
+        if let (Answer::Good | Answer::Bad(_), Err(why)) =
+            (&trial.answer, candidate.require_its_tools(&trial.programs_used))
+        {
             trial.answer = Answer::CannotTell(why);
         }
         if is_interrupted() { Err("interrupted".to_owned()) } else { Ok(trial) }

@@ -151,7 +151,7 @@ impl Bisect {
                     is_bad(&comparison)
                 }
                 Err(untimed) => {
-                    say(untimed.describe(&row[next]));
+                    say(untimed.describe(if untimed.is_the_reference { faster } else { &row[next] }));
                     None
                 }
             };

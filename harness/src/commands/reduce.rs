@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::ProgressBar;
+use shadecheck_instrument::ir::bytes_from_words;
 use shadecheck_runner::{Export, Test, Tool};
 
 use super::say;
@@ -145,8 +146,7 @@ fn reduce_case(mut reducer: Reducer, export: &Export, deadlines: Deadlines) -> R
     if reducer.best.modules().next().is_none() {
         say("as SPIR-V the shaders lose the symptom or are refused, so they shrink as source");
         for (number, stage) in (1..).zip(export.steps.iter().flatten()) {
-            let bytes: Vec<u8> = stage.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-            reducer.bench.output.write(&format!("compiled-{number}.spv"), &bytes)?;
+            reducer.bench.output.write(&format!("compiled-{number}.spv"), &bytes_from_words(&stage.words))?;
         }
     } else if !reducer.oracle.toolkit.paths.contains_key(&Tool::SpirvOpt) {
         say("spirv-opt is not on PATH, so shaders will hardly shrink; install the package spirv-tools");

@@ -18,6 +18,7 @@ use super::programs::{Ran, Toolkit, run};
 use super::search::Shrinking;
 use super::sources;
 use super::workbench::Workbench;
+use crate::interrupt::is_interrupted;
 
 /// The strictest first. A module is held to the first that the original keeps.
 const VALIDATION_RULES: [&[&str]; 3] = [
@@ -58,7 +59,7 @@ fn gist(said: &str, signs: &[&str]) -> String {
     words.flat_map(str::chars).filter(|letter| !letter.is_ascii_digit()).collect()
 }
 
-fn is_a_module(bytes: &[u8]) -> bool {
+pub(super) fn is_a_module(bytes: &[u8]) -> bool {
     words_from_bytes(bytes).is_ok()
 }
 
@@ -89,6 +90,15 @@ impl<'a> CompilerReducer<'a> {
         let began = Instant::now();
         (this.original, _) = this.ending(&this.bad, &this.bad.input)?;
         let name = &this.bad.name;
+        // A tool that was stopped for the budget has not hung.
+        if is_interrupted() {
+            return Err("interrupted".to_owned());
+        }
+        if this.bad.with_files(Path::new(""), Path::new("")).arguments
+            == this.bad.with_files(&this.bad.input, Path::new("")).arguments
+        {
+            return Err(format!("no argument of {name} names its input, so it cannot be given a smaller one"));
+        }
         match this.original {
             Ending::Fine => return Err(format!("{name} does not fail when it is run on its own")),
             Ending::Error(_) if this.good.is_none() && this.input_rules.is_none() => {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use shadecheck_instrument::Check;
+use shadecheck_instrument::ir::bytes_from_words;
 use shadecheck_runner::format::{
     self, At, EntryPoint, Expectation, Form, ListedRecord, OptionalStage, Reference, ShaderSource, ShortOr, Step, True,
 };
@@ -155,7 +156,7 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
                     name.clone().into(),
                     format::Shader { allow_invalid: allow_invalid.clone(), ..format::Shader::in_file(&file) },
                 ));
-                form.files.insert(file, stage.words.iter().flat_map(|word| word.to_le_bytes()).collect());
+                form.files.insert(file, bytes_from_words(&stage.words).into());
                 name
             });
             let choice = EntryPoint { shader: Some(name.clone().into()), entry: Some(stage.entry.clone().into()) };

@@ -1,7 +1,7 @@
 //! Shrinking a SPIR-V module: first by many edits at once, and last with `spirv-reduce`.
 
 use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::ir::{Module, instruction_ranges, words_from_bytes};
+use shadecheck_instrument::ir::{Module, bytes_from_words, instruction_ranges, words_from_bytes};
 use shadecheck_instrument::shrink::{Edit, EditKind, KnownValues, edited};
 use shadecheck_runner::Tool;
 
@@ -74,7 +74,7 @@ fn count(wanted: Op, module: &[u8]) -> usize {
 }
 
 fn with_edits(module: &[u8], edits: &[Edit]) -> Option<Vec<u8>> {
-    Some(edited(parsed(module)?, edits).into_iter().flat_map(u32::to_le_bytes).collect())
+    Some(bytes_from_words(&edited(parsed(module)?, edits)))
 }
 
 fn parsed(module: &[u8]) -> Option<Module> {

@@ -51,6 +51,6 @@ impl Reducer<'_> {
             return true;
         }
         let cause = self.oracle.explain(candidate, evidence).map(|explanation| explanation.cause);
-        cause == self.cause || cause == Some(Cause::WrongOperation)
+        cause.is_some_and(|cause| Some(cause) == self.cause || cause == Cause::WrongOperation)
     }
 }

@@ -7,7 +7,7 @@ use shadecheck_runner::explain::Explanation;
 use shadecheck_runner::{Named, ToolCall, amber_script};
 
 use super::candidate::CASE_FILE;
-use super::compiler::CompilerReducer;
+use super::compiler::{CompilerReducer, is_a_module};
 use super::reducer::Reducer;
 use crate::report::{amber_command, finding, library_note, printable};
 use crate::side::Side;
@@ -128,8 +128,7 @@ impl CompilerReducer<'_> {
         let said = if self.said.is_empty() { "nothing, and does not end" } else { &self.said };
         _ = writeln!(text, "\nIt gives:\n{}", indented(said));
         self.bench.output.write(README, printable(&text).as_bytes())?;
-        let is_a_module = self.input_name().extension().is_some_and(|extension| extension == "spv");
-        let assembly = is_a_module.then(|| self.toolkit.disassembly(&self.best)).flatten();
+        let assembly = is_a_module(&self.best).then(|| self.toolkit.disassembly(&self.best)).flatten();
         assembly.map_or(Ok(()), |text| self.bench.output.write("input.spvasm", &text))
     }
 }

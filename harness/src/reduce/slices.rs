@@ -1,6 +1,7 @@
 //! Trying, in place of the whole case, the few operations in which `explain` has seen the wrong value begin.
 
 use shadecheck_instrument::evaluate::Number;
+use shadecheck_instrument::ir::bytes_from_words;
 use shadecheck_instrument::shrink::SliceKernel;
 use shadecheck_runner::format;
 
@@ -39,7 +40,6 @@ fn candidate(SliceKernel { words, inputs, tolerance }: &SliceKernel, whole: &for
     let format::Case { about, bug, checks, optimize, native, timeout, repeat, max_memory_mib, .. } = whole.clone();
     let kept =
         format::Case { about, bug, checks, optimize, native, timeout, repeat, max_memory_mib, ..Default::default() };
-    let module: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     let case = format::Case { shaders, buffers, steps, allow_unused: true, ..kept };
-    Some(Candidate { case, files: [(format!("{SHADER}.spv"), module.into())].into() })
+    Some(Candidate { case, files: [(format!("{SHADER}.spv"), bytes_from_words(words).into())].into() })
 }

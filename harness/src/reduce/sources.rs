@@ -99,29 +99,58 @@ fn operations(text: &[u8]) -> Vec<Range<usize>> {
     found
 }
 
-/// The text, which is that of a file in `folder`, with each `#include` that can be found in the place of its line.
+/// The text, which is that of a file in `folder`, with each `#include` and Slang `import` that can be found in the place of its line.
 pub(super) fn with_includes(text: &str, folder: &Path, searched: &[PathBuf]) -> String {
-    expand(text, folder, searched, &mut Vec::new())
+    Includes { searched, seen: Vec::new(), open: Vec::new() }.expand(text, folder)
 }
 
-fn expand(text: &str, folder: &Path, searched: &[PathBuf], seen: &mut Vec<PathBuf>) -> String {
-    let is_once = |line: &str| line.split_whitespace().eq(["#pragma", "once"]);
-    let mut whole = String::new();
-    for line in text.lines().filter(|line| !is_once(line)) {
-        let name = line.trim_start().strip_prefix('#').and_then(|rest| rest.trim_start().strip_prefix("include"));
-        let name = name.and_then(|rest| rest.split(['"', '<', '>']).nth(1)).filter(|_| seen.len() < MAX_INCLUDED_FILES);
-        let mut folders = [folder].into_iter().chain(searched.iter().map(PathBuf::as_path));
-        let path = name.and_then(|name| folders.find_map(|folder| folder.join(name).canonicalize().ok()));
-        match path.and_then(|path| Some((read_text(&path).ok()?, path))) {
-            Some((included, path)) if seen.contains(&path) && included.lines().any(is_once) => {}
-            Some((included, path)) => {
-                seen.push(path.clone());
-                whole += &expand(&included, path.parent().unwrap_or(folder), searched, seen);
+struct Includes<'a> {
+    searched: &'a [PathBuf],
+    seen: Vec<PathBuf>,
+    /// Those that are being expanded. A guard would leave nothing of one inside itself.
+    open: Vec<PathBuf>,
+}
+
+fn is_pragma_once(line: &str) -> bool {
+    line.split_whitespace().eq(["#pragma", "once"])
+}
+
+fn included_by(line: &str) -> Option<&str> {
+    line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?.split(['"', '<', '>']).nth(1)
+}
+
+/// The files that it may be in.
+fn imported_by(line: &str) -> Option<[String; 2]> {
+    let name = line.trim().strip_prefix("import ")?.strip_suffix(';')?.trim().trim_matches('"');
+    let file = name.trim_end_matches(".slang").replace('.', "/") + ".slang";
+    Some([file.replace('_', "-"), file])
+}
+
+impl Includes<'_> {
+    fn expand(&mut self, text: &str, folder: &Path) -> String {
+        let mut whole = String::new();
+        for line in text.lines().filter(|line| !is_pragma_once(line)) {
+            let imported = imported_by(line);
+            let mut names = imported.iter().flatten().map(String::as_str).chain(included_by(line));
+            let folders = || [folder].into_iter().chain(self.searched.iter().map(PathBuf::as_path));
+            let path = names.find_map(|name| folders().find_map(|folder| folder.join(name).canonicalize().ok()));
+            match path.filter(|_| self.seen.len() < MAX_INCLUDED_FILES).and_then(|it| Some((read_text(&it).ok()?, it)))
+            {
+                Some((_, path)) if self.open.contains(&path) => {}
+                Some((text, path))
+                    if self.seen.contains(&path) && (imported.is_some() || text.lines().any(is_pragma_once)) => {}
+                Some((text, path)) => {
+                    self.seen.push(path.clone());
+                    self.open.push(path.clone());
+                    whole += &self.expand(&text, path.parent().unwrap_or(folder));
+                    self.open.pop();
+                }
+                None if !self.open.is_empty() && line.starts_with("module ") => {}
+                None => whole += &format!("{line}\n"),
             }
-            None => whole += &format!("{line}\n"),
         }
+        whole
     }
-    whole
 }
 
 #[cfg(test)]
@@ -139,6 +168,16 @@ mod tests {
         assert_eq!(at(0), ["buffer B { int b; } it;", "void f() { for (;;) { g(); }\n h(); }"]);
         assert_eq!(at(1), ["int b;", "for (;;) { g(); }", "h();"]);
         assert_eq!(at(2), ["g();"]);
+    }
+
+    #[test]
+    fn headers_that_include_each_other_and_modules_are_written_in_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let files =
+            [("a.h", "#include \"b.h\"\nA"), ("b.h", "#include <a.h>\nB"), ("my-math.slang", "module my_math;\nM")];
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        let text = "#include \"a.h\"\nimport my_math;\nimport my_math;\nimport absent;";
+        assert_eq!(with_includes(text, folder.path(), &[]), "B\nA\nM\nimport absent;\n");
     }
 
     #[test]

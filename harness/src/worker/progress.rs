@@ -1,5 +1,6 @@
 //! How far a worker has come with a test, and the verdict if it gets no further.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,7 @@ pub struct Progress {
     compiling: (Option<Instant>, Duration),
     /// Present while one runs.
     tool: Option<Box<ToolCall>>,
+    programs_run: BTreeMap<String, PathBuf>,
     /// Present while one is being computed.
     reference: Option<Reference>,
     faults: Vec<Fault>,
@@ -45,7 +47,10 @@ impl Progress {
         match phase {
             Phase::Compiling(heading) => self.heading = Some(heading),
             Phase::Planned { dependencies, .. } => self.dependencies = dependencies,
-            Phase::Calling(tool) => self.tool = tool,
+            Phase::Calling(tool) => {
+                self.programs_run.extend(tool.iter().map(|call| (call.name.clone(), call.program.clone())));
+                self.tool = tool;
+            }
             Phase::Running(run) => {
                 (self.run, self.step, self.reference, self.compiling) = (Some(run), None, None, Default::default())
             }
@@ -143,6 +148,7 @@ impl Progress {
         note_output(&mut failure, &output);
         let mut verdict = Verdict::default();
         verdict.records = self.faults.iter().map(|fault| fault.record.clone()).collect();
+        verdict.programs_run.clone_from(&self.programs_run);
         verdict.outcome = Outcome::Fail(failure);
         Some(verdict)
     }

@@ -14,6 +14,7 @@ fn suite() -> Suite {
         ("wrong1", "edit='s/ 4242$/ 4243/'"),
         ("wrong2", "edit='s/ 4242$/ 4243/'"),
         ("crashes", "kill -s SEGV $$"),
+        ("hangs", "sleep 600"),
         ("refuses", "echo error: no >&2; exit 1"),
     ];
     for (folder, fault) in faults {
@@ -40,17 +41,20 @@ fn the_first_version_that_changed_is_named() {
     bisect("good1 good2 wrong1 wrong2").finds("cases/wrong1").prints("ran spirv-opt: wrong1 1.0").prints("broke after");
     bisect("crashes good1").finds("cases/good1").prints("was fixed after");
     bisect("good1 refuses").finds("cases/refuses");
+    suite.call_line("bisect-step cases/it.toml --tools cases/hangs --timeout 1").exits(1);
     bisect("good1 good2").exits(1).prints("no change");
     bisect("good1 absent").exits(2).prints("cases/absent");
 }
 
 #[test]
-fn a_folder_whose_programs_are_not_run_is_never_good() {
+fn a_folder_whose_programs_are_not_run_is_neither_good_nor_bad() {
     let suite = suite();
     suite
         .call_line("bisect cases/it.toml --tools cases/good1 cases/unrelated cases/wrong1")
         .finds("cases/wrong1")
         .prints("may already be in cases/unrelated");
+    suite.case("wrong", suite.read("cases/it.toml").replace("all = 4242", "all = 1"));
+    suite.call_line("bisect-step cases/wrong.toml --tools cases/unrelated").exits(125);
     suite.call_line("bisect cases/plain.toml --tools cases/good1 cases/wrong1").exits(2).prints("runs none of");
 }
 

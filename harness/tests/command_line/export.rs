@@ -1,6 +1,6 @@
 //! `shadecheck export`. A script is judged by importing it again, which follows Amber's behaviour.
 
-use crate::support::{Suite, copy, seven};
+use crate::support::{SEVEN_GLSL, Suite, copy, seven, seven_from};
 
 /// Each case must be exported, and end as `should_pass` says both before and after.
 #[track_caller]
@@ -43,6 +43,45 @@ fn each_kind_of_expectation_passes_and_fails_at_the_same_values() {
 }
 
 #[test]
+fn agreeing_in_what_nothing_has_written_or_in_nans_alone_still_fails() {
+    let pair = |body: &str, expectation: &str| {
+        format!(
+            "shader.main.glsl = '''#version 450
+layout(binding = 0) buffer A {{ float a[]; }};
+layout(binding = 1) buffer B {{ float b[]; }};
+layout(binding = 2) buffer Zero {{ float zero; }};
+void main() {{ {body} }}'''
+buffer = {{ a.len = 2, b.len = 2, zero.data = 0 }}
+step = [{{ dispatch = [1], expect.a = {{ {expectation} }} }}]"
+        )
+    };
+    let (first, both) = ("a[0] = b[0] = zero;", "a[0] = b[0] = a[1] = b[1] = zero;");
+    assert_verdicts_survive(&[
+        (pair(both, "same_as = 'b'"), true),
+        (pair(both, "all = 1, is = 'less'"), true),
+        (pair(first, "same_as = 'b'"), false),
+        (pair(first, "all = 1, is = 'less'"), false),
+        (pair(first, "same_as = 'b', within.rmse = 1e30"), false),
+        (pair(&format!("{first} a[1] = b[1];"), "same_as = 'b'"), false),
+        (pair(&both.replace("zero", "zero / zero"), "same_as = 'b'"), false),
+    ]);
+}
+
+#[test]
+fn a_script_does_not_tell_where_the_sources_lie() {
+    let (suite, elsewhere) = (Suite::new(), Suite::new());
+    suite
+        .write("cases/lib/seven.comp", SEVEN_GLSL)
+        .case("it", seven_from("file = 'lib/seven.comp', include = ['lib']"));
+    for (place, name) in [(&suite, "cases/lib/seven.comp"), (&elsewhere, "seven.comp")] {
+        place.call(&["export", suite.path("cases/it.toml").to_str().unwrap(), "-o", "it.amber"]).exits(0);
+        let script = place.read("it.amber");
+        assert!(script.contains(&format!("OpString \"{name}\"")), "{script}");
+        assert!(!script.contains(suite.path("").to_str().unwrap()), "{script}");
+    }
+}
+
+#[test]
 fn a_draw_is_judged_by_its_pixels() {
     let draw = |red: u32| {
         format!(
@@ -62,6 +101,8 @@ step = [{{ draw.vertices = 3, color = ['out'], expect.'out[1, 3]'.equals = [{red
 fn what_amber_cannot_say_is_refused_with_its_line() {
     let rows = [
         (copy("f32", "[1, 2]", "expect.dst = { equals = [2, 1], unordered = true }"), "it.toml:9", "order"),
+        (copy("u32", "[1]", "expect.dst = { equals = [2], within.rmse = 2 }"), "it.toml:9", "these types"),
+        (copy("f32", "[inf]", "expect.dst = { equals = [inf], within.rmse = 2 }"), "it.toml:9", "infinity"),
         (copy("u32", "[1]", "record = [{ kind = 'out-of-bounds' }]"), "it.toml:9", "a record"),
         (format!("sweep.N = [1, 2]\n{}", seven(7).replace("[1]", "['N']")), "FILE::N=1", "one test"),
     ];
@@ -95,11 +136,13 @@ fn a_float_fill_that_amber_would_misread_is_given_as_bits() {
     for (format, fill) in [("rg32float", "[0.5, 0.5]"), ("depth32float", "0.5")] {
         let case = format!(
             "texture.a = {{ format = '{format}', size = [2, 2], fill = {fill} }}
-            texture.b = {{ format = '{format}', size = [2, 2] }}
-            step = [{{ copy = {{ from = 'a', to = 'b' }}, expect.b.all = {fill} }}]"
+            step = [{{ expect.a.all = {fill} }}]"
         );
         suite.case("it", case).call_line("export cases/it.toml -o it.amber").exits(0);
         let script = suite.read("it.amber");
-        assert!(script.contains(&format!("FILL {}\n", 0.5f32.to_bits())) && script.contains("COPY a_bits TO a"), "{script}");
+        assert!(
+            script.contains(&format!("FILL {}\n", 0.5f32.to_bits())) && script.contains("COPY a_bits TO a"),
+            "{script}"
+        );
     }
 }

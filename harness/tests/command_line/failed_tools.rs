@@ -39,6 +39,14 @@ fn the_command_shows_the_failure_again_whatever_the_files_are_called() {
 }
 
 #[test]
+fn an_own_compiler_that_never_tells_its_version_keeps_its_error() {
+    let suite = Suite::new();
+    suite.settings("compilers.own = [['./own', '{input}', '{output}']]");
+    suite.script("own", "[ \"$1\" = --version ] && exec sleep 600\necho error: no; exit 1");
+    suite.judge(&[], &[("it", seven_from("glsl = 'x', compiler = 'own'"), fails("compile").saying("error: no"))]);
+}
+
+#[test]
 fn a_rejection_that_the_case_expects_leaves_nothing() {
     let suite = Suite::new();
     suite.case(

@@ -1,6 +1,6 @@
 //! `reduce` where a compiler or the optimiser fails. Each is a script that fails for an input with a `sin` in it.
 
-use crate::support::{Ended, Suite, fails, passes, seven_from};
+use crate::support::{Ended, SEVEN_GLSL, Suite, fails, passes, seven_from};
 
 const SHADER: &str = "#version 450
 #extension GL_GOOGLE_include_directive : require
@@ -82,4 +82,18 @@ fn one_error_is_not_traded_for_another() {
     let suite = suite("spirv-opt", IN_THE_MODULE, first_error);
     suite.call_line("reduce cases/it.toml -o small --optimize size --tools cases/bad").exits(0);
     run_the_readmes_command(&suite, "bad").prints("error: both");
+}
+
+#[test]
+fn an_own_compiler_is_given_the_smaller_input_even_in_one_argument_with_its_output() {
+    let suite = Suite::new();
+    let command = "grep -q sin {input} && kill -s SEGV $$; glslangValidator -V {input} -o {output}";
+    suite.settings(&format!("compilers.own = [['sh', '-c', '{command}']]"));
+    suite.write("cases/it.comp", SEVEN_GLSL.replace("= 7", "= 7 + int(sin(0))"));
+    suite
+        .case("it", seven_from("file = 'it.comp', compiler = 'own'"))
+        .call_line("reduce cases/it.toml -o small")
+        .exits(0);
+    let source = suite.read("small/input.comp");
+    assert!(source.contains("sin") && !source.contains("layout"), "{source}");
 }

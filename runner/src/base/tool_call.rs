@@ -27,13 +27,14 @@ pub struct ToolCall {
 impl ToolCall {
     /// The same call on another input, and with its output elsewhere.
     pub fn with_files(&self, input: &Path, output: &Path) -> Self {
-        let replaced = |argument: &String, old: &Path, new: &Path| {
-            let old = old.to_string_lossy();
-            argument.contains(&*old).then(|| argument.replace(&*old, &new.to_string_lossy()))
-        };
+        let [old_input, new_input, new_output] = [&*self.input, input, output].map(Path::to_string_lossy);
+        // One path may start with the other, and a shell's command has both.
         let arguments = self.arguments.iter().map(|argument| {
-            let as_output = self.output.as_ref().and_then(|old| replaced(argument, old, output));
-            as_output.or_else(|| replaced(argument, &self.input, input)).unwrap_or_else(|| argument.clone())
+            let parts = match &self.output {
+                Some(old_output) => argument.split(&*old_output.to_string_lossy()).collect(),
+                None => vec![argument.as_str()],
+            };
+            parts.iter().map(|part| part.replace(&*old_input, &new_input)).collect::<Vec<_>>().join(&new_output)
         });
         let output = self.output.as_ref().map(|_| output.to_owned());
         Self { arguments: arguments.collect(), input: input.to_owned(), output, ..self.clone() }

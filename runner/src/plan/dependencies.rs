@@ -16,7 +16,7 @@ pub struct StepDependencies {
 }
 
 /// A buffer or a texture, by its position in the case.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum ResourceId {
     Buffer(usize),
     Texture(usize),

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use shadecheck_instrument::Location;
 use shadecheck_instrument::ir::spirv::Op;
-use shadecheck_instrument::ir::{Module, without_glslang_preamble};
+use shadecheck_instrument::ir::{Instruction, Module, without_glslang_preamble};
 
 use super::wgsl::{File, Stitched};
-use crate::base::{At, Problem, Source, Span, Stop, shortened};
+use crate::base::{At, Problem, Source, Span, Stop, absolute, shortened};
 
 /// What an inline shader's file is called, before its extension, when a compiler needs one. It also stands for
 /// the main text in debug information that we write ourselves.
@@ -66,7 +66,24 @@ impl Sources {
     }
 
     /// For a module that leaves this process: its lines name the file that the user has, and not a temporary copy.
+    /// They tell nothing of the folders above the sources.
     pub fn name_lines_as_stored(&self, module: &mut Module) {
+        self.rename_the_inline_text(module);
+        let is_a_path = |inst: &&mut Instruction| {
+            inst.op() == Op::String && inst.text(0).map(Path::new).is_some_and(|it| it.is_absolute() && it.is_file())
+        };
+        let named = module.sources.iter_mut().filter(is_a_path);
+        let named: Vec<_> = named.filter_map(|inst| Some((absolute(Path::new(inst.text(0)?)).ok()?, inst))).collect();
+        let is_above_all = |folder: &&Path| named.iter().all(|(path, _)| path.starts_with(folder));
+        let common = named.first().and_then(|(path, _)| path.ancestors().skip(1).find(is_above_all));
+        let root = std::env::current_dir().ok().filter(|it| is_above_all(&it.as_path())).or(common.map(Path::to_owned));
+        for (path, inst) in named {
+            let below = root.as_ref().and_then(|root| path.strip_prefix(root).ok());
+            inst.operands[0] = below.unwrap_or(&path).to_string_lossy().as_ref().into();
+        }
+    }
+
+    fn rename_the_inline_text(&self, module: &mut Module) {
         let Some(main) = &self.main else { return };
         let is_temporary = |name: &str| Path::new(name).file_stem().is_some_and(|stem| stem == INLINE_STEM);
         let lines_before = self.file_line(0);

@@ -14,6 +14,8 @@ use crate::base::{Failure, Named, Stop, Symptom, ToolCall};
 use crate::suite::{Options, Settings};
 use crate::vocabulary::Tool;
 
+const TIME_TO_TELL_A_VERSION: Duration = Duration::from_secs(1);
+
 /// Whether a tool can be used.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -64,7 +66,7 @@ impl Tool {
     /// The first line of what the program says of its version. Each is asked once in a process.
     fn version(self, path: &Path) -> String {
         let flag = if self == Self::Slangc { "-v" } else { "--version" };
-        version_cell(path).0.get_or_init(|| ask_for_version(path, flag, Path::new("."))).clone()
+        version_cell(path).0.get_or_init(|| ask_for_version(path, flag)).clone()
     }
 
     /// Asks in the background, while the program does its real work.
@@ -76,9 +78,24 @@ impl Tool {
     }
 }
 
-fn ask_for_version(program: &Path, flag: &str, folder: &Path) -> String {
-    let said = run(program, [flag], folder).ok().filter(|output| output.succeeded);
+fn ask_for_version(program: &Path, flag: &str) -> String {
+    let said = run(program, [flag], Path::new(".")).ok().filter(|output| output.succeeded);
     said.and_then(|output| output.text.lines().next().map(str::to_owned)).unwrap_or_else(|| "unknown".into())
+}
+
+/// For a program that may not know the flag, and so wait or work. That must not turn its failure into a timeout.
+fn version_if_prompt(program: &Path, folder: &Path) -> Option<String> {
+    let (log, began) = (tempfile::NamedTempFile::new_in(folder).ok()?, Instant::now());
+    let mut command = Command::new(program);
+    command.arg("--version").current_dir(folder).stdin(Stdio::null());
+    let mut child =
+        command.stdout(log.as_file().try_clone().ok()?).stderr(log.as_file().try_clone().ok()?).spawn().ok()?;
+    while child.try_wait().ok()?.is_none() && began.elapsed() < TIME_TO_TELL_A_VERSION {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    _ = child.kill();
+    let said = std::fs::read_to_string(log.path()).ok().filter(|_| child.wait().is_ok_and(|status| status.success()));
+    said?.lines().next().map(str::to_owned)
 }
 
 /// Where a program's version is kept, and whether nobody has wanted it before.
@@ -133,7 +150,7 @@ pub(crate) struct Toolbox<'a> {
     /// The program that has made, or failed to make, the latest module.
     latest_compiler: RefCell<Option<ToolCall>>,
     compile_time: Cell<Duration>,
-    taken_from_folder: RefCell<BTreeSet<String>>,
+    programs_run: RefCell<BTreeMap<String, PathBuf>>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -147,7 +164,7 @@ impl<'a> Toolbox<'a> {
             on_call: &|_| {},
             latest_compiler: RefCell::default(),
             compile_time: Cell::default(),
-            taken_from_folder: RefCell::default(),
+            programs_run: RefCell::default(),
         }
     }
 
@@ -194,9 +211,8 @@ impl<'a> Toolbox<'a> {
         self.compile_time.get()
     }
 
-    /// The names of the programs that have been run from the folder of [`Options::tools`].
-    pub fn taken_from_folder(&self) -> BTreeSet<String> {
-        self.taken_from_folder.borrow().clone()
+    pub fn programs_run(&self) -> BTreeMap<String, PathBuf> {
+        self.programs_run.borrow().clone()
     }
 
     /// Runs one of the SPIRV-Tools on `input`, which is in the scratch folder, as any `output` is to be.
@@ -253,17 +269,14 @@ impl<'a> Toolbox<'a> {
     fn with_version(&self, call: &ToolCall) -> Box<ToolCall> {
         let version = match self.built_in_tool(call) {
             Some(tool) => Some(tool.version(&call.program)),
-            None => self.scratch().ok().map(|folder| ask_for_version(&call.program, "--version", folder)),
+            None => self.scratch().ok().and_then(|folder| version_if_prompt(&call.program, folder)),
         };
         Box::new(ToolCall { version, ..call.clone() })
     }
 
     fn run_call(&self, call: &ToolCall, names: &[&str], private: &[&OsStr]) -> Result<(Output, Duration), Stop> {
         let folder = call.folder.as_deref().map_or_else(|| self.scratch(), Ok)?;
-        let given = self.options.tools.as_ref().and_then(|folder| std::path::absolute(folder).ok());
-        if given.is_some_and(|folder| call.program.starts_with(folder)) {
-            self.taken_from_folder.borrow_mut().insert(call.name.clone());
-        }
+        self.programs_run.borrow_mut().insert(call.name.clone(), call.program.clone());
         let timed = || {
             let (arguments, began) = (call.arguments.iter().map(OsStr::new), Instant::now());
             run(&call.program, arguments.chain(private.iter().copied()), folder).map(|output| (output, began.elapsed()))

@@ -28,6 +28,11 @@ pub fn words_from_bytes(bytes: &[u8]) -> Result<Vec<u32>> {
     Ok(chunks.iter().copied().map(read).collect())
 }
 
+/// As a `.spv` file has them.
+pub fn bytes_from_words(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
 /// Where each instruction's words are, up to the first that is cut short.
 pub fn instruction_ranges(words: &[u32]) -> impl Iterator<Item = Range<usize>> {
     let from = |start: usize| {
@@ -217,7 +222,7 @@ fn replace_what_is_not_utf8(instruction: &mut [u32]) {
         _ => return,
     };
     let text = instruction.get_mut(text_start..).unwrap_or_default();
-    let bytes: Vec<u8> = text.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let bytes = bytes_from_words(text);
     let mut mended = Vec::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         mended.extend(chunk.valid().bytes().chain(chunk.invalid().iter().map(|_| b'?')));

@@ -34,7 +34,7 @@ use smallvec::SmallVec;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub(crate) use binary::HEADER_WORDS;
-pub use binary::{instruction_ranges, literal_string, words_from_bytes};
+pub use binary::{bytes_from_words, instruction_ranges, literal_string, words_from_bytes};
 use by_id::ById;
 pub(crate) use dominators::Dominators;
 pub(crate) use emit::Emitter;

@@ -17,7 +17,6 @@ impl Module {
             self.reachable(self.entries().map(|entry| entry.function)).iter().map(|function| function.id).collect();
         self.functions.retain(|function| reached.contains(&function.id));
         self.functions.iter_mut().for_each(|function| drop_idle_lines(&mut function.body));
-        self.processes.clear();
         self.keep_only_cited_source_lines();
 
         let needed = self.needed_ids();
@@ -85,6 +84,7 @@ impl Module {
     }
 
     /// Each embedded text keeps only the lines that instructions name, each run of them after a `#line`, and one that none names goes.
+    /// So does the list of the compiler's options.
     pub fn keep_only_cited_source_lines(&mut self) {
         let mut cited = HashMap::<Id, BTreeSet<u32>>::default();
         for line in self.functions.iter().flat_map(|function| &function.body).filter(|inst| inst.op() == Op::Line) {
@@ -116,6 +116,7 @@ impl Module {
             sources.push(Instruction::new(Op::Source, None, None, language.operands[..2].to_vec()));
         }
         self.sources = sources;
+        self.processes.clear();
     }
 }
 

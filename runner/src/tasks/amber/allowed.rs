@@ -77,6 +77,10 @@ impl Allowed {
         Self::ranks(scalar, 1 - infinity_rank(scalar)..=infinity_rank(scalar) - 1)
     }
 
+    pub fn number(scalar: Scalar) -> Self {
+        Self::ranks(scalar, -infinity_rank(scalar)..=infinity_rank(scalar))
+    }
+
     /// A float's magnitude rises with its bits, on either side of zero.
     pub fn ranks(scalar: Scalar, ranks: RangeInclusive<i128>) -> Self {
         let (all, sign, (low, high)) = (Self::anything(scalar), sign_bit(scalar), ranks.clone().into_inner());

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::allowed::{Allowed, matching_ranks};
-use super::probes::{Demand, Element, Margin, color_probe};
+use super::probes::{Demand, Element, Margin, color_probe, require_within_reach};
 use super::resources::texel_form;
 use super::script::{Declared, Script, comment, refusal, refuse_any};
 use super::spelling::{float, integer};
+use super::unwritten::resource_of;
 use crate::base::{Problem, Span, Stop};
-use crate::data::{Array, Expected, Overall, Poison, Rule, Tolerance};
-use crate::plan::{Expectation, Method, Reference, Region, ResourceId, Storage, View};
+use crate::data::{Array, Expected, Overall, Rule, Tolerance};
+use crate::plan::{Expectation, Method, Reference, Region, Storage, View};
 use crate::run::{compute_reference, golden_file, read_golden, rearranged};
 use crate::vocabulary::graphics::TextureFormat;
 use crate::vocabulary::{Relation, Scalar};
-
-/// Amber reads an offset as a 32-bit float.
-const MAX_OFFSET: usize = 1 << 24;
 
 /// What a target is compared with.
 pub(super) enum Counterpart<'a> {
@@ -26,13 +24,6 @@ pub(super) enum Counterpart<'a> {
     Other(&'a View),
     /// A copy of the target from before the step.
     Snapshot(Declared),
-}
-
-fn resource_of(view: &View) -> ResourceId {
-    match &view.storage {
-        Storage::Buffer { buffer, .. } => ResourceId::Buffer(buffer.0),
-        Storage::Texture(region) => ResourceId::Texture(region.texture.0),
-    }
 }
 
 impl Script<'_> {
@@ -124,19 +115,17 @@ impl Script<'_> {
         match (counterpart, given) {
             (Counterpart::Values(expected), _) if rule.overall.is_some() => {
                 let other = self.holding(expectation, &own, expected)?;
-                self.compare_wholes(expectation, &own, &other)?
+                self.compare_wholes(expectation, &own, &other)?;
+                self.require_all_written(expectation, &own, self.bytes_of(view))?
             }
             (Counterpart::Values(expected), _) | (_, Some(expected)) => {
                 let elements = self.demands(expectation, &expected)?;
-                refuse_any(
-                    span,
-                    &[(elements.iter().any(|it| it.offset > MAX_OFFSET), "a comparison beyond the first 16 MiB")],
-                )?;
+                require_within_reach(&elements, span)?;
                 match view.region().and_then(|region| self.as_one_color(region, &elements)) {
                     Some(probe) => self.command(format!("EXPECT {} {probe}", own.name)),
                     None => self.probe(&own, &elements),
                 }
-                self.refuse_the_poison(expectation, &own, &expected);
+                self.require_written(expectation, &own, &elements);
             }
             (Counterpart::Snapshot(other), _) => self.compare_wholes(expectation, &own, &other)?,
             (Counterpart::Other(other), None) => {
@@ -144,9 +133,51 @@ impl Script<'_> {
                 let formats = [view, other].map(|view| view.region().map(|region| region.form.format));
                 refuse_any(span, &[(formats[0] != formats[1], "a comparison of resources of two formats")])?;
                 let other = self.declared(&other.storage)?;
-                self.compare_wholes(expectation, &own, &other)?
+                self.compare_wholes(expectation, &own, &other)?;
+                let unequal = rule.overall.is_some().then_some(&other);
+                for side in [&own].into_iter().chain(unequal) {
+                    self.require_all_written(expectation, side, self.bytes_of(view))?;
+                }
+                if rule.overall.is_none() {
+                    self.require_a_number(expectation, &own)?;
+                }
             }
         }
+        Ok(())
+    }
+
+    /// Those of the resource, as Amber holds it.
+    fn bytes_of(&self, view: &View) -> usize {
+        match &view.storage {
+            Storage::Buffer { buffer, .. } => self.plan.resources.buffers[buffer.0].bytes.len(),
+            Storage::Texture(region) => {
+                self.texels_of(region).count() * texel_form(&self.plan.resources.textures[region.texture.0]).0
+            }
+        }
+    }
+
+    /// Two results that are all NaN do not count as agreeing. The nearest that Amber can say is about one value.
+    fn require_a_number(
+        &mut self,
+        Expectation { view, text, span, .. }: &Expectation,
+        own: &Declared,
+    ) -> Result<(), Problem> {
+        let Some((offset, scalar)) = view.layout.scalars().into_iter().find(|(_, scalar)| scalar.is_float()) else {
+            return Ok(());
+        };
+        let mut channels = vec![Allowed::number(scalar)];
+        if let Some(region) = view.region() {
+            let (texel_bytes, stored) = texel_form(&self.plan.resources.textures[region.texture.0]);
+            if !stored.is_float() {
+                return Ok(());
+            }
+            channels.resize(texel_bytes / scalar.size(), Allowed::anything(scalar));
+        }
+        let first = [Element { offset, scalar, demand: Demand::Within(channels) }];
+        require_within_reach(&first, span)?;
+        self.notes
+            .insert(format!("The script fails if the first float of `{text}` is a NaN, and the case only if all are."));
+        self.probe(own, &first);
         Ok(())
     }
 
@@ -173,6 +204,12 @@ impl Script<'_> {
     ) -> Result<Declared, Stop> {
         self.require_whole(view, span)?;
         refuse_any(span, &[(!expected.compares_everything(), "\"any\" under a bound on the whole")])?;
+        let is_finite =
+            |(at, scalar): (usize, Scalar)| scalar.number(scalar.read(&expected.bytes, at)).as_float().is_finite();
+        refuse_any(
+            span,
+            &[(!view.layout.scalars().into_iter().all(is_finite), "a NaN or an infinity under a bound on the whole")],
+        )?;
         let name = match view.region() {
             Some(region) => {
                 let texture = &self.plan.resources.textures[region.texture.0];
@@ -207,7 +244,10 @@ impl Script<'_> {
             return Ok(());
         };
         let channels = view.region().map_or(1, |region| region.form.channels);
-        let is_read_rightly = |scalar: &Scalar| *scalar != Scalar::F16 && channels * scalar.size() == own.element_bytes;
+        // Amber subtracts integers of 32 bits or more in their own type, which wraps around.
+        let is_read_rightly = |scalar: &Scalar| {
+            scalar.is_float() == (scalar.size() >= size_of::<u32>()) && channels * scalar.size() == own.element_bytes
+        };
         let scalar = view.layout.only_scalar().filter(is_read_rightly);
         let scalar = scalar.ok_or_else(|| refusal(span, "a bound on the whole of values of these types"))?;
         let (comparison, bound) = match overall {
@@ -220,7 +260,9 @@ impl Script<'_> {
         let [first, second] = [own, other].map(|it| self.copy_as(it, scalar, channels));
         self.command(format!("EXPECT {first} {comparison} {second} TOLERANCE {}", float(bound)));
         if scalar.is_float() {
-            self.commands += &comment("An error that is a NaN would pass, so all values must be finite.");
+            self.notes.insert(format!(
+                "Amber would pass an error that is a NaN, so the script wants all of `{text}` finite."
+            ));
             let offsets = (0..view.layout.scalar_count() / channels).map(|nth| nth * own.element_bytes);
             let finite = offsets.map(|offset| Element {
                 offset,
@@ -269,7 +311,7 @@ impl Script<'_> {
                         form.to_stored(expected.bytes[start..][..form.size()].to_vec()).ok().filter(|_| is_exact);
                     let demand =
                         packed.map(|bytes| Demand::Within(vec![Allowed::only(stored, stored.read(&bytes, 0))]));
-                    (stored, demand.ok_or("any but an exact comparison of a packed format"))
+                    (stored, demand.ok_or("a tolerance, `is` or \"any\" for a packed format"))
                 }
             };
             Some(element(position * texel_bytes, scalar, demand))
@@ -293,29 +335,6 @@ impl Script<'_> {
             channel_order(region).into_iter().map(|at| channels.get(at).cloned()).collect::<Option<Vec<_>>>();
         let probe = color_probe(&in_order.filter(|_| is_plain && is_flat && is_all)?)?;
         Some(format!("IDX {x} {y} SIZE {width} {height} {probe}"))
-    }
-
-    /// A value that nothing has written fails, even where the poison is as `is` wants it.
-    fn refuse_the_poison(&mut self, Expectation { view, rule, .. }: &Expectation, own: &Declared, expected: &Expected) {
-        let Storage::Buffer { buffer, offset } = view.storage else { return };
-        let buffer = &self.plan.resources.buffers[buffer.0];
-        let unwritten = view.layout.scalars().into_iter().filter_map(|(at, scalar)| {
-            let bytes = &buffer.bytes[offset + at..][..scalar.size()];
-            let could_pass =
-                expected.compares(at) && rule.matches(scalar, scalar.read(&expected.bytes, at), scalar.read(bytes, 0));
-            let demand = Demand::Unlike(vec![scalar.read(bytes, 0)]);
-            (could_pass && Poison::Usual.fills(bytes, offset + at)).then_some(Element {
-                offset: offset + at,
-                scalar,
-                demand,
-            })
-        });
-        let unwritten = if rule.relation == Relation::Equal || buffer.is_fully_initialized {
-            Vec::new()
-        } else {
-            unwritten.collect()
-        };
-        self.probe(own, &unwritten);
     }
 }
 

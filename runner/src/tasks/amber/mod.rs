@@ -15,6 +15,7 @@ mod script;
 mod shaders;
 mod spelling;
 mod steps;
+mod unwritten;
 
 use self::script::{OPENING, Script, refusal};
 use crate::base::{Failure, Problem, Stop};
@@ -58,7 +59,9 @@ pub fn amber_script(test: &Test, options: &Options) -> Result<AmberScript, Failu
             return Err(refusal(&case.steps[0].span, &format!("over {most} MiB of buffers and textures")).into());
         }
         plan.fill_large_resources()?;
+        let poisons = unwritten::vary_the_poison(&mut plan);
         let mut script = Script::new(&plan, tools, Goldens::new(GoldenPaths::new(test, tools.settings), false));
+        script.poisons = poisons;
         for (number, step) in (1..).zip(&plan.steps) {
             script.add_step(number, step)?;
         }

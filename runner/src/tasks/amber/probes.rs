@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::allowed::Allowed;
-use super::script::{Declared, Script};
+use super::script::{Declared, Script, refuse_any};
 use super::spelling::{float, integer, number};
-use crate::base::Named;
+use crate::base::{Named, Problem, Span};
 use crate::vocabulary::Scalar;
 
 const ELEMENTS_IN_A_LINE: usize = 64;
+/// Amber reads an offset as a 32-bit float.
+const MAX_OFFSET: usize = 1 << 24;
 
 /// What one value of a buffer, or one texel, has to be.
 pub(super) struct Element {
@@ -44,13 +46,35 @@ impl Element {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.channels() * self.scalar.size()
+    }
+
+    /// Whether it may have these bits in its channels.
+    pub fn admits(&self, channels: &[u64]) -> bool {
+        let value = |bits: u64| self.scalar.number(bits).as_float();
+        let signed = |bits: u64| integer(self.scalar.size(), true).rank(bits);
+        channels.iter().enumerate().all(|(at, &bits)| match &self.demand {
+            Demand::Near(values, Margin::Absolute(most)) => (value(bits) - value(values[at])).abs() <= *most,
+            Demand::Near(values, Margin::Relative(most)) => {
+                (value(bits) - value(values[at])).abs() <= most * value(values[at]).abs()
+            }
+            Demand::Within(all) => all[at].unsigned.contains(&bits.into()) && all[at].signed.contains(&signed(bits)),
+            Demand::Unlike(values) => bits != values[at],
+        })
+    }
+
     fn leads_to(&self, next: &Self) -> bool {
         let is_alike = match (&self.demand, &next.demand) {
             (Demand::Near(_, own), Demand::Near(_, its)) => own == its,
             (own, its) => std::mem::discriminant(own) == std::mem::discriminant(its),
         };
-        is_alike && self.scalar == next.scalar && self.offset + self.channels() * self.scalar.size() == next.offset
+        is_alike && self.scalar == next.scalar && self.offset + self.bytes() == next.offset
     }
+}
+
+pub(super) fn require_within_reach(elements: &[Element], span: &Span) -> Result<(), Problem> {
+    refuse_any(span, &[(elements.iter().any(|it| it.offset > MAX_OFFSET), "a comparison beyond the first 16 MiB")])
 }
 
 /// The comparisons that a run of elements takes, each with its type and its values.

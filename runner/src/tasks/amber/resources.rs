@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::script::{Declared, Script, refusal, refuse_any};
 use super::spelling::{self, data_type, format_of, initializer, integer};
 use crate::base::Problem;
-use crate::data::Poison;
 use crate::plan::{Action, BufferId, Copying, Reference, ResourceId, Storage, Texture, TextureId, View};
 use crate::vocabulary::Scalar;
 use crate::vocabulary::graphics::{TextureFormat, TextureViewDimension as Dimension};
@@ -74,22 +73,13 @@ impl Script<'_> {
         refuse_any(span, &[(buffer.bytes.is_empty(), "an empty buffer"), (has_addresses, "a buffer's address")])?;
         let partners = self.partners_of(id);
         let element_bytes = self.element_bytes(&partners);
-        let mut bytes = buffer.bytes.clone();
-        if !buffer.is_fully_initialized {
-            let rank = partners.iter().filter(|other| other.0 < id.0).count();
-            tell_poison_apart(&mut bytes, if self.is_compared_with_another(id) { rank } else { 0 });
-        }
+        let bytes = &buffer.bytes;
         let own = View::of_whole(id, &self.plan.resources).layout.only_scalar();
-        let scalar = own.filter(|&own| own.size() == element_bytes && survives_as_text(own, &bytes));
+        let scalar = own.filter(|&own| own.size() == element_bytes && survives_as_text(own, bytes));
         let scalar = scalar.unwrap_or(integer(element_bytes, false));
-        let name = self.declare_buffer(&buffer.name, scalar, &bytes);
+        let name = self.declare_buffer(&buffer.name, scalar, bytes);
         let declared = Declared { name, scalar: Some(scalar), element_bytes };
         Ok(self.resources.entry(ResourceId::Buffer(id.0)).or_insert(declared).clone())
-    }
-
-    fn is_compared_with_another(&self, id: BufferId) -> bool {
-        let mut expectations = self.plan.steps.iter().flat_map(|step| &step.expectations);
-        expectations.any(|it| matches!(&it.reference, Reference::SameAs(other) if [&it.view, other].map(buffer_of).contains(&Some(id))))
     }
 
     pub fn declare_buffer(&mut self, like: &str, scalar: Scalar, bytes: &[u8]) -> String {
@@ -121,13 +111,7 @@ impl Script<'_> {
             // A clear gives these their contents.
             None => self.declarations += &format!("{declaration}\n"),
             Some(stored) => {
-                let mut bytes = as_amber_holds(texture, stored);
-                let is_compared = |it: &Reference| matches!(it, Reference::SameAs(other) if other.region().is_some_and(|own| own.texture == id));
-                if self.plan.steps.iter().flat_map(|step| &step.expectations).any(|it| is_compared(&it.reference))
-                    && Poison::Usual.fills(&bytes, 0)
-                {
-                    tell_poison_apart(&mut bytes, 1 + id.0);
-                }
+                let bytes = as_amber_holds(texture, stored);
                 let is_one_value = bytes.chunks(channel.size()).all_equal();
                 let is_one_texel_over = bytes.chunks(element_bytes).all_equal() && !is_one_value;
                 // Amber takes a `FILL` for an integer, unless the format is one red float.
@@ -202,11 +186,4 @@ pub(super) fn as_amber_holds(texture: &Texture, stored: &[u8]) -> Vec<u8> {
 fn survives_as_text(scalar: Scalar, bytes: &[u8]) -> bool {
     let is_nan = |value: &[u8]| scalar.number(scalar.read(value, 0)).as_float().is_nan();
     !scalar.is_float() || (scalar != Scalar::F16 && !bytes.chunks(scalar.size()).any(is_nan))
-}
-
-/// Changes the poison by `rank`, so that two resources which nothing has written are not equal.
-fn tell_poison_apart(bytes: &mut [u8], rank: usize) {
-    for word in bytes.chunks_mut(size_of::<u32>()).filter(|word| Poison::Usual.fills(word, 0)) {
-        word.iter_mut().for_each(|byte| *byte ^= rank as u8);
-    }
 }

@@ -33,6 +33,8 @@ pub(super) struct Script<'a> {
     pub shader_names: HashMap<(&'static str, Vec<u32>), String>,
     /// What the steps so far may have changed.
     pub written: BTreeSet<ResourceId>,
+    /// The words that resources hold where the case gives no value.
+    pub poisons: BTreeSet<[u8; 4]>,
     names: BTreeSet<String>,
     uses_of_stems: HashMap<String, usize>,
 }
@@ -79,6 +81,7 @@ impl<'a> Script<'a> {
             resources: BTreeMap::new(),
             shader_names: HashMap::new(),
             written: BTreeSet::new(),
+            poisons: BTreeSet::new(),
             uses_of_stems: HashMap::new(),
             names: RESERVED_NAMES.map(str::to_owned).into(),
         };
