@@ -136,7 +136,7 @@ fn a_float_fill_that_amber_would_misread_is_given_as_bits() {
     for (format, fill) in [("rg32float", "[0.5, 0.5]"), ("depth32float", "0.5")] {
         let case = format!(
             "texture.a = {{ format = '{format}', size = [2, 2], fill = {fill} }}
-            step = [{{ expect.a.all = {fill} }}]"
+            step = [{{ idle = true, expect.a.all = {fill} }}]"
         );
         suite.case("it", case).call_line("export cases/it.toml -o it.amber").exits(0);
         let script = suite.read("it.amber");
