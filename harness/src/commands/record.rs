@@ -131,6 +131,7 @@ impl Record {
             names: ["shadecheck", "cargo"].map(str::to_owned).into(),
             texts: Default::default(),
             tally: Tally::default(),
+            latest: None,
         };
         processes.iter().try_for_each(|process| writer.write_all(process))?;
         let CaseWriter { tally, output, .. } = writer;

@@ -7,9 +7,10 @@ use shadecheck_layer::spool::{Capture, State};
 use shadecheck_runner::{Conversion, Converter, Cut, Expects, MAX_TOML_BYTES, RecordedCase, RecordedSpan, unused_name};
 
 use super::grouping::{Group, Grouping};
-use super::replay::{Replay, Replayer};
+use super::replay::Replayer;
 use super::spool::Process;
 use super::summary::{Tally, tell};
+use super::written::WrittenCase;
 use crate::interrupt;
 use crate::outputs::OutputFolder;
 
@@ -26,14 +27,17 @@ pub struct CaseWriter<'a> {
     /// Of the cases so far. A command buffer that is submitted again may give the same one.
     pub texts: BTreeSet<String>,
     pub tally: Tally,
+    /// The latest case, while it is being replayed.
+    pub latest: Option<WrittenCase>,
 }
 
 impl CaseWriter<'_> {
     pub fn write_all(&mut self, process: &Process) -> Result<(), String> {
         let (summary, grouping) = (&process.summary, self.grouping);
-        for captures in process.captures.chunk_by(|one, next| grouping.joins(one, next)) {
-            self.write_cases_of(captures, process)?;
-        }
+        let mut groups = process.captures.chunk_by(|one, next| grouping.joins(one, next));
+        let written = groups.try_for_each(|captures| self.write_cases_of(captures, process));
+        self.conclude_the_latest();
+        written?;
         for (name, reasons) in &summary.refused {
             reasons.iter().for_each(|(why, &count)| self.tally.refuse(name, why, count));
         }
@@ -52,6 +56,11 @@ impl CaseWriter<'_> {
             tell("shadecheck: the program lost its device");
         }
         Ok(())
+    }
+
+    /// Before the worker or the folder is needed again.
+    fn conclude_the_latest(&mut self) {
+        self.latest.take().into_iter().for_each(|case| case.conclude(self.output, &mut self.tally));
     }
 
     /// Those of one case, or else one capture.
@@ -81,6 +90,7 @@ impl CaseWriter<'_> {
 
     fn cut(&mut self, one: &Group) -> Option<Cut> {
         let whole = self.convert(one, Expects::Nothing)?;
+        self.conclude_the_latest();
         let cut =
             self.replayer.play_back(whole.made(), &one.adapter, |test, side| whole.cut(&one.spans[0], test, side));
         cut.map_err(|why| self.refuse(one, &whole, &why)).ok()
@@ -97,8 +107,7 @@ impl CaseWriter<'_> {
 
     /// Counts all that `conversion` has not already left out.
     fn refuse(&mut self, group: &Group, conversion: &Conversion, why: &str) {
-        let others = group.chosen().filter(|own| conversion.refused.iter().all(|(it, _)| it.order != own.order));
-        others.for_each(|operation| self.tally.refuse(&operation.name, why, 1));
+        pipelines_in(group, conversion).iter().for_each(|name| self.tally.refuse(name, why, 1));
     }
 
     /// An error ends the command.
@@ -125,6 +134,7 @@ impl CaseWriter<'_> {
         whole: &Conversion,
         expects: Expects,
     ) -> Result<RecordedCase, String> {
+        self.conclude_the_latest();
         let reach = self.replayer.play_back(whole.made(), adapter, |test, side| whole.reach(test, side));
         let reach = reach.map_err(|why| format!("what its addresses lead to is not known, since {why}"))?;
         spans.iter_mut().for_each(|span| reach.trim(span));
@@ -146,12 +156,15 @@ impl CaseWriter<'_> {
         } else if !self.texts.insert(text.clone()) {
             return Ok(Ok(()));
         }
-        let files: Vec<(String, &Vec<u8>)> =
-            made.files.iter().map(|(name, bytes)| (name.display().to_string(), bytes)).collect();
-        let new_files: Vec<&String> =
-            files.iter().map(|(name, _)| name).filter(|name| !self.output.has_written(name)).collect();
-        // The case last, so that none is ever there without its files.
-        files.iter().try_for_each(|(name, bytes)| self.output.write(name, bytes))?;
+        self.conclude_the_latest();
+        // A file is named after its contents. The case comes last, so that none is ever there without its files.
+        let mut new_files = Vec::new();
+        for (name, bytes) in made.files.iter().map(|(name, bytes)| (name.display().to_string(), bytes)) {
+            if !self.output.has_written(&name) {
+                self.output.write(&name, bytes)?;
+                new_files.push(name);
+            }
+        }
         let file = loop {
             let file = format!("{}.toml", unused_name(&group.name(self.grouping), &mut self.names));
             if self.output.try_write(&file, text.as_bytes())? {
@@ -163,37 +176,26 @@ impl CaseWriter<'_> {
             group.chosen().filter_map(|it| it.work.program()).flat_map(|it| &it.stages).any(|it| it.has_atomics);
         // Work that was interrupted would most likely hang again.
         let may_hang = !has_finished && interrupt::is_interrupted();
-        let replay = (self.verifies && !may_hang).then(|| self.replayer.replay(&path, &group.adapter, has_atomics));
-        self.tally.differing +=
-            usize::from(has_finished && (group.is_unfaithful || matches!(replay, Some(Replay::Fails(_)))));
-        let remark = match replay {
-            Some(Replay::Invalid(why)) => {
-                new_files.into_iter().chain([&file]).for_each(|name| self.output.remove(name));
-                return Ok(Err(why));
-            }
-            Some(Replay::NotRun(why)) => format!(": it could not be replayed: {why}"),
-            Some(Replay::Fails(how)) if has_finished => format!(": it does NOT give what the program got\n{how}"),
-            Some(Replay::Fails(how)) => format!(": it fails on its own too\n{how}"),
-            Some(Replay::Passes) if !has_finished => ": on its own it completes".to_owned(),
-            _ if !has_finished => String::new(),
-            _ if group.is_unfaithful => {
-                ": it expects what a replay gave, and that replay did NOT end with the program's picture".to_owned()
-            }
-            _ if !made.has_an_effect => {
-                ": it changes nothing by more than its tolerance, so a driver that does nothing passes".to_owned()
-            }
-            _ if made.has_floats_as_bytes => {
-                ": a buffer is seen in several types, so its floats must be equal to the bit".to_owned()
-            }
-            _ => String::new(),
-        };
-        let holds_all = if conversion.has_addresses && !has_finished {
-            "\nit holds all of each buffer that it has an address of"
-        } else {
-            ""
-        };
-        self.tally.cases += 1;
-        tell(format!("shadecheck: wrote {}{remark}{holds_all}", path.display()));
+        let replay =
+            (self.verifies && !may_hang).then(|| self.replayer.start_replay(&path, &group.adapter, has_atomics));
+        new_files.push(file);
+        self.latest = Some(WrittenCase {
+            path,
+            new_files,
+            pipelines: pipelines_in(group, conversion),
+            replay,
+            has_finished,
+            is_unfaithful: group.is_unfaithful,
+            has_an_effect: made.has_an_effect,
+            has_floats_as_bytes: made.has_floats_as_bytes,
+            has_addresses: conversion.has_addresses,
+        });
         Ok(Ok(()))
     }
+}
+
+/// That of each chosen operation which `conversion` has not left out.
+fn pipelines_in(group: &Group, conversion: &Conversion) -> Vec<String> {
+    let kept = group.chosen().filter(|own| conversion.refused.iter().all(|(it, _)| it.order != own.order));
+    kept.map(|operation| operation.name.clone()).collect()
 }

@@ -6,6 +6,7 @@ mod launch;
 mod replay;
 mod spool;
 mod summary;
+mod written;
 
 pub use self::cases::CaseWriter;
 pub use self::grouping::Grouping;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use shadecheck_instrument::Check;
 use shadecheck_runner::explain::Participant;
@@ -35,34 +36,12 @@ impl Replayer {
         Self { driver: driver.map(Path::to_owned), scratch: scratch.to_owned(), started: Vec::new() }
     }
 
-    pub fn replay(&mut self, case: &Path, adapter: &str, has_atomics: bool) -> Replay {
-        self.try_to_replay(case, adapter, has_atomics).unwrap_or_else(Replay::NotRun)
-    }
-
-    fn try_to_replay(&mut self, case: &Path, adapter: &str, has_atomics: bool) -> Result<Replay, String> {
-        let test = Test::all_in(case, parent(case)).map_err(|error| error.to_string())?.swap_remove(0);
-        let Side { supervisor, options } = self.side(adapter)?;
-        let mut options = options.clone();
-        let failure = match supervisor.attempt_once(&test, &options)?.verdict.outcome {
-            Outcome::Pass => return Ok(Replay::Passes),
-            Outcome::Skip(why) => return Err(why),
-            Outcome::Fail(failure) => failure,
-        };
-        let what = headline(&failure);
-        match failure.symptom {
-            Symptom::Invalid | Symptom::Compile => return Ok(Replay::Invalid(what)),
-            Symptom::Mismatch => {}
-            _ => return Ok(Replay::Fails(what)),
-        }
-        options.checks = Some(Check::defaults());
-        let faults: BTreeSet<&str> =
-            supervisor.attempt_once(&test, &options)?.faults().map(|record| record.kind.name()).collect();
-        let cause = match Vec::from_iter(faults).join(", ") {
-            faults if !faults.is_empty() => format!("the shader's own fault: the checks find {faults}"),
-            _ if has_atomics => "the order of its atomics".to_owned(),
-            _ => "not known: the checks find nothing, and it has no atomics. It may depend on state that a case does not hold".to_owned(),
-        };
-        Ok(Replay::Fails(format!("{what}\nthe likely cause is {cause}")))
+    /// The next case can be made meanwhile.
+    pub fn start_replay(&mut self, case: &Path, adapter: &str, has_atomics: bool) -> JoinHandle<Replay> {
+        let (case, side) = (case.to_owned(), self.side(adapter).cloned());
+        std::thread::spawn(move || {
+            side.and_then(|side| replay(&case, &side, has_atomics)).unwrap_or_else(Replay::NotRun)
+        })
     }
 
     /// Gives `made` to `inspect` as a test that is run step by step. It is kept only in the temporary folder.
@@ -101,6 +80,29 @@ impl Replayer {
         });
         self.started[position].1.as_mut().map_err(|why| why.clone())
     }
+}
+
+fn replay(case: &Path, side: &Side, has_atomics: bool) -> Result<Replay, String> {
+    let test = Test::all_in(case, parent(case)).map_err(|error| error.to_string())?.swap_remove(0);
+    let failure = match side.attempt_once(&test)?.verdict.outcome {
+        Outcome::Pass => return Ok(Replay::Passes),
+        Outcome::Skip(why) => return Err(why),
+        Outcome::Fail(failure) => failure,
+    };
+    let what = headline(&failure);
+    match failure.symptom {
+        Symptom::Invalid | Symptom::Compile => return Ok(Replay::Invalid(what)),
+        Symptom::Mismatch => {}
+        _ => return Ok(Replay::Fails(what)),
+    }
+    let checked = side.with(|options| options.checks = Some(Check::defaults())).attempt_once(&test)?;
+    let faults: BTreeSet<&str> = checked.faults().map(|record| record.kind.name()).collect();
+    let cause = match Vec::from_iter(faults).join(", ") {
+        faults if !faults.is_empty() => format!("the shader's own fault: the checks find {faults}"),
+        _ if has_atomics => "the order of its atomics".to_owned(),
+        _ => "not known: the checks find nothing, and it has no atomics. It may depend on state that a case does not hold".to_owned(),
+    };
+    Ok(Replay::Fails(format!("{what}\nthe likely cause is {cause}")))
 }
 
 pub fn replay_options(scratch: &Path) -> Options {

@@ -133,6 +133,12 @@ impl TexelForm {
         bits.map(move |bits| self.scalar.number(bits).as_float())
     }
 
+    /// The one texel that `texels` are all copies of, if they are.
+    pub fn only_texel(self, texels: &[u8]) -> Option<&[u8]> {
+        let (first, rest) = texels.split_at_checked(self.size())?;
+        texels.starts_with(rest).then_some(first)
+    }
+
     /// The stored integer that stands for 1, in a normalised format.
     pub fn unit(self, channel: usize) -> Option<f64> {
         let is_scaled = |own: &VulkanFormat| matches!(own.encoding, Encoding::Uscaled | Encoding::Sscaled);

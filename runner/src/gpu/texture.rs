@@ -17,13 +17,16 @@ fn is_drawn(texture: &Texture) -> bool {
     texture.samples > 1 || texture.form.format.is_depth_stencil_format()
 }
 
+/// Vulkan can copy these depths as they are, which is quicker than drawing them and takes no shader.
+fn holds_plain_depths(texture: &Texture) -> bool {
+    texture.samples == 1 && texture.form.format == TextureFormat::Depth32Float
+}
+
 /// What the steps need of a texture, and what filling and reading it need.
 pub(super) fn full_usage(texture: &Texture) -> TextureUsages {
-    let own = if is_drawn(texture) {
-        TextureUsages::RENDER_ATTACHMENT | TextureUsages::TEXTURE_BINDING
-    } else {
-        TextureUsages::COPY_SRC | TextureUsages::COPY_DST
-    };
+    let mut own = TextureUsages::empty();
+    own.set(TextureUsages::RENDER_ATTACHMENT | TextureUsages::TEXTURE_BINDING, is_drawn(texture));
+    own.set(TextureUsages::COPY_SRC | TextureUsages::COPY_DST, !is_drawn(texture) || holds_plain_depths(texture));
     texture.usage | own
 }
 
@@ -114,7 +117,10 @@ impl Gpu {
         };
         for (level, bytes) in (0..).zip(&texture.levels) {
             let size @ [width, height, layers] = texture.blocks(level);
-            if texture.form.format.only_in_vulkan().is_some() {
+            if self.copies_through_vulkan(texture) {
+                if holds_plain_depths(texture) {
+                    (0..layers).for_each(|layer| self.mark_as_filled(&slice(&made, level, layer, TextureAspect::All)));
+                }
                 let buffer =
                     &self.upload("texels", bytes, bytes.len().next_multiple_of(4) as u64, BufferUsages::empty())?;
                 let copy = TexelCopy { texture: &made, buffer, is_upload: true, level, origin: [0; 3], size };
@@ -137,6 +143,22 @@ impl Gpu {
             }
         }
         Ok(made)
+    }
+
+    fn copies_through_vulkan(&self, texture: &Texture) -> bool {
+        texture.form.format.only_in_vulkan().is_some() || (self.raw.is_some() && holds_plain_depths(texture))
+    }
+
+    /// wgpu would otherwise clear these depths when a step first uses them.
+    fn mark_as_filled(&self, view: &wgpu::TextureView) {
+        let depth =
+            wgpu::RenderPassDepthStencilAttachment { view, depth_ops: Some(Default::default()), stencil_ops: None };
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            depth_stencil_attachment: Some(depth),
+            ..Default::default()
+        });
+        self.queue.submit([encoder.finish()]);
     }
 
     /// The size is in blocks.
@@ -182,7 +204,7 @@ impl Gpu {
         let [x, y, first] = region.origin;
         let [width, height, layers] = region.size;
         let row = width as usize * region.form.stored_size();
-        if texture.form.format.only_in_vulkan().is_some() {
+        if self.copies_through_vulkan(texture) {
             let (&Region { level, origin, size, .. }, bytes) = (region, row * (height * layers) as usize);
             let buffer =
                 &self.upload("texels", &vec![0; bytes], bytes.next_multiple_of(4) as u64, BufferUsages::empty())?;

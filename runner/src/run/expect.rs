@@ -174,7 +174,7 @@ impl<'a> ExpectationJudge<'a> {
     fn compare(&self, expected: &Expected, actual: &[u8], unwritten: &Unwritten, origin: &str) -> Result<(), Failure> {
         let Expectation { view, rule, .. } = self.expectation;
         let (start, layout) = view.compared_layout(rule.unordered);
-        let picture = view.region().zip(layout.only_scalar()).filter(|_| rule.edges > 0);
+        let picture = view.region().zip(layout.only_scalar()).filter(|_| rule.edges > 0 && expected.bytes != actual);
         let moved = picture.map(|picture| crate::verdict::with_edges_moved(expected, actual, picture, rule, unwritten));
         let comparison = Comparison {
             name: &view.name,

@@ -176,14 +176,16 @@ impl Suspects {
     pub fn of(view: &View, memory: &Memory, search: Search) -> Result<Self, Failure> {
         let pattern = Pattern::new(view, Poison::Usual);
         // A depth of 1 or a stencil of 0 is a default, and only a target with nothing else in it counts as blank.
-        let is_depth = view.region().is_some_and(|region| !region.form.format.has_color_aspect());
-        let needs_all = search == Search::WholeTarget || is_depth;
+        let depth_form = view.region().map(|region| region.form).filter(|form| !form.format.has_color_aspect());
         // A header may have been given a value.
         let header = view.layout.trailing_array().map_or(0, |(start, _)| start);
         let mut found = Self::default();
         let mut is_all = true;
         for range in pieces(view) {
             let piece = Piece::read(view, range, memory)?;
+            if depth_form.is_some_and(|form| form.only_texel(&piece.bytes).is_none_or(|it| !pattern.matches(it, 0))) {
+                return Ok(Self::default());
+            }
             for_each_value(view, &piece.range, &mut |value| {
                 if !pattern.matches(piece.get(&value), value.start) {
                     return is_all &= value.start < header;
@@ -194,11 +196,11 @@ impl Suspects {
                     extend(&mut found.ranges, value, is_beyond_chance);
                 }
             });
-            if needs_all && !is_all {
+            if search == Search::WholeTarget && !is_all {
                 return Ok(Self::default());
             }
         }
-        found.is_beyond_chance = (found.is_beyond_chance || is_all) && !is_depth;
+        found.is_beyond_chance = (found.is_beyond_chance || is_all) && depth_form.is_none();
         Ok(found)
     }
 

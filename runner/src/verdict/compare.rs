@@ -51,7 +51,9 @@ impl Comparison<'_> {
     }
 
     pub fn difference(&self) -> Option<Difference> {
-        if !self.rule.could_pass_the_poison() && self.expected.bytes == self.actual {
+        let wants_equal_values = self.rule.relation == Relation::Equal && self.rule.overall.is_none();
+        let equal_bytes_pass = !self.rule.could_pass_the_poison() || (wants_equal_values && self.unwritten.is_empty());
+        if equal_bytes_pass && self.expected.bytes == self.actual {
             return None;
         }
         if let Some(overall) = self.rule.overall {

@@ -3,6 +3,8 @@
 //! A texel passes if each picture has the other's value there, among or between those around it. It has to hold both ways:
 //! where a thin line is missing, the background is near in the reference, but the line is near nowhere in the result.
 
+use std::ops::Range;
+
 use itertools::{Itertools, iproduct};
 
 use super::Unwritten;
@@ -31,21 +33,33 @@ pub(crate) fn with_edges_moved(
     moved
 }
 
-/// How many texels of `actual` would fail.
+/// How many texels of `actual` would fail, counted up to `enough`.
 pub(crate) fn texels_beyond_edges(
     expected: &[u8],
     actual: &[u8],
     shape @ (form, _): (TexelForm, [u32; 3]),
     rule: &Rule,
+    enough: usize,
 ) -> usize {
     let pictures = Pictures::new([expected, actual], shape, form.scalar, rule);
     let fails = |at: usize| !pictures.match_at(at) && !pictures.have_a_moved_edge_at(at);
-    let texels = (0..actual.len()).step_by(form.size()).map(|start| start..start + form.size());
-    texels
-        .filter(|own| {
-            expected[own.clone()] != actual[own.clone()] && own.clone().step_by(form.scalar.size()).any(fails)
-        })
-        .count()
+    let texels = differing_texels([expected, actual], shape);
+    texels.filter(|own| own.clone().step_by(form.scalar.size()).any(fails)).take(enough).count()
+}
+
+/// The bytes of each texel in which two pictures are not the same.
+pub(crate) fn differing_texels(
+    [one, other]: [&[u8]; 2],
+    (form, [width, ..]): (TexelForm, [u32; 3]),
+) -> impl Iterator<Item = Range<usize>> {
+    let differing = move |all: Range<usize>, size: usize| {
+        let end = all.end;
+        all.step_by(size)
+            .map(move |start| start..end.min(start + size))
+            .filter(|own| one[own.clone()] != other[own.clone()])
+    };
+    // Most rows of a large picture are the same.
+    differing(0..one.len(), width as usize * form.size()).flat_map(move |row| differing(row, form.size()))
 }
 
 /// The expected one and the actual one. A value is named by its offset.

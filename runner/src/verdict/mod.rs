@@ -28,7 +28,7 @@ use shadecheck_instrument::Check;
 
 pub(crate) use self::compare::{Comparison, Difference};
 pub use self::coverage::{Coverage, FileCoverage};
-pub(crate) use self::edges::{texels_beyond_edges, with_edges_moved};
+pub(crate) use self::edges::{differing_texels, texels_beyond_edges, with_edges_moved};
 pub use self::export::{Export, ExportedStage};
 pub use self::failed_tool::describe_failed_tool;
 pub(crate) use self::golden::Goldens;

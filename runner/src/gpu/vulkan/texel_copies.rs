@@ -1,4 +1,4 @@
-//! Copies between a buffer and a texture whose format wgpu lacks, and so takes for another.
+//! Copies between a buffer and a texture that wgpu does not make: of depths, and of a format that it lacks and so takes for another.
 
 use ash::vk;
 use wgpu::hal::api::Vulkan;
@@ -32,7 +32,8 @@ impl RawDevice {
         let is_volume = texture.dimension() == wgpu::TextureDimension::D3;
         let ((base_array_layer, layer_count), (z, depth)) =
             if is_volume { ((0, 1), (z, depth)) } else { ((z, depth), (0, 1)) };
-        let aspect_mask = vk::ImageAspectFlags::COLOR;
+        let aspect_mask =
+            if texture.format().has_depth_aspect() { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR };
         let regions = [vk::BufferImageCopy::default()
             .image_subresource(vk::ImageSubresourceLayers {
                 aspect_mask,

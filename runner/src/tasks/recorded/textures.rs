@@ -79,8 +79,8 @@ impl Shape {
         let form = self.form(is_stencil);
         let texels = form.to_written(stored);
         let png = || to_png(texels.chunks(form.size()).map(|texel| to_rgba(form, texel)), self.size(level)[0]).ok();
-        match texels.chunks(form.size()).all_equal_value() {
-            Ok(texel) => Contents::Fill(value_of(&form.layout(), texel, 0)),
+        match form.only_texel(&texels) {
+            Some(texel) => Contents::Fill(value_of(&form.layout(), texel, 0)),
             _ if let Some(png) = (fits_png(form) && form.size() == form.stored_size()).then(png).flatten() => {
                 Contents::File(draft.file("data", "png", png))
             }

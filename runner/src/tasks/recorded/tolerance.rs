@@ -1,12 +1,14 @@
 //! How far another driver's values may be from the recorded ones.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::prepared::Prepared;
 use super::written::RecordedCase;
 use crate::data::{Layout, Rule, TexelForm, Tolerance};
 use crate::format::{Expectation, Within};
-use crate::verdict::texels_beyond_edges;
+use crate::verdict::{differing_texels, texels_beyond_edges};
 use crate::vocabulary::Scalar;
 
 const USUAL: f64 = 1e-3;
@@ -81,15 +83,14 @@ impl RecordedCase {
         let background =
             || texels().counts().into_iter().max_by_key(|&(texel, count)| (count, texel)).unwrap_or_default().0;
         let before = if is_of_a_frame { &background().repeat(texels().len()) } else { untouched };
-        let changed = before.chunks(form.size()).zip(texels()).filter(|(before, after)| before != after).collect_vec();
         if self.tolerance == Some(0.0) {
             self.has_an_effect |= untouched != after;
             return Expectation::default();
         }
-        let values = |&(before, after): &(&[u8], &[u8])| {
-            form.values(before).zip(form.values(after)).map(<[f64; 2]>::from).collect_vec()
-        };
-        let floats = changed.iter().flat_map(values).filter(|[_, after]| after.is_finite()).collect_vec();
+        let values =
+            |own: Range<usize>| form.values(&before[own.clone()]).zip(form.values(&after[own])).map(<[f64; 2]>::from);
+        let changed = differing_texels([before, after], (form, size)).flat_map(values).collect_vec();
+        let floats = changed.iter().copied().filter(|[_, after]| after.is_finite()).collect_vec();
         let (abs, rel) = match form.unit(0) {
             Some(unit) => ((unit * COLOR_STEPS).round().max(1.0), 0.0),
             None if form.format.has_depth_aspect() => (
@@ -105,15 +106,15 @@ impl RecordedCase {
             }
             None => (0.0, 0.0),
         };
-        let is_noticed =
-            |pair: &&_| values(pair).iter().any(|[before, after]| (after - before).abs() > abs.max(rel * after.abs()));
-        let noticed = changed.iter().filter(is_noticed).count();
+        let is_noticed = |[before, after]: &[f64; 2]| (after - before).abs() > abs.max(rel * after.abs());
+        let noticed = changed.chunks(form.channels).filter(|texel| texel.iter().any(is_noticed)).count();
         let [abs, rel] = [abs, rel].map(|bound| (bound > 0.0).then_some(bound));
         let rule = Rule { within: Some(Tolerance { abs, rel, ulp: None }), edges: 1, ..Rule::default() };
-        let missed_by_doing_nothing = texels_beyond_edges(after, untouched, (form, size), &rule);
-        self.has_an_effect |= missed_by_doing_nothing > 0;
         let share = if is_of_a_frame { OUTLIER_SHARE_OF_A_FRAME } else { OUTLIER_SHARE };
-        let outliers = ((noticed as f64 * share) as usize).min(missed_by_doing_nothing / 2);
+        let most_outliers = (noticed as f64 * share) as usize;
+        let missed_by_doing_nothing = texels_beyond_edges(after, untouched, (form, size), &rule, 2 * most_outliers + 1);
+        self.has_an_effect |= missed_by_doing_nothing > 0;
+        let outliers = most_outliers.min(missed_by_doing_nothing / 2);
         Expectation {
             within: Some(Within { abs, rel, edges: Some(1), ..Within::default() }),
             outliers: (outliers > 0).then(|| (outliers as u64).into()),
@@ -130,7 +131,7 @@ fn rounded(number: f64) -> f64 {
 fn below_the_change(floats: &[[f64; 2]]) -> f64 {
     let changed = floats.iter().filter(|[before, after]| before != after);
     let mut changes: Vec<f64> = changed.map(|[before, after]| ((after - before) / after).abs()).collect();
-    changes.sort_by(f64::total_cmp);
+    changes.sort_unstable_by(f64::total_cmp);
     changes.get(changes.len() / 2).map_or(f64::INFINITY, |median| rounded(median.min(1.0) / 10.0))
 }
 
