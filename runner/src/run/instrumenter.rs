@@ -7,6 +7,7 @@ use shadecheck_instrument::{Check, Options};
 
 use super::blind_spots::blind_spots;
 use super::focus::{Fired, Foreseen, is_worth_comparing_values};
+use super::known_inputs::KnownInputs;
 use super::stage_options::StageInPlan;
 use super::{Context, required_write, written};
 use crate::base::{Problem, Stop};
@@ -67,6 +68,7 @@ struct Instrumenter<'a, 'b, 'c> {
     linker: &'a mut Linker<'c>,
     /// The buffers that may have a scalar with no value when the next step begins.
     partly_written: BTreeSet<BufferId>,
+    known_inputs: HashMap<KernelId, KnownInputs>,
     instrumented: HashMap<KernelId, Vec<(Options, Rc<Checked>)>>,
 }
 
@@ -143,6 +145,8 @@ impl Instrumenter<'_, '_, '_> {
             let (kernel, partly_written) = (&stage.kernel, &self.partly_written);
             let in_plan = StageInPlan { plan: self.plan, step, stage, partly_written, marked_inputs };
             let mut options = in_plan.options(checks, self.context.gpu);
+            KnownInputs { buffer_bytes: options.buffer_bytes, push_words: options.push_words } =
+                self.known_inputs[&kernel.id()].clone();
             options.coverage = coverage;
             options.screening = self.wanted.screens;
             options.approximated = self.wanted.fired.approximated(kernel);
@@ -234,8 +238,9 @@ pub(super) fn instrument_all(
     linker: &mut Linker,
     context: &mut Context,
 ) -> Result<Vec<Linked>, Stop> {
-    let partly_written = written::partly_given(plan);
-    let mut instrumenter = Instrumenter { plan, wanted, context, linker, partly_written, instrumented: HashMap::new() };
+    let (partly_written, known_inputs) = (written::partly_given(plan), KnownInputs::by_kernel(plan));
+    let mut instrumenter =
+        Instrumenter { plan, wanted, context, linker, partly_written, known_inputs, instrumented: HashMap::new() };
     let step = |(number, plain): (usize, &Linked)| {
         let linked = instrumenter.checked(number)?.unwrap_or_else(|| plain.clone());
         let earlier = instrumenter.partly_written.len();

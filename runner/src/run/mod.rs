@@ -11,6 +11,7 @@ mod golden_values;
 mod grid;
 mod instrumenter;
 mod judge;
+mod known_inputs;
 mod loop_limit;
 mod nan_search;
 mod pictures;

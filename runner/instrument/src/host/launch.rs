@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
     AddressedBuffer, CURSOR, Check, ENTRY_HEAD, HEADER_WORDS, HEIGHT, Input, MESH_IDS, MESH_ROOM, STREAM_END,
-    SiteTable, Slot, TEXTURE_WORDS, WIDTH,
+    SiteTable, Slot, TEXTURE_WORDS, WIDTH, array_length,
 };
 
 /// Stream space beyond one entry a site, which is what a replay needs.
@@ -136,7 +136,7 @@ impl Descriptor {
     }
 
     fn array_length(self, offset: u32, stride: u32) -> u32 {
-        (self.range().2.saturating_sub(offset.into()) / u64::from(stride.max(1))).try_into().unwrap_or(u32::MAX)
+        array_length(self.range().2, offset, stride)
     }
 
     pub(super) fn texture_words(self) -> [u32; TEXTURE_WORDS] {

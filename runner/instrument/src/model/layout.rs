@@ -39,3 +39,8 @@ pub(crate) const MESH_COUNT: u32 = 1;
 pub(crate) const MESH_WIDEST: u32 = 2;
 /// Mesh table words: if barriers are checked, the id of each workgroup.
 pub(crate) const MESH_IDS: u32 = 5;
+
+/// The elements of an array that starts at `offset` and takes the rest of a binding of `bytes`.
+pub(crate) fn array_length(bytes: u64, offset: u32, stride: u32) -> u32 {
+    (bytes.saturating_sub(offset.into()) / u64::from(stride.max(1))).try_into().unwrap_or(u32::MAX)
+}

@@ -40,6 +40,10 @@ pub struct Options {
     pub memory_groups: BTreeMap<Slot, u32>,
     /// The workgroups that will be dispatched along each axis. Knowing them lets more be proved.
     pub workgroup_counts: Option<[u32; 3]>,
+    /// The least size of the one buffer that will be bound to a slot, where that is known. An index that stays inside gets no check.
+    pub buffer_bytes: BTreeMap<Slot, u64>,
+    /// By their offsets, those 32-bit words of the push constants that are known. They serve only proofs.
+    pub push_words: BTreeMap<u32, u32>,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,
     /// Lets [`Launch::extra_iterations`](crate::Launch::extra_iterations) raise `loop_limit` with no new pipeline.
@@ -128,6 +132,8 @@ impl Options {
             addressed_buffers: None,
             memory_groups: BTreeMap::new(),
             workgroup_counts: None,
+            buffer_bytes: BTreeMap::new(),
+            push_words: BTreeMap::new(),
             loop_limit: DEFAULT_LOOP_LIMIT,
             loop_limit_can_grow: false,
             shifts_are_defined: false,

@@ -14,6 +14,7 @@ use super::call_order::callees_first;
 use super::scope::Scope;
 use crate::ir::spirv::Op;
 use crate::ir::{Bound, EntryPoint, Function, Id, Module, Pointers, Step};
+use crate::model::Options;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Facts {
@@ -53,7 +54,7 @@ pub(crate) fn prove_facts(
     module: &Module,
     entries: &[EntryPoint],
     functions: &[&Function],
-    workgroup_counts: Option<[u32; 3]>,
+    options: &Options,
 ) -> Option<Facts> {
     let functions = callees_first(functions)?;
     let mut bodies: HashMap<Id, Body> = HashMap::default();
@@ -72,9 +73,9 @@ pub(crate) fn prove_facts(
 
     let mut sizes = entries.iter().map(|entry| module.fixed_workgroup_size(entry));
     let workgroup = sizes.next()?.filter(|&first| sizes.all(|other| other == Some(first)));
-    let [columns, rows, layers] = workgroup_counts.unwrap_or_default();
+    let [columns, rows, layers] = options.workgroup_counts.unwrap_or_default();
     let sides = workgroup.map(|[width, height, depth]| [width, height, depth, columns, rows, layers]);
-    let values = Values::new(module, bodies, sides);
+    let values = Values::new(module, bodies, sides, &options.push_words);
     let mut in_function = HashMap::default();
     for function in functions {
         let body = &values.bodies[&function.id];

@@ -1,6 +1,7 @@
-//! Following an integer back to constants, loop counters and the invocation's ids, through variables and calls.
+//! Following an integer back to constants, loop counters, push constants and the invocation's ids, through variables and calls.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
@@ -35,13 +36,19 @@ pub(super) struct Values<'a> {
     pub bodies: HashMap<Id, Body<'a>>,
     /// See [`Facts::sides`](super::Facts::sides).
     sides: Option<[u32; AXES]>,
+    push_words: &'a BTreeMap<u32, u32>,
     known: RefCell<HashMap<Lane, Option<Range>>>,
     depth: Cell<u32>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(module: &'a Module, bodies: HashMap<Id, Body<'a>>, sides: Option<[u32; AXES]>) -> Self {
-        Self { module, bodies, sides, known: RefCell::default(), depth: Cell::new(0) }
+    pub fn new(
+        module: &'a Module,
+        bodies: HashMap<Id, Body<'a>>,
+        sides: Option<[u32; AXES]>,
+        push_words: &'a BTreeMap<u32, u32>,
+    ) -> Self {
+        Self { module, bodies, sides, push_words, known: RefCell::default(), depth: Cell::new(0) }
     }
 
     /// All that has been found out, by value and component.
@@ -126,6 +133,9 @@ impl<'a> Values<'a> {
     fn loaded(&self, body: &Body, pointer: Id, index: u32, position: usize) -> Option<Range> {
         let made = body.scope.definition(pointer).map(|at| &body.scope.body[at]);
         if let Some(chain) = made.filter(|inst| Pointers::is_link(inst)) {
+            if self.module.storage_class(pointer) == Some(StorageClass::PushConstant) {
+                return self.pushed(chain, index);
+            }
             let is_of_vector =
                 matches!(self.module.ty(self.module.pointee(chain.id(0)).ok()?.1), Ok(Type::Vector { .. }));
             let component =
@@ -147,6 +157,16 @@ impl<'a> Values<'a> {
             }
             _ => None,
         }
+    }
+
+    /// A member of the block itself, which is a scalar or a vector.
+    fn pushed(&self, chain: &Instruction, component: u32) -> Option<Range> {
+        let (module, variable) = (self.module, chain.id(0));
+        let picks_a_member = chain.op() == Op::AccessChain && chain.operands.len() == 2 && module.is_global(variable);
+        let member = module.fixed_value(chain.id(1)).filter(|_| picks_a_member)?.try_into().ok()?;
+        let offset = module.decoration_value(module.pointee(variable).ok()?.1, Some(member), Decoration::Offset)?;
+        let word = *self.push_words.get(&offset.checked_add(component * size_of::<u32>() as u32)?)?;
+        Range::between(word.into(), word.into())
     }
 
     /// Whatever any store but `except` gives a local variable, if one of them surely comes before `position`.

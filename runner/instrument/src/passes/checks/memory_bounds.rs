@@ -9,7 +9,7 @@ use std::slice;
 use crate::analysis::{Cause, Effect, Kind, MemoryAccess, Place, Untracked};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
 use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type};
-use crate::model::{Access, Check, Result};
+use crate::model::{Access, Check, Result, array_length};
 use crate::record::{Recorder, least};
 use crate::rewrite::{
     Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, promised_alignment, walk,
@@ -67,9 +67,18 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
     Ok(Progress::Changed)
 }
 
+fn is_proved(module: &Module, place: &Place, pointer: &Pointer, step: &Step) -> bool {
+    let slot = module.slot(pointer.root).filter(|_| pointer.descriptor_step().is_none());
+    let bound = match (step.bound, slot.and_then(|slot| place.options.buffer_bytes.get(&slot))) {
+        (Bound::Runtime { offset, stride }, Some(&bytes)) => Bound::Count(array_length(bytes, offset, stride)),
+        (bound, _) => bound,
+    };
+    place.facts.is_in_range(module, &Step { bound, ..*step })
+}
+
 /// The steps into memory whose indices may be out of range.
 fn unproved_steps(module: &Module, place: &Place, pointer: &Pointer) -> Vec<Step> {
-    let is_unproved = |step: &Step| step.bound != Bound::Descriptors && !place.facts.is_in_range(module, step);
+    let is_unproved = |step: &Step| step.bound != Bound::Descriptors && !is_proved(module, place, pointer, step);
     pointer.steps.iter().copied().filter(is_unproved).collect()
 }
 
@@ -111,7 +120,7 @@ fn guard_unless_proved(
     if place.wants(Check::OutOfBounds) {
         unproved = unproved_steps(code.module, place, &access.pointer);
         // A matrix can start in range and end outside.
-        let start = matrix_start(access).filter(|step| place.facts.is_in_range(code.module, step));
+        let start = matrix_start(access).filter(|step| is_proved(code.module, place, &access.pointer, step));
         unproved.extend(start);
         // An index that its declaration allows may still be past the count that was set.
         let may_leave_patch =
