@@ -144,7 +144,7 @@ impl Record {
             }
             Some(frame) => format!("nothing is drawn or dispatched in frame {frame}"),
             None if self.name.is_empty() && self.at.is_empty() => {
-                "the program submitted no draw and no dispatch".to_owned()
+                "the program submitted no draw and no dispatch, or only empty ones".to_owned()
             }
             None => "no draw or dispatch was chosen; --list shows their names and positions".to_owned(),
         }))

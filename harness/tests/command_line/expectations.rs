@@ -24,7 +24,6 @@ fn a_mismatch_names_the_value_its_bits_and_its_distance() {
             "path",
             format!("{BODIES}dispatch = [2]\nexpect.bodies.equals = [{{}}, {{ position = [1, 2.0000005, 3] }}]"),
             differs()
-                .with("/run", "checked")
                 .saying("1 of 3 values differs")
                 .saying("bodies[1].position.y")
                 .saying("(0x40000002), got 2.0 (0x40000000): 2 ulp")
@@ -36,10 +35,12 @@ fn a_mismatch_names_the_value_its_bits_and_its_distance() {
             differs().saying("bodies[1].mass").saying("never written").not_saying("bodies[0]"),
         ),
         ("integer", one("expect.dst.equals = [26]"), differs().saying("26 (0x0000001a)").saying("off by 25")),
+        ("nothing-to-check", one("expect.dst.all = 2"), differs().with("/run", "plain")),
         ("plain", format!("checks = []\n{}", one("expect.dst.all = 2")), differs().with("/run", "plain")),
         (
             "second-step",
-            one("expect.dst.all = 1\n[[step]]\ndispatch = [1]\nexpect.dst.all = 2"),
+            one("expect.dst.all = 1\n[[step]]\ndispatch = [1]\nexpect.dst.all = 2")
+                .replace("dst[id.x]", "dst[src[0] - 1]"),
             fails("mismatch").at("checked", 2).saying("after step 2"),
         ),
         ("two-targets", one("expect.dst.all = 2\nexpect.src.all = 3"), differs().saying("dst[0]").saying("src[0]")),

@@ -133,10 +133,10 @@ fn the_users_text_stays_text() {
 #[test]
 fn a_float_fill_that_amber_would_misread_is_given_as_bits() {
     let suite = Suite::new();
-    for (format, fill) in [("rg32float", "[0.5, 0.5]"), ("depth32float", "0.5")] {
+    for (format, fill, role) in [("rg32float", "[0.5, 0.5]", "color = ['a']"), ("depth32float", "0.5", "depth = 'a'")] {
         let case = format!(
             "texture.a = {{ format = '{format}', size = [2, 2], fill = {fill} }}
-            step = [{{ idle = true, expect.a.all = {fill} }}]"
+            step = [{{ draw = 'nothing', {role}, expect.a.all = {fill} }}]"
         );
         suite.case("it", case).call_line("export cases/it.toml -o it.amber").exits(0);
         let script = suite.read("it.amber");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::support::{Ended, Random, Suite};
+use crate::support::{Ended, Random, Suite, passes, records};
 
 /// A GLSL case in two variants. In `hidden`, `K(n)` adds a zero from a buffer, so nothing can be proved.
 fn case(keys: &str, declarations: &str, body: &str) -> String {
@@ -181,4 +181,39 @@ fn a_side_that_is_proved_to_be_0_or_1_never_leaves_its_pair() {
     for (number, (_, change, leaves)) in rows.iter().enumerate() {
         assert_eq!(agreed_records(&ended, &number.to_string(), &["count"]).len(), usize::from(*leaves), "{change}");
     }
+}
+
+#[test]
+fn a_buffers_size_and_the_push_constants_prove_only_what_holds_in_every_step() {
+    let case = |steps: &[&str]| {
+        let step = |keys: &&str| format!("[[step]]\ncompletes = true\n{keys}\n");
+        "allow_unused = true
+shader.main.glsl = '''#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer Data { uint header; uint items[]; };
+layout(push_constant) uniform Push { int shift; uvec2 pair; };
+void main() { uvec2 whole = pair; items[gl_GlobalInvocationID.x + shift + whole.y] = 1; }'''
+buffer.nine = { type = 'u32', len = 9, fill = 0 }
+buffer.eight = { type = 'u32', len = 8, fill = 0 }
+"
+        .to_owned()
+            + &steps.iter().map(step).collect::<String>()
+    };
+    let step = |workgroups: u32, buffer: &str, shift: i32, second: u32| {
+        format!("dispatch = [{workgroups}]\nbind.Data = '{buffer}'\npush = {{ shift = {shift}, pair = [0, {second}] }}")
+    };
+    let fits = step(1, "nine", 2, 2);
+    let after_one_that_fits = |other: &str| case(&[&fits, other]);
+    let overrun = || records("out-of-bounds").with("/step", 2);
+    let rows = [
+        ("fits", case(&[&fits]), passes()),
+        ("alone", case(&[&step(1, "nine", 2, 3)]), records("out-of-bounds")),
+        ("shorter", after_one_that_fits(&step(1, "eight", 2, 2)), overrun()),
+        ("scalar", after_one_that_fits(&step(1, "nine", 3, 2)), overrun()),
+        ("vector", after_one_that_fits(&step(1, "nine", 2, 3)), overrun()),
+        ("negative", case(&[&step(1, "nine", -1, 0)]), records("out-of-bounds")),
+        ("wider", after_one_that_fits(&step(2, "nine", 2, 2)), overrun()),
+    ];
+    let suite = Suite::new();
+    suite.judge(&[], &rows);
 }

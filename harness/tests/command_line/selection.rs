@@ -87,7 +87,11 @@ fn results_do_not_depend_on_the_number_of_jobs() {
     let [one, three] = ["1", "3"].map(|jobs| {
         let mut ended = suite.run(&["--jobs", jobs]);
         ended.exits(1).prints("1 passed, 6 failed");
-        ended.results["tests"].as_array_mut().unwrap().iter_mut().for_each(|test| test["seconds"] = 0.into());
+        ended.results["tests"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|test| ["seconds", "times"].iter().for_each(|time| test[time] = 0.into()));
         ended.results
     });
     assert_eq!(one, three);

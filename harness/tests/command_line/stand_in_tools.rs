@@ -122,9 +122,10 @@ spirv-dis "$input" | sed 's/ 4242$/ 4243/' | spirv-as --target-env spv1.3 -o "$o
     suite
 }
 
+/// No proof bounds its index, so it has a checked form.
 fn adds_4242(top: &str, expected: u32) -> String {
     let case = copy("u32", "[0]", &format!("expect.dst.all = {expected}"));
-    format!("{top}\n{}", case.replace("src[id.x];", "src[id.x] + 4242u;"))
+    format!("{top}\n{}", case.replace("dst[id.x] = src[id.x];", "dst[src[0]] = src[id.x] + 4242u;"))
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn using_every_binding(suite: &Suite, backend: &str) -> Option<String> {
         let each = |text: &dyn Fn(usize) -> String| (1..count).map(text).collect::<String>();
         format!(
             "shader.main.wgsl = '''@group(0) @binding(0) var<storage, read_write> out: array<u32>;
-{}@compute @workgroup_size(1) fn main() {{ out[0] = 7u{}; }}'''
+{}@compute @workgroup_size(1) fn main() {{ out[in1] = 7u{}; }}'''
 buffer.out.len = 1\n{}step = [{{ dispatch = [1], expect.out.all = 7 }}]",
             each(&|n| format!("@group(0) @binding({n}) var<storage> in{n}: u32;\n")),
             each(&|n| format!(" + in{n}")),

@@ -106,7 +106,8 @@ OpDecorate %out Binding 0
 %start = OpLabel
 %kept = OpVariable %to_pointer Function
 %first = OpAccessChain %to_word %out %zero %zero
-%second = OpAccessChain %to_word %out %zero %one
+%unproved = OpBitCount %uint %one
+%second = OpAccessChain %to_word %out %zero %unproved
 OpStore %kept %first
 OpStore %kept %second
 %chosen = OpLoad %to_word %kept

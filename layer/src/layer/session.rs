@@ -98,12 +98,12 @@ impl Session {
     }
 
     /// Whether the options choose a draw or a dispatch, were there room for more of its pipeline.
-    pub fn chooses(&self, name: &str, position: u64) -> bool {
+    pub fn chooses(&self, name: &str, position: u64, is_empty: bool) -> bool {
         let Settings { names, positions, only_lists, frame, .. } = &self.settings;
         !only_lists
             && frame.is_none()
             && (names.is_empty() || names.iter().any(|part| name.contains(part)))
-            && (positions.is_empty() || positions.iter().any(|range| range.contains(&position)))
+            && ((positions.is_empty() && !is_empty) || positions.iter().any(|range| range.contains(&position)))
     }
 
     /// Whether the present frame is the one to be taken.

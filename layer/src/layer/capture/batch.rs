@@ -98,9 +98,7 @@ fn is_wanted(command: &Command, tally: &Tally) -> bool {
     let session = session::current();
     match (command, invocation_of(command)) {
         (Command::Dispatch(dispatch), _) if !dispatch.is_deferred => false,
-        (_, Some(Invocation { pipeline, position, .. })) => {
-            session.chooses(&pipeline.name, *position) && tally.taken_of(pipeline.identity()) < session.settings.each
-        }
+        (_, Some(it)) => it.is_chosen() && tally.taken_of(it.pipeline.identity()) < session.settings.each,
         (_, None) => false,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 
-use ash::vk::{DescriptorBindingFlags as Flags, DescriptorType as Type};
+use ash::vk::{DescriptorBindingFlags as Flags, DescriptorType as Type, DynamicState};
 
 use crate::layer::commands::{BoundSet, BoundState};
 use crate::layer::objects::{Descriptor, LayoutBinding, Objects, Pipeline, Set};
@@ -27,6 +27,23 @@ impl Invocation {
         let position = session::current().tally(session::Tally::next_position);
         let counts = bound.obstacles.first().map_or(counts, |&why| Err(why.to_owned()));
         Self { position, pipeline: bound.pipeline(), bound: bound.clone(), counts }
+    }
+
+    /// Whether the options choose it, were there room for more of its pipeline.
+    pub fn is_chosen(&self) -> bool {
+        session::current().chooses(&self.pipeline.name, self.position, self.is_empty())
+    }
+
+    /// With no workgroup, no vertex or no pixel. Programs make such calls to have a driver compile.
+    fn is_empty(&self) -> bool {
+        let own_states = self.pipeline.code.iter().map(|code| &code.states);
+        let scissor =
+            own_states.chain([&*self.bound.states]).find_map(|it| it.0.get(&(DynamicState::SCISSOR.as_raw(), 0)));
+        match &self.counts {
+            Ok(Counts::Direct(workgroups)) if workgroups.len() == 3 => workgroups.contains(&0),
+            Ok(Counts::Direct(words)) => words[..2].contains(&0) || scissor.is_some_and(|area| area[2..].contains(&0)),
+            _ => false,
+        }
     }
 
     pub fn program(&self, objects: &Objects) -> Result<Program, Refusal> {

@@ -55,8 +55,7 @@ impl Dispatch {
         let (session, identity) = (session::current(), invocation.pipeline.identity());
         let (taken, chosen) = (session.tally(|tally| tally.taken_of(identity)), chosen.entry(identity).or_default());
         let is_deferred = !invocation.can_be_copied_in_place(objects);
-        let is_chosen = session.chooses(&invocation.pipeline.name, invocation.position)
-            && taken.max(*chosen) < session.settings.each;
+        let is_chosen = invocation.is_chosen() && taken.max(*chosen) < session.settings.each;
         let copies = (is_chosen && !is_deferred).then(|| InPlace::new(&invocation, driver, objects));
         *chosen += u64::from(matches!(copies, Some(Ok(_))));
         if progress_words.is_none() && !session.settings.only_lists {
