@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::faulty_driver::inject;
 use crate::program::{SCENARIO, SECRET};
 use crate::recording::{ARGUMENTS, case, files_in, record, recorder};
-use crate::support::{Ended, Suite};
+use crate::support::{Ended, Suite, seven};
 
 /// In a file of raw bytes, or as a case lists a word, a float, a half of one or a byte.
 fn assert_no_secret(suite: &Suite) {
@@ -114,4 +115,25 @@ fn the_layer_is_found_by_a_loader_that_knows_no_added_paths() {
     let suite = Suite::new();
     record_script(&suite, r#"unset VK_ADD_LAYER_PATH; exec "$@""#, "written").exits(0);
     assert_eq!(files_in(&suite, "cases"), ["written"]);
+}
+
+#[test]
+fn no_layout_is_changed_while_another_queue_is_at_work() {
+    for (fault, code, outcome) in
+        [("busy-queue", 1, "another queue may be reading"), ("none", 0, "cases in cases: 1\n")]
+    {
+        let suite = Suite::new();
+        let ended = Ended::of(inject(&suite, fault, &mut recorder(&suite, "-o cases", "second_queue texels")));
+        ended.exits(code).prints(outcome).prints("texels: [");
+    }
+}
+
+#[test]
+fn a_pipelines_first_call_is_its_first_that_does_anything() {
+    let case = seven(7).replace("step = [", "step = [{ dispatch = [0], completes = true }, ");
+    let program = format!("-- {} run --checks none seven.toml", env!("CARGO_BIN_EXE_shadecheck"));
+    let suite = Suite::new();
+    suite.write("seven.toml", case).call_line(&format!("record -o cases {program}")).exits(0);
+    let [name] = &files_in(&suite, "cases")[..] else { panic!("there is not just one case") };
+    assert!(suite.read(&format!("cases/{name}.toml")).contains("dispatch = [1, 1, 1]"));
 }

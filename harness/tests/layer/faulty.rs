@@ -11,6 +11,7 @@
 //! With `crash-later`, the second such module ends it. With `crash-on-both`, one that checks both bounds and loops does.
 //! With any fault, a dispatch of `SPOILING_WORKGROUPS` makes the process hang at a later one of `FAULTY_WORKGROUPS`.
 //! With `refuse-draws`, every graphics pipeline is refused. If `MODULES` is a folder, each module is saved there.
+//! It adds a second queue, whose work goes to the first; with `busy-queue`, that work never ends.
 //! With `hang-compiling`, making a compute pipeline never ends.
 //! With `pose-as-gpu`, the device is a discrete GPU. Its steps take the milliseconds that `MANIFEST.times` lists, in turn.
 //! If `FAULT_ONCE` is a path, the fault comes only while no file is there, and leaves one.
@@ -76,6 +77,9 @@ struct Properties {
 }
 
 static NEXT_PROPERTIES: AtomicUsize = AtomicUsize::new(0);
+static FIRST_QUEUE: AtomicUsize = AtomicUsize::new(0);
+/// The loader keeps its table in an object's first word.
+static SECOND_QUEUE: AtomicUsize = AtomicUsize::new(0);
 static INSTANCE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 static DEVICE_LOOKUP: AtomicUsize = AtomicUsize::new(0);
 /// The next layer's or the driver's functions, for those that this layer stands in for.
@@ -148,7 +152,17 @@ intercept! {
     }
     c"vkQueueSubmit" submit(queue: Handle, count: u32, submissions: Handle, fence: u64) -> i32 {
         IS_ABORTED.store(false, Relaxed);
-        None
+        let first = FIRST_QUEUE.load(Relaxed) as Handle;
+        // SAFETY: that is a queue of the same family.
+        let pass_on = || if is_due("busy-queue") { 0 } else { unsafe { submit(first, count, submissions, fence) } };
+        (queue == SECOND_QUEUE.as_ptr().cast()).then(pass_on)
+    }
+    c"vkGetDeviceQueue" get_queue(device: Handle, family: u32, index: u32, found: *mut Handle) -> () {
+        // SAFETY: `found` is where the caller wants a handle.
+        (index == 1).then(|| unsafe {
+            get_queue(device, family, 0, found);
+            FIRST_QUEUE.store(found.replace(SECOND_QUEUE.as_ptr().cast()) as usize, Relaxed);
+        })
     }
     c"vkWaitSemaphores" wait(device: Handle, semaphores: Handle, timeout: u64) -> i32 {
         IS_LOST.load(Relaxed).then_some(ERROR_DEVICE_LOST)

@@ -174,6 +174,12 @@ impl Gpu {
         self.queue.lock().unwrap().0
     }
 
+    /// Only the tests' faulty layer has such a queue.
+    pub fn submit_to_a_second_queue(&self) {
+        let queue = unsafe { self.device.get_device_queue(self.family, 1) };
+        unsafe { self.device.queue_submit(queue, &[vk::SubmitInfo::default()], vk::Fence::null()) }.unwrap();
+    }
+
     /// As two words of push constants.
     pub fn address(&self, buffer: Buffer, offset: u64) -> [u32; 2] {
         let info = vk::BufferDeviceAddressInfo::default().buffer(buffer.handle);

@@ -69,6 +69,7 @@ pub fn play(gpu: &Gpu, name: &str) {
         "amid_secrets" => fetch(gpu, name, Some((amid_secrets(gpu), SECRET_WORDS / 2))),
         "number" => number(gpu, name),
         "full_disk" => fill_the_disk(),
+        "second_queue" => return gpu.submit_to_a_second_queue(),
         "asleep" => loop {
             println!("asleep");
             std::thread::park();
