@@ -210,9 +210,13 @@ impl Supervisor {
                 note_output(failure, &worker.take_output());
             }
             _ if worker.has_ended() => {}
-            _ => self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker),
+            _ => self.take_back(worker),
         }
         Ok(Attempt { heading, verdict, exit, unrepeated: None, dependencies, known: None, later_failures: Vec::new() })
+    }
+
+    pub fn take_back(&self, worker: Worker) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
     }
 
     /// An idle one, or else a new one.

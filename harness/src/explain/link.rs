@@ -20,6 +20,14 @@ impl<'a> WorkerLink<'a> {
     pub fn new(side: &'a Side, test: &'a Test) -> Self {
         Self { side, test, worker: RefCell::new(Err(String::new())) }
     }
+
+    /// Lets the worker serve another test, once it has answered every order. It is otherwise ended.
+    pub fn release(self) {
+        if let Ok((mut worker, _)) = self.worker.into_inner() {
+            worker.end_orders();
+            self.side.supervisor.take_back(worker);
+        }
+    }
 }
 
 impl Link for WorkerLink<'_> {

@@ -62,7 +62,13 @@ impl Replayer {
         let test = Test::all_in(&case, folder.path()).map_err(|error| error.to_string())?.swap_remove(0);
         let side = self.side(adapter)?;
         let earlier = side.options.scratch.replace(folder.path().to_owned());
-        let result = inspect(&test, Participant { options: &side.options, link: &WorkerLink::new(side, &test) });
+        let link = WorkerLink::new(side, &test);
+        let result = inspect(&test, Participant { options: &side.options, link: &link });
+        if result.is_ok() {
+            link.release()
+        } else {
+            drop(link)
+        }
         side.options.scratch = earlier;
         result.map_err(|failure| format!("its replay failed: {}", headline(&failure)))
     }

@@ -209,6 +209,10 @@ impl Worker {
         self.send(Request::Order(order));
     }
 
+    pub fn end_orders(&mut self) {
+        self.send(Request::EndOfOrders);
+    }
+
     pub fn reply(&mut self, progress: &mut dyn FnMut(Phase)) -> Result<Reply, Ending> {
         self.wait_for(progress, |event| if let Event::Reply(reply) = event { Some(*reply) } else { None })
     }

@@ -29,9 +29,10 @@ enum Task {
 #[derive(Serialize, Deserialize)]
 enum Request {
     Run(Test, Options),
-    /// From then on the worker only takes orders about this test.
+    /// Until [`Request::EndOfOrders`], the worker only takes orders about this test.
     Explain(Test, Options),
     Order(Order),
+    EndOfOrders,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -95,7 +95,7 @@ fn serve(task: &[u8], requests: &Receiver<serde_json::Result<Request>>, function
                 pipes.send(Event::Done(Box::new(verdict)))?;
             }
             Request::Explain(test, options) => explain::serve(&test, &options, &gpu, &pipes),
-            Request::Order(_) => return Err(io::Error::other("an order has come for no test")),
+            Request::Order(_) | Request::EndOfOrders => return Err(io::Error::other("an order has come for no test")),
         }
     }
     Ok(())

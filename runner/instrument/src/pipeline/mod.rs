@@ -113,7 +113,7 @@ const PASSES: &[Pass] = &[
 /// It comes before any check adds code.
 fn prove(work: &mut Work) -> Result<Progress> {
     work.first_added = work.module.fresh_id();
-    work.facts = prove_facts(&work.module, &work.entries, &work.functions(), &work.options).unwrap_or_default();
+    work.facts = prove_facts(&work.module, &work.entries, &work.functions(), work.options).unwrap_or_default();
     Ok(Progress::Unchanged)
 }
 
