@@ -329,3 +329,13 @@ fn a_wgpu_program_replays_though_naga_breaks_rules_of_vulkan() {
         suite.case(name, stored.to_string()).run(&[]).has(name, excuse.map_or(passes(), |_| fails("compile")));
     }
 }
+
+#[test]
+fn an_uneven_stencil_that_a_shader_samples_is_not_taken_for_zeros() {
+    // The program draws a stencil in one submission, and samples it in a later one to read it back.
+    let case = concat!(env!("CARGO_MANIFEST_DIR"), "/../cases/textures/parts.toml");
+    let program = [env!("CARGO_BIN_EXE_shadecheck"), "run", "--checks", "none", case];
+    let ended = Suite::new().call(&[&["record", "-o", "cases", "--each", "9", "--"], &program[..]].concat());
+    ended.exits(0).prints("has a stencil from an earlier submission");
+    assert!(!ended.text.contains("NOT"), "{}", ended.text);
+}

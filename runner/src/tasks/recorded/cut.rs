@@ -38,7 +38,7 @@ impl<'a> Replayed<'a> {
     pub fn cut(&mut self, whole: &Span, placements: &[Placement]) -> Result<Cut, Failure> {
         let has_samples = |view: &View| whole.setting.images[&view.image].samples > 1;
         let may_need_others =
-            |own: &Placement| own.tests_stencil || own.textures.iter().any(|(view, _)| has_samples(view));
+            |own: &Placement| own.reads_stencil || own.textures.iter().any(|(view, _)| has_samples(view));
         let last_to_need_others = placements.iter().rposition(|own| own.operation.is_chosen && may_need_others(own));
         let is_wanted = |&(nth, own): &(usize, &Placement)| {
             !own.steps.is_empty() && (own.operation.is_chosen || Some(nth) < last_to_need_others)
@@ -50,7 +50,7 @@ impl<'a> Replayed<'a> {
                 let stencils = before.texels.iter().filter(|(it, _)| it.image == view.image && it.is_stencil);
                 !stencils.flat_map(|(_, bytes)| bytes.iter()).all_equal()
             };
-            let cannot_be_given = |view: &&View| has_samples(view) || (own.tests_stencil && is_varied(view));
+            let cannot_be_given = |view: &&View| has_samples(view) || (own.reads_stencil && is_varied(view));
             let carried =
                 own.textures.iter().map(|(view, _)| view).filter(cannot_be_given).map(|view| view.image).collect();
             let operations = vec![own.operation.clone()];

@@ -102,6 +102,7 @@ impl Draft {
             }
             (Item::Image { view, sampler, .. }, ResourceKind::Image(image)) => {
                 let seen = self.textures.view(view, &name_of(resource), &mut self.made)?;
+                self.textures.note_stencil_read(view);
                 let sampler = sampler
                     .as_ref()
                     .filter(|_| resource.kind.is_combined())

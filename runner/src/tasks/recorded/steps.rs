@@ -35,7 +35,7 @@ pub(super) struct Placement {
     pub buffers: Vec<(Range, String, u64)>,
     /// The position of each image's texture.
     pub textures: Vec<(View, usize)>,
-    pub tests_stencil: bool,
+    pub reads_stencil: bool,
 }
 
 /// The texels that an operation may change.
@@ -144,13 +144,16 @@ impl Draft {
 
     fn placement(&self, step: &Prepared, steps: Interval<usize>, host: Contents) -> Placement {
         let tests_stencil = matches!(&step.operation.work, Work::Draw(draw) if Attached::of(step, draw).tests_stencil);
+        let samples_stencil = step.operation.work.parts().iter().any(|&(part, is_written)| {
+            !is_written && matches!(part, Part::Texels(view) if view.aspects == STENCIL_ASPECT)
+        });
         let mut own = Placement {
             operation: step.operation.clone(),
             steps,
             host,
             buffers: Vec::new(),
             textures: Vec::new(),
-            tests_stencil,
+            reads_stencil: tests_stencil || samples_stencil,
         };
         for (part, _) in step.operation.work.parts() {
             match part {
