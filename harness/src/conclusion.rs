@@ -8,7 +8,8 @@ use crate::supervisor::{Attempt, Unrepeated};
 
 pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult) {
     let listed = attempt.known_failures().to_vec();
-    let Attempt { heading, verdict, exit: _, unrepeated, dependencies: _, known, later_failures } = attempt;
+    let Attempt { heading, verdict, exit: _, unrepeated, programs_run: _, dependencies: _, known, later_failures } =
+        attempt;
     if let Some(heading) = heading {
         result.about = heading.about.filter(|text| !text.is_empty());
         result.bug = heading.bug;

@@ -1,5 +1,6 @@
 //! The workers of one adapter, and finding out whom to blame when one is lost.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
@@ -45,6 +46,8 @@ pub struct Attempt {
     /// How the worker ended, if it died.
     pub exit: Option<Exit>,
     pub unrepeated: Option<Unrepeated>,
+    /// The path of each compiler and tool that was run, by its name.
+    pub programs_run: BTreeMap<String, PathBuf>,
     /// One for each step, if a known failure applies.
     pub dependencies: Vec<StepDependencies>,
     /// The known failure that covers the verdict's failure, once that has been decided.
@@ -192,7 +195,7 @@ impl Supervisor {
                 verdict
             }
         };
-        let Progress { heading, dependencies, translated, .. } = progress;
+        let Progress { heading, dependencies, translated, programs_run, .. } = progress;
         if let Outcome::Fail(failure) = &mut verdict.outcome
             && failure.run.is_some_and(|run| translated.contains(&run))
             && failure.symptom != Symptom::Invalid
@@ -212,7 +215,16 @@ impl Supervisor {
             _ if worker.has_ended() => {}
             _ => self.take_back(worker),
         }
-        Ok(Attempt { heading, verdict, exit, unrepeated: None, dependencies, known: None, later_failures: Vec::new() })
+        Ok(Attempt {
+            heading,
+            verdict,
+            exit,
+            unrepeated: None,
+            programs_run,
+            dependencies,
+            known: None,
+            later_failures: Vec::new(),
+        })
     }
 
     pub fn take_back(&self, worker: Worker) {

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use shadecheck_runner::Verdict;
-
 use crate::report::printable;
+use crate::supervisor::Attempt;
 
 #[derive(Clone, Default)]
 pub struct Candidate {
@@ -49,15 +48,14 @@ impl Candidate {
     }
 
     /// A line for each program that a test has taken from its folder, if that is what is being judged.
-    pub fn programs_used(&self, verdict: &Verdict) -> Vec<String> {
+    pub fn programs_used(&self, Attempt { verdict, programs_run, .. }: &Attempt) -> Vec<String> {
         let line = |name: &String| match verdict.tools.get(name) {
             Some(version) => format!("ran {name}: {version}"),
             None => format!("ran {name}"),
         };
         let folder =
             self.tools.as_ref().filter(|_| self.subject == Subject::Tools).and_then(|it| std::path::absolute(it).ok());
-        let own =
-            verdict.programs_run.iter().filter(|(_, path)| folder.as_ref().is_some_and(|it| path.starts_with(it)));
+        let own = programs_run.iter().filter(|(_, path)| folder.as_ref().is_some_and(|it| path.starts_with(it)));
         own.map(|(name, _)| line(name)).collect()
     }
 

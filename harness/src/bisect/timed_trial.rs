@@ -130,7 +130,10 @@ impl<'a> Timed<'a> {
         let (mut timing, mut programs_used) = (Timing::default(), BTreeSet::new());
         for test in tests {
             let verdict = match self.supervisor.attempt_once(test, &options) {
-                Ok(attempt) => attempt.verdict,
+                Ok(attempt) => {
+                    programs_used.extend(self.candidate.programs_used(&attempt));
+                    attempt.verdict
+                }
                 Err(_) if is_interrupted() => return Err("interrupted".to_owned()),
                 Err(why) => return Ok(Err(why)),
             };
@@ -143,7 +146,6 @@ impl<'a> Timed<'a> {
                 }
                 Outcome::Fail(failure) => return Ok(Err(headline(&failure))),
             }
-            programs_used.extend(self.candidate.programs_used(&verdict));
         }
         Ok(self.candidate.require_its_tools(&programs_used).map(|()| timing))
     }

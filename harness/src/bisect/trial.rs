@@ -141,7 +141,7 @@ impl TrialOptions {
                     break;
                 }
             };
-            trial.programs_used.extend(candidate.programs_used(&attempt.verdict));
+            trial.programs_used.extend(candidate.programs_used(&attempt));
             if trial.faults.is_empty() {
                 trial.faults.extend(attempt.faults().cloned());
             }

@@ -23,6 +23,7 @@ pub struct Progress {
     pub dependencies: Vec<StepDependencies>,
     /// The runs whose code naga has translated from SPIR-V.
     pub translated: Vec<Run>,
+    pub programs_run: BTreeMap<String, PathBuf>,
     run: Option<Run>,
     step: Option<usize>,
     activity: Activity,
@@ -30,7 +31,6 @@ pub struct Progress {
     compiling: (Option<Instant>, Duration),
     /// Present while one runs.
     tool: Option<Box<ToolCall>>,
-    programs_run: BTreeMap<String, PathBuf>,
     /// Present while one is being computed.
     reference: Option<Reference>,
     faults: Vec<Fault>,
@@ -148,7 +148,6 @@ impl Progress {
         note_output(&mut failure, &output);
         let mut verdict = Verdict::default();
         verdict.records = self.faults.iter().map(|fault| fault.record.clone()).collect();
-        verdict.programs_run.clone_from(&self.programs_run);
         verdict.outcome = Outcome::Fail(failure);
         Some(verdict)
     }

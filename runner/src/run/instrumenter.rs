@@ -143,10 +143,9 @@ impl Instrumenter<'_, '_, '_> {
         let mut marked_inputs = BTreeSet::new();
         for stage in &step.stages {
             let (kernel, partly_written) = (&stage.kernel, &self.partly_written);
-            let in_plan = StageInPlan { plan: self.plan, step, stage, partly_written, marked_inputs };
+            let known_inputs = &self.known_inputs[&kernel.id()];
+            let in_plan = StageInPlan { plan: self.plan, step, stage, known_inputs, partly_written, marked_inputs };
             let mut options = in_plan.options(checks, self.context.gpu);
-            KnownInputs { buffer_bytes: options.buffer_bytes, push_words: options.push_words } =
-                self.known_inputs[&kernel.id()].clone();
             options.coverage = coverage;
             options.screening = self.wanted.screens;
             options.approximated = self.wanted.fired.approximated(kernel);

@@ -9,7 +9,6 @@ use crate::shader::KernelId;
 
 const WORD: usize = size_of::<u32>();
 
-#[derive(Clone)]
 pub(super) struct KnownInputs {
     pub buffer_bytes: BTreeMap<Slot, u64>,
     pub push_words: BTreeMap<u32, u32>,

@@ -73,7 +73,6 @@ pub fn run(test: &Test, options: &Options, gpu: &Gpu, progress: &mut dyn FnMut(P
                 describe_failed_tool(failure, test, options);
             }
             verdict.tools = tools.versions();
-            verdict.programs_run = tools.programs_run();
             verdict.tool_seconds = tools.compile_time().as_secs_f64();
             verdict.warnings = tools.warnings();
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shadecheck_instrument::{Check, Options, Slot};
 
+use super::known_inputs::KnownInputs;
 use crate::gpu::Gpu;
 use crate::plan::{Binding, BoundKernel, BufferId, Plan, PlannedStep};
 use crate::shader::Varying;
@@ -14,6 +15,7 @@ pub(super) struct StageInPlan<'a> {
     pub plan: &'a Plan<'a>,
     pub step: &'a PlannedStep<'a>,
     pub stage: &'a BoundKernel,
+    pub known_inputs: &'a KnownInputs,
     /// The buffers that may have a scalar with no value when the step begins.
     pub partly_written: &'a BTreeSet<BufferId>,
     /// The locations that the stage before it marks where they are unset.
@@ -35,6 +37,8 @@ impl StageInPlan<'_> {
         kernel.shader.leave_out_what_is_defined(&mut options);
 
         options.workgroup_counts = step.workgroups().filter(|_| std::ptr::eq(self.stage, &step.stages[0]));
+        options.buffer_bytes.clone_from(&self.known_inputs.buffer_bytes);
+        options.push_words.clone_from(&self.known_inputs.push_words);
         let arrays = bindings.iter().filter(|binding| binding.count.is_some());
         options.descriptor_counts = arrays.map(|binding| (binding.slot, binding.items.len() as u32)).collect();
         let addressed = || (0..plan.resources.buffers.len()).map(BufferId).filter(|&id| self.is_addressed(id));

@@ -150,7 +150,6 @@ pub(crate) struct Toolbox<'a> {
     /// The program that has made, or failed to make, the latest module.
     latest_compiler: RefCell<Option<ToolCall>>,
     compile_time: Cell<Duration>,
-    programs_run: RefCell<BTreeMap<String, PathBuf>>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -164,7 +163,6 @@ impl<'a> Toolbox<'a> {
             on_call: &|_| {},
             latest_compiler: RefCell::default(),
             compile_time: Cell::default(),
-            programs_run: RefCell::default(),
         }
     }
 
@@ -209,10 +207,6 @@ impl<'a> Toolbox<'a> {
     /// The time that programs have taken to compile and to optimise.
     pub fn compile_time(&self) -> Duration {
         self.compile_time.get()
-    }
-
-    pub fn programs_run(&self) -> BTreeMap<String, PathBuf> {
-        self.programs_run.borrow().clone()
     }
 
     /// Runs one of the SPIRV-Tools on `input`, which is in the scratch folder, as any `output` is to be.
@@ -276,7 +270,6 @@ impl<'a> Toolbox<'a> {
 
     fn run_call(&self, call: &ToolCall, names: &[&str], private: &[&OsStr]) -> Result<(Output, Duration), Stop> {
         let folder = call.folder.as_deref().map_or_else(|| self.scratch(), Ok)?;
-        self.programs_run.borrow_mut().insert(call.name.clone(), call.program.clone());
         let timed = || {
             let (arguments, began) = (call.arguments.iter().map(OsStr::new), Instant::now());
             run(&call.program, arguments.chain(private.iter().copied()), folder).map(|output| (output, began.elapsed()))

@@ -62,8 +62,6 @@ pub struct Verdict {
     pub warnings: Vec<String>,
     /// The versions of the tools that were used, by name.
     pub tools: BTreeMap<String, String>,
-    /// The path of each compiler and tool that was run, by its name.
-    pub programs_run: BTreeMap<String, std::path::PathBuf>,
     /// The time that compilers and `spirv-opt` took.
     pub tool_seconds: f64,
     /// One for each step that has run with no checks in it.
