@@ -217,3 +217,50 @@ buffer.eight = { type = 'u32', len = 8, fill = 0 }
     let suite = Suite::new();
     suite.judge(&[], &rows);
 }
+
+#[test]
+fn a_comparison_that_is_proved_has_the_result_that_it_would_have_had() {
+    let suite = Suite::new();
+    for seed in 0..4 {
+        let random = &mut Random(seed);
+        let line = |number: u32| {
+            let [left, right] = [2, 1].map(|depth| index(random, &["x", "y", "K(3u)", "K(gl_NumWorkGroups.x)"], depth));
+            let comparison = ["<", "<=", ">", ">=", "==", "!="][number as usize % 6];
+            format!("if ({left} {comparison} {right}) sum += table[8 + zero];\n")
+        };
+        let body: String = (0..30).map(line).collect();
+        suite.case(&seed.to_string(), case("checks = ['out-of-bounds']", "const uint table[2] = { 1, 2 };", &body));
+    }
+    let ended = suite.run(&[]);
+    for seed in 0..4 {
+        let taken = agreed_records(&ended, &seed.to_string(), &["line", "count", "invocation"]).len();
+        assert!((8..28).contains(&taken), "{taken}");
+    }
+}
+
+#[test]
+fn a_branch_on_a_push_constant_or_on_the_grid_is_checked_in_each_step_that_takes_it() {
+    let case = |steps: &[(u32, u32)]| {
+        let step = |(workgroups, mode): &(u32, u32)| {
+            format!("[[step]]\ndispatch = [{workgroups}]\npush.mode = {mode}\ncompletes = true\n")
+        };
+        "shader.main.glsl = '''#version 450
+layout(binding = 0) buffer Data { uint far; uint items[2]; };
+layout(push_constant) uniform Push { uint mode; };
+void main() {
+    if (mode != 0) items[0] = items[1] / mode;
+    if ((mode & 2) != 0 || gl_NumWorkGroups.x == 3) items[far] = 1;
+}'''
+buffer.Data.data = { far = 2, items = [0, 0] }
+"
+        .to_owned()
+            + &steps.iter().map(step).collect::<String>()
+    };
+    let rows = [
+        ("never", case(&[(1, 0), (2, 0)]), passes()),
+        ("mode", case(&[(1, 2)]), records("out-of-bounds")),
+        ("later-mode", case(&[(1, 1), (1, 3)]), records("out-of-bounds").with("/step", 2)),
+        ("later-grid", case(&[(1, 0), (3, 0)]), records("out-of-bounds").with("/step", 2)),
+    ];
+    Suite::new().judge(&[], &rows);
+}

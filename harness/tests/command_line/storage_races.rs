@@ -45,6 +45,50 @@ fn indices_that_are_proved_apart_never_meet() {
 }
 
 #[test]
+fn of_accesses_that_follow_each_other_only_the_one_that_races_is_recorded() {
+    const FIRST_LINE: usize = 7;
+    let with_a_race_in = |racing: usize| {
+        let store = |nth| match nth == racing {
+            true => "dst[zero] = x;\n".to_owned(),
+            false => format!("dst[1 + (y * 4 + x) * 20 + {nth} + zero] = x;\n"),
+        };
+        case(&(0..20).map(store).collect::<String>(), "").replace("len = 64", "len = 161")
+    };
+    let suite = Suite::new();
+    let racing = [0, 7, 15, 16, 19];
+    racing.iter().chain(&[20]).for_each(|&nth| _ = suite.case(&nth.to_string(), with_a_race_in(nth)));
+    let ended = suite.run(&[]);
+    for nth in racing {
+        ended.has(&nth.to_string(), race().with("/records/0/line", FIRST_LINE + nth));
+        assert_eq!(ended.test(&nth.to_string())["records"].as_array().unwrap().len(), 1);
+    }
+    ended.has("20", passes());
+}
+
+#[test]
+fn a_struct_races_in_each_of_its_members_and_not_in_its_padding() {
+    let case = |word: u32| {
+        format!(
+            "shader.main.glsl = '''#version 450
+layout(local_size_x = 2) in;
+struct Gappy {{ uint first; uvec2 second; uint third; uvec4 fourth; }};
+layout(binding = 0) buffer Whole {{ Gappy whole[]; }};
+layout(binding = 1) buffer Words {{ uint words[]; }};
+layout(binding = 2) buffer Source {{ Gappy source; }};
+void main() {{ if (gl_LocalInvocationIndex == 0) whole[0] = source; else words[{word}] = 7; }}'''
+buffer = {{ both = {{ type = 'u32', len = 13, fill = 0 }}, other = {{ type = 'u32', len = 12, fill = 0 }} }}
+step = [{{ dispatch = [1], bind = {{ Whole = 'both', Words = 'both', Source = 'other' }}, completes = true }}]"
+        )
+    };
+    let suite = Suite::new();
+    (0..13).for_each(|word| _ = suite.case(&word.to_string(), case(word)));
+    let ended = suite.run(&[]);
+    for word in 0..13 {
+        ended.has(&word.to_string(), if matches!(word, 0 | 2..=4 | 8..=11) { race() } else { passes() });
+    }
+}
+
+#[test]
 fn writes_of_one_value_race_only_if_the_case_lists_them() {
     let rounds = "if (gl_WorkGroupID.x == 0) { flag = 1; memoryBarrierBuffer(); barrier(); flag = 2; }";
     let rows = [

@@ -18,6 +18,11 @@ pub(crate) struct Place<'a> {
 }
 
 impl Place<'_> {
+    /// Another instruction of its function. The source location stays this one's.
+    pub fn at(&self, position: usize) -> Self {
+        Self { inst: &self.scope.body[position], position, ..*self }
+    }
+
     pub fn wants(&self, check: Check) -> bool {
         self.options.checks.contains(&check)
     }

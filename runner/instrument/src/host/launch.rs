@@ -96,7 +96,7 @@ pub(crate) fn volume(sides: [u32; 3]) -> u64 {
     sides.into_iter().fold(1_u64, |volume, side| volume.saturating_mul(side.into()))
 }
 
-pub(super) fn bits_for(sides: [u32; 3]) -> u32 {
+pub(crate) fn bits_for(sides: [u32; 3]) -> u32 {
     volume(sides).checked_next_power_of_two().map_or(64, u64::ilog2)
 }
 
@@ -226,6 +226,7 @@ impl RecordBuffer {
             Input::WrittenBytes { slot } => return self.add_written_table(&bound(slot), launch),
             Input::WrittenAddressedBytes => return self.add_written_table(&launch.addressed_ranges(), launch),
             Input::WrittenPushBytes => return self.add_written_push_table(launch),
+            Input::Zero => return 0,
             Input::Two => return 2,
             Input::NanSite => {
                 return launch.nan_replacement.map_or(0, |it| it.site.map_or(u32::MAX, |site| site as u32 + 1));

@@ -9,5 +9,6 @@ mod written;
 
 pub use self::launch::WrittenBytes;
 pub use self::launch::{Descriptor, Launch, NanReplacement, RecordBuffer};
+pub(crate) use self::launch::{bits_for, volume};
 pub use self::mesh_grid::MeshGrid;
 pub use self::records::{BufferLayout, Message, Record, Witness};

@@ -42,8 +42,11 @@ pub struct Options {
     pub workgroup_counts: Option<[u32; 3]>,
     /// The least size of the one buffer that will be bound to a slot, where that is known. An index that stays inside gets no check.
     pub buffer_bytes: BTreeMap<Slot, u64>,
-    /// By their offsets, those 32-bit words of the push constants that are known. They serve only proofs.
+    /// By their offsets, those 32-bit words of the push constants that are known.
     pub push_words: BTreeMap<u32, u32>,
+    /// Puts constants in place of the values that follow from those three, which a driver then compiles sooner. It can expose
+    /// a constant division by zero in code that never runs, which naga refuses.
+    pub specializes: bool,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,
     /// Lets [`Launch::extra_iterations`](crate::Launch::extra_iterations) raise `loop_limit` with no new pipeline.
@@ -134,6 +137,7 @@ impl Options {
             workgroup_counts: None,
             buffer_bytes: BTreeMap::new(),
             push_words: BTreeMap::new(),
+            specializes: false,
             loop_limit: DEFAULT_LOOP_LIMIT,
             loop_limit_can_grow: false,
             shifts_are_defined: false,

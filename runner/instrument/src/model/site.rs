@@ -165,6 +165,8 @@ pub enum Input {
         /// The binding.
         slot: Slot,
     },
+    /// A run-time 0, which keeps a compiler from seeing that two addresses are the same.
+    Zero,
     /// A run-time 2, so that the loop which detects a driver's limit is not folded.
     Two,
     /// What is added to the loop limit.

@@ -3,3 +3,4 @@
 pub(crate) mod checks;
 pub(crate) mod normalize;
 pub(crate) mod observe;
+pub(crate) mod specialize;

@@ -5,9 +5,10 @@ mod site_bits;
 
 pub use self::finish::Instrumented;
 use crate::analysis::{is_workgroup_block, prove_facts};
+use crate::host::{bits_for, volume};
 use crate::ir::spirv::ExecutionModel;
 use crate::ir::{EntryPoint, Module, derive};
-use crate::model::{Check, Error, Options, Result, SiteTable, UncheckedSite};
+use crate::model::{Check, Error, Input, Options, Result, SiteTable, UncheckedSite};
 use crate::passes::checks::{
     arguments, arithmetic, barriers, cut_loops, derivatives, image_bounds, launches, loops, memory_bounds,
     mesh_outputs, non_finite, non_uniform_index, primitives, races, rays, shadow_order, uninitialized, unreachable,
@@ -15,6 +16,7 @@ use crate::passes::checks::{
 };
 use crate::passes::normalize::{callbacks, chosen_pointers, plain_accesses, pointer_arguments};
 use crate::passes::observe::{call_paths, coverage, print, proof};
+use crate::passes::specialize;
 use crate::rewrite::{Progress, Work};
 use crate::taint::follow_to_observable_effects;
 
@@ -33,6 +35,7 @@ enum Purpose {
     Checks(&'static [Check]),
     Coverage,
     Proof,
+    Specializing,
 }
 
 impl Purpose {
@@ -41,6 +44,7 @@ impl Purpose {
             Self::Checks(checks) => checks.iter().any(|check| options.checks.contains(check)),
             Self::Coverage => options.coverage,
             Self::Proof => options.proves_dispatch,
+            Self::Specializing => options.specializes,
         }
     }
 }
@@ -108,12 +112,19 @@ const PASSES: &[Pass] = &[
         serves: Purpose::Checks(&[Check::OutOfBounds, Check::DescriptorOutOfBounds, Check::AddressOutOfBounds]),
         run: memory_bounds::run,
     },
+    Pass { name: "specialize", serves: Purpose::Specializing, run: specialize::run },
 ];
 
 /// It comes before any check adds code.
 fn prove(work: &mut Work) -> Result<Progress> {
     work.first_added = work.module.fresh_id();
     work.facts = prove_facts(&work.module, &work.entries, &work.functions(), work.options).unwrap_or_default();
+    if let Some([width, height, depth, columns, rows, layers]) = work.facts.sides.filter(|_| work.options.specializes) {
+        let (size, grid) = ([width, height, depth], [columns, rows, layers]);
+        let known = &mut work.recorder.known_inputs;
+        known.extend([(Input::WorkgroupSize, volume(size) as u32), (Input::LocalBits, bits_for(size))]);
+        known.extend((volume(grid) > 0).then(|| (Input::WorkgroupBits, bits_for(grid))));
+    }
     Ok(Progress::Unchanged)
 }
 

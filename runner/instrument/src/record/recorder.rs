@@ -67,6 +67,8 @@ pub(crate) struct Recorder {
     pub paths: HashMap<Id, Paths>,
     /// When screening, the variable that holds each input, by its word.
     pub(super) kept_inputs: BTreeMap<u32, Id>,
+    /// Inputs that are constants in the code, and that the host is not asked for.
+    pub known_inputs: Vec<(Input, u32)>,
     pub(super) buffer: Option<Id>,
     records_so_far: Option<Id>,
     idle_words: Option<u32>,
@@ -185,6 +187,9 @@ impl Recorder {
 
     /// Loads a value that the host supplies.
     pub fn input(&mut self, code: &mut Emitter, input: Input) -> Result<Id> {
+        if let Some(&(_, value)) = self.known_inputs.iter().find(|(known, _)| *known == input) {
+            return Ok(code.uint(value));
+        }
         let word = self.input_word(input);
         if self.is_screening {
             // Read once, since no driver may move a load of this writable buffer out of a loop.

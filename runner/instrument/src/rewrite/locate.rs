@@ -92,11 +92,20 @@ impl Granularity {
         if let Some(matrix) = access.matrix {
             return matrix.fold_cells(code, inside, self.cell_bytes(matrix), zero, body);
         }
-        runs.iter().try_fold(zero, |so_far, run| {
-            code.fold(run.len() as u32, so_far, |code, round, so_far| {
-                let cell = code.plus(round, run.start);
-                body(code, cell, so_far)
-            })
+        // One loop serves all runs, since `body` is large.
+        code.fold(runs.iter().map(|run| run.len() as u32).sum(), zero, |code, turn, so_far| {
+            let (mut cell, mut earlier_cells) = (turn, 0);
+            for run in runs {
+                let in_this_run = code.plus(turn, run.start.wrapping_sub(earlier_cells));
+                cell = if earlier_cells == 0 {
+                    in_this_run
+                } else {
+                    let has_begun = code.test_with(Op::UGreaterThanEqual, turn, earlier_cells);
+                    code.word(Op::Select, &[has_begun, in_this_run, cell])
+                };
+                earlier_cells += run.len() as u32;
+            }
+            body(code, cell, so_far)
         })
     }
 

@@ -13,13 +13,15 @@ use self::values::{Body, Values};
 use super::call_order::callees_first;
 use super::scope::Scope;
 use crate::ir::spirv::Op;
-use crate::ir::{Bound, EntryPoint, Function, Id, Module, Pointers, Step};
+use crate::ir::{Bound, EntryPoint, Function, Id, Instruction, Module, Pointers, Step};
 use crate::model::Options;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Facts {
     /// By value and component. It has indices, texels' coordinates, and what those are computed from.
     ranges: HashMap<(Id, u32), Range>,
+    /// The comparisons that always have one result.
+    comparisons: HashMap<Id, bool>,
     /// A workgroup's size, if it is the same for every entry point and cannot change. Then the number of workgroups along
     /// each axis, or zeros if that is not known.
     pub sides: Option<[u32; AXES]>,
@@ -30,6 +32,14 @@ pub(crate) struct Facts {
 impl Facts {
     pub fn range(&self, scalar: Id) -> Option<Range> {
         self.component_range(scalar, 0)
+    }
+
+    pub fn constant(&self, scalar: Id) -> Option<u64> {
+        self.range(scalar)?.constant()
+    }
+
+    pub fn comparison(&self, result: Id) -> Option<bool> {
+        self.comparisons.get(&result).copied()
     }
 
     pub fn component_range(&self, vector: Id, component: u32) -> Option<Range> {
@@ -76,7 +86,7 @@ pub(crate) fn prove_facts(
     let [columns, rows, layers] = options.workgroup_counts.unwrap_or_default();
     let sides = workgroup.map(|[width, height, depth]| [width, height, depth, columns, rows, layers]);
     let values = Values::new(module, bodies, sides, &options.push_words);
-    let mut in_function = HashMap::default();
+    let (mut in_function, mut comparisons) = (HashMap::default(), HashMap::default());
     for function in functions {
         let body = &values.bodies[&function.id];
         let indices = function.body.iter().filter(|inst| Pointers::is_link(inst)).flat_map(|chain| chain.ids().skip(1));
@@ -89,12 +99,25 @@ pub(crate) fn prove_facts(
         for value in indices.chain(picks.filter_map(|pick| pick.ids().last())).chain(texels.map(|inst| inst.id(1))) {
             (0..module.components_of(value) as u32).for_each(|component| _ = values.lane(body, value, component));
         }
+        if options.specializes {
+            comparisons.extend(function.body.iter().filter_map(|inst| decide(module, &values, body, inst)));
+        }
         let all = count_iterations(&values, body, &in_function);
         in_function.insert(function.id, all);
     }
     let mut of_entries = entries.iter().map(|entry| *in_function.get(&entry.function)?);
     let all_iterations = of_entries.try_fold(0, |most, own| Some(own?.max(most)));
-    Some(Facts { ranges: values.into_ranges(), sides, all_iterations })
+    Some(Facts { ranges: values.into_ranges(), comparisons, sides, all_iterations })
+}
+
+/// The result of `inst` and its value, if it is a comparison that always has that. An input is followed, to be among the ranges.
+fn decide(module: &Module, values: &Values, body: &Body, inst: &Instruction) -> Option<(Id, bool)> {
+    let result = inst.result_id.filter(|&result| module.components_of(result) == 1)?;
+    if matches!(inst.op(), Op::Load | Op::CompositeExtract) {
+        values.range(body, result);
+    }
+    let operands = || values.range(body, inst.id(0)).zip(values.range(body, inst.id(1)));
+    Some((result, Range::of_comparison(inst.op(), operands)?))
 }
 
 /// The most iterations in one call of a function.

@@ -1,5 +1,7 @@
 //! What is known of a 32-bit integer: a sum of multiples of the invocation's ids, and a rest.
 
+use std::ops::Not;
+
 use num_integer::gcd;
 
 use crate::ir::spirv::Op;
@@ -108,6 +110,26 @@ impl Range {
             Op::SMod | Op::SRem => Self::between(0, (divisor?.greatest - 1).min(a?.greatest)),
             Op::BitwiseAnd => Self::between(0, a.into_iter().chain(b).map(|known| known.greatest).min()?),
             Op::BitwiseOr | Op::BitwiseXor => a?.merged_by_bits(b?),
+            _ => None,
+        }
+    }
+
+    /// The result of `op`, if that is a comparison which has the same for all values of its operands.
+    pub fn of_comparison(op: Op, operands: impl Fn() -> Option<(Self, Self)>) -> Option<bool> {
+        let is_less =
+            |(a, b): (Self, Self)| (a.greatest < b.least || a.least >= b.greatest).then_some(a.greatest < b.least);
+        let swapped = || operands().map(|(a, b)| (b, a));
+        let differ = || match (is_less(operands()?), is_less(swapped()?)) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (below, above) => below.and(above),
+        };
+        match op {
+            Op::ULessThan | Op::SLessThan => is_less(operands()?),
+            Op::UGreaterThan | Op::SGreaterThan => is_less(swapped()?),
+            Op::UGreaterThanEqual | Op::SGreaterThanEqual => is_less(operands()?).map(Not::not),
+            Op::ULessThanEqual | Op::SLessThanEqual => is_less(swapped()?).map(Not::not),
+            Op::INotEqual => differ(),
+            Op::IEqual => differ().map(Not::not),
             _ => None,
         }
     }

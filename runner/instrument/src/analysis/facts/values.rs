@@ -250,6 +250,9 @@ impl<'a> Values<'a> {
             [Operand::BuiltIn(BuiltIn::LocalInvocationId)] if axis < 3 => factors[axis] = 1,
             [Operand::BuiltIn(BuiltIn::LocalInvocationIndex)] => factors = [1, width, width * height, 0, 0, 0],
             [Operand::BuiltIn(BuiltIn::WorkgroupId)] if is_grid_known => factors[3 + axis] = 1,
+            [Operand::BuiltIn(BuiltIn::NumWorkgroups)] if is_grid_known => {
+                return Range::between(sides[3 + axis].into(), sides[3 + axis].into());
+            }
             [Operand::BuiltIn(BuiltIn::GlobalInvocationId)] if is_grid_known => {
                 (factors[axis], factors[3 + axis]) = (1, sides[axis].into())
             }

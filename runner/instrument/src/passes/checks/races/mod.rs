@@ -15,9 +15,10 @@
 //!
 //! `survey` first drops the accesses that cannot race: by the rounds that they can run in (`rounds`),
 //! because each invocation has an element of its own (`own_slot`), or because they use different halves of a
-//! double buffer (`sides`). `watch` emits the code for the rest.
+//! double buffer (`sides`). `watch` emits the code for the rest, a `batch` at a time.
 
 mod barriers;
+mod batch;
 mod clock;
 mod own_slot;
 mod rounds;
@@ -32,6 +33,7 @@ mod watch;
 use std::collections::BTreeMap;
 
 use self::barriers::Barriers;
+use self::batch::ends_batch;
 use self::clock::Clock;
 use self::survey::Survey;
 use self::textures::TextureAccess;
@@ -78,27 +80,35 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
         });
     }
     let clock = Clock::new(work, check, barriers, sites, is_draw);
-    let detector = Detector::new(work, check, &survey, clock)?;
+    let mut detector = Detector::new(work, check, &survey, clock)?;
     let mut deferred = Vec::new();
     let progress = walk::rewrite(work, |code, recorder, place| {
+        let is_boundary = ends_batch(code.module, place.inst) || place.position + 1 == place.scope.body.len();
+        if is_boundary {
+            detector.end_batch(code, recorder, place)?;
+        }
         detector.clock.before(code, recorder, place)?;
         if survey.has(place)
             && let Some(access) = TextureAccess::of(code.module, place)?
         {
+            detector.end_batch(code, recorder, place)?;
             detector.watch_texel(code, recorder, place, &access)?;
         }
         if let Some(access) = survey.watched(code.module, place)? {
             match only_choice(code.module, place) {
                 Some(choice) => deferred.push((choice, place.position, place.location(), access)),
-                None => detector.watch(code, recorder, place, &access, None)?,
+                None => detector.watch(code, recorder, place, access, None)?,
             }
         }
         for (_, position, location, access) in deferred.extract_if(.., |&mut (choice, ..)| choice == place.position) {
-            let load = Place { inst: &place.scope.body[position], position, ..*place };
+            let load = place.at(position);
             let earlier = recorder.table.sites.len();
             let gate = load.inst.result_id.and_then(|loaded| gate(place.inst, loaded));
-            detector.watch(code, recorder, &load, &access, gate)?;
+            detector.watch(code, recorder, &load, access, gate)?;
             recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
+        }
+        if is_boundary {
+            detector.end_batch(code, recorder, place)?;
         }
         detector.clock.after(code, recorder, place)
     })?;

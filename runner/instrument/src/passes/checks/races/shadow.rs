@@ -11,7 +11,7 @@ use super::same_values::{Fingerprint, SeenValues, VALUE_WORDS};
 use crate::analysis::Kind;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id};
-use crate::model::Result;
+use crate::model::{Input, Result};
 use crate::record::Recorder;
 
 impl Kind {
@@ -24,7 +24,7 @@ impl Kind {
 }
 
 /// The words of a cell that belong to one kind of access.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Field {
     kind: Kind,
     start: u32,
@@ -38,7 +38,7 @@ struct Field {
 }
 
 /// A field for each kind of access that the shader makes.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct CellLayout {
     fields: Vec<Field>,
     pub words: u32,
@@ -56,6 +56,25 @@ pub(super) struct Touch<'a> {
     pub happens: Id,
     /// Present for a write, if the cell keeps values.
     pub fingerprint: Option<Fingerprint<'a>>,
+}
+
+impl Touch<'_> {
+    /// The one of `all` that the word `index` picks. They are of one kind, and their sites follow each other.
+    pub fn chosen(code: &mut Emitter, index: Id, all: &[Self]) -> Result<Self> {
+        // No cell starts at 0, which is in the header.
+        let starts =
+            all.iter().map(|touch| code.value_or_zero(touch.happens, touch.words)).collect::<Result<Vec<_>>>()?;
+        let words = code.choose_by_index(index, &starts);
+        let hashes: Option<Vec<Id>> = all.iter().map(|touch| touch.fingerprint?.hash).collect();
+        let hash = hashes.map(|hashes| code.choose_by_index(index, &hashes));
+        Ok(Self {
+            kind: all[0].kind,
+            words,
+            stamp: code.step(all[0].stamp, index, 1),
+            happens: code.test_with(Op::INotEqual, words, 0),
+            fingerprint: all[0].fingerprint.map(|first| Fingerprint { hash, ..first }),
+        })
+    }
 }
 
 impl CellLayout {
@@ -179,8 +198,7 @@ fn leave_stamp_in_lockstep(
     let store = |code: &mut Emitter, recorder: &mut Recorder, condition: Id| {
         clock.write_if(code, recorder, condition, first, stamp)?;
         // A zero that no compiler knows, so that none forwards the store to the load.
-        let idle = recorder.idle_words(code);
-        let zero = recorder.read(code, idle)?;
+        let zero = recorder.input(code, Input::Zero)?;
         let word = code.word(Op::IAdd, &[first, zero]);
         let stayed = clock.read(code, recorder, word);
         Ok((stayed, code.test(Op::IEqual, &[stayed, stamp])))

@@ -1,7 +1,8 @@
-//! The code that goes before one access: it finds the access's cells, stamps them, and reports a conflicting access.
+//! The code that watches an access: it finds the access's cells, stamps them, and reports a conflicting access.
 
 use std::collections::BTreeMap;
 
+use super::batch::Pending;
 use super::clock::Clock;
 use super::same_values::{Fingerprint, hash_of};
 use super::shadow::{CellLayout, Touch};
@@ -23,6 +24,7 @@ pub(super) struct Detector {
     first_site: usize,
     /// Present if writes of equal values are told apart: the sites, as stamps number them, at which even those race.
     strict_sites: Option<Vec<u32>>,
+    batch: Vec<Pending>,
 }
 
 /// The cells of one [`Memory`].
@@ -61,66 +63,113 @@ impl Detector {
         }
         let strict = work.options.every_use_sites.range(first_site..first_site + sites as usize);
         let strict_sites = compares_values.then(|| strict.map(|site| (site - first_site) as u32).collect());
-        Ok(Self { check, sites, shadows, clock, first_site, strict_sites })
+        Ok(Self { check, sites, shadows, clock, first_site, strict_sites, batch: Vec::new() })
     }
 
-    /// With a `gate`, the access counts only if that condition has that value.
+    /// With a `gate`, the access counts only if that condition has that value. Its code comes with [`Self::end_batch`].
     pub fn watch(
-        &self,
+        &mut self,
         code: &mut Emitter,
         recorder: &mut Recorder,
         place: &Place,
-        access: &MemoryAccess,
+        access: MemoryAccess,
         gate: Option<(Id, bool)>,
     ) -> Result<()> {
-        let Some(shadow) = self.shadows.get(&Memory::of(code.module, place, access)) else { return Ok(()) };
+        let memory = Memory::of(code.module, place, &access);
+        let Some(shadow) = self.shadows.get(&memory) else { return Ok(()) };
         let Some(runs) = shadow.granularity.accessed_runs(code.module, place, &access.pointer)? else {
             recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
             return Ok(());
         };
-        let (site, number) = self.add_site(code.module, recorder, place, access.kind, &access.pointer);
+        let site = self.add_site(code.module, recorder, place, access.kind, &access.pointer);
         if access.matrix.is_some() {
-            recorder.add_unchecked(
-                self.check,
-                place,
-                "a cooperative matrix's access counts as that of one of its invocations",
-            );
+            let reason = "a cooperative matrix's access counts as that of one of its invocations";
+            recorder.add_unchecked(self.check, place, reason);
         }
-        let hash = self.hash_of_written(code, access.kind, number, place.inst.id(1))?;
-        let needed = [access.pointer.root].into_iter().chain(access.coordinates());
-        outline_effect(code, needed.chain(gate.map(|(condition, _)| condition)).chain(hash), |code, inside| {
-            let cells = runs.iter().map(|run| run.end).max().unwrap_or(0);
-            let position = self.position(code, recorder, (place, inside), access, (shadow, cells))?;
-            let mut conditions = vec![position.is_watched, self.clock.shadow(code)?.1];
-            if let Some((condition, keeps_when)) = gate {
-                let condition = inside.get(condition);
-                conditions.push(if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) });
-            }
-            if let Some(matrix) = access.matrix {
-                conditions.push(matrix.is_representative(code, recorder)?);
-            }
-            // Equal values put equal bytes in a cell only if they start at one place and have one size.
-            let size = code.uint(cells);
-            let hash = hash.map(|hash| {
-                [position.words, size].into_iter().fold(inside.get(hash), |hash, word| code.mixed(hash, word))
-            });
-            let touch = Touch {
-                kind: access.kind,
-                words: position.words,
-                stamp: self.clock.stamp(code, number)?,
-                happens: code.all(&conditions),
-                fingerprint: self.fingerprint(hash),
+        let hash = self.hash_of_written(code, access.kind, site, place.inst.id(1))?;
+        let needs_own_code =
+            recorder.is_recorded(site) || access.matrix.is_some() || lane_write(code.module, place, &access).is_some();
+        let (position, layout) = (place.position, shadow.layout.clone());
+        let pending = Pending { position, access, gate, memory, layout, runs, site, hash, needs_own_code };
+        if !pending.can_join(&self.batch) {
+            self.end_batch(code, recorder, place)?;
+        }
+        self.batch.push(pending);
+        Ok(())
+    }
+
+    /// Emits the code of the accesses that have none yet. It stamps them in their order.
+    pub fn end_batch(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+        let batch = std::mem::take(&mut self.batch);
+        let Some(first @ Pending { access, layout, runs, .. }) = batch.first() else { return Ok(()) };
+        outline_effect(code, batch.iter().flat_map(Pending::operands), |code, inside| {
+            let locate = |pending| self.touch_of(code, recorder, (place, inside), pending);
+            let touches = batch.iter().map(locate).collect::<Result<Vec<_>>>()?;
+            let shadow = &self.shadows[&first.memory];
+            let stamp_cells = |code: &mut Emitter, recorder: &mut Recorder, touch: Touch| {
+                shadow.granularity.fold_cells(code, inside, access, runs, |code, cell, conflict| {
+                    let words = code.step(touch.words, cell, layout.words);
+                    layout.touch(code, recorder, &self.clock, Touch { words, ..touch }, conflict)
+                })
             };
-            let mut conflict = shadow.granularity.fold_cells(code, inside, access, &runs, |code, cell, conflict| {
-                let words = code.step(position.words, cell, shadow.layout.words);
-                shadow.layout.touch(code, recorder, &self.clock, Touch { words, ..touch }, conflict)
-            })?;
-            if let Some(of_vector) = lane_write(code.module, place, access) {
-                let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
-                let touch = Touch { kind: of_vector.kind, words, ..touch };
-                conflict = shadow.layout.touch(code, recorder, &self.clock, touch, conflict)?;
+            if let [touch] = touches[..] {
+                let mut conflict = stamp_cells(code, recorder, touch)?;
+                if let Some(of_vector) = lane_write(code.module, place, access) {
+                    let place = &place.at(first.position);
+                    let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
+                    let touch = Touch { kind: of_vector.kind, words, ..touch };
+                    conflict = layout.touch(code, recorder, &self.clock, touch, conflict)?;
+                }
+                return self.report(code, recorder, first.site, conflict);
             }
-            self.report(code, recorder, site, conflict)
+            let none = code.uint(0);
+            // A bit for each access that has raced.
+            let raced = code.fold(batch.len() as u32, none, |code, turn, raced| {
+                let touch = Touch::chosen(code, turn, &touches)?;
+                let conflict = stamp_cells(code, recorder, touch)?;
+                let (has_raced, one) = (code.test_with(Op::INotEqual, conflict, 0), code.uint(1));
+                let bit = code.word(Op::ShiftLeftLogical, &[one, turn]);
+                let bit = code.value_or_zero(has_raced, bit)?;
+                Ok(code.word(Op::BitwiseOr, &[raced, bit]))
+            })?;
+            batch.iter().zip(0..).try_for_each(|(pending, turn)| {
+                let bit = code.word_with(Op::BitwiseAnd, raced, 1 << turn);
+                let has_raced = code.test_with(Op::INotEqual, bit, 0);
+                recorder.report_if(code, has_raced, pending.site)
+            })
+        })
+    }
+
+    /// What `pending` does to its first cell.
+    fn touch_of(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        (place, inside): (&Place, &mut Inside),
+        pending: &Pending,
+    ) -> Result<Touch<'_>> {
+        let Pending { access, gate, memory, runs, site, hash, .. } = pending;
+        let cells = runs.iter().map(|run| run.end).max().unwrap_or(0);
+        let place = &place.at(pending.position);
+        let position = self.position(code, recorder, (place, inside), access, (&self.shadows[memory], cells))?;
+        let mut conditions = vec![position.is_watched, self.clock.shadow(code)?.1];
+        if let Some((condition, keeps_when)) = *gate {
+            let condition = inside.get(condition);
+            conditions.push(if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) });
+        }
+        if let Some(matrix) = access.matrix {
+            conditions.push(matrix.is_representative(code, recorder)?);
+        }
+        // Equal values put equal bytes in a cell only if they start at one place and have one size.
+        let size = code.uint(cells);
+        let hash = hash
+            .map(|hash| [position.words, size].into_iter().fold(inside.get(hash), |hash, word| code.mixed(hash, word)));
+        Ok(Touch {
+            kind: access.kind,
+            words: position.words,
+            stamp: self.clock.stamp(code, self.number_of(*site))?,
+            happens: code.all(&conditions),
+            fingerprint: self.fingerprint(hash),
         })
     }
 
@@ -134,8 +183,8 @@ impl Detector {
         let Some(image) = &access.image else { return Ok(()) };
         let memory = Memory::of_texture(code.module, place, image);
         let Some(Shadow { layout, .. }) = self.shadows.get(&memory) else { return Ok(()) };
-        let (site, number) = self.add_site(code.module, recorder, place, access.kind, image);
-        let hash = self.hash_of_written(code, access.kind, number, place.inst.id(2))?;
+        let site = self.add_site(code.module, recorder, place, access.kind, image);
+        let hash = self.hash_of_written(code, access.kind, site, place.inst.id(2))?;
         outline_effect(code, image.parts().chain(access.texel.coordinates()).chain(hash), |code, inside| {
             let texel = access.texel.check(code, recorder, place, image, inside)?;
             let (first_word, is_bound) = shadow_start(code, recorder, (place, inside), image, layout.words)?;
@@ -144,7 +193,7 @@ impl Detector {
             let touch = Touch {
                 kind: access.kind,
                 words: code.step(first_word, texel.position, layout.words),
-                stamp: self.clock.stamp(code, number)?,
+                stamp: self.clock.stamp(code, self.number_of(site))?,
                 happens: code.all(&conditions),
                 fingerprint: self.fingerprint(hash.map(|hash| inside.get(hash))),
             };
@@ -154,7 +203,6 @@ impl Detector {
         })
     }
 
-    /// Gives the site, and the number that stamps have for it.
     fn add_site(
         &self,
         module: &Module,
@@ -162,17 +210,22 @@ impl Detector {
         place: &Place,
         kind: Kind,
         pointer: &Pointer,
-    ) -> (SiteId, u32) {
+    ) -> SiteId {
         let site = recorder.add_access_site(self.check, kind.access(), place, module, pointer);
         recorder.site(site).conflicts = Some(recorder.allocate(self.sites.div_ceil(32)));
         recorder.site(site).is_approximate =
             self.check == Check::StorageRace && kind == Kind::Write && self.strict_sites.is_none();
-        (site, (site.position - self.first_site) as u32)
+        site
     }
 
-    /// None unless site `number` is a write that an equal one excuses.
-    fn hash_of_written(&self, code: &mut Emitter, kind: Kind, number: u32, value: Id) -> Result<Option<Id>> {
-        let is_compared = self.strict_sites.as_ref().is_some_and(|strict| !strict.contains(&number));
+    /// The number that stamps have for it.
+    fn number_of(&self, site: SiteId) -> u32 {
+        (site.position - self.first_site) as u32
+    }
+
+    /// None unless `site` is a write that an equal one excuses.
+    fn hash_of_written(&self, code: &mut Emitter, kind: Kind, site: SiteId, value: Id) -> Result<Option<Id>> {
+        let is_compared = self.strict_sites.as_ref().is_some_and(|strict| !strict.contains(&self.number_of(site)));
         if is_compared && kind == Kind::Write { hash_of(code, value) } else { Ok(None) }
     }
 
