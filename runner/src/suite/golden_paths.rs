@@ -12,11 +12,9 @@ use crate::base::resolved;
 /// The paths of one test's golden files.
 pub struct GoldenPaths {
     pub(crate) folder: PathBuf,
-    shared: Stem,
-    own: Stem,
     test: Test,
-    /// Whether the folder is named by settings above the suite's root, or lies so far off that others may name it too.
-    is_open_to_any_suite: bool,
+    /// Where the settings are, if those name the folder.
+    named_in: Option<PathBuf>,
 }
 
 pub(crate) struct GoldenFile {
@@ -28,16 +26,8 @@ pub(crate) struct GoldenFile {
 
 impl GoldenPaths {
     pub(crate) fn new(test: &Test, settings: &Settings) -> Self {
-        let folder = settings.expected_folder(&test.root);
-        let own = Stem::new(&folder.join(subfolder(test, settings)), test);
-        Self {
-            shared: Stem::new(&folder, test),
-            own,
-            folder,
-            test: test.clone(),
-            is_open_to_any_suite: settings.expected.is_some()
-                && (settings.folder != test.root || path_from_common_folder(test, settings).components().count() > 1),
-        }
+        let named_in = settings.expected.as_ref().map(|_| settings.folder.clone());
+        Self { folder: settings.expected_folder(&test.root), test: test.clone(), named_in }
     }
 
     /// The folder of the golden files of `test`'s suite, and the name of that suite's own subfolder in it.
@@ -45,7 +35,8 @@ impl GoldenPaths {
     pub fn folder_of(test: &Test) -> Option<(PathBuf, String)> {
         let settings = Settings::find(&test.path).ok()?;
         let is_its_own = test.root.ends_with("cases") || settings.expected.is_some();
-        is_its_own.then(|| (settings.expected_folder(&test.root), subfolder(test, &settings)))
+        let paths = is_its_own.then(|| Self::new(test, &settings))?;
+        Some((paths.folder.clone(), paths.subfolder()))
     }
 
     /// A golden file's name has the case's and at least two more parts.
@@ -55,9 +46,9 @@ impl GoldenPaths {
 
     /// `parts` follow the test's name, each after a dot.
     pub(crate) fn file(&self, parts: &[&str], is_blessing: bool) -> GoldenFile {
-        let own = self.own.with(parts);
-        let stored = if own.exists() { own.clone() } else { self.shared.with(parts) };
-        let may_clash = is_blessing && (self.is_open_to_any_suite || self.has_namesake());
+        let own = Stem::new(&self.folder.join(self.subfolder()), &self.test).with(parts);
+        let stored = if own.exists() { own.clone() } else { Stem::new(&self.folder, &self.test).with(parts) };
+        let may_clash = is_blessing && (self.is_open_to_any_suite() || self.has_namesake());
         GoldenFile { new: if may_clash { own } else { stored.clone() }, stored }
     }
 
@@ -77,17 +68,22 @@ impl GoldenPaths {
                 && Settings::find(&namesake).is_ok_and(|its| is_same(&its.expected_folder(&sibling), &self.folder))
         })
     }
-}
 
-/// The way to the suite's root from the nearest folder that also holds its golden files.
-fn path_from_common_folder(test: &Test, settings: &Settings) -> PathBuf {
-    let [root, folder] =
-        [test.root.clone(), settings.expected_folder(&test.root)].map(|it| resolved(&it).unwrap_or(it));
-    root.components().skip(root.components().zip(folder.components()).take_while(|(a, b)| a == b).count()).collect()
-}
+    /// Whether the folder is named by settings above the suite's root, or lies so far off that others may name it too.
+    fn is_open_to_any_suite(&self) -> bool {
+        let is_far_off = || self.path_from_common_folder().components().count() > 1;
+        self.named_in.as_ref().is_some_and(|settings| *settings != self.test.root || is_far_off())
+    }
 
-/// No case's path starts with `@`, since that is escaped.
-fn subfolder(test: &Test, settings: &Settings) -> String {
-    let name = path_from_common_folder(test, settings).to_string_lossy().replace('\\', "/");
-    format!("@{}", escaped(name.chars(), "._-"))
+    /// The way to the suite's root from the nearest folder that also holds its golden files.
+    fn path_from_common_folder(&self) -> PathBuf {
+        let [root, folder] = [&self.test.root, &self.folder].map(|it| resolved(it).unwrap_or_else(|_| it.clone()));
+        root.components().skip(root.components().zip(folder.components()).take_while(|(a, b)| a == b).count()).collect()
+    }
+
+    /// No case's path starts with `@`, since that is escaped.
+    fn subfolder(&self) -> String {
+        let name = self.path_from_common_folder().to_string_lossy().replace('\\', "/");
+        format!("@{}", escaped(name.chars(), "._-"))
+    }
 }
