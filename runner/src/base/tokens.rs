@@ -72,7 +72,7 @@ fn starts_with_number(text: &str) -> bool {
 fn token_length(text: &str, first: char) -> usize {
     let is_letter = unicode_ident::is_xid_continue;
     let end = if starts_with_number(text) {
-        let exponents = if text.starts_with("0x") { ['p', 'P'] } else { ['e', 'E'] };
+        let exponents = if matches!(text.get(..2), Some("0x" | "0X")) { ['p', 'P'] } else { ['e', 'E'] };
         let goes_on = |at: usize, letter: char| {
             is_letter(letter) || letter == '.' || ("+-".contains(letter) && text[..at].ends_with(exponents))
         };

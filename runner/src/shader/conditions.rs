@@ -119,7 +119,7 @@ fn operand(rest: &mut &[Token]) -> Outcome {
         "+" => operand(rest)?,
         name if first.is_name() => Some((name == "true").into()),
         digits => {
-            let digits = digits.trim_end_matches(['u', 'U', 'i']);
+            let digits = digits.trim_end_matches(['u', 'U', 'i']).to_ascii_lowercase();
             let radix = if digits.starts_with("0x") {
                 16
             } else if digits.starts_with('0') {
@@ -138,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_condition_is_read_as_c_reads_it() {
-        let true_ones = "true && !NAME; !2 == 0; 7 / 2 == 3u; 0 && 1 / 0 || 0x10 >= 16; (2 && 3) == 1; 1 < 3 == 1; -7 / 2 == -3; \
+        let true_ones = "true && !NAME; !2 == 0; 7 / 2 == 3u; 0 && 1 / 0 || 0x10 >= 16; 0XF == 15; (2 && 3) == 1; 1 < 3 == 1; -7 / 2 == -3; \
             -7 % 2 == -1; 010 == 8U; 1 << 2 + 1 == 8; 6 & 3 ^ 1 | 4; 1 - -1 != ~0";
         for text in true_ones.split(';') {
             assert_eq!((holds(text), holds(&format!("!({text})"))), (Ok(true), Ok(false)), "{text}");
