@@ -89,7 +89,7 @@ fn a_pass_is_excused_only_by_an_option_that_turns_checks_off() {
     suite.run(&["--checks", "default,storage-race"]).has("passes", fails("unexpected-pass"));
 }
 
-/// `first` writes 1 to `a`, `second` writes 2 to `b`, `follow` copies `a` to `b`, and `overrun` writes past `b`.
+/// `first` writes 1 to `a`, `second` writes 2 to `b`, `follow` copies `a` to `b`, `double` doubles `a`, and `overrun` writes past `b`.
 fn steps(steps: &[(&str, &str)], keys: &str) -> String {
     let step = |(entry, expectation): &(&str, &str)| format!("{{ entry = '{entry}', dispatch = [1], {expectation} }}");
     format!(
@@ -99,6 +99,7 @@ fn steps(steps: &[(&str, &str)], keys: &str) -> String {
 @compute @workgroup_size(1) fn first() {{ a[0] = 1; }}
 @compute @workgroup_size(1) fn second() {{ b[0] = 2; }}
 @compute @workgroup_size(1) fn follow() {{ b[0] = a[0]; }}
+@compute @workgroup_size(1) fn double() {{ a[0] *= 2; }}
 @compute @workgroup_size(1) fn overrun() {{ b[0] = 2; b[1] = 2; }}
 @compute @workgroup_size(1) fn spin() {{ while a[0] != 5 {{ a[0] = 1; }} }}'''
 loop_limit = 100
@@ -126,6 +127,11 @@ fn the_steps_after_a_known_failure_are_judged() {
             fails("record").with("/step", 2).saying("step 1 failed"),
         ),
         ("then-unrelated", steps(&[wrong_a, wrong_b], MISMATCH), fails("mismatch").saying("`step = [1, 2]`")),
+        (
+            "then-what-it-read",
+            steps(&[("follow", "expect.b.all = 9"), ("double", "expect.a.all = 9")], MISMATCH),
+            fails("mismatch").with("/step", 2),
+        ),
         ("both-listed", steps(&[wrong_a, wrong_b], "symptom = 'mismatch', step = [1, 2]"), accepted()),
         (
             "other-step",

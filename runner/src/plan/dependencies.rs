@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
+use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
+use crate::shader::Kernel;
 
 /// Earlier steps, counted from 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,7 +49,7 @@ impl Plan<'_> {
 
     /// The resources that `step` can write.
     pub fn written_by(&self, step: &PlannedStep) -> BTreeSet<ResourceId> {
-        self.accesses(step).written
+        self.accesses(step, |_, binding| binding.kind.is_writable()).written
     }
 
     /// The buffers among those.
@@ -66,7 +68,15 @@ impl Plan<'_> {
 
     /// One for each step.
     pub fn dependencies(&self) -> Vec<StepDependencies> {
-        let accesses: Vec<Accesses> = self.steps.iter().map(|step| self.accesses(step)).collect();
+        // Many shaders declare as writable what they only read.
+        let kernels = self.steps.iter().flat_map(|step| &step.stages).map(|stage| &stage.kernel);
+        let written_slots: HashMap<_, _> =
+            kernels.unique_by(|it| it.id()).map(|it| (it.id(), it.written_slots())).collect();
+        let is_written = |kernel: &Kernel, binding: &Binding| {
+            binding.kind.is_writable()
+                && written_slots[&kernel.id()].as_ref().is_none_or(|slots| slots.contains(&binding.slot))
+        };
+        let accesses: Vec<Accesses> = self.steps.iter().map(|step| self.accesses(step, is_written)).collect();
         let entries = |step: &PlannedStep| -> BTreeSet<(String, String, Option<String>)> {
             let called = step.spec.call().map(|function| function.value.clone());
             step.stages
@@ -86,7 +96,7 @@ impl Plan<'_> {
         (0..self.steps.len()).map(of_step).collect()
     }
 
-    fn accesses(&self, step: &PlannedStep) -> Accesses {
+    fn accesses(&self, step: &PlannedStep, is_written: impl Fn(&Kernel, &Binding) -> bool) -> Accesses {
         let mut all = Accesses::default();
         let mut add = |resource: ResourceId, is_written: bool| {
             all.used.insert(resource);
@@ -94,14 +104,18 @@ impl Plan<'_> {
         };
         let buffer = |id: BufferId| ResourceId::Buffer(id.0);
         let texture = |view: &TextureView| ResourceId::Texture(view.texture.0);
-        for (binding, item) in step.bindings().flat_map(|binding| binding.items.iter().map(move |item| (binding, item)))
-        {
-            match item {
-                Item::Buffer(range) => add(buffer(range.buffer), binding.kind.is_writable()),
-                Item::Texture(view) => add(texture(view), binding.kind.is_writable()),
-                // A scene is built from buffers when a step first binds it.
-                Item::Scene(_) => (0..self.resources.buffers.len()).for_each(|id| add(ResourceId::Buffer(id), false)),
-                Item::Sampler(_) => {}
+        for (stage, binding) in step.stages.iter().flat_map(|stage| stage.bindings.iter().map(move |it| (stage, it))) {
+            let is_written = is_written(&stage.kernel, binding);
+            for item in &binding.items {
+                match item {
+                    Item::Buffer(range) => add(buffer(range.buffer), is_written),
+                    Item::Texture(view) => add(texture(view), is_written),
+                    // A scene is built from buffers when a step first binds it.
+                    Item::Scene(_) => {
+                        (0..self.resources.buffers.len()).for_each(|id| add(ResourceId::Buffer(id), false))
+                    }
+                    Item::Sampler(_) => {}
+                }
             }
         }
         let addressed =

@@ -1,7 +1,7 @@
 //! One entry point with its constants set, as plain and as checked code.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use shadecheck_instrument::ir::spirv::Op;
@@ -118,6 +118,13 @@ impl Kernel {
             KernelForm::Naga { specialized, .. } => Ok(specialized.to_spirv(Lowering::AsWgpuDoes)?.0),
             KernelForm::Spirv(shader) => Ok(shader.plain().assemble()),
         }
+    }
+
+    /// The slots that its code can write to. None if that cannot be told.
+    pub fn written_slots(&self) -> Option<BTreeSet<Slot>> {
+        let module = Module::parse(&self.plain_spirv().ok()?).ok()?;
+        let entries = module.entries().filter(|entry| entry.name == self.entry);
+        entries.map(|entry| module.slots_written_by(entry.function)).reduce(|all, more| &all | &more)
     }
 
     /// The module as it came. None if that was no SPIR-V, or if it needs `LocalSizeId` and cannot have it.

@@ -52,6 +52,11 @@ impl Module {
         self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 
+    pub(super) fn reachable_with_callbacks(&self, root: Id) -> Vec<&Function> {
+        let reached = self.reached_from([root], true);
+        self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
+    }
+
     /// The global variables that `function` and its callees and callbacks use.
     pub fn variables_used_by(&self, function: Id) -> BTreeSet<Id> {
         self.reached_from([function], true).into_iter().filter(|&id| self.is_variable(id)).collect()

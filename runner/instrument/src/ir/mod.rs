@@ -24,6 +24,7 @@ mod numbers;
 mod outputs;
 mod pointer;
 mod prune;
+mod stores;
 mod types;
 
 pub(crate) use constants::compare_integers;
