@@ -11,11 +11,7 @@ use crate::model::{Flags, Result};
 /// Raises the version and adds the capabilities, extensions and interface variables that the code now needs.
 pub(crate) fn recompute(module: &mut Module) -> Result<()> {
     // Before the rest, which depends on the version.
-    if module.generated.votes
-        || module.generated.takes_ballots
-        || module.generated.reads_quads
-        || numbers_subgroups(module)
-    {
+    if uses_subgroups(module) {
         module.version = module.version.max((1, 3));
     }
     add_capabilities(module)?;
@@ -36,27 +32,24 @@ fn capability_name(number: u32) -> String {
     Capability::from_u32(number).map_or_else(|| number.to_string(), |capability| format!("{capability:?}"))
 }
 
-fn numbers_subgroups(module: &Module) -> bool {
-    module
-        .variables()
-        .any(|(id, _)| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]))
+fn uses_subgroups(module: &Module) -> bool {
+    let is_subgroup_id = |id| module.decoration(id, None, Decoration::BuiltIn) == Some(&[BuiltIn::SubgroupId.into()]);
+    let generated = &module.generated;
+    generated.votes
+        || generated.takes_ballots
+        || generated.reads_quads
+        || module.variables().any(|(id, _)| is_subgroup_id(id))
 }
 
 fn add_capabilities(module: &mut Module) -> Result<()> {
     let mut needed = narrow_arithmetic(module)?;
-    if module.generated.votes {
-        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformVote]);
-    }
-    if module.generated.takes_ballots {
-        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformBallot]);
-    }
-    if module.generated.reads_quads {
-        needed.extend([Capability::GroupNonUniform, Capability::GroupNonUniformQuad]);
-    }
+    needed.extend(uses_subgroups(module).then_some(Capability::GroupNonUniform));
+    needed.extend(module.generated.votes.then_some(Capability::GroupNonUniformVote));
+    needed.extend(module.generated.takes_ballots.then_some(Capability::GroupNonUniformBallot));
+    needed.extend(module.generated.reads_quads.then_some(Capability::GroupNonUniformQuad));
     needed.extend(module.generated.reduces_over_subgroups.then_some(Capability::GroupNonUniformArithmetic));
     needed.extend(module.generated.reads_view.then_some(Capability::MultiView));
     needed.extend(module.generated.reads_layer.then_some(Capability::Geometry));
-    needed.extend(numbers_subgroups(module).then_some(Capability::GroupNonUniform));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
     let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, [capability.into()]);
     module.capabilities.extend(needed.into_iter().map(declare));
