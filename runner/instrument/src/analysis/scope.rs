@@ -8,6 +8,7 @@ use crate::ir::spirv::Op;
 use crate::ir::{Dominators, Flow, Id, Instruction, Module, Pointers};
 
 /// A function as it was before this pass, with facts that are worked out when first asked for.
+#[derive(Default)]
 pub(crate) struct Scope<'a> {
     pub id: Id,
     pub body: &'a [Instruction],
@@ -23,16 +24,7 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(module: &Module, id: Id, body: &'a [Instruction]) -> Self {
         let name = module.name(id, None).map_or_else(|| format!("%{id}"), str::to_owned);
-        Self {
-            id,
-            body,
-            name,
-            flow: OnceCell::new(),
-            dominators: OnceCell::new(),
-            users: OnceCell::new(),
-            definitions: OnceCell::new(),
-            only_stores: RefCell::default(),
-        }
+        Self { id, body, name, ..Self::default() }
     }
 
     pub fn flow(&self) -> &Flow {
