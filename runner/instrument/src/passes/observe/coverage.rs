@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::Place;
 use crate::ir::spirv::Op;
 use crate::ir::{Emitter, Id, Instruction, LineTracker, Module, Operand, targets};
 use crate::model::{Counted, Location, Result};
@@ -32,12 +31,8 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         let next = place.scope.body.get(place.position + 1);
         lines.extend(line_of(code.module, inst, place.lines));
         // Nothing may stand between a merge instruction and its branch.
-        let terminator = match (inst.op(), next.map(Instruction::op)) {
-            (Op::LoopMerge | Op::SelectionMerge, _) => next,
-            (_, None | Some(Op::Label)) if !follows_merge(place) => Some(inst),
-            _ => None,
-        };
-        let Some(terminator) = terminator else { return Ok(Progress::Unchanged) };
+        let ends_block = inst.is_merge() || next.is_none_or(|next| next.op() == Op::Label);
+        let Some(terminator) = place.next_to_run().filter(|_| ends_block) else { return Ok(Progress::Unchanged) };
         if !lines.is_empty() {
             let word = recorder.add_counters(1, Counted::Lines(std::mem::take(&mut lines).into_iter().collect()));
             let word = code.uint(word);
@@ -48,13 +43,6 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         }
         Ok(Progress::Unchanged)
     })
-}
-
-fn follows_merge(place: &Place) -> bool {
-    place
-        .position
-        .checked_sub(1)
-        .is_some_and(|before| matches!(place.scope.body[before].op(), Op::LoopMerge | Op::SelectionMerge))
 }
 
 /// The line of an instruction that does something.
