@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 pub use self::flip::{flip_mesh_y, flip_y};
 use crate::analysis::Place;
-use crate::ir::spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
+use crate::ir::spirv::{Decoration, ExecutionMode, Op, StorageClass};
 use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, derive};
 use crate::model::{Error, Options, Result, Slot};
 use crate::passes::normalize::pointer_arguments;
@@ -185,11 +185,7 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let kept: Vec<Id> = module.entries().map(|entry| entry.function).collect();
     module.execution_modes.retain(|mode| kept.contains(&mode.id(0)));
     // naga knows the execution mode, but not the constant that overrides it.
-    let size = [Operand::BuiltIn(BuiltIn::WorkgroupSize)];
-    let mut constants = module.globals().iter().filter_map(|inst| inst.result_id);
-    let size = constants
-        .find(|&id| module.decoration(id, None, Decoration::BuiltIn) == Some(&size))
-        .and_then(|id| module.components(id));
+    let size = module.workgroup_size_constant().and_then(|constant| module.components(constant.result_id?));
     let size: Vec<Operand> = size.unwrap_or_default().iter().map(|&side| (side as u32).into()).collect();
     for mode in module
         .execution_modes
