@@ -237,6 +237,20 @@ impl Module {
         self.declare(Op::Variable, Some(ty), operands)
     }
 
+    /// Declares a storage buffer, and gives its variable and its type. Each member is a type and its offset.
+    pub(crate) fn storage_block(&mut self, name: &str, slot: Slot, members: &[(Id, u32)]) -> (Id, Id) {
+        let block = self.declare(Op::TypeStruct, None, members.iter().map(|(ty, _)| ty.operand()));
+        self.decorate(block, Decoration::Block, &[]);
+        for (member, &(_, offset)) in (0_u32..).zip(members) {
+            let operands = [block.operand(), member.into(), Decoration::Offset.into(), offset.into()];
+            self.add_annotation(Instruction::new(Op::MemberDecorate, None, None, operands));
+        }
+        let variable = self.variable(StorageClass::StorageBuffer, block, None);
+        self.set_name(variable, name);
+        self.set_slot(variable, slot);
+        (variable, block)
+    }
+
     /// Changes the value that a scalar specialization constant takes.
     pub fn specialize(&mut self, constant: Id, bits: u64) {
         let Some(position) = self.index.globals.get(constant).map(|position| position as usize) else { return };

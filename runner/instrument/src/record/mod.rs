@@ -9,4 +9,4 @@ pub(crate) use self::identity::{InWorkgroup, built_in};
 pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, shared_word};
 pub(crate) use self::recorder::{Paths, Recorder, SiteId, TaintSources};
 #[cfg(feature = "internals")]
-pub(crate) use self::recorder::{declare_storage_block, widest_allowed};
+pub(crate) use self::recorder::{declare_storage_block, declare_word_buffer, widest_allowed};

@@ -226,7 +226,7 @@ impl Recorder {
 
     fn buffer(&mut self, code: &mut Emitter) -> Id {
         *self.buffer.get_or_insert_with(|| {
-            let (buffer, slot) = declare_buffer(code.module);
+            let (buffer, slot) = declare_word_buffer(code.module, "shadecheck_records");
             self.table.record_buffer = Some(slot);
             buffer
         })
@@ -464,25 +464,17 @@ pub(crate) fn widest_allowed(module: &Module, scope: Scope) -> Scope {
     if scope == Scope::Device && module.memory_model.iter().any(is_vulkan_model) { Scope::QueueFamily } else { scope }
 }
 
-fn declare_buffer(module: &mut Module) -> (Id, Slot) {
+/// The same as [`declare_storage_block`], for one array of words.
+pub(crate) fn declare_word_buffer(module: &mut Module, name: &str) -> (Id, Slot) {
     let uint = module.uint_type();
     let words = module.declare(Op::TypeRuntimeArray, None, [uint.operand()]);
     module.decorate(words, Decoration::ArrayStride, &[4u32.into()]);
-    declare_storage_block(module, "shadecheck_records", &[(words, 0)])
+    declare_storage_block(module, name, &[(words, 0)])
 }
 
 /// In the first set that the module does not use. Each member is a type and its offset.
 pub(crate) fn declare_storage_block(module: &mut Module, name: &str, members: &[(Id, u32)]) -> (Id, Slot) {
     let taken: BTreeSet<u32> = module.variables().filter_map(|(id, _)| Some(module.slot(id)?.set)).collect();
     let slot = Slot { set: (0..).find(|set| !taken.contains(set)).unwrap_or(0), binding: 0 };
-    let block = module.declare(Op::TypeStruct, None, members.iter().map(|(ty, _)| ty.operand()));
-    module.decorate(block, Decoration::Block, &[]);
-    for (member, &(_, offset)) in (0_u32..).zip(members) {
-        let operands = vec![block.operand(), member.into(), Decoration::Offset.into(), offset.into()];
-        module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, operands));
-    }
-    let buffer = module.variable(StorageClass::StorageBuffer, block, None);
-    module.set_name(buffer, name);
-    module.set_slot(buffer, slot);
-    (buffer, slot)
+    (module.storage_block(name, slot, members).0, slot)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::constants::{constant, kinds_in};
 use super::slice::{Execution, Produced, Slice, produced_by};
 use crate::evaluate::{Expected, Kind, Number};
-use crate::ir::spirv::{AddressingModel, Decoration, ExecutionMode, ExecutionModel, FunctionControl, Op, StorageClass};
+use crate::ir::spirv::{AddressingModel, ExecutionMode, ExecutionModel, FunctionControl, Op};
 use crate::ir::{Function, Id, Instruction, Module, Operand, Type, derive};
 use crate::model::{Location, Slot};
 use crate::replay::HopId;
@@ -206,42 +206,30 @@ impl Builder<'_> {
         Some(conversion.map_or(value, |op| self.emit(op, ty, [value.operand()])))
     }
 
-    /// Declares a storage buffer, and gives its variable and its type. Each member has its type and its alignment.
-    fn buffer(&mut self, name: &str, binding: u32, members: &[(Id, u32)]) -> (Id, Id) {
-        let block = self.module.declare(Op::TypeStruct, None, members.iter().map(|(ty, _)| ty.operand()));
-        self.module.decorate(block, Decoration::Block, &[]);
-        let mut end = 0_u32;
-        for (nth, &(_, alignment)) in (0_u32..).zip(members) {
-            let offset = end.next_multiple_of(alignment);
-            end = offset + alignment;
-            let operands = [block.operand(), nth.into(), Decoration::Offset.into(), offset.into()];
-            self.module.add_annotation(Instruction::new(Op::MemberDecorate, None, None, operands));
-        }
-        let variable = self.module.variable(StorageClass::StorageBuffer, block, None);
-        self.module.set_slot(variable, Slot { set: 0, binding });
-        self.module.set_name(variable, name);
-        (variable, block)
-    }
-
     fn store(&mut self, mut value: Id, kind: Kind) -> Option<()> {
         if kind == Kind::Bool {
             let (ty, operands) = (self.module.uint_type(), [value, self.module.uint(1), self.module.uint(0)]);
             value = self.emit(Op::Select, ty, operands.map(Id::operand));
         }
-        let (ty, kind, conversion) = self.stored_form(self.module.type_of(value).ok()?, kind);
+        let (ty, _, conversion) = self.stored_form(self.module.type_of(value).ok()?, kind);
         let value = conversion.map_or(value, |op| self.emit(op, ty, [value.operand()]));
-        let (variable, block) = self.buffer("result", 1, &[(ty, kind.bytes() as u32)]);
+        let (variable, block) = self.module.storage_block("result", Slot { set: 0, binding: 1 }, &[(ty, 0)]);
         let whole = self.emit(Op::CompositeConstruct, block, [value.operand()]);
         self.code.push(Instruction::new(Op::Store, None, None, [variable, whole].map(Id::operand)));
         Some(())
     }
 
     fn load_inputs(&mut self) -> Option<Instruction> {
-        let alignment =
-            |input: &Input| input.scalars[0].kind.bytes() as u32 * input.scalars.len().next_power_of_two() as u32;
-        let members: Vec<_> = self.inputs.iter().map(|input| (input.ty, alignment(input))).collect();
+        let mut end = 0_u32;
+        let with_offset = |input: &Input| {
+            let alignment = input.scalars[0].kind.bytes() as u32 * input.scalars.len().next_power_of_two() as u32;
+            let offset = end.next_multiple_of(alignment);
+            end = offset + alignment;
+            (input.ty, offset)
+        };
+        let members: Vec<_> = self.inputs.iter().map(with_offset).collect();
         members.first()?;
-        let (variable, block) = self.buffer("inputs", 0, &members);
+        let (variable, block) = self.module.storage_block("inputs", Slot { set: 0, binding: 0 }, &members);
         (0..members.len()).for_each(|nth| self.module.set_member_name(block, nth as u32, &member_name(nth)));
         Some(Instruction::new(Op::Load, Some(block), Some(self.loaded), [variable.operand()]))
     }

@@ -5,10 +5,10 @@
 use super::program::Program;
 use super::shapes::{Part, scalars};
 use super::watch::words_of;
-use crate::ir::spirv::{Decoration, Op, StorageClass};
+use crate::ir::spirv::{Op, StorageClass};
 use crate::ir::{Emitter, Id};
 use crate::model::{AddressedBuffer, Options, Result, Slot};
-use crate::record::declare_storage_block;
+use crate::record::declare_word_buffer;
 use crate::rewrite::{Progress, Work, walk};
 
 const ROW_WORDS: usize = 4;
@@ -27,10 +27,7 @@ impl Footprint {
         let options = Options::new(Default::default());
         let mut work = Work::new(program.module.clone(), &options);
         work.entries = vec![program.entry.clone()];
-        let uint = work.module.uint_type();
-        let array = work.module.declare(Op::TypeRuntimeArray, None, [uint.operand()]);
-        work.module.decorate(array, Decoration::ArrayStride, &[4_u32.into()]);
-        let (variable, slot) = declare_storage_block(&mut work.module, "shadecheck_footprint", &[(array, 0)]);
+        let (variable, slot) = declare_word_buffer(&mut work.module, "shadecheck_footprint");
         let mark = Emitter::new(&mut work.module).procedure(3, |code, arguments| {
             (0..buffers.len())
                 .try_for_each(|row| mark_in(code, variable, row, [arguments[0], arguments[1], arguments[2]]))
