@@ -78,8 +78,7 @@ impl MatrixAccess {
     /// element is the driver's secret, so the race checks lay every access to this one.
     pub fn is_representative(self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
         if self.is_shared_by_workgroup {
-            let local = recorder.workgroup(code)?.local;
-            return Ok(code.test_with(Op::IEqual, local, 0));
+            return recorder.is_first_in_workgroup(code);
         }
         let scope = code.uint(Scope::Subgroup as u32);
         Ok(code.test(Op::GroupNonUniformElect, &[scope]))

@@ -57,11 +57,7 @@ fn tests_for(inst: &Instruction, options: &Options) -> Vec<(Operation, LaneTest)
 
 /// The bits in each component of `id`.
 fn width(module: &Module, id: Id) -> Result<u32> {
-    let ty = match module.value_type(id)? {
-        Type::Vector { component, .. } => module.ty(component)?,
-        scalar => scalar,
-    };
-    match ty {
+    match module.scalar_type(module.type_of(id)?)? {
         Type::Int { width: width @ 1..=64, .. }
         | Type::Float { width: width @ 1..=64 }
         | Type::EncodedFloat { width: width @ 1..=64 } => Ok(width),

@@ -33,7 +33,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let demotes = |inst: &Instruction| {
         inst.op() == Op::DemoteToHelperInvocation || (inst.op() == Op::Kill && work.options.follows_wgsl)
     };
-    let obstacle = match work.entries.iter().all(|entry| entry.model == ExecutionModel::Fragment) {
+    let obstacle = match work.is_stage(ExecutionModel::Fragment) {
         false => Some("only fragment shaders are checked"),
         true => {
             work.instructions().any(demotes).then_some("a lane that is demoted cannot be told from one that is absent")

@@ -28,11 +28,10 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         let pointers = match place.pointers.descriptors_used_by(code.module, inst)? {
             Some(pointers) if inst.result_id.is_none_or(|id| !code.module.is_handle(id)) => pointers,
             _ => {
-                let applies = |check| place.wants(check) && (check == Check::DescriptorOutOfBounds || texel.is_some());
-                for check in
-                    [Check::DescriptorOutOfBounds, Check::TexelOutOfBounds].into_iter().filter(|&check| applies(check))
-                {
-                    recorder.add_unchecked(check, place, "the image does not lead back to one variable");
+                let reason = "the image does not lead back to one variable";
+                recorder.add_unchecked(Check::DescriptorOutOfBounds, place, reason);
+                if texel.is_some() {
+                    recorder.add_unchecked(Check::TexelOutOfBounds, place, reason);
                 }
                 return Ok(Progress::Unchanged);
             }

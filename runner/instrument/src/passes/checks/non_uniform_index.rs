@@ -17,17 +17,12 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     walk::rewrite(work, |code, recorder, place| {
-        let is_unmarked = |pointer: &Pointer| !pointer.non_uniform;
         if place.inst.op() == Op::DemoteToHelperInvocation {
             recorder.identity.demote(code);
         }
         let pointers = used_pointers(code.module, recorder, place)?;
-        let indices = pointers
-            .iter()
-            .filter(|pointer| is_unmarked(pointer))
-            .filter_map(Pointer::descriptor_step)
-            .map(|step| step.index);
-        let mut indices: Vec<Id> = indices.filter(|&index| code.module.global(index).is_none()).collect();
+        let steps = pointers.iter().filter(|pointer| !pointer.non_uniform).filter_map(Pointer::descriptor_step);
+        let mut indices: Vec<Id> = steps.map(|step| step.index).filter(|&id| !code.module.is_global(id)).collect();
         indices.dedup();
         if indices.is_empty() {
             return Ok(Progress::Unchanged);
