@@ -3,7 +3,7 @@
 use super::bounds::Precision;
 use super::number::{Kind, Number};
 use super::operation::{Expected, Operands};
-use crate::ir::compare_integers;
+use crate::ir::scalar_operation;
 use crate::ir::spirv::{GlslStd450Op as Glsl, Op};
 
 pub(super) fn core(op: Op, of: &mut Operands) -> Option<Expected> {
@@ -48,13 +48,10 @@ fn has_two_integers(op: Op) -> bool {
 
 fn unary(op: Op, a: Number) -> Option<u64> {
     Some(match op {
-        Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr => a.bits,
-        Op::SConvert => a.signed().cast_unsigned(),
-        Op::SNegate => a.bits.wrapping_neg(),
-        Op::Not | Op::LogicalNot => !a.bits,
+        Op::ConvertPtrToU | Op::ConvertUToPtr => a.bits,
         Op::BitCount => a.bits.count_ones().into(),
         Op::BitReverse => a.bits.reverse_bits() >> (64 - a.kind.width()),
-        _ => return None,
+        _ => scalar_operation(op, [a.bits, 0, 0], a.kind.width())?,
     })
 }
 
@@ -71,24 +68,12 @@ pub(super) fn binary(op: Op, left: Number, right: Number, wants_high_part: bool)
         }
         Op::SRem | Op::SMod if signed_a < 0 || signed_b < 0 => return Some(Err("a negative operand")),
         _ if is_shift && b >= width.into() => return Some(Err("a shift by the value's width or more")),
-        Op::IAdd => a.wrapping_add(b),
-        Op::ISub => a.wrapping_sub(b),
-        Op::IMul => a.wrapping_mul(b),
-        Op::UDiv => a / b,
-        Op::UMod | Op::SRem | Op::SMod => a % b,
-        Op::SDiv => (signed_a / signed_b) as u64,
         Op::IAddCarry => part(u128::from(a) + u128::from(b)),
         Op::ISubBorrow if wants_high_part => (a < b).into(),
         Op::ISubBorrow => a.wrapping_sub(b),
         Op::UMulExtended => part(u128::from(a) * u128::from(b)),
         Op::SMulExtended => part((signed_a * signed_b).cast_unsigned()),
-        Op::ShiftLeftLogical => a << b,
-        Op::ShiftRightLogical => a >> b,
-        Op::ShiftRightArithmetic => (signed_a >> b) as u64,
-        Op::BitwiseOr => a | b,
-        Op::BitwiseAnd => a & b,
-        Op::BitwiseXor => a ^ b,
-        _ => compare_integers(op, [a, b], [left.signed(), right.signed()])?.into(),
+        _ => scalar_operation(op, [a, b, 0], width)?,
     }))
 }
 

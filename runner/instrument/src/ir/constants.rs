@@ -160,7 +160,9 @@ fn sign_extend(bits: u64, width: u32) -> i64 {
     (bits << unused).cast_signed() >> unused
 }
 
-fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
+/// `width` is that of the first operand. The result may have stray bits above its own width.
+/// None for any other operation, and where there is no result.
+pub(crate) fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
     let signed_a = sign_extend(a, width);
     let signed_b = sign_extend(b, width);
     let shift = || u32::try_from(b).ok().filter(|&shift| shift < width);
@@ -193,7 +195,7 @@ fn scalar_operation(op: Op, [a, b, c]: [u64; 3], width: u32) -> Option<u64> {
 }
 
 /// None unless `op` is a comparison. It is given both operands as unsigned, and again as signed.
-pub(crate) fn compare_integers(op: Op, [a, b]: [u64; 2], [signed_a, signed_b]: [i64; 2]) -> Option<bool> {
+fn compare_integers(op: Op, [a, b]: [u64; 2], [signed_a, signed_b]: [i64; 2]) -> Option<bool> {
     Some(match op {
         Op::IEqual | Op::LogicalEqual => a == b,
         Op::INotEqual | Op::LogicalNotEqual => a != b,

@@ -27,7 +27,7 @@ mod prune;
 mod stores;
 mod types;
 
-pub(crate) use constants::compare_integers;
+pub(crate) use constants::scalar_operation;
 use foldhash::HashMap;
 pub use rspirv::dr::Operand;
 pub use rspirv::spirv;
