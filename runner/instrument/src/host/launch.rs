@@ -182,14 +182,10 @@ impl SiteTable {
         let words = vec![0; self.fixed_words.max(HEADER_WORDS) as usize];
         let mut buffer = RecordBuffer {
             words,
-            total_words: 0,
-            left_out: BTreeSet::new(),
-            partly_checked: BTreeMap::new(),
-            shadowed_bytes: None,
-            bitmaps: BTreeMap::new(),
             workgroup_size: launch.workgroup_size,
             workgroups: launch.workgroups(),
             addressed: launch.addressed.unwrap_or_default().to_vec(),
+            ..RecordBuffer::default()
         };
         for &(word, input) in &self.inputs {
             buffer.words[word as usize] = buffer.supply(input, &launch);

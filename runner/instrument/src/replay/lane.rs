@@ -8,6 +8,7 @@ use crate::trace::{PointId, Probes, Program};
 
 const ASTRAY: &str = "finds control where the shader cannot take it";
 
+#[derive(Default)]
 pub(super) struct Lane {
     /// In its workgroup.
     pub number: usize,
@@ -36,17 +37,7 @@ pub(super) enum Way {
 
 impl Lane {
     pub fn new(number: usize, cells: Vec<Cell>) -> Self {
-        Self {
-            number,
-            cells,
-            point: 0,
-            frames: Vec::new(),
-            came_from: 0,
-            has_ended: false,
-            was_discarded: false,
-            emitted: 0,
-            chunk: Vec::new(),
-        }
+        Self { number, cells, ..Self::default() }
     }
 
     /// Which of two lanes is further on. Each execution of a point has a place of its own in this order.
