@@ -1,5 +1,6 @@
 //! The first difference that reaches a value.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::world::Spot;
@@ -133,8 +134,13 @@ impl Carrier {
         self.blame.origin.reason
     }
 
+    /// Greatest for a fault, and least for a difference that is harmless.
+    pub fn gravity(&self) -> (bool, bool) {
+        (self.reason().is_a_fault(), !self.reason().is_harmless())
+    }
+
     /// The first of `causes` that is a fault, or else the first that is not harmless, or else the first.
     pub fn gravest(causes: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
-        causes.into_iter().flatten().min_by_key(|cause| (!cause.reason().is_a_fault(), cause.reason().is_harmless()))
+        causes.into_iter().flatten().min_by_key(|cause| Reverse(cause.gravity()))
     }
 }

@@ -156,14 +156,7 @@ impl Replay<'_> {
         // A fault that has any effect counts for more than a harmless difference does, however large.
         let has_a_fault = suspects.iter().any(|it| it.effect > 0.0 && it.cause.reason().is_a_fault());
         suspects.retain(|it| !has_a_fault || !it.cause.reason().is_harmless());
-        let weight = |it: &Suspect| {
-            (
-                it.effect,
-                it.cause.reason().is_a_fault(),
-                !it.cause.reason().is_harmless(),
-                it.bad.relative_distance(it.good),
-            )
-        };
+        let weight = |it: &Suspect| (it.effect, it.cause.gravity(), it.bad.relative_distance(it.good));
         suspects.into_iter().reduce(|best, other| if weight(&other) > weight(&best) { other } else { best })
     }
 

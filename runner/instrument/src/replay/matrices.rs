@@ -8,7 +8,7 @@ use crate::evaluate::{Kind, Number};
 impl Replay<'_> {
     pub(super) fn blame_matrix_load(&mut self, here: Here, kind: Kind) {
         let mut account = Account::new(0, Number::unknown(Kind::Opaque), None);
-        let (mut source, mut greatest) = (Source::Nothing, (false, false, 0.0));
+        let (mut source, mut greatest) = (Source::Nothing, ((false, false), 0.0));
         for index in 0..self.bad.latest.places.len() {
             let (place, own) = (self.bad.latest.places[index], self.bad.element(here.lane, index, kind));
             let theirs =
@@ -19,14 +19,11 @@ impl Replay<'_> {
                 Carrier::gravest([self.misplacement(here, index), own.cause(), theirs.and_then(|cell| cell.cause())]);
             let distance = if bad.is_known() && good.is_known() { bad.distance(good) } else { 0.0 };
             let (weight, own_source) = match (cause, place) {
-                (Some(cause), _) => (
-                    (cause.reason().is_a_fault(), !cause.reason().is_harmless(), distance.max(f64::MIN_POSITIVE)),
-                    Source::Carried(cause),
-                ),
+                (Some(cause), _) => ((cause.gravity(), distance.max(f64::MIN_POSITIVE)), Source::Carried(cause)),
                 (None, Place::Outside(spot)) if distance > 0.0 => {
-                    ((false, true, distance), Source::Here(Reason::Memory(spot)))
+                    (((false, true), distance), Source::Here(Reason::Memory(spot)))
                 }
-                (None, _) => ((false, false, 0.0), Source::Nothing),
+                (None, _) => (((false, false), 0.0), Source::Nothing),
             };
             if weight > greatest || index == 0 {
                 (source, greatest) = (own_source, weight);

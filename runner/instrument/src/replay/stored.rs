@@ -112,8 +112,7 @@ impl Replay<'_> {
     }
 
     pub(super) fn keep_gravest(&mut self, cell: Cell, kind: Kind) {
-        let gravity =
-            |cell: &Cell| cell.cause().map(|cause| (cause.reason().is_a_fault(), !cause.reason().is_harmless()));
+        let gravity = |cell: &Cell| cell.cause().map(|cause| cause.gravity());
         if self.reached.as_ref().is_none_or(|(kept, _)| kept.blame.is_none() || gravity(&cell) > gravity(kept)) {
             self.reached = Some((cell, kind));
         }
