@@ -6,7 +6,6 @@ use super::blame::{Carrier, Frame, Reason};
 use super::state::{Account, Guard, Here, MAX_POINTS, Replay, Source};
 use super::stream::Halt;
 use crate::evaluate::{Kind, Number};
-use crate::trace::Action;
 
 impl Replay<'_> {
     /// `frames` are the lane's before the branch.
@@ -80,11 +79,7 @@ impl Replay<'_> {
                     if self.executed > MAX_POINTS {
                         return Err(Halt::Lost("is too long"));
                     }
-                    let stored = if matches!(point.action, Action::Store(_) | Action::Atomic(_)) {
-                        good.latest.places.len()
-                    } else {
-                        0
-                    };
+                    let stored = if point.stores() { good.latest.places.len() } else { 0 };
                     for component in 0..stored {
                         let cause = self.pairs[lane].divergence.clone();
                         cause.into_iter().for_each(|cause| self.blame_good_store(lane, point, component, cause));

@@ -249,7 +249,7 @@ impl Shadows {
                 }
                 // With no branch, which would cost more than the load.
                 let idle = if matches!(cell.shadow, Shadow::Shared(_)) { recorder.idle_words(code) } else { clean };
-                let position = if start == 0 { cell.position } else { code.plus(cell.position, start) };
+                let position = code.plus(cell.position, start);
                 let position = code.word(Op::Select, &[exists, position, idle]);
                 let word = Cell { position, ..cell }.read(code, recorder, count)?;
                 code.value_or_zero(exists, word).map(Some)
@@ -287,7 +287,7 @@ impl Shadows {
                 }
                 None if words.is_empty() => cell.write(code, recorder, clean, count),
                 None => self.label.words_for(count).zip(&words).try_for_each(|((start, count), &word)| {
-                    let position = if start == 0 { cell.position } else { code.plus(cell.position, start) };
+                    let position = code.plus(cell.position, start);
                     Cell { position, ..cell }.write(code, recorder, inside.get(word), count)
                 }),
             })
