@@ -5,11 +5,8 @@
 
 mod addresses;
 mod features;
-mod modules;
 mod native;
-mod originals;
 mod own_resources;
-mod pipelines;
 mod properties;
 mod raw_device;
 mod registry;
@@ -24,13 +21,12 @@ use wgpu::hal::api::Vulkan;
 
 pub(super) use self::addresses::addressable_buffer;
 use self::features::SupportedFeatures;
-pub(super) use self::modules::with_layouts_mended;
 pub(super) use self::native::{
     Descriptors, Handles, LayoutBinding, NativePipeline, NativeProgram, NativeStage, NativeWork, Pass, SubgroupRequest,
     descriptor_type, record,
 };
-pub(super) use self::pipelines::noticing_refusal;
 pub(super) use self::raw_device::RawDevice;
+pub(super) use self::stand_ins::{noticing_refusal, with_layouts_mended};
 pub(super) use self::texel_copies::TexelCopy;
 use super::offer::Offer;
 use super::{MATRICES, MESH_STAGES, RAY_QUERIES};
