@@ -19,7 +19,7 @@ pub(in crate::gpu) struct RawDevice {
 }
 
 /// Vulkan objects that are destroyed together, the latest first. The device must have finished with them by then.
-pub(super) struct Objects {
+pub(in crate::gpu) struct Objects {
     pub raw: Arc<RawDevice>,
     destructors: Vec<Destructor>,
 }

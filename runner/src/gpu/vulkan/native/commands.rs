@@ -31,11 +31,6 @@ pub(in crate::gpu) struct NativeWork<'a> {
     pub is_warm_up: bool,
 }
 
-/// What the commands refer to. It must be kept until the device has finished them.
-pub(in crate::gpu) struct InUse {
-    _objects: Objects,
-}
-
 struct Recorder<'a> {
     work: &'a NativeWork<'a>,
     raw: &'a RawDevice,
@@ -44,12 +39,13 @@ struct Recorder<'a> {
     objects: Objects,
 }
 
-/// Adds to `before` what wgpu has to do first, and gives the step's own commands.
+/// Adds to `before` what wgpu has to do first, and gives the step's own commands and what they refer to.
+/// That must be kept until the device has finished them.
 pub(in crate::gpu) fn record(
     raw: &Arc<RawDevice>,
     work: &NativeWork,
     before: &mut wgpu::CommandEncoder,
-) -> Result<(wgpu::CommandEncoder, InUse), String> {
+) -> Result<(wgpu::CommandEncoder, Objects), String> {
     let image_layouts = image_layouts(work.step);
     let textures = image_layouts.keys().map(|&position| &work.handles.textures[position]);
     let transitions =
@@ -65,7 +61,7 @@ pub(in crate::gpu) fn record(
             recorder.step().map(|()| recorder.objects)
         })
     }?;
-    Ok((own, InUse { _objects: objects }))
+    Ok((own, objects))
 }
 
 fn rectangle([x, y, width, height]: [u32; 4]) -> vk::Rect2D {
