@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ash::vk;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::vulkan::conv;
-use wgpu::{TextureDimension, TextureUsages, TextureUses};
+use wgpu::{TextureUsages, TextureUses};
 
 use super::descriptors::SetWriter;
 use super::handles::{Handles, aspects, buffer_handle};
@@ -17,6 +17,7 @@ use super::program::{Descriptors, NativeProgram};
 use super::render_pass::{Pass, attached};
 use crate::case::Drawn;
 use crate::gpu::vulkan::raw_device::{Objects, RawDevice};
+use crate::gpu::vulkan::texel_copies::locate;
 use crate::plan::{Action, Copying, Draw, Extent, PlannedStep, TexelBox};
 use crate::vocabulary::graphics::FilterMode;
 
@@ -225,29 +226,7 @@ impl Recorder<'_> {
     fn blit(&self, ends: [TexelBox; 2], filter: FilterMode) -> Result<(), String> {
         let handles = &self.work.handles;
         let [(src_subresource, src_offsets), (dst_subresource, dst_offsets)] =
-            ends.map(|TexelBox { texture, level, origin, size }| {
-                let (whole, own) = (0..1, origin[2]..origin[2] + size[2]);
-                let is_volume = handles.textures[texture.0].dimension() == TextureDimension::D3;
-                let (layers, slices) = if is_volume { (whole, own) } else { (own, whole) };
-                let corner = |x: u32, y: u32, z: u32| vk::Offset3D {
-                    x: x.cast_signed(),
-                    y: y.cast_signed(),
-                    z: z.cast_signed(),
-                };
-                let subresource = vk::ImageSubresourceLayers {
-                    aspect_mask: vk::ImageAspectFlags::COLOR,
-                    mip_level: level,
-                    base_array_layer: layers.start,
-                    layer_count: layers.len() as u32,
-                };
-                (
-                    subresource,
-                    [
-                        corner(origin[0], origin[1], slices.start),
-                        corner(origin[0] + size[0], origin[1] + size[1], slices.end),
-                    ],
-                )
-            });
+            ends.map(|end| locate(&handles.textures[end.texture.0], end.level, end.origin, end.size));
         let region = vk::ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets };
         let [from, to] = ends.map(|end| end.texture.0);
         let (source, destination, layouts) = (handles.image(from)?, handles.image(to)?, &self.image_layouts);
