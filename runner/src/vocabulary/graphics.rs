@@ -10,23 +10,23 @@ pub use wgpu::{
     VertexStepMode,
 };
 
-/// How vertices make up primitives.
+/// How vertices make up primitives. Each has the number of its `VkPrimitiveTopology`.
 #[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Topology {
-    PointList,
-    LineList,
-    LineStrip,
+    PointList = 0,
+    LineList = 1,
+    LineStrip = 2,
     #[default]
-    TriangleList,
-    TriangleStrip,
-    TriangleFan,
-    LineListWithAdjacency,
-    LineStripWithAdjacency,
-    TriangleListWithAdjacency,
-    TriangleStripWithAdjacency,
-    PatchList,
+    TriangleList = 3,
+    TriangleStrip = 4,
+    TriangleFan = 5,
+    LineListWithAdjacency = 6,
+    LineStripWithAdjacency = 7,
+    TriangleListWithAdjacency = 8,
+    TriangleStripWithAdjacency = 9,
+    PatchList = 10,
 }
 
 impl Topology {

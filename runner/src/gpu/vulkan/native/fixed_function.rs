@@ -24,7 +24,7 @@ pub(super) fn with_fixed_function<T>(
         .vertex_binding_descriptions(&buffers)
         .vertex_attribute_descriptions(&attributes);
     let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
-        .topology(topology(state.topology))
+        .topology(vk::PrimitiveTopology::from_raw(state.topology as i32))
         .primitive_restart_enable(state.primitive.strip_index_format.is_some());
     let tessellation = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(state.patch_vertices);
 
@@ -83,22 +83,6 @@ fn vertex_inputs(
         )
     });
     inputs.unzip()
-}
-
-fn topology(topology: Topology) -> vk::PrimitiveTopology {
-    match topology {
-        Topology::PointList => vk::PrimitiveTopology::POINT_LIST,
-        Topology::LineList => vk::PrimitiveTopology::LINE_LIST,
-        Topology::LineStrip => vk::PrimitiveTopology::LINE_STRIP,
-        Topology::TriangleList => vk::PrimitiveTopology::TRIANGLE_LIST,
-        Topology::TriangleStrip => vk::PrimitiveTopology::TRIANGLE_STRIP,
-        Topology::TriangleFan => vk::PrimitiveTopology::TRIANGLE_FAN,
-        Topology::LineListWithAdjacency => vk::PrimitiveTopology::LINE_LIST_WITH_ADJACENCY,
-        Topology::LineStripWithAdjacency => vk::PrimitiveTopology::LINE_STRIP_WITH_ADJACENCY,
-        Topology::TriangleListWithAdjacency => vk::PrimitiveTopology::TRIANGLE_LIST_WITH_ADJACENCY,
-        Topology::TriangleStripWithAdjacency => vk::PrimitiveTopology::TRIANGLE_STRIP_WITH_ADJACENCY,
-        Topology::PatchList => vk::PrimitiveTopology::PATCH_LIST,
-    }
 }
 
 fn rasterization<'a>(state: &RenderState) -> vk::PipelineRasterizationStateCreateInfo<'a> {
