@@ -144,7 +144,7 @@ mod tests {
         known.extend(EXTENSIONS.iter().map(|name| name.to_str().unwrap()));
         known.extend(VERSIONS.map(|row| row.1));
         known.extend(crate::gpu::offer::ENABLED_BY_WGPU.map(|row| row.1));
-        known.extend(properties::subgroup_names(&Default::default()).map(|row| row.0));
+        known.extend(properties::subgroup_names(&Default::default()).into_iter().map(|row| row.0));
         known.extend(properties::float_control_names(&Default::default()).map(|row| row.0));
         let rows = table::CAPABILITIES.iter().map(|row| row.2).chain(table::EXTENSIONS.iter().map(|row| row.1));
         let rows = rows

@@ -6,6 +6,8 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::Physical;
+use super::native::stage_flags;
+use crate::base::Named;
 use crate::gpu::offer::{Offer, SharedMemoryLimit, Subgroups};
 use crate::shader::needs::{Component, MatrixProduct};
 use crate::vocabulary::{Stage, subgroups_in};
@@ -59,9 +61,9 @@ pub(super) fn offer(physical: Physical, mut names: BTreeSet<&'static str>, has_m
     }
 }
 
-pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'static str, bool); 17] {
+pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> Vec<(&'static str, bool)> {
     let has = |operation| it.supported_operations.contains(operation);
-    [
+    let operations = [
         ("VK_SUBGROUP_FEATURE_BASIC_BIT", has(vk::SubgroupFeatureFlags::BASIC)),
         ("VK_SUBGROUP_FEATURE_VOTE_BIT", has(vk::SubgroupFeatureFlags::VOTE)),
         ("VK_SUBGROUP_FEATURE_ARITHMETIC_BIT", has(vk::SubgroupFeatureFlags::ARITHMETIC)),
@@ -70,22 +72,10 @@ pub(super) fn subgroup_names(it: &vk::PhysicalDeviceSubgroupProperties) -> [(&'s
         ("VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT", has(vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE)),
         ("VK_SUBGROUP_FEATURE_CLUSTERED_BIT", has(vk::SubgroupFeatureFlags::CLUSTERED)),
         ("VK_SUBGROUP_FEATURE_QUAD_BIT", has(vk::SubgroupFeatureFlags::QUAD)),
-        (subgroups_in(Stage::Compute), it.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)),
-        (subgroups_in(Stage::Vertex), it.supported_stages.contains(vk::ShaderStageFlags::VERTEX)),
-        (
-            subgroups_in(Stage::TessellationControl),
-            it.supported_stages.contains(vk::ShaderStageFlags::TESSELLATION_CONTROL),
-        ),
-        (
-            subgroups_in(Stage::TessellationEvaluation),
-            it.supported_stages.contains(vk::ShaderStageFlags::TESSELLATION_EVALUATION),
-        ),
-        (subgroups_in(Stage::Geometry), it.supported_stages.contains(vk::ShaderStageFlags::GEOMETRY)),
-        (subgroups_in(Stage::Fragment), it.supported_stages.contains(vk::ShaderStageFlags::FRAGMENT)),
-        (subgroups_in(Stage::Task), it.supported_stages.contains(vk::ShaderStageFlags::TASK_EXT)),
-        (subgroups_in(Stage::Mesh), it.supported_stages.contains(vk::ShaderStageFlags::MESH_EXT)),
         ("quadOperationsInAllStages", it.quad_operations_in_all_stages == vk::TRUE),
-    ]
+    ];
+    let in_stage = |&stage: &Stage| (subgroups_in(stage), it.supported_stages.contains(stage_flags([stage])));
+    operations.into_iter().chain(Stage::ALL.iter().map(in_stage)).collect()
 }
 
 pub(super) fn float_control_names(it: &vk::PhysicalDeviceFloatControlsProperties) -> [(&'static str, bool); 15] {

@@ -13,6 +13,6 @@ pub(in crate::gpu) use self::commands::{NativeWork, record};
 pub(in crate::gpu) use self::handles::Handles;
 pub(in crate::gpu) use self::pipeline::NativePipeline;
 pub(in crate::gpu) use self::program::{
-    Descriptors, LayoutBinding, NativeProgram, NativeStage, SubgroupRequest, descriptor_type,
+    Descriptors, LayoutBinding, NativeProgram, NativeStage, SubgroupRequest, descriptor_type, stage_flags,
 };
 pub(in crate::gpu) use self::render_pass::Pass;
