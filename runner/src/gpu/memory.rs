@@ -55,7 +55,8 @@ impl<'a> Memory<'a> {
         for (identity, buffer) in self.resources.buffers.iter().enumerate() {
             let descriptor = buffer_descriptor(&buffer.name, buffer.padded_size, usage);
             let made = if buffer.is_addressed {
-                let (made, address) = vulkan::addressable_buffer(&self.gpu.device, &descriptor)?;
+                let has_vulkan_1_2 = self.gpu.offer.names.contains("VK_VERSION_1_2");
+                let (made, address) = vulkan::addressable_buffer(&self.gpu.device, &descriptor, has_vulkan_1_2)?;
                 self.addressed.push(AddressedBuffer { identity, address, bytes: buffer.bytes.len() as u32 });
                 made
             } else if buffer.holds_texels {

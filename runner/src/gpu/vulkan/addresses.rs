@@ -13,6 +13,7 @@ const GAP_BYTES: [u64; 2] = [64 << 10, 16 << 20];
 pub(in crate::gpu) fn addressable_buffer(
     device: &wgpu::Device,
     descriptor: &wgpu::BufferDescriptor,
+    has_vulkan_1_2: bool,
 ) -> Result<(wgpu::Buffer, u64), String> {
     let bound = BufferUses::STORAGE_READ_WRITE | BufferUses::UNIFORM | BufferUses::VERTEX | BufferUses::INDEX;
     let with_gap = wgpu::hal::BufferDescriptor {
@@ -28,22 +29,14 @@ pub(in crate::gpu) fn addressable_buffer(
         let hal = device.as_hal::<Vulkan>().ok_or("only Vulkan has addresses")?;
         let (buffer, _) = hal.create_buffer(&with_gap).map_err(|error| error.to_string())?;
         let info = vk::BufferDeviceAddressInfo::default().buffer(buffer.raw_handle());
-        let address = match is_older_than_1_2(&hal) {
-            true => {
-                ash::khr::buffer_device_address::Device::new(hal.shared_instance().raw_instance(), hal.raw_device())
-                    .get_buffer_device_address(&info)
-            }
-            false => hal.raw_device().get_buffer_device_address(&info),
+        let address = if has_vulkan_1_2 {
+            hal.raw_device().get_buffer_device_address(&info)
+        } else {
+            // Before that the function has the extension's name.
+            ash::khr::buffer_device_address::Device::new(hal.shared_instance().raw_instance(), hal.raw_device())
+                .get_buffer_device_address(&info)
         };
         drop(hal);
         Ok((device.create_buffer_from_hal::<Vulkan>(buffer, descriptor), address))
     }
-}
-
-/// Before that the function has the extension's name.
-fn is_older_than_1_2(device: &wgpu::hal::vulkan::Device) -> bool {
-    let instance = device.shared_instance();
-    // SAFETY: the handle is of this instance.
-    let properties = unsafe { instance.raw_instance().get_physical_device_properties(device.raw_physical_device()) };
-    properties.api_version.min(instance.instance_api_version()) < vk::API_VERSION_1_2
 }
