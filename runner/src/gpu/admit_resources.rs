@@ -4,7 +4,7 @@ use wgpu::{
     BindingType, BufferBindingType, Features, StorageTextureAccess, TextureFormatFeatureFlags as Flags, TextureUsages,
 };
 
-use super::admit::{Admission, at_most};
+use super::admit::{Admission, at_most, lacking};
 use super::texture::{full_usage, is_beyond_wgpu};
 use super::{Entry, EntryContents, Gpu, Program};
 use crate::plan::{Binding, BoundKernel, Draw, Item, Region, Resources, Texture};
@@ -304,18 +304,18 @@ impl Gpu {
             self.admit_features([Feature::DescriptorArrays])?;
             self.admit_wgpu_features(array, "an array of descriptors")?;
         }
-        if writes && entry.stages.contains(&Stage::Vertex) {
-            self.admit_wgpu_features(
-                Features::VERTEX_WRITABLE_STORAGE,
-                if is_for_records { "its records" } else { "this vertex shader" },
-            )?;
+        let what = if is_for_records { "its records" } else { "this vertex shader" };
+        entry.stages.iter().filter(|_| writes).try_for_each(|&stage| self.admit_stores_in(stage, what))
+    }
+
+    /// `what` is named as the cause, where a stage before the fragment stage cannot store.
+    pub(super) fn admit_stores_in(&self, stage: Stage, what: &str) -> Admission {
+        match stage {
+            Stage::Fragment if !self.downlevel.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE) => {
+                lacking(["fragment-writable-storage"])
+            }
+            Stage::Fragment | Stage::Compute | Stage::Task | Stage::Mesh => Ok(()),
+            _ => self.admit_wgpu_features(Features::VERTEX_WRITABLE_STORAGE, what),
         }
-        if writes
-            && entry.stages.contains(&Stage::Fragment)
-            && !self.downlevel.contains(wgpu::DownlevelFlags::FRAGMENT_WRITABLE_STORAGE)
-        {
-            return Err("the adapter lacks `fragment-writable-storage`".to_owned());
-        }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type, FormatFeatureFlags as Can};
-use wgpu::{DownlevelFlags, Features};
+use wgpu::Features;
 
 use crate::format::{LineMode, ProvokingVertex};
 use crate::gpu::Gpu;
@@ -169,20 +169,10 @@ impl Gpu {
             let Some(stage) = step.stages.get(nth) else { continue };
             let has_records = own().count() > stage.bindings.iter().filter(|it| it.split_from.is_none()).count();
             if has_records || stage.bindings.iter().any(|binding| binding.kind.is_writable()) {
-                self.admit_stores_in(code.stage)?;
+                self.admit_stores_in(code.stage, "a stage before the fragment stage")?;
             }
         }
         self.admit_interfaces(step)
-    }
-
-    fn admit_stores_in(&self, stage: Stage) -> Admission {
-        match stage {
-            Stage::Fragment if !self.downlevel.contains(DownlevelFlags::FRAGMENT_WRITABLE_STORAGE) => {
-                lacking(["fragment-writable-storage"])
-            }
-            Stage::Fragment | Stage::Compute | Stage::Task | Stage::Mesh => Ok(()),
-            _ => self.admit_wgpu_features(Features::VERTEX_WRITABLE_STORAGE, "a stage before the fragment stage"),
-        }
     }
 }
 
