@@ -66,6 +66,11 @@ pub(super) fn at_most(what: &str, needed: impl Into<u64>, limit: impl Into<u64>)
     if needed <= limit { Ok(()) } else { Err(format!("the adapter allows {limit} {what}, and this takes {needed}")) }
 }
 
+pub(super) fn bound_at(kind: &str, offset: u64, alignment: u64) -> Admission {
+    let refusal = || format!("the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {offset}");
+    if offset.is_multiple_of(alignment) { Ok(()) } else { Err(refusal()) }
+}
+
 impl Gpu {
     pub(crate) fn takes_spirv(&self) -> bool {
         self.adapter.backend == Backend::Vulkan && self.features.contains(Features::PASSTHROUGH_SHADERS)

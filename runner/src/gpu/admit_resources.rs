@@ -4,7 +4,7 @@ use wgpu::{
     BindingType, BufferBindingType, Features, StorageTextureAccess, TextureFormatFeatureFlags as Flags, TextureUsages,
 };
 
-use super::admit::{Admission, at_most, lacking};
+use super::admit::{Admission, at_most, bound_at, lacking};
 use super::texture::{full_usage, is_beyond_wgpu};
 use super::{Entry, EntryContents, Gpu, Program};
 use crate::plan::{Binding, BoundKernel, Draw, Item, Region, Resources, Texture};
@@ -124,29 +124,22 @@ impl Gpu {
                 Item::Buffer(range) => {
                     // wgpu asks for 32 bytes even where the driver needs fewer.
                     let (limits, own) = (&self.limits, self.raw.as_ref().filter(|_| is_native).map(|raw| &raw.limits));
-                    let (kind, size, alignment) = match kind {
+                    let (kind, size, in_wgpu, in_vulkan) = match kind {
                         BindingType::Buffer { ty: BufferBindingType::Uniform, .. } => (
                             "uniform",
                             limits.max_uniform_buffer_binding_size,
-                            own.map_or(limits.min_uniform_buffer_offset_alignment.into(), |it| {
-                                it.min_uniform_buffer_offset_alignment
-                            }),
+                            limits.min_uniform_buffer_offset_alignment,
+                            own.map(|it| it.min_uniform_buffer_offset_alignment),
                         ),
                         _ => (
                             "storage",
                             limits.max_storage_buffer_binding_size,
-                            own.map_or(limits.min_storage_buffer_offset_alignment.into(), |it| {
-                                it.min_storage_buffer_offset_alignment
-                            }),
+                            limits.min_storage_buffer_offset_alignment,
+                            own.map(|it| it.min_storage_buffer_offset_alignment),
                         ),
                     };
                     at_most(&format!("bytes in a {kind} binding"), range.padded_size, size)?;
-                    if !range.offset.is_multiple_of(alignment) {
-                        return Err(format!(
-                            "the adapter binds {kind} buffers at multiples of {alignment} bytes, not at {}",
-                            range.offset
-                        ));
-                    }
+                    bound_at(kind, range.offset, in_vulkan.unwrap_or(in_wgpu.into()))?;
                 }
                 Item::Scene(_) if kind == (BindingType::AccelerationStructure { vertex_return: true }) => {
                     self.admit_wgpu_features(Features::EXPERIMENTAL_RAY_HIT_VERTEX_RETURN, "the vertices of a hit")?

@@ -7,7 +7,7 @@ use wgpu::Features;
 
 use crate::format::{LineMode, ProvokingVertex};
 use crate::gpu::Gpu;
-use crate::gpu::admit::{Admission, at_most, lacking};
+use crate::gpu::admit::{Admission, at_most, bound_at, lacking};
 use crate::gpu::vulkan::{NativeProgram, RawDevice};
 use crate::plan::{Action, Binding, BindingKind, BufferRange, Copying, Draw, Item, PlannedStep, Resources};
 use crate::shader::needs::Declared;
@@ -56,19 +56,14 @@ impl Gpu {
                     None => (Can::UNIFORM_TEXEL_BUFFER, "uniform"),
                     Some(_) => (Can::STORAGE_TEXEL_BUFFER, "storage"),
                 };
-                let alignment = raw.limits.min_texel_buffer_offset_alignment;
                 if !raw.format_properties(format).buffer_features.contains(needed) {
-                    Err(format!("the adapter lacks {what} texel buffers of {}", spelling(format)))
-                } else if !range.offset.is_multiple_of(alignment) {
-                    Err(format!(
-                        "the adapter binds texel buffers at multiples of {alignment} bytes, not at {}",
-                        range.offset
-                    ))
-                } else if resources.buffers[range.buffer.0].is_addressed {
-                    Err("a case cannot take the address of a texel buffer".to_owned())
-                } else {
-                    at_most("texels in a buffer", range.texel_count(), raw.limits.max_texel_buffer_elements)
+                    return Err(format!("the adapter lacks {what} texel buffers of {}", spelling(format)));
                 }
+                bound_at("texel", range.offset, raw.limits.min_texel_buffer_offset_alignment)?;
+                if resources.buffers[range.buffer.0].is_addressed {
+                    return Err("a case cannot take the address of a texel buffer".to_owned());
+                }
+                at_most("texels in a buffer", range.texel_count(), raw.limits.max_texel_buffer_elements)
             }
             (Item::Texture(view), BindingKind::StorageTexture { .. }) => {
                 let samples = resources.textures[view.texture.0].samples;
