@@ -2,6 +2,7 @@
 
 use wgpu::BindingResource;
 
+use super::program::padded;
 use super::scene::Scenes;
 use super::{Entry, EntryContents, Memory, texture};
 use crate::case::Sampler;
@@ -16,15 +17,6 @@ struct Descriptors<'a> {
     scene: Option<SceneId>,
 }
 
-/// A list that is shorter than its array is filled up with its first item.
-fn padded<T: Clone>(items: impl IntoIterator<Item = T>, entry: &Entry) -> Vec<T> {
-    let mut items: Vec<T> = items.into_iter().collect();
-    if let Some(first) = items.first().cloned() {
-        items.resize(entry.count.unwrap_or(1) as usize, first);
-    }
-    items
-}
-
 impl Memory<'_> {
     pub(super) fn bind_group(
         &self,
@@ -35,7 +27,8 @@ impl Memory<'_> {
     ) -> wgpu::BindGroup {
         let owned: Vec<_> = entries.iter().map(|(entry, bound)| (*entry, self.descriptors(bound, records))).collect();
         let lists = owned.iter().map(|(entry, it)| {
-            (entry, padded(it.buffers.clone(), entry), padded(&it.views, entry), padded(&it.samplers, entry), it.scene)
+            let count = entry.count.unwrap_or(1);
+            (entry, padded(it.buffers.clone(), count), padded(&it.views, count), padded(&it.samplers, count), it.scene)
         });
         let lists: Vec<_> = lists.collect();
         let entries = lists.iter().map(|(entry, buffers, views, samplers, scene)| {

@@ -60,3 +60,12 @@ impl Program {
         self.entries.iter().map(|entry| entry.slot.set.saturating_add(1)).max().unwrap_or(0)
     }
 }
+
+/// A list of descriptors that is shorter than its array is filled up with its first item.
+pub(super) fn padded<T: Clone>(items: impl IntoIterator<Item = T>, count: u32) -> Vec<T> {
+    let mut items: Vec<T> = items.into_iter().collect();
+    if let Some(first) = items.first().cloned() {
+        items.resize(count as usize, first);
+    }
+    items
+}

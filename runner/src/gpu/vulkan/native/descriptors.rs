@@ -8,6 +8,7 @@ use wgpu::hal::vulkan::conv;
 use super::handles::{Handles, buffer_handle};
 use super::program::{Descriptors, LayoutBinding};
 use crate::case::Sampler;
+use crate::gpu::program::padded;
 use crate::gpu::vulkan::raw_device::{Objects, refusal};
 use crate::plan::{BufferRange, Item};
 
@@ -81,9 +82,9 @@ impl SetWriter<'_> {
                     .try_for_each(|(item, sampler)| self.add(binding.kind, item, sampler.as_ref(), &mut all))?;
             }
         }
-        pad(&mut all.buffers, binding.count);
-        pad(&mut all.texel_buffers, binding.count);
-        pad(&mut all.images, binding.count);
+        all.buffers = padded(all.buffers, binding.count);
+        all.texel_buffers = padded(all.texel_buffers, binding.count);
+        all.images = padded(all.images, binding.count);
         Ok(all)
     }
 
@@ -155,12 +156,5 @@ impl SetWriter<'_> {
             .border_color(conv::map_border_color(border));
         // SAFETY: the sampler has been admitted.
         unsafe { self.objects.keep(self.objects.raw.device.create_sampler(&info, None), ash::Device::destroy_sampler) }
-    }
-}
-
-/// A list that is shorter than its array is filled up with its first item.
-fn pad<T: Copy>(items: &mut Vec<T>, count: u32) {
-    if let Some(&first) = items.first() {
-        items.resize(count as usize, first);
     }
 }
