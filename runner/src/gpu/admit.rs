@@ -82,10 +82,6 @@ impl Gpu {
             .unwrap_or(u32::MAX)
     }
 
-    pub(super) fn max_groups(&self) -> u32 {
-        self.limits.max_bind_groups
-    }
-
     pub(crate) fn admit_features(&self, features: impl IntoIterator<Item = Feature>) -> Admission {
         let missing = features.into_iter().filter(|&feature| !self.has(feature));
         lacking(missing.map(Feature::name).collect::<BTreeSet<_>>())

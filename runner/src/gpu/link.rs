@@ -150,8 +150,8 @@ impl<'a> Linker<'a> {
             (a.slot == b.slot && differ)
                 || (a.slot.set == b.slot.set && a.count.is_some() && b.count.is_none() && is_uniform(b))
         };
-        let fits =
-            |binding: &Binding| binding.slot.set < self.gpu.max_groups() && binding.slot.binding <= MAX_KEPT_BINDING;
+        let max_groups = self.gpu.limits.max_bind_groups;
+        let fits = |binding: &Binding| binding.slot.set < max_groups && binding.slot.binding <= MAX_KEPT_BINDING;
         step.bindings().all(|a| fits(a) && !step.bindings().any(|b| clash(a, b)))
     }
 

@@ -8,16 +8,13 @@ pub(super) fn require_expressible(step: &PlannedStep, resources: &Resources) -> 
     let read_only = step.draw().and_then(|draw| draw.attachments.depth.as_ref()).filter(|depth| depth.is_read_only);
     let mut attachments = step.draw().map(|draw| draw.attachments.views()).unwrap_or_default();
     attachments.retain(|view| read_only.is_none_or(|depth| depth.view != **view));
-    require_exclusive_writes(&step.stages, &attachments, resources)?;
+    require_exclusive_writes(step, &attachments, resources)?;
     Ok(step.stages.iter().try_for_each(|stage| require_filterable(stage, resources))?)
 }
 
 /// A step may write a texture only if it uses those texels in no other way.
-fn require_exclusive_writes(stages: &[BoundKernel], attachments: &[&TextureView], resources: &Resources) -> Parsed<()> {
-    let views = || {
-        let bindings = stages.iter().flat_map(|stage| &stage.bindings);
-        bindings.flat_map(|binding| binding.views().map(move |view| (binding, view)))
-    };
+fn require_exclusive_writes(step: &PlannedStep, attachments: &[&TextureView], resources: &Resources) -> Parsed<()> {
+    let views = || step.bindings().flat_map(|binding| binding.views().map(move |view| (binding, view)));
     let access = |binding: &Binding| {
         if let BindingKind::StorageTexture { access, .. } = binding.kind { Some(access) } else { None }
     };
