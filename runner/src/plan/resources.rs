@@ -90,6 +90,9 @@ impl Resources {
     /// A texture, a sampler or a scene that nothing uses is most likely misnamed.
     pub(super) fn require_used(&self, users: &Users) -> Parsed<()> {
         let case = users.case;
+        if case.allow_unused {
+            return Ok(());
+        }
         let specs = || case.binds().chain(users.wires.iter().flat_map(|wire| &wire.items));
         let is_declared = |name: &str| users.variables().any(|resource| !resource.used && resource.answers_to(name));
         let is_bound = |name: &str| {
@@ -106,17 +109,12 @@ impl Resources {
             .map(|(_, spec)| &spec.name);
         let is_placed =
             |nth| self.scenes.iter().flat_map(|scene| &scene.instances).any(|instance| instance.geometry == nth);
-        if let Some(nth) = (0..self.geometries.len()).find(|&nth| !is_placed(nth) && !case.allow_unused) {
+        if let Some(nth) = (0..self.geometries.len()).find(|&nth| !is_placed(nth)) {
             return Err(case.geometries[nth].name.problem("no scene has an instance of this geometry"));
         }
         let mut names = textures.chain(Class::Sampler.names(case)).chain(Class::Scene.names(case));
-        match names.find(|name| {
-            !case.allow_unused
-                && !case.copies(&name.value)
-                && !is_bound(&name.value)
-                && !is_declared(&name.value)
-                && !is_reference(&name.value)
-        }) {
+        let is_used = |name: &str| case.copies(name) || is_bound(name) || is_declared(name) || is_reference(name);
+        match names.find(|name| !is_used(&name.value)) {
             Some(name) => Err(name.problem(format!(
                 "no step uses `{}`; name it like a variable, or in `bind`, `color` or `depth`",
                 name.value
