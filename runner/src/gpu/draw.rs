@@ -7,10 +7,17 @@ use super::pipeline::CompiledStage;
 use super::{Gpu, Memory, texture};
 use crate::case::Drawn;
 use crate::plan::{Attribute, ColorAttachment, DepthAttachment, Draw, Extent, RenderState, TextureView};
-use crate::vocabulary::Stage;
+use crate::vocabulary::{AttributeFormat, Stage};
 
 /// wgpu wants an attachment, so a draw that has none gets a depth buffer that it does not use.
 const STAND_IN: TextureFormat = TextureFormat::Depth16Unorm;
+
+/// Absent if wgpu lacks the attribute's format, or cannot read it at this offset and stride.
+pub(super) fn format_in_wgpu(&Attribute { format, offset, stride, .. }: &Attribute) -> Option<wgpu::VertexFormat> {
+    let AttributeFormat::WebGpu(format) = format else { return None };
+    let is_aligned = stride.is_multiple_of(4) && offset.is_multiple_of(format.size().min(4));
+    (is_aligned && !(1..offset % 4 + format.size()).contains(&stride)).then_some(format)
+}
 
 /// Each attribute has a vertex buffer of its own, bound from here.
 fn binding_start(attribute: &Attribute) -> u64 {
@@ -25,12 +32,13 @@ impl Gpu {
     pub(super) fn render_pipeline(
         &self,
         state: &RenderState,
+        uv_interpolation: &str,
         stages: &[CompiledStage],
         layout: &wgpu::PipelineLayout,
     ) -> wgpu::RenderPipeline {
         let attribute = |attribute: &Attribute| {
             let (offset, shader_location) = (attribute.offset - binding_start(attribute), attribute.location);
-            Vec::from_iter(attribute.format_in_wgpu().map(|format| wgpu::VertexAttribute {
+            Vec::from_iter(format_in_wgpu(attribute).map(|format| wgpu::VertexAttribute {
                 format,
                 offset,
                 shader_location,
@@ -53,6 +61,8 @@ impl Gpu {
         });
         let depth_stencil =
             state.depth_stencil.clone().or_else(|| targets.is_empty().then(|| unconditional_depth(STAND_IN, false)));
+        let topology = state.topology.in_wgpu().unwrap_or_default();
+        let primitive = wgpu::PrimitiveState { topology, ..state.primitive };
         let multisample = wgpu::MultisampleState {
             count: state.samples,
             mask: state.rasterization.sample_mask.into(),
@@ -73,7 +83,7 @@ impl Gpu {
                     entry_point: Some(mesh.entry),
                     compilation_options: mesh.options(),
                 },
-                primitive: state.primitive,
+                primitive,
                 depth_stencil,
                 multisample,
                 fragment,
@@ -91,9 +101,8 @@ impl Gpu {
                 buffers: &buffers,
             },
             None => {
-                supplied = self.wgsl_module(
-                    &FULLSCREEN.replace("@location(0)", &format!("@location(0) {}", state.uv_interpolation)),
-                );
+                supplied =
+                    self.wgsl_module(&FULLSCREEN.replace("@location(0)", &format!("@location(0) {uv_interpolation}")));
                 wgpu::VertexState {
                     module: &supplied,
                     entry_point: None,
@@ -106,7 +115,7 @@ impl Gpu {
             label: None,
             layout: Some(layout),
             vertex,
-            primitive: state.primitive,
+            primitive,
             depth_stencil,
             multisample,
             fragment,

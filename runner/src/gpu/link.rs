@@ -94,6 +94,8 @@ impl<'a> Linker<'a> {
         linked.program.push_bytes = step.push.bytes.len() as u32;
         self.gpu.subgroup_request(step).map_err(Stop::Skip)?;
         linked.program.render = step.draw().map(|draw| draw.state.clone());
+        linked.program.uv_interpolation =
+            step.stages.last().map(|stage| stage.kernel.interface.first_interpolation.clone()).unwrap_or_default();
         let is_wgsl = |input: &StageInput| matches!(input, StageInput::Plain(Code::Naga { .. }));
         let keeps_slots = inputs.iter().all(is_wgsl) && self.can_keep_slots(step);
         let level = self.level_for(step, &inputs);

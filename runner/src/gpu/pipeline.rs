@@ -111,7 +111,7 @@ impl Gpu {
         layout: &wgpu::PipelineLayout,
     ) -> Result<PipelineKind, String> {
         if let Some(state) = &program.render {
-            return Ok(PipelineKind::Render(self.render_pipeline(state, stages, layout)));
+            return Ok(PipelineKind::Render(self.render_pipeline(state, &program.uv_interpolation, stages, layout)));
         }
         let descriptor = wgpu::ComputePipelineDescriptor {
             label: None,

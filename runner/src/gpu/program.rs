@@ -22,6 +22,8 @@ pub(super) struct Program {
     pub push_bytes: u32,
     /// Present for a draw.
     pub render: Option<RenderState>,
+    /// For a full-screen draw: how its `uv` is interpolated, as a WGSL attribute. wgpu wants both stages to agree.
+    pub uv_interpolation: String,
 }
 
 #[derive(Clone, PartialEq)]

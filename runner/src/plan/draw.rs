@@ -14,20 +14,17 @@ use crate::format;
 use crate::shader::Kernel;
 use crate::vocabulary::AttributeFormat;
 use crate::vocabulary::graphics::{
-    BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, Topology, VertexFormat,
-    VertexStepMode,
+    BlendFactor, ColorTargetState, DepthStencilState, IndexFormat, PrimitiveState, Topology, VertexStepMode,
 };
 use crate::vocabulary::{Scalar, Stage};
 
 /// What a render pipeline is made from, beside its shaders and bindings.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RenderState {
-    /// For a full-screen draw: how its `uv` is interpolated, as a WGSL attribute. wgpu wants both stages to agree.
-    pub uv_interpolation: String,
     pub attributes: Vec<Attribute>,
     pub topology: Topology,
     pub patch_vertices: u32,
-    /// Its topology is `topology` wherever wgpu has that.
+    /// Its own topology does not count.
     pub primitive: PrimitiveState,
     pub rasterization: Rasterization,
     /// A bit for each layer that is a view. Zero without multiview.
@@ -82,15 +79,6 @@ pub(crate) struct Attribute {
     pub step: VertexStepMode,
 }
 
-impl Attribute {
-    /// Absent if wgpu lacks its format, or cannot read it at this offset and stride.
-    pub fn format_in_wgpu(&self) -> Option<VertexFormat> {
-        let (AttributeFormat::WebGpu(format), Self { offset, stride, .. }) = (self.format, *self) else { return None };
-        let is_aligned = stride.is_multiple_of(4) && offset.is_multiple_of(format.size().min(4));
-        (is_aligned && !(1..offset % 4 + format.size()).contains(&stride)).then_some(format)
-    }
-}
-
 type IndexBuffer = (BufferId, IndexFormat);
 
 pub(crate) struct Draw {
@@ -130,22 +118,13 @@ impl Draw {
         let strip_index_format = index.map(|(_, format)| format).filter(|_| topology.is_strip());
         let unclipped_depth = spec.depth.as_ref().is_some_and(|depth| depth.clamp);
         let state = RenderState {
-            uv_interpolation: kernels
-                .last()
-                .map(|kernel| kernel.interface.first_interpolation.clone())
-                .unwrap_or_default(),
             attributes: spec.attributes.iter().map(|table| attribute(case, spec, table)).collect::<Parsed<_>>()?,
             topology,
             patch_vertices: spec.patch_vertices.unwrap_or(3),
             rasterization: spec.rasterization,
             view_mask: view_mask(spec, &kernels, &attachments)?,
             locations: spec.colors.iter().map(|color| color.location).collect(),
-            primitive: PrimitiveState {
-                topology: topology.in_wgpu().unwrap_or_default(),
-                strip_index_format,
-                unclipped_depth,
-                ..spec.primitive
-            },
+            primitive: PrimitiveState { strip_index_format, unclipped_depth, ..spec.primitive },
             depth_stencil: attachments.depth_stencil_state(spec)?,
             samples: attachments.samples,
             targets: attachments.targets(spec),

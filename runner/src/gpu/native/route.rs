@@ -6,6 +6,7 @@ use crate::base::Named;
 use crate::case::Case;
 use crate::format::ProvokingVertex;
 use crate::gpu::Gpu;
+use crate::gpu::draw::format_in_wgpu;
 use crate::plan::{Action, Binding, BindingKind, Copying, Draw, Item, PlannedStep, Resources, TextureView};
 use crate::shader::BufferKind;
 use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension};
@@ -103,7 +104,7 @@ fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) 
         (state.view_mask != 0, "multiview"),
         (spec.area.is_some(), "a draw's `area`"),
         (views.iter().any(|view| view.format.only_in_vulkan().is_some()), LACKING_FORMAT),
-        (state.attributes.iter().any(|it| it.format_in_wgpu().is_none()), "an attribute's format or alignment"),
+        (state.attributes.iter().any(|it| format_in_wgpu(it).is_none()), "an attribute's format or alignment"),
         (views.iter().any(|view| view.layers.len() > 1), "layered rendering"),
         (views.iter().any(|view| is_reinterpreted(view, resources)), "a view in another format"),
         (views.iter().any(is_larger), "attachments of different sizes"),
