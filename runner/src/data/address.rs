@@ -1,6 +1,5 @@
 //! `{ address_of = "BUFFER" }` as a value, and the type that a pointer points to.
 
-use std::fmt;
 use std::rc::Rc;
 
 use super::Layout;
@@ -45,19 +44,14 @@ impl WrittenAddress {
 }
 
 /// What a pointer points to. It is worked out when asked for, since a type may point to itself.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Pointee")]
 pub(crate) struct Pointee(pub Rc<dyn Fn() -> Result<PointedTo, String>>);
 
 pub(crate) struct PointedTo {
     pub layout: Layout,
     /// The bytes from one such value to the next, if the pointer says.
     pub stride: Option<usize>,
-}
-
-impl fmt::Debug for Pointee {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("Pointee")
-    }
 }
 
 /// It makes no difference to the bytes of the pointer itself.

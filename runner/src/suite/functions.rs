@@ -65,7 +65,8 @@ impl Inputs {
 type Function = Arc<dyn Fn(&Inputs) -> Array + Send + Sync>;
 
 /// Those of one test target, by name.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("{:?}", _0.keys())]
 pub struct Functions(pub(crate) BTreeMap<String, Function>);
 
 impl Functions {
@@ -79,11 +80,5 @@ impl Functions {
         let untyped = move |inputs: &Inputs| Array::new(T::SCALAR, bytemuck::cast_slice(&function(inputs)));
         self.0.entry(name.to_owned()).or_insert(Arc::new(untyped));
         is_new
-    }
-}
-
-impl std::fmt::Debug for Functions {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
     }
 }
