@@ -7,27 +7,25 @@ use tempfile::NamedTempFile;
 
 /// Without `.` or `..`. Links are not resolved: a linked case belongs to the suite that links it.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
+    without_dots(path, |so_far| so_far)
+}
+
+/// Where a file at `path` is, or would be made. Each `..` starts from where the part before it leads.
+pub fn resolved(path: &Path) -> io::Result<PathBuf> {
+    without_dots(path, |so_far| so_far.canonicalize().unwrap_or(so_far))
+}
+
+/// `follow` says where the path leads after each part.
+fn without_dots(path: &Path, follow: fn(PathBuf) -> PathBuf) -> io::Result<PathBuf> {
     let mut clean = PathBuf::new();
     for part in std::path::absolute(Path::new(".").join(path))?.components() {
         match part {
             Component::ParentDir => _ = clean.pop(),
             part => clean.push(part),
         }
+        clean = follow(clean);
     }
     Ok(clean)
-}
-
-/// Where a file at `path` is, or would be made. Each `..` starts from where the part before it leads.
-pub fn resolved(path: &Path) -> io::Result<PathBuf> {
-    let mut real = PathBuf::new();
-    for part in std::path::absolute(Path::new(".").join(path))?.components() {
-        match part {
-            Component::ParentDir => _ = real.pop(),
-            part => real.push(part),
-        }
-        real = real.canonicalize().unwrap_or(real);
-    }
-    Ok(real)
 }
 
 /// Refuses a `path` that a link or a `..` leads out of `folder`.
