@@ -109,17 +109,20 @@ fn is_built_in(module: &Module, id: Id, member: Option<u32>, wanted: BuiltIn) ->
     module.decoration(id, member, Decoration::BuiltIn) == Some(&[Operand::BuiltIn(wanted)])
 }
 
+/// The value beside the first of `modes` that the entry point has.
+fn by_mode<T: Copy>(module: &Module, entry: &EntryPoint, modes: &[(ExecutionMode, T)]) -> Option<T> {
+    modes.iter().find(|row| module.execution_mode(entry, row.0).is_some()).map(|row| row.1)
+}
+
 fn tessellated_corners(module: &Module, entry: &EntryPoint) -> Option<u32> {
     use ExecutionMode::{Isolines, PointMode, Quads, Triangles};
-    let mut modes = [(PointMode, 1), (Isolines, 2), (Triangles, 3), (Quads, 3)].into_iter();
-    modes.find(|&(mode, _)| module.execution_mode(entry, mode).is_some()).map(|row| row.1)
+    by_mode(module, entry, &[(PointMode, 1), (Isolines, 2), (Triangles, 3), (Quads, 3)])
 }
 
 fn geometry_stage(module: &Module, entry: &EntryPoint) -> GeometryStage {
     use ExecutionMode::{InputLines, InputLinesAdjacency, InputPoints, InputTrianglesAdjacency};
     let inputs = [(InputPoints, 1), (InputLines, 2), (InputLinesAdjacency, 4), (InputTrianglesAdjacency, 6)];
-    let corners =
-        inputs.into_iter().find(|&(mode, _)| module.execution_mode(entry, mode).is_some()).map_or(3, |row| row.1);
+    let corners = by_mode(module, entry, &inputs).unwrap_or(3);
     let number =
         |mode| if let Some(&[Operand::LiteralBit32(number)]) = module.execution_mode(entry, mode) { number } else { 1 };
     GeometryStage {
@@ -147,14 +150,9 @@ fn writes_layer(module: &Module, entry: &EntryPoint) -> bool {
 }
 
 fn mesh_output(module: &Module, entry: &EntryPoint) -> MeshOutput {
-    let has = |mode| module.execution_mode(entry, mode).is_some();
-    let topology = if has(ExecutionMode::OutputPoints) {
-        Topology::PointList
-    } else if has(ExecutionMode::OutputLinesEXT) {
-        Topology::LineList
-    } else {
-        Topology::TriangleList
-    };
+    let outputs =
+        [(ExecutionMode::OutputPoints, Topology::PointList), (ExecutionMode::OutputLinesEXT, Topology::LineList)];
+    let topology = by_mode(module, entry, &outputs).unwrap_or(Topology::TriangleList);
     let [vertices, primitives] = module.output_limits(entry);
     MeshOutput { topology, vertices, primitives }
 }
