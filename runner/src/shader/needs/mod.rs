@@ -62,11 +62,9 @@ impl Declared {
     pub fn capability_needs(&self, stage: Stage) -> Result<Vec<Need>, String> {
         let mut needs = Vec::new();
         for &number in &self.capabilities {
-            match table::CAPABILITIES.iter().find(|row| row.0 == number) {
-                Some((_, name, [])) => return Err(not_enabled("capability", name)),
-                Some((_, _, names)) => needs.push(Need::any_of(names)),
-                None => return Err(not_known("capability", &number.to_string())),
-            }
+            let row = table::CAPABILITIES.iter().find(|row| row.0 == number);
+            let name = row.map_or_else(|| number.to_string(), |row| row.1.to_owned());
+            needs.push(need("capability", &name, row.map(|row| row.2))?);
         }
         let subgroups = Capability::GroupNonUniform as u32..=Capability::GroupNonUniformQuad as u32;
         if self.capabilities.iter().any(|number| subgroups.contains(number)) {
@@ -85,22 +83,22 @@ impl Declared {
             _ => &["VK_VERSION_1_3"],
         })];
         for extension in &self.extensions {
-            match table::EXTENSIONS.iter().find(|row| row.0 == extension) {
-                Some((name, [])) => return Err(not_enabled("extension", name)),
-                Some((_, names)) => needs.push(Need::any_of(names)),
-                None => return Err(not_known("extension", extension)),
-            }
+            let row = table::EXTENSIONS.iter().find(|row| row.0 == extension);
+            needs.push(need("extension", extension, row.map(|row| row.1))?);
         }
         Ok(needs)
     }
 }
 
-fn not_enabled(what: &str, name: &str) -> String {
-    format!("the shader needs the {what} `{name}`, which shadecheck does not enable")
-}
-
-fn not_known(what: &str, name: &str) -> String {
-    format!("the shader needs the {what} `{name}`, and this shadecheck knows no Vulkan feature for it")
+/// `listed` is what the table has for the capability or the extension `name`.
+fn need(what: &str, name: &str, listed: Option<&[&str]>) -> Result<Need, String> {
+    match listed {
+        Some([]) => Err(format!("the shader needs the {what} `{name}`, which shadecheck does not enable")),
+        Some(names) => Ok(Need::any_of(names)),
+        None => {
+            Err(format!("the shader needs the {what} `{name}`, and this shadecheck knows no Vulkan feature for it"))
+        }
+    }
 }
 
 /// What naga may use in SPIR-V that we ask it for. Left out are those that it only uses as
