@@ -106,15 +106,8 @@ impl TexelForm {
     /// Texels side by side, along each of `axes` in turn: its first coordinate and its length.
     pub fn grid(self, axes: impl IntoIterator<Item = (u32, u32)>) -> Layout {
         axes.into_iter().fold(self.layout(), |inner, (first, len)| {
-            let element = Box::new(inner.clone());
-            let stride = inner.size();
-            Layout::Sequence(super::Sequence {
-                shape: Shape::Axis,
-                element,
-                len: len as usize,
-                stride,
-                first: first as usize,
-            })
+            let (first, len, stride) = (first as usize, len as usize, inner.size());
+            Layout::Sequence(super::Sequence { shape: Shape::Axis, element: Box::new(inner), len, stride, first })
         })
     }
 
