@@ -50,10 +50,8 @@ impl Png {
             if !(form.channels..4).all(is_spare) {
                 return Err(format!("it has more channels in use than the format's {}", form.channels));
             }
-            for &source in &sources[..form.channels] {
-                texels.extend(
-                    pixel.get(source * bytes..(source + 1) * bytes).unwrap_or(&[0xff; 2][..bytes]).iter().rev(),
-                );
+            for channel in 0..form.channels {
+                texels.extend(sample(channel).unwrap_or(&[0xff; 2][..bytes]).iter().rev());
             }
         }
         Ok(texels)
