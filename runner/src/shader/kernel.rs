@@ -254,12 +254,10 @@ impl Kernel {
 /// The module has been validated by now, so what looks malformed is the limit of our own understanding.
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Malformed(why) => {
-                Failure::new(Symptom::Compile, format!("shadecheck cannot follow this module: {why}"))
-            }
-            error => Failure::new(Symptom::Compile, error.to_string()),
-        }
-        .into()
+        let message = match error {
+            Error::Malformed(why) => format!("shadecheck cannot follow this module: {why}"),
+            error => error.to_string(),
+        };
+        Failure::new(Symptom::Compile, message).into()
     }
 }
