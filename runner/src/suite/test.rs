@@ -33,13 +33,9 @@ impl Test {
         let (variants, sweeps) = crate::case::test_names(path);
         let or_none =
             |names: Vec<String>| if names.is_empty() { vec![None] } else { names.into_iter().map(Some).collect() };
-        let sweeps = or_none(sweeps);
         let test =
-            |variant, sweep| Self { path: path.to_owned(), root: root.clone(), case: case.clone(), variant, sweep };
-        Ok(or_none(variants)
-            .iter()
-            .flat_map(|variant| sweeps.iter().map(|sweep| test(variant.clone(), sweep.clone())))
-            .collect())
+            |(variant, sweep)| Self { path: path.to_owned(), root: root.clone(), case: case.clone(), variant, sweep };
+        Ok(itertools::iproduct!(or_none(variants), or_none(sweeps)).map(test).collect())
     }
 
     /// The nearest folder above `path` that is named `cases` or holds settings, or else `folder`.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use itertools::Itertools;
 use shadecheck_instrument::ir::spirv::{CooperativeMatrixUse, Decoration, ExecutionMode, FPEncoding, Op};
 use shadecheck_instrument::ir::{EntryPoint, Id, Module, Operand, Type};
 
@@ -158,8 +159,6 @@ impl fmt::Display for MatrixNeed {
         let describe = |matrix: &MatrixType| {
             format!("{:?} of {} x {} {}", matrix.role, matrix.rows, matrix.columns, matrix.component)
         };
-        let mut described: Vec<String> = self.0.iter().map(describe).collect();
-        described.dedup();
-        f.write_str(&described.join(", "))
+        f.write_str(&self.0.iter().map(describe).dedup().join(", "))
     }
 }
