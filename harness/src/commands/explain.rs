@@ -9,11 +9,11 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 use indicatif::ProgressBar;
 use shadecheck_runner::explain::{Explanation, Inquiry, Participant};
-use shadecheck_runner::{Options, Symptom, Test};
+use shadecheck_runner::{Options, Outcome, Symptom, Test};
 
 use super::say;
 use crate::discover::tests_of;
-use crate::explain::{FirstRuns, Plain, WorkerLink};
+use crate::explain::{FirstRuns, WorkerLink, plain_run};
 use crate::interrupt::{self, is_interrupted};
 use crate::options::{mebibytes, seconds};
 use crate::outputs::{MayReplace, Outputs, remove_earlier_reports};
@@ -104,9 +104,9 @@ impl Explain {
         let (test, step) = (self.choose_test(tests, &bad)?, self.step.map(NonZeroUsize::get));
         let FirstRuns { plain, records, waived, unchecked } = FirstRuns::make(test, &bad, good.as_ref(), step)?;
         let mut explanation = match plain {
-            Plain::Skipped(why) => return Err(format!("{} is skipped: {why}", test.name())),
-            Plain::Failed(failure) if failure.symptom != Symptom::Mismatch => {
-                Explanation::of_failure(*failure, good.as_ref().map(|_| "bad")).map_err(|failure| failure.message)?
+            Outcome::Skip(why) => return Err(format!("{} is skipped: {why}", test.name())),
+            Outcome::Fail(failure) if failure.symptom != Symptom::Mismatch => {
+                Explanation::of_failure(failure, good.as_ref().map(|_| "bad")).map_err(|failure| failure.message)?
             }
             plain => {
                 let links = (WorkerLink::new(&bad, test), good.as_ref().map(|side| WorkerLink::new(side, test)));
@@ -119,7 +119,7 @@ impl Explain {
                         .map(|(side, link)| Participant { options: &side.options, link }),
                     at: self.at.as_deref(),
                     step,
-                    failure: if let Plain::Failed(failure) = &plain { Some(failure) } else { None },
+                    failure: if let Outcome::Fail(failure) = &plain { Some(failure) } else { None },
                     records: &records,
                     waived: &waived,
                     has_pictures: self.html.is_some(),
@@ -139,10 +139,10 @@ impl Explain {
     fn choose_test<'a>(&self, tests: &'a [Test], side: &Side) -> Result<&'a Test, String> {
         let mut runnable = None;
         for test in tests.iter().filter(|_| tests.len() > 1) {
-            match Plain::run(test, side, self.step.map(NonZeroUsize::get))? {
-                Plain::Failed(_) => return Ok(test),
-                Plain::Passed => runnable = runnable.or(Some(test)),
-                Plain::Skipped(_) => {}
+            match plain_run(test, side, self.step.map(NonZeroUsize::get))? {
+                Outcome::Fail(_) => return Ok(test),
+                Outcome::Pass => runnable = runnable.or(Some(test)),
+                Outcome::Skip(_) => {}
             }
         }
         runnable.or(tests.first()).ok_or_else(|| "the case has no test".to_owned())

@@ -3,44 +3,35 @@
 use std::collections::BTreeSet;
 
 use shadecheck_instrument::Check;
-use shadecheck_runner::{Excuse, Failure, Options, Outcome, ReportedRecord, Symptom, Test};
+use shadecheck_runner::{Excuse, Options, Outcome, ReportedRecord, Symptom, Test};
 
 use crate::side::{Side, side_by_side};
 
 pub struct FirstRuns {
-    pub plain: Plain,
+    /// How the bad side's run with no checks has ended.
+    pub plain: Outcome,
     pub records: Vec<ReportedRecord>,
     pub waived: Vec<ReportedRecord>,
     /// Why the checks have not seen everything, if so.
     pub unchecked: Option<String>,
 }
 
-/// How the bad side's run with no checks has ended.
-pub enum Plain {
-    Passed,
-    Failed(Box<Failure>),
-    Skipped(String),
-}
-
-impl Plain {
-    /// Steps after `last` are of no interest.
-    pub fn run(test: &Test, side: &Side, last: Option<usize>) -> Result<Self, String> {
-        let mut options = Options { checks: Some(BTreeSet::new()), ..side.options.clone() };
-        let mut excused = 0;
-        loop {
-            options.excused_steps.insert(excused, Excuse { records: true, values: true, is_left_out: false });
-            let failure = match side.supervisor.attempt_once(test, &options)?.verdict.outcome {
-                Outcome::Pass => return Ok(Self::Passed),
-                Outcome::Skip(why) => return Ok(Self::Skipped(why)),
-                Outcome::Fail(failure) => failure,
-            };
-            // Such as for want of a golden file.
-            let is_unjudged = failure.symptom == Symptom::Invalid || last.is_some_and(|last| failure.step < Some(last));
-            match failure.step {
-                Some(step) if last.is_some_and(|last| step > last) => return Ok(Self::Passed),
-                Some(step) if step > excused && is_unjudged => excused = step,
-                _ => return Ok(Self::Failed(Box::new(failure))),
-            }
+/// Runs a test with no checks. Steps after `last` are of no interest.
+pub fn plain_run(test: &Test, side: &Side, last: Option<usize>) -> Result<Outcome, String> {
+    let mut options = Options { checks: Some(BTreeSet::new()), ..side.options.clone() };
+    let mut excused = 0;
+    loop {
+        options.excused_steps.insert(excused, Excuse { records: true, values: true, is_left_out: false });
+        let failure = match side.supervisor.attempt_once(test, &options)?.verdict.outcome {
+            Outcome::Fail(failure) => failure,
+            other => return Ok(other),
+        };
+        // Such as for want of a golden file.
+        let is_unjudged = failure.symptom == Symptom::Invalid || last.is_some_and(|last| failure.step < Some(last));
+        match failure.step {
+            Some(step) if last.is_some_and(|last| step > last) => return Ok(Outcome::Pass),
+            Some(step) if step > excused && is_unjudged => excused = step,
+            _ => return Ok(Outcome::Fail(failure)),
         }
     }
 }
@@ -56,7 +47,7 @@ impl FirstRuns {
             ..checking.options.clone()
         };
         let (plain, checked) =
-            side_by_side(|| Plain::run(test, bad, last), || checking.supervisor.attempt_once(test, &options));
+            side_by_side(|| plain_run(test, bad, last), || checking.supervisor.attempt_once(test, &options));
         let (plain, checked) = (plain?, checked?);
         let is_wanted = |record: &ReportedRecord| last.is_none_or(|last| record.step <= last);
         Ok(Self {

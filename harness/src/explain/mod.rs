@@ -3,5 +3,5 @@
 mod first_runs;
 mod link;
 
-pub use self::first_runs::{FirstRuns, Plain};
+pub use self::first_runs::{FirstRuns, plain_run};
 pub use self::link::WorkerLink;
