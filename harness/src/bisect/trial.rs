@@ -189,8 +189,8 @@ impl Trial {
 
     /// A warning, if the checked run recorded any fault.
     pub fn blame_on_the_shader(&self) -> Option<String> {
-        let line = |fault: &ReportedRecord| match fault.file.as_ref().zip(fault.file_line) {
-            Some((file, line)) => format!("  {} at {}:{line}\n", fault.kind, file.display()),
+        let line = |fault: &ReportedRecord| match fault.place() {
+            Some(place) => format!("  {} at {place}\n", fault.kind),
             None => format!("  {} in the shader `{}`\n", fault.kind, fault.shader),
         };
         let mut lines: Vec<String> = self.faults.iter().map(line).collect();

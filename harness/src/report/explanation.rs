@@ -75,22 +75,11 @@ impl Explained {
         let Explanation { notes, records, origin, cause, .. } = &self.explanation;
         let is_the_origin =
             |step, line| *cause == Cause::Undefined && (Some(step), line) == (origin.step, origin.place.file_line);
-        let others =
-            records.iter().filter(|record| !is_the_origin(record.step, record.file_line)).take(SHOWN_RECORDS).map(
-                |record| {
-                    let place = record
-                        .file
-                        .as_ref()
-                        .zip(record.file_line)
-                        .map(|(file, line)| format!(" at {}:{line}", file.display()));
-                    format!(
-                        "The checks also record `{}`{} in step {}.",
-                        record.kind,
-                        place.unwrap_or_default(),
-                        record.step
-                    )
-                },
-            );
+        let others = records.iter().filter(|record| !is_the_origin(record.step, record.file_line));
+        let others = others.take(SHOWN_RECORDS).map(|record| {
+            let place = record.place().map(|place| format!(" at {place}")).unwrap_or_default();
+            format!("The checks also record `{}`{place} in step {}.", record.kind, record.step)
+        });
         notes.iter().cloned().chain(others).collect()
     }
 

@@ -54,18 +54,9 @@ pub fn details(result: &TestResult) -> String {
     }
     for waived in &result.waived {
         let record = &waived.record;
-        let place =
-            record.file.as_ref().zip(record.file_line).map(|(file, line)| format!(" at {}:{line}", file.display()));
-        field(
-            "waived",
-            &format!(
-                "{}{} in {}: {}",
-                record.kind,
-                place.unwrap_or_default(),
-                result.step_names.label(record.step),
-                waived.why
-            ),
-        );
+        let place = record.place().map(|place| format!(" at {place}")).unwrap_or_default();
+        let step = result.step_names.label(record.step);
+        field("waived", &format!("{}{place} in {step}: {}", record.kind, waived.why));
     }
     for target in &result.rounded_by_checks {
         field(

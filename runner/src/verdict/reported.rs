@@ -54,6 +54,13 @@ pub struct ReportedRecord {
     pub text: Option<String>,
 }
 
+impl ReportedRecord {
+    /// As `FILE:LINE`, if both are known.
+    pub fn place(&self) -> Option<String> {
+        Some(format!("{}:{}", self.file.as_ref()?.display(), self.file_line?))
+    }
+}
+
 /// Records that an `[[allow]]` has waived.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
