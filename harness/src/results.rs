@@ -125,10 +125,6 @@ fn is_zero(count: &u32) -> bool {
 }
 
 impl TestResult {
-    pub fn not_run(name: String, file: PathBuf, adapter: Adapter) -> Self {
-        Self { name, status: Status::NotRun, file, adapter, ..Self::default() }
-    }
-
     pub fn set_failure(&mut self, status: Status, failure: Failure) {
         self.status = status;
         self.symptom = Some(failure.symptom);

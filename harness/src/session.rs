@@ -99,11 +99,8 @@ impl Session {
     pub fn run(&self, test: &Test, supervisor: &Supervisor) -> TestResult {
         let began = Instant::now();
         let _running = self.running.read();
-        let mut result = TestResult::not_run(
-            test.name(),
-            test.path.to_string_lossy().into_owned().into(),
-            supervisor.adapter.clone(),
-        );
+        let (file, adapter) = (text(&test.path).into(), supervisor.adapter.clone());
+        let mut result = TestResult { name: test.name(), status: Status::NotRun, file, adapter, ..Default::default() };
         if let Err(reason) = self.judge(test, supervisor, &mut result) {
             result.note(&reason);
         }

@@ -39,6 +39,7 @@ pub struct Supervisor {
 }
 
 /// One go at a test.
+#[derive(Default)]
 pub struct Attempt {
     /// Absent if the case could not be read.
     pub heading: Option<Heading>,
@@ -215,16 +216,7 @@ impl Supervisor {
             _ if worker.has_ended() => {}
             _ => self.take_back(worker),
         }
-        Ok(Attempt {
-            heading,
-            verdict,
-            exit,
-            unrepeated: None,
-            programs_run,
-            dependencies,
-            known: None,
-            later_failures: Vec::new(),
-        })
+        Ok(Attempt { heading, verdict, exit, programs_run, dependencies, ..Attempt::default() })
     }
 
     pub fn take_back(&self, worker: Worker) {
