@@ -1,7 +1,5 @@
 //! Whether one side is slower than another, from times that were taken in pairs. Nothing here runs anything.
 
-use std::fmt;
-
 use shadecheck_runner::{Clock, Verdict};
 
 use super::candidate::Candidate;
@@ -14,13 +12,16 @@ pub const LEAST_PAIRS: usize = 3;
 const LEAST_DEVIATION: f64 = 0.015;
 
 /// What a test spends its time on.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::Display)]
 pub enum Part {
     /// The driver's compiling
+    #[strum(to_string = "compiling")]
     Compile,
     /// Running the steps
+    #[strum(to_string = "running")]
     Run,
     /// Compilers and spirv-opt
+    #[strum(to_string = "the tools")]
     Tools,
 }
 
@@ -142,16 +143,6 @@ impl Comparison {
     pub fn verdict(&self, is_bad: Option<bool>, sides: [&Candidate; 2], parts: &[Part]) -> String {
         let word = is_bad.map_or("cannot tell", |is_bad| if is_bad { "bad" } else { "good" });
         format!("{word}: {}", self.describe(sides, parts))
-    }
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Compile => "compiling",
-            Self::Run => "running",
-            Self::Tools => "the tools",
-        })
     }
 }
 
