@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use shadecheck_runner::{Options, Outcome, Symptom, Test};
+use shadecheck_runner::{Outcome, Symptom, Test};
 
 use super::candidate::{Candidate, Subject};
 use super::speed::{Comparison, LEAST_PAIRS, Part, Timing};
@@ -11,7 +11,7 @@ use super::trial::TrialOptions;
 use crate::interrupt::is_interrupted;
 use crate::report::{headline, printable};
 use crate::session::scratch_folder;
-use crate::supervisor::Supervisor;
+use crate::side::Side;
 
 const DEFAULT_MAX_ROUNDS: u32 = 20;
 const DEFAULT_LIMIT: f64 = 1.2;
@@ -68,8 +68,7 @@ impl Untimed {
 /// One candidate, ready to be timed.
 struct Timed<'a> {
     candidate: &'a Candidate,
-    supervisor: Supervisor,
-    options: Options,
+    side: Side,
 }
 
 impl TrialOptions {
@@ -84,7 +83,7 @@ impl TrialOptions {
         let mut sides = Vec::new();
         for candidate in [reference, other] {
             match self.start(candidate, scratch.path()) {
-                Ok((supervisor, options)) => sides.push(Timed::new(candidate, supervisor, options)),
+                Ok(side) => sides.push(Timed { candidate, side }),
                 Err(_) if is_interrupted() => return Err("interrupted".to_owned()),
                 Err(why) => return Ok(Err(Untimed { is_the_reference: sides.is_empty(), why })),
             }
@@ -113,23 +112,21 @@ impl TrialOptions {
     }
 }
 
-impl<'a> Timed<'a> {
-    fn new(candidate: &'a Candidate, supervisor: Supervisor, mut options: Options) -> Self {
-        options.checks = Some(BTreeSet::new());
-        options.checks_fail = Some("only the plain run is timed".to_owned());
-        options.repeat = Some(1);
-        Self { candidate, supervisor, options }
-    }
-
+impl Timed<'_> {
     /// Or why the time says nothing.
     fn time(&self, tests: &[Test]) -> Result<Result<Timing, String>, String> {
         // A worker's driver remembers what it has compiled, and so does the folder of a sweep.
-        self.supervisor.dismiss();
+        self.side.supervisor.dismiss();
         let scratch = scratch_folder()?;
-        let options = Options { scratch: Some(scratch.path().to_owned()), ..self.options.clone() };
+        let side = self.side.with(|options| {
+            options.scratch = Some(scratch.path().to_owned());
+            options.checks = Some(BTreeSet::new());
+            options.checks_fail = Some("only the plain run is timed".to_owned());
+            options.repeat = Some(1);
+        });
         let (mut timing, mut programs_used) = (Timing::default(), BTreeSet::new());
         for test in tests {
-            let verdict = match self.supervisor.attempt_once(test, &options) {
+            let verdict = match side.attempt_once(test) {
                 Ok(attempt) => {
                     programs_used.extend(self.candidate.programs_used(&attempt));
                     attempt.verdict

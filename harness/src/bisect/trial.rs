@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use shadecheck_runner::{Adapter, Failure, Named, Optimize, Options, Outcome, ReportedRecord, Symptom, Test};
+use shadecheck_runner::{Adapter, Failure, Named, Optimize, Outcome, ReportedRecord, Symptom, Test};
 
 use super::candidate::{Candidate, Subject};
 use crate::interrupt::is_interrupted;
@@ -12,6 +12,7 @@ use crate::nan_search;
 use crate::options::{CaseOptions, OptimizeOption, folder, one_of};
 use crate::report::{headline, library_note, printable};
 use crate::session::scratch_folder;
+use crate::side::Side;
 use crate::supervisor::{Attempt, Supervisor};
 use crate::worker::{Exit, WorkerSetup};
 
@@ -78,7 +79,7 @@ impl TrialOptions {
     }
 
     /// A worker for `candidate`, and the options that it runs tests with.
-    pub(super) fn start(&self, candidate: &Candidate, scratch: &Path) -> Result<(Supervisor, Options), String> {
+    pub(super) fn start(&self, candidate: &Candidate, scratch: &Path) -> Result<Side, String> {
         let tools = candidate.tools.as_ref().map(|tools| folder(&tools.to_string_lossy())).transpose()?;
         let mut options = self.overrides.for_runner(tools, self.optimize.level);
         options.optimizer_passes = candidate.passes.clone();
@@ -86,7 +87,7 @@ impl TrialOptions {
         // A driver with no room for the checks can still be told good or bad.
         options.allow_unchecked = true;
         let setup = WorkerSetup::of_driver(candidate.driver.as_deref(), self.adapter.clone())?;
-        Ok((Supervisor::start(setup, 1, scratch)?, options))
+        Ok(Side { supervisor: Supervisor::start(setup, 1, scratch)?.into(), options })
     }
 
     /// The one level at which `tests` are optimised, or none.
@@ -107,7 +108,7 @@ impl TrialOptions {
         let scratch = scratch_folder()?;
         let mut trial = Trial::default();
         match self.start(candidate, scratch.path()) {
-            Ok((supervisor, options)) => self.repeat(candidate, (&supervisor, options), tests, &mut trial)?,
+            Ok(side) => self.repeat(candidate, side, tests, &mut trial)?,
             Err(why) => trial.answer = Answer::CannotTell(why),
         }
         if let (Answer::Good | Answer::Bad(_), Err(why)) =
@@ -118,13 +119,8 @@ impl TrialOptions {
         if is_interrupted() { Err("interrupted".to_owned()) } else { Ok(trial) }
     }
 
-    fn repeat(
-        &self,
-        candidate: &Candidate,
-        (supervisor, mut options): (&Supervisor, Options),
-        tests: &[Test],
-        trial: &mut Trial,
-    ) -> Result<(), String> {
+    fn repeat(&self, candidate: &Candidate, side: Side, tests: &[Test], trial: &mut Trial) -> Result<(), String> {
+        let Side { supervisor, mut options } = side;
         trial.adapter = Some(supervisor.adapter.clone());
         options.cache = options.scratch.clone();
         // Repeated here, so that another failure in one round does not hide the symptom in the next.
@@ -157,7 +153,7 @@ impl TrialOptions {
                 ),
                 Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
                 Outcome::Fail(failure) if self.is_bad(&failure, candidate.subject) => {
-                    trial.nan_note = nan_search::note_on(&failure, test, supervisor, &options);
+                    trial.nan_note = nan_search::note_on(&failure, test, &supervisor, &options);
                     Answer::Bad(Box::new(failure))
                 }
                 Outcome::Fail(other) => Answer::CannotTell(format!("{}: {}", other.symptom.name(), other.message)),
