@@ -111,12 +111,8 @@ impl Expectation {
             "EQ_HISTOGRAM_EMD_BUFFER" => Some(Measure::Histogram),
             other => return tokens.unknown(other),
         };
-        Ok(Self {
-            line,
-            buffer,
-            form: Form::Buffer { other: buffer_named(tokens)?, measure },
-            tolerances: tolerances(tokens)?,
-        })
+        let form = Form::Buffer { other: buffer_named(tokens)?, measure };
+        Ok(Self { line, buffer, form, tolerances: tolerances(tokens)? })
     }
 
     fn parse_probe(tokens: &mut Tokens, buffer: usize) -> Imported<Self> {
@@ -130,12 +126,8 @@ impl Expectation {
             } else {
                 tokens.require("EQ_RGBA")?.several::<u8, 4>()?.to_vec()
             };
-            return Ok(Self {
-                line,
-                buffer,
-                form: Form::Colour { origin, size, colour },
-                tolerances: tolerances(tokens)?,
-            });
+            let form = Form::Colour { origin, size, colour };
+            return Ok(Self { line, buffer, form, tolerances: tolerances(tokens)? });
         }
         let tolerances = tolerances(tokens)?;
         let relation = match tokens.word()? {
@@ -166,12 +158,8 @@ impl Expectation {
             Form::Colour { origin, size, colour } => {
                 let [x, y] =
                     [0, 1].map(|axis| format!("{}..{}", origin[axis], origin[axis].saturating_add(size[axis])));
-                let axes = [x, y, "0".to_owned()][..buffer.size.len().clamp(1, 3)].join(", ");
-                let axes = if buffer.size.is_empty() {
-                    format!("{axes}, {}..{}", origin[1], origin[1].saturating_add(size[1]))
-                } else {
-                    axes
-                };
+                let count = if buffer.size.is_empty() { 2 } else { buffer.size.len().min(3) };
+                let axes = [x, y, "0".to_owned()][..count].join(", ");
                 self.colour_tables(buffer, colour)?
                     .into_iter()
                     .for_each(|table| draft.expect(&format!("{}[{axes}]", buffer.name), table));
