@@ -119,18 +119,12 @@ impl<'a> CompilerReducer<'a> {
 
     /// Folders and macros that the input does without.
     fn drop_arguments(&mut self) -> Result<(), String> {
-        for argument in self
-            .bad
-            .arguments
-            .clone()
-            .iter()
-            .filter(|it| it.len() > 2 && (it.starts_with("-I") || it.starts_with("-D")))
-        {
+        let is_optional = |it: &String| it.len() > 2 && (it.starts_with("-I") || it.starts_with("-D"));
+        for argument in self.bad.arguments.clone().into_iter().filter(is_optional) {
             let before = (self.bad.clone(), self.good.clone());
-            [&mut self.bad]
-                .into_iter()
-                .chain(&mut self.good)
-                .for_each(|call| call.arguments.retain(|own| own != argument));
+            for call in self.good.iter_mut().chain([&mut self.bad]) {
+                call.arguments.retain(|own| *own != argument);
+            }
             if self.judge(&self.best)?.is_err() {
                 (self.bad, self.good) = before;
             }

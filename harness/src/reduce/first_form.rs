@@ -160,19 +160,16 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
                 name
             });
             let choice = EntryPoint { shader: Some(name.clone().into()), entry: Some(stage.entry.clone().into()) };
+            let optional = Some(OptionalStage::Chosen(ShortOr::Table(choice.clone())));
             match stage.stage {
                 Stage::Compute => [step.shader, step.entry] = [choice.shader, choice.entry],
                 Stage::Vertex => step.state.vertex = Some(ShortOr::Table(choice)),
-                Stage::TessellationControl => {
-                    step.state.tessellation_control = Some(OptionalStage::Chosen(ShortOr::Table(choice)))
-                }
-                Stage::TessellationEvaluation => {
-                    step.state.tessellation_evaluation = Some(OptionalStage::Chosen(ShortOr::Table(choice)))
-                }
-                Stage::Geometry => step.state.geometry = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
-                Stage::Task => step.state.task = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
+                Stage::TessellationControl => step.state.tessellation_control = optional,
+                Stage::TessellationEvaluation => step.state.tessellation_evaluation = optional,
+                Stage::Geometry => step.state.geometry = optional,
+                Stage::Task => step.state.task = optional,
                 Stage::Mesh => step.state.mesh = Some(ShortOr::Table(choice)),
-                Stage::Fragment => step.state.fragment = Some(OptionalStage::Chosen(ShortOr::Table(choice))),
+                Stage::Fragment => step.state.fragment = optional,
             }
         }
     }

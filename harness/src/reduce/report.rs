@@ -71,21 +71,14 @@ impl Reducer<'_> {
     fn write_script(&mut self) -> Result<String, String> {
         let oracle = self.oracle;
         let laid_out = oracle.lay_out(&self.best, &self.evidence.goldens)?;
-        let script = match oracle.is_plain {
-            true => amber_script(&laid_out.test, &oracle.side_for(&oracle.bad, &laid_out).options),
-            false => {
-                return Ok(
-                    "There is no Amber script, since the symptom shows only with shadecheck's checks.".to_owned()
-                );
-            }
-        };
-        let script = match script {
+        if !oracle.is_plain {
+            return Ok("There is no Amber script, since the symptom shows only with shadecheck's checks.".to_owned());
+        }
+        let script = match amber_script(&laid_out.test, &oracle.side_for(&oracle.bad, &laid_out).options) {
             Ok(script) => script,
             Err(refusal) => {
-                return Ok(format!(
-                    "There is no Amber script:\n  {}",
-                    refusal.message.lines().next().unwrap_or_default()
-                ));
+                let why = refusal.message.lines().next().unwrap_or_default();
+                return Ok(format!("There is no Amber script:\n  {why}"));
             }
         };
         self.bench.output.write(SCRIPT, script.text.as_bytes())?;
