@@ -97,13 +97,8 @@ pub fn files_in(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Pat
             Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
                 Some(link) => files.extend((!is_hidden(link)).then(|| link.to_owned())),
                 None => {
-                    let path = error.path().unwrap_or(folder).to_owned();
-                    let cause = error.into_io_error();
-                    return Err(format!(
-                        "cannot read {}: {}",
-                        path.display(),
-                        cause.map(|error| error.to_string()).unwrap_or_default()
-                    ));
+                    let cause = error.io_error().map(ToString::to_string).unwrap_or_default();
+                    return Err(format!("cannot read {}: {cause}", error.path().unwrap_or(folder).display()));
                 }
             },
         }
