@@ -1,6 +1,7 @@
 //! A record as a person or a report sees it: on a line of their own source.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use shadecheck_instrument::{Access, Check, Location, Message, Record, Site};
 
@@ -75,27 +76,21 @@ impl LocatedRecord {
         let text = record.messages.first().map(|message| message.text.clone());
         let (what, witness) = witness::describe(kernel.stage, site, record, buffers);
         let sources = &kernel.shader.sources;
-        let call = |location: &Location| {
+        let in_file = |location: &Location| {
             let (file, lines_before) = sources.origin(&location.file);
-            format!(
-                "{}:{}",
-                file.unwrap_or_else(|| location.file.clone().into()).display(),
-                location.line.saturating_add(lines_before)
-            )
+            (file.unwrap_or_else(|| location.file.clone().into()), location.line.saturating_add(lines_before))
         };
+        let call = |(file, line): (PathBuf, u32)| format!("{}:{line}", file.display());
         let reported = ReportedRecord {
             kind: site.kind,
             function: site.function.clone(),
             variable: site.variable.clone(),
-            calls: record.witness.iter().flat_map(|witness| &witness.calls).map(call).collect(),
+            calls: record.witness.iter().flat_map(|witness| &witness.calls).map(in_file).map(call).collect(),
             step,
             shader: kernel.shader.name.clone(),
             file: origin.source.as_ref().map(|source| source.file.clone()),
             line: origin.line,
-            file_line: site
-                .location
-                .as_ref()
-                .map(|location| location.line.saturating_add(kernel.shader.sources.origin(&location.file).1)),
+            file_line: site.location.as_ref().map(|location| in_file(location).1),
             access: site.access,
             operation: site.operation,
             other_line: conflicts.first().and_then(|conflict| conflict.line),
