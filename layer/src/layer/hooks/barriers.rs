@@ -8,7 +8,7 @@ use crate::layer::vulkan::slice;
 
 hooks! { |device, next|
     [c"vkCmdPipelineBarrier"]
-    fn barrier(
+    before barrier(
         commands: CommandBuffer,
         from: u32,
         to: u32,
@@ -21,11 +21,10 @@ hooks! { |device, next|
         images: *const vk::ImageMemoryBarrier,
     ) {
         add(device, commands, slice(images, count).iter().map(Transition::from));
-        next(commands, from, to, flags, memory_count, memory, buffer_count, buffers, count, images)
     }
 
     [c"vkCmdWaitEvents"]
-    fn wait(
+    before wait(
         commands: CommandBuffer,
         event_count: u32,
         events: usize,
@@ -39,20 +38,17 @@ hooks! { |device, next|
         images: *const vk::ImageMemoryBarrier,
     ) {
         add(device, commands, slice(images, count).iter().map(Transition::from));
-        next(commands, event_count, events, from, to, memory_count, memory, buffer_count, buffers, count, images)
     }
 
     [c"vkCmdPipelineBarrier2", c"vkCmdPipelineBarrier2KHR"]
-    fn barrier_2(commands: CommandBuffer, info: &vk::DependencyInfo) {
+    before barrier_2(commands: CommandBuffer, info: &vk::DependencyInfo) {
         add(device, commands, slice(info.p_image_memory_barriers, info.image_memory_barrier_count).iter().map(Transition::from));
-        next(commands, info)
     }
 
     [c"vkCmdWaitEvents2", c"vkCmdWaitEvents2KHR"]
-    fn wait_2(commands: CommandBuffer, count: u32, events: usize, infos: *const vk::DependencyInfo) {
+    before wait_2(commands: CommandBuffer, count: u32, events: usize, infos: *const vk::DependencyInfo) {
         let all = slice(infos, count).iter().flat_map(|it| slice(it.p_image_memory_barriers, it.image_memory_barrier_count));
         add(device, commands, all.map(Transition::from));
-        next(commands, count, events, infos)
     }
 
     [c"vkTransitionImageLayout", c"vkTransitionImageLayoutEXT"]

@@ -11,22 +11,20 @@ use crate::layer::vulkan::slice;
 
 hooks! { |device, next|
     [c"vkCmdBindPipeline"]
-    fn bind_pipeline(commands: CommandBuffer, point: Point, pipeline: vk::Pipeline) {
+    before bind_pipeline(commands: CommandBuffer, point: Point, pipeline: vk::Pipeline) {
         at_point(device, commands, point, |bound, objects| bound.bind_pipeline(objects, pipeline));
-        next(commands, point, pipeline)
     }
 
     [c"vkCmdBindShadersEXT"]
-    fn bind_shaders(commands: CommandBuffer, count: u32, stages: *const ShaderStageFlags, shaders: *const vk::ShaderEXT) {
+    before bind_shaders(commands: CommandBuffer, count: u32, stages: *const ShaderStageFlags, shaders: *const vk::ShaderEXT) {
         for (nth, &stage) in slice(stages, count).iter().enumerate() {
             let shader = slice(shaders, count).get(nth).copied().unwrap_or_default();
             for_stages(device, commands, stage, |bound, objects| bound.bind_shader(objects, stage, shader));
         }
-        next(commands, count, stages, shaders)
     }
 
     [c"vkCmdSetDescriptorBufferOffsetsEXT"]
-    fn bind_buffered_sets(
+    before bind_buffered_sets(
         commands: CommandBuffer,
         point: Point,
         layout: PipelineLayout,
@@ -36,11 +34,10 @@ hooks! { |device, next|
         offsets: *const u64,
     ) {
         at_point(device, commands, point, |bound, _| bound.sets = Arc::default());
-        next(commands, point, layout, first, count, buffers, offsets)
     }
 
     [c"vkCmdBindDescriptorSets"]
-    fn bind_sets(
+    before bind_sets(
         commands: CommandBuffer,
         point: Point,
         layout: PipelineLayout,
@@ -51,67 +48,58 @@ hooks! { |device, next|
         offsets: *const u32,
     ) {
         at_point(device, commands, point, |bound, objects| bind(bound, objects, first, slice(sets, count), slice(offsets, offset_count)));
-        next(commands, point, layout, first, count, sets, offset_count, offsets)
     }
 
     [c"vkCmdBindDescriptorSets2", c"vkCmdBindDescriptorSets2KHR"]
-    fn bind_sets_2(commands: CommandBuffer, info: &vk::BindDescriptorSetsInfoKHR) {
+    before bind_sets_2(commands: CommandBuffer, info: &vk::BindDescriptorSetsInfoKHR) {
         let sets = slice(info.p_descriptor_sets, info.descriptor_set_count);
         let offsets = slice(info.p_dynamic_offsets, info.dynamic_offset_count);
         for_stages(device, commands, info.stage_flags, |bound, objects| bind(bound, objects, info.first_set, sets, offsets));
-        next(commands, info)
     }
 
     [c"vkCmdPushDescriptorSet", c"vkCmdPushDescriptorSetKHR"]
-    fn push_set(commands: CommandBuffer, point: Point, layout: PipelineLayout, set: u32, count: u32, writes: *const vk::WriteDescriptorSet) {
+    before push_set(commands: CommandBuffer, point: Point, layout: PipelineLayout, set: u32, count: u32, writes: *const vk::WriteDescriptorSet) {
         at_point(device, commands, point, |bound, objects| {
             push_descriptors(bound, objects, (layout, set), slice(writes, count).iter().map(|write| objects.read_write(write)))
         });
-        next(commands, point, layout, set, count, writes)
     }
 
     [c"vkCmdPushDescriptorSet2", c"vkCmdPushDescriptorSet2KHR"]
-    fn push_set_2(commands: CommandBuffer, info: &vk::PushDescriptorSetInfoKHR) {
+    before push_set_2(commands: CommandBuffer, info: &vk::PushDescriptorSetInfoKHR) {
         let writes = slice(info.p_descriptor_writes, info.descriptor_write_count);
         for_stages(device, commands, info.stage_flags, |bound, objects| {
             push_descriptors(bound, objects, (info.layout, info.set), writes.iter().map(|write| objects.read_write(write)))
         });
-        next(commands, info)
     }
 
     [c"vkCmdPushDescriptorSetWithTemplate", c"vkCmdPushDescriptorSetWithTemplateKHR"]
-    fn push_template(commands: CommandBuffer, template: vk::DescriptorUpdateTemplate, layout: PipelineLayout, set: u32, data: *const u8) {
+    before push_template(commands: CommandBuffer, template: vk::DescriptorUpdateTemplate, layout: PipelineLayout, set: u32, data: *const u8) {
         push_by_template(device, commands, (layout, set), template, data);
-        next(commands, template, layout, set, data)
     }
 
     [c"vkCmdPushDescriptorSetWithTemplate2", c"vkCmdPushDescriptorSetWithTemplate2KHR"]
-    fn push_template_2(commands: CommandBuffer, info: &vk::PushDescriptorSetWithTemplateInfoKHR) {
+    before push_template_2(commands: CommandBuffer, info: &vk::PushDescriptorSetWithTemplateInfoKHR) {
         push_by_template(device, commands, (info.layout, info.set), info.descriptor_update_template, info.p_data.cast());
-        next(commands, info)
     }
 
     [c"vkCmdPushConstants"]
-    fn push(commands: CommandBuffer, layout: PipelineLayout, stages: ShaderStageFlags, offset: u32, size: u32, bytes: *const u8) {
+    before push(commands: CommandBuffer, layout: PipelineLayout, stages: ShaderStageFlags, offset: u32, size: u32, bytes: *const u8) {
         for_stages(device, commands, stages, |bound, _| push_constants(bound, offset, slice(bytes, size)));
-        next(commands, layout, stages, offset, size, bytes)
     }
 
     [c"vkCmdPushConstants2", c"vkCmdPushConstants2KHR"]
-    fn push_2(commands: CommandBuffer, info: &vk::PushConstantsInfoKHR) {
+    before push_2(commands: CommandBuffer, info: &vk::PushConstantsInfoKHR) {
         let bytes = slice(info.p_values.cast(), info.size);
         for_stages(device, commands, info.stage_flags, |bound, _| push_constants(bound, info.offset, bytes));
-        next(commands, info)
     }
 
     [c"vkCmdBindVertexBuffers"]
-    fn bind_vertices(commands: CommandBuffer, first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64) {
+    before bind_vertices(commands: CommandBuffer, first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64) {
         bind_vertex_buffers(device, commands, first, slice(buffers, count), [slice(offsets, count), &[], &[]]);
-        next(commands, first, count, buffers, offsets)
     }
 
     [c"vkCmdBindVertexBuffers2", c"vkCmdBindVertexBuffers2EXT"]
-    fn bind_vertices_2(
+    before bind_vertices_2(
         commands: CommandBuffer,
         first: u32,
         count: u32,
@@ -121,19 +109,16 @@ hooks! { |device, next|
         strides: *const u64,
     ) {
         bind_vertex_buffers(device, commands, first, slice(buffers, count), [offsets, sizes, strides].map(|all| slice(all, count)));
-        next(commands, first, count, buffers, offsets, sizes, strides)
     }
 
     [c"vkCmdBindIndexBuffer"]
-    fn bind_indices(commands: CommandBuffer, buffer: vk::Buffer, offset: u64, kind: vk::IndexType) {
+    before bind_indices(commands: CommandBuffer, buffer: vk::Buffer, offset: u64, kind: vk::IndexType) {
         bind_index_buffer(device, commands, (buffer, offset, vk::WHOLE_SIZE), kind);
-        next(commands, buffer, offset, kind)
     }
 
     [c"vkCmdBindIndexBuffer2", c"vkCmdBindIndexBuffer2KHR"]
-    fn bind_indices_2(commands: CommandBuffer, buffer: vk::Buffer, offset: u64, size: u64, kind: vk::IndexType) {
+    before bind_indices_2(commands: CommandBuffer, buffer: vk::Buffer, offset: u64, size: u64, kind: vk::IndexType) {
         bind_index_buffer(device, commands, (buffer, offset, size), kind);
-        next(commands, buffer, offset, size, kind)
     }
 }
 

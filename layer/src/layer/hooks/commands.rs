@@ -69,26 +69,23 @@ hooks! { |device, next|
     }
 
     [c"vkCmdExecuteCommands"]
-    fn execute(commands: CommandBuffer, count: u32, secondaries: *const CommandBuffer) {
+    before execute(commands: CommandBuffer, count: u32, secondaries: *const CommandBuffer) {
         device.with(|state| {
             let theirs = slice(secondaries, count).iter().filter_map(|secondary| state.recordings.get(secondary));
             let theirs: Vec<_> = theirs.flat_map(|recording| recording.log.clone()).collect();
             state.recordings.entry(commands).or_default().log.extend(theirs);
         });
-        next(commands, count, secondaries)
     }
 
     [c"vkCmdBeginDebugUtilsLabelEXT"]
-    fn begin_label(commands: CommandBuffer, label: &vk::DebugUtilsLabelEXT) {
+    before begin_label(commands: CommandBuffer, label: &vk::DebugUtilsLabelEXT) {
         let name = label.label_name_as_c_str().unwrap_or_default().to_string_lossy();
         device.record(commands, |recording, _| recording.log.push(Command::BeginLabel(name.into())));
-        next(commands, label)
     }
 
     [c"vkCmdEndDebugUtilsLabelEXT"]
-    fn end_label(commands: CommandBuffer) {
+    before end_label(commands: CommandBuffer) {
         device.record(commands, |recording, _| recording.log.push(Command::EndLabel));
-        next(commands)
     }
 }
 

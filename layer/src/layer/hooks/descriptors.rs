@@ -23,9 +23,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyDescriptorSetLayout"]
-    fn destroy_set_layout(handle: vk::Device, layout: vk::DescriptorSetLayout, allocator: Allocator) {
+    before destroy_set_layout(handle: vk::Device, layout: vk::DescriptorSetLayout, allocator: Allocator) {
         device.with(|state| state.objects.set_layouts.remove(&layout));
-        next(handle, layout, allocator)
     }
 
     [c"vkCreatePipelineLayout"]
@@ -45,9 +44,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyPipelineLayout"]
-    fn destroy_layout(handle: vk::Device, layout: vk::PipelineLayout, allocator: Allocator) {
+    before destroy_layout(handle: vk::Device, layout: vk::PipelineLayout, allocator: Allocator) {
         device.with(|state| state.objects.pipeline_layouts.remove(&layout));
-        next(handle, layout, allocator)
     }
 
     [c"vkAllocateDescriptorSets"]
@@ -62,25 +60,22 @@ hooks! { |device, next|
     }
 
     [c"vkFreeDescriptorSets"]
-    fn free(handle: vk::Device, pool: vk::DescriptorPool, count: u32, sets: *const vk::DescriptorSet) -> vk::Result {
+    before free(handle: vk::Device, pool: vk::DescriptorPool, count: u32, sets: *const vk::DescriptorSet) -> vk::Result {
         device.with(|state| slice(sets, count).iter().for_each(|set| _ = state.objects.sets.remove(set)));
-        next(handle, pool, count, sets)
     }
 
     [c"vkResetDescriptorPool"]
-    fn reset_pool(handle: vk::Device, pool: vk::DescriptorPool, flags: u32) -> vk::Result {
+    before reset_pool(handle: vk::Device, pool: vk::DescriptorPool, flags: u32) -> vk::Result {
         device.with(|state| state.objects.sets.retain(|_, (own, _)| *own != pool));
-        next(handle, pool, flags)
     }
 
     [c"vkDestroyDescriptorPool"]
-    fn destroy_pool(handle: vk::Device, pool: vk::DescriptorPool, allocator: Allocator) {
+    before destroy_pool(handle: vk::Device, pool: vk::DescriptorPool, allocator: Allocator) {
         device.with(|state| state.objects.sets.retain(|_, (own, _)| *own != pool));
-        next(handle, pool, allocator)
     }
 
     [c"vkUpdateDescriptorSets"]
-    fn update(
+    before update(
         handle: vk::Device,
         write_count: u32,
         writes: *const vk::WriteDescriptorSet,
@@ -97,7 +92,6 @@ hooks! { |device, next|
                 apply(state, copy.dst_set, read);
             }
         });
-        next(handle, write_count, writes, copy_count, copies)
     }
 
     [c"vkCreateDescriptorUpdateTemplate", c"vkCreateDescriptorUpdateTemplateKHR"]
@@ -114,13 +108,12 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyDescriptorUpdateTemplate", c"vkDestroyDescriptorUpdateTemplateKHR"]
-    fn destroy_template(handle: vk::Device, template: vk::DescriptorUpdateTemplate, allocator: Allocator) {
+    before destroy_template(handle: vk::Device, template: vk::DescriptorUpdateTemplate, allocator: Allocator) {
         device.with(|state| state.objects.templates.remove(&template));
-        next(handle, template, allocator)
     }
 
     [c"vkUpdateDescriptorSetWithTemplate", c"vkUpdateDescriptorSetWithTemplateKHR"]
-    fn update_by_template(handle: vk::Device, set: vk::DescriptorSet, template: vk::DescriptorUpdateTemplate, data: *const u8) {
+    before update_by_template(handle: vk::Device, set: vk::DescriptorSet, template: vk::DescriptorUpdateTemplate, data: *const u8) {
         device.with(|state| {
             for entry in &state.objects.templates.get(&template)?.clone().entries {
                 let read = state.objects.read_entry(entry, data);
@@ -128,7 +121,6 @@ hooks! { |device, next|
             }
             Some(())
         });
-        next(handle, set, template, data)
     }
 }
 

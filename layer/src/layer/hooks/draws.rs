@@ -18,32 +18,28 @@ const MESHES: u32 = 3;
 
 hooks! { |device, next|
     [c"vkCmdDraw"]
-    fn draw(commands: CommandBuffer, vertices: u32, instances: u32, first: u32, first_instance: u32) {
+    before draw(commands: CommandBuffer, vertices: u32, instances: u32, first: u32, first_instance: u32) {
         add_direct(device, commands, [vec![vertices, instances, first, first_instance]]);
-        next(commands, vertices, instances, first, first_instance)
     }
 
     [c"vkCmdDrawIndexed"]
-    fn draw_indexed(commands: CommandBuffer, indices: u32, instances: u32, first: u32, base: u32, first_instance: u32) {
+    before draw_indexed(commands: CommandBuffer, indices: u32, instances: u32, first: u32, base: u32, first_instance: u32) {
         add_direct(device, commands, [vec![indices, instances, first, base, first_instance]]);
-        next(commands, indices, instances, first, base, first_instance)
     }
 
     [c"vkCmdDrawMeshTasksEXT"]
-    fn draw_meshes(commands: CommandBuffer, x: u32, y: u32, z: u32) {
+    before draw_meshes(commands: CommandBuffer, x: u32, y: u32, z: u32) {
         add_direct(device, commands, [vec![x, y, z]]);
-        next(commands, x, y, z)
     }
 
     [c"vkCmdDrawMultiEXT"]
-    fn draw_several(commands: CommandBuffer, count: u32, all: *const vk::MultiDrawInfoEXT, instances: u32, first_instance: u32, stride: u32) {
+    before draw_several(commands: CommandBuffer, count: u32, all: *const vk::MultiDrawInfoEXT, instances: u32, first_instance: u32, stride: u32) {
         let each = (0..count as usize).map(|nth| all.byte_add(nth * stride as usize).read());
         add_direct(device, commands, each.map(|it| vec![it.vertex_count, instances, it.first_vertex, first_instance]));
-        next(commands, count, all, instances, first_instance, stride)
     }
 
     [c"vkCmdDrawMultiIndexedEXT"]
-    fn draw_several_indexed(
+    before draw_several_indexed(
         commands: CommandBuffer,
         count: u32,
         all: *const vk::MultiDrawIndexedInfoEXT,
@@ -58,97 +54,81 @@ hooks! { |device, next|
             vec![(*it).index_count, instances, (*it).first_index, base.cast_unsigned(), first_instance]
         };
         add_direct(device, commands, (0..count as usize).map(words));
-        next(commands, count, all, instances, first_instance, stride, common_base)
     }
 
     [c"vkCmdDrawIndirect"]
-    fn draw_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+    before draw_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), PLAIN, [count, stride], None);
-        next(commands, buffer, offset, count, stride)
     }
 
     [c"vkCmdDrawIndexedIndirect"]
-    fn draw_indexed_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+    before draw_indexed_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), INDEXED, [count, stride], None);
-        next(commands, buffer, offset, count, stride)
     }
 
     [c"vkCmdDrawMeshTasksIndirectEXT"]
-    fn draw_meshes_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
+    before draw_meshes_indirect(commands: CommandBuffer, buffer: Buffer, offset: u64, count: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), MESHES, [count, stride], None);
-        next(commands, buffer, offset, count, stride)
     }
 
     [c"vkCmdDrawIndirectCount", c"vkCmdDrawIndirectCountKHR"]
-    fn draw_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+    before draw_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), PLAIN, [most, stride], Some((counts, at)));
-        next(commands, buffer, offset, counts, at, most, stride)
     }
 
     [c"vkCmdDrawIndexedIndirectCount", c"vkCmdDrawIndexedIndirectCountKHR"]
-    fn draw_indexed_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+    before draw_indexed_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), INDEXED, [most, stride], Some((counts, at)));
-        next(commands, buffer, offset, counts, at, most, stride)
     }
 
     [c"vkCmdDrawMeshTasksIndirectCountEXT"]
-    fn draw_meshes_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
+    before draw_meshes_counted(commands: CommandBuffer, buffer: Buffer, offset: u64, counts: Buffer, at: u64, most: u32, stride: u32) {
         add_indirect(device, commands, (buffer, offset), MESHES, [most, stride], Some((counts, at)));
-        next(commands, buffer, offset, counts, at, most, stride)
     }
 
     [c"vkCmdExecuteGeneratedCommandsEXT"]
-    fn execute_generated(commands: CommandBuffer, is_preprocessed: u32, info: usize) {
+    before execute_generated(commands: CommandBuffer, is_preprocessed: u32, info: usize) {
         add_unsupported(device, commands, "it runs generated commands");
-        next(commands, is_preprocessed, info)
     }
 
     [c"vkCmdDrawIndirectByteCountEXT"]
-    fn draw_fed_back(commands: CommandBuffer, instances: u32, first: u32, counter: Buffer, at: u64, offset: u32, stride: u32) {
+    before draw_fed_back(commands: CommandBuffer, instances: u32, first: u32, counter: Buffer, at: u64, offset: u32, stride: u32) {
         add_unsupported(device, commands, "it draws what transform feedback has counted");
-        next(commands, instances, first, counter, at, offset, stride)
     }
 
     [c"vkCmdBeginConditionalRenderingEXT"]
-    fn begin_condition(commands: CommandBuffer, info: usize) {
+    before begin_condition(commands: CommandBuffer, info: usize) {
         set_obstacle(device, commands, IS_CONDITIONAL, true);
-        next(commands, info)
     }
 
     [c"vkCmdEndConditionalRenderingEXT"]
-    fn end_condition(commands: CommandBuffer) {
+    before end_condition(commands: CommandBuffer) {
         set_obstacle(device, commands, IS_CONDITIONAL, false);
-        next(commands)
     }
 
     [c"vkCmdBeginTransformFeedbackEXT"]
-    fn begin_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
+    before begin_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
         set_obstacle(device, commands, FEEDS_BACK, true);
-        next(commands, first, count, counters, offsets)
     }
 
     [c"vkCmdEndTransformFeedbackEXT"]
-    fn end_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
+    before end_feedback(commands: CommandBuffer, first: u32, count: u32, counters: usize, offsets: usize) {
         set_obstacle(device, commands, FEEDS_BACK, false);
-        next(commands, first, count, counters, offsets)
     }
 
     [c"vkCmdTraceRaysKHR"]
-    fn trace_rays(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, x: u32, y: u32, z: u32) {
+    before trace_rays(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, x: u32, y: u32, z: u32) {
         add_unsupported(device, commands, TRACES_RAYS);
-        next(commands, generating, missing, hitting, callable, x, y, z)
     }
 
     [c"vkCmdTraceRaysIndirectKHR"]
-    fn trace_rays_indirect(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, address: u64) {
+    before trace_rays_indirect(commands: CommandBuffer, generating: usize, missing: usize, hitting: usize, callable: usize, address: u64) {
         add_unsupported(device, commands, TRACES_RAYS);
-        next(commands, generating, missing, hitting, callable, address)
     }
 
     [c"vkCmdTraceRaysIndirect2KHR"]
-    fn trace_rays_indirect_2(commands: CommandBuffer, address: u64) {
+    before trace_rays_indirect_2(commands: CommandBuffer, address: u64) {
         add_unsupported(device, commands, TRACES_RAYS);
-        next(commands, address)
     }
 }
 

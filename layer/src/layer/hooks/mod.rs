@@ -1,9 +1,11 @@
 //! The functions of a device that the layer stands in for.
 
 /// Declares hooks. Each body has the [`Device`] and the next layer's function under the names that are given first.
+///
+/// The body of a `fn` takes the call's place. That of a `before` only looks at the call, which then goes on as it came.
 macro_rules! hooks {
     (|$device:ident, $next:ident| $(
-        [$($name:expr),+] fn $function:ident($first:ident: $handle:ty $(, $argument:ident: $ty:ty)* $(,)?) $(-> $result:ty)? $body:block
+        [$($name:expr),+] $kind:ident $function:ident($first:ident: $handle:ty $(, $argument:ident: $ty:ty)* $(,)?) $(-> $result:ty)? $body:block
     )*) => {
         pub(super) const HOOKS: &[super::Hook] = &[
             $(super::Hook { names: &[$($name),+], function: $function as *const () },)*
@@ -17,10 +19,20 @@ macro_rules! hooks {
                 let Some($device) = found.as_deref() else { return Default::default() };
                 let Some(&untyped) = $device.next.get([$($name),+][0]) else { return Default::default() };
                 let $next = std::mem::transmute::<unsafe extern "system" fn(), unsafe extern "system" fn($handle $(, $ty)*) $(-> $result)?>(untyped);
-                $body
+                hook_body!($kind, $body, $next($first $(, $argument)*))
             }
         })*
     };
+}
+
+macro_rules! hook_body {
+    (fn, $body:block, $passed_on:expr) => {
+        $body
+    };
+    (before, $body:block, $passed_on:expr) => {{
+        $body;
+        $passed_on
+    }};
 }
 
 mod barriers;

@@ -24,9 +24,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyRenderPass"]
-    fn destroy_pass(handle: vk::Device, pass: vk::RenderPass, allocator: Allocator) {
+    before destroy_pass(handle: vk::Device, pass: vk::RenderPass, allocator: Allocator) {
         device.with(|state| state.objects.render_passes.remove(&pass));
-        next(handle, pass, allocator)
     }
 
     [c"vkCreateFramebuffer"]
@@ -39,67 +38,57 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyFramebuffer"]
-    fn destroy_framebuffer(handle: vk::Device, framebuffer: vk::Framebuffer, allocator: Allocator) {
+    before destroy_framebuffer(handle: vk::Device, framebuffer: vk::Framebuffer, allocator: Allocator) {
         device.with(|state| state.objects.framebuffers.remove(&framebuffer));
-        next(handle, framebuffer, allocator)
     }
 
     [c"vkCmdBeginRenderPass"]
-    fn begin(commands: CommandBuffer, info: &vk::RenderPassBeginInfo, contents: u32) {
+    before begin(commands: CommandBuffer, info: &vk::RenderPassBeginInfo, contents: u32) {
         device.record(commands, |recording, objects| begin_pass(recording, objects, info));
-        next(commands, info, contents)
     }
 
     [c"vkCmdBeginRenderPass2", c"vkCmdBeginRenderPass2KHR"]
-    fn begin_2(commands: CommandBuffer, info: &vk::RenderPassBeginInfo, subpass: usize) {
+    before begin_2(commands: CommandBuffer, info: &vk::RenderPassBeginInfo, subpass: usize) {
         device.record(commands, |recording, objects| begin_pass(recording, objects, info));
-        next(commands, info, subpass)
     }
 
     [c"vkCmdBeginRendering", c"vkCmdBeginRenderingKHR"]
-    fn begin_dynamic(commands: CommandBuffer, info: &vk::RenderingInfo) {
+    before begin_dynamic(commands: CommandBuffer, info: &vk::RenderingInfo) {
         device.record(commands, |recording, objects| begin_rendering(recording, objects, info));
-        next(commands, info)
     }
 
     [c"vkCmdNextSubpass"]
-    fn next_subpass(commands: CommandBuffer, contents: u32) {
+    before next_subpass(commands: CommandBuffer, contents: u32) {
         cross_boundary(device, commands);
-        next(commands, contents)
     }
 
     [c"vkCmdNextSubpass2", c"vkCmdNextSubpass2KHR"]
-    fn next_subpass_2(commands: CommandBuffer, beginning: usize, ending: usize) {
+    before next_subpass_2(commands: CommandBuffer, beginning: usize, ending: usize) {
         cross_boundary(device, commands);
-        next(commands, beginning, ending)
     }
 
     [c"vkCmdEndRenderPass"]
-    fn end(commands: CommandBuffer) {
+    before end(commands: CommandBuffer) {
         cross_boundary(device, commands);
-        next(commands)
     }
 
     [c"vkCmdEndRenderPass2", c"vkCmdEndRenderPass2KHR"]
-    fn end_2(commands: CommandBuffer, ending: usize) {
+    before end_2(commands: CommandBuffer, ending: usize) {
         cross_boundary(device, commands);
-        next(commands, ending)
     }
 
     [c"vkCmdEndRendering", c"vkCmdEndRenderingKHR"]
-    fn end_dynamic(commands: CommandBuffer) {
+    before end_dynamic(commands: CommandBuffer) {
         cross_boundary(device, commands);
-        next(commands)
     }
 
     [c"vkCmdEndRendering2KHR", c"vkCmdEndRendering2EXT"]
-    fn end_dynamic_2(commands: CommandBuffer, ending: usize) {
+    before end_dynamic_2(commands: CommandBuffer, ending: usize) {
         cross_boundary(device, commands);
-        next(commands, ending)
     }
 
     [c"vkCmdClearAttachments"]
-    fn clear(commands: CommandBuffer, count: u32, all: *const vk::ClearAttachment, area_count: u32, areas: *const vk::ClearRect) {
+    before clear(commands: CommandBuffer, count: u32, all: *const vk::ClearAttachment, area_count: u32, areas: *const vk::ClearRect) {
         device.record(commands, |recording, _| {
             for it in slice(all, count) {
                 let (aspects, color, value) = (it.aspect_mask, it.color_attachment, it.clear_value.color.uint32);
@@ -107,7 +96,6 @@ hooks! { |device, next|
                 recording.log.extend(each.map(|&rectangle| Command::ClearAttachment { aspects, color, rectangle, value }));
             }
         });
-        next(commands, count, all, area_count, areas)
     }
 }
 

@@ -22,12 +22,11 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyShaderModule"]
-    fn destroy_module(handle: vk::Device, module: vk::ShaderModule, allocator: Allocator) {
+    before destroy_module(handle: vk::Device, module: vk::ShaderModule, allocator: Allocator) {
         device.with(|state| {
             state.objects.modules.remove(&module);
             state.objects.pipelines.values_mut().for_each(|pipeline| _ = pipeline.named_after.take_if(|own| *own == module));
         });
-        next(handle, module, allocator)
     }
 
     [c"vkCreateComputePipelines"]
@@ -59,9 +58,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyPipeline"]
-    fn destroy_pipeline(handle: vk::Device, pipeline: vk::Pipeline, allocator: Allocator) {
+    before destroy_pipeline(handle: vk::Device, pipeline: vk::Pipeline, allocator: Allocator) {
         device.with(|state| state.objects.pipelines.remove(&pipeline));
-        next(handle, pipeline, allocator)
     }
 
     [c"vkCreateShadersEXT"]
@@ -78,17 +76,15 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyShaderEXT"]
-    fn destroy_shader(handle: vk::Device, shader: vk::ShaderEXT, allocator: Allocator) {
+    before destroy_shader(handle: vk::Device, shader: vk::ShaderEXT, allocator: Allocator) {
         device.with(|state| state.objects.shaders.remove(&shader));
-        next(handle, shader, allocator)
     }
 
     [c"vkSetDebugUtilsObjectNameEXT"]
-    fn set_name(handle: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> vk::Result {
+    before set_name(handle: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> vk::Result {
         if let Some(name) = info.object_name_as_c_str().filter(|name| !name.is_empty()) {
             device.with(|state| rename(&mut state.objects, info.object_type, info.object_handle, &name.to_string_lossy()));
         }
-        next(handle, info)
     }
 }
 

@@ -12,9 +12,8 @@ use crate::spool::{Range, View};
 
 hooks! { |device, next|
     [c"vkDestroyDevice"]
-    fn destroy_device(handle: vk::Device, allocator: Allocator) {
+    before destroy_device(handle: vk::Device, allocator: Allocator) {
         device.remove();
-        next(handle, allocator)
     }
 
     [c"vkAllocateMemory"]
@@ -27,9 +26,8 @@ hooks! { |device, next|
     }
 
     [c"vkFreeMemory"]
-    fn free_memory(handle: vk::Device, memory: vk::DeviceMemory, allocator: Allocator) {
+    before free_memory(handle: vk::Device, memory: vk::DeviceMemory, allocator: Allocator) {
         device.with(|state| state.objects.memories.remove(&memory));
-        next(handle, memory, allocator)
     }
 
     [c"vkMapMemory"]
@@ -77,9 +75,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyBuffer"]
-    fn destroy_buffer(handle: vk::Device, buffer: vk::Buffer, allocator: Allocator) {
+    before destroy_buffer(handle: vk::Device, buffer: vk::Buffer, allocator: Allocator) {
         device.with(|state| state.objects.buffer_identities.remove(&buffer).map(|identity| state.objects.buffers.remove(&identity)));
-        next(handle, buffer, allocator)
     }
 
     [c"vkBindBufferMemory"]
@@ -113,9 +110,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyImage"]
-    fn destroy_image(handle: vk::Device, image: vk::Image, allocator: Allocator) {
+    before destroy_image(handle: vk::Device, image: vk::Image, allocator: Allocator) {
         device.with(|state| state.objects.remove_image(image));
-        next(handle, image, allocator)
     }
 
     [c"vkCreateImageView"]
@@ -137,9 +133,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyBufferView"]
-    fn destroy_buffer_view(handle: vk::Device, view: vk::BufferView, allocator: Allocator) {
+    before destroy_buffer_view(handle: vk::Device, view: vk::BufferView, allocator: Allocator) {
         device.with(|state| state.objects.buffer_views.remove(&view));
-        next(handle, view, allocator)
     }
 
     [c"vkBindImageMemory"]
@@ -156,9 +151,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroyImageView"]
-    fn destroy_view(handle: vk::Device, view: vk::ImageView, allocator: Allocator) {
+    before destroy_view(handle: vk::Device, view: vk::ImageView, allocator: Allocator) {
         device.with(|state| state.objects.views.remove(&view));
-        next(handle, view, allocator)
     }
 
     [c"vkCreateSampler"]
@@ -167,9 +161,8 @@ hooks! { |device, next|
     }
 
     [c"vkDestroySampler"]
-    fn destroy_sampler(handle: vk::Device, sampler: vk::Sampler, allocator: Allocator) {
+    before destroy_sampler(handle: vk::Device, sampler: vk::Sampler, allocator: Allocator) {
         device.with(|state| state.objects.samplers.remove(&sampler));
-        next(handle, sampler, allocator)
     }
 }
 

@@ -12,9 +12,8 @@ use crate::layer::vulkan::states::{States, words};
 macro_rules! state_hooks {
     (one_word { $([$($name:expr),+] $function:ident => $key:ident;)* } others |$device:ident, $next:ident| { $($others:tt)* }) => {
         hooks! { |$device, $next|
-            $([$($name),+] fn $function(commands: CommandBuffer, word: u32) {
+            $([$($name),+] before $function(commands: CommandBuffer, word: u32) {
                 change($device, commands, |states| states.set(Key::$key, [word]));
-                $next(commands, word)
             })*
             $($others)*
         }
@@ -50,110 +49,93 @@ state_hooks! {
     }
     others |device, next| {
         [c"vkCmdSetViewport"]
-        fn viewports(commands: CommandBuffer, first: u32, count: u32, all: *const vk::Viewport) {
+        before viewports(commands: CommandBuffer, first: u32, count: u32, all: *const vk::Viewport) {
             change(device, commands, |states| states.set_viewports(first, slice(all, count)));
-            next(commands, first, count, all)
         }
 
         [c"vkCmdSetViewportWithCount", c"vkCmdSetViewportWithCountEXT"]
-        fn counted_viewports(commands: CommandBuffer, count: u32, all: *const vk::Viewport) {
+        before counted_viewports(commands: CommandBuffer, count: u32, all: *const vk::Viewport) {
             change(device, commands, |states| states.set_viewports(0, slice(all, count)));
-            next(commands, count, all)
         }
 
         [c"vkCmdSetScissor"]
-        fn scissors(commands: CommandBuffer, first: u32, count: u32, all: *const vk::Rect2D) {
+        before scissors(commands: CommandBuffer, first: u32, count: u32, all: *const vk::Rect2D) {
             change(device, commands, |states| states.set_scissors(first, slice(all, count)));
-            next(commands, first, count, all)
         }
 
         [c"vkCmdSetScissorWithCount", c"vkCmdSetScissorWithCountEXT"]
-        fn counted_scissors(commands: CommandBuffer, count: u32, all: *const vk::Rect2D) {
+        before counted_scissors(commands: CommandBuffer, count: u32, all: *const vk::Rect2D) {
             change(device, commands, |states| states.set_scissors(0, slice(all, count)));
-            next(commands, count, all)
         }
 
         [c"vkCmdSetLineWidth"]
-        fn line_width(commands: CommandBuffer, width: f32) {
+        before line_width(commands: CommandBuffer, width: f32) {
             change(device, commands, |states| states.set(Key::LINE_WIDTH, words![width]));
-            next(commands, width)
         }
 
         [c"vkCmdSetDepthBias"]
-        fn depth_bias(commands: CommandBuffer, constant: f32, clamp: f32, slope: f32) {
+        before depth_bias(commands: CommandBuffer, constant: f32, clamp: f32, slope: f32) {
             change(device, commands, |states| states.set(Key::DEPTH_BIAS, words![constant, clamp, slope]));
-            next(commands, constant, clamp, slope)
         }
 
         [c"vkCmdSetDepthBias2EXT"]
-        fn depth_bias_2(commands: CommandBuffer, info: &vk::DepthBiasInfoEXT) {
+        before depth_bias_2(commands: CommandBuffer, info: &vk::DepthBiasInfoEXT) {
             let words = words![info.depth_bias_constant_factor, info.depth_bias_clamp, info.depth_bias_slope_factor];
             change(device, commands, |states| states.set(Key::DEPTH_BIAS, words));
-            next(commands, info)
         }
 
         [c"vkCmdSetBlendConstants"]
-        fn blend_constants(commands: CommandBuffer, constants: &[u32; 4]) {
+        before blend_constants(commands: CommandBuffer, constants: &[u32; 4]) {
             change(device, commands, |states| states.set(Key::BLEND_CONSTANTS, *constants));
-            next(commands, constants)
         }
 
         [c"vkCmdSetSampleMaskEXT"]
-        fn sample_mask(commands: CommandBuffer, samples: u32, mask: *const u32) {
+        before sample_mask(commands: CommandBuffer, samples: u32, mask: *const u32) {
             change(device, commands, |states| states.set(Key::SAMPLE_MASK_EXT, mask.as_ref().copied()));
-            next(commands, samples, mask)
         }
 
         [c"vkCmdSetStencilCompareMask"]
-        fn stencil_read_mask(commands: CommandBuffer, faces: StencilFaceFlags, mask: u32) {
+        before stencil_read_mask(commands: CommandBuffer, faces: StencilFaceFlags, mask: u32) {
             change(device, commands, |states| states.set_for_faces(Key::STENCIL_COMPARE_MASK, faces, [mask]));
-            next(commands, faces, mask)
         }
 
         [c"vkCmdSetStencilWriteMask"]
-        fn stencil_write_mask(commands: CommandBuffer, faces: StencilFaceFlags, mask: u32) {
+        before stencil_write_mask(commands: CommandBuffer, faces: StencilFaceFlags, mask: u32) {
             change(device, commands, |states| states.set_for_faces(Key::STENCIL_WRITE_MASK, faces, [mask]));
-            next(commands, faces, mask)
         }
 
         [c"vkCmdSetStencilReference"]
-        fn stencil_reference(commands: CommandBuffer, faces: StencilFaceFlags, reference: u32) {
+        before stencil_reference(commands: CommandBuffer, faces: StencilFaceFlags, reference: u32) {
             change(device, commands, |states| states.set_for_faces(Key::STENCIL_REFERENCE, faces, [reference]));
-            next(commands, faces, reference)
         }
 
         [c"vkCmdSetStencilOp", c"vkCmdSetStencilOpEXT"]
-        fn stencil_operations(commands: CommandBuffer, faces: StencilFaceFlags, fail: u32, pass: u32, depth_fail: u32, compare: u32) {
+        before stencil_operations(commands: CommandBuffer, faces: StencilFaceFlags, fail: u32, pass: u32, depth_fail: u32, compare: u32) {
             change(device, commands, |states| states.set_for_faces(Key::STENCIL_OP, faces, [fail, pass, depth_fail, compare]));
-            next(commands, faces, fail, pass, depth_fail, compare)
         }
 
         [c"vkCmdSetColorWriteEnableEXT"]
-        fn color_writes(commands: CommandBuffer, count: u32, all: *const [u32; 1]) {
+        before color_writes(commands: CommandBuffer, count: u32, all: *const [u32; 1]) {
             set_each(device, commands, Key::COLOR_WRITE_ENABLE_EXT, 0, slice(all, count));
-            next(commands, count, all)
         }
 
         [c"vkCmdSetColorWriteMaskEXT"]
-        fn color_masks(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 1]) {
+        before color_masks(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 1]) {
             set_each(device, commands, Key::COLOR_WRITE_MASK_EXT, first, slice(all, count));
-            next(commands, first, count, all)
         }
 
         [c"vkCmdSetColorBlendEnableEXT"]
-        fn blending(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 1]) {
+        before blending(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 1]) {
             set_each(device, commands, Key::COLOR_BLEND_ENABLE_EXT, first, slice(all, count));
-            next(commands, first, count, all)
         }
 
         [c"vkCmdSetColorBlendEquationEXT"]
-        fn blend_equations(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 6]) {
+        before blend_equations(commands: CommandBuffer, first: u32, count: u32, all: *const [u32; 6]) {
             set_each(device, commands, Key::COLOR_BLEND_EQUATION_EXT, first, slice(all, count));
-            next(commands, first, count, all)
         }
 
         [c"vkCmdSetVertexInputEXT"]
-        fn vertex_input(
+        before vertex_input(
             commands: CommandBuffer,
             binding_count: u32,
             bindings: *const vk::VertexInputBindingDescription2EXT,
@@ -163,7 +145,6 @@ state_hooks! {
             let own: Vec<_> = slice(bindings, binding_count).iter().map(|it| words![it.binding, it.stride, it.input_rate, it.divisor]).collect();
             let each = slice(attributes, attribute_count).iter().map(|it| words![it.location, it.binding, it.format, it.offset]);
             change(device, commands, |states| states.set_vertex_input(&own, each));
-            next(commands, binding_count, bindings, attribute_count, attributes)
         }
     }
 }

@@ -18,12 +18,11 @@ hooks! { |device, next|
     }
 
     [c"vkDestroySwapchainKHR"]
-    fn destroy(handle: vk::Device, swapchain: vk::SwapchainKHR, allocator: Allocator) {
+    before destroy(handle: vk::Device, swapchain: vk::SwapchainKHR, allocator: Allocator) {
         device.with(|state| {
             let images = state.objects.swapchains.remove(&swapchain).map(|it| it.images);
             images.into_iter().flatten().for_each(|image| state.objects.remove_image(image))
         });
-        next(handle, swapchain, allocator)
     }
 
     [c"vkGetSwapchainImagesKHR"]
@@ -49,7 +48,7 @@ hooks! { |device, next|
     }
 
     [c"vkQueuePresentKHR"]
-    fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
+    before present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
         device.with(|state| {
             let shown = slice(info.p_swapchains, info.swapchain_count).iter().zip(slice(info.p_image_indices, info.swapchain_count));
             let identity = |(swapchain, &index): (&vk::SwapchainKHR, &u32)| {
@@ -63,7 +62,6 @@ hooks! { |device, next|
             });
             is_taken.then(session::write_summary)
         });
-        next(queue, info)
     }
 }
 

@@ -55,64 +55,55 @@ macro_rules! buffer_and_image {
 
 hooks! { |device, next|
     [c"vkCmdCopyBuffer"]
-    fn copy_buffer(commands: CommandBuffer, from: Buffer, to: Buffer, count: u32, all: *const vk::BufferCopy) {
+    before copy_buffer(commands: CommandBuffer, from: Buffer, to: Buffer, count: u32, all: *const vk::BufferCopy) {
         byte_copies!(device, commands, from, to, slice(all, count));
-        next(commands, from, to, count, all)
     }
 
     [c"vkCmdCopyBuffer2", c"vkCmdCopyBuffer2KHR"]
-    fn copy_buffer_2(commands: CommandBuffer, info: &vk::CopyBufferInfo2) {
+    before copy_buffer_2(commands: CommandBuffer, info: &vk::CopyBufferInfo2) {
         byte_copies!(device, commands, info.src_buffer, info.dst_buffer, slice(info.p_regions, info.region_count));
-        next(commands, info)
     }
 
     [c"vkCmdUpdateBuffer"]
-    fn update_buffer(commands: CommandBuffer, to: Buffer, offset: u64, size: u64, bytes: *const u8) {
+    before update_buffer(commands: CommandBuffer, to: Buffer, offset: u64, size: u64, bytes: *const u8) {
         set_bytes(device, commands, (to, offset, size), slice(bytes, size as u32));
-        next(commands, to, offset, size, bytes)
     }
 
     [c"vkCmdFillBuffer"]
-    fn fill_buffer(commands: CommandBuffer, to: Buffer, offset: u64, size: u64, word: u32) {
+    before fill_buffer(commands: CommandBuffer, to: Buffer, offset: u64, size: u64, word: u32) {
         set_bytes(device, commands, (to, offset, size), &word.to_le_bytes());
-        next(commands, to, offset, size, word)
     }
 
     [c"vkCmdCopyQueryPoolResults"]
-    fn copy_queries(commands: CommandBuffer, pool: u64, first: u32, count: u32, to: Buffer, offset: u64, stride: u64, flags: u32) {
+    before copy_queries(commands: CommandBuffer, pool: u64, first: u32, count: u32, to: Buffer, offset: u64, stride: u64, flags: u32) {
         let size = (u64::from(count) * stride).max(4);
         add(device, commands, "copy", &[()], |objects, ()| {
             Some(Work::Unsupported { why: "it copies the results of queries".to_owned(), to: objects.range(to, offset, size) })
         });
-        next(commands, pool, first, count, to, offset, stride, flags)
     }
 
     [c"vkCmdCopyImage"]
-    fn copy_image(commands: CommandBuffer, from: Image, from_layout: u32, to: Image, to_layout: u32, count: u32, all: *const vk::ImageCopy) {
+    before copy_image(commands: CommandBuffer, from: Image, from_layout: u32, to: Image, to_layout: u32, count: u32, all: *const vk::ImageCopy) {
         texel_copies!(device, commands, "copy", from, to, slice(all, count), copy_of);
-        next(commands, from, from_layout, to, to_layout, count, all)
     }
 
     [c"vkCmdCopyImage2", c"vkCmdCopyImage2KHR"]
-    fn copy_image_2(commands: CommandBuffer, info: &vk::CopyImageInfo2) {
+    before copy_image_2(commands: CommandBuffer, info: &vk::CopyImageInfo2) {
         texel_copies!(device, commands, "copy", info.src_image, info.dst_image, slice(info.p_regions, info.region_count), copy_of);
-        next(commands, info)
     }
 
     [c"vkCmdResolveImage"]
-    fn resolve(commands: CommandBuffer, from: Image, from_layout: u32, to: Image, to_layout: u32, count: u32, all: *const vk::ImageResolve) {
+    before resolve(commands: CommandBuffer, from: Image, from_layout: u32, to: Image, to_layout: u32, count: u32, all: *const vk::ImageResolve) {
         texel_copies!(device, commands, "resolve", from, to, slice(all, count), resolve_of);
-        next(commands, from, from_layout, to, to_layout, count, all)
     }
 
     [c"vkCmdResolveImage2", c"vkCmdResolveImage2KHR"]
-    fn resolve_2(commands: CommandBuffer, info: &vk::ResolveImageInfo2) {
+    before resolve_2(commands: CommandBuffer, info: &vk::ResolveImageInfo2) {
         texel_copies!(device, commands, "resolve", info.src_image, info.dst_image, slice(info.p_regions, info.region_count), resolve_of);
-        next(commands, info)
     }
 
     [c"vkCmdBlitImage"]
-    fn blit(
+    before blit(
         commands: CommandBuffer,
         from: Image,
         from_layout: u32,
@@ -123,49 +114,41 @@ hooks! { |device, next|
         filter: vk::Filter,
     ) {
         blits!(device, commands, from, to, slice(all, count), filter);
-        next(commands, from, from_layout, to, to_layout, count, all, filter)
     }
 
     [c"vkCmdBlitImage2", c"vkCmdBlitImage2KHR"]
-    fn blit_2(commands: CommandBuffer, info: &vk::BlitImageInfo2) {
+    before blit_2(commands: CommandBuffer, info: &vk::BlitImageInfo2) {
         blits!(device, commands, info.src_image, info.dst_image, slice(info.p_regions, info.region_count), info.filter);
-        next(commands, info)
     }
 
     [c"vkCmdCopyBufferToImage"]
-    fn upload(commands: CommandBuffer, from: Buffer, to: Image, layout: u32, count: u32, all: *const vk::BufferImageCopy) {
+    before upload(commands: CommandBuffer, from: Buffer, to: Image, layout: u32, count: u32, all: *const vk::BufferImageCopy) {
         buffer_and_image!(device, commands, from, to, slice(all, count), true);
-        next(commands, from, to, layout, count, all)
     }
 
     [c"vkCmdCopyBufferToImage2", c"vkCmdCopyBufferToImage2KHR"]
-    fn upload_2(commands: CommandBuffer, info: &vk::CopyBufferToImageInfo2) {
+    before upload_2(commands: CommandBuffer, info: &vk::CopyBufferToImageInfo2) {
         buffer_and_image!(device, commands, info.src_buffer, info.dst_image, slice(info.p_regions, info.region_count), true);
-        next(commands, info)
     }
 
     [c"vkCmdCopyImageToBuffer"]
-    fn download(commands: CommandBuffer, from: Image, layout: u32, to: Buffer, count: u32, all: *const vk::BufferImageCopy) {
+    before download(commands: CommandBuffer, from: Image, layout: u32, to: Buffer, count: u32, all: *const vk::BufferImageCopy) {
         buffer_and_image!(device, commands, to, from, slice(all, count), false);
-        next(commands, from, layout, to, count, all)
     }
 
     [c"vkCmdCopyImageToBuffer2", c"vkCmdCopyImageToBuffer2KHR"]
-    fn download_2(commands: CommandBuffer, info: &vk::CopyImageToBufferInfo2) {
+    before download_2(commands: CommandBuffer, info: &vk::CopyImageToBufferInfo2) {
         buffer_and_image!(device, commands, info.dst_buffer, info.src_image, slice(info.p_regions, info.region_count), false);
-        next(commands, info)
     }
 
     [c"vkCmdClearColorImage"]
-    fn clear_color(commands: CommandBuffer, image: Image, layout: u32, value: &ClearValue, count: u32, all: *const vk::ImageSubresourceRange) {
+    before clear_color(commands: CommandBuffer, image: Image, layout: u32, value: &ClearValue, count: u32, all: *const vk::ImageSubresourceRange) {
         clear(device, commands, image, *value, slice(all, count));
-        next(commands, image, layout, value, count, all)
     }
 
     [c"vkCmdClearDepthStencilImage"]
-    fn clear_depth(commands: CommandBuffer, image: Image, layout: u32, value: &[u32; 2], count: u32, all: *const vk::ImageSubresourceRange) {
+    before clear_depth(commands: CommandBuffer, image: Image, layout: u32, value: &[u32; 2], count: u32, all: *const vk::ImageSubresourceRange) {
         clear(device, commands, image, [value[0], value[1], 0, 0], slice(all, count));
-        next(commands, image, layout, value, count, all)
     }
 }
 
