@@ -8,37 +8,32 @@ use crate::layer::vulkan::Driver;
 use crate::spool::{CAPTURE, Capture, DATA, Held, MODULE, Operation, Part, Piece, State};
 
 /// A capture whose data may still be to come.
-#[derive(Clone)]
-pub(super) struct Description(pub Capture);
-
-impl Description {
-    pub fn new(
-        operations: Vec<Operation>,
-        before: &Copies,
-        after: &Copies,
-        driver: &Driver,
-        objects: &Objects,
-    ) -> Self {
-        let parts = operations.iter().flat_map(|operation| operation.work.parts());
-        let images = parts.filter_map(|(part, _)| match part {
-            Part::Texels(view) => Some((view.image, objects.images.get(&view.image)?.described.clone())),
-            Part::Bytes(_) => None,
-        });
-        Self(Capture {
-            adapter: driver.name.clone(),
-            is_robust: driver.is_robust,
-            state: State::Finished,
-            images: images.collect(),
-            addressable: addressable(objects).map(|(_, span)| span).collect(),
-            before: before.pieces.clone(),
-            after: after.pieces.clone(),
-            operations,
-        })
+pub(super) fn capture_of(
+    operations: Vec<Operation>,
+    before: &Copies,
+    after: &Copies,
+    driver: &Driver,
+    objects: &Objects,
+) -> Capture {
+    let parts = operations.iter().flat_map(|operation| operation.work.parts());
+    let images = parts.filter_map(|(part, _)| match part {
+        Part::Texels(view) => Some((view.image, objects.images.get(&view.image)?.described.clone())),
+        Part::Bytes(_) => None,
+    });
+    Capture {
+        adapter: driver.name.clone(),
+        is_robust: driver.is_robust,
+        state: State::Finished,
+        images: images.collect(),
+        addressable: addressable(objects).map(|(_, span)| span).collect(),
+        before: before.pieces.clone(),
+        after: after.pieces.clone(),
+        operations,
     }
 }
 
 /// Its modules were saved as their pipelines were made.
-pub(super) fn save(Description(capture): &Description, state: State, data: &[u8]) {
+pub(super) fn save(capture: &Capture, state: State, data: &[u8]) {
     let (session, order) = (session::current(), capture.order());
     let after = if state == State::Finished { capture.after.clone() } else { Vec::new() };
     let capture = Capture { state, after, ..capture.clone() };

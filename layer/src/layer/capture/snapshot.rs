@@ -10,18 +10,18 @@ use ash::vk::{self, Handle};
 use super::copies::Copies;
 use super::dispatch::{Progress, room_for};
 use super::fence::Fence;
-use super::save::{Description, save};
+use super::save::{capture_of, save};
 use super::staging::Staging;
 use crate::layer::objects::Objects;
 use crate::layer::support::Refusal;
 use crate::layer::vulkan::{Driver, key_of};
-use crate::spool::{Operation, State};
+use crate::spool::{Capture, Operation, State};
 
 /// The first word of the copies' buffer marks their progress.
 pub(super) const MARK_BYTES: u64 = 4;
 
 pub(super) struct Snapshot {
-    pub description: Description,
+    pub description: Capture,
     pub commands: [vk::CommandBuffer; 2],
     /// Absent until it has been submitted.
     pub fence: Option<Arc<Fence>>,
@@ -41,7 +41,7 @@ impl Snapshot {
         (copies, bytes): ([Copies; 2], u64),
     ) -> Result<Self, Refusal> {
         let mut own = Self {
-            description: Description::new(operations, &copies[0], &copies[1], driver, objects),
+            description: capture_of(operations, &copies[0], &copies[1], driver, objects),
             commands: Default::default(),
             fence: None,
             made: Instant::now(),

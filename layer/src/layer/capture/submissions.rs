@@ -12,14 +12,14 @@ use super::dispatch::{Dispatch, InPlace, Progress};
 use super::fence::Fence;
 use super::log::Command;
 use super::needs::{Extent, Needs};
-use super::save::{Description, save};
+use super::save::{capture_of, save};
 use super::snapshot::{MARK_BYTES, Snapshot};
 use super::staging::Staging;
 use crate::layer::objects::Objects;
 use crate::layer::session;
 use crate::layer::support::Refusal;
 use crate::layer::vulkan::Driver;
-use crate::spool::{CAPTURE, DATA, Operation, Range, State};
+use crate::spool::{CAPTURE, Capture, DATA, Operation, Range, State};
 
 /// The layer's fence comes a moment after the program's own. The program's other threads wait meanwhile.
 const FENCE_PATIENCE: Duration = Duration::from_millis(20);
@@ -67,7 +67,7 @@ pub(super) struct Execution {
 /// One whose copies are in its own command buffer.
 pub(super) struct Taken {
     pub execution: Execution,
-    pub description: Description,
+    pub description: Capture,
     /// One for each submission that fills its copies. None is there while that submission is being made.
     fences: Vec<Arc<Fence>>,
     submissions: usize,
@@ -157,7 +157,7 @@ impl Submissions {
                 if take(dispatch, staging.bytes().len() as u64) =>
             {
                 let operations = vec![Operation { order: execution.order, ..operation.clone() }];
-                let description = Description::new(operations, before, after, &self.driver, objects);
+                let description = capture_of(operations, before, after, &self.driver, objects);
                 self.taken.push(Taken {
                     execution: execution.clone(),
                     description,

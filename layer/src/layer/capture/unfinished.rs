@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::copies::Copies;
 use super::dispatch::{Progress, alone};
-use super::save::{Description, present_contents, save};
+use super::save::{capture_of, present_contents, save};
 use super::submissions::{Execution, Submissions};
 use crate::layer::objects::Objects;
 use crate::layer::session;
@@ -58,14 +58,14 @@ impl Submissions {
 
     fn save_in_flight(&mut self, objects: &Objects, execution: Execution) {
         let (dispatch, order) = (&execution.dispatch, execution.order);
-        let mut in_batches = self.snapshots.iter().flat_map(|snapshot| &snapshot.description.0.operations);
+        let mut in_batches = self.snapshots.iter().flat_map(|snapshot| &snapshot.description.operations);
         if self.unfinished.iter().any(|saved| saved.order == order) || in_batches.any(|it| it.order == order) {
             return;
         }
         match (&dispatch.copies, alone(&dispatch.invocation, objects)) {
             (Some(Ok(copies)), _) if dispatch.progress() != Progress::Waiting => {
                 let operations = vec![spool::Operation { order, ..copies.operation.clone() }];
-                let description = Description::new(operations, &copies.before, &copies.after, &self.driver, objects);
+                let description = capture_of(operations, &copies.before, &copies.after, &self.driver, objects);
                 save(&description, spool::State::InFlight, copies.staging.bytes())
             }
             (_, Ok(mut needs)) => {
@@ -73,8 +73,7 @@ impl Submissions {
                 needs.operations[0].order = order;
                 needs.before.subresources.clear();
                 let before = Copies::of(&needs.before, objects, &mut end);
-                let description =
-                    Description::new(needs.operations, &before, &Copies::default(), &self.driver, objects);
+                let description = capture_of(needs.operations, &before, &Copies::default(), &self.driver, objects);
                 save(
                     &description,
                     spool::State::InFlightUntaken,
