@@ -150,6 +150,13 @@ pub struct Targets {
     pub view_mask: u32,
 }
 
+impl Draw {
+    /// Its vertex buffers and its index buffer.
+    pub fn fetched_from(&self) -> impl Iterator<Item = &Range> {
+        self.vertex_buffers.values().chain(self.indices.iter().map(|(range, _)| range))
+    }
+}
+
 impl Targets {
     pub fn views(&self) -> impl Iterator<Item = &View> {
         self.colors.iter().flatten().chain(&self.depth)
@@ -171,9 +178,8 @@ impl Work {
         match self {
             Self::Dispatch(program, counts) => [program.parts(), counts.parts()].concat(),
             Self::Draw(draw) => {
-                let fetched = draw.vertex_buffers.values().chain(draw.indices.iter().map(|(range, _)| range));
-                let own =
-                    fetched.map(|range| (Bytes(range), false)).chain(draw.targets.views().map(|it| (Texels(it), true)));
+                let fetched = draw.fetched_from().map(|range| (Bytes(range), false));
+                let own = fetched.chain(draw.targets.views().map(|it| (Texels(it), true)));
                 own.chain(draw.program.parts()).chain(draw.counts.parts()).collect()
             }
             Self::Clear { view, .. } => vec![(Texels(view), true)],

@@ -178,7 +178,7 @@ pub(super) fn require_copyable(work: &Work, objects: &Objects) -> Result<(), Ref
 
 /// The bytes of all that it uses, but for vertices and indices, of which only a part is kept.
 pub(super) fn require_within_the_limit(work: &Work, objects: &Objects) -> Result<(), Refusal> {
-    let is_fetched = |range: &Range| matches!(work, Work::Draw(draw) if draw.vertex_buffers.values().chain(draw.indices.iter().map(|it| &it.0)).any(|it| it == range));
+    let is_fetched = |range: &Range| matches!(work, Work::Draw(draw) if draw.fetched_from().any(|it| it == range));
     let (mut ranges, mut subresources) = (HashSet::<&Range>::new(), BTreeSet::new());
     for (part, _) in work.parts() {
         match part {

@@ -79,11 +79,7 @@ impl Draft {
         }
         let common = format::Step { state: self.draw_state(step, draw)?, ..self.step_for_shaders(step)? };
         let is_written = all.iter().any(|it| matches!(it, Arguments::InBuffer(..)))
-            || draw
-                .vertex_buffers
-                .values()
-                .chain(draw.indices.iter().map(|it| &it.0))
-                .any(|range| self.buffers.is_shared(range));
+            || draw.fetched_from().any(|range| self.buffers.is_shared(range));
         let hides = is_written && self.is_of_known_results && step.stage(Stage::Vertex).is_some();
         let fetched = hides.then(|| self.buffers.fetched(draw, &all, &step.span.after)).transpose()?;
         let hidden = fetched.as_ref().map(|fetched| self.buffers.only_fetched(draw, fetched));

@@ -46,7 +46,7 @@ impl Buffers {
     /// The host's memory with nothing else in those buffers.
     pub fn only_fetched(&self, draw: &Draw, fetched: &[Range]) -> Contents {
         let mut contents = self.host.clone();
-        for range in draw.vertex_buffers.values().chain(draw.indices.iter().map(|(range, _)| range)) {
+        for range in draw.fetched_from() {
             contents.get_mut(range).into_iter().for_each(|bytes| bytes.fill(0));
         }
         fetched.iter().for_each(|range| contents.write(range, &self.host.read(range)));
