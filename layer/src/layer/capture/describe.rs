@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use ash::vk::{DescriptorBindingFlags as Flags, DescriptorType as Type, DynamicState};
 
 use crate::layer::commands::{BoundSet, BoundState};
-use crate::layer::objects::{Descriptor, LayoutBinding, Objects, Pipeline, Set};
+use crate::layer::objects::{Descriptor, LayoutBinding, Objects, Pipeline, Set, is_known};
 use crate::layer::session;
 use crate::layer::support::Refusal;
 use crate::layer::vulkan::Block;
@@ -93,7 +93,7 @@ impl Invocation {
     /// In an array, any valid descriptor stands in for those that are not. The shader cannot use them.
     fn items(&self, objects: &Objects, set_number: u32, binding: u32) -> Result<Vec<Item>, Refusal> {
         let (set, layout) = self.layout_of(objects, set_number, binding)?;
-        if !layout.is_known() {
+        if !is_known(layout.kind) {
             return Err(format!("a descriptor has the type {:?}", layout.kind));
         }
         let offsets =

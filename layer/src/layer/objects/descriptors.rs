@@ -85,10 +85,6 @@ pub(crate) fn is_known(kind: Type) -> bool {
 }
 
 impl LayoutBinding {
-    pub fn is_known(&self) -> bool {
-        is_known(self.kind)
-    }
-
     pub fn is_storage(&self) -> bool {
         matches!(
             self.kind,

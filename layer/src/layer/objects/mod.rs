@@ -7,7 +7,9 @@ mod pipelines;
 mod resources;
 mod tables;
 
-pub(crate) use self::descriptors::{Descriptor, LayoutBinding, PipelineLayout, Set, SetLayout, Template, Write};
+pub(crate) use self::descriptors::{
+    Descriptor, LayoutBinding, PipelineLayout, Set, SetLayout, Template, Write, is_known,
+};
 pub(crate) use self::passes::{Attachment, Framebuffer, RenderPass, Subpass};
 pub(crate) use self::pipelines::{Code, Module, Pipeline, StageCode};
 pub(crate) use self::resources::{Buffer, Image, Memory, Place, Swapchain, new_identity};
