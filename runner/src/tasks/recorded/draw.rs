@@ -9,6 +9,8 @@ use super::geometry::Arguments;
 use super::prepared::Prepared;
 use super::span::format_of;
 use super::states::{States, lacks};
+use crate::base::At;
+use crate::data::{NumberKind, TexelForm};
 use crate::format::{self, Action, Color, ColorSlot, DrawState, EntryPoint, OneOrMany, OptionalStage, ShortOr};
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{ColorWrites, Topology};
@@ -60,10 +62,7 @@ impl<'a> Attached<'a> {
 }
 
 /// The name alone, if the table has nothing else.
-pub(super) fn shortened<T: format::Form>(
-    name: crate::base::At<String>,
-    table: T,
-) -> ShortOr<crate::base::At<String>, T> {
+pub(super) fn shortened<T: format::Form>(name: At<String>, table: T) -> ShortOr<At<String>, T> {
     if table.write().entries().is_ok_and(|keys| keys.len() == 1) { ShortOr::Short(name) } else { ShortOr::Table(table) }
 }
 
@@ -135,8 +134,7 @@ impl Draft {
                 slots.push(ColorSlot::Gap);
                 continue;
             };
-            let is_of_floats =
-                crate::data::TexelForm::of(format_of(view.format)?).kind() == crate::data::NumberKind::Float;
+            let is_of_floats = TexelForm::of(format_of(view.format)?).kind() == NumberKind::Float;
             let color = Color {
                 view: self.textures.attachment(view, "color", &mut self.made)?,
                 blend: states.blend(location)?.filter(|_| is_of_floats && !mask.is_empty()),

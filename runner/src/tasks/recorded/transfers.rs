@@ -11,7 +11,7 @@ use super::span::{format_of, with_float_depths};
 use super::states::lacks;
 use super::textures::{Shape, Texture};
 use super::written::value_of;
-use crate::base::{Kind, Value};
+use crate::base::{At, Kind, Value};
 use crate::data::{NumberKind, TexelForm};
 use crate::format::{self, Action, Blit, Color, CopyEnds, Depth, DrawPreset, DrawState, Form, OneOrMany, Target};
 use crate::vocabulary::Scalar;
@@ -59,11 +59,7 @@ impl Draft {
         Ok(step)
     }
 
-    fn with_no_shader(
-        &mut self,
-        view: &View,
-        resolve: Option<crate::base::At<String>>,
-    ) -> Result<format::Step, String> {
+    fn with_no_shader(&mut self, view: &View, resolve: Option<At<String>>) -> Result<format::Step, String> {
         let is_color = format_of(view.format)?.has_color_aspect();
         let view = self.textures.attachment(view, if is_color { "color" } else { "depth" }, &mut self.made)?;
         let (name, mut state) = (view.texture.clone(), DrawState::default());
@@ -76,7 +72,7 @@ impl Draft {
         Ok(format::Step { state, ..Action::draw_preset(DrawPreset::Nothing).into() })
     }
 
-    fn ends(&mut self, ends: [&TexelBox; 2]) -> Result<[crate::base::At<String>; 2], String> {
+    fn ends(&mut self, ends: [&TexelBox; 2]) -> Result<[At<String>; 2], String> {
         if !format_of(ends[0].view.format)?.has_color_aspect()
             || self.textures.get(ends[0].view.image).shape.image.samples > 1
         {
@@ -151,7 +147,7 @@ impl Draft {
 
     fn copy_to_shared(
         &mut self,
-        (from, from_offset): (crate::base::At<String>, u64),
+        (from, from_offset): (At<String>, u64),
         range: &Range,
     ) -> Result<format::Step, String> {
         let (to, to_offset) = self.buffers.place(range, &mut self.made).ok_or("a copy has no destination")?;
