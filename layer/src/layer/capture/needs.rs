@@ -92,10 +92,9 @@ impl Needs {
             replaced.into_iter().for_each(|view| needs.before.forget(view, objects));
             let is_replaced =
                 |part: Part| matches!(part, Part::Texels(view) if replaced.is_some_and(|it| std::ptr::eq(it, view)));
-            parts
-                .iter()
-                .filter(|&&(part, _)| !is_replaced(part))
-                .for_each(|&(part, _)| needs.before.add(part, objects));
+            for &(part, _) in parts.iter().filter(|&&(part, _)| !is_replaced(part)) {
+                needs.before.add(part, objects);
+            }
             needs.operations.push(operation);
         }
         needs.operations.reverse();

@@ -102,10 +102,9 @@ impl Staging {
         // SAFETY: each is within a live resource that can be copied from, in the layout given, and there is room for it here.
         unsafe {
             let calls = &self.driver.calls;
-            copies
-                .buffers
-                .iter()
-                .for_each(|&(from, region)| calls.cmd_copy_buffer(commands, from, self.buffer, &[region]));
+            for &(from, region) in &copies.buffers {
+                calls.cmd_copy_buffer(commands, from, self.buffer, &[region]);
+            }
             for &(from, layout, region) in &copies.images {
                 calls.cmd_copy_image_to_buffer(commands, from, layout, self.buffer, &[region]);
             }

@@ -74,10 +74,10 @@ impl Draft {
                 (table.indirect, table.offset) = (Some(buffer), offset);
                 if let Some((range, width)) = draw.indices {
                     let (name, first, _) = self.indices(&range, width);
-                    table.index = Some(name).filter(|_| first == 0).map_or_else(
-                        || lacks("an indirect draw from the middle of written indices"),
-                        |it| Ok(Some(it)),
-                    )?;
+                    if first != 0 {
+                        return lacks("an indirect draw from the middle of written indices");
+                    }
+                    table.index = Some(name);
                 }
                 [None, None]
             }
@@ -182,15 +182,8 @@ impl Draft {
             bytes.extend(self.buffers.host.read(&range.part(start, if is_empty { 0 } else { end - start })));
             bytes.resize((end - dropped).next_multiple_of(4) as usize, 0);
             let scalar = if is_of_floats { Scalar::F32 } else { Scalar::U8 };
-            (
-                self.buffers.constant(
-                    if is_by_instance { "instances" } else { "vertices" },
-                    scalar,
-                    &bytes,
-                    &mut self.made,
-                ),
-                0,
-            )
+            let name = if is_by_instance { "instances" } else { "vertices" };
+            (self.buffers.constant(name, scalar, &bytes, &mut self.made), 0)
         });
         let attribute = |(words, format): (&&[u32], &'static VulkanFormat)| Attribute {
             location: words[0].into(),

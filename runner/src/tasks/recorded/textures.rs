@@ -142,11 +142,9 @@ impl Textures {
     /// Takes in what the steps of a span have left.
     pub fn end(&mut self, span: &Span, steps: &[Prepared]) {
         for it in subresources_of(span, steps) {
-            span.after
-                .texels
-                .get(&it)
-                .into_iter()
-                .for_each(|bytes| _ = self.get_mut(it.image).latest.insert(it, Some(bytes.clone())));
+            if let Some(bytes) = span.after.texels.get(&it) {
+                self.get_mut(it.image).latest.insert(it, Some(bytes.clone()));
+            }
         }
     }
 
