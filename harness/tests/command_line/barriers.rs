@@ -1,5 +1,7 @@
 //! What a barrier orders, and when invocations have met at one.
 
+use serde_json::json;
+
 use crate::support::{Suite, passes, records};
 
 fn case(body: &str) -> String {
@@ -38,8 +40,71 @@ fn a_barrier_orders_only_what_it_releases_and_acquires_within_its_scope() {
         ("halves", far("WAIT(Workgroup, Shared, Release); WAIT(Workgroup, Shared, Acquire)"), passes()),
         ("fenced", far(&format!("FENCE; {buffers_only}")), passes()),
         ("fenced-in-a-branch", far(&format!("if (dst[0] < 200) FENCE; {buffers_only}")), passes()),
+        ("fenced-by-some", far(&format!("if (i < 127) FENCE; {buffers_only}")), race()),
+        ("fenced-by-none", far(&format!("if (dst[0] > 200) FENCE; {buffers_only}")), race()),
+        ("written-after", far(&format!("FENCE; ring[i] = 1; {buffers_only}")), race()),
         ("fenced-too-late", far(&format!("{buffers_only}; FENCE")), race()),
         ("fenced-earlier", far(&format!("FENCE; {buffers_only}; ring[i ^ 64] = 0; {buffers_only}")), race()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+/// Two workgroups of 16, each with its own `a` and `b`, and its own row of `image`.
+fn in_storage(body: &str) -> String {
+    format!(
+        "allow_unused = true
+shader.main.glsl = '''
+#version 450
+layout(local_size_x = 16) in;
+layout(binding = 0) coherent buffer Data {{ uint zero; uint all[2][2][16]; }};
+layout(binding = 1, r32ui) coherent uniform uimage2D image;
+#define a all[gl_WorkGroupID.x][0]
+#define b all[gl_WorkGroupID.x][1]
+#define TEXEL(x) image, ivec2(x, gl_WorkGroupID.x)
+#define FENCE memoryBarrierBuffer()
+void fence() {{ FENCE; }}
+void main() {{ uint i = gl_LocalInvocationIndex; {body} }}'''
+buffer.Data.fill = 0
+texture.image = {{ format = 'r32uint', size = [16, 2], fill = 0 }}
+step = [{{ dispatch = [2], completes = true }}]"
+    )
+}
+
+#[test]
+fn a_fence_releases_only_what_its_own_invocation_did_before_it() {
+    let race = || records("storage-race");
+    let then_reading = |before: &str| in_storage(&format!("{before}; barrier(); b[i] = a[15 - i];"));
+    let rows = [
+        ("all", then_reading("a[i] = i; FENCE"), passes().with("/unchecked", json!([]))),
+        ("in-a-helper", then_reading("a[i] = i; fence()"), passes()),
+        ("the-only-writer", then_reading("if (i == 3) { a[0] = 1; FENCE; }"), passes()),
+        ("another-write-after", then_reading("a[i] = i; FENCE; b[i] = 1"), passes()),
+        ("each-turn", then_reading("for (uint n = 0; n < 3 + zero; n++) { a[i] = n; FENCE; }"), passes()),
+        ("a-round-later", then_reading("a[i] = i; if (i < 4) FENCE; barrier(); if (i >= 4) FENCE"), passes()),
+        ("the-leader", then_reading("a[i] = i; if (i == 0) FENCE"), race()),
+        ("never", then_reading("a[i] = i; if (zero == 1) fence()"), race()),
+        ("write-after", then_reading("b[i] = 1; FENCE; a[i] = i"), race()),
+        ("last-turn", then_reading("for (uint n = 0; n < 3 + zero; n++) { FENCE; a[i] = n; }"), race()),
+        ("two-rounds-ago", then_reading("a[i] = i; if (i > 0) FENCE; barrier(); if (i > 0) FENCE"), race()),
+        ("read-then-write", in_storage("b[i] = a[15 - i]; if (i == 0) FENCE; barrier(); a[i] = 1;"), race()),
+        ("write-then-write", in_storage("a[15 - i] = 1; if (i == 0) FENCE; barrier(); a[i] = 2;"), race()),
+        ("one-value-twice", in_storage("a[15 - i] = 1; if (i == 0) FENCE; barrier(); a[i] = 1;"), passes()),
+    ];
+    Suite::new().judge(&[], &rows);
+}
+
+#[test]
+fn a_fence_for_buffers_orders_no_texture_nor_the_reverse() {
+    let (store, load) = ("imageStore(TEXEL(i), uvec4(i))", "imageLoad(TEXEL(15 - i)).x");
+    let texture = |fence: &str| in_storage(&format!("{store}; {fence}(); barrier(); b[i] = {load};"));
+    let buffer = |fence: &str| in_storage(&format!("{store}; a[i] = i; {fence}(); barrier(); b[i] = a[15 - i];"));
+    let both = in_storage(&format!("{store}; a[i] = i; FENCE; barrier(); b[i] = a[15 - i] + {load};"));
+    let rows = [
+        ("texture", texture("memoryBarrierImage"), passes().with("/unchecked", json!([]))),
+        ("texture-by-buffer", texture("memoryBarrierBuffer"), records("storage-race")),
+        ("buffer", buffer("memoryBarrierBuffer"), passes().with("/unchecked", json!([]))),
+        ("buffer-by-image", buffer("memoryBarrierImage"), records("storage-race")),
+        ("both", both, passes().with("/unchecked", json!(["storage-race"]))),
     ];
     Suite::new().judge(&[], &rows);
 }

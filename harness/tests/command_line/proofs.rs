@@ -264,3 +264,18 @@ buffer.Data.data = { far = 2, items = [0, 0] }
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_decided_branch_hides_no_nan() {
+    let case = "shader.main.glsl = '''#version 450
+layout(binding = 0) buffer Data { float large; uint items[2]; };
+layout(push_constant) uniform Push { uint mode; };
+void main() {
+    float weight = 1.0;
+    if (mode == 0) weight = 0.0;
+    items[isnan(exp(large) * weight) ? 2 : 0] = 1;
+}'''
+buffer.Data.data = { large = 100, items = [0, 0] }
+step = [{ dispatch = [1], push.mode = 0, completes = true }]";
+    Suite::new().judge(&[], &[("nan", case.to_owned(), records("out-of-bounds"))]);
+}

@@ -132,3 +132,23 @@ fn a_clip_distance_needs_a_value_and_a_coordinate_only_if_its_sample_is_used() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn the_size_of_points_is_named_as_unchecked() {
+    let drawing = |topology: &str| {
+        format!(
+            "shader.corners = {{ stage = 'vertex', glsl = '''#version 450
+void main() {{ gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1; }}''' }}
+shader.paint = {{ stage = 'fragment', glsl = '''#version 450
+layout(location = 0) out vec4 colour;
+void main() {{ colour = vec4(1); }}''' }}
+texture.out = {{ format = 'rgba8unorm', size = [3, 3], fill = 0 }}
+step = [{{ draw = {{ vertices = 2, topology = '{topology}' }}, color = ['out'], completes = true }}]"
+        )
+    };
+    let rows = [
+        ("points", drawing("point-list"), passes().with("/unchecked", serde_json::json!(["uninitialized-read"]))),
+        ("lines", drawing("line-list"), passes().with("/unchecked", serde_json::json!([]))),
+    ];
+    Suite::new().judge(&[], &rows);
+}

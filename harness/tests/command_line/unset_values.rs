@@ -115,3 +115,20 @@ fn a_value_in_workgroup_memory_that_only_equals_the_mark_is_set() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn a_local_that_slangc_may_have_given_a_value_is_named_as_unchecked() {
+    let case = |declaration: &str| {
+        format!(
+            "shader.main.hlsl = '''RWStructuredBuffer<float> data;
+[numthreads(1, 1, 1)] void main() {{ {declaration}; if (data[0] > 0) shade = 0.5; data[0] = shade; }}'''
+buffer.data.data = [0]
+step = [{{ dispatch = [1], completes = true }}]"
+        )
+    };
+    let rows = [
+        ("unset", case("float shade"), passes().with("/unchecked", serde_json::json!(["uninitialized-read"]))),
+        ("set", case("float shade = 0"), passes().with("/unchecked", serde_json::json!([]))),
+    ];
+    Suite::new().judge(&[], &rows);
+}

@@ -135,3 +135,19 @@ fn arithmetic_that_leaves_the_poison_as_it_is_makes_no_copy() {
     ];
     Suite::new().judge(&[], &rows);
 }
+
+#[test]
+fn padding_has_no_value_for_a_block_that_lays_the_buffer_out_otherwise() {
+    let reading = |index: u32| {
+        format!(
+            "shader.main.glsl = '''#version 450
+layout(binding = 0) buffer Vectors {{ vec3 vectors[]; }};
+layout(binding = 0) buffer Floats {{ float floats[]; }};
+layout(binding = 1) buffer Sum {{ float sum; }};
+void main() {{ sum = vectors[0].x + floats[{index}]; }}'''
+buffer = {{ vectors.data = [[1, 2, 3], [4, 5, 6]], sum = {{}} }}
+step = [{{ dispatch = [1], completes = true }}]"
+        )
+    };
+    Suite::new().judge(&[], &[("padding", reading(3), unwritten()), ("value", reading(4), passes())]);
+}

@@ -157,6 +157,12 @@ impl Gpu {
         self.physical.get_info().device_type == wgpu::DeviceType::Cpu
     }
 
+    /// Whether the driver compiles slowly, and is known to be right with [specialised](shadecheck_instrument::Options::specializes) code.
+    pub(crate) fn gains_by_specializing(&self) -> bool {
+        let preserves = |width: u32| self.offer.names.contains(&*format!("shaderSignedZeroInfNanPreserveFloat{width}"));
+        self.adapter.driver == "llvmpipe" && !self.cuts_loops() && [16, 32, 64].into_iter().all(preserves)
+    }
+
     /// Whether the driver ends a shader's loops after some number of iterations.
     pub(crate) fn cuts_loops(&self) -> bool {
         let is_mended = VersionRange::from_text(">=25").is_some_and(|range| range.contains(&self.adapter.version));

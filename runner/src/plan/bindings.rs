@@ -309,6 +309,7 @@ impl Binder<'_> {
         for block in &blocks {
             let label = block.names.first().cloned().unwrap_or_else(|| self.wire.resource.label());
             require_room(block, range, &label).map_err(|why| name.problem(why))?;
+            block.layout.iter().for_each(|layout| buffer.note_view(*offset, layout));
         }
         buffer.note_binding(range, layout);
         Ok(range)

@@ -30,6 +30,8 @@ pub(crate) struct Buffer {
     has_own_type: bool,
     /// The layout that its first contents go by.
     first_layout: Layout,
+    /// Whether a block or a pointer may lay it out otherwise, and so read the padding of its first contents.
+    has_other_views: bool,
     is_filled: bool,
 }
 
@@ -47,6 +49,7 @@ impl Buffer {
             stores_texels: false,
             padded_size: (size as u64).max(1).next_multiple_of(4),
             first_layout: layout.clone(),
+            has_other_views: is_addressed,
             is_filled: false,
             is_fully_initialized: false,
             layout,
@@ -78,8 +81,22 @@ impl Buffer {
         Ok(())
     }
 
+    /// Whether a shader can read a byte that the case gives no value.
+    pub fn has_readable_gaps(&self) -> bool {
+        let has_padding = || {
+            let mut bytes_in_scalars = 0;
+            self.first_layout.for_each_scalar(0, &mut |_, scalar| bytes_in_scalars += scalar.size());
+            bytes_in_scalars < self.bytes.len()
+        };
+        !self.is_fully_initialized || (self.has_other_views && !self.has_own_type && has_padding())
+    }
+
+    pub(super) fn note_view(&mut self, offset: u64, layout: &Layout) {
+        self.has_other_views |= offset > 0 || !layout.fitted_to(self.bytes.len()).is_like(&self.first_layout);
+    }
+
     pub fn given_bytes(&self, spec: &BufferSpec) -> Parsed<GivenBytes> {
-        if self.is_fully_initialized {
+        if !self.has_readable_gaps() {
             return Ok(GivenBytes::all(self.bytes.len()));
         }
         let inverted = contents(spec, &self.first_layout, Poison::Inverted, &mut Vec::new())?;

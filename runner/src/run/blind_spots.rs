@@ -2,9 +2,10 @@
 
 use shadecheck_instrument::Check;
 
-use crate::plan::{Action, Binding, BindingKind, Copying, Plan, PlannedStep, TextureView};
+use crate::plan::{Action, Binding, BindingKind, BoundKernel, Copying, Plan, PlannedStep, TextureView};
+use crate::shader::Interface;
 use crate::vocabulary::Stage;
-use crate::vocabulary::graphics::StorageTextureAccess;
+use crate::vocabulary::graphics::{StorageTextureAccess, Topology};
 
 const UNIFORM_TEXELS: BindingKind = BindingKind::TexelBuffer { access: None };
 
@@ -14,6 +15,19 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
     let mut all = Vec::new();
     if step.stages.iter().any(|stage| stage.kernel.shader.hides_unset_variables()) {
         all.push((Check::UninitializedRead, "naga zeroes the variables of GLSL".to_owned()));
+    }
+    for name in step.stages.iter().filter_map(|stage| stage.kernel.unset_local_without_variable()).take(1) {
+        let reason =
+            format!("slangc keeps no variable for `{name}`, and may have given it a value where the source gives none");
+        all.push((Check::UninitializedRead, reason));
+    }
+    if draws_points(step)
+        && step
+            .stages
+            .iter()
+            .any(|it| it.kernel.stage != Stage::Fragment && !it.kernel.shader.starts_variables_at_zero())
+    {
+        all.push((Check::UninitializedRead, "a point's size is not looked at".to_owned()));
     }
     for binding in step.bindings().filter(|binding| is_shared_between_stages(step, binding)).take(1) {
         all.push((
@@ -54,6 +68,15 @@ pub(super) fn blind_spots(plan: &Plan, number: usize) -> Vec<(Check, String)> {
         all.push((Check::UnwrittenRead, reason));
     }
     all
+}
+
+fn draws_points(step: &PlannedStep) -> bool {
+    let makes_points = |stage: &BoundKernel| {
+        let Interface { geometry, tessellated_corners, .. } = &stage.kernel.interface;
+        geometry.map(|geometry| geometry.emits_points).or(tessellated_corners.map(|corners| corners == 1))
+    };
+    let is_point_list = step.draw().is_some_and(|draw| draw.state.topology == Topology::PointList);
+    step.stages.iter().rev().find_map(makes_points).unwrap_or(is_point_list)
 }
 
 /// Whether a descriptor of the texel buffer `own` has bytes in common with one that has another shadow, or none.

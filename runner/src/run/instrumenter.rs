@@ -150,6 +150,7 @@ impl Instrumenter<'_, '_, '_> {
             options.screening = self.wanted.screens;
             options.approximated = self.wanted.fired.approximated(kernel);
             options.can_replace_nans = self.wanted.can_replace_nans;
+            options.specializes &= !self.wanted.can_replace_nans;
             options.stops_after_runaway = !foreseen.needs_every_runaway();
             // A task stage has to mark its payload, which it does only if it has a record buffer.
             let needs_proof = self.wanted.proves_every_step || !is_proved_by_values || kernel.stage == Stage::Task;

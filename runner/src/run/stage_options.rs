@@ -31,7 +31,8 @@ impl StageInPlan<'_> {
         options.max_mesh_workgroups = gpu.max_mesh_workgroups();
         options.driver_cuts_loops = gpu.cuts_loops();
         options.driver_is_software = gpu.is_in_software();
-        options.specializes = gpu.takes_spirv() && gpu.is_in_software();
+        // With a listed record there may be no plain run to judge the values of the shader as it is.
+        options.specializes = gpu.gains_by_specializing() && plan.case.steps.iter().all(|it| it.records.is_empty());
         options.helpers_may_stop_voting = gpu.takes_spirv() && !gpu.is_in_software();
         options.loop_limit = plan.case.loop_limit.unwrap_or(options.loop_limit);
         options.loop_limit_can_grow = plan.case.has_growing_loop_limit(step.spec);

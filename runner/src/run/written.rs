@@ -14,7 +14,7 @@ fn all_buffers<'a>(plan: &'a Plan) -> impl Iterator<Item = BufferId> + 'a {
 
 /// The buffers in which the case leaves a scalar without a value.
 pub(super) fn partly_given(plan: &Plan) -> BTreeSet<BufferId> {
-    all_buffers(plan).filter(|id| !plan.resources.buffers[id.0].is_fully_initialized).collect()
+    all_buffers(plan).filter(|id| plan.resources.buffers[id.0].has_readable_gaps()).collect()
 }
 
 /// Adds the buffers to which `step` may copy such a scalar. `checked` is its checked form.
@@ -31,9 +31,8 @@ pub(super) fn add_copies(partly_written: &mut BTreeSet<BufferId>, plan: &Plan, s
 
 /// As a run begins. A buffer that has all its values, and keeps them, needs no bitmap.
 pub(super) fn at_start(plan: &Plan) -> Parsed<WrittenBytes> {
-    let may_lack_values = |id: &BufferId| {
-        !plan.resources.buffers[id.0].is_fully_initialized || !plan.is_untouched_before(usize::MAX, *id)
-    };
+    let may_lack_values =
+        |id: &BufferId| plan.resources.buffers[id.0].has_readable_gaps() || !plan.is_untouched_before(usize::MAX, *id);
     let bitmap = |BufferId(id)| Ok((id, plan.resources.buffers[id].given_bytes(&plan.case.buffers[id])?.0));
     Ok(WrittenBytes {
         buffers: all_buffers(plan).filter(may_lack_values).map(bitmap).collect::<Parsed<_>>()?,

@@ -53,6 +53,7 @@ pub(crate) struct GeometryStage {
     pub corners: u32,
     pub invocations: u32,
     pub output_vertices: u32,
+    pub emits_points: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -9,8 +9,8 @@ use shadecheck_instrument::ir::{Id, Module, Type};
 use shadecheck_instrument::{Check, Error, LoopLocal, Options, SiteTable, Slot, instrument_parsed};
 
 use super::call::has_rows;
-use super::loop_locals::loop_locals;
 use super::naga::{Lowering, Specialized, expose_mesh_outputs};
+use super::unset_locals::{loop_locals, unset_locals};
 use super::{Constant, Form, Interface, NagaShader, ResourceKind, Shader, SpirvShader, Toolbox, validate_pass};
 use crate::base::{Failure, Stop, Symptom};
 use crate::vocabulary::{Language, Stage};
@@ -167,24 +167,31 @@ impl Kernel {
     pub fn loop_locals(&self) -> Option<Vec<LoopLocal>> {
         let find = || match (&self.form, self.shader.language) {
             (KernelForm::Spirv(shader), None | Some(Language::Glsl | Language::Hlsl | Language::Slang)) => {
-                let sources = &self.shader.sources;
-                let names = shader
-                    .plain()
-                    .sources
-                    .iter()
-                    .filter(|inst| inst.op() == Op::String)
-                    .filter_map(|inst| inst.text(0));
-                let main = names
-                    .filter(|name| sources.is_main(name))
-                    .filter_map(|name| Some((name, &sources.main.as_ref()?.text)));
-                let texts: BTreeMap<&str, &String> =
-                    sources.embedded.iter().map(|(name, text)| (&**name, text)).chain(main).collect();
+                let texts = self.source_texts(shader.plain());
                 (!texts.is_empty())
                     .then(|| texts.into_iter().flat_map(|(name, text)| loop_locals(name, text)).collect())
             }
             _ => Some(Vec::new()),
         };
         self.loop_locals.get_or_init(find).clone()
+    }
+
+    /// A local that its source declares with no value, and that slangc has left no variable for.
+    pub fn unset_local_without_variable(&self) -> Option<&str> {
+        let KernelForm::Spirv(shader) = &self.form else { return None };
+        let module = Some(shader.plain()).filter(|module| module.is_made_by_slangc())?;
+        let variables = module.functions.iter().flat_map(|function| &function.body).filter(|inst| inst.is_variable());
+        let kept: BTreeSet<&str> = variables.filter_map(|variable| module.name(variable.result_id?, None)).collect();
+        self.source_texts(module).into_values().flat_map(unset_locals).find(|name| !kept.contains(name))
+    }
+
+    /// By the names that `module` has for them.
+    fn source_texts<'a>(&'a self, module: &'a Module) -> BTreeMap<&'a str, &'a str> {
+        let sources = &self.shader.sources;
+        let names = module.sources.iter().filter(|inst| inst.op() == Op::String).filter_map(|inst| inst.text(0));
+        let main =
+            names.filter(|name| sources.is_main(name)).filter_map(|name| Some((name, &*sources.main.as_ref()?.text)));
+        sources.embedded.iter().map(|(name, text)| (&**name, &**text)).chain(main).collect()
     }
 
     /// The same as [`Self::plain_spirv`], with the names that assembly gives its variables.

@@ -6,12 +6,12 @@ mod conditions;
 mod interface;
 mod kernel;
 mod listing;
-mod loop_locals;
 mod naga;
 pub(crate) mod needs;
 mod sources;
 mod spirv;
 mod tool;
+mod unset_locals;
 mod wgsl;
 
 pub(crate) use self::compile::{CalledLibraries, Request, compile};

@@ -27,7 +27,9 @@ pub(super) fn describe(stage: Stage, site: &Site, record: &Record, buffers: &[&s
         (_, None, _) if let Some(function) = &site.function => {
             format!("`{function}` has no defined result for these arguments")
         }
-        _ if site.is_unset_output => "the output has no value when the shader ends".to_owned(),
+        _ if site.is_unset_output => {
+            "the output, or a part of it that is needed, has no value when the shader ends".to_owned()
+        }
         _ if site.kind == Check::UnwrittenRead => {
             "the case gives this part no `data`, `fill` or `push`, and no step has put a value there".to_owned()
         }

@@ -50,6 +50,7 @@ fn add_capabilities(module: &mut Module) -> Result<()> {
     needed.extend(module.generated.reduces_over_subgroups.then_some(Capability::GroupNonUniformArithmetic));
     needed.extend(module.generated.reads_view.then_some(Capability::MultiView));
     needed.extend(module.generated.reads_layer.then_some(Capability::Geometry));
+    needed.extend(module.generated.preserves_nans.then_some(Capability::SignedZeroInfNanPreserve));
     module.declared_capabilities().for_each(|capability| _ = needed.remove(&capability));
     let declare = |capability: Capability| Instruction::new(Op::Capability, None, None, [capability.into()]);
     module.capabilities.extend(needed.into_iter().map(declare));
@@ -90,6 +91,7 @@ fn add_extensions(module: &mut Module) {
     let wanted = [
         ("SPV_KHR_storage_buffer_storage_class", module.version < (1, 3) && has_storage_buffers),
         ("SPV_KHR_multiview", module.version < (1, 3) && module.generated.reads_view),
+        ("SPV_KHR_float_controls", module.version < (1, 4) && module.generated.preserves_nans),
         // The older extension for addresses cannot turn one into two words.
         ("SPV_KHR_physical_storage_buffer", module.version < (1, 5) && module.generated.reads_addresses),
     ];

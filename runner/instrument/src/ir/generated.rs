@@ -23,6 +23,7 @@ pub(crate) struct Generated {
     pub reads_addresses: bool,
     pub reads_view: bool,
     pub reads_layer: bool,
+    pub preserves_nans: bool,
 }
 
 impl Generated {

@@ -12,6 +12,7 @@ use crate::model::Location;
 const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
 /// Their numbers among the tools that write SPIR-V.
 const GLSLANG: u32 = 8;
+const SLANGC: u32 = 40;
 const NAGA: u32 = 28;
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
@@ -92,6 +93,10 @@ impl Module {
     /// It writes its number where the other tools have their version.
     pub(crate) fn is_made_by_naga(&self) -> bool {
         [self.generator, self.generator >> 16].contains(&NAGA)
+    }
+
+    pub fn is_made_by_slangc(&self) -> bool {
+        self.generator >> 16 == SLANGC
     }
 
     fn strings(&self) -> impl Iterator<Item = (Id, &str)> {

@@ -44,8 +44,8 @@ pub struct Options {
     pub buffer_bytes: BTreeMap<Slot, u64>,
     /// By their offsets, those 32-bit words of the push constants that are known.
     pub push_words: BTreeMap<u32, u32>,
-    /// Puts constants in place of the values that follow from those three, which a driver then compiles sooner. It can expose
-    /// a constant division by zero in code that never runs, which naga refuses.
+    /// Puts constants in place of the comparisons that those three decide, so that a driver has less to compile. The device
+    /// must then be able to preserve infinities and NaNs in floats of every width, and may round them otherwise.
     pub specializes: bool,
     /// The iterations, over all its loops, at which an invocation is stopped.
     pub loop_limit: u32,

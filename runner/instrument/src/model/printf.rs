@@ -109,19 +109,24 @@ impl<'a> Conversion<'a> {
             'd' | 'i' => (signed < 0, format!("{:0least$}", signed.unsigned_abs())),
             'u' => (false, format!("{bits:0least$}")),
             'o' => (false, format!("{bits:0least$o}")),
-            'x' => (false, format!("{}{bits:0least$x}", if self.flags.contains('#') { "0x" } else { "" })),
+            'x' => (false, format!("{bits:0least$x}")),
             letter => {
                 (float.is_sign_negative() && !float.is_nan(), decimal(float.abs(), letter, self.precision.unwrap_or(6)))
             }
         };
-        let digits = if self.letter.is_uppercase() { digits.to_uppercase() } else { digits };
-        let sign = if is_negative { Some("-") } else { ["+", " "].into_iter().find(|flag| self.flags.contains(flag)) }
-            .unwrap_or("");
-        let padding = self.width.saturating_sub(sign.len() + digits.len());
+        let prefix = match self.letter.to_ascii_lowercase() {
+            'x' if self.flags.contains('#') && bits != 0 => "0x",
+            'u' | 'o' | 'x' => "",
+            _ if is_negative => "-",
+            _ => ["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or(""),
+        };
+        let [prefix, digits] = [prefix, &digits]
+            .map(|text| if self.letter.is_uppercase() { text.to_uppercase() } else { text.to_owned() });
+        let padding = self.width.saturating_sub(prefix.len() + digits.len());
         match (self.flags.contains('-'), self.flags.contains('0')) {
-            (true, _) => format!("{sign}{digits}{:padding$}", ""),
-            (_, true) => format!("{sign}{:0<padding$}{digits}", ""),
-            _ => format!("{:padding$}{sign}{digits}", ""),
+            (true, _) => format!("{prefix}{digits}{:padding$}", ""),
+            (_, true) => format!("{prefix}{:0<padding$}{digits}", ""),
+            _ => format!("{:padding$}{prefix}{digits}", ""),
         }
     }
 }
@@ -161,6 +166,8 @@ mod tests {
         assert_eq!(print("[%-4d]", false, &[-7_i32 as u32]), "[-7  ]");
         assert_eq!(print("%05d%%", false, &[-7_i32 as u32]), "-0007%");
         assert_eq!(print("%#X", false, &[255]), "0XFF");
+        assert_eq!(print("%#08x", false, &[255]), "0x0000ff");
+        assert_eq!(print("%+u", false, &[1]), "1");
         assert_eq!(print("%.2v2f", true, &[1.5f32.to_bits(), (-0.25f32).to_bits()]), "1.50, -0.25");
         assert_eq!(print("%e", true, &[1500f32.to_bits()]), "1.500000e+03");
         assert_eq!(print("%v3g", true, &[100f32, 0.00001, 1234567.0].map(f32::to_bits)), "100, 1e-05, 1.23457e+06");

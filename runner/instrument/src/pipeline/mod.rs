@@ -99,7 +99,6 @@ const PASSES: &[Pass] = &[
     Pass { name: "divergent-barrier", serves: Purpose::Checks(&[Check::DivergentBarrier]), run: barriers::run },
     Pass { name: "unreachable", serves: Purpose::Checks(Check::ALL), run: unreachable::run },
     Pass { name: "runaway-loop", serves: Purpose::Checks(&[Check::RunawayLoop]), run: loops::run },
-    Pass { name: "cut-loops", serves: Purpose::Checks(&[Check::RunawayLoop]), run: cut_loops::run },
     Pass { name: "proof", serves: Purpose::Proof, run: proof::run },
     // These move instructions into generated functions, where no later pass would see them.
     Pass {
@@ -112,6 +111,7 @@ const PASSES: &[Pass] = &[
         serves: Purpose::Checks(&[Check::OutOfBounds, Check::DescriptorOutOfBounds, Check::AddressOutOfBounds]),
         run: memory_bounds::run,
     },
+    Pass { name: "cut-loops", serves: Purpose::Checks(&[Check::RunawayLoop]), run: cut_loops::run },
     Pass { name: "specialize", serves: Purpose::Specializing, run: specialize::run },
 ];
 

@@ -129,6 +129,7 @@ fn geometry_stage(module: &Module, entry: &EntryPoint) -> GeometryStage {
         corners,
         invocations: number(ExecutionMode::Invocations),
         output_vertices: number(ExecutionMode::OutputVertices),
+        emits_points: module.execution_mode(entry, ExecutionMode::OutputPoints).is_some(),
     }
 }
 

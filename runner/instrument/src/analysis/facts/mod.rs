@@ -34,10 +34,6 @@ impl Facts {
         self.component_range(scalar, 0)
     }
 
-    pub fn constant(&self, scalar: Id) -> Option<u64> {
-        self.range(scalar)?.constant()
-    }
-
     pub fn comparison(&self, result: Id) -> Option<bool> {
         self.comparisons.get(&result).copied()
     }
@@ -110,12 +106,9 @@ pub(crate) fn prove_facts(
     Some(Facts { ranges: values.into_ranges(), comparisons, sides, all_iterations })
 }
 
-/// The result of `inst` and its value, if it is a comparison that always has that. An input is followed, to be among the ranges.
+/// The result of `inst` and its value, if it is a comparison that always has that.
 fn decide(module: &Module, values: &Values, body: &Body, inst: &Instruction) -> Option<(Id, bool)> {
     let result = inst.result_id.filter(|&result| module.components_of(result) == 1)?;
-    if matches!(inst.op(), Op::Load | Op::CompositeExtract) {
-        values.range(body, result);
-    }
     let operands = || values.range(body, inst.id(0)).zip(values.range(body, inst.id(1)));
     Some((result, Range::of_comparison(inst.op(), operands)?))
 }

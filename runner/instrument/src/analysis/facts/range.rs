@@ -4,6 +4,7 @@ use std::ops::Not;
 
 use num_integer::gcd;
 
+use crate::ir::scalar_operation;
 use crate::ir::spirv::Op;
 
 /// Values stay below this, so that signed and unsigned arithmetic agree and nothing wraps.
@@ -91,7 +92,21 @@ impl Range {
     pub fn of_operation(op: Op, a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let divisor = b.filter(|b| b.least > 0);
         let power = || b?.constant().filter(|&bits| bits < 31).map(|bits| 1 << bits);
+        let constants = a.and_then(Self::constant).zip(b.and_then(Self::constant));
         match op {
+            Op::UMod
+            | Op::SMod
+            | Op::SRem
+            | Op::BitwiseAnd
+            | Op::BitwiseOr
+            | Op::BitwiseXor
+            | Op::ShiftRightLogical
+            | Op::ShiftRightArithmetic
+                if let Some((a, b)) = constants =>
+            {
+                let result = scalar_operation(op, [a, b, 0], u32::BITS)?;
+                Self::between(result, result)
+            }
             Op::IAdd => a?.plus(b?),
             Op::ISub => {
                 let (a, b) = (a?, Self::strided(b?.least, b?.greatest, b?.spacing())?);

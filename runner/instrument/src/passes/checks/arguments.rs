@@ -1,7 +1,7 @@
 //! Checks the arguments for which a built-in function's result is undefined.
 
 use crate::analysis::{Place, is_made_of_numbers};
-use crate::ir::spirv::Op;
+use crate::ir::spirv::{ExecutionModel, Op};
 use crate::ir::{Emitter, Id, Instruction, Operand, Type};
 use crate::model::{Check, Result};
 use crate::record::Recorder;
@@ -36,8 +36,15 @@ fn function(number: u32, is_lenient: bool) -> Option<(&'static str, LaneTest)> {
 const NORMALIZE: u32 = 69;
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
+    // There a helper lane takes part in a quad, and need not be in a ballot.
+    let is_fragment_stage = work.entries.iter().any(|entry| entry.model == ExecutionModel::Fragment);
     walk::rewrite(work, |code, recorder, place| {
         if !place.inst.result_id.is_some_and(|id| is_made_of_numbers(code.module, id) || is_shuffle(place.inst)) {
+            return Ok(Progress::Unchanged);
+        }
+        if is_of_a_quad(place.inst) && is_fragment_stage {
+            let reason = "in a fragment stage, a quad's lanes are taken to be active";
+            recorder.add_unchecked(Check::UndefinedArgument, place, reason);
             return Ok(Progress::Unchanged);
         }
         let Some((name, lanes)) = test(code, recorder, place)? else { return Ok(Progress::Unchanged) };
@@ -50,6 +57,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
 fn is_shuffle(inst: &Instruction) -> bool {
     (Op::GroupNonUniformShuffle as u32..=Op::GroupNonUniformShuffleDown as u32).contains(&(inst.op() as u32))
         || inst.op() == Op::GroupNonUniformBroadcast
+        || is_of_a_quad(inst)
+}
+
+fn is_of_a_quad(inst: &Instruction) -> bool {
+    matches!(inst.op(), Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap)
 }
 
 /// The function's name, and a boolean for each component of its result or one for all.
@@ -59,7 +71,11 @@ fn test(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Op
     Ok(Some(match inst.op() {
         Op::BitFieldInsert => ("bitfieldInsert", vec![leaves_the_word(code, inst, 2)?]),
         Op::BitFieldSExtract | Op::BitFieldUExtract => ("bitfieldExtract", vec![leaves_the_word(code, inst, 1)?]),
-        Op::GroupNonUniformBroadcast => ("broadcast", vec![reads_no_lane(code, recorder, inst)?]),
+        Op::GroupNonUniformBallotFindLSB => ("ballotFindLSB", vec![has_no_lane(code, inst.id(1))?]),
+        Op::GroupNonUniformBallotFindMSB => ("ballotFindMSB", vec![has_no_lane(code, inst.id(1))?]),
+        Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast => {
+            ("broadcast", vec![reads_no_lane(code, recorder, inst)?])
+        }
         _ if is_shuffle(inst) => ("shuffle", vec![reads_no_lane(code, recorder, inst)?]),
         _ if number == Some(NORMALIZE) => {
             let components = code.scalars(inst.id(2))?;
@@ -120,6 +136,11 @@ fn leaves_the_word(code: &mut Emitter, inst: &Instruction, first: usize) -> Resu
     Ok(code.test_with(Op::UGreaterThan, end, width))
 }
 
+fn has_no_lane(code: &mut Emitter, ballot: Id) -> Result<Id> {
+    let zeros: Vec<Id> = code.scalars(ballot)?.into_iter().map(|word| code.test_with(Op::IEqual, word, 0)).collect();
+    Ok(code.all(&zeros))
+}
+
 /// Whether the lane that a shuffle reads is absent or inactive.
 fn reads_no_lane(code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Id> {
     let own = recorder.identity.lane(code)?;
@@ -128,6 +149,16 @@ fn reads_no_lane(code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction
         Op::GroupNonUniformShuffleXor => code.word(Op::BitwiseXor, &[own, given]),
         Op::GroupNonUniformShuffleUp => code.word(Op::ISub, &[own, given]),
         Op::GroupNonUniformShuffleDown => code.saturating_sum(own, given),
+        // The directions count from 0, and the lanes that they swap differ by 1, 2 and 3.
+        Op::GroupNonUniformQuadSwap => {
+            let flipped = code.plus(given, 1);
+            code.word(Op::BitwiseXor, &[own, flipped])
+        }
+        Op::GroupNonUniformQuadBroadcast => {
+            let (first, absent) = (code.word_with(Op::BitwiseAnd, own, !3), code.uint(u32::MAX));
+            let (lane, is_in_quad) = (code.step(first, given, 1), code.test_with(Op::ULessThan, given, 4));
+            code.word(Op::Select, &[is_in_quad, lane, absent])
+        }
         _ => given,
     };
     let active = code.active_lanes();

@@ -9,9 +9,15 @@ use crate::ir::spirv::Op;
 use crate::model::{Check, Input, Result};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
+/// Such a driver allows more iterations than this, with room for each loop's last test and for the checks' own loops.
+const SURELY_UNCUT: u64 = 1 << 14;
+
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
-    let has_guarded_loops = work.recorder.table.sites.iter().any(|site| site.kind == Check::RunawayLoop);
-    if !work.options.driver_cuts_loops || !has_guarded_loops {
+    let table = &work.recorder.table;
+    // Loops that are proved to stay below `loop_limit` have no site, and the other checks still miss what a cut leaves out.
+    let may_be_cut = table.sites.iter().any(|site| site.kind == Check::RunawayLoop)
+        || (!table.sites.is_empty() && work.facts.all_iterations.is_some_and(|most| most >= SURELY_UNCUT));
+    if !work.options.driver_cuts_loops || !may_be_cut {
         return Ok(Progress::Unchanged);
     }
     let word = work.recorder.allocate(1);

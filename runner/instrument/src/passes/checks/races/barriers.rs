@@ -1,14 +1,13 @@
 //! Which barriers order the memory that a check watches, and among which invocations.
 //!
 //! A barrier must release and acquire that memory, at a scope that holds both invocations. A fence before it can do the
-//! releasing, as in `memoryBarrierBuffer(); barrier();`.
+//! releasing, as in `memoryBarrierBuffer(); barrier();`. Where that depends on the path, `fences` follows it as the shader runs.
 
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::is_barrier;
 use crate::ir::spirv::{MemorySemantics, Op, Scope, StorageClass};
 use crate::ir::{Flow, Function, Id, Instruction, Module};
-use crate::model::Check;
 use crate::rewrite::Work;
 
 pub(super) const BOTH_WAYS: MemorySemantics =
@@ -19,8 +18,12 @@ pub(super) struct Barriers {
     pub has_fences: bool,
     /// By function and position, the widest scope in which each barrier orders.
     ordering: HashMap<(Id, usize), Scope>,
-    /// Those that are taken to order, though they may not: each with the reason.
-    doubtful: HashMap<(Id, usize), &'static str>,
+    /// The workgroup barriers that order only what each invocation has released by then. Empty unless that is followed.
+    conditional: HashSet<(Id, usize)>,
+    /// The fences that release for those.
+    releasing: HashSet<(Id, usize)>,
+    /// Those at which a race can be missed, each with the reason.
+    inexact: HashMap<(Id, usize), &'static str>,
 }
 
 /// Whether a barrier orders.
@@ -28,8 +31,8 @@ pub(super) struct Barriers {
 enum Answer {
     No,
     Yes,
-    /// It does if another function has a fence in the right place.
-    Perhaps,
+    /// It orders the accesses that a fence has followed, which may not be all.
+    IfFenced,
 }
 
 pub(super) fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics {
@@ -38,45 +41,71 @@ pub(super) fn semantics(module: &Module, inst: &Instruction) -> MemorySemantics 
 }
 
 impl Barriers {
-    pub fn of(work: &Work, check: Check) -> Self {
+    pub fn of(work: &Work, memory: MemorySemantics) -> Self {
         let module = &work.module;
-        let memory = if check == Check::WorkgroupRace {
-            MemorySemantics::WORKGROUP_MEMORY
-        } else if work.instructions().any(|inst| matches!(inst.op(), Op::ImageWrite | Op::ImageTexelPointer)) {
-            // Buffers and textures have one clock, so a barrier for either counts for both.
-            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY
-        } else {
-            MemorySemantics::UNIFORM_MEMORY
-        };
-        let (mut ordering, mut doubtful) = (HashMap::default(), HashMap::default());
-        // The wider scope comes last, and stays.
-        for scope in [Scope::Subgroup, Scope::Workgroup] {
-            let question = Question::new(work, memory, scope);
-            for function in work.functions() {
-                for (position, inst) in function.body.iter().enumerate().filter(|(_, inst)| question.waits(inst)) {
-                    // WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
-                    let is_wgsls = work.options.follows_wgsl && is_barrier(module, inst, Scope::Subgroup);
-                    let answer = if is_wgsls && check == Check::WorkgroupRace {
-                        Answer::Yes
-                    } else {
-                        question.orders(function, position)
-                    };
-                    ordering.extend((answer != Answer::No).then_some(((function.id, position), scope)));
-                    let own = semantics(module, inst);
-                    let doubt = match answer {
-                        Answer::Perhaps => "the barrier is taken to follow a fence in another function",
-                        Answer::Yes if own.intersects(memory) && !own.contains(memory) => {
-                            "a barrier for only buffers, or only textures, is taken to order both"
-                        }
-                        _ => continue,
-                    };
-                    doubtful.insert((function.id, position), doubt);
-                }
+        let questions = [Scope::Workgroup, Scope::Subgroup].map(|scope| Question::new(work, memory, scope));
+        let [in_workgroup, in_subgroup] = &questions;
+        let (mut answers, mut releasing) = (Vec::new(), HashSet::default());
+        for function in work.functions() {
+            for (position, inst) in function.body.iter().enumerate() {
+                let place = (function.id, position);
+                releasing.extend(in_workgroup.is_partner(inst, MemorySemantics::RELEASE).then_some(place));
+                let asked = questions.iter().filter(|question| question.waits(inst));
+                let mut own = asked.map(|question| (question.scope, question.orders(function, position)));
+                answers.extend(own.find(|&(_, answer)| answer != Answer::No).map(|widest| (place, inst, widest)));
             }
         }
+        // A stamp's ticks count either subgroup barriers or fences.
+        let releases_in_subgroup_alone = |inst: &Instruction| {
+            in_subgroup.synchronizes(inst, MemorySemantics::RELEASE)
+                && !in_workgroup.synchronizes(inst, MemorySemantics::RELEASE)
+        };
+        let follows_fences = answers.iter().all(|&(.., (scope, _))| scope == Scope::Workgroup)
+            && !work.instructions().any(releases_in_subgroup_alone);
         let is_fence =
             |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(module, inst).intersects(memory);
-        Self { memory, has_fences: work.instructions().any(is_fence), ordering, doubtful }
+        let has_partial_fence =
+            work.instructions().any(|inst| is_fence(inst) && !semantics(module, inst).contains(memory));
+
+        let mut barriers = Self {
+            memory,
+            has_fences: work.instructions().any(is_fence),
+            ordering: HashMap::default(),
+            conditional: HashSet::default(),
+            releasing,
+            inexact: HashMap::default(),
+        };
+        for (place, inst, (scope, answer)) in answers {
+            let own = semantics(module, inst);
+            barriers.ordering.insert(place, scope);
+            barriers.conditional.extend((answer == Answer::IfFenced && follows_fences).then_some(place));
+            let reason = match answer {
+                _ if !own.contains(memory) && (own.intersects(memory) || has_partial_fence) => {
+                    "a barrier or a fence for only buffers, or only textures, is taken to order both"
+                }
+                Answer::IfFenced if follows_fences => {
+                    "where several invocations read a value, and only some then pass a fence, two of them stand for all"
+                }
+                Answer::IfFenced => "a fence is taken to lie between each access and this barrier",
+                _ => continue,
+            };
+            barriers.inexact.insert(place, reason);
+        }
+        barriers
+    }
+
+    pub fn has_conditional(&self) -> bool {
+        !self.conditional.is_empty()
+    }
+
+    /// Whether the barrier at `position` of `function` orders only what a fence has released.
+    pub fn is_conditional(&self, function: Id, position: usize) -> bool {
+        self.conditional.contains(&(function, position))
+    }
+
+    /// Whether the instruction at `position` of `function` is a fence that releases for such a barrier.
+    pub fn releases(&self, function: Id, position: usize) -> bool {
+        self.has_conditional() && self.releasing.contains(&(function, position))
     }
 
     /// Whether `scope` is the widest in which the instruction at `position` of `function` orders.
@@ -84,9 +113,9 @@ impl Barriers {
         self.ordering.get(&(function, position)) == Some(&scope)
     }
 
-    /// Why the barrier at `position` of `function` may order less than it is taken to.
-    pub fn doubt(&self, function: Id, position: usize) -> Option<&'static str> {
-        self.doubtful.get(&(function, position)).copied()
+    /// Why a race across the barrier at `position` of `function` can be missed.
+    pub fn gap_at(&self, function: Id, position: usize) -> Option<&'static str> {
+        self.inexact.get(&(function, position)).copied()
     }
 
     pub fn any_orders(&self, scope: Scope) -> bool {
@@ -144,47 +173,80 @@ impl<'a> Question<'a> {
     fn orders(&self, function: &Function, position: usize) -> Answer {
         let barrier = &function.body[position];
         let releases = self.synchronizes(barrier, MemorySemantics::RELEASE);
-        if self.suffices(barrier) || (self.acquires_apart && releases) {
+        // WGSL's `subgroupBarrier` orders workgroup memory, whatever naga writes for it.
+        let is_wgsls = self.work.options.follows_wgsl
+            && self.memory == MemorySemantics::WORKGROUP_MEMORY
+            && is_barrier(&self.work.module, barrier, Scope::Subgroup);
+        if is_wgsls || self.suffices(barrier) || (self.acquires_apart && releases) {
             Answer::Yes
-        } else if self.acquires_apart && self.releases_apart {
-            self.follows_a_release(function, position)
-        } else {
+        } else if !(self.acquires_apart && self.releases_apart && self.may_follow_a_release(function, position)) {
             Answer::No
+        } else if self.may_follow_an_access(function, position) {
+            Answer::IfFenced
+        } else {
+            Answer::Yes
         }
     }
 
     /// Whether some path has an access, then a release, and then the barrier at `position` with no other between.
-    fn follows_a_release(&self, function: &Function, position: usize) -> Answer {
-        let module = &self.work.module;
+    fn may_follow_a_release(&self, function: &Function, position: usize) -> bool {
+        self.search_back(function, position, |inst, has_released| match inst {
+            _ if self.is_call(inst) || (*has_released && self.may_access(inst)) => Some(true),
+            _ if self.is_partner(inst, MemorySemantics::RELEASE) => {
+                *has_released = true;
+                None
+            }
+            _ => (!*has_released && self.waits(inst)).then_some(false),
+        })
+    }
+
+    /// Whether some path leads from an access to the barrier at `position` with no release between.
+    fn may_follow_an_access(&self, function: &Function, position: usize) -> bool {
+        self.search_back(function, position, |inst, _| match self.synchronizes(inst, MemorySemantics::RELEASE) {
+            true => Some(false),
+            false => (self.is_call(inst) || self.may_access(inst)).then_some(true),
+        })
+    }
+
+    /// Whether `ends_path` gives true on some path back from `position`, or one leads to a caller. Each path has a flag for it.
+    fn search_back(
+        &self,
+        function: &Function,
+        position: usize,
+        ends_path: impl Fn(&Instruction, &mut bool) -> Option<bool>,
+    ) -> bool {
         let is_entry = self.work.entries.iter().any(|entry| entry.function == function.id);
         let flow = Flow::of(&function.body);
         let mut seen = HashSet::default();
         let mut pending = vec![(flow.block_at(position), position, false)];
-        'paths: while let Some((block, end, mut has_released)) = pending.pop() {
-            for inst in function.body[flow.blocks[block].code.start..end].iter().rev() {
-                let is_call = inst.op() == Op::FunctionCall && !module.generated.has(inst.id(0));
-                if is_call || (has_released && self.may_access(inst)) {
-                    return if has_released { Answer::Yes } else { Answer::Perhaps };
-                }
-                has_released |= self.is_partner(inst, MemorySemantics::RELEASE);
-                if !has_released && self.waits(inst) {
-                    continue 'paths;
+        while let Some((block, end, mut flag)) = pending.pop() {
+            let mut code = function.body[flow.blocks[block].code.start..end].iter().rev();
+            match code.find_map(|inst| ends_path(inst, &mut flag)) {
+                Some(true) => return true,
+                Some(false) => {}
+                None if block == 0 && !is_entry => return true,
+                None => {
+                    let earlier = flow.blocks[block].predecessors.iter().filter(|&&from| seen.insert((from, flag)));
+                    pending.extend(earlier.map(|&from| (from, flow.blocks[from].code.end, flag)));
                 }
             }
-            if block == 0 && !is_entry {
-                return if has_released { Answer::Yes } else { Answer::Perhaps };
-            }
-            let earlier =
-                flow.blocks[block].predecessors.iter().filter(|&&earlier| seen.insert((earlier, has_released)));
-            pending.extend(earlier.map(|&earlier| (earlier, flow.blocks[earlier].code.end, has_released)));
         }
-        Answer::No
+        false
+    }
+
+    fn is_call(&self, inst: &Instruction) -> bool {
+        inst.op() == Op::FunctionCall && !self.work.module.generated.has(inst.id(0))
     }
 
     fn may_access(&self, inst: &Instruction) -> bool {
-        use StorageClass::{Function, Input, Private};
-        let is_shared =
-            |id| self.work.module.storage_class(id).is_some_and(|it| !matches!(it, Function | Input | Private));
-        inst.ids().any(is_shared)
+        let is_of_such_memory = |id| match self.work.module.storage_class(id) {
+            Some(StorageClass::Workgroup | StorageClass::TaskPayloadWorkgroupEXT) => {
+                self.memory == MemorySemantics::WORKGROUP_MEMORY
+            }
+            Some(StorageClass::Function | StorageClass::Input | StorageClass::Private | StorageClass::PushConstant)
+            | None => false,
+            Some(_) => self.memory != MemorySemantics::WORKGROUP_MEMORY,
+        };
+        inst.ids().any(is_of_such_memory) || matches!(inst.op(), Op::ImageRead | Op::ImageSparseRead | Op::ImageWrite)
     }
 }

@@ -39,7 +39,8 @@ impl Pending {
                 && first.hash.is_some() == self.hash.is_some()
                 && !(first.needs_own_code || self.needs_own_code)
         };
-        batch.len() < MAX_ACCESSES && batch.first().is_none_or(is_like)
+        let follows = batch.last().is_none_or(|last| last.site.position + 1 == self.site.position);
+        follows && batch.len() < MAX_ACCESSES && batch.first().is_none_or(is_like)
     }
 
     /// The values that its code reads.

@@ -8,12 +8,13 @@
 //!  '--- time ----' '------- who ----------'
 //! ```
 //!
-//! Each workgroup barrier ends a round, and each subgroup barrier advances the tick. The tick has no
-//! bits in a shader without subgroup barriers, and the workgroup has none for workgroup memory. The
+//! Each workgroup barrier ends a round, and each subgroup barrier advances the tick, or else each of the `fences` that
+//! are followed. The tick has no bits in a shader with neither, and the workgroup has none for workgroup memory. The
 //! round gets whatever is left. It counts from 1, so no stamp is zero. In a vertex or a fragment stage each invocation is
 //! like a workgroup of one, and there is only one round.
 
 use super::barriers::{BOTH_WAYS, Barriers, semantics};
+use super::fences::{Entry, Fences};
 use super::subgroups::Meetings;
 use crate::analysis::Place;
 use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope};
@@ -31,6 +32,7 @@ const SAW_ATOMIC: u32 = 0;
 /// Word of a workgroup's shadow: the round in which one of it last released.
 const RELEASED: u32 = 1;
 /// Then, if there are subgroup barriers: each invocation's subgroup and lane, and each subgroup's time.
+/// If fences are followed, their tables take that place.
 const SUBGROUP_OF: u32 = 2;
 const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
@@ -52,6 +54,8 @@ pub(super) struct Clock {
     state: State,
     /// Present if there are subgroup barriers.
     meetings: Option<Meetings>,
+    /// Present if some barrier orders only what a fence has released.
+    fences: Option<Fences>,
 }
 
 /// An invocation's own variables.
@@ -97,7 +101,8 @@ impl Clock {
         let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
         let has_ticks = barriers.any_orders(Scope::Subgroup);
         let site_bits = sites.next_power_of_two().ilog2();
-        let tick_bits = if has_ticks { tick_bits(check, &barriers, site_bits) } else { 0 };
+        let tick_bits =
+            if has_ticks || barriers.has_conditional() { tick_bits(check, &barriers, site_bits) } else { 0 };
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
         let has_handovers =
@@ -106,12 +111,15 @@ impl Clock {
 
         work.recorder.table.overruns.push((overrun_word, check));
         let draw_shadow = is_draw.then(|| work.recorder.allocate(SUBGROUP_OF));
-        let shadow_words = match (has_ticks, has_handovers) {
-            (true, _) => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
-            (false, true) if !is_draw => SUBGROUP_OF,
-            _ => 0,
-        };
         let mut code = Emitter::new(&mut work.module);
+        let invocations = work.facts.sides.map_or(u32::MAX, |[x, y, z, ..]| x.saturating_mul(y).saturating_mul(z));
+        let fences = barriers.has_conditional().then(|| Fences::new(&mut code, invocations.min(MAX_RACE_INVOCATIONS)));
+        let shadow_words = match &fences {
+            _ if has_ticks => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
+            Some(fences) => SUBGROUP_OF + fences.words(),
+            None if has_handovers && !is_draw => SUBGROUP_OF,
+            None => 0,
+        };
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
         Self {
             check,
@@ -125,6 +133,7 @@ impl Clock {
             overrun_word,
             state: State { shadow, time, who, tick, local_mask, fenced, acquired },
             meetings: has_ticks.then(|| Meetings::new(&mut code)),
+            fences,
         }
     }
 
@@ -233,7 +242,7 @@ impl Clock {
     }
 
     pub fn has_subgroup_barriers(&self) -> bool {
-        self.tick_bits > 0
+        self.meetings.is_some()
     }
 
     /// As if it were from the start of its round.
@@ -322,9 +331,55 @@ impl Clock {
         Ok(Relation { is_neighbour, is_foreign: code.all(&tests) })
     }
 
-    /// Whether `old` is from another workgroup than `stamp`.
-    pub fn is_foreign(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
-        Ok(self.relation(code, old, stamp)?.is_foreign)
+    /// The same, but an access of an earlier round that its invocation has not released counts as a neighbour's.
+    fn relation_across_barriers(
+        &self,
+        code: &mut Emitter,
+        recorder: &mut Recorder,
+        old: Id,
+        stamp: Id,
+    ) -> Result<Relation> {
+        let relation @ Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
+        let Some(fences) = &self.fences else { return Ok(relation) };
+        let (round, local_mask) = (self.round(code)?, code.load(self.state.local_mask)?);
+        let [theirs, own] = [old, stamp].map(|stamp| code.word(Op::BitwiseAnd, &[stamp, local_mask]));
+        let tests = [
+            code.test_with(Op::INotEqual, old, 0),
+            code.test(Op::ULessThan, &[old, round]),
+            code.test(Op::INotEqual, &[theirs, own]),
+            code.test(Op::LogicalNot, &[is_foreign]),
+        ];
+        let (is_earlier, invocation) =
+            (code.all(&tests), code.word_with(Op::ShiftRightLogical, theirs, self.site_bits));
+        let entry = self.fence_entry(code, round, invocation)?;
+        let reasons = [is_neighbour, fences.is_unreleased(code, recorder, &entry, (old, is_earlier))?];
+        Ok(Relation { is_neighbour: code.any(&reasons), is_foreign })
+    }
+
+    fn fence_entry(&self, code: &mut Emitter, round: Id, invocation: Id) -> Result<Entry> {
+        let ((shadow, _), one_round) = (self.shadow(code)?, self.one_round(code)?);
+        let lowest_bit = code.word(Op::BitwiseAnd, &[round, one_round]);
+        Ok(Entry {
+            table: code.plus(shadow, SUBGROUP_OF),
+            is_odd_round: code.test_with(Op::INotEqual, lowest_bit, 0),
+            invocation,
+        })
+    }
+
+    fn next_round(&self, code: &mut Emitter) -> Result<Id> {
+        let parts = [self.round(code)?, self.one_round(code)?];
+        Ok(code.word(Op::IAdd, &parts))
+    }
+
+    /// Whether `old`, which races with `stamp`, can be from another round than that.
+    pub fn spans_rounds(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+        let is_foreign = self.relation(code, old, stamp)?.is_foreign;
+        if self.fences.is_none() {
+            return Ok(is_foreign);
+        }
+        let round = self.round(code)?;
+        let reasons = [is_foreign, code.test(Op::ULessThan, &[old, round])];
+        Ok(code.any(&reasons))
     }
 
     /// Whether `old` is from another time than `stamp`.
@@ -348,18 +403,18 @@ impl Clock {
     }
 
     /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
-    pub fn outranks(&self, code: &mut Emitter, old: Id, kept: Id, stamp: Id) -> Result<Id> {
-        let Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
-        let kept_is_foreign = self.is_foreign(code, kept, stamp)?;
+    pub fn outranks(&self, code: &mut Emitter, recorder: &mut Recorder, [old, kept]: [Id; 2], stamp: Id) -> Result<Id> {
+        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, recorder, old, stamp)?;
+        let kept_is_foreign = self.relation(code, kept, stamp)?.is_foreign;
         let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
         let replaces = code.all(&[is_neighbour, may_replace]);
         Ok(code.any(&[is_foreign, replaces]))
     }
 
     pub fn races(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
-        let Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
+        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, recorder, old, stamp)?;
         let is_unordered = code.any(&[is_neighbour, is_foreign]);
-        if self.tick_bits == 0 && !self.has_handovers {
+        if self.meetings.is_none() && !self.has_handovers {
             return Ok(is_unordered);
         }
         let excuse = |code: &mut Emitter| {
@@ -458,11 +513,37 @@ impl Clock {
         Ok(code.step(table, subgroup, 1))
     }
 
+    fn follow_fences(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, fences: &Fences) -> Result<()> {
+        let (function, position) = (place.scope.id, place.position);
+        if self.barriers.orders(function, position, Scope::Workgroup) {
+            self.while_running(code, |code, _| {
+                let (next_round, local) = (self.next_round(code)?, recorder.workgroup(code)?.local);
+                if !self.barriers.is_conditional(function, position) {
+                    fences.release_until(code, next_round);
+                }
+                let entry = self.fence_entry(code, next_round, local)?;
+                fences.publish(code, recorder, &entry)
+            })
+        } else if self.barriers.releases(function, position) {
+            self.while_running(code, |code, _| {
+                // With no tick left, the rest of the round counts as released.
+                let ((next, ran_out), next_round) = (self.next_tick(code)?, self.next_round(code)?);
+                let until = code.word(Op::Select, &[ran_out, next_round, next]);
+                fences.release_until(code, until);
+                code.effect(Op::Store, &[self.state.time, next]);
+                code.when(ran_out, |code| recorder.set_flag(code, self.overrun_word))
+            })
+        } else {
+            Ok(())
+        }
+    }
+
     /// Emits what has to precede the instruction at `place`.
     pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let inst = place.inst;
-        let doubt = self.barriers.doubt(place.scope.id, place.position);
-        doubt.into_iter().for_each(|reason| recorder.add_unchecked(self.check, place, reason));
+        let gap = self.barriers.gap_at(place.scope.id, place.position);
+        gap.into_iter().for_each(|reason| recorder.add_unchecked(self.check, place, reason));
+        self.fences.iter().try_for_each(|fences| self.follow_fences(code, recorder, place, fences))?;
         if self.barriers.orders(place.scope.id, place.position, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
             self.while_running(code, |code, shadow| {
@@ -552,10 +633,9 @@ impl Clock {
 
     fn end_round(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
         let State { shadow, time, fenced, acquired, .. } = self.state;
-        let parts = [self.round(code)?, self.one_round(code)?];
-        let zero = code.uint(0);
-        let next = code.word(Op::IAdd, &parts);
+        let (next, zero) = (self.next_round(code)?, code.uint(0));
         code.effect(Op::Store, &[time, next]);
+        self.fences.iter().for_each(|_| recorder.fence(code));
         if !self.is_for_storage() {
             [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
         }

@@ -20,6 +20,7 @@
 mod barriers;
 mod batch;
 mod clock;
+mod fences;
 mod own_slot;
 mod rounds;
 mod same_values;
@@ -39,7 +40,7 @@ use self::survey::Survey;
 use self::textures::TextureAccess;
 use self::watch::Detector;
 use crate::analysis::{Place, gate};
-use crate::ir::spirv::{ExecutionModel, Op, Scope, StorageClass};
+use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope, StorageClass};
 use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
@@ -63,12 +64,14 @@ pub(crate) fn in_storage(work: &mut Work) -> Result<Progress> {
 }
 
 fn run(work: &mut Work, check: Check) -> Result<Progress> {
-    let barriers = Barriers::of(work, check);
-    let survey = Survey::of(work, check, &barriers)?;
+    // Rounds do not keep two workgroups apart, so only the survey of workgroup memory goes by barriers.
+    let in_workgroup = (check == Check::WorkgroupRace).then(|| Barriers::of(work, MemorySemantics::WORKGROUP_MEMORY));
+    let survey = Survey::of(work, check, in_workgroup.as_ref())?;
     let sites = survey.sites();
     if sites == 0 {
         return Ok(Progress::Unchanged);
     }
+    let barriers = in_workgroup.unwrap_or_else(|| Barriers::of(work, survey.semantics()));
     let is_draw = !work.entries.iter().any(EntryPoint::has_workgroups);
     let obstacle = is_draw.then(|| obstacle_in_draw(work, &barriers)).flatten();
     if let Some(reason) = obstacle.or((sites > MAX_SITES).then_some("the shader has over 2,048 such accesses")) {

@@ -109,7 +109,7 @@ impl<'a> SeenValues<'a> {
         let mut reasons = vec![code.test(Op::INotEqual, &[hash, self.own])];
         if let Some(flag) = self.ever_mixed {
             let flag = clock.read(code, recorder, flag);
-            let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.is_foreign(code, old, stamp)?];
+            let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.spans_rounds(code, old, stamp)?];
             reasons.push(code.all(&across_rounds));
         }
         let other_site = clock.site_of(code, old);

@@ -174,7 +174,7 @@ impl CellLayout {
         let adds_something = code.all(&tests);
         let add = |code: &mut Emitter| {
             let old = exchange(code, recorder);
-            let is_worth_keeping = clock.outranks(code, old, pair[1], stamp)?;
+            let is_worth_keeping = clock.outranks(code, recorder, [old, pair[1]], stamp)?;
             clock.write_if(code, recorder, is_worth_keeping, second, old)?;
             if is_ordered && own.start > 0 {
                 recorder.ordered_atomic(code, Op::AtomicOr, words, zero);
@@ -213,7 +213,7 @@ fn leave_stamp_in_lockstep(
     let adds_something = code.all(&tests);
     let (stayed, is_own) = store(code, recorder, adds_something)?;
     let displaced = code.word(Op::Select, &[is_own, old, stamp]);
-    let tests = [adds_something, clock.outranks(code, displaced, kept, stayed)?];
+    let tests = [adds_something, clock.outranks(code, recorder, [displaced, kept], stayed)?];
     let is_worth_keeping = code.all(&tests);
     clock.write_if(code, recorder, is_worth_keeping, second, displaced)?;
     Ok(old)

@@ -10,7 +10,7 @@ use super::rounds::{Rounds, Schedule};
 use super::sides::{Sides, Toggles};
 use super::textures::TextureAccess;
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_workgroup_block};
-use crate::ir::spirv::{Decoration, Op, Scope, StorageClass};
+use crate::ir::spirv::{Decoration, MemorySemantics, Op, Scope, StorageClass};
 use crate::ir::{Bound, Id, Module, Pointer, Step, Type};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, walk};
@@ -72,7 +72,7 @@ impl Manner {
 }
 
 impl Survey {
-    pub fn of(work: &mut Work, check: Check, barriers: &Barriers) -> Result<Self> {
+    pub fn of(work: &mut Work, check: Check, barriers: Option<&Barriers>) -> Result<Self> {
         let mut survey = Self { check, sites: HashSet::default(), uses: BTreeMap::new() };
         let sharers = Sharers::of(work, check);
         if !sharers.are_several() {
@@ -101,6 +101,16 @@ impl Survey {
         self.sites.len() as u32
     }
 
+    /// The kinds of memory in which the sites are. Buffers and textures have one clock, so with both a barrier for either counts.
+    pub fn semantics(&self) -> MemorySemantics {
+        let of_one = |memory: &Memory| match memory {
+            Memory::Variable(_) | Memory::Blocks => MemorySemantics::WORKGROUP_MEMORY,
+            Memory::Buffers(_) => MemorySemantics::UNIFORM_MEMORY,
+            Memory::Textures(_) => MemorySemantics::IMAGE_MEMORY,
+        };
+        self.uses.keys().map(of_one).collect()
+    }
+
     /// Whether the instruction at `place` can race.
     pub fn has(&self, place: &Place) -> bool {
         self.sites.contains(&(place.scope.id, place.position))
@@ -115,10 +125,12 @@ impl Survey {
     }
 }
 
-fn find_candidates(work: &mut Work, check: Check, barriers: &Barriers) -> Result<Vec<Candidate>> {
-    // Rounds do not keep two workgroups apart.
+fn find_candidates(work: &mut Work, check: Check, barriers: Option<&Barriers>) -> Result<Vec<Candidate>> {
     let is_local = check == Check::WorkgroupRace;
-    let ends_round = |function, position| is_local && barriers.orders(function, position, Scope::Workgroup);
+    let ends_round = |function, position| {
+        barriers
+            .is_some_and(|it| it.orders(function, position, Scope::Workgroup) && !it.is_conditional(function, position))
+    };
     let schedule = Schedule::new(work, ends_round);
     let mut toggles = Toggles::default();
     let mut candidates = Vec::new();

@@ -114,8 +114,8 @@ impl Detector {
             };
             if let [touch] = touches[..] {
                 let mut conflict = stamp_cells(code, recorder, touch)?;
+                let place = &place.at(first.position);
                 if let Some(of_vector) = lane_write(code.module, place, access) {
-                    let place = &place.at(first.position);
                     let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
                     let touch = Touch { kind: of_vector.kind, words, ..touch };
                     conflict = layout.touch(code, recorder, &self.clock, touch, conflict)?;

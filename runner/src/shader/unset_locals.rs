@@ -1,4 +1,4 @@
-//! The variables that a source in GLSL, HLSL or Slang declares in the bodies of loops.
+//! The local variables that a source in GLSL, HLSL or Slang declares with no value.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,27 @@ use shadecheck_instrument::LoopLocal;
 
 use crate::base::{Comments, Token, closing, tokens};
 
-/// `file` is the name that the module has for `text`.
+/// Those in any function.
+pub(super) fn unset_locals(text: &str) -> Vec<&str> {
+    const HOLDING_NO_CODE: [&str; 8] =
+        ["struct", "class", "interface", "extension", "namespace", "enum", "cbuffer", "tbuffer"];
+    let tokens = tokens(text, Comments::Flat);
+    let mut names = Vec::new();
+    // For each open block, whether it holds statements.
+    let mut blocks: Vec<bool> = Vec::new();
+    for piece in tokens.split_inclusive(|token| matches!(token.text, ";" | "{" | "}")) {
+        let is_in_code = blocks.last() == Some(&true);
+        match piece[piece.len() - 1].text {
+            "{" => blocks.push(piece.iter().all(|token| !HOLDING_NO_CODE.contains(&token.text))),
+            "}" => _ = blocks.pop(),
+            _ if is_in_code => names.extend(declared_in(piece)),
+            _ => {}
+        }
+    }
+    names
+}
+
+/// Those in the bodies of loops. `file` is the name that the module has for `text`.
 pub(super) fn loop_locals(file: &str, text: &str) -> Vec<LoopLocal> {
     let tokens = tokens(text, Comments::Flat);
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
@@ -68,6 +88,13 @@ fn declared_in<'a>(statement: &[Token<'a>]) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn members_and_globals_are_not_locals() {
+        let text = "cbuffer C : register(b0) { float a; }; float b; struct S { float c; void f() { int d; } };
+            [numthreads(1, 1, 1)] void main() { float e = 1, g; if (e) { S h; } struct T { int i; }; return g; }";
+        assert_eq!(unset_locals(text), ["d", "g", "h"]);
+    }
 
     #[test]
     fn only_declarations_in_the_body_of_a_loop_count() {
