@@ -60,7 +60,7 @@ layout(binding = 0) coherent buffer Data {{ uint zero; uint all[2][2][16]; }};
 layout(binding = 1, r32ui) coherent uniform uimage2D image;
 #define a all[gl_WorkGroupID.x][0]
 #define b all[gl_WorkGroupID.x][1]
-#define TEXEL(x) image, ivec2(x, gl_WorkGroupID.x)
+#define TEXEL(column) image, ivec2(column, gl_WorkGroupID.x)
 #define FENCE memoryBarrierBuffer()
 void fence() {{ FENCE; }}
 void main() {{ uint i = gl_LocalInvocationIndex; {body} }}'''
