@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use smart_default::SmartDefault;
+
 use super::check::Check;
 use super::site::Slot;
 
@@ -25,7 +27,7 @@ pub struct LoopLocal {
 }
 
 /// What to check.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, SmartDefault)]
 #[non_exhaustive]
 pub struct Options {
     /// The checks to insert.
@@ -48,6 +50,7 @@ pub struct Options {
     /// must then be able to preserve infinities and NaNs in floats of every width, and may round them otherwise.
     pub specializes: bool,
     /// The iterations, over all its loops, at which an invocation is stopped.
+    #[default(DEFAULT_LOOP_LIMIT)]
     pub loop_limit: u32,
     /// Lets [`Launch::extra_iterations`](crate::Launch::extra_iterations) raise `loop_limit` with no new pipeline.
     pub loop_limit_can_grow: bool,
@@ -68,6 +71,7 @@ pub struct Options {
     /// The checks that use a cheaper test, which can also fire where there is no fault. Their sites say so in
     /// [`Site::is_approximate`](crate::Site::is_approximate), and keep their places. `unwritten-read` is among them by
     /// default, since it otherwise needs [`Launch::written`](crate::Launch::written).
+    #[default(BTreeSet::from([Check::UnwrittenRead]))]
     pub approximated: BTreeSet<Check>,
     /// The sites at which a tainted value is a fault even if it has no observable effect, and two writes race even if
     /// their values are equal.
@@ -88,6 +92,7 @@ pub struct Options {
     /// By location, a mask of the channels of a fragment's output that are kept. All are where none is given.
     pub output_channels: BTreeMap<u32, u32>,
     /// Whether a depth that a fragment stage writes is tested or kept.
+    #[default(true)]
     pub uses_depth: bool,
     /// For a tessellation stage, the vertices of the patch that it is given.
     pub patch_vertices: Option<u32>,
@@ -101,6 +106,7 @@ pub struct Options {
     /// The variables that the source declares in loops. Absent if the source is not known.
     pub loop_locals: Option<Vec<LoopLocal>>,
     /// For `unwritten-read`, the word that the host leaves in the parts of a buffer that have no value.
+    #[default(0xdead_beef)]
     pub poison: u32,
     /// For `unwritten-read`, the buffers that have no such part.
     pub fully_initialized_buffers: BTreeSet<Slot>,
@@ -122,57 +128,14 @@ pub struct Options {
     /// Set it for a GPU, which may count helper lanes in one ballot and not in the next. naga cannot translate the result.
     pub helpers_may_stop_voting: bool,
     /// The most mesh workgroups that one task may launch: in all, and along an axis. By default, what every device allows.
+    #[default([1 << 22, 65_535])]
     pub max_mesh_workgroups: [u32; 2],
 }
 
 impl Options {
     /// Inserts `checks` into every entry point.
     pub fn new(checks: BTreeSet<Check>) -> Self {
-        Self {
-            checks,
-            entry: None,
-            descriptor_counts: BTreeMap::new(),
-            addressed_buffers: None,
-            memory_groups: BTreeMap::new(),
-            workgroup_counts: None,
-            buffer_bytes: BTreeMap::new(),
-            push_words: BTreeMap::new(),
-            specializes: false,
-            loop_limit: DEFAULT_LOOP_LIMIT,
-            loop_limit_can_grow: false,
-            shifts_are_defined: false,
-            negative_remainders_are_undefined: false,
-            variables_start_at_zero: false,
-            coverage: false,
-            screening: false,
-            recorded_sites: BTreeSet::new(),
-            approximated: BTreeSet::from([Check::UnwrittenRead]),
-            every_use_sites: BTreeSet::new(),
-            expected_sites: BTreeSet::new(),
-            names_calls: false,
-            stops_after_runaway: false,
-
-            constants_are_final: false,
-            follows_wgsl: false,
-            takes_reversed_bounds: false,
-            output_channels: BTreeMap::new(),
-            uses_depth: true,
-            patch_vertices: None,
-            attached_layers: None,
-            next_stage_inputs: None,
-            marked_inputs: BTreeSet::new(),
-            loop_locals: None,
-            poison: 0xdead_beef,
-            fully_initialized_buffers: BTreeSet::new(),
-            push_is_fully_initialized: false,
-            addressed_are_fully_initialized: false,
-            can_replace_nans: false,
-            proves_dispatch: false,
-            driver_cuts_loops: false,
-            driver_is_software: false,
-            helpers_may_stop_voting: false,
-            max_mesh_workgroups: [1 << 22, 65_535],
-        }
+        Self { checks, ..Self::default() }
     }
 
     pub(crate) fn approximates(&self, check: Check) -> bool {
