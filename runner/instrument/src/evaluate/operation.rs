@@ -1,6 +1,5 @@
 //! An operation with its types, and what it may give.
 
-use std::fmt;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -9,9 +8,11 @@ use super::bounds::{Bounds, Precision};
 use super::number::{Kind, Number};
 use crate::ir::spirv::{GlslStd450Op, GroupOperation, Op};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Code {
+    #[display("Op{_0:?}")]
     Core(Op),
+    #[display("{_0:?}")]
     Glsl(GlslStd450Op),
 }
 
@@ -48,15 +49,6 @@ impl Code {
                         | ImageSampleProjDrefImplicitLod
                 )
             )
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Core(op) => write!(f, "Op{op:?}"),
-            Self::Glsl(function) => write!(f, "{function:?}"),
-        }
     }
 }
 

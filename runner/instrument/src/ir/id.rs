@@ -1,10 +1,8 @@
 //! The number by which a module names a type, a value, a block or a function.
 
-use std::fmt;
-
 use super::Operand;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub struct Id(pub u32);
 
 impl Id {
@@ -17,11 +15,5 @@ impl Id {
 
     pub fn operand(self) -> Operand {
         Operand::IdRef(self.0)
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
