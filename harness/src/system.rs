@@ -10,6 +10,7 @@ mod platform {
     use std::path::Path;
     use std::process::{Command, ExitStatus, Stdio};
 
+    use itertools::Itertools;
     use process_wrap::std::{CommandWrap, ProcessGroup};
 
     /// Makes the process lead a group, so that the compilers that it starts end with it.
@@ -87,9 +88,7 @@ mod platform {
         let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
         let is_code = |line: &&str| line.contains(" r-xp ");
         let files = maps.lines().filter(is_code).filter_map(|line| Some(&line[line.find('/')?..]));
-        let mut drivers: Vec<&str> = files.filter(|file| is_vulkan_driver(file)).collect();
-        drivers.dedup();
-        if let [only] = drivers[..] { Some(only.to_owned()) } else { None }
+        files.filter(|file| is_vulkan_driver(file)).all_equal_value().ok().map(str::to_owned)
     }
 
     fn is_vulkan_driver(file: &str) -> bool {

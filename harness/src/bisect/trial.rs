@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use itertools::Itertools;
 use shadecheck_runner::{Adapter, Failure, Named, Optimize, Outcome, ReportedRecord, Symptom, Test};
 
 use super::candidate::{Candidate, Subject};
@@ -189,9 +190,7 @@ impl Trial {
             Some(place) => format!("  {} at {place}\n", fault.kind),
             None => format!("  {} in the shader `{}`\n", fault.kind, fault.shader),
         };
-        let mut lines: Vec<String> = self.faults.iter().map(line).collect();
-        lines.dedup();
-        let lines: String = lines.into_iter().take(10).collect();
+        let lines: String = self.faults.iter().map(line).dedup().take(10).collect();
         let advice = "  Mend that before blaming a driver or a compiler. To bisect the unchecked shader anyway, add --checks none.";
         (!lines.is_empty())
             .then(|| printable(&format!("the shader itself is at fault: the checked run recorded\n{lines}{advice}")))

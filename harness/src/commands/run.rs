@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
 use shadecheck_runner::Test;
 
 use super::{deliver, say};
@@ -94,9 +95,8 @@ fn conclude(results: &Results, began: Instant) {
     if let Some(first) = results.tests.iter().find(|test| test.status == Status::NotRun) {
         say(format!("NOT RUN {} tests: {}", results.count(Status::NotRun), report::details(first)));
     }
-    let mut failed: Vec<&str> =
-        results.tests.iter().filter(|test| test.status == Status::Fail).map(|test| &*test.name).collect();
-    failed.dedup();
+    let failed: Vec<&str> =
+        results.tests.iter().filter(|test| test.status == Status::Fail).map(|test| &*test.name).dedup().collect();
     if !failed.is_empty() && results.tests.len() > 1 {
         say(format!("failed:\n  {}", report::printable(&failed.join("\n  "))));
     }
