@@ -49,9 +49,7 @@ pub(super) fn covering(
 }
 
 fn corner(draw: &Draw, vertex: &Writer) -> Corner {
-    let [width, height] = draw.attachments.size.map(|side| side as f32);
-    let [left, top, width, height, ..] =
-        draw.spec.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0]).map(f64::from);
+    let [left, top, width, height, ..] = draw.viewport().map(f64::from);
     let [x, y, _, w] = vertex.position.map(f64::from);
     let downwards = if draw.spec.flip_y { y } else { -y };
     [left * w + 0.5 * (x + w) * width, top * w + 0.5 * (downwards + w) * height, w]

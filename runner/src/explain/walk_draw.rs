@@ -206,7 +206,7 @@ impl<'a> Walk<'a> {
         };
         let (probing, history) = (self.probing(focus)?, &self.tracer.histories[0]);
         let vertices = self.tracer.writers(&probing, Watch::Outputs)?.concat();
-        let [.., near, far] = draw.spec.viewport.unwrap_or([0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).map(f64::from);
+        let [.., near, far] = draw.viewport().map(f64::from);
         let stored = value.number(history.read(value, step)?).value();
         let spans_it = |primitive: &Vec<VertexId>| {
             let corners = vertices.iter().filter(|vertex| primitive.contains(&vertex.id));

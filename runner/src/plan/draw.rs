@@ -156,6 +156,18 @@ impl Draw {
         self.spec.scissor.as_ref().map_or(self.area(), |scissor| intersection(scissor.value, self.area()))
     }
 
+    /// x, y, width, height, and the range of depths.
+    pub fn viewport(&self) -> [f32; 6] {
+        let [width, height] = self.attachments.size.map(|side| side as f32);
+        self.spec.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0])
+    }
+
+    /// Vulkan's y points down, and a case's up unless it says otherwise.
+    pub fn vulkan_viewport(&self) -> [f32; 6] {
+        let own @ [x, y, width, height, near, far] = self.viewport();
+        if self.spec.flip_y && !self.spec.is_fullscreen { own } else { [x, y + height, width, -height, near, far] }
+    }
+
     /// Whether the attributes have values for this many vertices and instances.
     pub fn require_enough_data(&self, [vertices, instances]: [u32; 2], buffers: &[Buffer]) -> Result<(), String> {
         for attribute in &self.state.attributes {

@@ -147,12 +147,8 @@ impl Script<'_> {
         Ok(Some(self.declare_buffer(&format!("{}_drawn", buffer.name), Scalar::U32, &bytes)))
     }
 
-    fn fixed_function(&mut self, Draw { spec, attachments, state, .. }: &Draw) -> Vec<String> {
-        let [whole_width, whole_height] = attachments.size.map(|side| side as f32);
-        let [x, y, width, height, near, far] = spec.viewport.unwrap_or([0.0, 0.0, whole_width, whole_height, 0.0, 1.0]);
-        // Vulkan's y points down, and a case's up unless it says otherwise.
-        let (y, height) = if spec.flip_y && !spec.is_fullscreen { (y, height) } else { (y + height, -height) };
-        let [x, y, width, height, near, far] = [x, y, width, height, near, far].map(|value| float(value.into()));
+    fn fixed_function(&mut self, draw @ Draw { spec, state, .. }: &Draw) -> Vec<String> {
+        let [x, y, width, height, near, far] = draw.vulkan_viewport().map(|value| float(value.into()));
         let mut lines = vec![format!("VIEWPORT {x} {y} SIZE {width} {height} MIN_DEPTH {near} MAX_DEPTH {far}")];
         lines.extend(
             (state.topology == Topology::PatchList).then(|| format!("PATCH_CONTROL_POINTS {}", state.patch_vertices)),

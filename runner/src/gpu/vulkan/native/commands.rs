@@ -179,12 +179,9 @@ impl Recorder<'_> {
         drawn
     }
 
-    fn set_state(&self, draw @ Draw { spec, attachments, state, index, .. }: &Draw) -> Result<(), String> {
-        let (device, commands, [whole_width, whole_height]) = (&self.raw.device, self.commands, attachments.size);
-        let [x, y, width, height, min_depth, max_depth] =
-            spec.viewport.unwrap_or([0.0, 0.0, whole_width as f32, whole_height as f32, 0.0, 1.0]);
-        // Vulkan's y points down, and a case's up unless it says otherwise.
-        let (y, height) = if spec.flip_y && !spec.is_fullscreen { (y, height) } else { (y + height, -height) };
+    fn set_state(&self, draw @ Draw { spec, state, index, .. }: &Draw) -> Result<(), String> {
+        let (device, commands) = (&self.raw.device, self.commands);
+        let [x, y, width, height, min_depth, max_depth] = draw.vulkan_viewport();
         let reference = spec.stencil.as_ref().map_or(0, |stencil| stencil.value.reference.into());
         let buffer = |position: usize| buffer_handle(self.work.handles.buffers.get(position));
         unsafe {
