@@ -9,8 +9,7 @@ use super::fixed_function::{BlendSpec, DepthSpec, Rasterization, StencilSpec, cu
 use super::step::workgroup_counts;
 use crate::base::{At, Named, Parsed, Problem, Span, Value};
 use crate::format::{
-    Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, LineMode, OptionalStage, ShortOr, StageChoice,
-    Written, keys,
+    Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, LineMode, OptionalStage, ShortOr, Written, keys,
 };
 use crate::vocabulary::Stage;
 use crate::vocabulary::graphics::{BlendState, ColorWrites, PrimitiveState, Topology};
@@ -30,16 +29,11 @@ pub(crate) struct DrawSpec {
     pub index: Option<At<String>>,
     pub base_vertex: i32,
     pub attributes: Vec<Attribute>,
-    pub vertex: Option<StageChoice>,
-    pub task: Option<OptionalStage>,
-    pub mesh: Option<StageChoice>,
-    pub fragment: Option<OptionalStage>,
     /// What the step says of each stage that can follow a vertex stage, in their order.
     pub after_vertices: [(Stage, Option<OptionalStage>); 3],
     pub colors: Vec<ColorSpec>,
     pub depth: Option<DepthSpec>,
     pub stencil: Option<At<StencilSpec>>,
-    pub clear: Option<Value>,
     pub blend_constant: [f64; 4],
     /// Its default depends on the stages.
     pub topology: Option<Topology>,
@@ -47,14 +41,8 @@ pub(crate) struct DrawSpec {
     /// But for the topology.
     pub primitive: PrimitiveState,
     pub rasterization: Rasterization,
-    pub view_mask: Option<At<u32>>,
-    pub flip_y: bool,
-    /// x, y, width, height, and the range of depths.
-    pub viewport: Option<[f32; 6]>,
-    pub scissor: Option<At<[u32; 4]>>,
-    pub area: Option<At<[u32; 4]>>,
-    /// For a draw with no attachment.
-    pub size: Option<At<[u32; 2]>>,
+    /// The step's own keys, for those that no field above stands for.
+    pub given: DrawState,
 }
 
 /// Where a draw's counts come from.
@@ -91,7 +79,7 @@ impl DrawSpec {
             color,
             depth,
             stencil,
-            clear,
+            clear: _,
             blend,
             cull,
             front_face,
@@ -102,13 +90,13 @@ impl DrawSpec {
             line_mode,
             alpha_to_coverage,
             sample_mask,
-            view_mask,
-            flip_y,
-            viewport,
-            scissor,
-            area,
-            size,
-        } = state;
+            view_mask: _,
+            flip_y: _,
+            viewport: _,
+            scissor: _,
+            area: _,
+            size: _,
+        } = state.clone();
         let (preset, table) = match draw.value {
             ShortOr::Short(preset) => (Some(preset), Draw { vertices: Some(3), ..Draw::default() }),
             ShortOr::Table(table) => (None, table),
@@ -212,31 +200,21 @@ impl DrawSpec {
             index,
             base_vertex: base_vertex.map_or(0, |base| base.value),
             attributes: [own_attributes, attributes].concat(),
-            vertex,
-            task,
-            mesh,
-            fragment,
             after_vertices,
             colors: colors.collect(),
             depth,
             stencil: stencil.map(|stencil| stencil.with(StencilSpec::new(&stencil.value))),
-            clear,
             blend_constant,
             topology,
             patch_vertices,
             rasterization,
-            view_mask,
             primitive: PrimitiveState {
                 front_face: front_face.unwrap_or_default(),
                 cull_mode: cull.and_then(cull_mode),
                 polygon_mode: polygon.unwrap_or_default(),
                 ..PrimitiveState::default()
             },
-            flip_y,
-            viewport,
-            scissor,
-            area,
-            size,
+            given: state,
         })
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn covering(
 fn corner(draw: &Draw, vertex: &Writer) -> Corner {
     let [left, top, width, height, ..] = draw.viewport().map(f64::from);
     let [x, y, _, w] = vertex.position.map(f64::from);
-    let downwards = if draw.spec.flip_y { y } else { -y };
+    let downwards = if draw.spec.given.flip_y { y } else { -y };
     [left * w + 0.5 * (x + w) * width, top * w + 0.5 * (downwards + w) * height, w]
 }
 

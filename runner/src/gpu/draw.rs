@@ -173,7 +173,7 @@ impl Memory<'_> {
         if spec.is_nothing {
             return;
         }
-        if let Some([x, y, width, height, near, far]) = spec.viewport {
+        if let Some([x, y, width, height, near, far]) = spec.given.viewport {
             pass.set_viewport(x, y, width, height, near, far);
         }
         let Extent { range, instances, scissor: [x, y, width, height] } = draw.extent(is_warm_up);

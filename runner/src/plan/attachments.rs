@@ -40,7 +40,7 @@ impl Attachments {
     pub(super) fn new(case: &Case, spec: &DrawSpec, stages: &[BoundKernel], resources: &mut Resources) -> Parsed<Self> {
         let clears = Clears::new(spec)?;
         let mut interfaces = stages.iter().map(|stage| &stage.kernel.interface);
-        let is_layered = spec.view_mask.is_some() || interfaces.any(|it| it.writes_layer || it.reads_view_index);
+        let is_layered = spec.given.view_mask.is_some() || interfaces.any(|it| it.writes_layer || it.reads_view_index);
         let mut finder = Finder { case, resources, is_layered, common: None, seen: Vec::new() };
         let bindings = || stages.iter().flat_map(|stage| &stage.bindings);
         let mut colors = Vec::new();
@@ -95,7 +95,7 @@ impl Attachments {
             })
         });
         let depth = depth.transpose()?;
-        let ([width, height, layers], samples) = match (finder.common, &spec.size) {
+        let ([width, height, layers], samples) = match (finder.common, &spec.given.size) {
             (Some(_), Some(size)) => {
                 return Err(size.problem("`size` is for a draw with no attachment; see `viewport`"));
             }
@@ -106,7 +106,7 @@ impl Attachments {
         };
         let size = [width, height];
         // The further layers would be left out in silence.
-        if spec.view_mask.is_none() && finder.seen.iter().any(|view| view.layers.len() as u32 != layers) {
+        if spec.given.view_mask.is_none() && finder.seen.iter().any(|view| view.layers.len() as u32 != layers) {
             let counts = finder
                 .seen
                 .iter()
@@ -121,12 +121,12 @@ impl Attachments {
         let reaches_outside = |scissor: &&At<[u32; 4]>| {
             (0..2).any(|axis| scissor.value[axis].saturating_add(scissor.value[axis + 2]) > size[axis])
         };
-        if let Some(scissor) = spec.scissor.iter().chain(&spec.area).find(reaches_outside) {
+        if let Some(scissor) = spec.given.scissor.iter().chain(&spec.given.area).find(reaches_outside) {
             return Err(
                 scissor.problem(format!("this x, y, width and height reach outside the {size:?} pixels drawn to"))
             );
         }
-        if let Some(area) = spec.area.as_ref().filter(|area| area.value[2..].contains(&0)) {
+        if let Some(area) = spec.given.area.as_ref().filter(|area| area.value[2..].contains(&0)) {
             return Err(area.problem("this area has no pixels"));
         }
         Ok(Self { colors, depth, size, layers, samples })
@@ -259,7 +259,7 @@ struct Clears<'a> {
 
 impl<'a> Clears<'a> {
     fn new(spec: &'a DrawSpec) -> Parsed<Self> {
-        let Some(clear) = &spec.clear else { return Ok(Self { everything: false, values: Vec::new() }) };
+        let Some(clear) = &spec.given.clear else { return Ok(Self { everything: false, values: Vec::new() }) };
         let mut known: Vec<&str> =
             spec.colors.iter().flat_map(|color| ["color", &color.target.resource.value]).collect();
         known.extend(spec.depth.iter().flat_map(|depth| ["depth", "stencil", &depth.target.resource.value]));

@@ -50,18 +50,21 @@ pub(super) fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Libra
             let before_fragments = |stage| Wish { entry: None, ..wish(stage) };
             let mut wishes = Vec::new();
             if draw.drawn.is_of_meshes() {
-                wishes.extend(unless_left_out(Wish { is_optional: true, ..before_fragments(Stage::Task) }, &draw.task));
-                wishes.push(before_fragments(Stage::Mesh).refined(draw.mesh.as_ref(), all));
+                wishes.extend(unless_left_out(
+                    Wish { is_optional: true, ..before_fragments(Stage::Task) },
+                    &draw.given.task,
+                ));
+                wishes.push(before_fragments(Stage::Mesh).refined(draw.given.mesh.as_ref(), all));
             } else if !draw.is_fullscreen {
-                wishes.push(before_fragments(Stage::Vertex).refined(draw.vertex.as_ref(), all));
+                wishes.push(before_fragments(Stage::Vertex).refined(draw.given.vertex.as_ref(), all));
             }
-            if let (Some(OptionalStage::LeftOut), Some(entry)) = (&draw.fragment, &step.entry) {
+            if let (Some(OptionalStage::LeftOut), Some(entry)) = (&draw.given.fragment, &step.entry) {
                 return Err(entry
                     .problem("in a draw this chooses the fragment stage, and there is none; use `vertex` or `mesh`")
                     .into());
             }
             let is_optional = draw.colors.is_empty() && step.entry.is_none() && !draw.is_fullscreen;
-            wishes.extend(unless_left_out(Wish { is_optional, ..wish(Stage::Fragment) }, &draw.fragment));
+            wishes.extend(unless_left_out(Wish { is_optional, ..wish(Stage::Fragment) }, &draw.given.fragment));
             wishes
         }
     };

@@ -148,24 +148,28 @@ impl Draw {
     /// x, y, width and height.
     pub fn area(&self) -> [u32; 4] {
         let [width, height] = self.attachments.size;
-        self.spec.area.as_ref().map_or([0, 0, width, height], |area| area.value)
+        self.spec.given.area.as_ref().map_or([0, 0, width, height], |area| area.value)
     }
 
     /// What of its area may be drawn to.
     pub fn scissor(&self) -> [u32; 4] {
-        self.spec.scissor.as_ref().map_or(self.area(), |scissor| intersection(scissor.value, self.area()))
+        self.spec.given.scissor.as_ref().map_or(self.area(), |scissor| intersection(scissor.value, self.area()))
     }
 
     /// x, y, width, height, and the range of depths.
     pub fn viewport(&self) -> [f32; 6] {
         let [width, height] = self.attachments.size.map(|side| side as f32);
-        self.spec.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0])
+        self.spec.given.viewport.unwrap_or([0.0, 0.0, width, height, 0.0, 1.0])
     }
 
     /// Vulkan's y points down, and a case's up unless it says otherwise.
     pub fn vulkan_viewport(&self) -> [f32; 6] {
         let own @ [x, y, width, height, near, far] = self.viewport();
-        if self.spec.flip_y && !self.spec.is_fullscreen { own } else { [x, y + height, width, -height, near, far] }
+        if self.spec.given.flip_y && !self.spec.is_fullscreen {
+            own
+        } else {
+            [x, y + height, width, -height, near, far]
+        }
     }
 
     /// Whether the attributes have values for this many vertices and instances.
@@ -203,7 +207,7 @@ pub(crate) fn intersection(one: [u32; 4], other: [u32; 4]) -> [u32; 4] {
 fn view_mask(spec: &DrawSpec, kernels: &[&Kernel], attachments: &Attachments) -> Parsed<u32> {
     let layers = attachments.layers;
     let all = u32::MAX >> u32::BITS.saturating_sub(layers);
-    let mask = match &spec.view_mask {
+    let mask = match &spec.given.view_mask {
         Some(mask) if mask.value & !all != 0 && !attachments.views().is_empty() => {
             return Err(
                 mask.problem(format!("this has a bit for a layer that an attachment lacks: they have {layers}"))

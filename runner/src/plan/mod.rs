@@ -127,7 +127,7 @@ impl PlannedStep<'_> {
 
     /// Whether `stage` has to negate the y of its positions.
     pub fn flips(&self, stage: Stage) -> bool {
-        matches!(stage, Stage::Vertex | Stage::Mesh) && self.draw().is_some_and(|draw| draw.spec.flip_y)
+        matches!(stage, Stage::Vertex | Stage::Mesh) && self.draw().is_some_and(|draw| draw.spec.given.flip_y)
     }
 
     /// Each that it binds, once.

@@ -102,7 +102,7 @@ fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) 
         |view: &&TextureView| resources.textures[view.texture.0].level_size(view.levels.start)[..2] != attachments.size;
     first_of([
         (state.view_mask != 0, "multiview"),
-        (spec.area.is_some(), "a draw's `area`"),
+        (spec.given.area.is_some(), "a draw's `area`"),
         (views.iter().any(|view| view.format.only_in_vulkan().is_some()), LACKING_FORMAT),
         (state.attributes.iter().any(|it| format_in_wgpu(it).is_none()), "an attribute's format or alignment"),
         (views.iter().any(|view| view.layers.len() > 1), "layered rendering"),
@@ -114,7 +114,7 @@ fn in_draw(Draw { spec, state, attachments, .. }: &Draw, resources: &Resources) 
         (rules.provoking_vertex == ProvokingVertex::Last, "a last vertex that provokes"),
         (rules.line_width != 1.0 || rules.line_mode.is_some(), "a line's width or mode"),
         (rules.alpha_to_coverage && state.samples == 1, "alpha to coverage with one sample"),
-        (spec.viewport.is_some_and(|[.., height, near, far]| height < 0.0 || near > far), "a reversed viewport"),
+        (spec.given.viewport.is_some_and(|[.., height, near, far]| height < 0.0 || near > far), "a reversed viewport"),
     ])
 }
 
