@@ -27,8 +27,8 @@ pub(crate) use self::expectation::ExpectationSpec;
 pub(crate) use self::fixed_function::Rasterization;
 pub use self::known_failure::KnownFailure;
 pub(crate) use self::known_failure::{Circumstances, KnownFailureSpec};
-pub(crate) use self::sampler::{Sampler, SamplerSpec};
-pub(crate) use self::scene::{GeometrySpec, NumbersSpec, SceneSpec};
+pub(crate) use self::sampler::Sampler;
+pub(crate) use self::scene::{GeometrySpec, NumbersSpec};
 pub(crate) use self::shader::{Build, Origin, ShaderSpec};
 pub(crate) use self::step::{ActionSpec, BindSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
@@ -64,9 +64,9 @@ pub(crate) struct Case {
     pub shaders: Vec<ShaderSpec>,
     pub buffers: Vec<BufferSpec>,
     pub textures: Vec<TextureSpec>,
-    pub samplers: Vec<SamplerSpec>,
+    pub samplers: ByName<Sampler>,
     pub geometries: Vec<GeometrySpec>,
-    pub scenes: Vec<SceneSpec>,
+    pub scenes: ByName<Vec<format::Instance>>,
     pub steps: Vec<Step>,
     pub step_names: StepNames,
     pub waivers: Vec<format::Waiver>,
@@ -136,9 +136,9 @@ impl Case {
             shaders: each_named(shaders, ShaderSpec::new)?,
             buffers: each_named(buffers, BufferSpec::new)?,
             textures: each_named(textures, TextureSpec::new)?,
-            samplers: samplers.into_iter().map(|(name, table)| SamplerSpec::new(name, table)).collect(),
+            samplers: samplers.into_iter().map(|(name, table)| (name, Sampler::new(table))).collect(),
             geometries: each_named(geometries, GeometrySpec::new)?,
-            scenes: each_named(scenes, SceneSpec::new)?,
+            scenes: each_named(scenes, scene::instances)?,
             step_names: StepNames(
                 (1..).zip(&steps).filter_map(|(number, step)| Some((number, step.name.clone()?.value))).collect(),
             ),

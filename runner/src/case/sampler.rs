@@ -1,14 +1,7 @@
 //! `sampler.NAME`.
 
-use crate::base::At;
 use crate::format::{self, OneOrMany};
 use crate::vocabulary::graphics::{AddressMode, CompareFunction, FilterMode, SamplerBorderColor};
-
-#[derive(Clone, Debug)]
-pub(crate) struct SamplerSpec {
-    pub name: At<String>,
-    pub state: Sampler,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Sampler {
@@ -37,10 +30,8 @@ impl Sampler {
     pub fn filters_values(&self) -> bool {
         self.compare.is_none() && self.filters.contains(&FilterMode::Linear)
     }
-}
 
-impl SamplerSpec {
-    pub(super) fn new(name: At<String>, table: format::Sampler) -> Self {
+    pub(super) fn new(table: format::Sampler) -> Self {
         let format::Sampler {
             filter,
             mag_filter,
@@ -57,17 +48,16 @@ impl SamplerSpec {
             [for_all] => [for_all; 3],
             [u, v] => [u, v, AddressMode::ClampToEdge],
             [u, v, w] => [u, v, w],
-            _ => Sampler::DEFAULT.address,
+            _ => Self::DEFAULT.address,
         };
-        let state = Sampler {
+        Self {
             filters: [mag_filter, min_filter, mip_filter].map(|own| own.or(filter).unwrap_or(FilterMode::Nearest)),
             address,
-            border: border.unwrap_or(Sampler::DEFAULT.border),
-            lod: lod.unwrap_or(Sampler::DEFAULT.lod),
-            lod_bias: lod_bias.unwrap_or(Sampler::DEFAULT.lod_bias),
-            anisotropy: anisotropy.unwrap_or(Sampler::DEFAULT.anisotropy),
+            border: border.unwrap_or(Self::DEFAULT.border),
+            lod: lod.unwrap_or(Self::DEFAULT.lod),
+            lod_bias: lod_bias.unwrap_or(Self::DEFAULT.lod_bias),
+            anisotropy: anisotropy.unwrap_or(Self::DEFAULT.anisotropy),
             compare,
-        };
-        Self { name, state }
+        }
     }
 }

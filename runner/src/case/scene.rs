@@ -16,12 +16,6 @@ pub(crate) struct GeometrySpec {
 /// A list has the bits of each number, one after another.
 pub(crate) type NumbersSpec = At<ListOrBuffer<u32>>;
 
-#[derive(Clone, Debug)]
-pub(crate) struct SceneSpec {
-    pub name: At<String>,
-    pub instances: Vec<Instance>,
-}
-
 impl GeometrySpec {
     pub(super) fn new(name: At<String>, table: format::Geometry) -> Parsed<Self> {
         let format::Geometry { vertices, index, boxes, opaque, written } = table;
@@ -45,9 +39,8 @@ fn flattened<T>(given: &At<ListOrBuffer<T>>, words: impl Fn(&T) -> Vec<u32>) -> 
     })
 }
 
-impl SceneSpec {
-    pub(super) fn new(name: At<String>, format::Scene { instances, written }: format::Scene) -> Parsed<Self> {
-        written.require(&keys![instances])?;
-        Ok(Self { name, instances })
-    }
+pub(super) fn instances(name: At<String>, table: format::Scene) -> Parsed<(At<String>, Vec<Instance>)> {
+    let format::Scene { instances, written } = table;
+    written.require(&keys![instances])?;
+    Ok((name, instances))
 }

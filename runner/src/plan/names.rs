@@ -26,8 +26,8 @@ impl Class {
         match self {
             Self::Buffer => case.buffers.iter().map(|spec| &spec.name).collect(),
             Self::Texture => case.textures.iter().map(|spec| &spec.name).collect(),
-            Self::Sampler => case.samplers.iter().map(|spec| &spec.name).collect(),
-            Self::Scene => case.scenes.iter().map(|spec| &spec.name).collect(),
+            Self::Sampler => case.samplers.iter().map(|(name, _)| name).collect(),
+            Self::Scene => case.scenes.iter().map(|(name, _)| name).collect(),
         }
     }
 
@@ -62,5 +62,5 @@ impl TextureId {
 }
 
 pub(super) fn sampler_named(case: &Case, name: &At<String>) -> Parsed<Sampler> {
-    Ok(case.samplers[Class::Sampler.find(case, name)?].state)
+    Ok(case.samplers[Class::Sampler.find(case, name)?].1)
 }

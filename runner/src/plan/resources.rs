@@ -59,7 +59,7 @@ impl Resources {
         let buffers: Vec<Buffer> = buffers.collect::<Parsed<_>>()?;
         let geometries =
             case.geometries.iter().map(|spec| Geometry::new(case, spec, &buffers)).collect::<Parsed<_>>()?;
-        let scenes = case.scenes.iter().map(|spec| Scene::new(case, spec)).collect::<Parsed<_>>()?;
+        let scenes = case.scenes.iter().map(|(name, all)| Scene::new(case, name, all)).collect::<Parsed<_>>()?;
         let mut resources = Self { buffers, textures, geometries, scenes };
         resources.fill(case, SMALL_BYTES)?;
         Ok(resources)

@@ -3,9 +3,9 @@
 use super::names::Class;
 use super::{Buffer, BufferId};
 use crate::base::{At, Parsed};
-use crate::case::{Case, GeometrySpec, NumbersSpec, SceneSpec};
+use crate::case::{Case, GeometrySpec, NumbersSpec};
 use crate::data::{Layout, Poison, Shape};
-use crate::format::ListOrBuffer;
+use crate::format::{self, ListOrBuffer};
 use crate::vocabulary::Scalar;
 
 const IDENTITY: [[f32; 4]; 3] = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
@@ -60,9 +60,9 @@ impl SceneId {
 }
 
 impl Scene {
-    pub(super) fn new(case: &Case, spec: &SceneSpec) -> Parsed<Self> {
+    pub(super) fn new(case: &Case, name: &At<String>, instances: &[format::Instance]) -> Parsed<Self> {
         let names = || case.geometries.iter().map(|geometry| &geometry.name.value);
-        let instances = spec.instances.iter().map(|instance| {
+        let instances = instances.iter().map(|instance| {
             let name = &instance.geometry;
             let unknown = || name.unknown("geometry", names());
             Ok(Instance {
@@ -72,7 +72,7 @@ impl Scene {
                 mask: instance.mask.unwrap_or(u8::MAX),
             })
         });
-        Ok(Self { name: spec.name.value.clone(), instances: instances.collect::<Parsed<_>>()? })
+        Ok(Self { name: name.value.clone(), instances: instances.collect::<Parsed<_>>()? })
     }
 }
 
