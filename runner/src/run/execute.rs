@@ -12,12 +12,12 @@ use super::instrumenter::require_checkable;
 use super::loop_limit::LoopLimit;
 use super::poison::Inverted;
 use super::progress::Phase;
-use super::timing::{Stopwatch, Times, compile_and_run};
+use super::timing::{Stopwatch, compile_and_run};
 use super::written;
 use crate::base::{Failure, Source, Stop, Symptom};
 use crate::gpu::{Gpu, Linked, Memory, Pipelines, Submission};
 use crate::plan::{Plan, PlannedStep};
-use crate::verdict::{Coverage, Gap, Unchecked};
+use crate::verdict::{Coverage, Gap, StepTime, Unchecked};
 use crate::vocabulary::Stage;
 
 /// Room for prints in a step that asserts a message, in words.
@@ -57,7 +57,7 @@ pub(super) struct Observed {
     pub outgrown: Option<MeshGrid>,
     /// Compiling and running together.
     pub elapsed: Duration,
-    pub times: Option<Times>,
+    pub times: Option<StepTime>,
 }
 
 /// One run, on resources of its own.
@@ -95,14 +95,16 @@ impl<'a> Execution<'a> {
         })
     }
 
+    /// Steps are counted from 1.
     pub fn step(
         &self,
-        step: &PlannedStep,
+        number: usize,
         linked: &Linked,
         needs: &StepNeeds,
         pipelines: &mut Pipelines,
         progress: &mut dyn FnMut(Phase),
     ) -> Result<Observed, Stop> {
+        let step = &self.plan.steps[number - 1];
         let mut observed = Observed { records: vec![Vec::new(); step.stages.len()], ..Observed::default() };
         let mut grid = Grid::of(step, &self.plan.resources, &self.memory, self.gpu, self.source)?;
         grid.meshes =
@@ -118,7 +120,7 @@ impl<'a> Execution<'a> {
         let work = Submission::new(step, push, &grid.indirect, &before);
 
         let began = Stopwatch::start();
-        let ran = compile_and_run(self.gpu, &self.memory, (linked, work), pipelines, progress);
+        let ran = compile_and_run(self.gpu, &self.memory, number, (linked, work), pipelines, progress);
         let (after, times) = ran.map_err(|stop| match stop {
             // As a failure it can name its run and its step.
             Stop::Invalid(problem) => Failure::new(Symptom::Invalid, self.source.describe(&problem)).into(),

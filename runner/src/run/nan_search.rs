@@ -89,7 +89,7 @@ impl Search<'_, '_> {
             };
             let needs =
                 StepNeeds { nan_replacements: (0..step.stages.len()).map(in_stage).collect(), ..StepNeeds::default() };
-            let records = execution.step(step, linked, &needs, &mut self.pipelines, &mut drop)?.records;
+            let records = execution.step(number + 1, linked, &needs, &mut self.pipelines, &mut drop)?.records;
             for (stage, (records, checked)) in records.iter().zip(&linked.checked).enumerate() {
                 let is_nan =
                     |&site: &usize| checked.as_ref().is_some_and(|it| it.table.sites[site].kind == Check::NonFinite);

@@ -63,11 +63,11 @@ fn run_once(
     let last_step = if inverted.is_some() { rerun_state.probes.last_step() } else { form.len() };
     let mut judge = Judge { plan, memory: &execution.memory, ran, rerun_state, context };
     inverted.map_or(Ok(()), |source| judge.answer_probes(0, source))?;
-    for ((number, step), linked) in (1..=last_step).zip(&plan.steps).zip(form) {
+    for (number, linked) in (1..=last_step).zip(form) {
         (judge.context.progress)(Phase::Step(number));
         let is_left_out = judge.context.tools.options.excuse(number).is_left_out;
         let mut run_step = |judge: &mut Judge| {
-            execution.step(step, linked, &judge.rerun_state.needs[number - 1], pipelines, judge.context.progress)
+            execution.step(number, linked, &judge.rerun_state.needs[number - 1], pipelines, judge.context.progress)
         };
         let flow = match inverted {
             _ if is_left_out && inverted.is_none() => continue,
@@ -75,9 +75,9 @@ fn run_once(
                 .and_then(|()| judge.answer_probes(number, source))
                 .map(ControlFlow::Continue),
             None => judge.read_before(number).and_then(|before| {
-                let observed = run_step(&mut judge)?;
-                let times = observed.times.filter(|_| linked.checked.iter().all(Option::is_none));
-                times.into_iter().for_each(|times| times.of_step(number).add_to(&mut judge.context.verdict.times));
+                let mut observed = run_step(&mut judge)?;
+                let times = observed.times.take().filter(|_| linked.checked.iter().all(Option::is_none));
+                times.into_iter().for_each(|times| times.add_to(&mut judge.context.verdict.times));
                 judge.step(number, linked, before, observed)
             }),
         };

@@ -11,23 +11,6 @@ use crate::gpu::{DeviceTimer, Gpu, Linked, Memory, Pipelines, Submission};
 use crate::verdict::{Clock, StepTime};
 use crate::vocabulary::{Backend, Stage};
 
-/// What one execution of a step has taken.
-#[derive(Clone, Copy)]
-pub(super) struct Times {
-    compile: Duration,
-    run: Duration,
-    clock: Clock,
-    run_includes_compiling: bool,
-}
-
-impl Times {
-    pub fn of_step(self, step: usize) -> StepTime {
-        let Self { compile, run, clock, run_includes_compiling } = self;
-        let [compile_seconds, run_seconds] = [compile, run].map(|time| time.as_secs_f64());
-        StepTime { step, compile_seconds, run_seconds, clock, run_includes_compiling }
-    }
-}
-
 pub(super) struct Stopwatch(Instant, ProcessTime);
 
 impl Stopwatch {
@@ -44,14 +27,15 @@ impl Stopwatch {
     }
 }
 
-/// Gives what the record buffers hold afterwards.
+/// Gives what the record buffers hold afterwards. `step` is its number.
 pub(super) fn compile_and_run(
     gpu: &Gpu,
     memory: &Memory,
+    step: usize,
     (linked, work): (&Linked, Submission),
     pipelines: &mut Pipelines,
     progress: &mut dyn FnMut(Phase),
-) -> Result<(Vec<Vec<u32>>, Times), Stop> {
+) -> Result<(Vec<Vec<u32>>, StepTime), Stop> {
     let (mut compile, mut run_includes_compiling) = (Duration::ZERO, false);
     if !linked.executable.is_compiled(pipelines) {
         progress(Phase::Doing(Activity::Compiling));
@@ -76,7 +60,8 @@ pub(super) fn compile_and_run(
         if gpu.is_in_software() { (watch.processor(), Clock::Processor) } else { (watch.wall(), Clock::Wall) };
     let on_the_device = timer.map(|timer| timer.read(gpu)).transpose()?.flatten();
     let (run, clock) = on_the_device.map_or(on_the_host, |time| (time, Clock::Device));
-    Ok((records, Times { compile, run, clock, run_includes_compiling }))
+    let [compile_seconds, run_seconds] = [compile, run].map(|time| time.as_secs_f64());
+    Ok((records, StepTime { step, compile_seconds, run_seconds, clock, run_includes_compiling }))
 }
 
 /// A draw is warmed up with its first primitive, so that has to leave no trace.
