@@ -11,7 +11,7 @@ use super::protocol::{Device, Key, State};
 use super::store::Store;
 use crate::base::{Failure, Source};
 use crate::plan::{Library, Plan, PlannedStep};
-use crate::run::{Heading, Phase, configured_case, failure_of, read_files};
+use crate::run::{Heading, Phase, with_case};
 use crate::shader::Toolbox;
 use crate::suite::{Options, Test};
 
@@ -38,22 +38,21 @@ pub(super) fn with_plan<T>(
     progress: &dyn Fn(Phase),
     then: impl FnOnce(&Planned) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let (source, settings) = read_files(test)?;
-    let failed = |stop| failure_of(stop, &source);
-    let tools = Toolbox::new(&settings, options);
-    let (case, _) = configured_case(test, &source, &tools).map_err(failed)?;
-    progress(Phase::Compiling(Heading::of(&case, Vec::new())));
-    let mut library = Library::new(&case, &source, &tools);
-    (library.usual_subgroup_size, library.matrix_products) = (device.usual_subgroup_size, &device.matrix_products);
-    // One that only an assertion on its compiler uses would count as unused.
-    for shader in case.shaders.iter().filter(|shader| shader.asserts()) {
-        _ = library.kernels_to_list(shader);
-    }
-    let mut plan = Plan::new(&case, &mut library).map_err(failed)?;
-    progress(Phase::Planned { resource_bytes: plan.resources.bytes(), dependencies: Vec::new() });
-    plan.fill_large_resources().map_err(|problem| failed(problem.into()))?;
-    let (parts, store) = (Parts::of(&plan.resources), Store::open(options)?);
-    then(&Planned { plan: &plan, source: &source, tools: &tools, device, parts, store, loaded: RefCell::default() })
+    with_case(test, options, |case, source, tools| {
+        progress(Phase::Compiling(Heading::of(case, Vec::new())));
+        let mut library = Library::new(case, source, tools);
+        library.usual_subgroup_size = device.usual_subgroup_size;
+        library.matrix_products = &device.matrix_products;
+        // One that only an assertion on its compiler uses would count as unused.
+        for shader in case.shaders.iter().filter(|shader| shader.asserts()) {
+            _ = library.kernels_to_list(shader);
+        }
+        let mut plan = Plan::new(case, &mut library)?;
+        progress(Phase::Planned { resource_bytes: plan.resources.bytes(), dependencies: Vec::new() });
+        plan.fill_large_resources()?;
+        let (parts, store) = (Parts::of(&plan.resources), Store::open(options)?);
+        Ok(then(&Planned { plan: &plan, source, tools, device, parts, store, loaded: RefCell::default() })?)
+    })
 }
 
 impl<'a> Planned<'a> {

@@ -12,13 +12,13 @@ use crate::suite::{Options, Settings, Test};
 use crate::verdict::Outcome;
 use crate::vocabulary::Optimize;
 
-pub(crate) fn read_files(test: &Test) -> Result<(Rc<Source>, Settings), Failure> {
+pub(super) fn read_files(test: &Test) -> Result<(Rc<Source>, Settings), Failure> {
     let unreadable = |error| Failure::new(Symptom::Invalid, format!("cannot read {}: {error}", test.path.display()));
     Ok((Rc::new(Source::read_toml(&test.path).map_err(unreadable)?), Settings::find(&test.path)?))
 }
 
 /// With the checks that it asks for, before any option.
-pub(crate) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> Result<(Case, BTreeSet<Check>), Stop> {
+pub(super) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> Result<(Case, BTreeSet<Check>), Stop> {
     let parse = if tools.options.is_for_explaining { Case::parse_with_no_need_to_assert } else { Case::parse };
     let mut case = parse(source, test.variant.as_deref(), test.sweep.as_deref())?;
     case.checks.extend(&tools.settings.also_checks);
