@@ -94,9 +94,7 @@ pub(super) fn vertices_of(
 fn strips(planned: &Planned, (step, draw): (usize, &Draw), before: &State) -> Result<(Counts, Vec<Vec<u32>>), Failure> {
     let mut arguments = Vec::new();
     if let Some(range) = planned.step(step).indirect {
-        arguments = bytemuck::pod_collect_to_vec(
-            &planned.contents(before, range.buffer.0)?[range.offset as usize..][..range.size as usize],
-        );
+        arguments = bytemuck::pod_collect_to_vec(&planned.contents(before, range.buffer.0)?[range.bytes()]);
     }
     let counts =
         Counts::of(draw, &arguments, &planned.plan.resources).map_err(|why| Failure::new(Symptom::Invalid, why))?;

@@ -33,11 +33,7 @@ impl Walk<'_> {
                 continue;
             }
             let counts = planned.step(step).indirect.into_iter().flat_map(|range| {
-                (range.offset..range.offset + range.size).step_by(4).map(move |at| Value {
-                    part: range.buffer.0,
-                    offset: at as usize,
-                    scalar: Scalar::U32,
-                })
+                range.bytes().step_by(4).map(move |offset| Value { part: range.buffer.0, offset, scalar: Scalar::U32 })
             });
             let of_counts =
                 self.best_of(counts, |walk, count| Ok(Some(walk.follow(count, step - 1)?).filter(Trail::is_a_fault)))?;

@@ -143,8 +143,7 @@ impl<'a> Walk<'a> {
     pub fn differing_argument(&self, step: usize) -> Result<Option<Value>, Failure> {
         let (planned, [bad, good]) = (self.tracer.planned(), self.tracer.histories) else { return Ok(None) };
         let own = planned.step(step);
-        let counts =
-            own.indirect.map(|range| (range.buffer.0, range.offset as usize..(range.offset + range.size) as usize));
+        let counts = own.indirect.map(|range| (range.buffer.0, range.bytes()));
         let indices = own
             .draw()
             .and_then(|draw| draw.index)

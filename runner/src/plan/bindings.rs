@@ -2,6 +2,7 @@
 //! for SPIR-V that it passes through, and a driver may crash on a mismatch.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 use std::rc::Rc;
 
 use shadecheck_instrument::{Descriptor, Slot};
@@ -56,6 +57,10 @@ pub(crate) struct BufferRange {
 }
 
 impl BufferRange {
+    pub fn bytes(&self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.size) as usize
+    }
+
     pub fn texel_size(&self) -> u64 {
         self.texels.and_then(|format| format.block_copy_size(None)).map_or(1, u64::from)
     }

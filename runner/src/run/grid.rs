@@ -50,10 +50,7 @@ impl Grid {
         source: &Source,
     ) -> Result<Self, Stop> {
         let words: Vec<u32> = match step.indirect {
-            Some(range) => {
-                let bytes = range.offset as usize..(range.offset + range.size) as usize;
-                bytemuck::pod_collect_to_vec(&memory.read(range.buffer, bytes)?)
-            }
+            Some(range) => bytemuck::pod_collect_to_vec(&memory.read(range.buffer, range.bytes())?),
             None => Vec::new(),
         };
         let refused = |why: String| {

@@ -30,7 +30,7 @@ impl<'a> Arguments<'a> {
             if binding.label == RETURNED {
                 continue;
             }
-            let bytes = memory.read(range.buffer, range.offset as usize..(range.offset + range.size) as usize)?;
+            let bytes = memory.read(range.buffer, range.bytes())?;
             of_parameters.push((binding.slot.binding, bytes));
         }
         of_parameters.sort();
