@@ -79,6 +79,12 @@ pub struct Explanation {
     pub clues: Option<Arc<Clues>>,
 }
 
+impl Explanation {
+    pub(super) fn new(cause: Cause, origin: Occurrence) -> Self {
+        Self { cause, origin, ..Self::default() }
+    }
+}
+
 /// One scalar of a buffer or a texture.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]

@@ -175,19 +175,10 @@ impl Inquiry<'_> {
     fn without_a_value(&self, judge: &Judge) -> Explanation {
         let finding = match self.records.first() {
             _ if judge.has_two_sides => "The two sides write the same values.",
-            Some(record) => {
-                return Explanation {
-                    cause: Cause::Undefined,
-                    origin: judge.of_record(record),
-                    ..Explanation::default()
-                };
-            }
+            Some(record) => return Explanation::new(Cause::Undefined, judge.of_record(record)),
             None => "No expectation fails. Name a value with --at, or give a good side to compare with.",
         };
-        Explanation {
-            origin: Occurrence { finding: finding.to_owned(), ..Occurrence::default() },
-            ..Explanation::default()
-        }
+        Explanation::new(Cause::None, Occurrence::saying(finding))
     }
 
     fn explain_value(
@@ -212,9 +203,8 @@ impl Inquiry<'_> {
             None => format!("`{at}` is {bad} after {after}."),
         };
         let mut explanation = if judge.has_two_sides && bad.equals(good) {
-            let finding =
-                "The sides do not differ there. To see how the value comes about, leave the good side out.".to_owned();
-            Explanation { origin: Occurrence { finding, ..Occurrence::default() }, ..Explanation::default() }
+            let finding = "The sides do not differ there. To see how the value comes about, leave the good side out.";
+            Explanation::new(Cause::None, Occurrence::saying(finding))
         } else {
             self.trace(natural, chosen, judge)?
         };
@@ -246,13 +236,11 @@ impl Inquiry<'_> {
             }
             _ if first_step(&trail) == Some(step) => judge.explain(&trail),
             _ => {
-                let why = format!(
-                    "the value is wrong when only {label} runs on the bad side, but the later steps give other results each time"
-                );
-                let why = if let Root::Lost { step, why } = &trail.root {
-                    format!("in {}, {why}", judge.planned.label(*step))
-                } else {
-                    why
+                let why = match &trail.root {
+                    Root::Lost { step, why } => format!("in {}, {why}", judge.planned.label(*step)),
+                    _ => format!(
+                        "the value is wrong when only {label} runs on the bad side, but the later steps give other results each time"
+                    ),
                 };
                 judge.explain(&Trail { root: Root::Lost { step, why }, legs: trail.legs })
             }
@@ -282,21 +270,10 @@ fn without_a_fault(walk: &mut Walk, trail: &Trail, chosen: Chosen, judge: &Judge
             } else {
                 "No invocation writes it"
             };
-            judge.unless_recorded(
-                Cause::Shader,
-                judge.in_step(
-                    step,
-                    format!("{nothing}, so it is what was there before, or what the step clears it to."),
-                ),
-            )
+            let finding = format!("{nothing}, so it is what was there before, or what the step clears it to.");
+            judge.unless_recorded(judge.in_step(step, finding))
         }
-        None => judge.unless_recorded(
-            Cause::Shader,
-            Occurrence {
-                finding: "No step can write it: it is what the case gives.".to_owned(),
-                ..Occurrence::default()
-            },
-        ),
+        None => judge.unless_recorded(Occurrence::saying("No step can write it: it is what the case gives.")),
     };
     if explanation.cause == Cause::Shader && walk.unfollowed > 0 {
         explanation.origin.finding += &format!(

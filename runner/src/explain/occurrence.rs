@@ -92,6 +92,11 @@ impl<'a> Places<'a> {
 }
 
 impl Occurrence {
+    /// One that is in no step.
+    pub(super) fn saying(finding: &str) -> Self {
+        Self { finding: finding.to_owned(), ..Self::default() }
+    }
+
     /// All that is known of a lane, with no instruction.
     pub(super) fn in_lane(leg: &Leg, lane: usize, planned: &Planned) -> Self {
         let (kernel, (witness, whereabouts)) = (&leg.traceable.kernel, who(leg, lane, planned));

@@ -89,11 +89,12 @@ impl Judge<'_> {
         explanation
     }
 
-    /// Any fault that the checks have found in the origin's step takes its place.
-    pub fn unless_recorded(&self, cause: Cause, origin: Occurrence) -> Explanation {
-        let record = self.records.iter().find(|record| Some(record.step) == origin.step);
-        let (cause, origin) = record.map_or((cause, origin), |record| (Cause::Undefined, self.of_record(record)));
-        Explanation { cause, origin, ..Explanation::default() }
+    /// The shader computes the value. But any fault that the checks have found in the origin's step takes its place.
+    pub fn unless_recorded(&self, origin: Occurrence) -> Explanation {
+        match self.records.iter().find(|record| Some(record.step) == origin.step) {
+            Some(record) => Explanation::new(Cause::Undefined, self.of_record(record)),
+            None => Explanation::new(Cause::Shader, origin),
+        }
     }
 
     pub fn in_step(&self, step: usize, finding: String) -> Occurrence {
