@@ -43,14 +43,10 @@ impl Judge<'_> {
             .legs
             .iter()
             .filter(|leg| leg.finding.value.is_none() && leg.origin().is_some_and(is_followed_to_the_end));
-        explanation.notes.extend(unwritten.map(|leg| match self.has_two_sides {
-            true => {
-                format!(
-                    "After that, the good side stores to it in {}, and the bad side does not.",
-                    self.planned.label(leg.focus.step)
-                )
-            }
-            false => format!("After that, a store to it may be missing in {}.", self.planned.label(leg.focus.step)),
+        let steps = unwritten.map(|leg| self.planned.label(leg.focus.step));
+        explanation.notes.extend(steps.map(|step| match self.has_two_sides {
+            true => format!("After that, the good side stores to it in {step}, and the bad side does not."),
+            false => format!("After that, a store to it may be missing in {step}."),
         }));
         (explanation.cause, explanation.origin) = match (&trail.root, trail.origin()) {
             (_, Some((leg, origin))) => {
@@ -110,42 +106,29 @@ impl Judge<'_> {
             (false, true) => " on the bad side",
             (false, false) => "",
         };
+        let wrong_operation = |what: String| (Cause::WrongOperation, format!("{what}: a wrong operation."));
+        let undefined = |why: &str| (Cause::Undefined, format!("{results}. {why}: the shader's fault."));
         match *reason {
             Reason::Wrong { on_good_side } if point.branches() => {
-                let condition = event.good.filter(|_| on_good_side).unwrap_or(event.bad);
-                (
-                    Cause::WrongOperation,
-                    format!(
-                        "The branch goes against its condition{}, which is {condition}: a wrong operation.",
-                        on(on_good_side)
-                    ),
-                )
+                let (side, condition) = (on(on_good_side), event.good.filter(|_| on_good_side).unwrap_or(event.bad));
+                wrong_operation(format!("The branch goes against its condition{side}, which is {condition}"))
             }
-            Reason::LoopCut { on_good_side } => (
-                Cause::WrongOperation,
-                format!(
-                    "The loop ends here{}, though nothing in it has ended it: a wrong operation.",
-                    on(on_good_side)
-                ),
-            ),
+            Reason::LoopCut { on_good_side } => {
+                wrong_operation(format!("The loop ends here{}, though nothing in it has ended it", on(on_good_side)))
+            }
             Reason::Wrong { on_good_side: true } => {
                 (Cause::WrongOperation, format!("{results}. It is the good side that has a wrong operation."))
             }
-            Reason::Wrong { on_good_side: false } => (
-                Cause::WrongOperation,
-                format!("{results}. {}: a wrong operation.", allows.as_deref().unwrap_or("Vulkan does not allow that")),
-            ),
-            Reason::Compilers => (
-                Cause::WrongOperation,
-                format!("{results}. The two compilers have made different code of this line: a wrong operation."),
-            ),
-            Reason::SharedLoad => (
-                Cause::WrongOperation,
-                format!("{results}. That is not what the workgroup has stored there: a wrong operation."),
-            ),
-            Reason::Undefined(why) => {
-                (Cause::Undefined, format!("{results}. The result is undefined for {why}: the shader's fault."))
+            Reason::Wrong { on_good_side: false } => {
+                wrong_operation(format!("{results}. {}", allows.as_deref().unwrap_or("Vulkan does not allow that")))
             }
+            Reason::Compilers => {
+                wrong_operation(format!("{results}. The two compilers have made different code of this line"))
+            }
+            Reason::SharedLoad => {
+                wrong_operation(format!("{results}. That is not what the workgroup has stored there"))
+            }
+            Reason::Undefined(why) => undefined(&format!("The result is undefined for {why}")),
             Reason::Permitted => (
                 Cause::Rounding,
                 format!("{results}. {}: permitted rounding.", allows.as_deref().unwrap_or("Both are allowed")),
@@ -159,15 +142,10 @@ impl Judge<'_> {
             Reason::Unjudged | Reason::Neighbour => {
                 (Cause::Unknown, format!("{results}. The host cannot work out which is right."))
             }
-            Reason::Input(_) => (
-                Cause::Undefined,
-                format!(
-                    "{results}. This built-in may differ between devices, and the shader relies on it: the shader's fault."
-                ),
-            ),
+            Reason::Input(_) => undefined("This built-in may differ between devices, and the shader relies on it"),
             Reason::Scheduling | Reason::Memory(_) => {
                 let why = "It depends on the order in which invocations run, or on how they make up subgroups";
-                (Cause::Undefined, format!("{results}. {why}, and neither is defined: the shader's fault."))
+                undefined(&format!("{why}, and neither is defined"))
             }
         }
     }
