@@ -81,10 +81,9 @@ impl Pixel<'_> {
 
     /// The outputs that bear on it besides its own: the alpha that it is blended by, and the depth.
     fn other_ports(&self) -> impl Iterator<Item = Port> + use<> {
-        let alpha = if let Port::Location { location, .. } = self.port {
-            Some(Port::Location { location, component: 3 })
-        } else {
-            None
+        let alpha = match self.port {
+            Port::Location { location, .. } => Some(Port::Location { location, component: 3 }),
+            _ => None,
         };
         alpha.filter(|_| self.blends).into_iter().chain(self.draw.attachments.depth.as_ref().map(|_| DEPTH))
     }
@@ -103,31 +102,18 @@ impl<'a> Walk<'a> {
         if intersection(draw.area(), [x, y, 1, 1])[2..] != [1, 1] {
             return None;
         }
-        let pixel = |layer, port, blends, destination| Pixel {
-            step,
-            draw,
-            value,
-            at: [x, y],
-            layer,
-            port,
-            blends,
-            destination,
-        };
         for ((location, color), target) in
             draw.state.locations.iter().copied().zip(&draw.attachments.colors).zip(&draw.state.targets)
         {
             if let Some(layer) = layer_in(&color.view).or(color.resolve.as_ref().and_then(layer_in)) {
-                let kept = self.texel_in(&color.view, [x, y, layer], channel).filter(|_| color.clear.is_none());
-                return Some(pixel(
-                    layer,
-                    Port::Location { location, component: channel },
-                    target.blend.is_some(),
-                    kept,
-                ));
+                let destination = self.texel_in(&color.view, [x, y, layer], channel).filter(|_| color.clear.is_none());
+                let (port, blends) = (Port::Location { location, component: channel }, target.blend.is_some());
+                return Some(Pixel { step, draw, value, at: [x, y], layer, port, blends, destination });
             }
         }
         let depth = draw.attachments.depth.as_ref()?;
-        Some(pixel(layer_in(&depth.view)?, DEPTH, false, depth.clear_depth.is_none().then_some(value)))
+        let (layer, destination) = (layer_in(&depth.view)?, depth.clear_depth.is_none().then_some(value));
+        Some(Pixel { step, draw, value, at: [x, y], layer, port: DEPTH, blends: false, destination })
     }
 
     fn texel_in(&self, view: &TextureView, [x, y, layer]: [u32; 3], channel: u32) -> Option<Value> {
@@ -142,15 +128,14 @@ impl<'a> Walk<'a> {
 
     /// Those of `vertices` that are drawn to the pixel's layer, unless there are none.
     pub fn in_layer(&self, upstream: Upstream, vertices: &[Writer]) -> Vec<Writer> {
-        let is_chosen = self.tracer.planned().layering(upstream.step) == Layering::Chosen;
-        let is_there =
-            |it: &&Writer| if is_chosen { it.layer == upstream.layer } else { it.id[2] == self.view_of(upstream) };
+        let layering = self.tracer.planned().layering(upstream.step);
+        let is_there = |it: &&Writer| match layering {
+            Layering::Chosen => it.layer == upstream.layer,
+            Layering::Views => it.id[2] == upstream.layer,
+            Layering::None => true,
+        };
         let there = vertices.iter().filter(|it| it.position[3] != 0.0).filter(is_there).copied().collect_vec();
-        if there.is_empty() || self.tracer.planned().layering(upstream.step) == Layering::None {
-            vertices.to_vec()
-        } else {
-            there
-        }
+        if there.is_empty() || layering == Layering::None { vertices.to_vec() } else { there }
     }
 
     pub fn focus_on(&self, step: usize, stage: Stage, witness: Option<Value>) -> Option<Focus> {
