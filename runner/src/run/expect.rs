@@ -129,11 +129,8 @@ impl<'a> ExpectationJudge<'a> {
     }
 
     fn judge_golden(&mut self, actual: &[u8], unwritten: &Unwritten) -> Result<(), Failure> {
-        let (Expectation { view, text, .. }, picture, file) = (
-            self.expectation,
-            picture_of(&self.expectation.view),
-            golden_file(self.goldens, self.step, self.expectation),
-        );
+        let Expectation { view, text, .. } = self.expectation;
+        let file = golden_file(self.goldens, self.step, self.expectation);
         let judge =
             |bytes, origin: &str| self.compare(&read_golden(&file.stored, bytes, view)?, actual, unwritten, origin);
         if let Some(of_checked_run) =
@@ -150,7 +147,9 @@ impl<'a> ExpectationJudge<'a> {
             if crate::data::is_npy(&file.new) {
                 return Ok(crate::data::Array::of_resource(&view.layout, actual).to_npy());
             }
-            let Some(region) = picture else { return Ok(golden_text::write(&view.layout, actual).into_bytes()) };
+            let Some(region) = picture_of(view) else {
+                return Ok(golden_text::write(&view.layout, actual).into_bytes());
+            };
             let pixels = actual.chunks(region.form.size()).map(|texel| to_rgba(region.form, texel));
             to_png(pixels, region.size[0]).map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))
         };

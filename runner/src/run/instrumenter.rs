@@ -174,15 +174,10 @@ impl Instrumenter<'_, '_, '_> {
                 StageInput::Checked(checked)
             });
         }
-        let checked = || {
-            inputs
-                .iter()
-                .filter_map(|input| if let StageInput::Checked(checked) = input { Some(checked) } else { None })
-        };
-        let has_checks = checked().any(|checked| checked.has_checks());
-        if checked().next().is_none() {
+        if !inputs.iter().any(|input| matches!(input, StageInput::Checked(_))) {
             return Ok(Ok(None));
         }
+        let has_checks = inputs.iter().any(|input| matches!(input, StageInput::Checked(it) if it.has_checks()));
         match self.linker.link(step, inputs) {
             // An adapter with no room for the proof alone leaves no check out.
             Err(Stop::Skip(_)) if !has_checks => Ok(Ok(None)),

@@ -48,20 +48,15 @@ pub(super) fn begin_step(written: &mut WrittenBytes, plan: &Plan, step: &Planned
         bitmap.resize(GivenBytes::all(step.push.bytes.len()).0.len(), u32::MAX);
         bitmap
     });
+    let all_written = |id: usize| GivenBytes::all(plan.resources.buffers[id].bytes.len()).0;
     // Writes to texels are not followed, so all may have been written.
     let is_written_as_texels =
         |it: &&Binding| matches!(it.kind, BindingKind::TexelBuffer { .. }) && it.kind.is_writable();
     for BufferId(id) in step.bindings().filter(is_written_as_texels).flat_map(Binding::buffers) {
-        written.buffers.insert(id, GivenBytes::all(plan.resources.buffers[id].bytes.len()).0);
+        written.buffers.insert(id, all_written(id));
     }
     if let Action::Copy(Copying::Buffers(ids, part)) = step.action {
-        let bitmap = |BufferId(id)| {
-            written
-                .buffers
-                .get(&id)
-                .cloned()
-                .unwrap_or_else(|| GivenBytes::all(plan.resources.buffers[id].bytes.len()).0)
-        };
+        let bitmap = |BufferId(id)| written.buffers.get(&id).cloned().unwrap_or_else(|| all_written(id));
         let [source, mut target] = ids.map(bitmap);
         for [from, to] in (0..part.size).map(|byte| part.offsets.map(|start| (start + byte) as usize)) {
             target[to / 32] = target[to / 32] & !(1 << (to % 32)) | (source[from / 32] >> (from % 32) & 1) << (to % 32);
