@@ -45,7 +45,7 @@ pub use suite::{Element, Excuse, Functions, GoldenPaths, Inputs, Options, SETTIN
 pub use tasks::fuzzing;
 pub use tasks::{
     AmberScript, Conversion, Converter, Cut, Expects, ModuleReport, Reach, RecordedCase, Span as RecordedSpan, Uses,
-    amber_script, instrument_file, instrument_source, skeleton, unused_name,
+    amber_format, amber_script, instrument_file, instrument_source, skeleton, unused_name,
 };
 pub use verdict::{
     Clock, Coverage, Export, ExportedStage, FileCoverage, Gap, Outcome, ReportedRecord, StepTime, Unchecked, Verdict,

@@ -1,5 +1,6 @@
 //! The formats of texels and of vertex attributes: WebGPU's, and those that only Vulkan has.
 
+use ash::vk;
 use itertools::Itertools;
 use wgpu::{TextureAspect, TextureFormat};
 
@@ -38,6 +39,11 @@ impl Format {
         let in_webgpu = from_spelling(name).ok().filter(|_| webgpu_names().any(|known| known == name));
         let in_vulkan = || VulkanFormat::all().iter().find(|format| format.texture_name() == name);
         in_webgpu.map(Self::WebGpu).or_else(|| in_vulkan().map(Self::Vulkan))
+    }
+
+    /// By a name such as `R8G8_UNORM`.
+    pub fn named_in_vulkan(name: &str) -> Option<Self> {
+        Self::numbered(vulkan_number(name)?)
     }
 
     /// By its `VkFormat`. BC1 with no alpha is taken for that with it.
@@ -129,6 +135,11 @@ impl AttributeFormat {
         from_spelling(name).ok().map(Self::WebGpu).or_else(|| in_vulkan().map(Self::Vulkan))
     }
 
+    /// By a name such as `R8G8_UNORM`.
+    pub fn named_in_vulkan(name: &str) -> Option<Self> {
+        Self::named(&VulkanFormat::numbered(vulkan_number(name)?)?.vertex_name())
+    }
+
     /// The same format among Vulkan's. Each of WebGPU's is there.
     pub(crate) fn in_vulkan(self) -> &'static VulkanFormat {
         match self {
@@ -156,6 +167,11 @@ impl serde::Serialize for AttributeFormat {
             Self::Vulkan(format) => format.vertex_name().serialize(serializer),
         }
     }
+}
+
+/// The `VkFormat` of Vulkan 1.0 that has this name.
+fn vulkan_number(name: &str) -> Option<i32> {
+    (1..=vk::Format::ASTC_12X12_SRGB_BLOCK.as_raw()).find(|&it| format!("{:?}", vk::Format::from_raw(it)) == name)
 }
 
 /// serde does not list these.

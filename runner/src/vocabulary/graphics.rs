@@ -65,7 +65,7 @@ impl Topology {
 }
 
 /// WebGPU's spelling of one of these.
-pub(crate) fn spelling(value: impl serde::Serialize) -> String {
+pub fn spelling(value: impl serde::Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|json| json.as_str().map(str::to_owned)).unwrap_or_default()
 }
 

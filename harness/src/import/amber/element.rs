@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use shadecheck_runner::format::{Form, Value};
-use shadecheck_runner::{Named, Number, Scalar};
+use shadecheck_runner::graphics::spelling;
+use shadecheck_runner::{AttributeFormat, Format, Named, Number, Scalar, amber_format};
 
 use crate::import::draft::integer;
 
@@ -66,11 +67,6 @@ pub(super) fn decode(scalar: Scalar, bytes: &[u8]) -> Value {
     }
 }
 
-/// The start of a Vulkan format's name, such as `R8G8`.
-fn channel_names(count: usize, bits: usize) -> String {
-    "RGBA"[..count].chars().map(|channel| format!("{channel}{bits}")).collect()
-}
-
 impl Element {
     pub fn parse(name: &str, is_std140: bool, structs: &HashMap<&str, Struct>) -> Option<Self> {
         match structs.get(name) {
@@ -93,18 +89,13 @@ impl Element {
         let is_widened = is_std140 && (columns > 1 || is_array);
         let stride = scalar.size() * if is_widened { 4 } else { rows.next_power_of_two() };
         let alignment = (scalar.size() * rows.next_power_of_two()).next_multiple_of(if is_widened { 16 } else { 1 });
-        let channels = channel_names(rows, 8 * scalar.size());
-        let suffix = [('u', "UINT"), ('i', "SINT"), ('f', "SFLOAT")]
-            .into_iter()
-            .find(|&(kind, _)| scalar.name().starts_with(kind))?
-            .1;
         let offsets = (0..columns).flat_map(|column| (0..rows).map(move |row| column * stride + row * scalar.size()));
         Some(Self {
             fields: offsets.map(|offset| (offset, scalar)).collect(),
             size: columns * stride,
             alignment,
             spare: if columns == 1 { stride - rows * scalar.size() } else { 0 },
-            format: (columns == 1).then(|| format!("{channels}_{suffix}")),
+            format: (columns == 1).then(|| amber_format(scalar, rows)),
         })
     }
 
@@ -182,65 +173,25 @@ impl Element {
             .filter(|scalar| self.size.is_multiple_of(scalar.size()))
     }
 
-    /// WebGPU's name for its format as a texture's.
+    /// A case's name for its format as a texture's.
     pub fn texture_format(&self) -> Option<String> {
-        let name = self.format.as_deref()?;
-        let special = [
-            ("B8G8R8A8_UNORM", "bgra8unorm"),
-            ("B8G8R8A8_SRGB", "bgra8unorm-srgb"),
-            ("R8G8B8A8_SRGB", "rgba8unorm-srgb"),
-            ("A8B8G8R8_SRGB_PACK32", "rgba8unorm-srgb"),
-            ("A2B10G10R10_UNORM_PACK32", "rgb10a2unorm"),
-            ("A2B10G10R10_UINT_PACK32", "rgb10a2uint"),
-            ("B10G11R11_UFLOAT_PACK32", "rg11b10ufloat"),
-            ("E5B9G9R9_UFLOAT_PACK32", "rgb9e5ufloat"),
-            ("D16_UNORM", "depth16unorm"),
-            ("X8_D24_UNORM_PACK32", "depth24plus"),
-            ("D24_UNORM_S8_UINT", "depth24plus-stencil8"),
-            ("D32_SFLOAT", "depth32float"),
-            ("D32_SFLOAT_S8_UINT", "depth32float-stencil8"),
-            ("S8_UINT", "stencil8"),
-        ];
-        special.iter().find(|&&(vulkan, _)| vulkan == name).map(|&(_, webgpu)| webgpu.to_owned()).or_else(|| {
-            if let Some(kind) = name.strip_prefix("B8G8R8A8_") {
-                return Some(format!("bgra8{}", kind.to_lowercase()));
-            } else if let Some((channels, kind)) = self.ten_bit() {
-                return Some(format!("{channels}{kind}"));
-            }
-            // Amber pads three channels to four.
-            let (count, bits, kind) = self.regular().filter(|&(count, bits, _)| count != 3 && bits < 64)?;
-            Some(format!("{}{bits}{kind}", &"rgba"[..count]))
-        })
+        // Amber pads three channels to four.
+        let is_supported = self.fields.len() != 3 && self.scalar()?.size() < 8;
+        let name = self.unpacked_format().filter(|name| is_supported && name != "R8_SRGB" && name != "R8G8_SRGB")?;
+        Format::named_in_vulkan(&name).map(spelling)
     }
 
-    pub fn vertex_format(&self) -> Option<String> {
-        if let Some(kind) = self.format.as_deref()?.strip_prefix("B8G8R8A8_") {
-            return Some(format!("{}8x4-bgra", kind.to_lowercase()));
-        } else if let Some((channels, kind)) = self.ten_bit() {
-            return Some(if channels.starts_with("a2b") { format!("{kind}10-10-10-2") } else { channels + &kind });
+    pub fn vertex_format(&self) -> Option<AttributeFormat> {
+        let name = self.unpacked_format().filter(|name| !name.ends_with("SRGB") && !name.starts_with("B8G8R8_"))?;
+        AttributeFormat::named_in_vulkan(&name)
+    }
+
+    /// Its format, or the one with the same bytes where that packs four of them into a word.
+    fn unpacked_format(&self) -> Option<String> {
+        let name = self.format.as_deref()?;
+        match name.strip_prefix("A8B8G8R8").and_then(|rest| rest.strip_suffix("_PACK32")) {
+            Some(kind) => (!kind.ends_with("SCALED")).then(|| format!("R8G8B8A8{kind}")),
+            None => Some(name.to_owned()),
         }
-        let (count, bits, kind) = self.regular()?;
-        Some(if count == 1 { format!("{kind}{bits}") } else { format!("{kind}{bits}x{count}") })
-    }
-
-    /// The channels and the kind of a format with three channels of ten bits, in lower case.
-    fn ten_bit(&self) -> Option<(String, String)> {
-        let (channels, kind) = self.format.as_deref()?.strip_suffix("_PACK32")?.split_once('_')?;
-        channels.starts_with("A2").then(|| (channels.to_lowercase(), kind.to_lowercase()))
-    }
-
-    /// The channels, the bits and the kind of a format that has red first and all channels alike.
-    fn regular(&self) -> Option<(usize, usize, String)> {
-        let name = self.format.as_deref()?;
-        let name = name
-            .strip_prefix("A8B8G8R8")
-            .and_then(|rest| rest.strip_suffix("_PACK32"))
-            .map_or_else(|| name.to_owned(), |kind| format!("R8G8B8A8{kind}"));
-        let (channels, kind) = name.split_once('_')?;
-        let bits: usize = channels.split(char::is_alphabetic).nth(1)?.parse().ok()?;
-        let count = (1..=4).find(|&count| channels == channel_names(count, bits))?;
-        ["UNORM", "SNORM", "UINT", "SINT", "SFLOAT"]
-            .contains(&kind)
-            .then(|| (count, bits, kind.replace("SFLOAT", "FLOAT").to_lowercase()))
     }
 }

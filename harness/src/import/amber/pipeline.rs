@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use shadecheck_runner::AttributeFormat;
 use shadecheck_runner::Number;
 use shadecheck_runner::format::{Attribute, Bind, BufferRange, Form, OneOrMany, SampledView, Value, View};
 use shadecheck_runner::graphics::VertexStepMode;
@@ -209,7 +208,7 @@ impl Pipeline {
             }
         }
         let stride = stride.unwrap_or(element.size);
-        let Some(format) = element.vertex_format().and_then(|name| AttributeFormat::named(&name)) else {
+        let Some(format) = element.vertex_format() else {
             return tokens.refuse(format!("a case has no vertex format like `{}`", element.format.unwrap_or_default()));
         };
         // wgpu wants each vertex to start on a word.

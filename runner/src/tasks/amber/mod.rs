@@ -18,6 +18,7 @@ mod steps;
 mod unwritten;
 
 use self::script::{OPENING, Script, refusal};
+pub use self::spelling::format_of as amber_format;
 use crate::base::{Failure, Problem, Stop};
 use crate::case::Case;
 use crate::plan::{Library, Plan};

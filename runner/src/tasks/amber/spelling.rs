@@ -61,7 +61,7 @@ pub(super) fn integer(bytes: usize, is_signed: bool) -> Scalar {
 }
 
 /// A format with `channels` of `scalar` each.
-pub(super) fn format_of(scalar: Scalar, channels: usize) -> String {
+pub fn format_of(scalar: Scalar, channels: usize) -> String {
     let kind = if scalar.is_float() {
         "SFLOAT"
     } else if scalar.is_signed() {
