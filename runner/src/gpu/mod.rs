@@ -40,6 +40,7 @@ pub(crate) use self::pipeline::Pipelines;
 use self::program::{Entry, EntryContents, Program, StageCode};
 pub(crate) use self::timer::DeviceTimer;
 pub use self::vulkan::is_enabled_where_offered;
+pub(crate) use self::vulkan::stage_flags;
 use self::vulkan::{Opened, RawDevice};
 use crate::base::{Failure, Symptom};
 use crate::vocabulary::{Adapter, VersionRange};

@@ -21,6 +21,7 @@ use wgpu::hal::api::Vulkan;
 
 pub(super) use self::addresses::addressable_buffer;
 use self::features::SupportedFeatures;
+pub(crate) use self::native::stage_flags;
 pub(super) use self::native::{
     Descriptors, Handles, LayoutBinding, NativePipeline, NativeProgram, NativeStage, NativeWork, Pass, SubgroupRequest,
     descriptor_type, record,

@@ -11,22 +11,12 @@ use shadecheck_layer::spool::{self, MODULE};
 
 use super::addresses::AddressSources;
 use super::constants::constants;
-use crate::base::{At, Stop, Value};
+use crate::base::{At, Named, Stop, Value};
 use crate::format::{self, ByName};
+use crate::gpu::stage_flags;
 use crate::shader::{Kernel, Shader, Toolbox, broken_rule};
 use crate::tasks::lone::compiled;
 use crate::vocabulary::Stage;
-
-const STAGES: [(Flags, Stage); 8] = [
-    (Flags::COMPUTE, Stage::Compute),
-    (Flags::VERTEX, Stage::Vertex),
-    (Flags::TESSELLATION_CONTROL, Stage::TessellationControl),
-    (Flags::TESSELLATION_EVALUATION, Stage::TessellationEvaluation),
-    (Flags::GEOMETRY, Stage::Geometry),
-    (Flags::TASK_EXT, Stage::Task),
-    (Flags::MESH_EXT, Stage::Mesh),
-    (Flags::FRAGMENT, Stage::Fragment),
-];
 
 pub(super) struct RecordedModule {
     pub bytes: Vec<u8>,
@@ -64,8 +54,8 @@ impl Shaders {
             .entry(stage.module.clone())
             .or_insert_with(|| read().map(Rc::new).map_err(|stop| stop.to_string()));
         let (module, kind) = (module.clone()?, Flags::from_raw(stage.kind));
-        let &(_, kind) =
-            STAGES.iter().find(|(own, _)| *own == kind).ok_or_else(|| format!("it has a stage {kind:?}"))?;
+        let known = Stage::ALL.iter().copied().find(|&own| stage_flags([own]) == kind);
+        let kind = known.ok_or_else(|| format!("it has a stage {kind:?}"))?;
         let (bits, constants) = constants(&module.shader, &stage.constants);
         let kernel =
             Kernel::new(module.shader.clone(), kind, stage.entry.clone(), &bits).map_err(|stop| stop.to_string())?;

@@ -12,7 +12,8 @@ mod render_pass;
 pub(in crate::gpu) use self::commands::{NativeWork, record};
 pub(in crate::gpu) use self::handles::Handles;
 pub(in crate::gpu) use self::pipeline::NativePipeline;
+pub(crate) use self::program::stage_flags;
 pub(in crate::gpu) use self::program::{
-    Descriptors, LayoutBinding, NativeProgram, NativeStage, SubgroupRequest, descriptor_type, stage_flags,
+    Descriptors, LayoutBinding, NativeProgram, NativeStage, SubgroupRequest, descriptor_type,
 };
 pub(in crate::gpu) use self::render_pass::Pass;

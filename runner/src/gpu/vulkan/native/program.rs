@@ -74,7 +74,7 @@ pub(in crate::gpu) fn descriptor_type(kind: BindingKind, has_sampler: bool) -> v
     }
 }
 
-pub(in crate::gpu) fn stage_flags(stages: impl IntoIterator<Item = Stage>) -> vk::ShaderStageFlags {
+pub(crate) fn stage_flags(stages: impl IntoIterator<Item = Stage>) -> vk::ShaderStageFlags {
     let flag = |stage| match stage {
         Stage::Compute => vk::ShaderStageFlags::COMPUTE,
         Stage::Vertex => vk::ShaderStageFlags::VERTEX,
