@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use shadecheck_instrument::Check;
 use shadecheck_instrument::ir::bytes_from_words;
 use shadecheck_runner::format::{
-    self, At, EntryPoint, Expectation, Form, ListedRecord, OptionalStage, Reference, ShaderSource, ShortOr, Step, True,
+    self, At, EntryPoint, Expectation, Form, ListedRecord, Reference, ShaderSource, ShortOr, Step, True,
 };
 use shadecheck_runner::{Export, FailedExpectation, Failure, Optimize, Options, Stage, Symptom, Test, read_text};
 
@@ -160,16 +160,9 @@ fn compiled(mut form: Candidate, export: &Export) -> Candidate {
                 name
             });
             let choice = EntryPoint { shader: Some(name.clone().into()), entry: Some(stage.entry.clone().into()) };
-            let optional = Some(OptionalStage::Chosen(ShortOr::Table(choice.clone())));
             match stage.stage {
                 Stage::Compute => [step.shader, step.entry] = [choice.shader, choice.entry],
-                Stage::Vertex => step.state.vertex = Some(ShortOr::Table(choice)),
-                Stage::TessellationControl => step.state.tessellation_control = optional,
-                Stage::TessellationEvaluation => step.state.tessellation_evaluation = optional,
-                Stage::Geometry => step.state.geometry = optional,
-                Stage::Task => step.state.task = optional,
-                Stage::Mesh => step.state.mesh = Some(ShortOr::Table(choice)),
-                Stage::Fragment => step.state.fragment = optional,
+                other => step.state.choose_stage(other, Some(ShortOr::Table(choice))),
             }
         }
     }

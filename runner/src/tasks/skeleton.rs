@@ -84,14 +84,9 @@ impl Draft {
             let entries = if call.is_some() { vec![shader.caller_entry()] } else { shader.entries(stage) };
             let entry = entries.iter().find(|entry| *entry == "main").unwrap_or(&entries[0]);
             let named = (entries.len() > 1).then(|| entry.clone().into());
-            match stage {
-                Stage::Vertex => draft.step.state.vertex = named.map(ShortOr::Short),
-                Stage::Task => draft.step.state.task = named.map(ShortOr::Short).map(OptionalStage::Chosen),
-                Stage::Mesh => draft.step.state.mesh = named.map(ShortOr::Short),
-                Stage::Fragment if stages.len() > 1 => {
-                    draft.step.state.fragment = named.map(ShortOr::Short).map(OptionalStage::Chosen)
-                }
-                _ => draft.step.entry = named,
+            match stages {
+                [Stage::Compute | Stage::Fragment] => draft.step.entry = named,
+                _ => draft.step.state.choose_stage(stage, named.map(ShortOr::Short)),
             }
             let kernel = Kernel::new(shader.clone(), stage, entry.clone(), &required)?;
             if stages == [Stage::Fragment] {

@@ -160,25 +160,7 @@ impl Draft {
         for stage in step.stages.iter().filter(|stage| rasterizes || stage.kernel.stage != Stage::Fragment) {
             let shader = self.shader_of_draw(stage, &step.operation.name);
             let choice = shortened(shader.clone(), EntryPoint { shader: Some(shader), entry: stage.chosen_entry() });
-            match stage.kernel.stage {
-                Stage::Vertex => state.vertex = Some(choice),
-                Stage::Mesh => state.mesh = Some(choice),
-                other => optional_stage(state, other)
-                    .into_iter()
-                    .for_each(|own| *own = Some(OptionalStage::Chosen(choice.clone()))),
-            }
+            state.choose_stage(stage.kernel.stage, Some(choice));
         }
-    }
-}
-
-/// The key for a stage that a draw can do without.
-pub(super) fn optional_stage(state: &mut DrawState, stage: Stage) -> Option<&mut Option<OptionalStage>> {
-    match stage {
-        Stage::Task => Some(&mut state.task),
-        Stage::TessellationControl => Some(&mut state.tessellation_control),
-        Stage::TessellationEvaluation => Some(&mut state.tessellation_evaluation),
-        Stage::Geometry => Some(&mut state.geometry),
-        Stage::Fragment => Some(&mut state.fragment),
-        _ => None,
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use shadecheck_layer::spool::{Operation, Part, Range, STENCIL_ASPECT, State, Subresource, TexelBox, View, Work};
 
 use super::draft::Draft;
-use super::draw::{Attached, optional_stage};
+use super::draw::Attached;
 use super::geometry::workgroups;
 use super::prepared::Prepared;
 use super::span::{Contents, Span};
@@ -240,7 +240,7 @@ impl Draft {
         for state in self.made.case.steps.iter_mut().map(|step| &mut step.state).filter(has_any_draw) {
             let is_of_meshes = state.mesh.is_some();
             for &kind in optional.iter().filter(|&&kind| (kind == Stage::Task) == is_of_meshes) {
-                optional_stage(state, kind).into_iter().for_each(|key| _ = key.get_or_insert(OptionalStage::LeftOut));
+                state.optional_stage(kind).into_iter().for_each(|key| _ = key.get_or_insert(OptionalStage::LeftOut));
             }
         }
     }
