@@ -43,6 +43,16 @@ fn a_barrier_orders_only_what_it_releases_and_acquires_within_its_scope() {
         ("fenced-by-some", far(&format!("if (i < 127) FENCE; {buffers_only}")), race()),
         ("fenced-by-none", far(&format!("if (dst[0] > 200) FENCE; {buffers_only}")), race()),
         ("written-after", far(&format!("FENCE; ring[i] = 1; {buffers_only}")), race()),
+        (
+            "fenced-by-some-beside-a-subgroup",
+            far(&format!("subgroupMemoryBarrierShared(); if (i == 0) FENCE; {buffers_only}")),
+            passes().with("/unchecked", json!(["workgroup-race"])),
+        ),
+        (
+            "acquired-elsewhere",
+            case("ring[i] = i; WAIT(Workgroup, Shared, Release); dst[i] = ring[127 - i]; FENCE;"),
+            passes().with("/unchecked", json!(["workgroup-race"])),
+        ),
         ("fenced-too-late", far(&format!("{buffers_only}; FENCE")), race()),
         ("fenced-earlier", far(&format!("FENCE; {buffers_only}; ring[i ^ 64] = 0; {buffers_only}")), race()),
     ];
@@ -86,8 +96,24 @@ fn a_fence_releases_only_what_its_own_invocation_did_before_it() {
         ("write-after", then_reading("b[i] = 1; FENCE; a[i] = i"), race()),
         ("last-turn", then_reading("for (uint n = 0; n < 3 + zero; n++) { FENCE; a[i] = n; }"), race()),
         ("two-rounds-ago", then_reading("a[i] = i; if (i > 0) FENCE; barrier(); if (i > 0) FENCE"), race()),
+        (
+            "read-for-a-choice",
+            in_storage("uint v = 1; b[i] = mix(0u, a[15 - i], i > 0); FENCE; b[i] += v; barrier(); a[i] = 1;"),
+            passes(),
+        ),
         ("read-then-write", in_storage("b[i] = a[15 - i]; if (i == 0) FENCE; barrier(); a[i] = 1;"), race()),
         ("write-then-write", in_storage("a[15 - i] = 1; if (i == 0) FENCE; barrier(); a[i] = 2;"), race()),
+        (
+            "an-ordered-value-first",
+            in_storage("a[15 - i] = 5; FENCE; barrier(); a[15 - i] = 1; if (i == 0) FENCE; barrier(); a[i] = 1;"),
+            passes(),
+        ),
+        (
+            "large",
+            in_storage("if (gl_WorkGroupID.y > 0) return; for (uint n = 0; n < 20; n++) { FENCE; b[i] = n; barrier(); } a[i] = a[15 - i];")
+                .replace("dispatch = [2]", "dispatch = [2, 65535]"),
+            race(),
+        ),
         ("one-value-twice", in_storage("a[15 - i] = 1; if (i == 0) FENCE; barrier(); a[i] = 1;"), passes()),
     ];
     Suite::new().judge(&[], &rows);

@@ -149,5 +149,8 @@ buffer = {{ vectors.data = [[1, 2, 3], [4, 5, 6]], sum = {{}} }}
 step = [{{ dispatch = [1], completes = true }}]"
         )
     };
-    Suite::new().judge(&[], &[("padding", reading(3), unwritten()), ("value", reading(4), passes())]);
+    Suite::new().judge(
+        &[],
+        &[("padding", reading(3), unwritten().saying("the padding of `vectors`")), ("value", reading(4), passes())],
+    );
 }

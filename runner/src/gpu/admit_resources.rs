@@ -206,6 +206,7 @@ impl Gpu {
         )?;
         let viewport = draw
             .spec
+            .given
             .viewport
             .iter()
             .flat_map(|viewport| &viewport[..4])

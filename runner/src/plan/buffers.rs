@@ -30,8 +30,8 @@ pub(crate) struct Buffer {
     has_own_type: bool,
     /// The layout that its first contents go by.
     first_layout: Layout,
-    /// Whether a block or a pointer may lay it out otherwise, and so read the padding of its first contents.
-    has_other_views: bool,
+    /// Whether a block, a pointer or a copy may lay it out otherwise, and so read the padding of its first contents.
+    pub(super) has_other_views: bool,
     is_filled: bool,
 }
 
@@ -83,12 +83,15 @@ impl Buffer {
 
     /// Whether a shader can read a byte that the case gives no value.
     pub fn has_readable_gaps(&self) -> bool {
-        let has_padding = || {
+        !self.is_fully_initialized || self.has_readable_padding()
+    }
+
+    pub fn has_readable_padding(&self) -> bool {
+        self.has_other_views && !self.has_own_type && {
             let mut bytes_in_scalars = 0;
             self.first_layout.for_each_scalar(0, &mut |_, scalar| bytes_in_scalars += scalar.size());
             bytes_in_scalars < self.bytes.len()
-        };
-        !self.is_fully_initialized || (self.has_other_views && !self.has_own_type && has_padding())
+        }
     }
 
     pub(super) fn note_view(&mut self, offset: u64, layout: &Layout) {

@@ -170,6 +170,9 @@ impl<'a> Plan<'a> {
             let push = parameters::push_constants(case, spec, kernels, &resources.buffers)?;
             let stages = bindings::bind(case, kernels, wires, &mut resources)?;
             let action = action(case, spec, &stages, call, &mut resources)?;
+            if let Action::Copy(Copying::Buffers([from, _], _)) = action {
+                resources.buffers[from.0].has_other_views = true;
+            }
             steps.push(PlannedStep {
                 spec,
                 action,

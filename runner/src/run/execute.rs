@@ -147,7 +147,7 @@ impl<'a> Execution<'a> {
             observed.coverage.merge(Coverage::of(&step.stages[stage].kernel, &table.counters, after));
             for check in table.overrun(after) {
                 if check != Check::RunawayLoop {
-                    let reason = "it stopped early, after more barriers than it can count".to_owned();
+                    let reason = "it stopped early, after more barriers or fences than it can count".to_owned();
                     observed.gaps.push(Unchecked { check, cause: Gap::Shader, reason });
                 } else if !records.iter().any(|record| table.sites[record.site].kind == check) {
                     let reason = "the adapter lacks long loops: the driver ended a loop by itself, before `loop_limit`";

@@ -188,6 +188,13 @@ impl<'a> Judge<'a, '_> {
                     "it was stopped after {iterations} iterations; if it does end, set a higher `loop_limit`"
                 ));
             }
+            if failure.unlisted == Some(Check::UnwrittenRead)
+                && let Some(padded) =
+                    self.plan.resources.buffers.iter().find(|it| it.is_fully_initialized && it.has_readable_padding())
+            {
+                let name = &padded.name;
+                failure.note(&format!("the padding of `{name}` gets no value; with a `type` it would have no padding"));
+            }
             failure
         })
     }

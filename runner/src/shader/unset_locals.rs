@@ -10,7 +10,14 @@ use crate::base::{Comments, Token, closing, tokens};
 pub(super) fn unset_locals(text: &str) -> Vec<&str> {
     const HOLDING_NO_CODE: [&str; 8] =
         ["struct", "class", "interface", "extension", "namespace", "enum", "cbuffer", "tbuffer"];
-    let tokens = tokens(text, Comments::Flat);
+    let mut tokens = tokens(text, Comments::Flat);
+    let mut directive_end = 0;
+    tokens.retain(|token| {
+        if token.text == "#" && token.start >= directive_end {
+            directive_end = text[token.start..].find('\n').map_or(text.len(), |length| token.start + length);
+        }
+        token.start >= directive_end
+    });
     let mut names = Vec::new();
     // For each open block, whether it holds statements.
     let mut blocks: Vec<bool> = Vec::new();
@@ -68,17 +75,25 @@ pub(super) fn loop_locals(file: &str, text: &str) -> Vec<LoopLocal> {
 
 /// The names that a statement declares with no value, as `float a, b[2], c = 1;` does `a` and `b`.
 fn declared_in<'a>(statement: &[Token<'a>]) -> Vec<&'a str> {
-    let is_of_a_type = |token: &Token| {
-        (token.is_name() && !["return", "else", "do", "case"].contains(&token.text)) || matches!(token.text, "<" | ">")
+    // A type's arguments may hold commas too.
+    let mut depth = 0;
+    let is_of_a_type = |token: &&Token| {
+        depth += i32::from(token.text == "<") - i32::from(token.text == ">");
+        (token.is_name() && !["return", "else", "do", "case"].contains(&token.text)) || token.text == ">" || depth > 0
     };
-    let type_and_name = statement.iter().take_while(|token| is_of_a_type(token)).count();
+    let type_and_name = statement.iter().take_while(is_of_a_type).count();
     let mut names = Vec::new();
     let mut at = type_and_name.saturating_sub(1);
     let mut starts_a_declarator = true;
     while type_and_name > 1 && at + 1 < statement.len() {
         let token = &statement[at];
-        let has_no_value = matches!(statement[at + 1].text, "," | ";" | "[");
-        names.extend((starts_a_declarator && token.is_name() && has_no_value).then_some(token.text));
+        // Slang's `var a : float` has its type after the name.
+        let is_declared =
+            starts_a_declarator && token.is_name() && matches!(statement[at + 1].text, "," | ";" | "[" | ":");
+        let mut rest = statement[at..].iter().map(|token| token.text);
+        names.extend(
+            (is_declared && rest.find(|text| matches!(*text, "=" | "," | ";")) != Some("=")).then_some(token.text),
+        );
         starts_a_declarator = token.text == ",";
         at = 1 + if matches!(token.text, "(" | "[") { closing(statement, at).unwrap_or(statement.len()) } else { at };
     }
@@ -88,6 +103,15 @@ fn declared_in<'a>(statement: &[Token<'a>]) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_declaration_may_have_arguments_a_later_type_or_a_directive_before_it() {
+        let text = "void main() { vector<uint, 2> a = 1, b; var c : uint; var d : uint = 1; float e[2] = f;
+            #if A
+            #endif
+            float g; }";
+        assert_eq!(unset_locals(text), ["b", "c", "g"]);
+    }
 
     #[test]
     fn members_and_globals_are_not_locals() {

@@ -31,6 +31,7 @@ pub struct LoopLocal {
 #[non_exhaustive]
 pub struct Options {
     /// The checks to insert.
+    #[default(Check::defaults())]
     pub checks: BTreeSet<Check>,
     /// Limits the work to the code that entry points of this name reach.
     pub entry: Option<String>,

@@ -116,6 +116,7 @@ impl<'a> Conversion<'a> {
         };
         let prefix = match self.letter.to_ascii_lowercase() {
             'x' if self.flags.contains('#') && bits != 0 => "0x",
+            'o' if self.flags.contains('#') && !digits.starts_with('0') => "0",
             'u' | 'o' | 'x' => "",
             _ if is_negative => "-",
             _ => ["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or(""),
@@ -123,7 +124,9 @@ impl<'a> Conversion<'a> {
         let [prefix, digits] = [prefix, &digits]
             .map(|text| if self.letter.is_uppercase() { text.to_uppercase() } else { text.to_owned() });
         let padding = self.width.saturating_sub(prefix.len() + digits.len());
-        match (self.flags.contains('-'), self.flags.contains('0')) {
+        let may_lead_with_zeros =
+            if "diuoxX".contains(self.letter) { self.precision.is_none() } else { float.is_finite() };
+        match (self.flags.contains('-'), self.flags.contains('0') && may_lead_with_zeros) {
             (true, _) => format!("{prefix}{digits}{:padding$}", ""),
             (_, true) => format!("{prefix}{:0<padding$}{digits}", ""),
             _ => format!("{:padding$}{prefix}{digits}", ""),
@@ -167,6 +170,8 @@ mod tests {
         assert_eq!(print("%05d%%", false, &[-7_i32 as u32]), "-0007%");
         assert_eq!(print("%#X", false, &[255]), "0XFF");
         assert_eq!(print("%#08x", false, &[255]), "0x0000ff");
+        assert_eq!(print("%#06.3o", false, &[8]), "   010");
+        assert_eq!(print("%05f", true, &[f32::INFINITY.to_bits()]), "  inf");
         assert_eq!(print("%+u", false, &[1]), "1");
         assert_eq!(print("%.2v2f", true, &[1.5f32.to_bits(), (-0.25f32).to_bits()]), "1.50, -0.25");
         assert_eq!(print("%e", true, &[1500f32.to_bits()]), "1.500000e+03");

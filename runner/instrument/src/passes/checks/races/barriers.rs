@@ -18,11 +18,13 @@ pub(super) struct Barriers {
     pub has_fences: bool,
     /// By function and position, the widest scope in which each barrier orders.
     ordering: HashMap<(Id, usize), Scope>,
-    /// The workgroup barriers that order only what each invocation has released by then. Empty unless that is followed.
+    /// The barriers that order only what each invocation has released by then.
     conditional: HashSet<(Id, usize)>,
     /// The fences that release for those.
     releasing: HashSet<(Id, usize)>,
-    /// Those at which a race can be missed, each with the reason.
+    /// Whether any barrier or fence has effect only within a subgroup.
+    has_subgroup_scope: bool,
+    /// Those that order less than they are taken to, for another reason.
     inexact: HashMap<(Id, usize), &'static str>,
 }
 
@@ -55,13 +57,17 @@ impl Barriers {
                 answers.extend(own.find(|&(_, answer)| answer != Answer::No).map(|widest| (place, inst, widest)));
             }
         }
-        // A stamp's ticks count either subgroup barriers or fences.
         let releases_in_subgroup_alone = |inst: &Instruction| {
             in_subgroup.synchronizes(inst, MemorySemantics::RELEASE)
                 && !in_workgroup.synchronizes(inst, MemorySemantics::RELEASE)
         };
-        let follows_fences = answers.iter().all(|&(.., (scope, _))| scope == Scope::Workgroup)
-            && !work.instructions().any(releases_in_subgroup_alone);
+        let has_subgroup_scope = answers.iter().any(|&(.., (scope, _))| scope == Scope::Subgroup)
+            || work.instructions().any(releases_in_subgroup_alone);
+        let only_releases = |inst: &Instruction| {
+            in_subgroup.synchronizes(inst, MemorySemantics::RELEASE)
+                && !in_subgroup.synchronizes(inst, MemorySemantics::ACQUIRE)
+        };
+        let has_one_way_release = work.instructions().any(only_releases);
         let is_fence =
             |inst: &Instruction| inst.op() == Op::MemoryBarrier && semantics(module, inst).intersects(memory);
         let has_partial_fence =
@@ -73,29 +79,26 @@ impl Barriers {
             ordering: HashMap::default(),
             conditional: HashSet::default(),
             releasing,
+            has_subgroup_scope,
             inexact: HashMap::default(),
         };
         for (place, inst, (scope, answer)) in answers {
             let own = semantics(module, inst);
             barriers.ordering.insert(place, scope);
-            barriers.conditional.extend((answer == Answer::IfFenced && follows_fences).then_some(place));
-            let reason = match answer {
-                _ if !own.contains(memory) && (own.intersects(memory) || has_partial_fence) => {
-                    "a barrier or a fence for only buffers, or only textures, is taken to order both"
-                }
-                Answer::IfFenced if follows_fences => {
-                    "where several invocations read a value, and only some then pass a fence, two of them stand for all"
-                }
-                Answer::IfFenced => "a fence is taken to lie between each access and this barrier",
-                _ => continue,
-            };
-            barriers.inexact.insert(place, reason);
+            barriers.conditional.extend((answer == Answer::IfFenced).then_some(place));
+            if !own.contains(memory) && (own.intersects(memory) || has_partial_fence) {
+                let reason = "a barrier or a fence for only buffers, or only textures, is taken to order both";
+                barriers.inexact.insert(place, reason);
+            } else if has_one_way_release && !in_subgroup.synchronizes(inst, MemorySemantics::ACQUIRE) {
+                barriers.inexact.insert(place, "an acquire elsewhere in the shader is taken to follow this barrier");
+            }
         }
         barriers
     }
 
-    pub fn has_conditional(&self) -> bool {
-        !self.conditional.is_empty()
+    /// Whether fences have to be followed, and can be. A stamp's ticks count either those or subgroup barriers.
+    pub fn wants_fences_followed(&self) -> bool {
+        !self.conditional.is_empty() && !self.has_subgroup_scope
     }
 
     /// Whether the barrier at `position` of `function` orders only what a fence has released.
@@ -105,7 +108,7 @@ impl Barriers {
 
     /// Whether the instruction at `position` of `function` is a fence that releases for such a barrier.
     pub fn releases(&self, function: Id, position: usize) -> bool {
-        self.has_conditional() && self.releasing.contains(&(function, position))
+        self.releasing.contains(&(function, position))
     }
 
     /// Whether `scope` is the widest in which the instruction at `position` of `function` orders.

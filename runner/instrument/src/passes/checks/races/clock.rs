@@ -17,6 +17,7 @@ use super::barriers::{BOTH_WAYS, Barriers, semantics};
 use super::fences::{Entry, Fences};
 use super::subgroups::Meetings;
 use crate::analysis::Place;
+use crate::host::bits_for;
 use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope};
 use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
@@ -31,9 +32,10 @@ const LANE_BITS: u32 = 7;
 const SAW_ATOMIC: u32 = 0;
 /// Word of a workgroup's shadow: the round in which one of it last released.
 const RELEASED: u32 = 1;
-/// Then, if there are subgroup barriers: each invocation's subgroup and lane, and each subgroup's time.
-/// If fences are followed, their tables take that place.
-const SUBGROUP_OF: u32 = 2;
+/// Then come the tables of `fences`, or those of subgroup barriers.
+const TABLES: u32 = 2;
+/// Each invocation's subgroup and lane, and each subgroup's time.
+const SUBGROUP_OF: u32 = TABLES;
 const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
 pub(super) struct Clock {
@@ -94,6 +96,18 @@ fn tick_bits(check: Check, barriers: &Barriers, site_bits: u32) -> u32 {
     }
 }
 
+/// The bits that a stamp can spare to count fences. None if that could cost the check a round or a workgroup.
+fn fence_bits(work: &Work, check: Check, site_bits: u32) -> Option<u32> {
+    const ROUND_BITS: u32 = 11;
+    let [width, height, depth, columns, rows, layers] = work.facts.sides?;
+    let group_bits = match check {
+        Check::StorageRace => bits_for(Some([columns, rows, layers]).filter(|grid| !grid.contains(&0))?),
+        _ => 0,
+    };
+    let spare = u32::BITS.checked_sub(ROUND_BITS + site_bits + bits_for([width, height, depth]) + group_bits)?;
+    (spare >= 2).then_some(spare.min(MIN_TICK_BITS))
+}
+
 impl Clock {
     pub fn new(work: &mut Work, check: Check, barriers: Barriers, sites: u32, is_draw: bool) -> Self {
         let module = &work.module;
@@ -101,8 +115,8 @@ impl Clock {
         let orders = |inst: &Instruction| semantics(module, inst).intersects(memory);
         let has_ticks = barriers.any_orders(Scope::Subgroup);
         let site_bits = sites.next_power_of_two().ilog2();
-        let tick_bits =
-            if has_ticks || barriers.has_conditional() { tick_bits(check, &barriers, site_bits) } else { 0 };
+        let fence_bits = fence_bits(work, check, site_bits).filter(|_| barriers.wants_fences_followed());
+        let tick_bits = if has_ticks { tick_bits(check, &barriers, site_bits) } else { fence_bits.unwrap_or(0) };
         let fences_storage = check == Check::StorageRace
             && work.instructions().any(|inst| inst.op() == Op::ControlBarrier && orders(inst));
         let has_handovers =
@@ -110,14 +124,14 @@ impl Clock {
         let overrun_word = work.recorder.allocate(1);
 
         work.recorder.table.overruns.push((overrun_word, check));
-        let draw_shadow = is_draw.then(|| work.recorder.allocate(SUBGROUP_OF));
+        let draw_shadow = is_draw.then(|| work.recorder.allocate(TABLES));
         let mut code = Emitter::new(&mut work.module);
         let invocations = work.facts.sides.map_or(u32::MAX, |[x, y, z, ..]| x.saturating_mul(y).saturating_mul(z));
-        let fences = barriers.has_conditional().then(|| Fences::new(&mut code, invocations.min(MAX_RACE_INVOCATIONS)));
+        let fences = fence_bits.map(|_| Fences::new(&mut code, invocations.min(MAX_RACE_INVOCATIONS)));
         let shadow_words = match &fences {
             _ if has_ticks => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
-            Some(fences) => SUBGROUP_OF + fences.words(),
-            None if has_handovers && !is_draw => SUBGROUP_OF,
+            Some(fences) => TABLES + fences.words(),
+            None if has_handovers && !is_draw => TABLES,
             None => 0,
         };
         let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
@@ -360,7 +374,7 @@ impl Clock {
         let ((shadow, _), one_round) = (self.shadow(code)?, self.one_round(code)?);
         let lowest_bit = code.word(Op::BitwiseAnd, &[round, one_round]);
         Ok(Entry {
-            table: code.plus(shadow, SUBGROUP_OF),
+            table: code.plus(shadow, TABLES),
             is_odd_round: code.test_with(Op::INotEqual, lowest_bit, 0),
             invocation,
         })
@@ -371,15 +385,15 @@ impl Clock {
         Ok(code.word(Op::IAdd, &parts))
     }
 
-    /// Whether `old`, which races with `stamp`, can be from another round than that.
-    pub fn spans_rounds(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
-        let is_foreign = self.relation(code, old, stamp)?.is_foreign;
-        if self.fences.is_none() {
-            return Ok(is_foreign);
-        }
-        let round = self.round(code)?;
-        let reasons = [is_foreign, code.test(Op::ULessThan, &[old, round])];
-        Ok(code.any(&reasons))
+    /// Whether `old` is from another workgroup than `stamp`.
+    pub fn is_foreign(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+        Ok(self.relation(code, old, stamp)?.is_foreign)
+    }
+
+    /// Whether `old` is from an earlier round. None if no such stamp of this workgroup can race.
+    pub fn is_from_earlier_round(&self, code: &mut Emitter, old: Id) -> Result<Option<Id>> {
+        let round = self.fences.as_ref().map(|_| self.round(code)).transpose()?;
+        Ok(round.map(|round| code.test(Op::ULessThan, &[old, round])))
     }
 
     /// Whether `old` is from another time than `stamp`.
@@ -405,7 +419,7 @@ impl Clock {
     /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
     pub fn outranks(&self, code: &mut Emitter, recorder: &mut Recorder, [old, kept]: [Id; 2], stamp: Id) -> Result<Id> {
         let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, recorder, old, stamp)?;
-        let kept_is_foreign = self.relation(code, kept, stamp)?.is_foreign;
+        let kept_is_foreign = self.is_foreign(code, kept, stamp)?;
         let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
         let replaces = code.all(&[is_neighbour, may_replace]);
         Ok(code.any(&[is_foreign, replaces]))
@@ -541,8 +555,13 @@ impl Clock {
     /// Emits what has to precede the instruction at `place`.
     pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
         let inst = place.inst;
-        let gap = self.barriers.gap_at(place.scope.id, place.position);
-        gap.into_iter().for_each(|reason| recorder.add_unchecked(self.check, place, reason));
+        let for_want_of_a_fence = self.barriers.is_conditional(place.scope.id, place.position).then_some(match self.fences {
+            Some(_) => "of several invocations that use one value before this barrier, only two are held to passing a fence",
+            None => "a fence is taken to lie between each access and this barrier",
+        });
+        for reason in self.barriers.gap_at(place.scope.id, place.position).into_iter().chain(for_want_of_a_fence) {
+            recorder.add_unchecked(self.check, place, reason);
+        }
         self.fences.iter().try_for_each(|fences| self.follow_fences(code, recorder, place, fences))?;
         if self.barriers.orders(place.scope.id, place.position, Scope::Subgroup) {
             // Not all of a subgroup need come to each barrier, so those that do take the latest time.
@@ -635,7 +654,9 @@ impl Clock {
         let State { shadow, time, fenced, acquired, .. } = self.state;
         let (next, zero) = (self.next_round(code)?, code.uint(0));
         code.effect(Op::Store, &[time, next]);
-        self.fences.iter().for_each(|_| recorder.fence(code));
+        if self.fences.is_some() {
+            recorder.fence(code);
+        }
         if !self.is_for_storage() {
             [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
         }

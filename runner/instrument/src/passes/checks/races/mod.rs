@@ -41,7 +41,7 @@ use self::textures::TextureAccess;
 use self::watch::Detector;
 use crate::analysis::{Place, gate};
 use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope, StorageClass};
-use crate::ir::{EntryPoint, Id, Instruction, Module};
+use crate::ir::{EntryPoint, Id, Module};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
@@ -145,11 +145,7 @@ fn obstacle_in_draw(work: &Work, barriers: &Barriers) -> Option<&'static str> {
 fn only_choice(module: &Module, place: &Place) -> Option<usize> {
     let loaded = place.inst.result_id.filter(|_| place.inst.op() == Op::Load)?;
     let &[position] = place.scope.users(module, loaded) else { return None };
-    let may_wait = |inst: &Instruction| match inst.op() {
-        Op::FunctionCall => !module.generated.has(inst.id(0)),
-        op => matches!(op, Op::Label | Op::ControlBarrier),
-    };
-    let is_near = !place.scope.body[place.position..position].iter().any(may_wait);
+    let is_near = !place.scope.body[place.position..position].iter().any(|inst| ends_batch(module, inst));
     gate(&place.scope.body[position], loaded)
         .filter(|(condition, _)| is_near && module.components_of(*condition) == 1)
         .map(|_| position)

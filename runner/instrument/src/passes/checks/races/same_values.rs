@@ -46,6 +46,8 @@ pub(super) struct SeenValues<'a> {
     hash_mask: u32,
     /// This write's hash as the word holds it.
     own: Id,
+    /// A boolean: whether the word held another value, of this round or of an earlier one.
+    had_another: Id,
     /// The second word, if there are rounds.
     ever_mixed: Option<Id>,
 }
@@ -90,7 +92,7 @@ impl<'a> SeenValues<'a> {
         if let Some(flag) = ever_mixed {
             clock.write_if(code, recorder, had_another, flag, own)?;
         }
-        Ok(Self { word, fingerprint, hash_mask, own, ever_mixed })
+        Ok(Self { word, fingerprint, hash_mask, own, had_another, ever_mixed })
     }
 
     /// A boolean: whether it is a fault if the write that left the stamp `old` races with this one.
@@ -109,8 +111,11 @@ impl<'a> SeenValues<'a> {
         let mut reasons = vec![code.test(Op::INotEqual, &[hash, self.own])];
         if let Some(flag) = self.ever_mixed {
             let flag = clock.read(code, recorder, flag);
-            let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.spans_rounds(code, old, stamp)?];
+            let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.is_foreign(code, old, stamp)?];
             reasons.push(code.all(&across_rounds));
+        }
+        if let Some(is_earlier) = clock.is_from_earlier_round(code, old)? {
+            reasons.push(code.all(&[is_earlier, self.had_another]));
         }
         let other_site = clock.site_of(code, old);
         reasons.extend(self.fingerprint.strict_sites.iter().map(|&site| code.test_with(Op::IEqual, other_site, site)));
