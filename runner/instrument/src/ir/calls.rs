@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::spirv::Op;
-use super::{Function, Id, Instruction, Module};
+use super::{Function, Id, Instruction, Module, reach};
 
 impl Module {
     pub(super) fn is_variable(&self, id: Id) -> bool {
@@ -32,18 +32,13 @@ impl Module {
     fn reached_from(&self, roots: impl IntoIterator<Item = Id>, follows_callbacks: bool) -> HashSet<Id> {
         let own: HashMap<Id, &Function> = self.functions.iter().map(|function| (function.id, function)).collect();
         let generated: HashMap<Id, &[Id]> = self.generated.uses.iter().map(|(id, uses)| (*id, &uses[..])).collect();
-        let mut seen = HashSet::default();
-        let mut pending = Vec::from_iter(roots);
-        while let Some(id) = pending.pop() {
-            if seen.insert(id) {
-                for inst in own.get(&id).into_iter().flat_map(|function| &function.body) {
-                    pending.extend(self.functions_and_variables_in(inst));
-                    pending.extend(self.callbacks_in(inst).filter(|_| follows_callbacks));
-                }
-                pending.extend(generated.get(&id).copied().unwrap_or_default());
-            }
-        }
-        seen
+        reach(roots, |id| {
+            let code = own.get(&id).into_iter().flat_map(|function| &function.body);
+            let named = code.flat_map(|inst| {
+                self.functions_and_variables_in(inst).chain(self.callbacks_in(inst).filter(|_| follows_callbacks))
+            });
+            named.chain(generated.get(&id).copied().unwrap_or_default().iter().copied())
+        })
     }
 
     /// Those of the shader's own functions that `roots` reach, in the module's order.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::spirv::Op;
-use super::{Id, Instruction};
+use super::{Id, Instruction, reach};
 
 /// Blocks are numbered in the order in which they stand, so the first is the entry.
 pub(crate) struct Flow {
@@ -63,13 +63,7 @@ impl Flow {
 
     /// `start` and the blocks that it leads to without entering one of `walls`.
     pub fn reached_from(&self, start: usize, walls: &[usize]) -> HashSet<usize> {
-        let mut seen = HashSet::default();
-        let mut pending = vec![start];
-        while let Some(number) = pending.pop() {
-            if let Some(block) = self.blocks.get(number).filter(|_| !walls.contains(&number) && seen.insert(number)) {
-                pending.extend(&block.successors);
-            }
-        }
-        seen
+        let is_open = |number: &usize| *number < self.blocks.len() && !walls.contains(number);
+        reach(Some(start).filter(is_open), |number| self.blocks[number].successors.iter().copied().filter(is_open))
     }
 }

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::spirv::{Decoration, Op, StorageClass};
-use super::{Emitter, Id, Instruction, Module, Operand, Type};
+use super::{Emitter, Id, Instruction, Module, Operand, Type, reach};
 use crate::model::Result;
 
 /// Each type beside the twin that buffers have in its place.
@@ -56,16 +56,9 @@ impl Module {
             Ok(Type::Pointer { class, pointee }) if is_wanted(class) => Some(pointee),
             _ => None,
         });
-        let mut pending: Vec<Id> = pointees.collect();
-        let mut found = HashSet::default();
-        while let Some(ty) = pending.pop() {
-            if let Some(declared) = self.global(ty).filter(|inst| is_aggregate(inst))
-                && found.insert(ty)
-            {
-                pending.extend(declared.ids());
-            }
-        }
-        found
+        let has_parts = |&ty: &Id| self.global(ty).is_some_and(is_aggregate);
+        let parts = |ty: Id| self.global(ty).into_iter().flat_map(Instruction::ids).filter(has_parts);
+        reach(pointees.filter(has_parts), parts)
     }
 
     /// Gives an id for the twin of each type of a buffer that is also elsewhere, or that holds such a one.

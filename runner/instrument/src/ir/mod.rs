@@ -24,6 +24,7 @@ mod numbers;
 mod outputs;
 mod pointer;
 mod prune;
+mod reach;
 mod stores;
 mod types;
 
@@ -46,6 +47,7 @@ pub(crate) use lines::LineTracker;
 pub use lines::without_glslang_preamble;
 pub(crate) use numbers::widened_half;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
+pub(crate) use reach::reach;
 pub use types::Type;
 
 use crate::model::{Error, Result, Slot};

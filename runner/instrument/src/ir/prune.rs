@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::spirv::{Decoration, Op, SourceLanguage, StorageClass};
-use super::{Id, Instruction, Module, Operand};
+use super::{Id, Instruction, Module, Operand, reach};
 
 /// A string is at most 65,535 words long, less the rest of its instruction.
 const MAX_TEXT_BYTES: usize = 250_000;
@@ -72,15 +72,8 @@ impl Module {
         let code = self.functions.iter().flat_map(|it| [&it.header].into_iter().chain(&it.parameters).chain(&it.body));
         let sources = self.sources.iter().filter(|inst| inst.op() == Op::Source);
         let roots = code.chain(&self.execution_modes).chain(&self.trailer).chain(sources);
-        let mut pending: Vec<Id> =
-            roots.chain(self.globals.iter().filter(|inst| self.stands_alone(inst))).flat_map(mentions).collect();
-        let mut needed = HashSet::default();
-        while let Some(id) = pending.pop() {
-            if needed.insert(id) {
-                pending.extend(self.global(id).into_iter().chain(self.annotations_of(id)).flat_map(mentions));
-            }
-        }
-        needed
+        let named = roots.chain(self.globals.iter().filter(|inst| self.stands_alone(inst))).flat_map(mentions);
+        reach(named, |id| self.global(id).into_iter().chain(self.annotations_of(id)).flat_map(mentions))
     }
 
     /// Each embedded text keeps only the lines that instructions name, each run of them after a `#line`, and one that none names goes.

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::shadows::Label;
 use crate::analysis::{Effect, Kind, is_shader_variable, is_workgroup_block};
 use crate::ir::spirv::Op;
-use crate::ir::{Id, Instruction, Module, Pointers};
+use crate::ir::{Id, Instruction, Module, Pointers, reach};
 use crate::model::Result;
 use crate::rewrite::Work;
 
@@ -78,17 +78,12 @@ impl Graph {
     }
 
     /// `sources`, and all that they lead to by way of nodes that `can_hold` taint.
-    pub fn reach(&mut self, mut sources: Vec<Id>, can_hold: impl Fn(Id) -> bool) -> HashSet<Id> {
+    pub fn reach(&mut self, sources: Vec<Id>, can_hold: impl Fn(Id) -> bool) -> HashSet<Id> {
         self.edges.sort_unstable_by_key(|&(from, _)| from);
-        let mut reached = HashSet::default();
-        while let Some(id) = sources.pop() {
-            if reached.insert(id) {
-                let later = self.edges[self.edges.partition_point(|&(from, _)| from < id)..].iter();
-                sources
-                    .extend(later.take_while(|&&(from, _)| from == id).map(|&(_, to)| to).filter(|&to| can_hold(to)));
-            }
-        }
-        reached
+        reach(sources, |id| {
+            let later = self.edges[self.edges.partition_point(|&(from, _)| from < id)..].iter();
+            later.take_while(move |&&(from, _)| from == id).map(|&(_, to)| to).filter(|&to| can_hold(to))
+        })
     }
 }
 

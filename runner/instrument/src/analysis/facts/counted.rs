@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::analysis::scope::Scope;
 use crate::ir::spirv::Op;
-use crate::ir::{Id, Module, targets};
+use crate::ir::{Id, Module, reach, targets};
 
 pub(super) struct Loop {
     pub header: usize,
@@ -35,13 +35,8 @@ impl Loop {
         let flow = scope.flow();
         let latches: Vec<usize> =
             flow.blocks.get(header)?.predecessors.iter().copied().filter(|&from| from >= header).collect();
-        let mut blocks = HashSet::from_iter([header]);
-        let mut pending = latches.clone();
-        while let Some(block) = pending.pop() {
-            if blocks.insert(block) {
-                pending.extend(&flow.blocks[block].predecessors);
-            }
-        }
+        let earlier = |block: usize| flow.blocks[block].predecessors.iter().copied().filter(move |_| block != header);
+        let blocks = reach(latches.iter().copied().chain([header]), earlier);
         let mut own = Self { header, blocks, counter: None };
         if let [latch] = latches[..] {
             let mut on_every_turn: Vec<usize> =
@@ -108,14 +103,9 @@ impl Loop {
 
     /// `start` and the blocks of the loop that can follow it before the next turn.
     fn later_in_turn(&self, scope: &Scope, start: usize) -> HashSet<usize> {
-        let mut seen = HashSet::default();
-        let mut pending = vec![start];
-        while let Some(block) = pending.pop() {
-            if block != self.header && self.blocks.contains(&block) && seen.insert(block) {
-                pending.extend(&scope.flow().blocks[block].successors);
-            }
-        }
-        seen
+        let is_in_turn = |block: &usize| *block != self.header && self.blocks.contains(block);
+        let later = |block: usize| scope.flow().blocks[block].successors.iter().copied().filter(is_in_turn);
+        reach(Some(start).filter(is_in_turn), later)
     }
 
     /// Whether the counter still has the value that passed the test, at `position`.

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 
 use crate::analysis::{Effect, Kind, MemoryAccess, Place};
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
-use crate::ir::{Bound, Id, Module, Pointers, Type};
+use crate::ir::{Bound, Id, Module, Pointers, Type, reach};
 use crate::model::Result;
 use crate::rewrite::Work;
 
@@ -56,11 +56,8 @@ impl FinalStores {
     pub fn has(&self, module: &Module, place: &Place, store: &MemoryAccess) -> bool {
         let (root, flow) = (store.pointer.root, place.scope.flow());
         let own_block = flow.block_at(place.position);
-        let mut later_blocks = HashSet::default();
-        let mut pending = vec![own_block];
-        while let Some(block) = pending.pop() {
-            pending.extend(flow.blocks[block].successors.iter().filter(|&&next| later_blocks.insert(next)));
-        }
+        let successors = |block: usize| flow.blocks[block].successors.iter().copied();
+        let later_blocks = reach(successors(own_block), successors);
         let may_follow = |other: &Replacement| {
             let block = || flow.block_at(other.position);
             other.function != place.scope.id
