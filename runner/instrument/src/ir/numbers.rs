@@ -140,11 +140,14 @@ impl Emitter<'_> {
         self.value(Op::GroupNonUniformBallot, ty, &[scope, condition])
     }
 
-    /// The word of a ballot that has the bit of `lane`.
-    pub fn ballot_word(&mut self, ballot: Id, lane: Id) -> Result<Id> {
+    /// The bits of a ballot for the `count` lanes that `lane` is grouped with. `count` is a power of two below 32.
+    pub fn ballot_bits(&mut self, ballot: Id, lane: Id, count: u32) -> Result<Id> {
         let words = self.scalars(ballot)?;
         let index = self.word_with(Op::ShiftRightLogical, lane, u32::BITS.ilog2());
-        Ok(self.choose_by_index(index, &words))
+        let word = self.choose_by_index(index, &words);
+        let first = self.word_with(Op::BitwiseAnd, lane, u32::BITS - count);
+        let shifted = self.word(Op::ShiftRightLogical, &[word, first]);
+        Ok(self.word_with(Op::BitwiseAnd, shifted, (1 << count) - 1))
     }
 
     /// Applies `op` to a word and a constant.

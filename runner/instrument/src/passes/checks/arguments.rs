@@ -162,9 +162,6 @@ fn reads_no_lane(code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction
         _ => given,
     };
     let active = code.active_lanes();
-    let word = code.ballot_word(active, lane)?;
-    let place = code.word_with(Op::BitwiseAnd, lane, 31);
-    let shifted = code.word(Op::ShiftRightLogical, &[word, place]);
-    let bit = code.word_with(Op::BitwiseAnd, shifted, 1);
+    let bit = code.ballot_bits(active, lane, 1)?;
     Ok(code.test_with(Op::IEqual, bit, 0))
 }

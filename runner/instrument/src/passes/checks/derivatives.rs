@@ -98,8 +98,5 @@ fn is_in_a_branch(place: &Place) -> bool {
 /// The four bits of `ballot` that belong to this invocation's quad.
 fn own_quad(code: &mut Emitter, recorder: &mut Recorder, ballot: Id) -> Result<Id> {
     let lane = recorder.identity.lane(code)?;
-    let word = code.ballot_word(ballot, lane)?;
-    let first = code.word_with(Op::BitwiseAnd, lane, 28);
-    let shifted = code.word(Op::ShiftRightLogical, &[word, first]);
-    Ok(code.word_with(Op::BitwiseAnd, shifted, 15))
+    code.ballot_bits(ballot, lane, 4)
 }

@@ -51,10 +51,7 @@ impl Meetings {
     /// A boolean: whether a barrier with `lane` can have come after the access that left the stamp `old`.
     pub fn include(&self, code: &mut Emitter, lane: Id, old: Id) -> Result<Id> {
         let (all_met_at, met) = (code.load(self.all_met_at)?, code.load(self.met_since)?);
-        let word = code.ballot_word(met, lane)?;
-        let position = code.word_with(Op::BitwiseAnd, lane, u32::BITS - 1);
-        let shifted = code.word(Op::ShiftRightLogical, &[word, position]);
-        let bit = code.word_with(Op::BitwiseAnd, shifted, 1);
+        let bit = code.ballot_bits(met, lane, 1)?;
         let reasons = [code.test(Op::ULessThan, &[old, all_met_at]), code.test_with(Op::INotEqual, bit, 0)];
         Ok(code.any(&reasons))
     }
