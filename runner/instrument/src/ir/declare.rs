@@ -206,6 +206,11 @@ impl Module {
         self.declare(Op::TypeVector, None, [component.operand(), count.into()])
     }
 
+    pub(crate) fn uint_vector_type(&mut self, count: u32) -> Id {
+        let uint = self.uint_type();
+        self.vector_type(uint, count)
+    }
+
     pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
         self.declare(Op::TypePointer, None, [class.into(), pointee.operand()])
     }

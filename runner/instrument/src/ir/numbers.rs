@@ -62,8 +62,7 @@ impl Emitter<'_> {
                 vec![self.zero(element)?; count as usize]
             }
             _ => {
-                let uint = self.module.uint_type();
-                let pair = self.module.vector_type(uint, 2);
+                let pair = self.module.uint_vector_type(2);
                 let words = self.module.zero(pair);
                 self.module.generated.reads_addresses = true;
                 return Ok(self.value(Op::Bitcast, ty, &[words]));
@@ -134,8 +133,7 @@ impl Emitter<'_> {
 
     pub fn ballot(&mut self, condition: Id) -> Id {
         self.module.generated.takes_ballots = true;
-        let uint = self.module.uint_type();
-        let ty = self.module.vector_type(uint, 4);
+        let ty = self.module.uint_vector_type(4);
         let scope = self.uint(Scope::Subgroup as u32);
         self.value(Op::GroupNonUniformBallot, ty, &[scope, condition])
     }
@@ -208,8 +206,7 @@ impl Emitter<'_> {
                 Ok(vec![self.word(Op::Select, &[scalar, one, zero])])
             }
             Type::Int { width: 64, .. } | Type::Float { width: 64 } => {
-                let uint = self.module.uint_type();
-                let pair = self.module.vector_type(uint, 2);
+                let pair = self.module.uint_vector_type(2);
                 let halves = self.value(Op::Bitcast, pair, &[scalar]);
                 self.scalars(halves)
             }

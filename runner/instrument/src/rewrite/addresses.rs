@@ -51,8 +51,7 @@ impl Target {
 
     fn at(code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: Id, bytes: Id) -> Result<Self> {
         // Two words, so that the adapter need not have 64-bit integers.
-        let uint = code.module.uint_type();
-        let pair = code.module.vector_type(uint, 2);
+        let pair = code.module.uint_vector_type(2);
         let address = code.value(Op::Bitcast, pair, &[pointer]);
         code.module.generated.reads_addresses = true;
         let mut target = Self {
@@ -150,8 +149,7 @@ impl Target {
         let pointer = &access.pointer;
         let first_row = code.uint(0);
         let words = [self.read_column(code, recorder, first_row, 0)?, self.read_column(code, recorder, first_row, 1)?];
-        let uint = code.module.uint_type();
-        let pair = code.module.vector_type(uint, 2);
+        let pair = code.module.uint_vector_type(2);
         let start = code.value(Op::CompositeConstruct, pair, &words);
         let root_type = code.module.type_of(pointer.root)?;
         let harmless = code.value(Op::Bitcast, root_type, &[start]);

@@ -12,8 +12,7 @@ use crate::model::Result;
 pub(super) fn words_of(code: &mut Emitter, value: Id) -> Result<Vec<Id>> {
     let ty = code.module.type_of(value)?;
     if code.module.is_address_type(ty) {
-        let uint = code.module.uint_type();
-        let pair = code.module.vector_type(uint, 2);
+        let pair = code.module.uint_vector_type(2);
         code.module.generated.reads_addresses = true;
         let halves = code.value(Op::Bitcast, pair, &[value]);
         return code.scalars(halves);

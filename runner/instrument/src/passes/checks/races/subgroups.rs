@@ -16,8 +16,7 @@ pub(super) struct Meetings {
 
 impl Meetings {
     pub fn new(code: &mut Emitter) -> Self {
-        let uint = code.module.uint_type();
-        let ballot = code.module.vector_type(uint, 4);
+        let ballot = code.module.uint_vector_type(4);
         let none = code.module.zero(ballot);
         let [all_lanes, met_since] = [(); 2].map(|()| code.module.variable(StorageClass::Private, ballot, Some(none)));
         Self { all_lanes, all_met_at: code.private_word(), met_since }
