@@ -183,6 +183,20 @@ impl Emitter<'_> {
         self.word(Op::Select, &[has_wrapped, greatest, sum])
     }
 
+    /// `a * b`, or the greatest word if that overflows.
+    pub fn saturating_product(&mut self, a: Id, b: Id) -> Id {
+        let (greatest, divisor) = (self.uint(u32::MAX), self.at_least_one(b));
+        let room = self.word(Op::UDiv, &[greatest, divisor]);
+        let overflows = self.test(Op::UGreaterThan, &[a, room]);
+        let product = self.word(Op::IMul, &[a, b]);
+        self.word(Op::Select, &[overflows, greatest, product])
+    }
+
+    pub fn at_least_one(&mut self, word: Id) -> Id {
+        let (is_zero, one) = (self.test_with(Op::IEqual, word, 0), self.uint(1));
+        self.word(Op::Select, &[is_zero, one, word])
+    }
+
     pub fn quotient_rounded_up(&mut self, word: Id, divisor: u32) -> Id {
         let padded = self.plus(word, divisor - 1);
         self.word_with(Op::UDiv, padded, divisor)

@@ -31,17 +31,10 @@ impl MatrixAccess {
     /// The bytes from its first to the end of its last, or the greatest word if they are more.
     pub fn extent(self, code: &mut Emitter, inside: &Inside) -> Result<Id> {
         let lines = self.lines(code, inside)?;
-        let greatest = code.uint(u32::MAX);
         let lines_before_last = code.word_with(Op::ISub, lines.count, 1);
         let bytes_for_each_step = code.word_with(Op::IMul, lines_before_last, self.element_bytes);
-        let start_of_last = code.word(Op::IMul, &[lines.stride, bytes_for_each_step]);
-        let has_one_line = code.test_with(Op::IEqual, bytes_for_each_step, 0);
-        let one = code.uint(1);
-        let divisor = code.word(Op::Select, &[has_one_line, one, bytes_for_each_step]);
-        let greatest_stride = code.word(Op::UDiv, &[greatest, divisor]);
-        let overflows = code.test(Op::UGreaterThan, &[lines.stride, greatest_stride]);
-        let extent = code.saturating_sum(start_of_last, lines.bytes);
-        Ok(code.word(Op::Select, &[overflows, greatest, extent]))
+        let start_of_last = code.saturating_product(lines.stride, bytes_for_each_step);
+        Ok(code.saturating_sum(start_of_last, lines.bytes))
     }
 
     /// The index of the last element that it touches, where the word `first` is that of the first.

@@ -79,7 +79,6 @@ impl TexelAccess {
         inside: &Inside,
     ) -> Result<TexelCheck> {
         let zero = code.uint(0);
-        let one = code.uint(1);
         let [width, height, depth, levels, samples] = bound_sizes(code, recorder, place, image, inside)?;
         let mut word = |id: Option<Id>| id.map_or(Ok(zero), |id| code.low_word(inside.get(id)));
         let level = word(self.level)?;
@@ -100,8 +99,7 @@ impl TexelAccess {
                     coordinate[axis] = code.word(Op::IAdd, &[coordinate[axis], offset]);
                 }
                 let shrunk = code.word(Op::ShiftRightLogical, &[[width, height, depth][axis], shift]);
-                let vanished = code.test(Op::IEqual, &[shrunk, zero]);
-                size[axis] = code.word(Op::Select, &[vanished, one, shrunk]);
+                size[axis] = code.at_least_one(shrunk);
             }
             let is_inside = code.test(Op::ULessThan, &[coordinate[axis], size[axis]]);
             in_range = code.test(Op::LogicalAnd, &[in_range, is_inside]);

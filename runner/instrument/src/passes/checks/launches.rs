@@ -23,7 +23,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
         recorder.site(site).variable = Some("workgroups".to_owned());
         let is_allowed = outline_word(code, given, |code, inside| {
-            let [no, yes, most] = [0, 1, u32::MAX].map(|word| code.uint(word));
+            let [no, yes] = [0, 1].map(|word| code.uint(word));
             let mut comparisons = Vec::new();
             let mut product = yes;
             // Only the first invocation's counts are taken.
@@ -32,13 +32,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 let count = code.low_word(inside.get(count))?;
                 let count = code.value_or_zero(is_first, count)?;
                 comparisons.push(Comparison::of_count(code, site, count, along_an_axis)?);
-
-                let is_zero = code.test_with(Op::IEqual, count, 0);
-                let divisor = code.word(Op::Select, &[is_zero, yes, count]);
-                let room = code.word(Op::UDiv, &[most, divisor]);
-                let overflows = code.test(Op::UGreaterThan, &[product, room]);
-                let wrapped = code.word(Op::IMul, &[product, count]);
-                product = code.word(Op::Select, &[overflows, most, wrapped]);
+                product = code.saturating_product(product, count);
             }
             comparisons.push(Comparison::of_count(code, site, product, in_all)?);
             guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))

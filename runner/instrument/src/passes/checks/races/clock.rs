@@ -314,9 +314,7 @@ impl Clock {
         }
         let (time, one_round) = (code.load(self.state.time)?, self.one_round(code)?);
         // It is 0 where the check does not run.
-        let is_zero = code.test_with(Op::IEqual, one_round, 0);
-        let one = code.uint(1);
-        let divisor = code.word(Op::Select, &[is_zero, one, one_round]);
+        let divisor = code.at_least_one(one_round);
         Ok(Some(code.word(Op::UDiv, &[time, divisor])))
     }
 
