@@ -14,8 +14,7 @@ impl Recorder {
     /// Emits what `entry` has to start with.
     pub fn start(&mut self, code: &mut Emitter, entry: &EntryPoint) -> Result<()> {
         for (word, variable) in self.kept_inputs.clone() {
-            let word = code.uint(word);
-            let value = self.read(code, word)?;
+            let value = self.read_fixed(code, word)?;
             code.effect(Op::Store, &[variable, value]);
         }
         let is_mesh = entry.model == ExecutionModel::MeshEXT && self.buffer.is_some();
@@ -29,8 +28,7 @@ impl Recorder {
         let input = self.input_word(Input::MeshWorkgroups { keeps_ids });
         let shared_number = shared_word(code);
         let take_number = |code: &mut Emitter| {
-            let input = code.uint(input);
-            let table = self.read(code, input)?;
+            let table = self.read_fixed(code, input)?;
             let [room, count] = [MESH_ROOM, MESH_COUNT].map(|word| code.plus(table, word));
             let one = code.uint(1);
             let number = self.atomic(code, Op::AtomicIAdd, count, one);

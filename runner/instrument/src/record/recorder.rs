@@ -197,8 +197,7 @@ impl Recorder {
             let variable = *self.kept_inputs.entry(word).or_insert_with(|| code.private_word());
             return code.load(variable);
         }
-        let word = code.uint(word);
-        self.read(code, word)
+        self.read_fixed(code, word)
     }
 
     pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
@@ -243,6 +242,11 @@ impl Recorder {
     pub fn read(&mut self, code: &mut Emitter, word: Id) -> Result<Id> {
         let pointer = self.pointer(code, word);
         code.load(pointer)
+    }
+
+    pub fn read_fixed(&mut self, code: &mut Emitter, word: u32) -> Result<Id> {
+        let word = code.uint(word);
+        self.read(code, word)
     }
 
     pub fn write(&mut self, code: &mut Emitter, word: Id, value: Id) {
@@ -422,8 +426,7 @@ impl Recorder {
     pub fn linear_index(&mut self, code: &mut Emitter) -> Result<Id> {
         let [x, y, mut linear] = self.identity.coordinates(code)?;
         for (extent, coordinate) in [(HEIGHT, y), (WIDTH, x)] {
-            let word = code.uint(extent);
-            let extent = self.read(code, word)?;
+            let extent = self.read_fixed(code, extent)?;
             let scaled = code.word(Op::IMul, &[linear, extent]);
             linear = code.word(Op::IAdd, &[scaled, coordinate]);
         }

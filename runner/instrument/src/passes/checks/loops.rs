@@ -92,10 +92,7 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
         work.prepend(entry, |code, recorder| {
             let mut start = code.uint(0);
             if let Some(word) = extra {
-                let extra = outline_word(code, [], |code, _| {
-                    let word = code.uint(word);
-                    recorder.read(code, word).map(Some)
-                })?;
+                let extra = outline_word(code, [], |code, _| recorder.read_fixed(code, word).map(Some))?;
                 start = code.word(Op::ISub, &[start, extra]);
             }
             if let Some(flag) = flag {
