@@ -313,6 +313,12 @@ impl Emitter<'_> {
         Ok(carried)
     }
 
+    /// Runs `body` for each round below `count`. Only for generated functions.
+    pub fn for_each_below(&mut self, count: Id, mut body: impl FnMut(&mut Self, Id) -> Result<()>) -> Result<()> {
+        let nothing = self.uint(0);
+        self.fold_up_to(count, nothing, |code, round, _| body(code, round).map(|()| nothing)).map(drop)
+    }
+
     /// Returns from `function`, with any value if it has a result.
     pub fn leave(&mut self, function: Id) -> Result<()> {
         let ty = self.module.type_of(function)?;

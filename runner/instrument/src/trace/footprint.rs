@@ -89,12 +89,11 @@ fn mark_in(code: &mut Emitter, variable: Id, row: usize, [low, high, size]: [Id;
         let (first, end) = (code.word_with(Op::ShiftRightLogical, offset, 2), code.plus(end, 3));
         let end = code.word_with(Op::ShiftRightLogical, end, 2);
         let (count, start) = (code.word(Op::ISub, &[end, first]), code.step(marks, first, 1));
-        let mark = |code: &mut Emitter, nth: Id, _| {
+        code.for_each_below(count, |code, nth| {
             let index = code.step(start, nth, 1);
             let pointer = word(code, variable, index);
             code.effect(Op::Store, &[pointer, one]);
-            Ok(one)
-        };
-        code.fold_up_to(count, one, mark).map(drop)
+            Ok(())
+        })
     })
 }

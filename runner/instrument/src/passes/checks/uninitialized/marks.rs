@@ -105,12 +105,12 @@ impl Marked {
             lengths.push(code.low_word(length)?);
             ty = element;
         }
-        let (nothing, one) = (code.uint(0), code.uint(1));
+        let one = code.uint(1);
         let elements = lengths.iter().fold(one, |all, &length| code.word(Op::IMul, &[all, length]));
         let last = code.word(Op::ISub, &[elements, one]);
         let last_turn = code.word(Op::UDiv, &[last, invocations]);
         let turns = code.plus(last_turn, 1);
-        let fill_one = |code: &mut Emitter, turn: Id, _| {
+        code.for_each_below(turns, |code, turn| {
             let first = code.word(Op::IMul, &[turn, invocations]);
             let mut number = code.step(first, local, 1);
             let exists = code.test(Op::ULessThan, &[number, elements]);
@@ -120,9 +120,8 @@ impl Marked {
                 path.insert(outermost, code.word(Op::UMod, &[number, length]));
                 number = code.word(Op::UDiv, &[number, length]);
             }
-            code.when(exists, |code| self.fill_alone(code, &path, ty)).map(|()| nothing)
-        };
-        code.fold_up_to(turns, nothing, fill_one).map(drop)
+            code.when(exists, |code| self.fill_alone(code, &path, ty))
+        })
     }
 
     /// The same by one invocation, for the part of type `ty` that `path` leads to.
@@ -130,9 +129,8 @@ impl Marked {
         let fill_part = |code: &mut Emitter, index: Id, ty: Id| self.fill_alone(code, &[path, &[index]].concat(), ty);
         match code.module.ty(ty)? {
             Type::Array { element, length: Some(length) } => {
-                let (count, nothing) = (code.low_word(length)?, code.uint(0));
-                code.fold_up_to(count, nothing, |code, index, _| fill_part(code, index, element).map(|()| nothing))
-                    .map(drop)
+                let count = code.low_word(length)?;
+                code.for_each_below(count, |code, index| fill_part(code, index, element))
             }
             Type::Struct { .. } | Type::Matrix { .. } => {
                 (0..).zip(code.module.part_types(ty)?.unwrap_or_default()).try_for_each(|(index, part)| {

@@ -122,11 +122,11 @@ impl MeshCheck {
                     recorder.read_atomically(code, word, Scope::Workgroup)
                 });
                 let mesh = Mesh { check: self, shadows, words, vertices, sites };
-                each(code, primitives, |code, primitive| mesh.check_primitive(code, recorder, primitive))?;
+                code.for_each_below(primitives, |code, primitive| mesh.check_primitive(code, recorder, primitive))?;
                 for output in self.outputs.iter().filter(|output| output.role == Role::Varying) {
                     let count =
                         if code.module.is_per_primitive(output.variable, output.ty) { primitives } else { vertices };
-                    each(code, count, |code, element| {
+                    code.for_each_below(count, |code, element| {
                         output.mark_unset_scalars(code, recorder, shadows, Some(element))
                     })?;
                 }
@@ -136,10 +136,6 @@ impl MeshCheck {
         work.on_return.push(check);
         Ok(())
     }
-}
-
-fn each(code: &mut Emitter, count: Id, mut body: impl FnMut(&mut Emitter, Id) -> Result<()>) -> Result<()> {
-    code.fold_up_to(count, count, |code, index, _| body(code, index).map(|()| count)).map(drop)
 }
 
 /// What one workgroup has made.
