@@ -268,9 +268,7 @@ impl RecordBuffer {
         }
         start
     }
-}
 
-impl RecordBuffer {
     pub(crate) fn add_mesh_table(&mut self, room: u32, keeps_ids: bool) {
         let start = self.words.len();
         self.words.resize(start + MESH_IDS as usize + if keeps_ids { 3 * room as usize } else { 0 }, 0);

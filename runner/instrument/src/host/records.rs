@@ -93,6 +93,13 @@ fn unflatten(linear: u32, [width, height]: [u32; 2]) -> [u32; 3] {
     [linear % width, linear / width % height, linear / width / height]
 }
 
+impl Record {
+    /// With nothing known about any one fault.
+    fn new(site: usize, count: u64, invocation: [u32; 3]) -> Self {
+        Self { site, count, invocation, witness: None, conflicts: Vec::new(), messages: Vec::new(), is_screened: false }
+    }
+}
+
 impl Counter {
     /// Its counts, from what was read back.
     pub fn counts(&self, after: &[u32]) -> impl Iterator<Item = u64> {
@@ -158,17 +165,11 @@ impl SiteTable {
             if count > 0 && (is_screened || self.was_observed(own, after)) {
                 let invocation = if is_screened { [0; 3] } else { invocation(best_rank(site)) };
                 let conflicts = self.conflicts(site, after);
-                records.insert(
-                    site,
-                    Record { site, count, invocation, witness: None, conflicts, messages: Vec::new(), is_screened },
-                );
+                records.insert(site, Record { conflicts, is_screened, ..Record::new(site, count, invocation) });
             }
         }
-        for Entry { site, sequence, words, .. } in self
-            .entries(first, after, CURSOR, |site| self.words_after_head(&self.sites[site]))?
-            .into_iter()
-            .filter(|entry| entry.rank == best_rank(entry.site))
-        {
+        let stream = self.entries(first, after, CURSOR, |site| self.words_after_head(&self.sites[site]))?;
+        for Entry { site, sequence, words, .. } in stream.into_iter().filter(|it| it.rank == best_rank(it.site)) {
             let Some(record) = records.get_mut(&site) else { continue };
             let detail = Detail::decode(self.sites[site].kind, words, &before.addressed);
             let calls = words.last().and_then(|&path| self.paths.get(path as usize)).cloned().unwrap_or_default();
@@ -184,16 +185,13 @@ impl SiteTable {
                         .map(|record| (record.site, record)),
                 ),
                 (Input::Messages, cursor) => {
-                    let mut entries = self.entries(first, after, cursor, |site| {
-                        self.sites[site].format.as_ref().map_or(0, |format| format.words())
-                    })?;
+                    let format_of = |site: usize| self.sites[site].format.as_ref();
+                    let words_of = |site| format_of(site).map_or(0, |format| format.words());
+                    let mut entries = self.entries(first, after, cursor, words_of)?;
                     entries.sort_by_key(|entry| (!entry.rank, entry.sequence));
                     for Entry { site, rank, sequence, words } in entries {
-                        let message = self.sites[site].format.as_ref().map(|format| Message {
-                            invocation: invocation(rank),
-                            sequence,
-                            text: format.render(words),
-                        });
+                        let text = format_of(site).map(|format| format.render(words));
+                        let message = text.map(|text| Message { invocation: invocation(rank), sequence, text });
                         records.entry(site).and_modify(|record| record.messages.extend(message));
                     }
                 }
@@ -296,20 +294,9 @@ impl SiteTable {
                 lowest = Some(lowest.map_or(found, |known| found.min(known)));
             }
             let ([z, y, x], arrived) = lowest?;
-            let witness = Some(Witness {
-                sequence: u32::MAX,
-                detail: Detail::Barrier { arrived, invocations: size as u32 },
-                calls: Vec::new(),
-            });
-            Some(Record {
-                site,
-                count,
-                invocation: [x, y, z],
-                witness,
-                conflicts: Vec::new(),
-                messages: Vec::new(),
-                is_screened: false,
-            })
+            let detail = Detail::Barrier { arrived, invocations: size as u32 };
+            let witness = Some(Witness { sequence: u32::MAX, detail, calls: Vec::new() });
+            Some(Record { witness, ..Record::new(site, count, [x, y, z]) })
         })
     }
 }
