@@ -19,6 +19,8 @@ use crate::model::{Error, Location, Options, Result};
 use crate::passes::normalize::plain_accesses;
 use crate::rewrite::Work;
 
+type Operands = SmallVec<[Value; 2]>;
+
 impl Program {
     /// The constants of `module` have their final values. `wraps_shifts` says that its language defines every shift.
     pub fn new(module: Module, stage: ExecutionModel, entry: &str, wraps_shifts: bool) -> Result<Self> {
@@ -31,16 +33,15 @@ impl Program {
         _ = plain_accesses::run(&mut work)?;
         let entry = work.entries.pop().ok_or_else(|| malformed(format!("it has no entry point `{entry}`")))?;
         let module = work.module;
-        let mut compiler = Compiler { wraps_shifts, ..Compiler::new(&module, stage) };
+        let mut compiler = Compiler::new(&module, stage, wraps_shifts);
         let functions = module.reachable([entry.function]);
         functions.iter().try_for_each(|function| compiler.lay_out(function))?;
         functions.iter().try_for_each(|function| compiler.add_function(function))?;
         let first_block = compiler.functions[&entry.function].0;
         // An invocation that records nothing else still shows that it has run.
         compiler.blocks[first_block].is_marked = true;
-        let Compiler {
-            points, blocks, values: Values { constants, variables, own_scalars, shared_scalars, .. }, ..
-        } = compiler;
+        let Compiler { points, blocks, values, .. } = compiler;
+        let Values { constants, variables, own_scalars, shared_scalars, .. } = values;
         let workgroup_size = match stage {
             ExecutionModel::TessellationControl => [module.output_limits(&entry)[0].max(1), 1, 1],
             _ => module.workgroup_size(&entry).filter(|_| entry.has_workgroups()).unwrap_or([1; 3]),
@@ -93,12 +94,12 @@ fn ordered_blocks(flow: &Flow) -> Vec<usize> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(module: &'a Module, stage: ExecutionModel) -> Self {
+    fn new(module: &'a Module, stage: ExecutionModel, wraps_shifts: bool) -> Self {
         let (labels, functions, parts, texel_pointers) = Default::default();
         Self {
             module,
             stage,
-            wraps_shifts: false,
+            wraps_shifts,
             values: Values::new(module, stage),
             points: Vec::new(),
             blocks: Vec::new(),
@@ -150,23 +151,22 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    fn operands(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<SmallVec<[Value; 2]>> {
+    fn operands(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<Operands> {
         ids.into_iter().map(|id| self.values.get(id)).collect()
     }
 
     /// Adds the point that gives the result of `inst`.
-    fn push(&mut self, inst: &Instruction, action: Action, operands: SmallVec<[Value; 2]>) -> Result<()> {
+    fn push(&mut self, inst: &Instruction, action: Action, operands: Operands) -> Result<()> {
         let result = inst.result_id.map(|id| self.values.get(id)).transpose()?.filter(|value| !value.kinds.is_empty());
         self.push_part(self.code_of(inst), action, result, operands);
         let is_relaxed = self.is_relaxed(inst);
-        self.points
-            .last_mut()
-            .into_iter()
-            .for_each(|point| (point.id, point.is_relaxed) = (inst.result_id, is_relaxed));
+        if let Some(point) = self.points.last_mut() {
+            (point.id, point.is_relaxed) = (inst.result_id, is_relaxed);
+        }
         Ok(())
     }
 
-    fn push_part(&mut self, code: Code, action: Action, result: Option<Value>, operands: SmallVec<[Value; 2]>) {
+    fn push_part(&mut self, code: Code, action: Action, result: Option<Value>, operands: Operands) {
         let Self { block, instruction, .. } = *self;
         let location = self.location.clone();
         self.points.push(Point {
@@ -184,13 +184,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds a point whose result the module has no id for.
-    fn temporary(
-        &mut self,
-        inst: &Instruction,
-        action: Action,
-        kinds: Rc<[Kind]>,
-        operands: SmallVec<[Value; 2]>,
-    ) -> Value {
+    fn temporary(&mut self, inst: &Instruction, action: Action, kinds: Rc<[Kind]>, operands: Operands) -> Value {
         let result = self.values.allocate(kinds);
         self.push_part(self.code_of(inst), action, Some(result.clone()), operands);
         result
@@ -330,7 +324,7 @@ impl<'a> Compiler<'a> {
         self.parts.get(&pointer).copied().map_or_else(|| Part::pointee(self.module, pointer), Ok)
     }
 
-    fn chain(&mut self, inst: &Instruction) -> Result<(Action, SmallVec<[Value; 2]>)> {
+    fn chain(&mut self, inst: &Instruction) -> Result<(Action, Operands)> {
         let (base, moves_base) = (inst.id(0), matches!(inst.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain));
         let (mut chain, part) =
             self.part(base)?.chain(self.module, base, inst.ids().skip(1 + usize::from(moves_base)))?;
@@ -344,20 +338,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// With the operands that say where it is.
-    fn access(&mut self, pointer: Id) -> Result<(Access, SmallVec<[Value; 2]>)> {
+    fn access(&mut self, pointer: Id) -> Result<(Access, Operands)> {
         if let Some(&place) = self.texel_pointers.get(&pointer) {
             return Ok((Access { target: Target::Texel, offsets: vec![0], matrix: None }, self.operands(place)?));
         }
         let is_address = self.module.storage_class(pointer) == Some(StorageClass::PhysicalStorageBuffer);
         let offsets = scalars(self.module, self.part(pointer)?)?.into_iter().map(|(_, offset)| offset).collect();
-        Ok((
-            Access { target: if is_address { Target::Address } else { Target::Variable }, offsets, matrix: None },
-            self.operands([pointer])?,
-        ))
+        let target = if is_address { Target::Address } else { Target::Variable };
+        Ok((Access { target, offsets, matrix: None }, self.operands([pointer])?))
     }
 
     /// None unless it only rearranges scalars.
-    fn moves(&mut self, inst: &Instruction) -> Result<Option<(Action, SmallVec<[Value; 2]>)>> {
+    fn moves(&mut self, inst: &Instruction) -> Result<Option<(Action, Operands)>> {
         let Some(result) = inst.result_id.map(|id| self.values.get(id)).transpose()? else { return Ok(None) };
         let (module, length) = (self.module, result.kinds.len());
         let literals = || (0..inst.operands.len()).filter_map(|operand| inst.literal(operand));
@@ -407,11 +399,8 @@ impl<'a> Compiler<'a> {
     fn add_split(&mut self, inst: &Instruction) -> Result<()> {
         let (number, pointer) = (self.values.get(inst.id(2))?, inst.id(3));
         let (length, stored) = (number.kinds.len(), self.values.kinds(self.module.pointee(pointer)?.1)?);
-        let function = if self.code_of(inst) == Code::Glsl(GlslStd450Op::Modf) {
-            GlslStd450Op::ModfStruct
-        } else {
-            GlslStd450Op::FrexpStruct
-        };
+        let is_modf = self.code_of(inst) == Code::Glsl(GlslStd450Op::Modf);
+        let function = if is_modf { GlslStd450Op::ModfStruct } else { GlslStd450Op::FrexpStruct };
         let result: Rc<[Kind]> = [&*number.kinds, &*stored].concat().into();
         let (code, is_relaxed) = (Code::Glsl(function), self.is_relaxed(inst));
         let operation = Operation {
@@ -437,7 +426,7 @@ impl<'a> Compiler<'a> {
     fn add_operation(&mut self, inst: &Instruction) -> Result<()> {
         let (module, code) = (self.module, self.code_of(inst));
         let is_of_subgroup = code.is_of_a_subgroup();
-        let mut operands: SmallVec<[Value; 2]> = is_of_subgroup.then(|| self.lanes(inst)).into_iter().collect();
+        let mut operands: Operands = is_of_subgroup.then(|| self.lanes(inst)).into_iter().collect();
         // A ray query, or an input that is interpolated anew, stands for what it holds.
         let mut object = None;
         for id in inst.ids().skip(is_of_subgroup.into()).filter(|&id| module.type_of(id).is_ok()) {
@@ -494,6 +483,6 @@ fn texel_offset(inst: &Instruction) -> Option<usize> {
 }
 
 /// A move of all of `value`.
-fn whole(value: Value) -> (Action, SmallVec<[Value; 2]>) {
-    (Action::Move((0..value.kinds.len()).map(|index| (0, index)).collect()), [value].into_iter().collect())
+fn whole(value: Value) -> (Action, Operands) {
+    (Action::Move((0..value.kinds.len()).map(|index| (0, index)).collect()), smallvec![value])
 }
