@@ -16,11 +16,8 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let Some(path) = entry.interface.iter().find_map(|&variable| module.path_to_position(variable)) else {
         return Ok(words.to_vec());
     };
-    let position = module
-        .functions
-        .iter()
-        .position(|function| function.id == entry.function)
-        .ok_or_else(|| malformed("an entry point has no body"))?;
+    let position = module.functions.iter().position(|function| function.id == entry.function);
+    let position = position.ok_or_else(|| malformed("an entry point has no body"))?;
     let body = std::mem::take(&mut module.functions[position].body);
     let mut code = Emitter::new(&mut module);
     for inst in body {
@@ -41,8 +38,7 @@ pub fn flip_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
 
 /// Makes the mesh entry point `entry` negate each y as it writes it, since it cannot read its outputs back.
 pub fn flip_mesh_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
-    let mut options = Options::new(BTreeSet::new());
-    options.entry = Some(entry.to_owned());
+    let options = Options { entry: Some(entry.to_owned()), ..Options::new(BTreeSet::new()) };
     let mut work = Work::new(Module::parse(words)?, &options);
     _ = pointer_arguments::run(&mut work)?;
     _ = walk::rewrite(&mut work, |code, _, place| {

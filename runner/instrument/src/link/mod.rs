@@ -19,8 +19,7 @@ use crate::rewrite::{Progress, Work, walk};
 /// Makes two variables of each combined image sampler that `entry` uses. The image keeps the
 /// slot, and the sampler gets the one that stands beside it in `samplers`.
 pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Slot)]) -> Result<Vec<u32>> {
-    let mut options = Options::new(BTreeSet::new());
-    options.entry = Some(entry.to_owned());
+    let options = Options { entry: Some(entry.to_owned()), ..Options::new(BTreeSet::new()) };
     let mut work = Work::new(Module::parse(words)?, &options);
     _ = pointer_arguments::run(&mut work)?;
     let mut halves = HashMap::default();
@@ -187,11 +186,8 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     // naga knows the execution mode, but not the constant that overrides it.
     let size = module.workgroup_size_constant().and_then(|constant| module.components(constant.result_id?));
     let size: Vec<Operand> = size.unwrap_or_default().iter().map(|&side| (side as u32).into()).collect();
-    for mode in module
-        .execution_modes
-        .iter_mut()
-        .filter(|mode| !size.is_empty() && mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into()))
-    {
+    let is_local_size = |mode: &Instruction| mode.operands.get(1) == Some(&ExecutionMode::LocalSize.into());
+    for mode in module.execution_modes.iter_mut().filter(|mode| !size.is_empty() && is_local_size(mode)) {
         mode.operands.truncate(2);
         mode.operands.extend(size.clone());
     }

@@ -79,10 +79,8 @@ impl EditKind {
         match self {
             Self::PinSteadyValue | Self::PinKnownValue => {
                 let (id, kinds) = value()?;
-                let known = known
-                    .0
-                    .get(&id)
-                    .filter(|it| it.is_steady || (self == Self::PinKnownValue && kinds != [Kind::Bool]))?;
+                let takes_unsteady = self == Self::PinKnownValue && kinds != [Kind::Bool];
+                let known = known.0.get(&id).filter(|it| it.is_steady || takes_unsteady)?;
                 known.scalars.iter().map(|scalar| scalar.kind).eq(kinds).then(|| Edit::Pin(id, known.scalars.clone()))
             }
             Self::PinTo(number) => {
@@ -95,11 +93,8 @@ impl EditKind {
             Self::Bypass(nth) => {
                 let ty = inst.result_type.filter(|&ty| !inst.is_variable() && ty != Id::NONE)?;
                 let is_a_value = |id: &Id| module.functions.iter().all(|function| function.id != *id);
-                let operand = inst
-                    .ids()
-                    .filter(is_a_value)
-                    .filter(|&id| module.type_of(id).is_ok_and(|own| own == ty))
-                    .nth(nth)?;
+                let has_its_type = |id: &Id| module.type_of(*id).is_ok_and(|own| own == ty);
+                let operand = inst.ids().filter(is_a_value).filter(has_its_type).nth(nth)?;
                 Some(Edit::Replace(inst.result_id?, operand))
             }
             Self::FixBranch(way) => {
@@ -160,11 +155,9 @@ pub fn edited(mut module: Module, edits: &[Edit]) -> Vec<u32> {
             Edit::Replace(id, by) => replaced.extend((resolved(&replaced, *by) != *id).then_some((*id, *by))),
             &Edit::FixBranch((function, at), way) => {
                 let condition = module.boolean(way).operand();
-                module
-                    .functions
-                    .iter_mut()
-                    .filter(|own| own.id == function)
-                    .for_each(|own| own.body[at].operands[0] = condition.clone());
+                for own in module.functions.iter_mut().filter(|own| own.id == function) {
+                    own.body[at].operands[0] = condition.clone();
+                }
             }
             Edit::Drop(place) => _ = dropped.insert(*place),
             Edit::LoneInvocation => leave_one_invocation(&mut module),
@@ -189,9 +182,8 @@ fn resolved(replaced: &HashMap<Id, Id>, id: Id) -> Id {
 
 /// No edit takes those out by itself.
 fn drop_unused_pointers(function: &mut Function) {
-    let mut used = HashSet::default();
     let phis = function.body.iter().filter(|inst| inst.op() == Op::Phi);
-    used.extend(phis.flat_map(Instruction::ids));
+    let mut used: HashSet<Id> = phis.flat_map(Instruction::ids).collect();
     let mut kept = Vec::new();
     for inst in std::mem::take(&mut function.body).into_iter().rev() {
         let is_a_pointer = matches!(inst.op(), Op::Variable | Op::AccessChain | Op::InBoundsAccessChain);

@@ -115,12 +115,8 @@ impl Builder<'_> {
     fn cite(&mut self, Location { file, line, column }: &Location) {
         let string = self.module.sources.iter().find(|inst| inst.op() == Op::String && inst.text(0) == Some(file));
         if let Some(string) = string.and_then(|inst| inst.result_id) {
-            self.code.push(Instruction::new(
-                Op::Line,
-                None,
-                None,
-                [string.operand(), (*line).into(), (*column).into()],
-            ));
+            let operands = [string.operand(), (*line).into(), (*column).into()];
+            self.code.push(Instruction::new(Op::Line, None, None, operands));
         }
     }
 
