@@ -141,14 +141,8 @@ pub(super) fn events(commands: &[&Command], first_order: u64, objects: &Objects)
                     taken.push(invocation.pipeline.identity());
                 }
                 let position = invocation.map(|it| it.position);
-                events.push(Event::Operation(Operation {
-                    name,
-                    position,
-                    order,
-                    is_chosen,
-                    labels: context.labels(),
-                    work,
-                }));
+                let labels = context.labels();
+                events.push(Event::Operation(Operation { name, position, order, is_chosen, labels, work }));
             }
             Err(why) if is_chosen => session.tally(|tally| tally.refuse(&name, &why)),
             Err(_) => {}
@@ -168,11 +162,8 @@ fn work_of(command: &Command, context: &Context, objects: &Objects) -> Option<(S
         Command::Other(name, work) => return Some(((*name).to_owned(), Ok((**work).clone()))),
         &Command::ClearAttachment { aspects, color, rectangle, value } => {
             let targets = context.targets?;
-            let view = if aspects == vk::ImageAspectFlags::COLOR {
-                targets.colors.get(color as usize)?
-            } else {
-                &targets.depth
-            };
+            let is_color = aspects == vk::ImageAspectFlags::COLOR;
+            let view = if is_color { targets.colors.get(color as usize)? } else { &targets.depth };
             let mut view = view.clone().map(|view| View { aspects: view.aspects & aspects.as_raw(), ..view })?;
             if targets.view_mask == 0 {
                 let first = view.layers.start + rectangle.base_array_layer;

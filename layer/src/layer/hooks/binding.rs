@@ -199,11 +199,8 @@ fn bind_vertex_buffers(
             all.extend(range.map(|range| (binding, range)));
         }
         for (binding, &stride) in (first..).zip(strides) {
-            Arc::make_mut(&mut bound.states).set_at(
-                vk::DynamicState::VERTEX_INPUT_BINDING_STRIDE,
-                binding,
-                [stride as u32],
-            );
+            let states = Arc::make_mut(&mut bound.states);
+            states.set_at(vk::DynamicState::VERTEX_INPUT_BINDING_STRIDE, binding, [stride as u32]);
         }
     });
 }

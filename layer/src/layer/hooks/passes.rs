@@ -171,10 +171,8 @@ unsafe fn begin_rendering(recording: &mut Recording, objects: &Objects, info: &v
     };
     // SAFETY: they are the program's, from this call.
     unsafe {
-        subpass.colors = slice(info.p_color_attachments, info.color_attachment_count)
-            .iter()
-            .map(|it| attach([Some(it), None]))
-            .collect();
+        let colors = slice(info.p_color_attachments, info.color_attachment_count);
+        subpass.colors = colors.iter().map(|it| attach([Some(it), None])).collect();
         subpass.depth = attach([info.p_depth_attachment.as_ref(), info.p_stencil_attachment.as_ref()]);
     }
     let pass = RenderPass { attachments, subpasses: vec![subpass] };

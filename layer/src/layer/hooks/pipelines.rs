@@ -97,11 +97,8 @@ unsafe fn creating<T>(
     made: *mut vk::Pipeline,
 ) -> vk::Result {
     let described: Option<Vec<Pipeline>> = device.with(|state| {
-        infos
-            .iter()
-            .map(|info| Pipeline::new(describe(&state.objects, info)))
-            .inspect(|it| note_compiling(it, true))
-            .collect()
+        let pipelines = infos.iter().map(|info| Pipeline::new(describe(&state.objects, info)));
+        pipelines.inspect(|it| note_compiling(it, true)).collect()
     });
     let result = create();
     // Some may have been made even if others failed.
@@ -144,11 +141,8 @@ unsafe fn graphics_code(objects: &Objects, info: &vk::GraphicsPipelineCreateInfo
         let has_shaders = parts.intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER);
         let stages = if has_shaders { slice(info.p_stages, info.stage_count) } else { &[] };
         let rendering = chained::<vk::PipelineRenderingCreateInfo>(info.p_next);
-        let attached = match objects
-            .render_passes
-            .get(&info.render_pass)
-            .and_then(|pass| pass.subpasses.get(info.subpass as usize))
-        {
+        let pass = objects.render_passes.get(&info.render_pass);
+        let attached = match pass.and_then(|pass| pass.subpasses.get(info.subpass as usize)) {
             Some(subpass) => {
                 Attached { has_colors: subpass.colors.iter().any(Option::is_some), has_depth: subpass.depth.is_some() }
             }
@@ -163,12 +157,8 @@ unsafe fn graphics_code(objects: &Objects, info: &vk::GraphicsPipelineCreateInfo
             ..code_of(objects, stages, info.layout, info.flags)?
         };
         for library in libraries {
-            let theirs = objects
-                .pipelines
-                .get(library)
-                .ok_or("it links a library that the layer does not know")?
-                .code
-                .clone()?;
+            let library = objects.pipelines.get(library).ok_or("it links a library that the layer does not know")?;
+            let theirs = library.code.clone()?;
             code.stages.extend(theirs.stages.iter().map(Arc::clone));
             code.states.0.extend(theirs.states.0.clone());
         }

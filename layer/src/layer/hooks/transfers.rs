@@ -42,13 +42,8 @@ macro_rules! buffer_and_image {
     ($device:expr, $commands:expr, $buffer:expr, $image:expr, $regions:expr, $is_upload:literal) => {
         add($device, $commands, "copy", $regions, |objects, it| {
             let texels = texel_box(objects, $image, it.image_subresource, corners(it.image_offset, it.image_extent))?;
-            with_buffer(
-                objects,
-                ($buffer, it.buffer_offset),
-                [it.buffer_row_length, it.buffer_image_height],
-                texels,
-                $is_upload,
-            )
+            let pitch = [it.buffer_row_length, it.buffer_image_height];
+            with_buffer(objects, ($buffer, it.buffer_offset), pitch, texels, $is_upload)
         })
     };
 }
@@ -229,11 +224,8 @@ fn with_buffer(
     let size = texels.size();
     let pitch = [0, 1].map(|axis| pitch[axis].max(size[axis]));
     let block = Block::of(texels.view.format, texels.view.aspects == vk::ImageAspectFlags::STENCIL.as_raw())?;
-    let range = objects.range(
-        buffer,
-        offset,
-        block.bytes_of([pitch[0], pitch[1], size[2] * texels.view.layers.len() as u32]),
-    )?;
+    let bytes = block.bytes_of([pitch[0], pitch[1], size[2] * texels.view.layers.len() as u32]);
+    let range = objects.range(buffer, offset, bytes)?;
     Some(match is_upload {
         true => Work::Upload { from: range, pitch, to: texels },
         false => Work::Unsupported {
