@@ -34,14 +34,8 @@ impl Uses {
                 uses.is_incomplete = true;
                 continue;
             };
-            uses.mentions.extend(
-                settings
-                    .compilers
-                    .values()
-                    .flat_map(|compiler| &compiler.commands.0)
-                    .flatten()
-                    .map(|word| folded(word)),
-            );
+            let commands = settings.compilers.values().flat_map(|compiler| &compiler.commands.0);
+            uses.mentions.extend(commands.flatten().map(|word| folded(word)));
             for test in neighbours {
                 uses.is_incomplete |= uses.add(test, &settings).is_none();
             }

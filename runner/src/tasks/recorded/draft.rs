@@ -103,16 +103,11 @@ impl Draft {
             (Item::Image { view, sampler, .. }, ResourceKind::Image(image)) => {
                 let seen = self.textures.view(view, &name_of(resource), &mut self.made)?;
                 self.textures.note_stencil_read(view);
-                let sampler = sampler
-                    .as_ref()
-                    .filter(|_| resource.kind.is_combined())
-                    .map(|it| self.sampler(resource, it))
-                    .transpose()?;
+                let combined = sampler.as_ref().filter(|_| resource.kind.is_combined());
+                let sampler = combined.map(|it| self.sampler(resource, it)).transpose()?;
                 let is_sampled = matches!(image.usage, ImageUse::Sampled | ImageUse::Combined { .. });
-                let swizzle = Some(swizzle_letters(view.swizzle))
-                    .filter(|own| is_sampled && own != "rgba")
-                    .map(|own| named(&own))
-                    .transpose()?;
+                let letters = swizzle_letters(view.swizzle);
+                let swizzle = (is_sampled && letters != "rgba").then(|| named(&letters)).transpose()?;
                 Ok(match (&seen, &sampler, swizzle) {
                     (format::View { mip: None, layer: None, format: None, texture }, None, None) => {
                         Bind::Whole(texture.clone())

@@ -65,10 +65,8 @@ impl Draft {
             // A new buffer would hold the program's results, and a frame would then pass whatever its earlier steps did.
             for changed in self.buffers.begin(span, steps, matches!(expects, Expects::Presented(_))) {
                 let copy = self.set_bytes(&span.before.read(&changed), &changed).into_iter().flatten();
-                self.made
-                    .case
-                    .steps
-                    .extend(copy.map(|step| format::Step { name: Some("the program's own write".into()), ..step }));
+                let named = |step| format::Step { name: Some("the program's own write".into()), ..step };
+                self.made.case.steps.extend(copy.map(named));
             }
             self.textures.begin(span, steps);
             for step in steps {
@@ -85,10 +83,8 @@ impl Draft {
             let last = added.last().filter(|last| std::ptr::eq(last.span, span) && last.operation.is_chosen);
             if let Some(last) = last.filter(|_| matches!(expects, Expects::EachChosen) && span.state == State::Finished)
             {
-                let pictures = written_views(last)
-                    .into_iter()
-                    .filter_map(|view| self.expect_texels(last, &view, false))
-                    .collect_vec();
+                let views = written_views(last);
+                let pictures = views.iter().filter_map(|view| self.expect_texels(last, view, false)).collect_vec();
                 let expected = [self.buffers.expect(last, &mut self.made), pictures].concat();
                 self.expect(expected);
             }
@@ -147,23 +143,17 @@ impl Draft {
         let samples_stencil = step.operation.work.parts().iter().any(|&(part, is_written)| {
             !is_written && matches!(part, Part::Texels(view) if view.aspects == STENCIL_ASPECT)
         });
-        let mut own = Placement {
-            operation: step.operation.clone(),
-            steps,
-            host,
-            buffers: Vec::new(),
-            textures: Vec::new(),
-            reads_stencil: tests_stencil || samples_stencil,
-        };
+        let (mut buffers, mut textures) = (Vec::new(), Vec::new());
         for (part, _) in step.operation.work.parts() {
             match part {
                 Part::Bytes(range) => {
-                    own.buffers.extend(self.buffers.declared_place(range).map(|(name, at)| (*range, name.value, at)))
+                    buffers.extend(self.buffers.declared_place(range).map(|(name, at)| (*range, name.value, at)))
                 }
-                Part::Texels(view) => own.textures.push((view.clone(), self.textures.current[&view.image])),
+                Part::Texels(view) => textures.push((view.clone(), self.textures.current[&view.image])),
             }
         }
-        own
+        let reads_stencil = tests_stencil || samples_stencil;
+        Placement { operation: step.operation.clone(), steps, host, buffers, textures, reads_stencil }
     }
 
     fn expect(&mut self, all: ByName<OneOrMany<Expectation>>) {
@@ -224,10 +214,8 @@ impl Draft {
         };
         let whole =
             TexelBox { view: view.clone(), corners: [[0; 3], shape.image.level_size(level).map(u32::cast_signed)] };
-        Some((
-            self.textures.target(&whole, is_stencil, &mut self.made).into(),
-            Expectation { reference: Some(reference), ..rule }.into(),
-        ))
+        let target = self.textures.target(&whole, is_stencil, &mut self.made);
+        Some((target.into(), Expectation { reference: Some(reference), ..rule }.into()))
     }
 
     /// A draw would otherwise use a stage that only another has.

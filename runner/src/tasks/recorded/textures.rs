@@ -201,10 +201,8 @@ impl Textures {
             text += ".stencil";
         }
         if size != shape.size(view.levels.start) {
-            text += &format!(
-                "[{}]",
-                (0..shape.axes()).map(|axis| format!("{}..{}", origin[axis], origin[axis] + size[axis])).join(", ")
-            );
+            let range = |axis: usize| format!("{}..{}", origin[axis], origin[axis] + size[axis]);
+            text += &format!("[{}]", (0..shape.axes()).map(range).join(", "));
         }
         text
     }

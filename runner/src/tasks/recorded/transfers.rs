@@ -138,11 +138,11 @@ impl Draft {
     pub fn set_bytes(&mut self, pattern: &[u8], to: &Range) -> Result<Option<format::Step>, String> {
         let bytes = pattern.iter().copied().cycle().take(to.size as usize).collect_vec();
         self.buffers.write(to, &bytes);
-        let source = self
-            .buffers
-            .declared_place(to)
-            .map(|_| self.buffers.constant("upload", Scalar::U8, &bytes, &mut self.made));
-        source.map(|source| self.copy_to_shared((source, 0), to)).transpose()
+        if self.buffers.declared_place(to).is_none() {
+            return Ok(None);
+        }
+        let source = self.buffers.constant("upload", Scalar::U8, &bytes, &mut self.made);
+        self.copy_to_shared((source, 0), to).map(Some)
     }
 
     fn copy_to_shared(
@@ -152,15 +152,8 @@ impl Draft {
     ) -> Result<format::Step, String> {
         let (to, to_offset) = self.buffers.place(range, &mut self.made).ok_or("a copy has no destination")?;
         let [from_offset, to_offset] = [from_offset, to_offset].map(|offset| (offset > 0).then_some(offset));
-        Ok(Action::Copy(CopyEnds {
-            from,
-            to,
-            size: Some(range.size.into()),
-            from_offset,
-            to_offset,
-            ..CopyEnds::default()
-        })
-        .into())
+        let size = Some(range.size.into());
+        Ok(Action::Copy(CopyEnds { from, to, size, from_offset, to_offset, ..CopyEnds::default() }).into())
     }
 }
 
