@@ -36,10 +36,8 @@ impl Script<'_> {
         }
         refuse_any(&step.spec.span, &[(!step.push.addresses.is_empty(), "a buffer's address")])?;
         if !step.push.bytes.is_empty() {
-            lines.push(format!(
-                "BIND BUFFER {} AS push_constant",
-                self.declare_buffer("push", Scalar::U32, &step.push.bytes)
-            ));
+            let name = self.declare_buffer("push", Scalar::U32, &step.push.bytes);
+            lines.push(format!("BIND BUFFER {name} AS push_constant"));
         }
         Ok(lines)
     }
@@ -48,10 +46,8 @@ impl Script<'_> {
         let Binding { slot, span, kind, count, items, .. } = binding;
         let is_partly_bound = count.is_some_and(|count| count as usize != items.len());
         refuse_any(span, &[(is_partly_bound, "an array of descriptors that is partly bound")])?;
-        let (array, place) = (
-            if items.len() > 1 { "_ARRAY" } else { "" },
-            format!("DESCRIPTOR_SET {} BINDING {}", slot.set, slot.binding),
-        );
+        let array = if items.len() > 1 { "_ARRAY" } else { "" };
+        let place = format!("DESCRIPTOR_SET {} BINDING {}", slot.set, slot.binding);
         let has_integers = |binding: &Binding| matches!(binding.kind, BindingKind::Texture { numbers, .. } if numbers != NumberKind::Float);
         let samples_integers = has_integers(binding)
             || stage.bindings.iter().filter(|it| matches!(it.kind, BindingKind::Texture { .. })).all(has_integers);
@@ -65,10 +61,8 @@ impl Script<'_> {
             (BindingKind::Texture { .. }, None) => "sampled_image".to_owned(),
             (BindingKind::Texture { .. }, Some(samplers)) => {
                 refuse_any(span, &[(!samplers.items.iter().all_equal(), "an array of images with several samplers")])?;
-                format!(
-                    "combined_image_sampler SAMPLER {}",
-                    self.names_of(&samplers.items[..1], has_integers(binding), span)?[0]
-                )
+                let names = self.names_of(&samplers.items[..1], has_integers(binding), span)?;
+                format!("combined_image_sampler SAMPLER {}", names[0])
             }
             (BindingKind::TexelBuffer { .. }, _) => return Err(refusal(span, "a texel buffer")),
             (BindingKind::InputAttachment { .. }, _) => return Err(refusal(span, "an input attachment")),

@@ -90,10 +90,8 @@ impl Script<'_> {
     fn bind_attachments(&mut self, Draw { spec, attachments, .. }: &Draw) -> Result<Vec<String>, Problem> {
         let mut lines = Vec::from_iter(attachments.colors.is_empty().then(|| self.unused_color(attachments.samples)));
         for (location, color) in attachments.colors.iter().enumerate() {
-            lines.push(format!(
-                "BIND BUFFER {} AS color LOCATION {location}",
-                self.whole_image(&color.view, &spec.span)?
-            ));
+            let name = self.whole_image(&color.view, &spec.span)?;
+            lines.push(format!("BIND BUFFER {name} AS color LOCATION {location}"));
         }
         let resolves = attachments.colors.iter().filter_map(|color| Some((color.resolve.as_ref()?, "resolve")));
         for (view, role) in resolves.chain(attachments.depth.iter().map(|depth| (&depth.view, "depth_stencil"))) {

@@ -77,11 +77,8 @@ impl Script<'_> {
             Reference::Unchanged if let Some(given) = self.given_values(view) => Expected::exactly(given),
             Reference::Unchanged => {
                 let (scalar, channels) = word_form(&own);
-                return Ok(Counterpart::Snapshot(Declared {
-                    name: self.copy_as(&own, scalar, channels),
-                    scalar: Some(scalar),
-                    ..own
-                }));
+                let name = self.copy_as(&own, scalar, channels);
+                return Ok(Counterpart::Snapshot(Declared { name, scalar: Some(scalar), ..own }));
             }
             Reference::Golden => {
                 let file = golden_file(&self.goldens, number, expectation);
@@ -206,10 +203,8 @@ impl Script<'_> {
         refuse_any(span, &[(!expected.compares_everything(), "\"any\" under a bound on the whole")])?;
         let is_finite =
             |(at, scalar): (usize, Scalar)| scalar.number(scalar.read(&expected.bytes, at)).as_float().is_finite();
-        refuse_any(
-            span,
-            &[(!view.layout.scalars().into_iter().all(is_finite), "a NaN or an infinity under a bound on the whole")],
-        )?;
+        let are_all_finite = view.layout.scalars().into_iter().all(is_finite);
+        refuse_any(span, &[(!are_all_finite, "a NaN or an infinity under a bound on the whole")])?;
         let name = match view.region() {
             Some(region) => {
                 let texture = &self.plan.resources.textures[region.texture.0];
@@ -264,12 +259,8 @@ impl Script<'_> {
                 "Amber would pass an error that is a NaN, so the script wants all of `{text}` finite."
             ));
             let offsets = (0..view.layout.scalar_count() / channels).map(|nth| nth * own.element_bytes);
-            let finite = offsets.map(|offset| Element {
-                offset,
-                scalar,
-                demand: Demand::Within(vec![Allowed::finite(scalar); channels]),
-            });
-            let finite = finite.collect_vec();
+            let demand = || Demand::Within(vec![Allowed::finite(scalar); channels]);
+            let finite = offsets.map(|offset| Element { offset, scalar, demand: demand() }).collect_vec();
             [own, other].into_iter().for_each(|it| self.probe(it, &finite));
         }
         Ok(())

@@ -39,13 +39,9 @@ impl Script<'_> {
             }));
         }
         let mut partners = vec![id];
-        while let Some(new) = pairs
-            .iter()
-            .filter(|pair| pair.iter().any(|end| partners.contains(end)))
-            .flatten()
-            .find(|end| !partners.contains(end))
-        {
-            partners.push(*new);
+        // A pair with just one end among them brings in the other.
+        while let Some(&[a, b]) = pairs.iter().find(|[a, b]| partners.contains(a) != partners.contains(b)) {
+            partners.push(if partners.contains(&a) { b } else { a });
         }
         partners
     }
@@ -96,10 +92,8 @@ impl Script<'_> {
         let (texture, span) = (&self.plan.resources.textures[id.0], &self.plan.case.textures[id.0].name.span);
         let (element_bytes, channel) = texel_form(texture);
         let has_layers = !matches!(texture.dimension, Dimension::D1 | Dimension::D2 | Dimension::D3);
-        refuse_any(
-            span,
-            &[(texture.mips > 1, "the contents of a texture's mips"), (has_layers, "a texture with layers")],
-        )?;
+        let rows = [(texture.mips > 1, "the contents of a texture's mips"), (has_layers, "a texture with layers")];
+        refuse_any(span, &rows)?;
         // Amber pads a texel of three channels.
         let format = spelling::texture_format(texture.form.format).filter(|_| element_bytes.is_power_of_two());
         let format = format.ok_or_else(|| refusal(span, "this texture's format"))?;
