@@ -107,11 +107,8 @@ impl Buffer {
             Some("TEXT") => {
                 let text = read_text(&path, tokens.line)?;
                 let mut words = Tokens::new(&text);
-                self.store(
-                    std::iter::from_fn(|| words.next_anywhere())
-                        .map(|word| tokens.as_number(word))
-                        .collect::<Imported<Vec<_>>>()?,
-                )?;
+                let numbers = std::iter::from_fn(|| words.next_anywhere()).map(|word| tokens.as_number(word));
+                self.store(numbers.collect::<Imported<Vec<_>>>()?)?;
             }
             _ => self.png = Some(read_bytes(&path, tokens.line)?),
         }
@@ -154,13 +151,10 @@ impl Buffer {
             // A shader cannot declare this format, and sees the same values in either.
             Some(format) if format == "bgra8unorm" && self.is_storage_image => Ok("rgba8unorm".to_owned()),
             Some(format) => Ok(format),
-            None => refuse(
-                self.line,
-                format!(
-                    "a case has no texture format like `{}`",
-                    self.element.format.as_deref().unwrap_or("this type")
-                ),
-            ),
+            None => {
+                let own = self.element.format.as_deref().unwrap_or("this type");
+                refuse(self.line, format!("a case has no texture format like `{own}`"))
+            }
         }
     }
 

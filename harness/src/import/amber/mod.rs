@@ -244,12 +244,9 @@ impl<'a> Script<'a> {
         };
         let pipeline = start.parse_body(tokens, self)?;
         let first_levels = pipeline.depth_buffer.iter().chain(&pipeline.resolves).map(|&id| (id, 0));
-        pipeline
-            .colors
-            .values()
-            .copied()
-            .chain(first_levels)
-            .try_for_each(|attachment| self.attach(tokens, attachment, pipeline.size))?;
+        for attachment in pipeline.colors.values().copied().chain(first_levels) {
+            self.attach(tokens, attachment, pipeline.size)?;
+        }
         self.spend(pipeline.bytes(), tokens)?;
         once(self.pipelines.insert(name, pipeline), name, tokens)
     }

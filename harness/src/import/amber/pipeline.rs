@@ -116,10 +116,8 @@ impl Pipeline {
         }
         let mut names = Vec::new();
         while let Some(name) = tokens.peek().filter(|word| !["AS", "DESCRIPTOR_SET", "KERNEL"].contains(word)) {
-            names.push((
-                name,
-                if what.starts_with("BUFFER") { script.buffer(tokens)? } else { tokens.word().map(|_| 0)? },
-            ));
+            let id = if what.starts_with("BUFFER") { script.buffer(tokens)? } else { tokens.word().map(|_| 0)? };
+            names.push((name, id));
         }
         let usage = if what.starts_with("SAMPLER") { "sampler" } else { tokens.require("AS")?.word()? };
         let Some(&(_, first)) = names.first() else { return tokens.refuse("a binding names nothing") };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::iproduct;
 use shadecheck_runner::Number;
 use shadecheck_runner::format::{
     Action, At, Attribute, Color, ColorSlot, Depth, Draw, DrawPreset, DrawState, EntryPoint, Form, Kind, OneOrMany,
@@ -46,12 +47,10 @@ impl Script<'_> {
             }
         }
         let mut constants = BTreeMap::new();
-        if pipeline
-            .constants
-            .iter()
-            .any(|((_, id), value)| constants.insert(id, value).is_some_and(|other| other != value))
-        {
-            return tokens.refuse("one constant has another value in each stage");
+        for ((_, id), value) in &pipeline.constants {
+            if constants.insert(id, value).is_some_and(|other| other != value) {
+                return tokens.refuse("one constant has another value in each stage");
+            }
         }
         step.constants.extend(constants.into_iter().map(|(id, value)| (id.to_string().into(), value.clone())));
         for (slot, (items, buffers)) in pipeline.binds {
@@ -213,15 +212,9 @@ impl Script<'_> {
         };
         let corners: &[[u32; 2]] =
             if is_grid { &[[1, 1], [0, 1], [0, 0], [1, 1], [0, 0], [1, 0]] } else { &[[0, 1], [0, 0], [1, 1], [1, 0]] };
-        let each_cell = (0..cells[1]).flat_map(|row| (0..cells[0]).map(move |column| [column, row]));
+        let each_corner = iproduct!(0..cells[1], 0..cells[0], corners);
         let mut buffer = Buffer::of_format("", "R32G32_SFLOAT", tokens.line);
-        buffer.store(
-            each_cell
-                .flat_map(|cell| {
-                    corners.iter().flat_map(move |corner| [0, 1].map(|axis| (axis, cell[axis] + corner[axis])))
-                })
-                .map(|(axis, nth)| edge(axis, nth)),
-        )?;
+        buffer.store(each_corner.flat_map(|(row, column, [x, y])| [edge(0, column + x), edge(1, row + y)]))?;
         let topology = if is_grid { Topology::TriangleList } else { Topology::TriangleStrip };
         let draw =
             Draw { vertices: Some((buffer.bytes.len() / 8) as u32), topology: Some(topology), ..Draw::default() };
