@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::{At, Kind, Parsed, Span, Value};
 use crate::format::{self, ByName, Output, ShaderSource, keys};
-use crate::vocabulary::{Language, Listing, Stage};
+use crate::vocabulary::{Language, Stage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ShaderSpec {
@@ -14,11 +14,9 @@ pub(crate) struct ShaderSpec {
     /// Absent for a file that only a compiler from the suite's settings can read.
     pub language: Option<Language>,
     pub stage: Option<Stage>,
-    pub entry: Option<At<String>>,
     pub build: Build,
-    pub rejected: Option<At<String>>,
-    pub allows_invalid: bool,
-    pub outputs: Vec<(At<Listing>, Output)>,
+    /// The shader's own keys, for those that no field above stands for.
+    pub given: format::Shader,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +42,7 @@ impl ShaderSpec {
         let format::Shader {
             source,
             stage,
-            entry,
+            entry: _,
             build: own,
             include,
             packages,
@@ -53,7 +51,7 @@ impl ShaderSpec {
             rejected,
             output,
             written,
-        } = table;
+        } = table.clone();
         let (origin, language) = Origin::of(written.needs(source)?);
         written.at_most_one(&keys![rejected, output])?;
         written.at_most_one(&keys![rejected, allow_invalid])?;
@@ -68,21 +66,15 @@ impl ShaderSpec {
         let mut build = Build { include, packages, zero_workgroup_memory, ..Build::default() };
         build.amend(own)?;
         let stage = stage.or_else(|| origin.stage_by_extension());
-        Ok(Self {
-            name,
-            origin,
-            language,
-            stage,
-            entry,
-            build,
-            rejected,
-            allows_invalid: allow_invalid.is_some(),
-            outputs: output,
-        })
+        Ok(Self { name, origin, language, stage, build, given: table })
+    }
+
+    pub fn entry_name(&self) -> Option<&str> {
+        self.given.entry.as_ref().map(|entry| &*entry.value)
     }
 
     pub fn asserts(&self) -> bool {
-        self.rejected.is_some() || !self.outputs.is_empty()
+        self.given.rejected.is_some() || !self.given.output.is_empty()
     }
 }
 

@@ -88,7 +88,7 @@ pub(super) fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Libra
 }
 
 fn caller(step: &Step, function: &At<String>, all: &[ShaderSpec], library: &mut Library) -> Result<Chosen, Stop> {
-    let runnable: Vec<&ShaderSpec> = all.iter().filter(|spec| spec.rejected.is_none()).collect();
+    let runnable: Vec<&ShaderSpec> = all.iter().filter(|spec| spec.given.rejected.is_none()).collect();
     let names = || runnable.iter().map(|spec| &spec.name.value);
     let spec = match (&step.shader, &runnable[..]) {
         (Some(name), _) => {
@@ -123,7 +123,7 @@ impl Wish<'_> {
     /// With the one shader that has this stage, if any has.
     fn if_declared(self, step: &Step, all: &[ShaderSpec], library: &Library) -> Result<Option<Self>, Problem> {
         let is_in_reach = |spec: &&ShaderSpec| {
-            spec.rejected.is_none()
+            spec.given.rejected.is_none()
                 && (spec.stage.is_some() || step.shader.as_ref().is_none_or(|name| name.value == spec.name.value))
         };
         match all.iter().filter(is_in_reach).filter(|spec| library.declares(spec, self.stage)).collect::<Vec<_>>()[..] {
@@ -153,7 +153,7 @@ impl Wish<'_> {
             [] => return Err(self.lacking(format!("the case has no {name} shader that this step could run")).into()),
             ref several => return Err(self.ambiguous(several).into()),
         };
-        let wanted = self.entry.as_ref().or(spec.entry.as_ref());
+        let wanted = self.entry.as_ref().or(spec.given.entry.as_ref());
         let shader = library.shader(spec, stage, wanted.map(|entry| &*entry.value), true)?;
         let entries = shader.entries(stage);
         let what = format!("{name} entry point");
@@ -195,13 +195,13 @@ impl Wish<'_> {
         if let Some(name) = &self.shader {
             let unknown = || name.unknown("shader", all.iter().map(|spec| &spec.name.value));
             let spec = all.iter().find(|spec| spec.name.value == name.value).ok_or_else(unknown)?;
-            return if spec.rejected.is_some() {
+            return if spec.given.rejected.is_some() {
                 Err(name.problem("a `rejected` shader cannot run").into())
             } else {
                 Ok(vec![spec])
             };
         }
-        let runnable = all.iter().filter(|spec| spec.rejected.is_none());
+        let runnable = all.iter().filter(|spec| spec.given.rejected.is_none());
         let candidates: Vec<_> = runnable.filter(|spec| spec.stage.is_none_or(|given| given == self.stage)).collect();
         if candidates.len() < 2 && !self.is_optional {
             return Ok(candidates);
@@ -210,9 +210,7 @@ impl Wish<'_> {
         for spec in candidates.into_iter().filter(|spec| {
             spec.stage.is_some() || spec.language != Some(Language::Glsl) || self.stage == Stage::Compute
         }) {
-            let entries = library
-                .shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), true)?
-                .entries(self.stage);
+            let entries = library.shader(spec, Stage::Compute, spec.entry_name(), true)?.entries(self.stage);
             offering.extend(
                 entries
                     .iter()

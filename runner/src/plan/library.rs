@@ -103,7 +103,7 @@ impl<'a> Library<'a> {
 
     /// The entry points that an assertion on a shader's output is about: all, unless it picks some.
     pub fn kernels_to_list(&mut self, spec: &ShaderSpec) -> Result<Vec<Rc<Kernel>>, Stop> {
-        let wanted = spec.entry.as_ref().map(|entry| &*entry.value);
+        let wanted = spec.entry_name();
         let shader = self.shader(spec, Stage::Compute, wanted, false)?;
         let mut kernels = Vec::new();
         for &stage in Stage::ALL.iter().filter(|&&stage| spec.stage.is_none_or(|given| given == stage)) {

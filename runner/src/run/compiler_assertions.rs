@@ -17,11 +17,11 @@ pub(super) fn judge(
     library: &mut Library,
     context: &mut Context,
 ) -> Result<(), Stop> {
-    if let Some(wanted) = &spec.rejected {
-        let compiled = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), true);
+    if let Some(wanted) = &spec.given.rejected {
+        let compiled = library.shader(spec, Stage::Compute, spec.entry_name(), true);
         return require_rejection(compiled.err(), wanted, context.source);
     }
-    for (At { value: language, .. }, output) in &spec.outputs {
+    for (At { value: language, .. }, output) in &spec.given.output {
         let text = output_text(spec, *language, level, library, context.tools)?;
         let subject = format!("the {} of `{}`", language.name(), spec.name.value);
         search(output, &text, &subject, context.source)?;
@@ -46,7 +46,7 @@ fn output_text(
     library: &mut Library,
     tools: &Toolbox,
 ) -> Result<String, Stop> {
-    let shader = library.shader(spec, Stage::Compute, spec.entry.as_ref().map(|entry| &*entry.value), false)?;
+    let shader = library.shader(spec, Stage::Compute, spec.entry_name(), false)?;
     let mut stages = Stage::ALL
         .iter()
         .filter(|&&stage| spec.stage.is_none_or(|given| given == stage) && !shader.entries(stage).is_empty())

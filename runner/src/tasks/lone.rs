@@ -12,6 +12,5 @@ pub(super) fn compiled(table: &format::Shader, call: Option<&str>, tools: &Toolb
     let here = Rc::new(Source { path: "case.toml".into(), text: format::to_text(table) });
     let spec = ShaderSpec::new("main".into(), Form::read(&parse_toml(&here.text)?)?)?;
     let call: Option<At<String>> = call.map(Into::into);
-    let entry = spec.entry.as_ref().map(|entry| &*entry.value);
-    compile(Request { call: call.as_ref(), entry, ..Request::new(&here, &spec) }, tools).map(Rc::new)
+    compile(Request { call: call.as_ref(), entry: spec.entry_name(), ..Request::new(&here, &spec) }, tools).map(Rc::new)
 }

@@ -98,7 +98,7 @@ impl Uses {
             }
             self.mentions
                 .extend(shader.build.args.iter().chain(shader.build.defines.values()).map(|word| folded(word)));
-            for (listing, _) in shader.outputs.iter().filter(|(_, output)| output.golden.is_some()) {
+            for (listing, _) in shader.given.output.iter().filter(|(_, output)| output.golden.is_some()) {
                 self.add_path(&goldens.to_read(&[&shader.name.value, listing.value.name()]));
             }
         }

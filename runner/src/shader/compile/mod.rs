@@ -99,7 +99,7 @@ fn compile_once(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
         }
         (Compiler::Assembler, _) => Form::Spirv(Rc::new(assemble(text, &spec.build.args, &sources, tools)?)),
         (Compiler::Nothing, Origin::File(file)) => {
-            Form::Spirv(Rc::new(valid_binary(file, request.spec.allows_invalid, tools)?))
+            Form::Spirv(Rc::new(valid_binary(file, request.spec.given.allow_invalid.is_some(), tools)?))
         }
         (Compiler::Nothing, Origin::Inline(text)) => {
             return Err(text.problem("a binary module cannot be inline").into());
@@ -109,7 +109,7 @@ fn compile_once(request: Request, tools: &Toolbox) -> Result<Shader, Stop> {
         sources.embedded = shader.plain().embedded_sources();
         if let Some(why) = &shader.validity.unvalidated {
             let is_for_the_validator = matches!(compiler, Compiler::Nothing | Compiler::Assembler);
-            if spec.rejected.is_some() && is_for_the_validator {
+            if spec.given.rejected.is_some() && is_for_the_validator {
                 return Err(Stop::Skip(why.clone()));
             }
             let message = format!("the shader `{}` was not validated: {why}", spec.name.value);

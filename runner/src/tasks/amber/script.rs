@@ -77,7 +77,7 @@ impl<'a> Script<'a> {
             commands: String::new(),
             notes: BTreeSet::new(),
             vulkan_version: 1,
-            has_invalid_modules: plan.case.shaders.iter().any(|shader| shader.allows_invalid),
+            has_invalid_modules: plan.case.shaders.iter().any(|shader| shader.given.allow_invalid.is_some()),
             resources: BTreeMap::new(),
             shader_names: HashMap::new(),
             written: BTreeSet::new(),
