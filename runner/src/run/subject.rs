@@ -21,10 +21,10 @@ pub(super) fn read_files(test: &Test) -> Result<(Rc<Source>, Settings), Failure>
 pub(super) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> Result<(Case, BTreeSet<Check>), Stop> {
     let parse = if tools.options.is_for_explaining { Case::parse_with_no_need_to_assert } else { Case::parse };
     let mut case = parse(source, test.variant.as_deref(), test.sweep.as_deref())?;
-    case.checks.extend(&tools.settings.also_checks);
-    case.waivers.extend(tools.settings.waivers.iter().cloned());
-    case.allow_unchecked |= tools.settings.allow_unchecked;
-    case.max_memory_mib = case.max_memory_mib.or(tools.settings.max_memory_mib);
+    case.checks.extend(&tools.settings.given.also_checks);
+    case.waivers.extend(tools.settings.given.waivers.iter().cloned());
+    case.allow_unchecked |= tools.settings.given.allow_unchecked;
+    case.max_memory_mib = case.max_memory_mib.or(tools.settings.given.max_memory_mib);
     let own_checks = case.checks.clone();
     tools.options.override_keys_of(&mut case);
     Ok((case, own_checks))

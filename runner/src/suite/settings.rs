@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use shadecheck_instrument::Check;
-
 use crate::base::{Failure, Named, Parsed, Source, Symptom, absolute};
 use crate::case::KnownFailureSpec;
-use crate::format::{self, Compiler, ShortOr, SuiteKnownFailure, Waiver};
+use crate::format::{self, Compiler, ShortOr, SuiteKnownFailure};
 use crate::vocabulary::{BUILT_IN_COMPILERS, Tool};
 
 /// The name of the file that holds a suite's settings.
@@ -23,11 +21,9 @@ pub(crate) struct Settings {
     /// Tools, compilers, or those compilers' programs.
     pub optional_tools: BTreeSet<String>,
     pub compilers: BTreeMap<String, Compiler>,
-    pub also_checks: Vec<Check>,
-    pub allow_unchecked: bool,
-    pub max_memory_mib: Option<u32>,
-    pub waivers: Vec<Waiver>,
     pub known_failures: Vec<KnownFailureSpec>,
+    /// The file's own keys, for those that no field above stands for.
+    pub given: format::Settings,
 }
 
 impl Settings {
@@ -45,18 +41,19 @@ impl Settings {
     }
 
     pub fn parse(source: &Source, folder: &Path) -> Parsed<Self> {
+        let given: format::Settings = format::from_text(&source.text)?;
         let format::Settings {
             format: _,
             expected,
             tools,
             optional_tools,
             compilers,
-            also_checks,
-            allow_unchecked,
-            max_memory_mib,
-            waivers,
+            also_checks: _,
+            allow_unchecked: _,
+            max_memory_mib: _,
+            waivers: _,
             known_failures,
-        } = format::from_text(&source.text)?;
+        } = given.clone();
         if let Some((name, _)) = compilers.iter().find(|(name, _)| BUILT_IN_COMPILERS.contains(&&*name.value)) {
             return Err(name.problem("this name is a built-in compiler's; give its path under `[tools]`"));
         }
@@ -74,15 +71,12 @@ impl Settings {
         let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         Ok(Self {
             folder: folder.to_owned(),
-            also_checks,
-            allow_unchecked,
-            max_memory_mib,
-            waivers,
             expected: expected.map(|path| real_folder.join(path)),
             tools: tools.into_iter().map(|(tool, program)| (tool, program_path(folder, &program))).collect(),
             optional_tools: optional_tools.into_iter().map(|name| name.value).collect(),
             compilers,
             known_failures: known_failures.into_iter().map(known_failure).collect::<Parsed<_>>()?,
+            given,
         })
     }
 
