@@ -199,16 +199,9 @@ impl<'a> Plan<'a> {
 }
 
 fn require_recordable(step: &Step, kernels: &[Rc<Kernel>]) -> Result<(), Problem> {
-    let names = || kernels.iter().map(|kernel| &kernel.shader.name);
-    match step
-        .records
-        .iter()
-        .filter_map(|record| record.sites.shader.as_ref())
-        .find(|name| !names().any(|own| *own == name.value))
-    {
-        Some(name) => Err(Problem::unknown(&name.span, "shader of this step", &name.value, names())),
-        None => Ok(()),
-    }
+    let names = kernels.iter().map(|kernel| &kernel.shader.name);
+    let mut named = step.records.iter().filter_map(|record| record.sites.shader.as_ref());
+    named.try_for_each(|name| name.require_among("shader of this step", names.clone()))
 }
 
 fn action(
