@@ -46,12 +46,7 @@ impl Attachments {
         let mut colors = Vec::new();
         for color in &spec.colors {
             let (view, form) = finder.attach(&color.target, Role::Color)?;
-            let resolve = color
-                .resolve
-                .as_ref()
-                .map(|target| finder.attach(target, Role::Resolve(form)))
-                .transpose()?
-                .map(|(view, _)| view);
+            let resolve = finder.resolve(color.resolve.as_ref(), form)?;
             let clear = match color.clear.as_ref().or(clears.of(&["color", &color.target.resource.value])) {
                 Some(value) => Some(form.shader_values(&texel(form, value)?)),
                 None => clears.everything.then_some([0.0; 4]),
@@ -69,30 +64,21 @@ impl Attachments {
             let clear_stencil =
                 for_stencil.or(clears.of(&["stencil"])).map(|value| value.integer(0..=u8::MAX)).transpose()?;
             let aspects = [("depth", form.format.has_depth_aspect()), ("stencil", form.format.has_stencil_aspect())];
-            if let Some((key, value)) = aspects
-                .into_iter()
-                .filter(|&(_, is_there)| !is_there)
-                .find_map(|(key, _)| Some((key, clears.of(&[key])?)))
-            {
-                return Err(value.problem(format!("{} has no {key} to clear", spelling(form.format))));
+            for (key, is_there) in aspects {
+                if !is_there && let Some(value) = clears.of(&[key]) {
+                    return Err(value.problem(format!("{} has no {key} to clear", spelling(form.format))));
+                }
             }
             let (cleared_depth, cleared_stencil) = clears.everything.then_some((1.0, 0)).unzip();
             let (clear_depth, clear_stencil) = (clear_depth.or(cleared_depth), clear_stencil.or(cleared_stencil));
-            let resolve =
-                depth.resolve.as_ref().map(|target| finder.attach(target, Role::Resolve(form))).transpose()?;
+            let resolve = finder.resolve(depth.resolve.as_ref(), form)?;
             let writes_stencil = spec.stencil.as_ref().is_some_and(|it| !it.value.state.is_read_only(None));
             let is_changed = (depth.write && form.format.has_depth_aspect())
                 || writes_stencil
                 || clear_depth.is_some()
                 || clear_stencil.is_some();
             let is_read_only = !is_changed && bindings().flat_map(Binding::views).any(|it| it.overlaps(&view));
-            Ok::<_, Problem>(DepthAttachment {
-                view,
-                resolve: resolve.map(|(view, _)| view),
-                is_read_only,
-                clear_depth,
-                clear_stencil,
-            })
+            Ok::<_, Problem>(DepthAttachment { view, resolve, is_read_only, clear_depth, clear_stencil })
         });
         let depth = depth.transpose()?;
         let ([width, height, layers], samples) = match (finder.common, &spec.given.size) {
@@ -208,6 +194,10 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    fn resolve(&mut self, target: Option<&BindSpec>, from: TexelForm) -> Parsed<Option<TextureView>> {
+        target.map(|target| Ok(self.attach(target, Role::Resolve(from))?.0)).transpose()
+    }
+
     fn attach(&mut self, spec: &BindSpec, role: Role) -> Parsed<(TextureView, TexelForm)> {
         let id = TextureId::named(self.case, &spec.resource)?;
         let texture = &mut self.resources.textures[id.0];
