@@ -44,14 +44,10 @@ impl Call {
                 return Err(item.resource.problem(format!("its {size} bytes are no whole number of rows")));
             }
             let rows = fitted.runtime_array().map_or(0, |(_, array)| array.len);
-            match *first.get_or_insert((&item.resource, rows)) {
-                (other, its) if its != rows => {
-                    return Err(item.resource.problem(format!(
-                        "`{}` has {rows} rows, and `{}` has {its}",
-                        item.resource.value, other.value
-                    )));
-                }
-                _ => {}
+            let name = &item.resource;
+            let (other, its) = *first.get_or_insert((name, rows));
+            if its != rows {
+                return Err(name.problem(format!("`{}` has {rows} rows, and `{}` has {its}", name.value, other.value)));
             }
         }
         let rows = match (first, open.iter().find(|(.., is_returned)| !is_returned)) {
