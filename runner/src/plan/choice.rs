@@ -158,29 +158,25 @@ impl Wish<'_> {
         let entries = shader.entries(stage);
         let what = format!("{name} entry point");
         // A shader's own `entry` may be that of its other stage.
-        let is_another_stages = |entry: &&At<String>| {
+        let is_another_stages = |entry: &At<String>| {
             self.entry.is_none() && Stage::ALL.iter().any(|&stage| shader.entries(stage).contains(&entry.value))
         };
-        let entry =
-            match (wanted.filter(|name| entries.contains(&name.value) || !is_another_stages(name)), &entries[..]) {
-                (Some(name), _) if entries.contains(&name.value) => name.value.clone(),
-                (Some(name), _) => return Err(name.unknown(&what, entries).into()),
-                (None, [only]) => only.clone(),
-                (None, []) if self.is_optional => return Ok(None),
-                (None, []) => {
-                    return Err(Problem::new(self.step, format!("the shader `{}` has no {what}", shader.name)).into());
-                }
-                (None, _) if entries.iter().any(|entry| entry == "main") => "main".to_owned(),
-                (None, _) => {
-                    let key =
-                        if matches!(stage, Stage::Compute | Stage::Fragment) { "entry".to_owned() } else { self.key() };
-                    return Err(Problem::new(
-                        self.step,
-                        format!("say with `{key}` which {what} this step runs: {}", quoted_list(entries)),
-                    )
-                    .into());
-                }
-            };
+        let entry = match wanted {
+            Some(name) if entries.contains(&name.value) => name.value.clone(),
+            Some(name) if !is_another_stages(name) => return Err(name.unknown(&what, entries).into()),
+            _ if let [only] = &entries[..] => only.clone(),
+            _ if entries.iter().any(|entry| entry == "main") => "main".to_owned(),
+            _ if entries.is_empty() && self.is_optional => return Ok(None),
+            _ if entries.is_empty() => {
+                return Err(Problem::new(self.step, format!("the shader `{}` has no {what}", shader.name)).into());
+            }
+            _ => {
+                let key =
+                    if matches!(stage, Stage::Compute | Stage::Fragment) { "entry".to_owned() } else { self.key() };
+                let message = format!("say with `{key}` which {what} this step runs: {}", quoted_list(entries));
+                return Err(Problem::new(self.step, message).into());
+            }
+        };
         Ok(Some(Chosen { shader, stage, entry }))
     }
 
@@ -195,11 +191,10 @@ impl Wish<'_> {
         if let Some(name) = &self.shader {
             let unknown = || name.unknown("shader", all.iter().map(|spec| &spec.name.value));
             let spec = all.iter().find(|spec| spec.name.value == name.value).ok_or_else(unknown)?;
-            return if spec.given.rejected.is_some() {
-                Err(name.problem("a `rejected` shader cannot run").into())
-            } else {
-                Ok(vec![spec])
-            };
+            if spec.given.rejected.is_some() {
+                return Err(name.problem("a `rejected` shader cannot run").into());
+            }
+            return Ok(vec![spec]);
         }
         let runnable = all.iter().filter(|spec| spec.given.rejected.is_none());
         let candidates: Vec<_> = runnable.filter(|spec| spec.stage.is_none_or(|given| given == self.stage)).collect();
@@ -211,12 +206,9 @@ impl Wish<'_> {
             spec.stage.is_some() || spec.language != Some(Language::Glsl) || self.stage == Stage::Compute
         }) {
             let entries = library.shader(spec, Stage::Compute, spec.entry_name(), true)?.entries(self.stage);
-            offering.extend(
-                entries
-                    .iter()
-                    .any(|offered| self.entry.as_ref().is_none_or(|entry| entry.value == *offered))
-                    .then_some(spec),
-            );
+            if entries.iter().any(|offered| self.entry.as_ref().is_none_or(|entry| entry.value == *offered)) {
+                offering.push(spec);
+            }
         }
         Ok(offering)
     }
