@@ -217,12 +217,9 @@ impl Binder<'_> {
         let count = resource
             .array
             .and_then(|length| if let ArrayLength::Sized(count) = length { Some(count) } else { unsized_count });
-        if let Some(surplus) = items.get(count.unwrap_or(1) as usize) {
-            return Err(surplus.resource.problem(format!(
-                "`{}` has room for only {}",
-                resource.label(),
-                count.unwrap_or(1)
-            )));
+        let room = count.unwrap_or(1);
+        if let Some(surplus) = items.get(room as usize) {
+            return Err(surplus.resource.problem(format!("`{}` has room for only {room}", resource.label())));
         }
         let mut bindings = vec![self.binding(count, Self::item)?];
         if let Some(Image { usage: ImageUse::Combined { compares }, kind, .. }) = resource.kind.image() {
@@ -230,10 +227,10 @@ impl Binder<'_> {
             let samplers =
                 self.binding(count, |binder, spec| binder.sampler(spec.sampler.as_ref(), spec, Some(*compares)))?;
             if samplers.filters() && *kind != NumberKind::Float {
-                return Err(items[0].resource.problem(format!(
-                    "the texture `{}` holds integers, which cannot be filtered",
-                    items[0].resource.value
-                )));
+                let name = &items[0].resource;
+                return Err(
+                    name.problem(format!("the texture `{}` holds integers, which cannot be filtered", name.value))
+                );
             }
             bindings.push(Binding { slot, split_from: Some(resource.slot), ..samplers });
         } else if let Some(sampler) = items.iter().find_map(|item| item.sampler.as_ref()) {
@@ -410,37 +407,30 @@ impl Binder<'_> {
                 .resource
                 .problem(format!("the texture `{name}` is {found}, but the shader's `{label}` is {wanted}")));
         }
-        let (usage, kind) = match image.usage {
+        let kind = match image.usage {
             ImageUse::Storage { access, .. } => {
-                let atomic = if access == StorageTextureAccess::Atomic {
-                    TextureUsages::STORAGE_ATOMIC
-                } else {
-                    TextureUsages::empty()
-                };
-                (
-                    TextureUsages::STORAGE_BINDING | atomic,
-                    BindingKind::StorageTexture { access, format, dimension: view_dimension },
-                )
+                BindingKind::StorageTexture { access, format, dimension: view_dimension }
             }
             ImageUse::InputAttachment { index } if index >= MAX_INPUT_ATTACHMENTS => {
                 return Err(spec
                     .resource
                     .problem(format!("an input attachment's index must be under {MAX_INPUT_ATTACHMENTS}")));
             }
-            ImageUse::InputAttachment { index } => {
-                (TextureUsages::TEXTURE_BINDING, BindingKind::InputAttachment { index })
-            }
-            _ => (
-                TextureUsages::TEXTURE_BINDING,
-                BindingKind::Texture {
-                    numbers: kind,
-                    is_depth: image.is_depth,
-                    dimension: view_dimension,
-                    is_multisampled: image.is_multisampled,
-                },
-            ),
+            ImageUse::InputAttachment { index } => BindingKind::InputAttachment { index },
+            _ => BindingKind::Texture {
+                numbers: kind,
+                is_depth: image.is_depth,
+                dimension: view_dimension,
+                is_multisampled: image.is_multisampled,
+            },
         };
-        texture.usage |= usage;
+        texture.usage |= match image.usage {
+            ImageUse::Storage { access: StorageTextureAccess::Atomic, .. } => {
+                TextureUsages::STORAGE_BINDING | TextureUsages::STORAGE_ATOMIC
+            }
+            ImageUse::Storage { .. } => TextureUsages::STORAGE_BINDING,
+            _ => TextureUsages::TEXTURE_BINDING,
+        };
         texture.is_input_attachment |= is_input;
         texture.viewed_as.get_or_insert(view_dimension);
         Ok((kind, Item::Texture(view)))
