@@ -116,11 +116,11 @@ impl View {
     fn of_texture(id: TextureId, target: &Target, scalar: Option<Scalar>, resources: &Resources) -> Parsed<Self> {
         let texture = &resources.textures[id.0];
         let span = &target.text.span;
+        let refuse = |message: &str| Err(target.text.problem(message));
         if texture.form.format.is_compressed() {
-            return Err(Problem::new(
-                span,
+            return refuse(
                 "a compressed texture cannot be compared; have a shader read it, and compare what that writes",
-            ));
+            );
         }
         let mut level = 0;
         let mut form = texture.form;
@@ -136,23 +136,15 @@ impl View {
                             form = TexelForm::of(TextureFormat::Stencil8)
                         }
                         _ => {
-                            return Err(Problem::new(
-                                span,
-                                format!(
-                                    "`{name}` has no part `{member}`: it is {} with {} mips, from `mip0`",
-                                    spelling(form.format),
-                                    texture.mips
-                                ),
-                            ));
+                            let what = format!("{} with {} mips", spelling(form.format), texture.mips);
+                            return refuse(&format!("`{name}` has no part `{member}`: it is {what}, from `mip0`"));
                         }
                     }
                     name = format!("{name}.{member}");
                 }
                 _ => {
-                    return Err(Problem::new(
-                        span,
-                        format!("write a part of `{name}` with up to {} axes, like `{name}[0..4, 2]`", texture.axes),
-                    ));
+                    let most = texture.axes;
+                    return refuse(&format!("write a part of `{name}` with up to {most} axes, like `{name}[0..4, 2]`"));
                 }
             }
         }
@@ -164,10 +156,8 @@ impl View {
             size[at] = (end - start) as u32;
         }
         if scalar.is_some_and(|scalar| scalar.size() != form.scalar.size()) {
-            return Err(Problem::new(
-                span,
-                format!("a `type` for this texture must be as wide as its channels, which are {}", form.scalar.name()),
-            ));
+            let own = form.scalar.name();
+            return refuse(&format!("a `type` for this texture must be as wide as its channels, which are {own}"));
         }
         let seen = TexelForm { scalar: scalar.unwrap_or(form.scalar), ..form };
         let ranges = || (0..texture.axes).map(|at| (at, (origin[at], size[at])));
