@@ -29,11 +29,8 @@ impl Wire {
 
     /// For a texel buffer: the format in which it sees `item`, if the case or the shader gives one.
     pub fn texel_format(&self, item: &BindSpec) -> Option<Format> {
-        if let ResourceKind::TexelBuffer { format, .. } = self.resource.kind {
-            item.format.or(format.map(Format::from))
-        } else {
-            None
-        }
+        let ResourceKind::TexelBuffer { format, .. } = self.resource.kind else { return None };
+        item.format.or(format.map(Format::from))
     }
 
     /// Refuses a buffer whose layout would be a guess: its binding has blocks that differ, and the case names none.
@@ -201,7 +198,6 @@ impl Wirer<'_> {
         let shader = &self.kernel.shader.name;
         let kind = class.name();
         let key = toml_key(&label);
-        let span = &self.step.span;
         if let Some(name) = [Class::Buffer, Class::Texture]
             .iter()
             .flat_map(|class| class.names(self.case))
@@ -209,14 +205,12 @@ impl Wirer<'_> {
         {
             return name.problem(format!("the shader `{shader}` needs `{label}` to be a {kind}"));
         }
+        let uses = |what: String| Problem::new(&self.step.span, format!("the shader `{shader}` uses {what}"));
         if resource.array.is_some() {
-            return Problem::new(
-                span,
-                format!("the shader `{shader}` uses the array `{label}`; list its {kind}s in `bind.{key}`"),
-            );
+            return uses(format!("the array `{label}`; list its {kind}s in `bind.{key}`"));
         }
         if key != label {
-            return Problem::new(span, format!("the shader `{shader}` uses {label}; name a {kind} in `bind.{key}`"));
+            return uses(format!("{label}; name a {kind} in `bind.{key}`"));
         }
         let is_claimed = |name: &str| {
             self.kernel.interface.resources.iter().any(|other| other.answers_to(name))
@@ -231,10 +225,7 @@ impl Wirer<'_> {
                 name.value,
                 suggestion(&name.value, &resource.names),
             )),
-            None => Problem::new(
-                span,
-                format!("the shader `{shader}` uses `{label}`; add `{kind}.{label}` or `bind.{label}`"),
-            ),
+            None => uses(format!("`{label}`; add `{kind}.{label}` or `bind.{label}`")),
         }
     }
 }
