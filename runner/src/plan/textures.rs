@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::buffers::array_file;
 use super::names::TextureId;
-use crate::base::{At, MAX_FILE_BYTES, Parsed, Value, read_bytes};
+use crate::base::{At, MAX_FILE_BYTES, Parsed, Problem, Span, Value, read_bytes};
 use crate::case::{BindSpec, TextureSpec, is_png};
 use crate::data::{Encoder, Png, Poison, ScalarFormula, TexelForm, is_npy};
 use crate::format::{Contents, MAX_TEXTURE_SIDE};
@@ -246,6 +246,8 @@ impl Texture {
         let size = self.level_size(level);
         let count = self.texel_count(level);
         let grid = || form.grid(size.into_iter().take(self.axes).map(|side| (0, side)));
+        let zeros = || vec![0; count * form.size()];
+        let stored = |bytes, span: &Span| form.to_stored(bytes).map_err(|why| Problem::new(span, why));
         match contents {
             Some(Contents::File(file)) if form.format.is_compressed() => {
                 read_exactly(file, &self.name, self.compressed_bytes(level))
@@ -254,24 +256,20 @@ impl Texture {
             None if form.format.has_stencil_aspect() => Ok(vec![0; count]),
             None => Ok(Poison::Usual.bytes(count * form.stored_size())),
             Some(Contents::Fill(value)) if let Some(formula) = ScalarFormula::in_value(value)? => {
-                let mut bytes = vec![0; count * form.size()];
+                let mut bytes = zeros();
                 formula.fill(&grid(), &mut bytes)?;
-                form.to_stored(bytes).map_err(|why| value.problem(why))
+                stored(bytes, &value.span)
             }
-            Some(Contents::File(file)) if is_npy(&file.value) => form
-                .to_stored(array_file(file, &grid(), vec![0; count * form.size()])?)
-                .map_err(|why| file.problem(why)),
-            Some(Contents::Fill(value)) => {
-                Ok(form.to_stored(texel(form, value)?).map_err(|why| value.problem(why))?.repeat(count))
-            }
+            Some(Contents::Fill(value)) => Ok(stored(texel(form, value)?, &value.span)?.repeat(count)),
             Some(Contents::Data(value)) => {
-                let mut bytes = vec![0; count * form.size()];
+                let mut bytes = zeros();
                 Encoder::new(&mut bytes).value(&grid(), 0, value)?;
-                form.to_stored(bytes).map_err(|why| value.problem(why))
+                stored(bytes, &value.span)
             }
-            Some(Contents::File(file)) => {
-                form.to_stored(read_texels(file, &self.name, form, size)?).map_err(|why| file.problem(why))
+            Some(Contents::File(file)) if is_npy(&file.value) => {
+                stored(array_file(file, &grid(), zeros())?, &file.span)
             }
+            Some(Contents::File(file)) => stored(read_texels(file, &self.name, form, size)?, &file.span),
         }
     }
 
@@ -333,7 +331,7 @@ fn open_png(file: &At<PathBuf>, texture: &str) -> Parsed<Png> {
         .map_err(|why| unusable(file, texture, &why))
 }
 
-fn unusable(file: &At<PathBuf>, texture: &str, why: &str) -> crate::base::Problem {
+fn unusable(file: &At<PathBuf>, texture: &str, why: &str) -> Problem {
     file.problem(format!("{} will not do for the texture `{texture}`: {why}", file.value.display()))
 }
 
