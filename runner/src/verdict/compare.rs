@@ -83,11 +83,10 @@ impl Comparison<'_> {
     /// Compares the values that lie before `end`.
     fn in_order(&self, end: usize) -> Option<Difference> {
         let all = 0..end.min(self.actual.len());
-        Tally::default()
-            .with(self, all.clone())
-            .has_misses()
-            .then(|| Tally::thorough().with(self, all).difference())
-            .flatten()
+        if !Tally::default().with(self, all.clone()).has_misses() {
+            return None;
+        }
+        Tally::thorough().with(self, all).difference()
     }
 
     pub(super) fn differs(&self, at: usize, scalar: Scalar) -> bool {
@@ -118,6 +117,9 @@ impl Comparison<'_> {
         let (start, sequence) = self.layout.main_sequence()?;
         let start = self.start + start;
         let (missing, surplus) = unpaired(self, start, sequence, SHOWN + 1);
+        if missing.is_empty() {
+            return None;
+        }
         let place = |index: usize| start + index * sequence.stride;
         let mut details = Vec::new();
         for &index in missing.iter().take(SHOWN) {
@@ -134,12 +136,6 @@ impl Comparison<'_> {
         let count = if missing.len() > SHOWN { format!("over {SHOWN}") } else { missing.len().to_string() };
         let verb = if missing.len() == 1 { "is" } else { "are" };
         let summary = format!("{count} of {} unordered elements {verb} missing", sequence.len);
-        (!missing.is_empty()).then_some(Difference {
-            summary,
-            count: missing.len(),
-            details,
-            values: Vec::new(),
-            worst: None,
-        })
+        Some(Difference { summary, count: missing.len(), details, values: Vec::new(), worst: None })
     }
 }
