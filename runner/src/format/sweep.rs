@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::form::form;
 use super::{ByName, Form, OneOrMany};
-use crate::base::{Comments, Kind, Parsed, Problem, Value, tokens};
+use crate::base::{Comments, Kind, Parsed, Value, tokens};
 use crate::vocabulary::formula::{FUNCTIONS, POSITION};
 
 /// The most combinations of one case.
@@ -37,14 +37,12 @@ impl Sweep {
                 );
             }
             count = count.saturating_mul(values.len());
-            match count {
-                0 => return Err(name.problem("an empty sweep would make no test")),
-                1..=MAX_COMBINATIONS => {}
-                _ => {
-                    return Err(
-                        name.problem(format!("this makes {count} combinations, past the limit of {MAX_COMBINATIONS}"))
-                    );
-                }
+            if count == 0 {
+                return Err(name.problem("an empty sweep would make no test"));
+            }
+            if count > MAX_COMBINATIONS {
+                let message = format!("this makes {count} combinations, past the limit of {MAX_COMBINATIONS}");
+                return Err(name.problem(message));
             }
             let mut seen = std::collections::HashSet::new();
             for value in values {
@@ -64,10 +62,8 @@ impl Sweep {
         for (name, wanted) in conditions {
             let unknown = || name.unknown("sweep", self.0.iter().map(|(own, _)| &own.value));
             let (_, values) = self.0.iter().find(|(own, _)| own.value == name.value).ok_or_else(unknown)?;
-            if let Some(other) =
-                wanted.0.iter().find(|wanted| values.iter().all(|own| spelling(own) != spelling(wanted)))
-            {
-                return Err(Problem::unknown(&other.span, "value", &spelling(other), values.iter().map(spelling)));
+            for value in &wanted.0 {
+                value.with(spelling(value)).require_among("value", values.iter().map(spelling))?;
             }
         }
         Ok(())
