@@ -77,17 +77,14 @@ impl Settler<'_> {
                 })
             }
             Kind::Text(text) => {
+                let takes_no_number =
+                    |form: &&Schema| matches!(form["type"].as_str(), Some("string" | "array" | "object"));
                 let role = match key {
                     "sweep" => return Ok(()),
                     "defines" | "program" => Role::Word,
                     "fill" => Role::Fill,
                     "all" => Role::All,
-                    _ if forms.iter().all(|form| {
-                        form["type"] == "string" || form["type"] == "array" || form["type"] == "object"
-                    }) =>
-                    {
-                        return Ok(());
-                    }
+                    _ if forms.iter().all(takes_no_number) => return Ok(()),
                     _ => Role::Number,
                 };
                 let settled = self.settled(formula_in(text).unwrap_or_default(), role);
