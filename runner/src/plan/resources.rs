@@ -28,10 +28,8 @@ impl Resources {
         let mut total = 0_usize;
         let mut count = |bytes: usize, span: &Span| {
             total = total.saturating_add(bytes);
-            let refusal = || {
-                Problem::new(span, format!("a case's buffers and textures may hold {} GiB together", MAX_BYTES >> 30))
-            };
-            if total > MAX_BYTES { Err(refusal()) } else { Ok(()) }
+            let message = format!("a case's buffers and textures may hold {} GiB together", MAX_BYTES >> 30);
+            if total > MAX_BYTES { Err(Problem::new(span, message)) } else { Ok(()) }
         };
         let mut layouts = Vec::new();
         for (id, spec) in case.buffers.iter().enumerate() {
@@ -52,11 +50,10 @@ impl Resources {
             textures.push(texture);
         }
 
-        let buffers = layouts
-            .into_iter()
-            .enumerate()
-            .map(|(id, layout)| Buffer::new(&case.buffers[id], layout, users.targets.contains_key(&BufferId(id))));
-        let buffers: Vec<Buffer> = buffers.collect::<Parsed<_>>()?;
+        let mut buffers = Vec::new();
+        for (id, layout) in layouts.into_iter().enumerate() {
+            buffers.push(Buffer::new(&case.buffers[id], layout, users.targets.contains_key(&BufferId(id)))?);
+        }
         let geometries =
             case.geometries.iter().map(|spec| Geometry::new(case, spec, &buffers)).collect::<Parsed<_>>()?;
         let scenes = case.scenes.iter().map(|(name, all)| Scene::new(case, name, all)).collect::<Parsed<_>>()?;
@@ -101,12 +98,8 @@ impl Resources {
             })
         };
         let is_reference = |name: &str| case.compared_with(name).next().is_some();
-        let textures = self
-            .textures
-            .iter()
-            .zip(&case.textures)
-            .filter(|(texture, _)| texture.usage.is_empty())
-            .map(|(_, spec)| &spec.name);
+        let textures = self.textures.iter().zip(&case.textures);
+        let textures = textures.filter_map(|(texture, spec)| texture.usage.is_empty().then_some(&spec.name));
         let is_placed =
             |nth| self.scenes.iter().flat_map(|scene| &scene.instances).any(|instance| instance.geometry == nth);
         if let Some(nth) = (0..self.geometries.len()).find(|&nth| !is_placed(nth)) {
