@@ -176,7 +176,8 @@ fn modules_share_calls_of_a_validator_but_two_validators_share_nothing() {
     suite.case("strict/last", seven_from("file = '../20.spv'"));
     let ended = suite.run(&["--jobs", "2", "--checks", "none"]);
     ended.prints("30 passed").has("last", fails("compile").saying("refused"));
-    assert!(suite.read("cases/calls").lines().count() < 20, "{}", suite.read("cases/calls"));
+    // Each worker validates its first module alone, and one of them all the rest.
+    assert!(suite.read("cases/calls").lines().count() <= 3, "{}", suite.read("cases/calls"));
 }
 
 #[test]

@@ -1,22 +1,24 @@
-//! The modules that have passed `spirv-val` in this process.
+//! The modules that are known to have passed `spirv-val`.
 //!
 //! Starting the validator takes ten times as long as a small module does. So once a suite has
-//! shown that it has several `.spv` files, those that come next in a folder share one call.
+//! shown that it has several `.spv` files, those of a folder are validated in batches. A run's workers
+//! share the results through its scratch folder, so each batch is validated once.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use itertools::Itertools;
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::older_tools::without_language;
-use crate::base::read_bytes;
+use crate::base::{read_bytes, write_atomically};
 use crate::shader::Toolbox;
 use crate::vocabulary::Tool;
 
-const BATCH: usize = 96;
+const BATCH: usize = 128;
 const SMALL_BYTES: u64 = 32 << 10;
 
 static VALID: Mutex<BTreeSet<Digest>> = Mutex::new(BTreeSet::new());
@@ -42,7 +44,7 @@ impl Digest {
     }
 }
 
-/// Validates the module, which is that in `file`, with some that will soon be wanted. All become known, or none.
+/// Validates the module, which is that in `file`, with some that will soon be wanted. All of a batch become known, or none.
 pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Toolbox) {
     static FIRST: OnceLock<PathBuf> = OnceLock::new();
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
@@ -54,31 +56,63 @@ pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Tool
     {
         return;
     }
-    match validate_from(words, file, tools) {
-        Some(valid) => valid.into_iter().for_each(Digest::set_valid),
-        None => HAS_FAILED.store(true, Ordering::Relaxed),
+    if learn_batch_of(file, &vulkan_rules(words), tools).is_none() {
+        HAS_FAILED.store(true, Ordering::Relaxed);
     }
 }
 
-/// `first`, and the small modules after `file` that go by the same rules, if all are valid.
-fn validate_from(first: &[u32], file: &Path, tools: &Toolbox) -> Option<Vec<Digest>> {
+fn learn_batch_of(file: &Path, rules: &[&str], tools: &Toolbox) -> Option<()> {
     let file = std::path::absolute(file).ok()?;
-    let rules = vulkan_rules(first);
     let neighbours = fs::read_dir(file.parent()?).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
-    let later: BTreeSet<PathBuf> =
-        neighbours.filter(|other| other.extension() == file.extension() && *other > file).collect();
-    let modules =
-        later.iter().take(BATCH).filter_map(|path| words_from_bytes(&read_bytes(path, SMALL_BYTES).ok()?).ok());
-
-    // Copies, so that what is validated is what the digests are of.
-    let folder = tempfile::tempdir_in(tools.scratch().ok()?).ok()?;
-    let mut digests = Vec::new();
-    for words in [first.to_vec()].into_iter().chain(modules.filter(|words| vulkan_rules(words) == rules)) {
-        let copy = folder.path().join(format!("{}.spv", digests.len()));
-        fs::write(copy, bytemuck::cast_slice(&without_language(&words))).ok()?;
-        digests.push(Digest::of(&words, tools)?);
+    let all = neighbours.filter(|other| other.extension() == file.extension()).sorted().collect_vec();
+    let mut batches = all.chunks(BATCH).skip(all.binary_search(&file).ok()? / BATCH);
+    let own = Batch::open(batches.next()?, rules, tools)?;
+    if own.lock.try_lock().is_err() {
+        // Another worker is at it, and both will soon want the next.
+        let next = batches.next().and_then(|files| Batch::open(files, rules, tools));
+        _ = next.filter(|next| next.lock.try_lock().is_ok()).and_then(Batch::learn);
+        own.lock.lock().ok()?;
     }
-    tools.run(Tool::SpirvVal, &rules, folder.path(), None).ok()?.succeeded.then_some(digests)
+    own.learn()
+}
+
+/// The small modules among some files that go by the same rules.
+struct Batch<'a> {
+    files: &'a [PathBuf],
+    rules: &'a [&'a str],
+    tools: &'a Toolbox<'a>,
+    /// Where their digests are left, if all are valid.
+    digests: PathBuf,
+    lock: File,
+}
+
+impl<'a> Batch<'a> {
+    fn open(files: &'a [PathBuf], rules: &'a [&'a str], tools: &'a Toolbox) -> Option<Self> {
+        let key = format!("{:?}", (&files[0], rules, tools.find(Tool::SpirvVal).ok()?));
+        let digests = tools.options.scratch.as_ref()?.join(blake3::hash(key.as_bytes()).to_string());
+        Some(Self { files, rules, tools, lock: File::create(digests.with_extension("lock")).ok()?, digests })
+    }
+
+    fn learn(self) -> Option<()> {
+        let validate = || self.validate().inspect(|digests| _ = write_atomically(&self.digests, digests));
+        let digests = fs::read(&self.digests).ok().or_else(validate)?;
+        digests.as_chunks().0.iter().for_each(|&digest| Digest(digest).set_valid());
+        Some(())
+    }
+
+    fn validate(&self) -> Option<Vec<u8>> {
+        let Self { files, rules, tools, .. } = *self;
+        let modules = files.iter().filter_map(|path| words_from_bytes(&read_bytes(path, SMALL_BYTES).ok()?).ok());
+        // Copies, so that what is validated is what the digests are of.
+        let folder = tempfile::tempdir_in(tools.scratch().ok()?).ok()?;
+        let mut digests = Vec::new();
+        for (number, words) in modules.filter(|words| vulkan_rules(words) == rules).enumerate() {
+            let copy = folder.path().join(format!("{number}.spv"));
+            fs::write(copy, bytemuck::cast_slice(&without_language(&words))).ok()?;
+            digests.extend(Digest::of(&words, tools)?.0);
+        }
+        tools.run(Tool::SpirvVal, rules, folder.path(), None).ok()?.succeeded.then_some(digests)
+    }
 }
 
 /// The arguments that hold a module to the oldest Vulkan that accepts its version.
