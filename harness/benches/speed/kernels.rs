@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::measure::{Bench, medians, show};
+use crate::measure::{Bench, cost_with_status, medians, show};
 
 /// Each has two barriers, two loops and some ten indexed accesses.
 const STAGES: usize = 24;
@@ -39,9 +39,7 @@ fn test(bench: &Bench, name: &str, slip: u32, record: &str, checks: &str) -> Com
     bench.write(&format!("{name}.spv"), bench.compile(&kernel(slip)));
     let buffers = "buffer = { src = { len = 256, fill = 1 }, scale = { len = 8, fill = 0 }, dst.len = 256 }";
     let step = format!("step = [{{ dispatch = [4], expect.dst.all = 0, record = [{record}] }}]");
-    // A bug that is known to fail is reported in full, and the command still succeeds.
-    let known = if slip > 0 { "[[known_failure]]\nsymptom = 'record'" } else { "" };
-    bench.write(&format!("{name}.toml"), format!("shader.main.file = '{name}.spv'\n{buffers}\n{step}\n{known}"));
+    bench.write(&format!("{name}.toml"), format!("shader.main.file = '{name}.spv'\n{buffers}\n{step}"));
     bench.shadecheck(&format!("run {name}.toml --checks {checks}"))
 }
 
@@ -50,11 +48,18 @@ pub fn large_kernel(bench: &Bench) {
         test(bench, "plain", 0, "", "none"),
         test(bench, "clean", 0, "", "default"),
         test(bench, "listed", 0, "{ kind = 'out-of-bounds', optional = true }", "default"),
-        test(bench, "faulty", 1, "", "default"),
     ];
     let seconds: Vec<f64> = medians(3, &mut commands).iter().map(|cost| cost.cpu_seconds).collect();
     let compared = |what: &str, own: f64, other: f64| show(what, format!("{own:.2} s, {:.2} times", own / other));
     compared("clean, to --checks none", seconds[1], seconds[0]);
     compared("a record listed, to clean", seconds[2], seconds[1]);
-    compared("a bug, to clean", seconds[3], seconds[1]);
+
+    let mut faulty = test(bench, "faulty", 1, "", "default");
+    let mut reports = [(); 3].map(|()| {
+        let (cost, status) = cost_with_status(&mut faulty);
+        assert_eq!(status.code(), Some(1), "{faulty:?}");
+        cost.cpu_seconds
+    });
+    reports.sort_by(f64::total_cmp);
+    compared("a bug, to clean", reports[1], seconds[1]);
 }

@@ -46,7 +46,7 @@ BIND BUFFER dst AS storage DESCRIPTOR_SET 0 BINDING 1\nEND\nRUN p 4 1 1\nEXPECT 
 pub fn small_tests(bench: &Bench) {
     let (scripts, has_amber) = (write_small_tests(bench), bench.has("amber"));
     for (what, rounds, path, scripts) in
-        [("200 tests", 5, "cases", &scripts[..]), ("1 test", 21, "cases/0.toml", &scripts[..1])]
+        [("200 tests", 21, "cases", &scripts[..]), ("1 test", 21, "cases/0.toml", &scripts[..1])]
     {
         let options = ["--checks none", "--checks default", "--checks none --native", "--checks default --native"];
         let mut commands: Vec<_> = options.iter().map(|own| bench.shadecheck(&format!("run {path} {own}"))).collect();

@@ -13,59 +13,58 @@
 //! round gets whatever is left. It counts from 1, so no stamp is zero. In a vertex or a fragment stage each invocation is
 //! like a workgroup of one, and there is only one round.
 
-use super::barriers::{BOTH_WAYS, Barriers, semantics};
+use super::barriers::{Barriers, semantics};
 use super::fences::{Entry, Fences};
 use super::subgroups::Meetings;
-use crate::analysis::Place;
 use crate::host::bits_for;
-use crate::ir::spirv::{ExecutionModel, MemorySemantics, Op, Scope};
+use crate::ir::spirv::{ExecutionModel, Op, Scope};
 use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
 use crate::record::{InWorkgroup, Recorder};
-use crate::rewrite::{Progress, Work, outline_effect};
+use crate::rewrite::Work;
 
 const MIN_TICK_BITS: u32 = 6;
 /// A subgroup has at most 128 lanes.
-const LANE_BITS: u32 = 7;
+pub(super) const LANE_BITS: u32 = 7;
 
 /// Word of a workgroup's shadow: the round in which one of it last used an atomic.
-const SAW_ATOMIC: u32 = 0;
+pub(super) const SAW_ATOMIC: u32 = 0;
 /// Word of a workgroup's shadow: the round in which one of it last released.
-const RELEASED: u32 = 1;
+pub(super) const RELEASED: u32 = 1;
 /// Then come the tables of `fences`, or those of subgroup barriers.
 const TABLES: u32 = 2;
 /// Each invocation's subgroup and lane, and each subgroup's time.
-const SUBGROUP_OF: u32 = TABLES;
-const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
+pub(super) const SUBGROUP_OF: u32 = TABLES;
+pub(super) const SUBGROUP_TIME: u32 = SUBGROUP_OF + MAX_RACE_INVOCATIONS;
 
 pub(super) struct Clock {
-    check: Check,
-    barriers: Barriers,
+    pub check: Check,
+    pub barriers: Barriers,
     site_bits: u32,
     tick_bits: u32,
     /// Whether an atomic can release what came before it to another that acquires.
-    has_handovers: bool,
+    pub has_handovers: bool,
     /// Whether the accesses that it orders may be made at the same moment.
     pub spans_threads: bool,
     /// In a stage with no workgroups, where the words start that all share in place of a workgroup's shadow.
     draw_shadow: Option<u32>,
     shadow_words: u32,
     /// Set when the rounds, or a round's ticks, have run out.
-    overrun_word: u32,
+    pub overrun_word: u32,
 
-    state: State,
+    pub state: State,
     /// Present if there are subgroup barriers.
-    meetings: Option<Meetings>,
+    pub meetings: Option<Meetings>,
     /// Present if some barrier orders only what a fence has released.
-    fences: Option<Fences>,
+    pub fences: Option<Fences>,
 }
 
 /// An invocation's own variables.
-struct State {
+pub(super) struct State {
     /// Where its workgroup's shadow starts, or zero when the check is not running.
-    shadow: Id,
+    pub shadow: Id,
     /// The round and the tick, in their places in a stamp.
-    time: Id,
+    pub time: Id,
     /// The workgroup and the invocation, likewise.
     who: Id,
     /// What one tick adds to the time.
@@ -73,9 +72,9 @@ struct State {
     /// The bits of a stamp that number the invocation.
     local_mask: Id,
     /// Whether it has passed a fence, which makes its next atomic a release.
-    fenced: Id,
+    pub fenced: Id,
     /// Whether it has acquired what another invocation released.
-    acquired: Id,
+    pub acquired: Id,
 }
 
 /// How an old stamp stands to an invocation's own. Both are booleans.
@@ -158,7 +157,7 @@ impl Clock {
         start
     }
 
-    fn is_for_storage(&self) -> bool {
+    pub fn is_for_storage(&self) -> bool {
         self.check == Check::StorageRace
     }
 
@@ -302,7 +301,7 @@ impl Clock {
     }
 
     /// The time without its ticks.
-    fn round(&self, code: &mut Emitter) -> Result<Id> {
+    pub fn round(&self, code: &mut Emitter) -> Result<Id> {
         let time = code.load(self.state.time)?;
         self.round_of(code, time)
     }
@@ -368,7 +367,7 @@ impl Clock {
         Ok(Relation { is_neighbour: code.any(&reasons), is_foreign })
     }
 
-    fn fence_entry(&self, code: &mut Emitter, round: Id, invocation: Id) -> Result<Entry> {
+    pub fn fence_entry(&self, code: &mut Emitter, round: Id, invocation: Id) -> Result<Entry> {
         let ((shadow, _), one_round) = (self.shadow(code)?, self.one_round(code)?);
         let lowest_bit = code.word(Op::BitwiseAnd, &[round, one_round]);
         Ok(Entry {
@@ -378,7 +377,7 @@ impl Clock {
         })
     }
 
-    fn next_round(&self, code: &mut Emitter) -> Result<Id> {
+    pub fn next_round(&self, code: &mut Emitter) -> Result<Id> {
         let parts = [self.round(code)?, self.one_round(code)?];
         Ok(code.word(Op::IAdd, &parts))
     }
@@ -476,7 +475,7 @@ impl Clock {
 
     /// The time after one more tick, and whether the round has no more. Then the time stays, and
     /// accesses within a subgroup count as ordered.
-    fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+    pub fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
         let time = code.load(self.state.time)?;
         let tick = code.load(self.state.tick)?;
         let one_round = self.one_round(code)?;
@@ -504,166 +503,5 @@ impl Clock {
         let released = recorder.read_atomically(code, word, Scope::Device);
         let round = self.round_of(code, old)?;
         Ok(code.test(Op::UGreaterThanEqual, &[released, round]))
-    }
-
-    /// What marks an atomic as seen. With a buffer that lasts, and in workgroup memory it holds for one round.
-    fn token(&self, code: &mut Emitter) -> Result<Id> {
-        if self.is_for_storage() { Ok(code.uint(1)) } else { self.round(code) }
-    }
-
-    /// Emits a call to `body`, which runs only while the check does and gets the workgroup's shadow.
-    fn while_running(&self, code: &mut Emitter, body: impl FnOnce(&mut Emitter, Id) -> Result<()>) -> Result<()> {
-        outline_effect(code, [], |code, _| {
-            let (shadow, is_running) = self.shadow(code)?;
-            code.when(is_running, |code| body(code, shadow))
-        })
-    }
-
-    fn subgroup_time_word(code: &mut Emitter, recorder: &mut Recorder, shadow: Id) -> Result<Id> {
-        let table = code.plus(shadow, SUBGROUP_TIME);
-        let subgroup = recorder.subgroup(code)?;
-        Ok(code.step(table, subgroup, 1))
-    }
-
-    fn follow_fences(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, fences: &Fences) -> Result<()> {
-        let (function, position) = (place.scope.id, place.position);
-        if self.barriers.orders(function, position, Scope::Workgroup) {
-            self.while_running(code, |code, _| {
-                let (next_round, local) = (self.next_round(code)?, recorder.workgroup(code)?.local);
-                if !self.barriers.is_conditional(function, position) {
-                    fences.release_until(code, next_round);
-                }
-                let entry = self.fence_entry(code, next_round, local)?;
-                fences.publish(code, recorder, &entry)
-            })
-        } else if self.barriers.releases(function, position) {
-            self.while_running(code, |code, _| {
-                // With no tick left, the rest of the round counts as released.
-                let ((next, ran_out), next_round) = (self.next_tick(code)?, self.next_round(code)?);
-                let until = code.word(Op::Select, &[ran_out, next_round, next]);
-                fences.release_until(code, until);
-                code.effect(Op::Store, &[self.state.time, next]);
-                code.when(ran_out, |code| recorder.set_flag(code, self.overrun_word))
-            })
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Emits what has to precede the instruction at `place`.
-    pub fn before(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
-        let inst = place.inst;
-        let for_want_of_a_fence = self.barriers.is_conditional(place.scope.id, place.position).then_some(match self.fences {
-            Some(_) => "of several invocations that use one value before this barrier, only two are held to passing a fence",
-            None => "a fence is taken to lie between each access and this barrier",
-        });
-        for reason in self.barriers.gap_at(place.scope.id, place.position).into_iter().chain(for_want_of_a_fence) {
-            recorder.add_unchecked(self.check, place, reason);
-        }
-        self.fences.iter().try_for_each(|fences| self.follow_fences(code, recorder, place, fences))?;
-        if self.barriers.orders(place.scope.id, place.position, Scope::Subgroup) {
-            // Not all of a subgroup need come to each barrier, so those that do take the latest time.
-            self.while_running(code, |code, shadow| {
-                let local = recorder.workgroup(code)?.local;
-                let subgroup = recorder.subgroup(code)?;
-                let table = code.plus(shadow, SUBGROUP_OF);
-                let word = code.step(table, local, 1);
-                let (number, lane) = (code.plus(subgroup, 1), recorder.identity.lane(code)?);
-                let mark = code.step(lane, number, 1 << LANE_BITS);
-                recorder.write_atomically(code, word, mark, Scope::Device);
-                let word = Self::subgroup_time_word(code, recorder, shadow)?;
-                let (next, ran_out) = self.next_tick(code)?;
-                code.when(ran_out, |code| recorder.set_flag(code, self.overrun_word))?;
-                recorder.update(code, Op::AtomicUMax, word, next)
-            })?;
-        }
-        if !(self.has_handovers && inst.is_atomic()) {
-            return Ok(());
-        }
-        let own = semantics(code.module, inst);
-        // One whose result is dropped, such as a counter's, learns nothing of other invocations.
-        let is_read = inst.result_id.is_some_and(|result| !place.scope.users(code.module, result).is_empty());
-        if is_read {
-            recorder.add_unchecked(
-                self.check,
-                place,
-                "an acquire is taken to pair with any release, even on another atomic",
-            );
-        }
-        self.while_running(code, |code, shadow| {
-            if is_read {
-                let word = code.plus(shadow, SAW_ATOMIC);
-                let token = self.token(code)?;
-                recorder.write_atomically(code, word, token, Scope::Device);
-            }
-            let word = code.plus(shadow, RELEASED);
-            let round = self.round(code)?;
-            let fenced = code.load(self.state.fenced)?;
-            let releases = own.intersects(self.barriers.memory) && own.intersects(BOTH_WAYS | MemorySemantics::RELEASE);
-            let releases = if releases { code.module.boolean(true) } else { code.test_with(Op::INotEqual, fenced, 0) };
-            code.when(releases, |code| recorder.update(code, Op::AtomicUMax, word, round))?;
-            // The shader's own fence may have come before these notes, and would not release them.
-            recorder.fence(code);
-            Ok(())
-        })
-    }
-
-    /// Emits the instruction at `place` and what has to follow it, if anything has.
-    pub fn after(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
-        let inst = place.inst;
-        let own = semantics(code.module, inst);
-        let [ends_round, ticks] = [Scope::Workgroup, Scope::Subgroup]
-            .map(|scope| self.barriers.orders(place.scope.id, place.position, scope));
-        let hands_over = self.has_handovers && (own.intersects(self.barriers.memory) || ends_round);
-        let acquires = hands_over && inst.is_atomic() && own.intersects(BOTH_WAYS | MemorySemantics::ACQUIRE);
-        let fences = hands_over && (inst.op() == Op::MemoryBarrier || (self.is_for_storage() && ends_round));
-        if !(ends_round || ticks || acquires || fences) {
-            return Ok(Progress::Unchanged);
-        }
-        code.push(inst.clone());
-        let State { time, fenced, acquired, .. } = self.state;
-        self.while_running(code, |code, shadow| {
-            let one = code.uint(1);
-            if acquires {
-                code.effect(Op::Store, &[acquired, one]);
-            }
-            if fences {
-                let word = code.plus(shadow, SAW_ATOMIC);
-                let token = self.token(code)?;
-                let before = code.load(acquired)?;
-                let seen = recorder.read_atomically(code, word, Scope::Device);
-                let follows_atomic = code.test(Op::IEqual, &[seen, token]);
-                let now = code.word(Op::Select, &[follows_atomic, one, before]);
-                code.effect(Op::Store, &[acquired, now]);
-                code.effect(Op::Store, &[fenced, one]);
-            }
-            if let Some(meetings) = self.meetings.as_ref().filter(|_| ticks) {
-                let word = Self::subgroup_time_word(code, recorder, shadow)?;
-                let latest = recorder.read_atomically(code, word, Scope::Device);
-                code.effect(Op::Store, &[time, latest]);
-                meetings.meet(code, latest)?;
-            }
-            if ends_round { self.end_round(code, recorder) } else { Ok(()) }
-        })?;
-        Ok(Progress::Changed)
-    }
-
-    fn end_round(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
-        let State { shadow, time, fenced, acquired, .. } = self.state;
-        let (next, zero) = (self.next_round(code)?, code.uint(0));
-        code.effect(Op::Store, &[time, next]);
-        if self.fences.is_some() {
-            recorder.fence(code);
-        }
-        if !self.is_for_storage() {
-            [fenced, acquired].into_iter().for_each(|variable| code.effect(Op::Store, &[variable, zero]));
-        }
-        self.meetings.iter().try_for_each(|meetings| meetings.forget(code))?;
-        // Starting over would make old stamps look new.
-        let ran_out = code.test_with(Op::IEqual, next, 0);
-        code.when(ran_out, |code| {
-            code.effect(Op::Store, &[shadow, zero]);
-            recorder.set_flag(code, self.overrun_word)
-        })
     }
 }

@@ -28,6 +28,7 @@ mod shadow;
 mod sides;
 mod subgroups;
 mod survey;
+mod synchronization;
 mod textures;
 mod watch;
 
