@@ -45,11 +45,7 @@ impl Gpu {
     }
 
     /// Metal can abort a command buffer, and wgpu takes that for its end. So it finishes with a copy that must arrive.
-    /// A Vulkan fence tells that by itself.
     fn finish_with_proof(&self, encoder: wgpu::CommandEncoder) -> Result<(), String> {
-        if self.takes_spirv() {
-            return self.finish(encoder);
-        }
         let token = self.next_token().to_le_bytes();
         let source = self.upload("shadecheck", &token, 4, BufferUsages::empty())?;
         if self.download(&mut Some(encoder), &source, 0..4)? != token {
