@@ -121,6 +121,13 @@ impl Barriers {
         self.inexact.get(&(function, position)).copied()
     }
 
+    /// Only such a barrier can prove a race away.
+    pub fn surely_ends_round(&self, function: Id, position: usize) -> bool {
+        self.orders(function, position, Scope::Workgroup)
+            && !self.is_conditional(function, position)
+            && self.gap_at(function, position).is_none()
+    }
+
     pub fn any_orders(&self, scope: Scope) -> bool {
         self.ordering.values().any(|&own| own == scope)
     }

@@ -10,7 +10,7 @@ use super::rounds::{Rounds, Schedule};
 use super::sides::{Sides, Toggles};
 use super::textures::TextureAccess;
 use crate::analysis::{Effect, Kind, MemoryAccess, Place, is_workgroup_block};
-use crate::ir::spirv::{Decoration, MemorySemantics, Op, Scope, StorageClass};
+use crate::ir::spirv::{Decoration, MemorySemantics, Op, StorageClass};
 use crate::ir::{Bound, Id, Module, Pointer, Step, Type};
 use crate::model::{Check, Result};
 use crate::rewrite::{Progress, Work, walk};
@@ -127,10 +127,7 @@ impl Survey {
 
 fn find_candidates(work: &mut Work, check: Check, barriers: Option<&Barriers>) -> Result<Vec<Candidate>> {
     let is_local = check == Check::WorkgroupRace;
-    let ends_round = |function, position| {
-        barriers
-            .is_some_and(|it| it.orders(function, position, Scope::Workgroup) && !it.is_conditional(function, position))
-    };
+    let ends_round = |function, position| barriers.is_some_and(|it| it.surely_ends_round(function, position));
     let schedule = Schedule::new(work, ends_round);
     let mut toggles = Toggles::default();
     let mut candidates = Vec::new();
