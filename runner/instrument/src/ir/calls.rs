@@ -43,12 +43,15 @@ impl Module {
 
     /// Those of the shader's own functions that `roots` reach, in the module's order.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Id>) -> Vec<&Function> {
-        let reached = self.reached_from(roots, false);
-        self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
+        self.functions_reached_from(roots, false)
     }
 
-    pub(super) fn reachable_with_callbacks(&self, root: Id) -> Vec<&Function> {
-        let reached = self.reached_from([root], true);
+    pub(super) fn functions_reached_from(
+        &self,
+        roots: impl IntoIterator<Item = Id>,
+        follows_callbacks: bool,
+    ) -> Vec<&Function> {
+        let reached = self.reached_from(roots, follows_callbacks);
         self.functions.iter().filter(|function| reached.contains(&function.id)).collect()
     }
 

@@ -11,7 +11,8 @@ use crate::model::Slot;
 impl Module {
     /// The slots whose variables `function` or its callees use in any way that is not surely a read.
     pub fn slots_written_by(&self, function: Id) -> BTreeSet<Slot> {
-        let code = || self.reachable_with_callbacks(function).into_iter().flat_map(|function| &function.body);
+        let functions = self.functions_reached_from([function], true);
+        let code = || functions.iter().flat_map(|function| &function.body);
         let leads_on = |inst: &Instruction| {
             Pointers::is_link(inst)
                 || (inst.op() == Op::Load && self.storage_class(inst.id(0)) == Some(StorageClass::UniformConstant))

@@ -16,7 +16,7 @@
 use super::barriers::{Barriers, semantics};
 use super::fences::{Entry, Fences};
 use super::subgroups::Meetings;
-use crate::host::bits_for;
+use crate::host::{bits_for, volume};
 use crate::ir::spirv::{ExecutionModel, Op, Scope};
 use crate::ir::{Emitter, Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
@@ -125,8 +125,9 @@ impl Clock {
         work.recorder.table.overruns.push((overrun_word, check));
         let draw_shadow = is_draw.then(|| work.recorder.allocate(TABLES));
         let mut code = Emitter::new(&mut work.module);
-        let invocations = work.facts.sides.map_or(u32::MAX, |[x, y, z, ..]| x.saturating_mul(y).saturating_mul(z));
-        let fences = fence_bits.map(|_| Fences::new(&mut code, invocations.min(MAX_RACE_INVOCATIONS)));
+        let fences = fence_bits.and(work.facts.sides).map(|[width, height, depth, ..]| {
+            Fences::new(&mut code, volume([width, height, depth]).min(MAX_RACE_INVOCATIONS.into()) as u32)
+        });
         let shadow_words = match &fences {
             _ if has_ticks => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
             Some(fences) => TABLES + fences.words(),
