@@ -17,6 +17,9 @@ use crate::unused::Leftovers;
 use crate::worker::WorkerSetup;
 use crate::{known_failures, nan_search, report, unchecked};
 
+/// Validating this many modules one at a time takes as long as the largest batch does.
+const MANY_TESTS: usize = 16;
+
 pub struct Session {
     /// One for each adapter that tests run on.
     pub supervisors: Vec<Supervisor>,
@@ -57,14 +60,15 @@ fn one_for_each_adapter(setup: &WorkerSetup) -> Result<Vec<WorkerSetup>, String>
 }
 
 impl Session {
-    /// Opens every adapter, with `workers` workers for the first.
-    pub fn start(options: &RunOptions, workers: usize) -> Result<Self, String> {
+    /// Opens every adapter. The first gets as many workers as the `tests` that are sure to run can keep busy.
+    pub fn start(options: &RunOptions, tests: usize) -> Result<Self, String> {
         let scratch = scratch_folder()?;
         let mut for_runner = options.case.for_runner(options.tools.folder.clone(), options.optimize.level);
         for_runner.bless = options.bless;
         for_runner.allow_unchecked = options.allow_unchecked;
         for_runner.requires_validation = options.no_skips;
         for_runner.coverage = options.coverage.is_some();
+        for_runner.has_many_tests = tests >= MANY_TESTS;
         let target = || PathBuf::from(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
         for_runner.artifacts = Some(options.artifacts.clone().unwrap_or_else(|| target().join("shadecheck")));
         for_runner.scratch = Some(scratch.path().to_owned());
@@ -72,7 +76,7 @@ impl Session {
         for_runner.cache = Some(options.cache.clone().unwrap_or_else(|| scratch.path().to_owned()));
         let start = |(position, setup): (usize, WorkerSetup)| {
             let named = setup.driver.as_ref().map(|driver| format!("{}: ", driver.display())).unwrap_or_default();
-            let workers = if position == 0 { workers } else { 1 };
+            let workers = if position == 0 { options.jobs().min(tests) } else { 1 };
             Supervisor::start(setup, workers, scratch.path()).map_err(|message| named + &message)
         };
         let mut supervisors: Vec<Supervisor> =

@@ -149,7 +149,7 @@ impl Supervisor {
                 losses().unconfirmed += 1;
                 drop(shared);
                 let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
-                self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                self.dismiss();
                 let second = self.healthy_worker().and_then(|worker| self.attempt_in(worker, test, options));
                 let has_repeated = !second.as_ref().is_ok_and(|second| second.symptom() != first.symptom());
                 is_anothers_doing = losses().is_anothers_doing(has_repeated);
@@ -266,7 +266,9 @@ impl Supervisor {
 
     /// Ends the workers that are not running a test.
     pub fn dismiss(&self) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        // Taken out first, so that the list is not locked while they end.
+        let idle = std::mem::take(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        drop(idle);
     }
 }
 

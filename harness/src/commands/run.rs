@@ -48,7 +48,7 @@ impl Run {
         }
         interrupt::watch(|| {});
         let jobs = self.options.jobs().min(tests.len());
-        let session = Session::start(&self.options, jobs)?;
+        let session = Session::start(&self.options, tests.len())?;
         let annotations = report::Annotations::begin();
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")
             .map_err(|error| error.to_string())?;
@@ -56,7 +56,6 @@ impl Run {
         for supervisor in &session.supervisors {
             bar.suspend(|| say(format!("adapter: {}", report::printable(&supervisor.adapter.to_string()))));
             run_all(&tests, jobs, &session, supervisor, &bar);
-            supervisor.dismiss();
         }
         bar.finish_and_clear();
         let (results, written) = session.finish(unused.finish(), &reports);
@@ -87,6 +86,8 @@ fn run_all(tests: &[Test], jobs: usize, session: &Session, supervisor: &Supervis
             }
             bar.inc(1);
         }
+        // A worker takes some time to end, which it can do while the others finish their tests.
+        supervisor.dismiss();
     };
     std::thread::scope(|scope| (0..jobs).for_each(|_| _ = scope.spawn(work)));
 }

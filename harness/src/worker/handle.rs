@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use shadecheck_runner::explain::{Order, Reply};
@@ -55,7 +55,10 @@ pub struct WorkerSetup {
 pub struct Worker {
     /// Absent once it has been ended.
     child: Option<Box<dyn ChildWrapper>>,
-    events: Receiver<Event>,
+    /// Each with the time that it came.
+    events: Receiver<(Instant, Event)>,
+    /// Signalled for an [urgent](Event::is_urgent) event. The others are seen at the next poll.
+    alerts: Receiver<()>,
     output: Arc<Mutex<VecDeque<u8>>>,
     /// Disconnects when the output has been read to its end.
     output_open: Receiver<()>,
@@ -127,7 +130,7 @@ impl WorkerSetup {
 
     pub fn adapters(&self) -> Result<Vec<Adapter>, String> {
         match self.spawn(&Task::ListAdapters(self.choice.clone()))?.next_event() {
-            Ok(Event::Adapters(adapters)) => Ok(adapters),
+            Ok((_, Event::Adapters(adapters))) => Ok(adapters),
             Ok(_) => Ok(Vec::new()),
             Err(ending) => Err(NotStarted::Ended(ending).into()),
         }
@@ -140,12 +143,15 @@ impl WorkerSetup {
             .map_err(|error| format!("cannot start a worker: {error}"))?;
         let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or("a worker has no pipes")?;
         let (event_sender, events) = channel();
+        let (alert, alerts) = channel();
         let (open, output_open) = channel::<()>();
         thread::spawn(move || {
             let lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
-            lines
-                .filter_map(|line| serde_json::from_slice(&line).ok())
-                .try_for_each(|event| event_sender.send(event).ok())
+            lines.filter_map(|line| serde_json::from_slice(&line).ok()).try_for_each(|event: Event| {
+                let is_urgent = event.is_urgent();
+                event_sender.send((Instant::now(), event)).ok()?;
+                if is_urgent { alert.send(()).ok() } else { Some(()) }
+            })
         });
         let output = Arc::default();
         let tail = Arc::clone(&output);
@@ -153,8 +159,8 @@ impl WorkerSetup {
             keep_tail(stderr, &tail);
             drop(open);
         });
-        let (meter, limits) = (Meter::start(child.id()), Limits::default());
-        Ok(Worker { child: Some(child), events, output, output_open, adapter: None, meter, limits, was_used: false })
+        let (meter, limits, child) = (Meter::start(child.id(), Instant::now()), Limits::default(), Some(child));
+        Ok(Worker { child, events, alerts, output, output_open, adapter: None, meter, limits, was_used: false })
     }
 }
 
@@ -185,8 +191,8 @@ impl Worker {
             if let Some(adapter) = &self.adapter {
                 return Ok(adapter.clone());
             }
-            self.begin_phase();
-            match self.next_event().map_err(NotStarted::Ended)? {
+            self.begin_phase(Instant::now());
+            match self.next_event().map_err(NotStarted::Ended)?.1 {
                 Event::Opened(Ok(adapter)) => self.adapter = Some(adapter),
                 Event::Opened(Err(message)) => return Err(NotStarted::Refused(format!("{message}\n{}", self.end().1))),
                 Event::Adapters(_) | Event::Phase(_) | Event::Done(_) | Event::Reply(_) => {}
@@ -224,11 +230,11 @@ impl Worker {
     }
 
     fn wait_for<T>(&mut self, progress: &mut dyn FnMut(Phase), wanted: fn(Event) -> Option<T>) -> Result<T, Ending> {
-        self.begin_phase();
+        self.begin_phase(Instant::now());
         loop {
-            let news = match self.next_event()? {
-                Event::Phase(news) => news,
-                other => match wanted(other) {
+            let (came, news) = match self.next_event()? {
+                (came, Event::Phase(news)) => (came, news),
+                (_, other) => match wanted(other) {
                     Some(result) => return Ok(result),
                     None => continue,
                 },
@@ -236,10 +242,10 @@ impl Worker {
             match &news {
                 Phase::Compiling(heading) => {
                     (self.limits.time, self.limits.memory_mib) = (heading.timeout, heading.max_memory_mib);
-                    self.begin_phase();
+                    self.begin_phase(came);
                 }
                 Phase::Planned { resource_bytes, .. } => self.limits.resource_bytes = *resource_bytes,
-                Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(),
+                Phase::Running(_) | Phase::Preparing | Phase::Computing { .. } => self.begin_phase(came),
                 Phase::Calling(_) | Phase::Translated | Phase::Step(_) | Phase::Doing(_) | Phase::Faulted(_) => {}
             }
             progress(news);
@@ -250,9 +256,9 @@ impl Worker {
         self.child.is_none()
     }
 
-    fn begin_phase(&mut self) {
+    fn begin_phase(&mut self, began: Instant) {
         if let Some(child) = &self.child {
-            self.meter = Meter::start(child.id());
+            self.meter = Meter::start(child.id(), began);
         }
     }
 
@@ -264,29 +270,29 @@ impl Worker {
         }
     }
 
-    fn next_event(&mut self) -> Result<Event, Ending> {
+    fn next_event(&mut self) -> Result<(Instant, Event), Ending> {
         let limits = self.limits;
         loop {
+            match self.events.try_recv() {
+                _ if is_interrupted() => return Err(Ending::Interrupted),
+                Ok(event) => return Ok(event),
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => {
+                    // Its pipes close a moment before its status is settled.
+                    _ = self.output_open.recv_timeout(POLL);
+                    let (exit, output) = self.end();
+                    return Err(Ending::Died { exit, output });
+                }
+            }
             self.meter.update();
             if self.meter.resident_bytes
                 > (u64::from(limits.memory_mib) << 20) + COPIES_OF_A_RESOURCE * limits.resource_bytes
             {
                 return Err(Ending::OutOfMemory { limit_mib: limits.memory_mib, output: self.end().1 });
             }
-            let time_left = limits.time.saturating_sub(self.meter.charged());
-            match self.events.recv_timeout(time_left.min(POLL)) {
-                _ if is_interrupted() => return Err(Ending::Interrupted),
-                Ok(event) => return Ok(event),
-                Err(RecvTimeoutError::Timeout) if !time_left.is_zero() => {}
-                Err(RecvTimeoutError::Timeout) => {
-                    return Err(Ending::TimedOut { after: limits.time, output: self.end().1 });
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    // Its pipes close a moment before its status is settled.
-                    _ = self.output_open.recv_timeout(POLL);
-                    let (exit, output) = self.end();
-                    return Err(Ending::Died { exit, output });
-                }
+            match limits.time.saturating_sub(self.meter.charged()) {
+                Duration::ZERO => return Err(Ending::TimedOut { after: limits.time, output: self.end().1 }),
+                time_left => _ = self.alerts.recv_timeout(time_left.min(POLL)),
             }
         }
     }

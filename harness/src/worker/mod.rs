@@ -43,3 +43,10 @@ enum Event {
     Done(Box<Verdict>),
     Reply(Box<Reply>),
 }
+
+impl Event {
+    /// Whether it is worth waking the parent for: it is an answer, or it brings the test's own limits.
+    fn is_urgent(&self) -> bool {
+        matches!(self, Self::Phase(Phase::Compiling(_))) || !matches!(self, Self::Phase(_))
+    }
+}

@@ -37,10 +37,9 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn start(leader: u32) -> Self {
-        let now = Instant::now();
-        let total = (Scheduled::default(), now);
-        Self { group: system::Group::new(leader), began: now, sampled: now, threads: None, total, resident_bytes: 0 }
+    pub fn start(leader: u32, began: Instant) -> Self {
+        let total = (Scheduled::default(), began);
+        Self { group: system::Group::new(leader), began, sampled: began, threads: None, total, resident_bytes: 0 }
     }
 
     /// Takes a sample if one is due.

@@ -59,13 +59,18 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return std::fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
     }
     let path = resolved(path)?;
-    written_beside(&path, bytes)?.persist(&path).map(drop).map_err(|error| error.error)
+    synced(written_beside(&path, bytes)?)?.persist(&path).map(drop).map_err(|error| error.error)
 }
 
-/// The same for a new file. If another has the name, even since a moment ago, the error is `AlreadyExists`.
+/// The same without waiting for the disk, for a file that ends with the run or has a checksum.
+pub(crate) fn write_cache_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    written_beside(path, bytes)?.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Makes a new file in one step. If another has the name, even since a moment ago, the error is `AlreadyExists`.
 pub fn create_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = resolved(path)?;
-    written_beside(&path, bytes)?.persist_noclobber(&path).map(drop).map_err(|error| error.error)
+    synced(written_beside(&path, bytes)?)?.persist_noclobber(&path).map(drop).map_err(|error| error.error)
 }
 
 fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
@@ -73,7 +78,9 @@ fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     std::fs::create_dir_all(folder)?;
     // Made as any other file is, since a temporary file's own permissions are its owner's alone.
     let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    Ok(file)
+    file.write_all(bytes).map(|()| file)
+}
+
+fn synced(file: NamedTempFile) -> io::Result<NamedTempFile> {
+    file.as_file().sync_all().map(|()| file)
 }

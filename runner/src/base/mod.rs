@@ -13,6 +13,7 @@ pub use self::document::{Kind, Parsed, Value};
 pub(crate) use self::document::{parse_toml, toml_key};
 pub(crate) use self::failure::Stop;
 pub use self::failure::{FailedExpectation, Failure, Run, Symptom, ValueDifference};
+pub(crate) use self::files::write_cache_file;
 pub use self::files::{
     absolute, create_atomically, has_extension, is_a_stream, require_inside, resolved, shortened, write_atomically,
 };

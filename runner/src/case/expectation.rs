@@ -66,7 +66,7 @@ impl ExpectationSpec {
 fn bounded_by(within: &Within) -> Parsed<Rule> {
     let &Within { ulp, abs, rel, edges, rmse, nmse, histogram, ref written } = within;
     if let Some(overall) = rmse.map(Overall::Rmse).or(nmse.map(Overall::Nmse)).or(histogram.map(Overall::Histogram)) {
-        written.at_most_one(&Within::names())?;
+        written.at_most_one(Within::names())?;
         return Ok(Rule { overall: Some(overall), ..Rule::default() });
     }
     let tolerance = Tolerance { ulp, abs, rel };

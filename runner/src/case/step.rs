@@ -146,7 +146,7 @@ impl Step {
 impl ActionSpec {
     fn new(action: Action, state: DrawState, step: &Written) -> Parsed<Self> {
         if !matches!(action, Action::Draw(_)) {
-            DrawState::names().into_iter().try_for_each(|of_draw| step.at_most_one(&[action.key(), of_draw]))?;
+            DrawState::names().iter().try_for_each(|of_draw| step.at_most_one(&[action.key(), of_draw]))?;
         }
         Ok(match action {
             Action::Dispatch(At { value: ShortOr::Short(given), span }) => {

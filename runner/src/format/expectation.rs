@@ -103,7 +103,7 @@ fn expectation(target: &str, value: &Value) -> Parsed<Expectation> {
     let no_table = |_| value.problem(format!("expected a table such as `{target} = {{ equals = ... }}`"));
     let known = Expectation::names();
     let is_a_part =
-        |(key, inner): &&(At<String>, Value)| !known.contains(&&*key.value) && refuse_other_keys(inner, &known).is_ok();
+        |(key, inner): &&(At<String>, Value)| !known.contains(&&*key.value) && refuse_other_keys(inner, known).is_ok();
     if let Some((part, _)) = value.entries().map_err(no_table)?.iter().find(is_a_part) {
         let advice = format!("a part of a target goes in quotes: `expect.\"{target}.{}\"`", part.value);
         return Err(part.problem(format!("unknown key `{}`; {advice}", part.value)));

@@ -219,10 +219,9 @@ fn timeout(value: &Value) -> Parsed<f64> {
 
 fn steps(value: &Value) -> Parsed<Vec<Step>> {
     let steps = value.list().map_err(|_| value.problem("write each step as `[[step]]`, with two brackets"))?;
-    let mut only_of_case = Case::names();
-    only_of_case.retain(|name| !Step::names().contains(name));
+    let is_only_of_case = |name: &str| Case::names().contains(&name) && !Step::names().contains(&name);
     let mut keys = steps.iter().filter_map(|step| step.entries().ok()).flatten().map(|(key, _)| key);
-    if let Some(key) = keys.find(|key| only_of_case.contains(&&*key.value)) {
+    if let Some(key) = keys.find(|key| is_only_of_case(&key.value)) {
         return Err(key.problem(format!("unknown key `{}` in a step; move it above the first `[[step]]`", key.value)));
     }
     Vec::read(value)

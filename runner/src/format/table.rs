@@ -10,7 +10,7 @@ pub type Entries = Vec<(At<String>, Value)>;
 
 /// Some keys of a table. A group of them can be part of several tables.
 pub trait Keys: Sized {
-    fn names() -> Vec<&'static str>;
+    fn names() -> &'static [&'static str];
     /// Reads its own keys from a table, which may have others.
     fn read_from(table: &Value) -> Parsed<Self>;
     fn write_to(&self, entries: &mut Entries);
@@ -41,10 +41,9 @@ macro_rules! table {
         }
 
         impl $crate::format::Keys for $name {
-            fn names() -> Vec<&'static str> {
-                let mut names = Vec::new();
-                $(names.extend(field!($field $(as $key)?: $ty).names());)*
-                names
+            fn names() -> &'static [&'static str] {
+                static NAMES: std::sync::OnceLock<Vec<&str>> = std::sync::OnceLock::new();
+                NAMES.get_or_init(|| [$(&field!($field $(as $key)?: $ty).names()[..]),*].concat())
             }
 
             fn read_from(table: &$crate::base::Value) -> $crate::base::Parsed<Self> {
@@ -70,7 +69,7 @@ macro_rules! table {
 
         impl $crate::format::Form for $name {
             fn read(value: &$crate::base::Value) -> $crate::base::Parsed<Self> {
-                $crate::format::table::refuse_other_keys(value, &<Self as $crate::format::Keys>::names())?;
+                $crate::format::table::refuse_other_keys(value, <Self as $crate::format::Keys>::names())?;
                 $crate::format::Keys::read_from(value)
             }
 
@@ -116,12 +115,12 @@ macro_rules! one_of {
         }
 
         impl $crate::format::Keys for Option<$name> {
-            fn names() -> Vec<&'static str> {
-                vec![$(stringify!($key)),*]
+            fn names() -> &'static [&'static str] {
+                &[$(stringify!($key)),*]
             }
 
             fn read_from(table: &$crate::base::Value) -> $crate::base::Parsed<Self> {
-                $crate::format::Written::read_from(table)?.at_most_one(&Self::names())?;
+                $crate::format::table::refuse_two_of(table.entries()?.iter().map(|(key, _)| key), Self::names())?;
                 $(if table.get(stringify!($key)).is_some() {
                     return Ok(Some($name::$variant(field!($key: $ty)$(.read_by($reader))?.read(table)?)));
                 })*
@@ -166,7 +165,7 @@ macro_rules! field {
 macro_rules! keys {
     ($($field:ident),* $(; $group:ty)?) => {{
         $(_ = &$field;)*
-        [vec![$(stringify!($field)),*] $(, <$group as $crate::format::Keys>::names())?].concat()
+        [&[$(stringify!($field)),*][..] $(, <$group as $crate::format::Keys>::names())?].concat()
     }};
 }
 pub(crate) use keys;
@@ -214,7 +213,7 @@ impl<T: Form> Key<T> {
 pub(super) struct Group<T>(pub PhantomData<T>);
 
 impl<T: Keys> Group<T> {
-    pub fn names(self) -> Vec<&'static str> {
+    pub fn names(self) -> &'static [&'static str] {
         T::names()
     }
 
@@ -238,6 +237,12 @@ impl<T: Keys> Group<T> {
 /// An unknown key is an error, so that a typo cannot delete an assertion.
 pub(super) fn refuse_other_keys(table: &Value, known: &[&str]) -> Parsed<()> {
     table.entries()?.iter().try_for_each(|(key, _)| key.require_among("key", known))
+}
+
+pub(super) fn refuse_two_of<'a>(given: impl Iterator<Item = &'a At<String>>, exclusive: &[&str]) -> Parsed<()> {
+    let mut given = given.filter(|key| exclusive.contains(&&*key.value));
+    let Some((first, second)) = given.next().zip(given.next()) else { return Ok(()) };
+    Err(second.problem(format!("`{}` cannot be given together with `{}`", second.value, first.value)))
 }
 
 fn missing(table: &Span, key: &str) -> Problem {
@@ -264,9 +269,7 @@ impl Written {
     }
 
     pub(crate) fn at_most_one(&self, keys: &[&str]) -> Parsed<()> {
-        let mut given = self.keys.iter().map(|(key, _)| key).filter(|key| keys.contains(&&*key.value));
-        let Some((first, second)) = given.next().zip(given.next()) else { return Ok(()) };
-        Err(second.problem(format!("`{}` cannot be given together with `{}`", second.value, first.value)))
+        refuse_two_of(self.keys.iter().map(|(key, _)| key), keys)
     }
 
     /// The one of a `one_of!` that the table must have.
@@ -274,7 +277,7 @@ impl Written {
     where
         Option<T>: Keys,
     {
-        choice.ok_or_else(|| self.none_of(&Option::<T>::names()))
+        choice.ok_or_else(|| self.none_of(Option::<T>::names()))
     }
 
     pub(crate) fn none_of(&self, keys: &[&str]) -> Problem {
@@ -283,8 +286,8 @@ impl Written {
 }
 
 impl Keys for Written {
-    fn names() -> Vec<&'static str> {
-        Vec::new()
+    fn names() -> &'static [&'static str] {
+        &[]
     }
 
     fn read_from(table: &Value) -> Parsed<Self> {

@@ -62,6 +62,8 @@ pub struct Options {
     pub nan_search: Option<FailedExpectation>,
     /// Validates the module after each pass of the instrumenter.
     pub trace: bool,
+    /// So many tests are to run that their modules are best validated in batches from the first one on.
+    pub has_many_tests: bool,
     /// Where compiled shaders are kept.
     pub cache: Option<PathBuf>,
     /// Where the pictures of a failed comparison go, and a failed tool's input. Without it there are none.

@@ -35,7 +35,7 @@ impl Entry {
     /// A cache that cannot be written costs only time.
     pub fn store(&self, words: &[u32]) {
         let module: &[u8] = bytemuck::cast_slice(words);
-        _ = crate::base::write_atomically(&self.0, &[blake3::hash(module).as_bytes(), module].concat());
+        _ = crate::base::write_cache_file(&self.0, &[blake3::hash(module).as_bytes(), module].concat());
     }
 }
 

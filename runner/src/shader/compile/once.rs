@@ -5,7 +5,7 @@
 use std::fs::File;
 
 use super::Request;
-use crate::base::{Stop, write_atomically};
+use crate::base::{Stop, write_cache_file};
 use crate::shader::Toolbox;
 
 pub(super) fn for_a_sweep(
@@ -19,5 +19,5 @@ pub(super) fn for_a_sweep(
     let path = folder.join(blake3::hash(key.as_bytes()).to_string());
     // Another worker waits here for this one. Without the lock, or the file, only time is lost.
     let _lock = File::create(path.with_extension("lock")).inspect(|file| _ = file.lock());
-    std::fs::read(&path).or_else(|_| compile().inspect(|compiled| _ = write_atomically(&path, compiled)))
+    std::fs::read(&path).or_else(|_| compile().inspect(|compiled| _ = write_cache_file(&path, compiled)))
 }

@@ -14,11 +14,11 @@ use itertools::Itertools;
 use shadecheck_instrument::ir::words_from_bytes;
 
 use super::older_tools::without_language;
-use crate::base::{read_bytes, write_atomically};
+use crate::base::{read_bytes, write_cache_file};
 use crate::shader::Toolbox;
 use crate::vocabulary::Tool;
 
-const BATCH: usize = 128;
+const MAX_BATCH: usize = 128;
 const SMALL_BYTES: u64 = 32 << 10;
 
 static VALID: Mutex<BTreeSet<Digest>> = Mutex::new(BTreeSet::new());
@@ -50,7 +50,7 @@ pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Tool
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
     if size_of_val(words) as u64 > SMALL_BYTES
-        || FIRST.get_or_init(|| file.to_owned()) == file
+        || (!tools.options.has_many_tests && FIRST.get_or_init(|| file.to_owned()) == file)
         || HAS_FAILED.load(Ordering::Relaxed)
         || Digest::of(words, tools).is_none_or(Digest::is_valid)
     {
@@ -65,7 +65,10 @@ fn learn_batch_of(file: &Path, rules: &[&str], tools: &Toolbox) -> Option<()> {
     let file = std::path::absolute(file).ok()?;
     let neighbours = fs::read_dir(file.parent()?).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
     let all = neighbours.filter(|other| other.extension() == file.extension()).sorted().collect_vec();
-    let mut batches = all.chunks(BATCH).skip(all.binary_search(&file).ok()? / BATCH);
+    let position = all.binary_search(&file).ok()?;
+    // Equal in size, so that two workers finish theirs together.
+    let size = all.len().div_ceil(all.len().div_ceil(MAX_BATCH));
+    let mut batches = all.chunks(size).skip(position / size);
     let own = Batch::open(batches.next()?, rules, tools)?;
     if own.lock.try_lock().is_err() {
         // Another worker is at it, and both will soon want the next.
@@ -94,7 +97,7 @@ impl<'a> Batch<'a> {
     }
 
     fn learn(self) -> Option<()> {
-        let validate = || self.validate().inspect(|digests| _ = write_atomically(&self.digests, digests));
+        let validate = || self.validate().inspect(|digests| _ = write_cache_file(&self.digests, digests));
         let digests = fs::read(&self.digests).ok().or_else(validate)?;
         digests.as_chunks().0.iter().for_each(|&digest| Digest(digest).set_valid());
         Some(())
