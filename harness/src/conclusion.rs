@@ -23,10 +23,11 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     result.warnings = verdict.warnings;
     result.rounded_by_checks = verdict.rounded_by_checks.into_iter().collect();
     result.later_failures = later_failures.iter().map(LaterFailure::of).collect();
+    result.unchecked_reasons.extend(verdict.switched_off.iter().map(|&check| (check, "it is switched off".to_owned())));
     for gap in &verdict.unchecked {
         let add_line = |reasons: &mut String| *reasons = format!("{reasons}\n{}", gap.reason);
         result.unchecked_reasons.entry(gap.check).and_modify(add_line).or_insert_with(|| gap.reason.clone());
-        result.gaps.extend((gap.cause != Gap::SwitchedOff && !result.gaps.contains(&gap.check)).then_some(gap.check));
+        result.gaps.extend((!result.gaps.contains(&gap.check)).then_some(gap.check));
     }
     result.unchecked = result.unchecked_reasons.keys().copied().collect();
 
@@ -46,8 +47,7 @@ pub fn conclude(attempt: Attempt, options: &RunOptions, result: &mut TestResult)
     let refused = |what: String| Failure::new(Symptom::Invalid, format!("{what}\n--no-skips makes this a failure"));
     let lacking = verdict.unchecked.iter().find(|gap| gap.cause == Gap::Adapter && options.no_skips);
     // A record cannot be had from checks that an option has turned off.
-    let lacks_checks =
-        options.case.checks.is_some() && verdict.unchecked.iter().any(|gap| gap.cause == Gap::SwitchedOff);
+    let lacks_checks = options.case.checks.is_some() && !verdict.switched_off.is_empty();
     let may_be_hidden = |known: &KnownFailure| lacks_checks && known.symptoms.contains(&Symptom::Record);
     let must_fail = listed.iter().find(|known| !known.flaky && !may_be_hidden(known));
     match (verdict.outcome, lacking, must_fail, unrepeated) {

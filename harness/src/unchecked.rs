@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use shadecheck_instrument::Check;
-use shadecheck_runner::{ACCEPTING_UNCHECKED, Gap, Options, Outcome, Run, Symptom, Test};
+use shadecheck_runner::{ACCEPTING_UNCHECKED, Options, Outcome, Run, Symptom, Test};
 
 use crate::supervisor::{Attempt, Supervisor};
 use crate::worker::Exit;
@@ -55,7 +55,7 @@ pub fn attempt(supervisor: &Supervisor, test: &Test, options: &Options) -> Resul
             }
             Some(_) => return Ok(single),
             None => {
-                gaps.extend(single.verdict.unchecked.into_iter().filter(|gap| gap.cause != Gap::SwitchedOff));
+                gaps.extend(single.verdict.unchecked);
                 plain.verdict.records.extend(single.verdict.records);
                 plain.verdict.waived.extend(single.verdict.waived);
             }
@@ -70,7 +70,7 @@ pub fn attempt(supervisor: &Supervisor, test: &Test, options: &Options) -> Resul
         without_checks.defers_blessing = false;
         plain.verdict.blessed = supervisor.attempt_afresh(test, &without_checks)?.verdict.blessed;
     }
-    plain.verdict.unchecked.retain(|gap| gap.cause == Gap::SwitchedOff || impossible.contains(&gap.check));
+    plain.verdict.unchecked.retain(|gap| impossible.contains(&gap.check));
     plain.verdict.unchecked.extend(gaps);
     plain
         .verdict

@@ -3,9 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use shadecheck_runner::{
-    DEFAULT_TIMEOUT, Export, Failure, Gap, Named, Options, Outcome, Symptom, Test, Tool, ToolCall,
-};
+use shadecheck_runner::{DEFAULT_TIMEOUT, Export, Failure, Named, Options, Outcome, Symptom, Test, Tool, ToolCall};
 
 use super::oracle::Oracle;
 use super::programs::Toolkit;
@@ -66,7 +64,7 @@ pub fn observe<'a>(
             return Err(format!("the case fails on the good side too\n{}", failure.message));
         }
         let original_exit = attempt.exit;
-        for gap in reference.unwrap_or(attempt).verdict.unchecked.iter().filter(|gap| gap.cause != Gap::SwitchedOff) {
+        for gap in &reference.unwrap_or(attempt).verdict.unchecked {
             say(&format!("warning: a smaller case may gain `{}` unseen: {}", gap.check, gap.reason));
         }
         let export = bad.with(|options| options.export = true).attempt(test)?.verdict.export;

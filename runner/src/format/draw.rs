@@ -4,11 +4,11 @@ use super::form::form;
 use super::readers::in_range;
 use super::{Form, Indirect, OneOrMany, ShortOr, View, Workgroups, Written, schema};
 use crate::base::{At, Kind, Parsed, Value};
-use crate::vocabulary::AttributeFormat;
 use crate::vocabulary::graphics::{
     BlendFactor, BlendOperation, ColorWrites, CompareFunction, FrontFace, PolygonMode, StencilOperation, Topology,
     VertexStepMode,
 };
+use crate::vocabulary::{AttributeFormat, Stage};
 
 /// Twice what devices allow.
 pub const MAX_PATCH_VERTICES: u32 = 64;
@@ -375,4 +375,31 @@ fn clip_depth(value: &Value) -> Parsed<[i32; 2]> {
 
 fn line_width(value: &Value) -> Parsed<f32> {
     Some(f32::read(value)?).filter(|&width| width > 0.0).ok_or_else(|| value.problem("a line's width is positive"))
+}
+
+impl DrawState {
+    /// Says what runs as `stage`. A draw has no key for a compute stage.
+    pub fn choose_stage(&mut self, stage: Stage, choice: Option<StageChoice>) {
+        match stage {
+            Stage::Vertex => self.vertex = choice,
+            Stage::Mesh => self.mesh = choice,
+            _ => {
+                if let Some(key) = self.optional_stage(stage) {
+                    *key = choice.map(OptionalStage::Chosen);
+                }
+            }
+        }
+    }
+
+    /// The key for a stage that a draw can do without.
+    pub(crate) fn optional_stage(&mut self, stage: Stage) -> Option<&mut Option<OptionalStage>> {
+        match stage {
+            Stage::Task => Some(&mut self.task),
+            Stage::TessellationControl => Some(&mut self.tessellation_control),
+            Stage::TessellationEvaluation => Some(&mut self.tessellation_evaluation),
+            Stage::Geometry => Some(&mut self.geometry),
+            Stage::Fragment => Some(&mut self.fragment),
+            Stage::Compute | Stage::Vertex | Stage::Mesh => None,
+        }
+    }
 }

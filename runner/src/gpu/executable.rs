@@ -51,8 +51,11 @@ pub(crate) struct Submission<'a> {
     pub indirect: &'a [u32],
     /// For each stage that has one.
     pub records: &'a [Option<RecordBuffer>],
-    /// Only has a software driver finish compiling: a dispatch has no workgroups, and a draw one primitive and no pixels.
-    pub is_warm_up: bool,
+    /// Whether a software driver is first made to finish compiling, by a dispatch of no workgroups, or a draw of one
+    /// primitive and no pixels.
+    pub warms_up: bool,
+    /// Called when the step's bindings are ready and any warm-up is over.
+    pub on_start: &'a dyn Fn(),
     pub timer: Option<&'a DeviceTimer>,
 }
 
@@ -63,6 +66,6 @@ impl<'a> Submission<'a> {
         indirect: &'a [u32],
         records: &'a [Option<RecordBuffer>],
     ) -> Self {
-        Self { step, push, indirect, records, is_warm_up: false, timer: None }
+        Self { step, push, indirect, records, warms_up: false, on_start: &|| {}, timer: None }
     }
 }

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use shadecheck_instrument::AddressedBuffer;
 use wgpu::BufferUsages;
 
+use super::proof::ReadAhead;
 use super::{Gpu, vulkan};
 use crate::base::Failure;
 use crate::data::Poison;
@@ -25,6 +27,7 @@ pub(crate) struct Memory<'a> {
     pub(super) textures: Vec<wgpu::Texture>,
     /// Those that have been built, by their positions in the case.
     pub(super) geometries: RefCell<BTreeMap<usize, wgpu::Blas>>,
+    pub(super) read_ahead: RefCell<ReadAhead>,
     /// The buffers that the case takes the address of. Each run has its own addresses.
     pub addressed: Vec<AddressedBuffer>,
 }
@@ -39,6 +42,7 @@ impl<'a> Memory<'a> {
             buffers: Vec::new(),
             textures: Vec::new(),
             geometries: RefCell::default(),
+            read_ahead: RefCell::default(),
             addressed: Vec::new(),
         };
         gpu.guarded("filling the buffers", || memory.fill_buffers())?;
@@ -132,6 +136,9 @@ impl<'a> Memory<'a> {
     }
 
     pub fn read(&self, buffer: BufferId, range: Range<usize>) -> Result<Vec<u8>, Failure> {
+        if let Some(bytes) = self.already_read(buffer, &range) {
+            return Ok(bytes);
+        }
         self.gpu.guarded("reading a buffer back", || self.gpu.download(&mut None, &self.buffers[buffer.0], range))
     }
 
@@ -161,6 +168,7 @@ impl Gpu {
     }
 
     fn fill(&self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<(), String> {
+        self.queue_operations.fetch_add(1, Ordering::Relaxed);
         let (words, rest) = bytes.split_at(bytes.len() / 4 * 4);
         for (index, piece) in words.chunks(PIECE_BYTES).enumerate() {
             if index > 0 {

@@ -16,6 +16,7 @@ mod native;
 mod offer;
 mod pipeline;
 mod program;
+mod proof;
 mod refusals;
 mod scene;
 mod step_buffers;
@@ -62,7 +63,8 @@ pub struct Gpu {
     downlevel: wgpu::DownlevelFlags,
     limits: wgpu::Limits,
     lost: Arc<OnceLock<String>>,
-    tokens: AtomicU32,
+    /// Counts submissions and uploads, either of which may change a buffer.
+    queue_operations: AtomicU32,
 }
 
 impl Gpu {
@@ -107,7 +109,7 @@ impl Gpu {
             downlevel,
             limits,
             lost,
-            tokens: AtomicU32::new(0),
+            queue_operations: AtomicU32::new(0),
         })
     }
 
@@ -135,6 +137,7 @@ impl Gpu {
 
     /// Submits commands and waits for them. The parent process owns the deadline.
     fn finish(&self, encoder: wgpu::CommandEncoder) -> Result<(), String> {
+        self.queue_operations.fetch_add(1, Ordering::Relaxed);
         self.queue.submit([encoder.finish()]);
         let wait = AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()));
         match catch_unwind(wait) {
@@ -145,9 +148,8 @@ impl Gpu {
         }
     }
 
-    /// A word that staging memory does not hold from an earlier copy.
-    fn next_token(&self) -> u32 {
-        !self.tokens.fetch_add(1, Ordering::Relaxed)
+    fn queue_operations(&self) -> u32 {
+        self.queue_operations.load(Ordering::Relaxed)
     }
 
     fn note_lost(&self, why: String) {

@@ -56,48 +56,49 @@ impl Executable for WgpuStep {
         }
         let pipeline = pipelines.get(gpu, &self.program)?;
         let scenes = memory.build_scenes(work.step)?;
-        let after = gpu.guarded("running the step", || {
-            let (records, indirect) = gpu.upload_inputs(work)?;
-            let groups = (0..).zip(&pipeline.groups).map(|(set, layout)| {
+        Ok(gpu.guarded("running the step", || {
+            let inputs = gpu.upload_inputs(work)?;
+            let (records, indirect) = (&inputs.records, inputs.indirect.as_ref());
+            let group = |(set, layout): (u32, _)| {
                 let own = self.program.entries.iter().zip(&self.bound).filter(|(entry, _)| entry.slot.set == set);
-                (set, memory.bind_group(&own.collect::<Vec<_>>(), layout, &records, &scenes))
-            });
-            let mut encoder = gpu.device.create_command_encoder(&Default::default());
-            memory.declare_addressed(&mut encoder);
-            work.timer.into_iter().for_each(|timer| timer.start(&mut encoder));
-            match (&pipeline.kind, &work.step.action) {
-                (PipelineKind::Render(pipeline), Action::Draw(draw)) => {
-                    memory.encode_draw(&mut encoder, draw, indirect.as_ref(), work.is_warm_up, |pass| {
+                memory.bind_group(&own.collect::<Vec<_>>(), layout, records, &scenes)
+            };
+            let groups: Vec<wgpu::BindGroup> = (0..).zip(&pipeline.groups).map(group).collect();
+            memory.execute(work, &inputs, |is_warm_up| {
+                let mut encoder = gpu.device.create_command_encoder(&Default::default());
+                memory.declare_addressed(&mut encoder);
+                work.timer.into_iter().for_each(|timer| timer.start(&mut encoder));
+                match (&pipeline.kind, &work.step.action) {
+                    (PipelineKind::Render(pipeline), Action::Draw(draw)) => {
+                        memory.encode_draw(&mut encoder, draw, indirect, is_warm_up, |pass| {
+                            pass.set_pipeline(pipeline);
+                            (0..).zip(&groups).for_each(|(set, group)| pass.set_bind_group(set, group, &[]));
+                            if !push.is_empty() {
+                                pass.set_immediates(0, push);
+                            }
+                        })
+                    }
+                    (PipelineKind::Render(_), _) => return Err("a render pipeline cannot dispatch".to_owned()),
+                    (PipelineKind::Compute(pipeline), action) => {
+                        let mut pass = encoder.begin_compute_pass(&Default::default());
                         pass.set_pipeline(pipeline);
-                        groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
+                        (0..).zip(&groups).for_each(|(set, group)| pass.set_bind_group(set, group, &[]));
                         if !push.is_empty() {
                             pass.set_immediates(0, push);
                         }
-                    })
-                }
-                (PipelineKind::Render(_), _) => return Err("a render pipeline cannot dispatch".to_owned()),
-                (PipelineKind::Compute(pipeline), action) => {
-                    let mut pass = encoder.begin_compute_pass(&Default::default());
-                    pass.set_pipeline(pipeline);
-                    groups.for_each(|(set, group)| pass.set_bind_group(set, &group, &[]));
-                    if !push.is_empty() {
-                        pass.set_immediates(0, push);
-                    }
-                    match (action, &indirect) {
-                        _ if work.is_warm_up => pass.dispatch_workgroups(0, 0, 0),
-                        (Action::DispatchIndirect, Some(counts)) => pass.dispatch_workgroups_indirect(counts, 0),
-                        (&Action::Dispatch([x, y, z]), _) => pass.dispatch_workgroups(x, y, z),
-                        _ => {
-                            return Err("this step is no dispatch".to_owned());
+                        match (action, indirect) {
+                            _ if is_warm_up => pass.dispatch_workgroups(0, 0, 0),
+                            (Action::DispatchIndirect, Some(counts)) => pass.dispatch_workgroups_indirect(counts, 0),
+                            (&Action::Dispatch([x, y, z]), _) => pass.dispatch_workgroups(x, y, z),
+                            _ => return Err("this step is no dispatch".to_owned()),
                         }
                     }
                 }
-            }
-            work.timer.into_iter().for_each(|timer| timer.stop(&mut encoder));
-            // Again, since one that is also bound for reading has just been marked as only read.
-            memory.declare_addressed(&mut encoder);
-            gpu.finish_with_records(encoder, &records, work)
-        })?;
-        Ok(after)
+                work.timer.into_iter().for_each(|timer| timer.stop(&mut encoder));
+                // Again, since one that is also bound for reading has just been marked as only read.
+                memory.declare_addressed(&mut encoder);
+                Ok(encoder)
+            })
+        })?)
     }
 }

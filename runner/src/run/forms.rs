@@ -11,7 +11,6 @@ use super::{Context, Phase};
 use crate::base::Stop;
 use crate::gpu::{Linked, Linker};
 use crate::plan::{Plan, PlannedStep};
-use crate::verdict::Gap;
 use crate::vocabulary::Tool;
 
 /// What makes values depend on instrumentation, as rounding does. It is looked for then, even if it is switched off.
@@ -42,9 +41,8 @@ impl<'a> Forms<'a> {
         if options.trace {
             context.tools.find(Tool::SpirvVal)?;
         }
-        for &check in Check::defaults().union(own_checks).filter(|check| !case.checks.contains(check)) {
-            context.verdict.note_unchecked(check, Gap::SwitchedOff, "it is switched off");
-        }
+        context.verdict.switched_off =
+            Check::defaults().union(own_checks).filter(|check| !case.checks.contains(check)).copied().collect();
         let mut forms = Self::plain(plan, context)?;
         // Most shaders have no fault, so unless coverage is wanted the checked run only screens.
         let usual = if options.coverage { RunKind::Checked } else { RunKind::Screening };

@@ -1,5 +1,6 @@
 //! Compiling a step and running it, each with its own time.
 
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
@@ -11,6 +12,7 @@ use crate::gpu::{DeviceTimer, Gpu, Linked, Memory, Pipelines, Submission};
 use crate::verdict::{Clock, StepTime};
 use crate::vocabulary::{Backend, Stage};
 
+#[derive(Clone, Copy)]
 pub(super) struct Stopwatch(Instant, ProcessTime);
 
 impl Stopwatch {
@@ -36,31 +38,41 @@ pub(super) fn compile_and_run(
     pipelines: &mut Pipelines,
     progress: &mut dyn FnMut(Phase),
 ) -> Result<(Vec<Vec<u32>>, StepTime), Stop> {
-    let (mut compile, mut run_includes_compiling) = (Duration::ZERO, false);
-    if !linked.executable.is_compiled(pipelines) {
-        progress(Phase::Doing(Activity::Compiling));
-        let watch = Stopwatch::start();
-        linked.executable.compile(gpu, pipelines)?;
-        if gpu.is_in_software() && can_warm_up(gpu, memory, &work) {
-            work.step.draw().into_iter().for_each(|_| progress(Phase::Doing(Activity::CompilingOrRunning)));
-            linked.executable.run(memory, &Submission { is_warm_up: true, ..work }, pipelines)?;
-        } else {
-            run_includes_compiling = gpu.is_in_software();
-        }
+    let must_compile = !linked.executable.is_compiled(pipelines);
+    let compiles_at_first_use = must_compile && gpu.is_in_software();
+    let warms_up = compiles_at_first_use && can_warm_up(gpu, memory, &work);
+    let run_includes_compiling = compiles_at_first_use && !warms_up;
+    let (watch, compile, progress) = (Cell::new(Stopwatch::start()), Cell::new(Duration::ZERO), RefCell::new(progress));
+    let announce = |activity| progress.borrow_mut()(Phase::Doing(activity));
+    let end_compiling = || {
         // Metal compiles in another process.
-        compile = if gpu.adapter().backend == Backend::Metal { watch.wall() } else { watch.processor() };
-        progress(Phase::Doing(if run_includes_compiling { Activity::CompilingOrRunning } else { Activity::Running }));
+        compile.set(if gpu.adapter().backend == Backend::Metal { watch.get().wall() } else { watch.get().processor() });
+        announce(if run_includes_compiling { Activity::CompilingOrRunning } else { Activity::Running });
+    };
+    if must_compile {
+        announce(Activity::Compiling);
+        linked.executable.compile(gpu, pipelines)?;
+        match work.step.draw() {
+            _ if !warms_up => end_compiling(),
+            Some(_) => announce(Activity::CompilingOrRunning),
+            None => {}
+        }
     }
 
     let is_plain = linked.checked.iter().all(Option::is_none);
     let timer = DeviceTimer::new(gpu).filter(|_| is_plain && !work.step.stages.is_empty());
-    let watch = Stopwatch::start();
-    let records = linked.executable.run(memory, &Submission { timer: timer.as_ref(), ..work }, pipelines)?;
+    let on_start = &|| {
+        warms_up.then(end_compiling);
+        watch.set(Stopwatch::start());
+    };
+    let records =
+        linked.executable.run(memory, &Submission { warms_up, on_start, timer: timer.as_ref(), ..work }, pipelines)?;
+    let watch = watch.get();
     let on_the_host =
         if gpu.is_in_software() { (watch.processor(), Clock::Processor) } else { (watch.wall(), Clock::Wall) };
     let on_the_device = timer.map(|timer| timer.read(gpu)).transpose()?.flatten();
     let (run, clock) = on_the_device.map_or(on_the_host, |time| (time, Clock::Device));
-    let [compile_seconds, run_seconds] = [compile, run].map(|time| time.as_secs_f64());
+    let [compile_seconds, run_seconds] = [compile.get(), run].map(|time| time.as_secs_f64());
     Ok((records, StepTime { step, compile_seconds, run_seconds, clock, run_includes_compiling }))
 }
 

@@ -59,8 +59,9 @@ impl Tool {
             Self::Dxc => "a release of github.com/microsoft/DirectXShaderCompiler, or the Vulkan SDK",
             _ => "the package spirv-tools (Debian, Ubuntu, conda-forge)",
         };
-        let found = names().find_map(|name| which::which(name).ok());
-        found.ok_or_else(|| format!("{name} is not on PATH; install {source}"))
+        static ON_PATH: [OnceLock<Option<PathBuf>>; Tool::ALL.len()] = [const { OnceLock::new() }; _];
+        let found = ON_PATH[self as usize].get_or_init(|| names().find_map(|name| which::which(name).ok()));
+        found.clone().ok_or_else(|| format!("{name} is not on PATH; install {source}"))
     }
 
     /// The first line of what the program says of its version. Each is asked once in a process.

@@ -6,7 +6,6 @@ pub mod fuzzing;
 mod lone;
 mod recorded;
 mod skeleton;
-mod stage_keys;
 mod standalone;
 mod uses;
 

@@ -54,7 +54,9 @@ pub struct Verdict {
     /// What it recorded besides, and an `[[allow]]` has waived.
     #[serde(default)]
     pub waived: Vec<WaivedRecord>,
-    /// The checks that did not run, or not everywhere.
+    /// The default checks and the case's own that the case or an option has turned off.
+    pub switched_off: Vec<Check>,
+    /// The other checks that did not run, or not everywhere.
     pub unchecked: Vec<Unchecked>,
     /// The targets whose values only the plain run got right, since the checks changed how the driver rounds.
     pub rounded_by_checks: BTreeSet<String>,
@@ -124,8 +126,6 @@ pub struct Unchecked {
 /// What keeps a check from running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gap {
-    /// The case or an option.
-    SwitchedOff,
     /// The adapter lacks what it needs.
     Adapter,
     /// The shader has code that it cannot guard. The rest is checked.

@@ -24,36 +24,36 @@ impl Executable for NativeStep {
         let scenes = memory.build_scenes(step)?;
         let push = &*memory.with_addresses(work.push, &step.push.addresses);
         Ok(gpu.guarded("running the step", || {
-            let (records, indirect) = gpu.upload_inputs(work)?;
-            let mut before = gpu.device.create_command_encoder(&Default::default());
-            // wgpu zeroes what was not uploaded only when it sees it used.
-            for (buffer, given) in
-                records.iter().flatten().zip(work.records.iter().flatten()).filter(|_| !work.is_warm_up)
-            {
-                before.clear_buffer(buffer, size_of_val(&given.words[..]) as u64, None);
-            }
+            let inputs = gpu.upload_inputs(work)?;
+            let (records, indirect) = (&inputs.records, inputs.indirect.as_ref());
             let (buffers, textures) = (&memory.buffers[..], &memory.textures[..]);
-            let handles =
-                Handles { buffers, textures, records: &records, indirect: indirect.as_ref(), scenes: &scenes };
-            let native = NativeWork {
-                step,
-                program,
-                pipeline: pipeline.as_deref(),
-                bound: &self.bound,
-                push,
-                handles,
-                is_warm_up: work.is_warm_up,
-            };
-            let (own, in_use) = record(raw, &native, &mut before)?;
-            let after = gpu.device.create_command_encoder(&Default::default());
-            let end = work.timer.map(|timer| {
-                let mut end = gpu.device.create_command_encoder(&Default::default());
-                timer.start(&mut before);
-                timer.stop(&mut end);
-                end.finish()
+            let handles = Handles { buffers, textures, records, indirect, scenes: &scenes };
+            let mut in_use = Vec::new();
+            let results = memory.execute(work, &inputs, |is_warm_up| {
+                let encoder = || gpu.device.create_command_encoder(&Default::default());
+                let mut before = encoder();
+                // wgpu zeroes what was not uploaded only when it sees it used.
+                for (buffer, given) in
+                    records.iter().flatten().zip(work.records.iter().flatten()).filter(|_| !is_warm_up)
+                {
+                    before.clear_buffer(buffer, size_of_val(&given.words[..]) as u64, None);
+                }
+                let (pipeline, bound) = (pipeline.as_deref(), &self.bound);
+                let (own, objects) = record(
+                    raw,
+                    &NativeWork { step, program, pipeline, bound, push, handles, is_warm_up },
+                    &mut before,
+                )?;
+                in_use.push(objects);
+                let end = work.timer.map(|timer| {
+                    let mut end = encoder();
+                    timer.start(&mut before);
+                    timer.stop(&mut end);
+                    end.finish()
+                });
+                gpu.queue.submit([before.finish(), own.finish()].into_iter().chain(end));
+                Ok(encoder())
             });
-            gpu.queue.submit([before.finish(), own.finish()].into_iter().chain(end));
-            let results = gpu.finish_with_records(after, &records, work);
             // After an error the device may not have finished with them.
             if results.is_err() {
                 std::mem::forget((in_use, pipeline.clone()));

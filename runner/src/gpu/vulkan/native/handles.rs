@@ -11,6 +11,7 @@ use crate::plan::{SceneId, TextureView};
 use crate::vocabulary::graphics::{TextureFormat, TextureViewDimension as Dimension};
 
 /// wgpu's objects, which outlive the step.
+#[derive(Clone, Copy)]
 pub(in crate::gpu) struct Handles<'a> {
     pub buffers: &'a [wgpu::Buffer],
     pub textures: &'a [wgpu::Texture],
