@@ -257,3 +257,34 @@ buffer.d = {{ len = {len}, fill = 2.0001 }}\nstep = [{{ dispatch = [1], expect.d
     ];
     Suite::new().judge(&[], &rows);
 }
+
+/// Small targets come back with their step's commands, and must not be mistaken for a later state or another part.
+#[test]
+fn a_target_is_read_as_its_own_step_left_it() {
+    let case = |len: usize, later_step: &str, later: u32| {
+        let parts = (1..=20).map(|at| format!("expect.'bytes[{at}..{}]'.equals = [{at}, {}]\n", at + 2, at + 1));
+        format!(
+            "shader.main.wgsl = '''@group(0) @binding(0) var<storage, read_write> counts: array<u32>;
+@group(0) @binding(1) var<storage> twos: array<u32>;
+@group(0) @binding(2) var<storage> bytes: array<u32>;
+@compute @workgroup_size(1) fn main() {{ for (var i = 0; i < {len}; i++) {{ counts[i] += twos[i] / 2; }} }}'''
+buffer.counts = {{ len = {len}, fill = 0 }}\nbuffer.twos = {{ type = 'u32', len = {len}, fill = 2 }}
+buffer.bytes = {{ type = 'u8', len = 23, series.start = 0 }}
+[[step]]\ndispatch = [1]\nexpect.counts.all = 1\n{}
+[[step]]\n{later_step}\nexpect.counts.all = {later}",
+            parts.collect::<String>()
+        )
+    };
+    const COPY: &str = "copy = { from = 'twos', to = 'counts' }";
+    let stale = || fails("mismatch").with("/step", 2);
+    let rows = [
+        ("dispatched", case(3, "dispatch = [1]", 2), passes()),
+        ("dispatched-stale", case(3, "dispatch = [1]", 1), stale()),
+        ("copied", case(3, COPY, 2), passes()),
+        ("copied-stale", case(3, COPY, 1), stale()),
+        ("large", case(4097, COPY, 2), passes()),
+    ];
+    for arguments in [&[][..], &["--checks", "none"], &["--checks", "none", "--native"]] {
+        Suite::new().judge(arguments, &rows);
+    }
+}

@@ -226,3 +226,33 @@ void main() { colour = vec4(normal, 1) + texelFetch(palette, material.x); }",
     suite.call(&["run", "--bless"]).exits(0);
     suite.run(&[]).has("lit", passes());
 }
+
+#[test]
+fn a_shader_sees_the_true_length_of_an_array_or_is_refused() {
+    let counting = |shader: &str, len: u32| {
+        format!(
+            "{shader}\nbuffer = {{ halves = {{ len = {len}, fill = 1 }}, count = {{}} }}
+step = [{{ dispatch = [1], expect.count.equals = {len} }}]"
+        )
+    };
+    let in_glsl = glsl(
+        "main",
+        "compute",
+        "#extension GL_EXT_shader_16bit_storage : require
+layout(binding = 0) buffer Halves { float16_t halves[]; };
+layout(binding = 1) buffer Count { int count; };
+void main() { count = halves.length(); }",
+    );
+    let in_wgsl = "shader.main.wgsl = '''enable f16;
+@group(0) @binding(0) var<storage> halves: array<f16>;
+@group(0) @binding(1) var<storage, read_write> count: u32;
+@compute @workgroup_size(1) fn main() { count = arrayLength(&halves); }'''";
+    let rows = [
+        ("odd", counting(&in_glsl, 3), passes()),
+        ("odd-in-wgsl", counting(in_wgsl, 3), fails("invalid").saying("WebGPU binds whole words")),
+        ("even-in-wgsl", counting(in_wgsl, 4), passes()),
+        ("empty", counting(&in_glsl, 0), fails("invalid").saying("no binding can be empty")),
+    ];
+    Suite::new().judge(&[], &rows);
+    Suite::new().judge(&["--checks", "none"], &rows);
+}

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use itertools::Itertools;
 
 /// The largest shader, golden file or test to import.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -98,7 +99,7 @@ impl Problem {
 
 /// What to tell someone who wrote `name` where only `known` will do.
 pub(crate) fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).unique().collect();
     let distance = |candidate: &&String| strsim::damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase());
     match known.iter().min_by_key(distance) {
         None => "there are none".to_owned(),

@@ -107,12 +107,13 @@ impl Gpu {
 
     /// All that does not depend on how the code is lowered.
     pub(crate) fn admit(&self, required: &[Feature], Plan { case, steps, resources, .. }: &Plan) -> Result<(), Stop> {
-        steps.iter().try_for_each(|step| require_expressible(step, resources))?;
+        let routes: Vec<_> = steps.iter().map(|step| (step, self.why_native(case, step, resources))).collect();
+        routes.iter().try_for_each(|(step, why_native)| require_expressible(step, why_native.is_some(), resources))?;
         self.admit_features(required.iter().copied())
             .and_then(|()| self.admit_resources(resources))
             .map_err(Stop::Skip)?;
-        for step in steps {
-            let native = self.why_native(case, step, resources).map(|why| self.admit_native(step, resources, &why));
+        for (step, why_native) in routes {
+            let native = why_native.map(|why| self.admit_native(step, resources, &why));
             let is_native = native.is_some();
             native.unwrap_or(Ok(())).and_then(|()| self.admit_step(step, is_native, resources)).map_err(Stop::Skip)?;
         }

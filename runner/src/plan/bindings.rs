@@ -13,7 +13,7 @@ use super::{BoundKernel, BufferId, Resources, SceneId, TextureId, TextureView};
 use crate::base::{Parsed, Span};
 use crate::case::{BindSpec, Case, Sampler};
 use crate::data::{NumberKind, TexelForm};
-use crate::shader::{ArrayLength, Block, BufferKind, Image, ImageUse, Kernel, ResourceKind};
+use crate::shader::{ArrayLength, BufferKind, Image, ImageUse, Kernel, ResourceKind};
 use crate::vocabulary::Format;
 use crate::vocabulary::graphics::{
     StorageTextureAccess, TextureFormat, TextureUsages, TextureViewDimension as Dimension, spelling,
@@ -50,8 +50,10 @@ pub(crate) struct BufferRange {
     pub offset: u64,
     /// What the case binds, and what indices are checked against.
     pub size: u64,
-    /// What wgpu is given, since it takes neither an empty binding nor part of a word.
+    /// Rounded up to whole words, and to the least that the shader's declaration takes.
     pub padded_size: u64,
+    /// Whether the shader reads the length of an array that this padding would lengthen.
+    pub is_padding_visible: bool,
     /// Present for a texel buffer.
     pub texels: Option<Format>,
 }
@@ -114,6 +116,10 @@ impl Binding {
 
     pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
         self.items.iter().filter_map(Item::buffer)
+    }
+
+    pub fn has_visible_padding(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Buffer(range) if range.is_padding_visible))
     }
 
     pub fn views(&self) -> impl Iterator<Item = &TextureView> {
@@ -306,12 +312,21 @@ impl Binder<'_> {
             .filter(|_| !is_measured)
             .map_or(0, |layout| layout.clone().with_runtime_len(1).size().next_multiple_of(16));
         let padded_size = size.max(min_binding.max(as_naga_counts) as u64).max(1).next_multiple_of(4);
-        let range =
-            BufferRange { buffer: id, offset: *offset, size, padded_size, texels: self.wire.texel_format(spec) };
+        let texels = self.wire.texel_format(spec);
+        let mut range =
+            BufferRange { buffer: id, offset: *offset, size, padded_size, is_padding_visible: false, texels };
         for block in &blocks {
-            let label = block.names.first().cloned().unwrap_or_else(|| self.wire.resource.label());
-            require_room(block, range, &label).map_err(|why| name.problem(why))?;
-            block.layout.iter().for_each(|layout| buffer.note_view(*offset, layout));
+            let Ok(layout) = &block.layout else { continue };
+            // Only an index into a runtime-sized array is checked against what is bound, so the rest must fit.
+            if size < layout.extent() as u64 {
+                let label = block.names.first().cloned().unwrap_or_else(|| self.wire.resource.label());
+                return Err(
+                    name.problem(format!("`{label}` takes {} bytes, but only {size} are bound", layout.extent()))
+                );
+            }
+            let length = |size: u64| layout.fitted_to(size as usize).runtime_array().map(|(_, array)| array.len);
+            range.is_padding_visible |= block.length_is_read && length(size) != length(padded_size);
+            buffer.note_view(*offset, layout);
         }
         buffer.note_binding(range, layout);
         Ok(range)
@@ -434,21 +449,5 @@ impl Binder<'_> {
         texture.is_input_attachment |= is_input;
         texture.viewed_as.get_or_insert(view_dimension);
         Ok((kind, Item::Texture(view)))
-    }
-}
-
-/// Only an index into a runtime-sized array is checked against what is bound, so the rest must fit.
-fn require_room(block: &Block, range: BufferRange, label: &str) -> Result<(), String> {
-    let Ok(layout) = &block.layout else { return Ok(()) };
-    if range.size < layout.extent() as u64 {
-        return Err(format!("`{label}` takes {} bytes, but only {} are bound", layout.extent(), range.size));
-    }
-    let length = |size: u64| Some(layout.fitted_to(size as usize).runtime_array()?.1.len);
-    match length(range.size).zip(length(range.padded_size)) {
-        Some((real, seen)) if block.length_is_read && real != seen => {
-            let why = "wgpu binds whole words and at least one element";
-            Err(format!("the shader reads the length of `{label}`, and would see {seen}, not {real}: {why}"))
-        }
-        _ => Ok(()),
     }
 }

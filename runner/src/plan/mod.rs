@@ -240,5 +240,5 @@ fn counts_in(
         let need = format!("this indirect step reads {size} bytes at a multiple of 4");
         return Err(name.problem(format!("{need}; this buffer has {whole} bytes, and the offset is {offset}")));
     }
-    Ok(BufferRange { buffer, offset, size, padded_size: size, texels: None })
+    Ok(BufferRange { buffer, offset, size, padded_size: size, is_padding_visible: false, texels: None })
 }

@@ -96,10 +96,11 @@ impl SetWriter<'_> {
         all: &mut Written,
     ) -> Result<(), String> {
         match item {
-            &Item::Buffer(BufferRange { buffer, offset, size, padded_size, texels }) => {
+            &Item::Buffer(BufferRange { buffer, offset, size, padded_size, is_padding_visible, texels }) => {
                 let buffer = buffer_handle(self.handles.buffers.get(buffer.0))?;
                 let Some(format) = texels else {
-                    all.buffers.push(vk::DescriptorBufferInfo { buffer, offset, range: padded_size });
+                    let range = if is_padding_visible { size } else { padded_size };
+                    all.buffers.push(vk::DescriptorBufferInfo { buffer, offset, range });
                     return Ok(());
                 };
                 let raw = self.objects.raw.clone();
