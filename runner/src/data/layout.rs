@@ -105,10 +105,15 @@ impl Layout {
     }
 
     pub fn scalar_count(&self) -> usize {
+        self.sum_over_scalars(|_| 1)
+    }
+
+    /// Without visiting each element of an array.
+    pub fn sum_over_scalars(&self, term: fn(Scalar) -> usize) -> usize {
         match self {
-            Self::Scalar(_) => 1,
-            Self::Sequence(it) => it.len.saturating_mul(it.element.scalar_count()),
-            Self::Struct { members, .. } => members.iter().map(|member| member.layout.scalar_count()).sum(),
+            Self::Scalar(scalar) => term(*scalar),
+            Self::Sequence(it) => it.len.saturating_mul(it.element.sum_over_scalars(term)),
+            Self::Struct { members, .. } => members.iter().map(|member| member.layout.sum_over_scalars(term)).sum(),
         }
     }
 

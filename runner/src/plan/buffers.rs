@@ -9,6 +9,7 @@ use crate::base::{At, Parsed, read_bytes};
 use crate::case::{BufferSpec, Case};
 use crate::data::{Encoder, Layout, NpyFile, Poison, WrittenAddress, is_npy, runtime_len_of};
 use crate::format::Generator;
+use crate::vocabulary::Scalar;
 
 pub(crate) struct Buffer {
     pub name: String,
@@ -87,11 +88,9 @@ impl Buffer {
     }
 
     pub fn has_readable_padding(&self) -> bool {
-        self.has_other_views && !self.has_own_type && {
-            let mut bytes_in_scalars = 0;
-            self.first_layout.for_each_scalar(0, &mut |_, scalar| bytes_in_scalars += scalar.size());
-            bytes_in_scalars < self.bytes.len()
-        }
+        self.has_other_views
+            && !self.has_own_type
+            && self.first_layout.sum_over_scalars(Scalar::size) < self.bytes.len()
     }
 
     pub(super) fn note_view(&mut self, offset: u64, layout: &Layout) {

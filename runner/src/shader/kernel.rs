@@ -25,6 +25,7 @@ pub(crate) struct Kernel {
     form: KernelForm,
     computes_with_floats: OnceCell<bool>,
     loop_locals: OnceCell<Option<Vec<LoopLocal>>>,
+    unset_local_without_variable: OnceCell<Option<String>>,
 }
 
 enum KernelForm {
@@ -99,6 +100,7 @@ impl Kernel {
             form,
             computes_with_floats: OnceCell::new(),
             loop_locals: OnceCell::new(),
+            unset_local_without_variable: OnceCell::new(),
         })
     }
 
@@ -180,9 +182,18 @@ impl Kernel {
     pub fn unset_local_without_variable(&self) -> Option<&str> {
         let KernelForm::Spirv(shader) = &self.form else { return None };
         let module = Some(shader.plain()).filter(|module| module.is_made_by_slangc())?;
-        let variables = module.functions.iter().flat_map(|function| &function.body).filter(|inst| inst.is_variable());
-        let kept: BTreeSet<&str> = variables.filter_map(|variable| module.name(variable.result_id?, None)).collect();
-        self.source_texts(module).into_values().flat_map(unset_locals).find(|name| !kept.contains(name))
+        let find = || {
+            let variables =
+                module.functions.iter().flat_map(|function| &function.body).filter(|inst| inst.is_variable());
+            let kept: BTreeSet<&str> =
+                variables.filter_map(|variable| module.name(variable.result_id?, None)).collect();
+            self.source_texts(module)
+                .into_values()
+                .flat_map(unset_locals)
+                .find(|name| !kept.contains(name))
+                .map(str::to_owned)
+        };
+        self.unset_local_without_variable.get_or_init(find).as_deref()
     }
 
     /// By the names that `module` has for them.
