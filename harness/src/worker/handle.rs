@@ -230,10 +230,12 @@ impl Worker {
     }
 
     fn wait_for<T>(&mut self, progress: &mut dyn FnMut(Phase), wanted: fn(Event) -> Option<T>) -> Result<T, Ending> {
-        self.begin_phase(Instant::now());
+        let waiting_since = Instant::now();
+        self.begin_phase(waiting_since);
         loop {
             let (came, news) = match self.next_event()? {
-                (came, Event::Phase(news)) => (came, news),
+                // Nothing is metered until somebody waits, so earlier time cannot be charged fairly.
+                (came, Event::Phase(news)) => (came.max(waiting_since), news),
                 (_, other) => match wanted(other) {
                     Some(result) => return Ok(result),
                     None => continue,

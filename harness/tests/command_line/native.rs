@@ -250,6 +250,7 @@ void main() { count = halves.length(); }",
     let rows = [
         ("odd", counting(&in_glsl, 3), passes()),
         ("odd-in-wgsl", counting(in_wgsl, 3), fails("invalid").saying("WebGPU binds whole words")),
+        ("odd-in-native-wgsl", format!("native = true\n{}", counting(in_wgsl, 3)), passes()),
         ("even-in-wgsl", counting(in_wgsl, 4), passes()),
         ("empty", counting(&in_glsl, 0), fails("invalid").saying("no binding can be empty")),
     ];

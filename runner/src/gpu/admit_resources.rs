@@ -165,9 +165,7 @@ impl Gpu {
                 Some(BindingType::Texture { sample_type: wgpu::TextureSampleType::Float { filterable: false }, .. })
             )
         };
-        // Only a native step filters depths, and that is admitted by the driver's own table.
-        let has_colors = |texture: &&Binding| texture.views().any(|view| view.format.has_color_aspect());
-        match stage.filtered_textures().filter(has_colors).find(is_unfilterable) {
+        match stage.filtered_textures().find(is_unfilterable) {
             Some(texture) => {
                 Err(format!("the adapter lacks linear filtering of the format that is bound to `{}`", texture.label))
             }

@@ -54,7 +54,7 @@ pub(crate) struct Submission<'a> {
     /// Whether a software driver is first made to finish compiling, by a dispatch of no workgroups, or a draw of one
     /// primitive and no pixels.
     pub warms_up: bool,
-    /// Called when the step's bindings are ready and any warm-up is over.
+    /// Called after any warm-up, just before the step's commands are recorded.
     pub on_start: &'a dyn Fn(),
     pub timer: Option<&'a DeviceTimer>,
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use shadecheck_instrument::AddressedBuffer;
 use wgpu::BufferUsages;
 
-use super::proof::ReadAhead;
+use super::completion::ReadAhead;
 use super::{Gpu, vulkan};
 use crate::base::Failure;
 use crate::data::Poison;

@@ -10,23 +10,22 @@ pub(super) fn require_expressible(step: &PlannedStep, is_native: bool, resources
     attachments.retain(|view| read_only.is_none_or(|depth| depth.view != **view));
     require_exclusive_writes(step, &attachments, resources)?;
     step.bindings().try_for_each(|binding| require_true_length(binding, is_native))?;
-    Ok(step.stages.iter().try_for_each(|stage| require_filterable(stage, is_native, resources))?)
+    Ok(step.stages.iter().try_for_each(|stage| require_filterable(stage, resources))?)
 }
 
 fn require_true_length(Binding { label, span, items, .. }: &Binding, is_native: bool) -> Parsed<()> {
-    let refusal = items.iter().find_map(|item| match item {
-        Item::Buffer(BufferRange { is_padding_visible: true, size: 0, .. }) => Some("no binding can be empty"),
-        Item::Buffer(BufferRange { is_padding_visible: true, .. }) if !is_native => {
-            Some("WebGPU binds whole words and at least one element")
-        }
-        _ => None,
-    });
-    refusal.map_or(Ok(()), |why| {
-        Err(Problem::new(
-            span,
-            format!("the shader reads the length of `{label}`, and would see too many elements: {why}"),
-        ))
-    })
+    for item in items {
+        let &Item::Buffer(BufferRange { is_padding_visible: true, size, padded_size, .. }) = item else { continue };
+        let why = match size {
+            0 => "no binding can be empty",
+            _ if is_native => continue,
+            _ => "WebGPU binds whole words and at least one element; `native = true` binds any size",
+        };
+        let message =
+            format!("the shader reads the length of `{label}`, and would see {padded_size} bytes, not {size}");
+        return Err(Problem::new(span, format!("{message}: {why}")));
+    }
+    Ok(())
 }
 
 /// A step may write a texture only if it uses those texels in no other way.
@@ -62,21 +61,19 @@ fn require_exclusive_writes(step: &PlannedStep, attachments: &[&TextureView], re
     Ok(())
 }
 
-/// No adapter filters integers. WebGPU filters depths only for a comparison.
-fn require_filterable(stage: &BoundKernel, is_native: bool, resources: &Resources) -> Parsed<()> {
+/// WebGPU lets no adapter filter a depth or an integer, but for a comparison.
+fn require_filterable(stage: &BoundKernel, resources: &Resources) -> Parsed<()> {
     for binding in stage.filtered_textures() {
         for view in binding.views() {
             let texture = &resources.textures[view.texture.0];
             let what = match binding.kind {
                 BindingKind::Texture { is_depth: true, .. } => continue,
-                _ if view.is_stencil || texture.form.kind() != NumberKind::Float => {
-                    "integers, which cannot be filtered"
-                }
-                _ if texture.form.format.has_depth_aspect() && !is_native => "depths, which WebGPU cannot filter",
+                _ if view.is_stencil || texture.form.kind() != NumberKind::Float => "integers",
+                _ if texture.form.format.has_depth_aspect() => "depths",
                 _ => continue,
             };
             let advice = "give its sampler `filter = \"nearest\"`";
-            let message = format!("the texture `{}` holds {what}; {advice}", texture.name);
+            let message = format!("the texture `{}` holds {what}, which wgpu cannot filter; {advice}", texture.name);
             return Err(Problem::new(&binding.span, message));
         }
     }

@@ -3,8 +3,8 @@
 use shadecheck_instrument::RecordBuffer;
 use wgpu::BufferUsages;
 
+use super::completion::Token;
 use super::executable::Submission;
-use super::proof::Token;
 use super::{Gpu, Memory};
 
 pub(super) struct StepBuffers {

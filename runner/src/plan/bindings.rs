@@ -118,10 +118,6 @@ impl Binding {
         self.items.iter().filter_map(Item::buffer)
     }
 
-    pub fn has_visible_padding(&self) -> bool {
-        self.items.iter().any(|item| matches!(item, Item::Buffer(range) if range.is_padding_visible))
-    }
-
     pub fn views(&self) -> impl Iterator<Item = &TextureView> {
         self.items.iter().filter_map(Item::view)
     }

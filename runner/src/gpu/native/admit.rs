@@ -9,9 +9,7 @@ use crate::format::{LineMode, ProvokingVertex};
 use crate::gpu::Gpu;
 use crate::gpu::admit::{Admission, at_most, bound_at, lacking};
 use crate::gpu::vulkan::{NativeProgram, RawDevice};
-use crate::plan::{
-    Action, Binding, BindingKind, BoundKernel, BufferRange, Copying, Draw, Item, PlannedStep, Resources,
-};
+use crate::plan::{Action, Binding, BindingKind, BufferRange, Copying, Draw, Item, PlannedStep, Resources};
 use crate::shader::needs::Declared;
 use crate::vocabulary::Format;
 use crate::vocabulary::Stage;
@@ -28,11 +26,6 @@ impl Gpu {
         self.admit_names([(true, "VK_VERSION_1_1"), (step.draw().is_some(), "VK_VERSION_1_2")])?;
         for binding in step.bindings() {
             binding.items.iter().try_for_each(|item| self.admit_item(raw, binding, item, resources))?;
-        }
-        let filtered = step.stages.iter().flat_map(BoundKernel::filtered_textures);
-        let of_floats = filtered.filter(|binding| matches!(binding.kind, BindingKind::Texture { is_depth: false, .. }));
-        for view in of_floats.flat_map(Binding::views).filter(|view| view.format.has_depth_aspect()) {
-            admit_images(raw, view.format, Can::SAMPLED_IMAGE_FILTER_LINEAR, "linear filtering of")?;
         }
         match &step.action {
             Action::Draw(draw) => self.admit_native_draw(raw, step, draw),

@@ -7,9 +7,7 @@ use crate::case::Case;
 use crate::format::ProvokingVertex;
 use crate::gpu::Gpu;
 use crate::gpu::draw::format_in_wgpu;
-use crate::plan::{
-    Action, Binding, BindingKind, BoundKernel, Copying, Draw, Item, PlannedStep, Resources, TextureView,
-};
+use crate::plan::{Action, Binding, BindingKind, Copying, Draw, Item, PlannedStep, Resources, TextureView};
 use crate::shader::BufferKind;
 use crate::vocabulary::graphics::{FilterMode, TextureViewDimension as Dimension};
 
@@ -73,30 +71,24 @@ impl Gpu {
                     "anisotropy with a nearest filter",
                 ),
             ]),
-            Item::Buffer(_) | Item::Scene(_) => None,
+            Item::Buffer(range) => range.is_padding_visible.then_some("the length of an array that ends within a word"),
+            Item::Scene(_) => None,
         };
         let is_also_written = || {
             let mut written = step.bindings().filter(|it| it.kind.is_writable()).flat_map(Binding::buffers);
             written.any(|buffer| binding.buffers().any(|own| own == buffer))
         };
-        let is_filtered =
-            || step.stages.iter().flat_map(BoundKernel::filtered_textures).any(|it| std::ptr::eq(it, binding));
-        let beyond_webgpu = match binding.kind {
-            BindingKind::TexelBuffer { .. } => return Some("a texel buffer"),
-            BindingKind::InputAttachment { .. } => return Some("an input attachment"),
+        // What WebGPU itself forbids is refused for its shaders.
+        let is_for_webgpu = step.stages.iter().any(|it| it.kernel.shader.is_nagas());
+        match binding.kind {
+            BindingKind::TexelBuffer { .. } => Some("a texel buffer"),
+            BindingKind::InputAttachment { .. } => Some("an input attachment"),
+            BindingKind::Buffer(_) if is_for_webgpu => None,
             BindingKind::Buffer(BufferKind::Uniform) if is_also_written() => {
                 Some("a buffer that is both uniform and written")
             }
-            BindingKind::Texture { is_depth: false, .. }
-                if binding.views().any(|view| view.format.has_depth_aspect()) =>
-            {
-                is_filtered().then_some("filtering depths")
-            }
-            _ => binding.has_visible_padding().then_some("the length of an array that is empty or ends within a word"),
-        };
-        // WebGPU itself forbids these to WGSL.
-        let has_wgsl = step.stages.iter().any(|it| it.kernel.shader.is_nagas());
-        beyond_webgpu.filter(|_| !has_wgsl).or_else(|| binding.items.iter().find_map(in_item))
+            _ => binding.items.iter().find_map(in_item),
+        }
     }
 }
 
