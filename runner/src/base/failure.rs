@@ -9,7 +9,7 @@ use shadecheck_instrument::Check;
 use super::{Problem, ToolCall};
 
 /// Why a test failed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The kind of failure.
@@ -39,19 +39,7 @@ pub struct Failure {
 impl Failure {
     /// A failure that belongs to no run or step.
     pub fn new(symptom: Symptom, message: impl Into<String>) -> Self {
-        Self {
-            symptom,
-            message: message.into(),
-            run: None,
-            step: None,
-            pictures: Vec::new(),
-            expectation: None,
-            differences: Vec::new(),
-            differing: 0,
-            worst: None,
-            unlisted: None,
-            tool: None,
-        }
+        Self { symptom, message: message.into(), ..Self::default() }
     }
 
     /// Adds a line to the message.
@@ -102,6 +90,7 @@ pub struct ValueDifference {
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     PartialOrd,
@@ -132,6 +121,7 @@ pub enum Symptom {
     /// The driver or a compiler took more memory than the test may.
     OutOfMemory,
     /// The case cannot be run as it is written.
+    #[default]
     Invalid,
     /// A known failure passed.
     UnexpectedPass,

@@ -120,16 +120,11 @@ table! {
 pub type StageChoice = ShortOr<At<String>, EntryPoint>;
 
 /// What a draw has at one location of `color`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum ColorSlot {
     Gap,
+    #[from(ShortOr<At<String>, Color>)]
     Attached(Box<ShortOr<At<String>, Color>>),
-}
-
-impl From<ShortOr<At<String>, Color>> for ColorSlot {
-    fn from(color: ShortOr<At<String>, Color>) -> Self {
-        Self::Attached(Box::new(color))
-    }
 }
 
 form!(ColorSlot,

@@ -1,15 +1,11 @@
 //! A map from ids, which are small and dense, for the questions that are asked of every operand.
 
+use smart_default::SmartDefault;
+
 use super::Id;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, SmartDefault)]
 pub(super) struct ById<T = u32>(Vec<Option<T>>);
-
-impl<T> Default for ById<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
 
 impl<T: Copy> ById<T> {
     pub fn get(&self, id: Id) -> Option<T> {

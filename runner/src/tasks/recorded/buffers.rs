@@ -22,6 +22,7 @@ use crate::vocabulary::Scalar;
 /// The most that any device asks of a binding's offset.
 const BINDING_ALIGNMENT: u64 = 256;
 
+#[derive(Default)]
 pub(super) struct Buffers {
     /// In the order of their places.
     regions: Vec<Region>,
@@ -69,13 +70,7 @@ impl Buffers {
         }
         let reached =
             uses.iter().filter(|(_, it)| !matches!(it.route, Route::Vertices | Route::Indices)).map(|(_, it)| it.range);
-        Self {
-            regions,
-            reached: reached.unique().collect(),
-            host: Contents::default(),
-            private: HashMap::new(),
-            shared: HashMap::new(),
-        }
+        Self { regions, reached: reached.unique().collect(), ..Self::default() }
     }
 
     fn position(&self, range: &Range) -> Option<usize> {
