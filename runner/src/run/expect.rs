@@ -172,19 +172,11 @@ impl<'a> ExpectationJudge<'a> {
 
     fn compare(&self, expected: &Expected, actual: &[u8], unwritten: &Unwritten, origin: &str) -> Result<(), Failure> {
         let Expectation { view, rule, .. } = self.expectation;
-        let (start, layout) = view.compared_layout(rule.unordered);
-        let picture = view.region().zip(layout.only_scalar()).filter(|_| rule.edges > 0 && expected.bytes != actual);
+        let mut comparison = Comparison::of(self.expectation, expected, actual, unwritten);
+        let picture =
+            view.region().zip(comparison.layout.only_scalar()).filter(|_| rule.edges > 0 && expected.bytes != actual);
         let moved = picture.map(|picture| crate::verdict::with_edges_moved(expected, actual, picture, rule, unwritten));
-        let comparison = Comparison {
-            name: &view.name,
-            layout: &layout,
-            start,
-            rule,
-            expected: moved.as_ref().unwrap_or(expected),
-            actual,
-            unwritten,
-            piece_start: 0,
-        };
+        comparison.expected = moved.as_ref().unwrap_or(expected);
         let Some(difference) = comparison.difference() else { return Ok(()) };
         let mut failure = self.mismatch(difference, origin);
         if let Some((region, stem)) = view.region().zip(self.pictures.as_ref()) {

@@ -15,51 +15,31 @@ pub(super) fn compare(
     unwritten: &Unwritten,
     memory: &Memory,
 ) -> Result<Option<Tally>, Failure> {
-    match compare_into(Tally::default(), expectation, readings, unwritten, memory)? {
-        Some(quick) if quick.has_misses() => compare_into(Tally::thorough(), expectation, readings, unwritten, memory),
-        quick => Ok(quick),
-    }
-}
-
-fn compare_into(
-    mut tally: Tally,
-    expectation: &Expectation,
-    readings: &Readings,
-    unwritten: &Unwritten,
-    memory: &Memory,
-) -> Result<Option<Tally>, Failure> {
     let Expectation { view, reference, rule, .. } = expectation;
     let Storage::Buffer { buffer, offset } = view.storage else { return Ok(None) };
     if view.layout.extent() <= Expected::PIECE_BYTES || !rule.is_value_by_value() || rule.could_pass_the_poison() {
         return Ok(None);
     }
-    let (start, layout) = view.compared_layout(false);
-    for piece in pieces(view) {
-        let expected = match reference {
-            Reference::Values(all) => all.piece(piece.clone()),
-            Reference::Computed(_) => readings.computed.piece(piece.clone()),
-            Reference::Unchanged => Expected::exactly(readings.before[piece.clone()].to_vec()),
-            Reference::SameAs(other) if other.layout == view.layout && other.region().is_none() => {
-                Expected::exactly(memory.read_part(other, &piece)?)
-            }
-            _ => return Ok(None),
-        };
-        let base = piece.start;
-        memory.view(buffer, offset + base..offset + piece.end, |actual| {
-            tally.add(
-                &Comparison {
-                    name: &view.name,
-                    layout: &layout,
-                    start,
-                    rule,
-                    expected: &expected,
-                    actual,
-                    unwritten,
-                    piece_start: base,
-                },
-                piece,
-            );
-        })?;
+    let compare_into = |mut tally: Tally| {
+        for piece in pieces(view) {
+            let expected = match reference {
+                Reference::Values(all) => all.piece(piece.clone()),
+                Reference::Computed(_) => readings.computed.piece(piece.clone()),
+                Reference::Unchanged => Expected::exactly(readings.before[piece.clone()].to_vec()),
+                Reference::SameAs(other) if other.layout == view.layout && other.region().is_none() => {
+                    Expected::exactly(memory.read_part(other, &piece)?)
+                }
+                _ => return Ok(None),
+            };
+            memory.view(buffer, offset + piece.start..offset + piece.end, |actual| {
+                let comparison = Comparison::of(expectation, &expected, actual, unwritten);
+                tally.add(&Comparison { piece_start: piece.start, ..comparison }, piece);
+            })?;
+        }
+        Ok(Some(tally))
+    };
+    match compare_into(Tally::default())? {
+        Some(quick) if quick.has_misses() => compare_into(Tally::thorough()),
+        quick => Ok(quick),
     }
-    Ok(Some(tally))
 }

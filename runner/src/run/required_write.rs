@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 1 << 16;
 
 /// The first contents of the target of `expectation`, if they would fail it.
 fn failing_contents<'a>(plan: &'a Plan, number: usize, expectation: &Expectation) -> Option<&'a [u8]> {
-    let Expectation { view, rule, reference, .. } = expectation;
+    let Expectation { view, reference, .. } = expectation;
     let Storage::Buffer { buffer, offset } = view.storage else { return None };
     let own = &plan.resources.buffers[buffer.0];
     let is_known =
@@ -20,11 +20,7 @@ fn failing_contents<'a>(plan: &'a Plan, number: usize, expectation: &Expectation
     let actual = own.bytes.get(offset..offset + view.layout.extent()).filter(|_| is_known)?;
     let fails = match reference {
         Reference::Values(expected) => {
-            let (start, layout) = view.compared_layout(rule.unordered);
-            let (name, unwritten) = (&view.name, &Unwritten::default());
-            Comparison { name, layout: &layout, start, rule, expected, actual, unwritten, piece_start: 0 }
-                .difference()
-                .is_some()
+            Comparison::of(expectation, expected, actual, &Unwritten::default()).difference().is_some()
         }
         // These refuse a value that was never written.
         Reference::Golden | Reference::SameAs(_) | Reference::Computed(_) => {

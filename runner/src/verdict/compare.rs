@@ -4,6 +4,7 @@ use super::unordered::unpaired;
 use super::{Origin, Tally, Unwritten};
 use crate::base::ValueDifference;
 use crate::data::{Expected, Layout, Rule, to_toml};
+use crate::plan::Expectation;
 use crate::vocabulary::{Relation, Scalar};
 
 /// How many differing values a failure lists.
@@ -13,7 +14,7 @@ pub(super) const SHOWN: usize = 8;
 pub(crate) struct Comparison<'a> {
     /// The path of the target, which those of its values start with.
     pub name: &'a str,
-    pub layout: &'a Layout,
+    pub layout: Layout,
     /// Where `layout` starts in both.
     pub start: usize,
     pub rule: &'a Rule,
@@ -44,7 +45,19 @@ fn remark_on(origin: &Origin) -> String {
     }
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
+    /// For the whole target of `expectation`.
+    pub fn of(
+        expectation: &'a Expectation,
+        expected: &'a Expected,
+        actual: &'a [u8],
+        unwritten: &'a Unwritten,
+    ) -> Self {
+        let Expectation { view, rule, .. } = expectation;
+        let (start, layout) = view.compared_layout(rule.unordered);
+        Self { name: &view.name, layout, start, rule, expected, actual, unwritten, piece_start: 0 }
+    }
+
     /// Why the value at this place in `actual` is the poison, if no step gave it.
     pub(super) fn origin(&self, at: usize) -> Option<&Origin> {
         self.unwritten.origin(self.piece_start + at)

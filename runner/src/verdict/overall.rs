@@ -9,7 +9,7 @@ impl Overall {
         if let (Self::Nmse(_), Some(unwritten)) = (self, &tally.unwritten) {
             return Some(format!("{unwritten},"));
         }
-        let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
+        let Comparison { ref layout, start, rule, expected, actual, .. } = *comparison;
         let channels = layout.within_axes().scalar_count().max(1);
         let channels = if channels == layout.scalar_count() && channels > 4 { 1 } else { channels };
         let mut nth = 0;

@@ -59,7 +59,7 @@ impl Tally {
 
     /// Compares the values in `piece` of the target, which is where the comparison's bytes start.
     pub fn add(&mut self, comparison: &Comparison, piece: Range<usize>) {
-        let Comparison { layout, start, rule, expected, actual, .. } = *comparison;
+        let Comparison { ref layout, start, rule, expected, actual, .. } = *comparison;
         self.outliers_allowed = rule.outliers;
         let is_texture = matches!(layout, Layout::Sequence(rows) if rows.shape == Shape::Axis);
         let channels = layout.within_axes().scalar_count();
