@@ -33,7 +33,7 @@ pub fn serve(test: &Test, options: &Options, gpu: &Gpu, parent: &dyn Parent) {
         let linker = Linker::new(gpu, planned.tools, plan);
         let (linked, pipelines, holds, spoiled) = Default::default();
         let memory = Memory::new(gpu, &plan.resources)?;
-        let mut server = Server { planned, gpu, parent, linker, linked, pipelines, memory, holds, spoiled };
+        let mut server = Server { planned, parent, linker, linked, pipelines, memory, holds, spoiled };
         while let Some(Order(task)) = parent.next_order() {
             parent.progress(Phase::Running(Run::Plain));
             parent.reply(Reply(server.carry_out(task).map_err(failed)));
@@ -47,7 +47,6 @@ pub fn serve(test: &Test, options: &Options, gpu: &Gpu, parent: &dyn Parent) {
 
 struct Server<'a> {
     planned: &'a Planned<'a>,
-    gpu: &'a Gpu,
     parent: &'a dyn Parent,
     linker: Linker<'a>,
     /// By step, and by the module with probes.
@@ -156,7 +155,7 @@ impl Server<'_> {
             all.resize(*words, 0);
             records[*stage] = Some(RecordBuffer::of_words(all));
         }
-        let grid = Grid::of(step, &planned.plan.resources, &self.memory, self.gpu, planned.source)?;
+        let grid = Grid::of(step, &self.memory, planned.source)?;
         let work = Submission::new(step, &step.push.bytes, &grid.indirect, &records);
         self.spoiled.extend(planned.written_by(number));
         let ran = self.linked[&key].executable.run(&self.memory, &work, &mut self.pipelines);
@@ -170,7 +169,7 @@ impl Server<'_> {
         let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         if let Some(Probe { stage, module, as_storage, slot, .. }) = probe {
             let (words, mut table) = (store.read_words(module)?, SiteTable::default());
-            self.gpu.admit_capabilities(&words, step.stages[*stage].kernel.stage).map_err(Stop::Skip)?;
+            self.memory.gpu.admit_capabilities(&words, step.stages[*stage].kernel.stage).map_err(Stop::Skip)?;
             table.record_buffer = Some(*slot);
             inputs[*stage] = StageInput::Checked(Rc::new(Checked { words, table, as_storage: as_storage.clone() }));
         }

@@ -21,8 +21,8 @@ use crate::vocabulary::Scalar;
 pub(super) const PIECE_BYTES: usize = 2 << 20;
 
 pub(crate) struct Memory<'a> {
-    pub(super) gpu: &'a Gpu,
-    pub(super) resources: &'a Resources,
+    pub gpu: &'a Gpu,
+    pub resources: &'a Resources,
     pub(super) buffers: Vec<wgpu::Buffer>,
     pub(super) textures: Vec<wgpu::Texture>,
     /// Those that have been built, by their positions in the case.

@@ -63,7 +63,6 @@ pub(super) struct Observed {
 /// One run, on resources of its own.
 pub(super) struct Execution<'a> {
     pub memory: Memory<'a>,
-    gpu: &'a Gpu,
     plan: &'a Plan<'a>,
     source: &'a Source,
     inverts_push: bool,
@@ -85,14 +84,8 @@ impl<'a> Execution<'a> {
             Some(Inverted::Texture(id, texture)) => memory.refill_texture(*id, texture)?,
             Some(Inverted::PushConstants) | None => {}
         }
-        Ok(Self {
-            memory,
-            gpu,
-            plan,
-            source,
-            inverts_push: matches!(inverted, Some(Inverted::PushConstants)),
-            written: written.into(),
-        })
+        let inverts_push = matches!(inverted, Some(Inverted::PushConstants));
+        Ok(Self { memory, plan, source, inverts_push, written: written.into() })
     }
 
     /// Steps are counted from 1.
@@ -104,9 +97,9 @@ impl<'a> Execution<'a> {
         pipelines: &mut Pipelines,
         progress: &mut dyn FnMut(Phase),
     ) -> Result<Observed, Stop> {
-        let step = &self.plan.steps[number - 1];
+        let (step, gpu) = (&self.plan.steps[number - 1], self.memory.gpu);
         let mut observed = Observed { records: vec![Vec::new(); step.stages.len()], ..Observed::default() };
-        let mut grid = Grid::of(step, &self.plan.resources, &self.memory, self.gpu, self.source)?;
+        let mut grid = Grid::of(step, &self.memory, self.source)?;
         grid.meshes =
             step.has_stage(Stage::Task).then(|| needs.mesh_grids.last().map_or(LIKELY_MESHES, with_spare_room));
         self.written.borrow_mut().iter_mut().for_each(|written| written::begin_step(written, self.plan, step));
@@ -120,14 +113,14 @@ impl<'a> Execution<'a> {
         let work = Submission::new(step, push, &grid.indirect, &before);
 
         let began = Stopwatch::start();
-        let ran = compile_and_run(self.gpu, &self.memory, number, (linked, work), pipelines, progress);
+        let ran = compile_and_run(gpu, &self.memory, number, (linked, work), pipelines, progress);
         let (after, times) = ran.map_err(|stop| match stop {
             // As a failure it can name its run and its step.
             Stop::Invalid(problem) => Failure::new(Symptom::Invalid, self.source.describe(&problem)).into(),
             other => other,
         })?;
         // A software driver may have waited for a processor.
-        observed.elapsed = began.wall().min(if self.gpu.is_in_software() { began.processor() } else { Duration::MAX });
+        observed.elapsed = began.wall().min(if gpu.is_in_software() { began.processor() } else { Duration::MAX });
         observed.times = Some(times);
 
         for (stage, ((table, before), after)) in tables().zip(&before).zip(&after).enumerate() {
@@ -180,7 +173,7 @@ impl<'a> Execution<'a> {
         launch.extra_iterations = needs.loop_limit.extra_iterations();
         launch.addressed = Some(&self.memory.addressed);
         launch.mesh_workgroups = grid.meshes.filter(|_| own.kernel.stage == Stage::Mesh).map(|meshes| meshes.count);
-        launch.max_words = launch.max_words.min(self.gpu.max_storage_words());
+        launch.max_words = launch.max_words.min(self.memory.gpu.max_storage_words());
         if step.spec.records.iter().any(|record| record.text.is_some()) {
             launch.message_words = AMPLE_MESSAGE_WORDS;
         }

@@ -13,7 +13,7 @@ use super::{expect_large, pictures};
 use crate::base::{Failure, Run, Source, Stop, Symptom};
 use crate::data::{Expected, to_png, to_rgba};
 use crate::gpu::Memory;
-use crate::plan::{Expectation, PlannedStep, Reference, Resources, View};
+use crate::plan::{Expectation, PlannedStep, Reference, View};
 use crate::verdict::{Comparison, Difference, Goldens, Unwritten, golden_text};
 
 /// One expectation after its step.
@@ -27,7 +27,6 @@ pub(super) struct ExpectationJudge<'a> {
     pub steps: &'a [PlannedStep<'a>],
     pub readings: Readings,
     pub memory: &'a Memory<'a>,
-    pub resources: &'a Resources,
     pub case: &'a Source,
     /// What the paths of any pictures start with.
     pub pictures: Option<PathBuf>,
@@ -93,8 +92,8 @@ impl<'a> ExpectationJudge<'a> {
     /// Any two NaNs match, so two computations that both broke down would agree.
     fn all_nan(&self) -> Result<Option<Failure>, Failure> {
         let Expectation { view, reference, text, .. } = self.expectation;
-        let is_given = |view: &View| first_floats(view, self.resources).all(f64::is_nan);
-        let is_partly_given = |view: &View| first_floats(view, self.resources).any(|float| !float.is_finite());
+        let is_given = |view: &View| first_floats(view, self.memory.resources).all(f64::is_nan);
+        let is_partly_given = |view: &View| first_floats(view, self.memory.resources).any(|float| !float.is_finite());
         let is_vacuous = match reference {
             Reference::Values(_) | Reference::Unchanged => false,
             _ if !is_all_nan(view, self.memory)? => false,

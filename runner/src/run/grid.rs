@@ -9,7 +9,7 @@ use crate::base::{Failure, Source, Stop, Symptom};
 use crate::case::Drawn;
 use crate::data::Poison;
 use crate::format::{Indirect, MAX_PATCH_VERTICES};
-use crate::gpu::{Gpu, Memory};
+use crate::gpu::Memory;
 use crate::plan::{Action, Draw, PlannedStep, Resources};
 use crate::shader::Kernel;
 use crate::vocabulary::graphics::IndexFormat;
@@ -42,13 +42,8 @@ pub(crate) struct Counts {
 }
 
 impl Grid {
-    pub fn of(
-        step: &PlannedStep,
-        resources: &Resources,
-        memory: &Memory,
-        gpu: &Gpu,
-        source: &Source,
-    ) -> Result<Self, Stop> {
+    pub fn of(step: &PlannedStep, memory: &Memory, source: &Source) -> Result<Self, Stop> {
+        let Memory { gpu, resources, .. } = memory;
         let words: Vec<u32> = match step.indirect {
             Some(range) => bytemuck::pod_collect_to_vec(&memory.read(range.buffer, range.bytes())?),
             None => Vec::new(),
@@ -84,7 +79,7 @@ impl Grid {
                             gpu.admit_indirect_first_instance().map_err(Stop::Skip)?;
                         }
                         grid.primitives = counts.range.len() as u32;
-                        grid.vertices = counts.reach(draw, resources, memory, source)?;
+                        grid.vertices = counts.reach(draw, memory, source)?;
                     }
                 }
             }
@@ -149,7 +144,7 @@ impl Counts {
     }
 
     /// One past the highest vertex, and the highest instance.
-    fn reach(&self, draw: &Draw, resources: &Resources, memory: &Memory, source: &Source) -> Result<[u32; 2], Failure> {
+    fn reach(&self, draw: &Draw, memory: &Memory, source: &Source) -> Result<[u32; 2], Failure> {
         if self.is_empty() {
             return Ok([0; 2]);
         }
@@ -179,7 +174,7 @@ impl Counts {
             };
             let end = u32::try_from(vertex + 1).ok().filter(|&end| end > 0);
             reach[0] = end.ok_or_else(|| refused(format!("no vertex has the number {vertex}")))?;
-            draw.require_enough_data(reach, &resources.buffers).map_err(refused)?;
+            draw.require_enough_data(reach, &memory.resources.buffers).map_err(refused)?;
         }
         Ok(reach)
     }

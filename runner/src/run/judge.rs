@@ -55,7 +55,7 @@ impl<'a> Judge<'a, '_> {
             self.require_formula_inputs(number)?;
             readings = read_before(step, self.memory, self.context.goldens.bless)?;
         }
-        Ok(BeforeStep { readings, arguments: Arguments::read(step, &self.plan.resources, self.memory)? })
+        Ok(BeforeStep { readings, arguments: Arguments::read(step, self.memory)? })
     }
 
     /// It breaks where the run has to be made again, and after a fatal record.
@@ -212,7 +212,6 @@ impl<'a> Judge<'a, '_> {
             steps,
             readings,
             memory: self.memory,
-            resources: &self.plan.resources,
             case: self.context.source,
             pictures: pictures.map(|stem| stem.with(&[number.to_string(), expectation.text.clone()])),
             probes: &mut self.rerun_state.probes,

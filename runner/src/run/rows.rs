@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::{Failure, Symptom};
 use crate::data::to_toml;
 use crate::gpu::Memory;
-use crate::plan::{Item, PlannedStep, Resources};
+use crate::plan::{Item, PlannedStep};
 use crate::shader::call::{RETURNED, has_rows};
 use crate::verdict::LocatedRecord;
 
@@ -21,12 +21,12 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn read(step: &'a PlannedStep, resources: &'a Resources, memory: &Memory) -> Result<Self, Failure> {
+    pub fn read(step: &'a PlannedStep, memory: &Memory<'a>) -> Result<Self, Failure> {
         let mut of_parameters = Vec::new();
         let mut buffers = Vec::new();
         for binding in step.bindings().filter(|binding| step.spec.call().is_some() && has_rows(binding.slot)) {
             let Some(Item::Buffer(range)) = binding.items.first() else { continue };
-            buffers.push(&*resources.buffers[range.buffer.0].name);
+            buffers.push(&*memory.resources.buffers[range.buffer.0].name);
             if binding.label == RETURNED {
                 continue;
             }
