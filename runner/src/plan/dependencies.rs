@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, Storage, TextureView};
+use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, TextureView};
 use crate::shader::Kernel;
 
 /// Earlier steps, counted from 1.
@@ -139,10 +139,7 @@ impl Plan<'_> {
         for expectation in &step.expectations {
             let other = if let Reference::SameAs(other) = &expectation.reference { Some(&**other) } else { None };
             for view in [&expectation.view].into_iter().chain(other) {
-                match &view.storage {
-                    Storage::Buffer { buffer: id, .. } => add(buffer(*id), false),
-                    Storage::Texture(region) => add(ResourceId::Texture(region.texture.0), false),
-                }
+                add(view.resource(), false);
             }
         }
         all

@@ -1,7 +1,7 @@
 //! The part of a resource that a target names.
 
 use super::names::Class;
-use super::{BufferId, Resources, TextureId};
+use super::{BufferId, ResourceId, Resources, TextureId};
 use crate::base::{Named, Parsed, Problem, Span};
 use crate::case::Case;
 use crate::data::{Expected, Layout, Sequence, Shape, TexelForm};
@@ -166,6 +166,13 @@ impl View {
         let region =
             Region { texture: id, level, form, origin, size, grid: seen.grid(ranges().map(|(_, range)| range)) };
         Ok(Self { storage: Storage::Texture(region), layout, name, first_scalar: 0, is_retyped: scalar.is_some() })
+    }
+
+    pub fn resource(&self) -> ResourceId {
+        match &self.storage {
+            Storage::Buffer { buffer, .. } => ResourceId::Buffer(buffer.0),
+            Storage::Texture(region) => ResourceId::Texture(region.texture.0),
+        }
     }
 
     pub fn region(&self) -> Option<&Region> {

@@ -9,7 +9,6 @@ use super::probes::{Demand, Element, Margin, color_probe, require_within_reach};
 use super::resources::texel_form;
 use super::script::{Declared, Script, comment, refusal, refuse_any};
 use super::spelling::{float, integer};
-use super::unwritten::resource_of;
 use crate::base::{Problem, Span, Stop};
 use crate::data::{Array, Expected, Overall, Rule, Tolerance};
 use crate::plan::{Expectation, Method, Reference, Region, Storage, View};
@@ -30,7 +29,7 @@ impl Script<'_> {
     /// What the case gives `view`, unless a step may have changed that.
     fn given_values(&self, view: &View) -> Option<Vec<u8>> {
         match &view.storage {
-            _ if self.written.contains(&resource_of(view)) => None,
+            _ if self.written.contains(&view.resource()) => None,
             Storage::Buffer { buffer, offset } => {
                 Some(self.plan.resources.buffers[buffer.0].bytes[*offset..offset + view.layout.extent()].to_vec())
             }

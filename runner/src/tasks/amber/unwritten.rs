@@ -8,23 +8,16 @@ use super::probes::{Demand, Element, require_within_reach};
 use super::script::{Declared, Script};
 use crate::base::Problem;
 use crate::data::Poison;
-use crate::plan::{Expectation, Plan, Reference, ResourceId, Storage, View};
+use crate::plan::{Expectation, Plan, Reference, ResourceId};
 use crate::vocabulary::{Relation, Scalar};
 
 const WORD: usize = size_of::<u32>();
-
-pub(super) fn resource_of(view: &View) -> ResourceId {
-    match &view.storage {
-        Storage::Buffer { buffer, .. } => ResourceId::Buffer(buffer.0),
-        Storage::Texture(region) => ResourceId::Texture(region.texture.0),
-    }
-}
 
 /// Gives two resources that are compared different poisons, so that no unwritten byte of theirs agrees. Returns all in use.
 pub(super) fn vary_the_poison(plan: &mut Plan) -> BTreeSet<[u8; WORD]> {
     let expectations = plan.steps.iter().flat_map(|step| &step.expectations);
     let compared = expectations.filter_map(|it| match &it.reference {
-        Reference::SameAs(other) => Some((resource_of(&it.view), resource_of(other))),
+        Reference::SameAs(other) => Some((it.view.resource(), other.resource())),
         _ => None,
     });
     let partners = compared.flat_map(|(a, b)| [(a, b), (b, a)]).into_group_map();
