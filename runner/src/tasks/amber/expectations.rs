@@ -112,7 +112,7 @@ impl Script<'_> {
             (Counterpart::Values(expected), _) if rule.overall.is_some() => {
                 let other = self.holding(expectation, &own, expected)?;
                 self.compare_wholes(expectation, &own, &other)?;
-                self.require_all_written(expectation, &own, self.bytes_of(view))?
+                self.require_all_written(expectation, &own)?
             }
             (Counterpart::Values(expected), _) | (_, Some(expected)) => {
                 let elements = self.demands(expectation, &expected)?;
@@ -132,7 +132,7 @@ impl Script<'_> {
                 self.compare_wholes(expectation, &own, &other)?;
                 let unequal = rule.overall.is_some().then_some(&other);
                 for side in [&own].into_iter().chain(unequal) {
-                    self.require_all_written(expectation, side, self.bytes_of(view))?;
+                    self.require_all_written(expectation, side)?;
                 }
                 if rule.overall.is_none() {
                     self.require_a_number(expectation, &own)?;
@@ -143,7 +143,7 @@ impl Script<'_> {
     }
 
     /// Those of the resource, as Amber holds it.
-    fn bytes_of(&self, view: &View) -> usize {
+    pub fn bytes_of(&self, view: &View) -> usize {
         match &view.storage {
             Storage::Buffer { buffer, .. } => self.plan.resources.buffers[buffer.0].bytes.len(),
             Storage::Texture(region) => {

@@ -75,14 +75,9 @@ impl Script<'_> {
         }
     }
 
-    /// For all of a resource, which has `bytes`.
-    pub fn require_all_written(
-        &mut self,
-        expectation: &Expectation,
-        own: &Declared,
-        bytes: usize,
-    ) -> Result<(), Problem> {
-        let unit = own.element_bytes.max(WORD);
+    /// For all of a resource.
+    pub fn require_all_written(&mut self, expectation: &Expectation, own: &Declared) -> Result<(), Problem> {
+        let (bytes, unit) = (self.bytes_of(&expectation.view), own.element_bytes.max(WORD));
         for poison in self.poisons_against(expectation) {
             let words = (0..bytes / unit).map(|nth| written_words(nth * unit, unit, poison)).collect_vec();
             require_within_reach(&words, &expectation.span)?;
