@@ -65,25 +65,19 @@ impl Untimed {
     }
 }
 
-/// One candidate, ready to be timed.
-struct Timed<'a> {
-    candidate: &'a Candidate,
-    side: Side,
-}
-
 impl TrialOptions {
     /// Adds rounds until `is_settled`, or as many as are allowed. The outer error is one that no other candidate would mend.
     pub fn compare(
         &self,
-        [reference, other]: [&Candidate; 2],
+        candidates @ [reference, _]: [&Candidate; 2],
         tests: &[Test],
         is_settled: impl Fn(&Comparison) -> bool,
     ) -> Result<Result<Comparison, Untimed>, String> {
         let scratch = scratch_folder()?;
         let mut sides = Vec::new();
-        for candidate in [reference, other] {
+        for candidate in candidates {
             match self.start(candidate, scratch.path()) {
-                Ok(side) => sides.push(Timed { candidate, side }),
+                Ok(side) => sides.push(side),
                 Err(_) if is_interrupted() => return Err("interrupted".to_owned()),
                 Err(why) => return Ok(Err(Untimed { is_the_reference: sides.is_empty(), why })),
             }
@@ -94,7 +88,7 @@ impl TrialOptions {
             let mut pair = [Timing::default(); 2];
             // Each goes first in every other round, so that a drift of the machine's speed favours neither.
             for side in [round % 2, 1 - round % 2] {
-                match sides[side].time(tests)? {
+                match time(candidates[side], &sides[side], tests)? {
                     Ok(timing) => pair[side] = timing,
                     Err(why) => return Ok(Err(Untimed { is_the_reference: side == 0, why })),
                 }
@@ -112,38 +106,36 @@ impl TrialOptions {
     }
 }
 
-impl Timed<'_> {
-    /// Or why the time says nothing.
-    fn time(&self, tests: &[Test]) -> Result<Result<Timing, String>, String> {
-        // A worker's driver remembers what it has compiled, and so does the folder of a sweep.
-        self.side.supervisor.dismiss();
-        let scratch = scratch_folder()?;
-        let side = self.side.with(|options| {
-            options.scratch = Some(scratch.path().to_owned());
-            options.checks = Some(BTreeSet::new());
-            options.checks_fail = Some("only the plain run is timed".to_owned());
-            options.repeat = Some(1);
-        });
-        let (mut timing, mut programs_used) = (Timing::default(), BTreeSet::new());
-        for test in tests {
-            let verdict = match side.attempt_once(test) {
-                Ok(attempt) => {
-                    programs_used.extend(self.candidate.programs_used(&attempt));
-                    attempt.verdict
-                }
-                Err(_) if is_interrupted() => return Err("interrupted".to_owned()),
-                Err(why) => return Ok(Err(why)),
-            };
-            match verdict.outcome {
-                Outcome::Pass => timing.add(&verdict),
-                Outcome::Skip(why) => return Ok(Err(format!("skipped: {why}"))),
-                Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
-                Outcome::Fail(failure) if failure.symptom == Symptom::Timeout => {
-                    return Ok(Err(format!("{}; raise --timeout, or give `--symptom timeout`", headline(&failure))));
-                }
-                Outcome::Fail(failure) => return Ok(Err(headline(&failure))),
+/// Or why the time says nothing.
+fn time(candidate: &Candidate, side: &Side, tests: &[Test]) -> Result<Result<Timing, String>, String> {
+    // A worker's driver remembers what it has compiled, and so does the folder of a sweep.
+    side.supervisor.dismiss();
+    let scratch = scratch_folder()?;
+    let side = side.with(|options| {
+        options.scratch = Some(scratch.path().to_owned());
+        options.checks = Some(BTreeSet::new());
+        options.checks_fail = Some("only the plain run is timed".to_owned());
+        options.repeat = Some(1);
+    });
+    let (mut timing, mut programs_used) = (Timing::default(), BTreeSet::new());
+    for test in tests {
+        let verdict = match side.attempt_once(test) {
+            Ok(attempt) => {
+                programs_used.extend(candidate.programs_used(&attempt));
+                attempt.verdict
             }
+            Err(_) if is_interrupted() => return Err("interrupted".to_owned()),
+            Err(why) => return Ok(Err(why)),
+        };
+        match verdict.outcome {
+            Outcome::Pass => timing.add(&verdict),
+            Outcome::Skip(why) => return Ok(Err(format!("skipped: {why}"))),
+            Outcome::Fail(failure) if failure.symptom == Symptom::Invalid => return Err(failure.message),
+            Outcome::Fail(failure) if failure.symptom == Symptom::Timeout => {
+                return Ok(Err(format!("{}; raise --timeout, or give `--symptom timeout`", headline(&failure))));
+            }
+            Outcome::Fail(failure) => return Ok(Err(headline(&failure))),
         }
-        Ok(self.candidate.require_its_tools(&programs_used).map(|()| timing))
     }
+    Ok(candidate.require_its_tools(&programs_used).map(|()| timing))
 }
