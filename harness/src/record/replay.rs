@@ -1,6 +1,6 @@
 //! Running a case on the adapter that the program used: to see what lies between its steps, or whether it gives what the program got.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
@@ -19,7 +19,7 @@ pub struct Replayer {
     driver: Option<PathBuf>,
     scratch: PathBuf,
     /// By the name of the adapter that the program used.
-    started: Vec<(String, Result<Side, String>)>,
+    started: BTreeMap<String, Result<Side, String>>,
 }
 
 pub enum Replay {
@@ -33,7 +33,7 @@ pub enum Replay {
 
 impl Replayer {
     pub fn new(driver: Option<&Path>, scratch: &Path) -> Self {
-        Self { driver: driver.map(Path::to_owned), scratch: scratch.to_owned(), started: Vec::new() }
+        Self { driver: driver.map(Path::to_owned), scratch: scratch.to_owned(), started: BTreeMap::new() }
     }
 
     /// The next case can be made meanwhile.
@@ -74,17 +74,14 @@ impl Replayer {
     }
 
     fn side(&mut self, adapter: &str) -> Result<&mut Side, String> {
-        let position = self.started.iter().position(|(own, _)| own == adapter).unwrap_or_else(|| {
+        let side = self.started.entry(adapter.to_owned()).or_insert_with(|| {
             let setup = WorkerSetup::of_driver(self.driver.as_deref(), Some(adapter.to_owned()));
             // The driver has just compiled these shaders for the program.
             let start = |setup| Supervisor::start(WorkerSetup { keeps_driver_cache: true, ..setup }, 1, &self.scratch);
-            let side = setup
-                .and_then(start)
-                .map(|supervisor| Side { supervisor: supervisor.into(), options: replay_options(&self.scratch) });
-            self.started.push((adapter.to_owned(), side));
-            self.started.len() - 1
+            let supervisor = setup.and_then(start)?.into();
+            Ok(Side { supervisor, options: replay_options(&self.scratch) })
         });
-        self.started[position].1.as_mut().map_err(|why| why.clone())
+        side.as_mut().map_err(|why| why.clone())
     }
 }
 
