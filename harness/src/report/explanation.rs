@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 use shadecheck_runner::explain::{Cause, Explanation, Occurrence, SourcePlace, Waypoint};
@@ -37,11 +38,7 @@ pub struct Explained {
 
 /// Where the difference begins, and whose fault it is.
 pub fn finding(Explanation { origin, cause, .. }: &Explanation) -> String {
-    describe("It begins in", origin)
-        .into_iter()
-        .chain([format!("cause: {}", cause.name())])
-        .collect::<Vec<_>>()
-        .join("\n")
+    describe("It begins in", origin).into_iter().chain([format!("cause: {}", cause.name())]).join("\n")
 }
 
 impl Explained {
