@@ -5,7 +5,7 @@ use std::rc::Rc;
 use shadecheck_instrument::trace::Footprint;
 
 use super::inquiry::Participant;
-use super::planned::{Planned, with_plan};
+use super::planned::with_plan;
 use super::probed_code::Traceables;
 use super::protocol::{Key, Order, Probe, State, Task};
 use super::side::Side;
@@ -14,7 +14,6 @@ use crate::suite::Test;
 
 /// It keeps only the present contents, since a frame can have thousands of large pictures.
 pub(crate) struct Playback<'a> {
-    planned: &'a Planned<'a>,
     side: Side<'a>,
     state: State,
 }
@@ -32,11 +31,7 @@ pub(crate) fn with_playback<T>(
     own.link.send(Order(Task::Describe));
     let answer = own.link.receive().and_then(|reply| reply.0)?;
     with_plan((test, own.options), &answer.device, &drop, |planned| {
-        then(Playback {
-            planned,
-            side: Side::new(planned, own.link, false, answer.addressed.clone()),
-            state: State::default(),
-        })
+        then(Playback { side: Side::new(planned, own.link, false, answer.addressed.clone()), state: State::default() })
     })
 }
 
@@ -46,7 +41,7 @@ impl Playback<'_> {
         while self.state.steps_run < steps {
             let next = self.side.repeat(&self.state)?;
             let is_stale = |key: &&Key| next.contents.values().all(|own| own != *key);
-            self.state.contents.values().filter(is_stale).for_each(|key| self.planned.store.remove(key));
+            self.state.contents.values().filter(is_stale).for_each(|key| self.side.planned.store.remove(key));
             self.state = next;
         }
         Ok(())
@@ -58,36 +53,38 @@ impl Playback<'_> {
     }
 
     pub fn buffer(&self, name: &str) -> Option<Version> {
-        self.version(self.planned.plan.resources.buffers.iter().position(|it| it.name == name))
+        self.version(self.side.planned.plan.resources.buffers.iter().position(|it| it.name == name))
     }
 
     pub fn level(&self, name: &str, level: u32, is_stencil: bool) -> Option<Version> {
-        let (texture, parts) =
-            (self.planned.plan.resources.textures.iter().position(|it| it.name == name)?, &self.planned.parts);
+        let (texture, parts) = (
+            self.side.planned.plan.resources.textures.iter().position(|it| it.name == name)?,
+            &self.side.planned.parts,
+        );
         self.version(if is_stencil { parts.stencil(texture, level) } else { parts.level(texture, level) })
     }
 
     /// Of a present version. Texels are as a case writes them.
     pub fn contents(&self, version: &Version) -> Result<Rc<Vec<u8>>, Failure> {
-        self.planned.contents(&self.state, version.0)
+        self.side.planned.contents(&self.state, version.0)
     }
 
     /// By the name of each addressed buffer, whether the next step accesses each of its words through an address.
     pub fn footprint(&self) -> Result<Vec<(&str, Vec<bool>)>, Failure> {
-        let (side, step, buffers) = (&self.side, self.state.steps_run + 1, &self.planned.plan.resources.buffers);
+        let (side, step, buffers) = (&self.side, self.state.steps_run + 1, &self.side.planned.plan.resources.buffers);
         let addressed = side.addressed.borrow().clone();
         let mut all: Vec<_> = addressed
             .iter()
             .map(|it| (&*buffers[it.identity].name, vec![false; it.bytes.div_ceil(4) as usize]))
             .collect();
-        for (stage, own) in self.planned.step(step).stages.iter().enumerate() {
-            let traceable = Traceables::default().get(&own.kernel, self.planned)?;
+        for (stage, own) in self.side.planned.step(step).stages.iter().enumerate() {
+            let traceable = Traceables::default().get(&own.kernel, self.side.planned)?;
             let footprint = Footprint::new(&traceable.program, &addressed)
                 .map_err(|error| Failure::new(Symptom::Invalid, error.to_string()))?;
             let trace = "footprint".to_owned();
             let probe = Probe {
                 stage,
-                module: self.planned.store.add(bytemuck::cast_slice(&footprint.words))?,
+                module: self.side.planned.store.add(bytemuck::cast_slice(&footprint.words))?,
                 as_storage: traceable.as_storage.clone(),
                 slot: footprint.slot,
                 head: footprint.head.clone(),
@@ -96,7 +93,7 @@ impl Playback<'_> {
                 witness: None,
             };
             Side::ask_each(vec![(side, Task::Trace(self.state.clone(), probe))])?;
-            let after = self.planned.store.read_words(&trace)?;
+            let after = self.side.planned.store.read_words(&trace)?;
             for ((_, reached), marks) in all.iter_mut().zip(footprint.marks(&after)) {
                 reached.iter_mut().zip(marks).for_each(|(is_reached, &mark)| *is_reached |= mark != 0);
             }

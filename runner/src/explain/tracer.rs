@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use shadecheck_instrument::replay::{Goal, Halt, Reference, Replay, Traced, first_windows};
 use shadecheck_instrument::shrink::Clues;
-use shadecheck_instrument::trace::{Density, PointId, Request, Unit, Writer};
+use shadecheck_instrument::trace::{Density, PointId, Request, Writer};
 
 use super::history::{History, read_pair};
 use super::parts::Value;
@@ -242,13 +242,17 @@ impl<'a> Tracer<'a> {
         let histories = 0..if probing.fidelity == Fidelity::Changed { 1 } else { self.histories.len() };
         let (bad, unit, lanes) = (probing.traceable(), suspect.unit, suspect.lanes());
         let windows = first_windows(bad.program.lanes(), &lanes);
-        let mut buffers = self.traces(probing, histories.clone(), unit, &windows)?;
+        let traces = |histories: Range<usize>, windows: &[Range<u32>]| {
+            let request = Request { unit, windows, ..Request::default() };
+            self.run(probing, histories, Watch::Nobody, &request).map(|runs| runs.buffers)
+        };
+        let mut buffers = traces(histories.clone(), &windows)?;
         let units_with_id =
             probing.forms.iter().zip(&buffers).map(|((_, code), it)| code.layout.units_with_id(it)).collect();
         let worlds: Vec<StageWorld> = histories.map(|history| self.world(history, probing.focus)).collect();
         let failure = RefCell::new(None);
         let refill = |history: usize, windows: &[Range<u32>]| {
-            let trace = self.traces(probing, history..history + 1, unit, windows);
+            let trace = traces(history..history + 1, windows);
             trace.map(|mut only| only.remove(0)).map_err(|own| (failure.replace(Some(own)), Halt::NoTrace).1)
         };
         let [mut refill_bad, mut refill_good] =
@@ -294,15 +298,5 @@ impl<'a> Tracer<'a> {
                 Err(failure.take().unwrap_or_else(|| Failure::new(Symptom::Invalid, "a trace is missing")))
             }
         }
-    }
-
-    fn traces(
-        &self,
-        probing: &Probing,
-        histories: Range<usize>,
-        unit: Unit,
-        windows: &[Range<u32>],
-    ) -> Result<Vec<Vec<u32>>, Failure> {
-        Ok(self.run(probing, histories, Watch::Nobody, &Request { unit, windows, ..Request::default() })?.buffers)
     }
 }
