@@ -31,7 +31,7 @@ pub(super) struct Forms<'a> {
     plain: Vec<Linked>,
     /// The checked forms that have been made, the usual one first.
     checked: Vec<(Instrumentation, Vec<Linked>)>,
-    first_run: RunKind,
+    pub first_run: RunKind,
 }
 
 impl<'a> Forms<'a> {
@@ -82,10 +82,6 @@ impl<'a> Forms<'a> {
             proves_every_step: false,
         };
         Self::plain(plan, context)?.instrument(&wanted, context)
-    }
-
-    pub fn first_run(&self) -> RunKind {
-        self.first_run
     }
 
     pub fn for_run(&mut self, kind: RunKind, fired: &Fired, context: &mut Context) -> Result<&[Linked], Stop> {

@@ -24,7 +24,7 @@ pub(super) fn run_all(plan: &Plan, own_checks: &BTreeSet<Check>, context: &mut C
     let mut pipelines = Pipelines::default();
     let repeat = plan.case.repeat;
     for round in 1..=repeat {
-        let first = forms.first_run();
+        let first = forms.first_run;
         let mut runs: Vec<RunOutcome> = Vec::new();
         while let Some(request) = sequence::next(first, &runs) {
             let form = forms.for_run(request.kind, &rerun_state.fired, context)?;

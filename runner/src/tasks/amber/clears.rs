@@ -7,16 +7,12 @@ use super::script::{Script, refusal, refuse_any};
 use super::spelling::float;
 use crate::base::{Span, Stop};
 use crate::data::NumberKind;
-use crate::plan::{ColorAttachment, DepthAttachment, Draw, ResourceId, Texture};
+use crate::plan::{ColorAttachment, DepthAttachment, Draw, ResourceId};
 
 impl Script<'_> {
-    fn texture_of(&self, color: &ColorAttachment) -> &Texture {
-        &self.plan.resources.textures[color.view.texture.0]
-    }
-
     /// What `CLEAR_COLOR` is given for it, if that stores the same texel.
     fn clear_color(&self, color: &ColorAttachment) -> Option<String> {
-        let (values, form) = (color.clear?, self.texture_of(color).form);
+        let (values, form) = (color.clear?, self.plan.resources.textures[color.view.texture.0].form);
         let steps = values.map(|value| (value * 255.0).round().clamp(0.0, 255.0));
         let is_same = form.texel_of(steps.map(|step| f64::from(step as f32 / 255.0))) == form.texel_of(values);
         // The floats' bits are taken for integers.
