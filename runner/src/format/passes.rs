@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::table::Entries;
 use crate::base::{At, Kind, Parsed, Value};
-
-type Entries = Vec<(At<String>, Value)>;
 
 const PASS: &str = "pass";
 /// Its variables are inherited one by one.
