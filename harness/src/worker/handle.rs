@@ -22,7 +22,7 @@ use crate::system::{is_elevated, isolate};
 
 /// How much of a worker's latest output is kept.
 const OUTPUT_BYTES: usize = 8 << 10;
-/// How soon an interruption is noticed.
+/// How soon an interruption is noticed, and the longest time between two samples of a worker's usage.
 const POLL: Duration = Duration::from_millis(50);
 
 /// A resource is held by the host and the device, and again for a second run and for comparing.
@@ -274,6 +274,8 @@ impl Worker {
 
     fn next_event(&mut self) -> Result<(Instant, Event), Ending> {
         let limits = self.limits;
+        // Time before the first sample is all charged, so that must be a small part of the limit.
+        let interval = POLL.min(limits.time / 20);
         loop {
             match self.events.try_recv() {
                 _ if is_interrupted() => return Err(Ending::Interrupted),
@@ -286,7 +288,7 @@ impl Worker {
                     return Err(Ending::Died { exit, output });
                 }
             }
-            self.meter.update();
+            self.meter.update(interval);
             if self.meter.resident_bytes
                 > (u64::from(limits.memory_mib) << 20) + COPIES_OF_A_RESOURCE * limits.resource_bytes
             {
@@ -294,7 +296,7 @@ impl Worker {
             }
             match limits.time.saturating_sub(self.meter.charged()) {
                 Duration::ZERO => return Err(Ending::TimedOut { after: limits.time, output: self.end().1 }),
-                time_left => _ = self.alerts.recv_timeout(time_left.min(POLL)),
+                time_left => _ = self.alerts.recv_timeout(time_left.min(interval)),
             }
         }
     }

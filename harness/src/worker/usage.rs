@@ -7,9 +7,6 @@ use std::time::{Duration, Instant};
 static CORES: LazyLock<u32> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32));
 
-/// Reading the figures takes time too, and most phases are over sooner.
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
-
 /// What the scheduler has given one thread.
 #[derive(Clone, Copy, Default)]
 struct Scheduled {
@@ -42,9 +39,9 @@ impl Meter {
         Self { group: system::Group::new(leader), began, sampled: began, threads: None, total, resident_bytes: 0 }
     }
 
-    /// Takes a sample if one is due.
-    pub fn update(&mut self) {
-        if self.sampled.elapsed() < SAMPLE_INTERVAL {
+    /// Takes a sample if the latest is `interval` old. That takes time too, and most phases are over sooner.
+    pub fn update(&mut self, interval: Duration) {
+        if self.sampled.elapsed() < interval {
             return;
         }
         let Sample { resident_bytes, threads } = self.group.sample();

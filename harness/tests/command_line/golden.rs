@@ -95,3 +95,25 @@ fn no_two_expectations_share_a_golden_file() {
     let twice = copy("u32", "[1]", "expect.dst = [{ golden = true }, { golden = true, type = 'u8' }]");
     suite.judge(&["--bless"], &[("twice", twice, fails("invalid").saying("one golden file"))]);
 }
+
+/// Blessing compares one run with what another would write, which is not on disk yet.
+#[test]
+fn a_file_of_either_format_is_blessed_anew_beside_unwritten_buffers_and_after_a_checked_run() {
+    for (len, file) in [(1 << 14, "expected/it.1.dst.txt"), ((1 << 14) + 1, "expected/it.1.dst.npy")] {
+        let case = |factor: u32| {
+            format!(
+                "shader.main.wgsl = '''@group(0) @binding(0) var<storage, read_write> dst: array<u32>;
+@group(0) @binding(1) var<storage> places: array<u32>;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{ dst[places[id.x]] = {factor} * id.x; }}'''
+buffer = {{ dst.len = {len}, places = {{ len = {len}, series.start = 0 }} }}
+step = [{{ dispatch = [{len}], expect.dst.golden = true }}]"
+            )
+        };
+        let suite = Suite::new();
+        for factor in [2, 3] {
+            suite.case("it", case(factor)).run(&[]).exits(1);
+            suite.run(&["--bless"]).exits(0).prints(file);
+            suite.run(&[]).has("it", passes());
+        }
+    }
+}

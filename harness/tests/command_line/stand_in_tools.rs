@@ -176,8 +176,11 @@ fn modules_share_calls_of_a_validator_but_two_validators_share_nothing() {
     suite.case("strict/last", seven_from("file = '../20.spv'"));
     let ended = suite.run(&["--jobs", "2", "--checks", "none"]);
     ended.prints("30 passed").has("last", fails("compile").saying("refused"));
-    // Each worker validates its first module alone, and one of them all the rest.
-    assert!(suite.read("cases/calls").lines().count() <= 3, "{}", suite.read("cases/calls"));
+    assert_eq!(suite.read("cases/calls").lines().count(), 1);
+
+    // A test with little time is not made to wait for its neighbours' modules.
+    suite.write("cases/calls", "").run(&["--checks", "none", "--timeout", "4.9"]).prints("30 passed");
+    assert_eq!(suite.read("cases/calls").lines().count(), 30);
 }
 
 #[test]

@@ -16,10 +16,10 @@ pub(crate) fn is_npy(path: &Path) -> bool {
 }
 
 /// One whose header has been read, and which has as many values as that says.
-pub(crate) struct NpyFile {
+pub(crate) struct NpyFile<Stream = BufReader<File>> {
     pub len: usize,
     header: Header,
-    values: BufReader<File>,
+    values: Stream,
 }
 
 struct Header {
@@ -74,8 +74,13 @@ impl Header {
 
 impl NpyFile {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let size = size_of_file(path)?;
-        let mut values = BufReader::new(File::open(path)?);
+        Self::new(size_of_file(path)?, BufReader::new(File::open(path)?))
+    }
+}
+
+impl<Stream: Read + Seek> NpyFile<Stream> {
+    /// `values` is at the start of a file of `size` bytes.
+    pub fn new(size: u64, mut values: Stream) -> io::Result<Self> {
         let header = Header::read(&mut values)?;
         let width = header.scalar.size();
         let present = size.saturating_sub(values.stream_position()?);

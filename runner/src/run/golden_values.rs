@@ -1,9 +1,10 @@
 //! The golden file of an expectation: which it is, and the values in it.
 
+use std::io::Cursor;
 use std::path::Path;
 
 use crate::base::{Failure, Source, Symptom};
-use crate::data::{Expected, Png, fits_png};
+use crate::data::{Expected, NpyFile, Png, fits_png, is_npy};
 use crate::plan::{Expectation, Region, View};
 use crate::suite::GoldenFile;
 use crate::verdict::{Goldens, golden_text};
@@ -26,6 +27,7 @@ pub(crate) fn golden_file(goldens: &Goldens, step: usize, Expectation { text, vi
     }
 }
 
+/// `bytes` need not be on disk yet: `path` only gives the format, and the name for messages.
 pub(crate) fn read_golden(path: &Path, bytes: Vec<u8>, view: &View) -> Result<Expected, Failure> {
     let layout = &view.layout;
     let unfit =
@@ -34,9 +36,9 @@ pub(crate) fn read_golden(path: &Path, bytes: Vec<u8>, view: &View) -> Result<Ex
         Some(region) => {
             Png::open(bytes).and_then(|png| png.texels(region.form, region.size)).map(Expected::exactly).map_err(unfit)
         }
-        None if crate::data::is_npy(path) => {
+        None if is_npy(path) => {
             let mut values = vec![0; layout.extent()];
-            let array = crate::data::NpyFile::open(path)
+            let array = NpyFile::new(bytes.len() as u64, Cursor::new(bytes))
                 .and_then(|file| file.read(layout.size()))
                 .map_err(|error| unfit(error.to_string()))?;
             array.write(layout, &mut values).map_err(unfit)?;

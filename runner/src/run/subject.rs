@@ -27,6 +27,7 @@ pub(super) fn configured_case(test: &Test, source: &Source, tools: &Toolbox) -> 
     case.max_memory_mib = case.max_memory_mib.or(tools.settings.given.max_memory_mib);
     let own_checks = case.checks.clone();
     tools.options.override_keys_of(&mut case);
+    tools.timeout.set(case.timeout);
     Ok((case, own_checks))
 }
 

@@ -151,6 +151,8 @@ pub(crate) struct Toolbox<'a> {
     /// The program that has made, or failed to make, the latest module.
     latest_compiler: RefCell<Option<ToolCall>>,
     compile_time: Cell<Duration>,
+    /// The test's, once its case has been read.
+    pub timeout: Cell<Duration>,
 }
 
 impl<'a> Toolbox<'a> {
@@ -164,6 +166,7 @@ impl<'a> Toolbox<'a> {
             on_call: &|_| {},
             latest_compiler: RefCell::default(),
             compile_time: Cell::default(),
+            timeout: Cell::default(),
         }
     }
 

@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use itertools::Itertools;
 use shadecheck_instrument::ir::words_from_bytes;
@@ -20,6 +21,8 @@ use crate::vocabulary::Tool;
 
 const MAX_BATCH: usize = 128;
 const SMALL_BYTES: u64 = 32 << 10;
+/// The test that starts a batch has to wait for all of it, within its own time limit.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(5);
 
 static VALID: Mutex<BTreeSet<Digest>> = Mutex::new(BTreeSet::new());
 
@@ -50,6 +53,7 @@ pub(in crate::shader) fn validate_ahead(words: &[u32], file: &Path, tools: &Tool
     // A batch fails for one invalid module, and for an older validator, which takes no folder.
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
     if size_of_val(words) as u64 > SMALL_BYTES
+        || tools.timeout.get() < LEAST_TIMEOUT
         || (!tools.options.has_many_tests && FIRST.get_or_init(|| file.to_owned()) == file)
         || HAS_FAILED.load(Ordering::Relaxed)
         || Digest::of(words, tools).is_none_or(Digest::is_valid)
