@@ -242,6 +242,12 @@ impl Module {
         self.declare(Op::Variable, Some(ty), operands)
     }
 
+    /// A word for each invocation, which starts as zero.
+    pub fn private_word(&mut self) -> Id {
+        let (uint, zero) = (self.uint_type(), self.uint(0));
+        self.variable(StorageClass::Private, uint, Some(zero))
+    }
+
     /// Declares a storage buffer, and gives its variable and its type. Each member is a type and its offset.
     pub(crate) fn storage_block(&mut self, name: &str, slot: Slot, members: &[(Id, u32)]) -> (Id, Id) {
         let block = self.declare(Op::TypeStruct, None, members.iter().map(|(ty, _)| ty.operand()));

@@ -8,8 +8,10 @@ use super::{Id, Instruction, Module, Operand, Pointer, Type, malformed};
 use crate::model::Result;
 
 /// Collects instructions, declaring in `module` what they need.
-pub(crate) struct Emitter<'a> {
+pub(crate) struct Emitter<'a, R = ()> {
     pub module: &'a mut Module,
+    /// The state of the checks, where they are what is emitted.
+    pub recorder: R,
     /// For one of the shader's own functions.
     pub code: Vec<Instruction>,
     /// Takes the place of `code` in a generated function.
@@ -26,7 +28,13 @@ fn id_operands(ids: &[Id]) -> impl Iterator<Item = Operand> {
 
 impl<'a> Emitter<'a> {
     pub fn new(module: &'a mut Module) -> Self {
-        Self { module, code: Vec::new(), draft: None, locals: Vec::new(), block: Id::NONE }
+        Self::with_recorder(module, ())
+    }
+}
+
+impl<'a, R> Emitter<'a, R> {
+    pub fn with_recorder(module: &'a mut Module, recorder: R) -> Self {
+        Self { module, recorder, code: Vec::new(), draft: None, locals: Vec::new(), block: Id::NONE }
     }
 
     /// The code, which starts with a label, as the body of a function.
@@ -42,13 +50,6 @@ impl<'a> Emitter<'a> {
         let id = self.value_with(Op::Variable, pointer, [StorageClass::Function.into()]);
         self.locals.extend(self.code.pop());
         id
-    }
-
-    /// A word for each invocation, which starts as zero.
-    pub fn private_word(&mut self) -> Id {
-        let uint = self.module.uint_type();
-        let zero = self.uint(0);
-        self.module.variable(StorageClass::Private, uint, Some(zero))
     }
 
     pub fn push(&mut self, inst: Instruction) {
@@ -187,25 +188,26 @@ impl<'a> Emitter<'a> {
         &mut self,
         result: Id,
         parameter_types: &[Id],
-        body: impl FnOnce(&mut Emitter, &[Id]) -> Result<Option<Id>>,
+        body: impl FnOnce(&mut Self, &[Id]) -> Result<Option<Id>>,
     ) -> Result<Id> {
         let signature = self.module.function_type(result, parameter_types);
-        let mut inner = Emitter { draft: Some(Draft::new()), ..Emitter::new(self.module) };
-        let id = inner.value_with(Op::Function, result, [FunctionControl::NONE.into(), signature.operand()]);
-        let ids: SmallVec<[Id; 8]> = parameter_types.iter().map(|&ty| inner.parameter(ty)).collect();
-        let first = inner.module.fresh_id();
-        inner.open_block(first);
-        match body(&mut inner, &ids)? {
-            Some(value) => inner.effect(Op::ReturnValue, &[value]),
-            None => inner.effect(Op::Return, &[]),
+        let (outer_draft, outer_block) = (self.draft.replace(Draft::new()), self.block);
+        let id = self.value_with(Op::Function, result, [FunctionControl::NONE.into(), signature.operand()]);
+        let ids: SmallVec<[Id; 8]> = parameter_types.iter().map(|&ty| self.parameter(ty)).collect();
+        let first = self.module.fresh_id();
+        self.open_block(first);
+        match body(self, &ids)? {
+            Some(value) => self.effect(Op::ReturnValue, &[value]),
+            None => self.effect(Op::Return, &[]),
         }
-        inner.effect(Op::FunctionEnd, &[]);
-        inner.draft.into_iter().for_each(|draft| draft.finish(self.module, id));
+        self.effect(Op::FunctionEnd, &[]);
+        std::mem::replace(&mut self.draft, outer_draft).into_iter().for_each(|draft| draft.finish(self.module, id));
+        self.block = outer_block;
         Ok(id)
     }
 
     /// Generates a function that takes some words and gives nothing.
-    pub fn procedure(&mut self, words: usize, body: impl FnOnce(&mut Emitter, &[Id]) -> Result<()>) -> Result<Id> {
+    pub fn procedure(&mut self, words: usize, body: impl FnOnce(&mut Self, &[Id]) -> Result<()>) -> Result<Id> {
         let void = self.module.void_type();
         let uint = self.module.uint_type();
         self.function(void, &vec![uint; words], |code, parameters| body(code, parameters).map(|()| None))

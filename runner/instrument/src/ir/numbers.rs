@@ -48,7 +48,7 @@ impl Module {
     }
 }
 
-impl Emitter<'_> {
+impl<R> Emitter<'_, R> {
     /// The zero of any type. One that holds an address has no constant, and is made of its parts.
     pub fn zero(&mut self, ty: Id) -> Result<Id> {
         if !self.module.holds_address(ty) {

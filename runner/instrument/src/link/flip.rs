@@ -6,6 +6,7 @@ use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
 use crate::ir::{Emitter, EntryPoint, Id, Module, Operand, Step, malformed};
 use crate::model::{Error, Options, Result};
 use crate::passes::normalize::pointer_arguments;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 /// Makes the vertex entry point `entry` negate its position's y as it returns.
@@ -41,7 +42,7 @@ pub fn flip_mesh_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
     let options = Options { entry: Some(entry.to_owned()), ..Options::new(BTreeSet::new()) };
     let mut work = Work::new(Module::parse(words)?, &options);
     _ = pointer_arguments::run(&mut work)?;
-    _ = walk::rewrite(&mut work, |code, _, place| {
+    _ = walk::rewrite(&mut work, |code, place| {
         let inst = place.inst;
         if inst.op() != Op::Store || code.module.storage_class(inst.id(0)) != Some(StorageClass::Output) {
             return Ok(Progress::Unchanged);
@@ -61,7 +62,7 @@ pub fn flip_mesh_y(words: &[u32], entry: &str) -> Result<Vec<u32>> {
 }
 
 /// `value` is stored where `steps` lead within a vertex, and `path` leads to that vertex's y.
-fn with_y_negated(code: &mut Emitter, value: Id, steps: &[Step], path: &[u32]) -> Result<Id> {
+fn with_y_negated(code: &mut Builder, value: Id, steps: &[Step], path: &[u32]) -> Result<Id> {
     let goes_elsewhere =
         |(step, &wanted): (&Step, &u32)| code.module.value(step.index).is_some_and(|own| own != wanted.into());
     if steps.iter().zip(path).any(goes_elsewhere) {

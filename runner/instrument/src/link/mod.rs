@@ -11,9 +11,10 @@ use foldhash::HashMap;
 pub use self::flip::{flip_mesh_y, flip_y};
 use crate::analysis::Place;
 use crate::ir::spirv::{Decoration, ExecutionMode, Op, StorageClass};
-use crate::ir::{Emitter, Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, derive};
+use crate::ir::{Flow, Function, HEADER_WORDS, Id, Instruction, Module, Operand, Pointer, Type, derive};
 use crate::model::{Error, Options, Result, Slot};
 use crate::passes::normalize::pointer_arguments;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 /// Makes two variables of each combined image sampler that `entry` uses. The image keeps the
@@ -28,7 +29,7 @@ pub fn split_combined_samplers(words: &[u32], entry: &str, samplers: &[(Slot, Sl
             halves.extend(Halves::declare(&mut work.module, variable, [own, sampler])?.map(|both| (variable, both)));
         }
     }
-    _ = walk::rewrite(&mut work, |code, _, place| split_uses(code, place, &halves))?;
+    _ = walk::rewrite(&mut work, |code, place| split_uses(code, place, &halves))?;
     let Work { mut module, .. } = work;
     for entry_point in &mut module.entry_points {
         let is_its_own = entry_point.text(2) == Some(entry);
@@ -80,7 +81,7 @@ impl Halves {
 }
 
 impl Half {
-    fn load(self, code: &mut Emitter, pointer: &Pointer) -> Id {
+    fn load(self, code: &mut Builder, pointer: &Pointer) -> Id {
         let Self { variable: root, ty } = self;
         let pointer =
             Pointer { root, ty: code.module.pointer_type(StorageClass::UniformConstant, ty), ..pointer.clone() };
@@ -91,7 +92,7 @@ impl Half {
 }
 
 /// A combination must be made in the block that uses it, so each use gets its own.
-fn split_uses(code: &mut Emitter, place: &Place, halves: &HashMap<Id, Halves>) -> Result<Progress> {
+fn split_uses(code: &mut Builder, place: &Place, halves: &HashMap<Id, Halves>) -> Result<Progress> {
     let inst = place.inst;
     let source = |module: &Module, id: Id| -> Result<Option<Pointer>> {
         let pointer = match module.value_type(id) {
@@ -200,7 +201,7 @@ pub fn for_naga(words: &[u32], entry: &str) -> Result<Vec<u32>> {
 pub fn zero_arrays_in_loops(words: &[u32]) -> Result<Vec<u32>> {
     let options = Options::new(BTreeSet::new());
     let mut work = Work::new(Module::parse(words)?, &options);
-    let progress = walk::rewrite(&mut work, |code, _, place| {
+    let progress = walk::rewrite(&mut work, |code, place| {
         let inst = place.inst;
         let module = &*code.module;
         let is_made_by = |operand, op| module.global(inst.id(operand)).is_some_and(|maker| maker.op() == op);
@@ -214,8 +215,8 @@ pub fn zero_arrays_in_loops(words: &[u32]) -> Result<Vec<u32>> {
     Ok(if progress == Progress::Changed { work.module.assemble() } else { words.to_vec() })
 }
 
-fn zero(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
-    let inner = |code: &mut Emitter, index: Id, ty: Id| zero(code, &[path, &[index]].concat(), ty);
+fn zero(code: &mut Builder, path: &[Id], ty: Id) -> Result<()> {
+    let inner = |code: &mut Builder, index: Id, ty: Id| zero(code, &[path, &[index]].concat(), ty);
     match code.module.ty(ty)? {
         Type::Array { element, length: Some(length) } => {
             let count = code.module.value(length).unwrap_or(0) as u32;

@@ -16,7 +16,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut has_decided = false;
-    let progress = walk::rewrite(work, |code, _, place| {
+    let progress = walk::rewrite(work, |code, place| {
         let inst = place.inst;
         if inst.op() == Op::LoopMerge && has_a_call(place) {
             // Most checks are calls, and each copy of the body would have its own copy of those.

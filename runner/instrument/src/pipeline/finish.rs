@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::site_bits;
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, EntryPoint, derive};
+use crate::ir::{EntryPoint, derive};
 use crate::model::{Result, SiteTable};
 use crate::rewrite::{Progress, Work, walk};
 
@@ -24,11 +24,9 @@ impl Work<'_> {
         if self.on_return.is_empty() {
             return Ok(());
         }
-        let wrapper = Emitter::new(&mut self.module).procedure(0, |code, _| {
-            [entry.function]
-                .iter()
-                .chain(&self.on_return)
-                .try_for_each(|&function| code.call(function, &[]).map(drop))?;
+        let in_order = [&[entry.function], &self.on_return[..]].concat();
+        let wrapper = self.builder().procedure(0, |code, _| {
+            in_order.iter().try_for_each(|&function| code.call(function, &[]).map(drop))?;
             // A task stage returns only if a check has stopped it, and then launches nothing.
             if entry.model == ExecutionModel::TaskEXT {
                 let none = code.uint(0);
@@ -50,7 +48,7 @@ impl Work<'_> {
         if !self.has_task_stage() {
             return Ok(());
         }
-        walk::rewrite(self, |code, _, place| {
+        walk::rewrite(self, |code, place| {
             if place.inst.op() == Op::EmitMeshTasksEXT {
                 on_return.iter().try_for_each(|&function| code.call(function, &[]).map(drop))?;
             }
@@ -64,7 +62,7 @@ impl Work<'_> {
         self.call_before_launching_meshes()?;
         let mut done = BTreeSet::new();
         for entry in self.entries.clone().iter().filter(|entry| done.insert(entry.function)) {
-            self.prepend(entry.function, |code, recorder| recorder.start(code, entry))?;
+            self.prepend(entry.function, |code| code.start_entry_point(entry))?;
             self.wrap(entry)?;
         }
         derive::recompute(&mut self.module)?;

@@ -6,9 +6,10 @@
 //! A driver may never resume an invocation that waits at a barrier which others miss. So before each barrier one word of
 //! its bits is stored as well, beside the word that they are added to at the end. That much fails the test, and costs one store.
 
+use crate::ir::Id;
 use crate::ir::spirv::{Op, Scope};
-use crate::ir::{Emitter, Id};
 use crate::model::Result;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 pub(crate) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
@@ -19,7 +20,7 @@ pub(crate) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
     let first_word = work.recorder.allocate(2 * (1 + (work.recorder.table.sites.len() as u32).div_ceil(u32::BITS)));
     work.recorder.table.site_bits = Some(first_word);
     let mut procedure = |is_final: bool| {
-        Emitter::new(&mut work.module).procedure(0, |code, _| {
+        work.builder().procedure(0, |code, _| {
             let none = code.uint(0);
             let values = variables.iter().map(|&variable| code.load(variable)).collect::<Result<Vec<_>>>()?;
             let position = |word: &u32| code.uint(first_word + 2 * word + u32::from(!is_final));
@@ -27,9 +28,9 @@ pub(crate) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
             let any = values.iter().fold(none, |all, &bits| code.word(Op::BitwiseOr, &[all, bits]));
             let has_any = code.test_with(Op::INotEqual, any, 0);
             if is_final {
-                let add_one = |code: &mut Emitter, round: Id, _| {
+                let add_one = |code: &mut Builder, round: Id, _| {
                     let [bits, word] = [&values, &positions].map(|all| code.choose_by_index(round, all));
-                    Ok(work.recorder.atomic(code, Op::AtomicOr, word, bits))
+                    Ok(code.record_atomic(Op::AtomicOr, word, bits))
                 };
                 return code.when(has_any, |code| code.fold(values.len() as u32, none, add_one).map(drop));
             }
@@ -40,13 +41,13 @@ pub(crate) fn write_out_on_leaving(work: &mut Work) -> Result<()> {
                     [[own, bits], [position, word]].map(|[new, old]| code.word(Op::Select, &[has_some, new, old]));
             }
             code.when(has_any, |code| {
-                work.recorder.write_atomically(code, word, bits, Scope::Device);
+                code.write_record_atomically(word, bits, Scope::Device);
                 Ok(())
             })
         })
     };
     let (write_out, write_some) = (procedure(true)?, procedure(false)?);
-    _ = walk::rewrite(work, |code, _, place| {
+    _ = walk::rewrite(work, |code, place| {
         match place.inst.op() {
             Op::ControlBarrier => _ = code.call(write_some, &[])?,
             Op::Unreachable | Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation => {

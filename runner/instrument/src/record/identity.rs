@@ -1,12 +1,13 @@
 //! Which invocation is running. Each entry point notes that in private variables as it starts,
 //! so that generated functions serve every stage.
 
+use super::builder::Builder;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, EntryPoint, Id, Operand};
+use crate::ir::{EntryPoint, Id, Operand};
 use crate::model::Result;
 
 /// The variables that have been asked for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Identity {
     coordinates: Option<[Id; 3]>,
     workgroup: Option<[Id; 2]>,
@@ -22,49 +23,58 @@ pub(crate) struct InWorkgroup {
     pub local: Id,
 }
 
-fn load<const N: usize>(code: &mut Emitter, variables: &mut Option<[Id; N]>) -> Result<[Id; N]> {
-    let mut values = *variables.get_or_insert_with(|| [(); N].map(|()| code.private_word()));
-    for value in &mut values {
-        *value = code.load(*value)?;
+impl Builder<'_> {
+    /// Declares the variables in `field` if they are not there yet.
+    fn identity_variables<const N: usize>(&mut self, field: fn(&mut Identity) -> &mut Option<[Id; N]>) -> [Id; N] {
+        let variables =
+            field(&mut self.recorder.identity).unwrap_or_else(|| [(); N].map(|()| self.module.private_word()));
+        *field(&mut self.recorder.identity).insert(variables)
     }
-    Ok(values)
-}
 
-impl Identity {
+    fn load_identity<const N: usize>(&mut self, field: fn(&mut Identity) -> &mut Option<[Id; N]>) -> Result<[Id; N]> {
+        let mut values = self.identity_variables(field);
+        for value in &mut values {
+            *value = self.load(*value)?;
+        }
+        Ok(values)
+    }
+
     /// The global id, the pixel, the vertex and the instance, or the invocation and its primitive.
-    pub fn coordinates(&mut self, code: &mut Emitter) -> Result<[Id; 3]> {
-        load(code, &mut self.coordinates)
+    pub fn coordinates(&mut self) -> Result<[Id; 3]> {
+        self.load_identity(|all| &mut all.coordinates)
     }
 
-    pub fn workgroup(&mut self, code: &mut Emitter) -> Result<InWorkgroup> {
-        load(code, &mut self.workgroup).map(|[group, local]| InWorkgroup { group, local })
+    pub fn workgroup(&mut self) -> Result<InWorkgroup> {
+        self.load_identity(|all| &mut all.workgroup).map(|[group, local]| InWorkgroup { group, local })
     }
 
-    pub fn subgroup(&mut self, code: &mut Emitter) -> Result<Id> {
-        Ok(load(code, &mut self.subgroup)?[0])
+    pub fn subgroup(&mut self) -> Result<Id> {
+        Ok(self.load_identity(|all| &mut all.subgroup)?[0])
     }
 
     /// The invocation's number in its subgroup.
-    pub fn lane(&mut self, code: &mut Emitter) -> Result<Id> {
-        Ok(load(code, &mut self.lane)?[0])
+    pub fn lane(&mut self) -> Result<Id> {
+        Ok(self.load_identity(|all| &mut all.lane)?[0])
     }
 
     /// False in a fragment that runs only for its neighbours' derivatives.
-    pub fn is_not_helper(&mut self, code: &mut Emitter) -> Result<Id> {
-        let [is_helper] = load(code, &mut self.is_helper)?;
-        Ok(code.test_with(Op::IEqual, is_helper, 0))
+    pub fn is_not_helper(&mut self) -> Result<Id> {
+        let [is_helper] = self.load_identity(|all| &mut all.is_helper)?;
+        Ok(self.test_with(Op::IEqual, is_helper, 0))
     }
 
     /// Notes that the invocation goes on only as a helper.
-    pub fn demote(&mut self, code: &mut Emitter) {
-        let [is_helper] = *self.is_helper.get_or_insert_with(|| [code.private_word()]);
-        let one = code.uint(1);
-        code.effect(Op::Store, &[is_helper, one]);
+    pub fn note_demotion(&mut self) {
+        let [is_helper] = self.identity_variables(|all| &mut all.is_helper);
+        let one = self.uint(1);
+        self.effect(Op::Store, &[is_helper, one]);
     }
+}
 
+impl Identity {
     /// Emits what `entry` has to start with. What a stage does not have stays zero.
     /// `number` is its workgroup's, where that does not follow from its id.
-    pub fn note(&self, code: &mut Emitter, entry: &EntryPoint, number: Option<Id>) -> Result<()> {
+    pub fn note(self, code: &mut Builder, entry: &EntryPoint, number: Option<Id>) -> Result<()> {
         let has_workgroups = entry.has_workgroups();
         let mut stores = Vec::new();
         if let Some(variables) = self.coordinates {
@@ -104,7 +114,7 @@ impl Identity {
     }
 }
 
-fn number_in_grid(code: &mut Emitter, entry: &EntryPoint) -> Result<Id> {
+fn number_in_grid(code: &mut Builder, entry: &EntryPoint) -> Result<Id> {
     let ids = built_in(code, entry, BuiltIn::WorkgroupId)?;
     let counts = built_in(code, entry, BuiltIn::NumWorkgroups)?;
     let zero = code.uint(0);
@@ -115,7 +125,7 @@ fn number_in_grid(code: &mut Emitter, entry: &EntryPoint) -> Result<Id> {
 }
 
 /// A built-in as words, from the module's own variable for it or else from a new one.
-pub(crate) fn built_in(code: &mut Emitter, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
+pub(crate) fn built_in(code: &mut Builder, entry: &EntryPoint, which: BuiltIn) -> Result<Vec<Id>> {
     let module = &mut *code.module;
     let argument = [Operand::BuiltIn(which)];
     // The entry point's own comes first: an interface may name a built-in only once.

@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 
+use super::builder::Builder;
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Pointer};
+use crate::ir::{Id, Pointer};
 
 /// It marks the first invocation's count, which is the one that holds. Until that is set, the greatest stands in for it.
 const IS_FINAL: u32 = 1 << 31;
@@ -27,54 +28,57 @@ impl MeshOutputs {
     pub fn has(&self, pointer: &Pointer) -> bool {
         self.variables.contains_key(&pointer.root)
     }
+}
 
+impl Builder<'_> {
     /// Only the first invocation runs this, before a barrier.
-    pub fn forget_counts(&self, code: &mut Emitter) {
-        let none = code.uint(0);
-        self.counts.iter().for_each(|&count| store_shared(code, count, none));
+    pub fn forget_mesh_counts(&mut self) {
+        let none = self.uint(0);
+        self.recorder.mesh_outputs.counts.clone().into_iter().for_each(|count| store_shared(self, count, none));
     }
 
     /// The least of `declared` and the count that was set for the output at `pointer`.
-    pub fn length(&self, code: &mut Emitter, pointer: &Pointer, declared: Id) -> Id {
-        let count = self.count(code, self.variables[&pointer.root]);
-        least(code, count, declared)
+    pub fn mesh_output_length(&mut self, pointer: &Pointer, declared: Id) -> Id {
+        let count = self.mesh_count(self.recorder.mesh_outputs.variables[&pointer.root]);
+        least(self, count, declared)
     }
 
-    pub fn count(&self, code: &mut Emitter, output: MeshOutput) -> Id {
-        let word = load_shared(code, self.counts[output as usize]);
-        code.word_with(Op::BitwiseAnd, word, !IS_FINAL)
+    pub fn mesh_count(&mut self, output: MeshOutput) -> Id {
+        let word = load_shared(self, self.recorder.mesh_outputs.counts[output as usize]);
+        self.word_with(Op::BitwiseAnd, word, !IS_FINAL)
     }
 
     /// Gives a boolean: whether the first invocation's count overrides this one.
-    pub fn set_count(&self, code: &mut Emitter, output: MeshOutput, count: Id, is_first: Id) -> Id {
-        let (word, marked) = (self.counts[output as usize], code.word_with(Op::BitwiseOr, count, IS_FINAL));
+    pub fn set_mesh_count(&mut self, output: MeshOutput, count: Id, is_first: Id) -> Id {
+        let word = self.recorder.mesh_outputs.counts[output as usize];
+        let marked = self.word_with(Op::BitwiseOr, count, IS_FINAL);
         let operands =
-            [word, code.uint(Scope::Workgroup as u32), code.uint(0), code.word(Op::Select, &[is_first, marked, count])];
-        code.word(Op::AtomicUMax, &operands);
-        let present = load_shared(code, word);
-        let tests = [code.test_with(Op::UGreaterThanEqual, present, IS_FINAL), code.test(Op::LogicalNot, &[is_first])];
-        code.all(&tests)
+            [word, self.uint(Scope::Workgroup as u32), self.uint(0), self.word(Op::Select, &[is_first, marked, count])];
+        self.word(Op::AtomicUMax, &operands);
+        let present = load_shared(self, word);
+        let tests = [self.test_with(Op::UGreaterThanEqual, present, IS_FINAL), self.test(Op::LogicalNot, &[is_first])];
+        self.all(&tests)
     }
 }
 
-pub(crate) fn least(code: &mut Emitter, a: Id, b: Id) -> Id {
+pub(crate) fn least(code: &mut Builder, a: Id, b: Id) -> Id {
     let is_less = code.test(Op::ULessThan, &[a, b]);
     code.word(Op::Select, &[is_less, a, b])
 }
 
 /// A word of workgroup memory.
-pub(crate) fn shared_word(code: &mut Emitter) -> Id {
+pub(crate) fn shared_word(code: &mut Builder) -> Id {
     let uint = code.module.uint_type();
     code.module.variable(StorageClass::Workgroup, uint, None)
 }
 
 /// Atomics, so that they hold under the Vulkan memory model too.
-pub(crate) fn load_shared(code: &mut Emitter, word: Id) -> Id {
+pub(crate) fn load_shared(code: &mut Builder, word: Id) -> Id {
     let operands = [word, code.uint(Scope::Workgroup as u32), code.uint(0)];
     code.word(Op::AtomicLoad, &operands)
 }
 
-pub(crate) fn store_shared(code: &mut Emitter, word: Id, value: Id) {
+pub(crate) fn store_shared(code: &mut Builder, word: Id, value: Id) {
     let operands = [word, code.uint(Scope::Workgroup as u32), code.uint(0), value];
     code.effect(Op::AtomicStore, &operands);
 }

@@ -1,11 +1,9 @@
 //! Comparing indices with lengths in shader code, and reporting the first that is out of range.
 
-use std::cell::RefCell;
-
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Type};
+use crate::ir::{Id, Type};
 use crate::model::Result;
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, SiteId};
 
 /// One index compared with one length.
 #[derive(Clone, Copy)]
@@ -17,21 +15,21 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    pub fn new(code: &mut Emitter, site: SiteId, index: Id, length: Id) -> Result<Self> {
+    pub fn new(code: &mut Builder, site: SiteId, index: Id, length: Id) -> Result<Self> {
         let ([low, high], in_range) = compare(code, index, length)?;
         let is_signed = matches!(code.module.value_type(index)?, Type::Int { signed: true, .. });
         Ok(Self { in_range, site, detail: [low, high, code.uint(is_signed.into()), length] })
     }
 
     /// For a count, which may equal its limit. One that is greater is reported as the index of its last element.
-    pub fn of_count(code: &mut Emitter, site: SiteId, count: Id, limit: u32) -> Result<Self> {
+    pub fn of_count(code: &mut Builder, site: SiteId, count: Id, limit: u32) -> Result<Self> {
         let (last, length) = (code.word_with(Op::ISub, count, 1), code.uint(limit));
         Ok(Self { in_range: code.test(Op::ULessThanEqual, &[count, length]), ..Self::new(code, site, last, length)? })
     }
 }
 
 /// The low and the high word of an integer of any type, and whether it is below the word `length`.
-pub(crate) fn compare(code: &mut Emitter, index: Id, length: Id) -> Result<([Id; 2], Id)> {
+pub(crate) fn compare(code: &mut Builder, index: Id, length: Id) -> Result<([Id; 2], Id)> {
     let low = code.low_word(index)?;
     let ty = code.module.type_of(index)?;
     let zero = code.uint(0);
@@ -56,17 +54,15 @@ pub(crate) fn compare(code: &mut Emitter, index: Id, length: Id) -> Result<([Id;
 /// Runs `access` if every comparison holds. Otherwise reports the first that does not, and gives
 /// `fallback` in place of the access's result.
 pub(crate) fn guard(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     comparisons: &[Comparison],
     fallback: Option<Id>,
-    access: impl FnOnce(&mut Emitter, &mut Recorder) -> Result<Option<Id>>,
+    access: impl FnOnce(&mut Builder) -> Result<Option<Id>>,
 ) -> Result<Option<Id>> {
-    let Some((last, earlier)) = comparisons.split_last() else { return access(code, recorder) };
+    let Some((last, earlier)) = comparisons.split_last() else { return access(code) };
     let all_hold = earlier.iter().fold(last.in_range, |all, one| code.test(Op::LogicalAnd, &[all, one.in_range]));
-    let recorder = RefCell::new(recorder);
-    let report = |code: &mut Emitter| {
-        let words = |code: &mut Emitter, one: &Comparison| [&[one.site.constant(code)], &one.detail[..]].concat();
+    let report = |code: &mut Builder| {
+        let words = |code: &mut Builder, one: &Comparison| [&[one.site.constant(code)], &one.detail[..]].concat();
         let mut chosen = words(code, last);
         for comparison in earlier.iter().rev() {
             for (own, later) in words(code, comparison).into_iter().zip(&mut chosen) {
@@ -77,8 +73,8 @@ pub(crate) fn guard(
         }
         let mut sites: Vec<SiteId> = comparisons.iter().map(|comparison| comparison.site).collect();
         sites.dedup_by_key(|site| site.position);
-        recorder.borrow_mut().report_among(code, &sites, chosen[0], &chosen[1..])?;
+        code.report_among(&sites, chosen[0], &chosen[1..])?;
         Ok(fallback)
     };
-    code.if_else(all_hold, |code| access(code, &mut recorder.borrow_mut()), |code| report(code))
+    code.if_else(all_hold, access, report)
 }

@@ -4,9 +4,9 @@ use super::bounds::Comparison;
 use super::outline::Inside;
 use crate::analysis::Place;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Module, Pointer, Type, malformed};
+use crate::ir::{Id, Module, Pointer, Type, malformed};
 use crate::model::{Access, Check, Input, Result, Slot};
-use crate::record::Recorder;
+use crate::record::Builder;
 
 pub(crate) fn slot_of(module: &Module, pointer: &Pointer) -> Result<Slot> {
     module.slot(pointer.root).ok_or_else(|| malformed(format!("%{} has no binding", pointer.root)))
@@ -28,45 +28,33 @@ pub(crate) fn unproved_index(module: &Module, place: &Place, pointer: &Pointer) 
     known.is_none_or(|(index, count)| !(0..count.into()).contains(&index)).then_some(index)
 }
 
-pub(crate) fn count(code: &mut Emitter, recorder: &mut Recorder, place: &Place, pointer: &Pointer) -> Result<Id> {
+pub(crate) fn count(code: &mut Builder, place: &Place, pointer: &Pointer) -> Result<Id> {
     match known_count(code.module, place, pointer) {
         Some(count) => Ok(code.uint(count)),
-        None => recorder.input(code, Input::DescriptorCount { slot: slot_of(code.module, pointer)? }),
+        None => code.input(Input::DescriptorCount { slot: slot_of(code.module, pointer)? }),
     }
 }
 
 /// `index` as a word if that many descriptors are bound, and otherwise 0.
-pub(crate) fn clamped(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    pointer: &Pointer,
-    index: Id,
-) -> Result<Id> {
+pub(crate) fn clamped(code: &mut Builder, place: &Place, pointer: &Pointer, index: Id) -> Result<Id> {
     let index = code.low_word(index)?;
-    let count = count(code, recorder, place, pointer)?;
+    let count = count(code, place, pointer)?;
     let zero = code.uint(0);
     let in_range = code.test(Op::ULessThan, &[index, count]);
     Ok(code.word(Op::Select, &[in_range, index, zero]))
 }
 
 /// The same for the index of `pointer`, which is 0 if it picks no descriptor from an array.
-pub(crate) fn safe_index(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    (place, inside): (&Place, &Inside),
-    pointer: &Pointer,
-) -> Result<Id> {
+pub(crate) fn safe_index(code: &mut Builder, (place, inside): (&Place, &Inside), pointer: &Pointer) -> Result<Id> {
     match pointer.descriptor_step() {
-        Some(step) => clamped(code, recorder, place, pointer, inside.get(step.index)),
+        Some(step) => clamped(code, place, pointer, inside.get(step.index)),
         None => Ok(code.uint(0)),
     }
 }
 
 /// A site and a comparison for each of `pointers` that needs one. `value` finds an index in `code`.
 pub(crate) fn comparisons(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     (place, access): (&Place, Access),
     pointers: &[Pointer],
     value: impl Fn(Id) -> Id,
@@ -74,8 +62,8 @@ pub(crate) fn comparisons(
     let mut comparisons = Vec::new();
     for pointer in pointers.iter().filter(|_| place.wants(Check::DescriptorOutOfBounds)) {
         if let Some(index) = unproved_index(code.module, place, pointer) {
-            let site = recorder.add_site(Check::DescriptorOutOfBounds, Some(access), place);
-            let count = count(code, recorder, place, pointer)?;
+            let site = code.recorder.add_site(Check::DescriptorOutOfBounds, Some(access), place);
+            let count = count(code, place, pointer)?;
             comparisons.push(Comparison::new(code, site, value(index), count)?);
         }
     }

@@ -7,14 +7,13 @@ use super::outline::Inside;
 use super::{bounds, descriptors};
 use crate::analysis::{Granularity, MemoryAccess, Part, Place};
 use crate::ir::spirv::Op;
-use crate::ir::{Bound, Emitter, Id, Pointer, malformed};
+use crate::ir::{Bound, Id, Pointer, malformed};
 use crate::model::{Check, Input, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 
 /// What an index of `pointer` has to stay below.
 pub(crate) fn index_limit(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     (place, inside): (&Place, &Inside),
     pointer: &Pointer,
     bound: Bound,
@@ -28,13 +27,13 @@ pub(crate) fn index_limit(
             Ok(code.word(if is_older { Op::CooperativeMatrixLengthNV } else { Op::CooperativeMatrixLengthKHR }, &[ty]))
         }
         (Bound::Runtime { offset, stride }, Some(slot), None) => {
-            recorder.input(code, Input::ArrayLength { slot, offset, stride })
+            code.input(Input::ArrayLength { slot, offset, stride })
         }
         (Bound::Runtime { offset, stride }, Some(slot), Some(step)) => {
-            let table = recorder.input(code, Input::ArrayLengths { slot, offset, stride })?;
-            let row = descriptors::clamped(code, recorder, place, pointer, inside.get(step.index))?;
+            let table = code.input(Input::ArrayLengths { slot, offset, stride })?;
+            let row = descriptors::clamped(code, place, pointer, inside.get(step.index))?;
             let position = code.word(Op::IAdd, &[table, row]);
-            recorder.read(code, position)
+            code.read_record(position)
         }
         _ => Err(malformed(format!("%{} holds an array that has no length", pointer.root))),
     }
@@ -52,24 +51,23 @@ pub(crate) struct InBuffer {
 
 impl InBuffer {
     pub fn of(
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         (place, inside): (&Place, &mut Inside),
         access: &MemoryAccess,
         cell_bytes: u32,
     ) -> Result<Self> {
         let pointer = &access.pointer;
-        let (cell, is_in_range) = Granularity::Bytes(cell_bytes).locate(code, recorder, (place, inside), access)?;
+        let (cell, is_in_range) = Granularity::Bytes(cell_bytes).locate(code, (place, inside), access)?;
         if !access.is_through_address() {
-            let row = descriptors::safe_index(code, recorder, (place, inside), pointer)?;
+            let row = descriptors::safe_index(code, (place, inside), pointer)?;
             return Ok(Self { row, cell, is_made: is_in_range });
         }
-        let target = Target::find(code, recorder, place, inside, access)?;
+        let target = Target::find(code, place, inside, access)?;
         let mut tests = vec![is_in_range, target.is_in_a_buffer(code)];
         if place.wants(Check::AddressOutOfBounds) {
-            tests.push(target.is_allowed(code, recorder, (place, inside), pointer)?);
+            tests.push(target.is_allowed(code, (place, inside), pointer)?);
         }
-        let offset = target.offset(code, recorder)?;
+        let offset = target.offset(code)?;
         Ok(Self {
             row: target.row(code),
             cell: code.word_with(Op::UDiv, offset, cell_bytes),
@@ -82,11 +80,11 @@ impl Granularity {
     /// Carries a word, which starts as 0, over each cell of an access. `body` gets the cell's distance from the first.
     pub fn fold_cells(
         self,
-        code: &mut Emitter,
+        code: &mut Builder,
         inside: &Inside,
         access: &MemoryAccess,
         runs: &[Range<u32>],
-        mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
+        mut body: impl FnMut(&mut Builder, Id, Id) -> Result<Id>,
     ) -> Result<Id> {
         let zero = code.uint(0);
         if let Some(matrix) = access.matrix {
@@ -113,8 +111,7 @@ impl Granularity {
     /// indices are in range. An access that is not touches no shadow.
     pub fn locate(
         self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         (place, inside): (&Place, &Inside),
         access: &MemoryAccess,
     ) -> Result<(Id, Id)> {
@@ -131,9 +128,9 @@ impl Granularity {
                 continue;
             };
             let limit = match step.bound {
-                Bound::Descriptors => descriptors::count(code, recorder, place, pointer)?,
+                Bound::Descriptors => descriptors::count(code, place, pointer)?,
                 Bound::Runtime { .. } | Bound::OwnElements(_) => {
-                    index_limit(code, recorder, (place, inside), pointer, step.bound)?
+                    index_limit(code, (place, inside), pointer, step.bound)?
                 }
                 _ => code.uint(count),
             };

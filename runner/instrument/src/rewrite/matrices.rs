@@ -2,10 +2,10 @@
 
 use super::outline::Inside;
 use crate::analysis::MatrixAccess;
+use crate::ir::Id;
 use crate::ir::spirv::{CooperativeMatrixLayout, Op, Scope};
-use crate::ir::{Emitter, Id};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 
 /// A [`MatrixAccess`] in words that the shader has worked out.
 struct Lines {
@@ -15,7 +15,7 @@ struct Lines {
 }
 
 impl MatrixAccess {
-    fn lines(self, code: &mut Emitter, inside: &Inside) -> Result<Lines> {
+    fn lines(self, code: &mut Builder, inside: &Inside) -> Result<Lines> {
         let rows = code.low_word(self.rows)?;
         let columns = code.low_word(self.columns)?;
         let layout = code.low_word(self.layout)?;
@@ -29,7 +29,7 @@ impl MatrixAccess {
     }
 
     /// The bytes from its first to the end of its last, or the greatest word if they are more.
-    pub fn extent(self, code: &mut Emitter, inside: &Inside) -> Result<Id> {
+    pub fn extent(self, code: &mut Builder, inside: &Inside) -> Result<Id> {
         let lines = self.lines(code, inside)?;
         let lines_before_last = code.word_with(Op::ISub, lines.count, 1);
         let bytes_for_each_step = code.word_with(Op::IMul, lines_before_last, self.element_bytes);
@@ -38,7 +38,7 @@ impl MatrixAccess {
     }
 
     /// The index of the last element that it touches, where the word `first` is that of the first.
-    pub fn last_index(self, code: &mut Emitter, inside: &Inside, first: Id) -> Result<Id> {
+    pub fn last_index(self, code: &mut Builder, inside: &Inside, first: Id) -> Result<Id> {
         let extent = self.extent(code, inside)?;
         let last_byte = code.word_with(Op::ISub, extent, 1);
         let later_elements = code.word_with(Op::UDiv, last_byte, self.element_bytes);
@@ -49,11 +49,11 @@ impl MatrixAccess {
     /// from the first, and the word so far.
     pub fn fold_cells(
         self,
-        code: &mut Emitter,
+        code: &mut Builder,
         inside: &Inside,
         cell_bytes: u32,
         first: Id,
-        mut body: impl FnMut(&mut Emitter, Id, Id) -> Result<Id>,
+        mut body: impl FnMut(&mut Builder, Id, Id) -> Result<Id>,
     ) -> Result<Id> {
         let lines = self.lines(code, inside)?;
         let cells_in_line = code.quotient_rounded_up(lines.bytes, cell_bytes);
@@ -69,9 +69,9 @@ impl MatrixAccess {
 
     /// True in one of the invocations that share the matrix. Which of them really touches an
     /// element is the driver's secret, so the race checks lay every access to this one.
-    pub fn is_representative(self, code: &mut Emitter, recorder: &mut Recorder) -> Result<Id> {
+    pub fn is_representative(self, code: &mut Builder) -> Result<Id> {
         if self.is_shared_by_workgroup {
-            return recorder.is_first_in_workgroup(code);
+            return code.is_first_in_workgroup();
         }
         let scope = code.uint(Scope::Subgroup as u32);
         Ok(code.test(Op::GroupNonUniformElect, &[scope]))

@@ -4,8 +4,9 @@
 use smallvec::SmallVec;
 
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, Pointer, Pointers, Type, malformed};
+use crate::ir::{Id, Instruction, Pointer, Pointers, Type, malformed};
 use crate::model::Result;
+use crate::record::Builder;
 
 /// The generated function's view of the caller's values: each beside its own, the latest last.
 pub(crate) struct Inside(SmallVec<[(Id, Id); 8]>);
@@ -16,7 +17,7 @@ impl Inside {
     }
 
     /// Builds `pointer` again, since the result of an access chain cannot be an argument.
-    pub fn rebuild(&mut self, code: &mut Emitter, outer: Id, pointer: &Pointer) {
+    pub fn rebuild(&mut self, code: &mut Builder, outer: Id, pointer: &Pointer) {
         let parts: SmallVec<[Id; 8]> = pointer.parts().map(|id| self.get(id)).collect();
         self.0.push((outer, code.chain(pointer, &parts)));
     }
@@ -27,7 +28,7 @@ impl Inside {
     }
 
     /// Makes a handle or a texel pointer again from its descriptors, so that their marks hold.
-    pub fn rebuild_handle(&mut self, code: &mut Emitter, pointers: &Pointers, outer: Id) -> Result<()> {
+    pub fn rebuild_handle(&mut self, code: &mut Builder, pointers: &Pointers, outer: Id) -> Result<()> {
         let inst = pointers.definition(outer).ok_or_else(|| malformed(format!("%{outer} has no definition")))?;
         let mut marked = None;
         if code.module.is_pointer(inst.id(0)) {
@@ -43,7 +44,7 @@ impl Inside {
     }
 
     /// Emits a copy of `inst` that works on the function's values, and gives its result.
-    pub fn repeat(&self, code: &mut Emitter, inst: &Instruction) -> Option<Id> {
+    pub fn repeat(&self, code: &mut Builder, inst: &Instruction) -> Option<Id> {
         let mut copy = inst.clone();
         copy.replace_ids(|id| self.get(id));
         if let Some(outer) = inst.result_id {
@@ -59,18 +60,18 @@ impl Inside {
 
 /// Emits a call to a function made by `body`, which can use the values `needed` and gives nothing.
 pub(crate) fn outline_effect(
-    code: &mut Emitter,
+    code: &mut Builder,
     needed: impl IntoIterator<Item = Id>,
-    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<()>,
+    body: impl FnOnce(&mut Builder, &mut Inside) -> Result<()>,
 ) -> Result<()> {
     call_new(code, [None; 2], needed, |code, inside| body(code, inside).map(|()| None)).map(drop)
 }
 
 /// The same for a function that gives a word.
 pub(crate) fn outline_word(
-    code: &mut Emitter,
+    code: &mut Builder,
     needed: impl IntoIterator<Item = Id>,
-    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+    body: impl FnOnce(&mut Builder, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<Id> {
     let uint = code.module.uint_type();
     call_new(code, [Some(uint), None], needed, body)
@@ -78,19 +79,19 @@ pub(crate) fn outline_word(
 
 /// Replaces `inst` with a call to a function made by `body`, which can use the values `needed`.
 pub(crate) fn outline(
-    code: &mut Emitter,
+    code: &mut Builder,
     inst: &Instruction,
     needed: impl IntoIterator<Item = Id>,
-    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+    body: impl FnOnce(&mut Builder, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<()> {
     call_new(code, [inst.result_type, inst.result_id], needed, body).map(drop)
 }
 
 fn call_new(
-    code: &mut Emitter,
+    code: &mut Builder,
     [result_type, result]: [Option<Id>; 2],
     needed: impl IntoIterator<Item = Id>,
-    body: impl FnOnce(&mut Emitter, &mut Inside) -> Result<Option<Id>>,
+    body: impl FnOnce(&mut Builder, &mut Inside) -> Result<Option<Id>>,
 ) -> Result<Id> {
     let mut arguments = SmallVec::<[Id; 8]>::new();
     let mut types = SmallVec::<[Id; 8]>::new();

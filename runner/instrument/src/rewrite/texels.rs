@@ -5,9 +5,9 @@ use super::descriptors::{safe_index, slot_of};
 use super::outline::Inside;
 use crate::analysis::Place;
 use crate::ir::spirv::{Dim, ImageOperands, Op};
-use crate::ir::{Emitter, Id, Module, Operand, Pointer, Type, malformed};
+use crate::ir::{Id, Module, Operand, Pointer, Type, malformed};
 use crate::model::{Access, Input, Result, TEXTURE_WORDS};
-use crate::record::Recorder;
+use crate::record::Builder;
 
 /// An instruction that reads or writes one texel.
 pub(crate) struct TexelAccess {
@@ -70,16 +70,9 @@ impl TexelAccess {
         [Some(self.coordinate), self.offset, self.level, self.sample].into_iter().flatten()
     }
 
-    pub fn check(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        image: &Pointer,
-        inside: &Inside,
-    ) -> Result<TexelCheck> {
+    pub fn check(&self, code: &mut Builder, place: &Place, image: &Pointer, inside: &Inside) -> Result<TexelCheck> {
         let zero = code.uint(0);
-        let [width, height, depth, levels, samples] = bound_sizes(code, recorder, place, image, inside)?;
+        let [width, height, depth, levels, samples] = bound_sizes(code, place, image, inside)?;
         let mut word = |id: Option<Id>| id.map_or(Ok(zero), |id| code.low_word(inside.get(id)));
         let level = word(self.level)?;
         let sample = word(self.sample)?;
@@ -123,25 +116,19 @@ impl TexelAccess {
     }
 }
 
-fn bound_sizes(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    image: &Pointer,
-    inside: &Inside,
-) -> Result<[Id; TEXTURE_WORDS]> {
-    let table = recorder.input(code, Input::TextureSizes { slot: slot_of(code.module, image)? })?;
-    let index = safe_index(code, recorder, (place, inside), image)?;
+fn bound_sizes(code: &mut Builder, place: &Place, image: &Pointer, inside: &Inside) -> Result<[Id; TEXTURE_WORDS]> {
+    let table = code.input(Input::TextureSizes { slot: slot_of(code.module, image)? })?;
+    let index = safe_index(code, (place, inside), image)?;
     let row = code.step(table, index, TEXTURE_WORDS as u32);
     let mut words = [Id::NONE; TEXTURE_WORDS];
     for (offset, word) in (0..).zip(&mut words) {
         let position = code.plus(row, offset);
-        *word = recorder.read(code, position)?;
+        *word = code.read_record(position)?;
     }
     Ok(words)
 }
 
-fn component(code: &mut Emitter, value: Id, axis: usize) -> Result<Id> {
+fn component(code: &mut Builder, value: Id, axis: usize) -> Result<Id> {
     let scalar = if matches!(code.module.value_type(value)?, Type::Vector { .. }) {
         code.component(value, axis as u32)?
     } else {

@@ -4,16 +4,16 @@ use foldhash::HashSet;
 
 use super::work::{Progress, Work};
 use crate::analysis::{Place, Scope};
-use crate::ir::{Emitter, Function, Id, Instruction, LineTracker, Pointers};
+use crate::ir::{Function, Id, Instruction, LineTracker, Pointers};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 
 /// Shows `visit` each instruction that the checked entry points reach. Where it answers
 /// [`Progress::Changed`], the code that it emitted takes the instruction's place. Otherwise the
 /// instruction follows that code.
 pub(crate) fn rewrite(
     work: &mut Work,
-    mut visit: impl FnMut(&mut Emitter, &mut Recorder, &Place) -> Result<Progress>,
+    mut visit: impl FnMut(&mut Builder, &Place) -> Result<Progress>,
 ) -> Result<Progress> {
     let reached: HashSet<Id> = work.functions().into_iter().map(|function| function.id).collect();
     let Work { module, recorder, options, spare, facts, .. } = work;
@@ -30,13 +30,13 @@ pub(crate) fn rewrite(
         let pointers = Pointers::of(module, &function);
         let scope = Scope::new(module, id, &function.body);
         let body = &function.body;
-        let mut code = Emitter::new(module);
+        let mut code = Builder::with_recorder(module, recorder);
         let mut edits = Vec::new();
         for (position, inst) in body.iter().enumerate() {
             lines.advance(code.module, inst);
             let place = Place { inst, position, scope: &scope, pointers: &pointers, options, facts, lines: &lines };
             let earlier = code.code.len();
-            let stays = visit(&mut code, recorder, &place)? == Progress::Unchanged;
+            let stays = visit(&mut code, &place)? == Progress::Unchanged;
             if !stays || code.code.len() > earlier {
                 edits.push(Edit { position, emitted: code.code.len() - earlier, stays });
             }

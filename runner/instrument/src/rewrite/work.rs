@@ -6,9 +6,9 @@ use foldhash::HashSet;
 
 use crate::analysis::Facts;
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, EntryPoint, Function, Id, Instruction, Module};
+use crate::ir::{EntryPoint, Function, Id, Instruction, Module};
 use crate::model::{Options, Result};
-use crate::record::{Recorder, TaintSources};
+use crate::record::{Builder, Recorder, TaintSources};
 
 /// Whether a pass changed the module.
 #[must_use]
@@ -85,14 +85,14 @@ impl<'a> Work<'a> {
         self.functions().into_iter().flat_map(|function| &function.body)
     }
 
+    pub fn builder(&mut self) -> Builder<'_> {
+        Builder::with_recorder(&mut self.module, &mut self.recorder)
+    }
+
     /// Makes `function` start with what `emit` emits.
-    pub fn prepend(
-        &mut self,
-        function: Id,
-        emit: impl FnOnce(&mut Emitter, &mut Recorder) -> Result<()>,
-    ) -> Result<()> {
-        let mut code = Emitter::new(&mut self.module);
-        emit(&mut code, &mut self.recorder)?;
+    pub fn prepend(&mut self, function: Id, emit: impl FnOnce(&mut Builder) -> Result<()>) -> Result<()> {
+        let mut code = self.builder();
+        emit(&mut code)?;
         let prologue = code.code;
         if let Some(function) = self.module.functions.iter_mut().find(|own| own.id == function) {
             let start = function.start_of_code();

@@ -16,9 +16,9 @@ use crate::analysis::{
     Effect, Kind, MemoryAccess, Place, is_shader_variable, only_affects_its_result, scalar_count, scalars_in,
 };
 use crate::ir::spirv::{Decoration, ImageFormat, Op, StorageClass};
-use crate::ir::{Emitter, Id, Module, Operand};
+use crate::ir::{Id, Module, Operand};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 const RULES: Rules = Rules {
@@ -54,14 +54,14 @@ pub(crate) fn follow_to_observable_effects(work: &mut Work) -> Result<Progress> 
         .instructions()
         .any(|inst| inst.op() == Op::Load && work.module.storage_class(inst.id(0)) == Some(StorageClass::Output));
     let mut follower = Follower { tracker: Tracker::new(work, RULES, reached)?, choices, reads_its_outputs };
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let sinks = follower.tracker.cross_edges(code, place)?;
         let choice = follower.choices.get(&(place.scope.id, place.position + 1)).filter(|_| place.inst.is_merge());
         if !choice.is_some_and(|choice| follower.tracker.shadows.has(choice.variable)) {
-            follower.mark_observed(code, recorder, sinks, ALL_CHANNELS)?;
+            follower.mark_observed(code, sinks, ALL_CHANNELS)?;
         }
         match own.contains(&(place.scope.id, place.position)) {
-            true => follower.visit(code, recorder, place),
+            true => follower.visit(code, place),
             false => Ok(Progress::Unchanged),
         }
     })
@@ -85,14 +85,14 @@ fn reach(work: &Work, choices: &Choices) -> Result<HashSet<Id>> {
 
 impl Follower {
     /// Of each value, only the scalars in the mask `channels` count, and any past its bits.
-    fn mark_observed(&self, code: &mut Emitter, recorder: &mut Recorder, values: Sinks, channels: u32) -> Result<()> {
+    fn mark_observed(&self, code: &mut Builder, values: Sinks, channels: u32) -> Result<()> {
         let labels =
             values.into_iter().filter_map(|value| self.tracker.taint_of(value)).flat_map(|it| it.iter().zip(0..));
         let kept = labels.filter(|&(_, channel)| channels.checked_shr(channel).is_none_or(|bits| bits & 1 == 1));
-        union(code, kept.map(|(&label, _)| label)).map_or(Ok(()), |bits| recorder.mark_taint_observed(code, bits))
+        union(code, kept.map(|(&label, _)| label)).map_or(Ok(()), |bits| code.mark_taint_observed(bits))
     }
 
-    fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+    fn visit(&mut self, code: &mut Builder, place: &Place) -> Result<Progress> {
         let inst = place.inst;
         let effect = place.effect(code.module)?;
         let choice = self.choices.get(&(place.scope.id, place.position));
@@ -102,19 +102,19 @@ impl Follower {
                 let clean = vec![None; scalars_in(code.module, inst.id(1))? as usize];
                 let own = self.tracker.taint_of(inst.id(1)).unwrap_or(&clean);
                 let taint = own.iter().map(|&label| union(code, [label, of_condition])).collect();
-                self.tracker.shadows.write(code, recorder, place, access, Some(&taint)).map(|()| Sinks::new())?
+                self.tracker.shadows.write(code, place, access, Some(&taint)).map(|()| Sinks::new())?
             }
-            _ => self.tracker.advance(code, recorder, place, &effect)?,
+            _ => self.tracker.advance(code, place, &effect)?,
         };
         if let Some((result, taint)) = inst.result_id.and_then(|id| Some((id, self.tracker.taint_of(id)?))) {
-            let taint = unwritten_copies::after_computing(code, recorder, place, taint)?;
+            let taint = unwritten_copies::after_computing(code, place, taint)?;
             self.tracker.set_taint(result, taint);
         }
         if let (Effect::Tracked(access), Some(taint)) = (&effect, self.tracker.taint_of(inst.id(1)))
-            && let Some(observed) = unwritten_copies::observed_part(code, recorder, place, access, taint)?
+            && let Some(observed) = unwritten_copies::observed_part(code, place, access, taint)?
         {
             sinks.retain(|&id| id != inst.id(1));
-            union(code, observed).map_or(Ok(()), |bits| recorder.mark_taint_observed(code, bits))?;
+            union(code, observed).map_or(Ok(()), |bits| code.mark_taint_observed(bits))?;
         }
         let colour = match &effect {
             _ if sinks.is_empty() => None,
@@ -126,11 +126,13 @@ impl Follower {
         };
         if let Some((colour, channels)) = colour {
             let colours = sinks.extract_if(.., |&mut id| id == colour).collect();
-            self.mark_observed(code, recorder, colours, channels)?;
+            self.mark_observed(code, colours, channels)?;
         }
-        self.mark_observed(code, recorder, sinks, ALL_CHANNELS)?;
+        self.mark_observed(code, sinks, ALL_CHANNELS)?;
 
-        if let Some((result, own)) = inst.result_id.and_then(|id| Some((id, recorder.taint_sources.copies.get(&id)?))) {
+        if let Some((result, own)) =
+            inst.result_id.and_then(|id| Some((id, code.recorder.taint_sources.copies.get(&id)?.clone())))
+        {
             let earlier = |scalar: usize| *self.tracker.taint_of(result)?.get(scalar)?;
             let taint = own.iter().enumerate().map(|(scalar, &own)| union(code, [own, earlier(scalar)])).collect();
             self.tracker.set_taint(result, taint);

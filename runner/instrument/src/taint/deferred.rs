@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use super::transfer::{Taint, is_any_tainted, taint_where, transfer};
 use crate::analysis::{Place, gate, is_pure, scalars_in};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Module};
+use crate::ir::{Id, Module};
 use crate::model::Result;
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, SiteId};
 
 /// A value that passes through more instructions than this counts as used.
 const MAX_FOLLOWED: usize = 64;
@@ -67,17 +67,10 @@ impl DeferredFaults {
     }
 
     /// Notes that the instruction at `place` faults in the `lanes` that are true.
-    pub fn raise(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        site: SiteId,
-        lanes: &[Id],
-    ) -> Result<()> {
+    pub fn raise(&mut self, code: &mut Builder, place: &Place, site: SiteId, lanes: &[Id]) -> Result<()> {
         let Some(result) = droppable_result(code.module, place) else {
             let happened = code.any(lanes);
-            return recorder.report_if(code, happened, site);
+            return code.report_if(happened, site);
         };
         let one = code.uint(1);
         self.0.entry(result).or_default().push((site, taint_where(code, result, lanes, one)?));
@@ -85,7 +78,7 @@ impl DeferredFaults {
     }
 
     /// Carries faults through the instruction at `place`. Call it for each, before emitting that.
-    pub fn advance(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+    pub fn advance(&mut self, code: &mut Builder, place: &Place) -> Result<()> {
         let inst = place.inst;
         let mut sites: Vec<SiteId> =
             inst.ids().filter_map(|id| self.0.get(&id)).flatten().map(|&(site, _)| site).collect();
@@ -103,7 +96,7 @@ impl DeferredFaults {
             let is_a_choice = inst.ids().any(|id| taint_of(id).is_some() && gate(inst, id).is_some());
             if is_a_choice && droppable_result(code.module, place).is_none() {
                 let happened = is_any_tainted(code, &taint);
-                recorder.report_if(code, happened, site)?;
+                code.report_if(happened, site)?;
             } else {
                 receivers.into_iter().for_each(|id| self.0.entry(id).or_default().push((site, taint.clone())));
             }

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use super::transfer::{Taint, union};
 use crate::analysis::{Granularity, MemoryAccess, Place, is_shader_variable, scalar_count};
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Module};
+use crate::ir::{Id, Module};
 use crate::model::{Check, Input, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Inside, outline_effect, outline_word};
 
 /// A shadow of more words than this is filled or copied in a loop.
@@ -31,13 +31,13 @@ impl Label {
         if self == Self::Unset { u32::BITS } else { 1 }
     }
 
-    fn pack(self, code: &mut Emitter, labels: &[Option<Id>]) -> Id {
+    fn pack(self, code: &mut Builder, labels: &[Option<Id>]) -> Id {
         let shift = |(label, bit): (&Option<Id>, u32)| label.map(|it| shifted(code, Op::ShiftLeftLogical, it, bit));
         let placed: Taint = labels.iter().zip(0..).map(shift).collect();
         union(code, placed).unwrap_or_else(|| code.uint(0))
     }
 
-    pub fn unpack(self, code: &mut Emitter, word: Id, count: u32) -> Taint {
+    pub fn unpack(self, code: &mut Builder, word: Id, count: u32) -> Taint {
         if self == Self::Sites {
             return vec![Some(word)];
         }
@@ -54,7 +54,7 @@ impl Label {
     }
 }
 
-fn shifted(code: &mut Emitter, op: Op, word: Id, bits: u32) -> Id {
+fn shifted(code: &mut Builder, op: Op, word: Id, bits: u32) -> Id {
     if bits == 0 { word } else { code.word_with(op, word, bits) }
 }
 
@@ -74,15 +74,15 @@ struct PrivateWords {
 }
 
 impl PrivateWords {
-    fn pointer(self, code: &mut Emitter, index: Id) -> Id {
+    fn pointer(self, code: &mut Builder, index: Id) -> Id {
         let uint = code.module.uint_type();
         let ty = code.module.pointer_type(StorageClass::Private, uint);
         if self.words == 1 { self.variable } else { code.value(Op::AccessChain, ty, &[self.variable, index]) }
     }
 
     /// Stores what `word_at` gives for each index.
-    fn store_each(self, code: &mut Emitter, word_at: impl Fn(&mut Emitter, Id) -> Result<Id>) -> Result<()> {
-        let store = |code: &mut Emitter, index: Id| {
+    fn store_each(self, code: &mut Builder, word_at: impl Fn(&mut Builder, Id) -> Result<Id>) -> Result<()> {
+        let store = |code: &mut Builder, index: Id| {
             let operands = [self.pointer(code, index), word_at(code, index)?];
             code.effect(Op::Store, &operands);
             Ok(index)
@@ -153,20 +153,20 @@ impl Shadows {
     }
 
     /// Where this workgroup's words start in the record buffer, and a boolean that says whether it has any.
-    pub fn shared(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<(Id, Id)> {
+    pub fn shared(&self, code: &mut Builder) -> Result<(Id, Id)> {
         let words_per_workgroup = self.shared_words;
         let input = match self.label {
             Label::Unset => Input::Shadow { check: Check::UninitializedRead, words_per_workgroup, stamp_bits: 0 },
             Label::Sites => Input::TaintShadow { words_per_workgroup },
         };
-        let all = recorder.input(code, input)?;
-        let group = recorder.workgroup(code)?.group;
-        Ok((code.step(all, group, words_per_workgroup), recorder.has_room_in(code, all)?))
+        let all = code.input(input)?;
+        let group = code.workgroup()?.group;
+        Ok((code.step(all, group, words_per_workgroup), code.has_room_in(all)?))
     }
 
     /// The label of the scalar of `variable` whose number is the word `scalar`. Its shadow must have room.
-    pub fn label_at(&self, code: &mut Emitter, recorder: &mut Recorder, variable: Id, scalar: Id) -> Result<Id> {
-        self.cell(code, recorder, variable, scalar)?.0.read(code, recorder, 1)
+    pub fn label_at(&self, code: &mut Builder, variable: Id, scalar: Id) -> Result<Id> {
+        self.cell(code, variable, scalar)?.0.read(code, 1)
     }
 
     pub fn has(&self, id: Id) -> bool {
@@ -182,13 +182,13 @@ impl Shadows {
     }
 
     /// Taints all of a private shadow, or makes it clean.
-    pub fn fill(&self, code: &mut Emitter, id: Id, is_tainted: bool) -> Result<()> {
+    pub fn fill(&self, code: &mut Builder, id: Id, is_tainted: bool) -> Result<()> {
         let word = if is_tainted { u32::MAX } else { 0 };
         self.private(id).map_or(Ok(()), |shadow| shadow.store_each(code, |code, _| Ok(code.uint(word))))
     }
 
     /// What has no shadow is clean.
-    pub fn copy(&self, code: &mut Emitter, from: Id, to: Id) -> Result<()> {
+    pub fn copy(&self, code: &mut Builder, from: Id, to: Id) -> Result<()> {
         let Some((source, target)) = self.private(from).zip(self.private(to)) else {
             return self.fill(code, to, false);
         };
@@ -198,7 +198,7 @@ impl Shadows {
         })
     }
 
-    pub fn read_whole(&self, code: &mut Emitter, id: Id) -> Result<Option<Taint>> {
+    pub fn read_whole(&self, code: &mut Builder, id: Id) -> Result<Option<Taint>> {
         let Some(shadow) = self.private(id) else { return Ok(None) };
         let mut taint = Taint::new();
         for (index, (_, count)) in (0..).zip(self.label.words_for(shadow.scalars)) {
@@ -210,7 +210,7 @@ impl Shadows {
         Ok(Some(taint))
     }
 
-    pub fn write_whole(&self, code: &mut Emitter, id: Id, taint: Option<&Taint>) -> Result<()> {
+    pub fn write_whole(&self, code: &mut Builder, id: Id, taint: Option<&Taint>) -> Result<()> {
         let Some((shadow, taint)) = self.private(id).zip(taint) else { return self.fill(code, id, false) };
         for (index, labels) in (0..shadow.words).zip(taint.chunks(self.label.per_word() as usize)) {
             let index = code.uint(index);
@@ -221,13 +221,7 @@ impl Shadows {
     }
 
     /// The taint of what `access` reads. A cooperative matrix is one scalar, with the taint of all that it is loaded from.
-    pub fn read(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        access: &MemoryAccess,
-    ) -> Result<Taint> {
+    pub fn read(&self, code: &mut Builder, place: &Place, access: &MemoryAccess) -> Result<Taint> {
         if access.pointer.steps.is_empty()
             && let Some(taint) = self.read_whole(code, access.pointer.root)?
         {
@@ -236,22 +230,22 @@ impl Shadows {
         let mut taint = Taint::new();
         for (start, count) in self.label.words_for(scalars_accessed(code.module, access)?) {
             let word = outline_word(code, access.coordinates(), |code, inside| {
-                let (cell, exists) = self.locate(code, recorder, (place, inside), access)?;
+                let (cell, exists) = self.locate(code, (place, inside), access)?;
                 let clean = code.uint(0);
                 if let Some(matrix) = access.matrix {
-                    let add = |code: &mut Emitter, distance, so_far| {
-                        let label = cell.after(code, distance).read(code, recorder, 1)?;
+                    let add = |code: &mut Builder, distance, so_far| {
+                        let label = cell.after(code, distance).read(code, 1)?;
                         Ok(code.word(Op::BitwiseOr, &[so_far, label]))
                     };
                     let all =
-                        |code: &mut Emitter| matrix.fold_cells(code, inside, matrix.scalar_bytes, clean, add).map(Some);
+                        |code: &mut Builder| matrix.fold_cells(code, inside, matrix.scalar_bytes, clean, add).map(Some);
                     return code.if_else(exists, all, |_| Ok(Some(clean)));
                 }
                 // With no branch, which would cost more than the load.
-                let idle = if matches!(cell.shadow, Shadow::Shared(_)) { recorder.idle_words(code) } else { clean };
+                let idle = if matches!(cell.shadow, Shadow::Shared(_)) { code.idle_words() } else { clean };
                 let position = code.plus(cell.position, start);
                 let position = code.word(Op::Select, &[exists, position, idle]);
-                let word = Cell { position, ..cell }.read(code, recorder, count)?;
+                let word = Cell { position, ..cell }.read(code, count)?;
                 code.value_or_zero(exists, word).map(Some)
             })?;
             taint.extend(self.label.unpack(code, word, count));
@@ -260,14 +254,7 @@ impl Shadows {
     }
 
     /// Gives what `access` writes this taint. With none it is clean.
-    pub fn write(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        access: &MemoryAccess,
-        taint: Option<&Taint>,
-    ) -> Result<()> {
+    pub fn write(&self, code: &mut Builder, place: &Place, access: &MemoryAccess, taint: Option<&Taint>) -> Result<()> {
         if access.pointer.steps.is_empty() && self.private(access.pointer.root).is_some() {
             return self.write_whole(code, access.pointer.root, taint);
         }
@@ -275,49 +262,37 @@ impl Shadows {
         let chunks = taint.iter().flat_map(|taint| taint.chunks(self.label.per_word() as usize));
         let words: Vec<Id> = chunks.map(|labels| self.label.pack(code, labels)).collect();
         outline_effect(code, access.coordinates().chain(words.iter().copied()), |code, inside| {
-            let (cell, exists) = self.locate(code, recorder, (place, inside), access)?;
+            let (cell, exists) = self.locate(code, (place, inside), access)?;
             let clean = code.uint(0);
             code.when(exists, |code| match access.matrix {
                 Some(matrix) => {
                     let label = words.first().map_or(clean, |&word| inside.get(word));
-                    let set = |code: &mut Emitter, distance, _| {
-                        cell.after(code, distance).write(code, recorder, label, 1).map(|()| clean)
+                    let set = |code: &mut Builder, distance, _| {
+                        cell.after(code, distance).write(code, label, 1).map(|()| clean)
                     };
                     matrix.fold_cells(code, inside, matrix.scalar_bytes, clean, set).map(drop)
                 }
-                None if words.is_empty() => cell.write(code, recorder, clean, count),
+                None if words.is_empty() => cell.write(code, clean, count),
                 None => self.label.words_for(count).zip(&words).try_for_each(|((start, count), &word)| {
                     let position = code.plus(cell.position, start);
-                    Cell { position, ..cell }.write(code, recorder, inside.get(word), count)
+                    Cell { position, ..cell }.write(code, inside.get(word), count)
                 }),
             })
         })
     }
 
     /// The cell of the first scalar of `access`, and a boolean that says whether it has one.
-    fn locate(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        context: (&Place, &Inside),
-        access: &MemoryAccess,
-    ) -> Result<(Cell, Id)> {
-        let (scalar, is_in_range) = Granularity::Scalars.locate(code, recorder, context, access)?;
-        let (cell, has_room) = self.cell(code, recorder, access.pointer.root, scalar)?;
+    fn locate(&self, code: &mut Builder, context: (&Place, &Inside), access: &MemoryAccess) -> Result<(Cell, Id)> {
+        let (scalar, is_in_range) = Granularity::Scalars.locate(code, context, access)?;
+        let (cell, has_room) = self.cell(code, access.pointer.root, scalar)?;
         Ok((cell, code.all(&[&[is_in_range], has_room.as_slice()].concat())))
     }
 
     /// A shared one comes with a boolean that says whether there is room for it.
-    fn cell(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        variable: Id,
-        scalar: Id,
-    ) -> Result<(Cell, Option<Id>)> {
+    fn cell(&self, code: &mut Builder, variable: Id, scalar: Id) -> Result<(Cell, Option<Id>)> {
         let cell = Cell { label: self.label, shadow: self.all[&variable], position: scalar };
         let Shadow::Shared(start) = cell.shadow else { return Ok((cell, None)) };
-        let (own, has_room) = self.shared(code, recorder)?;
+        let (own, has_room) = self.shared(code)?;
         let first = code.plus(own, start);
         Ok((cell.after(code, first), Some(has_room)))
     }
@@ -337,7 +312,7 @@ struct Cell {
 }
 
 impl Cell {
-    fn after(self, code: &mut Emitter, distance: Id) -> Self {
+    fn after(self, code: &mut Builder, distance: Id) -> Self {
         Self { position: code.step(self.position, distance, 1), ..self }
     }
 
@@ -347,30 +322,30 @@ impl Cell {
     }
 
     /// The record buffer starts as zeros, which has to mean that nothing is set.
-    fn as_shared(self, code: &mut Emitter, label: Id) -> Id {
+    fn as_shared(self, code: &mut Builder, label: Id) -> Id {
         if self.label == Label::Unset { code.word_with(Op::BitwiseXor, label, 1) } else { label }
     }
 
     /// A pointer to the word that packs `count` labels from here on, their first bit, and a mask of as many low bits.
-    fn field(self, code: &mut Emitter, shadow: PrivateWords, count: u32) -> [Id; 3] {
+    fn field(self, code: &mut Builder, shadow: PrivateWords, count: u32) -> [Id; 3] {
         let index = code.word_with(Op::ShiftRightLogical, self.position, u32::BITS.ilog2());
         let bit = code.word_with(Op::BitwiseAnd, self.position, u32::BITS - 1);
         [shadow.pointer(code, index), bit, code.uint(u32::MAX.unbounded_shr(u32::BITS.saturating_sub(count)))]
     }
 
     /// `count` labels, packed into a word.
-    fn read(self, code: &mut Emitter, recorder: &mut Recorder, count: u32) -> Result<Id> {
+    fn read(self, code: &mut Builder, count: u32) -> Result<Id> {
         match self.shadow {
             _ if !self.is_in_one_word(count) => {
                 let zero = code.uint(0);
                 code.fold(count, zero, |code, round, packed| {
-                    let label = self.after(code, round).read(code, recorder, 1)?;
+                    let label = self.after(code, round).read(code, 1)?;
                     let placed = code.word(Op::ShiftLeftLogical, &[label, round]);
                     Ok(code.word(Op::BitwiseOr, &[packed, placed]))
                 })
             }
             Shadow::Shared(_) => {
-                let word = recorder.read_atomically(code, self.position, Scope::Workgroup);
+                let word = code.read_record_atomically(self.position, Scope::Workgroup);
                 Ok(self.as_shared(code, word))
             }
             Shadow::Private(shadow) if self.label == Label::Sites => {
@@ -387,7 +362,7 @@ impl Cell {
     }
 
     /// The reverse. If `packed` is the constant zero, `count` may be more than a word holds.
-    fn write(self, code: &mut Emitter, recorder: &mut Recorder, packed: Id, count: u32) -> Result<()> {
+    fn write(self, code: &mut Builder, packed: Id, count: u32) -> Result<()> {
         let clean = code.uint(0);
         match self.shadow {
             _ if !self.is_in_one_word(count) => {
@@ -397,12 +372,12 @@ impl Cell {
                         let low = code.word(Op::ShiftRightLogical, &[packed, round]);
                         label = code.word_with(Op::BitwiseAnd, low, 1);
                     }
-                    self.after(code, round).write(code, recorder, label, 1).map(|()| clean)
+                    self.after(code, round).write(code, label, 1).map(|()| clean)
                 })?;
             }
             Shadow::Shared(_) => {
                 let word = self.as_shared(code, packed);
-                recorder.write_atomically(code, self.position, word, Scope::Workgroup);
+                code.write_record_atomically(self.position, word, Scope::Workgroup);
             }
             Shadow::Private(shadow) if self.label == Label::Sites => {
                 let pointer = shadow.pointer(code, self.position);

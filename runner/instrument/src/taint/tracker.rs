@@ -7,9 +7,9 @@ use super::shadows::{Shadows, is_shadowed_variable};
 use super::transfer::{Taint, lane_selectors, transfer};
 use crate::analysis::{Effect, Kind, Place, is_shader_variable};
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, Id, Instruction, targets};
+use crate::ir::{Id, Instruction, targets};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::Work;
 
 /// The tainted operands whose taint goes no further than one instruction.
@@ -67,7 +67,7 @@ impl Tracker {
 
     /// Takes up the taint of phis and parameters at the start of a block, and hands it over at the end.
     /// A branch's condition is a sink, at its merge instruction if it has one, since no code may stand between the two.
-    pub fn cross_edges(&mut self, code: &mut Emitter, place: &Place) -> Result<Sinks> {
+    pub fn cross_edges(&mut self, code: &mut Builder, place: &Place) -> Result<Sinks> {
         let (inst, body) = (place.inst, place.scope.body);
         if place.position == 0 {
             let parameters = self.parameters[&place.scope.id].iter().copied();
@@ -100,19 +100,13 @@ impl Tracker {
         Ok(sinks)
     }
 
-    fn hand_over(&self, code: &mut Emitter, value: Id, receiver: Id) -> Result<Sinks> {
+    fn hand_over(&self, code: &mut Builder, value: Id, receiver: Id) -> Result<Sinks> {
         self.shadows.write_whole(code, receiver, self.taints.get(&value))?;
         Ok(self.tainted((!self.shadows.has(receiver)).then_some(value)))
     }
 
     /// Carries taint through the instruction at `place`, which has `effect`.
-    pub fn advance(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        effect: &Effect,
-    ) -> Result<Sinks> {
+    pub fn advance(&mut self, code: &mut Builder, place: &Place, effect: &Effect) -> Result<Sinks> {
         let inst = place.inst;
         let result = inst.result_id.unwrap_or(Id::NONE);
         Ok(match (inst.op(), effect) {
@@ -120,11 +114,11 @@ impl Tracker {
             (Op::FunctionCall, _) => self.call(code, inst)?,
             (Op::ReturnValue, _) => self.hand_over(code, inst.id(0), place.scope.id)?,
             (_, Effect::Tracked(access)) if self.shadows.covers(access) && access.kind == Kind::Write => {
-                self.shadows.write(code, recorder, place, access, self.taints.get(&inst.id(1)))?;
+                self.shadows.write(code, place, access, self.taints.get(&inst.id(1)))?;
                 self.tainted(inst.ids().filter(|&id| id != inst.id(1)))
             }
             (_, Effect::Tracked(access)) if self.shadows.covers(access) && inst.result_id.is_some() => {
-                let taint = self.shadows.read(code, recorder, place, access)?;
+                let taint = self.shadows.read(code, place, access)?;
                 self.set_taint(result, taint);
                 self.tainted(inst.ids().chain((!self.reached.contains(&result)).then_some(result)))
             }
@@ -138,7 +132,7 @@ impl Tracker {
     }
 
     /// Gives the result of `inst` the taint of its operands, but for `left_out`.
-    pub fn pass_on(&mut self, code: &mut Emitter, inst: &Instruction, left_out: &[Id]) -> Result<()> {
+    pub fn pass_on(&mut self, code: &mut Builder, inst: &Instruction, left_out: &[Id]) -> Result<()> {
         let taint = transfer(code, inst, |id| self.taints.get(&id).filter(|_| !left_out.contains(&id)))?;
         self.set_taint(inst.result_id.unwrap_or(Id::NONE), taint);
         Ok(())
@@ -150,7 +144,7 @@ impl Tracker {
     }
 
     /// A pointer parameter has a shadow of its own, which is copied in and out.
-    fn call(&self, code: &mut Emitter, call: &Instruction) -> Result<Sinks> {
+    fn call(&self, code: &mut Builder, call: &Instruction) -> Result<Sinks> {
         let mut sinks = Sinks::new();
         for (argument, parameter) in self.arguments(call) {
             match is_shader_variable(code.module, argument) {
@@ -162,7 +156,7 @@ impl Tracker {
     }
 
     /// Emits what has to follow `call`.
-    pub fn return_from(&mut self, code: &mut Emitter, call: &Instruction) -> Result<()> {
+    pub fn return_from(&mut self, code: &mut Builder, call: &Instruction) -> Result<()> {
         for (argument, parameter) in self.arguments(call) {
             if is_shader_variable(code.module, argument) {
                 self.shadows.copy(code, parameter, argument)?;

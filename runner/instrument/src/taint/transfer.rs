@@ -4,40 +4,41 @@ use crate::analysis::{
     Granularity, Part, combines_lanes, gate, is_by_lane, moves_between_lanes, scalar_count, scalars_in,
 };
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction};
+use crate::ir::{Id, Instruction};
 use crate::model::Result;
+use crate::record::Builder;
 
 /// A label for each scalar of a value, or none for a scalar that is known to be clean.
 pub(crate) type Taint = Vec<Option<Id>>;
 
 /// The bits of all `labels`.
-pub(crate) fn union(code: &mut Emitter, labels: impl IntoIterator<Item = Option<Id>>) -> Option<Id> {
+pub(crate) fn union(code: &mut Builder, labels: impl IntoIterator<Item = Option<Id>>) -> Option<Id> {
     let mut labels: Vec<Id> = labels.into_iter().flatten().collect();
     labels.dedup();
     labels.into_iter().reduce(|all, one| code.word(Op::BitwiseOr, &[all, one]))
 }
 
 /// A boolean: whether `label` is not zero.
-pub(crate) fn is_tainted(code: &mut Emitter, label: Option<Id>) -> Id {
+pub(crate) fn is_tainted(code: &mut Builder, label: Option<Id>) -> Id {
     match label {
         Some(label) => code.test_with(Op::INotEqual, label, 0),
         None => code.module.boolean(false),
     }
 }
 
-pub(crate) fn is_any_tainted(code: &mut Emitter, taint: &Taint) -> Id {
+pub(crate) fn is_any_tainted(code: &mut Builder, taint: &Taint) -> Id {
     let all = union(code, taint.iter().copied());
     is_tainted(code, all)
 }
 
 /// Gives each scalar of `value` the `label` if its boolean in `lanes` holds. One boolean may stand for all.
-pub(crate) fn taint_where(code: &mut Emitter, value: Id, lanes: &[Id], label: Id) -> Result<Taint> {
+pub(crate) fn taint_where(code: &mut Builder, value: Id, lanes: &[Id], label: Id) -> Result<Taint> {
     let labels = lanes.iter().map(|&lane| code.value_or_zero(lane, label).map(Some)).collect::<Result<Taint>>()?;
     Ok(labels.into_iter().cycle().take(scalars_in(code.module, value)? as usize).collect())
 }
 
 /// If `inst` may drop its operand `id`, a boolean for each lane that says whether it keeps it.
-pub(crate) fn lanes_kept(code: &mut Emitter, inst: &Instruction, id: Id) -> Result<Option<Vec<Id>>> {
+pub(crate) fn lanes_kept(code: &mut Builder, inst: &Instruction, id: Id) -> Result<Option<Vec<Id>>> {
     let Some((condition, keeps_when)) = gate(inst, id) else { return Ok(None) };
     let conditions = code.scalars(condition)?.into_iter();
     Ok(Some(conditions.map(|lane| if keeps_when { lane } else { code.test(Op::LogicalNot, &[lane]) }).collect()))
@@ -56,7 +57,7 @@ fn value_across_lanes(inst: &Instruction) -> Option<usize> {
 
 /// The taint of the result of `inst`, which only computes.
 pub(crate) fn transfer<'a>(
-    code: &mut Emitter,
+    code: &mut Builder,
     inst: &Instruction,
     taint_of: impl Fn(Id) -> Option<&'a Taint>,
 ) -> Result<Taint> {
@@ -96,7 +97,7 @@ pub(crate) fn transfer<'a>(
 }
 
 /// A label goes from invocation to invocation just as its value does.
-fn across_lanes(code: &mut Emitter, inst: &Instruction, position: usize, label: Id) -> Id {
+fn across_lanes(code: &mut Builder, inst: &Instruction, position: usize, label: Id) -> Id {
     let op = if combines_lanes(inst) { Op::GroupNonUniformBitwiseOr } else { inst.op() };
     let uint = code.module.uint_type();
     let mut operands = inst.operands.clone();
@@ -105,7 +106,7 @@ fn across_lanes(code: &mut Emitter, inst: &Instruction, position: usize, label: 
 }
 
 fn lane_by_lane<'a>(
-    code: &mut Emitter,
+    code: &mut Builder,
     inst: &Instruction,
     count: usize,
     taint_of: impl Fn(Id) -> Option<&'a Taint>,

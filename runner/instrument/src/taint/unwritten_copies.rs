@@ -4,10 +4,9 @@
 use super::sources::SITE_BITS;
 use super::transfer::Taint;
 use crate::analysis::{MemoryAccess, Place, can_be_taken_apart, is_move, moves_between_lanes, only_computes};
-use crate::ir::Emitter;
 use crate::ir::spirv::Op;
 use crate::model::{Check, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::written::{MAX_SCALARS, equal_the_poison, mark_unwritten};
 
 /// In a label: the scalar comes of arithmetic on an unwritten one. Its value cannot tell, since as a float the poison
@@ -15,8 +14,8 @@ use crate::rewrite::written::{MAX_SCALARS, equal_the_poison, mark_unwritten};
 const COMPUTED: u32 = 1 << SITE_BITS;
 
 /// The `taint` of the result at `place`, marked if that is no longer a copy.
-pub(super) fn after_computing(code: &mut Emitter, recorder: &Recorder, place: &Place, taint: &Taint) -> Result<Taint> {
-    let (inst, bits) = (place.inst, recorder.taint_sources.unwritten_bits);
+pub(super) fn after_computing(code: &mut Builder, place: &Place, taint: &Taint) -> Result<Taint> {
+    let (inst, bits) = (place.inst, code.recorder.taint_sources.unwritten_bits);
     let only_copies = is_move(inst) || moves_between_lanes(inst) || matches!(inst.op(), Op::Select | Op::Bitcast);
     if bits == 0 || only_copies || !only_computes(code.module, inst) {
         return Ok(taint.clone());
@@ -31,13 +30,12 @@ pub(super) fn after_computing(code: &mut Emitter, recorder: &Recorder, place: &P
 
 /// What the write at `place` makes observable of its value's `taint`. None if it cannot be such a copy.
 pub(super) fn observed_part(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     place: &Place,
     access: &MemoryAccess,
     taint: &Taint,
 ) -> Result<Option<Taint>> {
-    let (value, bits) = (place.inst.id(1), recorder.taint_sources.unwritten_bits);
+    let (value, bits) = (place.inst.id(1), code.recorder.taint_sources.unwritten_bits);
     let is_plain_store = place.inst.op() == Op::Store && access.is_to_a_buffer();
     if bits == 0 || !is_plain_store || !can_be_taken_apart(code.module, code.module.type_of(value)?, MAX_SCALARS) {
         return Ok(None);
@@ -55,7 +53,7 @@ pub(super) fn observed_part(
         are_copies.push(excused.map(|excused| code.test_with(Op::INotEqual, excused, 0)));
     }
     if !place.options.approximates(Check::UnwrittenRead) {
-        mark_unwritten(code, recorder, place, access, &are_copies)?;
+        mark_unwritten(code, place, access, &are_copies)?;
     }
     Ok(Some(observed))
 }

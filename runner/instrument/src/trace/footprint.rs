@@ -5,10 +5,10 @@
 use super::program::Program;
 use super::shapes::{Part, scalars};
 use super::watch::words_of;
+use crate::ir::Id;
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Id};
 use crate::model::{AddressedBuffer, Options, Result, Slot};
-use crate::record::declare_word_buffer;
+use crate::record::{Builder, declare_word_buffer};
 use crate::rewrite::{Progress, Work, walk};
 
 const ROW_WORDS: usize = 4;
@@ -28,11 +28,11 @@ impl Footprint {
         let mut work = Work::new(program.module.clone(), &options);
         work.entries = vec![program.entry.clone()];
         let (variable, slot) = declare_word_buffer(&mut work.module, "shadecheck_footprint");
-        let mark = Emitter::new(&mut work.module).procedure(3, |code, arguments| {
+        let mark = work.builder().procedure(3, |code, arguments| {
             (0..buffers.len())
                 .try_for_each(|row| mark_in(code, variable, row, [arguments[0], arguments[1], arguments[2]]))
         })?;
-        _ = walk::rewrite(&mut work, |code, _, place| {
+        _ = walk::rewrite(&mut work, |code, place| {
             let inst = place.inst;
             let is_plain = matches!(inst.op(), Op::Load | Op::Store) || inst.is_atomic();
             let is_of_matrix = matches!(inst.op(), Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR);
@@ -63,13 +63,13 @@ impl Footprint {
     }
 }
 
-fn word(code: &mut Emitter, variable: Id, index: Id) -> Id {
+fn word(code: &mut Builder, variable: Id, index: Id) -> Id {
     let uint = code.module.uint_type();
     let (ty, member) = (code.module.pointer_type(StorageClass::StorageBuffer, uint), code.uint(0));
     code.value(Op::AccessChain, ty, &[variable, member, index])
 }
 
-fn mark_in(code: &mut Emitter, variable: Id, row: usize, [low, high, size]: [Id; 3]) -> Result<()> {
+fn mark_in(code: &mut Builder, variable: Id, row: usize, [low, high, size]: [Id; 3]) -> Result<()> {
     let mut own = [low; ROW_WORDS];
     for (nth, value) in own.iter_mut().enumerate() {
         let index = code.uint((ROW_WORDS * row + nth) as u32);

@@ -9,9 +9,9 @@ use super::respell::respelled;
 use super::watch::{Watch, words_of};
 use crate::analysis::Place;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, Scope, StorageClass};
-use crate::ir::{Emitter, EntryPoint, Id, Module};
+use crate::ir::{EntryPoint, Id, Module};
 use crate::model::{Options, Result, Slot};
-use crate::record::{built_in, declare_storage_block, widest_allowed};
+use crate::record::{Builder, built_in, declare_storage_block, widest_allowed};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
 /// A vertex of a patch is known by its coordinates, in so many steps along each side.
@@ -57,8 +57,8 @@ impl Probed {
         let mut work = Work::new(program.module.clone(), &options);
         work.entries = vec![program.entry.clone()];
         let (buffer, slot) = TraceBuffer::declare(&mut work.module, layout);
-        let mut code = Emitter::new(&mut work.module);
-        let [position, length, start, has_written, digest] = [(); 5].map(|()| code.private_word());
+        let mut code = work.builder();
+        let [position, length, start, has_written, digest] = [(); 5].map(|()| code.module.private_word());
         let (window, watch) = (Window { position, length, start }, Watch { program, layout, has_written, digest });
         let mut inserter = Inserter {
             program,
@@ -81,7 +81,7 @@ impl Probed {
             .zip(&program.points)
             .for_each(|(number, point)| points.entry(point.instruction).or_default().push(number));
         let starts: HashMap<PointId, PointId> = probes.chunks.iter().map(|chunk| (chunk.end, chunk.start)).collect();
-        _ = walk::rewrite(&mut work, |code, _, place| {
+        _ = walk::rewrite(&mut work, |code, place| {
             for &point in points.get(&(place.scope.id, place.position)).into_iter().flatten() {
                 starts.get(&point).map_or(Ok(()), |&start| inserter.write_chunk(code, start..point))?;
                 inserter.precede(code, place, point)?;
@@ -93,9 +93,7 @@ impl Probed {
             }
             Ok(Progress::Unchanged)
         })?;
-        work.prepend(program.entry.function, |code, _| {
-            outline_effect(code, [], |code, _| inserter.claim_window(code))
-        })?;
+        work.prepend(program.entry.function, |code| outline_effect(code, [], |code, _| inserter.claim_window(code)))?;
         work.on_return.push(leave);
         let words = work.finish()?.words;
         Ok(Self { words: if probes.is_respelled { respelled(&words, &program.module)? } else { words }, slot })
@@ -116,42 +114,42 @@ impl TraceBuffer {
         (Self { variable, row_type }, slot)
     }
 
-    fn pointer(self, code: &mut Emitter, member: u32, element: Id, index: Id) -> Id {
+    fn pointer(self, code: &mut Builder, member: u32, element: Id, index: Id) -> Id {
         let (ty, member) = (code.module.pointer_type(StorageClass::StorageBuffer, element), code.uint(member));
         code.value(Op::AccessChain, ty, &[self.variable, member, index])
     }
 
-    fn word(self, code: &mut Emitter, index: Id) -> Id {
+    fn word(self, code: &mut Builder, index: Id) -> Id {
         let uint = code.module.uint_type();
         self.pointer(code, 0, uint, index)
     }
 
-    fn read_word(self, code: &mut Emitter, index: u32) -> Result<Id> {
+    fn read_word(self, code: &mut Builder, index: u32) -> Result<Id> {
         let index = code.uint(index);
         let pointer = self.word(code, index);
         code.load(pointer)
     }
 
     /// Adds one to a word, and gives what it was.
-    fn count(self, code: &mut Emitter, index: Id) -> Id {
+    fn count(self, code: &mut Builder, index: Id) -> Id {
         let scope = widest_allowed(code.module, Scope::Device);
         let operands = [self.word(code, index), code.uint(scope as u32), code.uint(0), code.uint(1)];
         code.word(Op::AtomicIAdd, &operands)
     }
 
-    fn read_row(self, code: &mut Emitter, index: Id) -> Result<Vec<Id>> {
+    fn read_row(self, code: &mut Builder, index: Id) -> Result<Vec<Id>> {
         let pointer = self.pointer(code, 1, self.row_type, index);
         let row = code.load(pointer)?;
         code.scalars(row)
     }
 
-    fn rows_of(self, code: &mut Emitter, words: &[Id]) -> Vec<Id> {
+    fn rows_of(self, code: &mut Builder, words: &[Id]) -> Vec<Id> {
         let zero = code.uint(0);
         let row = |words: &[Id]| code.value(Op::CompositeConstruct, self.row_type, &[words, &[zero; 3]].concat()[..4]);
         words.chunks(4).map(row).collect()
     }
 
-    fn write_rows(self, code: &mut Emitter, first: Id, rows: &[Id]) {
+    fn write_rows(self, code: &mut Builder, first: Id, rows: &[Id]) {
         for (nth, &row) in (0..).zip(rows) {
             let index = code.plus(first, nth);
             let pointer = self.pointer(code, 1, self.row_type, index);
@@ -161,7 +159,7 @@ impl TraceBuffer {
 }
 
 /// The id of the invocation's unit, and its lane there.
-fn identity(code: &mut Emitter, entry: &EntryPoint, layering: Layering) -> Result<Vec<Id>> {
+fn identity(code: &mut Builder, entry: &EntryPoint, layering: Layering) -> Result<Vec<Id>> {
     let zero = code.uint(0);
     let layer = match layering {
         Layering::Views if !entry.has_workgroups() => built_in(code, entry, BuiltIn::ViewIndex)?[0],
@@ -192,7 +190,7 @@ fn identity(code: &mut Emitter, entry: &EntryPoint, layering: Layering) -> Resul
 }
 
 /// The bits of two coordinates as one word. They are rounded, since tessellators differ in the last places.
-fn place_in_patch(code: &mut Emitter, coordinates: [Id; 2]) -> Id {
+fn place_in_patch(code: &mut Builder, coordinates: [Id; 2]) -> Id {
     let float = code.module.declare(Op::TypeFloat, None, [32_u32.into()]);
     let [steps, half] = [PATCH_STEPS as f32, 0.5]
         .map(|number| code.module.declare(Op::Constant, Some(float), [number.to_bits().into()]));
@@ -207,7 +205,7 @@ fn place_in_patch(code: &mut Emitter, coordinates: [Id; 2]) -> Id {
 
 impl Inserter<'_> {
     /// Uses each kind of arithmetic that the probes depend on.
-    fn test_own_arithmetic(&self, code: &mut Emitter) -> Result<()> {
+    fn test_own_arithmetic(&self, code: &mut Builder) -> Result<()> {
         let (input, one, output) = (self.buffer.read_word(code, SELF_TEST)?, code.uint(1), code.uint(SELF_TEST + 1));
         let (fourfold, is_small) = (code.step(input, input, 3), code.test_with(Op::ULessThan, input, 7));
         let operands = [self.buffer.word(code, output), code.word(Op::Select, &[is_small, one, fourfold])];
@@ -215,7 +213,7 @@ impl Inserter<'_> {
         Ok(())
     }
 
-    fn claim_window(&self, code: &mut Emitter) -> Result<()> {
+    fn claim_window(&self, code: &mut Builder) -> Result<()> {
         self.test_own_arithmetic(code)?;
         let identity = identity(code, &self.program.entry, self.probes.layering)?;
         let mut tests = Vec::new();
@@ -236,7 +234,7 @@ impl Inserter<'_> {
         })
     }
 
-    fn report_as_writer(&self, code: &mut Emitter, has_position: bool) -> Result<()> {
+    fn report_as_writer(&self, code: &mut Builder, has_position: bool) -> Result<()> {
         let has_written = code.load(self.watch.has_written)?;
         let has_written = code.test_with(Op::INotEqual, has_written, 0);
         code.when(has_written, |code| {
@@ -260,7 +258,7 @@ impl Inserter<'_> {
     }
 
     /// The words of a built-in output, if the stage has it.
-    fn output(&self, code: &mut Emitter, which: BuiltIn) -> Result<Vec<Id>> {
+    fn output(&self, code: &mut Builder, which: BuiltIn) -> Result<Vec<Id>> {
         let is_output = |&&id: &&Id| code.module.storage_class(id) == Some(StorageClass::Output);
         let mut outputs = self.program.entry.interface.iter().filter(is_output);
         let Some((variable, member)) = outputs.find_map(|&id| code.module.path_to_built_in(id, which)) else {
@@ -276,7 +274,7 @@ impl Inserter<'_> {
         words_of(code, value)
     }
 
-    fn write_chunk(&mut self, code: &mut Emitter, points: std::ops::Range<PointId>) -> Result<()> {
+    fn write_chunk(&mut self, code: &mut Builder, points: std::ops::Range<PointId>) -> Result<()> {
         let mut words = vec![code.uint(points.start as u32 + 1)];
         for point in points.filter(|&point| self.probes.has(point)) {
             match (self.extra_words.remove(&point), self.program.points[point].id) {
@@ -291,7 +289,7 @@ impl Inserter<'_> {
                 let (at, length) = (code.load(position)?, code.load(length)?);
                 let (next, is_in_window) = (code.plus(at, rows.len() as u32), code.test(Op::ULessThan, &[at, length]));
                 code.effect(Op::Store, &[position, next]);
-                let write = |code: &mut Emitter| {
+                let write = |code: &mut Builder| {
                     let start = code.load(start)?;
                     let first = code.step(start, at, 1);
                     self.buffer.write_rows(code, first, rows);
@@ -305,7 +303,7 @@ impl Inserter<'_> {
     }
 
     /// Emits what has to come before the instruction of `number`.
-    fn precede(&mut self, code: &mut Emitter, place: &Place, number: PointId) -> Result<()> {
+    fn precede(&mut self, code: &mut Builder, place: &Place, number: PointId) -> Result<()> {
         let point = &self.program.points[number];
         let words = match point.action {
             Action::Store(_) | Action::Atomic(_) => {
@@ -315,7 +313,7 @@ impl Inserter<'_> {
                     Op::AtomicCompareExchange => Some(place.inst.id(4)),
                     _ => place.inst.ids().nth(3).filter(|_| place.inst.is_atomic()),
                 };
-                let read_row = |code: &mut Emitter, row: u32| {
+                let read_row = |code: &mut Builder, row: u32| {
                     let row = code.uint(row);
                     self.buffer.read_row(code, row)
                 };

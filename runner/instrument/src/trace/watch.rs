@@ -5,11 +5,12 @@ use super::program::{Program, Space};
 use super::shapes::{Part, matrix_access, scalars};
 use crate::analysis::Place;
 use crate::ir::spirv::{Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, Type};
+use crate::ir::{Id, Instruction, Type};
 use crate::model::Result;
+use crate::record::Builder;
 
 /// The words of a number, an address or anything made of those.
-pub(super) fn words_of(code: &mut Emitter, value: Id) -> Result<Vec<Id>> {
+pub(super) fn words_of(code: &mut Builder, value: Id) -> Result<Vec<Id>> {
     let ty = code.module.type_of(value)?;
     if code.module.is_address_type(ty) {
         let pair = code.module.uint_vector_type(2);
@@ -33,11 +34,11 @@ pub(super) struct Watch<'a> {
 }
 
 /// Loads the four words of a row of the trace buffer.
-pub(super) type RowReader<'a> = &'a dyn Fn(&mut Emitter, u32) -> Result<Vec<Id>>;
+pub(super) type RowReader<'a> = &'a dyn Fn(&mut Builder, u32) -> Result<Vec<Id>>;
 
 impl Watch<'_> {
     /// Emits what has to precede the store or the atomic at `place`. `value` is absent if it is not to be hashed.
-    pub fn note(&self, code: &mut Emitter, place: &Place, value: Option<Id>, row: RowReader) -> Result<()> {
+    pub fn note(&self, code: &mut Builder, place: &Place, value: Option<Id>, row: RowReader) -> Result<()> {
         let Some((watch, is_within)) = self.test(code, place, row)? else { return Ok(()) };
         let mut ways = vec![code.test_with(Op::IEqual, watch, WATCHES_ALL)];
         let is_of_part = [code.test_with(Op::IEqual, watch, WATCHES_PART), code.all(&is_within)];
@@ -55,7 +56,7 @@ impl Watch<'_> {
     }
 
     /// The last word of the access's watch, and the tests of whether it meets the part that the others give.
-    fn test(&self, code: &mut Emitter, place: &Place, row: RowReader) -> Result<Option<(Id, Vec<Id>)>> {
+    fn test(&self, code: &mut Builder, place: &Place, row: RowReader) -> Result<Option<(Id, Vec<Id>)>> {
         use StorageClass::{Output, PhysicalStorageBuffer, StorageBuffer, TaskPayloadWorkgroupEXT, Uniform};
         let inst = place.inst;
         let watch_of = |root: Id| {
@@ -63,7 +64,7 @@ impl Watch<'_> {
                 |variable: &super::Variable| variable.id == root && matches!(variable.space, Space::Resource(_));
             self.program.variables.iter().position(is_it).map(|position| position as u32)
         };
-        let whole = |code: &mut Emitter, watch: u32| Ok(Some((row(code, watch)?[3], Vec::new())));
+        let whole = |code: &mut Builder, watch: u32| Ok(Some((row(code, watch)?[3], Vec::new())));
         let coordinate = (inst.op() == Op::ImageWrite).then(|| inst.id(1));
         if let Some(coordinate) = coordinate.or(place.pointers.texel_pointer(inst).map(|texel| texel.id(1))) {
             let images = place.pointers.descriptors_used_by(code.module, inst)?.unwrap_or_default();
@@ -107,7 +108,7 @@ impl Watch<'_> {
 }
 
 /// The tests of whether the cooperative matrix that `inst` stores from the byte `start` on has the byte `wanted`.
-fn is_in_matrix(code: &mut Emitter, inst: &Instruction, start: Id, wanted: Id) -> Result<Vec<Id>> {
+fn is_in_matrix(code: &mut Builder, inst: &Instruction, start: Id, wanted: Id) -> Result<Vec<Id>> {
     let (access, stride) = matrix_access(code.module, inst)?;
     let Some(lines) = access.matrix else { return Ok(Vec::new()) };
     let (stride, distance) = (code.low_word(stride)?, code.word(Op::ISub, &[wanted, start]));

@@ -2,14 +2,14 @@
 
 use crate::analysis::{Place, is_made_of_numbers};
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, Id, Instruction, Operand, Type};
+use crate::ir::{Id, Instruction, Operand, Type};
 use crate::model::{Check, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 use crate::taint::emit_tainted;
 
 /// Emits whether a function is undefined for one component of each argument.
-type LaneTest = fn(&mut Emitter, &[Id]) -> Result<Id>;
+type LaneTest = fn(&mut Builder, &[Id]) -> Result<Id>;
 
 /// The functions of `GLSL.std.450`, by number.
 fn function(number: u32, is_lenient: bool) -> Option<(&'static str, LaneTest)> {
@@ -38,19 +38,19 @@ const NORMALIZE: u32 = 69;
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     // There a helper lane takes part in a quad, and need not be in a ballot.
     let is_fragment_stage = work.entries.iter().any(|entry| entry.model == ExecutionModel::Fragment);
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         if !place.inst.result_id.is_some_and(|id| is_made_of_numbers(code.module, id) || is_shuffle(place.inst)) {
             return Ok(Progress::Unchanged);
         }
         if is_of_a_quad(place.inst) && is_fragment_stage {
             let reason = "in a fragment stage, a quad's lanes are taken to be active";
-            recorder.add_unchecked(Check::UndefinedArgument, place, reason);
+            code.recorder.add_unchecked(Check::UndefinedArgument, place, reason);
             return Ok(Progress::Unchanged);
         }
-        let Some((name, lanes)) = test(code, recorder, place)? else { return Ok(Progress::Unchanged) };
-        let site = recorder.add_site(Check::UndefinedArgument, None, place);
-        recorder.site(site).function = Some(name.to_owned());
-        emit_tainted(code, recorder, place, site, |_, _| Ok(lanes)).map(|()| Progress::Changed)
+        let Some((name, lanes)) = test(code, place)? else { return Ok(Progress::Unchanged) };
+        let site = code.recorder.add_site(Check::UndefinedArgument, None, place);
+        code.recorder.site(site).function = Some(name.to_owned());
+        emit_tainted(code, place, site, |_, _| Ok(lanes)).map(|()| Progress::Changed)
     })
 }
 
@@ -65,7 +65,7 @@ fn is_of_a_quad(inst: &Instruction) -> bool {
 }
 
 /// The function's name, and a boolean for each component of its result or one for all.
-fn test(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Option<(&'static str, Vec<Id>)>> {
+fn test(code: &mut Builder, place: &Place) -> Result<Option<(&'static str, Vec<Id>)>> {
     let inst = place.inst;
     let number = inst.literal(1).filter(|_| code.module.instruction_set(inst) == Some("GLSL.std.450"));
     Ok(Some(match inst.op() {
@@ -74,9 +74,9 @@ fn test(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Op
         Op::GroupNonUniformBallotFindLSB => ("ballotFindLSB", vec![has_no_lane(code, inst.id(1))?]),
         Op::GroupNonUniformBallotFindMSB => ("ballotFindMSB", vec![has_no_lane(code, inst.id(1))?]),
         Op::GroupNonUniformBroadcast | Op::GroupNonUniformQuadBroadcast => {
-            ("broadcast", vec![reads_no_lane(code, recorder, inst)?])
+            ("broadcast", vec![reads_no_lane(code, inst)?])
         }
-        _ if is_shuffle(inst) => ("shuffle", vec![reads_no_lane(code, recorder, inst)?]),
+        _ if is_shuffle(inst) => ("shuffle", vec![reads_no_lane(code, inst)?]),
         _ if number == Some(NORMALIZE) => {
             let components = code.scalars(inst.id(2))?;
             ("normalize", vec![all_zero(code, &components)?])
@@ -99,7 +99,7 @@ fn test(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Op
     }))
 }
 
-pub(crate) fn compare(code: &mut Emitter, float: Id, op: Op, constant: f32) -> Result<Id> {
+pub(crate) fn compare(code: &mut Builder, float: Id, op: Op, constant: f32) -> Result<Id> {
     let float = code.widened(float)?;
     let ty = code.module.type_of(float)?;
     let literal = match code.module.ty(ty)? {
@@ -110,17 +110,17 @@ pub(crate) fn compare(code: &mut Emitter, float: Id, op: Op, constant: f32) -> R
     Ok(code.test(op, &[float, constant]))
 }
 
-fn beyond_one(code: &mut Emitter, float: Id, above: Op, below: Op) -> Result<Id> {
+fn beyond_one(code: &mut Builder, float: Id, above: Op, below: Op) -> Result<Id> {
     let sides = [compare(code, float, above, 1.0)?, compare(code, float, below, -1.0)?];
     Ok(code.any(&sides))
 }
 
-fn all_zero(code: &mut Emitter, floats: &[Id]) -> Result<Id> {
+fn all_zero(code: &mut Builder, floats: &[Id]) -> Result<Id> {
     let zeros = floats.iter().map(|&float| compare(code, float, Op::FOrdEqual, 0.0)).collect::<Result<Vec<_>>>()?;
     Ok(code.all(&zeros))
 }
 
-fn power(code: &mut Emitter, arguments: &[Id]) -> Result<Id> {
+fn power(code: &mut Builder, arguments: &[Id]) -> Result<Id> {
     let at_zero =
         [compare(code, arguments[0], Op::FOrdEqual, 0.0)?, compare(code, arguments[1], Op::FOrdLessThanEqual, 0.0)?];
     let cases = [compare(code, arguments[0], Op::FOrdLessThan, 0.0)?, code.all(&at_zero)];
@@ -128,7 +128,7 @@ fn power(code: &mut Emitter, arguments: &[Id]) -> Result<Id> {
 }
 
 /// `first` is the position of the offset, which the count follows.
-fn leaves_the_word(code: &mut Emitter, inst: &Instruction, first: usize) -> Result<Id> {
+fn leaves_the_word(code: &mut Builder, inst: &Instruction, first: usize) -> Result<Id> {
     let width = 8 * code.module.scalar_bytes(inst.result_type.unwrap_or(Id::NONE)).unwrap_or(4);
     let offset = code.low_word(inst.id(first))?;
     let count = code.low_word(inst.id(first + 1))?;
@@ -136,14 +136,14 @@ fn leaves_the_word(code: &mut Emitter, inst: &Instruction, first: usize) -> Resu
     Ok(code.test_with(Op::UGreaterThan, end, width))
 }
 
-fn has_no_lane(code: &mut Emitter, ballot: Id) -> Result<Id> {
+fn has_no_lane(code: &mut Builder, ballot: Id) -> Result<Id> {
     let zeros: Vec<Id> = code.scalars(ballot)?.into_iter().map(|word| code.test_with(Op::IEqual, word, 0)).collect();
     Ok(code.all(&zeros))
 }
 
 /// Whether the lane that a shuffle reads is absent or inactive.
-fn reads_no_lane(code: &mut Emitter, recorder: &mut Recorder, inst: &Instruction) -> Result<Id> {
-    let own = recorder.identity.lane(code)?;
+fn reads_no_lane(code: &mut Builder, inst: &Instruction) -> Result<Id> {
+    let own = code.lane()?;
     let given = code.low_word(inst.id(2))?;
     let lane = match inst.op() {
         Op::GroupNonUniformShuffleXor => code.word(Op::BitwiseXor, &[own, given]),

@@ -2,38 +2,39 @@
 
 use crate::analysis::{NOT_LOOKED_INTO, is_made_of_numbers};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, Module, Operand, Type, malformed};
+use crate::ir::{Id, Instruction, Module, Operand, Type, malformed};
 use crate::model::{Check, Operation, Options, Result};
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 use crate::taint::{DeferredFaults, emit_tainted};
 
 /// Emits whether an instruction faults on one component of each operand.
-type LaneTest = fn(&mut Emitter, &Instruction, [Id; 2]) -> Result<Id>;
+type LaneTest = fn(&mut Builder, &Instruction, [Id; 2]) -> Result<Id>;
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let mut faults = DeferredFaults::default();
-    walk::rewrite(work, |code, recorder, place| {
-        faults.advance(code, recorder, place)?;
+    walk::rewrite(work, |code, place| {
+        faults.advance(code, place)?;
         let inst = place.inst;
         let mut progress = Progress::Unchanged;
         for (operation, lane) in tests_for(inst, place.options) {
             if !is_made_of_numbers(code.module, inst.id(0)) {
-                recorder.add_unchecked(Check::UndefinedArithmetic, place, NOT_LOOKED_INTO);
+                code.recorder.add_unchecked(Check::UndefinedArithmetic, place, NOT_LOOKED_INTO);
                 break;
             }
             if is_always_defined(code.module, inst, operation)? {
                 continue;
             }
-            let site = recorder.add_site(Check::UndefinedArithmetic, None, place);
-            recorder.site(site).operation = Some(operation);
+            let site = code.recorder.add_site(Check::UndefinedArithmetic, None, place);
+            code.recorder.site(site).operation = Some(operation);
             let operands = [code.scalars(inst.id(0))?, code.scalars(inst.ids().last().unwrap_or(Id::NONE))?];
             let pairs = operands[0].iter().zip(&operands[1]);
             let lanes: Vec<Id> = pairs.map(|(&a, &b)| lane(code, inst, [a, b])).collect::<Result<_>>()?;
-            if recorder.site(site).needs_observable_effect() && !DeferredFaults::can_defer(code.module, place) {
-                emit_tainted(code, recorder, place, site, |_, _| Ok(lanes))?;
+            if code.recorder.site(site).needs_observable_effect() && !DeferredFaults::can_defer(code.module, place) {
+                emit_tainted(code, place, site, |_, _| Ok(lanes))?;
                 progress = Progress::Changed;
             } else {
-                faults.raise(code, recorder, place, site, &lanes)?;
+                faults.raise(code, place, site, &lanes)?;
             }
         }
         Ok(progress)
@@ -80,12 +81,12 @@ fn is_always_defined(module: &Module, inst: &Instruction, operation: Operation) 
     Ok(values.iter().all(is_safe))
 }
 
-fn equals(code: &mut Emitter, value: Id, bits: i64) -> Result<Id> {
+fn equals(code: &mut Builder, value: Id, bits: i64) -> Result<Id> {
     let constant = code.module.integer(code.module.type_of(value)?, bits)?;
     Ok(code.test(Op::IEqual, &[value, constant]))
 }
 
-fn division(code: &mut Emitter, inst: &Instruction, [dividend, divisor]: [Id; 2]) -> Result<Id> {
+fn division(code: &mut Builder, inst: &Instruction, [dividend, divisor]: [Id; 2]) -> Result<Id> {
     let by_zero = equals(code, divisor, 0)?;
     if !is_signed(inst) {
         return Ok(by_zero);
@@ -97,7 +98,7 @@ fn division(code: &mut Emitter, inst: &Instruction, [dividend, divisor]: [Id; 2]
 }
 
 /// It leaves out the operands that `division` reports.
-fn negative_remainder(code: &mut Emitter, inst: &Instruction, operands: [Id; 2]) -> Result<Id> {
+fn negative_remainder(code: &mut Builder, inst: &Instruction, operands: [Id; 2]) -> Result<Id> {
     let mut signs = Vec::new();
     for operand in operands {
         let zero = code.module.integer(code.module.type_of(operand)?, 0)?;
@@ -108,13 +109,13 @@ fn negative_remainder(code: &mut Emitter, inst: &Instruction, operands: [Id; 2])
     Ok(code.all(&tests))
 }
 
-fn shift(code: &mut Emitter, _: &Instruction, [value, amount]: [Id; 2]) -> Result<Id> {
+fn shift(code: &mut Builder, _: &Instruction, [value, amount]: [Id; 2]) -> Result<Id> {
     let limit = code.module.integer(code.module.type_of(amount)?, width(code.module, value)?.into())?;
     Ok(code.test(Op::UGreaterThanEqual, &[amount, limit]))
 }
 
 /// The fraction is dropped first, so -0.5 is a good unsigned number.
-fn conversion(code: &mut Emitter, inst: &Instruction, [value, _]: [Id; 2]) -> Result<Id> {
+fn conversion(code: &mut Builder, inst: &Instruction, [value, _]: [Id; 2]) -> Result<Id> {
     let value = code.widened(value)?;
     let ty = code.module.type_of(value)?;
     let is_double = width(code.module, value)? == 64;

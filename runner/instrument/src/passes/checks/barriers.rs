@@ -11,9 +11,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analysis::{Place, Scope, callees_first, is_barrier};
 use crate::ir::spirv::{self, ExecutionModel, Op};
-use crate::ir::{Emitter, EntryPoint, Id, Instruction, Module};
+use crate::ir::{EntryPoint, Id, Instruction, Module};
 use crate::model::{Check, Input, Result};
-use crate::record::{InWorkgroup, Recorder};
+use crate::record::{Builder, InWorkgroup};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
 /// All of a task workgroup has to launch its meshes together.
@@ -33,9 +33,9 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut ways = Ways::of(work);
-    let path = (!ways.helpers.is_empty()).then(|| Emitter::new(&mut work.module).private_word());
+    let path = (!ways.helpers.is_empty()).then(|| work.module.private_word());
     let mut next = 0;
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let inst = place.inst;
         if let Some(path) = path.filter(|_| inst.op() == Op::FunctionCall && ways.helpers.contains(&inst.id(0))) {
             let of_caller = code.load(path)?;
@@ -50,16 +50,16 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         if !is_a_meeting(code.module, inst) {
             return Ok(ways.count_iterations(code, place));
         }
-        recorder.add_site(Check::DivergentBarrier, None, place);
+        code.recorder.add_site(Check::DivergentBarrier, None, place);
         let of_calls =
             path.filter(|_| ways.helpers.contains(&place.scope.id)).map(|path| code.load(path)).transpose()?;
         let one = code.uint(1);
         let words = of_calls.into_iter().chain(ways.iterations_at(place));
         let hash = words.fold(None, |hash, word| Some(code.mixed(hash.unwrap_or(one), word)));
         outline_effect(code, hash, |code, inside| {
-            add_to_own_word(code, recorder, Input::Arrivals { barriers }, (next, barriers), one)?;
+            add_to_own_word(code, Input::Arrivals { barriers }, (next, barriers), one)?;
             let Some(hash) = hash else { return Ok(()) };
-            add_to_own_word(code, recorder, Input::ArrivalPaths { barriers }, (next, barriers), inside.get(hash))
+            add_to_own_word(code, Input::ArrivalPaths { barriers }, (next, barriers), inside.get(hash))
         })?;
         next += 1;
         Ok(Progress::Unchanged)
@@ -112,7 +112,7 @@ impl Ways {
     }
 
     /// Gives a loop's header a phi that is 0 on entering the loop, and one more each time round.
-    fn count_iterations(&mut self, code: &mut Emitter, place: &Place) -> Progress {
+    fn count_iterations(&mut self, code: &mut Builder, place: &Place) -> Progress {
         if self.iterations.is_empty() || !matches!(place.inst.op(), Op::Label | Op::LoopMerge) {
             return Progress::Unchanged;
         }
@@ -144,25 +144,19 @@ fn header_if_skipped(scope: &Scope, merge: usize, position: usize) -> Option<Id>
 }
 
 /// `table` has a word for each of `barriers` for each invocation.
-fn add_to_own_word(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    table: Input,
-    (barrier, barriers): (u32, u32),
-    amount: Id,
-) -> Result<()> {
-    let table = recorder.input(code, table)?;
+fn add_to_own_word(code: &mut Builder, table: Input, (barrier, barriers): (u32, u32), amount: Id) -> Result<()> {
+    let table = code.input(table)?;
     let has_room = code.test_with(Op::INotEqual, table, 0);
     code.when(has_room, |code| {
-        let InWorkgroup { group, local } = recorder.workgroup(code)?;
-        let size = recorder.input(code, Input::WorkgroupSize)?;
+        let InWorkgroup { group, local } = code.workgroup()?;
+        let size = code.input(Input::WorkgroupSize)?;
         let first = code.word(Op::IMul, &[group, size]);
         let invocation = code.word(Op::IAdd, &[first, local]);
         let row = code.step(table, invocation, barriers);
         let word = code.plus(row, barrier);
-        let before = recorder.read(code, word)?;
+        let before = code.read_record(word)?;
         let now = code.word(Op::IAdd, &[before, amount]);
-        recorder.write(code, word, now);
+        code.write_record(word, now);
         Ok(())
     })
 }

@@ -23,7 +23,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let word = work.recorder.allocate(1);
     work.recorder.table.overruns.push((word, Check::RunawayLoop));
     let entries: HashSet<_> = work.entries.iter().map(|entry| entry.function).collect();
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let ends_invocation = match place.inst.op() {
             Op::Return => entries.contains(&place.scope.id),
             op => {
@@ -32,11 +32,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         };
         if ends_invocation {
             outline_effect(code, [], |code, _| {
-                let two = recorder.input(code, Input::Two)?;
+                let two = code.input(Input::Two)?;
                 let none = code.uint(0);
                 let turns = code.fold_up_to(two, none, |code, _, so_far| Ok(code.plus(so_far, 1)))?;
                 let was_cut = code.test_with(Op::INotEqual, turns, 2);
-                code.when(was_cut, |code| recorder.set_flag(code, word))
+                code.when(was_cut, |code| code.set_flag(word))
             })?;
         }
         Ok(Progress::Unchanged)

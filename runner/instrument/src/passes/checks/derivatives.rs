@@ -6,9 +6,9 @@
 
 use crate::analysis::Place;
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, Id, Instruction};
+use crate::ir::{Id, Instruction};
 use crate::model::{Check, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 fn needs_its_quad(inst: &Instruction) -> bool {
@@ -39,20 +39,19 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             work.instructions().any(demotes).then_some("a lane that is demoted cannot be told from one that is absent")
         }
     };
-    let mut code = Emitter::new(&mut work.module);
-    let [at_start, helpers] = [(); 2].map(|()| code.private_word());
-    let progress = walk::rewrite(work, |code, recorder, place| {
+    let [at_start, helpers] = [(); 2].map(|()| work.module.private_word());
+    let progress = walk::rewrite(work, |code, place| {
         match obstacle {
             _ if !needs_its_quad(place.inst) => {}
-            Some(reason) => recorder.add_unchecked(Check::DivergentDerivative, place, reason),
+            Some(reason) => code.recorder.add_unchecked(Check::DivergentDerivative, place, reason),
             None => {
-                let site = recorder.add_site(Check::DivergentDerivative, None, place);
+                let site = code.recorder.add_site(Check::DivergentDerivative, None, place);
                 if is_in_a_branch(place) {
                     let reason = "a branch in which only helper lanes differ is not seen if the driver leaves those out of ballots";
-                    recorder.add_unchecked(Check::DivergentDerivative, place, reason);
+                    code.recorder.add_unchecked(Check::DivergentDerivative, place, reason);
                 }
                 let (mut all, active) = (code.load(at_start)?, code.active_lanes());
-                let here = own_quad(code, recorder, active)?;
+                let here = own_quad(code, active)?;
                 if place.options.helpers_may_stop_voting {
                     let helpers = code.load(helpers)?;
                     let voting = code.word(Op::BitwiseAnd, &[helpers, here]);
@@ -63,22 +62,22 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 let absent = code.word(Op::Not, &[here]);
                 let missing = code.word(Op::BitwiseAnd, &[all, absent]);
                 let is_incomplete = code.test_with(Op::INotEqual, missing, 0);
-                recorder.report_if(code, is_incomplete, site)?;
+                code.report_if(is_incomplete, site)?;
             }
         }
         Ok(Progress::Unchanged)
     })?;
     let notes_helpers = work.options.helpers_may_stop_voting;
     for entry in work.entries.clone().into_iter().filter(|_| obstacle.is_none()) {
-        work.prepend(entry.function, |code, recorder| {
+        work.prepend(entry.function, |code| {
             let mut ballots = vec![(at_start, code.active_lanes())];
             if notes_helpers {
-                let is_real = recorder.identity.is_not_helper(code)?;
+                let is_real = code.is_not_helper()?;
                 let is_helper = code.test(Op::LogicalNot, &[is_real]);
                 ballots.push((helpers, code.ballot(is_helper)));
             }
             for (variable, ballot) in ballots {
-                let lanes = own_quad(code, recorder, ballot)?;
+                let lanes = own_quad(code, ballot)?;
                 code.effect(Op::Store, &[variable, lanes]);
             }
             Ok(())
@@ -96,7 +95,7 @@ fn is_in_a_branch(place: &Place) -> bool {
 }
 
 /// The four bits of `ballot` that belong to this invocation's quad.
-fn own_quad(code: &mut Emitter, recorder: &mut Recorder, ballot: Id) -> Result<Id> {
-    let lane = recorder.identity.lane(code)?;
+fn own_quad(code: &mut Builder, ballot: Id) -> Result<Id> {
+    let lane = code.lane()?;
     code.ballot_bits(ballot, lane, 4)
 }

@@ -9,7 +9,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !work.has_task_stage() {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         if place.inst.op() != Op::EmitMeshTasksEXT {
             return Ok(Progress::Unchanged);
         }
@@ -20,14 +20,14 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         if known.product::<Option<i128>>().is_some_and(|product| product <= in_all.into()) {
             return Ok(Progress::Unchanged);
         }
-        let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
-        recorder.site(site).variable = Some("workgroups".to_owned());
+        let site = code.recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
+        code.recorder.site(site).variable = Some("workgroups".to_owned());
         let is_allowed = outline_word(code, given, |code, inside| {
             let [no, yes] = [0, 1].map(|word| code.uint(word));
             let mut comparisons = Vec::new();
             let mut product = yes;
             // Only the first invocation's counts are taken.
-            let is_first = recorder.is_first_in_workgroup(code)?;
+            let is_first = code.is_first_in_workgroup()?;
             for count in given {
                 let count = code.low_word(inside.get(count))?;
                 let count = code.value_or_zero(is_first, count)?;
@@ -35,7 +35,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 product = code.saturating_product(product, count);
             }
             comparisons.push(Comparison::of_count(code, site, product, in_all)?);
-            guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))
+            guard(code, &comparisons, Some(no), |_| Ok(Some(yes)))
         })?;
         let is_allowed = code.test_with(Op::INotEqual, is_allowed, 0);
         let mut launch = place.inst.clone();

@@ -10,9 +10,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analysis::Place;
 use crate::ir::spirv::{ExecutionModel, LoopControl, Op, Scope, SelectionControl};
-use crate::ir::{Emitter, Flow, Id, targets};
+use crate::ir::{Flow, Id, targets};
 use crate::model::{Check, Input, MAX_LOOP_LIMIT, Result};
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, SiteId};
 use crate::rewrite::{Progress, Work, outline_word, walk};
 
 struct Loop {
@@ -49,7 +49,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut loops = Loops::default();
-    let progress = walk::rewrite(work, |code, recorder, place| {
+    let progress = walk::rewrite(work, |code, place| {
         if place.position == 0 {
             loops.survey(code, place);
         }
@@ -66,9 +66,9 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 }
                 code.push(phi);
             }
-            Op::LoopMerge if loops.guarded.contains_key(&label()) => loops.guard(code, recorder, place, label())?,
+            Op::LoopMerge if loops.guarded.contains_key(&label()) => loops.guard(code, place, label())?,
             Op::LoopMerge if loops.unguardable.contains(&label()) => {
-                recorder.add_unchecked(Check::RunawayLoop, place, "the loop stands where no return may");
+                code.recorder.add_unchecked(Check::RunawayLoop, place, "the loop stands where no return may");
                 return Ok(Progress::Unchanged);
             }
             _ => return Ok(Progress::Unchanged),
@@ -89,10 +89,10 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
     let has_helper_lanes = work.entries.iter().any(|entry| entry.model == ExecutionModel::Fragment);
     let entries: BTreeSet<Id> = work.entries.iter().map(|entry| entry.function).collect();
     entries.into_iter().filter(|_| extra.or(flag).is_some()).try_for_each(|entry| {
-        work.prepend(entry, |code, recorder| {
+        work.prepend(entry, |code| {
             let mut start = code.uint(0);
             if let Some(word) = extra {
-                let extra = outline_word(code, [], |code, _| recorder.read_fixed(code, word).map(Some))?;
+                let extra = outline_word(code, [], |code, _| code.read_fixed_record(word).map(Some))?;
                 start = code.word(Op::ISub, &[start, extra]);
             }
             if let Some(flag) = flag {
@@ -100,9 +100,9 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
                     let word = code.uint(flag);
                     // In a helper lane an atomic's result is undefined. A stale zero only costs time.
                     if has_helper_lanes {
-                        return recorder.read(code, word).map(Some);
+                        return code.read_record(word).map(Some);
                     }
-                    Ok(Some(recorder.read_atomically(code, word, Scope::Device)))
+                    Ok(Some(code.read_record_atomically(word, Scope::Device)))
                 })?;
                 code.effect(Op::Store, &[stopped, is_late]);
                 let is_late = code.test_with(Op::INotEqual, is_late, 0);
@@ -118,17 +118,17 @@ fn start_tally(work: &mut Work, Tally { total, stopped }: Tally) -> Result<()> {
 /// Gives the word that an invocation sets as it ends, if it was `stopped`.
 fn leave_flag_when(work: &mut Work, stopped: Id) -> Result<u32> {
     let flag = work.recorder.allocate(1);
-    let leave_flag = Emitter::new(&mut work.module).procedure(0, |code, _| {
+    let leave_flag = work.builder().procedure(0, |code, _| {
         let was_stopped = code.load(stopped)?;
         let was_stopped = code.test_with(Op::INotEqual, was_stopped, 0);
-        code.when(was_stopped, |code| work.recorder.set_flag(code, flag))
+        code.when(was_stopped, |code| code.set_flag(flag))
     })?;
     work.on_return.push(leave_flag);
     Ok(flag)
 }
 
 impl Loops {
-    fn survey(&mut self, code: &mut Emitter, place: &Place) {
+    fn survey(&mut self, code: &mut Builder, place: &Place) {
         self.open.clear();
         let body = place.scope.body;
         let merges: Vec<usize> = (0..body.len()).filter(|&at| body[at].op() == Op::LoopMerge).collect();
@@ -165,7 +165,7 @@ impl Loops {
     }
 
     /// Opens the header with a phi that is 0 on entering the loop, and one more each time round.
-    fn count_trips(&self, code: &mut Emitter, place: &Place, label: Id) {
+    fn count_trips(&self, code: &mut Builder, place: &Place, label: Id) {
         let own = &self.guarded[&label];
         let flow = place.scope.flow();
         let uint = code.module.uint_type();
@@ -177,13 +177,13 @@ impl Loops {
         code.emit(Op::Phi, [Some(uint), Some(own.earlier)], incoming);
     }
 
-    fn guard(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, label: Id) -> Result<()> {
-        let site = recorder.add_site(Check::RunawayLoop, None, place);
-        recorder.site(site).location = place.lines.latest_location();
+    fn guard(&mut self, code: &mut Builder, place: &Place, label: Id) -> Result<()> {
+        let site = code.recorder.add_site(Check::RunawayLoop, None, place);
+        code.recorder.site(site).location = place.lines.latest_location();
         self.guarded.entry(label).and_modify(|own| own.site = Some(site));
         let own = &self.guarded[&label];
         self.open.retain(|outer| self.guarded[outer].holds(place.scope.flow(), own.header));
-        let declare = || Tally { total: code.private_word(), stopped: code.private_word() };
+        let declare = || Tally { total: code.module.private_word(), stopped: code.module.private_word() };
         let Tally { total, stopped } = *self.tally.get_or_insert_with(declare);
 
         let earlier = own.earlier;
@@ -212,7 +212,7 @@ impl Loops {
         code.emit(Op::SelectionMerge, [None; 2], [go_on.operand(), SelectionControl::NONE.into()]);
         code.effect(Op::BranchConditional, &[is_over, stop, go_on]);
         code.open_block(stop);
-        self.blame(code, recorder, (site, own.trips), stopped)?;
+        self.blame(code, (site, own.trips), stopped)?;
         code.leave(place.scope.id)?;
         code.open_block(go_on);
         code.effect(Op::Branch, &[own.tail]);
@@ -222,13 +222,7 @@ impl Loops {
     }
 
     /// Records, once an invocation, the one of these nested loops that has gone round most.
-    fn blame(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        (site, mut trips): (SiteId, Id),
-        stopped: Id,
-    ) -> Result<()> {
+    fn blame(&self, code: &mut Builder, (site, mut trips): (SiteId, Id), stopped: Id) -> Result<()> {
         let mut blamed = site.constant(code);
         let mut sites = vec![site];
         for outer in self.open.iter().map(|label| &self.guarded[label]) {
@@ -242,7 +236,7 @@ impl Loops {
         let one = code.uint(1);
         code.effect(Op::Store, &[stopped, one]);
         let is_first = code.test_with(Op::IEqual, was_stopped, 0);
-        code.when(is_first, |code| recorder.report_among(code, &sites, blamed, &[]))
+        code.when(is_first, |code| code.report_among(&sites, blamed, &[]))
     }
 }
 

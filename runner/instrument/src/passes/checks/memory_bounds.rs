@@ -8,29 +8,29 @@ use std::slice;
 
 use crate::analysis::{Cause, Effect, Kind, MemoryAccess, Place, Untracked};
 use crate::ir::spirv::{Decoration, Op, StorageClass};
-use crate::ir::{Bound, Emitter, Id, Instruction, Module, Pointer, Step, Type};
+use crate::ir::{Bound, Id, Instruction, Module, Pointer, Step, Type};
 use crate::model::{Access, Check, Result, array_length};
-use crate::record::{Recorder, least};
+use crate::record::{Builder, Recorder, least};
 use crate::rewrite::{
     Comparison, Inside, Progress, Target, Work, descriptors, guard, index_limit, outline, promised_alignment, walk,
 };
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
-    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+    walk::rewrite(work, |code, place| match (place.inst.op(), place.effect(code.module)?) {
         (Op::VectorExtractDynamic | Op::VectorInsertDynamic, _) if place.wants(Check::OutOfBounds) => {
-            guard_component(code, recorder, place)
+            guard_component(code, place)
         }
         _ if computes_an_address(code.module, place)
             && place.options.addressed_buffers.is_none_or(|count| count > 1) =>
         {
             let reason = "an address that is computed passes if it lands wholly inside any buffer";
-            recorder.add_unchecked(Check::AddressOutOfBounds, place, reason);
+            code.recorder.add_unchecked(Check::AddressOutOfBounds, place, reason);
             Ok(Progress::Unchanged)
         }
-        (Op::ArrayLength, _) => guard_length(code, recorder, place),
-        (_, Effect::Tracked(access)) => guard_unless_proved(code, recorder, place, &access),
+        (Op::ArrayLength, _) => guard_length(code, place),
+        (_, Effect::Tracked(access)) => guard_unless_proved(code, place, &access),
         (_, Effect::Untracked(untracked)) => {
-            name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged)
+            name_unchecked(code.module, code.recorder, place, &untracked).map(|()| Progress::Unchanged)
         }
         (_, Effect::None) => Ok(Progress::Unchanged),
     })
@@ -43,11 +43,11 @@ fn computes_an_address(module: &Module, place: &Place) -> bool {
         && (inst.op() == Op::PtrAccessChain || (matches!(inst.op(), Op::ConvertUToPtr | Op::Bitcast) && is_of_a_sum()))
 }
 
-fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+fn guard_component(code: &mut Builder, place: &Place) -> Result<Progress> {
     let inst = place.inst;
     let vector = inst.id(0);
     let Type::Vector { component, count } = code.module.value_type(vector)? else {
-        recorder.add_unchecked(Check::OutOfBounds, place, "the length is not known");
+        code.recorder.add_unchecked(Check::OutOfBounds, place, "the length is not known");
         return Ok(Progress::Unchanged);
     };
     let (access, index) = match inst.op() {
@@ -57,12 +57,12 @@ fn guard_component(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -
     if place.facts.is_in_range(code.module, &Step { index, bound: Bound::Count(count) }) {
         return Ok(Progress::Unchanged);
     }
-    let site = recorder.add_site(Check::OutOfBounds, Some(access), place);
+    let site = code.recorder.add_site(Check::OutOfBounds, Some(access), place);
     outline(code, inst, inst.ids(), |code, inside| {
         let length = code.uint(count);
         let comparison = Comparison::new(code, site, inside.get(index), length)?;
         let fallback = if access == Access::Write { inside.get(vector) } else { code.module.zero(component) };
-        guard(code, recorder, &[comparison], Some(fallback), |code, _| Ok(inside.repeat(code, inst)))
+        guard(code, &[comparison], Some(fallback), |code| Ok(inside.repeat(code, inst)))
     })?;
     Ok(Progress::Changed)
 }
@@ -100,22 +100,17 @@ fn name_unchecked(module: &Module, recorder: &mut Recorder, place: &Place, untra
 }
 
 /// Some drivers crash on the length of one of an array of buffers, or give another lane's.
-fn guard_length(code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+fn guard_length(code: &mut Builder, place: &Place) -> Result<Progress> {
     let operand = place.inst.id(0);
     let pointer = place.pointers.resolve(code.module, operand)?;
     if pointer.descriptor_step().is_none() {
         return Ok(Progress::Unchanged);
     }
     let access = MemoryAccess { kind: Kind::Read, operand, pointer, matrix: None };
-    guard_access(code, recorder, place, &access, &[]).map(|()| Progress::Changed)
+    guard_access(code, place, &access, &[]).map(|()| Progress::Changed)
 }
 
-fn guard_unless_proved(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    access: &MemoryAccess,
-) -> Result<Progress> {
+fn guard_unless_proved(code: &mut Builder, place: &Place, access: &MemoryAccess) -> Result<Progress> {
     let mut unproved = Vec::new();
     if place.wants(Check::OutOfBounds) {
         unproved = unproved_steps(code.module, place, &access.pointer);
@@ -126,7 +121,7 @@ fn guard_unless_proved(
         let may_leave_patch =
             |first: Step, count| !place.facts.is_in_range(code.module, &Step { bound: Bound::Count(count), ..first });
         if let Some(&first) = access.pointer.steps.first()
-            && (recorder.mesh_outputs.has(&access.pointer)
+            && (code.recorder.mesh_outputs.has(&access.pointer)
                 || patch_length(code.module, place, &access.pointer).is_some_and(|count| may_leave_patch(first, count)))
             && place.facts.is_in_range(code.module, &first)
         {
@@ -143,9 +138,9 @@ fn guard_unless_proved(
         |id: Id| code.module.storage_class(id).is_some_and(|class| class != StorageClass::PhysicalStorageBuffer);
     if place.inst.result_id.is_some_and(moves_a_pointer) {
         let untracked = Untracked { operands: [access.operand].into_iter().collect(), cause: Cause::Escape };
-        return name_unchecked(code.module, recorder, place, &untracked).map(|()| Progress::Unchanged);
+        return name_unchecked(code.module, code.recorder, place, &untracked).map(|()| Progress::Unchanged);
     }
-    guard_access(code, recorder, place, access, &unproved).map(|()| Progress::Changed)
+    guard_access(code, place, access, &unproved).map(|()| Progress::Changed)
 }
 
 /// The vertices of the patch, if `pointer` leads into an input that has an element for each. It may be declared longer.
@@ -160,45 +155,38 @@ fn matrix_start(access: &MemoryAccess) -> Option<Step> {
     last.filter(|step| matches!(step.bound, Bound::Constant(_) | Bound::Runtime { .. }))
 }
 
-fn guard_access(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    access: &MemoryAccess,
-    unproved: &[Step],
-) -> Result<()> {
+fn guard_access(code: &mut Builder, place: &Place, access: &MemoryAccess, unproved: &[Step]) -> Result<()> {
     let inst = place.inst;
     let pointer = &access.pointer;
     let needed = pointer.parts().chain(inst.ids().filter(|&id| id != access.operand));
     outline(code, inst, needed, |code, inside| {
-        let comparisons = comparisons(code, recorder, (place, inside), access, unproved)?;
+        let comparisons = comparisons(code, (place, inside), access, unproved)?;
         let zero = inst.result_type.map(|ty| code.zero(ty)).transpose()?;
-        guard(code, recorder, &comparisons, zero, |code, recorder| {
+        guard(code, &comparisons, zero, |code| {
             if inst.op() == Op::ArrayLength {
-                return index_limit(code, recorder, (place, inside), pointer, measured_array(code.module, inst)?)
-                    .map(Some);
+                return index_limit(code, (place, inside), pointer, measured_array(code.module, inst)?).map(Some);
             }
             if !(access.is_through_address() && place.wants(Check::AddressOutOfBounds)) {
                 inside.rebuild(code, access.operand, pointer);
                 return Ok(inside.repeat(code, inst));
             }
-            let site = recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place);
-            let target = Target::find(code, recorder, place, inside, access)?;
-            recorder.site(site).alignment = promised_alignment(inst);
+            let site = code.recorder.add_site(Check::AddressOutOfBounds, Some(access.kind.access()), place);
+            let target = Target::find(code, place, inside, access)?;
+            code.recorder.site(site).alignment = promised_alignment(inst);
             if place.options.addressed_buffers == Some(0) {
-                return recorder.report(code, site, &target.detail()).map(|()| zero);
+                return code.report(site, &target.detail()).map(|()| zero);
             }
-            let is_allowed = target.is_allowed(code, recorder, (place, inside), pointer)?;
+            let is_allowed = target.is_allowed(code, (place, inside), pointer)?;
             if let Some((result, zero)) = inst.result_id.zip(zero).filter(|_| inst.op() == Op::Load)
                 && (code.module.is_pointer(result) || is_number_or_vector(code.module, result))
             {
                 let is_refused = code.test(Op::LogicalNot, &[is_allowed]);
-                code.when(is_refused, |code| recorder.report(code, site, &target.detail()))?;
-                target.divert(code, recorder, inside, access, is_allowed)?;
+                code.when(is_refused, |code| code.report(site, &target.detail()))?;
+                target.divert(code, inside, access, is_allowed)?;
                 let value = inside.repeat(code, inst).unwrap_or(zero);
                 return code.value_or_zero(is_allowed, value).map(Some);
             }
-            let report = |code: &mut Emitter| recorder.report(code, site, &target.detail()).map(|()| zero);
+            let report = |code: &mut Builder| code.report(site, &target.detail()).map(|()| zero);
             code.if_else(is_allowed, |code| Ok(inside.repeat(code, inst)), report)
         })
     })
@@ -210,24 +198,22 @@ fn is_number_or_vector(module: &Module, value: Id) -> bool {
 
 /// One for the descriptor's index, for each of the `unproved` steps, and for the end of a matrix.
 fn comparisons(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     (place, inside): (&Place, &Inside),
     access: &MemoryAccess,
     unproved: &[Step],
 ) -> Result<Vec<Comparison>> {
     let pointer = &access.pointer;
     let kind = access.kind.access();
-    let mut all =
-        descriptors::comparisons(code, recorder, (place, kind), slice::from_ref(pointer), |id| inside.get(id))?;
+    let mut all = descriptors::comparisons(code, (place, kind), slice::from_ref(pointer), |id| inside.get(id))?;
     if unproved.is_empty() {
         return Ok(all);
     }
-    let site = recorder.add_access_site(Check::OutOfBounds, kind, place, code.module, pointer);
+    let site = code.recorder.add_access_site(Check::OutOfBounds, kind, place, code.module, pointer);
     for (nth, step) in unproved.iter().enumerate() {
-        let mut length = index_limit(code, recorder, (place, inside), pointer, step.bound)?;
-        if nth == 0 && recorder.mesh_outputs.has(pointer) {
-            length = recorder.mesh_outputs.length(code, pointer, length);
+        let mut length = index_limit(code, (place, inside), pointer, step.bound)?;
+        if nth == 0 && code.recorder.mesh_outputs.has(pointer) {
+            length = code.mesh_output_length(pointer, length);
         } else if let Some(count) =
             patch_length(code.module, place, pointer).filter(|_| nth == 0 && step.index == pointer.steps[0].index)
         {
@@ -237,7 +223,7 @@ fn comparisons(
         all.push(Comparison::new(code, site, inside.get(step.index), length)?);
     }
     if let Some((matrix, start)) = access.matrix.zip(matrix_start(access)) {
-        let length = index_limit(code, recorder, (place, inside), pointer, start.bound)?;
+        let length = index_limit(code, (place, inside), pointer, start.bound)?;
         let first = code.low_word(inside.get(start.index))?;
         let last = matrix.last_index(code, inside, first)?;
         all.push(Comparison::new(code, site, last, length)?);

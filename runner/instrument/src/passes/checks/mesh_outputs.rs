@@ -5,9 +5,9 @@ use foldhash::HashMap;
 
 use crate::analysis::{Effect, Kind, MemoryAccess, Place};
 use crate::ir::spirv::{ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id, Instruction, Module, Type};
+use crate::ir::{Id, Instruction, Module, Type};
 use crate::model::{Access, Check, Result};
-use crate::record::{MeshOutput, MeshOutputs, Recorder, least, shared_word};
+use crate::record::{Builder, MeshOutput, MeshOutputs, least, shared_word};
 use crate::rewrite::{Comparison, Progress, Work, guard, outline_word, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
@@ -27,16 +27,18 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if limits.is_empty() {
         return Ok(Progress::Unchanged);
     }
-    let mut code = Emitter::new(&mut work.module);
+    let mut code = work.builder();
     let counts = [(); 2].map(|()| shared_word(&mut code));
     work.recorder.mesh_outputs = MeshOutputs { variables, counts: counts.into() };
 
-    walk::rewrite(work, |code, recorder, place| match (place.inst.op(), place.effect(code.module)?) {
+    walk::rewrite(work, |code, place| match (place.inst.op(), place.effect(code.module)?) {
         (Op::SetMeshOutputsEXT, _) if let Some(&limits) = limits.get(&place.scope.id) => {
-            set_counts(code, recorder, place, limits).map(|()| Progress::Changed)
+            set_counts(code, place, limits).map(|()| Progress::Changed)
         }
-        (_, Effect::Tracked(access)) if access.kind == Kind::Write && recorder.mesh_outputs.has(&access.pointer) => {
-            check_corners(code, recorder, place, &access)
+        (_, Effect::Tracked(access))
+            if access.kind == Kind::Write && code.recorder.mesh_outputs.has(&access.pointer) =>
+        {
+            check_corners(code, place, &access)
         }
         _ => Ok(Progress::Unchanged),
     })
@@ -51,22 +53,22 @@ fn counted_by(module: &Module, variable: Id) -> MeshOutput {
 }
 
 /// A count past its limit is recorded as a write to its last element, and the limit takes its place.
-fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits: [u32; 2]) -> Result<()> {
+fn set_counts(code: &mut Builder, place: &Place, limits: [u32; 2]) -> Result<()> {
     let mut allowed = Vec::new();
     for (output, name) in [(MeshOutput::Vertices, "vertices"), (MeshOutput::Primitives, "primitives")] {
         let which = output as usize;
-        let site = recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
-        recorder.site(site).variable = Some(name.to_owned());
+        let site = code.recorder.add_site(Check::OutOfBounds, Some(Access::Write), place);
+        code.recorder.site(site).variable = Some(name.to_owned());
         let given = place.inst.id(which);
         allowed.push(outline_word(code, [given], |code, inside| {
             let limit = code.uint(limits[which]);
             let count = code.low_word(inside.get(given))?;
             let allowed = least(code, count, limit);
-            let is_first = recorder.is_first_in_workgroup(code)?;
-            let is_overridden = recorder.mesh_outputs.set_count(code, output, allowed, is_first);
+            let is_first = code.is_first_in_workgroup()?;
+            let is_overridden = code.set_mesh_count(output, allowed, is_first);
             let count = code.word(Op::Select, &[is_overridden, allowed, count]);
             let comparison = Comparison::of_count(code, site, count, limits[which])?;
-            guard(code, recorder, &[comparison], None, |_, _| Ok(None))?;
+            guard(code, &[comparison], None, |_| Ok(None))?;
             Ok(Some(allowed))
         })?);
     }
@@ -75,29 +77,24 @@ fn set_counts(code: &mut Emitter, recorder: &mut Recorder, place: &Place, limits
 }
 
 /// A primitive with a corner past the last vertex is recorded as a read of that vertex, and gets vertex 0 for all that it stores.
-fn check_corners(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    access: &MemoryAccess,
-) -> Result<Progress> {
+fn check_corners(code: &mut Builder, place: &Place, access: &MemoryAccess) -> Result<Progress> {
     let value = place.inst.id(1);
     if matches!(code.module.value_type(value)?, Type::Array { .. }) && access.pointer.steps.is_empty() {
-        recorder.add_unchecked(Check::OutOfBounds, place, "all of a mesh's outputs are written at once");
+        code.recorder.add_unchecked(Check::OutOfBounds, place, "all of a mesh's outputs are written at once");
         return Ok(Progress::Unchanged);
     }
     if !code.module.holds_corners(access.pointer.root) {
         return Ok(Progress::Unchanged);
     }
-    let site = recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
-    recorder.site(site).variable = Some("vertices".to_owned());
+    let site = code.recorder.add_site(Check::OutOfBounds, Some(Access::Read), place);
+    code.recorder.site(site).variable = Some("vertices".to_owned());
     let is_in_range = outline_word(code, [value], |code, inside| {
-        let count = recorder.mesh_outputs.count(code, MeshOutput::Vertices);
+        let count = code.mesh_count(MeshOutput::Vertices);
         let corners = code.scalars(inside.get(value))?.into_iter();
         let comparisons =
             corners.map(|corner| Comparison::new(code, site, corner, count)).collect::<Result<Vec<_>>>()?;
         let [no, yes] = [0, 1].map(|word| code.uint(word));
-        guard(code, recorder, &comparisons, Some(no), |_, _| Ok(Some(yes)))
+        guard(code, &comparisons, Some(no), |_| Ok(Some(yes)))
     })?;
     let is_in_range = code.test_with(Op::INotEqual, is_in_range, 0);
     let mut store: Instruction = place.inst.clone();

@@ -2,9 +2,9 @@
 
 use crate::analysis::{NOT_LOOKED_INTO, is_made_of_numbers};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, Module, Type};
+use crate::ir::{Id, Instruction, Module, Type};
 use crate::model::{Check, Input, Result};
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, SiteId};
 use crate::rewrite::{Progress, Work, walk};
 use crate::taint::DeferredFaults;
 
@@ -15,30 +15,30 @@ const ACROSS_LANES: [std::ops::RangeInclusive<u32>; 2] = [33..=34, 66..=72];
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let mut faults = DeferredFaults::default();
-    walk::rewrite(work, |code, recorder, place| {
-        faults.advance(code, recorder, place)?;
+    walk::rewrite(work, |code, place| {
+        faults.advance(code, place)?;
         let inst = place.inst;
         let Some((result, is_by_lane)) = inst.result_id.zip(works_by_lane(code.module, inst)) else {
             return Ok(Progress::Unchanged);
         };
         let is_pair = matches!(code.module.value_type(result), Ok(Type::Struct { .. }));
         if !is_pair && !is_made_of_numbers(code.module, result) {
-            recorder.add_unchecked(Check::NonFinite, place, NOT_LOOKED_INTO);
+            code.recorder.add_unchecked(Check::NonFinite, place, NOT_LOOKED_INTO);
             return Ok(Progress::Unchanged);
         }
-        let site = recorder.add_site(Check::NonFinite, None, place);
+        let site = code.recorder.add_site(Check::NonFinite, None, place);
         if place.options.can_replace_nans {
-            return emit_replaceable(code, recorder, inst, site, is_by_lane).map(|()| Progress::Changed);
+            return emit_replaceable(code, inst, site, is_by_lane).map(|()| Progress::Changed);
         }
         code.push(inst.clone());
         let lanes = first_made(code, inst, result, is_by_lane)?;
         let lanes: Vec<Id> = lanes.iter().map(|both| code.any(both)).collect();
-        faults.raise(code, recorder, place, site, &lanes).map(|()| Progress::Changed)
+        faults.raise(code, place, site, &lanes).map(|()| Progress::Changed)
     })
 }
 
 /// For each float in the `result` of `inst`: whether it is a NaN though no operand was, and the same for not being finite.
-fn first_made(code: &mut Emitter, inst: &Instruction, result: Id, is_by_lane: bool) -> Result<Vec<[Id; 2]>> {
+fn first_made(code: &mut Builder, inst: &Instruction, result: Id, is_by_lane: bool) -> Result<Vec<[Id; 2]>> {
     let made = classes(code, result)?;
     let given = inst.ids().map(|id| classes(code, id)).collect::<Result<Vec<_>>>()?;
     let of_lane = |(lane, &(is_nan, is_non_finite)): (usize, &(Id, Id))| {
@@ -55,22 +55,16 @@ fn first_made(code: &mut Emitter, inst: &Instruction, result: Id, is_by_lane: bo
 }
 
 /// Emits `inst`, with the host's number in the place of each new NaN if the host has chosen `site`.
-fn emit_replaceable(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    inst: &Instruction,
-    site: SiteId,
-    is_by_lane: bool,
-) -> Result<()> {
+fn emit_replaceable(code: &mut Builder, inst: &Instruction, site: SiteId, is_by_lane: bool) -> Result<()> {
     let result = inst.result_id.unwrap_or(Id::NONE);
     let ty = code.module.type_of(result)?;
     let mut value = code.value_with(inst.op(), ty, inst.operands.clone());
     code.module.copy_annotations(result, value);
     let are_new: Vec<Id> = first_made(code, inst, value, is_by_lane)?.into_iter().map(|[is_nan, _]| is_nan).collect();
     let happened = code.any(&are_new);
-    recorder.report_if(code, happened, site)?;
+    code.report_if(happened, site)?;
     if let Type::Float { width } = code.module.scalar_type(ty)? {
-        let (chosen, bits) = (recorder.input(code, Input::NanSite)?, recorder.input(code, Input::NanReplacement)?);
+        let (chosen, bits) = (code.input(Input::NanSite)?, code.input(Input::NanReplacement)?);
         let tests = [site.position as u32 + 1, u32::MAX].map(|own| code.test_with(Op::IEqual, chosen, own));
         let is_chosen = code.any(&tests);
         let [single, own] = [32, width].map(|width| code.module.declare(Op::TypeFloat, None, [width.into()]));
@@ -84,7 +78,7 @@ fn emit_replaceable(
 }
 
 /// It takes one of `conditions` for each scalar of `value`.
-fn replaced(code: &mut Emitter, value: Id, number: Id, conditions: &mut std::vec::IntoIter<Id>) -> Result<Id> {
+fn replaced(code: &mut Builder, value: Id, number: Id, conditions: &mut std::vec::IntoIter<Id>) -> Result<Id> {
     let ty = code.module.type_of(value)?;
     let Some(parts) = code.parts(value)? else {
         return Ok(conditions
@@ -122,7 +116,7 @@ fn works_by_lane(module: &Module, inst: &Instruction) -> Option<bool> {
 }
 
 /// For each float in `id`, whether it is a NaN and whether it is not finite.
-fn classes(code: &mut Emitter, id: Id) -> Result<Vec<(Id, Id)>> {
+fn classes(code: &mut Builder, id: Id) -> Result<Vec<(Id, Id)>> {
     if !matches!(
         code.module.type_of(id).and_then(|ty| code.module.scalar_type(ty)),
         Ok(Type::Float { .. } | Type::EncodedFloat { .. })

@@ -3,9 +3,9 @@
 
 use crate::analysis::Place;
 use crate::ir::spirv::{Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id, Module, Pointer, Pointers, Type};
+use crate::ir::{Id, Module, Pointer, Pointers, Type};
 use crate::model::{Check, Result};
-use crate::record::Recorder;
+use crate::record::{Builder, Recorder};
 use crate::rewrite::{Progress, Work, outline_effect, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
@@ -16,11 +16,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !module.variables().any(|(id, _)| module.slot(id).is_some() && is_array(id)) {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         if place.inst.op() == Op::DemoteToHelperInvocation {
-            recorder.identity.demote(code);
+            code.note_demotion();
         }
-        let pointers = used_pointers(code.module, recorder, place)?;
+        let pointers = used_pointers(code.module, code.recorder, place)?;
         let steps = pointers.iter().filter(|pointer| !pointer.non_uniform).filter_map(Pointer::descriptor_step);
         let mut indices: Vec<Id> = steps.map(|step| step.index).filter(|&id| !code.module.is_global(id)).collect();
         indices.dedup();
@@ -28,7 +28,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             return Ok(Progress::Unchanged);
         }
         code.push(place.inst.clone());
-        indices.into_iter().try_for_each(|index| vote(code, recorder, place, index)).map(|()| Progress::Changed)
+        indices.into_iter().try_for_each(|index| vote(code, place, index)).map(|()| Progress::Changed)
     })
 }
 
@@ -56,18 +56,18 @@ fn used_pointers(module: &Module, recorder: &mut Recorder, place: &Place) -> Res
     Ok(pointers)
 }
 
-fn vote(code: &mut Emitter, recorder: &mut Recorder, place: &Place, index: Id) -> Result<()> {
-    let site = recorder.add_site(Check::NonUniformIndex, None, place);
+fn vote(code: &mut Builder, place: &Place, index: Id) -> Result<()> {
+    let site = code.recorder.add_site(Check::NonUniformIndex, None, place);
     outline_effect(code, [index], |code, inside| {
         // On some drivers helper lanes vote, with indices that no pixel uses.
-        let is_real = recorder.identity.is_not_helper(code)?;
+        let is_real = code.is_not_helper()?;
         code.when(is_real, |code| {
             let scope = code.uint(Scope::Subgroup as u32);
             let index = code.low_word(inside.get(index))?;
             let agree = code.test(Op::GroupNonUniformAllEqual, &[scope, index]);
             let differ = code.test(Op::LogicalNot, &[agree]);
 
-            code.when(differ, |code| recorder.report(code, site, &[index]))
+            code.when(differ, |code| code.report(site, &[index]))
         })
     })
 }

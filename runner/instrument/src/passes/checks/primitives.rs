@@ -1,10 +1,10 @@
 //! Holds a geometry stage to the vertices that it declares, and any stage to the layers that are attached.
 
 use crate::analysis::{Effect, Kind, MemoryAccess, Place};
+use crate::ir::Id;
 use crate::ir::spirv::{BuiltIn, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id};
 use crate::model::{Access, Check, Result};
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, Recorder, SiteId};
 use crate::rewrite::{Comparison, Progress, Work, guard, outline_effect, outline_word, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
@@ -14,11 +14,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if max_vertices.or(layers).is_none() {
         return Ok(Progress::Unchanged);
     }
-    let counting = max_vertices.map(|limit| (Emitter::new(&mut work.module).private_word(), limit));
-    walk::rewrite(work, |code, recorder, place| match (place.effect(code.module)?, counting, layers) {
-        (_, Some(counting), _) if place.inst.op() == Op::EmitVertex => guard_emission(code, recorder, place, counting),
+    let counting = max_vertices.map(|limit| (work.module.private_word(), limit));
+    walk::rewrite(work, |code, place| match (place.effect(code.module)?, counting, layers) {
+        (_, Some(counting), _) if place.inst.op() == Op::EmitVertex => guard_emission(code, place, counting),
         (Effect::Tracked(access), _, Some(layers)) if access.kind == Kind::Write => {
-            guard_layer(code, recorder, place, &access, layers)
+            guard_layer(code, place, &access, layers)
         }
         _ => Ok(Progress::Unchanged),
     })
@@ -31,31 +31,25 @@ fn add_site(recorder: &mut Recorder, place: &Place, variable: &str) -> SiteId {
 }
 
 /// A vertex past the limit is recorded as a write of that vertex, and is not emitted.
-fn guard_emission(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
-    place: &Place,
-    (counter, limit): (Id, u32),
-) -> Result<Progress> {
-    let site = add_site(recorder, place, "vertices");
+fn guard_emission(code: &mut Builder, place: &Place, (counter, limit): (Id, u32)) -> Result<Progress> {
+    let site = add_site(code.recorder, place, "vertices");
     outline_effect(code, [], |code, _| {
         let (emitted, limit) = (code.load(counter)?, code.uint(limit));
         let next = code.plus(emitted, 1);
         code.effect(Op::Store, &[counter, next]);
         let comparison = Comparison::new(code, site, emitted, limit)?;
-        let emit = |code: &mut Emitter, _: &mut Recorder| {
+        let emit = |code: &mut Builder| {
             code.effect(Op::EmitVertex, &[]);
             Ok(None)
         };
-        guard(code, recorder, &[comparison], None, emit).map(drop)
+        guard(code, &[comparison], None, emit).map(drop)
     })?;
     Ok(Progress::Changed)
 }
 
 /// A layer that is not attached is recorded, and the first takes its place.
 fn guard_layer(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     place: &Place,
     MemoryAccess { pointer, .. }: &MemoryAccess,
     layers: u32,
@@ -64,18 +58,18 @@ fn guard_layer(
     let path = module.path_to_built_in(pointer.root, BuiltIn::Layer).filter(|_| pointer.class == StorageClass::Output);
     let Some((_, member)) = path else { return Ok(Progress::Unchanged) };
     if module.part_types(module.type_of(value)?)?.is_some() {
-        recorder.add_unchecked(Check::OutOfBounds, place, "the layer is written together with other outputs");
+        code.recorder.add_unchecked(Check::OutOfBounds, place, "the layer is written together with other outputs");
         return Ok(Progress::Unchanged);
     }
     let last_index = pointer.steps.last().and_then(|step| module.value(step.index));
     if member.is_some_and(|member| last_index != Some(member.into())) {
         return Ok(Progress::Unchanged);
     }
-    let site = add_site(recorder, place, "layers");
+    let site = add_site(code.recorder, place, "layers");
     let is_attached = outline_word(code, [value], |code, inside| {
         let [no, yes, layers] = [0, 1, layers].map(|word| code.uint(word));
         let comparison = Comparison::new(code, site, inside.get(value), layers)?;
-        guard(code, recorder, &[comparison], Some(no), |_, _| Ok(Some(yes)))
+        guard(code, &[comparison], Some(no), |_| Ok(Some(yes)))
     })?;
     let is_attached = code.test_with(Op::INotEqual, is_attached, 0);
     let mut store = place.inst.clone();

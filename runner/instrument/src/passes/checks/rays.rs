@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use super::arguments::compare;
 use crate::analysis::Place;
 use crate::ir::spirv::{Op, RayFlags};
-use crate::ir::{Emitter, Function, Id, Module, Type};
+use crate::ir::{Function, Id, Module, Type};
 use crate::model::{Check, Result, Site};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 /// Of each of these sets, a ray may have at most one flag.
@@ -34,19 +34,19 @@ struct Ray {
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let helpers: HashSet<Id> =
         work.functions().into_iter().filter(|it| is_nagas_helper(&work.module, it)).map(|it| it.id).collect();
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let inst = place.inst;
         match inst.op() {
             Op::FunctionCall if helpers.contains(&inst.id(0)) => {
                 if let Some(description) = inst.ids().skip(1).find(|&id| is_description(code.module, id)) {
                     let ray = described_ray(code, description)?;
-                    check(code, recorder, place, &ray)?;
+                    check(code, place, &ray)?;
                 }
                 Ok(Progress::Unchanged)
             }
             Op::RayQueryInitializeKHR if !helpers.contains(&place.scope.id) => {
                 let [flags, origin, start, direction, end] = [2, 4, 5, 6, 7].map(|operand| inst.id(operand));
-                let is_faulty = check(code, recorder, place, &Ray { flags, origin, direction, start, end })?;
+                let is_faulty = check(code, place, &Ray { flags, origin, direction, start, end })?;
                 let is_allowed = code.test(Op::LogicalNot, &[is_faulty]);
                 let mut harmless = inst.clone();
                 // With a mask of zero among them.
@@ -73,7 +73,7 @@ fn is_description(module: &Module, value: Id) -> bool {
 }
 
 /// From WGSL's `RayDesc`.
-fn described_ray(code: &mut Emitter, description: Id) -> Result<Ray> {
+fn described_ray(code: &mut Builder, description: Id) -> Result<Ray> {
     let ty = code.module.type_of(description)?;
     let [flags, start, end, origin, direction] = [0_u32, 2, 3, 4, 5].map(|member| {
         let own = code.module.global(ty).map_or(Id::NONE, |declared| declared.id(member as usize));
@@ -83,7 +83,7 @@ fn described_ray(code: &mut Emitter, description: Id) -> Result<Ray> {
 }
 
 /// Gives whether it is faulty.
-fn check(code: &mut Emitter, recorder: &mut Recorder, place: &Place, ray: &Ray) -> Result<Id> {
+fn check(code: &mut Builder, place: &Place, ray: &Ray) -> Result<Id> {
     let mut faults = Vec::new();
     for component in [code.scalars(ray.origin)?, code.scalars(ray.direction)?].concat() {
         faults.push(code.classify(component)?.1);
@@ -99,7 +99,7 @@ fn check(code: &mut Emitter, recorder: &mut Recorder, place: &Place, ray: &Ray) 
         faults.push(code.test_with(Op::UGreaterThan, count, 1));
     }
     let is_faulty = code.any(&faults);
-    let site = recorder.add_site(Check::UndefinedArgument, None, place);
-    recorder.site(site).function = Some(Site::RAY_FUNCTION.to_owned());
-    recorder.report_if(code, is_faulty, site).map(|()| is_faulty)
+    let site = code.recorder.add_site(Check::UndefinedArgument, None, place);
+    code.recorder.site(site).function = Some(Site::RAY_FUNCTION.to_owned());
+    code.report_if(is_faulty, site).map(|()| is_faulty)
 }

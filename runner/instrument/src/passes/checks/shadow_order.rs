@@ -13,7 +13,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !work.recorder.table.inputs.iter().any(|&(_, input)| is_such_shadow(input)) {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, _, place| {
+    walk::rewrite(work, |code, place| {
         let mut widened = place.inst.clone();
         for &position in semantics_operands(place.inst) {
             let bits = code.module.value(place.inst.id(position)).unwrap_or(0) as u32;

@@ -16,7 +16,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut reachable = (Id::NONE, HashSet::default());
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         if place.inst.op() != Op::Unreachable {
             return Ok(Progress::Unchanged);
         }
@@ -29,9 +29,9 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
             return Ok(Progress::Unchanged);
         }
         if place.wants(Check::Unreachable) {
-            let site = recorder.add_site(Check::Unreachable, None, place);
-            recorder.site(site).location = place.lines.latest_location();
-            recorder.report(code, site, &[])?;
+            let site = code.recorder.add_site(Check::Unreachable, None, place);
+            code.recorder.site(site).location = place.lines.latest_location();
+            code.report(site, &[])?;
         }
         code.leave(place.scope.id).map(|()| Progress::Changed)
     })

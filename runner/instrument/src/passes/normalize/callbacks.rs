@@ -12,10 +12,10 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !may_have_any || !work.instructions().any(has_any) {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         if code.module.callbacks_in(place.inst).next().is_some() {
             for &check in Check::ALL {
-                recorder.add_unchecked(check, place, "a function that the driver calls for a matrix runs plain");
+                code.recorder.add_unchecked(check, place, "a function that the driver calls for a matrix runs plain");
             }
         }
         Ok(Progress::Unchanged)

@@ -2,8 +2,9 @@
 //! one access at a time: a copy faults on either side alone, and `modf` has a result to keep.
 
 use crate::ir::spirv::{MemoryAccess, Op};
-use crate::ir::{Emitter, Instruction, Module, Operand};
+use crate::ir::{Instruction, Module, Operand};
 use crate::model::Result;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 const MODF: u32 = 35;
@@ -13,7 +14,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !work.instructions().any(|inst| is_typed_copy(&work.module, inst) || stores_a_result(&work.module, inst)) {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, _, place| {
+    walk::rewrite(work, |code, place| {
         match place.inst {
             inst if is_typed_copy(code.module, inst) => split_copy(code, inst)?,
             inst if stores_a_result(code.module, inst) => store_through_scratch(code, inst)?,
@@ -48,7 +49,7 @@ fn without(flag: MemoryAccess, operands: &[Operand]) -> Vec<Operand> {
     kept
 }
 
-fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
+fn split_copy(code: &mut Builder, copy: &Instruction) -> Result<()> {
     // One set of memory operands applies to both sides; a second is the source's.
     let memory = &copy.operands[2..];
     let second = memory.iter().rposition(|operand| matches!(operand, Operand::MemoryAccess(_))).unwrap_or(0);
@@ -62,7 +63,7 @@ fn split_copy(code: &mut Emitter, copy: &Instruction) -> Result<()> {
     Ok(())
 }
 
-fn store_through_scratch(code: &mut Emitter, inst: &Instruction) -> Result<()> {
+fn store_through_scratch(code: &mut Builder, inst: &Instruction) -> Result<()> {
     let target = inst.id(3);
     let (_, ty) = code.module.pointee(target)?;
     let scratch = code.local_variable(ty);

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::analysis::callees_first;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, LineTracker};
+use crate::ir::{Id, LineTracker};
 use crate::model::{Location, Result};
 use crate::record::Paths;
 use crate::rewrite::{Progress, Work, walk};
@@ -44,12 +44,12 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     for function in functions.iter().map(|function| function.id).collect::<Vec<_>>() {
         let Some(own) = paths.remove(&function).filter(|own| own.len() <= MAX_PATHS) else { continue };
         let first = work.recorder.table.paths.len() as u32;
-        let taken = (own.len() > 1).then(|| Emitter::new(&mut work.module).private_word());
+        let taken = (own.len() > 1).then(|| work.module.private_word());
         work.recorder.paths.insert(function, Paths { first, taken });
         work.recorder.table.paths.extend(own);
     }
-    walk::rewrite(work, |code, recorder, place| {
-        let taken = |function: Id| recorder.paths.get(&function)?.taken;
+    walk::rewrite(work, |code, place| {
+        let taken = |function: Id| code.recorder.paths.get(&function)?.taken;
         if let Some((variable, &offset)) = taken(place.inst.id(0)).zip(offsets.get(&place.inst.result_id)) {
             let of_caller = match taken(place.scope.id) {
                 Some(own) => code.load(own)?,

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Instruction, LineTracker, Module, Operand, targets};
+use crate::ir::{Id, Instruction, LineTracker, Module, Operand, targets};
 use crate::model::{Counted, Location, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Progress, Work, walk};
 
 pub(crate) fn run(work: &mut Work) -> Result<Progress> {
@@ -26,7 +26,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         work.recorder.add_counters(1, Counted::Lines(never.into_iter().collect()));
     }
     let mut lines = BTreeSet::new();
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let inst = place.inst;
         let next = place.scope.body.get(place.position + 1);
         lines.extend(line_of(code.module, inst, place.lines));
@@ -34,12 +34,12 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         let ends_block = inst.is_merge() || next.is_none_or(|next| next.op() == Op::Label);
         let Some(terminator) = place.next_to_run().filter(|_| ends_block) else { return Ok(Progress::Unchanged) };
         if !lines.is_empty() {
-            let word = recorder.add_counters(1, Counted::Lines(std::mem::take(&mut lines).into_iter().collect()));
+            let word = code.recorder.add_counters(1, Counted::Lines(std::mem::take(&mut lines).into_iter().collect()));
             let word = code.uint(word);
-            recorder.count(code, word)?;
+            code.count_in_record(word)?;
         }
         if let (Some(location), 2..) = (place.lines.latest_location(), targets(terminator).len()) {
-            count_arm(code, recorder, terminator, location)?;
+            count_arm(code, terminator, location)?;
         }
         Ok(Progress::Unchanged)
     })
@@ -53,7 +53,7 @@ fn line_of(module: &Module, inst: &Instruction, tracker: &LineTracker) -> Option
     tracker.location().filter(|_| !is_idle).map(|location| Location { column: 0, ..location })
 }
 
-fn count_arm(code: &mut Emitter, recorder: &mut Recorder, terminator: &Instruction, location: Location) -> Result<()> {
+fn count_arm(code: &mut Builder, terminator: &Instruction, location: Location) -> Result<()> {
     let selector = terminator.id(0);
     // A condition's true arm comes first, and a switch's default last.
     let mut conditions = vec![];
@@ -71,11 +71,11 @@ fn count_arm(code: &mut Emitter, recorder: &mut Recorder, terminator: &Instructi
         }
     }
     let arms = conditions.len() as u32 + 1;
-    let first = recorder.add_counters(arms, Counted::Arms(location));
+    let first = code.recorder.add_counters(arms, Counted::Arms(location));
     let mut word = code.uint(first + 2 * (arms - 1));
     for (arm, condition) in (0..).zip(conditions) {
         let own = code.uint(first + 2 * arm);
         word = code.word(Op::Select, &[condition, own, word]);
     }
-    recorder.count(code, word)
+    code.count_in_record(word)
 }

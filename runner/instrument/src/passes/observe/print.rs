@@ -10,7 +10,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     if !work.module.imports.iter().any(|import| import.text(0) == Some(PRINTF)) {
         return Ok(Progress::Unchanged);
     }
-    walk::rewrite(work, |code, recorder, place| {
+    walk::rewrite(work, |code, place| {
         let inst = place.inst;
         if code.module.instruction_set(inst) != Some(PRINTF) {
             return Ok(Progress::Unchanged);
@@ -25,7 +25,11 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 Ok(Type::Int { width, signed }) => (false, signed, width),
                 Ok(Type::Bool) => (false, false, 32),
                 _ => {
-                    recorder.add_unchecked(Check::Print, place, "an argument is not a number, a vector or a matrix");
+                    code.recorder.add_unchecked(
+                        Check::Print,
+                        place,
+                        "an argument is not a number, a vector or a matrix",
+                    );
                     return Ok(Progress::Unchanged);
                 }
             };
@@ -34,12 +38,12 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
                 words.extend(code.words_of(scalar)?);
             }
         }
-        let site = recorder.add_site(Check::Print, None, place);
-        recorder.site(site).format =
+        let site = code.recorder.add_site(Check::Print, None, place);
+        code.recorder.site(site).format =
             Some(Format { text: code.module.string(inst.id(2)).unwrap_or_default().to_owned(), arguments });
         outline_effect(code, words.clone(), |code, inside| {
             let words: Vec<_> = words.iter().map(|&word| inside.get(word)).collect();
-            recorder.print(code, site, &words)
+            code.print(site, &words)
         })?;
         Ok(Progress::Changed)
     })

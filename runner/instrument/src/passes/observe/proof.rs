@@ -16,12 +16,12 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let word = work.recorder.allocate(1);
     work.recorder.table.proof = Some(word);
     for function in functions {
-        work.prepend(function, |code, recorder| {
+        work.prepend(function, |code| {
             outline_effect(code, [], |code, _| {
-                let coordinates = recorder.identity.coordinates(code)?;
+                let coordinates = code.coordinates()?;
                 let at_zero = coordinates.map(|coordinate| code.test_with(Op::IEqual, coordinate, 0));
                 let is_first = code.all(&at_zero);
-                code.when(is_first, |code| recorder.set_flag(code, word))
+                code.when(is_first, |code| code.set_flag(word))
             })
         })?;
     }

@@ -18,9 +18,9 @@ use super::fences::{Entry, Fences};
 use super::subgroups::Meetings;
 use crate::host::{bits_for, volume};
 use crate::ir::spirv::{ExecutionModel, Op, Scope};
-use crate::ir::{Emitter, Id, Instruction};
+use crate::ir::{Id, Instruction};
 use crate::model::{Check, Input, MAX_RACE_INVOCATIONS, Result};
-use crate::record::{InWorkgroup, Recorder};
+use crate::record::{Builder, InWorkgroup};
 use crate::rewrite::Work;
 
 const MIN_TICK_BITS: u32 = 6;
@@ -124,9 +124,8 @@ impl Clock {
 
         work.recorder.table.overruns.push((overrun_word, check));
         let draw_shadow = is_draw.then(|| work.recorder.allocate(TABLES));
-        let mut code = Emitter::new(&mut work.module);
         let fences = fence_bits.and(work.facts.sides).map(|[width, height, depth, ..]| {
-            Fences::new(&mut code, volume([width, height, depth]).min(MAX_RACE_INVOCATIONS.into()) as u32)
+            Fences::new(&mut work.module, volume([width, height, depth]).min(MAX_RACE_INVOCATIONS.into()) as u32)
         });
         let shadow_words = match &fences {
             _ if has_ticks => SUBGROUP_TIME + MAX_RACE_INVOCATIONS,
@@ -134,7 +133,7 @@ impl Clock {
             None if has_handovers && !is_draw => TABLES,
             None => 0,
         };
-        let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| code.private_word());
+        let [shadow, time, who, tick, local_mask, fenced, acquired] = [(); 7].map(|()| work.module.private_word());
         Self {
             check,
             barriers,
@@ -146,7 +145,7 @@ impl Clock {
             shadow_words,
             overrun_word,
             state: State { shadow, time, who, tick, local_mask, fenced, acquired },
-            meetings: has_ticks.then(|| Meetings::new(&mut code)),
+            meetings: has_ticks.then(|| Meetings::new(&mut work.module)),
             fences,
         }
     }
@@ -162,31 +161,25 @@ impl Clock {
         self.check == Check::StorageRace
     }
 
-    pub fn start(&self, code: &mut Emitter, recorder: &mut Recorder, model: ExecutionModel) -> Result<()> {
+    pub fn start(&self, code: &mut Builder, model: ExecutionModel) -> Result<()> {
         self.meetings.iter().for_each(|meetings| meetings.start(code));
         match self.draw_shadow {
-            Some(words) => self.start_in_draw(code, recorder, model, words),
-            None => self.start_in_workgroup(code, recorder),
+            Some(words) => self.start_in_draw(code, model, words),
+            None => self.start_in_workgroup(code),
         }
     }
 
-    fn start_in_draw(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        model: ExecutionModel,
-        words: u32,
-    ) -> Result<()> {
+    fn start_in_draw(&self, code: &mut Builder, model: ExecutionModel, words: u32) -> Result<()> {
         const ONLY_ROUND: u32 = 1 << 31;
         let State { shadow, time, who, tick, .. } = self.state;
-        let room = recorder.input(code, Input::Shadow { check: self.check, words_per_workgroup: 0, stamp_bits: 0 })?;
+        let room = code.input(Input::Shadow { check: self.check, words_per_workgroup: 0, stamp_bits: 0 })?;
         let (has_room, words) = (code.test_with(Op::INotEqual, room, 0), code.uint(words));
         // A vertex may be shaded twice, and does not race with itself. In other stages several invocations have one id.
         let number = if model != ExecutionModel::Vertex {
-            let operands = [recorder.allocate(1), 1].map(|number| code.uint(number));
-            recorder.atomic(code, Op::AtomicIAdd, operands[0], operands[1])
+            let operands = [code.recorder.allocate(1), 1].map(|number| code.uint(number));
+            code.record_atomic(Op::AtomicIAdd, operands[0], operands[1])
         } else {
-            recorder.linear_index(code)?
+            code.linear_index()?
         };
         let placed = code.word_with(Op::ShiftLeftLogical, number, self.site_bits);
         let round = code.uint(ONLY_ROUND);
@@ -199,27 +192,24 @@ impl Clock {
         Ok(())
     }
 
-    fn start_in_workgroup(&self, code: &mut Emitter, recorder: &mut Recorder) -> Result<()> {
+    fn start_in_workgroup(&self, code: &mut Builder) -> Result<()> {
         let State { shadow, time, who, tick, local_mask, .. } = self.state;
         // A round takes a bit at least.
         let stamp_bits = self.site_bits + self.tick_bits + 1;
-        let all = recorder
-            .input(code, Input::Shadow { check: self.check, words_per_workgroup: self.shadow_words, stamp_bits })?;
-        let InWorkgroup { group, local } = recorder.workgroup(code)?;
+        let all =
+            code.input(Input::Shadow { check: self.check, words_per_workgroup: self.shadow_words, stamp_bits })?;
+        let InWorkgroup { group, local } = code.workgroup()?;
         let one = code.uint(1);
         let own = code.step(all, group, self.shadow_words);
-        let has_room = if self.is_for_storage() {
-            code.test_with(Op::INotEqual, all, 0)
-        } else {
-            recorder.has_room_in(code, all)?
-        };
+        let has_room =
+            if self.is_for_storage() { code.test_with(Op::INotEqual, all, 0) } else { code.has_room_in(all)? };
         let own = code.value_or_zero(has_room, own)?;
-        let local_bits = recorder.input(code, Input::LocalBits)?;
+        let local_bits = code.input(Input::LocalBits)?;
         let mut identity = local;
         let mut bits = local_bits;
         if self.is_for_storage() {
             let above = code.word(Op::ShiftLeftLogical, &[group, local_bits]);
-            let group_bits = recorder.input(code, Input::WorkgroupBits)?;
+            let group_bits = code.input(Input::WorkgroupBits)?;
             identity = code.word(Op::BitwiseOr, &[above, local]);
             bits = code.word(Op::IAdd, &[bits, group_bits]);
         }
@@ -240,18 +230,18 @@ impl Clock {
     }
 
     /// Where this workgroup's shadow starts, and whether there is one.
-    pub fn shadow(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+    pub fn shadow(&self, code: &mut Builder) -> Result<(Id, Id)> {
         let shadow = code.load(self.state.shadow)?;
         Ok((shadow, code.test_with(Op::INotEqual, shadow, 0)))
     }
 
-    pub fn stamp(&self, code: &mut Emitter, site: u32) -> Result<Id> {
+    pub fn stamp(&self, code: &mut Builder, site: u32) -> Result<Id> {
         let parts = [code.load(self.state.time)?, code.load(self.state.who)?];
         let both = code.word(Op::BitwiseOr, &parts);
         Ok(code.plus(both, site))
     }
 
-    pub fn site_of(&self, code: &mut Emitter, stamp: Id) -> Id {
+    pub fn site_of(&self, code: &mut Builder, stamp: Id) -> Id {
         code.word_with(Op::BitwiseAnd, stamp, (1 << self.site_bits) - 1)
     }
 
@@ -260,7 +250,7 @@ impl Clock {
     }
 
     /// As if it were from the start of its round.
-    pub fn without_ticks(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
+    pub fn without_ticks(&self, code: &mut Builder, stamp: Id) -> Result<Id> {
         let ends = [self.one_round(code)?, code.load(self.state.tick)?];
         let ticks = code.word(Op::ISub, &ends);
         let others = code.word(Op::Not, &[ticks]);
@@ -268,26 +258,19 @@ impl Clock {
     }
 
     /// With `lowest_first`, inverts the invocation's number, so that the greatest stamp of a round is the lowest invocation's.
-    pub fn ranked(&self, code: &mut Emitter, stamp: Id, lowest_first: bool) -> Result<Id> {
+    pub fn ranked(&self, code: &mut Builder, stamp: Id, lowest_first: bool) -> Result<Id> {
         let local_mask = code.load(self.state.local_mask)?;
         Ok(if lowest_first { code.word(Op::BitwiseXor, &[stamp, local_mask]) } else { stamp })
     }
 
     /// Other invocations write stamps meanwhile, so a plain load would itself be a race.
-    pub fn read(&self, code: &mut Emitter, recorder: &mut Recorder, word: Id) -> Id {
-        recorder.read_atomically(code, word, self.scope())
+    pub fn read(&self, code: &mut Builder, word: Id) -> Id {
+        code.read_record_atomically(word, self.scope())
     }
 
-    pub fn write_if(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        condition: Id,
-        word: Id,
-        value: Id,
-    ) -> Result<()> {
+    pub fn write_if(&self, code: &mut Builder, condition: Id, word: Id, value: Id) -> Result<()> {
         code.when(condition, |code| {
-            recorder.write_atomically(code, word, value, self.scope());
+            code.write_record_atomically(word, value, self.scope());
             Ok(())
         })
     }
@@ -296,19 +279,19 @@ impl Clock {
         if self.is_for_storage() { Scope::Device } else { Scope::Workgroup }
     }
 
-    fn one_round(&self, code: &mut Emitter) -> Result<Id> {
+    fn one_round(&self, code: &mut Builder) -> Result<Id> {
         let tick = code.load(self.state.tick)?;
         Ok(code.word_with(Op::ShiftLeftLogical, tick, self.tick_bits))
     }
 
     /// The time without its ticks.
-    pub fn round(&self, code: &mut Emitter) -> Result<Id> {
+    pub fn round(&self, code: &mut Builder) -> Result<Id> {
         let time = code.load(self.state.time)?;
         self.round_of(code, time)
     }
 
     /// None if no barrier ends a round.
-    pub fn round_number(&self, code: &mut Emitter) -> Result<Option<Id>> {
+    pub fn round_number(&self, code: &mut Builder) -> Result<Option<Id>> {
         if !self.barriers.any_orders(Scope::Workgroup) {
             return Ok(None);
         }
@@ -318,14 +301,14 @@ impl Clock {
         Ok(Some(code.word(Op::UDiv, &[time, divisor])))
     }
 
-    fn round_of(&self, code: &mut Emitter, stamp: Id) -> Result<Id> {
+    fn round_of(&self, code: &mut Builder, stamp: Id) -> Result<Id> {
         let one_round = self.one_round(code)?;
         let below = code.word_with(Op::ISub, one_round, 1);
         let mask = code.word(Op::Not, &[below]);
         Ok(code.word(Op::BitwiseAnd, &[stamp, mask]))
     }
 
-    fn relation(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Relation> {
+    fn relation(&self, code: &mut Builder, old: Id, stamp: Id) -> Result<Relation> {
         let difference = code.word(Op::BitwiseXor, &[old, stamp]);
         let one_round = self.one_round(code)?;
         let local_mask = code.load(self.state.local_mask)?;
@@ -344,13 +327,7 @@ impl Clock {
     }
 
     /// The same, but an access of an earlier round that its invocation has not released counts as a neighbour's.
-    fn relation_across_barriers(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        old: Id,
-        stamp: Id,
-    ) -> Result<Relation> {
+    fn relation_across_barriers(&self, code: &mut Builder, old: Id, stamp: Id) -> Result<Relation> {
         let relation @ Relation { is_neighbour, is_foreign } = self.relation(code, old, stamp)?;
         let Some(fences) = &self.fences else { return Ok(relation) };
         let (round, local_mask) = (self.round(code)?, code.load(self.state.local_mask)?);
@@ -364,11 +341,11 @@ impl Clock {
         let (is_earlier, invocation) =
             (code.all(&tests), code.word_with(Op::ShiftRightLogical, theirs, self.site_bits));
         let entry = self.fence_entry(code, round, invocation)?;
-        let reasons = [is_neighbour, fences.is_unreleased(code, recorder, &entry, (old, is_earlier))?];
+        let reasons = [is_neighbour, fences.is_unreleased(code, &entry, (old, is_earlier))?];
         Ok(Relation { is_neighbour: code.any(&reasons), is_foreign })
     }
 
-    pub fn fence_entry(&self, code: &mut Emitter, round: Id, invocation: Id) -> Result<Entry> {
+    pub fn fence_entry(&self, code: &mut Builder, round: Id, invocation: Id) -> Result<Entry> {
         let ((shadow, _), one_round) = (self.shadow(code)?, self.one_round(code)?);
         let lowest_bit = code.word(Op::BitwiseAnd, &[round, one_round]);
         Ok(Entry {
@@ -378,31 +355,31 @@ impl Clock {
         })
     }
 
-    pub fn next_round(&self, code: &mut Emitter) -> Result<Id> {
+    pub fn next_round(&self, code: &mut Builder) -> Result<Id> {
         let parts = [self.round(code)?, self.one_round(code)?];
         Ok(code.word(Op::IAdd, &parts))
     }
 
     /// Whether `old` is from another workgroup than `stamp`.
-    pub fn is_foreign(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+    pub fn is_foreign(&self, code: &mut Builder, old: Id, stamp: Id) -> Result<Id> {
         Ok(self.relation(code, old, stamp)?.is_foreign)
     }
 
     /// Whether `old` is from an earlier round. None if no such stamp of this workgroup can race.
-    pub fn is_from_earlier_round(&self, code: &mut Emitter, old: Id) -> Result<Option<Id>> {
+    pub fn is_from_earlier_round(&self, code: &mut Builder, old: Id) -> Result<Option<Id>> {
         let round = self.fences.as_ref().map(|_| self.round(code)).transpose()?;
         Ok(round.map(|round| code.test(Op::ULessThan, &[old, round])))
     }
 
     /// Whether `old` is from another time than `stamp`.
-    fn is_stale(&self, code: &mut Emitter, old: Id, stamp: Id) -> Result<Id> {
+    fn is_stale(&self, code: &mut Builder, old: Id, stamp: Id) -> Result<Id> {
         let tick = code.load(self.state.tick)?;
         let difference = code.word(Op::BitwiseXor, &[old, stamp]);
         Ok(code.test(Op::UGreaterThanEqual, &[difference, tick]))
     }
 
     /// Whether a pair of stamps would tell a later access more if it held `stamp`.
-    pub fn adds_to(&self, code: &mut Emitter, pair: [Id; 2], stamp: Id) -> Result<Id> {
+    pub fn adds_to(&self, code: &mut Builder, pair: [Id; 2], stamp: Id) -> Result<Id> {
         if self.is_for_storage() {
             return Ok(code.test(Op::INotEqual, &[pair[0], stamp]));
         }
@@ -415,32 +392,30 @@ impl Clock {
     }
 
     /// Whether `old` is more use than `kept`. No barrier ever orders another workgroup's access.
-    pub fn outranks(&self, code: &mut Emitter, recorder: &mut Recorder, [old, kept]: [Id; 2], stamp: Id) -> Result<Id> {
-        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, recorder, old, stamp)?;
+    pub fn outranks(&self, code: &mut Builder, [old, kept]: [Id; 2], stamp: Id) -> Result<Id> {
+        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, old, stamp)?;
         let kept_is_foreign = self.is_foreign(code, kept, stamp)?;
         let may_replace = code.test(Op::LogicalNot, &[kept_is_foreign]);
         let replaces = code.all(&[is_neighbour, may_replace]);
         Ok(code.any(&[is_foreign, replaces]))
     }
 
-    pub fn races(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id, stamp: Id) -> Result<Id> {
-        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, recorder, old, stamp)?;
+    pub fn races(&self, code: &mut Builder, old: Id, stamp: Id) -> Result<Id> {
+        let Relation { is_neighbour, is_foreign } = self.relation_across_barriers(code, old, stamp)?;
         let is_unordered = code.any(&[is_neighbour, is_foreign]);
         if self.meetings.is_none() && !self.has_handovers {
             return Ok(is_unordered);
         }
-        let excuse = |code: &mut Emitter| {
+        let excuse = |code: &mut Builder| {
             let mut excuses = Vec::new();
             if let Some(meetings) = &self.meetings {
-                let tests = [
-                    self.met_in_subgroup(code, recorder, meetings, [old, stamp])?,
-                    code.test(Op::LogicalNot, &[is_foreign]),
-                ];
+                let tests =
+                    [self.met_in_subgroup(code, meetings, [old, stamp])?, code.test(Op::LogicalNot, &[is_foreign])];
                 excuses.push(code.all(&tests));
             }
             if self.has_handovers {
                 let acquired = code.load(self.state.acquired)?;
-                let tests = [self.is_released(code, recorder, old)?, code.test_with(Op::INotEqual, acquired, 0)];
+                let tests = [self.is_released(code, old)?, code.test_with(Op::INotEqual, acquired, 0)];
                 excuses.push(code.all(&tests));
             }
             let is_excused = code.any(&excuses);
@@ -449,13 +424,7 @@ impl Clock {
         Ok(code.if_else(is_unordered, excuse, |_| Ok(Some(is_unordered)))?.unwrap_or(is_unordered))
     }
 
-    fn met_in_subgroup(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        meetings: &Meetings,
-        [old, stamp]: [Id; 2],
-    ) -> Result<Id> {
+    fn met_in_subgroup(&self, code: &mut Builder, meetings: &Meetings, [old, stamp]: [Id; 2]) -> Result<Id> {
         let (shadow, _) = self.shadow(code)?;
         let local_mask = code.load(self.state.local_mask)?;
         let time = code.load(self.state.time)?;
@@ -464,7 +433,7 @@ impl Clock {
             let local = code.word_with(Op::ShiftRightLogical, local, self.site_bits);
             let table = code.plus(shadow, SUBGROUP_OF);
             let word = code.step(table, local, 1);
-            recorder.read_atomically(code, word, Scope::Device)
+            code.read_record_atomically(word, Scope::Device)
         });
         let their_lane = code.word_with(Op::BitwiseAnd, theirs, (1 << LANE_BITS) - 1);
         let [theirs, own] = [theirs, own].map(|word| code.word_with(Op::ShiftRightLogical, word, LANE_BITS));
@@ -476,7 +445,7 @@ impl Clock {
 
     /// The time after one more tick, and whether the round has no more. Then the time stays, and
     /// accesses within a subgroup count as ordered.
-    pub fn next_tick(&self, code: &mut Emitter) -> Result<(Id, Id)> {
+    pub fn next_tick(&self, code: &mut Builder) -> Result<(Id, Id)> {
         let time = code.load(self.state.time)?;
         let tick = code.load(self.state.tick)?;
         let one_round = self.one_round(code)?;
@@ -487,21 +456,21 @@ impl Clock {
     }
 
     /// Whether the workgroup that left `old` has released it. A release of workgroup memory holds for one round.
-    fn is_released(&self, code: &mut Emitter, recorder: &mut Recorder, old: Id) -> Result<Id> {
+    fn is_released(&self, code: &mut Builder, old: Id) -> Result<Id> {
         let (mut shadow, _) = self.shadow(code)?;
         if self.is_for_storage() && self.draw_shadow.is_none() {
             let tick = code.load(self.state.tick)?;
             let below_time = code.word_with(Op::ISub, tick, 1);
             let who = code.word(Op::BitwiseAnd, &[old, below_time]);
-            let local_bits = recorder.input(code, Input::LocalBits)?;
+            let local_bits = code.input(Input::LocalBits)?;
             let below_group = code.plus(local_bits, self.site_bits);
             let theirs = code.word(Op::ShiftRightLogical, &[who, below_group]);
-            let own = recorder.workgroup(code)?.group;
+            let own = code.workgroup()?.group;
             let distance = code.word(Op::ISub, &[theirs, own]);
             shadow = code.step(shadow, distance, self.shadow_words);
         }
         let word = code.plus(shadow, RELEASED);
-        let released = recorder.read_atomically(code, word, Scope::Device);
+        let released = code.read_record_atomically(word, Scope::Device);
         let round = self.round_of(code, old)?;
         Ok(code.test(Op::UGreaterThanEqual, &[released, round]))
     }

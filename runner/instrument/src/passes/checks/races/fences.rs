@@ -4,9 +4,9 @@
 //! stamps from that time on are then still unordered in the next round.
 
 use crate::ir::spirv::{Op, Scope};
-use crate::ir::{Emitter, Id};
+use crate::ir::{Id, Module};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 
 pub(super) struct Fences {
     /// An invocation's own variable: the time before which all its accesses are released.
@@ -26,8 +26,8 @@ pub(super) struct Entry {
 }
 
 impl Fences {
-    pub fn new(code: &mut Emitter, invocations: u32) -> Self {
-        Self { released_until: code.private_word(), invocations }
+    pub fn new(module: &mut Module, invocations: u32) -> Self {
+        Self { released_until: module.private_word(), invocations }
     }
 
     /// In each workgroup's shadow.
@@ -35,34 +35,28 @@ impl Fences {
         2 * self.invocations
     }
 
-    pub fn release_until(&self, code: &mut Emitter, time: Id) {
+    pub fn release_until(&self, code: &mut Builder, time: Id) {
         code.effect(Op::Store, &[self.released_until, time]);
     }
 
     /// Emits what precedes a barrier. `entry` is the invocation's own, for the round after it.
-    pub fn publish(&self, code: &mut Emitter, recorder: &mut Recorder, entry: &Entry) -> Result<()> {
+    pub fn publish(&self, code: &mut Builder, entry: &Entry) -> Result<()> {
         let (word, time) = (self.word(code, entry)?, code.load(self.released_until)?);
-        recorder.write_atomically(code, word, time, Scope::Device);
-        recorder.fence(code);
+        code.write_record_atomically(word, time, Scope::Device);
+        code.record_fence();
         Ok(())
     }
 
     /// A boolean: whether `applies` holds, and the invocation of `entry` had not released `stamp` when that round began.
-    pub fn is_unreleased(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        entry: &Entry,
-        (stamp, applies): (Id, Id),
-    ) -> Result<Id> {
-        let (word, idle) = (self.word(code, entry)?, recorder.idle_words(code));
+    pub fn is_unreleased(&self, code: &mut Builder, entry: &Entry, (stamp, applies): (Id, Id)) -> Result<Id> {
+        let (word, idle) = (self.word(code, entry)?, code.idle_words());
         let word = code.word(Op::Select, &[applies, word, idle]);
-        let released_until = recorder.read_atomically(code, word, Scope::Device);
+        let released_until = code.read_record_atomically(word, Scope::Device);
         let tests = [applies, code.test(Op::UGreaterThanEqual, &[stamp, released_until])];
         Ok(code.all(&tests))
     }
 
-    fn word(&self, code: &mut Emitter, &Entry { table, is_odd_round, invocation }: &Entry) -> Result<Id> {
+    fn word(&self, code: &mut Builder, &Entry { table, is_odd_round, invocation }: &Entry) -> Result<Id> {
         let one_table = code.uint(self.invocations);
         let earlier = code.value_or_zero(is_odd_round, one_table)?;
         let start = code.step(table, earlier, 1);

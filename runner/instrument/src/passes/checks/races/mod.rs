@@ -76,9 +76,9 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     let is_draw = !work.entries.iter().any(EntryPoint::has_workgroups);
     let obstacle = is_draw.then(|| obstacle_in_draw(work, &barriers)).flatten();
     if let Some(reason) = obstacle.or((sites > MAX_SITES).then_some("the shader has over 2,048 such accesses")) {
-        return walk::rewrite(work, |_, recorder, place| {
+        return walk::rewrite(work, |code, place| {
             if survey.has(place) {
-                recorder.add_unchecked(check, place, reason);
+                code.recorder.add_unchecked(check, place, reason);
             }
             Ok(Progress::Unchanged)
         });
@@ -86,42 +86,40 @@ fn run(work: &mut Work, check: Check) -> Result<Progress> {
     let clock = Clock::new(work, check, barriers, sites, is_draw);
     let mut detector = Detector::new(work, check, &survey, clock)?;
     let mut deferred = Vec::new();
-    let progress = walk::rewrite(work, |code, recorder, place| {
+    let progress = walk::rewrite(work, |code, place| {
         let is_boundary = ends_batch(code.module, place.inst) || place.position + 1 == place.scope.body.len();
         if is_boundary {
-            detector.end_batch(code, recorder, place)?;
+            detector.end_batch(code, place)?;
         }
-        detector.clock.before(code, recorder, place)?;
+        detector.clock.before(code, place)?;
         if survey.has(place)
             && let Some(access) = TextureAccess::of(code.module, place)?
         {
-            detector.end_batch(code, recorder, place)?;
-            detector.watch_texel(code, recorder, place, &access)?;
+            detector.end_batch(code, place)?;
+            detector.watch_texel(code, place, &access)?;
         }
         if let Some(access) = survey.watched(code.module, place)? {
             match only_choice(code.module, place) {
                 Some(choice) => deferred.push((choice, place.position, place.location(), access)),
-                None => detector.watch(code, recorder, place, access, None)?,
+                None => detector.watch(code, place, access, None)?,
             }
         }
         for (_, position, location, access) in deferred.extract_if(.., |&mut (choice, ..)| choice == place.position) {
             let load = place.at(position);
-            let earlier = recorder.table.sites.len();
+            let earlier = code.recorder.table.sites.len();
             let gate = load.inst.result_id.and_then(|loaded| gate(place.inst, loaded));
-            detector.watch(code, recorder, &load, access, gate)?;
-            recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
+            detector.watch(code, &load, access, gate)?;
+            code.recorder.table.sites[earlier..].iter_mut().for_each(|site| site.location.clone_from(&location));
         }
         if is_boundary {
-            detector.end_batch(code, recorder, place)?;
+            detector.end_batch(code, place)?;
         }
-        detector.clock.after(code, recorder, place)
+        detector.clock.after(code, place)
     })?;
     let watched = work.entries.iter().filter(|entry| is_draw || entry.has_workgroups());
     let watched: BTreeMap<Id, ExecutionModel> = watched.map(|entry| (entry.function, entry.model)).collect();
     for (entry, model) in watched {
-        work.prepend(entry, |code, recorder| {
-            outline_effect(code, [], |code, _| detector.clock.start(code, recorder, model))
-        })?;
+        work.prepend(entry, |code| outline_effect(code, [], |code, _| detector.clock.start(code, model)))?;
     }
     Ok(progress)
 }

@@ -6,10 +6,10 @@
 
 use super::clock::Clock;
 use crate::analysis::can_be_taken_apart;
+use crate::ir::Id;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id};
 use crate::model::Result;
-use crate::record::{Recorder, least};
+use crate::record::{Builder, least};
 
 pub(super) const VALUE_WORDS: u32 = 2;
 /// A larger value counts as different from any other.
@@ -27,7 +27,7 @@ pub(super) struct Fingerprint<'a> {
     pub strict_sites: &'a [u32],
 }
 
-pub(super) fn hash_of(code: &mut Emitter, value: Id) -> Result<Option<Id>> {
+pub(super) fn hash_of(code: &mut Builder, value: Id) -> Result<Option<Id>> {
     if !can_be_taken_apart(code.module, code.module.type_of(value)?, MAX_SCALARS) {
         return Ok(None);
     }
@@ -55,8 +55,7 @@ pub(super) struct SeenValues<'a> {
 impl<'a> SeenValues<'a> {
     /// It has to come before the write's stamp, so that whoever sees that sees the value too.
     pub fn add(
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         clock: &Clock,
         (word, happens): (Id, Id),
         fingerprint: Fingerprint<'a>,
@@ -78,7 +77,7 @@ impl<'a> SeenValues<'a> {
             code.word_with(Op::ShiftLeftLogical, round, HASH_BITS_BESIDE_A_ROUND)
         });
         let entry = code.word(Op::BitwiseOr, &[this_round, own]);
-        let add = |code: &mut Emitter| Ok(Some(recorder.atomic(code, Op::AtomicUMax, word, entry)));
+        let add = |code: &mut Builder| Ok(Some(code.record_atomic(Op::AtomicUMax, word, entry)));
         let old = code.if_else(happens, add, |_| Ok(Some(zero)))?.unwrap_or(zero);
 
         let old_hash = code.word_with(Op::BitwiseAnd, old, hash_mask);
@@ -87,30 +86,24 @@ impl<'a> SeenValues<'a> {
         let tests = [had_another, code.test(Op::UGreaterThanEqual, &[old, this_round])];
         let is_mixed = code.all(&tests);
         let mixed = code.word_with(Op::BitwiseOr, old, hash_mask);
-        code.when(is_mixed, |code| recorder.update(code, Op::AtomicUMax, word, mixed))?;
+        code.when(is_mixed, |code| code.update_record(Op::AtomicUMax, word, mixed))?;
         let ever_mixed = round.map(|_| code.plus(word, 1));
         if let Some(flag) = ever_mixed {
-            clock.write_if(code, recorder, had_another, flag, own)?;
+            clock.write_if(code, had_another, flag, own)?;
         }
         Ok(Self { word, fingerprint, hash_mask, own, had_another, ever_mixed })
     }
 
     /// A boolean: whether it is a fault if the write that left the stamp `old` races with this one.
-    pub fn make_it_a_fault(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        clock: &Clock,
-        [old, stamp]: [Id; 2],
-    ) -> Result<Id> {
+    pub fn make_it_a_fault(&self, code: &mut Builder, clock: &Clock, [old, stamp]: [Id; 2]) -> Result<Id> {
         if self.fingerprint.hash.is_none() {
             return Ok(code.module.boolean(true));
         }
-        let now = clock.read(code, recorder, self.word);
+        let now = clock.read(code, self.word);
         let hash = code.word_with(Op::BitwiseAnd, now, self.hash_mask);
         let mut reasons = vec![code.test(Op::INotEqual, &[hash, self.own])];
         if let Some(flag) = self.ever_mixed {
-            let flag = clock.read(code, recorder, flag);
+            let flag = clock.read(code, flag);
             let across_rounds = [code.test_with(Op::INotEqual, flag, 0), clock.is_foreign(code, old, stamp)?];
             reasons.push(code.all(&across_rounds));
         }

@@ -9,10 +9,10 @@ use std::collections::BTreeSet;
 use super::clock::Clock;
 use super::same_values::{Fingerprint, SeenValues, VALUE_WORDS};
 use crate::analysis::Kind;
+use crate::ir::Id;
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id};
 use crate::model::{Input, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 
 impl Kind {
     pub fn conflicts_with(self, other: Self) -> bool {
@@ -60,7 +60,7 @@ pub(super) struct Touch<'a> {
 
 impl Touch<'_> {
     /// The one of `all` that the word `index` picks. They are of one kind, and their sites follow each other.
-    pub fn chosen(code: &mut Emitter, index: Id, all: &[Self]) -> Result<Self> {
+    pub fn chosen(code: &mut Builder, index: Id, all: &[Self]) -> Result<Self> {
         // No cell starts at 0, which is in the header.
         let starts =
             all.iter().map(|touch| code.value_or_zero(touch.happens, touch.words)).collect::<Result<Vec<_>>>()?;
@@ -92,52 +92,45 @@ impl CellLayout {
     }
 
     /// Leaves the stamp in the cell. Gives that of an access which races with it, or else `conflict`.
-    pub fn touch(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        clock: &Clock,
-        touch: Touch,
-        mut conflict: Id,
-    ) -> Result<Id> {
+    pub fn touch(&self, code: &mut Builder, clock: &Clock, touch: Touch, mut conflict: Id) -> Result<Id> {
         let Some(&own) = self.fields.iter().find(|field| field.kind == touch.kind) else { return Ok(conflict) };
-        let idle = recorder.idle_words(code);
+        let idle = code.idle_words();
         let touch = Touch { words: code.word(Op::Select, &[touch.happens, touch.words, idle]), ..touch };
         let Touch { kind, words, stamp, happens, fingerprint } = touch;
         let values = fingerprint.filter(|_| own.keeps_values).map(|fingerprint| {
             let word = code.plus(words, own.start + own.stamps);
-            SeenValues::add(code, recorder, clock, (word, happens), fingerprint)
+            SeenValues::add(code, clock, (word, happens), fingerprint)
         });
         let values = values.transpose()?;
 
         let mut earlier = Vec::new();
         for (word, is_lowest) in (own.start + own.stamps..).zip([false, true]).filter(|_| own.keeps_extremes) {
             let (word, whole_round) = (code.plus(words, word), clock.without_ticks(code, stamp)?);
-            let (key, kept) = (clock.ranked(code, whole_round, is_lowest)?, clock.read(code, recorder, word));
+            let (key, kept) = (clock.ranked(code, whole_round, is_lowest)?, clock.read(code, word));
             let tests = [happens, code.test(Op::UGreaterThan, &[key, kept])];
             let is_beyond = code.all(&tests);
-            clock.write_if(code, recorder, is_beyond, word, key)?;
+            clock.write_if(code, is_beyond, word, key)?;
         }
-        let displaced = self.leave_stamp(code, recorder, clock, own, touch)?;
+        let displaced = self.leave_stamp(code, clock, own, touch)?;
         for field in self.fields.iter().filter(|field| kind.conflicts_with(field.kind)) {
             let is_own = field.kind == kind;
             earlier.extend(is_own.then_some((displaced, is_own)));
             for word in field.start + u32::from(is_own)..field.start + field.stamps {
                 let word = code.plus(words, word);
-                earlier.push((clock.read(code, recorder, word), is_own));
+                earlier.push((clock.read(code, word), is_own));
             }
             for (word, is_lowest) in (field.start + field.stamps..).zip([false, true]).filter(|_| field.keeps_extremes)
             {
                 let word = code.plus(words, word);
-                let key = clock.read(code, recorder, word);
+                let key = clock.read(code, word);
                 let (is_kept, old) = (code.test_with(Op::INotEqual, key, 0), clock.ranked(code, key, is_lowest)?);
                 earlier.push((code.value_or_zero(is_kept, old)?, is_own));
             }
         }
         for (old, is_of_own_kind) in earlier.into_iter().rev() {
-            let mut tests = vec![clock.races(code, recorder, old, stamp)?, happens];
+            let mut tests = vec![clock.races(code, old, stamp)?, happens];
             if let Some(values) = values.as_ref().filter(|_| is_of_own_kind) {
-                tests.push(values.make_it_a_fault(code, recorder, clock, [old, stamp])?);
+                tests.push(values.make_it_a_fault(code, clock, [old, stamp])?);
             }
             let races = code.all(&tests);
             conflict = code.word(Op::Select, &[races, old, conflict]);
@@ -146,38 +139,31 @@ impl CellLayout {
     }
 
     /// Gives the stamp whose place it has taken, or 0.
-    fn leave_stamp(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        clock: &Clock,
-        own: Field,
-        touch: Touch,
-    ) -> Result<Id> {
+    fn leave_stamp(&self, code: &mut Builder, clock: &Clock, own: Field, touch: Touch) -> Result<Id> {
         let Touch { words, stamp, happens, .. } = touch;
         let (zero, first) = (code.uint(0), code.plus(words, own.start));
         if !clock.spans_threads {
-            return leave_stamp_in_lockstep(code, recorder, clock, (first, own.stamps), touch);
+            return leave_stamp_in_lockstep(code, clock, (first, own.stamps), touch);
         }
         let is_ordered = self.words > 1;
-        let exchange = |code: &mut Emitter, recorder: &mut Recorder| match is_ordered && own.start == 0 {
-            true => recorder.ordered_atomic(code, Op::AtomicExchange, first, stamp),
-            false => recorder.atomic(code, Op::AtomicExchange, first, stamp),
+        let exchange = |code: &mut Builder| match is_ordered && own.start == 0 {
+            true => code.ordered_record_atomic(Op::AtomicExchange, first, stamp),
+            false => code.record_atomic(Op::AtomicExchange, first, stamp),
         };
         if own.stamps == 1 {
-            let old = code.if_else(happens, |code| Ok(Some(exchange(code, recorder))), |_| Ok(Some(zero)))?;
+            let old = code.if_else(happens, |code| Ok(Some(exchange(code))), |_| Ok(Some(zero)))?;
             return Ok(old.unwrap_or(zero));
         }
         let second = code.plus(first, 1);
-        let pair = [clock.read(code, recorder, first), clock.read(code, recorder, second)];
+        let pair = [clock.read(code, first), clock.read(code, second)];
         let tests = [happens, clock.adds_to(code, pair, stamp)?];
         let adds_something = code.all(&tests);
-        let add = |code: &mut Emitter| {
-            let old = exchange(code, recorder);
-            let is_worth_keeping = clock.outranks(code, recorder, [old, pair[1]], stamp)?;
-            clock.write_if(code, recorder, is_worth_keeping, second, old)?;
+        let add = |code: &mut Builder| {
+            let old = exchange(code);
+            let is_worth_keeping = clock.outranks(code, [old, pair[1]], stamp)?;
+            clock.write_if(code, is_worth_keeping, second, old)?;
             if is_ordered && own.start > 0 {
-                recorder.ordered_atomic(code, Op::AtomicOr, words, zero);
+                code.ordered_record_atomic(Op::AtomicOr, words, zero);
             }
             Ok(Some(old))
         };
@@ -188,33 +174,32 @@ impl CellLayout {
 /// The same where one thread runs a whole workgroup. There an exchange compiles to a loop over the lanes, at many times
 /// the cost of a store. So all lanes store, and then read back whose stamp has stayed.
 fn leave_stamp_in_lockstep(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     clock: &Clock,
     (first, stamps): (Id, u32),
     Touch { stamp, happens, .. }: Touch,
 ) -> Result<Id> {
-    let old = clock.read(code, recorder, first);
-    let store = |code: &mut Emitter, recorder: &mut Recorder, condition: Id| {
-        clock.write_if(code, recorder, condition, first, stamp)?;
+    let old = clock.read(code, first);
+    let store = |code: &mut Builder, condition: Id| {
+        clock.write_if(code, condition, first, stamp)?;
         // A zero that no compiler knows, so that none forwards the store to the load.
-        let zero = recorder.input(code, Input::Zero)?;
+        let zero = code.input(Input::Zero)?;
         let word = code.word(Op::IAdd, &[first, zero]);
-        let stayed = clock.read(code, recorder, word);
+        let stayed = clock.read(code, word);
         Ok((stayed, code.test(Op::IEqual, &[stayed, stamp])))
     };
     if stamps == 1 {
-        let (stayed, is_own) = store(code, recorder, happens)?;
+        let (stayed, is_own) = store(code, happens)?;
         return Ok(code.word(Op::Select, &[is_own, old, stayed]));
     }
     let second = code.plus(first, 1);
-    let kept = clock.read(code, recorder, second);
+    let kept = clock.read(code, second);
     let tests = [happens, clock.adds_to(code, [old, kept], stamp)?];
     let adds_something = code.all(&tests);
-    let (stayed, is_own) = store(code, recorder, adds_something)?;
+    let (stayed, is_own) = store(code, adds_something)?;
     let displaced = code.word(Op::Select, &[is_own, old, stamp]);
-    let tests = [adds_something, clock.outranks(code, recorder, [displaced, kept], stayed)?];
+    let tests = [adds_something, clock.outranks(code, [displaced, kept], stayed)?];
     let is_worth_keeping = code.all(&tests);
-    clock.write_if(code, recorder, is_worth_keeping, second, displaced)?;
+    clock.write_if(code, is_worth_keeping, second, displaced)?;
     Ok(old)
 }

@@ -1,8 +1,9 @@
 //! Which lanes of its subgroup an invocation has met at subgroup barriers. One in a branch orders only the lanes that take it.
 
 use crate::ir::spirv::{GroupOperation, Op, Scope, StorageClass};
-use crate::ir::{Emitter, Id};
+use crate::ir::{Id, Module};
 use crate::model::Result;
+use crate::record::Builder;
 
 /// An invocation's own variables.
 pub(super) struct Meetings {
@@ -15,20 +16,20 @@ pub(super) struct Meetings {
 }
 
 impl Meetings {
-    pub fn new(code: &mut Emitter) -> Self {
-        let ballot = code.module.uint_vector_type(4);
-        let none = code.module.zero(ballot);
-        let [all_lanes, met_since] = [(); 2].map(|()| code.module.variable(StorageClass::Private, ballot, Some(none)));
-        Self { all_lanes, all_met_at: code.private_word(), met_since }
+    pub fn new(module: &mut Module) -> Self {
+        let ballot = module.uint_vector_type(4);
+        let none = module.zero(ballot);
+        let [all_lanes, met_since] = [(); 2].map(|()| module.variable(StorageClass::Private, ballot, Some(none)));
+        Self { all_lanes, all_met_at: module.private_word(), met_since }
     }
 
-    pub fn start(&self, code: &mut Emitter) {
+    pub fn start(&self, code: &mut Builder) {
         let all = code.active_lanes();
         code.effect(Op::Store, &[self.all_lanes, all]);
     }
 
     /// Emits what follows a subgroup barrier, after which it is `time`.
-    pub fn meet(&self, code: &mut Emitter, time: Id) -> Result<()> {
+    pub fn meet(&self, code: &mut Builder, time: Id) -> Result<()> {
         let (here, all, met) = (code.active_lanes(), code.load(self.all_lanes)?, code.load(self.met_since)?);
         let ty = code.module.type_of(here)?;
         let own = code.value(Op::BitwiseOr, ty, &[here, met]);
@@ -48,7 +49,7 @@ impl Meetings {
     }
 
     /// A boolean: whether a barrier with `lane` can have come after the access that left the stamp `old`.
-    pub fn include(&self, code: &mut Emitter, lane: Id, old: Id) -> Result<Id> {
+    pub fn include(&self, code: &mut Builder, lane: Id, old: Id) -> Result<Id> {
         let (all_met_at, met) = (code.load(self.all_met_at)?, code.load(self.met_since)?);
         let bit = code.ballot_bits(met, lane, 1)?;
         let reasons = [code.test(Op::ULessThan, &[old, all_met_at]), code.test_with(Op::INotEqual, bit, 0)];
@@ -56,7 +57,7 @@ impl Meetings {
     }
 
     /// Emits what follows a workgroup barrier.
-    pub fn forget(&self, code: &mut Emitter) -> Result<()> {
+    pub fn forget(&self, code: &mut Builder) -> Result<()> {
         let none = code.module.zero(code.module.pointee(self.met_since)?.1);
         code.effect(Op::Store, &[self.met_since, none]);
         Ok(())

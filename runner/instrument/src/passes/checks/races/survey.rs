@@ -131,7 +131,7 @@ fn find_candidates(work: &mut Work, check: Check, barriers: Option<&Barriers>) -
     let schedule = Schedule::new(work, ends_round);
     let mut toggles = Toggles::default();
     let mut candidates = Vec::new();
-    _ = walk::rewrite(work, |code, recorder, place| {
+    _ = walk::rewrite(work, |code, place| {
         let module = &*code.module;
         let site = (place.scope.id, place.position);
         match TextureAccess::of(module, place)?.filter(|_| !is_local) {
@@ -142,13 +142,13 @@ fn find_candidates(work: &mut Work, check: Check, barriers: Option<&Barriers>) -
                 let (memory, manner) = (Memory::of_texture(module, place, &image), Manner { kind, path });
                 candidates.push(Candidate { site, memory, manner, rounds: Rounds::ALL, bytes: 4 });
             }
-            Some(_) => recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
+            Some(_) => code.recorder.add_unchecked(check, place, "the image does not lead back to one variable"),
             None => {}
         }
         let access = match effect(module, place, check)? {
             Effect::Tracked(access) => access,
             Effect::Untracked(untracked) => {
-                recorder.add_unchecked(check, place, &untracked.reason());
+                code.recorder.add_unchecked(check, place, &untracked.reason());
                 return Ok(Progress::Unchanged);
             }
             Effect::None => return Ok(Progress::Unchanged),

@@ -2,9 +2,9 @@
 
 use crate::analysis::{Kind, Place};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Module, Pointer};
+use crate::ir::{Id, Module, Pointer};
 use crate::model::{Access, Input, Result};
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::{Inside, TexelAccess, compare, descriptors, slot_of};
 
 pub(super) struct TextureAccess {
@@ -33,22 +33,21 @@ impl TextureAccess {
 
 /// The word at which the shadow of `image` starts, and a boolean that says whether its descriptor is bound.
 pub(super) fn shadow_start(
-    code: &mut Emitter,
-    recorder: &mut Recorder,
+    code: &mut Builder,
     (place, inside): (&Place, &Inside),
     image: &Pointer,
     cell_words: u32,
 ) -> Result<(Id, Id)> {
     let slot = slot_of(code.module, image)?;
-    let table = recorder.input(code, Input::TextureShadows { slot, cell_words })?;
-    let row = descriptors::safe_index(code, recorder, (place, inside), image)?;
+    let table = code.input(Input::TextureShadows { slot, cell_words })?;
+    let row = descriptors::safe_index(code, (place, inside), image)?;
     let is_bound = match image.descriptor_step() {
         Some(step) => {
-            let count = descriptors::count(code, recorder, place, image)?;
+            let count = descriptors::count(code, place, image)?;
             compare(code, inside.get(step.index), count)?.1
         }
         None => code.module.boolean(true),
     };
     let entry = code.step(table, row, 1);
-    Ok((recorder.read(code, entry)?, is_bound))
+    Ok((code.read_record(entry)?, is_bound))
 }

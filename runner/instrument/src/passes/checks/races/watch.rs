@@ -10,9 +10,9 @@ use super::survey::{Memory, Survey, Use, lane_write};
 use super::textures::{TextureAccess, shadow_start};
 use crate::analysis::{Granularity, Kind, MemoryAccess, Part, Place, is_workgroup_block, scalar_count};
 use crate::ir::spirv::Op;
-use crate::ir::{Emitter, Id, Module, Pointer};
+use crate::ir::{Id, Module, Pointer};
 use crate::model::{Check, Input, Result, TEXEL_BYTES};
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, Recorder, SiteId};
 use crate::rewrite::{InBuffer, Inside, Work, outline_effect, slot_of};
 
 pub(super) struct Detector {
@@ -69,8 +69,7 @@ impl Detector {
     /// With a `gate`, the access counts only if that condition has that value. Its code comes with [`Self::end_batch`].
     pub fn watch(
         &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         place: &Place,
         access: MemoryAccess,
         gate: Option<(Id, bool)>,
@@ -78,55 +77,56 @@ impl Detector {
         let memory = Memory::of(code.module, place, &access);
         let Some(shadow) = self.shadows.get(&memory) else { return Ok(()) };
         let Some(runs) = shadow.granularity.accessed_runs(code.module, place, &access.pointer)? else {
-            recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
+            code.recorder.add_unchecked(self.check, place, "the access is to too many scattered values");
             return Ok(());
         };
-        let site = self.add_site(code.module, recorder, place, access.kind, &access.pointer);
+        let site = self.add_site(code.module, code.recorder, place, access.kind, &access.pointer);
         if access.matrix.is_some() {
             let reason = "a cooperative matrix's access counts as that of one of its invocations";
-            recorder.add_unchecked(self.check, place, reason);
+            code.recorder.add_unchecked(self.check, place, reason);
         }
         let hash = self.hash_of_written(code, access.kind, site, place.inst.id(1))?;
-        let needs_own_code =
-            recorder.is_recorded(site) || access.matrix.is_some() || lane_write(code.module, place, &access).is_some();
+        let needs_own_code = code.recorder.is_recorded(site)
+            || access.matrix.is_some()
+            || lane_write(code.module, place, &access).is_some();
         let (position, layout) = (place.position, shadow.layout.clone());
         let pending = Pending { position, access, gate, memory, layout, runs, site, hash, needs_own_code };
         if !pending.can_join(&self.batch) {
-            self.end_batch(code, recorder, place)?;
+            self.end_batch(code, place)?;
         }
         self.batch.push(pending);
         Ok(())
     }
 
     /// Emits the code of the accesses that have none yet. It stamps them in their order.
-    pub fn end_batch(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+    pub fn end_batch(&mut self, code: &mut Builder, place: &Place) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
         let Some(first @ Pending { access, layout, runs, .. }) = batch.first() else { return Ok(()) };
         outline_effect(code, batch.iter().flat_map(Pending::operands), |code, inside| {
-            let locate = |pending| self.touch_of(code, recorder, (place, inside), pending);
+            let locate = |pending| self.touch_of(code, (place, inside), pending);
             let touches = batch.iter().map(locate).collect::<Result<Vec<_>>>()?;
             let shadow = &self.shadows[&first.memory];
-            let stamp_cells = |code: &mut Emitter, recorder: &mut Recorder, touch: Touch| {
+            let stamp_cells = |code: &mut Builder, touch: Touch| {
                 shadow.granularity.fold_cells(code, inside, access, runs, |code, cell, conflict| {
                     let words = code.step(touch.words, cell, layout.words);
-                    layout.touch(code, recorder, &self.clock, Touch { words, ..touch }, conflict)
+                    layout.touch(code, &self.clock, Touch { words, ..touch }, conflict)
                 })
             };
             if let [touch] = touches[..] {
-                let mut conflict = stamp_cells(code, recorder, touch)?;
+                let mut conflict = stamp_cells(code, touch)?;
                 let place = &place.at(first.position);
                 if let Some(of_vector) = lane_write(code.module, place, access) {
-                    let words = self.position(code, recorder, (place, inside), &of_vector, (shadow, 1))?.words;
+                    let words = self.position(code, (place, inside), &of_vector, (shadow, 1))?.words;
                     let touch = Touch { kind: of_vector.kind, words, ..touch };
-                    conflict = layout.touch(code, recorder, &self.clock, touch, conflict)?;
+                    conflict = layout.touch(code, &self.clock, touch, conflict)?;
                 }
-                return self.report(code, recorder, first.site, conflict);
+                return self.report(code, first.site, conflict);
             }
             let none = code.uint(0);
             // A bit for each access that has raced.
             let raced = code.fold(batch.len() as u32, none, |code, turn, raced| {
                 let touch = Touch::chosen(code, turn, &touches)?;
-                let conflict = stamp_cells(code, recorder, touch)?;
+                let conflict = stamp_cells(code, touch)?;
                 let (has_raced, one) = (code.test_with(Op::INotEqual, conflict, 0), code.uint(1));
                 let bit = code.word(Op::ShiftLeftLogical, &[one, turn]);
                 let bit = code.value_or_zero(has_raced, bit)?;
@@ -135,7 +135,7 @@ impl Detector {
             batch.iter().zip(0..).try_for_each(|(pending, turn)| {
                 let bit = code.word_with(Op::BitwiseAnd, raced, 1 << turn);
                 let has_raced = code.test_with(Op::INotEqual, bit, 0);
-                recorder.report_if(code, has_raced, pending.site)
+                code.report_if(has_raced, pending.site)
             })
         })
     }
@@ -143,22 +143,21 @@ impl Detector {
     /// What `pending` does to its first cell.
     fn touch_of(
         &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         (place, inside): (&Place, &mut Inside),
         pending: &Pending,
     ) -> Result<Touch<'_>> {
         let Pending { access, gate, memory, runs, site, hash, .. } = pending;
         let cells = runs.iter().map(|run| run.end).max().unwrap_or(0);
         let place = &place.at(pending.position);
-        let position = self.position(code, recorder, (place, inside), access, (&self.shadows[memory], cells))?;
+        let position = self.position(code, (place, inside), access, (&self.shadows[memory], cells))?;
         let mut conditions = vec![position.is_watched, self.clock.shadow(code)?.1];
         if let Some((condition, keeps_when)) = *gate {
             let condition = inside.get(condition);
             conditions.push(if keeps_when { condition } else { code.test(Op::LogicalNot, &[condition]) });
         }
         if let Some(matrix) = access.matrix {
-            conditions.push(matrix.is_representative(code, recorder)?);
+            conditions.push(matrix.is_representative(code)?);
         }
         // Equal values put equal bytes in a cell only if they start at one place and have one size.
         let size = code.uint(cells);
@@ -173,22 +172,16 @@ impl Detector {
         })
     }
 
-    pub fn watch_texel(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        access: &TextureAccess,
-    ) -> Result<()> {
+    pub fn watch_texel(&self, code: &mut Builder, place: &Place, access: &TextureAccess) -> Result<()> {
         let Some(image) = &access.image else { return Ok(()) };
         let memory = Memory::of_texture(code.module, place, image);
         let Some(Shadow { layout, .. }) = self.shadows.get(&memory) else { return Ok(()) };
-        let site = self.add_site(code.module, recorder, place, access.kind, image);
+        let site = self.add_site(code.module, code.recorder, place, access.kind, image);
         let hash = self.hash_of_written(code, access.kind, site, place.inst.id(2))?;
         outline_effect(code, image.parts().chain(access.texel.coordinates()).chain(hash), |code, inside| {
-            let texel = access.texel.check(code, recorder, place, image, inside)?;
-            let (first_word, is_bound) = shadow_start(code, recorder, (place, inside), image, layout.words)?;
-            let has_room = has_room_for(code, recorder, texel.position, TEXEL_BYTES)?;
+            let texel = access.texel.check(code, place, image, inside)?;
+            let (first_word, is_bound) = shadow_start(code, (place, inside), image, layout.words)?;
+            let has_room = has_room_for(code, texel.position, TEXEL_BYTES)?;
             let conditions = [texel.in_range, is_bound, has_room, self.clock.shadow(code)?.1];
             let touch = Touch {
                 kind: access.kind,
@@ -198,8 +191,8 @@ impl Detector {
                 fingerprint: self.fingerprint(hash.map(|hash| inside.get(hash))),
             };
             let none = code.uint(0);
-            let conflict = layout.touch(code, recorder, &self.clock, touch, none)?;
-            self.report(code, recorder, site, conflict)
+            let conflict = layout.touch(code, &self.clock, touch, none)?;
+            self.report(code, site, conflict)
         })
     }
 
@@ -224,7 +217,7 @@ impl Detector {
     }
 
     /// None unless `site` is a write that an equal one excuses.
-    fn hash_of_written(&self, code: &mut Emitter, kind: Kind, site: SiteId, value: Id) -> Result<Option<Id>> {
+    fn hash_of_written(&self, code: &mut Builder, kind: Kind, site: SiteId, value: Id) -> Result<Option<Id>> {
         let is_compared = self.strict_sites.as_ref().is_some_and(|strict| !strict.contains(&self.number_of(site)));
         if is_compared && kind == Kind::Write { hash_of(code, value) } else { Ok(None) }
     }
@@ -236,27 +229,26 @@ impl Detector {
     /// `cells` is the distance from its first cell to the end of its last.
     fn position(
         &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         (place, inside): (&Place, &mut Inside),
         access: &MemoryAccess,
         (shadow, cells): (&Shadow, u32),
     ) -> Result<Position> {
         let cell_words = shadow.layout.words;
         let (Check::StorageRace, Granularity::Bytes(cell_bytes)) = (self.check, shadow.granularity) else {
-            let (cell, is_watched) = shadow.granularity.locate(code, recorder, (place, inside), access)?;
+            let (cell, is_watched) = shadow.granularity.locate(code, (place, inside), access)?;
             let (of_workgroup, _) = self.clock.shadow(code)?;
             let first_word = code.plus(of_workgroup, shadow.start);
             return Ok(Position { words: code.step(first_word, cell, cell_words), is_watched });
         };
-        let InBuffer { row, cell, is_made } = InBuffer::of(code, recorder, (place, inside), access, cell_bytes)?;
+        let InBuffer { row, cell, is_made } = InBuffer::of(code, (place, inside), access, cell_bytes)?;
         let table = match access.is_through_address() {
             true => Input::AddressShadows { cell_bytes, cell_words },
             false => Input::BufferShadows { slot: slot_of(code.module, &access.pointer)?, cell_bytes, cell_words },
         };
-        let table = recorder.input(code, table)?;
+        let table = code.input(table)?;
         let entry = code.step(table, row, 1);
-        let first_word = recorder.read(code, entry)?;
+        let first_word = code.read_record(entry)?;
         let later_cells = match access.matrix {
             Some(matrix) => {
                 let bytes = matrix.extent(code, inside)?;
@@ -265,15 +257,15 @@ impl Detector {
             None => code.uint(cells.saturating_sub(1)),
         };
         let last_cell = code.step(cell, later_cells, 1);
-        let tests = [is_made, has_room_for(code, recorder, last_cell, cell_bytes)?];
+        let tests = [is_made, has_room_for(code, last_cell, cell_bytes)?];
         Ok(Position { words: code.step(first_word, cell, cell_words), is_watched: code.all(&tests) })
     }
 
     /// `conflict` is the other access's stamp, or 0 if there is none.
-    fn report(&self, code: &mut Emitter, recorder: &mut Recorder, site: SiteId, conflict: Id) -> Result<()> {
+    fn report(&self, code: &mut Builder, site: SiteId, conflict: Id) -> Result<()> {
         let has_raced = code.test_with(Op::INotEqual, conflict, 0);
-        let Some(conflicts) = recorder.site(site).conflicts.filter(|_| recorder.is_recorded(site)) else {
-            return recorder.report_if(code, has_raced, site);
+        let Some(conflicts) = code.recorder.site(site).conflicts.filter(|_| code.recorder.is_recorded(site)) else {
+            return code.report_if(has_raced, site);
         };
         code.when(has_raced, |code| {
             let other_site = self.clock.site_of(code, conflict);
@@ -282,15 +274,15 @@ impl Detector {
             let place_in_word = code.word_with(Op::BitwiseAnd, other_site, 31);
             let one = code.uint(1);
             let bit = code.word(Op::ShiftLeftLogical, &[one, place_in_word]);
-            recorder.atomic(code, Op::AtomicOr, word, bit);
-            recorder.report(code, site, &[other_site])
+            code.record_atomic(Op::AtomicOr, word, bit);
+            code.report(site, &[other_site])
         })
     }
 }
 
 /// A boolean: whether the host had room for `cell` in the shadow of a buffer or a texture.
-fn has_room_for(code: &mut Emitter, recorder: &mut Recorder, cell: Id, cell_bytes: u32) -> Result<Id> {
-    let limit = recorder.input(code, Input::ShadowedBytes)?;
+fn has_room_for(code: &mut Builder, cell: Id, cell_bytes: u32) -> Result<Id> {
+    let limit = code.input(Input::ShadowedBytes)?;
     // No limit is 0, which wraps to the greatest number.
     let last_byte = code.word_with(Op::ISub, limit, 1);
     let last_cell = code.word_with(Op::ShiftRightLogical, last_byte, cell_bytes.ilog2());

@@ -13,9 +13,9 @@ use super::patch::marked_patch_outputs;
 use super::variables::{MAX_VALUE_SCALARS, RULES, Unset, can_be_unset, is_out_argument, is_undefined};
 use crate::analysis::{Effect, Kind, Place, is_move, only_affects_its_result, scalars_in};
 use crate::ir::spirv::{ExecutionModel, Op};
-use crate::ir::{Emitter, Id, Instruction, Module};
+use crate::ir::{Id, Instruction, Module};
 use crate::model::{Access, Check, Result};
-use crate::record::{Recorder, SiteId};
+use crate::record::{Builder, Recorder, SiteId};
 use crate::rewrite::{Progress, Work, outline_effect};
 use crate::taint::{
     DeferredFaults, Sinks, Taint, Tracker, is_any_tainted, is_tainted, label_for, lanes_kept, tainted_copy,
@@ -42,7 +42,7 @@ pub(super) struct Checker {
 }
 
 /// The taint of `value` if it is an `OpUndef` that is small enough to follow.
-fn taint_of_undefined(code: &mut Emitter, place: &Place, value: Id) -> Result<Option<Taint>> {
+fn taint_of_undefined(code: &mut Builder, place: &Place, value: Id) -> Result<Option<Taint>> {
     if !is_undefined(code.module, place.scope, value) {
         return Ok(None);
     }
@@ -50,13 +50,13 @@ fn taint_of_undefined(code: &mut Emitter, place: &Place, value: Id) -> Result<Op
     Ok((count <= MAX_VALUE_SCALARS).then(|| vec![Some(code.uint(1)); count as usize]))
 }
 
-pub(super) fn is_wholly_unset(code: &mut Emitter, taint: &Taint) -> Id {
+pub(super) fn is_wholly_unset(code: &mut Builder, taint: &Taint) -> Id {
     let scalars: Vec<Id> = taint.iter().map(|&label| is_tainted(code, label)).collect();
     code.all(&scalars)
 }
 
 /// A value with nothing set is reported where it leaves its function. Only a partly set one is followed further.
-pub(super) fn unless_wholly_unset(code: &mut Emitter, taint: &Taint) -> Result<Taint> {
+pub(super) fn unless_wholly_unset(code: &mut Builder, taint: &Taint) -> Result<Taint> {
     let is_reported = is_wholly_unset(code, taint);
     let is_followed = code.test(Op::LogicalNot, &[is_reported]);
     let kept = |label: &Option<Id>| {
@@ -94,28 +94,28 @@ impl Checker {
         })
     }
 
-    pub fn visit(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<Progress> {
+    pub fn visit(&mut self, code: &mut Builder, place: &Place) -> Result<Progress> {
         let inst = place.inst;
         let mut sinks = self.tracker.cross_edges(code, place)?;
-        self.faults.advance(code, recorder, place)?;
+        self.faults.advance(code, place)?;
         let effect = place.effect(code.module)?;
         let undefined = self.taint_undefined_operands(code, place)?;
-        self.note_untracked(code.module, recorder, place, &effect);
-        self.at_landmark(code, recorder, place)?;
+        self.note_untracked(code.module, code.recorder, place, &effect);
+        self.at_landmark(code, place)?;
         let mut progress = Progress::Unchanged;
         match &effect {
-            Effect::Tracked(access) if access.kind == Kind::Write => self.store(code, recorder, place, access)?,
-            Effect::Tracked(access) => progress = self.load(code, recorder, place, access)?,
+            Effect::Tracked(access) if access.kind == Kind::Write => self.store(code, place, access)?,
+            Effect::Tracked(access) => progress = self.load(code, place, access)?,
             _ if !undefined.is_empty() && (inst.is_merge() || inst.op() == Op::BranchConditional) => {
                 sinks.extend(&undefined)
             }
             _ if is_move(inst) => sinks.extend(self.rearrange(code, place)?),
             _ if matches!(inst.op(), Op::FunctionCall | Op::ReturnValue) => {
-                sinks.extend(self.leave_function(code, recorder, place, &effect)?)
+                sinks.extend(self.leave_function(code, place, &effect)?)
             }
-            _ => sinks.extend(self.tracker.advance(code, recorder, place, &effect)?),
+            _ => sinks.extend(self.tracker.advance(code, place, &effect)?),
         }
-        self.check_uses(code, recorder, place, &sinks)?;
+        self.check_uses(code, place, &sinks)?;
         undefined.into_iter().for_each(|value| self.tracker.set_taint(value, Taint::new()));
 
         // After a branch on an undefined value, a driver may drop the code that writes the record.
@@ -136,7 +136,7 @@ impl Checker {
     }
 
     /// Emits the present instruction, with its operands replaced.
-    pub fn emit(&mut self, code: &mut Emitter, inst: &Instruction) {
+    pub fn emit(&mut self, code: &mut Builder, inst: &Instruction) {
         let replacements = std::mem::take(&mut self.replacements);
         let mut changed = inst.clone();
         changed.replace_ids(|id| replacements.iter().find(|&&(own, _)| own == id).map_or(id, |&(_, copy)| copy));
@@ -144,49 +144,49 @@ impl Checker {
     }
 
     /// Emits what belongs at the top of a loop, at a mesh's counts, at an emitted vertex, and at the end of an invocation.
-    fn at_landmark(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+    fn at_landmark(&mut self, code: &mut Builder, place: &Place) -> Result<()> {
         let (here, shadows) = ((place.scope.id, place.position), &self.tracker.shadows);
         match (place.inst.op(), &mut self.mesh) {
             (Op::LoopMerge, _) if self.loop_locals.uncertain.contains(&here) => {
                 let reason =
                     "with no source, a variable that the loop declares keeps its value from one iteration to the next";
-                recorder.add_unchecked(Check::UninitializedRead, place, reason);
+                code.recorder.add_unchecked(Check::UninitializedRead, place, reason);
                 Ok(())
             }
             (Op::LoopMerge, _) => {
                 let mut declared = self.loop_locals.declared.get(&here).into_iter().flatten();
                 declared.try_for_each(|&variable| shadows.fill(code, variable, true))
             }
-            (Op::SetMeshOutputsEXT, Some(mesh)) => mesh.note_counts(code, recorder, place, shadows),
+            (Op::SetMeshOutputsEXT, Some(mesh)) => mesh.note_counts(code, place, shadows),
             (Op::EmitVertex, _) => {
-                self.check_outputs(code, recorder, place)?;
+                self.check_outputs(code, place)?;
                 // They have no values for the next vertex.
                 self.outputs.iter().try_for_each(|output| self.tracker.shadows.fill(code, output.variable, true))
             }
-            (Op::Return, None) if self.entry == Some(place.scope.id) => self.check_outputs(code, recorder, place),
+            (Op::Return, None) if self.entry == Some(place.scope.id) => self.check_outputs(code, place),
             _ => Ok(()),
         }
     }
 
-    fn check_outputs(&self, code: &mut Emitter, recorder: &mut Recorder, place: &Place) -> Result<()> {
+    fn check_outputs(&self, code: &mut Builder, place: &Place) -> Result<()> {
         let shadows = &self.tracker.shadows;
         for output in self.outputs.iter().filter(|output| shadows.has(output.variable) && !output.scalars.is_empty()) {
             if output.role == Role::Varying {
-                outline_effect(code, [], |code, _| output.mark_unset_scalars(code, recorder, shadows, None))?;
+                outline_effect(code, [], |code, _| output.mark_unset_scalars(code, shadows, None))?;
                 continue;
             }
-            let site = add_site(recorder, place);
-            recorder.site(site).variable = output.name(code.module);
-            recorder.site(site).is_unset_output = true;
-            let is_unset = output.is_unset(code, recorder, shadows, None)?;
-            recorder.report_if(code, is_unset, site)?;
+            let site = add_site(code.recorder, place);
+            code.recorder.site(site).variable = output.name(code.module);
+            code.recorder.site(site).is_unset_output = true;
+            let is_unset = output.is_unset(code, shadows, None)?;
+            code.report_if(is_unset, site)?;
         }
         Ok(())
     }
 
     /// Taints the `OpUndef`s that the instruction at `place` uses, and gives them. slangc puts one in place of a variable
     /// that is never set, and compilers return one from a function that comes to its end without a value.
-    fn taint_undefined_operands(&mut self, code: &mut Emitter, place: &Place) -> Result<Vec<Id>> {
+    fn taint_undefined_operands(&mut self, code: &mut Builder, place: &Place) -> Result<Vec<Id>> {
         // Optimisers start a composite from one, and fill it in.
         let Some(user) = place.next_to_run().filter(|user| user.op() != Op::Phi && !is_move(user)) else {
             return Ok(Vec::new());
@@ -205,13 +205,7 @@ impl Checker {
     }
 
     /// For a call or a return. It gives the tainted values that are passed.
-    fn leave_function(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        effect: &Effect,
-    ) -> Result<Sinks> {
+    fn leave_function(&mut self, code: &mut Builder, place: &Place, effect: &Effect) -> Result<Sinks> {
         for argument in place.inst.ids().filter(|_| place.inst.op() == Op::FunctionCall) {
             if is_out_argument(code.module, place.scope, argument) {
                 self.tracker.shadows.fill(code, argument, true)?;
@@ -223,7 +217,7 @@ impl Checker {
         for (id, taint) in &own {
             self.tracker.set_taint(*id, unless_wholly_unset(code, taint)?);
         }
-        self.tracker.advance(code, recorder, place, effect)?;
+        self.tracker.advance(code, place, effect)?;
         own.into_iter().for_each(|(id, taint)| self.tracker.set_taint(id, taint));
         Ok(passed)
     }
@@ -244,7 +238,7 @@ impl Checker {
     }
 
     /// Passes taint through a copy, a swizzle or the like.
-    fn rearrange(&mut self, code: &mut Emitter, place: &Place) -> Result<Sinks> {
+    fn rearrange(&mut self, code: &mut Builder, place: &Place) -> Result<Sinks> {
         let inst = place.inst;
         let result = inst.result_id.unwrap_or(Id::NONE);
         let mut used = self.tracker.tainted(inst.ids());
@@ -262,22 +256,13 @@ impl Checker {
     }
 
     /// Makes the instruction at `place` a site, if it uses any tainted value.
-    pub fn check_uses(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        used: &[Id],
-    ) -> Result<()> {
+    pub fn check_uses(&mut self, code: &mut Builder, place: &Place, used: &[Id]) -> Result<()> {
         // They have sites of their own, since a race explains only the values from workgroup memory.
         let (shared, own): (Vec<Id>, Vec<Id>) = used.iter().partition(|id| self.from_workgroup_memory.contains(id));
-        [own, shared]
-            .iter()
-            .filter(|used| !used.is_empty())
-            .try_for_each(|used| self.add_use(code, recorder, place, used))
+        [own, shared].iter().filter(|used| !used.is_empty()).try_for_each(|used| self.add_use(code, place, used))
     }
 
-    fn add_use(&mut self, code: &mut Emitter, recorder: &mut Recorder, place: &Place, used: &[Id]) -> Result<()> {
+    fn add_use(&mut self, code: &mut Builder, place: &Place, used: &[Id]) -> Result<()> {
         let mut faults = Vec::new();
         for (id, taint) in used.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?))) {
             let mut conditions = vec![match place.inst.op() {
@@ -291,24 +276,18 @@ impl Checker {
             }];
             conditions.extend(lanes_kept(code, place.inst, id)?.map(|lanes| code.any(&lanes)));
             if matches!(place.inst.op(), Op::SetMeshOutputsEXT | Op::EmitMeshTasksEXT) {
-                conditions.push(recorder.is_first_in_workgroup(code)?);
+                conditions.push(code.is_first_in_workgroup()?);
             }
             faults.push(code.all(&conditions));
         }
         let happened = code.any(&faults);
-        let site = self.raise(code, recorder, place, happened)?;
-        self.require_observable_effect(code, recorder, place, site, used)
+        let site = self.raise(code, place, happened)?;
+        self.require_observable_effect(code, place, site, used)
     }
 
-    pub fn raise(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        happened: Id,
-    ) -> Result<SiteId> {
-        let site = add_site(recorder, place);
-        self.faults.raise(code, recorder, place, site, &[happened]).map(|()| site)
+    pub fn raise(&mut self, code: &mut Builder, place: &Place, happened: Id) -> Result<SiteId> {
+        let site = add_site(code.recorder, place);
+        self.faults.raise(code, place, site, &[happened]).map(|()| site)
     }
 
     /// Notes that the site's value may have come from there.
@@ -320,17 +299,16 @@ impl Checker {
     /// Makes the site count only if the unset scalars of `used` have an observable effect.
     pub fn require_observable_effect(
         &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
+        code: &mut Builder,
         place: &Place,
         site: SiteId,
         used: &[Id],
     ) -> Result<()> {
         if used.iter().any(|id| self.from_workgroup_memory.contains(id)) {
-            self.note_workgroup_memory(recorder, site);
+            self.note_workgroup_memory(code.recorder, site);
         }
         let mut names = used.iter().map(|value| self.origins.get(value));
-        recorder.site(site).variable =
+        code.recorder.site(site).variable =
             names.next().flatten().filter(|&first| names.all(|name| name == Some(first))).cloned();
         let passes_on = only_affects_its_result(code.module, place.inst)
             || matches!(
@@ -340,13 +318,13 @@ impl Checker {
         if !passes_on || used.iter().any(|&value| code.module.storage_class(value).is_some()) {
             return Ok(());
         }
-        let Some(label) = label_for(code, recorder, place, site) else { return Ok(()) };
+        let Some(label) = label_for(code, place, site) else { return Ok(()) };
         for (value, taint) in used.iter().filter_map(|&id| Some((id, self.tracker.taint_of(id)?))) {
             if self.replacements.iter().all(|&(own, _)| own != value) {
                 let lanes: Vec<Id> = taint.iter().map(|&scalar| is_tainted(code, scalar)).collect();
                 let copy = code.module.fresh_id();
                 code.module.copy_annotations(value, copy);
-                tainted_copy(code, recorder, [value, copy], &lanes, label)?;
+                tainted_copy(code, [value, copy], &lanes, label)?;
                 self.replacements.push((value, copy));
             }
         }

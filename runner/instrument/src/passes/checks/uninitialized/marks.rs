@@ -4,9 +4,9 @@
 //! shadow, and serves the approximate check.
 
 use crate::ir::spirv::{BuiltIn, Op};
-use crate::ir::{Emitter, EntryPoint, Id, Module, Type, widened_half};
+use crate::ir::{EntryPoint, Id, Module, Type, widened_half};
 use crate::model::{Input, Result};
-use crate::record::{Recorder, built_in};
+use crate::record::{Builder, built_in};
 use crate::rewrite::outline_effect;
 use crate::taint::{Taint, is_tainted};
 
@@ -41,7 +41,7 @@ impl Marked {
     }
 
     /// Which scalars of `value` hold the mark.
-    pub fn find(self, code: &mut Emitter, value: Id) -> Result<Taint> {
+    pub fn find(self, code: &mut Builder, value: Id) -> Result<Taint> {
         let one = code.uint(1);
         let mut taint = Taint::new();
         for (scalar, words) in code.scalar_words(value)? {
@@ -61,7 +61,7 @@ impl Marked {
     }
 
     /// `value` with the mark in each scalar that is unset. It takes one of `labels` for each scalar.
-    pub fn put_into(self, code: &mut Emitter, value: Id, labels: &mut std::slice::Iter<Option<Id>>) -> Result<Id> {
+    pub fn put_into(self, code: &mut Builder, value: Id, labels: &mut std::slice::Iter<Option<Id>>) -> Result<Id> {
         let ty = code.module.type_of(value)?;
         if let Some(parts) = code.parts(value)? {
             let parts = parts.into_iter().map(|part| self.put_into(code, part, labels)).collect::<Result<Vec<_>>>()?;
@@ -77,12 +77,12 @@ impl Marked {
     }
 
     /// Emits code with which all of a workgroup marks `variables`, and then waits for each other.
-    pub fn fill(self, code: &mut Emitter, recorder: &mut Recorder, entry: &EntryPoint, variables: &[Id]) -> Result<()> {
+    pub fn fill(self, code: &mut Builder, entry: &EntryPoint, variables: &[Id]) -> Result<()> {
         outline_effect(code, [], |code, _| {
             let local = built_in(code, entry, BuiltIn::LocalInvocationIndex)?[0];
             let invocations = match code.module.fixed_workgroup_size(entry) {
                 Some(sides) => code.uint(sides.into_iter().fold(1, u32::saturating_mul)),
-                None => recorder.input(code, Input::WorkgroupSize)?,
+                None => code.input(Input::WorkgroupSize)?,
             };
             for &variable in variables {
                 self.fill_together(code, [local, invocations], &[variable], code.module.pointee(variable)?.1)?;
@@ -93,7 +93,7 @@ impl Marked {
     }
 
     /// `path` leads to a part of type `ty`. The invocations share the elements of its arrays among them.
-    fn fill_together(self, code: &mut Emitter, [local, invocations]: [Id; 2], path: &[Id], mut ty: Id) -> Result<()> {
+    fn fill_together(self, code: &mut Builder, [local, invocations]: [Id; 2], path: &[Id], mut ty: Id) -> Result<()> {
         if let Type::Struct { members } = code.module.ty(ty)? {
             return (0..).zip(members).try_for_each(|(index, member)| {
                 let path = [path, &[code.uint(index)]].concat();
@@ -125,8 +125,8 @@ impl Marked {
     }
 
     /// The same by one invocation, for the part of type `ty` that `path` leads to.
-    pub fn fill_alone(self, code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
-        let fill_part = |code: &mut Emitter, index: Id, ty: Id| self.fill_alone(code, &[path, &[index]].concat(), ty);
+    pub fn fill_alone(self, code: &mut Builder, path: &[Id], ty: Id) -> Result<()> {
+        let fill_part = |code: &mut Builder, index: Id, ty: Id| self.fill_alone(code, &[path, &[index]].concat(), ty);
         match code.module.ty(ty)? {
             Type::Array { element, length: Some(length) } => {
                 let count = code.low_word(length)?;
@@ -145,7 +145,7 @@ impl Marked {
 }
 
 /// `path` is a variable and the indices that lead from it to a scalar or a vector of type `ty`.
-pub(super) fn store_mark(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> {
+pub(super) fn store_mark(code: &mut Builder, path: &[Id], ty: Id) -> Result<()> {
     let pointer_type = code.module.pointer_type(code.module.pointee(path[0])?.0, ty);
     let pointer = if let [whole] = path { *whole } else { code.value(Op::AccessChain, pointer_type, path) };
     let mark = mark(code, ty);
@@ -153,7 +153,7 @@ pub(super) fn store_mark(code: &mut Emitter, path: &[Id], ty: Id) -> Result<()> 
     Ok(())
 }
 
-fn mark(code: &mut Emitter, ty: Id) -> Id {
+fn mark(code: &mut Builder, ty: Id) -> Id {
     if let Ok(Type::Vector { component, count }) = code.module.ty(ty) {
         let components = vec![mark(code, component).operand(); count as usize];
         return code.module.declare(Op::ConstantComposite, Some(ty), components);

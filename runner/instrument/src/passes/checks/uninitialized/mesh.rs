@@ -7,10 +7,10 @@ use foldhash::HashMap;
 
 use super::outputs::{Output, Role};
 use crate::analysis::{Granularity, MemoryAccess, Place, can_be_taken_apart, scalar_count};
+use crate::ir::Id;
 use crate::ir::spirv::{MemorySemantics, Op, Scope};
-use crate::ir::{Emitter, Id};
 use crate::model::{Access, Check, Result};
-use crate::record::{Recorder, SiteId, least};
+use crate::record::{Builder, SiteId, least};
 use crate::rewrite::{Work, outline_effect};
 use crate::taint::Shadows;
 
@@ -49,29 +49,23 @@ impl MeshCheck {
     }
 
     /// Emits what has to precede an `OpSetMeshOutputsEXT`.
-    pub fn note_counts(
-        &mut self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        shadows: &Shadows,
-    ) -> Result<()> {
+    pub fn note_counts(&mut self, code: &mut Builder, place: &Place, shadows: &Shadows) -> Result<()> {
         let add_site = |role| {
-            let site = recorder.add_site(Check::UninitializedRead, Some(Access::Read), place);
-            recorder.site(site).variable = self.output(role).and_then(|output| output.name(code.module));
-            recorder.site(site).is_unset_output = true;
+            let site = code.recorder.add_site(Check::UninitializedRead, Some(Access::Read), place);
+            code.recorder.site(site).variable = self.output(role).and_then(|output| output.name(code.module));
+            code.recorder.site(site).is_unset_output = true;
             site
         };
         self.sites = self.sites.or_else(|| Some([Role::Corners, Role::Position].map(add_site)));
         outline_effect(code, place.inst.ids(), |code, inside| {
-            let (words, has_room) = shadows.shared(code, recorder)?;
-            let tests = [has_room, recorder.is_first_in_workgroup(code)?];
+            let (words, has_room) = shadows.shared(code)?;
+            let tests = [has_room, code.is_first_in_workgroup()?];
             let counts = code.all(&tests);
             code.when(counts, |code| {
                 for (which, (given, limit)) in (0..).zip(place.inst.ids().zip(self.limits)) {
                     let (count, limit) = (code.low_word(inside.get(given))?, code.uint(limit));
                     let (word, allowed) = (code.plus(words, self.counts + which), least(code, count, limit));
-                    recorder.write_atomically(code, word, allowed, Scope::Workgroup);
+                    code.write_record_atomically(word, allowed, Scope::Workgroup);
                 }
                 Ok(())
             })
@@ -79,20 +73,13 @@ impl MeshCheck {
     }
 
     /// Emits what has to precede a store.
-    pub fn copy(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        place: &Place,
-        access: &MemoryAccess,
-        shadows: &Shadows,
-    ) -> Result<()> {
+    pub fn copy(&self, code: &mut Builder, place: &Place, access: &MemoryAccess, shadows: &Shadows) -> Result<()> {
         let value = place.inst.id(1);
         let is_small = can_be_taken_apart(code.module, code.module.type_of(value)?, MAX_COPIED_SCALARS);
         let Some(&start) = self.copies.get(&access.pointer.root).filter(|_| is_small) else { return Ok(()) };
         outline_effect(code, access.coordinates().chain([value]), |code, inside| {
-            let (cell, is_in_range) = Granularity::Scalars.locate(code, recorder, (place, inside), access)?;
-            let (words, has_room) = shadows.shared(code, recorder)?;
+            let (cell, is_in_range) = Granularity::Scalars.locate(code, (place, inside), access)?;
+            let (words, has_room) = shadows.shared(code)?;
             let (first, is_kept) = (code.step(words, cell, 1), code.all(&[is_in_range, has_room]));
             code.when(is_kept, |code| {
                 for (position, (_, words)) in (start..).zip(code.scalar_words(inside.get(value))?) {
@@ -100,7 +87,7 @@ impl MeshCheck {
                     words
                         .first()
                         .into_iter()
-                        .for_each(|&low| recorder.write_atomically(code, word, low, Scope::Workgroup));
+                        .for_each(|&low| code.write_record_atomically(word, low, Scope::Workgroup));
                 }
                 Ok(())
             })
@@ -110,24 +97,23 @@ impl MeshCheck {
     /// Has the outputs looked at once the entry point has returned.
     pub fn finish(&self, work: &mut Work, shadows: &Shadows) -> Result<()> {
         let Some(sites) = self.sites else { return Ok(()) };
-        let recorder = &mut work.recorder;
-        let check = Emitter::new(&mut work.module).procedure(0, |code, _| {
+        let check = work.builder().procedure(0, |code, _| {
             code.barrier_on(MemorySemantics::UNIFORM_MEMORY);
-            let (words, has_room) = shadows.shared(code, recorder)?;
-            let tests = [has_room, recorder.is_first_in_workgroup(code)?];
+            let (words, has_room) = shadows.shared(code)?;
+            let tests = [has_room, code.is_first_in_workgroup()?];
             let looks = code.all(&tests);
             code.when(looks, |code| {
                 let [vertices, primitives] = [0, 1].map(|which| {
                     let word = code.plus(words, self.counts + which);
-                    recorder.read_atomically(code, word, Scope::Workgroup)
+                    code.read_record_atomically(word, Scope::Workgroup)
                 });
                 let mesh = Mesh { check: self, shadows, words, vertices, sites };
-                code.for_each_below(primitives, |code, primitive| mesh.check_primitive(code, recorder, primitive))?;
+                code.for_each_below(primitives, |code, primitive| mesh.check_primitive(code, primitive))?;
                 for output in self.outputs.iter().filter(|output| output.role == Role::Varying) {
                     let count =
                         if code.module.is_per_primitive(output.variable, output.ty) { primitives } else { vertices };
                     code.for_each_below(count, |code, element| {
-                        output.mark_unset_scalars(code, recorder, shadows, Some(element))
+                        output.mark_unset_scalars(code, shadows, Some(element))
                     })?;
                 }
                 Ok(())
@@ -149,40 +135,36 @@ struct Mesh<'a> {
 }
 
 impl Mesh<'_> {
-    fn copied(&self, code: &mut Emitter, recorder: &mut Recorder, output: &Output, primitive: Id) -> Result<Vec<Id>> {
+    fn copied(&self, code: &mut Builder, output: &Output, primitive: Id) -> Result<Vec<Id>> {
         let first = code.plus(self.words, self.check.copies[&output.variable]);
         let read = |&scalar: &u32| {
             let number = output.scalar_number(code, Some(primitive), scalar)?;
             let word = code.step(first, number, 1);
-            Ok(recorder.read_atomically(code, word, Scope::Workgroup))
+            Ok(code.read_record_atomically(word, Scope::Workgroup))
         };
         output.scalars.iter().map(read).collect()
     }
 
-    fn check_primitive(&self, code: &mut Emitter, recorder: &mut Recorder, primitive: Id) -> Result<()> {
-        let flags = self
-            .check
-            .output(Role::Culling)
-            .map(|output| self.copied(code, recorder, output, primitive))
-            .transpose()?;
+    fn check_primitive(&self, code: &mut Builder, primitive: Id) -> Result<()> {
+        let flags = self.check.output(Role::Culling).map(|output| self.copied(code, output, primitive)).transpose()?;
         let is_drawn: Vec<Id> = flags.into_iter().flatten().map(|flag| code.test_with(Op::IEqual, flag, 0)).collect();
         let is_drawn = code.all(&is_drawn);
         let Some(corners) = self.check.output(Role::Corners) else { return Ok(()) };
         code.when(is_drawn, |code| {
-            let lacks_corners = corners.is_unset(code, recorder, self.shadows, Some(primitive))?;
-            recorder.report_if(code, lacks_corners, self.sites[0])?;
+            let lacks_corners = corners.is_unset(code, self.shadows, Some(primitive))?;
+            code.report_if(lacks_corners, self.sites[0])?;
             let Some(position) = self.check.output(Role::Position) else { return Ok(()) };
             let mut faults = Vec::new();
-            for corner in self.copied(code, recorder, corners, primitive)? {
+            for corner in self.copied(code, corners, primitive)? {
                 // A corner past the last vertex is another check's to find.
                 let exists = code.test(Op::ULessThan, &[corner, self.vertices]);
                 let vertex = code.value_or_zero(exists, corner)?;
-                let tests = [exists, position.is_unset(code, recorder, self.shadows, Some(vertex))?];
+                let tests = [exists, position.is_unset(code, self.shadows, Some(vertex))?];
                 faults.push(code.all(&tests));
             }
             let tests = [code.test(Op::LogicalNot, &[lacks_corners]), code.any(&faults)];
             let lacks_a_position = code.all(&tests);
-            recorder.report_if(code, lacks_a_position, self.sites[1])
+            code.report_if(lacks_a_position, self.sites[1])
         })
     }
 }

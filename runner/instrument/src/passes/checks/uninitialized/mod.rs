@@ -35,7 +35,7 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
         return Ok(Progress::Unchanged);
     }
     let mut checker = Checker::new(work, unset, outputs)?;
-    let progress = walk::rewrite(work, |code, recorder, place| checker.visit(code, recorder, place))?;
+    let progress = walk::rewrite(work, |code, place| checker.visit(code, place))?;
     let shadows = &checker.tracker.shadows;
     checker.mesh.iter().try_for_each(|mesh| mesh.finish(work, shadows))?;
 
@@ -46,14 +46,14 @@ pub(crate) fn run(work: &mut Work) -> Result<Progress> {
     let of_function = |function: &Function| (function.id, variables_in(&function.body));
     let of_entries = work.entries.iter().map(|entry| (entry.function, variables_in(work.module.globals())));
     for (function, variables) in work.functions().into_iter().map(of_function).chain(of_entries).collect::<Vec<_>>() {
-        work.prepend(function, |code, _| {
+        work.prepend(function, |code| {
             variables.into_iter().try_for_each(|(variable, starts_unset)| shadows.fill(code, variable, starts_unset))
         })?;
     }
     let in_workgroup_memory = checker.marked.iter().filter(|&(_, &marked)| marked == Marked::WorkgroupMemory);
     let to_mark: Vec<Id> = in_workgroup_memory.map(|(&variable, _)| variable).collect();
     for entry in work.entries.clone().iter().filter(|_| !to_mark.is_empty()) {
-        work.prepend(entry.function, |code, recorder| Marked::WorkgroupMemory.fill(code, recorder, entry, &to_mark))?;
+        work.prepend(entry.function, |code| Marked::WorkgroupMemory.fill(code, entry, &to_mark))?;
     }
     Ok(progress)
 }

@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::marks::{Marked, store_mark};
 use crate::analysis::{Granularity, Part, Scope, callees_first, scalar_count};
 use crate::ir::spirv::{BuiltIn, Capability, Decoration, ExecutionModel, Op, StorageClass};
-use crate::ir::{Emitter, Id, Module, Pointers, Type};
+use crate::ir::{Id, Module, Pointers, Type};
 use crate::model::Result;
-use crate::record::Recorder;
+use crate::record::Builder;
 use crate::rewrite::Work;
 use crate::taint::Shadows;
 
@@ -138,48 +138,29 @@ pub(super) fn not_always_written(work: &Work, outputs: &[Output]) -> Result<Vec<
 
 impl Output {
     /// A boolean: whether any scalar that matters is unset. `element` is a word that picks one of a mesh's.
-    pub fn is_unset(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        shadows: &Shadows,
-        element: Option<Id>,
-    ) -> Result<Id> {
+    pub fn is_unset(&self, code: &mut Builder, shadows: &Shadows, element: Option<Id>) -> Result<Id> {
         let mut tests = Vec::new();
         for &scalar in &self.scalars {
-            tests.push(self.is_scalar_unset(code, recorder, shadows, element, scalar)?);
+            tests.push(self.is_scalar_unset(code, shadows, element, scalar)?);
         }
         Ok(code.any(&tests))
     }
 
     /// The number of a scalar among all of the variable's.
-    pub fn scalar_number(&self, code: &mut Emitter, element: Option<Id>, scalar: u32) -> Result<Id> {
+    pub fn scalar_number(&self, code: &mut Builder, element: Option<Id>, scalar: u32) -> Result<Id> {
         let (scalar, stride) = (code.uint(scalar), scalar_count(code.module, self.ty)?);
         Ok(element.map_or(scalar, |element| code.step(scalar, element, stride)))
     }
 
-    fn is_scalar_unset(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        shadows: &Shadows,
-        element: Option<Id>,
-        scalar: u32,
-    ) -> Result<Id> {
+    fn is_scalar_unset(&self, code: &mut Builder, shadows: &Shadows, element: Option<Id>, scalar: u32) -> Result<Id> {
         let number = self.scalar_number(code, element, scalar)?;
-        let label = shadows.label_at(code, recorder, self.variable, number)?;
+        let label = shadows.label_at(code, self.variable, number)?;
         Ok(code.test_with(Op::INotEqual, label, 0))
     }
 
     /// Puts the mark in each scalar of a varying that is unset. Only for generated functions.
-    pub fn mark_unset_scalars(
-        &self,
-        code: &mut Emitter,
-        recorder: &mut Recorder,
-        shadows: &Shadows,
-        element: Option<Id>,
-    ) -> Result<()> {
-        recorder.table.marked_outputs.extend(code.module.locations(self.variable, self.ty));
+    pub fn mark_unset_scalars(&self, code: &mut Builder, shadows: &Shadows, element: Option<Id>) -> Result<()> {
+        code.recorder.table.marked_outputs.extend(code.module.locations(self.variable, self.ty));
         let mut pending = vec![([self.variable].into_iter().chain(element).collect::<Vec<Id>>(), self.ty)];
         let mut scalars = self.scalars.iter();
         while let Some((path, ty)) = pending.pop() {
@@ -187,7 +168,7 @@ impl Output {
                 let part = |(index, ty): (usize, Id)| ([&path[..], &[code.uint(index as u32)]].concat(), ty);
                 pending.extend(parts.into_iter().enumerate().rev().map(part));
             } else if let Some(&scalar) = scalars.next() {
-                let is_unset = self.is_scalar_unset(code, recorder, shadows, element, scalar)?;
+                let is_unset = self.is_scalar_unset(code, shadows, element, scalar)?;
                 code.when(is_unset, |code| store_mark(code, &path, ty))?;
             }
         }

@@ -30,12 +30,12 @@ pub(crate) fn mark_patches(work: &mut Work) -> Result<Progress> {
     let Some(entry) = work.entries.first().cloned().filter(|_| !outputs.is_empty()) else {
         return Ok(Progress::Unchanged);
     };
-    work.prepend(entry.function, |code, recorder| {
+    work.prepend(entry.function, |code| {
         outline_effect(code, [], |code, _| {
             let invocation = built_in(code, &entry, BuiltIn::InvocationId)?[0];
             let is_first = code.test_with(Op::IEqual, invocation, 0);
             for &variable in &outputs {
-                recorder.table.marked_outputs.extend(locations(code.module, variable));
+                code.recorder.table.marked_outputs.extend(locations(code.module, variable));
                 match (code.module.type_for_one_vertex(variable), code.module.pointee(variable)?.1) {
                     (Some(element), _) => Marked::Varyings.fill_alone(code, &[variable, invocation], element)?,
                     (None, ty) => code.when(is_first, |code| Marked::Varyings.fill_alone(code, &[variable], ty))?,

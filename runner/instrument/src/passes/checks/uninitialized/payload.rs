@@ -16,7 +16,7 @@ pub(crate) fn mark_payloads(work: &mut Work) -> Result<Progress> {
         let starts_unset = entry.model == ExecutionModel::TaskEXT && !work.options.variables_start_at_zero;
         let payload = entry.interface.iter().find(|&&id| is_payload(&work.module, id));
         let Some(&payload) = payload.filter(|_| starts_unset) else { continue };
-        work.prepend(entry.function, |code, recorder| Marked::Payload.fill(code, recorder, &entry, &[payload]))?;
+        work.prepend(entry.function, |code| Marked::Payload.fill(code, &entry, &[payload]))?;
         progress = Progress::Changed;
     }
     Ok(progress)
