@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use super::{Gpu, Memory};
+use super::Gpu;
+use super::memory::{Memory, ReadAhead};
 use crate::plan::{BufferId, Expectation, PlannedStep, Storage};
 
 const MAX_TARGET_BYTES: usize = 16 << 10;
@@ -21,14 +22,6 @@ impl Token {
         let bytes: [u8; _] = blake3::hash(&gpu.queue_operations().to_le_bytes()).into();
         Ok(Self { bytes, source: gpu.upload("shadecheck", &bytes, bytes.len() as u64, wgpu::BufferUsages::empty())? })
     }
-}
-
-/// Parts of buffers, as they were after one operation of the queue.
-#[derive(Default)]
-pub(super) struct ReadAhead {
-    operation: u32,
-    /// Each with its offset.
-    parts: Vec<(BufferId, usize, Vec<u8>)>,
 }
 
 /// Its bytes, widened to whole words.
@@ -63,14 +56,6 @@ impl Memory<'_> {
                 |(id, words): (_, Range<usize>)| Some((id, words.start, bytes.split_off(..words.len())?.to_vec()));
             let parts = targets.into_iter().filter_map(take).collect();
             self.read_ahead.replace(ReadAhead { operation: gpu.queue_operations(), parts });
-        })
-    }
-
-    /// None unless these bytes came back with the latest step, and the queue has been given nothing since.
-    pub(super) fn already_read(&self, buffer: BufferId, wanted: &Range<usize>) -> Option<Vec<u8>> {
-        let ahead = Some(self.read_ahead.borrow()).filter(|ahead| ahead.operation == self.gpu.queue_operations())?;
-        ahead.parts.iter().filter(|(id, ..)| *id == buffer).find_map(|(_, offset, bytes)| {
-            Some(bytes.get(wanted.start.checked_sub(*offset)?..)?.get(..wanted.len())?.to_vec())
         })
     }
 }

@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering;
 use shadecheck_instrument::AddressedBuffer;
 use wgpu::BufferUsages;
 
-use super::completion::ReadAhead;
 use super::{Gpu, vulkan};
 use crate::base::Failure;
 use crate::data::Poison;
@@ -30,6 +29,14 @@ pub(crate) struct Memory<'a> {
     pub(super) read_ahead: RefCell<ReadAhead>,
     /// The buffers that the case takes the address of. Each run has its own addresses.
     pub addressed: Vec<AddressedBuffer>,
+}
+
+/// Parts of buffers, as they were after one operation of the queue.
+#[derive(Default)]
+pub(super) struct ReadAhead {
+    pub operation: u32,
+    /// Each with its offset.
+    pub parts: Vec<(BufferId, usize, Vec<u8>)>,
 }
 
 impl<'a> Memory<'a> {
@@ -140,6 +147,14 @@ impl<'a> Memory<'a> {
             return Ok(bytes);
         }
         self.gpu.guarded("reading a buffer back", || self.gpu.download(&mut None, &self.buffers[buffer.0], range))
+    }
+
+    /// None unless these bytes came back with the latest step, and the queue has been given nothing since.
+    fn already_read(&self, buffer: BufferId, wanted: &Range<usize>) -> Option<Vec<u8>> {
+        let ahead = Some(self.read_ahead.borrow()).filter(|ahead| ahead.operation == self.gpu.queue_operations())?;
+        ahead.parts.iter().filter(|(id, ..)| *id == buffer).find_map(|(_, offset, bytes)| {
+            Some(bytes.get(wanted.start.checked_sub(*offset)?..)?.get(..wanted.len())?.to_vec())
+        })
     }
 
     /// Shows `view` a range of a few megabytes at most, with no copy beyond the device's.

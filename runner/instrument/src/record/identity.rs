@@ -2,19 +2,10 @@
 //! so that generated functions serve every stage.
 
 use super::builder::Builder;
+use super::recorder::Identity;
 use crate::ir::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
 use crate::ir::{EntryPoint, Id, Operand};
 use crate::model::Result;
-
-/// The variables that have been asked for.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Identity {
-    coordinates: Option<[Id; 3]>,
-    workgroup: Option<[Id; 2]>,
-    subgroup: Option<[Id; 1]>,
-    lane: Option<[Id; 1]>,
-    is_helper: Option<[Id; 1]>,
-}
 
 pub(crate) struct InWorkgroup {
     /// The workgroup's number in its dispatch.

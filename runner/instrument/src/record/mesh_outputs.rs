@@ -1,34 +1,12 @@
 //! The counts that a mesh stage has set, which its outputs are held to.
 
-use foldhash::HashMap;
-
 use super::builder::Builder;
+use super::recorder::MeshOutput;
 use crate::ir::spirv::{Op, Scope, StorageClass};
 use crate::ir::{Id, Pointer};
 
 /// It marks the first invocation's count, which is the one that holds. Until that is set, the greatest stands in for it.
 const IS_FINAL: u32 = 1 << 31;
-
-/// What an output has one element for, in the order of the operands of `OpSetMeshOutputsEXT`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum MeshOutput {
-    Vertices,
-    Primitives,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct MeshOutputs {
-    pub variables: HashMap<Id, MeshOutput>,
-    /// A word of workgroup memory for each [`MeshOutput`], since many shaders set the counts in one invocation alone.
-    pub counts: Vec<Id>,
-}
-
-impl MeshOutputs {
-    /// Whether the first step of `pointer` picks a vertex or a primitive.
-    pub fn has(&self, pointer: &Pointer) -> bool {
-        self.variables.contains_key(&pointer.root)
-    }
-}
 
 impl Builder<'_> {
     /// Only the first invocation runs this, before a barrier.

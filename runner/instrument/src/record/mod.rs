@@ -11,5 +11,5 @@ pub(crate) use self::builder::Builder;
 #[cfg(feature = "internals")]
 pub(crate) use self::builder::{declare_storage_block, declare_word_buffer, widest_allowed};
 pub(crate) use self::identity::{InWorkgroup, built_in};
-pub(crate) use self::mesh_outputs::{MeshOutput, MeshOutputs, least, shared_word};
-pub(crate) use self::recorder::{Paths, Recorder, SiteId, TaintSources};
+pub(crate) use self::mesh_outputs::{least, shared_word};
+pub(crate) use self::recorder::{MeshOutput, MeshOutputs, Paths, Recorder, SiteId, TaintSources};

@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::identity::Identity;
-use super::mesh_outputs::MeshOutputs;
 use crate::analysis::Place;
 use crate::ir::{Id, Module, Pointer};
 use crate::model::{
@@ -40,6 +38,37 @@ pub(crate) struct TaintSources {
     pub sites: u32,
     /// The bits that sites of `unwritten-read` have.
     pub unwritten_bits: u32,
+}
+
+/// The variables for an invocation's identity that have been asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Identity {
+    pub(super) coordinates: Option<[Id; 3]>,
+    pub(super) workgroup: Option<[Id; 2]>,
+    pub(super) subgroup: Option<[Id; 1]>,
+    pub(super) lane: Option<[Id; 1]>,
+    pub(super) is_helper: Option<[Id; 1]>,
+}
+
+/// What an output has one element for, in the order of the operands of `OpSetMeshOutputsEXT`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum MeshOutput {
+    Vertices,
+    Primitives,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MeshOutputs {
+    pub variables: HashMap<Id, MeshOutput>,
+    /// A word of workgroup memory for each [`MeshOutput`], since many shaders set the counts in one invocation alone.
+    pub counts: Vec<Id>,
+}
+
+impl MeshOutputs {
+    /// Whether the first step of `pointer` picks a vertex or a primitive.
+    pub fn has(&self, pointer: &Pointer) -> bool {
+        self.variables.contains_key(&pointer.root)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
