@@ -30,6 +30,7 @@ fn read_tree<'a>(text: &'a str, mut path: Module, paths: &mut Vec<Module>) -> &'
     match name {
         "crate" => path.clear(),
         "super" => _ = path.pop(),
+        "self" => {}
         _ => path.push(name.to_owned()),
     }
     match rest.strip_prefix("::") {
@@ -41,30 +42,36 @@ fn read_tree<'a>(text: &'a str, mut path: Module, paths: &mut Vec<Module>) -> &'
     }
 }
 
-/// What a file's code names by way of `crate` or `super`. Its comments and its tests do not count.
-fn imports(file: &Path, module: &Module) -> Vec<Module> {
+/// The paths in a file's code that begin with one of `starts`. Its comments and its tests do not count.
+fn imports(file: &Path, module: &Module, starts: &[&str]) -> Vec<Module> {
     let text = std::fs::read_to_string(file).unwrap();
     let lines = text.split("\nmod tests {").next().unwrap().lines();
     let code: String =
         lines.filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
     let mut paths = Vec::new();
     let mut rest = &*code;
-    while let Some(start) = ["crate::", "super::"].into_iter().filter_map(|word| rest.find(word)).min() {
-        rest = read_tree(&rest[start..], module.clone(), &mut paths);
+    while let Some(start) = starts.iter().filter_map(|word| rest.find(word)).min() {
+        rest = read_tree(rest[start..].trim_start_matches("use "), module.clone(), &mut paths);
     }
     paths
 }
 
-/// From each module to the siblings that it, or anything in it, imports.
+/// From each module to the siblings that it, or anything in it, imports, directly or by way of a `mod.rs`.
 fn sibling_imports(root: &Path) -> BTreeMap<Module, BTreeSet<Module>> {
     let files: BTreeMap<Module, PathBuf> = sources_in(root).into_iter().map(|it| (module_of(&it, root), it)).collect();
     assert!(files.len() > 10, "{}", root.display());
+    let mut re_exports = BTreeMap::<Module, Module>::new();
+    for (module, file) in files.iter().filter(|(_, file)| file.ends_with("mod.rs")) {
+        let with_alias = |origin: Module| ([module, &origin[origin.len() - 1..]].concat(), origin);
+        re_exports.extend(imports(file, module, &["use "]).into_iter().map(with_alias));
+    }
     let mut edges = BTreeMap::<Module, BTreeSet<Module>>::new();
     for (module, file) in &files {
-        for path in imports(file, module) {
+        for path in imports(file, module, &["crate::", "super::"]) {
             // What the root re-exports may come from any module.
             assert!(files.contains_key(&path[..1]), "{} imports `{}` from the root", file.display(), path[0]);
-            let shared = module.iter().zip(&path).take_while(|(own, other)| own == other).count();
+            let path = (1..=path.len()).find_map(|end| re_exports.get(&path[..end])).unwrap_or(&path);
+            let shared = module.iter().zip(path).take_while(|(own, other)| own == other).count();
             if let Some((from, to)) =
                 module.get(..=shared).zip(path.get(..=shared)).filter(|(_, to)| files.contains_key(*to))
             {
@@ -105,6 +112,13 @@ fn a_circle_is_found_through_any_spelling_of_its_imports() {
     assert!(in_circles(sibling_imports(root.path())).is_empty());
     write("c.rs", "use super::a::*;");
     assert_eq!(in_circles(sibling_imports(root.path())), ["a", "b", "c"]);
+
+    write("c.rs", "");
+    std::fs::create_dir(root.path().join("d")).unwrap();
+    write("d/mod.rs", "pub use self::left::Left;\npub use right::{Right};");
+    write("d/left.rs", "use super::Right;");
+    write("d/right.rs", "use crate::d::Left;");
+    assert_eq!(in_circles(sibling_imports(root.path())), ["d::left", "d::right"]);
 }
 
 #[test]

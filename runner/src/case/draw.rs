@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::BindSpec;
 use super::fixed_function::{BlendSpec, DepthSpec, Rasterization, StencilSpec, cull_mode};
-use super::step::workgroup_counts;
+use super::workgroups::workgroup_counts;
 use crate::base::{At, Named, Parsed, Problem, Span, Value};
 use crate::format::{
     Attribute, Color, ColorSlot, Draw, DrawPreset, DrawState, Indirect, LineMode, OptionalStage, ShortOr, Written, keys,

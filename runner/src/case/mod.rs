@@ -1,5 +1,6 @@
 //! What a case means: its keys with their defaults, checked as far as is possible without its shaders.
 
+mod bind;
 mod buffer;
 mod draw;
 mod expectation;
@@ -14,6 +15,7 @@ mod tests;
 mod texture;
 mod vacuous;
 mod variant;
+mod workgroups;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,6 +23,7 @@ use std::time::Duration;
 
 use shadecheck_instrument::Check;
 
+pub(crate) use self::bind::BindSpec;
 pub(crate) use self::buffer::{BufferSpec, RESULT};
 pub(crate) use self::draw::{DrawSpec, Drawn};
 pub(crate) use self::expectation::ExpectationSpec;
@@ -30,7 +33,7 @@ pub(crate) use self::known_failure::{Circumstances, KnownFailureSpec};
 pub(crate) use self::sampler::Sampler;
 pub(crate) use self::scene::{GeometrySpec, NumbersSpec};
 pub(crate) use self::shader::{Build, Origin, ShaderSpec};
-pub(crate) use self::step::{ActionSpec, BindSpec, Step};
+pub(crate) use self::step::{ActionSpec, Step};
 pub(crate) use self::texture::{TextureSpec, is_png};
 pub(crate) use self::variant::test_names;
 use crate::base::{At, Parsed, Problem, Source, StepNames, Value};

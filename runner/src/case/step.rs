@@ -1,18 +1,12 @@
 //! `[[step]]`: one dispatch or draw, what it binds, and what must hold after it.
 
-use std::ops::Range;
-
-use super::{DrawSpec, Drawn, ExpectationSpec};
+use super::workgroups::workgroup_counts;
+use super::{BindSpec, DrawSpec, Drawn, ExpectationSpec};
 use crate::base::{At, Parsed, Span, Value};
 use crate::format::{
-    self, Action, Bind, Blit, BufferRange, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, SampledView,
-    ShortOr, Target, View, Workgroups, Written, keys,
+    self, Action, Blit, ByName, CopyEnds, DrawState, Indirect, Keys, ListedRecord, ShortOr, Target, Written, keys,
 };
-use crate::vocabulary::Format;
-use crate::vocabulary::graphics::{FilterMode, TextureComponentSwizzle};
-
-/// The most that any device takes along one axis.
-const MAX_WORKGROUPS: u128 = (1 << 31) - 1;
+use crate::vocabulary::graphics::FilterMode;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
@@ -42,21 +36,6 @@ pub(crate) enum ActionSpec {
     Copy(Box<[Target; 2]>, Option<(At<u64>, [u64; 2])>),
     Blit(Box<[Target; 2]>, FilterMode),
     Idle,
-}
-
-/// What one descriptor refers to.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct BindSpec {
-    pub resource: At<String>,
-    pub offset: u64,
-    pub size: Option<u64>,
-    pub mip: Option<Range<u32>>,
-    pub layer: Option<Range<u32>>,
-    /// Of a texel buffer, or of a view that differs from its texture.
-    pub format: Option<Format>,
-    pub swizzle: Option<TextureComponentSwizzle>,
-    /// For a combined image sampler.
-    pub sampler: Option<At<String>>,
 }
 
 impl Step {
@@ -170,38 +149,5 @@ impl ActionSpec {
             }
             Action::Idle(_) => Self::Idle,
         })
-    }
-}
-
-pub(super) fn workgroup_counts(Workgroups(given): &Workgroups, span: &Span) -> Parsed<[u32; 3]> {
-    let counts = [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
-    if counts.map(u128::from).iter().product::<u128>() > MAX_WORKGROUPS {
-        let message = format!("this is past the limit of {MAX_WORKGROUPS} workgroups in a dispatch");
-        return Err(crate::base::Problem::new(span, message));
-    }
-    Ok(counts)
-}
-
-impl BindSpec {
-    pub fn whole(resource: At<String>) -> Self {
-        Self { resource, ..Self::default() }
-    }
-}
-
-impl From<View> for BindSpec {
-    fn from(View { texture, mip, layer, format }: View) -> Self {
-        Self { mip, layer, format, ..Self::whole(texture) }
-    }
-}
-
-impl From<Bind> for BindSpec {
-    fn from(bind: Bind) -> Self {
-        match bind {
-            Bind::Whole(name) => Self::whole(name),
-            Bind::Range(BufferRange { buffer, offset, size, format }) => {
-                Self { offset: offset.unwrap_or(0), size, format, ..Self::whole(buffer) }
-            }
-            Bind::View(SampledView { view, sampler, swizzle }) => Self { sampler, swizzle, ..view.into() },
-        }
     }
 }

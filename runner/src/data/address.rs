@@ -1,8 +1,6 @@
-//! `{ address_of = "BUFFER" }` as a value, and the type that a pointer points to.
+//! `{ address_of = "BUFFER" }` as a value.
 
-use std::rc::Rc;
-
-use super::Layout;
+use super::{Layout, Pointee};
 use crate::base::{At, Parsed, Value};
 use crate::format::{Address, Form};
 use crate::vocabulary::Scalar;
@@ -42,23 +40,3 @@ impl WrittenAddress {
         Ok(Self { at: at + start, buffer, offset: offset.unwrap_or(0), pointee })
     }
 }
-
-/// What a pointer points to. It is worked out when asked for, since a type may point to itself.
-#[derive(Clone, derive_more::Debug)]
-#[debug("Pointee")]
-pub(crate) struct Pointee(pub Rc<dyn Fn() -> Result<PointedTo, String>>);
-
-pub(crate) struct PointedTo {
-    pub layout: Layout,
-    /// The bytes from one such value to the next, if the pointer says.
-    pub stride: Option<usize>,
-}
-
-/// It makes no difference to the bytes of the pointer itself.
-impl PartialEq for Pointee {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Eq for Pointee {}

@@ -1,8 +1,8 @@
 //! Where the scalars of a type lie in memory.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::Pointee;
 use crate::vocabulary::Scalar;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,26 @@ pub(crate) struct Member {
     /// Present for a pointer, or an array of them. Its layout is that of a `u64`.
     pub pointee: Option<Pointee>,
 }
+
+/// What a pointer points to. It is worked out when asked for, since a type may point to itself.
+#[derive(Clone, derive_more::Debug)]
+#[debug("Pointee")]
+pub(crate) struct Pointee(pub Rc<dyn Fn() -> Result<PointedTo, String>>);
+
+pub(crate) struct PointedTo {
+    pub layout: Layout,
+    /// The bytes from one such value to the next, if the pointer says.
+    pub stride: Option<usize>,
+}
+
+/// It makes no difference to the bytes of the pointer itself.
+impl PartialEq for Pointee {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Pointee {}
 
 /// An array, a vector, or a matrix as its columns. A row-major matrix has the two strides swapped.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -13,12 +13,12 @@ mod rule;
 mod texel;
 mod text;
 
-pub(crate) use address::{PointedTo, Pointee, WrittenAddress};
+pub(crate) use address::WrittenAddress;
 pub(crate) use array::Array;
 pub(crate) use encode::{Encoder, Expected, runtime_len_of};
 pub(crate) use formula::ScalarFormula;
 pub(crate) use heat_map::heat_map;
-pub(crate) use layout::{Layout, Member, ScalarRun, Sequence, Shape};
+pub(crate) use layout::{Layout, Member, PointedTo, Pointee, ScalarRun, Sequence, Shape};
 pub(crate) use npy::{NpyFile, is_npy};
 pub(crate) use picture::{Png, fits_png, to_png, to_rgba};
 pub(crate) use rule::{Overall, Rule, Tolerance};

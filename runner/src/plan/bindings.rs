@@ -2,14 +2,13 @@
 //! for SPIR-V that it passes through, and a driver may crash on a mismatch.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::ops::Range;
 use std::rc::Rc;
 
 use shadecheck_instrument::{Descriptor, Slot};
 
 use super::names::sampler_named;
 use super::wiring::Wire;
-use super::{BoundKernel, BufferId, Resources, SceneId, TextureId, TextureView};
+use super::{BoundKernel, BufferId, BufferRange, Resources, SceneId, TextureId, TextureView};
 use crate::base::{Parsed, Span};
 use crate::case::{BindSpec, Case, Sampler};
 use crate::data::{NumberKind, TexelForm};
@@ -42,34 +41,6 @@ pub(crate) enum Item {
     Texture(TextureView),
     Sampler(Sampler),
     Scene(SceneId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BufferRange {
-    pub buffer: BufferId,
-    pub offset: u64,
-    /// What the case binds, and what indices are checked against.
-    pub size: u64,
-    /// Rounded up to whole words, and to the least that the shader's declaration takes.
-    pub padded_size: u64,
-    /// Whether the shader reads the length of an array that this padding would lengthen.
-    pub is_padding_visible: bool,
-    /// Present for a texel buffer.
-    pub texels: Option<Format>,
-}
-
-impl BufferRange {
-    pub fn bytes(&self) -> Range<usize> {
-        self.offset as usize..(self.offset + self.size) as usize
-    }
-
-    pub fn texel_size(&self) -> u64 {
-        self.texels.and_then(|format| format.block_copy_size(None)).map_or(1, u64::from)
-    }
-
-    pub fn texel_count(&self) -> u64 {
-        self.size / self.texel_size()
-    }
 }
 
 /// How a shader uses a binding.

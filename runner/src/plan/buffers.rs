@@ -1,15 +1,16 @@
 //! Each buffer's layout, size and first contents.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
-use super::BufferRange;
+use super::BufferId;
 use super::addresses::{self, Address};
 use super::given::GivenBytes;
 use crate::base::{At, Parsed, read_bytes};
 use crate::case::{BufferSpec, Case};
 use crate::data::{Encoder, Layout, NpyFile, Poison, WrittenAddress, is_npy, runtime_len_of};
 use crate::format::Generator;
-use crate::vocabulary::Scalar;
+use crate::vocabulary::{Format, Scalar};
 
 pub(crate) struct Buffer {
     pub name: String,
@@ -34,6 +35,34 @@ pub(crate) struct Buffer {
     /// Whether a block, a pointer or a copy may lay it out otherwise, and so read the padding of its first contents.
     pub(super) has_other_views: bool,
     is_filled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BufferRange {
+    pub buffer: BufferId,
+    pub offset: u64,
+    /// What the case binds, and what indices are checked against.
+    pub size: u64,
+    /// Rounded up to whole words, and to the least that the shader's declaration takes.
+    pub padded_size: u64,
+    /// Whether the shader reads the length of an array that this padding would lengthen.
+    pub is_padding_visible: bool,
+    /// Present for a texel buffer.
+    pub texels: Option<Format>,
+}
+
+impl BufferRange {
+    pub fn bytes(&self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.size) as usize
+    }
+
+    pub fn texel_size(&self) -> u64 {
+        self.texels.and_then(|format| format.block_copy_size(None)).map_or(1, u64::from)
+    }
+
+    pub fn texel_count(&self) -> u64 {
+        self.size / self.texel_size()
+    }
 }
 
 impl Buffer {

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::Library;
+use super::library::{Library, constant_keys};
 use crate::base::{At, Named, Problem, Span, Stop, quoted_list};
 use crate::case::{ShaderSpec, Step};
 use crate::format::{EntryPoint, OptionalStage, ShortOr, StageChoice};
-use crate::shader::Shader;
+use crate::shader::{Kernel, Shader};
 use crate::vocabulary::{Language, Stage};
 
 /// What a step says of one stage.
@@ -19,13 +19,25 @@ struct Wish<'a> {
     step: &'a Span,
 }
 
-pub(super) struct Chosen {
-    pub shader: Rc<Shader>,
-    pub stage: Stage,
-    pub entry: String,
+struct Chosen {
+    shader: Rc<Shader>,
+    stage: Stage,
+    entry: String,
 }
 
-pub(super) fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Library) -> Result<Vec<Chosen>, Stop> {
+impl Library<'_> {
+    /// The entry points that a step runs, in the order of their stages.
+    pub fn kernels(&mut self, step: &Step) -> Result<Vec<Rc<Kernel>>, Stop> {
+        let chosen = choose(step, &self.case.shaders, self)?;
+        if !self.case.allow_unused {
+            let known: Vec<String> = chosen.iter().flat_map(|chosen| constant_keys(&chosen.shader)).collect();
+            step.constants.iter().try_for_each(|(key, _)| key.require_among("constant", &known))?;
+        }
+        chosen.into_iter().map(|chosen| self.kernel(chosen.shader, chosen.stage, chosen.entry, Some(step))).collect()
+    }
+}
+
+fn choose<'a>(step: &'a Step, all: &[ShaderSpec], library: &mut Library) -> Result<Vec<Chosen>, Stop> {
     if let Some(function) = step.call() {
         return Ok(vec![caller(step, function, all, library)?]);
     }

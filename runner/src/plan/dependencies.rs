@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, TextureView};
+use super::{Action, Binding, BufferId, Copying, Item, Plan, PlannedStep, Reference, ResourceId, TextureView};
 use crate::shader::Kernel;
 
 /// Earlier steps, counted from 1.
@@ -15,13 +15,6 @@ pub struct StepDependencies {
     pub data: BTreeSet<usize>,
     /// Those that run an entry point which this one runs too.
     pub code: BTreeSet<usize>,
-}
-
-/// A buffer or a texture, by its position in the case.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum ResourceId {
-    Buffer(usize),
-    Texture(usize),
 }
 
 #[derive(Default)]

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::choice::choose;
 use super::matrix_sizes::{self, MatrixOffer};
 use super::parameters::constants_for;
 use crate::base::{At, Named, Problem, Source, Stop};
@@ -26,7 +25,7 @@ struct Build {
 type Specialization = (Rc<Kernel>, Vec<(Constant, u64)>);
 
 pub(crate) struct Library<'a> {
-    case: &'a Case,
+    pub(super) case: &'a Case,
     source: &'a Rc<Source>,
     tools: &'a Toolbox<'a>,
     /// The adapter's, where there is one and that is known.
@@ -91,16 +90,6 @@ impl<'a> Library<'a> {
         Ok(shader)
     }
 
-    /// The entry points that a step runs, in the order of their stages.
-    pub fn kernels(&mut self, step: &Step) -> Result<Vec<Rc<Kernel>>, Stop> {
-        let chosen = choose(step, &self.case.shaders, self)?;
-        if !self.case.allow_unused {
-            let known: Vec<String> = chosen.iter().flat_map(|chosen| constant_keys(&chosen.shader)).collect();
-            step.constants.iter().try_for_each(|(key, _)| key.require_among("constant", &known))?;
-        }
-        chosen.into_iter().map(|chosen| self.kernel(chosen.shader, chosen.stage, chosen.entry, Some(step))).collect()
-    }
-
     /// The entry points that an assertion on a shader's output is about: all, unless it picks some.
     pub fn kernels_to_list(&mut self, spec: &ShaderSpec) -> Result<Vec<Rc<Kernel>>, Stop> {
         let wanted = spec.entry_name();
@@ -120,7 +109,7 @@ impl<'a> Library<'a> {
         Ok(kernels)
     }
 
-    fn kernel(
+    pub(super) fn kernel(
         &mut self,
         shader: Rc<Shader>,
         stage: Stage,
@@ -168,6 +157,6 @@ impl<'a> Library<'a> {
     }
 }
 
-fn constant_keys(shader: &Shader) -> Vec<String> {
+pub(super) fn constant_keys(shader: &Shader) -> Vec<String> {
     shader.constants().iter().flat_map(Constant::keys).collect()
 }

@@ -11,6 +11,13 @@ pub(crate) struct BufferId(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TextureId(pub usize);
 
+/// A buffer or a texture, by its position in the case.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum ResourceId {
+    Buffer(usize),
+    Texture(usize),
+}
+
 /// The kinds of resource that a case declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]

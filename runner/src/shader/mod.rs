@@ -10,6 +10,7 @@ mod naga;
 pub(crate) mod needs;
 mod sources;
 mod spirv;
+mod stitched;
 mod tool;
 mod unset_locals;
 mod wgsl;

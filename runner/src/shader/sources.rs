@@ -8,7 +8,7 @@ use shadecheck_instrument::Location;
 use shadecheck_instrument::ir::spirv::Op;
 use shadecheck_instrument::ir::{Instruction, Module, without_glslang_preamble};
 
-use super::wgsl::{File, Stitched};
+use super::stitched::{File, Stitched};
 use crate::base::{At, Problem, Source, Span, Stop, absolute, shortened};
 
 /// What an inline shader's file is called, before its extension, when a compiler needs one. It also stands for

@@ -18,6 +18,7 @@ mod unchecked;
 mod unordered;
 mod unwritten;
 mod waivers;
+mod whole_target;
 mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};

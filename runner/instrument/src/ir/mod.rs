@@ -27,6 +27,7 @@ mod prune;
 mod reach;
 mod stores;
 mod types;
+mod words;
 
 pub(crate) use constants::scalar_operation;
 use foldhash::HashMap;
@@ -35,8 +36,6 @@ pub use rspirv::spirv;
 use smallvec::SmallVec;
 use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
-pub(crate) use binary::HEADER_WORDS;
-pub use binary::{bytes_from_words, instruction_ranges, literal_string, words_from_bytes};
 use by_id::ById;
 pub(crate) use dominators::Dominators;
 pub(crate) use emit::Emitter;
@@ -49,6 +48,8 @@ pub(crate) use numbers::widened_half;
 pub(crate) use pointer::{Bound, Pointer, Pointers, Step};
 pub(crate) use reach::reach;
 pub use types::Type;
+pub(crate) use words::HEADER_WORDS;
+pub use words::{bytes_from_words, instruction_ranges, literal_string, words_from_bytes};
 
 use crate::model::{Error, Result, Slot};
 

@@ -7,7 +7,8 @@ use std::rc::Rc;
 use super::{Compiler, Request, custom, once};
 use crate::base::{At, Source, Stop};
 use crate::shader::call::wgsl_caller;
-use crate::shader::wgsl::{Assembled, Declarations, File, Stitched, link, preprocess, with_line_marks};
+use crate::shader::stitched::{File, Stitched};
+use crate::shader::wgsl::{Assembled, Declarations, link, preprocess, with_line_marks};
 use crate::shader::{NagaShader, Sources, Toolbox};
 use crate::vocabulary::Language;
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::stitched::{File, Stitched};
 use crate::base::{Comments, MAX_FILE_BYTES, Parsed, Problem, Span, Stop, Token, tokens};
 use crate::case::Build;
 use crate::shader::Sources;
 use crate::shader::conditions::{holds, with_macros_replaced};
+use crate::shader::stitched::{File, Stitched};
 
 const DIRECTIVES: [&str; 12] =
     ["include", "import", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "pragma"];

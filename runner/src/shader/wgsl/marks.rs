@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::stitched::{File, Stitched};
 use crate::shader::Sources;
+use crate::shader::stitched::{File, Stitched};
 
 /// `output` itself stands for lines that no mark leads to a file. A mark's path starts from `folder`.
 pub(in crate::shader) fn with_line_marks(output: &Rc<File>, sources: &Sources, folder: &Path) -> Stitched {

@@ -5,7 +5,6 @@ mod directives;
 mod features;
 mod marks;
 mod re_exports;
-mod stitched;
 mod wesl;
 
 use std::collections::BTreeMap;
@@ -13,8 +12,8 @@ use std::collections::BTreeMap;
 pub(super) use self::declarations::Declarations;
 pub(super) use self::directives::preprocess;
 pub(super) use self::marks::with_line_marks;
-pub(super) use self::stitched::{File, Stitched};
 pub(super) use self::wesl::link;
+use super::stitched::Stitched;
 
 /// A module that naga can read.
 #[derive(Default)]

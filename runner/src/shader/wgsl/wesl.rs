@@ -12,11 +12,11 @@ use wesl::{CompileOptions, Diagnostic, EscapeMangler, Mangler, ResolveError, Res
 
 use super::declarations::Declarations;
 use super::re_exports::ReExports;
-use super::stitched::{File, Stitched};
 use super::{Assembled, features};
 use crate::base::{Comments, Problem, Source, Span, Stop, Token, tokens};
 use crate::case::Build;
 use crate::shader::Sources;
+use crate::shader::stitched::{File, Stitched};
 
 /// The key of `packages` that gives the shader's own.
 const OWN_PACKAGE: &str = "package";
