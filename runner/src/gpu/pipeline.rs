@@ -149,9 +149,7 @@ impl Gpu {
             Code::Spirv(words) => {
                 wgpu::ShaderSource::Naga(Cow::Owned(module_from_spirv(words, &stage.entry, Capabilities::all())?.0))
             }
-            Code::Naga { shader, moved, .. } if shader.is_wgsl && moved.is_empty() => {
-                return Ok(self.wgsl_module(&shader.text));
-            }
+            // Not the text: parsing it again would take time that is quadratic in its functions.
             Code::Naga { shader, moved, .. } => {
                 wgpu::ShaderSource::Naga(Cow::Owned(shader.with_slots(stage.stage, &stage.entry, moved)))
             }

@@ -65,7 +65,7 @@ impl NagaShader {
         Self::validated(module, text, true, sources)
     }
 
-    /// Changes the names by which a case knows variables. wgpu still gets the text, and goes by their slots.
+    /// Changes the names by which a case knows variables. wgpu goes by their slots.
     pub(super) fn rename_variables(&mut self, new_names: &BTreeMap<String, String>) {
         for name in self.module.global_variables.iter_mut().filter_map(|(_, variable)| variable.name.as_mut()) {
             if let Some(new) = new_names.get(name) {
